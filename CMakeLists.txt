@@ -1,0 +1,55 @@
+cmake_minimum_required(VERSION 3.30)
+
+file(STRINGS pyproject.toml version_line REGEX "^version = ")
+string(REGEX MATCH "[0-9.]+" version "${version_line}")
+project(assay VERSION ${version} LANGUAGES C CXX)
+
+option(ASSAY_TESTS "Configure the tests" ON)
+option(ASSAY_WERROR "Treat warnings as errors" OFF)
+
+set(CMAKE_CXX_STANDARD 23)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_COMPILE_WARNING_AS_ERROR ${ASSAY_WERROR})
+add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers)
+add_link_options(-Wl,--as-needed)
+
+find_package(Protobuf CONFIG REQUIRED)
+foreach(package ONNX hwy TBB OpenBLAS CLI11 nlohmann_json miniz libjpeg-turbo)
+  find_package(${package} CONFIG REQUIRED)
+endforeach()
+find_package(PNG REQUIRED)
+
+add_subdirectory(worker)
+
+# An object library, because operators register themselves and nothing else refers to their files.
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/assay/*.cpp)
+file(GLOB cli_sources CONFIGURE_DEPENDS src/assay/cli/*.cpp)
+list(REMOVE_ITEM sources ${cli_sources})
+add_library(assay_core OBJECT ${sources})
+target_include_directories(assay_core PUBLIC src)
+target_include_directories(assay_core SYSTEM PRIVATE ${OpenBLAS_INCLUDE_DIRS})
+target_link_libraries(assay_core
+  PUBLIC assay_wire
+  PRIVATE ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf absl::strings hwy::hwy TBB::tbb ${OpenBLAS_LIBRARIES}
+          nlohmann_json::nlohmann_json miniz::miniz libjpeg-turbo::turbojpeg PNG::PNG)
+target_precompile_headers(assay_core PRIVATE src/assay/base/precompiled.h)
+set_source_files_properties(src/assay/base/version.cpp PROPERTIES COMPILE_DEFINITIONS ASSAY_VERSION="${version}")
+
+# Vector code is compiled for the baseline, AVX2 and AVX-512 on x86, and for NEON on Arm.
+set_source_files_properties(src/assay/kernels/simd.cpp src/assay/tensor/widen.cpp PROPERTIES
+  COMPILE_DEFINITIONS "HWY_DISABLED_TARGETS=~(HWY_SCALAR|HWY_EMU128|HWY_SSE2|HWY_AVX2|HWY_AVX3|HWY_NEON_WITHOUT_AES)")
+set_source_files_properties(src/assay/kernels/simd.cpp src/assay/tensor/widen.cpp src/assay/kernels/patches.cpp
+  src/assay/kernels/product.cpp src/assay/tensor/elements.cpp src/assay/tensor/rearrange.cpp PROPERTIES
+  COMPILE_OPTIONS -O3 SKIP_PRECOMPILE_HEADERS ON)
+
+add_executable(assay ${cli_sources})
+target_link_libraries(assay PRIVATE assay_core CLI11::CLI11 nlohmann_json::nlohmann_json)
+target_precompile_headers(assay PRIVATE src/assay/base/precompiled.h)
+
+include(cmake/install.cmake)
+
+if(ASSAY_TESTS)
+  add_subdirectory(tests EXCLUDE_FROM_ALL)
+endif()

@@ -1,0 +1,65 @@
+# Everything is installed inside the checkout: the C++ toolchain in .toolchain/, and assay itself in .venv/.
+PYTHON ?= python3
+TOOLCHAIN := .toolchain/env/bin
+VENV := .venv/bin
+PEERS := benchmarks/.cache/venv/bin
+CXX_FILES = $(shell find src worker tests -name '*.cpp' -o -name '*.h')
+
+export ORT_DISABLE_TELEMETRY := 1
+export HF_HUB_DISABLE_TELEMETRY := 1
+export PIP_DISABLE_PIP_VERSION_CHECK := 1
+
+.PHONY: all toolchain demo test unit lint format wheel zoo bench clean
+.NOTPARALLEL:
+
+all: $(VENV)/python
+	@$(PYTHON) tools/builder.py --install .venv
+
+toolchain:
+	@$(PYTHON) tools/provision.py
+
+$(VENV)/python: | toolchain
+	$(TOOLCHAIN)/python -m venv .venv
+
+.venv/dev.stamp: pyproject.toml | $(VENV)/python
+	$(VENV)/pip install --quiet --group dev
+	@touch $@
+
+demo: all
+	@sh examples/demo.sh $(VENV)/assay
+
+test: unit lint
+	$(VENV)/pytest -q
+
+unit: all
+	@$(PYTHON) tools/builder.py assay_tests faulty_ort
+	build/tests/assay_tests --gtest_brief=1
+
+lint: all .venv/dev.stamp
+	$(TOOLCHAIN)/clang-format --dry-run --Werror $(CXX_FILES)
+	$(VENV)/ruff check --quiet
+	$(VENV)/ruff format --check --quiet
+	$(VENV)/mypy
+	$(VENV)/python tools/tidy.py
+
+format: .venv/dev.stamp
+	@$(TOOLCHAIN)/clang-format -i $(CXX_FILES)
+	@$(VENV)/ruff check --quiet --fix-only
+	@$(VENV)/ruff format --quiet
+
+wheel: .venv/dev.stamp
+	$(VENV)/hatchling build --target wheel
+
+benchmarks/.cache/peers.stamp: benchmarks/requirements.txt | toolchain
+	$(TOOLCHAIN)/python -m venv benchmarks/.cache/venv
+	$(PEERS)/pip install --quiet --requirement $<
+	@touch $@
+
+zoo: benchmarks/.cache/peers.stamp
+	$(PEERS)/python benchmarks/zoo.py
+
+bench: all zoo
+	$(PEERS)/python benchmarks/bench.py $(BENCH)
+
+clean:
+	rm -rf build dist

@@ -1,0 +1,32 @@
+# Installs a tree that runs anywhere, and that the wheel carries as it is:
+#   bin/assay
+#   lib/assay/              the worker, and the shared libraries of bin/assay
+#   lib/assay/onnxruntime/  the ONNX Runtime of last resort
+find_program(PATCHELF patchelf REQUIRED)
+
+install(TARGETS assay RUNTIME DESTINATION bin)
+install(TARGETS assay-worker RUNTIME DESTINATION lib/assay)
+install(DIRECTORY ${ASSAY_TOOLCHAIN}/onnxruntime DESTINATION lib/assay)
+install(FILES ${ASSAY_TOOLCHAIN}/licenses.txt DESTINATION lib/assay)
+
+install(CODE "
+  set(program \"$<TARGET_FILE:assay>\")
+  set(patchelf \"${PATCHELF}\")
+  set(environment \"${ASSAY_TOOLCHAIN}/env\")
+")
+install(CODE [[
+  # All that comes from the toolchain is carried along. What remains is the C library.
+  cmake_policy(SET CMP0207 NEW)
+  file(GET_RUNTIME_DEPENDENCIES EXECUTABLES "${program}" RESOLVED_DEPENDENCIES_VAR libraries
+       DIRECTORIES "${environment}/lib" PRE_EXCLUDE_REGEXES "^(ld-linux.*|lib(c|m|dl|rt|pthread)\\.so.*)$")
+  foreach(library IN LISTS libraries)
+    cmake_path(GET library FILENAME name)
+    file(COPY_FILE "${library}" "${CMAKE_INSTALL_PREFIX}/lib/assay/${name}" ONLY_IF_DIFFERENT)
+  endforeach()
+
+  # The compiler writes the toolchain's own folder into every run path.
+  execute_process(COMMAND "${patchelf}" --force-rpath --set-rpath "$ORIGIN/../lib/assay"
+                          "${CMAKE_INSTALL_PREFIX}/bin/assay" COMMAND_ERROR_IS_FATAL ANY)
+  execute_process(COMMAND "${patchelf}" --remove-rpath "${CMAKE_INSTALL_PREFIX}/lib/assay/assay-worker"
+                  COMMAND_ERROR_IS_FATAL ANY)
+]])

@@ -1,0 +1,109 @@
+"""Installs the C++ toolchain of environment.yml, and the ONNX Runtime that assay carries, into .toolchain/.
+
+This runs on whatever Python the user has, with nothing but its standard library.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+import platform
+import shutil
+import subprocess
+import sys
+import tempfile
+import zipfile
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+TOOLCHAIN = ROOT / ".toolchain"
+ENVIRONMENT = TOOLCHAIN / "env"
+MANIFEST = ROOT / "environment.yml"
+
+ONNXRUNTIME = "1.30.0"
+RATTLER = ("py-rattler==0.30.*", "pyyaml==6.*")
+
+
+def run(command: Sequence[str | Path], **variables: str) -> None:
+    """Runs a command with the toolchain first on the path, and away from pip's isolated build environment."""
+    environment = {key: value for key, value in os.environ.items() if key not in ("PYTHONPATH", "PYTHONHOME")}
+    environment["PATH"] = f"{ENVIRONMENT / 'bin'}{os.pathsep}{os.environ.get('PATH', '')}"
+    done = subprocess.run([str(part) for part in command], env=environment | variables, cwd=ROOT, check=False)
+    if done.returncode != 0:
+        sys.exit(f"error: {Path(command[0]).name} failed with status {done.returncode}")
+
+
+def install_with_rattler() -> None:
+    script = [sys.executable, ROOT / "tools" / "rattler_install.py", MANIFEST, ENVIRONMENT]
+    with tempfile.TemporaryDirectory() as packages:
+        has_pip = subprocess.run([sys.executable, "-I", "-c", "import pip"], capture_output=True, check=False)
+        python = Path(sys.executable)
+        if has_pip.returncode != 0:
+            run([python, "-m", "venv", Path(packages, "bootstrap")])
+            python = Path(packages, "bootstrap", "bin", "python")
+        run([python, "-m", "pip", "install", "--quiet", "--target", packages, *RATTLER])
+        run(script, PYTHONPATH=packages)
+
+
+def install_environment() -> None:
+    shutil.rmtree(ENVIRONMENT, ignore_errors=True)
+    manager = next(filter(None, map(shutil.which, ("micromamba", "mamba", "conda"))), None)
+    if manager is None:
+        install_with_rattler()
+    else:
+        run([manager, "env", "create", "--yes", "--prefix", ENVIRONMENT, "--file", MANIFEST], MAMBA_NO_BANNER="1")
+
+
+def install_onnxruntime() -> None:
+    """Takes the library out of its wheel. Depending on that package would overwrite a user's onnxruntime-gpu."""
+    folder = TOOLCHAIN / "onnxruntime"
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir()
+    with tempfile.TemporaryDirectory() as scratch:
+        download = ["pip", "download", "--quiet", "--no-deps", "--dest", scratch, f"onnxruntime=={ONNXRUNTIME}"]
+        run([ENVIRONMENT / "bin" / "python", "-m", *download])
+        with zipfile.ZipFile(next(Path(scratch).glob("*.whl"))) as wheel:
+            for member in wheel.namelist():
+                name = Path(member).name
+                if name.startswith(("libonnxruntime", "LICENSE", "ThirdPartyNotices")):
+                    (folder / name).write_bytes(wheel.read(member))
+
+
+def list_licenses() -> None:
+    """Writes the licence of each package that has a library, since the wheel carries some of those."""
+    parts = ["The libraries in this folder come from these packages of conda-forge, or from some of them."]
+    for record in sorted((ENVIRONMENT / "conda-meta").glob("*.json")):
+        package = json.loads(record.read_text())
+        if not any(name.startswith("lib/lib") and ".so" in name for name in package["files"]):
+            continue
+        parts.append(f"==== {package['name']} {package['version']}: {package.get('license')}")
+        texts = Path(package.get("extracted_package_dir") or ENVIRONMENT, "info", "licenses").rglob("*")
+        parts += [text.read_text(errors="replace") for text in sorted(texts) if text.is_file()]
+    (TOOLCHAIN / "licenses.txt").write_text("\n\n".join(parts))
+
+
+def once(name: str, recipe: str, install: Callable[[], None]) -> None:
+    """Installs unless that was done from the same recipe, in this same place."""
+    stamp = TOOLCHAIN / f"{name}.stamp"
+    digest = hashlib.sha256(f"{ROOT}\n{recipe}".encode()).hexdigest()
+    if stamp.exists() and stamp.read_text() == digest:
+        return
+    print(f"Installing the {name} into {TOOLCHAIN}", flush=True)
+    stamp.unlink(missing_ok=True)
+    install()
+    stamp.write_text(digest)
+
+
+def provision() -> None:
+    if platform.system() != "Linux":
+        sys.exit("error: assay builds on Linux only")
+    TOOLCHAIN.mkdir(exist_ok=True)
+    once("environment", MANIFEST.read_text(), install_environment)
+    once("licences", MANIFEST.read_text(), list_licenses)
+    once("onnxruntime", ONNXRUNTIME, install_onnxruntime)
+
+
+if __name__ == "__main__":
+    provision()
