@@ -1,0 +1,85 @@
+#include "assay/base/files.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstring>
+#include <system_error>
+
+#include "assay/base/error.h"
+
+namespace assay {
+
+namespace fs = std::filesystem;
+
+std::string last_system_error() { return std::generic_category().message(errno); }
+
+Path install_prefix() { return fs::read_symlink("/proc/self/exe").parent_path().parent_path(); }
+
+std::vector<Path> list_folder(const Path& folder) {
+  std::error_code error;
+  std::vector<Path> paths;
+  for (const auto& entry : fs::directory_iterator(folder, error)) {
+    if (!entry.path().filename().string().starts_with('.')) paths.push_back(entry.path());
+  }
+  if (error) bad_input("cannot read {}: {}", folder.string(), error.message());
+  std::ranges::sort(paths, [](const Path& a, const Path& b) { return ::strverscmp(a.c_str(), b.c_str()) < 0; });
+  return paths;
+}
+
+AtomicFile::AtomicFile(const Path& path) {
+  // Following links replaces the file that a link points to, and not the link.
+  std::error_code error;
+  path_ = fs::weakly_canonical(fs::absolute(path), error);
+  if (error) bad_input("cannot write {}: {}", path.string(), error.message());
+  if (fs::exists(path_, error) && !fs::is_regular_file(path_, error)) {
+    bad_input("cannot write {}: it is a folder or a device, not a file", path.string());
+  }
+  temporary_ = path_.parent_path() / text(".assay-{}-{}.part", ::getpid(), static_cast<const void*>(this));
+
+  // A file with no name vanishes however this process ends. Some file systems have none.
+  fd_ = Descriptor(::open(path_.parent_path().c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666));
+  if (!fd_) {
+    fd_ = Descriptor(::open(temporary_.c_str(), O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0666));
+    if (!fd_) fail();
+    named_ = true;
+  }
+}
+
+AtomicFile::~AtomicFile() {
+  if (named_) ::unlink(temporary_.c_str());
+}
+
+void AtomicFile::write(std::string_view bytes) { write_at(size_, bytes); }
+
+void AtomicFile::write_at(size_t offset, std::string_view bytes) {
+  size_ = std::max(size_, offset + bytes.size());
+  if (!write_fully(fd_.get(), offset, bytes)) fail();
+}
+
+void AtomicFile::commit() {
+  if (!named_) {
+    const std::string source = text("/proc/self/fd/{}", fd_.get());
+    if (::linkat(AT_FDCWD, source.c_str(), AT_FDCWD, temporary_.c_str(), AT_SYMLINK_FOLLOW) != 0) fail();
+    named_ = true;
+  }
+  if (::rename(temporary_.c_str(), path_.c_str()) != 0) fail();
+  named_ = false;
+}
+
+void AtomicFile::fail() const {
+  const bool full = errno == ENOSPC || errno == EDQUOT || errno == EFBIG;
+  throw Error(full ? Cause::kUnavailable : Cause::kBadInput,
+              text("cannot write {}: {}", path_.string(), last_system_error()),
+              full ? "free some space, or choose another place" : "choose a folder that exists and is writable");
+}
+
+void write_file(const Path& path, std::string_view content) {
+  AtomicFile file(path);
+  file.write(content);
+  file.commit();
+}
+
+}  // namespace assay

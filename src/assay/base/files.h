@@ -1,0 +1,46 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "assay/base/bytes.h"
+#include "worker/descriptor.h"
+
+namespace assay {
+
+// The text for errno.
+std::string last_system_error();
+
+// The folder that this program is installed under: the parent of its bin/.
+Path install_prefix();
+
+// What a folder holds, hidden files aside, in natural order: input_2 before input_10.
+std::vector<Path> list_folder(const Path& folder);
+
+// A file that appears whole, at commit(), or not at all.
+class AtomicFile {
+ public:
+  explicit AtomicFile(const Path& path);
+  AtomicFile(const AtomicFile&) = delete;
+  AtomicFile& operator=(const AtomicFile&) = delete;
+  ~AtomicFile();
+
+  void write(std::string_view bytes);
+  void write_at(size_t offset, std::string_view bytes);
+  [[nodiscard]] size_t size() const { return size_; }
+  void commit();
+
+ private:
+  [[noreturn]] void fail() const;
+
+  Path path_;
+  Path temporary_;
+  Descriptor fd_;
+  size_t size_ = 0;
+  bool named_ = false;  // whether temporary_ exists
+};
+
+void write_file(const Path& path, std::string_view content);
+
+}  // namespace assay

@@ -1,0 +1,33 @@
+#include "assay/base/progress.h"
+
+#include <unistd.h>
+
+#include <cstdio>
+
+#include "assay/base/text.h"
+
+namespace assay {
+namespace {
+
+void replace_line(const std::string& line) {
+  static const bool kOnTerminal = ::isatty(STDERR_FILENO) != 0;
+  if (kOnTerminal) std::fputs(("\r\x1b[K" + printable(line)).c_str(), stderr);
+}
+
+}  // namespace
+
+Progress::Progress(std::string activity, int64_t total) : activity_(std::move(activity)), total_(total) { draw(); }
+
+Progress::~Progress() { replace_line(""); }
+
+void Progress::advance() {
+  ++done_;
+  if (since_drawn_.seconds() > 0.1) draw();
+}
+
+void Progress::draw() {
+  replace_line(total_ > 0 ? text("{}: {} of {}", activity_, done_, total_) : activity_);
+  since_drawn_ = {};
+}
+
+}  // namespace assay

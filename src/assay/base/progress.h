@@ -1,0 +1,38 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <string>
+
+namespace assay {
+
+class Stopwatch {
+ public:
+  [[nodiscard]] double seconds() const {
+    return std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count();
+  }
+
+ private:
+  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+};
+
+// A status line on standard error while this object lives, if that is a terminal.
+class Progress {
+ public:
+  explicit Progress(std::string activity, int64_t total = 0);
+  Progress(const Progress&) = delete;
+  Progress& operator=(const Progress&) = delete;
+  ~Progress();
+
+  void advance();
+
+ private:
+  void draw();
+
+  std::string activity_;
+  int64_t total_;
+  int64_t done_ = 0;
+  Stopwatch since_drawn_;
+};
+
+}  // namespace assay

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "assay/io/external_data.h"
+#include "assay/io/wire.h"
+#include "assay/ir/graph.h"
+
+namespace assay::io {
+
+// Says where a tensor's bytes go, or nothing to keep them in the message.
+using Placer = std::function<std::optional<ExternalPlace>(const Tensor&, bool is_main_graph_weight)>;
+
+// Serialises a ModelProto. A model that was read and not changed gives the bytes that protobuf would write for it.
+Rope encode_model(const Model& model, const Placer& place = {});
+
+}  // namespace assay::io

@@ -1,0 +1,76 @@
+#include "assay/io/image_file.h"
+
+#include <png.h>
+#include <turbojpeg.h>
+
+#include <algorithm>
+#include <array>
+
+#include "assay/base/error.h"
+
+namespace assay::io {
+namespace {
+
+constexpr int64_t kMostPixels = int64_t{1} << 28;
+
+Tensor blank_image(int64_t height, int64_t width, int64_t channels) {
+  if (height * width > kMostPixels) bad_input("the image has {}x{} pixels, over the limit of 2^28", width, height);
+  return Tensor::zeros(DType::kUint8, {height, width, channels});
+}
+
+Tensor decode_png(std::string_view content) {
+  png_image png{.version = PNG_IMAGE_VERSION};
+  const std::unique_ptr<png_image, decltype(&png_image_free)> guard(&png, png_image_free);
+  const auto check = [&](int done) {
+    if (done == 0) bad_input("the PNG image is damaged: {}", static_cast<const char*>(png.message));
+  };
+  check(png_image_begin_read_from_memory(&png, content.data(), content.size()));
+  png.format = PNG_FORMAT_RGB;
+  png.flags |= PNG_IMAGE_FLAG_16BIT_sRGB;  // as other programs take it; the default is linear light
+  Tensor image = blank_image(png.height, png.width, 3);
+  check(png_image_finish_read(&png, nullptr, image.mutable_data<char>(), 0, nullptr));
+  return image;
+}
+
+// JPEG stores its inks inverted, so each channel times black is the colour.
+Tensor cmyk_to_rgb(const Tensor& inks) {
+  Tensor image = blank_image(inks.dims()[0], inks.dims()[1], 3);
+  const auto* from = inks.data<uint8_t>();
+  for (int64_t i = 0; i < image.size(); ++i) {
+    image.mutable_data<uint8_t>()[i] = (from[i / 3 * 4 + i % 3] * from[i / 3 * 4 + 3] + 127) / 255;
+  }
+  return image;
+}
+
+Tensor decode_jpeg(std::string_view content) {
+  const std::unique_ptr<void, decltype(&tj3Destroy)> jpeg(tj3Init(TJINIT_DECOMPRESS), tj3Destroy);
+  const auto check = [&](int status) {
+    if (status != 0) bad_input("the JPEG image is damaged: {}", tj3GetErrorStr(jpeg.get()));
+  };
+  const auto* bytes = reinterpret_cast<const unsigned char*>(content.data());
+  check(tj3DecompressHeader(jpeg.get(), bytes, content.size()));
+  const int space = tj3Get(jpeg.get(), TJPARAM_COLORSPACE);
+  const bool is_cmyk = space == TJCS_CMYK || space == TJCS_YCCK;
+  Tensor image =
+      blank_image(tj3Get(jpeg.get(), TJPARAM_JPEGHEIGHT), tj3Get(jpeg.get(), TJPARAM_JPEGWIDTH), is_cmyk ? 4 : 3);
+  check(tj3Decompress8(jpeg.get(), bytes, content.size(), image.mutable_data<unsigned char>(), 0,
+                       is_cmyk ? TJPF_CMYK : TJPF_RGB));
+  return is_cmyk ? cmyk_to_rgb(image) : image;
+}
+
+}  // namespace
+
+bool is_image_file(const Path& path) {
+  return std::ranges::contains(std::array{".png", ".jpg", ".jpeg"}, lowercase(path.extension().string()));
+}
+
+Tensor load_image(const Path& path) {
+  const Bytes content = Bytes::map(path);
+  return within(path.string(), [&] {
+    if (content.view().starts_with("\x89PNG")) return decode_png(content.view());
+    if (content.view().starts_with("\xff\xd8")) return decode_jpeg(content.view());
+    throw Error(Cause::kBadInput, "this is neither a PNG nor a JPEG image", "convert it to one of those");
+  });
+}
+
+}  // namespace assay::io

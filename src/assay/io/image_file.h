@@ -1,0 +1,13 @@
+#pragma once
+
+#include "assay/tensor/tensor.h"
+
+namespace assay::io {
+
+// Whether the path ends in .png, .jpg or .jpeg.
+bool is_image_file(const Path& path);
+
+// A PNG or JPEG image as uint8[height,width,3], in RGB.
+Tensor load_image(const Path& path);
+
+}  // namespace assay::io

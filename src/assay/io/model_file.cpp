@@ -1,0 +1,100 @@
+#include "assay/io/model_file.h"
+
+#include <algorithm>
+
+#include "assay/base/error.h"
+#include "assay/base/files.h"
+#include "assay/base/unicode.h"
+#include "assay/io/decode.h"
+#include "assay/io/encode.h"
+#include "assay/io/model_text.h"
+#include "assay/io/sniff.h"
+
+namespace assay::io {
+namespace {
+
+constexpr size_t kLargestMessage = INT32_MAX;
+// Smaller tensors stay in the message, where engines can read shapes and axes from them.
+constexpr size_t kSmallestExternal = 1024;
+constexpr size_t kPage = 4096;
+
+bool has_text_ending(const Path& path) {
+  const std::string ending = lowercase(path.extension().string());
+  return ending == ".onnxtxt" || ending == ".onnxtext" || ending == ".txt";
+}
+
+Model read_binary(const Bytes& content, const Path& path) {
+  // Writers put the IR version first: field 1, a number.
+  const bool starts_as_onnx = content.view().starts_with('\x08');
+  if (!starts_as_onnx) reject_lookalikes(content.view(), "an ONNX model");
+  ExternalFiles files(path);
+  try {
+    Model model = decode_model(content, files);
+    if (content.file() != nullptr && content.size() <= kLargestMessage) model.file = std::filesystem::absolute(path);
+    return model;
+  } catch (const Error& error) {
+    if (starts_as_onnx && !error.help().empty()) throw;
+    if (starts_as_onnx && error.cause() != Cause::kBadInput) throw;
+    throw Error(Cause::kBadInput,
+                starts_as_onnx ? text("this is not a whole ONNX model: {}", error.what()) : "this is not an ONNX model",
+                "give a binary ONNX file, or ONNX text in a file that ends in .onnxtxt");
+  }
+}
+
+void require_fits(const Rope& message) {
+  if (message.size() > kLargestMessage) unsupported("the model passes protobuf's 2 GB even without its weights");
+}
+
+}  // namespace
+
+Model load_model(const Path& path) {
+  const Bytes content = Bytes::map(path);
+  return within(path.string(), [&] {
+    if (!has_text_ending(path) || content.view().starts_with('\x08')) return read_binary(content, path);
+    reject_lookalikes(content.view(), "an ONNX model");
+    return parse_model(decode_text(content.view()), path);
+  });
+}
+
+void save_model(const Model& model, const Path& path, bool external_data) {
+  if (has_text_ending(path)) {
+    write_file(path, print_model(model));
+    return;
+  }
+  AtomicFile file(path);
+  if (const Rope whole = external_data ? Rope() : encode_model(model);
+      !external_data && whole.size() <= kLargestMessage) {
+    whole.write_to(file);
+    file.commit();
+    return;
+  }
+
+  const Path data_path = path.string() + ".data";
+  AtomicFile data(data_path);
+  const Rope message = encode_model(model, [&](const Tensor& tensor, bool) -> std::optional<ExternalPlace> {
+    if (tensor.bytes().size() < kSmallestExternal) return std::nullopt;
+    const size_t offset = (data.size() + kPage - 1) / kPage * kPage;  // so that engines can map it
+    data.write_at(offset, tensor.bytes().view());
+    return ExternalPlace{.location = data_path.filename(), .offset = offset, .length = tensor.bytes().size()};
+  });
+  require_fits(message);
+  message.write_to(file);
+  if (data.size() > 0) data.commit();
+  file.commit();
+}
+
+PackedModel pack_model(const Model& model) {
+  PackedModel packed;
+  const Rope message = encode_model(model, [&](const Tensor& tensor, bool is_main) -> std::optional<ExternalPlace> {
+    const Bytes& bytes = tensor.bytes();
+    if (!is_main || bytes.file() == nullptr || bytes.size() < kSmallestExternal) return std::nullopt;
+    const auto index = std::ranges::find(packed.files, *bytes.file()) - packed.files.begin();
+    if (index == std::ssize(packed.files)) packed.files.push_back(*bytes.file());
+    return ExternalPlace{.location = std::to_string(index), .offset = bytes.file_offset(), .length = bytes.size()};
+  });
+  require_fits(message);
+  packed.message = message.flatten();
+  return packed;
+}
+
+}  // namespace assay::io

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "assay/ir/graph.h"
+
+namespace assay::io {
+
+// Reads a binary ONNX file, or ONNX's text format (.onnxtxt, .onnxtext or .txt). Weights are mapped.
+Model load_model(const Path& path);
+
+// Writes the text format for the same endings. The weights go to `path`.data if asked, or if the model passes
+// protobuf's 2 GB.
+void save_model(const Model& model, const Path& path, bool external_data = false);
+
+// A model for an engine to load from memory. Large weights stay in the files that they are mapped from, which the
+// message refers to as external data at the locations "0", "1", and so on.
+struct PackedModel {
+  std::string message;
+  std::vector<Path> files;
+};
+
+PackedModel pack_model(const Model& model);
+
+}  // namespace assay::io

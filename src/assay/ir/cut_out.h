@@ -1,0 +1,34 @@
+#pragma once
+
+#include <functional>
+#include <span>
+#include <vector>
+
+#include "assay/ir/graph.h"
+
+namespace assay {
+
+struct Cut {
+  // Of the main graph, in order.
+  std::span<const Node* const> nodes;
+  std::span<const Value* const> outputs;
+
+  // The type of an output, and of each value that the nodes read from outside, which becomes an input.
+  std::function<Type(const Value&)> type_of;
+
+  // Weights and Constant nodes come along as constants, since engines treat those differently. This names the weights
+  // that become inputs all the same.
+  std::function<bool(const Value&)> is_overridden = [](const Value&) { return false; };
+};
+
+// A model of its own that computes a part of `model`, under the same names. It shares the weights' memory.
+Model cut_out(const Model& model, const Cut& cut);
+
+// The nodes that `values` are computed from, in an order that runs, going back no further than where `stops` holds.
+std::vector<const Node*> nodes_behind(std::span<const Value* const> values,
+                                      const std::function<bool(const Value&)>& stops);
+
+// Whether a weight or a Constant node gives the value.
+bool is_constant(const Value& value);
+
+}  // namespace assay

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <cstdint>
+
+#include "assay/tensor/tensor.h"
+
+namespace assay {
+
+struct Statistics {
+  int64_t finite = 0, nans = 0, infinities = 0;
+
+  // Of the finite values.
+  double min = 0, max = 0, mean = 0;
+};
+
+// All zero for a tensor that holds no numbers.
+Statistics statistics_of(const Tensor& tensor);
+
+}  // namespace assay

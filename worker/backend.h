@@ -1,0 +1,38 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <stdexcept>
+#include <string>
+
+#include "worker/message.h"
+
+// What the worker needs from each native engine. Requests and replies are those of docs/worker-protocol.md.
+namespace assay::worker {
+
+using Options = std::map<std::string, std::string>;
+
+// Becomes an "error" reply.
+struct Failure : std::runtime_error {
+  // `why` is "usage", "missing", "provider" or "refused".
+  Failure(std::string why, const std::string& message) : std::runtime_error(message), cause(std::move(why)) {}
+
+  std::string cause;
+};
+
+class LoadedModel {
+ public:
+  virtual ~LoadedModel() = default;
+  virtual void run(const wire::Message& request, wire::Message& reply) = 0;
+};
+
+class Backend {
+ public:
+  virtual ~Backend() = default;
+  virtual void describe(wire::Message& reply) const = 0;
+  virtual std::unique_ptr<LoadedModel> load(const wire::Message& request, wire::Message& reply) = 0;
+};
+
+std::unique_ptr<Backend> open_ort(const wire::Message& hello, const Options& options);
+
+}  // namespace assay::worker

@@ -1,0 +1,105 @@
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/resource.h>
+
+#include <cstdio>
+#include <cstdlib>
+#include <thread>
+
+#include "worker/backend.h"
+#include "worker/channel.h"
+
+namespace assay::worker {
+namespace {
+
+constexpr int kSocket = 3;
+
+// However assay ends, its end of the socket closes. The main thread may be deep in an engine by then.
+void exit_with_parent() {
+  std::thread([] {
+    pollfd socket{kSocket, POLLRDHUP, 0};
+    while (::poll(&socket, 1, -1) <= 0) {
+    }
+    std::_Exit(0);
+  }).detach();
+}
+
+class Server {
+ public:
+  wire::Message answer(const wire::Message& request) {
+    try {
+      wire::Message reply("ok");
+      dispatch(request, reply);
+      return reply;
+    } catch (const Failure& failure) {
+      return wire::Message("error").add("cause", failure.cause).add("message", failure.what());
+    } catch (const std::exception& error) {
+      return wire::Message("error").add("cause", "refused").add("message", error.what());
+    }
+  }
+
+ private:
+  void dispatch(const wire::Message& request, wire::Message& reply) {
+    if (request.kind() == "hello") {
+      greet(request, reply);
+    } else if (request.kind() == "load" && backend_) {
+      models_[request.get("session")] = backend_->load(request, reply);
+    } else if (request.kind() == "run" && models_.count(request.get("session")) > 0) {
+      models_[request.get("session")]->run(request, reply);
+    } else if (request.kind() == "unload") {
+      models_.erase(request.get("session"));
+    } else {
+      throw Failure("usage", "the request \"" + request.kind() + "\" is unknown or out of turn");
+    }
+  }
+
+  void greet(const wire::Message& hello, wire::Message& reply) {
+    if (hello.get("protocol") != wire::kProtocolVersion) {
+      throw Failure("missing", "the worker is from another version of assay");
+    }
+    if (hello.get("engine") != "ort") throw Failure("missing", "the worker has no engine " + hello.get("engine"));
+    Options options;
+    for (const std::string_view option : hello.all("option")) {
+      const size_t equals = option.find('=');
+      options[std::string(option.substr(0, equals))] = option.substr(equals + 1);
+    }
+    backend_ = open_ort(hello, options);
+    backend_->describe(reply);
+  }
+
+  std::unique_ptr<Backend> backend_;
+  std::map<std::string, std::unique_ptr<LoadedModel>> models_;
+};
+
+[[noreturn]] void serve() {
+  // An engine's crash is a result here, and writing its core would take long.
+  const rlimit no_core{0, 0};
+  ::setrlimit(RLIMIT_CORE, &no_core);
+  exit_with_parent();
+
+  wire::Channel channel{Descriptor(kSocket)};
+  Server server;
+  try {
+    for (;;) {
+      const auto [id, request] = channel.receive();
+      channel.send(id, server.answer(request));
+    }
+  } catch (const wire::Closed&) {
+    std::_Exit(0);
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "assay-worker: %s\n", error.what());
+    std::_Exit(1);
+  }
+}
+
+}  // namespace
+}  // namespace assay::worker
+
+int main() {
+  // The socket must not pass to a program that the engine starts, or the engine's crash would not close it.
+  if (::fcntl(assay::worker::kSocket, F_SETFD, FD_CLOEXEC) != 0) {
+    std::fputs("assay-worker hosts an engine for assay, which starts it when needed.\n", stderr);
+    return 2;
+  }
+  assay::worker::serve();
+}

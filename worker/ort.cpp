@@ -1,0 +1,206 @@
+#include <fcntl.h>
+
+#include <array>
+#include <cstdio>
+#include <mutex>
+
+#include "worker/channel.h"
+#include "worker/ort_settings.h"
+
+namespace assay::worker {
+namespace {
+
+// Bits in an element, by ONNX's number for the type.
+constexpr std::array<size_t, 27> kBits{0,  32,  8,  8, 16, 16, 32, 64, 0, 8, 16, 64, 32, 64,
+                                       64, 128, 16, 8, 8,  8,  8,  4,  4, 4, 8,  2,  2};
+
+// Follows the verbose log of a session's creation, which has lines such as
+//   " All nodes placed on [CPUExecutionProvider]. Number of nodes: 3", or
+//   " Node(s) placed on [CPUExecutionProvider]. Number of nodes: 1" and then "  Gather (name)" for each.
+class PlacementLog {
+ public:
+  static void receive(void* log, OrtLoggingLevel level, const char* /*category*/, const char* /*id*/,
+                      const char* location, const char* message) {
+    if (level >= ORT_LOGGING_LEVEL_WARNING) std::fprintf(stderr, "%s\n", message);
+    if (std::string_view(location).find("VerifyEachNodeIsAssignedToAnEp") == std::string_view::npos) return;
+    static_cast<PlacementLog*>(log)->read(message);
+  }
+
+  void report(wire::Message& reply) {
+    const std::scoped_lock lock(mutex_);
+    if (saw_cpu_ || saw_other_) reply.add("on-cpu", !saw_cpu_ ? "none" : saw_other_ ? "some" : "all");
+    for (std::string& node : cpu_nodes_) reply.add("cpu-node", std::move(node));
+    cpu_nodes_.clear();
+    saw_cpu_ = saw_other_ = false;
+  }
+
+ private:
+  void read(std::string_view line) {
+    const std::scoped_lock lock(mutex_);
+    const size_t open = line.find(" (");
+    if (line.substr(0, 2) != "  " && line.find("placed on [") != std::string_view::npos) {
+      in_cpu_list_ = line.find("[CPUExecutionProvider]") != std::string_view::npos;
+      (in_cpu_list_ ? saw_cpu_ : saw_other_) = true;
+    } else if (in_cpu_list_ && open != std::string_view::npos && line.back() == ')') {
+      cpu_nodes_.emplace_back(line.substr(open + 2, line.size() - open - 3));
+    }
+  }
+
+  std::mutex mutex_;
+  bool in_cpu_list_ = false;
+  bool saw_cpu_ = false;
+  bool saw_other_ = false;
+  std::vector<std::string> cpu_nodes_;
+};
+
+class OrtModel : public LoadedModel {
+ public:
+  // `sources` holds the memory that the session was made from.
+  OrtModel(const Ort& ort, OrtOwner<OrtSession> session, wire::Message sources)
+      : ort_(ort), sources_(std::move(sources)), session_(std::move(session)) {}
+
+  void run(const wire::Message& request, wire::Message& reply) override {
+    std::vector<std::string> input_names;
+    std::vector<OrtOwner<OrtValue>> owners;
+    std::vector<const OrtValue*> inputs;
+    for (const wire::TensorView& tensor : request.tensors()) {
+      input_names.push_back(tensor.name);
+      inputs.push_back(owners.emplace_back(value_of(tensor)).get());
+    }
+    const std::vector<std::string_view> wanted = request.all("output");
+    const std::vector<std::string> output_names(wanted.begin(), wanted.end());
+    std::vector<OrtValue*> outputs(wanted.size());
+    ort_.check(ort_->Run(session_.get(), nullptr, c_strings(input_names).data(), inputs.data(), inputs.size(),
+                         c_strings(output_names).data(), outputs.size(), outputs.data()));
+    for (OrtValue* output : outputs) reply.keep(std::shared_ptr<OrtValue>(output, ort_->ReleaseValue));
+    for (size_t i = 0; i < outputs.size(); ++i) reply.add_tensor(view_of(output_names[i], outputs[i], reply));
+  }
+
+ private:
+  [[nodiscard]] OrtOwner<OrtValue> value_of(const wire::TensorView& tensor) const {
+    const auto type = static_cast<ONNXTensorElementDataType>(tensor.dtype);
+    if (tensor.dtype != wire::TensorView::kString) {
+      const auto cpu =
+          ort_.make(ort_->ReleaseMemoryInfo, ort_->CreateCpuMemoryInfo, OrtDeviceAllocator, OrtMemTypeDefault);
+      return ort_.make(ort_->ReleaseValue, ort_->CreateTensorWithDataAsOrtValue, cpu.get(),
+                       const_cast<char*>(tensor.data.data()), tensor.data.size(), tensor.dims.data(),
+                       tensor.dims.size(), type);
+    }
+    OrtAllocator* allocator = nullptr;
+    ort_.check(ort_->GetAllocatorWithDefaultOptions(&allocator));
+    auto value = ort_.make(ort_->ReleaseValue, ort_->CreateTensorAsOrtValue, allocator, tensor.dims.data(),
+                           tensor.dims.size(), type);
+    const std::vector<std::string_view> views = wire::unpack_strings(tensor.data);
+    const std::vector<std::string> strings(views.begin(), views.end());
+    ort_.check(ort_->FillStringTensor(value.get(), c_strings(strings).data(), strings.size()));
+    return value;
+  }
+
+  wire::TensorView view_of(const std::string& name, OrtValue* value, wire::Message& keeper) const {
+    wire::TensorView view{name, wire::TensorView::kNotATensor, {}, {}};
+    int has_value = 0;
+    int is_tensor = 0;
+    if (value != nullptr) ort_.check(ort_->HasValue(value, &has_value));
+    if (has_value != 0) ort_.check(ort_->IsTensor(value, &is_tensor));
+    if (is_tensor == 0) return view;
+
+    const auto info = ort_.make(ort_->ReleaseTensorTypeAndShapeInfo, ort_->GetTensorTypeAndShape, value);
+    ONNXTensorElementDataType type{};
+    size_t rank = 0;
+    size_t count = 0;
+    ort_.check(ort_->GetTensorElementType(info.get(), &type));
+    ort_.check(ort_->GetDimensionsCount(info.get(), &rank));
+    ort_.check(ort_->GetTensorShapeElementCount(info.get(), &count));
+    view.dtype = type;
+    view.dims.resize(rank);
+    ort_.check(ort_->GetDimensions(info.get(), view.dims.data(), rank));
+    if (view.dtype == wire::TensorView::kString) {
+      view.data = keeper.keep(strings_of(value, count));
+    } else if (count > 0) {
+      void* data = nullptr;
+      ort_.check(ort_->GetTensorMutableData(value, &data));
+      view.data = {static_cast<const char*>(data), (count * kBits.at(type) + 7) / 8};
+    }
+    return view;
+  }
+
+  [[nodiscard]] std::string strings_of(const OrtValue* value, size_t count) const {
+    std::string packed;
+    for (size_t i = 0; i < count; ++i) {
+      size_t length = 0;
+      ort_.check(ort_->GetStringTensorElementLength(value, i, &length));
+      std::string string(length, '\0');
+      ort_.check(ort_->GetStringTensorElement(value, length, i, string.data()));
+      packed += wire::pack_strings({string});
+    }
+    return packed;
+  }
+
+  const Ort& ort_;
+  wire::Message sources_;
+  OrtOwner<OrtSession> session_;
+};
+
+class OrtBackend : public Backend {
+ public:
+  OrtBackend(const wire::Message& hello, const Options& options)
+      : ort_(hello.all("library")),
+        env_(ort_.make(ort_->ReleaseEnv, ort_->CreateEnvWithCustomLogger, &PlacementLog::receive,
+                       static_cast<void*>(&log_), ORT_LOGGING_LEVEL_WARNING, "assay")),
+        settings_(ort_, options) {
+    ort_.check(ort_->DisableTelemetryEvents(env_.get()));
+  }
+
+  void describe(wire::Message& reply) const override {
+    reply.add("title", "onnxruntime").add("version", ort_.version()).add("library", ort_.library());
+    reply.add("device", settings_.provider()).add("precision", settings_.precision());
+    for (const std::string& provider : settings_.available_providers()) reply.add("available-device", provider);
+  }
+
+  std::unique_ptr<LoadedModel> load(const wire::Message& request, wire::Message& reply) override {
+    const auto options = settings_.session_options();
+    wire::Message sources;
+    OrtSession* session = nullptr;
+    if (const std::string path = request.get("path"); !path.empty()) {
+      ort_.check(ort_->CreateSession(env_.get(), path.c_str(), options.get(), &session));
+    } else {
+      add_weight_files(request, options.get(), sources);
+      const std::string_view model = request.all("model").at(0);
+      ort_.check(ort_->CreateSessionFromArray(env_.get(), model.data(), model.size(), options.get(), &session));
+    }
+    log_.report(reply);
+    return std::make_unique<OrtModel>(ort_, OrtOwner<OrtSession>(session, ort_->ReleaseSession), std::move(sources));
+  }
+
+ private:
+  void add_weight_files(const wire::Message& request, OrtSessionOptions* options, wire::Message& keeper) const {
+    std::vector<std::string> locations;
+    std::vector<char*> starts;
+    std::vector<size_t> sizes;
+    for (const std::string_view path : request.all("file")) {
+      const Descriptor file(::open(std::string(path).c_str(), O_RDONLY | O_CLOEXEC));
+      if (!file) throw Failure("refused", "cannot open " + std::string(path));
+      auto [bytes, owner] = wire::map_file(file.get());
+      keeper.keep(std::move(owner));
+      locations.push_back(std::to_string(locations.size()));
+      starts.push_back(const_cast<char*>(bytes.data()));
+      sizes.push_back(bytes.size());
+    }
+    if (locations.empty()) return;
+    ort_.check(ort_->AddExternalInitializersFromFilesInMemory(options, c_strings(locations).data(), starts.data(),
+                                                              sizes.data(), locations.size()));
+  }
+
+  Ort ort_;
+  PlacementLog log_;
+  OrtOwner<OrtEnv> env_;
+  OrtSettings settings_;
+};
+
+}  // namespace
+
+std::unique_ptr<Backend> open_ort(const wire::Message& hello, const Options& options) {
+  return std::make_unique<OrtBackend>(hello, options);
+}
+
+}  // namespace assay::worker

@@ -1,0 +1,49 @@
+#include "worker/ort_api.h"
+
+#include <dlfcn.h>
+
+#include <cstdlib>
+
+namespace assay::worker {
+namespace {
+
+// The oldest that has all we call: that of ONNX Runtime 1.18.
+constexpr uint32_t kApiVersion = 18;
+
+}  // namespace
+
+Ort::Ort(const std::vector<std::string_view>& libraries) {
+  ::setenv("ORT_DISABLE_TELEMETRY", "1", 1);
+  void* handle = nullptr;
+  std::string problem;
+  for (size_t i = 0; i < libraries.size() && handle == nullptr; ++i) {
+    library_ = libraries[i];
+    handle = ::dlopen(library_.c_str(), RTLD_NOW | RTLD_LOCAL);
+    if (handle == nullptr) problem = ::dlerror();
+  }
+  if (handle == nullptr) throw Failure("missing", "cannot load ONNX Runtime: " + problem);
+
+  void* entry = ::dlsym(handle, "OrtGetApiBase");
+  if (entry == nullptr) throw Failure("missing", library_ + " is not ONNX Runtime: it has no OrtGetApiBase");
+  if (Dl_info found; ::dladdr(entry, &found) != 0) library_ = found.dli_fname;
+  const OrtApiBase* base = reinterpret_cast<decltype(&OrtGetApiBase)>(entry)();
+  version_ = base->GetVersionString();
+  api_ = base->GetApi(kApiVersion);
+  if (api_ == nullptr)
+    throw Failure("missing", library_ + " is version " + version_ + ", and assay needs 1.18 or later");
+}
+
+void Ort::check(OrtStatus* status, const char* cause) const {
+  if (status == nullptr) return;
+  const OrtOwner<OrtStatus> owner(status, api_->ReleaseStatus);
+  throw Failure(cause, api_->GetErrorMessage(status));
+}
+
+std::vector<const char*> c_strings(const std::vector<std::string>& strings) {
+  std::vector<const char*> pointers;
+  pointers.reserve(strings.size());
+  for (const std::string& string : strings) pointers.push_back(string.c_str());
+  return pointers;
+}
+
+}  // namespace assay::worker

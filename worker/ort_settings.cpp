@@ -1,0 +1,137 @@
+#include "worker/ort_settings.h"
+
+#include <strings.h>
+
+#include <algorithm>
+#include <charconv>
+
+namespace assay::worker {
+namespace {
+
+constexpr std::string_view kSuffix = "ExecutionProvider";
+
+bool starts_with(std::string_view whole, std::string_view start) { return whole.substr(0, start.size()) == start; }
+
+std::string short_name(const std::string& provider) { return provider.substr(0, provider.rfind(kSuffix)); }
+
+std::vector<std::string> providers_of(const Ort& ort) {
+  char** names = nullptr;
+  int count = 0;
+  ort.check(ort->GetAvailableProviders(&names, &count));
+  std::vector<std::string> providers(names, names + count);
+  ort.check(ort->ReleaseAvailableProviders(names, count));
+  std::transform(providers.begin(), providers.end(), providers.begin(), short_name);
+  return providers;
+}
+
+std::string find_provider(const std::vector<std::string>& available, const std::string& wanted) {
+  std::string listed;
+  for (const std::string& name : available) {
+    if (::strcasecmp(name.c_str(), short_name(wanted).c_str()) == 0) return name;
+    listed += (listed.empty() ? "" : ", ") + name;
+  }
+  throw Failure("provider", "this ONNX Runtime has no provider \"" + wanted + "\", only " + listed);
+}
+
+int parse_threads(const std::string& value) {
+  constexpr int kMostThreads = 4096;
+  int threads = -1;
+  const char* last = value.data() + value.size();
+  if (std::from_chars(value.data(), last, threads).ptr != last || threads < 0 || threads > kMostThreads) {
+    throw Failure("usage", "threads must be a number from 0 to 4096, not \"" + value + "\"");
+  }
+  return threads;
+}
+
+GraphOptimizationLevel parse_level(const std::string& value) {
+  if (value == "none") return ORT_DISABLE_ALL;
+  if (value == "basic") return ORT_ENABLE_BASIC;
+  if (value == "extended") return ORT_ENABLE_EXTENDED;
+  if (value == "all") return ORT_ENABLE_ALL;
+  throw Failure("usage", "level must be none, basic, extended or all, not \"" + value + "\"");
+}
+
+}  // namespace
+
+OrtSettings::OrtSettings(const Ort& ort, const Options& options) : ort_(ort), available_(providers_of(ort)) {
+  for (const auto& [key, value] : options) set(key, value);
+  std::ignore = session_options();  // A provider that cannot start says so now.
+}
+
+void OrtSettings::set(const std::string& key, const std::string& value) {
+  if (key == "provider") {
+    provider_ = find_provider(available_, value);
+  } else if (key == "threads") {
+    threads_ = parse_threads(value);
+  } else if (key == "level") {
+    level_ = parse_level(value);
+  } else if (key == "disable") {
+    std::string& names = config_["optimization.disable_specified_optimizers"] = value;
+    std::replace(names.begin(), names.end(), '+', ';');
+  } else if (starts_with(key, "provider.")) {
+    provider_options_[key.substr(key.find('.') + 1)] = value;
+  } else if (starts_with(key, "config.")) {
+    config_[key.substr(key.find('.') + 1)] = value;
+  } else {
+    throw Failure("usage", "ort has no option \"" + key +
+                               "\"; it has lib, provider, threads, level, disable, provider.KEY, config.KEY and model");
+  }
+}
+
+std::string OrtSettings::precision() const {
+  const auto tf32 = provider_options_.find("use_tf32");
+  const bool turned_off = tf32 != provider_options_.end() && tf32->second == "0";
+  return (provider_ == "CUDA" && !turned_off) || provider_ == "Tensorrt" ? "tf32" : "float32";
+}
+
+OrtOwner<OrtSessionOptions> OrtSettings::session_options() const {
+  auto options = ort_.make(ort_->ReleaseSessionOptions, ort_->CreateSessionOptions);
+  ort_.check(ort_->SetIntraOpNumThreads(options.get(), threads_));
+  ort_.check(ort_->SetSessionGraphOptimizationLevel(options.get(), level_));
+  for (const auto& [key, value] : config_) {
+    ort_.check(ort_->AddSessionConfigEntry(options.get(), key.c_str(), value.c_str()), "usage");
+  }
+  if (wants_cpu()) return options;
+  append_provider(options.get());
+  // Only the verbose log tells which provider each node went to.
+  ort_.check(ort_->SetSessionLogSeverityLevel(options.get(), ORT_LOGGING_LEVEL_VERBOSE));
+  return options;
+}
+
+void OrtSettings::append_provider(OrtSessionOptions* options) const {
+  std::vector<const char*> keys;
+  std::vector<const char*> values;
+  for (const auto& [key, value] : provider_options_) {
+    keys.push_back(key.c_str());
+    values.push_back(value.c_str());
+  }
+  // The older providers each have functions of their own.
+  const auto append_with = [&](auto create, auto release, auto update, auto append) {
+    const auto own = ort_.make(release, create);
+    ort_.check(update(own.get(), keys.data(), values.data(), keys.size()), "usage");
+    ort_.check(append(options, own.get()), "provider");
+  };
+  if (provider_ == "CUDA") {
+    append_with(ort_->CreateCUDAProviderOptions, ort_->ReleaseCUDAProviderOptions, ort_->UpdateCUDAProviderOptions,
+                ort_->SessionOptionsAppendExecutionProvider_CUDA_V2);
+  } else if (provider_ == "Tensorrt") {
+    append_with(ort_->CreateTensorRTProviderOptions, ort_->ReleaseTensorRTProviderOptions,
+                ort_->UpdateTensorRTProviderOptions, ort_->SessionOptionsAppendExecutionProvider_TensorRT_V2);
+  } else if (provider_ == "Dnnl") {
+    append_with(ort_->CreateDnnlProviderOptions, ort_->ReleaseDnnlProviderOptions, ort_->UpdateDnnlProviderOptions,
+                ort_->SessionOptionsAppendExecutionProvider_Dnnl);
+  } else {
+    // Newer libraries take the full name of every provider, and older ones a short name of their own.
+    static const Options kOlderNames{{"Azure", "AZURE"}, {"Xnnpack", "XNNPACK"}, {"Js", "JS"}, {"WebNN", "WEBNN"}};
+    const auto append = [&](const std::string& name) {
+      return ort_->SessionOptionsAppendExecutionProvider(options, name.c_str(), keys.data(), values.data(),
+                                                         keys.size());
+    };
+    if (OrtStatus* status = append(provider_ + std::string(kSuffix))) {
+      ort_->ReleaseStatus(status);
+      ort_.check(append(kOlderNames.count(provider_) > 0 ? kOlderNames.at(provider_) : provider_), "provider");
+    }
+  }
+}
+
+}  // namespace assay::worker

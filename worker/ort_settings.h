@@ -1,0 +1,39 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "worker/ort_api.h"
+
+namespace assay::worker {
+
+// The user's options for ONNX Runtime. What is not given stays at the engine's default.
+class OrtSettings {
+ public:
+  // Throws for an option that is unknown or malformed, and for a provider that the library lacks.
+  OrtSettings(const Ort& ort, const Options& options);
+
+  [[nodiscard]] OrtOwner<OrtSessionOptions> session_options() const;
+
+  // "CPU", "CUDA"
+  [[nodiscard]] const std::string& provider() const { return provider_; }
+  [[nodiscard]] const std::vector<std::string>& available_providers() const { return available_; }
+  [[nodiscard]] bool wants_cpu() const { return provider_ == "CPU"; }
+
+  // What the provider says it multiplies float32 in: "float32" or "tf32".
+  [[nodiscard]] std::string precision() const;
+
+ private:
+  void set(const std::string& key, const std::string& value);
+  void append_provider(OrtSessionOptions* options) const;
+
+  const Ort& ort_;
+  std::vector<std::string> available_;
+  std::string provider_ = "CPU";
+  Options provider_options_;
+  Options config_;
+  int threads_ = 0;
+  GraphOptimizationLevel level_ = ORT_ENABLE_ALL;
+};
+
+}  // namespace assay::worker
