@@ -1,0 +1,39 @@
+#include "assay/interp/frame.h"
+
+namespace assay::interp {
+
+Frame::Frame(const Graph& graph) {
+  for (const Node* node : graph.nodes()) {
+    for (const Value* value : node->dependencies()) last_reader_[value] = node;
+  }
+  for (const Value* output : graph.outputs) last_reader_[output] = nullptr;
+}
+
+Frame::Frame(const Graph& graph, const TensorMap& feeds) : Frame(graph) {
+  for (const Value* input : graph.inputs) {
+    if (const auto feed = feeds.find(input->name); feed != feeds.end()) set(*input, Estimate(feed->second));
+  }
+}
+
+Estimate Frame::get(const Value& value) const {
+  const auto found = values_.find(&value);
+  return found != values_.end() ? found->second : Estimate(value.weight.tensor);
+}
+
+std::vector<Estimate> Frame::inputs_of(const Node& node) const {
+  std::vector<Estimate> inputs;
+  for (const Value* input : node.inputs()) inputs.push_back(input != nullptr ? get(*input) : Estimate());
+  return inputs;
+}
+
+void Frame::finish(const Node& node, std::vector<Estimate> outputs) {
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    const Value* output = node.outputs()[i];
+    if (output != nullptr && last_reader_.contains(output)) set(*output, std::move(outputs[i]));
+  }
+  for (const Value* value : node.dependencies()) {
+    if (last_reader_.at(value) == &node) values_.erase(value);
+  }
+}
+
+}  // namespace assay::interp

@@ -1,0 +1,79 @@
+#include "assay/kernels/patches.h"
+
+#include <algorithm>
+
+#include "assay/base/parallel.h"
+#include "assay/tensor/elements.h"
+
+namespace assay::kernels {
+namespace {
+
+Dims padded_dims_of(const Window& w) {
+  Dims dims;
+  for (size_t i = 0; i < w.input.size(); ++i) {
+    const int64_t reach = (w.output[i] - 1) * w.strides[i] + (w.kernel[i] - 1) * w.dilations[i] + 1;
+    dims.push_back(std::max(reach, w.pads_before[i] + w.input[i]));
+  }
+  return dims;
+}
+
+Dims scaled_strides(const Dims& dims, const Dims& factors) {
+  Dims strides = strides_of(dims);
+  std::ranges::transform(strides, factors, strides.begin(), std::multiplies{});
+  return strides;
+}
+
+Tensor pad(const Tensor& planes, const Window& window, double padding, const Dims& dims) {
+  if (dims == window.input) return convert(planes, DType::kFloat64);
+  const int64_t count = count_of(planes.dims(), 0, planes.rank() - std::ssize(dims));
+  const int64_t from_size = count_of(window.input);
+  const int64_t to_size = count_of(dims);
+  const int64_t corner = std::ranges::fold_left(scaled_strides(dims, window.pads_before), 0, std::plus<int64_t>{});
+  const int64_t width = window.input.back();
+  const std::vector<int64_t> rows =
+      offsets_of(std::span(window.input).first(dims.size() - 1), std::span<const int64_t>(strides_of(dims)));
+
+  Tensor padded = Tensor::uninitialized(DType::kFloat64, {count, to_size});
+  parallel_for(count, 8 * kPiece / to_size, [&](int64_t begin, int64_t end) {
+    for (int64_t plane = begin; plane < end; ++plane) {
+      double* to = padded.mutable_data<double>() + plane * to_size;
+      std::fill_n(to, to_size, padding);
+      for (int64_t row = 0; row < std::ssize(rows); ++row) {
+        read(planes, plane * from_size + row * width, std::span(to + corner + rows[row], width));
+      }
+    }
+  });
+  return padded;
+}
+
+}  // namespace
+
+Patches::Patches(const Tensor& planes, const Window& window, double padding)
+    : Patches(planes, window, padding, padded_dims_of(window)) {}
+
+Patches::Patches(const Tensor& planes, const Window& window, double padding, const Dims& padded_dims)
+    : padded_(pad(planes, window, padding, padded_dims)),
+      plane_size_(count_of(padded_dims)),
+      tap_offsets_(offsets_of(window.kernel, scaled_strides(padded_dims, window.dilations))),
+      places_(window.output, scaled_strides(padded_dims, window.strides)) {}
+
+void Patches::read(int64_t plane, int64_t tap, int64_t first, std::span<double> out) const {
+  const double* origin = padded_.data<double>() + plane * plane_size_ + tap_offsets_[tap];
+  const int64_t step = places_.step();
+  places_.for_each(first, first + std::ssize(out), [&](int64_t place, int64_t offset, int64_t count) {
+    double* to = &out[place - first];
+    if (step == 1) {
+      std::copy_n(origin + offset, count, to);
+    } else {
+      for (int64_t i = 0; i < count; ++i) to[i] = origin[offset + i * step];
+    }
+  });
+}
+
+Vec Patches::read(int64_t plane, int64_t tap, int64_t first, int64_t count) const {
+  Vec vec = Vec::uninitialized(count);
+  read(plane, tap, first, vec.mutable_values());
+  return vec;
+}
+
+}  // namespace assay::kernels

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+// Loops over float64 arrays, compiled for several instruction sets and chosen when the program runs.
+// Operators reach them through Vec.
+namespace assay::kernels::simd {
+
+// An array, or one value that stands for every element.
+struct Source {
+  const double* data;
+  bool is_uniform;
+};
+
+enum class Map : uint8_t {
+  // Of a.
+  kNegate,
+  kAbs,
+  kSqrt,
+  kFloor,
+  kCeil,
+  kRound,
+  kExp,
+  kExpm1,
+  kLog,
+  kLog1p,
+  kTanh,
+  kErf,
+  kSin,
+  kCos,
+  kIsFinite,
+  // Of a and b. Comparisons give 1 or 0, and a NaN wins kMax and kMin.
+  kAdd,
+  kSubtract,
+  kMultiply,
+  kDivide,
+  kMax,
+  kMin,
+  kLess,
+  kLessOrEqual,
+  kEqual,
+  // Of a, b and c.
+  kSelect,     // a != 0 ? b : c
+  kAddSquare,  // a + b·c², leaving out a c that is not finite
+};
+
+void map(Map function, Source a, Source b, Source c, std::span<double> out);
+
+enum class Fold : uint8_t { kSum, kSumOfSquares, kMax, kMin };
+
+double fold(Fold function, std::span<const double> values);
+
+// Puts variance + weight·value² into float32, divided by the largest of them, which it returns. A nonzero result is at
+// least 2⁻⁶⁰, so that the product of two does not underflow. `variance` may be null.
+double scaled_squares(const double* values, const double* variance, double weight, std::span<float> out);
+
+}  // namespace assay::kernels::simd

@@ -1,0 +1,67 @@
+#include <cmath>
+
+#include "assay/ops/mapping.h"
+#include "assay/ops/shapes.h"
+
+namespace assay::ops {
+namespace {
+
+using enum Accuracy;
+using Formula1 = std::function<Approx(const Approx&)>;
+
+// A function of one tensor. Without an integer rule it is defined for floats only.
+Op unary(std::string_view name, const Formula1& on_floats, int64_t (*on_integers)(DType, int64_t) = nullptr) {
+  return {.name = name, .since = 6, .infer = like_first_input, .evaluate = [=](EvalContext& c) {
+            const DType dtype = c.dtype(0);
+            if (is_integer(dtype) && on_integers != nullptr) {
+              evaluate_integers(c, [&](int64_t x, int64_t) { return on_integers(dtype, x); });
+            } else {
+              c.require_float(0);
+              evaluate_unary(c, on_floats);
+            }
+          }};
+}
+
+Formula1 with(Accuracy accuracy, Vec (*kernel)(const Vec&)) {
+  return [=](const Approx& x) { return apply(kernel, accuracy, x); };
+}
+
+// Functions that models rarely use come from the C library.
+Formula1 from_libm(double (*function)(double)) {
+  return [=](const Approx& x) {
+    return apply([&](const Vec& v) { return each(v, 0, [&](double a, double) { return function(a); }); }, kLibrary, x);
+  };
+}
+
+Vec sign(const Vec& x) { return select(equal(x, x), less(0, x) - less(x, 0), x); }
+
+const Register kOps{
+    unary(
+        "Neg", [](const Approx& x) { return -x; }, [](DType, int64_t x) { return wrapping_multiply(x, -1); }),
+    unary("Abs", abs, [](DType t, int64_t x) { return is_less(t, x, 0) ? wrapping_multiply(x, -1) : x; }),
+    unary("Sign", with(kExact, sign), [](DType t, int64_t x) -> int64_t { return is_less(t, x, 0) ? -1 : x != 0; }),
+    unary("Floor", with(kExact, kernels::floor)),
+    unary("Ceil", with(kExact, kernels::ceil)),
+    unary("Round", with(kExact, kernels::round)),
+    unary("Reciprocal", [](const Approx& x) { return 1 / x; }),
+    unary("Sqrt", sqrt),
+    unary("Exp", exp),
+    unary("Log", log),
+    unary("Erf", erf),
+    unary("Tanh", tanh),
+    unary("Sigmoid", sigmoid),
+    unary("Sin", with(kAbsolute, kernels::sin)),
+    unary("Cos", with(kAbsolute, kernels::cos)),
+    unary("Tan", from_libm(std::tan)),
+    unary("Asin", from_libm(std::asin)),
+    unary("Acos", from_libm(std::acos)),
+    unary("Atan", from_libm(std::atan)),
+    unary("Sinh", from_libm(std::sinh)),
+    unary("Cosh", from_libm(std::cosh)),
+    unary("Asinh", from_libm(std::asinh)),
+    unary("Acosh", from_libm(std::acosh)),
+    unary("Atanh", from_libm(std::atanh)),
+};
+
+}  // namespace
+}  // namespace assay::ops

@@ -1,0 +1,84 @@
+#include <algorithm>
+#include <numeric>
+
+#include "assay/ops/op.h"
+#include "assay/ops/shapes.h"
+#include "assay/tensor/rearrange.h"
+
+// Operators that reorder, repeat or join whole tensors.
+namespace assay::ops {
+namespace {
+
+Dims permutation_of(ShapeContext& c) {
+  Dims identity(c.rank(0));
+  std::ranges::iota(identity, 0);
+  Dims permutation = c.integers("perm", Dims(identity.rbegin(), identity.rend()));
+  if (!std::ranges::is_permutation(permutation, identity)) {
+    invalid_model("perm {} does not reorder the axes of {}", to_text(permutation), to_text(c.shape(0)));
+  }
+  return permutation;
+}
+
+void infer_transpose(ShapeContext& c) {
+  Shape shape;
+  for (const int64_t axis : permutation_of(c)) shape.push_back(c.shape(0)[axis]);
+  c.set_type(c.dtype(0), shape);
+}
+
+void evaluate_expand(EvalContext& c) {
+  c.set_output(c.input(0).moved([&](const Tensor& x) { return broadcast_to(x, c.output_dims()); }));
+}
+
+void infer_tile(ShapeContext& c) {
+  Shape shape = c.input_sizes(1);
+  if (std::ssize(shape) != c.rank(0))
+    invalid_model("{} does not repeat each axis of {}", to_text(shape), to_text(c.shape(0)));
+  std::ranges::transform(shape, c.shape(0), shape.begin(), std::multiplies{});
+  c.set_type(c.dtype(0), shape);
+}
+
+// Each axis becomes two: the repeats, which do not advance, and the axis itself.
+void evaluate_tile(EvalContext& c) {
+  const Dims repeats = c.input_integers(1);
+  const Dims source_strides = strides_of(c.dims(0));
+  Dims dims;
+  Dims strides;
+  for (size_t i = 0; i < repeats.size(); ++i) {
+    dims.insert(dims.end(), {repeats[i], c.dims(0)[i]});
+    strides.insert(strides.end(), {0, source_strides[i]});
+  }
+  c.set_output(c.input(0).moved([&](const Tensor& x) { return strided_copy(x, dims, strides); }));
+}
+
+void infer_concat(ShapeContext& c) {
+  const int64_t axis = axis_in(c.integer("axis"), c.rank(0));
+  Shape shape = c.shape(0);
+  for (size_t input = 1; input < c.input_count(); ++input) {
+    c.require_rank(input, c.rank(0), c.rank(0));
+    for (int64_t i = 0; i < c.rank(0); ++i) {
+      const Dim& dim = c.shape(input)[i];
+      shape[i] = i == axis ? shape[i] + dim : unify(shape[i], dim, "the inputs' sizes along the other axes");
+    }
+  }
+  c.set_type(c.common_dtype(), shape);
+}
+
+void evaluate_concat(EvalContext& c) {
+  const int64_t axis = axis_in(c.integer("axis"), c.rank(0));
+  c.set_output(move_together(c.inputs(), [&](std::span<const Tensor> parts) { return concatenate(parts, axis); }));
+}
+
+const Register kOps{
+    {.name = "Transpose",
+     .infer = infer_transpose,
+     .evaluate = [](EvalContext& c) { c.set_output(c.input(0).transposed(permutation_of(c))); }},
+    {.name = "Expand",
+     .since = 8,
+     .infer = [](ShapeContext& c) { c.set_type(c.dtype(0), broadcast(c.shape(0), c.input_sizes(1))); },
+     .evaluate = evaluate_expand},
+    {.name = "Tile", .since = 6, .infer = infer_tile, .evaluate = evaluate_tile},
+    {.name = "Concat", .since = 4, .infer = infer_concat, .evaluate = evaluate_concat},
+};
+
+}  // namespace
+}  // namespace assay::ops

@@ -1,0 +1,89 @@
+#include "assay/ops/op.h"
+#include "assay/ops/shapes.h"
+#include "assay/ops/sums.h"
+
+namespace assay::ops {
+namespace {
+
+// A vector acts as a matrix of one row on the left, and of one column on the right.
+template <class Sizes>
+Sizes as_matrices(Sizes sizes, bool on_left) {
+  if (sizes.size() == 1) sizes.insert(on_left ? sizes.begin() : sizes.end(), 1);
+  return sizes;
+}
+
+Shape batch_of(const Shape& matrices) { return part_of(matrices, 0, std::ssize(matrices) - 2); }
+
+// Leading axes broadcast. A vector's added axis is dropped.
+void infer_matmul(ShapeContext& c) {
+  c.require_rank(0, 1);
+  c.require_rank(1, 1);
+  const Shape a = as_matrices(c.shape(0), true);
+  const Shape b = as_matrices(c.shape(1), false);
+  unify(a.back(), b.end()[-2], "the inner dimensions");
+  Shape shape = broadcast(batch_of(a), batch_of(b));
+  if (c.rank(0) > 1) shape.push_back(a.end()[-2]);
+  if (c.rank(1) > 1) shape.push_back(b.back());
+  c.set_type(c.common_dtype(), shape);
+}
+
+void evaluate_matmul(EvalContext& c) {
+  c.require_float(0);
+  Dims a = as_matrices(c.dims(0), true);
+  const Dims b = as_matrices(c.dims(1), false);
+  // Against a single matrix, a batch is just more rows.
+  if (b.size() == 2) a = {count_of(a, 0, std::ssize(a) - 1), a.back()};
+
+  const Dims batch = dims_of(broadcast(batch_of(shape_of(a)), batch_of(shape_of(b)))).value_or(Dims{});
+  const auto matrices = [&](const Estimate& input, const Dims& dims) {
+    const std::vector<int64_t> offsets = offsets_of(batch, broadcast_strides(dims, batch.size() + 2));
+    return operand_of(input, [&](const Tensor& t) { return kernels::matrix_reader(t, offsets, dims.back()); });
+  };
+  c.set_output(dot(c, {.batches = count_of(batch),
+                       .rows = a.end()[-2],
+                       .cols = b.back(),
+                       .depth = a.back(),
+                       .a = matrices(c.input(0), a),
+                       .b = matrices(c.input(1), b)}));
+}
+
+void infer_gemm(ShapeContext& c) {
+  c.require_rank(0, 2, 2);
+  c.require_rank(1, 2, 2);
+  const int a = c.flag("transA") ? 1 : 0;
+  const int b = c.flag("transB") ? 1 : 0;
+  unify(c.shape(0)[1 - a], c.shape(1)[b], "the inner dimensions");
+  const Shape shape{c.shape(0)[a], c.shape(1)[1 - b]};
+  if (c.has_input(2)) require_broadcasts_to(c, 2, shape);
+  c.set_type(c.common_dtype(), shape);
+}
+
+void evaluate_gemm(EvalContext& c) {
+  c.require_float(0);
+  const auto matrix = [&](size_t i, std::string_view transposed) {
+    auto operand = operand_of(c.input(i), [](const Tensor& t) { return kernels::matrix_reader(t, {0}, t.dims()[1]); });
+    operand.is_transposed = c.flag(transposed);
+    return operand;
+  };
+  kernels::Product product{.rows = c.output_dims()[0],
+                           .cols = c.output_dims()[1],
+                           .depth = c.dims(0)[c.flag("transA") ? 0 : 1],
+                           .a = matrix(0, "transA"),
+                           .b = matrix(1, "transB"),
+                           .alpha = c.number("alpha", 1),
+                           .beta = c.number("beta", 1)};
+  if (c.has_input(2) && product.beta != 0) {
+    const Dims strides = broadcast_strides(c.dims(2), 2);
+    product.addend =
+        operand_of(c.input(2), [&](const Tensor& t) { return kernels::matrix_reader(t, {0}, strides[0], strides[1]); });
+  }
+  c.set_output(dot(c, std::move(product)));
+}
+
+const Register kOps{
+    {.name = "MatMul", .since = 1, .infer = infer_matmul, .evaluate = evaluate_matmul},
+    {.name = "Gemm", .since = 7, .infer = infer_gemm, .evaluate = evaluate_gemm},
+};
+
+}  // namespace
+}  // namespace assay::ops

@@ -1,0 +1,183 @@
+#include <cmath>
+
+#include "assay/ops/mapping.h"
+#include "assay/ops/shapes.h"
+#include "assay/ops/sums.h"
+#include "assay/tensor/elements.h"
+
+namespace assay::ops {
+namespace {
+
+// (x − mean) / √(variance + ε) · scale + bias, over each run of `length` elements.
+struct Normalization {
+  Estimate x;
+  Estimate scale, bias;  // These broadcast to x. The bias may be empty.
+  int64_t length = 0;
+  double epsilon = 0;
+  bool centres = true;  // false for the root-mean-square form
+};
+
+struct Moments {
+  Approx mean, centred, inverse_deviation;
+};
+
+Moments moments_of(const Approx& row, const Normalization& n) {
+  Moments m{.mean = n.centres ? mean(row) : 0};
+  m.centred = n.centres ? row - m.mean : row;
+  m.inverse_deviation = 1 / sqrt(mean(square(m.centred)) + n.epsilon);
+  return m;
+}
+
+// Further variances of a normalised value: one that is the same along the row, and one relative to the value.
+struct RowLook {
+  double mean = 0, inverse_deviation = 0;
+  double absolute = 0, relative = 0;
+};
+
+RowLook look_at_row(const Normalization& n, const Rounding& rounding, int64_t begin) {
+  const Vec x = Vec::read(n.x.values, begin, n.length);
+  const Moments m = moments_of({x, 0, nullptr}, n);
+  RowLook look{.mean = m.mean.value[0], .inverse_deviation = m.inverse_deviation.value[0]};
+  const auto length = static_cast<double>(n.length);
+  const Vec unit = m.centred.value * look.inverse_deviation;
+  look.relative = second_look_at_sum((unit * unit / length).values(), rounding) / 4;
+  if (!n.centres) return look;
+  look.absolute = second_look_at_sum((x * (look.inverse_deviation / length)).values(), rounding);
+  // An engine that takes the variance in one pass, as mean(x²) − mean², loses what the two have in common.
+  look.relative += rounding.of_sum(n.length) * std::pow(look.mean * look.inverse_deviation, 4);
+  return look;
+}
+
+Estimate normalize(const Normalization& n, const Rounding& rounding) {
+  const Dims& dims = n.x.dims();
+  const Reader x(n.x, dims, rounding);
+  const Reader scale(n.scale, dims, rounding);
+  const auto bias = n.bias ? std::optional<Reader>(std::in_place, n.bias, dims, rounding) : std::nullopt;
+  Estimate result = map_rows(n.x.dtype, dims, n.length, n.length, [&](int64_t begin) {
+    const Moments m = moments_of(x.read(begin, n.length), n);
+    const Approx scaled = m.centred * m.inverse_deviation * scale.read(begin, n.length);
+    return bias ? scaled + bias->read(begin, n.length) : scaled;
+  });
+  if (!result.variance) return result;
+
+  const auto look_at = once_per_row(n.length, [n, rounding](int64_t begin) { return look_at_row(n, rounding, begin); });
+  result.second_look = [n, look_at](int64_t i) {
+    const RowLook look = look_at(i);
+    const double unit = (number_at(n.x.values, i) - look.mean) * look.inverse_deviation;
+    const double gain = Reader(n.scale, n.x.dims(), {}).read(i, 1).value[0];
+    return gain * gain * (look.absolute + look.relative * unit * unit);
+  };
+  return result;
+}
+
+int64_t axis_of(ShapeContext& c) { return axis_in(c.integer("axis", -1), c.rank(0)); }
+
+void infer_layer(ShapeContext& c) {
+  c.require_float(0);
+  for (size_t i = 1; i < std::max<size_t>(c.input_count(), 2); ++i) {
+    if (i == 1 || c.has_input(i)) require_broadcasts_to(c, i, c.shape(0));
+  }
+  c.set_type(c.dtype(0), c.shape(0));
+  Shape statistics = part_of(c.shape(0), 0, axis_of(c));
+  statistics.resize(c.rank(0), 1);
+  const DType stash = dtype_from_onnx(c.integer("stash_type", 1));
+  c.set_type(stash, statistics, 1);
+  c.set_type(stash, statistics, 2);
+}
+
+void evaluate_layer(EvalContext& c, bool centres) {
+  const Normalization n{.x = c.input(0),
+                        .scale = c.input(1),
+                        .bias = c.has_input(2) ? c.input(2) : Estimate(),
+                        .length = count_of(c.dims(0), axis_of(c), c.rank(0)),
+                        .epsilon = c.number("epsilon", 1e-5F),
+                        .centres = centres};
+  // The statistics are taken in the stash type, even for a float64 input.
+  const DType stash = dtype_from_onnx(c.integer("stash_type", 1));
+  const Rounding rounding = std::ranges::max(c.rounding(), c.rounding(stash), {}, &Rounding::unit);
+  c.set_output(normalize(n, rounding));
+
+  const Reader x(n.x, n.x.dims(), rounding);
+  for (const size_t i : {1, 2}) {
+    if (!c.has_output(i)) continue;
+    Estimate statistic = map_rows(stash, c.output_dims(i), 1, n.length, [&](int64_t row) {
+      const Moments m = moments_of(x.read(row * n.length, n.length), n);
+      return i == 1 ? m.mean : m.inverse_deviation;
+    });
+    statistic.second_look = [n, rounding, i](int64_t row) {
+      const RowLook look = look_at_row(n, rounding, row * n.length);
+      const double inverse_variance = look.inverse_deviation * look.inverse_deviation;
+      return i == 1 ? look.absolute / inverse_variance : look.relative * inverse_variance;
+    };
+    c.set_output(std::move(statistic), i);
+  }
+}
+
+// The inputs after the first have one value for each channel.
+void infer_per_channel(ShapeContext& c) {
+  c.require_float(0);
+  c.require_rank(0, 2);
+  for (size_t i = 1; i < c.input_count(); ++i) {
+    c.require_rank(i, 1, 1);
+    unify(c.shape(i)[0], c.shape(0)[1], text("the length of input {} and the number of channels", i));
+  }
+  like_first_input(c);
+}
+
+Estimate along_channels(const EvalContext& c, const Estimate& values) {
+  Dims dims(c.rank(0) - 1, 1);
+  dims[0] = c.dims(0)[1];
+  return values.reshaped(dims);
+}
+
+void evaluate_groups(EvalContext& c, int64_t groups) {
+  if (groups < 1 || c.dims(0)[1] % groups != 0) {
+    invalid_model("{} channels do not divide into {} groups", c.dims(0)[1], groups);
+  }
+  c.ignore("stash_type");
+  c.set_output(normalize({.x = c.input(0),
+                          .scale = along_channels(c, c.input(1)),
+                          .bias = along_channels(c, c.input(2)),
+                          .length = count_of(c.dims(0), 1, c.rank(0)) / groups,
+                          .epsilon = c.number("epsilon", 1e-5F)},
+                         c.rounding()));
+}
+
+// Engines fold the four vectors into x·gain + offset, which rounds more than the definition does.
+void evaluate_batch(EvalContext& c) {
+  c.ignore("momentum");
+  if (c.flag("training_mode") || c.has_output(1) || !c.flag("spatial", true)) {
+    unsupported("the reference has it for inference only, with statistics for each channel");
+  }
+  const double epsilon = c.number("epsilon", 1e-5F);
+  const std::array vectors{c.input(1), c.input(2), c.input(3), c.input(4)};
+  const auto gain_of = [&](std::span<const Approx> p) { return p[0] / sqrt(p[3] + epsilon); };
+  const auto folded = [&](const Formula& formula) {
+    return along_channels(c, map_elements(vectors, c.dtype(0), c.dims(1), c.rounding(), formula));
+  };
+  const std::array inputs{c.input(0), folded(gain_of), folded([&](auto p) { return p[1] - p[2] * gain_of(p); })};
+  c.set_output(map_elements(inputs, c.dtype(0), c.dims(0), c.rounding(), [](auto x) { return x[0] * x[1] + x[2]; }));
+}
+
+const Register kOps{
+    {.name = "BatchNormalization", .since = 7, .infer = infer_per_channel, .evaluate = evaluate_batch},
+    {.name = "LayerNormalization",
+     .since = 1,  // ONNX Runtime has had it in the standard domain from before opset 17.
+     .infer = infer_layer,
+     .evaluate = [](EvalContext& c) { evaluate_layer(c, true); }},
+    {.name = "RMSNormalization",
+     .since = 23,
+     .infer = infer_layer,
+     .evaluate = [](EvalContext& c) { evaluate_layer(c, false); }},
+    {.name = "InstanceNormalization",
+     .since = 6,
+     .infer = infer_per_channel,
+     .evaluate = [](EvalContext& c) { evaluate_groups(c, std::max<int64_t>(c.dims(0)[1], 1)); }},
+    {.name = "GroupNormalization",
+     .since = 21,
+     .infer = infer_per_channel,
+     .evaluate = [](EvalContext& c) { evaluate_groups(c, c.integer("num_groups")); }},
+};
+
+}  // namespace
+}  // namespace assay::ops

@@ -1,0 +1,89 @@
+#include "assay/ops/window.h"
+
+#include <algorithm>
+
+namespace assay::ops {
+namespace {
+
+// Far above any real model, and low enough that no product of two overflows.
+constexpr int64_t kLargestSetting = INT32_MAX;
+
+void require_valid(std::string_view name, const Dims& values, size_t count, int64_t least) {
+  if (values.size() != count) invalid_model("{} is {}, but needs {} values", name, to_text(values), count);
+  if (std::ranges::any_of(values, [&](int64_t value) { return value < least || value > kLargestSetting; })) {
+    invalid_model("{} cannot be {}", name, to_text(values));
+  }
+}
+
+struct Settings {
+  Dims strides, dilations, pads;
+  std::string auto_pad;
+
+  Settings(ShapeContext& c, const Dims& kernel) {
+    c.require_rank(0, 3);
+    const size_t axes = c.rank(0) - 2;
+    const auto read = [&](std::string_view name, size_t count, int64_t least) {
+      Dims values = c.integers(name, Dims{});
+      if (values.empty()) values.assign(count, least);
+      require_valid(name, values, count, least);
+      return values;
+    };
+    require_valid("the kernel's shape", kernel, axes, 1);
+    strides = read("strides", axes, 1);
+    dilations = read("dilations", axes, 1);
+    pads = read("pads", 2 * axes, 0);
+    auto_pad = c.choice("auto_pad", {"NOTSET", "SAME_UPPER", "SAME_LOWER", "VALID", ""});
+    if (auto_pad == "VALID") std::ranges::fill(pads, 0);
+  }
+
+  [[nodiscard]] bool keeps_size() const { return auto_pad.starts_with("SAME"); }
+};
+
+}  // namespace
+
+Shape windowed_shape(ShapeContext& c, const Dim& channels, const Dims& kernel, bool ceil_mode) {
+  const Settings s(c, kernel);
+  Shape shape{c.shape(0)[0], channels};
+  for (size_t i = 0; i < kernel.size(); ++i) {
+    const Dim& input = c.shape(0)[i + 2];
+    const int64_t stride = s.strides[i];
+    if (s.keeps_size()) {
+      shape.push_back((input + stride - 1) / stride);
+      continue;
+    }
+    const int64_t extent = (kernel[i] - 1) * s.dilations[i] + 1;
+    const Dim room = input + s.pads[i] + s.pads[i + kernel.size()] - extent;
+    Dim size = (room + (ceil_mode ? stride - 1 : 0)) / stride + 1;
+    if (size.is_number()) {
+      // A last window that would start in the padding is dropped.
+      if (ceil_mode && (size.value() - 1) * stride >= input.value() + s.pads[i]) size = size - 1;
+      if (size.value() < 1) {
+        invalid_model("the window of {} does not fit into axis {} of {}", extent, i + 2, to_text(c.shape(0)));
+      }
+    }
+    shape.push_back(size);
+  }
+  return shape;
+}
+
+kernels::Window window_of(EvalContext& c, const Dims& kernel) {
+  const Settings s(c, kernel);
+  const Dims output = c.output_dims();
+  const auto axes = std::ssize(kernel);
+  kernels::Window w{.input = {c.dims(0).begin() + 2, c.dims(0).end()},
+                    .kernel = kernel,
+                    .strides = s.strides,
+                    .dilations = s.dilations,
+                    .pads_before = {s.pads.begin(), s.pads.begin() + axes},
+                    .pads_after = {s.pads.begin() + axes, s.pads.end()},
+                    .output = {output.begin() + 2, output.end()}};
+  for (int64_t i = 0; i < axes && s.keeps_size(); ++i) {
+    const int64_t reach = (w.output[i] - 1) * w.strides[i] + (kernel[i] - 1) * w.dilations[i] + 1;
+    const int64_t padding = std::max<int64_t>(reach - w.input[i], 0);
+    w.pads_before[i] = s.auto_pad == "SAME_UPPER" ? padding / 2 : padding - padding / 2;
+    w.pads_after[i] = padding - w.pads_before[i];
+  }
+  return w;
+}
+
+}  // namespace assay::ops
