@@ -1,0 +1,26 @@
+#include "assay/cli/command.h"
+
+namespace assay::cli {
+
+std::vector<Argument> input_arguments(inputs::Options& options) {
+  return {
+      {"--inputs", "PATH",
+       "An .npz, .npy, .pb, .safetensors or Polygraphy JSON file, an image, a test_data_set_N folder, or a folder of "
+       "samples or images. Without it, inputs are generated",
+       &options.path},
+      {"--shape", "SPEC", "The size of dynamic axes: batch=4, or x:1x3x224x224. Repeatable", &options.shapes},
+      {"--range", "SPEC", "The range of generated values or of an image's: x:0,255, or 0,1 for all inputs. Repeatable",
+       &options.ranges},
+      {"--seed", "N", "The seed of generated inputs", &options.seed},
+  };
+}
+
+std::vector<Argument> limit_arguments(engines::TimeLimits& limits) {
+  return {
+      {"--load-timeout", "SECONDS", "How long an engine may take to load a model before it counts as hung",
+       &limits.load},
+      {"--run-timeout", "SECONDS", "The same for one run", &limits.run},
+  };
+}
+
+}  // namespace assay::cli

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "assay/engines/engine.h"
+#include "assay/inputs/options.h"
+
+namespace assay::cli {
+
+enum ExitStatus : uint8_t { kAllWell = 0, kFound = 1, kBadCall = 2, kUnfinished = 3 };
+
+// A command describes its arguments as data, which keeps CLI11's heavy header in one file.
+struct Argument {
+  std::string names;        // "-o,--output", or "model" for a required positional one
+  std::string placeholder;  // "PATH"
+  std::string help;
+  // A list is filled by repeating the flag.
+  std::variant<std::string*, Path*, std::vector<std::string>*, uint64_t*, double*> target;
+};
+
+struct Command {
+  std::string name;
+  std::string summary;
+  std::string examples;
+  std::vector<Argument> arguments;
+
+  // Calls the library, and prints its report as text or as JSON.
+  std::function<ExitStatus(bool as_json)> run;
+};
+
+Command verify_command();
+Command run_command();
+Command engines_command();
+
+// Arguments that several commands take.
+std::vector<Argument> input_arguments(inputs::Options& options);
+std::vector<Argument> limit_arguments(engines::TimeLimits& limits);
+
+}  // namespace assay::cli

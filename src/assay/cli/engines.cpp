@@ -1,0 +1,64 @@
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "assay/cli/command.h"
+#include "assay/cli/json.h"
+#include "assay/cli/terminal.h"
+#include "assay/engines/catalogue.h"
+
+namespace assay::cli {
+namespace {
+
+using engines::Status;
+
+Json report_json(const std::vector<Status>& statuses) {
+  Json list = Json::array();
+  for (const Status& status : statuses) {
+    const engines::Info info = status.info.value_or(engines::Info{.name = status.name});
+    list.push_back(to_json(info));
+    list.back().update({{"available", status.info.has_value()},
+                        {"devices", info.available_devices},
+                        {"summary", status.summary},
+                        {"problem", status.problem},
+                        {"help", status.help}});
+  }
+  return {{"engines", list}};
+}
+
+void print_status(Terminal& out, const Status& status) {
+  const auto detail = [&](std::string_view label, const std::string& value) {
+    if (!value.empty()) out.line(text("{:11}{:9}{}", "", label, value));
+  };
+  out.put(text("{:10} ", status.name), Style::kBold);
+  if (status.info) {
+    out.put(status.info->version, Style::kGood).line("   " + status.summary);
+    detail("library:", status.info->library);
+    detail("devices:", join(status.info->available_devices, ", "));
+  } else {
+    out.put("missing", Style::kWary).line("   " + status.problem);
+  }
+  detail("help:", status.help);
+}
+
+}  // namespace
+
+Command engines_command() {
+  const auto spellings = std::make_shared<std::vector<std::string>>();
+  return {.name = "engines",
+          .summary = "Show which engines work here, and how to get the others",
+          .examples = "assay engines\nassay engines --engine ort:lib=/opt/onnxruntime",
+          .arguments = {{"--engine", "SPEC", "Try just this one, with its options. Repeatable", spellings.get()}},
+          .run = [spellings](bool as_json) {
+            const std::vector<Status> statuses = engines::survey(*spellings, {});
+            if (as_json) {
+              print_json(report_json(statuses));
+            } else {
+              Terminal out(stdout);
+              for (const Status& status : statuses) print_status(out, status);
+            }
+            const bool lacks_one = std::ranges::any_of(statuses, [](const Status& status) { return !status.info; });
+            return lacks_one && !spellings->empty() ? kUnfinished : kAllWell;
+          }};
+}
+
+}  // namespace assay::cli

@@ -1,0 +1,93 @@
+#include "assay/engines/run.h"
+
+#include <nlohmann/json.hpp>
+
+#include "assay/cli/command.h"
+#include "assay/cli/json.h"
+#include "assay/cli/terminal.h"
+
+namespace assay::cli {
+namespace {
+
+using engines::RunReport;
+
+Json output_json(const RunReport::Output& output) {
+  const Statistics& s = output.statistics;
+  const auto if_any = [&](double value) { return s.finite > 0 ? Json(value) : Json(); };
+  Json json = to_json(output.name, output.type);
+  json.update({{"min", if_any(s.min)},
+               {"max", if_any(s.max)},
+               {"mean", if_any(s.mean)},
+               {"nans", s.nans},
+               {"infinities", s.infinities}});
+  return json;
+}
+
+Json report_json(const RunReport& report) {
+  Json samples = Json::array();
+  for (const RunReport::Sample& sample : report.samples) {
+    samples.push_back({{"name", sample.name},
+                       {"outputs", Json::array()},
+                       {"saved_to", sample.saved_to.empty() ? Json() : Json(sample.saved_to.string())}});
+    for (const RunReport::Output& output : sample.outputs) samples.back()["outputs"].push_back(output_json(output));
+  }
+  return {{"engine", to_json(report.engine)}, {"samples", samples}, {"findings", to_json(report.findings)}};
+}
+
+void print_output(Terminal& out, const RunReport::Output& output) {
+  const Statistics& s = output.statistics;
+  out.put(output.name, Style::kBold).put(" " + output.type.to_text());
+  if (s.finite > 0) out.put(text("   min {:.6g}   max {:.6g}   mean {:.6g}", s.min, s.max, s.mean));
+  if (s.nans > 0) out.put(text("   {} NaN", s.nans), Style::kWary);
+  if (s.infinities > 0) out.put(text("   {} infinite", s.infinities), Style::kWary);
+  out.line();
+  if (output.first_values.empty()) return;
+  const bool has_more = count_of(output.type.dims().value_or(Dims{})) > std::ssize(output.first_values);
+  out.line(text("  {}{}", join(output.first_values, " "), has_more ? " ..." : ""));
+}
+
+void print_report(const RunReport& report) {
+  Terminal out(stdout);
+  if (!report.samples.empty()) out.line(title_of(report.engine), Style::kBold);
+  for (const RunReport::Sample& sample : report.samples) {
+    out.line().line("inputs from " + sample.name);
+    for (const RunReport::Output& output : sample.outputs) print_output(out, output);
+    if (!sample.saved_to.empty()) out.line("saved to " + sample.saved_to.string());
+  }
+  // The outputs are this command's result, and what went wrong is not.
+  std::fflush(stdout);
+  for (const Finding& finding : report.findings) Terminal(stderr).print(finding);
+}
+
+}  // namespace
+
+Command run_command() {
+  const auto options = std::make_shared<engines::RunOptions>();
+  Command command{
+      .name = "run",
+      .summary = "Run a model, and show or save its outputs",
+      .examples =
+          "assay run model.onnx --inputs sample.npz -o outputs.npz\n"
+          "assay run model.onnx --engine reference --shape batch=4",
+      .arguments = {{"model", "MODEL", "An ONNX file", &options->model},
+                    {"--engine", "SPEC", "NAME[:key=value,...]; see `assay engines`", &options->engine},
+                    {"-o,--output", "PATH",
+                     "An .npz or .safetensors file, .npy or .pb for one output, or a folder for several samples",
+                     &options->output}}};
+  command.arguments.append_range(input_arguments(options->inputs));
+  command.arguments.append_range(limit_arguments(options->limits));
+
+  command.run = [options](bool as_json) {
+    const RunReport report = engines::run(*options);
+    if (as_json) {
+      print_json(report_json(report));
+    } else {
+      print_report(report);
+    }
+    if (has_errors(report.findings)) return kFound;
+    return report.is_complete ? kAllWell : kUnfinished;
+  };
+  return command;
+}
+
+}  // namespace assay::cli

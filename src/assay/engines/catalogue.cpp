@@ -1,0 +1,67 @@
+#include "assay/engines/catalogue.h"
+
+#include <algorithm>
+#include <array>
+
+#include "assay/engines/builtin.h"
+
+namespace assay::engines {
+namespace {
+
+struct Entry {
+  std::string_view name;
+  std::string_view summary;
+  std::string_view help;
+  std::unique_ptr<Engine> (*open)(Spec, const TimeLimits&);
+};
+
+constexpr auto kEngines = std::to_array<Entry>({
+    {"ort", "ONNX Runtime, with any execution provider",
+     "for another version, pip install onnxruntime (or onnxruntime-gpu) beside assay, or give ort:lib=PATH", open_ort},
+    {"reference", "assay's own float64 reference", "", open_reference},
+});
+
+// Real engines, which a user may well ask for. To name one is no mistake in the call.
+constexpr auto kNotInThisBuild = std::to_array<std::string_view>({"iree", "openvino", "tensorrt", "tvm"});
+
+const Entry& entry_for(const std::string& name) {
+  const auto* entry = std::ranges::find(kEngines, name == "onnxruntime" ? "ort" : name, &Entry::name);
+  if (entry != kEngines.end()) return *entry;
+  std::vector<std::string> names;
+  for (const Entry& each : kEngines) names.emplace_back(each.name);
+  const std::string help = text("the engines are {}; `assay engines` shows which work here", join(names, ", "));
+  if (std::ranges::contains(kNotInThisBuild, name)) {
+    throw Fault(Fault::Kind::kMissing, text("this version of assay cannot drive {}", name), help);
+  }
+  throw Error(Cause::kBadInput, text("there is no engine \"{}\"", name), help);
+}
+
+}  // namespace
+
+std::unique_ptr<Engine> open(const Spec& spec, const TimeLimits& limits) {
+  const Entry& entry = entry_for(spec.name);
+  return entry.open({.name = std::string(entry.name), .options = spec.options}, limits);
+}
+
+std::vector<Status> survey(const std::vector<std::string>& spellings, const TimeLimits& limits) {
+  std::vector<Spec> specs;
+  for (const std::string& spelling : spellings) specs.push_back(Spec::parse(spelling));
+  for (size_t i = 0; spellings.empty() && i < kEngines.size(); ++i) specs.push_back(Spec::parse(kEngines[i].name));
+
+  std::vector<Status> statuses;
+  for (const Spec& spec : specs) {
+    Status& status = statuses.emplace_back(spec.name);
+    try {
+      const Entry& entry = entry_for(spec.name);
+      status.summary = entry.summary;
+      status.help = entry.help;
+      status.info = open(spec, limits)->info();
+    } catch (const Fault& fault) {
+      status.problem = fault.what();
+      status.help = fault.help();
+    }
+  }
+  return statuses;
+}
+
+}  // namespace assay::engines

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "assay/engines/engine.h"
+
+namespace assay::engines {
+
+// Throws a Fault if the engine cannot be had here, and a plain Error for a name or an option that is unknown.
+std::unique_ptr<Engine> open(const Spec& spec, const TimeLimits& limits);
+
+struct Status {
+  std::string name;
+  std::string summary;
+  std::optional<Info> info;  // none if it cannot be had here
+  std::string problem;       // why not
+  std::string help;          // how to get it, or another version of it
+};
+
+// `assay engines`: starts each of `spellings`, or else each engine of this build, to see whether it works.
+std::vector<Status> survey(const std::vector<std::string>& spellings, const TimeLimits& limits);
+
+}  // namespace assay::engines

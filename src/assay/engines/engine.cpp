@@ -1,0 +1,43 @@
+#include "assay/engines/engine.h"
+
+#include <array>
+#include <utility>
+
+namespace assay::engines {
+
+Spec Spec::parse(std::string_view spelling) {
+  const size_t colon = spelling.find(':');
+  Spec spec{.name = lowercase(trim(spelling.substr(0, colon)))};
+  if (colon == std::string_view::npos) return spec;
+
+  std::string* last_value = nullptr;
+  for (const std::string& part : split(spelling.substr(colon + 1), ',')) {
+    const size_t equals = part.find('=');
+    if (equals != std::string::npos && equals > 0) {
+      last_value = &(spec.options[std::string(trim(part.substr(0, equals)))] = part.substr(equals + 1));
+    } else if (last_value != nullptr) {
+      *last_value += "," + part;  // a comma in a path
+    } else {
+      throw Error(Cause::kBadInput, text("cannot read the engine option \"{}\"", part),
+                  "write an engine as NAME:key=value,key=value, such as ort:threads=2");
+    }
+  }
+  return spec;
+}
+
+std::string Spec::take(const std::string& key) {
+  auto entry = options.extract(key);
+  if (entry && entry.mapped().empty()) bad_input("the engine option {} has no value", key);
+  return entry ? std::move(entry.mapped()) : std::string();
+}
+
+Finding Fault::finding() const {
+  constexpr std::array kRules{"engine-crash", "engine-hang", "model-refused", "engine-missing", "provider-missing"};
+  return {.rule = kRules.at(std::to_underlying(kind_)),
+          .severity = kind_ == Kind::kCrash || kind_ == Kind::kHang ? Severity::kError : Severity::kWarning,
+          .message = what(),
+          .details = log_,
+          .help = help()};
+}
+
+}  // namespace assay::engines

@@ -1,0 +1,88 @@
+#include "assay/inputs/bind.h"
+
+#include <algorithm>
+
+#include "assay/base/error.h"
+#include "assay/inputs/options.h"
+#include "assay/tensor/elements.h"
+
+namespace assay::inputs {
+namespace {
+
+// np.savez calls arrays that were given without names arr_0, arr_1, ...
+bool is_unnamed(const Graph& graph, const std::string& name) {
+  const bool is_numbered = name.starts_with("arr_") && parse_integer(name.substr(4));
+  return name.empty() || (is_numbered && !std::ranges::contains(graph.inputs, name, &Value::name));
+}
+
+bool can_convert(const Tensor& tensor, DType to) {
+  const DType from = tensor.dtype();
+  if (!is_numeric(from) || !is_numeric(to)) return false;
+  if (is_float(from) || is_float(to)) return is_float(from) && is_float(to);
+  return std::ranges::all_of(numbers_of(tensor), [&](double x) { return x >= lowest_of(to) && x <= highest_of(to); });
+}
+
+bool fits(const Shape& wanted, const Dims& dims) {
+  return std::ranges::equal(wanted, shape_of(dims), std::not_fn(conflict));
+}
+
+Tensor adapt(const std::string& name, Tensor tensor, const Type& wanted, std::vector<Finding>& notes) {
+  const std::string given = tensor.type_text();
+  const auto mismatch = [&](std::string_view what, const std::string& help) {
+    throw Error(Cause::kBadInput,
+                text("the input \"{}\" has the wrong {}: it is {}, and the model takes {}", name, what, given,
+                     wanted.to_text()),
+                help);
+  };
+  if (wanted.kind != Type::Kind::kUnknown && !wanted.is_tensor()) mismatch("kind", "assay feeds only tensors");
+  if (wanted.dtype != DType::kUndefined && wanted.dtype != tensor.dtype()) {
+    if (!can_convert(tensor, wanted.dtype)) mismatch("type", text("save it as {}", wanted.dtype));
+    tensor = convert(tensor, wanted.dtype);
+  }
+  if (wanted.shape && !fits(*wanted.shape, tensor.dims())) {
+    Dims batched = tensor.dims();
+    batched.insert(batched.begin(), 1);
+    if (!fits(*wanted.shape, batched)) mismatch("shape", text("save it with the shape {}", to_text(*wanted.shape)));
+    tensor = tensor.reshaped(batched);
+  }
+  if (tensor.type_text() != given) {
+    notes.push_back({.rule = "input-adapted",
+                     .severity = Severity::kNote,
+                     .message = text("the input \"{}\" is {}, and was fed as {}", name, given, tensor.type_text()),
+                     .help = "save it as the model takes it, to be sure that your program feeds the same"});
+  }
+  return tensor;
+}
+
+}  // namespace
+
+TensorMap bind(const Graph& graph, const std::map<std::string, Type>& types, const io::TensorSet& tensors,
+               std::vector<Finding>& notes) {
+  const std::vector<const Value*> required = graph.required_inputs();
+  TensorMap feeds;
+  for (size_t i = 0; i < tensors.size(); ++i) {
+    const auto& [name, tensor] = tensors[i];
+    const bool by_position = is_unnamed(graph, name);
+    if (by_position && tensors.size() != required.size()) {
+      throw Error(
+          Cause::kBadInput,
+          text("there {} {} without names, and the model has {}: {}", tensors.size() == 1 ? "is" : "are",
+               counted(std::ssize(tensors), "tensor"), counted(std::ssize(required), "input"), list_inputs(graph)),
+          "save them by name: np.savez(path, **inputs)");
+    }
+    const Value& input = by_position ? *required[i] : input_named(graph, name);
+    const auto type = types.find(input.name);
+    if (!feeds.emplace(input.name, adapt(input.name, tensor, type != types.end() ? type->second : input.type, notes))
+             .second) {
+      bad_input("the input \"{}\" is given twice", input.name);
+    }
+  }
+  for (const Value* input : required) {
+    if (feeds.contains(input->name)) continue;
+    throw Error(Cause::kBadInput, text("the input \"{}\" is missing", input->name),
+                text("the model needs all of {}", list_inputs(graph)));
+  }
+  return feeds;
+}
+
+}  // namespace assay::inputs

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <map>
+#include <vector>
+
+#include "assay/base/finding.h"
+#include "assay/io/tensor_file.h"
+#include "assay/ir/graph.h"
+
+namespace assay::inputs {
+
+// Matches tensors to the graph's inputs, by name or, where they have none, in order. `types` are those of the required
+// inputs. A tensor of another float type, of another integer type that loses nothing, or without the batch axis is
+// adapted, which adds to `notes`. Any other mismatch throws.
+TensorMap bind(const Graph& graph, const std::map<std::string, Type>& types, const io::TensorSet& tensors,
+               std::vector<Finding>& notes);
+
+}  // namespace assay::inputs

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "assay/ir/graph.h"
+
+namespace assay::inputs {
+
+// Where a command's inputs come from, as the user spelt it.
+struct Options {
+  Path path;  // if empty, they are generated
+  std::vector<std::string> shapes;
+  std::vector<std::string> ranges;
+  uint64_t seed = 0;
+};
+
+// Both ends are included.
+struct Range {
+  double low = 0, high = 0;
+};
+
+// The type of each required input, by name, with the sizes that --shape gives: `batch=4`, `x:1x3x8`, `x:[1,3,8]`,
+// `x[1,3,8]` or `x:1,3,8`, alone or joined by commas. An axis that one input fixes is fixed wherever it has that name.
+std::map<std::string, Type> apply_shapes(const Graph& graph, const std::vector<std::string>& shapes);
+
+// The ranges that --range gives, by input: `x:0,255`, or `0,1` for every input that is not named.
+std::map<std::string, Range> parse_ranges(const Graph& graph, const std::vector<std::string>& ranges);
+
+// "image float32[1,3,8,8], mask int64[batch,8]"
+std::string list_inputs(const Graph& graph);
+
+// The graph's input of that name. Throws if there is none.
+const Value& input_named(const Graph& graph, std::string_view name);
+
+}  // namespace assay::inputs

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "assay/base/finding.h"
+#include "assay/inputs/options.h"
+
+namespace assay::inputs {
+
+// One set of inputs for the model. It is read when it is needed, since a folder may hold thousands.
+struct Sample {
+  std::string name;  // its file, or "seed 0"
+
+  // May add notes on how the tensors were adapted.
+  std::function<TensorMap(std::vector<Finding>& notes)> load;
+};
+
+// At least one. They refer to the model, which must be in order.
+std::vector<Sample> find_samples(const Model& model, const Options& options);
+
+}  // namespace assay::inputs

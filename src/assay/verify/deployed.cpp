@@ -1,0 +1,167 @@
+#include "assay/verify/deployed.h"
+
+#include <algorithm>
+#include <array>
+
+#include "assay/interp/reference.h"
+#include "assay/ir/cut_out.h"
+#include "assay/kernels/vec.h"
+#include "assay/tensor/elements.h"
+#include "assay/verify/judge.h"
+
+namespace assay::verify {
+namespace {
+
+using kernels::Vec;
+
+constexpr int kNoisyRuns = 3;
+// Noise at half the bar, scaled back afterwards, also flips the decisions that a correct engine might.
+constexpr double kAmplitude = kBar / 2;
+
+Tensor combine(const Tensor& a, const Tensor& b, const std::function<Vec(const Vec&, const Vec&)>& formula) {
+  Tensor result = Tensor::uninitialized(DType::kFloat64, a.dims());
+  kernels::for_each_piece(a.size(), [&](int64_t begin, int64_t size) {
+    formula(Vec::read(a, begin, size), Vec::read(b, begin, size)).write_to(result, begin, size);
+  });
+  return result;
+}
+
+// Widens the bars to cover these squared errors. A few samples say little about one value, so a float gets at least
+// the tensor's mean square.
+void widen(Estimate& expected, const Tensor& squares) {
+  const double mean = mean_of(squares);
+  if (mean == 0) return;
+  const double least = is_float(expected.dtype) ? mean : 0;
+  expected.variance = combine(expected.variance ? expected.variance : squares, squares,
+                              [&](const Vec& so_far, const Vec& square) { return max(max(so_far, square), least); });
+}
+
+bool has_type_of(const Estimate& expected, const Tensor& tensor) {
+  return tensor.dtype() == expected.dtype && tensor.dims() == expected.dims();
+}
+
+// A variance that is carried through a deep model comes out far too small or far too large. So the bars of the outputs
+// come from samples of what rounding does to them: the tapped run, and runs of the reference with noise.
+class OutputJudge {
+ public:
+  OutputJudge(Trial& trial, const TensorMap& feeds, const TappedRun& tapped)
+      : trial_(trial), feeds_(feeds), tapped_(tapped) {}
+
+  Deployed judge(size_t index, const Tensor& got) {
+    const Value& output = *trial_.model.graph->outputs[index];
+    const auto found = tapped_.outputs.find(output.name);
+    const Tensor of_taps = found != tapped_.outputs.end() ? found->second : Tensor();
+    if (!got) return unjudged(output, "the engine gave no tensor for it");
+    if (got == of_taps) return Deployed::kSameAsTapped;
+    try {
+      return judge_values(index, got, of_taps);
+    } catch (const Error& error) {
+      if (error.cause() == Cause::kUnavailable) throw;
+      return unjudged(output, text("the reference stops at {}", error.what()));
+    }
+  }
+
+ private:
+  Deployed judge_values(size_t index, const Tensor& got, const Tensor& of_taps) {
+    const Value& output = *trial_.model.graph->outputs[index];
+    Estimate expected = reference()[index];
+    const Rounding rounding = trial_.rounding(expected.dtype);
+    const bool has_taps = has_type_of(expected, of_taps);
+    const bool is_numbers = is_numeric(expected.dtype);
+    if (tapped_.is_proven && of_taps && !has_taps) {
+      return unjudged(output, "its shape depends on a decision that rounding can turn");
+    }
+
+    // The tapped run, proven node by node, is one sample of honest rounding. Most models need no more.
+    if (tapped_.is_proven && has_taps && is_numbers) {
+      expected.values = is_float(expected.dtype) ? with_overflows(expected.values, of_taps) : expected.values;
+      widen(expected, squared_difference(of_taps, expected.values));
+    }
+    Comparison comparison = compare(expected, got, rounding);
+    if (!comparison.is_right() && !comparison.has_wrong_type && is_numbers) {
+      widen(expected, noise_squares(index));
+      comparison = compare(expected, got, rounding);
+    }
+    if (comparison.is_right()) {
+      const bool is_void = is_blind(expected, got, expected.values) && (!has_taps || is_blind(expected, got, of_taps));
+      return is_void ? unjudged(output, "rounding alone can change it entirely") : Deployed::kWithinRounding;
+    }
+
+    if (tapped_.has_fault && has_taps) {
+      Estimate with_faults = expected;
+      with_faults.values = of_taps;
+      if (compare(with_faults, got, rounding).is_right()) return Deployed::kSameAsTapped;
+    }
+    report(output, comparison, expected, got);
+    return Deployed::kWrong;
+  }
+
+  // The reference runs on in float64 where the model's own type has overflowed.
+  static Tensor with_overflows(const Tensor& values, const Tensor& of_taps) {
+    return combine(values, of_taps, [](const Vec& y, const Vec& tap) { return select(is_finite(tap), y, tap); });
+  }
+
+  const std::vector<Estimate>& reference() {
+    if (reference_.empty()) reference_ = interp::run_reference(trial_.model, feeds_);
+    return reference_;
+  }
+
+  Tensor noise_squares(size_t index) {
+    while (noisy_.size() < kNoisyRuns) {
+      noisy_.push_back(
+          interp::run_with_noise(trial_.model, feeds_, trial_.engine.info().profile, kAmplitude, noisy_.size()));
+    }
+    const Estimate& exact = reference()[index];
+    Tensor total = Tensor::zeros(DType::kFloat64, exact.dims());
+    for (const std::vector<Estimate>& run : noisy_) {
+      if (run[index].dims() != exact.dims()) continue;
+      total = combine(
+          total, squared_difference(run[index].values, exact.values),
+          [](const Vec& sum, const Vec& square) { return sum + square / (kNoisyRuns * kAmplitude * kAmplitude); });
+    }
+    // Whole numbers get no noise, but the last rounding of a float is always there.
+    if (!is_float(exact.dtype) || exact.values.dtype() != DType::kFloat64) return total;
+    const double unit = trial_.rounding(exact.dtype).unit;
+    return combine(total, exact.values, [&](const Vec& sum, const Vec& y) { return add_square(sum, unit * unit, y); });
+  }
+
+  Deployed unjudged(const Value& output, const std::string& reason) {
+    trial_.unjudged_outputs.emplace(output.name, reason);
+    return Deployed::kNotJudged;
+  }
+
+  void report(const Value& output, const Comparison& comparison, const Estimate& expected, const Tensor& got) {
+    Finding finding{.rule = "wrong-output",
+                    .message = text("the output \"{}\" is wrong when the model runs as it is deployed", output.name),
+                    .details = evidence(comparison, expected, got),
+                    .help = "try the engine without its graph optimiser, such as --engine ort:level=none"};
+    if (tapped_.is_proven) {
+      finding.details.emplace_back("each node is right on its own, so the fault is in how the engine combines them");
+    }
+    Finding* added = trial_.report(output.name, std::move(finding));
+    if (added == nullptr) return;
+    const std::vector<const Node*> nodes = nodes_behind(std::array{&output}, [](const Value&) { return false; });
+    trial_.reproducers.write(*added, output.name, {nodes, feeds_, output, expected.rounded()});
+  }
+
+  Trial& trial_;
+  const TensorMap& feeds_;
+  const TappedRun& tapped_;
+  std::vector<Estimate> reference_;
+  std::vector<std::vector<Estimate>> noisy_;
+};
+
+}  // namespace
+
+Deployed judge_deployed(Trial& trial, const TensorMap& feeds, const TensorMap& outputs, const TappedRun& tapped) {
+  OutputJudge judge(trial, feeds, tapped);
+  Deployed result = Deployed::kSameAsTapped;
+  const std::vector<Value*>& values = trial.model.graph->outputs;
+  for (size_t i = 0; i < values.size(); ++i) {
+    const auto got = outputs.find(values[i]->name);
+    result = std::max(result, judge.judge(i, got != outputs.end() ? got->second : Tensor()));
+  }
+  return result;
+}
+
+}  // namespace assay::verify

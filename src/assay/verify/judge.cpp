@@ -1,0 +1,193 @@
+#include "assay/verify/judge.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "assay/base/parallel.h"
+#include "assay/base/text.h"
+#include "assay/kernels/vec.h"
+#include "assay/tensor/elements.h"
+
+namespace assay::verify {
+namespace {
+
+using kernels::kPiece;
+using kernels::Vec;
+
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
+
+// A disagreement over this share of the values is real, however wide the bars are.
+constexpr double kRealDisagreement = 0.01;
+
+struct Suspect {
+  int64_t index;
+  double score;
+};
+
+struct PieceResult {
+  double worst_inside = 0;  // a score
+  int64_t overflows = 0;
+  std::vector<Suspect> suspects;
+};
+
+bool are_same(double a, double b) { return a == b || (std::isnan(a) && std::isnan(b)); }
+
+double score_of(double got, double expected, double variance) {
+  if (are_same(got, expected)) return 0;
+  const double score = std::abs(got - expected) / std::sqrt(variance);
+  return std::isnan(score) ? kInfinity : score;
+}
+
+bool may_overflow(double got, double expected, double variance, const Rounding& rounding) {
+  return !std::isfinite(got) && std::abs(expected) + kBar * std::sqrt(variance) > rounding.largest &&
+         std::isfinite(expected) && !(got * expected < 0);
+}
+
+PieceResult judge_floats(const Estimate& expected, const Tensor& got, const Rounding& rounding, int64_t begin,
+                         int64_t size) {
+  const Vec e = Vec::read(got, begin, size);
+  const Vec y = Vec::read(expected.values, begin, size);
+  const Vec v = expected.variance ? Vec::read(expected.variance, begin, size) : 0;
+  const Vec same = equal(e, y);
+  if (min_of(same) == 1) return {};
+  const Vec d = e - y;
+  if (const double worst = std::sqrt(max_of(select(same, 0, d * d / v))); worst <= kBar && !v.is_zero()) {
+    return {.worst_inside = worst};
+  }
+
+  PieceResult result;
+  for (int64_t i = 0; i < size; ++i) {
+    const double score = score_of(e[i], y[i], v[i]);
+    if (score <= kBar) {
+      result.worst_inside = std::max(result.worst_inside, score);
+    } else if (may_overflow(e[i], y[i], v[i], rounding)) {
+      ++result.overflows;
+    } else {
+      result.suspects.push_back({begin + i, score});
+    }
+  }
+  return result;
+}
+
+// Integers, booleans and strings must be equal.
+PieceResult judge_bytes(const Tensor& expected, const Tensor& got, int64_t begin, int64_t size) {
+  const size_t width = byte_size(got.dtype(), 1);
+  const auto bytes = [&](const Tensor& t, int64_t at, int64_t count) {
+    return t.bytes().view().substr(at * width, count * width);
+  };
+  PieceResult result;
+  if (bytes(expected, begin, size) == bytes(got, begin, size)) return result;
+  for (int64_t i = begin; i < begin + size; ++i) {
+    if (bytes(expected, i, 1) != bytes(got, i, 1)) result.suspects.push_back({i, kInfinity});
+  }
+  return result;
+}
+
+// Worst first. One value that the second look does not excuse settles the matter.
+void look_again(std::vector<Suspect>& suspects, const Estimate& expected, const Tensor& got, Comparison& result) {
+  std::ranges::stable_sort(suspects, std::greater{}, &Suspect::score);
+  double largest_error = 0;
+  for (const auto& [index, first_score] : suspects) {
+    double variance = expected.variance ? number_at(expected.variance, index) : 0;
+    double score = first_score;
+    if (expected.second_look && std::isfinite(score)) {
+      const double error = std::abs(number_at(got, index) - number_at(expected.values, index));
+      variance += expected.second_look(index);
+      score = score_of(error, 0, variance);
+      if (score <= kBar) largest_error = std::max(largest_error, error);
+    }
+    if (score > result.worst_score) {
+      result.worst = index;
+      result.worst_score = score;
+      result.worst_deviation = std::sqrt(variance);
+    }
+    if (score > kBar) break;
+    ++result.excused;
+  }
+  result.outside = std::ssize(suspects) - result.excused;
+  if (result.excused > 0) result.loss = largest_error / root_mean_square(expected.values);
+}
+
+// The sum over the pieces, in their order.
+double sum_pieces(int64_t count, const std::function<double(int64_t, int64_t)>& of_piece) {
+  std::vector<double> sums(ceil_div(count, kPiece));
+  kernels::for_each_piece(count, [&](int64_t begin, int64_t size) { sums[begin / kPiece] = of_piece(begin, size); });
+  return std::ranges::fold_left(sums, 0.0, std::plus{});
+}
+
+// Enough digits to tell the two apart, and two more.
+int digits_to_tell(double a, double b) {
+  const double shared = std::log10(std::max(std::abs(a), std::abs(b)) / std::abs(a - b));
+  return std::isfinite(shared) ? std::clamp(static_cast<int>(shared) + 3, 3, 17) : 3;
+}
+
+}  // namespace
+
+Comparison compare(const Estimate& expected, const Tensor& got, const Rounding& rounding) {
+  if (got.dtype() != expected.dtype || got.dims() != expected.dims()) return {.has_wrong_type = true};
+  const bool of_floats = is_float(got.dtype()) || expected.variance;
+  const DType bytewise = unpacked(got.dtype());
+  const Tensor exact = of_floats ? Tensor() : convert(expected.values, bytewise);
+  const Tensor given = of_floats ? got : convert(got, bytewise);
+
+  std::vector<PieceResult> pieces(ceil_div(got.size(), kPiece));
+  kernels::for_each_piece(got.size(), [&](int64_t begin, int64_t size) {
+    pieces[begin / kPiece] =
+        of_floats ? judge_floats(expected, given, rounding, begin, size) : judge_bytes(exact, given, begin, size);
+  });
+
+  Comparison result;
+  std::vector<Suspect> suspects;
+  for (const PieceResult& piece : pieces) {
+    result.worst_score = std::max(result.worst_score, piece.worst_inside);
+    result.overflows += piece.overflows;
+    suspects.append_range(piece.suspects);
+  }
+  look_again(suspects, expected, got, result);
+  return result;
+}
+
+std::vector<std::string> evidence(const Comparison& c, const Estimate& expected, const Tensor& got) {
+  if (c.has_wrong_type) {
+    return {text("the engine gives {}, the reference {}{}", got.type_text(), expected.dtype, to_text(expected.dims()))};
+  }
+  const int digits =
+      is_float(got.dtype()) ? digits_to_tell(number_at(got, c.worst), number_at(expected.values, c.worst)) : 17;
+  std::string bar = "(exactly)";
+  if (c.worst_deviation > 0 && std::isfinite(c.worst_score)) bar = text("± {:.1e}", kBar * c.worst_deviation);
+  return {text("{} of {} {} by more than rounding explains", c.outside, counted(got.size(), "value"),
+               c.outside == 1 ? "differs" : "differ"),
+          text("at {} the engine has {}, the reference {} {}", to_text(position_of(c.worst, got.dims())),
+               element_text(got, c.worst, digits), element_text(expected.values, c.worst, digits), bar)};
+}
+
+bool is_blind(const Estimate& expected, const Tensor& got, const Tensor& other) {
+  if (!expected.variance || got.size() == 0) return false;
+  const double signal = root_mean_square(expected.values);
+  return kBar * std::sqrt(mean_of(expected.variance)) > signal &&
+         std::sqrt(mean_of(squared_difference(got, other))) > kRealDisagreement * signal;
+}
+
+double root_mean_square(const Tensor& tensor) {
+  const double sum = sum_pieces(tensor.size(), [&](int64_t begin, int64_t size) {
+    return sum_of(add_square(0, 1, Vec::read(tensor, begin, size)));
+  });
+  return std::sqrt(sum / static_cast<double>(std::max<int64_t>(tensor.size(), 1)));
+}
+
+Tensor squared_difference(const Tensor& a, const Tensor& b) {
+  Tensor squares = Tensor::uninitialized(DType::kFloat64, a.dims());
+  kernels::for_each_piece(a.size(), [&](int64_t begin, int64_t size) {
+    add_square(0, 1, Vec::read(a, begin, size) - Vec::read(b, begin, size)).write_to(squares, begin, size);
+  });
+  return squares;
+}
+
+double mean_of(const Tensor& tensor) {
+  const double sum =
+      sum_pieces(tensor.size(), [&](int64_t begin, int64_t size) { return sum_of(Vec::read(tensor, begin, size)); });
+  return sum / static_cast<double>(std::max<int64_t>(tensor.size(), 1));
+}
+
+}  // namespace assay::verify

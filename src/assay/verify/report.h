@@ -1,0 +1,48 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "assay/engines/engine.h"
+
+namespace assay::verify {
+
+// Each of these is listed from best to worst.
+enum class Verdict : uint8_t { kOk, kIncomplete, kWrong };
+enum class Deployed : uint8_t { kSameAsTapped, kWithinRounding, kNotJudged, kWrong };
+
+struct Unjudged {
+  std::string name;  // of a node or an output
+  std::string reason;
+};
+
+// One engine's results.
+struct Run {
+  std::string spelling;  // as the user gave the engine
+  engines::Info engine;
+  Verdict verdict = Verdict::kIncomplete;
+  std::vector<Finding> findings;
+
+  int64_t nodes_judged = 0;
+  std::vector<Unjudged> unjudged_nodes;
+
+  // The node that came closest to its bar without passing it, if any was inexact.
+  std::string closest_node;
+  double closest_score = 0;
+
+  Deployed deployed = Deployed::kNotJudged;
+  std::vector<Unjudged> unjudged_outputs;
+
+  double seconds = 0;
+};
+
+struct Report {
+  Path model;
+  int64_t nodes = 0;
+  std::vector<std::string> samples;
+  std::map<std::string, Type> inputs;  // of the first sample
+  std::vector<Run> runs;
+};
+
+}  // namespace assay::verify

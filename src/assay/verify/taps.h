@@ -1,0 +1,44 @@
+#pragma once
+
+#include <string>
+#include <unordered_map>
+#include <unordered_set>
+#include <vector>
+
+#include "assay/engines/engine.h"
+
+namespace assay::verify {
+
+// The engine's value of each tensor inside a model.
+//
+// The model runs as a series of cut-outs, each with all its tensors as outputs and fed with the engine's own values
+// from those before. So memory follows `budget`, the bytes of tensors and weights in one cut-out, and not the model's
+// size.
+class Taps {
+ public:
+  Taps(engines::Engine& engine, const Model& model, const TensorMap& feeds, std::unordered_set<std::string> wanted,
+       size_t budget);
+
+  // Runs the engine as far as needed, and may throw a Fault. Each wanted tensor can be taken once. Empty if the model
+  // has no such tensor.
+  Tensor take(const std::string& name);
+
+ private:
+  void plan(size_t budget);
+  void run_next_part();
+
+  engines::Engine& engine_;
+  const Model& model_;
+  std::unordered_set<std::string> wanted_;
+
+  std::vector<size_t> part_ends_;                       // positions among the nodes
+  std::unordered_map<const Value*, size_t> last_read_;  // the same
+  std::unordered_map<std::string, size_t> made_at_;     // the same, for wanted tensors
+  size_t parts_run_ = 0;
+  size_t nodes_run_ = 0;
+
+  TensorMap carried_;  // what later parts read
+  std::unordered_map<std::string, Tensor> ready_;
+};
+
+}  // namespace assay::verify

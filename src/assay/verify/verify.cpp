@@ -1,0 +1,154 @@
+#include "assay/verify/verify.h"
+
+#include "assay/base/progress.h"
+#include "assay/engines/catalogue.h"
+#include "assay/engines/refusal.h"
+#include "assay/inputs/samples.h"
+#include "assay/interp/inference.h"
+#include "assay/io/model_file.h"
+#include "assay/ir/order.h"
+#include "assay/verify/deployed.h"
+
+namespace assay::verify {
+namespace {
+
+// One for each reason, in the order of the graph.
+std::vector<Finding> unjudged_findings(const Run& run) {
+  std::vector<Finding> findings;
+  std::map<std::string, size_t> by_reason;
+  for (const auto& [node, reason] : run.unjudged_nodes) {
+    const auto [entry, is_new] = by_reason.emplace(reason, findings.size());
+    if (is_new) findings.push_back({.rule = "node-not-judged", .severity = Severity::kWarning, .details = {reason}});
+    findings[entry->second].nodes.push_back(node);
+  }
+  for (Finding& finding : findings) {
+    finding.message = text("{} could not be judged", abridge(finding.nodes));
+    finding.help = "such a node never counts as right; the nodes after it were judged on the engine's values";
+  }
+  for (const auto& [output, reason] : run.unjudged_outputs) {
+    findings.push_back({.rule = "output-not-judged",
+                        .severity = Severity::kWarning,
+                        .message = text("the output \"{}\" of the model as deployed could not be judged", output),
+                        .details = {reason},
+                        .help = "a fault in the engine's fusions would go unseen"});
+  }
+  return findings;
+}
+
+class Verifier {
+ public:
+  explicit Verifier(const Options& options)
+      : options_(options),
+        model_(io::load_model(options.model)),
+        notes_(put_in_order(model_)),
+        samples_(inputs::find_samples(model_, options.inputs)),
+        first_feeds_(samples_[0].load(notes_)),
+        reproducers_(model_, options.reproducers) {}
+
+  Report report() {
+    Report report{
+        .model = options_.model, .nodes = std::ssize(model_.graph->nodes()), .inputs = interp::types_of(first_feeds_)};
+    for (const inputs::Sample& sample : samples_) report.samples.push_back(sample.name);
+    for (const std::string& spelling : options_.engines) report.runs.push_back(run(spelling));
+    return report;
+  }
+
+ private:
+  Run run(const std::string& spelling) {
+    const Stopwatch stopwatch;
+    engines::Spec spec = engines::Spec::parse(spelling);
+    Model engine_model = model_;
+    if (const std::string path = spec.take("model"); !path.empty()) {
+      engine_model = io::load_model(path);
+      put_in_order(engine_model);
+    }
+
+    Run run{.spelling = spelling, .engine = {.name = spec.name}, .findings = notes_};
+    bool is_finished = false;
+    try {
+      const std::unique_ptr<engines::Engine> engine = engines::open(spec, options_.limits);
+      run.engine = engine->info();
+      Trial trial{.model = model_, .engine_model = engine_model, .engine = *engine, .reproducers = reproducers_};
+      is_finished = judge_samples(trial, run);
+    } catch (const engines::Fault& fault) {
+      run.findings.push_back(fault.finding());
+    }
+    if (is_finished) run.findings.append_range(unjudged_findings(run));
+    if (run.nodes_judged == 0 && run.unjudged_nodes.empty()) {
+      for (const Node* node : model_.graph->nodes())
+        run.unjudged_nodes.push_back({node->label, "the engine did not run"});
+    }
+    remove_repeats(run.findings);
+
+    const bool is_complete = is_finished && run.unjudged_nodes.empty() && run.unjudged_outputs.empty();
+    run.verdict = is_complete ? Verdict::kOk : Verdict::kIncomplete;
+    if (has_errors(run.findings)) run.verdict = Verdict::kWrong;
+    run.seconds = stopwatch.seconds();
+    return run;
+  }
+
+  // Whether the engine lasted through all of them.
+  bool judge_samples(Trial& trial, Run& run) {
+    TensorMap feeds = first_feeds_;
+    std::optional<Finding> stop;
+    bool has_begun = false;
+    try {
+      std::unique_ptr<engines::Session> session;
+      for (size_t i = 0; i < samples_.size(); ++i) {
+        if (i > 0) feeds = samples_[i].load(run.findings);
+        if (samples_.size() > 1) trial.sample = samples_[i].name;
+        const TensorMap outputs = run_deployed(trial, session, feeds);
+        if (i + 1 == samples_.size()) session.reset();
+        has_begun = true;
+        const TappedRun tapped = judge_nodes(trial, feeds, options_.tap_budget);
+        const Deployed deployed = judge_deployed(trial, feeds, outputs, tapped);
+        run.deployed = i == 0 ? deployed : std::max(run.deployed, deployed);
+      }
+    } catch (const engines::Fault& fault) {
+      stop = engines::explain(fault, trial.engine_model, feeds);
+      run.deployed = std::max(run.deployed, Deployed::kNotJudged);
+    }
+    if (stop) trial.report("", *stop);
+    run.findings.append_range(trial.findings);
+    if (has_begun) record(trial, run);
+    return !stop;
+  }
+
+  static TensorMap run_deployed(Trial& trial, std::unique_ptr<engines::Session>& session, const TensorMap& feeds) {
+    const Progress progress("running the model as deployed");
+    if (!session) {
+      session = trial.engine.load(trial.engine_model);
+      trial.findings.append_range(session->findings());
+    }
+    const std::vector<Tensor> tensors = session->run(feeds);
+    TensorMap outputs;
+    for (size_t i = 0; i < tensors.size(); ++i) outputs[trial.engine_model.graph->outputs[i]->name] = tensors[i];
+    return outputs;
+  }
+
+  static void record(const Trial& trial, Run& run) {
+    for (const Node* node : trial.model.graph->nodes()) {
+      if (const auto unjudged = trial.unjudged_nodes.find(node); unjudged != trial.unjudged_nodes.end()) {
+        run.unjudged_nodes.push_back({node->label, unjudged->second});
+      } else {
+        ++run.nodes_judged;
+      }
+    }
+    for (const auto& [output, reason] : trial.unjudged_outputs) run.unjudged_outputs.push_back({output, reason});
+    if (trial.closest != nullptr) run.closest_node = trial.closest->label;
+    run.closest_score = trial.closest_score;
+  }
+
+  const Options& options_;
+  Model model_;
+  std::vector<Finding> notes_;  // on the model and its inputs, whatever the engine
+  std::vector<inputs::Sample> samples_;
+  TensorMap first_feeds_;
+  Reproducers reproducers_;
+};
+
+}  // namespace
+
+Report verify(const Options& options) { return Verifier(options).report(); }
+
+}  // namespace assay::verify
