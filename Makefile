@@ -22,7 +22,7 @@ $(VENV)/python: | toolchain
 	$(TOOLCHAIN)/python -m venv .venv
 
 .venv/dev.stamp: pyproject.toml | $(VENV)/python
-	$(VENV)/pip install --quiet --group dev
+	$(TOOLCHAIN)/python -m pip --python $(VENV)/python install --quiet --group dev
 	@touch $@
 
 demo: all
@@ -32,7 +32,7 @@ test: unit lint
 	$(VENV)/pytest -q
 
 unit: all
-	@$(PYTHON) tools/builder.py assay_tests faulty_ort
+	@$(PYTHON) tools/builder.py test_programs
 	build/tests/assay_tests --gtest_brief=1
 
 lint: all .venv/dev.stamp

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <ranges>
 
 #include "assay/base/error.h"
 #include "assay/inputs/options.h"
@@ -72,6 +73,12 @@ std::optional<int64_t> size_from_name(const std::string& name, const std::map<st
 
 Types with_guess(const Graph& graph, Types types, const Guess& guess) {
   std::map<std::string, int64_t> sizes;
+  for (const Value* input : graph.required_inputs()) {
+    const Shape declared = input->type.shape.value_or(Shape{});
+    for (const auto& [name, size] : std::views::zip(declared, types.at(input->name).shape.value_or(Shape{}))) {
+      if (size.is_number() && !name.is_number() && !name.is_unknown()) sizes[name.to_text()] = size.value();
+    }
+  }
   for (const bool sums : {false, true}) {
     for (const Value* input : graph.required_inputs()) {
       std::optional<Shape>& shape = types.at(input->name).shape;

@@ -56,7 +56,7 @@ void put_declarations(Infos& infos, const std::vector<Value*>& values, std::stri
 
 class Encoder {
  public:
-  Encoder(const Model& model, const Placer& place) : main_(*model.graph), place_(place) {}
+  Encoder(const Model& model, const Encoding& encoding) : main_(*model.graph), encoding_(encoding) {}
 
   [[nodiscard]] Rope encode(const Graph& graph) const {
     auto proto = parse_rest<GraphProto>(graph.rest);
@@ -94,9 +94,10 @@ class Encoder {
   }
 
  private:
-  [[nodiscard]] Rope encode(const std::string& name, const StoredTensor& stored, bool is_main_graph_weight) const {
-    const bool can_move = place_ && stored.tensor.dtype() != DType::kString;
-    return encode_tensor(name, stored, can_move ? place_(stored.tensor, is_main_graph_weight) : std::nullopt);
+  [[nodiscard]] Rope encode(const std::string& name, StoredTensor stored, bool is_main_graph_weight) const {
+    stored.is_listed |= encoding_.lists_elements;
+    const bool can_move = encoding_.place && stored.tensor.dtype() != DType::kString;
+    return encode_tensor(name, stored, can_move ? encoding_.place(stored.tensor, is_main_graph_weight) : std::nullopt);
   }
 
   [[nodiscard]] Rope encode(const Node& node) const {
@@ -162,13 +163,13 @@ class Encoder {
   }
 
   const Graph& main_;
-  const Placer& place_;
+  const Encoding& encoding_;
 };
 
 }  // namespace
 
-Rope encode_model(const Model& model, const Placer& place) {
-  const Encoder encoder(model, place);
+Rope encode_model(const Model& model, const Encoding& encoding) {
+  const Encoder encoder(model, encoding);
   auto proto = parse_rest<ModelProto>(model.rest);
   if (model.ir_version != 0) proto.set_ir_version(model.ir_version);
   put_opsets(proto, model.opsets);

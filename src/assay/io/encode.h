@@ -12,7 +12,12 @@ namespace assay::io {
 // Says where a tensor's bytes go, or nothing to keep them in the message.
 using Placer = std::function<std::optional<ExternalPlace>(const Tensor&, bool is_main_graph_weight)>;
 
+struct Encoding {
+  Placer place;
+  bool lists_elements = false;  // in typed fields, even where the file had raw bytes
+};
+
 // Serialises a ModelProto. A model that was read and not changed gives the bytes that protobuf would write for it.
-Rope encode_model(const Model& model, const Placer& place = {});
+Rope encode_model(const Model& model, const Encoding& encoding = {});
 
 }  // namespace assay::io

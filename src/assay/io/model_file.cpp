@@ -71,12 +71,13 @@ void save_model(const Model& model, const Path& path, bool external_data) {
 
   const Path data_path = path.string() + ".data";
   AtomicFile data(data_path);
-  const Rope message = encode_model(model, [&](const Tensor& tensor, bool) -> std::optional<ExternalPlace> {
+  const auto place = [&](const Tensor& tensor, bool) -> std::optional<ExternalPlace> {
     if (tensor.bytes().size() < kSmallestExternal) return std::nullopt;
     const size_t offset = (data.size() + kPage - 1) / kPage * kPage;  // so that engines can map it
     data.write_at(offset, tensor.bytes().view());
     return ExternalPlace{.location = data_path.filename(), .offset = offset, .length = tensor.bytes().size()};
-  });
+  };
+  const Rope message = encode_model(model, {.place = place});
   require_fits(message);
   message.write_to(file);
   if (data.size() > 0) data.commit();
@@ -85,13 +86,14 @@ void save_model(const Model& model, const Path& path, bool external_data) {
 
 PackedModel pack_model(const Model& model) {
   PackedModel packed;
-  const Rope message = encode_model(model, [&](const Tensor& tensor, bool is_main) -> std::optional<ExternalPlace> {
+  const auto place = [&](const Tensor& tensor, bool is_main) -> std::optional<ExternalPlace> {
     const Bytes& bytes = tensor.bytes();
     if (!is_main || bytes.file() == nullptr || bytes.size() < kSmallestExternal) return std::nullopt;
     const auto index = std::ranges::find(packed.files, *bytes.file()) - packed.files.begin();
     if (index == std::ssize(packed.files)) packed.files.push_back(*bytes.file());
     return ExternalPlace{.location = std::to_string(index), .offset = bytes.file_offset(), .length = bytes.size()};
-  });
+  };
+  const Rope message = encode_model(model, {.place = place});
   require_fits(message);
   packed.message = message.flatten();
   return packed;

@@ -4,15 +4,20 @@
 
 #include <algorithm>
 #include <memory>
-#include <mutex>
 
 #include "assay/base/parallel.h"
 #include "assay/kernels/simd.h"
 #include "assay/kernels/vec.h"
 #include "assay/tensor/elements.h"
 
+extern "C" int blas_thread_shutdown_();  // NOLINT(readability-identifier-naming): OpenBLAS's name
+
 namespace assay::kernels {
 namespace {
+
+// Tiles are spread over our own pool, and BLAS works on one at a time. The threads that OpenBLAS starts when it is
+// loaded would only spin.
+[[maybe_unused]] const int kBlasWithoutThreads = (openblas_set_num_threads(1), blas_thread_shutdown_());
 
 constexpr int64_t kDepthStep = 256;
 constexpr int64_t kLongestSide = 512;
@@ -166,9 +171,6 @@ BlockReader matrix_reader(Tensor tensor, std::vector<int64_t> offsets, int64_t r
 }
 
 void multiply(const Product& product, const Rounding& rounding, double* values, double* variance) {
-  // The tiles are spread over our own pool, and BLAS works on one at a time.
-  static std::once_flag once;
-  std::call_once(once, openblas_set_num_threads, 1);
   if (product.batches * product.rows * product.cols == 0) return;
 
   const Tiling tiling = choose_tiling(product);

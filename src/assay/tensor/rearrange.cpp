@@ -10,6 +10,8 @@ namespace assay {
 namespace {
 
 constexpr int64_t kElementsPerTask = 1 << 15;
+constexpr int64_t kTileRuns = 32;
+constexpr int64_t kTileLength = 64;
 
 int64_t width_of(const Tensor& tensor) {
   if (bits_of(tensor.dtype()) < 8) throw std::logic_error("a packed tensor cannot be rearranged");
@@ -42,11 +44,23 @@ Tensor strided_copy(const Tensor& source, Dims dims, std::span<const int64_t> st
   const int64_t width = width_of(source);
   const Runs runs(dims, strides);
   Tensor result = Tensor::uninitialized(source.dtype(), std::move(dims));
-  parallel_for(result.size(), kElementsPerTask, [&](int64_t begin, int64_t end) {
+  const auto copy = [&](int64_t begin, int64_t end) {
     runs.for_each(begin, end, [&](int64_t index, int64_t from, int64_t count) {
       copy_run(result.mutable_data<char>() + index * width, source.data<char>() + (offset + from) * width, width,
                runs.step(), count);
     });
+  };
+  const int64_t length = runs.length();
+  if (std::abs(runs.step()) < kTileRuns || length <= kTileLength) {
+    parallel_for(result.size(), kElementsPerTask, copy);
+    return result;
+  }
+  // In a transpose, neighbouring runs read the same cache lines. A tile of them does so while those are in the cache.
+  parallel_for(result.size() / length, kTileRuns, [&](int64_t first, int64_t last) {
+    for (int64_t along = 0; along < length; along += kTileLength) {
+      const int64_t count = std::min(kTileLength, length - along);
+      for (int64_t run = first; run < last; ++run) copy(run * length + along, run * length + along + count);
+    }
   });
   return result;
 }

@@ -1,5 +1,6 @@
 #include "assay/tensor/tensor.h"
 
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -15,6 +16,7 @@ namespace assay {
 namespace {
 
 constexpr size_t kCacheLine = 64;
+constexpr size_t kHugePage = 2 << 20;
 
 Bytes allocate(size_t size) {
   require_memory_for(size);
@@ -23,6 +25,12 @@ Bytes allocate(size_t size) {
   const std::shared_ptr<void> owner(std::malloc(room), std::free);
   if (!owner) throw std::bad_alloc();
   void* start = owner.get();
+  // Touching fresh memory in small pages costs more than most operators do.
+  if (void* page = start; size >= kHugePage) {
+    size_t rest = size;
+    std::align(kHugePage, 0, page, rest);
+    ::madvise(page, rest / kHugePage * kHugePage, MADV_HUGEPAGE);
+  }
   return {{static_cast<const char*>(std::align(kCacheLine, size, start, room)), size}, owner};
 }
 

@@ -14,7 +14,7 @@ namespace {
 
 using kernels::Vec;
 
-constexpr int kNoisyRuns = 3;
+constexpr size_t kMostNoisyRuns = 3;
 // Noise at half the bar, scaled back afterwards, also flips the decisions that a correct engine might.
 constexpr double kAmplitude = kBar / 2;
 
@@ -44,8 +44,8 @@ bool has_type_of(const Estimate& expected, const Tensor& tensor) {
 // come from samples of what rounding does to them: the tapped run, and runs of the reference with noise.
 class OutputJudge {
  public:
-  OutputJudge(Trial& trial, const TensorMap& feeds, const TappedRun& tapped)
-      : trial_(trial), feeds_(feeds), tapped_(tapped) {}
+  OutputJudge(Trial& trial, const TensorMap& feeds, const Truth& truth, const TappedRun& tapped)
+      : trial_(trial), feeds_(feeds), truth_(truth), tapped_(tapped) {}
 
   Deployed judge(size_t index, const Tensor& got) {
     const Value& output = *trial_.model.graph->outputs[index];
@@ -53,47 +53,53 @@ class OutputJudge {
     const Tensor of_taps = found != tapped_.outputs.end() ? found->second : Tensor();
     if (!got) return unjudged(output, "the engine gave no tensor for it");
     if (got == of_taps) return Deployed::kSameAsTapped;
+    if (!truth_) return unjudged(output, text("the reference stops at {}", truth_.error().what()));
     try {
       return judge_values(index, got, of_taps);
     } catch (const Error& error) {
       if (error.cause() == Cause::kUnavailable) throw;
-      return unjudged(output, text("the reference stops at {}", error.what()));
+      return unjudged(output, text("with rounding noise, the reference stops at {}", error.what()));
     }
   }
 
  private:
   Deployed judge_values(size_t index, const Tensor& got, const Tensor& of_taps) {
     const Value& output = *trial_.model.graph->outputs[index];
-    Estimate expected = reference()[index];
+    Estimate expected = truth_->at(index);
     const Rounding rounding = trial_.rounding(expected.dtype);
     const bool has_taps = has_type_of(expected, of_taps);
-    const bool is_numbers = is_numeric(expected.dtype);
     if (tapped_.is_proven && of_taps && !has_taps) {
       return unjudged(output, "its shape depends on a decision that rounding can turn");
     }
+    const bool can_widen = is_numeric(expected.dtype) && has_type_of(expected, got);
 
     // The tapped run, proven node by node, is one sample of honest rounding. Most models need no more.
-    if (tapped_.is_proven && has_taps && is_numbers) {
-      expected.values = is_float(expected.dtype) ? with_overflows(expected.values, of_taps) : expected.values;
+    if (tapped_.is_proven && has_taps && can_widen) {
+      if (is_float(expected.dtype)) expected.values = with_overflows(expected.values, of_taps);
       widen(expected, squared_difference(of_taps, expected.values));
     }
-    Comparison comparison = compare(expected, got, rounding);
-    if (!comparison.is_right() && !comparison.has_wrong_type && is_numbers) {
-      widen(expected, noise_squares(index));
-      comparison = compare(expected, got, rounding);
+    for (size_t runs = 0;; ++runs) {
+      const Comparison comparison = compare(expected, got, rounding);
+      if (comparison.is_right()) {
+        const bool is_void =
+            is_blind(expected, got, expected.values) && (!has_taps || is_blind(expected, got, of_taps));
+        return is_void ? unjudged(output, "rounding alone can change it entirely") : Deployed::kWithinRounding;
+      }
+      // Faults that were found at their nodes are not reported a second time.
+      if (tapped_.has_fault && has_taps && compare(centred_on(of_taps, expected), got, rounding).is_right()) {
+        return Deployed::kSameAsTapped;
+      }
+      if (runs == kMostNoisyRuns || !can_widen) {
+        report(output, comparison, expected, got);
+        return Deployed::kWrong;
+      }
+      widen(expected, noise_squares(runs, index));
     }
-    if (comparison.is_right()) {
-      const bool is_void = is_blind(expected, got, expected.values) && (!has_taps || is_blind(expected, got, of_taps));
-      return is_void ? unjudged(output, "rounding alone can change it entirely") : Deployed::kWithinRounding;
-    }
+  }
 
-    if (tapped_.has_fault && has_taps) {
-      Estimate with_faults = expected;
-      with_faults.values = of_taps;
-      if (compare(with_faults, got, rounding).is_right()) return Deployed::kSameAsTapped;
-    }
-    report(output, comparison, expected, got);
-    return Deployed::kWrong;
+  static Estimate centred_on(const Tensor& values, Estimate estimate) {
+    estimate.values = values;
+    return estimate;
   }
 
   // The reference runs on in float64 where the model's own type has overflowed.
@@ -101,28 +107,18 @@ class OutputJudge {
     return combine(values, of_taps, [](const Vec& y, const Vec& tap) { return select(is_finite(tap), y, tap); });
   }
 
-  const std::vector<Estimate>& reference() {
-    if (reference_.empty()) reference_ = interp::run_reference(trial_.model, feeds_);
-    return reference_;
-  }
-
-  Tensor noise_squares(size_t index) {
-    while (noisy_.size() < kNoisyRuns) {
-      noisy_.push_back(
-          interp::run_with_noise(trial_.model, feeds_, trial_.engine.info().profile, kAmplitude, noisy_.size()));
+  // The squared errors of an output in one run with noise.
+  Tensor noise_squares(size_t run, size_t index) {
+    if (run == noisy_.size()) {
+      noisy_.push_back(interp::run_with_noise(trial_.model, feeds_, trial_.engine.info().profile, kAmplitude, run));
     }
-    const Estimate& exact = reference()[index];
-    Tensor total = Tensor::zeros(DType::kFloat64, exact.dims());
-    for (const std::vector<Estimate>& run : noisy_) {
-      if (run[index].dims() != exact.dims()) continue;
-      total = combine(
-          total, squared_difference(run[index].values, exact.values),
-          [](const Vec& sum, const Vec& square) { return sum + square / (kNoisyRuns * kAmplitude * kAmplitude); });
-    }
-    // Whole numbers get no noise, but the last rounding of a float is always there.
-    if (!is_float(exact.dtype) || exact.values.dtype() != DType::kFloat64) return total;
-    const double unit = trial_.rounding(exact.dtype).unit;
-    return combine(total, exact.values, [&](const Vec& sum, const Vec& y) { return add_square(sum, unit * unit, y); });
+    const Estimate& exact = truth_->at(index);
+    const Tensor& noisy = noisy_[run][index].values;
+    // Whole numbers get no noise, but the last rounding of a computed float is always there.
+    const double unit = exact.values.dtype() == DType::kFloat64 ? trial_.rounding(exact.dtype).unit : 0;
+    return combine(noisy.dims() == exact.dims() ? noisy : exact.values, exact.values, [&](const Vec& x, const Vec& y) {
+      return add_square(add_square(0, unit * unit, y), 1 / (kAmplitude * kAmplitude), x - y);
+    });
   }
 
   Deployed unjudged(const Value& output, const std::string& reason) {
@@ -146,15 +142,16 @@ class OutputJudge {
 
   Trial& trial_;
   const TensorMap& feeds_;
+  const Truth& truth_;
   const TappedRun& tapped_;
-  std::vector<Estimate> reference_;
   std::vector<std::vector<Estimate>> noisy_;
 };
 
 }  // namespace
 
-Deployed judge_deployed(Trial& trial, const TensorMap& feeds, const TensorMap& outputs, const TappedRun& tapped) {
-  OutputJudge judge(trial, feeds, tapped);
+Deployed judge_deployed(Trial& trial, const TensorMap& feeds, const TensorMap& outputs, const Truth& truth,
+                        const TappedRun& tapped) {
+  OutputJudge judge(trial, feeds, truth, tapped);
   Deployed result = Deployed::kSameAsTapped;
   const std::vector<Value*>& values = trial.model.graph->outputs;
   for (size_t i = 0; i < values.size(); ++i) {

@@ -27,6 +27,7 @@ Taps::Taps(engines::Engine& engine, const Model& model, const TensorMap& feeds, 
     }
   }
   plan(budget);
+  start_next_part();
 }
 
 void Taps::plan(size_t budget) {
@@ -57,19 +58,22 @@ void Taps::plan(size_t budget) {
 Tensor Taps::take(const std::string& name) {
   const auto made = made_at_.find(name);
   if (made == made_at_.end()) return {};
-  while (nodes_run_ <= made->second) run_next_part();
+  while (nodes_fetched_ <= made->second) {
+    ready_.merge(next_part_.get());
+    nodes_fetched_ = part_ends_[parts_fetched_++];
+    start_next_part();
+  }
   auto entry = ready_.extract(name);
-  if (!entry) return {};
-  // A part's tensors share one mapping, which a long-lived one would keep alive.
-  const auto carried = carried_.find(name);
-  return carried != carried_.end() ? carried->second : std::move(entry.mapped());
+  return entry ? std::move(entry.mapped()) : Tensor();
 }
 
-void Taps::run_next_part() {
-  const size_t end = part_ends_.at(parts_run_++);
-  const auto& all = model_.graph->nodes();
-  const std::vector<const Node*> nodes(all.begin() + static_cast<ptrdiff_t>(std::exchange(nodes_run_, end)),
-                                       all.begin() + static_cast<ptrdiff_t>(end));
+void Taps::start_next_part() {
+  if (parts_fetched_ == part_ends_.size()) return;
+  next_part_ = std::async(std::launch::async, &Taps::run_part, this, nodes_fetched_, part_ends_[parts_fetched_]);
+}
+
+Taps::Tensors Taps::run_part(size_t begin, size_t end) {
+  const std::vector<const Node*> nodes(std::from_range, std::span(model_.graph->nodes()).subspan(begin, end - begin));
   const auto is_read_later = [&](const Value* value) {
     const auto last = last_read_.find(value);
     return last != last_read_.end() && last->second >= end;
@@ -81,7 +85,7 @@ void Taps::run_next_part() {
       if (made_at_.contains(output->name) || is_read_later(output)) outputs.push_back(output);
     }
   }
-  if (outputs.empty()) return;
+  if (outputs.empty()) return {};
 
   TensorMap feeds;
   const auto type_of = [&](const Value& value) {
@@ -97,11 +101,15 @@ void Taps::run_next_part() {
       if (!is_read_later(value)) carried_.erase(value->name);
     }
   }
+  Tensors taps;
   for (size_t i = 0; i < outputs.size(); ++i) {
+    const std::string& name = outputs[i]->name;
     if (!tensors[i]) continue;
-    if (is_read_later(outputs[i])) carried_[outputs[i]->name] = tensors[i].clone();
-    if (made_at_.contains(outputs[i]->name)) ready_[outputs[i]->name] = tensors[i];
+    // A part's tensors share one mapping, which a long-lived one would keep alive.
+    const Tensor& tensor = is_read_later(outputs[i]) ? carried_[name] = tensors[i].clone() : tensors[i];
+    if (made_at_.contains(name)) taps[name] = tensor;
   }
+  return taps;
 }
 
 }  // namespace assay::verify

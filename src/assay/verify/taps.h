@@ -1,5 +1,6 @@
 #pragma once
 
+#include <future>
 #include <string>
 #include <unordered_map>
 #include <unordered_set>
@@ -13,7 +14,7 @@ namespace assay::verify {
 //
 // The model runs as a series of cut-outs, each with all its tensors as outputs and fed with the engine's own values
 // from those before. So memory follows `budget`, the bytes of tensors and weights in one cut-out, and not the model's
-// size.
+// size. The engine works on the next cut-out while the caller works on this one.
 class Taps {
  public:
   Taps(engines::Engine& engine, const Model& model, const TensorMap& feeds, std::unordered_set<std::string> wanted,
@@ -24,8 +25,11 @@ class Taps {
   Tensor take(const std::string& name);
 
  private:
+  using Tensors = std::unordered_map<std::string, Tensor>;
+
   void plan(size_t budget);
-  void run_next_part();
+  void start_next_part();
+  Tensors run_part(size_t begin, size_t end);
 
   engines::Engine& engine_;
   const Model& model_;
@@ -34,11 +38,12 @@ class Taps {
   std::vector<size_t> part_ends_;                       // positions among the nodes
   std::unordered_map<const Value*, size_t> last_read_;  // the same
   std::unordered_map<std::string, size_t> made_at_;     // the same, for wanted tensors
-  size_t parts_run_ = 0;
-  size_t nodes_run_ = 0;
+  size_t parts_fetched_ = 0;
+  size_t nodes_fetched_ = 0;
+  Tensors ready_;
 
-  TensorMap carried_;  // what later parts read
-  std::unordered_map<std::string, Tensor> ready_;
+  TensorMap carried_;  // what later parts read; only run_part() touches it
+  std::future<Tensors> next_part_;
 };
 
 }  // namespace assay::verify

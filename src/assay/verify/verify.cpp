@@ -1,10 +1,13 @@
 #include "assay/verify/verify.h"
 
+#include <future>
+
 #include "assay/base/progress.h"
 #include "assay/engines/catalogue.h"
 #include "assay/engines/refusal.h"
 #include "assay/inputs/samples.h"
 #include "assay/interp/inference.h"
+#include "assay/interp/reference.h"
 #include "assay/io/model_file.h"
 #include "assay/ir/order.h"
 #include "assay/verify/deployed.h"
@@ -97,11 +100,15 @@ class Verifier {
       for (size_t i = 0; i < samples_.size(); ++i) {
         if (i > 0) feeds = samples_[i].load(run.findings);
         if (samples_.size() > 1) trial.sample = samples_[i].name;
-        const TensorMap outputs = run_deployed(trial, session, feeds);
+        // Loading a model keeps one core busy, so the reference runs meanwhile.
+        auto deployed_run = std::async(std::launch::async, [&] { return run_deployed(trial, session, feeds); });
+        const Truth truth = compute_truth(feeds);
+        const Progress progress("running the model as deployed");
+        const TensorMap outputs = deployed_run.get();
         if (i + 1 == samples_.size()) session.reset();
         has_begun = true;
         const TappedRun tapped = judge_nodes(trial, feeds, options_.tap_budget);
-        const Deployed deployed = judge_deployed(trial, feeds, outputs, tapped);
+        const Deployed deployed = judge_deployed(trial, feeds, outputs, truth, tapped);
         run.deployed = i == 0 ? deployed : std::max(run.deployed, deployed);
       }
     } catch (const engines::Fault& fault) {
@@ -114,8 +121,15 @@ class Verifier {
     return !stop;
   }
 
+  [[nodiscard]] Truth compute_truth(const TensorMap& feeds) const {
+    try {
+      return interp::run_reference(model_, feeds);
+    } catch (const Error& error) {
+      return std::unexpected(error);
+    }
+  }
+
   static TensorMap run_deployed(Trial& trial, std::unique_ptr<engines::Session>& session, const TensorMap& feeds) {
-    const Progress progress("running the model as deployed");
     if (!session) {
       session = trial.engine.load(trial.engine_model);
       trial.findings.append_range(session->findings());

@@ -11,8 +11,8 @@ struct Options {
   std::vector<std::string> engines{"ort"};
   inputs::Options inputs;
   engines::TimeLimits limits;
-  size_t tap_budget = size_t{128} << 20;  // see Taps
-  Path reproducers = "assay-out";         // empty for none
+  size_t tap_budget = size_t{64} << 20;  // see Taps
+  Path reproducers = "assay-out";        // empty for none
 };
 
 Report verify(const Options& options);

@@ -1,0 +1,32 @@
+"""Prints the tables of docs/benchmarks.md."""
+
+import argparse
+import os
+from importlib import metadata
+from pathlib import Path
+
+import alarms
+import cold_start
+import faults
+import speed
+from common import zoo_models
+
+SECTIONS = {"speed": speed, "alarms": alarms, "faults": faults, "cold-start": cold_start}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sections", nargs="*", choices=list(SECTIONS), help="default: all")
+    parser.add_argument("--model", action="append", default=[], help="one of the zoo; default: all")
+    arguments = parser.parse_args()
+
+    lines = Path("/proc/cpuinfo").read_text().splitlines()
+    cpu = next((line.split(": ")[1] for line in lines if line.startswith("model name")), "an unknown CPU")
+    versions = ", ".join(f"{name} {metadata.version(name)}" for name in ("onnxruntime", "polygraphy", "torch"))
+    print(f"{len(os.sched_getaffinity(0))} cores of {cpu}; {versions}")
+    for name in arguments.sections or SECTIONS:
+        SECTIONS[name].measure(zoo_models(arguments.model))
+
+
+if __name__ == "__main__":
+    main()

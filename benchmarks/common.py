@@ -1,0 +1,44 @@
+"""What the benchmarks share: the zoo's place, running assay, and printing tables."""
+
+import json
+import os
+import subprocess
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+ROOT = Path(__file__).resolve().parent.parent
+CACHE = ROOT / "benchmarks" / ".cache"
+ZOO = CACHE / "zoo"
+ASSAY = ROOT / ".venv" / "bin" / "assay"
+
+# Some machines hold OpenBLAS to an old instruction set with these. Neither side is measured under them.
+ENVIRONMENT = {key: value for key, value in os.environ.items() if key not in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")}
+
+
+def zoo_models(names: Sequence[str] = ()) -> list[Path]:
+    return [ZOO / name / "model.onnx" for name in names] or sorted(ZOO.glob("[!.]*/model.onnx"))
+
+
+def verify(model: Path, *arguments: str | Path) -> dict[str, Any]:
+    """The first run in the report of `assay verify`."""
+    command = [ASSAY, "verify", model, "--json", "--reproducers", "", *arguments]
+    done = subprocess.run(command, capture_output=True, text=True, env=ENVIRONMENT, check=False)
+    if done.returncode == 2:
+        raise RuntimeError(done.stderr)
+    run: dict[str, Any] = json.loads(done.stdout)["runs"][0]
+    return run
+
+
+def errors(run: dict[str, Any]) -> list[dict[str, Any]]:
+    return [finding for finding in run["findings"] if finding["severity"] == "error"]
+
+
+def print_header(title: str, *columns: str) -> None:
+    print(f"\n## {title}\n")
+    print_row(*columns)
+    print_row(*["---"] * len(columns))
+
+
+def print_row(*cells: object) -> None:
+    print("| " + " | ".join(map(str, cells)) + " |", flush=True)

@@ -1,0 +1,20 @@
+#!/bin/sh
+# Verifies a healthy model, and then one that the ONNX Runtime which assay carries computes wrongly.
+# Usage: sh examples/demo.sh [PROGRAM], from the root of the repository.
+program=${1:-assay}
+
+expect() {
+  wanted=$1
+  shift
+  printf '\n$ assay %s\n' "$*"
+  "$program" "$@"
+  status=$?
+  if [ "$status" -ne "$wanted" ]; then
+    echo "The demo expected exit status $wanted, and got $status." >&2
+    exit 1
+  fi
+}
+
+expect 0 verify examples/digits.onnx --inputs examples/digits.npz
+expect 1 verify examples/pad_then_pool.onnxtxt --engine ort:lib=bundled
+printf '\nThat is a real bug in this ONNX Runtime, and assay has caught it.\n'

@@ -1,0 +1,137 @@
+"""Finding ONNX Runtime, and surviving it."""
+
+import os
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+
+from support import ASSAY, DIGITS, HELPERS, ROOT, assay, report, rules, verify
+
+BUNDLED = next((ROOT / ".venv/lib/assay/onnxruntime").glob("libonnxruntime.so.*"))
+OLDER = ROOT / ".toolchain/env"  # It has ONNX Runtime 1.24.2.
+FAULTY = f"ort:lib={HELPERS / 'libfaulty_ort.so'}"
+
+
+@pytest.fixture
+def fault(monkeypatch):
+    monkeypatch.setenv("REAL_ORT", str(BUNDLED))
+    return lambda name: monkeypatch.setenv("ORT_FAULT", name)
+
+
+def test_engines_lists_what_works_here():
+    engines = {engine["name"]: engine for engine in report("engines")["engines"]}
+    assert engines["reference"]["available"]
+    assert (engines["ort"]["version"], engines["ort"]["library"]) == ("1.30.0", str(BUNDLED))
+    assert "CPU" in engines["ort"]["devices"]
+
+
+def test_the_active_environments_library_comes_before_the_bundled_one(tmp_path, monkeypatch):
+    package = tmp_path / "lib/python3.12/site-packages/onnxruntime/capi"
+    package.mkdir(parents=True)
+    (package / "libonnxruntime.so.1.24.2").symlink_to(OLDER / "lib/libonnxruntime.so")
+    monkeypatch.setenv("VIRTUAL_ENV", str(tmp_path))
+    runs = report("verify", DIGITS, "--engine", "ort", "--engine", "ort:lib=bundled")["runs"]
+    assert [(run["engine"]["version"], run["verdict"]) for run in runs] == [("1.24.2", "ok"), ("1.30.0", "ok")]
+
+
+def test_the_loaders_path_comes_before_the_bundled_one(tmp_path, monkeypatch):
+    (tmp_path / "libonnxruntime.so.1").symlink_to((OLDER / "lib/libonnxruntime.so").resolve())
+    monkeypatch.setenv("LD_LIBRARY_PATH", f"{tmp_path}:{OLDER / 'lib'}")
+    assert report("engines")["engines"][0]["version"] == "1.24.2"
+
+
+@pytest.mark.parametrize(
+    ("engine", "rule", "words"),
+    [
+        ("ort:lib=/nowhere/libonnxruntime.so", "engine-missing", "/nowhere/libonnxruntime.so"),
+        (f"ort:lib={OLDER}/lib/libz.so", "engine-missing", "is not ONNX Runtime"),
+        (f"ort:lib={DIGITS}", "engine-missing", "cannot load"),
+        ("tensorrt", "engine-missing", "tensorrt"),
+        ("ort:provider=cuda", "provider-missing", 'no provider "cuda", only Azure, CPU'),
+    ],
+)
+def test_a_missing_engine_leaves_the_work_unfinished(engine, rule, words):
+    run = verify(DIGITS, "--engine", engine, status=3)
+    assert (run["verdict"], run["nodes_judged"], rules(run)) == ("incomplete", 0, [("warning", rule, [])])
+    assert words in run["findings"][0]["message"]
+    assert words in assay("run", DIGITS, "--engine", engine, status=3).stderr
+    assert words in assay("engines", "--engine", engine, status=3).stdout
+
+
+def test_a_provider_that_leaves_the_whole_model_to_the_cpu_is_an_error():
+    # This provider is in every build, and takes only its own operators.
+    run = verify(DIGITS, "--engine", "ort:provider=AzureExecutionProvider", status=1)
+    assert rules(run) == [("error", "provider-fallback", [])]
+    assert "provider-fallback" in assay("run", DIGITS, "--engine", "ort:provider=azure", status=1).stderr
+
+
+def test_nodes_that_a_provider_leaves_to_the_cpu_are_named(fault):
+    fault("split-placement")
+    assert rules(verify(DIGITS, "--engine", f"{FAULTY},provider=azure")) == [("warning", "provider-fallback", ["relu"])]
+
+
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [
+        ("crash-on-load", "crashed while loading the model: Segmentation fault"),
+        ("crash-on-run", "crashed while running the model: Segmentation fault"),
+        ("crash-on-second-run", "crashed while running the model: Segmentation fault"),
+        ("exit", "it exited with status 7"),
+    ],
+)
+def test_a_crash_is_a_finding_and_costs_only_its_own_run(fault, name, words):
+    fault(name)
+    crashed, healthy = report("verify", DIGITS, "--engine", FAULTY, "--engine", "ort", status=1)["runs"]
+    assert (crashed["verdict"], crashed["nodes_judged"], rules(crashed)) == (
+        "wrong",
+        0,
+        [("error", "engine-crash", [])],
+    )
+    assert words in crashed["findings"][0]["message"]
+    assert crashed["findings"][0]["details"] == ([] if name == "exit" else ["it printed: last words"])
+    assert healthy["verdict"] == "ok"
+
+
+def test_a_hang_is_a_finding(fault):
+    fault("hang")
+    assert rules(verify(DIGITS, "--engine", FAULTY, "--run-timeout", 0.2, status=1)) == [("error", "engine-hang", [])]
+    assert "engine-hang" in assay("run", DIGITS, "--engine", FAULTY, "--run-timeout", 0.2, status=1).stderr
+
+
+def test_what_an_engine_prints_stays_out_of_the_report(fault):
+    fault("chatter")
+    assert verify(DIGITS, "--engine", FAULTY)["verdict"] == "ok"
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 30
+    while not (result := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+    return result
+
+
+def state_of(pid):
+    """The process's parent, or None once it has ended."""
+    try:
+        state, parent = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[:2]
+    except OSError:
+        return None
+    return None if state == "Z" else int(parent)
+
+
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
+def test_no_worker_outlives_assay(fault, ending):
+    fault("hang")
+    with subprocess.Popen(
+        [ASSAY, "verify", DIGITS, "--engine", FAULTY], preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
+    ) as process:  # noqa: PLW1509
+        pids = lambda: (path.name for path in Path("/proc").glob("[0-9]*"))  # noqa: E731
+        worker = wait_for(lambda: next((pid for pid in pids() if state_of(pid) == process.pid), None))
+        wait_for(lambda: "libonnxruntime" in Path(f"/proc/{worker}/maps").read_text())
+        os.kill(process.pid, ending)
+    assert process.returncode == -ending
+    assert wait_for(lambda: state_of(worker) is None)

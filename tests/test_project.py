@@ -1,0 +1,74 @@
+"""The layout, the docs and the package."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+from support import ASSAY, DIGITS, ROOT, assay
+
+SOURCES = ROOT / "src" / "assay"
+
+# A folder includes only from its own and from those before it.
+LAYERS = ["base", "tensor", "ir", "io", "kernels", "ops", "interp", "inputs", "engines", "verify", "cli"]
+
+
+def includes(folder):
+    for path in (*folder.rglob("*.h"), *folder.rglob("*.cpp")):
+        for header in re.findall(r'^#include ["<](.*)[">]', path.read_text(), re.M):
+            yield path.relative_to(ROOT), header
+
+
+def test_a_folder_includes_only_from_the_layers_below_it():
+    assert sorted(path.name for path in SOURCES.iterdir()) == sorted(LAYERS)
+    for index, layer in enumerate(LAYERS):
+        for path, header in includes(SOURCES / layer):
+            assert not header.startswith("assay/") or header.split("/")[1] in LAYERS[: index + 1], (path, header)
+            assert layer == "io" or not re.match("onnx/|google/|assay/io/.*proto.h", header), (path, header)
+
+
+def test_the_worker_needs_nothing_of_the_library():
+    assert [found for found in includes(ROOT / "worker") if re.match("assay/|onnx/|google/", found[1])] == []
+
+
+def test_each_rule_is_documented():
+    code = "".join(path.read_text() for path in SOURCES.rglob("*.cpp"))
+    rules = set(re.findall(r'\.rule = "([a-z-]+)"', code))
+    rules |= set(re.findall(r'"([a-z-]+)"', re.search(r"kRules\{(.*?)\}", code, re.S)[1]))
+    assert set(re.findall(r"^\| `([a-z-]+)` \|", (ROOT / "docs/findings.md").read_text(), re.M)) == rules
+
+
+def test_each_flag_is_documented():
+    page = (ROOT / "docs/commands.md").read_text()
+    for command in ("verify", "run", "engines"):
+        for flag in set(re.findall(r"--[a-z-]+", assay(command, "--help").stdout)) - {"--help"}:
+            assert flag in page
+
+
+def test_the_readme_shows_what_the_demo_prints():
+    Path("examples").symlink_to(ROOT / "examples")
+    printed = subprocess.run(["sh", "examples/demo.sh", ASSAY], capture_output=True, text=True, check=True).stdout
+    shown = re.search(r"```text\n(.*?)```", (ROOT / "README.md").read_text(), re.S)[1]
+
+    def steady(text):
+        """Times, and scores, which depend on the CPU's vector width, are left out."""
+        return re.sub(r"\d+\.\d s|(?<=closest to the bar).*", "", text)
+
+    assert steady(shown) in steady(printed)
+
+
+def test_the_wheel_works_in_a_new_environment_and_needs_only_the_c_library(tmp_path):
+    build = [sys.executable, "-m", "hatchling", "build", "--target", "wheel", "--directory", tmp_path]
+    subprocess.run(build, cwd=ROOT, check=True)
+    subprocess.run([sys.executable, "-m", "venv", "new env"], check=True)
+    home = tmp_path / "new env"
+    subprocess.run([home / "bin/python", "-m", "pip", "install", "--no-index", *tmp_path.glob("*.whl")], check=True)
+
+    def run(*command):
+        return subprocess.run(command, env={}, capture_output=True, text=True, check=True).stdout
+
+    assert "ok: every node is right" in run(home / "bin/assay", "verify", DIGITS)
+    assert str(home) in run(home / "bin/python", "-m", "assay", "engines")
+    for program in ("bin/assay", "lib/assay/assay-worker"):
+        for name, found in re.findall(r"(\S+) => (.*) \(", run("/usr/bin/ldd", home / program)):
+            assert found.startswith(str(home)) or re.match(r"lib(c|m|dl|rt|pthread)\.so", name), found

@@ -1,0 +1,167 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+from onnx import helper, numpy_helper
+
+from plants import eligible_faults, plant
+from support import DIGITS, PAD_THEN_POOL, assay, normal, outputs, report, rules, save_model, verify
+
+NETWORK = """g (float[batch, 3, 16, 16] image) => (float[batch, 16, 64] y)
+    <int64[3] rows = {0, 16, 64}, float root2 = {1.4142135}, float one = {1}> {
+  [conv1] a = Conv<pads = [1, 1, 1, 1], strides = [2, 2]>(image, w1)
+  [relu] b = Relu(a)
+  [conv2] c = Conv<pads = [1, 1, 1, 1]>(b, w2)
+  [reshape] d = Reshape(c, rows)
+  [norm] e = LayerNormalization(d, gamma)
+  [up] f = MatMul(e, w3)
+  [gelu] g = Gelu(f)
+  [down] h = MatMul(g, w4)
+  [div] i = Div(h, root2)
+  [erf] j = Erf(i)
+  [add] k = Add(j, one)
+  [mul] y = Mul(h, k)
+}"""
+
+
+@pytest.fixture
+def network():
+    sizes = {"w1": (16, 3, 3, 3), "w2": (16, 16, 3, 3), "w3": (64, 256), "w4": (256, 64), "gamma": (64,)}
+    return save_model(
+        NETWORK, **{name: normal(*size, scale=0.5 if name == "gamma" else 0.1) for name, size in sizes.items()}
+    )
+
+
+@pytest.mark.parametrize("inputs", [[], ["--range", "1,1"], ["--range", "image:0,255", "--shape", "batch=3"]])
+def test_a_healthy_model_raises_no_alarm(network, inputs):
+    run = verify(network, *inputs)
+    assert (run["verdict"], run["findings"], run["nodes_judged"], run["unjudged_nodes"]) == ("ok", [], 12, [])
+    assert (run["engine"]["name"], run["engine"]["version"]) == ("ort", "1.30.0")
+    assert list(Path().iterdir()) == [Path("model.onnx")]
+
+
+@pytest.mark.parametrize("budget", [0, 64])
+@pytest.mark.parametrize(
+    "nodes",
+    [["conv1"], ["conv2"], ["norm"], ["up"], ["gelu"], ["erf"], ["conv1", "conv2"], ["norm", "down"]],
+    ids="+".join,
+)
+def test_a_planted_fault_is_reported_at_its_node_and_no_other(network, nodes, budget):
+    planted = plant(network, *(fault for fault in eligible_faults(network) if fault.node in nodes))
+    run = verify(network, "--engine", f"ort:model={planted}", "--tap-budget", budget, status=1)
+    assert run["verdict"] == "wrong"
+    assert rules(run) == [("error", "wrong-node", [node]) for node in nodes]
+
+
+def test_a_real_fusion_bug_shows_in_the_deployed_model_and_in_its_reproducer():
+    run = verify(PAD_THEN_POOL, status=1)
+    assert rules(run) == [("error", "wrong-output", [])]
+    assert (run["nodes_judged"], run["deployed"]) == (3, "wrong")
+
+    folder = Path(run["findings"][0]["reproducer"])
+    onnx.checker.check_model(folder / "model.onnx", full_check=True)
+    right = numpy_helper.to_array(onnx.load_tensor(folder / "test_data_set_0/output_0.pb"))
+    again = [folder / "model.onnx", "--inputs", folder / "test_data_set_0", "--engine"]
+    np.testing.assert_allclose(outputs(*again, "reference")["pooled"], right, atol=1e-6)
+    assert np.abs(outputs(*again, "ort")["pooled"] - right).max() > 0.1
+
+
+@pytest.mark.parametrize("workaround", ["level=none", "disable=Pad_Fusion", "disable=Other+Pad_Fusion,threads=1"])
+def test_the_engines_options_reach_it(workaround):
+    assert verify(PAD_THEN_POOL, "--engine", f"ort:{workaround}")["verdict"] == "ok"
+
+
+def test_a_wrong_nodes_reproducer_is_that_node(network):
+    planted = plant(network, next(fault for fault in eligible_faults(network) if fault.node == "conv2"))
+    folder = Path(verify(network, "--engine", f"ort:model={planted}", status=1)["findings"][0]["reproducer"])
+    assert [node.name for node in onnx.load(folder / "model.onnx").graph.node] == ["conv2"]
+    assert verify(folder / "model.onnx", "--inputs", folder / "test_data_set_0")["verdict"] == "ok"
+
+
+def test_a_wrong_engine_outranks_a_missing_one():
+    engines = ["--engine", "reference", "--engine", "ort:lib=/nowhere.so", "--engine", "ort"]
+    runs = report("verify", *engines, PAD_THEN_POOL, status=1)["runs"]
+    assert [run["verdict"] for run in runs] == ["ok", "incomplete", "wrong"]
+
+
+def test_a_node_that_the_reference_lacks_is_listed_and_the_rest_are_judged():
+    save_model("g (float[4, 8] x) => (float[4, 8] y) { a = Exp(x) [odd] b = ai.onnx.ml.Binarizer(a) y = Tanh(b) }")
+    model = onnx.load("model.onnx")
+    model.opset_import.append(helper.make_opsetid("ai.onnx.ml", 1))
+    onnx.save(model, "model.onnx")
+    run = verify("model.onnx", status=3)
+    assert (run["verdict"], run["nodes_judged"]) == ("incomplete", 2)
+    assert rules(run) == [("warning", "node-not-judged", ["odd"])]
+    assert "Binarizer" in run["unjudged_nodes"][0]["reason"]
+
+
+def test_values_that_are_not_tensors_do_not_cross_a_cut():
+    save_model("""g (float[4, 8] x) => (float[4, 8] y) {
+        a = Exp(x)  s = SequenceConstruct(a)  b = Neg(a)  c = ConcatFromSequence<axis = 0>(s)  y = Add(b, c) }""")
+    run = verify("model.onnx", "--tap-budget", 0, status=3)
+    assert [node["name"] for node in run["unjudged_nodes"]] == ["s", "c"]
+
+
+def test_a_functions_body_is_judged_as_one_node():
+    save_model("""g (float[64] x) => (float[64] y) { a = custom.Silu(x) y = custom.Silu(a) }
+        <domain: "custom", opset_import: ["" : 20]> Silu (v) => (r) { s = Sigmoid(v) r = Mul(v, s) }""")
+    assert verify("model.onnx")["nodes_judged"] == 2
+
+
+def test_a_long_sum_of_equal_terms_is_a_warning_and_no_error():
+    save_model("g (float[1, 200000, 2] x) => (float[] y) <int64[1] axes = {1}> { y = ReduceSum(x, axes) }")
+    assert rules(verify("model.onnx", "--range", "0.1,0.1")) == [("warning", "lost-precision", ["y"])]
+
+
+def test_overflow_is_the_models_fault():
+    save_model("g (float[64] x) => (float[64] y) { big = Exp(x) y = Reciprocal(big) }")
+    assert rules(verify("model.onnx", "--range", "80,100")) == [("warning", "overflow", ["big"])]
+
+
+def test_nodes_out_of_order_are_sorted_with_a_warning():
+    save_model("g (float[4] x) => (float[4] y) { y = Neg(a) a = Exp(x) }")
+    assert rules(verify("model.onnx")) == [("warning", "unsorted-nodes", ["y"])]
+
+
+def test_a_weight_that_is_also_an_input_may_be_fed():
+    save_model("g (float[2] x, float[2] w) => (float[2] y) { y = Mul(x, w) }", w=np.ones(2, np.float32))
+    np.savez("in.npz", x=np.float32([1, 2]), w=np.float32([3, 4]))
+    assert outputs("model.onnx", "--inputs", "in.npz", "--engine", "reference")["y"].tolist() == [3, 8]
+    assert verify("model.onnx", "--inputs", "in.npz")["verdict"] == verify("model.onnx")["verdict"] == "ok"
+
+
+def test_outputs_that_no_node_computes():
+    save_model(
+        "g (float[0, 2] x) => (float[0, 2] x, float[2] w, float k) { k = Constant<value_float = 2.0>() }", w=normal(2)
+    )
+    assert verify("model.onnx")["verdict"] == "ok"
+
+
+def test_one_seed_gives_one_report_on_any_number_of_threads():
+    def timeless(*arguments):
+        document = report("verify", DIGITS, "--shape", "batch=300", "--engine", "ort:threads=1", *arguments)
+        del document["runs"][0]["seconds"]
+        return json.dumps(document)
+
+    assert timeless("--threads", 1) == timeless("--threads", 2) != timeless("--seed", 1)
+
+
+def test_a_models_names_stay_text():
+    name = "../../\x1b[2Jevil\n$(touch x)"
+    for path, op in (("model.onnx", "Exp"), ("other.onnx", "Neg")):
+        model = onnx.load(save_model(f"g (float[4] x) => (float[4] y) {{ y = {op}(x) }}"))
+        model.graph.node[0].name = name
+        onnx.save(model, f"{path}.named")
+    arguments = ["model.onnx.named", "--engine", "ort:model=other.onnx.named"]
+    assert r"../../\x1b[2Jevil\x0a$(touch x) (Exp) is wrong" in assay("verify", *arguments, status=1).stdout
+    finding = verify(*arguments, status=1)["findings"][0]
+    assert (finding["nodes"], finding["reproducer"]) == ([name], "assay-out/2Jevil_touch_x_")
+
+
+def test_a_finding_outlives_a_reproducer_that_cannot_be_written():
+    Path("file").touch()
+    finding = verify(PAD_THEN_POOL, "--reproducers", "file/below", status=1)["findings"][0]
+    assert "reproducer" not in finding
+    assert "no reproducer was written" in finding["details"][-1]
