@@ -16,10 +16,11 @@ add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers)
 add_link_options(-Wl,--as-needed)
 
 find_package(Protobuf CONFIG REQUIRED)
-foreach(package ONNX hwy TBB OpenBLAS CLI11 nlohmann_json miniz libjpeg-turbo)
+foreach(package ONNX hwy TBB OpenBLAS CLI11 nlohmann_json libjpeg-turbo)
   find_package(${package} CONFIG REQUIRED)
 endforeach()
 find_package(PNG REQUIRED)
+find_library(LIBZIP zip REQUIRED)
 
 add_subdirectory(worker)
 
@@ -33,7 +34,7 @@ target_include_directories(assay_core SYSTEM PRIVATE ${OpenBLAS_INCLUDE_DIRS})
 target_link_libraries(assay_core
   PUBLIC assay_wire
   PRIVATE ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf absl::strings hwy::hwy TBB::tbb ${OpenBLAS_LIBRARIES}
-          nlohmann_json::nlohmann_json miniz::miniz libjpeg-turbo::turbojpeg PNG::PNG)
+          nlohmann_json::nlohmann_json ${LIBZIP} libjpeg-turbo::turbojpeg PNG::PNG)
 target_precompile_headers(assay_core PRIVATE src/assay/base/precompiled.h)
 set_source_files_properties(src/assay/base/version.cpp PROPERTIES COMPILE_DEFINITIONS ASSAY_VERSION="${version}")
 

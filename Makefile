@@ -20,6 +20,7 @@ toolchain:
 
 $(VENV)/python: | toolchain
 	$(TOOLCHAIN)/python -m venv .venv
+	@cd .venv/lib/python3*/site-packages && echo ../../../../python > assay.pth
 
 .venv/dev.stamp: pyproject.toml | $(VENV)/python
 	$(TOOLCHAIN)/python -m pip --python $(VENV)/python install --quiet --group dev

@@ -20,7 +20,7 @@ dependencies:
   - tbb-devel=2023.*
   - cli11=2.7.*
   - nlohmann_json=3.12.*
-  - miniz=3.1.*
+  - libzip=1.*
   - libpng=1.6.*
   - libjpeg-turbo=3.*
   - zlib=1.*
@@ -29,5 +29,6 @@ dependencies:
   # Tests and linters
   - gtest=1.18.*
   - clang-tools=22.*
+  - clang-22  # for the headers that clang-tidy needs
   - python=3.12.*
   - pip

@@ -1,6 +1,7 @@
 """Finding ONNX Runtime, and surviving it."""
 
 import os
+import shutil
 import signal
 import subprocess
 import time
@@ -31,8 +32,13 @@ def test_engines_lists_what_works_here():
 def test_the_active_environments_library_comes_before_the_bundled_one(tmp_path, monkeypatch):
     package = tmp_path / "lib/python3.12/site-packages/onnxruntime/capi"
     package.mkdir(parents=True)
-    (package / "libonnxruntime.so.1.24.2").symlink_to(OLDER / "lib/libonnxruntime.so")
+    library = shutil.copy(BUNDLED, package)
     monkeypatch.setenv("VIRTUAL_ENV", str(tmp_path))
+    assert report("engines")["engines"][0]["library"] == library
+
+
+def test_two_versions_run_side_by_side(monkeypatch):
+    monkeypatch.setenv("CONDA_PREFIX", str(OLDER))
     runs = report("verify", DIGITS, "--engine", "ort", "--engine", "ort:lib=bundled")["runs"]
     assert [(run["engine"]["version"], run["verdict"]) for run in runs] == [("1.24.2", "ok"), ("1.30.0", "ok")]
 
@@ -128,7 +134,7 @@ def test_no_worker_outlives_assay(fault, ending):
     fault("hang")
     with subprocess.Popen(
         [ASSAY, "verify", DIGITS, "--engine", FAULTY], preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
-    ) as process:  # noqa: PLW1509
+    ) as process:
         pids = lambda: (path.name for path in Path("/proc").glob("[0-9]*"))  # noqa: E731
         worker = wait_for(lambda: next((pid for pid in pids() if state_of(pid) == process.pid), None))
         wait_for(lambda: "libonnxruntime" in Path(f"/proc/{worker}/maps").read_text())

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
-from onnx import TensorProto, helper, numpy_helper
+from onnx import TensorProto, helper, numpy_helper, printer
 
 from support import DIGITS, HELPERS, node_cases, normal, outputs, save_model, verify
 
@@ -92,11 +92,21 @@ def test_the_text_format_keeps_the_graph_and_every_number():
     odd = onnx.load(
         save_model('g (float "a b") => (float "/y:0") { "/y:0" = Elu<alpha = 1.0>("a b") }', e=edges, **typed)
     )
+    odd.graph.input[0].type.tensor_type.shape.dim.add(dim_param="past + 1")
+    odd.graph.node[0].name = 'float "\\'
+    odd.doc_string = "two\nlines"
+    odd.functions.append(everything().functions[0])
+    odd.functions[0].ClearField("metadata_props")
     for model in (odd, onnx.load(DIGITS), *(case.model for case in node_cases()[::9])):
         onnx.save(model, "in.onnx")
         resave("in.onnx", "model.onnxtxt")
         resave("model.onnxtxt", "out.onnx")
-        assert meaning(onnx.load("out.onnx").graph) == meaning(model.graph), model.graph.name
+        again = onnx.load("out.onnx")
+        assert meaning(again.graph) == meaning(model.graph), model.graph.name
+        assert (again.doc_string, [*map(printer.to_text, again.functions)]) == (
+            model.doc_string,
+            [*map(printer.to_text, model.functions)],
+        )
 
 
 def test_external_data_goes_out_and_comes_back():

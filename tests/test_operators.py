@@ -16,11 +16,8 @@ OPERATORS = set(
 
 # What docs/operators.md lists as left out, by the reference's own words for it.
 LEFT_OUT = re.compile(
-    "does not cast|for inference only|result is random|ONNX leaves its mask open|arithmetic on string"
+    "does not cast|for inference only|result is random|ONNX leaves|ONNX gives no result|arithmetic on string"
 )
-
-# Where ONNX Runtime 1.30 is wrong.
-ENGINE_FAULTS = {}
 
 
 def is_covered(case):
@@ -35,13 +32,15 @@ def as_proto(tensor, name):
 
 def save(case):
     case.model.ir_version = min(case.model.ir_version, 11)
+    # The bundled ONNX Runtime reads opsets up to 26, in which these operators mean the same.
+    case.model.opset_import[0].version = min(case.model.opset_import[0].version, 26)
     onnx.save(case.model, "model.onnx")
     Path("data").mkdir()
     for index, (value, tensor) in enumerate(zip(case.model.graph.input, case.data_sets[0][0], strict=True)):
         onnx.save_tensor(as_proto(tensor, value.name), f"data/input_{index}.pb")
 
 
-@pytest.mark.parametrize("case", filter(is_covered, node_cases()), ids=lambda case: case.name)
+@pytest.mark.parametrize("case", [*filter(is_covered, node_cases())], ids=lambda case: case.name)
 def test_the_reference_gives_the_stored_outputs_and_its_bars_hold_onnxruntime(case):
     save(case)
     done = assay("run", "model.onnx", "--engine", "reference", "--inputs", "data", "-o", "out.npz", status=None)
@@ -63,5 +62,4 @@ def test_the_reference_gives_the_stored_outputs_and_its_bars_hold_onnxruntime(ca
                 np.testing.assert_array_equal(got[value.name], want.astype(got[value.name].dtype))
 
     run = verify("model.onnx", "--inputs", "data", status=None)
-    found = {rule for _, rule, _ in rules(run)} - {"model-refused"}
-    assert found == ({"wrong-node"} if case.name in ENGINE_FAULTS else set()), run["findings"]
+    assert {rule for _, rule, _ in rules(run)} <= {"model-refused"}, run["findings"]

@@ -7,7 +7,7 @@
 
 #include "worker/message.h"
 
-// What the worker needs from each native engine. Requests and replies are those of docs/worker-protocol.md.
+// What the worker needs from each native engine. Requests and replies are those of docs/architecture.md.
 namespace assay::worker {
 
 using Options = std::map<std::string, std::string>;

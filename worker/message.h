@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-// The messages between assay and a worker. docs/worker-protocol.md lists them.
+// The messages between assay and a worker. docs/architecture.md lists them.
 namespace assay::wire {
 
 inline constexpr std::string_view kProtocolVersion = "1";

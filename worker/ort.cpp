@@ -28,7 +28,8 @@ class PlacementLog {
 
   void report(wire::Message& reply) {
     const std::scoped_lock lock(mutex_);
-    if (saw_cpu_ || saw_other_) reply.add("on-cpu", !saw_cpu_ ? "none" : saw_other_ ? "some" : "all");
+    if (saw_cpu_) reply.add("on-cpu", saw_other_ ? "some" : "all");
+    if (!saw_cpu_ && saw_other_) reply.add("on-cpu", "none");
     for (std::string& node : cpu_nodes_) reply.add("cpu-node", std::move(node));
     cpu_nodes_.clear();
     saw_cpu_ = saw_other_ = false;

@@ -15,7 +15,7 @@ TEST(FloatFormat, EveryCodeOfEveryNarrowTypeSurvivesARoundTrip) {
   for (const DType dtype :
        {kFloat16, kBfloat16, kFloat8E4M3FN, kFloat8E4M3FNUZ, kFloat8E5M2, kFloat8E5M2FNUZ, kFloat4E2M1, kFloat8E8M0}) {
     const FloatFormat format = format_of(dtype);
-    for (int code = 0; code < 1 << bits_of(dtype); ++code) {
+    for (unsigned code = 0; code < 1U << bits_of(dtype); ++code) {
       const double value = format.decode(code);
       ASSERT_TRUE(std::isnan(value) ? std::isnan(format.decode(format.encode(value))) : format.encode(value) == code)
           << name_of(dtype) << " " << code;

@@ -12,7 +12,6 @@
 namespace assay::cli {
 namespace {
 
-using verify::Deployed;
 using verify::Verdict;
 
 constexpr std::array kVerdicts{"ok", "incomplete", "wrong"};

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <utility>
 
 #include "assay/base/error.h"
 #include "assay/tensor/elements.h"

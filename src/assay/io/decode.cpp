@@ -50,7 +50,8 @@ AttributeProto::AttributeType type_of(const AttributeProto& proto) {
 // Reads one graph or function body, whose names hide those of the scopes around it.
 class Scope {
  public:
-  Scope(ExternalFiles& files, Scope* outer) : files_(files), outer_(outer), depth_(outer ? outer->depth_ + 1 : 0) {
+  Scope(ExternalFiles& files, Scope* outer)
+      : files_(files), outer_(outer), depth_(outer != nullptr ? outer->depth_ + 1 : 0) {
     if (depth_ > kDeepestNesting) unsupported("its subgraphs nest more than {} deep", kDeepestNesting);
   }
 
@@ -215,7 +216,9 @@ Model decode_model(const Bytes& message, ExternalFiles& files) {
   const Parts parts(message, {ModelProto::kGraphFieldNumber, ModelProto::kFunctionsFieldNumber});
   auto proto = parts.rest<ModelProto>();
   const std::vector<Bytes>& graphs = parts.field(ModelProto::kGraphFieldNumber);
-  if (graphs.empty()) bad_input("it holds no graph");
+  if (graphs.empty()) bad_input("it holds no graph, and may be cut off");
+  // Writers put the opsets after the graph. They are required from IR version 3 on.
+  if (proto.opset_import_size() == 0 && proto.ir_version() >= 3) bad_input("it names no opset, and may be cut off");
 
   // Protobuf merges a message that is given twice, as if the two were joined.
   Rope joined;

@@ -1,9 +1,8 @@
 #include "assay/io/npz.h"
 
-#define MINIZ_NO_ZLIB_COMPATIBLE_NAMES
-#include <miniz.h>
+#include <zip.h>
 
-#include <exception>
+#include <array>
 
 #include "assay/base/error.h"
 #include "assay/io/npy.h"
@@ -11,80 +10,92 @@
 namespace assay::io {
 namespace {
 
+using Source = std::unique_ptr<zip_source_t, decltype(&zip_source_free)>;
+using Archive = std::unique_ptr<zip_t, decltype(&zip_discard)>;
+
 constexpr std::string_view kEnding = ".npy";
 // Deflate cannot do better, so a member that claims to is damaged.
 constexpr size_t kBestCompression = 1032;
-
-struct Zip : mz_zip_archive {
-  Zip() : mz_zip_archive{} {}
-  Zip(const Zip&) = delete;
-  Zip& operator=(const Zip&) = delete;
-  ~Zip() { mz_zip_end(this); }
-
-  std::string_view problem() { return mz_zip_get_error_string(mz_zip_get_last_error(this)); }
-};
 
 [[noreturn]] void damaged(std::string_view why) {
   throw Error(Cause::kBadInput, text("this .npz archive is damaged or cut off ({})", why), "save or copy it again");
 }
 
+Source source_of(std::string_view bytes) {
+  Source source(zip_source_buffer_create(bytes.data(), bytes.size(), 0, nullptr), zip_source_free);
+  if (!source) throw std::bad_alloc();
+  return source;
+}
+
+Archive open_archive(const Source& source, int flags) {
+  zip_error_t error;
+  zip_error_init(&error);
+  const std::unique_ptr<zip_error_t, decltype(&zip_error_fini)> guard(&error, zip_error_fini);
+  Archive archive(zip_open_from_source(source.get(), flags, &error), zip_discard);
+  if (!archive) damaged(zip_error_strerror(&error));
+  zip_source_keep(source.get());  // The archive now holds a reference too.
+  return archive;
+}
+
+Bytes extract(zip_t* archive, const zip_stat_t& member) {
+  const std::unique_ptr<zip_file_t, decltype(&zip_fclose)> file(zip_fopen_index(archive, member.index, 0), zip_fclose);
+  if (!file) damaged(zip_strerror(archive));
+  Tensor bytes = Tensor::uninitialized(DType::kUint8, {static_cast<int64_t>(member.size)});
+  // Reading past the end checks the checksum.
+  char beyond = 0;
+  if (zip_fread(file.get(), bytes.mutable_data<char>(), member.size) != bytes.size() ||
+      zip_fread(file.get(), &beyond, 1) != 0) {
+    damaged(zip_file_strerror(file.get()));
+  }
+  return bytes.bytes();
+}
+
 }  // namespace
 
 std::vector<NamedTensor> decode_npz(const Bytes& content) {
-  Zip zip;
-  if (mz_zip_reader_init_mem(&zip, content.view().data(), content.size(), 0) == 0) damaged(zip.problem());
+  const Archive archive = open_archive(source_of(content.view()), ZIP_RDONLY);
+  const int64_t count = zip_get_num_entries(archive.get(), 0);
   std::vector<NamedTensor> tensors;
-  for (mz_uint i = 0; i < mz_zip_reader_get_num_files(&zip); ++i) {
-    std::string name(mz_zip_reader_get_filename(&zip, i, nullptr, 0), '\0');
-    mz_zip_reader_get_filename(&zip, i, name.data(), name.size());
-    if (!name.empty()) name.pop_back();
+  for (int64_t i = 0; i < count; ++i) {
+    zip_stat_t member;
+    if (zip_stat_index(archive.get(), i, ZIP_FL_ENC_RAW, &member) != 0) damaged(zip_strerror(archive.get()));
+    std::string name = member.name;
     if (!name.ends_with(kEnding) || name.starts_with("__MACOSX/")) continue;
     name.resize(name.size() - kEnding.size());
-
-    mz_zip_archive_file_stat member;
-    if (mz_zip_reader_file_stat(&zip, i, &member) == 0) damaged(zip.problem());
-    if (member.m_uncomp_size / kBestCompression > content.size()) damaged("a member claims an impossible size");
-    Tensor unpacked = Tensor::uninitialized(DType::kUint8, {static_cast<int64_t>(member.m_uncomp_size)});
-    if (mz_zip_reader_extract_to_mem(&zip, i, unpacked.mutable_data<char>(), unpacked.size(), 0) == 0) {
-      damaged(zip.problem());
-    }
-    tensors.push_back({name, within(text("\"{}\"", name), [&] { return decode_npy(unpacked.bytes()); })});
+    if (member.size / kBestCompression > content.size()) damaged("a member claims an impossible size");
+    tensors.push_back({name, within(text("\"{}\"", name), [&] { return decode_npy(extract(archive.get(), member)); })});
   }
-  if (tensors.empty() && mz_zip_reader_get_num_files(&zip) > 0) {
+  if (tensors.empty() && count > 0) {
     throw Error(Cause::kBadInput, "this archive holds no NumPy arrays", "save tensors with np.savez(path, **arrays)");
   }
   return tensors;
 }
 
 void write_npz(std::span<const NamedTensor> tensors, AtomicFile& file) {
-  // An exception must not pass through miniz, which is C.
-  struct Sink {
-    AtomicFile& file;
-    std::exception_ptr error;
-  } sink{file, nullptr};
-  Zip zip;
-  zip.m_pIO_opaque = &sink;
-  zip.m_pWrite = [](void* opaque, mz_uint64 offset, const void* data, size_t size) -> size_t {
-    auto& to = *static_cast<Sink*>(opaque);
-    try {
-      to.file.write_at(offset, {static_cast<const char*>(data), size});
-      return size;
-    } catch (const Error&) {
-      to.error = std::current_exception();
-      return 0;
-    }
+  const Source whole = source_of({});
+  Archive archive = open_archive(whole, ZIP_CREATE | ZIP_TRUNCATE);
+  const auto check = [&](int64_t status) {
+    if (status < 0) unsupported("cannot make the archive: {}", zip_strerror(archive.get()));
+    return status;
   };
-  const auto check = [&](mz_bool done) {
-    if (sink.error) std::rethrow_exception(sink.error);
-    if (done == 0) unsupported("cannot write the archive: {}", zip.problem());
-  };
-
-  check(mz_zip_writer_init_v2(&zip, 0, 0));
-  for (const auto& [name, tensor] : tensors) {
-    const std::string content = encode_npy(tensor).flatten();
-    check(mz_zip_writer_add_mem(&zip, (name + ".npy").c_str(), content.data(), content.size(), MZ_NO_COMPRESSION));
+  check(zip_set_archive_flag(archive.get(), ZIP_AFL_CREATE_OR_KEEP_FILE_FOR_EMPTY_ARCHIVE, 1));
+  std::vector<std::string> members(tensors.size());
+  for (size_t i = 0; i < tensors.size(); ++i) {
+    members[i] = encode_npy(tensors[i].tensor).flatten();
+    Source member = source_of(members[i]);
+    const std::string name = tensors[i].name + std::string(kEnding);
+    const int64_t index = check(zip_file_add(archive.get(), name.c_str(), member.get(), ZIP_FL_OVERWRITE));
+    std::ignore = member.release();
+    check(zip_set_file_compression(archive.get(), index, ZIP_CM_STORE, 0));
   }
-  check(mz_zip_writer_finalize_archive(&zip));
+  check(zip_close(archive.get()));
+  std::ignore = archive.release();
+
+  if (zip_source_open(whole.get()) != 0) throw std::bad_alloc();
+  std::array<char, 65536> buffer{};
+  for (int64_t count = 0; (count = zip_source_read(whole.get(), buffer.data(), buffer.size())) > 0;) {
+    file.write({buffer.data(), static_cast<size_t>(count)});
+  }
 }
 
 }  // namespace assay::io

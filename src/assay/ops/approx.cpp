@@ -1,5 +1,7 @@
 #include "assay/ops/approx.h"
 
+#include <cmath>
+
 #include "assay/ops/estimate.h"
 
 namespace assay::ops {

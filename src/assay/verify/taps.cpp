@@ -16,9 +16,9 @@ size_t bytes_of(const Type& type) {
 
 }  // namespace
 
-Taps::Taps(engines::Engine& engine, const Model& model, const TensorMap& feeds, std::unordered_set<std::string> wanted,
+Taps::Taps(engines::Engine& engine, const Model& model, TensorMap feeds, std::unordered_set<std::string> wanted,
            size_t budget)
-    : engine_(engine), model_(model), wanted_(std::move(wanted)), carried_(feeds) {
+    : engine_(engine), model_(model), wanted_(std::move(wanted)), carried_(std::move(feeds)) {
   const std::vector<Node*>& nodes = model.graph->nodes();
   for (size_t i = 0; i < nodes.size(); ++i) {
     for (const Value* value : nodes[i]->dependencies()) last_read_[value] = i;

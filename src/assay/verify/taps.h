@@ -17,7 +17,7 @@ namespace assay::verify {
 // size. The engine works on the next cut-out while the caller works on this one.
 class Taps {
  public:
-  Taps(engines::Engine& engine, const Model& model, const TensorMap& feeds, std::unordered_set<std::string> wanted,
+  Taps(engines::Engine& engine, const Model& model, TensorMap feeds, std::unordered_set<std::string> wanted,
        size_t budget);
 
   // Runs the engine as far as needed, and may throw a Fault. Each wanted tensor can be taken once. Empty if the model

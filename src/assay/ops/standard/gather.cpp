@@ -1,3 +1,5 @@
+#include <utility>
+
 #include "assay/ops/op.h"
 #include "assay/ops/shapes.h"
 #include "assay/tensor/rearrange.h"

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
 #include "assay/ops/op.h"
 #include "assay/ops/shapes.h"
@@ -95,7 +96,8 @@ void evaluate_trilu(EvalContext& c) {
   std::vector<int64_t> picks(count_of(c.dims(0)));
   for (int64_t i = 0; i < std::ssize(picks); ++i) {
     const int64_t above = i % cols - i / cols % rows;
-    picks[i] = (upper ? above >= diagonal : above <= diagonal) ? i : -1;
+    const bool is_kept = upper ? above >= diagonal : above <= diagonal;
+    picks[i] = is_kept ? i : -1;
   }
   c.set_output(c.input(0).moved(
       [&](const Tensor& x) { return take_blocks(x, picks, 1, x.dims(), Tensor::zeros(x.dtype(), {})); }));

@@ -1,4 +1,5 @@
 #include <limits>
+#include <utility>
 
 #include "assay/ops/mapping.h"
 #include "assay/ops/sums.h"
