@@ -22,14 +22,14 @@ def try_assay(model: Path, planted: Path, faults: Sequence[Fault], tally: Counte
     blamed = [finding["nodes"] for finding in errors(run)]
     culprits = [[fault.node] for fault in faults]
     is_caught = all(culprit in blamed for culprit in culprits)
-    tally.update(planted=1, caught=is_caught, innocents=sum(nodes not in culprits for nodes in blamed))
+    tally.update(planted=1, caught=int(is_caught), innocents=sum(nodes not in culprits for nodes in blamed))
     return is_caught
 
 
 def try_peer(got: peer.Tensors, right: peer.Tensors, faults: Sequence[Fault], tally: Counter[str]) -> None:
     failing = set(peer.failing_tensors(got, right))
     culprits = {fault.tensor for fault in faults}
-    tally.update(peer_planted=1, peer_caught=culprits <= failing, peer_innocents=len(failing - culprits))
+    tally.update(peer_planted=1, peer_caught=int(culprits <= failing), peer_innocents=len(failing - culprits))
 
 
 def measure_model(model: Path, tallies: dict[str, Counter[str]], missed: list[str]) -> None:

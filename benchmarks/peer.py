@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 import onnx
+import onnxruntime
 from polygraphy import constants
 from polygraphy.backend.onnx import modify_outputs
 from polygraphy.backend.onnxrt import OnnxrtRunner, SessionFromOnnx
@@ -11,6 +12,7 @@ from polygraphy.comparator import CompareFunc, IterationResult
 from polygraphy.logger import G_LOGGER
 
 G_LOGGER.module_severity = G_LOGGER.CRITICAL
+onnxruntime.set_default_logger_severity(3)  # errors only
 
 Tensors = dict[str, Any]
 

@@ -31,7 +31,7 @@ SENTENCE = "The ferry left the harbour at dawn, and by noon the islands were onl
 IMAGENET = {"mean": (0.485, 0.456, 0.406), "std": (0.229, 0.224, 0.225)}
 
 
-class FirstOutput(torch.nn.Module):
+class FirstOutput(torch.nn.Module):  # type: ignore[misc]
     """A Transformers model as a function from positional tensors to its first output."""
 
     def __init__(self, model: torch.nn.Module, names: list[str]) -> None:

@@ -3,7 +3,6 @@
 import os
 import shutil
 import signal
-import subprocess
 import time
 from pathlib import Path
 
@@ -120,8 +119,8 @@ def wait_for(condition):
     return result
 
 
-def state_of(pid):
-    """The process's parent, or None once it has ended."""
+def parent_of(pid):
+    """None once the process has ended."""
     try:
         state, parent = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[:2]
     except OSError:
@@ -129,15 +128,17 @@ def state_of(pid):
     return None if state == "Z" else int(parent)
 
 
+def child_of(parent):
+    return next((path.name for path in Path("/proc").glob("[0-9]*") if parent_of(path.name) == parent), None)
+
+
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
 def test_no_worker_outlives_assay(fault, ending):
     fault("hang")
-    with subprocess.Popen(
-        [ASSAY, "verify", DIGITS, "--engine", FAULTY], preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
-    ) as process:
-        pids = lambda: (path.name for path in Path("/proc").glob("[0-9]*"))  # noqa: E731
-        worker = wait_for(lambda: next((pid for pid in pids() if state_of(pid) == process.pid), None))
-        wait_for(lambda: "libonnxruntime" in Path(f"/proc/{worker}/maps").read_text())
-        os.kill(process.pid, ending)
-    assert process.returncode == -ending
-    assert wait_for(lambda: state_of(worker) is None)
+    # Run in the background, this test would otherwise hand on an ignored SIGINT.
+    pid = os.posix_spawn(ASSAY, [ASSAY, "verify", DIGITS, "--engine", FAULTY], os.environ, setsigdef=[signal.SIGINT])
+    worker = wait_for(lambda: child_of(pid))
+    wait_for(lambda: "libonnxruntime" in Path(f"/proc/{worker}/maps").read_text())
+    os.kill(pid, ending)
+    assert os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]) == -ending
+    assert wait_for(lambda: parent_of(worker) is None)

@@ -36,7 +36,6 @@ def run(command: Sequence[str | Path], **variables: str) -> None:
 
 
 def install_with_rattler() -> None:
-    script = [sys.executable, ROOT / "tools" / "rattler_install.py", MANIFEST, ENVIRONMENT]
     with tempfile.TemporaryDirectory() as packages:
         has_pip = subprocess.run([sys.executable, "-I", "-c", "import pip"], capture_output=True, check=False)
         python = Path(sys.executable)
@@ -44,7 +43,7 @@ def install_with_rattler() -> None:
             run([python, "-m", "venv", Path(packages, "bootstrap")])
             python = Path(packages, "bootstrap", "bin", "python")
         run([python, "-m", "pip", "install", "--quiet", "--target", packages, *RATTLER])
-        run(script, PYTHONPATH=packages)
+        run([sys.executable, ROOT / "tools" / "rattler_install.py", MANIFEST, ENVIRONMENT], PYTHONPATH=packages)
 
 
 def install_environment() -> None:
