@@ -12,6 +12,7 @@ install(FILES ${ASSAY_TOOLCHAIN}/licenses.txt DESTINATION lib/assay)
 install(CODE "
   set(program \"$<TARGET_FILE:assay>\")
   set(patchelf \"${PATCHELF}\")
+  set(strip \"${CMAKE_STRIP}\")
   set(environment \"${ASSAY_TOOLCHAIN}/env\")
 ")
 install(CODE [[
@@ -22,6 +23,9 @@ install(CODE [[
   foreach(library IN LISTS libraries)
     cmake_path(GET library FILENAME name)
     file(COPY_FILE "${library}" "${CMAKE_INSTALL_PREFIX}/lib/assay/${name}" ONLY_IF_DIFFERENT)
+    if(CMAKE_INSTALL_DO_STRIP)
+      execute_process(COMMAND "${strip}" --strip-debug "${CMAKE_INSTALL_PREFIX}/lib/assay/${name}" COMMAND_ERROR_IS_FATAL ANY)
+    endif()
   endforeach()
 
   # The compiler writes the toolchain's own folder into every run path.

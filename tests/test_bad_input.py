@@ -150,7 +150,7 @@ def test_a_model_that_is_too_new_for_the_engine():
     model = onnx.load(DIGITS)
     model.ir_version = 99
     onnx.save(model, "model.onnx")
-    assert "IR version: 99" in verify("model.onnx", status=3)["findings"][0]["message"]
+    assert "failed: Unsupported model IR version: 99" in verify("model.onnx", status=3)["findings"][0]["message"]
 
 
 def test_the_model_is_blamed_where_it_cannot_take_its_inputs():

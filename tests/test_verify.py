@@ -104,10 +104,19 @@ def test_values_that_are_not_tensors_do_not_cross_a_cut():
     assert [node["name"] for node in run["unjudged_nodes"]] == ["s", "c"]
 
 
-def test_a_functions_body_is_judged_as_one_node():
-    save_model("""g (float[64] x) => (float[64] y) { a = custom.Silu(x) y = custom.Silu(a) }
-        <domain: "custom", opset_import: ["" : 20]> Silu (v) => (r) { s = Sigmoid(v) r = Mul(v, s) }""")
-    assert verify("model.onnx")["nodes_judged"] == 2
+def test_the_nodes_in_a_models_functions_are_judged_one_by_one():
+    source = """g (int64[64] ids) => (float[64] y) { [embed] x = custom.Embed(ids, table) [block] y = custom.Block<k = 0.5>(x) }
+        <domain: "custom", opset_import: ["" : 20]> Embed (i, t) => (r) { r = Gather(t, i) }
+        <domain: "custom", opset_import: ["" : 20, "custom" : 1]> Block <k> (v) => (r) {
+          [one] s = custom.Leak<slope: float = @k>(v)  [two] r = custom.Leak(s) }
+        <domain: "custom", opset_import: ["" : 20]> Leak <slope: float = 0.25> (v, top) => (r) {
+          [clip] s = Clip(v, , top)  r = LeakyRelu<alpha: float = @slope>(s) }"""
+    save_model(source, table=normal(1000))
+    assert verify("model.onnx")["nodes_judged"] == 5
+    assert len(set(outputs("model.onnx", "--engine", "reference")["y"])) > 2
+    save_model(source.replace("0.25", "0.2501"), "faulty.onnx", table=normal(1000))
+    run = verify("model.onnx", "--engine", "ort:model=faulty.onnx", status=1)
+    assert rules(run) == [("error", "wrong-node", ["block/two/r"])]
 
 
 def test_a_long_sum_of_equal_terms_is_a_warning_and_no_error():

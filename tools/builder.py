@@ -47,8 +47,8 @@ def build(targets: Sequence[str] = ()) -> None:
     run(["ninja", "-C", BUILD, "-j", jobs, *targets], **CCACHE)
 
 
-def install(prefix: Path) -> None:
-    run(["cmake", "--install", BUILD, "--prefix", prefix.resolve()])
+def install(prefix: Path, *options: str) -> None:
+    run(["cmake", "--install", BUILD, "--prefix", prefix.resolve(), *options])
 
 
 def main() -> None:

@@ -18,7 +18,7 @@ class ProgramHook(BuildHookInterface):  # type: ignore[type-arg]
         tree = builder.BUILD / "wheel"
         shutil.rmtree(tree, ignore_errors=True)
         builder.build()
-        builder.install(tree)
+        builder.install(tree, "--strip")
         build_data["shared_scripts"][str(tree / "bin" / "assay")] = "assay"
         build_data["shared_data"][str(tree / "lib")] = "lib"
         build_data["pure_python"] = False

@@ -3,12 +3,21 @@
 #include <dlfcn.h>
 
 #include <cstdlib>
+#include <regex>
 
 namespace assay::worker {
 namespace {
 
 // The oldest that has all we call: that of ONNX Runtime 1.18.
 constexpr uint32_t kApiVersion = 18;
+
+// Its messages often hold the place in its own source that they come from: "/src/model.cc:202 Model::Model(int) ".
+std::string without_source_places(const std::string& message) {
+  constexpr size_t kLongestMessage = 2000;  // The matcher recurses on each character.
+  static const std::regex kPlace(
+      R"(/?[\w/.-]+\.(cc|h|cpp):\d+ [^()]*\(([^()]|\([^()]*\))*\)( const)?( \[with [^\]]*\])? )");
+  return std::regex_replace(message.substr(0, kLongestMessage), kPlace, " ");
+}
 
 }  // namespace
 
@@ -36,7 +45,7 @@ Ort::Ort(const std::vector<std::string_view>& libraries) {
 void Ort::check(OrtStatus* status, const char* cause) const {
   if (status == nullptr) return;
   const OrtOwner<OrtStatus> owner(status, api_->ReleaseStatus);
-  throw Failure(cause, api_->GetErrorMessage(status));
+  throw Failure(cause, without_source_places(api_->GetErrorMessage(status)));
 }
 
 std::vector<const char*> c_strings(const std::vector<std::string>& strings) {

@@ -131,6 +131,16 @@ TEST(Bars, CarryThroughAGroupOfNodes) {
   EXPECT_FALSE(judge(expected, times(honest, 1.02)).is_right());
 }
 
+TEST(Bars, ADecisionInAGroupIsJudgedUnlessItIsANearTie) {
+  for (const std::string decision : {"Less(p, one)", "Cast<to = 7>(p)"}) {
+    const Model model = parse(
+        "g (float[1] x) => (float y) <float one = {1}, float ten = {10}> { p = Mul(x, ten) y = " + decision + "}");
+    const auto outcome = [&](double x) { return estimate(model, {{"x", floats({1}, {x})}}).values; };
+    EXPECT_FALSE(outcome(0.0999) == outcome(0.1001));
+    EXPECT_THAT(error_of(Cause::kUnsupported, [&] { outcome(0.1); }), HasSubstr("near tie"));
+  }
+}
+
 TEST(Judge, AnExactOperatorGetsNoSlack) {
   const Estimate expected =
       estimate(parse("g (float[N] x) => (float[N] y) { y = Relu(x) }"), {{"x", floats({2}, {-1, 1})}});

@@ -8,6 +8,7 @@
 #include "assay/inputs/samples.h"
 #include "assay/io/model_file.h"
 #include "assay/io/tensor_file.h"
+#include "assay/ir/functions.h"
 #include "assay/ir/order.h"
 #include "assay/tensor/elements.h"
 
@@ -63,7 +64,8 @@ RunReport run(const RunOptions& options) {
   const std::string substitute = spec.take("model");
   Model model = io::load_model(substitute.empty() ? options.model : Path(substitute));
   RunReport report{.engine = {.name = spec.name}, .findings = put_in_order(model)};
-  const std::vector<inputs::Sample> samples = inputs::find_samples(model, options.inputs);
+  const Model flat = inline_functions(model);  // Generated inputs depend on what the functions do with them.
+  const std::vector<inputs::Sample> samples = inputs::find_samples(flat, options.inputs);
   const std::vector<Path> paths = output_paths(options.output, samples, model.graph->outputs.size());
 
   TensorMap feeds = samples[0].load(report.findings);
@@ -81,7 +83,7 @@ RunReport run(const RunOptions& options) {
     }
     report.is_complete = true;
   } catch (const Fault& fault) {
-    report.findings.push_back(explain(fault, model, feeds));
+    report.findings.push_back(explain(fault, flat, feeds));
   }
   remove_repeats(report.findings);
   return report;

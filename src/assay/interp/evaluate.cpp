@@ -1,16 +1,13 @@
 #include "assay/interp/evaluate.h"
 
-#include <algorithm>
-
 #include "assay/interp/frame.h"
 #include "assay/io/schemas.h"
+#include "assay/ir/functions.h"
 #include "assay/ir/labels.h"
 #include "assay/ops/op.h"
 
 namespace assay::interp {
 namespace {
-
-constexpr int kDeepestCalls = 64;
 
 [[noreturn]] void unknown_operator(const Node& node, int64_t opset) {
   const std::string domain(canonical_domain(node.domain));
@@ -20,22 +17,6 @@ constexpr int kDeepestCalls = 64;
   }
   unsupported("the operator {} is unknown: ONNX does not define it in opset {}, and neither does the model",
               node.op_name(), opset);
-}
-
-// A node of a function's body, with the caller's attributes in place of references to them.
-Node bind_attributes(Node node, const Node& caller, const Function& function) {
-  std::vector<Attribute> bound;
-  for (const Attribute& attribute : node.attributes) {
-    const Attribute* source = attribute.reference.empty() ? &attribute : caller.attribute(attribute.reference);
-    if (source == nullptr) {
-      const auto fallback = std::ranges::find(function.defaults, attribute.reference, &Attribute::name);
-      if (fallback == function.defaults.end()) continue;
-      source = &*fallback;
-    }
-    bound.push_back({.name = attribute.name, .content = source->content});
-  }
-  node.attributes = std::move(bound);
-  return node;
 }
 
 std::vector<Estimate> call(const Function& function, const Node& caller, std::vector<Estimate> inputs,
@@ -50,9 +31,9 @@ std::vector<Estimate> call(const Function& function, const Node& caller, std::ve
   inputs.resize(body.inputs.size());
   for (size_t i = 0; i < inputs.size(); ++i) frame.set(*body.inputs[i], std::move(inputs[i]));
   for (const Node* node : body.nodes()) {
-    const auto compute = [&] {
-      return evaluate(bind_attributes(*node, caller, function), frame.inputs_of(*node), setting);
-    };
+    Node bound = *node;
+    bound.attributes = bind_attributes(*node, caller, function);
+    const auto compute = [&] { return evaluate(bound, frame.inputs_of(*node), setting); };
     frame.finish(*node, outer.depth == 0 ? within(describe(*node), compute) : compute());
   }
   std::vector<Estimate> outputs;

@@ -2,68 +2,15 @@
 
 #include <algorithm>
 #include <ranges>
-#include <unordered_map>
 #include <unordered_set>
+
+#include "assay/ir/copier.h"
 
 namespace assay {
 namespace {
 
 // Before IR version 4, every weight had to be an input too.
 constexpr int64_t kWeightsApartFromInputs = 4;
-
-class Copier {
- public:
-  [[nodiscard]] bool has(const Value* value) const { return copies_.contains(value); }
-  [[nodiscard]] Value* copy_of(const Value* value) const { return value != nullptr ? copies_.at(value) : nullptr; }
-
-  Value& add(Graph& to, const Value& value) { return *(copies_[&value] = &to.add_value(value.name)); }
-
-  void copy_node(Graph& to, const Node& node) {
-    for (const Value* output : node.outputs()) {
-      if (output != nullptr && !has(output)) add(to, *output);
-    }
-    Node& copy = to.add_node(copies_of(node.inputs()), copies_of(node.outputs()));
-    copy.name = node.name;
-    copy.label = node.label;
-    copy.op_type = node.op_type;
-    copy.domain = node.domain;
-    copy.overload = node.overload;
-    copy.rest = node.rest;
-    copy.attributes = node.attributes;
-    for (Attribute& attribute : copy.attributes) {
-      if (auto* one = std::get_if<std::shared_ptr<Graph>>(&attribute.content)) *one = copy_graph(**one);
-      if (auto* many = std::get_if<Attribute::Graphs>(&attribute.content)) {
-        for (auto& graph : *many) graph = copy_graph(*graph);
-      }
-    }
-  }
-
- private:
-  [[nodiscard]] std::vector<Value*> copies_of(std::vector<Value*> values) const {
-    for (Value*& value : values) value = copy_of(value);
-    return values;
-  }
-
-  std::shared_ptr<Graph> copy_graph(const Graph& graph) {
-    auto copy = std::make_shared<Graph>();
-    for (const auto& value : graph.values()) {
-      Value& added = add(*copy, *value);
-      added.type = value->type;
-      added.weight = value->weight;
-      added.declarations = value->declarations;
-    }
-    for (const Node* node : graph.nodes()) copy_node(*copy, *node);
-    copy->name = graph.name;
-    copy->inputs = copies_of(graph.inputs);
-    copy->outputs = copies_of(graph.outputs);
-    copy->weights = copies_of(graph.weights);
-    copy->described = copies_of(graph.described);
-    copy->rest = graph.rest;
-    return copy;
-  }
-
-  std::unordered_map<const Value*, Value*> copies_;
-};
 
 }  // namespace
 

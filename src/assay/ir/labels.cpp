@@ -31,19 +31,19 @@ void label(const Graph& graph, const std::string& path, const NameCounts& counts
   }
 }
 
-void label(Graph& root, const std::string& path) {
+void label(Graph& root) {
   NameCounts counts;
   for_each_graph(root, [&](const Graph& graph) {
     for (const Node* node : graph.nodes()) ++counts[node->name];
   });
-  label(root, path, counts);
+  label(root, "", counts);
 }
 
 }  // namespace
 
 void assign_labels(Model& model) {
-  label(*model.graph, "");
-  for (const Function& function : model.functions) label(*function.body, function.name + "/");
+  label(*model.graph);
+  for (const Function& function : model.functions) label(*function.body);
 }
 
 std::vector<std::string> labels_of(std::span<const Node* const> nodes) {

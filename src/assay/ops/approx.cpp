@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "assay/base/error.h"
 #include "assay/ops/estimate.h"
 
 namespace assay::ops {
@@ -91,6 +92,16 @@ Approx apply(const Function& function, Accuracy accuracy, const Approx& x) {
   return y;
 }
 
+Approx decide(const Function& decision, const Approx& x) {
+  if (!x.variance.is_zero()) {
+    const Vec reach = sqrt(x.variance) * kBar;
+    if (max_of(less(0, abs(decision(x.value + reach) - decision(x.value - reach)))) > 0) near_tie();
+  }
+  return {decision(x.value), 0, nullptr};
+}
+
+void near_tie() { unsupported("it decides a near tie between values that the engine does not show"); }
+
 Approx abs(const Approx& x) { return {abs(x.value), x.variance, x.rounding}; }
 Approx sqrt(const Approx& x) { return apply(kernels::sqrt, Accuracy::kRounded, x); }
 Approx exp(const Approx& x) { return apply(kernels::exp, Accuracy::kLibrary, x); }
@@ -101,6 +112,8 @@ Approx erf(const Approx& x) { return apply(kernels::erf, Accuracy::kAbsolute, x)
 Approx sigmoid(const Approx& x) {
   return apply([](const Vec& v) { return 1 / (1 + exp(-v)); }, Accuracy::kAbsolute, x);
 }
+
+Vec sign(const Vec& x) { return select(equal(x, x), less(0, x) - less(x, 0), x); }
 
 Approx square(const Approx& x) {
   Approx y(x.value * x.value, 0, x.rounding);

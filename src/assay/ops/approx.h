@@ -47,6 +47,11 @@ Approx apply(const Function& function, Accuracy accuracy, const Approx& x);
 // The variance that y = function(x) inherits from that of x: the square of its larger move over the bar of x, by 8.
 Vec inherited_variance(const Function& function, const Approx& x, const Vec& y);
 
+// The outcome of a decision that is monotonic in x. Throws where the two ends of a value's bar decide differently:
+// either outcome is then right, and what follows from it cannot be judged. A tapped x has no bar, and so never throws.
+Approx decide(const Function& decision, const Approx& x);
+[[noreturn]] void near_tie();
+
 Approx abs(const Approx& x);
 Approx sqrt(const Approx& x);
 Approx exp(const Approx& x);
@@ -55,6 +60,7 @@ Approx tanh(const Approx& x);
 Approx erf(const Approx& x);
 Approx sigmoid(const Approx& x);
 Approx square(const Approx& x);
+Vec sign(const Vec& x);
 
 // These fold a row into one uniform value.
 Approx sum(const Approx& row);

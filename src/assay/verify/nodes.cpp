@@ -55,7 +55,7 @@ class NodeJudge {
       if (!is_refusal) throw;
       return result_;
     }
-    leave_rest_unjudged("the engine gave no tensor that depends on it");
+    leave_rest_unjudged("the engine gave no tensor that shows its work clearly");
     for (const Value* output : graph_.outputs) {
       const Estimate value = frame_.get(*output);
       if (value && !untapped_.contains(output)) result_.outputs[output->name] = value.rounded();
@@ -118,7 +118,8 @@ class NodeJudge {
   void judge(const Value& output, const Estimate& expected, const Tensor& got) {
     const Group group = nodes_behind(std::array{&output}, [&](const Value& v) { return !untapped_.contains(&v); });
     const Comparison comparison = compare(expected, got, trial_.rounding(expected.dtype));
-    if (comparison.is_right() && group.size() > 1 && is_blind(expected, got, expected.values)) return;
+    const bool carries_variance = group.size() > 1 || trial_.model.function_called_by(*group[0]) != nullptr;
+    if (comparison.is_right() && carries_variance && is_blind(expected, got, expected.values)) return;
     judged_.insert_range(group);
 
     const auto report = [&](Finding finding) {

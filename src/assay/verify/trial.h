@@ -13,7 +13,7 @@ namespace assay::verify {
 // One engine on one model, over all the samples: what the stages share, and what they have found so far.
 struct Trial {
   const Model& model;
-  const Model& engine_model;  // what the engine is given: `model`, unless the user named another file
+  const Model& engine_model;  // what the engine is tapped on: `model`, unless the user named another file
   engines::Engine& engine;
   Reproducers& reproducers;
 

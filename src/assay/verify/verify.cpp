@@ -9,6 +9,7 @@
 #include "assay/interp/inference.h"
 #include "assay/interp/reference.h"
 #include "assay/io/model_file.h"
+#include "assay/ir/functions.h"
 #include "assay/ir/order.h"
 #include "assay/verify/deployed.h"
 
@@ -42,8 +43,9 @@ class Verifier {
  public:
   explicit Verifier(const Options& options)
       : options_(options),
-        model_(io::load_model(options.model)),
-        notes_(put_in_order(model_)),
+        untouched_(io::load_model(options.model)),
+        notes_(put_in_order(untouched_)),
+        model_(inline_functions(untouched_)),
         samples_(inputs::find_samples(model_, options.inputs)),
         first_feeds_(samples_[0].load(notes_)),
         reproducers_(model_, options.reproducers) {}
@@ -60,10 +62,12 @@ class Verifier {
   Run run(const std::string& spelling) {
     const Stopwatch stopwatch;
     engines::Spec spec = engines::Spec::parse(spelling);
+    Model deployed_model = untouched_;
     Model engine_model = model_;
     if (const std::string path = spec.take("model"); !path.empty()) {
-      engine_model = io::load_model(path);
-      put_in_order(engine_model);
+      deployed_model = io::load_model(path);
+      put_in_order(deployed_model);
+      engine_model = inline_functions(deployed_model);
     }
 
     Run run{.spelling = spelling, .engine = {.name = spec.name}, .findings = notes_};
@@ -72,7 +76,7 @@ class Verifier {
       const std::unique_ptr<engines::Engine> engine = engines::open(spec, options_.limits);
       run.engine = engine->info();
       Trial trial{.model = model_, .engine_model = engine_model, .engine = *engine, .reproducers = reproducers_};
-      is_finished = judge_samples(trial, run);
+      is_finished = judge_samples(trial, deployed_model, run);
     } catch (const engines::Fault& fault) {
       run.findings.push_back(fault.finding());
     }
@@ -91,7 +95,7 @@ class Verifier {
   }
 
   // Whether the engine lasted through all of them.
-  bool judge_samples(Trial& trial, Run& run) {
+  bool judge_samples(Trial& trial, const Model& deployed_model, Run& run) {
     TensorMap feeds = first_feeds_;
     std::optional<Finding> stop;
     bool has_begun = false;
@@ -101,7 +105,8 @@ class Verifier {
         if (i > 0) feeds = samples_[i].load(run.findings);
         if (samples_.size() > 1) trial.sample = samples_[i].name;
         // Loading a model keeps one core busy, so the reference runs meanwhile.
-        auto deployed_run = std::async(std::launch::async, [&] { return run_deployed(trial, session, feeds); });
+        auto deployed_run =
+            std::async(std::launch::async, [&] { return run_deployed(trial, deployed_model, session, feeds); });
         const Truth truth = compute_truth(feeds);
         const Progress progress("running the model as deployed");
         const TensorMap outputs = deployed_run.get();
@@ -129,14 +134,15 @@ class Verifier {
     }
   }
 
-  static TensorMap run_deployed(Trial& trial, std::unique_ptr<engines::Session>& session, const TensorMap& feeds) {
+  static TensorMap run_deployed(Trial& trial, const Model& model, std::unique_ptr<engines::Session>& session,
+                                const TensorMap& feeds) {
     if (!session) {
-      session = trial.engine.load(trial.engine_model);
+      session = trial.engine.load(model);
       trial.findings.append_range(session->findings());
     }
     const std::vector<Tensor> tensors = session->run(feeds);
     TensorMap outputs;
-    for (size_t i = 0; i < tensors.size(); ++i) outputs[trial.engine_model.graph->outputs[i]->name] = tensors[i];
+    for (size_t i = 0; i < tensors.size(); ++i) outputs[model.graph->outputs[i]->name] = tensors[i];
     return outputs;
   }
 
@@ -154,8 +160,9 @@ class Verifier {
   }
 
   const Options& options_;
-  Model model_;
+  Model untouched_;
   std::vector<Finding> notes_;  // on the model and its inputs, whatever the engine
+  Model model_;                 // with its functions inlined, so that the nodes in them can be tapped
   std::vector<inputs::Sample> samples_;
   TensorMap first_feeds_;
   Reproducers reproducers_;

@@ -31,7 +31,12 @@ void evaluate(EvalContext& c) {
   }
   if (!is_float(to)) {
     if (is_float(x.dtype) && to != DType::kBool) require_in_range(x.values, to);
-    c.set_output(convert(x.values, to));
+    if (x.variance) {
+      const auto decision = [&](const Vec& v) { return to == DType::kBool ? sign(v) : sign(v) * floor(abs(v)); };
+      evaluate_unary(c, [&](const Approx& value) { return decide(decision, value); });
+    } else {
+      c.set_output(convert(x.values, to));
+    }
     return;
   }
 

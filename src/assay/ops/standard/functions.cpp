@@ -33,8 +33,6 @@ Formula1 from_libm(double (*function)(double)) {
   };
 }
 
-Vec sign(const Vec& x) { return select(equal(x, x), less(0, x) - less(x, 0), x); }
-
 const Register kOps{
     unary(
         "Neg", [](const Approx& x) { return -x; }, [](DType, int64_t x) { return wrapping_multiply(x, -1); }),

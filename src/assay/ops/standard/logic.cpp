@@ -25,7 +25,11 @@ struct Outcomes {
   bool less = false, equal = false, greater = false;
 };
 
-Vec compare_floats(const Vec& a, const Vec& b, Outcomes wanted) {
+Vec compare_floats(const Approx& left, const Approx& right, Outcomes wanted) {
+  const Vec& a = left.value;
+  const Vec& b = right.value;
+  if (!left.variance.is_zero() || !right.variance.is_zero())
+    decide(sign, {a - b, left.variance + right.variance, nullptr});
   if (!wanted.less && !wanted.greater) return equal(a, b);
   const auto order = wanted.equal ? kernels::less_or_equal : kernels::less;
   return wanted.less ? order(a, b) : order(b, a);
@@ -35,7 +39,7 @@ Op comparison(std::string_view name, int64_t since, Outcomes wanted) {
   return {.name = name, .since = since, .infer = infer_comparison, .evaluate = [=](EvalContext& c) {
             const DType dtype = c.dtype(0);
             if (is_float(dtype)) {
-              evaluate_formula(c, [&](auto x) { return decided(compare_floats(x[0].value, x[1].value, wanted)); });
+              evaluate_formula(c, [&](auto x) { return decided(compare_floats(x[0], x[1], wanted)); });
               return;
             }
             evaluate_integers(c, [&](int64_t a, int64_t b) -> int64_t {
