@@ -69,6 +69,38 @@ def broadcast(random):
     return f"{random.choice(['Add', 'Sub', 'Mul', 'Div', 'Max', 'PRelu'])}(x, w)", shape, {"w": normal(*other, seed=1)}
 
 
+def conv_transpose(random):
+    axes, groups, channels, filters = random.integers(1, 4, 4)
+    kernel, attributes = window(random, axes)
+    weights = {"w": normal(groups * channels, filters, *kernel, seed=1), "b": normal(groups * filters, seed=2)}
+    node = f"ConvTranspose<group = {groups}, dilations = {ints(random.integers(1, 3, axes))}, {attributes}>(x, w, b)"
+    return node, (2, groups * channels, *random.integers(5, 9, axes)), weights
+
+
+def resize(random):
+    coordinates = random.choice(["half_pixel", "pytorch_half_pixel", "align_corners", "asymmetric"])
+    mode = random.choice(['"nearest"', '"nearest", nearest_mode = "floor"', '"linear"', '"cubic"'])
+    attributes = f'mode = {mode}, coordinate_transformation_mode = "{coordinates}"'
+    if random.integers(2):
+        scales = np.float32([1, 1, *random.choice([0.5, 0.7, 1.5, 2, 3], 2)])
+        return f"Resize<{attributes}>(x, , scales)", (1, 2, *10 * random.integers(1, 9, 2)), {"scales": scales}
+    sizes = np.array([1, 2, *random.integers(2, 200, 2)])
+    return f"Resize<{attributes}>(x, , , sizes)", (1, 2, *random.integers(2, 200, 2)), {"sizes": sizes}
+
+
+def einsum(random):
+    equation = random.choice(["bhid,bhjd->bhij", "...ij,jk", "ij,ij->i", "ik,kj,jl->li", "bii,bi->b", "ijk->ki"])
+    sizes = {letter: random.integers(2, 24) for letter in "bdhijkl."}
+    shapes = [[sizes[letter] for letter in term] for term in equation.replace("...", ".").split("->")[0].split(",")]
+    weights = {f"w{index}": normal(*shape, seed=index) for index, shape in enumerate(shapes[1:], 1)}
+    return f'Einsum<equation = "{equation}">({", ".join(["x", *weights])})', shapes[0], weights
+
+
+def cumulative(random):
+    node = f"CumSum<exclusive = {random.integers(2)}, reverse = {random.integers(2)}>(x, axis)"
+    return node, random.integers(2, 400, 2), {"axis": np.array(random.integers(-2, 2))}
+
+
 def function(name):
     return lambda _: (f"{name}(x)", (20000,), {})
 
@@ -87,7 +119,7 @@ FUNCTIONS += [
     "Atan",
     "Sinh",
 ]
-MAKERS = (conv, pool, matmul, gemm, reduction, normalization, broadcast)
+MAKERS = (conv, conv_transpose, pool, resize, matmul, gemm, einsum, reduction, cumulative, normalization, broadcast)
 CASES = [pytest.param(make, seed, id=f"{make.__name__}-{seed}") for make in MAKERS for seed in range(16)]
 CASES += [pytest.param(function(name), 0, id=name) for name in FUNCTIONS]
 

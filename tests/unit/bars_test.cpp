@@ -141,6 +141,15 @@ TEST(Bars, ADecisionInAGroupIsJudgedUnlessItIsANearTie) {
   }
 }
 
+TEST(Bars, ARankingInAGroupIsJudgedUnlessItIsANearTie) {
+  const Model model = parse("g (float[3] x) => (int64[1] y) { e = Exp(x) y = ArgMax(e) }");
+  const auto best = [&](double last) {
+    return integer_at(estimate(model, {{"x", floats({3}, {0, 1, last})}}).values, 0);
+  };
+  EXPECT_EQ(best(1.001), 2);
+  EXPECT_THAT(error_of(Cause::kUnsupported, [&] { best(1.0000002); }), HasSubstr("near tie"));
+}
+
 TEST(Judge, AnExactOperatorGetsNoSlack) {
   const Estimate expected =
       estimate(parse("g (float[N] x) => (float[N] y) { y = Relu(x) }"), {{"x", floats({2}, {-1, 1})}});

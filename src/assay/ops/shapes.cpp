@@ -1,10 +1,26 @@
 #include "assay/ops/shapes.h"
 
+#include <algorithm>
+#include <ranges>
+
 namespace assay::ops {
 
 int64_t axis_in(int64_t axis, int64_t rank) {
   if (axis < -rank || axis >= rank) invalid_model("there is no axis {} in a tensor of rank {}", axis, rank);
   return axis < 0 ? axis + rank : axis;
+}
+
+int64_t index_in(int64_t index, int64_t size) {
+  if (index < -size || index >= size) invalid_model("the index {} is outside an axis of size {}", index, size);
+  return index < 0 ? index + size : index;
+}
+
+Dims indices_below(int64_t count) { return {std::from_range, std::views::iota(int64_t{0}, count)}; }
+
+Dims swap_with_last(int64_t axis, int64_t rank) {
+  Dims permutation = indices_below(rank);
+  std::swap(permutation.at(axis), permutation.at(rank - 1));
+  return permutation;
 }
 
 std::vector<bool> axes_in(std::span<const int64_t> axes, int64_t rank) {

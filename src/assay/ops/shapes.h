@@ -10,6 +10,15 @@ namespace assay::ops {
 // An axis in [-rank, rank), counted from the front.
 int64_t axis_in(int64_t axis, int64_t rank);
 
+// An index in [-size, size), counted from the front.
+int64_t index_in(int64_t index, int64_t size);
+
+// 0, 1, ..., count - 1
+Dims indices_below(int64_t count);
+
+// The permutation that swaps an axis with the last, and so also undoes itself.
+Dims swap_with_last(int64_t axis, int64_t rank);
+
 // For each of `rank` axes, whether it is among `axes`.
 std::vector<bool> axes_in(std::span<const int64_t> axes, int64_t rank);
 

@@ -53,8 +53,11 @@ kernels::Operand operand_of(const Estimate& source, const std::function<kernels:
 }
 
 Estimate dot(const EvalContext& c, kernels::Product product) {
-  const Rounding rounding = c.rounding();
-  Estimate result(Tensor::uninitialized(DType::kFloat64, c.output_dims()));
+  return dot(std::move(product), c.output_dims(), c.rounding());
+}
+
+Estimate dot(kernels::Product product, const Dims& dims, const Rounding& rounding) {
+  Estimate result(Tensor::uninitialized(DType::kFloat64, dims));
   if (!rounding.is_exact()) result.variance = Tensor::uninitialized(DType::kFloat64, result.dims());
   multiply(product, rounding, result.values.mutable_data<double>(),
            result.variance ? result.variance.mutable_data<double>() : nullptr);

@@ -28,7 +28,8 @@ auto once_per_row(int64_t length, Look look) {
 // An operand of a product, with the same reader for its values and its variance.
 kernels::Operand operand_of(const Estimate& source, const std::function<kernels::BlockReader(const Tensor&)>& reader);
 
-// The node's first output, computed as a batch of matrix products, with error bars.
+// A batch of matrix products with error bars, in the shape `dims`; or as the node's first output.
+Estimate dot(kernels::Product product, const Dims& dims, const Rounding& rounding);
 Estimate dot(const EvalContext& c, kernels::Product product);
 
 }  // namespace assay::ops

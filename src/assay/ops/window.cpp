@@ -39,7 +39,61 @@ struct Settings {
   [[nodiscard]] bool keeps_size() const { return auto_pad.starts_with("SAME"); }
 };
 
+// Along each axis, the size of a transposed convolution's output before the pads are cut from it.
+Shape uncut_sizes(ShapeContext& c, const Settings& s, const Dims& kernel) {
+  const Dims extra = c.integers("output_padding", Dims(kernel.size()));
+  require_valid("output_padding", extra, kernel.size(), 0);
+  Shape sizes;
+  for (size_t i = 0; i < kernel.size(); ++i) {
+    sizes.push_back((c.shape(0)[i + 2] - 1) * s.strides[i] + extra[i] + (kernel[i] - 1) * s.dilations[i] + 1);
+  }
+  return sizes;
+}
+
 }  // namespace
+
+Shape transposed_shape(ShapeContext& c, const Dim& channels, const Dims& kernel) {
+  const Settings s(c, kernel);
+  Shape shape = uncut_sizes(c, s, kernel);
+  Dims given = c.integers("output_shape", Dims{});
+  if (given.size() == kernel.size() + 2) given.erase(given.begin(), given.begin() + 2);
+  if (!given.empty()) require_valid("output_shape", given, kernel.size(), 0);
+  for (size_t i = 0; i < kernel.size(); ++i) {
+    shape[i] = s.keeps_size() ? c.shape(0)[i + 2] * s.strides[i] : shape[i] - s.pads[i] - s.pads[i + kernel.size()];
+    if (!given.empty()) shape[i] = given[i];
+  }
+  shape.insert(shape.begin(), {c.shape(0)[0], channels});
+  return shape;
+}
+
+Spreading spreading_of(EvalContext& c, const Dims& kernel) {
+  const Settings s(c, kernel);
+  const Shape uncut = uncut_sizes(c, s, kernel);
+  const Dims output = c.output_dims();
+  const Dims none(kernel.size());
+  Spreading spreading{.window = {.kernel = kernel,
+                                 .strides = Dims(kernel.size(), 1),
+                                 .dilations = s.dilations,
+                                 .pads_before = none,
+                                 .pads_after = none,
+                                 .output = {output.begin() + 2, output.end()}}};
+  for (size_t i = 0; i < kernel.size(); ++i) {
+    int64_t cut = s.pads[i];
+    if (s.keeps_size() || c.has("output_shape")) {
+      const int64_t total = std::max<int64_t>(uncut[i].value() - output[i + 2], 0);
+      cut = s.auto_pad == "SAME_UPPER" ? total / 2 : total - total / 2;
+    }
+    const int64_t reach = (kernel[i] - 1) * s.dilations[i];
+    require_memory_for(byte_size(DType::kInt64, output[i + 2] + reach));
+    Dims& sources = spreading.sources.emplace_back(output[i + 2] + reach, -1);
+    for (int64_t from = 0; from < c.dims(0)[i + 2]; ++from) {
+      const int64_t to = from * s.strides[i] + reach - cut;
+      if (to >= 0 && to < std::ssize(sources)) sources[to] = from;
+    }
+    spreading.window.input.push_back(std::ssize(sources));
+  }
+  return spreading;
+}
 
 Shape windowed_shape(ShapeContext& c, const Dim& channels, const Dims& kernel, bool ceil_mode) {
   const Settings s(c, kernel);

@@ -12,4 +12,15 @@ Shape windowed_shape(ShapeContext& c, const Dim& channels, const Dims& kernel, b
 
 kernels::Window window_of(EvalContext& c, const Dims& kernel);
 
+// The same for a transposed convolution, which also has output_padding and output_shape.
+Shape transposed_shape(ShapeContext& c, const Dim& channels, const Dims& kernel);
+
+// Its input with gaps and margins put in, over which a window of stride 1 gives the output.
+struct Spreading {
+  std::vector<Dims> sources;  // for each axis and each new position, the input's position, or -1 for a zero
+  kernels::Window window;
+};
+
+Spreading spreading_of(EvalContext& c, const Dims& kernel);
+
 }  // namespace assay::ops

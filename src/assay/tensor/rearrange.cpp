@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 #include <stdexcept>
+#include <utility>
 
 #include "assay/base/parallel.h"
 
@@ -98,6 +99,20 @@ Tensor take_blocks(const Tensor& source, std::span<const int64_t> picks, int64_t
     }
   });
   return result;
+}
+
+Tensor take_along(const Tensor& source, size_t axis, std::span<const int64_t> picks, const Tensor& fill) {
+  Dims dims = source.dims();
+  const int64_t size = std::exchange(dims[axis], std::ssize(picks));
+  if (count_of(dims) == 0) return Tensor::zeros(source.dtype(), dims);
+  const int64_t rows = count_of(std::span(dims).first(axis));
+  require_memory_for(byte_size(DType::kInt64, rows * dims[axis]));
+  std::vector<int64_t> blocks;
+  blocks.reserve(rows * dims[axis]);
+  for (int64_t row = 0; row < rows; ++row) {
+    for (const int64_t pick : picks) blocks.push_back(pick < 0 ? pick : row * size + pick);
+  }
+  return take_blocks(source, blocks, count_of(std::span(dims).subspan(axis + 1)), dims, fill);
 }
 
 Tensor concatenate(std::span<const Tensor> parts, int64_t axis) {

@@ -18,6 +18,9 @@ Tensor broadcast_to(const Tensor& source, Dims dims);
 Tensor take_blocks(const Tensor& source, std::span<const int64_t> picks, int64_t block, Dims dims,
                    const Tensor& fill = {});
 
+// The slices numbered `picks` along one axis, with `fill` as above.
+Tensor take_along(const Tensor& source, size_t axis, std::span<const int64_t> picks, const Tensor& fill = {});
+
 // The parts must agree in type, and in every size but that along `axis`.
 Tensor concatenate(std::span<const Tensor> parts, int64_t axis);
 

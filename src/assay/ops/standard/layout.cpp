@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <numeric>
 
 #include "assay/ops/op.h"
 #include "assay/ops/shapes.h"
@@ -10,8 +9,7 @@ namespace assay::ops {
 namespace {
 
 Dims permutation_of(ShapeContext& c) {
-  Dims identity(c.rank(0));
-  std::ranges::iota(identity, 0);
+  const Dims identity = indices_below(c.rank(0));
   Dims permutation = c.integers("perm", Dims(identity.rbegin(), identity.rend()));
   if (!std::ranges::is_permutation(permutation, identity)) {
     invalid_model("perm {} does not reorder the axes of {}", to_text(permutation), to_text(c.shape(0)));
@@ -68,7 +66,50 @@ void evaluate_concat(EvalContext& c) {
   c.set_output(move_together(c.inputs(), [&](std::span<const Tensor> parts) { return concatenate(parts, axis); }));
 }
 
+int64_t block_size_of(ShapeContext& c) {
+  c.require_rank(0, 4, 4);
+  const int64_t block = c.integer("blocksize");
+  if (block < 1) invalid_model("blocksize cannot be {}", block);
+  return block;
+}
+
+Dim divided(const Dim& size, const Dim& by) {
+  if (conflict(size / by * by, size)) invalid_model("a size of {} does not divide by {}", size.to_text(), by.to_text());
+  return size / by;
+}
+
+void infer_depth_to_space(ShapeContext& c) {
+  const Dim block = block_size_of(c);
+  const Shape& x = c.shape(0);
+  c.set_type(c.dtype(0), {x[0], divided(x[1], block * block), x[2] * block, x[3] * block});
+}
+
+void evaluate_depth_to_space(EvalContext& c) {
+  const int64_t block = block_size_of(c);
+  const Dims& x = c.dims(0);
+  const int64_t channels = c.output_dims()[1];
+  const bool blocks_first = c.choice("mode", {"DCR", "CRD"}) == "DCR";
+  c.set_output(blocks_first
+                   ? c.input(0).reshaped({x[0], block, block, channels, x[2], x[3]}).transposed({0, 3, 4, 1, 5, 2})
+                   : c.input(0).reshaped({x[0], channels, block, block, x[2], x[3]}).transposed({0, 1, 4, 2, 5, 3}));
+}
+
+void infer_space_to_depth(ShapeContext& c) {
+  const Dim block = block_size_of(c);
+  const Shape& x = c.shape(0);
+  c.set_type(c.dtype(0), {x[0], x[1] * block * block, divided(x[2], block), divided(x[3], block)});
+}
+
+void evaluate_space_to_depth(EvalContext& c) {
+  const int64_t block = block_size_of(c);
+  const Dims& x = c.dims(0);
+  c.set_output(
+      c.input(0).reshaped({x[0], x[1], x[2] / block, block, x[3] / block, block}).transposed({0, 3, 5, 1, 2, 4}));
+}
+
 const Register kOps{
+    {.name = "DepthToSpace", .infer = infer_depth_to_space, .evaluate = evaluate_depth_to_space},
+    {.name = "SpaceToDepth", .infer = infer_space_to_depth, .evaluate = evaluate_space_to_depth},
     {.name = "Transpose",
      .infer = infer_transpose,
      .evaluate = [](EvalContext& c) { c.set_output(c.input(0).transposed(permutation_of(c))); }},

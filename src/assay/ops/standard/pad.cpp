@@ -1,6 +1,4 @@
 #include <algorithm>
-#include <numeric>
-#include <utility>
 
 #include "assay/ops/op.h"
 #include "assay/ops/shapes.h"
@@ -17,9 +15,7 @@ struct Margins {
 
 std::vector<Margins> margins_of(ShapeContext& c) {
   const Dims pads = c.moved_integers("pads", 1, 11).value_or(Dims{});
-  Dims axes(c.rank(0));
-  std::ranges::iota(axes, 0);
-  if (c.has_input(3)) axes = c.input_integers(3);
+  const Dims axes = c.has_input(3) ? c.input_integers(3) : indices_below(c.rank(0));
   if (pads.size() != 2 * axes.size()) invalid_model("pads is {}, but needs {} values", to_text(pads), 2 * axes.size());
   std::vector<Margins> margins(c.rank(0));
   for (size_t i = 0; i < axes.size(); ++i) margins[axis_in(axes[i], c.rank(0))] = {pads[i], pads[i + axes.size()]};
@@ -48,21 +44,16 @@ int64_t source_of(int64_t at, int64_t size, std::string_view mode) {
 
 // Cropping comes first, so what is cropped is never repeated.
 Tensor pad_axis(const Tensor& x, int64_t axis, const Margins& margins, std::string_view mode, const Tensor& fill) {
-  Dims dims = x.dims();
-  const int64_t size = std::exchange(dims[axis], dims[axis] + margins.before + margins.after);
+  const int64_t size = x.dims()[axis];
   const int64_t first = std::max<int64_t>(-margins.before, 0);
   const int64_t kept = size - first + std::min<int64_t>(margins.after, 0);
-  if (count_of(dims) == 0) return Tensor::zeros(x.dtype(), dims);
-
-  require_memory_for(byte_size(DType::kInt64, count_of(dims)));
-  std::vector<int64_t> picks(count_of(dims, 0, axis + 1));
-  for (int64_t i = 0; i < dims[axis]; ++i) {
+  require_memory_for(byte_size(DType::kInt64, size + margins.before + margins.after));
+  Dims picks(size + margins.before + margins.after);
+  for (int64_t i = 0; i < std::ssize(picks); ++i) {
     const int64_t source = source_of(i - margins.before - first, kept, mode);
-    for (int64_t row = 0, at = i; at < std::ssize(picks); ++row, at += dims[axis]) {
-      picks[at] = source < 0 ? -1 : row * size + first + source;
-    }
+    picks[i] = source < 0 ? -1 : first + source;
   }
-  return take_blocks(x, picks, count_of(dims, axis + 1, x.rank()), dims, fill);
+  return take_along(x, axis, picks, fill);
 }
 
 void evaluate_pad(EvalContext& c) {

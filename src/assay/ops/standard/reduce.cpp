@@ -1,6 +1,5 @@
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
 #include "assay/ops/mapping.h"
 #include "assay/ops/shapes.h"
@@ -59,8 +58,7 @@ Shape reduced_shape(const Shape& input, const Axes& axes) {
 
 // The input as a matrix with a row for each result.
 Estimate as_rows(const Estimate& x, const Axes& axes) {
-  Dims order(x.dims().size());
-  std::ranges::iota(order, 0);
+  Dims order = indices_below(x.values.rank());
   const auto reduced = std::ranges::stable_partition(order, [&](int64_t axis) { return !axes.reduced[axis]; });
   const Estimate moved = x.transposed(order);
   const int64_t kept = reduced.begin() - order.begin();

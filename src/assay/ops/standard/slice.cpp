@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <numeric>
 
 #include "assay/ops/op.h"
 #include "assay/ops/shapes.h"
@@ -33,9 +32,7 @@ std::vector<Range> ranges_of(ShapeContext& c) {
   const auto starts = c.moved_integers("starts", 1, 10);
   const auto ends = c.moved_integers("ends", 2, 10);
   if (!starts || !ends) invalid_model("its starts or ends are missing");
-  Dims leading(starts->size());
-  std::ranges::iota(leading, 0);
-  const Dims axes = c.moved_integers("axes", 3, 10).value_or(leading);
+  const Dims axes = c.moved_integers("axes", 3, 10).value_or(indices_below(std::ssize(*starts)));
   const Dims steps = c.has_input(4) ? c.input_integers(4) : Dims(starts->size(), 1);
   if (ends->size() != starts->size() || axes.size() != starts->size() || steps.size() != starts->size()) {
     invalid_model("its starts, ends, axes and steps differ in length");

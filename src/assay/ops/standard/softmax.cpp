@@ -1,5 +1,4 @@
 #include <cmath>
-#include <numeric>
 
 #include "assay/ops/mapping.h"
 #include "assay/ops/shapes.h"
@@ -60,9 +59,7 @@ void evaluate(EvalContext& c, bool logarithm) {
     c.set_output(softmax(c.input(0), count_of(c.dims(0), axis, rank), logarithm, c.rounding()));
     return;
   }
-  Dims swap(rank);
-  std::ranges::iota(swap, 0);
-  std::swap(swap[axis], swap.back());
+  const Dims swap = swap_with_last(axis, rank);
   c.set_output(softmax(c.input(0).transposed(swap), c.dims(0)[axis], logarithm, c.rounding()).transposed(swap));
 }
 

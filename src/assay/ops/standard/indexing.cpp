@@ -1,3 +1,5 @@
+#include <algorithm>
+#include <array>
 #include <utility>
 
 #include "assay/ops/op.h"
@@ -6,12 +8,6 @@
 
 namespace assay::ops {
 namespace {
-
-// An index in [-size, size), counted from the front.
-int64_t index_in(int64_t index, int64_t size) {
-  if (index < -size || index >= size) invalid_model("the index {} is outside an axis of size {}", index, size);
-  return index < 0 ? index + size : index;
-}
 
 void take(EvalContext& c, const std::vector<int64_t>& picks, int64_t block) {
   c.set_output(c.input(0).moved([&](const Tensor& x) { return take_blocks(x, picks, block, c.output_dims()); }));
@@ -29,16 +25,9 @@ void infer_gather(ShapeContext& c) {
 
 void evaluate_gather(EvalContext& c) {
   const int64_t axis = axis_of(c);
-  const Dims& dims = c.dims(0);
-  const Dims indices = c.input_integers(1);
-  const int64_t block = count_of(dims, axis + 1, c.rank(0));
-  const int64_t rows = block > 0 && !indices.empty() ? count_of(dims, 0, axis) : 0;
-  require_memory_for(byte_size(DType::kInt64, rows * std::ssize(indices)));
-  std::vector<int64_t> picks;
-  for (int64_t row = 0; row < rows; ++row) {
-    for (const int64_t index : indices) picks.push_back(row * dims[axis] + index_in(index, dims[axis]));
-  }
-  take(c, picks, block);
+  Dims picks = c.input_integers(1);
+  for (int64_t& pick : picks) pick = index_in(pick, c.dims(0)[axis]);
+  c.set_output(c.input(0).moved([&](const Tensor& x) { return take_along(x, axis, picks); }));
 }
 
 void infer_elements(ShapeContext& c) {
@@ -47,7 +36,8 @@ void infer_elements(ShapeContext& c) {
   c.set_type(c.dtype(0), c.shape(1));
 }
 
-void evaluate_elements(EvalContext& c) {
+// The element of the data that each index addresses.
+std::vector<int64_t> addressed_elements(EvalContext& c) {
   const int64_t axis = axis_of(c);
   for (int64_t i = 0; i < c.rank(0); ++i) {
     if (i != axis && c.dims(1)[i] > c.dims(0)[i]) {
@@ -59,11 +49,11 @@ void evaluate_elements(EvalContext& c) {
   std::vector<int64_t> picks = offsets_of(c.dims(1), strides);
   const Dims indices = c.input_integers(1);
   for (size_t i = 0; i < picks.size(); ++i) picks[i] += index_in(indices[i], c.dims(0)[axis]) * step;
-  take(c, picks, 1);
+  return picks;
 }
 
 // After the batch axes, each row of the indices addresses the next axes of the data.
-void infer_nd(ShapeContext& c) {
+Shape addressed_shape(ShapeContext& c) {
   c.require_rank(1, 1);
   const int64_t batch_axes = c.integer("batch_dims", 0);
   const Dim& addressed = c.shape(1).back();
@@ -75,10 +65,11 @@ void infer_nd(ShapeContext& c) {
   for (int64_t i = 0; i < batch_axes; ++i) unify(c.shape(0)[i], c.shape(1)[i], "the batch sizes");
   Shape shape = part_of(c.shape(1), 0, c.rank(1) - 1);
   shape.append_range(part_of(c.shape(0), batch_axes + addressed.value(), c.rank(0)));
-  c.set_type(c.dtype(0), shape);
+  return shape;
 }
 
-void evaluate_nd(EvalContext& c) {
+// Calls use(blocks of the data that the rows address, their length).
+void with_addressed_blocks(EvalContext& c, void (*use)(EvalContext&, const std::vector<int64_t>&, int64_t)) {
   const int64_t batch_axes = c.integer("batch_dims", 0);
   const int64_t addressed = c.dims(1).back();
   const int64_t rows_per_batch = count_of(c.dims(1), batch_axes, c.rank(1) - 1);
@@ -91,13 +82,60 @@ void evaluate_nd(EvalContext& c) {
       picks[row] = picks[row] * size + index_in(indices[row * addressed + i], size);
     }
   }
-  take(c, picks, count_of(c.dims(0), batch_axes + addressed, c.rank(0)));
+  use(c, picks, count_of(c.dims(0), batch_axes + addressed, c.rank(0)));
+}
+
+void infer_scatter(ShapeContext& c, const Shape& addressed) {
+  if (c.dtype(2) != c.dtype(0) || !std::ranges::equal(c.shape(2), addressed, std::not_fn(conflict))) {
+    invalid_model("the updates are {}{}, where the indices address {}{}", c.dtype(2), to_text(c.shape(2)), c.dtype(0),
+                  to_text(addressed));
+  }
+  like_first_input(c);
+}
+
+// Replaces the addressed blocks of the data with the updates.
+void scatter(EvalContext& c, const std::vector<int64_t>& targets, int64_t block) {
+  if (c.string("reduction", "none") != "none") unsupported("the reference does not scatter with a reduction");
+  const int64_t blocks = block > 0 ? count_of(c.dims(0)) / block : 0;
+  std::vector<int64_t> picks = indices_below(blocks);
+  for (int64_t i = 0; i < std::ssize(targets) && block > 0; ++i) {
+    if (std::exchange(picks[targets[i]], blocks + i) >= blocks) {
+      unsupported("it writes one place twice, for which ONNX gives no result");
+    }
+  }
+  c.set_output(move_together(std::array{c.input(0), c.input(2)}, [&](std::span<const Tensor> parts) {
+    const std::array flat{parts[0].reshaped({parts[0].size()}), parts[1].reshaped({parts[1].size()})};
+    return take_blocks(concatenate(flat, 0), picks, block, c.dims(0));
+  }));
+}
+
+Op scatter_elements(std::string_view name, int64_t since) {
+  return {.name = name,
+          .since = since,
+          .infer =
+              [](ShapeContext& c) {
+                infer_elements(c);
+                infer_scatter(c, c.shape(1));
+              },
+          .evaluate = [](EvalContext& c) { scatter(c, addressed_elements(c), 1); }};
 }
 
 const Register kOps{
     {.name = "Gather", .infer = infer_gather, .evaluate = evaluate_gather},
-    {.name = "GatherElements", .since = 11, .infer = infer_elements, .evaluate = evaluate_elements},
-    {.name = "GatherND", .since = 11, .infer = infer_nd, .evaluate = evaluate_nd},
+    {.name = "GatherElements",
+     .since = 11,
+     .infer = infer_elements,
+     .evaluate = [](EvalContext& c) { take(c, addressed_elements(c), 1); }},
+    {.name = "GatherND",
+     .since = 11,
+     .infer = [](ShapeContext& c) { c.set_type(c.dtype(0), addressed_shape(c)); },
+     .evaluate = [](EvalContext& c) { with_addressed_blocks(c, take); }},
+    scatter_elements("Scatter", 9),
+    scatter_elements("ScatterElements", 11),
+    {.name = "ScatterND",
+     .since = 11,
+     .infer = [](ShapeContext& c) { infer_scatter(c, addressed_shape(c)); },
+     .evaluate = [](EvalContext& c) { with_addressed_blocks(c, scatter); }},
 };
 
 }  // namespace

@@ -1,0 +1,79 @@
+#include <algorithm>
+
+#include "assay/ops/mapping.h"
+#include "assay/ops/shapes.h"
+#include "assay/ops/sums.h"
+#include "assay/tensor/elements.h"
+#include "assay/tensor/rearrange.h"
+
+namespace assay::ops {
+namespace {
+
+Vec running_sum(const Vec& row) {
+  Vec sums = Vec::uninitialized(row.size());
+  double total = 0;
+  std::ranges::transform(row.values(), sums.mutable_values().begin(), [&](double x) { return total += x; });
+  return sums;
+}
+
+Tensor running_integers(const Tensor& rows) {
+  Tensor sums = convert(rows, DType::kInt64).clone();
+  auto* values = sums.mutable_data<int64_t>();
+  for (int64_t i = 0; i < sums.size(); ++i) {
+    if (i % rows.dims().back() > 0) values[i] = wrapping_add(values[i], values[i - 1]);
+  }
+  return sums;
+}
+
+// Each result is a sum of the terms so far, in any order: a parallel scan does not add them from left to right.
+Estimate running_floats(const Estimate& rows, const Rounding& rounding) {
+  const int64_t length = rows.dims().back();
+  const Reader reader(rows, rows.dims(), rounding);
+  std::vector<double> weights(length);
+  for (int64_t i = 0; i < length; ++i) weights[i] = rounding.of_sum(i + 1);
+  Estimate result = map_rows(rows.dtype, rows.dims(), length, length, [&](int64_t begin) {
+    const Approx x = reader.read(begin, length);
+    Approx y(running_sum(x.value), 0, x.rounding);
+    if (y.rounding == nullptr) return y;
+    const Vec squares = add_square(running_sum(add_square(0, 1, x.value)), 1, y.value);
+    y.variance = squares * Vec::view(weights) + (x.variance.is_zero() ? 0 : running_sum(x.variance));
+    return y;
+  });
+  if (!result.variance) return result;
+  result.second_look = [values = rows.values, length, rounding](int64_t i) {
+    return second_look_at_sum(Vec::read(values, i - i % length, i % length + 1).values(), rounding);
+  };
+  return result;
+}
+
+void evaluate(EvalContext& c) {
+  const Dims swap = swap_with_last(axis_in(c.input_integer(1), c.rank(0)), c.rank(0));
+  const bool is_reversed = c.flag("reverse");
+  const bool is_exclusive = c.flag("exclusive");
+  const auto reorder = [](const Estimate& x, const Dims& picks) {
+    return x.moved([&](const Tensor& t) { return take_along(t, t.rank() - 1, picks, Tensor::zeros(t.dtype(), {})); });
+  };
+
+  // The terms are put in the order in which they are added, after a zero if the sum is exclusive.
+  Estimate rows = c.input(0).transposed(swap);
+  const int64_t length = rows.dims().back();
+  Dims order = indices_below(length);
+  if (is_reversed) std::ranges::reverse(order);
+  Dims terms = order;
+  if (is_exclusive) terms.insert(terms.begin(), -1);
+  terms.resize(length);
+  if (is_reversed || is_exclusive) rows = reorder(rows, terms);
+
+  Estimate sums = is_float(rows.dtype) ? running_floats(rows, c.rounding()) : Estimate(running_integers(rows.values));
+  if (is_reversed) {
+    const auto look = sums.second_look;
+    sums = reorder(sums, order);
+    if (look) sums.second_look = [look, length](int64_t i) { return look(i + length - 1 - 2 * (i % length)); };
+  }
+  c.set_output(sums.transposed(swap));
+}
+
+const Register kOps{{.name = "CumSum", .since = 11, .infer = like_first_input, .evaluate = evaluate}};
+
+}  // namespace
+}  // namespace assay::ops
