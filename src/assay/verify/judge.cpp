@@ -20,6 +20,9 @@ constexpr double kInfinity = std::numeric_limits<double>::infinity();
 // A disagreement over this share of the values is real, however wide the bars are.
 constexpr double kRealDisagreement = 0.01;
 
+// Values from this score on are kept for a second look, so that the worst score that is reported has had one.
+constexpr double kSuspicious = 5;
+
 struct Suspect {
   int64_t index;
   double score;
@@ -52,14 +55,14 @@ PieceResult judge_floats(const Estimate& expected, const Tensor& got, const Roun
   const Vec same = equal(e, y);
   if (min_of(same) == 1) return {};
   const Vec d = e - y;
-  if (const double worst = std::sqrt(max_of(select(same, 0, d * d / v))); worst <= kBar && !v.is_zero()) {
+  if (const double worst = std::sqrt(max_of(select(same, 0, d * d / v))); worst <= kSuspicious && !v.is_zero()) {
     return {.worst_inside = worst};
   }
 
   PieceResult result;
   for (int64_t i = 0; i < size; ++i) {
     const double score = score_of(e[i], y[i], v[i]);
-    if (score <= kBar) {
+    if (score <= kSuspicious) {
       result.worst_inside = std::max(result.worst_inside, score);
     } else if (may_overflow(e[i], y[i], v[i], rounding)) {
       ++result.overflows;
@@ -87,15 +90,17 @@ PieceResult judge_bytes(const Tensor& expected, const Tensor& got, int64_t begin
 // Worst first. One value that the second look does not excuse settles the matter.
 void look_again(std::vector<Suspect>& suspects, const Estimate& expected, const Tensor& got, Comparison& result) {
   std::ranges::stable_sort(suspects, std::greater{}, &Suspect::score);
+  result.outside = std::ranges::count_if(suspects, [](const Suspect& suspect) { return suspect.score > kBar; });
   double largest_error = 0;
   for (const auto& [index, first_score] : suspects) {
+    if (first_score <= result.worst_score) break;
     double variance = expected.variance ? number_at(expected.variance, index) : 0;
     double score = first_score;
     if (expected.second_look && std::isfinite(score)) {
       const double error = std::abs(number_at(got, index) - number_at(expected.values, index));
       variance += expected.second_look(index);
       score = score_of(error, 0, variance);
-      if (score <= kBar) largest_error = std::max(largest_error, error);
+      if (score <= kBar && first_score > kBar) largest_error = std::max(largest_error, error);
     }
     if (score > result.worst_score) {
       result.worst = index;
@@ -103,9 +108,9 @@ void look_again(std::vector<Suspect>& suspects, const Estimate& expected, const 
       result.worst_deviation = std::sqrt(variance);
     }
     if (score > kBar) break;
-    ++result.excused;
+    if (first_score > kBar) ++result.excused;
   }
-  result.outside = std::ssize(suspects) - result.excused;
+  result.outside -= result.excused;
   if (result.excused > 0) result.loss = largest_error / root_mean_square(expected.values);
 }
 
