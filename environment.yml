@@ -5,30 +5,30 @@ channels:
   - nodefaults
 dependencies:
   # Compiler. The sysroot sets the oldest glibc that the wheel runs on.
-  - gxx=15.*
-  - sysroot_linux-64=2.28
-  - cmake=4.*
-  - ninja=1.*
-  - ccache=4.*
-  - mold=2.*
-  - patchelf=0.*
+  - gxx 15.*
+  - sysroot_linux-64 2.28.*
+  - cmake 4.*
+  - ninja 1.*
+  - ccache 4.*
+  - mold 2.*
+  - patchelf 0.*
   # Libraries
-  - libonnx=1.22.0
-  - libprotobuf=7.35.*
-  - libhwy=1.4.*
-  - openblas=0.3.34=pthreads*
-  - tbb-devel=2023.*
-  - cli11=2.7.*
-  - nlohmann_json=3.12.*
-  - libzip=1.*
-  - libpng=1.6.*
-  - libjpeg-turbo=3.*
-  - zlib=1.*
+  - libonnx 1.22.0.*
+  - libprotobuf 7.35.*
+  - libhwy 1.4.*
+  - openblas 0.3.34.* pthreads*
+  - tbb-devel 2023.*
+  - cli11 2.7.*
+  - nlohmann_json 3.12.*
+  - libzip 1.*
+  - libpng 1.6.*
+  - libjpeg-turbo 3.*
+  - zlib 1.*
   # For its C header. The library itself is loaded at run time.
-  - onnxruntime-cpp=1.24.2=*cpu
+  - onnxruntime-cpp 1.24.2.* *cpu
   # Tests and linters
-  - gtest=1.18.*
-  - clang-tools=22.*
+  - gtest 1.18.*
+  - clang-tools 22.*
   - clang-22  # for the headers that clang-tidy needs
-  - python=3.12.*
+  - python 3.12.*
   - pip
