@@ -1,6 +1,7 @@
 """Installs a conda environment file into a folder, on a machine that has no conda."""
 
 import asyncio
+import os
 import sys
 from pathlib import Path
 
@@ -17,3 +18,5 @@ async def install(manifest: Path, prefix: Path) -> None:
 
 if __name__ == "__main__":
     asyncio.run(install(Path(sys.argv[1]), Path(sys.argv[2])))
+    # rattler's threads may still call into Python while it shuts down, which aborts a finished installation.
+    os._exit(0)
