@@ -11,13 +11,19 @@ from onnx import numpy_helper
 from support import ROOT, assay, node_cases, rules, verify
 
 OPERATORS = set(
-    re.findall(r"\w+", " ".join(re.findall(r"^\| \d+ \|(.*)\|", (ROOT / "docs/operators.md").read_text(), re.M)))
+    re.findall(
+        r"\w+", " ".join(re.findall(r"^\| (?:\d+|By .*?) \|(.*)\|", (ROOT / "docs/operators.md").read_text(), re.M))
+    )
 )
 
 # What docs/operators.md lists as left out, by the reference's own words for it.
 LEFT_OUT = re.compile(
     "does not (cast|scatter|crop)|aligns corners|for inference only|result is random|ONNX leaves|ONNX gives no result|arithmetic on string"
 )
+
+
+# For a causally masked score, ONNX Runtime 1.30 gives the lowest float where ONNX and its stored outputs have -inf.
+ENGINE_FAULTS = re.compile("test_attention_4d_with_past_and_present_qk_matmul_bias_[34]d_mask_causal")
 
 
 def is_covered(case):
@@ -62,4 +68,5 @@ def test_the_reference_gives_the_stored_outputs_and_its_bars_hold_onnxruntime(ca
                 np.testing.assert_array_equal(got[value.name], want.astype(got[value.name].dtype))
 
     run = verify("model.onnx", "--inputs", "data", status=None)
-    assert {rule for _, rule, _ in rules(run)} <= {"model-refused"}, run["findings"]
+    found = {rule for _, rule, _ in rules(run)} - {"model-refused"}
+    assert found == ({"wrong-node"} if ENGINE_FAULTS.fullmatch(case.name) else set()), run["findings"]

@@ -34,7 +34,8 @@ Finding explain(const Fault& fault, const Model& model, const TensorMap& feeds) 
   std::set<std::string> unknown;
   for (const Node* node : model.graph->nodes()) {
     const std::string domain(canonical_domain(node->domain));
-    if (!finding.message.contains(node->op_type) || interp::is_defined(*node, model) ||
+    if (!finding.message.contains(node->op_type) || interp::has_own_rule(*node, model) ||
+        model.function_called_by(*node) != nullptr ||
         io::is_standard_operator(domain, node->op_type, opset_version(model.opsets, domain))) {
       continue;
     }

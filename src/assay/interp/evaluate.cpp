@@ -3,7 +3,6 @@
 #include "assay/interp/frame.h"
 #include "assay/io/schemas.h"
 #include "assay/ir/functions.h"
-#include "assay/ir/labels.h"
 #include "assay/ops/op.h"
 
 namespace assay::interp {
@@ -34,7 +33,7 @@ std::vector<Estimate> call(const Function& function, const Node& caller, std::ve
     Node bound = *node;
     bound.attributes = bind_attributes(*node, caller, function);
     const auto compute = [&] { return evaluate(bound, frame.inputs_of(*node), setting); };
-    frame.finish(*node, outer.depth == 0 ? within(describe(*node), compute) : compute());
+    frame.finish(*node, outer.depth == 0 ? within(text("{} in its body", node->op_name()), compute) : compute());
   }
   std::vector<Estimate> outputs;
   for (size_t i = 0; i < caller.outputs().size(); ++i) outputs.push_back(frame.get(*body.outputs[i]));
@@ -49,7 +48,14 @@ std::vector<Estimate> evaluate(const Node& node, std::vector<Estimate> inputs, c
   }
   const int64_t opset = opset_version(*setting.opsets, node.domain);
   const ops::Op* op = ops::find_op(node.op_name(), opset);
-  if (op == nullptr) unknown_operator(node, opset);
+  if (op == nullptr) {
+    std::vector<Type> types;
+    for (const Estimate& input : inputs)
+      types.push_back(input ? Type::tensor(input.dtype, shape_of(input.dims())) : Type());
+    const std::optional<Function> function = io::standard_function(node, opset, types);
+    if (!function) unknown_operator(node, opset);
+    return call(*function, node, std::move(inputs), setting);
+  }
 
   ops::EvalContext context(node, opset, std::move(inputs), setting.profile);
   op->infer(context);
@@ -62,8 +68,8 @@ std::vector<Estimate> evaluate(const Node& node, std::vector<Estimate> inputs, c
   return outputs;
 }
 
-bool is_defined(const Node& node, const Model& model) {
-  return model.function_called_by(node) != nullptr ||
+bool has_own_rule(const Node& node, const Model& model) {
+  return model.function_called_by(node) == nullptr &&
          ops::find_op(node.op_name(), opset_version(model.opsets, node.domain)) != nullptr;
 }
 

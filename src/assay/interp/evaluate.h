@@ -20,7 +20,7 @@ struct Setting {
 // Throws an Error that does not name the node.
 std::vector<Estimate> evaluate(const Node& node, std::vector<Estimate> inputs, const Setting& setting);
 
-// Whether the model or the reference has a definition of the node's operator.
-bool is_defined(const Node& node, const Model& model);
+// Whether the reference computes the node as one operator, and not through a function's body or not at all.
+bool has_own_rule(const Node& node, const Model& model);
 
 }  // namespace assay::interp

@@ -48,9 +48,9 @@ ops::Known Inference::known(const Value* value) const {
 }
 
 void Inference::infer(const Node& node, const Model& model) {
+  if (!has_own_rule(node, model)) return;
   const int64_t opset = opset_version(model.opsets, node.domain);
   const ops::Op* op = ops::find_op(node.op_name(), opset);
-  if (op == nullptr || model.function_called_by(node) != nullptr) return;
 
   std::vector<ops::Known> inputs;
   std::vector<Estimate> elements;

@@ -212,6 +212,10 @@ class Scope {
 
 }  // namespace
 
+Function decode_function(const Bytes& message, ExternalFiles& files) {
+  return Scope(files, nullptr).read_function(message);
+}
+
 Model decode_model(const Bytes& message, ExternalFiles& files) {
   const Parts parts(message, {ModelProto::kGraphFieldNumber, ModelProto::kFunctionsFieldNumber});
   auto proto = parts.rest<ModelProto>();
@@ -227,7 +231,7 @@ Model decode_model(const Bytes& message, ExternalFiles& files) {
               .opsets = take_opsets(proto),
               .graph = Scope(files, nullptr).read_graph(graphs.size() == 1 ? graphs[0] : Bytes(joined.flatten()))};
   for (const Bytes& function : parts.field(ModelProto::kFunctionsFieldNumber)) {
-    model.functions.push_back(Scope(files, nullptr).read_function(function));
+    model.functions.push_back(decode_function(function, files));
   }
   model.rest = proto.SerializeAsString();
   assign_labels(model);

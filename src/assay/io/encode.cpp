@@ -56,7 +56,7 @@ void put_declarations(Infos& infos, const std::vector<Value*>& values, std::stri
 
 class Encoder {
  public:
-  Encoder(const Model& model, const Encoding& encoding) : main_(*model.graph), encoding_(encoding) {}
+  Encoder(const Graph* main, const Encoding& encoding) : main_(main), encoding_(encoding) {}
 
   [[nodiscard]] Rope encode(const Graph& graph) const {
     auto proto = parse_rest<GraphProto>(graph.rest);
@@ -68,7 +68,7 @@ class Encoder {
     for (const Node* node : graph.nodes()) fields.emplace(GraphProto::kNodeFieldNumber, encode(*node));
     for (const Value* value : graph.weights) {
       if (value->declarations.sparse.empty()) {
-        fields.emplace(GraphProto::kInitializerFieldNumber, encode(value->name, value->weight, &graph == &main_));
+        fields.emplace(GraphProto::kInitializerFieldNumber, encode(value->name, value->weight, &graph == main_));
       } else {
         fields.emplace(GraphProto::kSparseInitializerFieldNumber, Bytes(value->declarations.sparse));
       }
@@ -93,7 +93,6 @@ class Encoder {
     return weave(proto.SerializeAsString(), fields);
   }
 
- private:
   [[nodiscard]] Rope encode(const std::string& name, StoredTensor stored, bool is_main_graph_weight) const {
     stored.is_listed |= encoding_.lists_elements;
     const bool can_move = encoding_.place && stored.tensor.dtype() != DType::kString;
@@ -162,14 +161,17 @@ class Encoder {
     return weave(proto.SerializeAsString(), fields);
   }
 
-  const Graph& main_;
+ private:
+  const Graph* main_;
   const Encoding& encoding_;
 };
 
 }  // namespace
 
+Rope encode_node(const Node& node) { return Encoder(nullptr, {}).encode(node); }
+
 Rope encode_model(const Model& model, const Encoding& encoding) {
-  const Encoder encoder(model, encoding);
+  const Encoder encoder(model.graph.get(), encoding);
   auto proto = parse_rest<ModelProto>(model.rest);
   if (model.ir_version != 0) proto.set_ir_version(model.ir_version);
   put_opsets(proto, model.opsets);

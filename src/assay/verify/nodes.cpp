@@ -89,7 +89,7 @@ class NodeJudge {
   std::vector<Estimate> compute(const Node& node) {
     try {
       for (const Value* input : node.inputs()) {
-        if (input == nullptr || frame_.get(*input) || !interp::is_defined(node, trial_.model)) continue;
+        if (input == nullptr || frame_.get(*input)) continue;
         unsupported("neither the engine nor the reference gave its input as a tensor");
       }
       return interp::evaluate(node, frame_.inputs_of(node), {trial_.model, &trial_.engine.info().profile});
@@ -118,7 +118,7 @@ class NodeJudge {
   void judge(const Value& output, const Estimate& expected, const Tensor& got) {
     const Group group = nodes_behind(std::array{&output}, [&](const Value& v) { return !untapped_.contains(&v); });
     const Comparison comparison = compare(expected, got, trial_.rounding(expected.dtype));
-    const bool carries_variance = group.size() > 1 || trial_.model.function_called_by(*group[0]) != nullptr;
+    const bool carries_variance = group.size() > 1 || !interp::has_own_rule(*group[0], trial_.model);
     if (comparison.is_right() && carries_variance && is_blind(expected, got, expected.values)) return;
     judged_.insert_range(group);
 
@@ -133,8 +133,9 @@ class NodeJudge {
                                {group, sources_of(*output.producer()), output, expected.rounded()});
     };
     if (!comparison.is_right()) {
+      const bool has_several = output.producer()->outputs().size() > 1;
       report({.rule = "wrong-node",
-              .message = text("{} is wrong", subject_of(group)),
+              .message = text("{} is wrong{}", subject_of(group), has_several ? text(" in \"{}\"", output.name) : ""),
               .details = evidence(comparison, expected, got),
               .help = "it was judged on the engine's own inputs to it, so the fault is here and not upstream"});
       return;
