@@ -39,6 +39,7 @@ void require_shallow(std::string_view source) {
 }  // namespace
 
 Model parse_model(const std::string& source, const Path& path) {
+  if (source.contains('\0')) unparsable("it holds a zero byte");  // The parser would take that for the end.
   require_shallow(source);
   onnx::ModelProto proto;
   std::string complaint;

@@ -23,7 +23,7 @@ void evaluate_nonzero(EvalContext& c) {
   const Dims found = positions_in(c.input(0));
   Tensor result = Tensor::uninitialized(DType::kInt64, {c.rank(0), std::ssize(found)});
   const Dims strides = strides_of(c.dims(0));
-  int64_t* out = result.mutable_data<int64_t>();
+  auto* out = result.mutable_data<int64_t>();
   for (int64_t axis = 0; axis < c.rank(0); ++axis) {
     for (const int64_t at : found) *out++ = at / strides[axis] % c.dims(0)[axis];
   }

@@ -118,7 +118,7 @@ Estimate resize_axis(const Estimate& x, size_t axis, const Method& m, const Axis
   if (m.coordinates == "align_corners" && std::abs(length - static_cast<double>(a.to)) > 1e-6 * length) {
     unsupported("it aligns corners at a length of {:.6g}, which ONNX's tests keep and engines round down", length);
   }
-  const Estimate y = apply_taps(x, axis, taps_of(m, a, 0), rounding);
+  Estimate y = apply_taps(x, axis, taps_of(m, a, 0), rounding);
   int exponent = 0;
   const bool is_exact = std::frexp(a.scale, &exponent) == 0.5 && m.coordinates != "align_corners";
   if (rounding.is_exact() || is_exact) return y;
