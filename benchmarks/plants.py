@@ -36,12 +36,17 @@ def round_to_tf32(weights: Array) -> Array:
     return rounded
 
 
-def change_weights(edit: Callable[[Array], Array], folder: Path, graph: onnx.GraphProto, node: onnx.NodeProto) -> None:
-    """The node gets a copy of its own, since weights may be shared."""
+def weights_of(folder: Path, graph: onnx.GraphProto, node: onnx.NodeProto) -> Array:
     stored = onnx.TensorProto()
     stored.CopyFrom(next(tensor for tensor in graph.initializer if tensor.name == node.input[1]))
+    return numpy_helper.to_array(stored, str(folder))
+
+
+def change_weights(edit: Callable[[Array], Array], folder: Path, graph: onnx.GraphProto, node: onnx.NodeProto) -> None:
+    """The node gets a copy of its own, since weights may be shared."""
+    changed = edit(weights_of(folder, graph, node))
     node.input[1] = f"{node.name}/planted"
-    graph.initializer.append(numpy_helper.from_array(edit(numpy_helper.to_array(stored, str(folder))), node.input[1]))
+    graph.initializer.append(numpy_helper.from_array(changed, node.input[1]))
 
 
 def set_attribute(name: str, value: object, _: onnx.GraphProto, node: onnx.NodeProto) -> None:
@@ -72,7 +77,10 @@ def eligible_faults(path: Path) -> Iterator[Fault]:
         if node.op_type == "Conv" and node.input[1] in weights:
             yield fault("conv-channel", change=partial(change_weights, scale_one_channel, path.parent))
         elif node.op_type in ("MatMul", "Gemm") and node.input[1] in weights:
-            yield fault("tf32-weights", change=partial(change_weights, round_to_tf32, path.parent))
+            # Weights that were trained in float16, as Whisper's were, fit TF32 already. There is then no fault.
+            original = weights_of(path.parent, graph, node)
+            if not np.array_equal(round_to_tf32(original), original):
+                yield fault("tf32-weights", change=partial(change_weights, round_to_tf32, path.parent))
         elif node.op_type == "LayerNormalization" and math.isclose(attributes.get("epsilon", 1e-5), 1e-5, rel_tol=1e-6):
             yield fault("layernorm-epsilon", change=partial(set_attribute, "epsilon", 1e-6))
         elif node.op_type == "Gelu" and attributes.get("approximate", b"none") == b"none":
