@@ -18,7 +18,8 @@ OPERATORS = set(
 
 # What docs/operators.md lists as left out, by the reference's own words for it.
 LEFT_OUT = re.compile(
-    "does not (cast|scatter|crop)|aligns corners|for inference only|result is random|ONNX leaves|ONNX gives no result|arithmetic on string"
+    "does not (cast|scatter|crop)|aligns corners|for inference only|result is random|"
+    "ONNX leaves|ONNX gives no result|arithmetic on string"
 )
 
 

@@ -105,7 +105,8 @@ def test_values_that_are_not_tensors_do_not_cross_a_cut():
 
 
 def test_the_nodes_in_a_models_functions_are_judged_one_by_one():
-    source = """g (int64[64] ids) => (float[64] y) { [embed] x = custom.Embed(ids, table) [block] y = custom.Block<k = 0.5>(x) }
+    source = """g (int64[64] ids) => (float[64] y) {
+          [embed] x = custom.Embed(ids, table) [block] y = custom.Block<k = 0.5>(x) }
         <domain: "custom", opset_import: ["" : 20]> Embed (i, t) => (r) { r = Gather(t, i) }
         <domain: "custom", opset_import: ["" : 20, "custom" : 1]> Block <k> (v) => (r) {
           [one] s = custom.Leak<slope: float = @k>(v)  [two] r = custom.Leak(s) }

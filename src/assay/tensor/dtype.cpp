@@ -1,6 +1,5 @@
 #include "assay/tensor/dtype.h"
 
-#include <algorithm>
 #include <array>
 #include <cmath>
 #include <utility>
@@ -39,12 +38,6 @@ const Traits& traits(DType dtype) { return kTraits.at(std::to_underlying(dtype))
 DType dtype_from_onnx(int64_t code) {
   if (code < 0 || std::cmp_greater_equal(code, kTraits.size())) unsupported("element type {} is unknown", code);
   return static_cast<DType>(code);
-}
-
-std::optional<DType> dtype_named(std::string_view name) {
-  const auto* found = std::ranges::find(kTraits, name, &Traits::name);
-  if (found == kTraits.end()) return std::nullopt;
-  return static_cast<DType>(found - kTraits.begin());
 }
 
 std::string_view name_of(DType dtype) { return traits(dtype).name; }

@@ -2,7 +2,6 @@
 
 #include <cstdint>
 #include <format>
-#include <optional>
 #include <string_view>
 
 namespace assay {
@@ -40,7 +39,6 @@ enum class DType : uint8_t {
 
 // Throws for a number that ONNX does not define.
 DType dtype_from_onnx(int64_t code);
-std::optional<DType> dtype_named(std::string_view name);
 
 std::string_view name_of(DType dtype);
 int bits_of(DType dtype);
