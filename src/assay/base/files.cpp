@@ -18,6 +18,8 @@ std::string last_system_error() { return std::generic_category().message(errno);
 
 Path install_prefix() { return fs::read_symlink("/proc/self/exe").parent_path().parent_path(); }
 
+std::string ending_of(const Path& path) { return lowercase(path.extension().string()); }
+
 std::vector<Path> list_folder(const Path& folder) {
   std::error_code error;
   std::vector<Path> paths;

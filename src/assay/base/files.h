@@ -15,6 +15,9 @@ std::string last_system_error();
 // The folder that this program is installed under: the parent of its bin/.
 Path install_prefix();
 
+// The file name's extension, in lower case: ".npz".
+std::string ending_of(const Path& path);
+
 // What a folder holds, hidden files aside, in natural order: input_2 before input_10.
 std::vector<Path> list_folder(const Path& folder);
 

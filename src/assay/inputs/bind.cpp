@@ -22,10 +22,6 @@ bool can_convert(const Tensor& tensor, DType to) {
   return std::ranges::all_of(numbers_of(tensor), [&](double x) { return x >= lowest_of(to) && x <= highest_of(to); });
 }
 
-bool fits(const Shape& wanted, const Dims& dims) {
-  return std::ranges::equal(wanted, shape_of(dims), std::not_fn(conflict));
-}
-
 Tensor adapt(const std::string& name, Tensor tensor, const Type& wanted, std::vector<Finding>& notes) {
   const std::string given = tensor.type_text();
   const auto mismatch = [&](std::string_view what, const std::string& help) {
@@ -39,10 +35,11 @@ Tensor adapt(const std::string& name, Tensor tensor, const Type& wanted, std::ve
     if (!can_convert(tensor, wanted.dtype)) mismatch("type", text("save it as {}", wanted.dtype));
     tensor = convert(tensor, wanted.dtype);
   }
-  if (wanted.shape && !fits(*wanted.shape, tensor.dims())) {
+  if (wanted.shape && !may_be_equal(*wanted.shape, shape_of(tensor.dims()))) {
     Dims batched = tensor.dims();
     batched.insert(batched.begin(), 1);
-    if (!fits(*wanted.shape, batched)) mismatch("shape", text("save it with the shape {}", to_text(*wanted.shape)));
+    if (!may_be_equal(*wanted.shape, shape_of(batched)))
+      mismatch("shape", text("save it with the shape {}", to_text(*wanted.shape)));
     tensor = tensor.reshaped(batched);
   }
   if (tensor.type_text() != given) {

@@ -33,9 +33,7 @@ std::optional<int64_t> table_size_of(const Node& gather) {
   }
   const Tensor* values = table != nullptr ? table->constant() : nullptr;
   if (values == nullptr) return std::nullopt;
-  const Attribute* attribute = gather.attribute("axis");
-  const auto* given = attribute != nullptr ? std::get_if<int64_t>(&attribute->content) : nullptr;
-  int64_t axis = given != nullptr ? *given : 0;
+  int64_t axis = gather.integer_or("axis", 0);
   if (axis < 0) axis += values->rank();
   return axis >= 0 && axis < values->rank() ? std::optional(values->dims()[axis]) : std::nullopt;
 }

@@ -70,7 +70,7 @@ void set_axis(const Graph& graph, const std::string& name, int64_t size, Sizes& 
 void set_shape(const Value& input, const Dims& dims, std::map<std::string, Type>& types, Sizes& sizes) {
   const Shape shape = shape_of(dims);
   const Shape declared = input.type.shape.value_or(shape);
-  if (!std::ranges::equal(declared, shape, std::not_fn(conflict))) {
+  if (!may_be_equal(declared, shape)) {
     throw Error(Cause::kBadInput,
                 text("the input \"{}\" is {}, so it cannot be {}", input.name, input.type.to_text(), to_text(dims)),
                 "only dynamic axes can be set; export the model again for other sizes");

@@ -64,7 +64,7 @@ class Finder {
         if (is_top) samples.append_range(in_folder(path, false));
       } else if (io::is_image_file(path)) {
         samples.push_back(image(path));
-      } else if (lowercase(path.extension().string()) == ".json") {
+      } else if (ending_of(path) == ".json") {
         if (Bytes::map(path).view().contains("polygraphy_class")) samples.append_range(in_file(path));
       } else if (io::is_tensor_file(path)) {
         samples.push_back(tensors(path, [path] { return io::load_tensors(path).at(0); }));

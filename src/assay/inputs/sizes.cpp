@@ -38,9 +38,7 @@ std::optional<int64_t> size_from_weights(const Value& input, size_t axis, size_t
     const Tensor* weights = second != nullptr ? second->constant() : nullptr;
     if (weights == nullptr || weights->rank() < 2) continue;
     const auto setting = [&](std::string_view name, int64_t fallback) {
-      const Attribute* attribute = node->attribute(name);
-      const auto* value = attribute != nullptr ? std::get_if<int64_t>(&attribute->content) : nullptr;
-      return value != nullptr ? std::clamp<int64_t>(*value, 0, INT16_MAX) : fallback;
+      return std::clamp<int64_t>(node->integer_or(name, fallback), 0, INT16_MAX);
     };
     if (node->is("Conv") && axis == 1) return weights->dims()[1] * setting("group", 1);
     if (node->is("MatMul") && axis + 1 == rank) return weights->dims().end()[-2];

@@ -7,6 +7,7 @@
 #include <array>
 
 #include "assay/base/error.h"
+#include "assay/base/files.h"
 
 namespace assay::io {
 namespace {
@@ -61,7 +62,7 @@ Tensor decode_jpeg(std::string_view content) {
 }  // namespace
 
 bool is_image_file(const Path& path) {
-  return std::ranges::contains(std::array{".png", ".jpg", ".jpeg"}, lowercase(path.extension().string()));
+  return std::ranges::contains(std::array{".png", ".jpg", ".jpeg"}, ending_of(path));
 }
 
 Tensor load_image(const Path& path) {

@@ -19,7 +19,7 @@ constexpr size_t kSmallestExternal = 1024;
 constexpr size_t kPage = 4096;
 
 bool has_text_ending(const Path& path) {
-  const std::string ending = lowercase(path.extension().string());
+  const std::string ending = ending_of(path);
   return ending == ".onnxtxt" || ending == ".onnxtext" || ending == ".txt";
 }
 
@@ -62,11 +62,12 @@ void save_model(const Model& model, const Path& path, bool external_data) {
     return;
   }
   AtomicFile file(path);
-  if (const Rope whole = external_data ? Rope() : encode_model(model);
-      !external_data && whole.size() <= kLargestMessage) {
-    whole.write_to(file);
-    file.commit();
-    return;
+  if (!external_data) {
+    if (const Rope whole = encode_model(model); whole.size() <= kLargestMessage) {
+      whole.write_to(file);
+      file.commit();
+      return;
+    }
   }
 
   const Path data_path = path.string() + ".data";

@@ -13,8 +13,6 @@
 namespace assay::io {
 namespace {
 
-std::string ending_of(const Path& path) { return lowercase(path.extension().string()); }
-
 std::vector<TensorSet> decode_tensors(const Bytes& content, const Path& path) {
   const std::string ending = ending_of(path);
   if (content.view().starts_with("\x93NUMPY")) return {{{.name = "", .tensor = decode_npy(content)}}};

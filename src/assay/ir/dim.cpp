@@ -1,6 +1,7 @@
 #include "assay/ir/dim.h"
 
 #include <algorithm>
+#include <functional>
 #include <iterator>
 #include <ranges>
 #include <stdexcept>
@@ -135,6 +136,8 @@ Dim operator/(const Dim& a, const Dim& b) {
 }
 
 bool conflict(const Dim& a, const Dim& b) { return a.is_number() && b.is_number() && a != b; }
+
+bool may_be_equal(const Shape& a, const Shape& b) { return std::ranges::equal(a, b, std::not_fn(conflict)); }
 
 Shape shape_of(std::span<const int64_t> dims) { return {dims.begin(), dims.end()}; }
 

@@ -55,6 +55,9 @@ bool conflict(const Dim& a, const Dim& b);
 
 using Shape = std::vector<Dim>;
 
+// Whether two shapes have one rank, and no sizes that conflict.
+bool may_be_equal(const Shape& a, const Shape& b);
+
 Shape shape_of(std::span<const int64_t> dims);
 std::optional<Dims> dims_of(std::span<const Dim> shape);
 Dim product(std::span<const Dim> shape);

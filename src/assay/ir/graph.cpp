@@ -24,6 +24,12 @@ const Attribute* Node::attribute(std::string_view attribute_name) const {
   return found != attributes.end() ? &*found : nullptr;
 }
 
+int64_t Node::integer_or(std::string_view attribute_name, int64_t fallback) const {
+  const Attribute* found = attribute(attribute_name);
+  const auto* value = found != nullptr ? std::get_if<int64_t>(&found->content) : nullptr;
+  return value != nullptr ? *value : fallback;
+}
+
 std::vector<Graph*> Node::subgraphs() const {
   std::vector<Graph*> graphs;
   for (const Attribute& each : attributes) {

@@ -89,6 +89,8 @@ class Node {
   [[nodiscard]] std::string op_name() const;
 
   [[nodiscard]] const Attribute* attribute(std::string_view attribute_name) const;
+  // `fallback` unless the node has that attribute as an integer.
+  [[nodiscard]] int64_t integer_or(std::string_view attribute_name, int64_t fallback) const;
   [[nodiscard]] std::vector<Graph*> subgraphs() const;
 
   // Each value that the node reads, once: its inputs, and the outer values that its subgraphs use.

@@ -58,8 +58,7 @@ Shape broadcast_inputs(const ShapeContext& c) {
 }
 
 void require_broadcasts_to(const ShapeContext& c, size_t i, const Shape& shape) {
-  const Shape joint = broadcast(c.shape(i), shape);
-  if (joint.size() > shape.size() || !std::ranges::equal(joint, shape, std::not_fn(conflict))) {
+  if (!may_be_equal(broadcast(c.shape(i), shape), shape)) {
     invalid_model("input {} has the shape {}, which does not fit {}", i, to_text(c.shape(i)), to_text(shape));
   }
 }

@@ -18,14 +18,6 @@ constexpr size_t kMostNoisyRuns = 3;
 // Noise at half the bar, scaled back afterwards, also flips the decisions that a correct engine might.
 constexpr double kAmplitude = kBar / 2;
 
-Tensor combine(const Tensor& a, const Tensor& b, const std::function<Vec(const Vec&, const Vec&)>& formula) {
-  Tensor result = Tensor::uninitialized(DType::kFloat64, a.dims());
-  kernels::for_each_piece(a.size(), [&](int64_t begin, int64_t size) {
-    formula(Vec::read(a, begin, size), Vec::read(b, begin, size)).write_to(result, begin, size);
-  });
-  return result;
-}
-
 // Widens the bars to cover these squared errors. A few samples say little about one value, so a float gets at least
 // the tensor's mean square.
 void widen(Estimate& expected, const Tensor& squares) {

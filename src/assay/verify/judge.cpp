@@ -181,12 +181,16 @@ double root_mean_square(const Tensor& tensor) {
   return std::sqrt(sum / static_cast<double>(std::max<int64_t>(tensor.size(), 1)));
 }
 
-Tensor squared_difference(const Tensor& a, const Tensor& b) {
-  Tensor squares = Tensor::uninitialized(DType::kFloat64, a.dims());
+Tensor combine(const Tensor& a, const Tensor& b, const Combination& formula) {
+  Tensor result = Tensor::uninitialized(DType::kFloat64, a.dims());
   kernels::for_each_piece(a.size(), [&](int64_t begin, int64_t size) {
-    add_square(0, 1, Vec::read(a, begin, size) - Vec::read(b, begin, size)).write_to(squares, begin, size);
+    formula(Vec::read(a, begin, size), Vec::read(b, begin, size)).write_to(result, begin, size);
   });
-  return squares;
+  return result;
+}
+
+Tensor squared_difference(const Tensor& a, const Tensor& b) {
+  return combine(a, b, [](const Vec& x, const Vec& y) { return add_square(0, 1, x - y); });
 }
 
 double mean_of(const Tensor& tensor) {

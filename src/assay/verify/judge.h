@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "assay/kernels/vec.h"
 #include "assay/ops/estimate.h"
 #include "assay/tensor/precision.h"
 
@@ -38,6 +39,10 @@ bool is_blind(const Estimate& expected, const Tensor& got, const Tensor& other);
 
 // Over the finite values.
 double root_mean_square(const Tensor& tensor);
+
+// A formula of two tensors of one shape, in float64.
+using Combination = std::function<kernels::Vec(const kernels::Vec&, const kernels::Vec&)>;
+Tensor combine(const Tensor& a, const Tensor& b, const Combination& formula);
 
 // (a − b)², in float64. It is 0 where that is not finite.
 Tensor squared_difference(const Tensor& a, const Tensor& b);

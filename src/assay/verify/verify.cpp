@@ -97,7 +97,7 @@ class Verifier {
   // Whether the engine lasted through all of them.
   bool judge_samples(Trial& trial, const Model& deployed_model, Run& run) {
     TensorMap feeds = first_feeds_;
-    std::optional<Finding> stop;
+    bool has_lasted = true;
     bool has_begun = false;
     try {
       std::unique_ptr<engines::Session> session;
@@ -117,13 +117,13 @@ class Verifier {
         run.deployed = i == 0 ? deployed : std::max(run.deployed, deployed);
       }
     } catch (const engines::Fault& fault) {
-      stop = engines::explain(fault, trial.engine_model, feeds);
+      has_lasted = false;
+      trial.report("", engines::explain(fault, trial.engine_model, feeds));
       run.deployed = std::max(run.deployed, Deployed::kNotJudged);
     }
-    if (stop) trial.report("", *stop);
     run.findings.append_range(trial.findings);
     if (has_begun) record(trial, run);
-    return !stop;
+    return has_lasted;
   }
 
   [[nodiscard]] Truth compute_truth(const TensorMap& feeds) const {

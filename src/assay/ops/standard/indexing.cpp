@@ -86,7 +86,7 @@ void with_addressed_blocks(EvalContext& c, void (*use)(EvalContext&, const std::
 }
 
 void infer_scatter(ShapeContext& c, const Shape& addressed) {
-  if (c.dtype(2) != c.dtype(0) || !std::ranges::equal(c.shape(2), addressed, std::not_fn(conflict))) {
+  if (c.dtype(2) != c.dtype(0) || !may_be_equal(c.shape(2), addressed)) {
     invalid_model("the updates are {}{}, where the indices address {}{}", c.dtype(2), to_text(c.shape(2)), c.dtype(0),
                   to_text(addressed));
   }
