@@ -16,7 +16,7 @@ add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers)
 add_link_options(-Wl,--as-needed)
 
 find_package(Protobuf CONFIG REQUIRED)
-foreach(package ONNX hwy TBB OpenBLAS CLI11 nlohmann_json libjpeg-turbo)
+foreach(package ONNX hwy TBB OpenBLAS CLI11 nlohmann_json libjpeg-turbo re2)
   find_package(${package} CONFIG REQUIRED)
 endforeach()
 find_package(PNG REQUIRED)
@@ -34,7 +34,7 @@ target_include_directories(assay_core SYSTEM PRIVATE ${OpenBLAS_INCLUDE_DIRS})
 target_link_libraries(assay_core
   PUBLIC assay_wire
   PRIVATE ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf absl::strings hwy::hwy TBB::tbb ${OpenBLAS_LIBRARIES}
-          nlohmann_json::nlohmann_json ${LIBZIP} libjpeg-turbo::turbojpeg PNG::PNG)
+          nlohmann_json::nlohmann_json ${LIBZIP} libjpeg-turbo::turbojpeg PNG::PNG re2::re2)
 target_precompile_headers(assay_core PRIVATE src/assay/base/precompiled.h)
 set_source_files_properties(src/assay/base/version.cpp PROPERTIES COMPILE_DEFINITIONS ASSAY_VERSION="${version}")
 
@@ -53,4 +53,6 @@ include(cmake/install.cmake)
 
 if(ASSAY_TESTS)
   add_subdirectory(tests EXCLUDE_FROM_ALL)
+  add_executable(reference_time EXCLUDE_FROM_ALL benchmarks/reference_time.cpp)
+  target_link_libraries(reference_time PRIVATE assay_core)
 endif()

@@ -3,13 +3,13 @@ PYTHON ?= python3
 TOOLCHAIN := .toolchain/env/bin
 VENV := .venv/bin
 PEERS := benchmarks/.cache/venv/bin
-CXX_FILES = $(shell find src worker tests -name '*.cpp' -o -name '*.h')
+CXX_FILES = $(shell find src worker tests benchmarks/*.cpp -name '*.cpp' -o -name '*.h')
 
 export ORT_DISABLE_TELEMETRY := 1
 export HF_HUB_DISABLE_TELEMETRY := 1
 export PIP_DISABLE_PIP_VERSION_CHECK := 1
 
-.PHONY: all toolchain demo test unit lint format wheel zoo bench clean
+.PHONY: all toolchain demo test unit lint format docs wheel zoo bench clean
 .NOTPARALLEL:
 
 all: $(VENV)/python
@@ -30,7 +30,7 @@ demo: all
 	@sh examples/demo.sh $(VENV)/assay
 
 test: unit lint
-	$(VENV)/pytest -q
+	$(VENV)/pytest -q --numprocesses auto
 
 unit: all
 	@$(PYTHON) tools/builder.py test_programs
@@ -47,6 +47,9 @@ format: .venv/dev.stamp
 	@$(TOOLCHAIN)/clang-format -i $(CXX_FILES)
 	@$(VENV)/ruff check --quiet --fix-only
 	@$(VENV)/ruff format --quiet
+
+docs: unit .venv/dev.stamp
+	$(VENV)/python tools/operator_table.py
 
 wheel: .venv/dev.stamp
 	$(VENV)/hatchling build --target wheel

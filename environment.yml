@@ -24,6 +24,7 @@ dependencies:
   - libpng 1.6.*
   - libjpeg-turbo 3.*
   - zlib 1.*
+  - re2 2025.*
   # For its C header. The library itself is loaded at run time.
   - onnxruntime-cpp 1.24.2.* *cpu
   # Tests and linters

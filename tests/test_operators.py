@@ -1,6 +1,7 @@
-"""ONNX's own node tests, for each operator in docs/operators.md."""
+"""All of ONNX's own node tests: the reference's values and inferred shapes, and ONNX Runtime inside its bars."""
 
 import re
+import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -8,66 +9,103 @@ import onnx
 import pytest
 from onnx import numpy_helper
 
-from support import ROOT, assay, node_cases, rules, verify
+import operator_table
+from support import HELPERS, assay, node_cases, rules, verify
 
-OPERATORS = set(
-    re.findall(
-        r"\w+", " ".join(re.findall(r"^\| (?:\d+|By .*?) \|(.*)\|", (ROOT / "docs/operators.md").read_text(), re.M))
-    )
+# The exceptions that docs/operators.md lists.
+NOT_FOR_INFERENCE = re.compile("test_(image_decoder|adagrad|adam|momentum|nesterov_momentum|gradient_of).*")
+STORED_DRAWS = re.compile("test_(bernoulli.*|training_dropout(_default|_default_mask|_mask)?)")
+WRONG_STORED_VALUES = re.compile("none")
+
+# Where ONNX Runtime 1.30 is wrong.
+ENGINE_FAULTS = re.compile(
+    # For a causally masked score it gives the lowest float, where ONNX has -inf.
+    "test_attention_4d_with_past_and_present_qk_matmul_bias_[34]d_mask_causal"
 )
 
-# What docs/operators.md lists as left out, by the reference's own words for it.
-LEFT_OUT = re.compile(
-    "does not (cast|scatter|crop)|aligns corners|for inference only|result is random|"
-    "ONNX leaves|ONNX gives no result|arithmetic on string"
-)
+# Their results are open in ONNX, so they run but cannot be judged.
+OPEN_RESULTS = re.compile("test_cast(like)?_FLOAT(16)?_to_U?INT[24](_expanded)?")
 
 
-# For a causally masked score, ONNX Runtime 1.30 gives the lowest float where ONNX and its stored outputs have -inf.
-ENGINE_FAULTS = re.compile("test_attention_4d_with_past_and_present_qk_matmul_bias_[34]d_mask_causal")
+def is_standard(case):
+    return all(not node.domain for node in case.model.graph.node) and not NOT_FOR_INFERENCE.fullmatch(case.name)
 
 
-def is_covered(case):
-    graph = case.model.graph
-    has_tensors = all(value.type.HasField("tensor_type") for value in (*graph.input, *graph.output))
-    return has_tensors and all(node.op_type in OPERATORS and not node.domain for node in graph.node)
+def as_array(tensor):
+    return numpy_helper.to_array(tensor) if isinstance(tensor, onnx.TensorProto) else np.asarray(tensor)
 
 
-def as_proto(tensor, name):
-    return tensor if isinstance(tensor, onnx.TensorProto) else numpy_helper.from_array(np.asarray(tensor), name)
+def as_proto(data, value):
+    if value.type.HasField("optional_type"):
+        return numpy_helper.from_optional(data, value.name)
+    if value.type.HasField("sequence_type"):
+        return numpy_helper.from_list(data, value.name)
+    return data if isinstance(data, onnx.TensorProto) else numpy_helper.from_array(np.asarray(data), value.name)
 
 
 def save(case):
-    case.model.ir_version = min(case.model.ir_version, 11)
-    # The bundled ONNX Runtime reads opsets up to 26, in which these operators mean the same.
-    case.model.opset_import[0].version = min(case.model.opset_import[0].version, 26)
+    case.model.ir_version = min(case.model.ir_version, 13)
+    # The bundled ONNX Runtime reads opsets up to 26, in which most operators mean the same.
+    if all(onnx.defs.has(node.op_type, 26) for node in case.model.graph.node):
+        case.model.opset_import[0].version = min(case.model.opset_import[0].version, 26)
     onnx.save(case.model, "model.onnx")
     Path("data").mkdir()
-    for index, (value, tensor) in enumerate(zip(case.model.graph.input, case.data_sets[0][0], strict=True)):
-        onnx.save_tensor(as_proto(tensor, value.name), f"data/input_{index}.pb")
+    for index, (value, data) in enumerate(zip(case.model.graph.input, case.data_sets[0][0], strict=True)):
+        Path(f"data/input_{index}.pb").write_bytes(as_proto(data, value).SerializeToString())
 
 
-@pytest.mark.parametrize("case", [*filter(is_covered, node_cases())], ids=lambda case: case.name)
+def stored_tensors(case):
+    for value, stored in zip(case.model.graph.output, case.data_sets[0][1], strict=True):
+        if isinstance(stored, list):
+            yield from ((f"{value.name}[{index}]", as_array(item)) for index, item in enumerate(stored))
+        elif stored is not None:
+            yield value.name, as_array(stored)
+
+
+def check_values(case, got):
+    stored = dict(stored_tensors(case))
+    assert {name: tensor.shape for name, tensor in got.items()} == {name: want.shape for name, want in stored.items()}
+    if STORED_DRAWS.fullmatch(case.name):
+        return
+    for name, want in stored.items():
+        if got[name].dtype.kind == "f":
+            # The stored values were themselves computed in the model's type.
+            slack = {1: 0, 2: 2e-3}.get(want.itemsize, 1e-6) * max(1, np.abs(want[np.isfinite(want)]).max(initial=0))
+            np.testing.assert_allclose(got[name], want.astype(float), rtol=case.rtol, atol=slack)
+        else:
+            np.testing.assert_array_equal(got[name], want.astype(got[name].dtype.kind if want.dtype == object else got[name].dtype))
+
+
+def check_inferred_shapes(case):
+    done = subprocess.run([HELPERS / "describe", "model.onnx"], capture_output=True, text=True, check=True)
+    assert not done.stderr
+    for inferred, stored in zip(done.stdout.splitlines()[1:], case.data_sets[0][1], strict=True):
+        sizes = re.fullmatch(r"\w+\[([^.]*)\]", inferred)
+        if sizes and not isinstance(stored, list):
+            dims = [size for size in sizes[1].split(",") if size]
+            shape = as_array(stored).shape
+            assert [int(size) if size.isdigit() else real for size, real in zip(dims, shape, strict=True)] == [*shape]
+
+
+@pytest.mark.parametrize("case", [*filter(is_standard, node_cases())], ids=lambda case: case.name)
 def test_the_reference_gives_the_stored_outputs_and_its_bars_hold_onnxruntime(case):
     save(case)
-    done = assay("run", "model.onnx", "--engine", "reference", "--inputs", "data", "-o", "out.npz", status=None)
-    if LEFT_OUT.search(done.stderr):
-        assert done.returncode == 3
-        return
-    assert done.returncode == 0, done.stderr
+    assay("run", "model.onnx", "--engine", "reference", "--inputs", "data", "-o", "out.npz")
     with np.load("out.npz") as got:
-        for value, stored in zip(case.model.graph.output, case.data_sets[0][1], strict=True):
-            want = numpy_helper.to_array(as_proto(stored, value.name))
-            assert got[value.name].shape == want.shape
-            if got[value.name].dtype.kind == "f":
-                # The stored values are themselves rounded, in the model's type.
-                slack = 1e-6 if want.itemsize > 2 else 2e-3
-                np.testing.assert_allclose(
-                    got[value.name], want.astype(float), rtol=max(case.rtol, 4 * slack), atol=slack
-                )
-            else:
-                np.testing.assert_array_equal(got[value.name], want.astype(got[value.name].dtype))
+        if WRONG_STORED_VALUES.fullmatch(case.name):
+            with pytest.raises(AssertionError):
+                check_values(case, dict(got))
+        else:
+            check_values(case, dict(got))
+    check_inferred_shapes(case)
 
-    run = verify("model.onnx", "--inputs", "data", status=None)
+    run = verify("model.onnx", "--inputs", "data", "--reproducers", "", status=None)
     found = {rule for _, rule, _ in rules(run)} - {"model-refused"}
+    if OPEN_RESULTS.fullmatch(case.name):
+        found -= {"node-not-judged"}
     assert found == ({"wrong-node"} if ENGINE_FAULTS.fullmatch(case.name) else set()), run["findings"]
+
+
+def test_the_table_of_operators_is_current_and_lacks_only_the_image_decoder():
+    assert operator_table.PAGE.read_text() == operator_table.page(), "run `make docs`"
+    assert re.findall(r"\| (\w+) \|.*nothing", operator_table.table()) == ["ImageDecoder"]

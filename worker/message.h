@@ -13,6 +13,8 @@ inline constexpr std::string_view kProtocolVersion = "1";
 
 // A tensor that lives elsewhere, in the layout of ONNX's raw_data.
 struct TensorView {
+  static constexpr int64_t kSequence = -2;  // its dims are its length and its tensors' type, and those tensors follow
+  static constexpr int64_t kNothing = -1;   // an optional that is empty
   static constexpr int64_t kNotATensor = 0;
   static constexpr int64_t kString = 8;
 

@@ -64,9 +64,20 @@ class OrtModel : public LoadedModel {
     std::vector<std::string> input_names;
     std::vector<OrtOwner<OrtValue>> owners;
     std::vector<const OrtValue*> inputs;
-    for (const wire::TensorView& tensor : request.tensors()) {
+    const std::vector<wire::TensorView> tensors = request.tensors();
+    for (size_t next = 0; next < tensors.size();) {
+      const wire::TensorView& tensor = tensors[next++];
+      if (tensor.dtype == wire::TensorView::kNothing) continue;
       input_names.push_back(tensor.name);
-      inputs.push_back(owners.emplace_back(value_of(tensor)).get());
+      if (tensor.dtype != wire::TensorView::kSequence) {
+        inputs.push_back(owners.emplace_back(value_of(tensor)).get());
+        continue;
+      }
+      std::vector<const OrtValue*> items(tensor.dims.at(0));
+      for (const OrtValue*& item : items) item = owners.emplace_back(value_of(tensors.at(next++))).get();
+      if (items.empty()) throw Failure("refused", "its C interface cannot be given an empty sequence");
+      auto sequence = ort_.make(ort_->ReleaseValue, ort_->CreateValue, items.data(), items.size(), ONNX_TYPE_SEQUENCE);
+      inputs.push_back(owners.emplace_back(std::move(sequence)).get());
     }
     const std::vector<std::string_view> wanted = request.all("output");
     const std::vector<std::string> output_names(wanted.begin(), wanted.end());
@@ -74,7 +85,7 @@ class OrtModel : public LoadedModel {
     ort_.check(ort_->Run(session_.get(), nullptr, c_strings(input_names).data(), inputs.data(), inputs.size(),
                          c_strings(output_names).data(), outputs.size(), outputs.data()));
     for (OrtValue* output : outputs) reply.keep(std::shared_ptr<OrtValue>(output, ort_->ReleaseValue));
-    for (size_t i = 0; i < outputs.size(); ++i) reply.add_tensor(view_of(output_names[i], outputs[i], reply));
+    for (size_t i = 0; i < outputs.size(); ++i) add_value(output_names[i], outputs[i], reply);
   }
 
  private:
@@ -97,13 +108,41 @@ class OrtModel : public LoadedModel {
     return value;
   }
 
+  void add_value(const std::string& name, OrtValue* value, wire::Message& reply) const {
+    int has_value = 0;
+    ONNXType kind = ONNX_TYPE_UNKNOWN;
+    if (value != nullptr) ort_.check(ort_->HasValue(value, &has_value));
+    if (has_value != 0) ort_.check(ort_->GetValueType(value, &kind));
+    if (kind == ONNX_TYPE_TENSOR) {
+      reply.add_tensor(view_of(name, value, reply));
+    } else if (kind != ONNX_TYPE_SEQUENCE || !add_sequence(name, value, reply)) {
+      reply.add_tensor({name, has_value != 0 ? wire::TensorView::kNotATensor : wire::TensorView::kNothing, {}, {}});
+    }
+  }
+
+  // False for a sequence of anything but tensors. An empty one goes without a type.
+  bool add_sequence(const std::string& name, const OrtValue* sequence, wire::Message& reply) const {
+    size_t count = 0;
+    OrtAllocator* allocator = nullptr;
+    ort_.check(ort_->GetValueCount(sequence, &count));
+    ort_.check(ort_->GetAllocatorWithDefaultOptions(&allocator));
+    std::vector<wire::TensorView> items;
+    for (int i = 0; i < static_cast<int>(count); ++i) {
+      const std::shared_ptr<OrtValue> item = ort_.make(ort_->ReleaseValue, ort_->GetValue, sequence, i, allocator);
+      int is_tensor = 0;
+      ort_.check(ort_->IsTensor(item.get(), &is_tensor));
+      if (is_tensor == 0) return false;
+      reply.keep(item);
+      items.push_back(view_of(name, item.get(), reply));
+    }
+    reply.add_tensor(
+        {name, wire::TensorView::kSequence, {static_cast<int64_t>(count), count > 0 ? items[0].dtype : 0}, {}});
+    for (const wire::TensorView& item : items) reply.add_tensor(item);
+    return true;
+  }
+
   wire::TensorView view_of(const std::string& name, OrtValue* value, wire::Message& keeper) const {
     wire::TensorView view{name, wire::TensorView::kNotATensor, {}, {}};
-    int has_value = 0;
-    int is_tensor = 0;
-    if (value != nullptr) ort_.check(ort_->HasValue(value, &has_value));
-    if (has_value != 0) ort_.check(ort_->IsTensor(value, &is_tensor));
-    if (is_tensor == 0) return view;
 
     const auto info = ort_.make(ort_->ReleaseTensorTypeAndShapeInfo, ort_->GetTensorTypeAndShape, value);
     ONNXTensorElementDataType type{};

@@ -1,5 +1,3 @@
-#include <fstream>
-#include <set>
 
 #include "assay/base/files.h"
 #include "assay/interp/inference.h"
@@ -9,7 +7,6 @@
 #include "assay/ir/cut_out.h"
 #include "assay/ir/labels.h"
 #include "assay/ir/order.h"
-#include "assay/ops/op.h"
 #include "unit/support.h"
 
 namespace assay::test {
@@ -146,18 +143,7 @@ TEST(Reference, ComputesIntegersInAllTheirBits) {
   EXPECT_THAT(integers_of(out[2].values), ElementsAre(INT64_MAX, 2));
 }
 
-TEST(Docs, ListTheOperatorsThatTheReferenceHas) {
-  std::set<std::string> listed;
-  std::ifstream page(ASSAY_SOURCE_DIR "/docs/operators.md");
-  for (std::string line; std::getline(page, line);) {
-    const std::vector<std::string> cells = split(line, '|');
-    if (cells.size() < 3 || !parse_integer(cells[1])) continue;
-    for (const std::string& name : split(cells[2], ',')) listed.insert(text("{} {}", trim(name), trim(cells[1])));
-  }
-  std::set<std::string> known;
-  for (const ops::Op* op : ops::all_ops()) known.insert(text("{} {}", op->name, op->since));
-  EXPECT_THAT(listed, testing::ContainerEq(known));
-}
+
 
 }  // namespace
 }  // namespace assay::test

@@ -27,11 +27,12 @@ Tensor normal(const Dims& dims, uint64_t seed, double mean, double deviation) {
 }
 
 Estimate estimate(const Model& model, const TensorMap& feeds) {
-  const Profile profile;
+  static const Profile kProfile;
   interp::Frame frame(*model.graph, feeds);
   Estimate last;
   for (const Node* node : model.graph->nodes()) {
-    const std::vector<Estimate> outputs = interp::evaluate(*node, frame.inputs_of(*node), {model, &profile});
+    const std::vector<Estimate> outputs =
+        interp::evaluate(*node, frame, {model, {ops::Regime::Mode::kBars, &kProfile}});
     last = outputs[0];
     frame.finish(*node, outputs);
   }

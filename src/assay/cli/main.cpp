@@ -1,11 +1,10 @@
-#include <malloc.h>
-
 #include <CLI/CLI.hpp>
 #include <algorithm>
 #include <csignal>
 #include <cstdio>
 
 #include "assay/base/files.h"
+#include "assay/base/memory.h"
 #include "assay/base/parallel.h"
 #include "assay/base/version.h"
 #include "assay/cli/command.h"
@@ -14,14 +13,6 @@
 
 namespace assay::cli {
 namespace {
-
-// The reference frees and allocates large tensors at every node. Handing each back to the system would cost a page
-// fault for every 4 kB of the next.
-void keep_freed_memory() {
-  constexpr int kLargestThreshold = 32 << 20;
-  ::mallopt(M_MMAP_THRESHOLD, kLargestThreshold);
-  ::mallopt(M_TRIM_THRESHOLD, 8 * kLargestThreshold);
-}
 
 std::string as_sign(const std::string& value, bool may_be_zero) {
   const auto number = parse_number(value);
@@ -114,6 +105,6 @@ ExitStatus run(int argc, char** argv) {
 int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): only reporting an error can throw
   std::signal(SIGXFSZ, SIG_IGN);   // A file that grows past its limit is then an ordinary error.
   std::signal(SIGCHLD, SIG_DFL);   // Workers must leave a status, whatever our parent chose.
-  assay::cli::keep_freed_memory();
+  assay::keep_freed_memory();
   return assay::cli::run(argc, argv);
 }

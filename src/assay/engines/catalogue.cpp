@@ -19,6 +19,8 @@ constexpr auto kEngines = std::to_array<Entry>({
     {"ort", "ONNX Runtime, with any execution provider",
      "for another version, pip install onnxruntime (or onnxruntime-gpu) beside assay, or give ort:lib=PATH", open_ort},
     {"reference", "assay's own float64 reference", "", open_reference},
+    {"sim", "The reference, rounding as a device would",
+     "choose how with sim:precision=fp32|tf32|bf16|fp16,accumulator=fp32|bf16|fp16,ftz=on|off", open_sim},
 });
 
 // Real engines, which a user may well ask for. To name one is no mistake in the call.

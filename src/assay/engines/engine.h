@@ -63,7 +63,7 @@ class Session {
  public:
   virtual ~Session() = default;
 
-  // The graph's outputs, in order. One that is not a tensor is empty.
+  // The graph's outputs, in order. One of a kind that no Tensor stands for, such as a map, is empty.
   virtual std::vector<Tensor> run(const TensorMap& feeds) = 0;
 
   // What the engine did with the model that the user did not ask for.

@@ -45,11 +45,13 @@ RunReport::Sample record(const Graph& graph, const std::vector<Tensor>& tensors,
   for (size_t i = 0; i < tensors.size(); ++i) {
     const Value& value = *graph.outputs[i];
     const Tensor& tensor = tensors[i];
-    if (!tensor && !path.empty()) unsupported("the output \"{}\" is not a tensor, so it cannot be saved", value.name);
+    if (!tensor && !path.empty())
+      unsupported("the output \"{}\" is no tensor or sequence of tensors, so it cannot be saved", value.name);
     RunReport::Output& output =
         sample.outputs.emplace_back(value.name, tensor ? Type::of(tensor) : value.type, statistics_of(tensor));
     for (int64_t at = 0; at < std::min(tensor.size(), kValuesShown); ++at) {
-      output.first_values.push_back(element_text(tensor, at, 4));
+      output.first_values.push_back(tensor.is_sequence() ? tensor.items()[at].type_text()
+                                                         : element_text(tensor, at, 4));
     }
     named.push_back({value.name, tensor});
   }

@@ -31,15 +31,31 @@ wire::Message unless_refused(wire::Message reply, std::string_view action) {
 
 void add_tensor(wire::Message& message, const std::string& name, const Tensor& tensor) {
   wire::TensorView view{name, std::to_underlying(tensor.dtype()), tensor.dims(), tensor.bytes().view()};
+  if (tensor.dtype() == DType::kNone) view.dtype = wire::TensorView::kNothing;
+  if (tensor.is_sequence()) {
+    view.dtype = wire::TensorView::kSequence;
+    view.dims.push_back(std::to_underlying(tensor.item_dtype()));
+  }
   if (tensor.dtype() == DType::kString) {
     std::vector<std::string_view> strings;
     for (int64_t i = 0; i < tensor.size(); ++i) strings.emplace_back(tensor.string_at(i));
     view.data = message.keep(wire::pack_strings(strings));
   }
   message.add_tensor(view);
+  for (const Tensor& item : tensor.items()) add_tensor(message, name, item);
 }
 
-Tensor tensor_in(const wire::TensorView& view, const std::shared_ptr<const wire::Message>& owner) {
+// Takes one value from the front of `views`.
+Tensor take_value(std::span<const wire::TensorView>& views, const std::shared_ptr<const wire::Message>& owner) {
+  if (views.empty()) return {};
+  const wire::TensorView& view = views[0];
+  views = views.subspan(1);
+  if (view.dtype == wire::TensorView::kNothing) return Tensor::none();
+  if (view.dtype == wire::TensorView::kSequence) {
+    std::vector<Tensor> items;
+    while (std::ssize(items) < view.dims.at(0) && !views.empty()) items.push_back(take_value(views, owner));
+    return Tensor::sequence_of(dtype_from_onnx(view.dims.at(1)), std::move(items));
+  }
   if (view.dtype == wire::TensorView::kNotATensor) return {};
   if (view.dtype == wire::TensorView::kString) return Tensor::of_strings(view.dims, wire::unpack_strings(view.data));
   return {dtype_from_onnx(view.dtype), view.dims, Bytes(view.data, owner)};
@@ -104,9 +120,10 @@ class WorkerSession : public Session {
         .doing = "running the model", .seconds = limits_.run, .flag = "--run-timeout"};
     const auto reply = std::make_shared<const wire::Message>(unless_refused(worker_.ask(request, running), "run"));
 
-    std::vector<Tensor> outputs;
-    for (const wire::TensorView& view : reply->tensors()) outputs.push_back(tensor_in(view, reply));
-    outputs.resize(outputs_.size());
+    const std::vector<wire::TensorView> views = reply->tensors();
+    std::span rest(views);
+    std::vector<Tensor> outputs(outputs_.size());
+    for (Tensor& output : outputs) output = take_value(rest, reply);
     return outputs;
   }
 

@@ -30,7 +30,18 @@ Tensor adapt(const std::string& name, Tensor tensor, const Type& wanted, std::ve
                      wanted.to_text()),
                 help);
   };
-  if (wanted.kind != Type::Kind::kUnknown && !wanted.is_tensor()) mismatch("kind", "assay feeds only tensors");
+  if (wanted.is_optional && tensor.dtype() == DType::kNone) return tensor;
+  if (wanted.is_sequence()) {
+    if (!tensor.is_sequence()) mismatch("kind", text("save its tensors as \"{0}[0]\", \"{0}[1]\" and so on", name));
+    std::vector<Tensor> items;
+    for (const Tensor& item : tensor.items()) {
+      items.push_back(adapt(text("{}[{}]", name, items.size()), item, Type::tensor(wanted.dtype, wanted.shape), notes));
+    }
+    return Tensor::sequence_of(wanted.dtype, std::move(items));
+  }
+  if (wanted.kind != Type::Kind::kUnknown && !wanted.is_tensor()) {
+    mismatch("kind", "assay feeds tensors, sequences of them and optionals");
+  }
   if (wanted.dtype != DType::kUndefined && wanted.dtype != tensor.dtype()) {
     if (!can_convert(tensor, wanted.dtype)) mismatch("type", text("save it as {}", wanted.dtype));
     tensor = convert(tensor, wanted.dtype);
@@ -51,10 +62,26 @@ Tensor adapt(const std::string& name, Tensor tensor, const Type& wanted, std::ve
   return tensor;
 }
 
+// Puts the tensors `s[0]`, `s[1]`, ... together, for each input `s` that is a sequence.
+io::TensorSet with_sequences(const Graph& graph, io::TensorSet tensors) {
+  for (const Value* input : graph.inputs) {
+    std::vector<Tensor> items;
+    while (input->type.is_sequence()) {
+      const auto next = std::ranges::find(tensors, text("{}[{}]", input->name, items.size()), &NamedTensor::name);
+      if (next == tensors.end()) break;
+      items.push_back(next->tensor);
+      tensors.erase(next);
+    }
+    if (!items.empty()) tensors.push_back({input->name, Tensor::sequence_of(input->type.dtype, std::move(items))});
+  }
+  return tensors;
+}
+
 }  // namespace
 
-TensorMap bind(const Graph& graph, const std::map<std::string, Type>& types, const io::TensorSet& tensors,
+TensorMap bind(const Graph& graph, const std::map<std::string, Type>& types, const io::TensorSet& given,
                std::vector<Finding>& notes) {
+  const io::TensorSet tensors = with_sequences(graph, given);
   const std::vector<const Value*> required = graph.required_inputs();
   TensorMap feeds;
   for (size_t i = 0; i < tensors.size(); ++i) {
@@ -75,6 +102,7 @@ TensorMap bind(const Graph& graph, const std::map<std::string, Type>& types, con
     }
   }
   for (const Value* input : required) {
+    if (input->type.is_optional) feeds.emplace(input->name, Tensor::none());
     if (feeds.contains(input->name)) continue;
     throw Error(Cause::kBadInput, text("the input \"{}\" is missing", input->name),
                 text("the model needs all of {}", list_inputs(graph)));

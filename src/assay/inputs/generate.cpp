@@ -11,6 +11,8 @@
 namespace assay::inputs {
 namespace {
 
+constexpr size_t kItemsInSequence = 3;
+
 // Operators that pass their first input's values on.
 constexpr auto kCarriers =
     std::to_array<std::string_view>({"Cast", "Concat", "Expand", "Flatten", "Gather", "Identity", "Reshape", "Slice",
@@ -91,19 +93,26 @@ std::function<double()> source_for(const Value& input, const Dims& dims, Random&
   return uniform_in({count_of(dims) == 1 ? 1.0 : 0.0, 1}, dtype, random);
 }
 
-}  // namespace
-
-Tensor generate(const Value& input, const Dims& dims, const std::optional<Range>& range, uint64_t seed) {
+Tensor generate_tensor(const Value& input, const Dims& dims, const std::optional<Range>& range, Random& random) {
   const DType dtype = input.type.dtype;
   if (!is_numeric(dtype)) {
     throw Error(Cause::kBadInput, text("cannot generate the {} input \"{}\"", dtype, input.name),
                 "give it in a file after --inputs");
   }
-  Random random(seed, input.name);
   const auto next = range ? uniform_in(*range, dtype, random) : source_for(input, dims, random);
   Tensor values = Tensor::uninitialized(DType::kFloat64, dims);
   std::generate_n(values.mutable_data<double>(), values.size(), std::cref(next));
   return convert(values, dtype);
+}
+
+}  // namespace
+
+Tensor generate(const Value& input, const Dims& dims, const std::optional<Range>& range, uint64_t seed) {
+  Random random(seed, input.name);
+  if (!input.type.is_sequence()) return generate_tensor(input, dims, range, random);
+  std::vector<Tensor> items(kItemsInSequence);
+  for (Tensor& item : items) item = generate_tensor(input, dims, range, random);
+  return Tensor::sequence_of(input.type.dtype, std::move(items));
 }
 
 }  // namespace assay::inputs

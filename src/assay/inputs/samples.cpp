@@ -9,6 +9,7 @@
 #include "assay/inputs/image.h"
 #include "assay/inputs/sizes.h"
 #include "assay/io/image_file.h"
+#include "assay/io/value_file.h"
 
 namespace assay::inputs {
 namespace {
@@ -36,7 +37,8 @@ class Finder {
     const auto types = choose_sizes(model_, types_);
     TensorMap feeds;
     for (const Value* input : graph_.required_inputs()) {
-      feeds[input->name] = generate(*input, types.at(input->name).dims().value_or(Dims{}), range_of(*input), seed);
+      const Dims dims = dims_of(types.at(input->name).shape.value_or(Shape{})).value_or(Dims{});
+      feeds[input->name] = generate(*input, dims, range_of(*input), seed);
     }
     return {text("seed {}", seed), [feeds](std::vector<Finding>&) { return feeds; }};
   }
@@ -93,7 +95,11 @@ class Finder {
   static io::TensorSet read_input_files(const Graph& graph, const std::vector<Path>& files) {
     io::TensorSet set;
     for (const Path& path : files) {
-      NamedTensor& added = set.emplace_back(io::load_tensors(path).at(0).at(0));
+      const auto named = std::ranges::find(graph.inputs, path.stem().string(), &Value::name);
+      const std::vector<const Value*> required = graph.required_inputs();
+      const Value* input = set.size() < required.size() ? required[set.size()] : nullptr;
+      if (!is_test_input(path)) input = *named;
+      NamedTensor& added = set.emplace_back(io::load_value(path, input != nullptr ? input->type : Type()));
       if (!is_test_input(path)) added.name = path.stem();
       // In test data the order counts, and names are often stale.
       if (!std::ranges::contains(graph.inputs, added.name, &Value::name)) added.name.clear();

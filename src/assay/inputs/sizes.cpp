@@ -97,7 +97,9 @@ Types with_guess(const Graph& graph, Types types, const Guess& guess) {
 
 Types choose_sizes(const Model& model, const Types& types) {
   for (const auto& [name, type] : types) {
-    if (!type.is_tensor()) unsupported("the input \"{}\" is a {}, and assay feeds only tensors", name, type.to_text());
+    if (!type.is_tensor() && !type.is_sequence()) {
+      unsupported("the input \"{}\" is of the kind \"{}\", which assay cannot feed", name, type.to_text());
+    }
     if (!type.shape) {
       throw Error(Cause::kBadInput, text("the model does not say how many axes the input \"{}\" has", name),
                   text("give its shape, such as --shape {}:1x3x224x224, or a file after --inputs", name));

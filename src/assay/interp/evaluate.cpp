@@ -1,12 +1,24 @@
 #include "assay/interp/evaluate.h"
 
-#include "assay/interp/frame.h"
+#include <algorithm>
+
+#include "assay/interp/sampling.h"
 #include "assay/io/schemas.h"
 #include "assay/ir/functions.h"
-#include "assay/ops/op.h"
+#include "assay/ir/labels.h"
+#include "assay/ops/approx.h"
+#include "assay/ops/run.h"
+#include "assay/tensor/elements.h"
 
 namespace assay::interp {
 namespace {
+
+using ops::Kind;
+
+const ops::Op* own_rule(const Node& node, const Setting& setting) {
+  if (setting.model.function_called_by(node) != nullptr) return nullptr;
+  return ops::find_op(node.op_name(), setting.opset_of(node));
+}
 
 [[noreturn]] void unknown_operator(const Node& node, int64_t opset) {
   const std::string domain(canonical_domain(node.domain));
@@ -18,59 +30,130 @@ namespace {
               node.op_name(), opset);
 }
 
-std::vector<Estimate> call(const Function& function, const Node& caller, std::vector<Estimate> inputs,
-                           const Setting& outer) {
-  if (outer.depth >= kDeepestCalls) invalid_model("its function calls nest more than {} deep", kDeepestCalls);
-  const Graph& body = *function.body;
-  if (inputs.size() > body.inputs.size() || caller.outputs().size() > body.outputs.size()) {
-    invalid_model("it has more inputs or outputs than the function {}", function.name);
+std::vector<Estimate> run_body(const Graph& body, std::vector<Estimate> inputs, const Frame* outer,
+                               const Setting& setting) {
+  Frame frame(body, outer);
+  for (size_t i = 0; i < body.inputs.size(); ++i) {
+    frame.set(*body.inputs[i], i < inputs.size() ? std::move(inputs[i]) : Estimate());
   }
-  const Setting setting{outer.model, outer.profile, &function.opsets, outer.depth + 1};
-  Frame frame(body);
-  inputs.resize(body.inputs.size());
-  for (size_t i = 0; i < inputs.size(); ++i) frame.set(*body.inputs[i], std::move(inputs[i]));
   for (const Node* node : body.nodes()) {
-    Node bound = *node;
-    bound.attributes = bind_attributes(*node, caller, function);
-    const auto compute = [&] { return evaluate(bound, frame.inputs_of(*node), setting); };
-    frame.finish(*node, outer.depth == 0 ? within(text("{} in its body", node->op_name()), compute) : compute());
+    try {
+      frame.finish(*node, evaluate(*node, frame, setting));
+    } catch (const Error& error) {
+      if (setting.depth > 1) throw;
+      throw error.within(setting.depth == 0 ? describe(*node) : text("{} in its body", node->op_name()));
+    }
   }
   std::vector<Estimate> outputs;
-  for (size_t i = 0; i < caller.outputs().size(); ++i) outputs.push_back(frame.get(*body.outputs[i]));
+  for (const Value* output : body.outputs) outputs.push_back(frame.get(*output));
   return outputs;
+}
+
+std::vector<Estimate> run_function(const Node& node, std::vector<Estimate> inputs, const Setting& setting) {
+  std::vector<Type> types;
+  for (const Estimate& input : inputs) types.push_back(ops::Known::of(input).type);
+  std::optional<Function> function = function_for(node, types, setting);
+  if (!function) unknown_operator(node, setting.opset_of(node));
+  const Setting inner = setting.in_call(*std::move(function), node);
+  std::vector<Estimate> outputs = run_body(*inner.call->function.body, std::move(inputs), nullptr, inner);
+  outputs.resize(node.outputs().size());
+  return outputs;
+}
+
+std::vector<Estimate> run_op(const ops::Op& op, const Node& node, const Frame& frame, const Setting& setting) {
+  const auto run_subgraph = [&](const Graph& graph, std::vector<Estimate> inputs) {
+    return run_body(graph, std::move(inputs), &frame, setting.in_subgraph());
+  };
+  ops::EvalContext context(node, setting.opset_of(node), frame.inputs_of(node), setting.regime, run_subgraph);
+  std::vector<Estimate> outputs = ops::run(op, context);
+  // A constant stays as the file has it, since it may be a size or a scale.
+  if (node.is("Constant")) return outputs;
+  for (Estimate& output : outputs) {
+    if (op.kind == Kind::kMove && setting.regime.computes_variance()) output = setting.regime.admit(std::move(output));
+    output = setting.regime.settle(std::move(output));
+  }
+  return outputs;
+}
+
+// A second look may come after the node's frame is gone, so the samples keep their own.
+std::vector<Estimate> run_by_sampling(const ops::Op& op, const Node& node, const Frame& frame, const Setting& setting) {
+  const auto kept = std::make_shared<Frame>();
+  for (const Value* value : node.dependencies()) {
+    if (frame.get(*value).is_in_doubt()) ops::near_tie();
+    kept->set(*value, frame.get(*value));
+  }
+  return with_sampled_bars(*setting.regime.profile, [&op, node, kept, setting](const ops::Regime& regime) {
+    const Setting sample{setting.model, regime, setting.call, setting.depth,
+                         std::make_shared<int64_t>(*setting.bodies)};
+    return run_op(op, node, *kept, sample);
+  });
+}
+
+std::vector<Estimate> evaluate_bound(const Node& node, const Frame& frame, const Setting& setting) {
+  const ops::Op* op = own_rule(node, setting);
+  if (op == nullptr) return run_function(node, frame.inputs_of(node), setting);
+  const bool samples = op->kind == Kind::kSteps && setting.regime.mode == ops::Regime::Mode::kBars;
+  return samples ? run_by_sampling(*op, node, frame, setting) : run_op(*op, node, frame, setting);
 }
 
 }  // namespace
 
-std::vector<Estimate> evaluate(const Node& node, std::vector<Estimate> inputs, const Setting& setting) {
-  if (const Function* function = setting.model.function_called_by(node)) {
-    return call(*function, node, std::move(inputs), setting);
-  }
-  const int64_t opset = opset_version(*setting.opsets, node.domain);
-  const ops::Op* op = ops::find_op(node.op_name(), opset);
-  if (op == nullptr) {
-    std::vector<Type> types;
-    for (const Estimate& input : inputs)
-      types.push_back(input ? Type::tensor(input.dtype, shape_of(input.dims())) : Type());
-    const std::optional<Function> function = io::standard_function(node, opset, types);
-    if (!function) unknown_operator(node, opset);
-    return call(*function, node, std::move(inputs), setting);
-  }
-
-  ops::EvalContext context(node, opset, std::move(inputs), setting.profile);
-  op->infer(context);
-  op->evaluate(context);
-  context.require_attributes_read();
-  std::vector<Estimate> outputs = context.take_outputs();
-  for (size_t i = 0; i < outputs.size(); ++i) {
-    if (context.has_output(i) && !outputs[i]) invalid_model("{} has no output {}", node.op_name(), i);
-  }
-  return outputs;
+int64_t Setting::opset_of(const Node& node) const {
+  return opset_version(call ? call->function.opsets : model.opsets, node.domain);
 }
 
-bool has_own_rule(const Node& node, const Model& model) {
-  return model.function_called_by(node) == nullptr &&
-         ops::find_op(node.op_name(), opset_version(model.opsets, node.domain)) != nullptr;
+Node Setting::bound(const Node& node) const {
+  Node copy = node;
+  if (call) copy.attributes = bind_attributes(node, call->caller, call->function);
+  return copy;
+}
+
+Setting Setting::in_subgraph() const {
+  if (++*bodies > kMostBodies) unsupported("its loops and calls run more than {} bodies", kMostBodies);
+  return *this;
+}
+
+Setting Setting::in_call(Function function, const Node& caller) const {
+  if (depth >= kDeepestCalls) invalid_model("its function calls nest more than {} deep", kDeepestCalls);
+  if (caller.inputs().size() > function.body->inputs.size() ||
+      caller.outputs().size() > function.body->outputs.size()) {
+    invalid_model("it has more inputs or outputs than the function {}", function.name);
+  }
+  Setting inner = in_subgraph();
+  inner.call = std::make_shared<const Call>(std::move(function), caller);
+  ++inner.depth;
+  return inner;
+}
+
+std::vector<Estimate> evaluate(const Node& node, const Frame& frame, const Setting& setting) {
+  if (!setting.bodies) {
+    return evaluate(node, frame,
+                    {setting.model, setting.regime, setting.call, setting.depth, std::make_shared<int64_t>()});
+  }
+  return setting.call ? evaluate_bound(setting.bound(node), frame, setting) : evaluate_bound(node, frame, setting);
+}
+
+std::optional<Function> function_for(const Node& node, const std::vector<Type>& inputs, const Setting& setting) {
+  if (const Function* function = setting.model.function_called_by(node)) return *function;
+  if (own_rule(node, setting) != nullptr) return std::nullopt;
+  return io::standard_function(node, setting.opset_of(node), inputs);
+}
+
+bool has_own_rule(const Node& node, const Model& model) { return own_rule(node, {model}) != nullptr; }
+
+bool has_tight_bars(const Node& node, const Model& model) {
+  const ops::Op* op = own_rule(node, {model});
+  return op != nullptr && op->kind != Kind::kSteps;
+}
+
+bool is_random(const Node& node, const Model& model) {
+  const ops::Op* op = own_rule(node, {model});
+  if (op == nullptr || op->kind != Kind::kRandom) return false;
+  if (!node.is("Dropout")) return true;
+  const Value* trains = node.inputs().size() > 2 ? node.inputs()[2] : nullptr;
+  if (trains == nullptr) return false;
+  const Tensor* constant = trains->constant();
+  return constant == nullptr || constant->dtype() != DType::kBool || std::ranges::contains(integers_of(*constant), 1);
 }
 
 }  // namespace assay::interp

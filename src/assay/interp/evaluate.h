@@ -1,26 +1,54 @@
 #pragma once
 
+#include <memory>
 #include <vector>
 
+#include "assay/interp/frame.h"
 #include "assay/ops/context.h"
 
 namespace assay::interp {
 
+// Loops and calls in one node of the main graph run at most this many bodies, so that a model cannot hang assay.
+inline constexpr int64_t kMostBodies = 200'000;
+
+// A function whose body is running, and the node that called it, with its own attributes bound.
+struct Call {
+  Function function;
+  Node caller;
+};
+
 // Where a node is computed.
 struct Setting {
   const Model& model;
-  const Profile* profile = nullptr;  // null for values without error bars
+  ops::Regime regime;
 
-  // Within a function's body: its opsets, and how deep the calls are.
-  const std::vector<Opset>* opsets = &model.opsets;
-  int depth = 0;
+  std::shared_ptr<const Call> call;  // null outside functions
+  int depth = 0;                     // of calls
+  std::shared_ptr<int64_t> bodies;   // run so far
+
+  [[nodiscard]] int64_t opset_of(const Node& node) const;
+  // With the caller's attributes in place of references.
+  [[nodiscard]] Node bound(const Node& node) const;
+
+  // The setting of a subgraph of the node that is computed here, and of a function's body.
+  [[nodiscard]] Setting in_subgraph() const;
+  [[nodiscard]] Setting in_call(Function function, const Node& caller) const;
 };
 
-// The node's outputs, by the reference. An input or output that is left out is an empty Estimate.
+// The node's outputs, by the reference, from the values in `frame`. An output that is left out is an empty Estimate.
 // Throws an Error that does not name the node.
-std::vector<Estimate> evaluate(const Node& node, std::vector<Estimate> inputs, const Setting& setting);
+std::vector<Estimate> evaluate(const Node& node, const Frame& frame, const Setting& setting);
+
+// The function that defines a node, in the model or in ONNX. None if the reference has its own rule, or nobody has one.
+std::optional<Function> function_for(const Node& node, const std::vector<Type>& inputs, const Setting& setting);
 
 // Whether the reference computes the node as one operator, and not through a function's body or not at all.
 bool has_own_rule(const Node& node, const Model& model);
+
+// Whether the node's bars come from one step. Those of a body, or of many steps, can grow until they judge nothing.
+bool has_tight_bars(const Node& node, const Model& model);
+
+// Whether the node's outputs are drawn at random.
+bool is_random(const Node& node, const Model& model);
 
 }  // namespace assay::interp

@@ -2,7 +2,7 @@
 
 namespace assay::interp {
 
-Frame::Frame(const Graph& graph) {
+Frame::Frame(const Graph& graph, const Frame* outer) : outer_(outer) {
   for (const Node* node : graph.nodes()) {
     for (const Value* value : node->dependencies()) last_reader_[value] = node;
   }
@@ -16,8 +16,8 @@ Frame::Frame(const Graph& graph, const TensorMap& feeds) : Frame(graph) {
 }
 
 Estimate Frame::get(const Value& value) const {
-  const auto found = values_.find(&value);
-  return found != values_.end() ? found->second : Estimate(value.weight.tensor);
+  if (const auto found = values_.find(&value); found != values_.end()) return found->second;
+  return outer_ != nullptr ? outer_->get(value) : Estimate(value.weight.tensor);
 }
 
 std::vector<Estimate> Frame::inputs_of(const Node& node) const {

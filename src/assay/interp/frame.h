@@ -11,7 +11,11 @@ namespace assay::interp {
 // The values that are alive while a graph runs. Each is freed after its last use.
 class Frame {
  public:
-  explicit Frame(const Graph& graph);
+  // One that only holds what is set.
+  Frame() = default;
+
+  // A subgraph also sees the values of `outer`, which must outlive this.
+  explicit Frame(const Graph& graph, const Frame* outer = nullptr);
 
   // Sets the graph's inputs by name.
   Frame(const Graph& graph, const TensorMap& feeds);
@@ -26,6 +30,7 @@ class Frame {
   void finish(const Node& node, std::vector<Estimate> outputs);
 
  private:
+  const Frame* outer_ = nullptr;
   std::unordered_map<const Value*, Estimate> values_;
   std::unordered_map<const Value*, const Node*> last_reader_;  // null for the graph's outputs
 };

@@ -199,6 +199,8 @@ class Scope {
       case AttributeProto::FLOATS: return take_list<float>(*proto.mutable_floats());
       case AttributeProto::INTS: return take_list<int64_t>(*proto.mutable_ints());
       case AttributeProto::STRINGS: return take_list<std::string>(*proto.mutable_strings());
+      case AttributeProto::SPARSE_TENSOR:
+        return decode_sparse_tensor(Bytes(proto.mutable_sparse_tensor()->SerializeAsString()), files_).stored;
       default: return {};
     }
   }

@@ -48,8 +48,9 @@ void put_declarations(Infos& infos, const std::vector<Value*>& values, std::stri
     const std::string& declaration = value->declarations.*role;
     auto& info = *infos.Add() = parse_rest<onnx::ValueInfoProto>(declaration);
     info.set_name(value->name);
-    if (value->type.is_tensor() && (declaration.empty() || !has_declared_type(*value))) {
-      *info.mutable_type() = encode_tensor_type(value->type);
+    const Type& type = value->type;
+    if ((type.is_tensor() || type.is_sequence()) && (declaration.empty() || !has_declared_type(*value))) {
+      *info.mutable_type() = encode_type(type);
     }
   }
 }
@@ -133,6 +134,7 @@ class Encoder {
           return AttributeProto::STRING;
         },
         [&](const StoredTensor& stored) {
+          if (proto.has_sparse_tensor()) return AttributeProto::SPARSE_TENSOR;
           fields.emplace(AttributeProto::kTFieldNumber, encode("", stored, false));
           return AttributeProto::TENSOR;
         },

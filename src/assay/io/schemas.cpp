@@ -19,8 +19,7 @@ std::optional<onnx::FunctionProto> body_of(const onnx::OpSchema& schema, const o
                                            std::span<const Type> input_types) {
   if (schema.HasContextDependentFunction()) {
     std::vector<onnx::TypeProto> types;
-    for (const Type& type : input_types)
-      types.push_back(type.is_tensor() ? encode_tensor_type(type) : onnx::TypeProto());
+    for (const Type& type : input_types) types.push_back(encode_type(type));
     onnx::FunctionProto body;
     const onnx::FunctionBodyBuildContextImpl context(node, types);
     return schema.BuildContextDependentFunction(context, body, opset) ? std::optional(body) : std::nullopt;

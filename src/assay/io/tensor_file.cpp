@@ -54,7 +54,12 @@ void require_savable(const Path& path, size_t count) {
   }
 }
 
-void save_tensors(std::span<const NamedTensor> tensors, const Path& path) {
+void save_tensors(std::span<const NamedTensor> values, const Path& path) {
+  TensorSet tensors;
+  for (const auto& [name, value] : values) {
+    if (value.is_array()) tensors.push_back({name, value});
+    for (size_t i = 0; i < value.items().size(); ++i) tensors.push_back({text("{}[{}]", name, i), value.items()[i]});
+  }
   require_savable(path, tensors.size());
   const std::string ending = ending_of(path);
   AtomicFile file(path);

@@ -19,7 +19,8 @@ std::vector<TensorSet> load_tensors(const Path& path);
 // Throws unless save_tensors() can put `count` tensors there.
 void require_savable(const Path& path, size_t count);
 
-// Writes .npz or .safetensors, or a single tensor as .npy or .pb.
-void save_tensors(std::span<const NamedTensor> tensors, const Path& path);
+// Writes .npz or .safetensors, or a single tensor as .npy or .pb. The tensors of a sequence `s` are saved as `s[0]`,
+// `s[1]` and so on, and an optional that holds nothing is left out.
+void save_tensors(std::span<const NamedTensor> values, const Path& path);
 
 }  // namespace assay::io

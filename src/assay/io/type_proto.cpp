@@ -18,13 +18,25 @@ Type decode_tensor_type(const onnx::TypeProto::Tensor& proto) {
   return type;
 }
 
+// A sequence of anything but tensors, such as the maps that a classifier gives, is opaque.
+Type decode_sequence_type(const onnx::TypeProto& item) {
+  if (!item.has_tensor_type()) return {.kind = Type::Kind::kOpaque};
+  Type type = decode_tensor_type(item.tensor_type());
+  type.kind = Type::Kind::kSequence;
+  return type;
+}
+
 }  // namespace
 
 Type decode_type(const onnx::TypeProto& proto) {
   switch (proto.value_case()) {
     case onnx::TypeProto::kTensorType: return decode_tensor_type(proto.tensor_type());
-    case onnx::TypeProto::kSequenceType: return {.kind = Type::Kind::kSequence};
-    case onnx::TypeProto::kOptionalType: return {.kind = Type::Kind::kOptional};
+    case onnx::TypeProto::kSequenceType: return decode_sequence_type(proto.sequence_type().elem_type());
+    case onnx::TypeProto::kOptionalType: {
+      Type type = decode_type(proto.optional_type().elem_type());
+      type.is_optional = true;
+      return type;
+    }
     case onnx::TypeProto::kMapType: return {.kind = Type::Kind::kMap};
     case onnx::TypeProto::kSparseTensorType: return {.kind = Type::Kind::kSparseTensor};
     case onnx::TypeProto::kOpaqueType: return {.kind = Type::Kind::kOpaque};
@@ -32,11 +44,14 @@ Type decode_type(const onnx::TypeProto& proto) {
   }
 }
 
-onnx::TypeProto encode_tensor_type(const Type& type) {
+onnx::TypeProto encode_type(const Type& type) {
   onnx::TypeProto proto;
-  proto.mutable_tensor_type()->set_elem_type(std::to_underlying(type.dtype));
+  if (!type.is_tensor() && !type.is_sequence()) return proto;
+  onnx::TypeProto* inner = type.is_optional ? proto.mutable_optional_type()->mutable_elem_type() : &proto;
+  if (type.is_sequence()) inner = inner->mutable_sequence_type()->mutable_elem_type();
+  inner->mutable_tensor_type()->set_elem_type(std::to_underlying(type.dtype));
   if (!type.shape) return proto;
-  auto& shape = *proto.mutable_tensor_type()->mutable_shape();
+  auto& shape = *inner->mutable_tensor_type()->mutable_shape();
   for (const Dim& dim : *type.shape) {
     auto& added = *shape.add_dim();
     if (dim.is_number()) {

@@ -14,6 +14,13 @@ constexpr int64_t kWeightsApartFromInputs = 4;
 
 }  // namespace
 
+Type type_holding(const Value& value, const Tensor& content) {
+  if (content.dtype() == DType::kNone) return value.type;
+  Type type = Type::of(content);
+  type.is_optional = value.type.is_optional;
+  return type;
+}
+
 bool is_constant(const Value& value) {
   return value.is_weight() || (value.producer() != nullptr && value.producer()->is("Constant"));
 }

@@ -28,6 +28,9 @@ Model cut_out(const Model& model, const Cut& cut);
 std::vector<const Node*> nodes_behind(std::span<const Value* const> values,
                                       const std::function<bool(const Value&)>& stops);
 
+// The type that a value has in a cut-out where it holds `content`.
+Type type_holding(const Value& value, const Tensor& content);
+
 // Whether a weight or a Constant node gives the value.
 bool is_constant(const Value& value);
 

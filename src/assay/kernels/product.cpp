@@ -20,6 +20,8 @@ namespace {
 [[maybe_unused]] const int kBlasWithoutThreads = (openblas_set_num_threads(1), blas_thread_shutdown_());
 
 constexpr int64_t kDepthStep = 256;
+// A device adds so many products exactly before it rounds its running sum.
+constexpr int64_t kImitatedStep = 16;
 constexpr int64_t kLongestSide = 512;
 constexpr int64_t kShortestSide = 96;
 constexpr int64_t kTilesWanted = 8;
@@ -75,13 +77,22 @@ class TileWorker {
     const double term_weight =
         rounding.of_sum(p.depth) - rounding.unit * rounding.unit + rounding.factors * rounding.factors;
     scale_ = 0;
-    for (int64_t k = 0; k < p.depth; k += kDepthStep) {
-      const int64_t depth = std::min(kDepthStep, p.depth - k);
+    const Profile* imitated = rounding.imitated;
+    const int64_t step =
+        imitated != nullptr && imitated->accumulator != Profile().accumulator ? kImitatedStep : kDepthStep;
+    for (int64_t k = 0; k < p.depth; k += step) {
+      const int64_t depth = std::min(step, p.depth - k);
       a_.load(p.a, {tile.batch, tile.row, tile.rows, k, depth}, variance != nullptr);
       b_.load(p.b, {tile.batch, k, depth, tile.col, tile.cols}, variance != nullptr);
+      if (imitated != nullptr && imitated->factors != imitated->storage) {
+        for (Panel* panel : {&a_, &b_})
+          imitated->factors.round(std::span(panel->values).first(panel->stored.size()), panel->values.data());
+      }
       cblas_dgemm(CblasRowMajor, a_.order, b_.order, blas(tile.rows), blas(tile.cols), blas(depth), p.alpha,
                   a_.values.data(), blas(a_.stored.cols), b_.values.data(), blas(b_.stored.cols), k == 0 ? 0 : 1,
                   sums_.data(), blas(tile.cols));
+      if (imitated != nullptr)
+        imitated->accumulator.round(std::span(sums_).first(tile.size()), sums_.data(), imitated->flushes);
       if (variance == nullptr) continue;
       add_squares(tile, depth, a_.square(term_weight, true) * b_.square(1, false));
       if (b_.has_variance) add_squares(tile, depth, a_.square(1, false) * b_.square(0, true));
@@ -186,6 +197,15 @@ void multiply(const Product& product, const Rounding& rounding, double* values, 
       kWorker->run(product, rounding, tile, values, variance);
     }
   });
+}
+
+double imitate_sum(std::span<const double> terms, const Profile& profile) {
+  double total = 0;
+  for (size_t at = 0; at < terms.size(); at += kImitatedStep) {
+    total += sum_of(Vec::view(terms.subspan(at, std::min<size_t>(kImitatedStep, terms.size() - at))));
+    profile.accumulator.round({&total, 1}, &total, profile.flushes);
+  }
+  return total;
 }
 
 std::vector<double> terms_of(const Product& product, int64_t index) {

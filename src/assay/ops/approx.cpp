@@ -1,5 +1,6 @@
 #include "assay/ops/approx.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "assay/base/error.h"
@@ -93,14 +94,13 @@ Approx apply(const Function& function, Accuracy accuracy, const Approx& x) {
 }
 
 Approx decide(const Function& decision, const Approx& x) {
-  if (!x.variance.is_zero()) {
-    const Vec reach = sqrt(x.variance) * kBar;
-    if (max_of(less(0, abs(decision(x.value + reach) - decision(x.value - reach)))) > 0) near_tie();
-  }
-  return {decision(x.value), 0, nullptr};
+  Approx y(decision(x.value), 0, x.rounding);
+  y.variance = inherited_variance(decision, x, y.value);
+  if (!y.variance.is_zero()) y.variance = y.variance * std::pow(kBar / kScoreOfFlip, 2);
+  return y;
 }
 
-void near_tie() { unsupported("it decides a near tie between values that the engine does not show"); }
+void near_tie() { unsupported("it depends on how the engine decided a near tie, which the engine does not show"); }
 
 Approx abs(const Approx& x) { return {abs(x.value), x.variance, x.rounding}; }
 Approx sqrt(const Approx& x) { return apply(kernels::sqrt, Accuracy::kRounded, x); }
@@ -126,6 +126,19 @@ Approx square(const Approx& x) {
   return y;
 }
 
+Approx pow(const Approx& base, double exponent) {
+  if (exponent == 1) return base;
+  if (exponent == 2) return square(base);
+  if (exponent == 0.5) return sqrt(base);
+  const auto power = [&](const Vec& x) { return each(x, exponent, [](double a, double b) { return std::pow(a, b); }); };
+  Approx y = apply(power, Accuracy::kLibrary, base);
+  // The exponent is itself a rounded quotient, such as 1/3.
+  if (y.rounding != nullptr) {
+    y.variance = add_square(y.variance, std::pow(y.rounding->unit, 2), y.value * log(abs(y.value)));
+  }
+  return y;
+}
+
 Approx sum(const Approx& row) {
   const double y = sum_of(row.value);
   if (row.rounding == nullptr) return y;
@@ -137,6 +150,15 @@ Approx sum(const Approx& row) {
 }
 
 Approx mean(const Approx& row) { return sum(row) / static_cast<double>(row.value.size()); }
+
+// Each factor adds its relative variance, and each multiplication a rounding.
+Approx product_of(const Approx& row) {
+  const double y = std::ranges::fold_left(row.value.values(), 1.0, std::multiplies{});
+  if (row.rounding == nullptr) return y;
+  const Rounding& r = *row.rounding;
+  const double inherited = row.variance.is_zero() ? 0 : sum_of(add_square(0, row.variance, 1 / row.value));
+  return {y, add_square(r.tiny * r.tiny, inherited + static_cast<double>(row.value.size()) * r.unit * r.unit, y), &r};
+}
 
 Approx largest(const Approx& row) {
   const double y = max_of(row.value);

@@ -47,9 +47,11 @@ Approx apply(const Function& function, Accuracy accuracy, const Approx& x);
 // The variance that y = function(x) inherits from that of x: the square of its larger move over the bar of x, by 8.
 Vec inherited_variance(const Function& function, const Approx& x, const Vec& y);
 
-// The outcome of a decision that is monotonic in x. Throws where the two ends of a value's bar decide differently:
-// either outcome is then right, and what follows from it cannot be judged. A tapped x has no bar, and so never throws.
+// The outcome of a decision that is monotonic in x. Where the two ends of a value's bar decide differently, either
+// outcome is right, and the variance covers the jump.
 Approx decide(const Function& decision, const Approx& x);
+
+// For what follows from such a decision and has no bar: a shape, an index, a branch. The node cannot be judged.
 [[noreturn]] void near_tie();
 
 Approx abs(const Approx& x);
@@ -60,11 +62,13 @@ Approx tanh(const Approx& x);
 Approx erf(const Approx& x);
 Approx sigmoid(const Approx& x);
 Approx square(const Approx& x);
+Approx pow(const Approx& base, double exponent);
 Vec sign(const Vec& x);
 
 // These fold a row into one uniform value.
 Approx sum(const Approx& row);
 Approx mean(const Approx& row);
 Approx largest(const Approx& row);
+Approx product_of(const Approx& row);
 
 }  // namespace assay::ops

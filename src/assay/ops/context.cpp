@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "assay/ops/approx.h"
 #include "assay/tensor/elements.h"
 
 namespace assay::ops {
@@ -12,19 +13,25 @@ constexpr int64_t kMostAxes = 1024;
 
 std::vector<Known> known_of(const std::vector<Estimate>& inputs) {
   std::vector<Known> known;
-  for (const Estimate& input : inputs) {
-    known.push_back({input ? Type::tensor(input.dtype, shape_of(input.dims())) : Type(), input.values, !input});
-  }
+  std::ranges::transform(inputs, std::back_inserter(known), Known::of);
   return known;
 }
 
 }  // namespace
 
-ShapeContext::ShapeContext(const Node& node, int64_t opset, std::vector<Known> inputs)
+Known Known::of(const Estimate& estimate) {
+  if (!estimate) return {.is_left_out = true};
+  Type type = Type::of(estimate.values);
+  if (type.is_tensor()) type.dtype = estimate.dtype;
+  return {.type = std::move(type), .elements = estimate.values, .is_in_doubt = estimate.is_in_doubt()};
+}
+
+ShapeContext::ShapeContext(const Node& node, int64_t opset, std::vector<Known> inputs, GraphInferrer inferrer)
     : node_(node),
       opset_(opset),
       inputs_(std::move(inputs)),
       output_types_(node.outputs().size()),
+      inferrer_(std::move(inferrer)),
       attributes_read_(node.attributes.size()) {
   if (node.outputs().empty()) invalid_model("it has no output");
 }
@@ -70,6 +77,10 @@ Tensor ShapeContext::tensor(std::string_view name) {
   return attribute<StoredTensor>(name, std::nullopt, "a tensor").tensor;
 }
 
+const Graph& ShapeContext::graph(std::string_view name) {
+  return *attribute<std::shared_ptr<Graph>>(name, std::nullopt, "a graph");
+}
+
 std::string ShapeContext::choice(std::string_view name, std::initializer_list<std::string_view> choices) {
   std::string chosen = string(name, std::string(*choices.begin()));
   if (!std::ranges::contains(choices, chosen)) invalid_model("the attribute {} cannot be \"{}\"", name, chosen);
@@ -96,19 +107,27 @@ const Known& ShapeContext::known(size_t i) const {
   return inputs_[i];
 }
 
+const Type& ShapeContext::tensor_type(size_t i) const {
+  if (type(i).kind == Type::Kind::kUnknown) throw NotKnown();
+  if (!type(i).is_tensor()) invalid_model("input {} must be a tensor, but is {}", i, type(i).to_text());
+  return type(i);
+}
+
 DType ShapeContext::dtype(size_t i) const {
-  if (known(i).type.dtype == DType::kUndefined) throw NotKnown();
+  if (tensor_type(i).dtype == DType::kUndefined) throw NotKnown();
   return known(i).type.dtype;
 }
 
 const Shape& ShapeContext::shape(size_t i) const {
-  const std::optional<Shape>& shape = known(i).type.shape;
+  const std::optional<Shape>& shape = tensor_type(i).shape;
   if (!shape) throw NotKnown();
   return *shape;
 }
 
 const Tensor& ShapeContext::elements(size_t i) const {
   if (!knows_elements(i)) throw NotKnown();
+  if (known(i).is_in_doubt) near_tie();
+  std::ignore = tensor_type(i);
   return known(i).elements;
 }
 
@@ -160,14 +179,35 @@ void ShapeContext::require_rank(size_t i, int64_t least, int64_t most) const {
 
 void ShapeContext::set_type(DType dtype, Shape shape, size_t i) {
   if (const auto dims = dims_of(shape)) std::ignore = count_of(*dims);
-  if (i < output_count()) output_types_[i] = Type::tensor(dtype, std::move(shape));
+  set_type(Type::tensor(dtype, std::move(shape)), i);
 }
 
-EvalContext::EvalContext(const Node& node, int64_t opset, std::vector<Estimate> inputs, const Profile* profile)
+void ShapeContext::set_type(Type type, size_t i) {
+  if (i < output_count()) output_types_[i] = std::move(type);
+}
+
+std::optional<GraphTypes> ShapeContext::infer_graph(const Graph& graph, const std::vector<Type>& inputs) const {
+  if (graph.inputs.size() != inputs.size()) {
+    invalid_model("its subgraph takes {}, and gets {}", counted(std::ssize(graph.inputs), "input"), inputs.size());
+  }
+  return inferrer_ ? std::optional(inferrer_(graph, inputs)) : std::nullopt;
+}
+
+EvalContext::EvalContext(const Node& node, int64_t opset, std::vector<Estimate> inputs, const Regime& regime,
+                         GraphRunner runner)
     : ShapeContext(node, opset, known_of(inputs)),
       inputs_(std::move(inputs)),
       outputs_(output_count()),
-      profile_(profile) {}
+      regime_(regime),
+      runner_(std::move(runner)) {}
+
+void EvalContext::admit_inputs() {
+  for (Estimate& input : inputs_) input = regime_.admit(std::move(input));
+}
+
+std::vector<Estimate> EvalContext::run_graph(const Graph& graph, std::vector<Estimate> inputs) const {
+  return runner_(graph, std::move(inputs));
+}
 
 const Estimate& EvalContext::input(size_t i) const {
   if (!has_input(i)) invalid_model("input {} is missing", i);
@@ -186,13 +226,33 @@ Dims EvalContext::output_dims(size_t i) const {
   return *std::move(dims);
 }
 
-Rounding EvalContext::rounding(DType dtype) const {
-  return profile_ != nullptr ? Rounding(*profile_, dtype) : Rounding();
+void EvalContext::set_open_output(Estimate result, std::function<std::string(const Tensor&)> objection, size_t i) {
+  if (regime_.mode == Regime::Mode::kNoise)
+    unsupported("it has several right results, and the engine does not show which");
+  if (regime_.mode == Regime::Mode::kBars && has_output(i)) {
+    result.objection = [objection = std::move(objection), dims = output_type(i).dims()](const Tensor& got) {
+      if (dims && got.dims() != *dims)
+        return text("the engine gives the shape {}, the reference {}", to_text(got.dims()), to_text(*dims));
+      return objection(got);
+    };
+    has_heeded_doubts_ = true;
+  }
+  set_output(std::move(result), i);
+}
+
+void EvalContext::leave_unjudged(const std::string& reason) const {
+  if (regime_.computes_variance()) unsupported("{}", reason);
 }
 
 void EvalContext::set_output(Estimate result, size_t i) {
+  has_heeded_doubts_ |= static_cast<bool>(result.variance);
   if (!has_output(i)) return;
+  if (!output_type(i).is_tensor()) {
+    outputs_[i] = std::move(result);
+    return;
+  }
   result.dtype = output_dtype(i);
+  if (result.is_in_doubt() && max_of(Vec::read(result.variance, 0, result.variance.size())) <= 0) result.variance = {};
   if (result.values.dtype() != result.dtype && !(is_float(result.dtype) && result.values.dtype() == DType::kFloat64)) {
     result.values = result.rounded();
   }

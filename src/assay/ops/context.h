@@ -6,8 +6,7 @@
 
 #include "assay/base/error.h"
 #include "assay/ir/graph.h"
-#include "assay/ops/estimate.h"
-#include "assay/tensor/precision.h"
+#include "assay/ops/regime.h"
 
 namespace assay::ops {
 
@@ -16,6 +15,15 @@ struct Known {
   Type type;
   Tensor elements;
   bool is_left_out = false;
+  bool is_in_doubt = false;  // as Estimate says
+
+  static Known of(const Estimate& estimate);
+};
+
+// What follows for a subgraph from the types of its inputs.
+struct GraphTypes {
+  std::vector<Type> outputs;
+  Dim cost;
 };
 
 // Thrown by ShapeContext when a shape rule needs what is not known before the model runs.
@@ -24,7 +32,9 @@ struct NotKnown : std::exception {};
 // What a shape rule sees of a node. Every accessor checks, and throws an Error that blames the model.
 class ShapeContext {
  public:
-  ShapeContext(const Node& node, int64_t opset, std::vector<Known> inputs);
+  using GraphInferrer = std::function<GraphTypes(const Graph&, const std::vector<Type>&)>;
+
+  ShapeContext(const Node& node, int64_t opset, std::vector<Known> inputs, GraphInferrer inferrer = {});
 
   [[nodiscard]] const Node& node() const { return node_; }
   [[nodiscard]] int64_t opset() const { return opset_; }
@@ -39,6 +49,7 @@ class ShapeContext {
   std::vector<float> numbers(std::string_view name);
   std::vector<std::string> strings(std::string_view name);
   Tensor tensor(std::string_view name);
+  const Graph& graph(std::string_view name);
   // One of `choices`, of which the first is the default.
   std::string choice(std::string_view name, std::initializer_list<std::string_view> choices);
   // For an attribute that does not affect the result.
@@ -48,6 +59,9 @@ class ShapeContext {
 
   [[nodiscard]] size_t input_count() const { return inputs_.size(); }
   [[nodiscard]] bool has_input(size_t i) const;
+  [[nodiscard]] const Known& known(size_t i) const;
+  [[nodiscard]] const Type& type(size_t i) const { return known(i).type; }
+  // These two are for a tensor.
   [[nodiscard]] DType dtype(size_t i) const;
   [[nodiscard]] const Shape& shape(size_t i) const;
   [[nodiscard]] int64_t rank(size_t i) const { return std::ssize(shape(i)); }
@@ -73,15 +87,23 @@ class ShapeContext {
   [[nodiscard]] bool has_output(size_t i) const { return i < output_count() && node_.outputs()[i] != nullptr; }
   // An output that the node does not have is passed over.
   void set_type(DType dtype, Shape shape, size_t i = 0);
+  void set_type(Type type, size_t i = 0);
   [[nodiscard]] const Type& output_type(size_t i = 0) const { return output_types_.at(i); }
   // For an operator whose first output follows from shapes alone.
   void set_elements(Tensor elements) { output_elements_ = std::move(elements); }
   [[nodiscard]] const Tensor& output_elements() const { return output_elements_; }
 
+  // In arithmetic operations, of which a multiply-add is two.
+  void set_cost(Dim operations) { cost_ = std::move(operations); }
+  [[nodiscard]] const std::optional<Dim>& cost() const { return cost_; }
+
+  // None while the node is computed: its results then bring their own types.
+  [[nodiscard]] std::optional<GraphTypes> infer_graph(const Graph& graph, const std::vector<Type>& inputs) const;
+
  private:
   template <class T>
   T attribute(std::string_view name, std::optional<T> fallback, std::string_view kind);
-  [[nodiscard]] const Known& known(size_t i) const;
+  [[nodiscard]] const Type& tensor_type(size_t i) const;
   [[nodiscard]] const Tensor& single_element(size_t i) const;
 
   const Node& node_;
@@ -89,14 +111,26 @@ class ShapeContext {
   std::vector<Known> inputs_;
   std::vector<Type> output_types_;
   Tensor output_elements_;
+  std::optional<Dim> cost_;
+  GraphInferrer inferrer_;
   std::vector<bool> attributes_read_;
 };
 
 // What an operator sees when it computes. Its shape rule has already run, on the same context.
 class EvalContext : public ShapeContext {
  public:
-  // Without a profile, no error bars are computed.
-  EvalContext(const Node& node, int64_t opset, std::vector<Estimate> inputs, const Profile* profile);
+  using GraphRunner = std::function<std::vector<Estimate>(const Graph&, std::vector<Estimate>)>;
+
+  EvalContext(const Node& node, int64_t opset, std::vector<Estimate> inputs, const Regime& regime,
+              GraphRunner runner = {});
+
+  [[nodiscard]] const Regime& regime() const { return regime_; }
+
+  // From now on input() gives what an engine of narrow storage has. elements() stays as it is, for sizes and scales.
+  void admit_inputs();
+
+  // Runs a subgraph, which may read the values around the node.
+  [[nodiscard]] std::vector<Estimate> run_graph(const Graph& graph, std::vector<Estimate> inputs) const;
 
   [[nodiscard]] const Estimate& input(size_t i) const;
   [[nodiscard]] const Dims& dims(size_t i) const { return input(i).dims(); }
@@ -108,17 +142,26 @@ class EvalContext : public ShapeContext {
 
   // How an engine rounds results of the first output's type, or of another.
   [[nodiscard]] Rounding rounding() const { return rounding(output_dtype()); }
-  [[nodiscard]] Rounding rounding(DType dtype) const;
+  [[nodiscard]] Rounding rounding(DType dtype) const { return regime_.rounding(dtype); }
 
   // The result takes the type and shape that the shape rule gave, where it gave one.
   void set_output(Estimate result, size_t i = 0);
   void set_output(Tensor exact, size_t i = 0) { set_output(Estimate(std::move(exact)), i); }
+  // For a result that is one of several right ones: see Estimate::objection.
+  void set_open_output(Estimate result, std::function<std::string(const Tensor&)> objection, size_t i = 0);
+  // For a case that ONNX leaves open, where the reference has a likely result. It goes on with that, but cannot judge.
+  void leave_unjudged(const std::string& reason) const;
+
+  // Whether some result came with a variance. If none did, integer inputs that were in doubt have been taken as sure.
+  [[nodiscard]] bool has_heeded_doubts() const { return has_heeded_doubts_; }
   [[nodiscard]] std::vector<Estimate> take_outputs() { return std::move(outputs_); }
 
  private:
   std::vector<Estimate> inputs_;
   std::vector<Estimate> outputs_;
-  const Profile* profile_;
+  Regime regime_;
+  GraphRunner runner_;
+  bool has_heeded_doubts_ = false;
 };
 
 }  // namespace assay::ops

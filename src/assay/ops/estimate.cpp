@@ -2,12 +2,45 @@
 
 #include <algorithm>
 
+#include "assay/base/error.h"
 #include "assay/tensor/elements.h"
 #include "assay/tensor/rearrange.h"
 
 namespace assay {
 
-Tensor Estimate::rounded() const { return convert(values, dtype); }
+Tensor Estimate::rounded() const {
+  if (!values.is_sequence()) return convert(values, dtype);
+  std::vector<Tensor> tensors;
+  for (const Tensor& each : values.items()) tensors.push_back(convert(each, values.item_dtype()));
+  return Tensor::sequence_of(values.item_dtype(), std::move(tensors));
+}
+
+Estimate Estimate::sequence_of(DType item_dtype, std::span<const Estimate> items) {
+  std::vector<Tensor> all_values;
+  std::vector<Tensor> variances;
+  for (const Estimate& each : items) {
+    all_values.push_back(each.values);
+    variances.push_back(each.variance);
+  }
+  Estimate sequence(Tensor::sequence_of(item_dtype, std::move(all_values)));
+  if (std::ranges::any_of(variances, &Tensor::is_array)) {
+    sequence.variance = Tensor::sequence_of(DType::kFloat64, std::move(variances));
+  }
+  return sequence;
+}
+
+Estimate Estimate::item(int64_t index) const {
+  Estimate one(values.items()[index]);
+  one.dtype = values.item_dtype();
+  if (variance) one.variance = variance.items()[index];
+  return one;
+}
+
+std::vector<Estimate> Estimate::items() const {
+  std::vector<Estimate> all;
+  for (int64_t i = 0; i < values.size(); ++i) all.push_back(item(i));
+  return all;
+}
 
 Estimate Estimate::moved(const std::function<Tensor(const Tensor&)>& move) const {
   return move_together({this, 1}, [&](std::span<const Tensor> tensors) { return move(tensors[0]); });
@@ -51,6 +84,27 @@ Estimate move_together(std::span<const Estimate> sources, const std::function<Te
   }
   result.variance = move(tensors);
   return result;
+}
+
+Estimate stack(std::span<const Estimate> parts, int64_t axis) {
+  Dims dims = parts[0].dims();
+  dims.push_back(1);
+  std::rotate(dims.begin() + axis, dims.end() - 1, dims.end());
+  std::vector<Estimate> slices;
+  for (const Estimate& part : parts) {
+    if (part.dtype != parts[0].dtype || part.dims() != parts[0].dims() || !part.values.is_array()) {
+      invalid_model("it cannot stack {}{} and {}{}", parts[0].dtype, to_text(parts[0].dims()), part.dtype,
+                    to_text(part.dims()));
+    }
+    slices.push_back(part.reshaped(dims));
+  }
+  return move_together(slices, [&](std::span<const Tensor> tensors) { return concatenate(tensors, axis); });
+}
+
+Estimate slice_at(const Estimate& whole, int64_t axis, int64_t position) {
+  Dims dims = whole.dims();
+  dims.erase(dims.begin() + axis);
+  return whole.moved([&](const Tensor& x) { return take_along(x, axis, Dims{position}).reshaped(dims); });
 }
 
 }  // namespace assay

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <span>
+#include <string>
 
 #include "assay/tensor/tensor.h"
 
@@ -10,25 +11,36 @@ namespace assay {
 // The error bar is this many standard deviations.
 inline constexpr double kBar = 8;
 
-// A tensor as the reference knows it: each value, and the variance of the error that a correct engine may have there.
+// Where rounding can turn a decision, the other outcome scores this much. It is then inside the bar, and twice the
+// jump is outside.
+inline constexpr double kScoreOfFlip = 6;
+
+// A value as the reference knows it: each element, and the variance of the error that a correct engine may have there.
 struct Estimate {
   DType dtype = DType::kUndefined;  // as in the model
 
   // Floats that were computed are held in float64. Weights, inputs and what was only moved keep their own type.
   Tensor values;
 
-  // In float64. Empty if an engine must give the values exactly.
+  // In float64. Empty if an engine must give the values exactly. Integers have one only at near ties.
   Tensor variance;
 
   // Further variance at a flat index, from effects that are too slow to work out for every value. The judge asks
-  // before it raises an alarm.
+  // before it raises an alarm. It is infinite where a running sum may overflow.
   std::function<double(int64_t)> second_look;
+
+  // Set where several results are right that no bar describes, and `values` is one of them: a ranking with near ties,
+  // an order that is left open, a random draw. It says what is wrong with another result, or nothing.
+  std::function<std::string(const Tensor&)> objection;
 
   Estimate() = default;
   explicit Estimate(Tensor exact) : dtype(exact.dtype()), values(std::move(exact)) {}
 
   explicit operator bool() const { return static_cast<bool>(values); }
   [[nodiscard]] const Dims& dims() const { return values.dims(); }
+
+  // Whether these are integers or booleans, of which a near tie has left some in doubt.
+  [[nodiscard]] bool is_in_doubt() const { return variance && values.is_array() && !is_float(dtype); }
 
   // The values, rounded to the model's type.
   [[nodiscard]] Tensor rounded() const;
@@ -37,9 +49,20 @@ struct Estimate {
   [[nodiscard]] Estimate moved(const std::function<Tensor(const Tensor&)>& move) const;
   [[nodiscard]] Estimate reshaped(const Dims& new_dims) const;
   [[nodiscard]] Estimate transposed(const Dims& permutation) const;
+
+  // A sequence keeps its items' values and variances as two sequences.
+  static Estimate sequence_of(DType item_dtype, std::span<const Estimate> items);
+  [[nodiscard]] Estimate item(int64_t index) const;
+  [[nodiscard]] std::vector<Estimate> items() const;
 };
 
 // The same for a move that draws on several tensors of one type.
 Estimate move_together(std::span<const Estimate> sources, const std::function<Tensor(std::span<const Tensor>)>& move);
+
+// The tensors, which have one shape, along a new axis.
+Estimate stack(std::span<const Estimate> parts, int64_t axis);
+
+// The slice at one position of an axis, without that axis.
+Estimate slice_at(const Estimate& whole, int64_t axis, int64_t position);
 
 }  // namespace assay

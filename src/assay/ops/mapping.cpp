@@ -116,7 +116,28 @@ void evaluate_integers(EvalContext& c, const IntegerFunction& function) {
       std::transform(values, values + size, other.data<int64_t>() + begin, values, std::cref(function));
     });
   }
-  c.set_output(std::move(result));
+  Estimate output(std::move(result));
+  // A boolean is in doubt wherever one that it comes from is.
+  const std::vector<Estimate> inputs = c.inputs();
+  if (c.output_dtype() == DType::kBool && std::ranges::any_of(inputs, &Estimate::is_in_doubt)) {
+    output.variance = map_elements(inputs, DType::kBool, dims, {}, [](std::span<const Approx> x) {
+                        Vec doubts = x[0].value * 0;
+                        for (const Approx& each : x) doubts = doubts + each.variance;
+                        return Approx(0, less(0, doubts) / (kScoreOfFlip * kScoreOfFlip), nullptr);
+                      }).variance;
+  }
+  c.set_output(std::move(output));
+}
+
+Estimate to_either_integer(const Estimate& floats, DType dtype, const Regime& regime) {
+  return map_elements({&floats, 1}, dtype, floats.dims(), {}, [&](std::span<const Approx> x) {
+    const auto held = [&](const Vec& v) { return min(max(v, lowest_of(dtype)), highest_of(dtype)); };
+    const Vec y = held(round(x[0].value));
+    if (!regime.computes_variance()) return Approx(y, 0, nullptr);
+    const Vec reach = sqrt(x[0].variance) * kBar;
+    const Vec jump = max(held(ceil(x[0].value + reach)) - y, y - held(floor(x[0].value - reach)));
+    return Approx(y, add_square(0, 1 / (kScoreOfFlip * kScoreOfFlip), jump), nullptr);
+  });
 }
 
 }  // namespace assay::ops

@@ -46,6 +46,9 @@ using IntegerFunction = std::function<int64_t(int64_t, int64_t)>;
 // Sets a node's output to the fold of `function` over its inputs. A single input is paired with 0.
 void evaluate_integers(EvalContext& c, const IntegerFunction& function);
 
+// Floats as integers of `dtype`, for an operator that does not say how it rounds. Either neighbour is right.
+Estimate to_either_integer(const Estimate& floats, DType dtype, const Regime& regime);
+
 // a < b, for integers of `dtype` that are held in int64.
 inline bool is_less(DType dtype, int64_t a, int64_t b) {
   return dtype == DType::kUint64 ? static_cast<uint64_t>(a) < static_cast<uint64_t>(b) : a < b;

@@ -2,6 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
+
+#include "assay/ops/mapping.h"
+#include "assay/tensor/elements.h"
 
 namespace assay::ops {
 namespace {
@@ -16,7 +20,43 @@ void for_each_group(std::span<const double> sorted, double width, const Visit& v
   }
 }
 
+constexpr size_t kLimbs = 4;
+constexpr int kLimbBits = 16;
+
+// x = Σ limb[i]·2^(16i), with as few limbs as the largest value needs.
+std::vector<Estimate> limbs_of(const Tensor& x) {
+  std::vector<int64_t> rest = integers_of(x);
+  std::vector<Estimate> limbs;
+  while (limbs.empty() || (limbs.size() < kLimbs && std::ranges::any_of(rest, std::identity()))) {
+    Tensor limb = Tensor::uninitialized(DType::kInt16, x.dims());
+    for (size_t i = 0; i < rest.size(); ++i) {
+      const auto low = limb.mutable_data<int16_t>()[i] = static_cast<int16_t>(rest[i]);
+      rest[i] = wrapping_add(rest[i], -low) >> kLimbBits;
+    }
+    limbs.emplace_back(limb);
+  }
+  return limbs;
+}
+
 }  // namespace
+
+Tensor bilinear_on_integers(const Tensor& a, const Tensor& b,
+                            const std::function<Estimate(const Estimate&, const Estimate&)>& in_float64) {
+  const std::vector<Estimate> left = limbs_of(a);
+  const std::vector<Estimate> right = limbs_of(b);
+  Tensor total;
+  for (size_t i = 0; i < left.size(); ++i) {
+    for (size_t j = 0; j < right.size() && i + j < kLimbs; ++j) {
+      const Tensor part = convert(in_float64(left[i], right[j]).values, DType::kInt64);
+      if (!total) total = Tensor::zeros(DType::kInt64, part.dims());
+      for (int64_t at = 0; at < part.size(); ++at) {
+        int64_t& sum = total.mutable_data<int64_t>()[at];
+        sum = wrapping_add(sum, wrapping_multiply(part.data<int64_t>()[at], int64_t{1} << (kLimbBits * (i + j))));
+      }
+    }
+  }
+  return total;
+}
 
 double second_look_at_sum(std::span<const double> terms, const Rounding& rounding) {
   const double u = rounding.accumulator;
@@ -40,6 +80,7 @@ double second_look_at_sum(std::span<const double> terms, const Rounding& roundin
   // come together, so the running sum may reach their total. Taking Σ|t| for it would blind us to faults in sums
   // whose terms cancel.
   for_each_group(sorted, u * magnitudes / 4, [&](double, double sum) { peak = std::max(peak, std::abs(sum)); });
+  if (peak > rounding.largest_sum) return std::numeric_limits<double>::infinity();
   const double q = u * peak;
 
   // Terms that agree to a fraction of the grid all round the same way, so their errors add up and not in squares.

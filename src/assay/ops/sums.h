@@ -32,4 +32,8 @@ kernels::Operand operand_of(const Estimate& source, const std::function<kernels:
 Estimate dot(kernels::Product product, const Dims& dims, const Rounding& rounding);
 Estimate dot(const EvalContext& c, kernels::Product product);
 
+// A bilinear function of two integer tensors, modulo 2⁶⁴. `in_float64` is exact on pieces of 16 bits.
+Tensor bilinear_on_integers(const Tensor& a, const Tensor& b,
+                            const std::function<Estimate(const Estimate&, const Estimate&)>& in_float64);
+
 }  // namespace assay::ops

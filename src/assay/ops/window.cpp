@@ -19,9 +19,9 @@ struct Settings {
   Dims strides, dilations, pads;
   std::string auto_pad;
 
-  Settings(ShapeContext& c, const Dims& kernel) {
-    c.require_rank(0, 3);
-    const size_t axes = c.rank(0) - 2;
+  Settings(ShapeContext& c, const Dims& kernel) : Settings(c, kernel, (c.require_rank(0, 3), c.rank(0) - 2)) {}
+
+  Settings(ShapeContext& c, const Dims& kernel, size_t axes) {
     const auto read = [&](std::string_view name, size_t count, int64_t least) {
       Dims values = c.integers(name, Dims{});
       if (values.empty()) values.assign(count, least);
@@ -95,11 +95,12 @@ Spreading spreading_of(EvalContext& c, const Dims& kernel) {
   return spreading;
 }
 
-Shape windowed_shape(ShapeContext& c, const Dim& channels, const Dims& kernel, bool ceil_mode) {
-  const Settings s(c, kernel);
-  Shape shape{c.shape(0)[0], channels};
+namespace {
+
+Shape places_of(const Settings& s, const Shape& image, const Dims& kernel, bool ceil_mode) {
+  Shape shape;
   for (size_t i = 0; i < kernel.size(); ++i) {
-    const Dim& input = c.shape(0)[i + 2];
+    const Dim& input = image[i + 2];
     const int64_t stride = s.strides[i];
     if (s.keeps_size()) {
       shape.push_back((input + stride - 1) / stride);
@@ -112,7 +113,7 @@ Shape windowed_shape(ShapeContext& c, const Dim& channels, const Dims& kernel, b
       // A last window that would start in the padding is dropped.
       if (ceil_mode && (size.value() - 1) * stride >= input.value() + s.pads[i]) size = size - 1;
       if (size.value() < 1) {
-        invalid_model("the window of {} does not fit into axis {} of {}", extent, i + 2, to_text(c.shape(0)));
+        invalid_model("the window of {} does not fit into axis {} of {}", extent, i + 2, to_text(image));
       }
     }
     shape.push_back(size);
@@ -120,17 +121,15 @@ Shape windowed_shape(ShapeContext& c, const Dim& channels, const Dims& kernel, b
   return shape;
 }
 
-kernels::Window window_of(EvalContext& c, const Dims& kernel) {
-  const Settings s(c, kernel);
-  const Dims output = c.output_dims();
+kernels::Window window_from(const Settings& s, const Dims& image, const Dims& kernel, const Dims& places) {
   const auto axes = std::ssize(kernel);
-  kernels::Window w{.input = {c.dims(0).begin() + 2, c.dims(0).end()},
+  kernels::Window w{.input = {image.begin() + 2, image.end()},
                     .kernel = kernel,
                     .strides = s.strides,
                     .dilations = s.dilations,
                     .pads_before = {s.pads.begin(), s.pads.begin() + axes},
                     .pads_after = {s.pads.begin() + axes, s.pads.end()},
-                    .output = {output.begin() + 2, output.end()}};
+                    .output = places};
   for (int64_t i = 0; i < axes && s.keeps_size(); ++i) {
     const int64_t reach = (w.output[i] - 1) * w.strides[i] + (kernel[i] - 1) * w.dilations[i] + 1;
     const int64_t padding = std::max<int64_t>(reach - w.input[i], 0);
@@ -138,6 +137,25 @@ kernels::Window window_of(EvalContext& c, const Dims& kernel) {
     w.pads_after[i] = padding - w.pads_before[i];
   }
   return w;
+}
+
+}  // namespace
+
+Shape windowed_shape(ShapeContext& c, const Dim& channels, const Dims& kernel, bool ceil_mode) {
+  Shape shape = places_of(Settings(c, kernel), c.shape(0), kernel, ceil_mode);
+  shape.insert(shape.begin(), {c.shape(0)[0], channels});
+  return shape;
+}
+
+kernels::Window window_of(EvalContext& c, const Dims& kernel) {
+  const Dims output = c.output_dims();
+  return window_from(Settings(c, kernel), c.dims(0), kernel, {output.begin() + 2, output.end()});
+}
+
+kernels::Window window_over(ShapeContext& c, const Dims& image, const Dims& kernel) {
+  if (image.size() < 3) invalid_model("its image has no spatial axis");
+  const Settings s(c, kernel, image.size() - 2);
+  return window_from(s, image, kernel, dims_of(places_of(s, shape_of(image), kernel, false)).value_or(Dims{}));
 }
 
 }  // namespace assay::ops

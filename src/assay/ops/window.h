@@ -12,6 +12,9 @@ Shape windowed_shape(ShapeContext& c, const Dim& channels, const Dims& kernel, b
 
 kernels::Window window_of(EvalContext& c, const Dims& kernel);
 
+// The window over an image that is not the input.
+kernels::Window window_over(ShapeContext& c, const Dims& image, const Dims& kernel);
+
 // The same for a transposed convolution, which also has output_padding and output_shape.
 Shape transposed_shape(ShapeContext& c, const Dim& channels, const Dims& kernel);
 

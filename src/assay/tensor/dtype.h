@@ -35,6 +35,10 @@ enum class DType : uint8_t {
   kFloat8E8M0,
   kUint2,
   kInt2,
+
+  // Not ONNX's: the types of a Tensor that stands for a sequence, and for an optional that holds nothing.
+  kSequence,
+  kNone,
 };
 
 // Throws for a number that ONNX does not define.

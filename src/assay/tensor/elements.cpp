@@ -194,7 +194,7 @@ Tensor convert(const Tensor& tensor, DType dtype) {
 }
 
 DType unpacked(DType dtype) {
-  if (bits_of(dtype) >= 8) return dtype;
+  if (bits_of(dtype) >= 8 || !is_numeric(dtype)) return dtype;
   if (is_float(dtype)) return DType::kFloat32;
   return is_signed(dtype) ? DType::kInt8 : DType::kUint8;
 }

@@ -1,6 +1,7 @@
 #include "assay/tensor/float_format.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <limits>
 #include <stdexcept>
@@ -32,6 +33,24 @@ double FloatFormat::round(double value) const {
   const int last_place = std::ilogb(std::max(std::abs(value), smallest_normal())) - mantissa_bits;
   const double rounded = std::ldexp(std::nearbyint(std::ldexp(value, -last_place)), last_place);
   return std::abs(rounded) > largest() ? std::copysign(kInfinity, value) : rounded;
+}
+
+// Adding a power of two whose last place is the format's makes the processor do the rounding.
+void FloatFormat::round(std::span<const double> values, double* out, bool flushes) const {
+  constexpr uint64_t kExponent = uint64_t{0x7ff} << 52;
+  const double least = smallest_normal();
+  const double most = largest();
+  const double lift = std::ldexp(1.0, 52 - mantissa_bits);
+  const double flushed_below = flushes ? least : 0;
+  for (size_t i = 0; i < values.size(); ++i) {
+    const double magnitude = std::abs(values[i]);
+    const double binade =
+        std::bit_cast<double>(std::bit_cast<uint64_t>(std::clamp(magnitude, least, most)) & kExponent);
+    const double rounded = (magnitude + binade * lift) - binade * lift;
+    const double kept = rounded < flushed_below ? 0 : rounded;
+    const double result = std::copysign(kept > most ? kInfinity : kept, values[i]);
+    out[i] = magnitude == magnitude ? result : values[i];  // NOLINT(misc-redundant-expression): false for NaN
+  }
 }
 
 uint16_t FloatFormat::encode(double value) const {

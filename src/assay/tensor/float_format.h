@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 
 #include "assay/tensor/dtype.h"
 
@@ -28,6 +29,11 @@ struct FloatFormat {
 
   // Rounds to nearest, ties to even. Too large a value becomes infinite, whether the format has infinities or not.
   [[nodiscard]] double round(double value) const;
+
+  // The same for many values, which may be rounded in place. With `flushes`, a subnormal result becomes zero.
+  void round(std::span<const double> values, double* out, bool flushes = false) const;
+
+  friend bool operator==(const FloatFormat&, const FloatFormat&) = default;
 
   // For formats of up to 16 bits. Where there is no infinity it is encoded as NaN, or else as the largest value.
   [[nodiscard]] uint16_t encode(double value) const;

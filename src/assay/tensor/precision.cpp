@@ -6,10 +6,17 @@
 
 namespace assay {
 
+FloatFormat Profile::storage_of(DType dtype) const { return dtype == DType::kFloat32 ? storage : format_of(dtype); }
+
 Profile profile_named(std::string_view name) {
-  if (name == "float32") return {};
+  const auto storing = [](DType dtype) {
+    return Profile{.name = std::string(name_of(dtype)), .storage = format_of(dtype), .accumulator = Profile().storage};
+  };
+  if (name == "fp32" || name == "f32" || name == "float32") return {};
   if (name == "tf32") return {.name = "tf32", .factors = kTf32};
-  unsupported("the precision \"{}\" is unknown", name);
+  if (name == "bf16" || name == "bfloat16") return storing(DType::kBfloat16);
+  if (name == "fp16" || name == "f16" || name == "float16") return storing(DType::kFloat16);
+  throw Error(Cause::kBadInput, text("the precision \"{}\" is unknown", name), "choose fp32, tf32, bf16 or fp16");
 }
 
 Rounding::Rounding(const Profile& profile, DType dtype) {
@@ -19,7 +26,7 @@ Rounding::Rounding(const Profile& profile, DType dtype) {
     // Twice the unit, since the reference rounds as much as the engine. A variance must hold the square of `tiny`.
     unit = factors = accumulator = 2 * own.unit_roundoff();
     tiny = 1e-150;
-    largest = own.largest();
+    largest = largest_sum = own.largest();
     return;
   }
   unit = std::max(own.unit_roundoff(), profile.storage.unit_roundoff());
@@ -27,6 +34,7 @@ Rounding::Rounding(const Profile& profile, DType dtype) {
   accumulator = profile.accumulator.unit_roundoff();
   tiny = std::max(own.smallest_normal(), profile.storage.smallest_normal()) / 4;
   largest = std::min(own.largest(), profile.storage.largest());
+  largest_sum = profile.accumulator.largest();
 }
 
 double Rounding::of_sum(int64_t terms) const {

@@ -14,9 +14,13 @@ struct Profile {
   FloatFormat storage = format_of(DType::kFloat32);
   FloatFormat factors = storage;  // what matrix products and convolutions round their operands to
   FloatFormat accumulator = storage;
+  bool flushes = false;  // subnormal values to zero
+
+  // The format in which the engine keeps a tensor of the model's float type.
+  [[nodiscard]] FloatFormat storage_of(DType dtype) const;
 };
 
-// "float32" or "tf32", as a worker reports it.
+// fp32, tf32, bf16 or fp16, each also by its name as a type. All of them add in float32.
 Profile profile_named(std::string_view name);
 
 // The sizes of the rounding errors in a tensor of one type. All are 0 for exact arithmetic.
@@ -26,6 +30,10 @@ struct Rounding {
   double accumulator = 0;  // that of a running sum
   double tiny = 0;         // what underflow may cost
   double largest = 0;      // beyond which a result overflows
+  double largest_sum = 0;  // and a running sum
+
+  // Where set, the arithmetic has no bars, and is to round its factors and running sums as this engine would.
+  const Profile* imitated = nullptr;
 
   Rounding() = default;
   Rounding(const Profile& profile, DType dtype);

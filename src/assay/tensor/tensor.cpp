@@ -88,7 +88,18 @@ Tensor Tensor::of_strings(Dims dims, std::span<const std::string_view> strings) 
   return tensor;
 }
 
-bool Tensor::is_aligned() const { return reinterpret_cast<uintptr_t>(data<char>()) % byte_size(dtype_, 1) == 0; }
+Tensor Tensor::sequence_of(DType item_dtype, std::vector<Tensor> items) {
+  Tensor sequence(DType::kSequence, {std::ssize(items)}, {});
+  sequence.item_dtype_ = item_dtype;
+  sequence.items_ = std::make_shared<const std::vector<Tensor>>(std::move(items));
+  return sequence;
+}
+
+Tensor Tensor::none() { return {DType::kNone, {0}, {}}; }
+
+bool Tensor::is_aligned() const {
+  return !is_array() || reinterpret_cast<uintptr_t>(data<char>()) % byte_size(dtype_, 1) == 0;
+}
 
 const std::string& Tensor::string_at(int64_t index) const { return *data<const std::string*>()[index]; }
 
@@ -98,15 +109,20 @@ Tensor Tensor::reshaped(Dims dims) const {
 }
 
 Tensor Tensor::clone() const {
+  if (!is_array()) return *this;
   Tensor copy = uninitialized(dtype_, dims_);
   std::ranges::copy(bytes_.view(), copy.mutable_data<char>());
   return copy;
 }
 
-std::string Tensor::type_text() const { return text("{}{}", dtype_, to_text(dims_)); }
+std::string Tensor::type_text() const {
+  if (is_sequence()) return text("a sequence of {}", counted(size_, text("{} tensor", item_dtype_)));
+  return dtype_ == DType::kNone ? "nothing" : text("{}{}", dtype_, to_text(dims_));
+}
 
 bool operator==(const Tensor& a, const Tensor& b) {
-  return a.dtype_ == b.dtype_ && a.dims_ == b.dims_ && a.bytes_.view() == b.bytes_.view();
+  return a.dtype_ == b.dtype_ && a.dims_ == b.dims_ && a.bytes_.view() == b.bytes_.view() &&
+         std::ranges::equal(a.items(), b.items());
 }
 
 }  // namespace assay

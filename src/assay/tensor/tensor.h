@@ -16,6 +16,9 @@ namespace assay {
 // elements, which only their maker writes. Elements that are mapped from a file may be unaligned.
 //
 // A string tensor holds pointers into a pool of unique strings, so its elements move and compare as bytes do.
+//
+// The two other kinds of value in a model travel as Tensors too: a sequence, whose elements are its items(), and an
+// optional that holds nothing. An optional that holds something is that thing.
 class Tensor {
  public:
   // No tensor at all.
@@ -27,6 +30,8 @@ class Tensor {
   static Tensor uninitialized(DType dtype, Dims dims);
   static Tensor zeros(DType dtype, Dims dims);
   static Tensor of_strings(Dims dims, std::span<const std::string_view> strings);
+  static Tensor sequence_of(DType item_dtype, std::vector<Tensor> items);
+  static Tensor none();
 
   explicit operator bool() const { return dtype_ != DType::kUndefined; }
 
@@ -49,6 +54,11 @@ class Tensor {
 
   [[nodiscard]] const std::string& string_at(int64_t index) const;
 
+  [[nodiscard]] bool is_sequence() const { return dtype_ == DType::kSequence; }
+  [[nodiscard]] bool is_array() const { return *this && !is_sequence() && dtype_ != DType::kNone; }
+  [[nodiscard]] DType item_dtype() const { return item_dtype_; }
+  [[nodiscard]] std::span<const Tensor> items() const { return items_ ? *items_ : std::span<const Tensor>(); }
+
   [[nodiscard]] Tensor reshaped(Dims dims) const;
 
   // An aligned copy that owns its memory.
@@ -62,9 +72,11 @@ class Tensor {
 
  private:
   DType dtype_ = DType::kUndefined;
+  DType item_dtype_ = DType::kUndefined;
   Dims dims_;
   int64_t size_ = 0;
   Bytes bytes_;
+  std::shared_ptr<const std::vector<Tensor>> items_;
 };
 
 struct NamedTensor {

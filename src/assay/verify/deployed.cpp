@@ -4,8 +4,9 @@
 #include <array>
 
 #include "assay/interp/reference.h"
+#include "assay/interp/sampling.h"
 #include "assay/ir/cut_out.h"
-#include "assay/kernels/vec.h"
+#include "assay/kernels/whole.h"
 #include "assay/tensor/elements.h"
 #include "assay/verify/judge.h"
 
@@ -15,25 +16,12 @@ namespace {
 using kernels::Vec;
 
 constexpr size_t kMostNoisyRuns = 3;
-// Noise at half the bar, scaled back afterwards, also flips the decisions that a correct engine might.
-constexpr double kAmplitude = kBar / 2;
-
-// Widens the bars to cover these squared errors. A few samples say little about one value, so a float gets at least
-// the tensor's mean square.
-void widen(Estimate& expected, const Tensor& squares) {
-  const double mean = mean_of(squares);
-  if (mean == 0) return;
-  const double least = is_float(expected.dtype) ? mean : 0;
-  expected.variance = combine(expected.variance ? expected.variance : squares, squares,
-                              [&](const Vec& so_far, const Vec& square) { return max(max(so_far, square), least); });
-}
-
 bool has_type_of(const Estimate& expected, const Tensor& tensor) {
   return tensor.dtype() == expected.dtype && tensor.dims() == expected.dims();
 }
 
-// A variance that is carried through a deep model comes out far too small or far too large. So the bars of the outputs
-// come from samples of what rounding does to them: the tapped run, and runs of the reference with noise.
+// The bars of the outputs come from samples of what rounding does to them: the tapped run, and runs of the reference
+// with noise.
 class OutputJudge {
  public:
   OutputJudge(Trial& trial, const TensorMap& feeds, const Truth& truth, const TappedRun& tapped)
@@ -58,17 +46,17 @@ class OutputJudge {
   Deployed judge_values(size_t index, const Tensor& got, const Tensor& of_taps) {
     const Value& output = *trial_.model.graph->outputs[index];
     Estimate expected = truth_->at(index);
-    const Rounding rounding = trial_.rounding(expected.dtype);
+    const Rounding rounding = trial_.rounding(expected);
     const bool has_taps = has_type_of(expected, of_taps);
     if (tapped_.is_proven && of_taps && !has_taps) {
       return unjudged(output, "its shape depends on a decision that rounding can turn");
     }
-    const bool can_widen = is_numeric(expected.dtype) && has_type_of(expected, got);
+    const bool can_widen = has_type_of(expected, got);
 
     // The tapped run, proven node by node, is one sample of honest rounding. Most models need no more.
     if (tapped_.is_proven && has_taps && can_widen) {
       if (is_float(expected.dtype)) expected.values = with_overflows(expected.values, of_taps);
-      widen(expected, squared_difference(of_taps, expected.values));
+      interp::widen_to_cover(expected, of_taps);
     }
     for (size_t runs = 0;; ++runs) {
       const Comparison comparison = compare(expected, got, rounding);
@@ -85,7 +73,8 @@ class OutputJudge {
         report(output, comparison, expected, got);
         return Deployed::kWrong;
       }
-      widen(expected, noise_squares(runs, index));
+      interp::widen_to_cover(expected, noisy_output(runs, index), ops::Regime::kAmplitude);
+      if (runs == 0) interp::widen_by_last_rounding(expected, trial_.engine.info().profile);
     }
   }
 
@@ -96,21 +85,17 @@ class OutputJudge {
 
   // The reference runs on in float64 where the model's own type has overflowed.
   static Tensor with_overflows(const Tensor& values, const Tensor& of_taps) {
-    return combine(values, of_taps, [](const Vec& y, const Vec& tap) { return select(is_finite(tap), y, tap); });
+    return kernels::combine(values, of_taps,
+                            [](const Vec& y, const Vec& tap) { return select(is_finite(tap), y, tap); });
   }
 
-  // The squared errors of an output in one run with noise.
-  Tensor noise_squares(size_t run, size_t index) {
+  const Tensor& noisy_output(size_t run, size_t index) {
     if (run == noisy_.size()) {
-      noisy_.push_back(interp::run_with_noise(trial_.model, feeds_, trial_.engine.info().profile, kAmplitude, run));
+      Random random(run);
+      noisy_.push_back(interp::run_reference(trial_.model, feeds_,
+                                             {ops::Regime::Mode::kNoise, &trial_.engine.info().profile, &random}));
     }
-    const Estimate& exact = truth_->at(index);
-    const Tensor& noisy = noisy_[run][index].values;
-    // Whole numbers get no noise, but the last rounding of a computed float is always there.
-    const double unit = exact.values.dtype() == DType::kFloat64 ? trial_.rounding(exact.dtype).unit : 0;
-    return combine(noisy.dims() == exact.dims() ? noisy : exact.values, exact.values, [&](const Vec& x, const Vec& y) {
-      return add_square(add_square(0, unit * unit, y), 1 / (kAmplitude * kAmplitude), x - y);
-    });
+    return noisy_[run][index].values;
   }
 
   Deployed unjudged(const Value& output, const std::string& reason) {
@@ -128,7 +113,8 @@ class OutputJudge {
     }
     Finding* added = trial_.report(output.name, std::move(finding));
     if (added == nullptr) return;
-    const std::vector<const Node*> nodes = nodes_behind(std::array{&output}, [](const Value&) { return false; });
+    const std::vector<const Node*> nodes =
+        nodes_behind(std::array{&output}, [&](const Value& value) { return feeds_.contains(value.name); });
     trial_.reproducers.write(*added, output.name, {nodes, feeds_, output, expected.rounded()});
   }
 

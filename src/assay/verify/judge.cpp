@@ -6,13 +6,15 @@
 
 #include "assay/base/parallel.h"
 #include "assay/base/text.h"
-#include "assay/kernels/vec.h"
+#include "assay/kernels/whole.h"
 #include "assay/tensor/elements.h"
 
 namespace assay::verify {
 namespace {
 
 using kernels::kPiece;
+using kernels::mean_of;
+using kernels::root_mean_square;
 using kernels::Vec;
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
@@ -96,9 +98,15 @@ void look_again(std::vector<Suspect>& suspects, const Estimate& expected, const 
     if (first_score <= result.worst_score) break;
     double variance = expected.variance ? number_at(expected.variance, index) : 0;
     double score = first_score;
+    // A running sum may overflow where the result would not.
+    if (expected.second_look && !std::isfinite(number_at(got, index)) && std::isinf(expected.second_look(index))) {
+      ++result.overflows;
+      --result.outside;
+      continue;
+    }
     if (expected.second_look && std::isfinite(score)) {
       const double error = std::abs(number_at(got, index) - number_at(expected.values, index));
-      variance += expected.second_look(index);
+      if (const double more = expected.second_look(index); std::isfinite(more)) variance += more;
       score = score_of(error, 0, variance);
       if (score <= kBar && first_score > kBar) largest_error = std::max(largest_error, error);
     }
@@ -114,11 +122,15 @@ void look_again(std::vector<Suspect>& suspects, const Estimate& expected, const 
   if (result.excused > 0) result.loss = largest_error / root_mean_square(expected.values);
 }
 
-// The sum over the pieces, in their order.
-double sum_pieces(int64_t count, const std::function<double(int64_t, int64_t)>& of_piece) {
-  std::vector<double> sums(ceil_div(count, kPiece));
-  kernels::for_each_piece(count, [&](int64_t begin, int64_t size) { sums[begin / kPiece] = of_piece(begin, size); });
-  return std::ranges::fold_left(sums, 0.0, std::plus{});
+// The first tensor that is wrong, or else the one that comes closest to it.
+Comparison compare_items(const Estimate& expected, const Tensor& got, const Rounding& rounding) {
+  Comparison worst;
+  for (int64_t i = 0; i < got.size() && worst.is_right(); ++i) {
+    Comparison each = compare(expected.item(i), got.items()[i], rounding);
+    each.item = i;
+    if (!each.is_right() || each.worst_score > worst.worst_score) worst = each;
+  }
+  return worst;
 }
 
 // Enough digits to tell the two apart, and two more.
@@ -130,7 +142,11 @@ int digits_to_tell(double a, double b) {
 }  // namespace
 
 Comparison compare(const Estimate& expected, const Tensor& got, const Rounding& rounding) {
+  if (got.dtype() == expected.dtype && expected.objection && got.rank() == expected.values.rank()) {
+    return {.objection = expected.objection(got)};
+  }
   if (got.dtype() != expected.dtype || got.dims() != expected.dims()) return {.has_wrong_type = true};
+  if (!got.is_array()) return compare_items(expected, got, rounding);
   const bool of_floats = is_float(got.dtype()) || expected.variance;
   const DType bytewise = unpacked(got.dtype());
   const Tensor exact = of_floats ? Tensor() : convert(expected.values, bytewise);
@@ -150,13 +166,20 @@ Comparison compare(const Estimate& expected, const Tensor& got, const Rounding& 
     suspects.append_range(piece.suspects);
   }
   look_again(suspects, expected, got, result);
+  // A near tie that went the other way is no sign of a fault.
+  if (result.is_right() && !is_float(got.dtype())) result.worst_score = 0;
   return result;
 }
 
 std::vector<std::string> evidence(const Comparison& c, const Estimate& expected, const Tensor& got) {
-  if (c.has_wrong_type) {
-    return {text("the engine gives {}, the reference {}{}", got.type_text(), expected.dtype, to_text(expected.dims()))};
+  if (!c.objection.empty()) return {c.objection};
+  if (got.is_sequence() && expected.values.is_sequence() && got.size() == expected.values.size()) {
+    std::vector<std::string> lines = evidence(c, expected.item(c.item), got.items()[c.item]);
+    lines[0] = text("in tensor {} of the sequence, {}", c.item, lines[0]);
+    return lines;
   }
+  if (c.has_wrong_type)
+    return {text("the engine gives {}, the reference {}", got.type_text(), expected.rounded().type_text())};
   const int digits =
       is_float(got.dtype()) ? digits_to_tell(number_at(got, c.worst), number_at(expected.values, c.worst)) : 17;
   std::string bar = "(exactly)";
@@ -168,35 +191,16 @@ std::vector<std::string> evidence(const Comparison& c, const Estimate& expected,
 }
 
 bool is_blind(const Estimate& expected, const Tensor& got, const Tensor& other) {
-  if (!expected.variance || got.size() == 0) return false;
+  if (!expected.variance || got.size() == 0 || got.dims() != other.dims()) return false;
+  if (got.is_sequence()) {
+    for (int64_t i = 0; i < got.size(); ++i) {
+      if (is_blind(expected.item(i), got.items()[i], other.items()[i])) return true;
+    }
+    return false;
+  }
   const double signal = root_mean_square(expected.values);
   return kBar * std::sqrt(mean_of(expected.variance)) > signal &&
-         std::sqrt(mean_of(squared_difference(got, other))) > kRealDisagreement * signal;
-}
-
-double root_mean_square(const Tensor& tensor) {
-  const double sum = sum_pieces(tensor.size(), [&](int64_t begin, int64_t size) {
-    return sum_of(add_square(0, 1, Vec::read(tensor, begin, size)));
-  });
-  return std::sqrt(sum / static_cast<double>(std::max<int64_t>(tensor.size(), 1)));
-}
-
-Tensor combine(const Tensor& a, const Tensor& b, const Combination& formula) {
-  Tensor result = Tensor::uninitialized(DType::kFloat64, a.dims());
-  kernels::for_each_piece(a.size(), [&](int64_t begin, int64_t size) {
-    formula(Vec::read(a, begin, size), Vec::read(b, begin, size)).write_to(result, begin, size);
-  });
-  return result;
-}
-
-Tensor squared_difference(const Tensor& a, const Tensor& b) {
-  return combine(a, b, [](const Vec& x, const Vec& y) { return add_square(0, 1, x - y); });
-}
-
-double mean_of(const Tensor& tensor) {
-  const double sum =
-      sum_pieces(tensor.size(), [&](int64_t begin, int64_t size) { return sum_of(Vec::read(tensor, begin, size)); });
-  return sum / static_cast<double>(std::max<int64_t>(tensor.size(), 1));
+         root_mean_square(kernels::combine(got, other, std::minus{})) > kRealDisagreement * signal;
 }
 
 }  // namespace assay::verify

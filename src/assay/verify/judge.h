@@ -3,7 +3,6 @@
 #include <string>
 #include <vector>
 
-#include "assay/kernels/vec.h"
 #include "assay/ops/estimate.h"
 #include "assay/tensor/precision.h"
 
@@ -11,7 +10,11 @@ namespace assay::verify {
 
 // How an engine's tensor stands against the reference's.
 struct Comparison {
-  bool has_wrong_type = false;  // or shape; then nothing else is set
+  // With either of these, nothing else is set.
+  bool has_wrong_type = false;  // or shape
+  std::string objection;        // to one of several right results
+
+  int64_t item = 0;  // of a sequence, the tensor that the rest is about
 
   int64_t outside = 0;    // values outside their bars
   int64_t excused = 0;    // those that only the second look brought inside
@@ -25,7 +28,7 @@ struct Comparison {
   // The largest error among the excused values, relative to the tensor's root mean square.
   double loss = 0;
 
-  [[nodiscard]] bool is_right() const { return !has_wrong_type && outside == 0; }
+  [[nodiscard]] bool is_right() const { return !has_wrong_type && objection.empty() && outside == 0; }
 };
 
 Comparison compare(const Estimate& expected, const Tensor& got, const Rounding& rounding);
@@ -36,18 +39,5 @@ std::vector<std::string> evidence(const Comparison& comparison, const Estimate& 
 // Whether the bars are as wide as the values. They then pass a real disagreement, such as there is between `got` and
 // `other`, which is the closest thing to the truth.
 bool is_blind(const Estimate& expected, const Tensor& got, const Tensor& other);
-
-// Over the finite values.
-double root_mean_square(const Tensor& tensor);
-
-// A formula of two tensors of one shape, in float64.
-using Combination = std::function<kernels::Vec(const kernels::Vec&, const kernels::Vec&)>;
-Tensor combine(const Tensor& a, const Tensor& b, const Combination& formula);
-
-// (a − b)², in float64. It is 0 where that is not finite.
-Tensor squared_difference(const Tensor& a, const Tensor& b);
-
-// The mean of a float64 tensor.
-double mean_of(const Tensor& tensor);
 
 }  // namespace assay::verify

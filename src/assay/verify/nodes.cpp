@@ -8,6 +8,7 @@
 #include "assay/interp/frame.h"
 #include "assay/ir/cut_out.h"
 #include "assay/ir/labels.h"
+#include "assay/tensor/statistics.h"
 #include "assay/verify/judge.h"
 #include "assay/verify/taps.h"
 
@@ -19,6 +20,9 @@ using Group = std::vector<const Node*>;
 // What the second look excuses is still lost. These are shares of the tensor's root mean square, for float32.
 constexpr double kLossForWarning = 1e-4;
 constexpr double kLossForError = 1e-2;
+
+// That of float16.
+constexpr double kLargestNarrowSum = 65504;
 
 std::string subject_of(const Group& group) {
   return group.size() == 1 ? describe(*group[0]) : text("the group {}", abridge(labels_of(group)));
@@ -75,10 +79,14 @@ class NodeJudge {
     for (size_t i = 0; i < outputs.size(); ++i) {
       const Value* output = node.outputs()[i];
       if (output == nullptr) continue;
-      const Tensor got = taps_.take(output->name);
+      Tensor got = taps_.take(output->name);
       if (!got) {
         untapped_[output] = sources_of(node);
         continue;
+      }
+      // An engine may not know what an empty sequence was to hold.
+      if (got.is_sequence() && got.size() == 0 && outputs[i].values.is_sequence()) {
+        got = Tensor::sequence_of(outputs[i].values.item_dtype(), {});
       }
       if (outputs[i]) judge(*output, outputs[i], got);
       outputs[i] = Estimate(got);
@@ -88,11 +96,12 @@ class NodeJudge {
 
   std::vector<Estimate> compute(const Node& node) {
     try {
-      for (const Value* input : node.inputs()) {
-        if (input == nullptr || frame_.get(*input)) continue;
-        unsupported("neither the engine nor the reference gave its input as a tensor");
+      const ops::Regime regime{ops::Regime::Mode::kBars, &trial_.engine.info().profile};
+      for (const Value* input : node.dependencies()) {
+        if (!frame_.get(*input)) unsupported("neither the engine nor the reference gave its input");
+        if (is_constant(*input) || input->producer() == nullptr) check_range(node, *input, regime);
       }
-      return interp::evaluate(node, frame_.inputs_of(node), {trial_.model, &trial_.engine.info().profile});
+      return interp::evaluate(node, frame_, {trial_.model, regime});
     } catch (const Error& error) {
       if (error.cause() == Cause::kUnavailable) throw error.within(describe(node));
       const bool is_invalid = error.cause() == Cause::kInvalidModel;
@@ -100,6 +109,32 @@ class NodeJudge {
                      text("{}{}", is_invalid ? "it is not valid ONNX, though the engine runs it: " : "", error.what()));
       return std::vector<Estimate>(node.outputs().size());
     }
+  }
+
+  // A weight or an input that the engine cannot even store.
+  void check_range(const Node& node, const Value& value, const ops::Regime& regime) {
+    const Estimate stored = frame_.get(value);
+    if (!regime.narrows(stored)) return;
+    const Statistics s = statistics_of(stored.values);
+    const double extreme = -s.min > s.max ? s.min : s.max;
+    if (std::isfinite(regime.profile->storage.round(extreme))) return;
+    trial_.report(node.label,
+                  {.rule = "overflow",
+                   .severity = Severity::kWarning,
+                   .nodes = {node.label},
+                   .message = text("the {} \"{}\" of {} overflows {}", is_constant(value) ? "constant" : "input",
+                                   value.name, describe(node), storage_name(stored.dtype)),
+                   .details = {text("it reaches {:.5g}, which becomes infinite beyond {:.5g}", extreme,
+                                    regime.profile->storage.largest())},
+                   .help = "use a smaller value if it is a mask, or keep this node in a wider type"});
+  }
+
+  [[nodiscard]] std::string storage_name(DType dtype) const {
+    const FloatFormat format = trial_.engine.info().profile.storage_of(dtype);
+    for (const DType each : {DType::kFloat16, DType::kBfloat16}) {
+      if (format == format_of(each)) return std::string(name_of(each));
+    }
+    return std::string(name_of(dtype));
   }
 
   // The tapped tensors and inputs that the node's result comes from.
@@ -117,8 +152,9 @@ class NodeJudge {
 
   void judge(const Value& output, const Estimate& expected, const Tensor& got) {
     const Group group = nodes_behind(std::array{&output}, [&](const Value& v) { return !untapped_.contains(&v); });
-    const Comparison comparison = compare(expected, got, trial_.rounding(expected.dtype));
-    const bool carries_variance = group.size() > 1 || !interp::has_own_rule(*group[0], trial_.model);
+    const Rounding rounding = trial_.rounding(expected);
+    const Comparison comparison = compare(expected, got, rounding);
+    const bool carries_variance = group.size() > 1 || !interp::has_tight_bars(*group[0], trial_.model);
     if (comparison.is_right() && carries_variance && is_blind(expected, got, expected.values)) return;
     judged_.insert_range(group);
 
@@ -144,8 +180,11 @@ class NodeJudge {
       trial_.closest = output.producer();
       trial_.closest_score = comparison.worst_score;
     }
-    if (comparison.loss > kLossForWarning && bits_of(expected.dtype) >= 32) report(lost_precision(group, comparison));
-    if (comparison.overflows > 0) report(overflow(group, comparison, got));
+    const bool is_float32_throughout =
+        std::max(rounding.factors, rounding.accumulator) <= Profile().storage.unit_roundoff();
+    if (comparison.loss > kLossForWarning && is_float32_throughout) report(lost_precision(group, comparison));
+    if (comparison.overflows > 0)
+      report(overflow(group, comparison, got.is_sequence() ? got.items()[comparison.item] : got));
   }
 
   static Finding lost_precision(const Group& group, const Comparison& comparison) {
@@ -158,13 +197,18 @@ class NodeJudge {
             .help = "sum in shorter stages or in a wider type, or subtract the mean first"};
   }
 
-  static Finding overflow(const Group& group, const Comparison& comparison, const Tensor& got) {
-    return {.rule = "overflow",
-            .severity = Severity::kWarning,
-            .message = text("{} overflows {}", subject_of(group), got.dtype()),
-            .details = {text("the true result passes {:.5g} at {} of {}", highest_of(got.dtype()), comparison.overflows,
-                             counted(got.size(), "value"))},
-            .help = "the model or its inputs are at fault, not the engine; rescale them, or use a wider type here"};
+  [[nodiscard]] Finding overflow(const Group& group, const Comparison& comparison, const Tensor& got) const {
+    const Rounding rounding = trial_.rounding(Estimate(got));
+    const bool in_sums = rounding.largest_sum < rounding.largest;
+    return {
+        .rule = "overflow",
+        .severity = Severity::kWarning,
+        .message = text("{} overflows {}", subject_of(group), in_sums ? "its accumulator" : storage_name(got.dtype())),
+        .details = {text("the true result{} passes {:.5g} at {} of {}",
+                         rounding.largest_sum <= kLargestNarrowSum ? ", or a sum on the way to it," : "",
+                         std::min(rounding.largest, rounding.largest_sum), comparison.overflows,
+                         counted(got.size(), "value"))},
+        .help = "the model or its inputs are at fault, not the engine; rescale them, or use a wider type here"};
   }
 
   void leave_unjudged(const Node& node, const std::string& reason) {

@@ -5,7 +5,7 @@
 
 #include "assay/base/error.h"
 #include "assay/io/model_file.h"
-#include "assay/io/tensor_file.h"
+#include "assay/io/value_file.h"
 #include "assay/ir/cut_out.h"
 
 namespace assay::verify {
@@ -27,9 +27,9 @@ void write_folder(const Path& folder, const Model& model, const Evidence& eviden
   for (size_t stale = inputs.size(); fs::remove(data / text("input_{}.pb", stale), error);) ++stale;
   for (size_t i = 0; i < inputs.size(); ++i) {
     const std::string& name = inputs[i]->name;
-    io::save_tensors(std::array{NamedTensor{name, evidence.inputs.at(name)}}, data / text("input_{}.pb", i));
+    io::save_value({name, evidence.inputs.at(name)}, inputs[i]->type, data / text("input_{}.pb", i));
   }
-  io::save_tensors(std::array{NamedTensor{evidence.output.name, evidence.right_value}}, data / "output_0.pb");
+  io::save_value({evidence.output.name, evidence.right_value}, model.graph->outputs[0]->type, data / "output_0.pb");
   io::save_model(model, folder / "model.onnx");
 }
 
@@ -52,7 +52,7 @@ Path Reproducers::fresh_folder(std::string_view name) {
 void Reproducers::write(Finding& finding, std::string_view name, const Evidence& evidence) {
   if (root_.empty()) return;
   const auto type_of = [&](const Value& value) {
-    return Type::of(&value == &evidence.output ? evidence.right_value : evidence.inputs.at(value.name));
+    return type_holding(value, &value == &evidence.output ? evidence.right_value : evidence.inputs.at(value.name));
   };
   const Model part =
       cut_out(model_, {.nodes = evidence.nodes,

@@ -1,5 +1,7 @@
 #include "assay/verify/taps.h"
 
+#include <algorithm>
+
 #include "assay/interp/inference.h"
 #include "assay/ir/cut_out.h"
 
@@ -14,6 +16,14 @@ size_t bytes_of(const Type& type) {
   return dims ? byte_size(type.dtype, count_of(*dims)) : 0;
 }
 
+// Where the type is not known, it follows from the operator: few give anything else.
+bool is_plain_tensor(const Type& type, const Node& producer) {
+  if (type.kind != Type::Kind::kUnknown) return type.is_tensor() && !type.is_optional;
+  const std::string& name = producer.op_type;
+  return producer.subgraphs().empty() && canonical_domain(producer.domain).empty() && name != "Identity" &&
+         !name.contains("Sequence") && !name.contains("Optional");
+}
+
 }  // namespace
 
 Taps::Taps(engines::Engine& engine, const Model& model, TensorMap feeds, std::unordered_set<std::string> wanted,
@@ -23,7 +33,9 @@ Taps::Taps(engines::Engine& engine, const Model& model, TensorMap feeds, std::un
   for (size_t i = 0; i < nodes.size(); ++i) {
     for (const Value* value : nodes[i]->dependencies()) last_read_[value] = i;
     for (const Value* output : nodes[i]->outputs()) {
-      if (output != nullptr && !is_constant(*output) && wanted_.contains(output->name)) made_at_[output->name] = i;
+      if (output == nullptr) continue;
+      if (!is_constant(*output) && wanted_.contains(output->name)) made_at_[output->name] = i;
+      draws_.insert(carried_.extract(output->name));
     }
   }
   plan(budget);
@@ -35,6 +47,7 @@ void Taps::plan(size_t budget) {
   const std::vector<Node*>& nodes = model_.graph->nodes();
   size_t bytes = 0;
   size_t joined_until = 0;  // Only tensors can cross a cut.
+  bool follows_draw = false;
   for (size_t i = 0; i < nodes.size(); ++i) {
     size_t own = 0;
     for (const Value* value : nodes[i]->dependencies()) own += value->weight.tensor.bytes().size();
@@ -42,13 +55,16 @@ void Taps::plan(size_t budget) {
       if (output != nullptr) own += bytes_of(inference.type_of(*output));
     }
     own = std::max(own, kLeastBytesPerNode);
-    if (bytes > 0 && bytes + own > budget && joined_until < i) {
+    if (bytes > 0 && (bytes + own > budget || follows_draw) && joined_until < i) {
       part_ends_.push_back(i);
       bytes = 0;
     }
     bytes += own;
+    follows_draw = false;
     for (const Value* output : nodes[i]->outputs()) {
-      if (output == nullptr || inference.type_of(*output).is_tensor() || !last_read_.contains(output)) continue;
+      if (output == nullptr || !last_read_.contains(output)) continue;
+      follows_draw |= draws_.contains(output->name);
+      if (is_plain_tensor(inference.type_of(*output), *nodes[i])) continue;
       joined_until = std::max(joined_until, last_read_.at(output));
     }
   }
@@ -90,11 +106,11 @@ Taps::Tensors Taps::run_part(size_t begin, size_t end) {
   TensorMap feeds;
   const auto type_of = [&](const Value& value) {
     const auto carried = carried_.find(value.name);
-    return carried != carried_.end() ? Type::of(feeds[value.name] = carried->second) : Type();
+    return carried != carried_.end() ? type_holding(value, feeds[value.name] = carried->second) : Type();
   };
   const auto is_fed = [&](const Value& value) { return carried_.contains(value.name); };
   const Model part = cut_out(model_, {.nodes = nodes, .outputs = outputs, .type_of = type_of, .is_overridden = is_fed});
-  const std::vector<Tensor> tensors = engine_.load(part)->run(feeds);
+  std::vector<Tensor> tensors = engine_.load(part)->run(feeds);
 
   for (const Node* node : nodes) {
     for (const Value* value : node->dependencies()) {
@@ -105,6 +121,12 @@ Taps::Tensors Taps::run_part(size_t begin, size_t end) {
   for (size_t i = 0; i < outputs.size(); ++i) {
     const std::string& name = outputs[i]->name;
     if (!tensors[i]) continue;
+    const auto draw = draws_.find(name);
+    const auto is_unread_here = [&](const Use& use) { return !std::ranges::contains(nodes, use.node); };
+    if (draw != draws_.end() && Type::of(draw->second) == Type::of(tensors[i]) &&
+        std::ranges::all_of(outputs[i]->uses(), is_unread_here)) {
+      tensors[i] = draw->second;
+    }
     // A part's tensors share one mapping, which a long-lived one would keep alive.
     const Tensor& tensor = is_read_later(outputs[i]) ? carried_[name] = tensors[i].clone() : tensors[i];
     if (made_at_.contains(name)) taps[name] = tensor;

@@ -15,6 +15,9 @@ namespace assay::verify {
 // The model runs as a series of cut-outs, each with all its tensors as outputs and fed with the engine's own values
 // from those before. So memory follows `budget`, the bytes of tensors and weights in one cut-out, and not the model's
 // size. The engine works on the next cut-out while the caller works on this one.
+//
+// Where `feeds` holds a draw for a random node, that is its tap and what later nodes get, so that this run can be
+// compared with the one that drew it.
 class Taps {
  public:
   Taps(engines::Engine& engine, const Model& model, TensorMap feeds, std::unordered_set<std::string> wanted,
@@ -42,6 +45,7 @@ class Taps {
   size_t nodes_fetched_ = 0;
   Tensors ready_;
 
+  TensorMap draws_;
   TensorMap carried_;  // what later parts read; only run_part() touches it
   std::future<Tensors> next_part_;
 };

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "assay/engines/engine.h"
+#include "assay/ops/estimate.h"
 #include "assay/verify/reproducer.h"
 
 namespace assay::verify {
@@ -28,7 +29,10 @@ struct Trial {
   const Node* closest = nullptr;
   double closest_score = 0;
 
-  [[nodiscard]] Rounding rounding(DType dtype) const { return {engine.info().profile, dtype}; }
+  // That of a value, or of the tensors in it.
+  [[nodiscard]] Rounding rounding(const Estimate& value) const {
+    return {engine.info().profile, value.values.is_sequence() ? value.values.item_dtype() : value.dtype};
+  }
 
   // Adds a finding, unless an earlier sample gave one of that rule on that subject. Null then.
   Finding* report(const std::string& subject, Finding finding) {

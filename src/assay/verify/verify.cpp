@@ -9,6 +9,7 @@
 #include "assay/interp/inference.h"
 #include "assay/interp/reference.h"
 #include "assay/io/model_file.h"
+#include "assay/ir/cut_out.h"
 #include "assay/ir/functions.h"
 #include "assay/ir/order.h"
 #include "assay/verify/deployed.h"
@@ -37,6 +38,28 @@ std::vector<Finding> unjudged_findings(const Run& run) {
                         .help = "a fault in the engine's fusions would go unseen"});
   }
   return findings;
+}
+
+// The outputs of the model's random nodes.
+std::vector<const Value*> draws_in(const Model& model) {
+  std::vector<const Value*> draws;
+  for (const Node* node : model.graph->nodes()) {
+    if (!interp::is_random(*node, model)) continue;
+    std::ranges::copy_if(node->outputs(), std::back_inserter(draws),
+                         [](const Value* value) { return value != nullptr; });
+  }
+  return draws;
+}
+
+// No two runs draw the same numbers, so the deployed one must show those that it drew.
+Model showing_draws(const Model& model) {
+  std::vector<const Value*> outputs(std::from_range, model.graph->outputs);
+  for (const Value* draw : draws_in(model)) {
+    if (!std::ranges::contains(outputs, draw)) outputs.push_back(draw);
+  }
+  return cut_out(model, {.nodes = std::vector<const Node*>(std::from_range, model.graph->nodes()),
+                         .outputs = outputs,
+                         .type_of = [](const Value& value) { return value.type; }});
 }
 
 class Verifier {
@@ -69,6 +92,8 @@ class Verifier {
       put_in_order(deployed_model);
       engine_model = inline_functions(deployed_model);
     }
+
+    if (!draws_in(engine_model).empty()) deployed_model = showing_draws(engine_model);
 
     Run run{.spelling = spelling, .engine = {.name = spec.name}, .findings = notes_};
     bool is_finished = false;
@@ -107,13 +132,19 @@ class Verifier {
         // Loading a model keeps one core busy, so the reference runs meanwhile.
         auto deployed_run =
             std::async(std::launch::async, [&] { return run_deployed(trial, deployed_model, session, feeds); });
-        const Truth truth = compute_truth(feeds);
+        const std::vector<const Value*> draws = draws_in(model_);
+        Truth truth = draws.empty() ? compute_truth(feeds) : Truth();
         const Progress progress("running the model as deployed");
         const TensorMap outputs = deployed_run.get();
+        TensorMap given = feeds;
+        for (const Value* draw : draws) {
+          if (const auto drawn = outputs.find(draw->name); drawn != outputs.end()) given.insert(*drawn);
+        }
+        if (!draws.empty()) truth = compute_truth(given);
         if (i + 1 == samples_.size()) session.reset();
         has_begun = true;
-        const TappedRun tapped = judge_nodes(trial, feeds, options_.tap_budget);
-        const Deployed deployed = judge_deployed(trial, feeds, outputs, truth, tapped);
+        const TappedRun tapped = judge_nodes(trial, given, options_.tap_budget);
+        const Deployed deployed = judge_deployed(trial, given, outputs, truth, tapped);
         run.deployed = i == 0 ? deployed : std::max(run.deployed, deployed);
       }
     } catch (const engines::Fault& fault) {

@@ -108,37 +108,39 @@ void evaluate_clip(EvalContext& c) {
 }
 
 const Register kOps{
-    {.name = "Relu", .since = 6, .infer = like_first_input, .evaluate = evaluate_relu},
-    {.name = "PRelu", .since = 7, .infer = infer_prelu, .evaluate = evaluate_prelu},
-    {.name = "Clip", .since = 6, .infer = infer_clip, .evaluate = evaluate_clip},
-    plain("Softplus", 1, softplus),
-    plain("Softsign", 1, [](const Approx& x) { return x / (abs(x) + 1); }),
-    plain("Mish", 18, [](const Approx& x) { return x * tanh(softplus(x)); }),
-    plain("HardSwish", 14, [](const Approx& x) { return x * hard_sigmoid(x, 1.0 / 6, 0.5); }),
-    with_alpha("LeakyRelu", 6, 0.01F, [](const Approx& x, double alpha) { return leaky(x, alpha); }),
-    with_alpha("Elu", 6, 1, elu),
-    with_alpha("Celu", 12, 1,
-               [](const Approx& x, double alpha) { return max(x, 0) + min(exp_minus_one(x / alpha) * alpha, 0); }),
-    with_alpha("Swish", 24, 1, [](const Approx& x, double alpha) { return x * sigmoid(x * alpha); }),
-    with_alpha("ThresholdedRelu", 10, 1,
-               [](const Approx& x, double alpha) {
-                 return apply([&](const Vec& v) { return select(less(alpha, v), v, 0); }, Accuracy::kExact, x);
-               }),
-    activation(
-        "Gelu", 20,
-        [](EvalContext& c) { return c.choice("approximate", {"none", "tanh"}) == "tanh" ? gelu_by_tanh : gelu; }),
-    activation("HardSigmoid", 6,
-               [](EvalContext& c) {
-                 return [alpha = c.number("alpha", 0.2F), beta = c.number("beta", 0.5F)](const Approx& x) {
-                   return hard_sigmoid(x, alpha, beta);
-                 };
-               }),
-    activation("Selu", 6,
-               [](EvalContext& c) {
-                 return [alpha = c.number("alpha", 1.67326319F),
-                         gamma = c.number("gamma", 1.05070102F)](const Approx& x) { return elu(x, alpha) * gamma; };
-               }),
-};
+    Kind::kElementwise,
+    {
+        {.name = "Relu", .since = 6, .infer = like_first_input, .evaluate = evaluate_relu},
+        {.name = "PRelu", .since = 7, .infer = infer_prelu, .evaluate = evaluate_prelu},
+        {.name = "Clip", .since = 6, .infer = infer_clip, .evaluate = evaluate_clip},
+        plain("Softplus", 1, softplus),
+        plain("Softsign", 1, [](const Approx& x) { return x / (abs(x) + 1); }),
+        plain("Mish", 18, [](const Approx& x) { return x * tanh(softplus(x)); }),
+        plain("HardSwish", 14, [](const Approx& x) { return x * hard_sigmoid(x, 1.0 / 6, 0.5); }),
+        with_alpha("LeakyRelu", 6, 0.01F, [](const Approx& x, double alpha) { return leaky(x, alpha); }),
+        with_alpha("Elu", 6, 1, elu),
+        with_alpha("Celu", 12, 1,
+                   [](const Approx& x, double alpha) { return max(x, 0) + min(exp_minus_one(x / alpha) * alpha, 0); }),
+        with_alpha("Swish", 24, 1, [](const Approx& x, double alpha) { return x * sigmoid(x * alpha); }),
+        with_alpha("ThresholdedRelu", 10, 1,
+                   [](const Approx& x, double alpha) {
+                     return apply([&](const Vec& v) { return select(less(alpha, v), v, 0); }, Accuracy::kExact, x);
+                   }),
+        activation(
+            "Gelu", 20,
+            [](EvalContext& c) { return c.choice("approximate", {"none", "tanh"}) == "tanh" ? gelu_by_tanh : gelu; }),
+        activation("HardSigmoid", 6,
+                   [](EvalContext& c) {
+                     return [alpha = c.number("alpha", 0.2F), beta = c.number("beta", 0.5F)](const Approx& x) {
+                       return hard_sigmoid(x, alpha, beta);
+                     };
+                   }),
+        activation("Selu", 6,
+                   [](EvalContext& c) {
+                     return [alpha = c.number("alpha", 1.67326319F),
+                             gamma = c.number("gamma", 1.05070102F)](const Approx& x) { return elu(x, alpha) * gamma; };
+                   }),
+    }};
 
 }  // namespace
 }  // namespace assay::ops

@@ -104,25 +104,27 @@ void evaluate_mean(EvalContext& c) {
 int64_t add_integers(DType /*dtype*/, int64_t a, int64_t b) { return wrapping_add(a, b); }
 
 const Register kOps{
-    folding("Add", infer_binary, add, add_integers),
-    folding("Sum", like_all_inputs, add, add_integers),
-    folding(
-        "Sub", infer_binary, [](const Approx& a, const Approx& b) { return a - b; },
-        [](DType, int64_t a, int64_t b) { return wrapping_add(a, wrapping_multiply(b, -1)); }),
-    folding(
-        "Mul", infer_binary, [](const Approx& a, const Approx& b) { return a * b; },
-        [](DType, int64_t a, int64_t b) { return wrapping_multiply(a, b); }),
-    folding(
-        "Div", infer_binary, [](const Approx& a, const Approx& b) { return a / b; }, divide),
-    folding("Max", like_all_inputs, max, [](DType t, int64_t a, int64_t b) { return is_less(t, a, b) ? b : a; }),
-    folding("Min", like_all_inputs, min, [](DType t, int64_t a, int64_t b) { return is_less(t, a, b) ? a : b; }),
-    {.name = "Mean", .since = 6, .infer = like_all_inputs, .evaluate = evaluate_mean},
-    {.name = "Mod", .since = 10, .infer = infer_binary, .evaluate = evaluate_mod},
-    {.name = "Pow",
-     .since = 7,
-     .infer = [](ShapeContext& c) { c.set_type(c.dtype(0), broadcast(c.shape(0), c.shape(1))); },
-     .evaluate = evaluate_pow},
-};
+    Kind::kElementwise,
+    {
+        folding("Add", infer_binary, add, add_integers),
+        folding("Sum", like_all_inputs, add, add_integers),
+        folding(
+            "Sub", infer_binary, [](const Approx& a, const Approx& b) { return a - b; },
+            [](DType, int64_t a, int64_t b) { return wrapping_add(a, wrapping_multiply(b, -1)); }),
+        folding(
+            "Mul", infer_binary, [](const Approx& a, const Approx& b) { return a * b; },
+            [](DType, int64_t a, int64_t b) { return wrapping_multiply(a, b); }),
+        folding(
+            "Div", infer_binary, [](const Approx& a, const Approx& b) { return a / b; }, divide),
+        folding("Max", like_all_inputs, max, [](DType t, int64_t a, int64_t b) { return is_less(t, a, b) ? b : a; }),
+        folding("Min", like_all_inputs, min, [](DType t, int64_t a, int64_t b) { return is_less(t, a, b) ? a : b; }),
+        {.name = "Mean", .since = 6, .infer = like_all_inputs, .evaluate = evaluate_mean},
+        {.name = "Mod", .since = 10, .infer = infer_binary, .evaluate = evaluate_mod},
+        {.name = "Pow",
+         .since = 7,
+         .infer = [](ShapeContext& c) { c.set_type(c.dtype(0), broadcast(c.shape(0), c.shape(1))); },
+         .evaluate = evaluate_pow},
+    }};
 
 }  // namespace
 }  // namespace assay::ops

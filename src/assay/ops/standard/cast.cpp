@@ -1,70 +1,162 @@
+#include <charconv>
 #include <cmath>
+#include <limits>
 
 #include "assay/ops/mapping.h"
+#include "assay/ops/narrow.h"
+#include "assay/ops/outcomes.h"
 #include "assay/tensor/elements.h"
 
 namespace assay::ops {
 namespace {
 
 // ONNX gives no result for a float that the integer type cannot hold, and engines differ on it.
-void require_in_range(const Tensor& values, DType to) {
+void require_in_range(const EvalContext& c, const Tensor& values, DType to) {
+  if (!c.regime().computes_variance()) return;
   kernels::for_each_piece(values.size(), [&](int64_t begin, int64_t size) {
     const Vec x = Vec::read(values, begin, size);
     for (const double extreme : {min_of(x), max_of(x)}) {
       if (std::trunc(extreme) >= lowest_of(to) && std::trunc(extreme) <= highest_of(to)) continue;
-      unsupported("it casts {:.6g} to {}, for which ONNX gives no result", extreme, to);
+      c.leave_unjudged(text("it casts {:.6g} to {}, for which ONNX gives no result", extreme, to));
     }
   });
 }
 
-void evaluate(EvalContext& c) {
-  const Estimate& x = c.input(0);
-  const DType to = c.output_dtype();
-  c.ignore("saturate");
-  c.ignore("round_mode");
-  if (to == x.dtype) {
-    c.set_output(x);
-    return;
-  }
-  if (!is_numeric(x.dtype) || !is_numeric(to) || (is_float(to) && bits_of(to) < 16)) {
-    unsupported("the reference does not cast {} to {}", x.dtype, to);
-  }
-  if (!is_float(to)) {
-    if (is_float(x.dtype) && to != DType::kBool) require_in_range(x.values, to);
-    if (x.variance) {
-      const auto decision = [&](const Vec& v) { return to == DType::kBool ? sign(v) : sign(v) * floor(abs(v)); };
-      evaluate_unary(c, [&](const Approx& value) { return decide(decision, value); });
-    } else {
-      c.set_output(convert(x.values, to));
-    }
-    return;
-  }
+template <class T>
+std::optional<T> parsed(std::string_view spelling) {
+  spelling = trim(spelling);
+  if (spelling.starts_with('+')) spelling.remove_prefix(1);
+  T value{};
+  const auto [end, error] = std::from_chars(spelling.data(), spelling.data() + spelling.size(), value);
+  return error == std::errc() && end == spelling.data() + spelling.size() ? std::optional(value) : std::nullopt;
+}
 
-  // A narrowing cast is part of the model, so the reference rounds too. An engine may skip that rounding.
-  const FloatFormat format = format_of(to);
-  const int digits = is_float(x.dtype) ? format_of(x.dtype).mantissa_bits : bits_of(x.dtype) - 1;
-  const bool is_exact = digits <= format.mantissa_bits && highest_of(x.dtype) <= format.largest();
-  if (is_exact || x.dtype == DType::kBool) {
-    evaluate_unary(c, [](const Approx& value) { return value; });
+// Integers keep all their digits, and anything else goes through float64.
+Tensor from_strings(const Tensor& strings, DType to) {
+  Tensor result = Tensor::uninitialized(is_float(to) ? DType::kFloat64 : DType::kInt64, strings.dims());
+  for (int64_t i = 0; i < strings.size(); ++i) {
+    const std::string& spelling = strings.string_at(i);
+    const std::optional<int64_t> integer = parsed<int64_t>(spelling).or_else(
+        [&] { return parsed<uint64_t>(spelling).transform([](uint64_t x) { return static_cast<int64_t>(x); }); });
+    const std::optional<double> number = parsed<double>(spelling);
+    if (!number) unsupported("it casts \"{}\" to {}, for which ONNX gives no result", spelling.substr(0, 40), to);
+    if (integer && !is_float(to)) {
+      write(result, i, std::array{*integer});
+    } else {
+      write(result, i, std::array{*number});
+    }
+  }
+  return result;
+}
+
+std::string spelling_of(const Tensor& x, int64_t i, DType dtype) {
+  if (dtype == DType::kBool) return std::to_string(integer_at(x, i));
+  if (!is_float(dtype)) return element_text(x, i);
+  const double value = number_at(x, i);
+  if (std::isnan(value)) return "NaN";
+  if (std::isinf(value)) return value > 0 ? "INF" : "-INF";
+  return dtype == DType::kFloat64 ? text("{}", value) : text("{}", static_cast<float>(value));
+}
+
+// ONNX does not say how many digits a float gets, so six are enough.
+void evaluate_to_strings(EvalContext& c) {
+  const Estimate& x = c.input(0);
+  std::vector<std::string> strings;
+  for (int64_t i = 0; i < x.values.size(); ++i) strings.push_back(spelling_of(x.values, i, x.dtype));
+  const Estimate result(Tensor::of_strings(x.dims(), std::vector<std::string_view>(std::from_range, strings)));
+  if (!is_float(x.dtype)) {
+    c.set_output(result);
     return;
   }
-  Estimate result = map_elements({&x, 1}, to, x.dims(), c.rounding(), [](std::span<const Approx> value) {
-    return apply([](const Vec& v) { return v; }, Accuracy::kRounded, value[0]);
+  c.set_open_output(result, [x, result](const Tensor& got) {
+    for (int64_t i = 0; i < got.size(); ++i) {
+      const double value = number_at(x.values, i);
+      const Tensor read =
+          scalar_of(DType::kFloat64, parsed<double>(got.string_at(i)).value_or(std::isnan(value) ? 0 : NAN));
+      if (may_be_element(read, 0, x, i) || std::abs(number_at(read, 0) - value) <= 5e-6 * std::abs(value)) continue;
+      return text("{}, the reference {}", what_engine_has(got, i), element_text(result.values, i));
+    }
+    return std::string();
   });
+}
+
+void cast_to_integers(EvalContext& c, const Estimate& x, DType to) {
+  if (is_float(x.dtype) && to != DType::kBool) require_in_range(c, x.values, to);
+  if (!x.variance) {
+    c.set_output(convert(x.values, to));
+    return;
+  }
+  const auto decision = [&](const Vec& v) { return to == DType::kBool ? sign(v) : sign(v) * floor(abs(v)); };
+  c.set_output(map_elements({&x, 1}, to, x.dims(), {}, [&](std::span<const Approx> value) {
+    return is_float(x.dtype) ? decide(decision, value[0]) : value[0];
+  }));
+}
+
+void cast_to_floats(EvalContext& c, const Estimate& x, DType to) {
+  const auto map = [&](const std::function<Approx(const Approx&)>& formula) {
+    return map_elements({&x, 1}, to, x.dims(), c.rounding(),
+                        [&](std::span<const Approx> value) { return formula(value[0]); });
+  };
+  const bool saturates = c.flag("saturate", true);
+  const std::string direction = c.choice("round_mode", {"up", "down", "nearest"});
+  if (bits_of(to) < 16) {
+    const auto narrow = [&](const Vec& v) {
+      return to == DType::kFloat8E8M0 ? to_power_of_two(v, direction, saturates) : to_narrow_float(v, to, saturates);
+    };
+    c.set_output(map([&](const Approx& value) { return decide(narrow, value); }));
+    return;
+  }
+  // A narrowing cast is part of the model, so the reference rounds too. An engine may skip that rounding.
+  const FloatFormat format = c.regime().profile != nullptr ? c.regime().profile->storage_of(to) : format_of(to);
+  const int digits = is_float(x.dtype) ? format_of(x.dtype).mantissa_bits : bits_of(x.dtype) - 1;
+  if ((digits <= format.mantissa_bits && highest_of(x.dtype) <= format.largest()) || x.dtype == DType::kBool) {
+    c.set_output(map(std::identity()));
+    return;
+  }
+  Estimate result = map([](const Approx& value) { return apply(std::identity(), Accuracy::kRounded, value); });
   result.values = result.rounded();
   c.set_output(std::move(result));
 }
 
-const Register kOps{
-    {.name = "Cast",
-     .since = 6,
-     .infer = [](ShapeContext& c) { c.set_type(dtype_from_onnx(c.integer("to")), c.shape(0)); },
-     .evaluate = evaluate},
-    {.name = "CastLike",
-     .since = 15,
-     .infer = [](ShapeContext& c) { c.set_type(c.dtype(1), c.shape(0)); },
-     .evaluate = evaluate},
-};
+void evaluate(EvalContext& c) {
+  const DType to = c.output_dtype();
+  c.ignore("saturate");
+  c.ignore("round_mode");
+  const Estimate x =
+      c.dtype(0) == DType::kString && to != DType::kString ? Estimate(from_strings(c.input(0).values, to)) : c.input(0);
+  if (to == x.dtype) {
+    c.set_output(x);
+  } else if (!is_numeric(x.dtype) || (!is_numeric(to) && to != DType::kString)) {
+    invalid_model("it cannot cast {} to {}", x.dtype, to);
+  } else if (to == DType::kString) {
+    evaluate_to_strings(c);
+  } else {
+    (is_float(to) ? cast_to_floats : cast_to_integers)(c, x, to);
+  }
+}
+
+void infer_to(ShapeContext& c) { c.set_type(dtype_from_onnx(c.integer("to")), c.shape(0)); }
+
+void evaluate_bits(EvalContext& c) {
+  const Estimate& x = c.input(0);
+  const DType to = c.output_dtype();
+  if (bits_of(to) != bits_of(x.dtype) || to == DType::kString || x.dtype == DType::kString) {
+    invalid_model("it cannot take the bits of {} for {}", x.dtype, to);
+  }
+  if (x.variance) c.leave_unjudged("it takes the bits of a float that the engine does not show");
+  c.set_output(Tensor(to, x.dims(), (x.values.dtype() == x.dtype ? x.values : x.rounded()).bytes()));
+}
+
+const Register kCast{Kind::kElementwise, {{.name = "Cast", .since = 6, .infer = infer_to, .evaluate = evaluate}}};
+
+const Register kOps{Kind::kCompute,
+                    {
+                        {.name = "CastLike",
+                         .since = 15,
+                         .infer = [](ShapeContext& c) { c.set_type(c.dtype(1), c.shape(0)); },
+                         .evaluate = evaluate},
+                        {.name = "BitCast", .since = 26, .infer = infer_to, .evaluate = evaluate_bits},
+                    }};
 
 }  // namespace
 }  // namespace assay::ops

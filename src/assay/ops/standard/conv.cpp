@@ -37,7 +37,9 @@ void infer(ShapeContext& c) {
   require_groups(filters, groups);
   unify(c.shape(0)[1], c.shape(1)[1] * groups, "the channels of the input and of the weights");
   require_bias_for(c, filters);
-  c.set_type(c.common_dtype(), windowed_shape(c, filters, kernel_of(c)));
+  const Shape shape = windowed_shape(c, filters, kernel_of(c));
+  c.set_type(c.common_dtype(), shape);
+  c.set_cost(2 * product(shape) * product(part_of(c.shape(1), 1, c.rank(1))));
 }
 
 // The matrix of one group of one image: a row for each channel and tap, and a column for each place.
@@ -91,6 +93,7 @@ void infer_transposed(ShapeContext& c) {
   require_groups(channels, groups);
   require_bias_for(c, c.shape(1)[1] * groups);
   c.set_type(c.common_dtype(), transposed_shape(c, c.shape(1)[1] * groups, kernel_of(c)));
+  c.set_cost(2 * product(c.shape(0)) * product(part_of(c.shape(1), 1, c.rank(1))));
 }
 
 // It is a plain convolution, with each filter mirrored, of the input spread out by the strides.
@@ -114,11 +117,13 @@ void evaluate_transposed(EvalContext& c) {
 }
 
 const Register kOps{
-    {.name = "Conv",
-     .infer = infer,
-     .evaluate = [](EvalContext& c) { convolve(c, c.input(0), c.input(1), window_of(c, kernel_of(c))); }},
-    {.name = "ConvTranspose", .infer = infer_transposed, .evaluate = evaluate_transposed},
-};
+    Kind::kCompute,
+    {
+        {.name = "Conv",
+         .infer = infer,
+         .evaluate = [](EvalContext& c) { convolve(c, c.input(0), c.input(1), window_of(c, kernel_of(c))); }},
+        {.name = "ConvTranspose", .infer = infer_transposed, .evaluate = evaluate_transposed},
+    }};
 
 }  // namespace
 }  // namespace assay::ops

@@ -16,11 +16,12 @@ Vec running_sum(const Vec& row) {
   return sums;
 }
 
-Tensor running_integers(const Tensor& rows) {
+Tensor running_integers(const Tensor& rows, bool multiplies) {
   Tensor sums = convert(rows, DType::kInt64).clone();
   auto* values = sums.mutable_data<int64_t>();
   for (int64_t i = 0; i < sums.size(); ++i) {
-    if (i % rows.dims().back() > 0) values[i] = wrapping_add(values[i], values[i - 1]);
+    if (i % rows.dims().back() > 0)
+      values[i] = (multiplies ? wrapping_multiply : wrapping_add)(values[i], values[i - 1]);
   }
   return sums;
 }
@@ -46,25 +47,53 @@ Estimate running_floats(const Estimate& rows, const Rounding& rounding) {
   return result;
 }
 
-void evaluate(EvalContext& c) {
+// Each factor adds its own error, and each multiplication a rounding.
+Estimate running_products(const Estimate& rows, const Rounding& r) {
+  const int64_t length = rows.dims().back();
+  const Reader reader(rows, rows.dims(), r);
+  return map_rows(rows.dtype, rows.dims(), length, length, [&](int64_t begin) {
+    const Approx x = reader.read(begin, length);
+    Approx y(Vec::uninitialized(length), Vec::uninitialized(length), x.rounding);
+    double product = 1;
+    double variance = 0;
+    for (int64_t i = 0; i < length; ++i) {
+      variance = variance * x.value[i] * x.value[i] + x.variance[i] * product * product;
+      product *= x.value[i];
+      variance += r.unit * r.unit * product * product + r.tiny * r.tiny;
+      y.value.mutable_values()[i] = product;
+      y.variance.mutable_values()[i] = std::isfinite(variance) ? variance : 0;
+    }
+    if (r.is_exact()) y.variance = 0;
+    return y;
+  });
+}
+
+void evaluate(EvalContext& c, bool multiplies) {
   const Dims swap = swap_with_last(axis_in(c.input_integer(1), c.rank(0)), c.rank(0));
   const bool is_reversed = c.flag("reverse");
   const bool is_exclusive = c.flag("exclusive");
   const auto reorder = [](const Estimate& x, const Dims& picks) {
-    return x.moved([&](const Tensor& t) { return take_along(t, t.rank() - 1, picks, Tensor::zeros(t.dtype(), {})); });
+    return x.moved([&](const Tensor& t) { return take_along(t, t.rank() - 1, picks); });
   };
 
-  // The terms are put in the order in which they are added, after a zero if the sum is exclusive.
+  // The terms are put in the order in which they are added, after a neutral one if the sum is exclusive.
   Estimate rows = c.input(0).transposed(swap);
   const int64_t length = rows.dims().back();
   Dims order = indices_below(length);
   if (is_reversed) std::ranges::reverse(order);
   Dims terms = order;
-  if (is_exclusive) terms.insert(terms.begin(), -1);
+  if (is_exclusive) {
+    Dims column = rows.dims();
+    column.at(column.size() - 1) = 1;
+    const std::array parts{rows, Estimate(broadcast_to(scalar_of(rows.dtype, multiplies ? 1 : 0), column))};
+    rows = move_together(parts, [](std::span<const Tensor> t) { return concatenate(t, t[0].rank() - 1); });
+    terms.insert(terms.begin(), length);
+  }
   terms.resize(length);
   if (is_reversed || is_exclusive) rows = reorder(rows, terms);
 
-  Estimate sums = is_float(rows.dtype) ? running_floats(rows, c.rounding()) : Estimate(running_integers(rows.values));
+  Estimate sums = is_float(rows.dtype) ? (multiplies ? running_products : running_floats)(rows, c.rounding())
+                                       : Estimate(running_integers(rows.values, multiplies));
   if (is_reversed) {
     const auto look = sums.second_look;
     sums = reorder(sums, order);
@@ -73,7 +102,17 @@ void evaluate(EvalContext& c) {
   c.set_output(sums.transposed(swap));
 }
 
-const Register kOps{{.name = "CumSum", .since = 11, .infer = like_first_input, .evaluate = evaluate}};
+const Register kOps{Kind::kCompute,
+                    {
+                        {.name = "CumSum",
+                         .since = 11,
+                         .infer = like_first_input,
+                         .evaluate = [](EvalContext& c) { evaluate(c, false); }},
+                        {.name = "CumProd",
+                         .since = 26,
+                         .infer = like_first_input,
+                         .evaluate = [](EvalContext& c) { evaluate(c, true); }},
+                    }};
 
 }  // namespace
 }  // namespace assay::ops

@@ -82,6 +82,17 @@ class Contraction {
   Contraction(const Equation& equation, const Rounding& rounding) : equation_(equation), rounding_(rounding) {}
 
   // The product of two terms, summed over the axes that are not in `kept`.
+  [[nodiscard]] Term contract(const Term& a, const Term& b, std::string_view kept, bool of_floats) const {
+    if (of_floats) return contract(a, b, kept);
+    std::string axes;
+    const Tensor result = bilinear_on_integers(a.tensor.values, b.tensor.values, [&](const auto& x, const auto& y) {
+      Term part = contract({x, a.axes}, {y, b.axes}, kept);
+      axes = part.axes;
+      return part.tensor;
+    });
+    return {Estimate(result), axes};
+  }
+
   [[nodiscard]] Term contract(const Term& a, const Term& b, std::string_view kept) const {
     std::string batch;
     std::string rows;
@@ -134,6 +145,20 @@ class Contraction {
 void infer(ShapeContext& c) {
   const Equation equation = equation_of(c);
   c.set_type(c.common_dtype(), shape_for(equation, equation.output));
+
+  // Each further input is multiplied in over its own axes, and those of the result so far that are still needed.
+  Dim cost = c.input_count() == 1 ? product(c.shape(0)) : 0;
+  for (size_t i = 1; i < c.input_count(); ++i) {
+    const std::string before = join(std::span(equation.inputs).first(i), "");
+    const std::string needed = equation.output + join(std::span(equation.inputs).subspan(i), "");
+    Dim step = 2;
+    for (const auto& [letter, size] : equation.sizes) {
+      const bool is_carried = before.contains(letter) && (i == 1 || needed.contains(letter));
+      if (is_carried || equation.inputs[i].contains(letter)) step = step * size;
+    }
+    cost = cost + step;
+  }
+  c.set_cost(cost);
 }
 
 void evaluate(EvalContext& c) {
@@ -145,19 +170,20 @@ void evaluate(EvalContext& c) {
     c.set_output(contraction.arrange(result, equation.output));
     return;
   }
-  c.require_float(0);
-  if (c.input_count() == 1)
-    result = contraction.contract(result, {Estimate(scalar_of(c.dtype(0), 1)), ""}, equation.output);
+  const bool of_floats = is_float(c.dtype(0));
+  if (c.input_count() == 1) {
+    result = contraction.contract(result, {Estimate(scalar_of(c.dtype(0), 1)), ""}, equation.output, of_floats);
+  }
   for (size_t i = 1; i < c.input_count(); ++i) {
     const std::string kept = equation.output + join(std::span(equation.inputs).subspan(i + 1), "");
-    result = contraction.contract(result, {c.input(i), equation.inputs[i]}, kept);
+    result = contraction.contract(result, {c.input(i), equation.inputs[i]}, kept, of_floats);
   }
   Dims permutation;
   for (const char letter : equation.output) permutation.push_back(static_cast<int64_t>(result.axes.find(letter)));
   c.set_output(result.tensor.transposed(permutation));
 }
 
-const Register kOps{{.name = "Einsum", .since = 12, .infer = infer, .evaluate = evaluate}};
+const Register kOps{Kind::kCompute, {{.name = "Einsum", .since = 12, .infer = infer, .evaluate = evaluate}}};
 
 }  // namespace
 }  // namespace assay::ops

@@ -26,6 +26,17 @@ Formula1 with(Accuracy accuracy, Vec (*kernel)(const Vec&)) {
   return [=](const Approx& x) { return apply(kernel, accuracy, x); };
 }
 
+Formula1 stepwise(Vec (*kernel)(const Vec&)) {
+  return [=](const Approx& x) { return decide(kernel, x); };
+}
+
+// ONNX had it for integers too, until opset 13.
+void evaluate_erf(EvalContext& c) {
+  const Estimate y =
+      map_elements(c.inputs(), DType::kFloat64, c.dims(0), c.rounding(), [](auto x) { return erf(x[0]); });
+  c.set_output(is_float(c.dtype(0)) ? y : to_either_integer(y, c.dtype(0), c.regime()));
+}
+
 // Functions that models rarely use come from the C library.
 Formula1 from_libm(double (*function)(double)) {
   return [=](const Approx& x) {
@@ -34,32 +45,34 @@ Formula1 from_libm(double (*function)(double)) {
 }
 
 const Register kOps{
-    unary(
-        "Neg", [](const Approx& x) { return -x; }, [](DType, int64_t x) { return wrapping_multiply(x, -1); }),
-    unary("Abs", abs, [](DType t, int64_t x) { return is_less(t, x, 0) ? wrapping_multiply(x, -1) : x; }),
-    unary("Sign", with(kExact, sign), [](DType t, int64_t x) -> int64_t { return is_less(t, x, 0) ? -1 : x != 0; }),
-    unary("Floor", with(kExact, kernels::floor)),
-    unary("Ceil", with(kExact, kernels::ceil)),
-    unary("Round", with(kExact, kernels::round)),
-    unary("Reciprocal", [](const Approx& x) { return 1 / x; }),
-    unary("Sqrt", sqrt),
-    unary("Exp", exp),
-    unary("Log", log),
-    unary("Erf", erf),
-    unary("Tanh", tanh),
-    unary("Sigmoid", sigmoid),
-    unary("Sin", with(kAbsolute, kernels::sin)),
-    unary("Cos", with(kAbsolute, kernels::cos)),
-    unary("Tan", from_libm(std::tan)),
-    unary("Asin", from_libm(std::asin)),
-    unary("Acos", from_libm(std::acos)),
-    unary("Atan", from_libm(std::atan)),
-    unary("Sinh", from_libm(std::sinh)),
-    unary("Cosh", from_libm(std::cosh)),
-    unary("Asinh", from_libm(std::asinh)),
-    unary("Acosh", from_libm(std::acosh)),
-    unary("Atanh", from_libm(std::atanh)),
-};
+    Kind::kElementwise,
+    {
+        unary(
+            "Neg", [](const Approx& x) { return -x; }, [](DType, int64_t x) { return wrapping_multiply(x, -1); }),
+        unary("Abs", abs, [](DType t, int64_t x) { return is_less(t, x, 0) ? wrapping_multiply(x, -1) : x; }),
+        unary("Sign", stepwise(sign), [](DType t, int64_t x) -> int64_t { return is_less(t, x, 0) ? -1 : x != 0; }),
+        unary("Floor", stepwise(kernels::floor)),
+        unary("Ceil", stepwise(kernels::ceil)),
+        unary("Round", stepwise(kernels::round)),
+        unary("Reciprocal", [](const Approx& x) { return 1 / x; }),
+        unary("Sqrt", sqrt),
+        unary("Exp", exp),
+        unary("Log", log),
+        {.name = "Erf", .since = 6, .infer = like_first_input, .evaluate = evaluate_erf},
+        unary("Tanh", tanh),
+        unary("Sigmoid", sigmoid),
+        unary("Sin", with(kAbsolute, kernels::sin)),
+        unary("Cos", with(kAbsolute, kernels::cos)),
+        unary("Tan", from_libm(std::tan)),
+        unary("Asin", from_libm(std::asin)),
+        unary("Acos", from_libm(std::acos)),
+        unary("Atan", from_libm(std::atan)),
+        unary("Sinh", from_libm(std::sinh)),
+        unary("Cosh", from_libm(std::cosh)),
+        unary("Asinh", from_libm(std::asinh)),
+        unary("Acosh", from_libm(std::acosh)),
+        unary("Atanh", from_libm(std::atanh)),
+    }};
 
 }  // namespace
 }  // namespace assay::ops

@@ -23,8 +23,7 @@ Tensor constant_of(ShapeContext& c) {
     const std::vector<std::string> strings = c.strings("value_strings");
     return Tensor::of_strings({std::ssize(strings)}, std::vector<std::string_view>(std::from_range, strings));
   }
-  if (c.has("sparse_value")) unsupported("the reference does not read a sparse constant");
-  return c.tensor("value");
+  return c.tensor(c.has("sparse_value") ? "sparse_value" : "value");
 }
 
 void infer_constant(ShapeContext& c) {
@@ -96,21 +95,41 @@ void evaluate_range(EvalContext& c) {
   }));
 }
 
+void infer_eye(ShapeContext& c) {
+  c.require_rank(0, 2, 2);
+  c.set_type(c.has("dtype") ? dtype_from_onnx(c.integer("dtype")) : c.dtype(0), c.shape(0));
+}
+
+void evaluate_eye(EvalContext& c) {
+  const Dims& dims = c.dims(0);
+  const int64_t shift = std::clamp(c.integer("k", 0), -dims[0], dims[1]);
+  Tensor eye = Tensor::zeros(DType::kBool, dims);
+  for (int64_t row = std::max<int64_t>(-shift, 0); row < std::min(dims[0], dims[1] - shift); ++row) {
+    eye.mutable_data<bool>()[row * dims[1] + row + shift] = true;
+  }
+  c.set_output(std::move(eye));
+}
+
+const Register kRange{Kind::kCompute,
+                      {{.name = "Range",
+                        .since = 11,
+                        .infer = [](ShapeContext& c) { c.set_type(c.common_dtype(), {range_length(c)}); },
+                        .evaluate = evaluate_range}}};
+
 const Register kOps{
-    {.name = "Constant", .infer = infer_constant, .evaluate = [](EvalContext& c) { c.set_output(constant_of(c)); }},
-    {.name = "ConstantOfShape",
-     .since = 9,
-     .infer = [](ShapeContext& c) { c.set_type(fill_of(c).dtype(), c.input_sizes(0)); },
-     .evaluate = evaluate_constant_of_shape},
-    {.name = "Shape", .infer = infer_shape, .evaluate = pass_elements_on},
-    {.name = "Size",
-     .infer = [](ShapeContext& c) { give_sizes(c, {product(c.shape(0))}, {}); },
-     .evaluate = pass_elements_on},
-    {.name = "Range",
-     .since = 11,
-     .infer = [](ShapeContext& c) { c.set_type(c.common_dtype(), {range_length(c)}); },
-     .evaluate = evaluate_range},
-};
+    Kind::kMove,
+    {
+        {.name = "EyeLike", .since = 9, .infer = infer_eye, .evaluate = evaluate_eye},
+        {.name = "Constant", .infer = infer_constant, .evaluate = [](EvalContext& c) { c.set_output(constant_of(c)); }},
+        {.name = "ConstantOfShape",
+         .since = 9,
+         .infer = [](ShapeContext& c) { c.set_type(fill_of(c).dtype(), c.input_sizes(0)); },
+         .evaluate = evaluate_constant_of_shape},
+        {.name = "Shape", .infer = infer_shape, .evaluate = pass_elements_on},
+        {.name = "Size",
+         .infer = [](ShapeContext& c) { give_sizes(c, {product(c.shape(0))}, {}); },
+         .evaluate = pass_elements_on},
+    }};
 
 }  // namespace
 }  // namespace assay::ops

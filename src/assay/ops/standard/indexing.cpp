@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "assay/ops/op.h"
+#include "assay/ops/scatter.h"
 #include "assay/ops/shapes.h"
 #include "assay/tensor/rearrange.h"
 
@@ -91,22 +92,73 @@ void infer_scatter(ShapeContext& c, const Shape& addressed) {
                   to_text(addressed));
   }
   like_first_input(c);
+  if (c.string("reduction", "none") != "none") c.set_cost(product(addressed));
 }
 
-// Replaces the addressed blocks of the data with the updates.
 void scatter(EvalContext& c, const std::vector<int64_t>& targets, int64_t block) {
-  if (c.string("reduction", "none") != "none") unsupported("the reference does not scatter with a reduction");
-  const int64_t blocks = block > 0 ? count_of(c.dims(0)) / block : 0;
-  std::vector<int64_t> picks = indices_below(blocks);
-  for (int64_t i = 0; i < std::ssize(targets) && block > 0; ++i) {
-    if (std::exchange(picks[targets[i]], blocks + i) >= blocks) {
-      unsupported("it writes one place twice, for which ONNX gives no result");
-    }
+  const std::string reduction = c.choice("reduction", {"none", "add", "mul", "max", "min"});
+  if (reduction == "none") {
+    set_scattered(c, c.input(0), c.input(2), targets, block);
+  } else {
+    c.set_output(scatter_reduce(c.input(0), c.input(2), targets, block, reduction, c.rounding()));
   }
-  c.set_output(move_together(std::array{c.input(0), c.input(2)}, [&](std::span<const Tensor> parts) {
-    const std::array flat{parts[0].reshaped({parts[0].size()}), parts[1].reshaped({parts[1].size()})};
-    return take_blocks(concatenate(flat, 0), picks, block, c.dims(0));
-  }));
+}
+
+int64_t cache_axis_of(ShapeContext& c) {
+  const int64_t axis = axis_in(c.integer("axis", -2), c.rank(0));
+  if (axis == 0) invalid_model("its axis cannot be that of the batch");
+  return axis;
+}
+
+void infer_cache_update(ShapeContext& c) {
+  c.require_rank(1, c.rank(0), c.rank(0));
+  for (int64_t i = 0; i < c.rank(0); ++i) {
+    if (i != cache_axis_of(c)) unify(c.shape(0)[i], c.shape(1)[i], "the sizes of the cache and of the update");
+  }
+  if (c.has_input(2)) unify(product(c.shape(2)), c.shape(0)[0], "the numbers of write indices and of samples");
+  c.set_type(c.common_dtype(0, 2), c.shape(0));
+}
+
+void evaluate_cache_update(EvalContext& c) {
+  const int64_t axis = cache_axis_of(c);
+  const int64_t room = c.dims(0)[axis];
+  const int64_t length = c.dims(1)[axis];
+  const bool wraps = c.choice("mode", {"linear", "circular"}) == "circular";
+  const Dims starts = c.has_input(2) ? c.input_integers(2) : Dims(c.dims(0)[0]);
+  std::vector<int64_t> targets;
+  for (int64_t row = 0; row < count_of(c.dims(0), 0, axis) && count_of(c.dims(1)) > 0; ++row) {
+    const int64_t start = starts[row / count_of(c.dims(0), 1, axis)];
+    if (start < 0 || length > room || (!wraps && start > room - length)) {
+      invalid_model("{} from position {} on do not fit into a cache of {}", counted(length, "value"), start, room);
+    }
+    for (int64_t i = 0; i < length; ++i) targets.push_back(row * room + (start % room + i) % room);
+  }
+  set_scattered(c, c.input(0), c.input(1), targets, count_of(c.dims(0), axis + 1, c.rank(0)));
+}
+
+void infer_reverse(ShapeContext& c) {
+  c.require_rank(0, 2);
+  const int64_t batch_axis = c.integer("batch_axis", 1);
+  if (batch_axis < 0 || batch_axis > 1 || c.integer("time_axis", 0) != 1 - batch_axis) {
+    invalid_model("of batch_axis and time_axis, one must be 0 and the other 1");
+  }
+  unify(product(c.shape(1)), c.shape(0)[batch_axis], "the numbers of lengths and of samples");
+  like_first_input(c);
+}
+
+void evaluate_reverse(EvalContext& c) {
+  const int64_t batch_axis = c.integer("batch_axis", 1);
+  const Dims& dims = c.dims(0);
+  const Dims strides{dims[1], 1};
+  const Dims lengths = c.input_integers(1);
+  Dims picks = indices_below(count_of(dims) > 0 ? dims[0] * dims[1] : 0);
+  for (int64_t sample = 0; sample < std::ssize(lengths) && !picks.empty(); ++sample) {
+    const int64_t length = lengths[sample];
+    if (length < 0 || length > dims[1 - batch_axis]) invalid_model("a sequence cannot have the length {}", length);
+    const auto at = [&](int64_t time) { return sample * strides[batch_axis] + time * strides[1 - batch_axis]; };
+    for (int64_t time = 0; time < length; ++time) picks[at(time)] = at(length - 1 - time);
+  }
+  take(c, picks, count_of(dims, 2, c.rank(0)));
 }
 
 Op scatter_elements(std::string_view name, int64_t since) {
@@ -121,22 +173,26 @@ Op scatter_elements(std::string_view name, int64_t since) {
 }
 
 const Register kOps{
-    {.name = "Gather", .infer = infer_gather, .evaluate = evaluate_gather},
-    {.name = "GatherElements",
-     .since = 11,
-     .infer = infer_elements,
-     .evaluate = [](EvalContext& c) { take(c, addressed_elements(c), 1); }},
-    {.name = "GatherND",
-     .since = 11,
-     .infer = [](ShapeContext& c) { c.set_type(c.dtype(0), addressed_shape(c)); },
-     .evaluate = [](EvalContext& c) { with_addressed_blocks(c, take); }},
-    scatter_elements("Scatter", 9),
-    scatter_elements("ScatterElements", 11),
-    {.name = "ScatterND",
-     .since = 11,
-     .infer = [](ShapeContext& c) { infer_scatter(c, addressed_shape(c)); },
-     .evaluate = [](EvalContext& c) { with_addressed_blocks(c, scatter); }},
-};
+    Kind::kMove,
+    {
+        {.name = "Gather", .infer = infer_gather, .evaluate = evaluate_gather},
+        {.name = "GatherElements",
+         .since = 11,
+         .infer = infer_elements,
+         .evaluate = [](EvalContext& c) { take(c, addressed_elements(c), 1); }},
+        {.name = "GatherND",
+         .since = 11,
+         .infer = [](ShapeContext& c) { c.set_type(c.dtype(0), addressed_shape(c)); },
+         .evaluate = [](EvalContext& c) { with_addressed_blocks(c, take); }},
+        {.name = "ReverseSequence", .since = 10, .infer = infer_reverse, .evaluate = evaluate_reverse},
+        {.name = "TensorScatter", .since = 24, .infer = infer_cache_update, .evaluate = evaluate_cache_update},
+        scatter_elements("Scatter", 9),
+        scatter_elements("ScatterElements", 11),
+        {.name = "ScatterND",
+         .since = 11,
+         .infer = [](ShapeContext& c) { infer_scatter(c, addressed_shape(c)); },
+         .evaluate = [](EvalContext& c) { with_addressed_blocks(c, scatter); }},
+    }};
 
 }  // namespace
 }  // namespace assay::ops

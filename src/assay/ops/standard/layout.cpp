@@ -108,18 +108,20 @@ void evaluate_space_to_depth(EvalContext& c) {
 }
 
 const Register kOps{
-    {.name = "DepthToSpace", .infer = infer_depth_to_space, .evaluate = evaluate_depth_to_space},
-    {.name = "SpaceToDepth", .infer = infer_space_to_depth, .evaluate = evaluate_space_to_depth},
-    {.name = "Transpose",
-     .infer = infer_transpose,
-     .evaluate = [](EvalContext& c) { c.set_output(c.input(0).transposed(permutation_of(c))); }},
-    {.name = "Expand",
-     .since = 8,
-     .infer = [](ShapeContext& c) { c.set_type(c.dtype(0), broadcast(c.shape(0), c.input_sizes(1))); },
-     .evaluate = evaluate_expand},
-    {.name = "Tile", .since = 6, .infer = infer_tile, .evaluate = evaluate_tile},
-    {.name = "Concat", .since = 4, .infer = infer_concat, .evaluate = evaluate_concat},
-};
+    Kind::kMove,
+    {
+        {.name = "DepthToSpace", .infer = infer_depth_to_space, .evaluate = evaluate_depth_to_space},
+        {.name = "SpaceToDepth", .infer = infer_space_to_depth, .evaluate = evaluate_space_to_depth},
+        {.name = "Transpose",
+         .infer = infer_transpose,
+         .evaluate = [](EvalContext& c) { c.set_output(c.input(0).transposed(permutation_of(c))); }},
+        {.name = "Expand",
+         .since = 8,
+         .infer = [](ShapeContext& c) { c.set_type(c.dtype(0), broadcast(c.shape(0), c.input_sizes(1))); },
+         .evaluate = evaluate_expand},
+        {.name = "Tile", .since = 6, .infer = infer_tile, .evaluate = evaluate_tile},
+        {.name = "Concat", .since = 4, .infer = infer_concat, .evaluate = evaluate_concat},
+    }};
 
 }  // namespace
 }  // namespace assay::ops

@@ -1,5 +1,6 @@
 #include <limits>
 
+#include "assay/ops/compose.h"
 #include "assay/ops/mapping.h"
 #include "assay/ops/shapes.h"
 #include "assay/tensor/elements.h"
@@ -25,21 +26,32 @@ struct Outcomes {
   bool less = false, equal = false, greater = false;
 };
 
-Vec compare_floats(const Approx& left, const Approx& right, Outcomes wanted) {
+Approx compare_floats(const Approx& left, const Approx& right, Outcomes wanted) {
   const Vec& a = left.value;
   const Vec& b = right.value;
-  if (!left.variance.is_zero() || !right.variance.is_zero())
-    decide(sign, {a - b, left.variance + right.variance, nullptr});
-  if (!wanted.less && !wanted.greater) return equal(a, b);
   const auto order = wanted.equal ? kernels::less_or_equal : kernels::less;
-  return wanted.less ? order(a, b) : order(b, a);
+  Approx y = decided(wanted.less == wanted.greater ? equal(a, b) : order(wanted.less ? a : b, wanted.less ? b : a));
+  if (left.variance.is_zero() && right.variance.is_zero()) return y;
+  y.variance = less(abs(a - b), sqrt(left.variance + right.variance) * kBar) / (kScoreOfFlip * kScoreOfFlip);
+  return y;
+}
+
+// Equal strings are one string in the pool, so their addresses are compared.
+void evaluate_equal_strings(EvalContext& c) {
+  const auto addresses = [&](size_t i) { return Item(Tensor(DType::kInt64, c.dims(i), c.input(i).values.bytes())); };
+  Composer k(c);
+  k.set_output(k("Equal", {addresses(0), addresses(1)}));
 }
 
 Op comparison(std::string_view name, int64_t since, Outcomes wanted) {
   return {.name = name, .since = since, .infer = infer_comparison, .evaluate = [=](EvalContext& c) {
             const DType dtype = c.dtype(0);
+            if (dtype == DType::kString && wanted.less == wanted.greater) {
+              evaluate_equal_strings(c);
+              return;
+            }
             if (is_float(dtype)) {
-              evaluate_formula(c, [&](auto x) { return decided(compare_floats(x[0], x[1], wanted)); });
+              evaluate_formula(c, [&](auto x) { return compare_floats(x[0], x[1], wanted); });
               return;
             }
             evaluate_integers(c, [&](int64_t a, int64_t b) -> int64_t {
@@ -54,6 +66,16 @@ Op on_bits(std::string_view name, int64_t since, int64_t (*function)(int64_t, in
             if (is_float(c.dtype(0))) invalid_model("it is not defined for {}", c.dtype(0));
             evaluate_integers(c, function);
           }};
+}
+
+// A shift by the type's width or more leaves nothing.
+void evaluate_shift(EvalContext& c) {
+  if (!is_unsigned(c.dtype(0))) invalid_model("it is not defined for {}", c.dtype(0));
+  std::ignore = c.string("direction");
+  const bool is_left = c.choice("direction", {"LEFT", "RIGHT"}) == "LEFT";
+  evaluate_integers(c, [&](uint64_t x, uint64_t by) -> int64_t {
+    return by >= 64 ? 0 : static_cast<int64_t>(is_left ? x << by : x >> by);
+  });
 }
 
 void evaluate_is_nan(EvalContext& c) {
@@ -75,7 +97,11 @@ void infer_where(ShapeContext& c) {
 
 void evaluate_where(EvalContext& c) {
   if (is_float(c.output_dtype())) {
-    evaluate_formula(c, [](std::span<const Approx> x) { return select(x[0].value, x[1], x[2]); });
+    evaluate_formula(c, [](std::span<const Approx> x) {
+      Approx y = select(x[0].value, x[1], x[2]);
+      if (!x[0].variance.is_zero()) y.variance = add_square(y.variance, x[0].variance, x[1].value - x[2].value);
+      return y;
+    });
     return;
   }
   // Other types do not all fit float64, so their elements are picked from the two laid end to end.
@@ -86,24 +112,26 @@ void evaluate_where(EvalContext& c) {
   c.set_output(take_blocks(concatenate(std::array{flat(1), flat(2)}, 0), picks, 1, dims));
 }
 
-const Register kOps{
-    comparison("Equal", 7, {.equal = true}),
-    comparison("Less", 7, {.less = true}),
-    comparison("Greater", 7, {.greater = true}),
-    comparison("LessOrEqual", 12, {.less = true, .equal = true}),
-    comparison("GreaterOrEqual", 12, {.equal = true, .greater = true}),
-    on_bits("Not", 1, [](int64_t a, int64_t) { return a ^ 1; }),
-    on_bits("And", 7, [](int64_t a, int64_t b) { return a & b; }),
-    on_bits("Or", 7, [](int64_t a, int64_t b) { return a | b; }),
-    on_bits("Xor", 7, [](int64_t a, int64_t b) { return a ^ b; }),
-    on_bits("BitwiseNot", 18, [](int64_t a, int64_t) { return ~a; }),
-    on_bits("BitwiseAnd", 18, [](int64_t a, int64_t b) { return a & b; }),
-    on_bits("BitwiseOr", 18, [](int64_t a, int64_t b) { return a | b; }),
-    on_bits("BitwiseXor", 18, [](int64_t a, int64_t b) { return a ^ b; }),
-    {.name = "IsNaN", .since = 9, .infer = infer_test, .evaluate = evaluate_is_nan},
-    {.name = "IsInf", .since = 10, .infer = infer_test, .evaluate = evaluate_is_inf},
-    {.name = "Where", .since = 9, .infer = infer_where, .evaluate = evaluate_where},
-};
+const Register kOps{Kind::kElementwise,
+                    {
+                        comparison("Equal", 7, {.equal = true}),
+                        comparison("Less", 7, {.less = true}),
+                        comparison("Greater", 7, {.greater = true}),
+                        comparison("LessOrEqual", 12, {.less = true, .equal = true}),
+                        comparison("GreaterOrEqual", 12, {.equal = true, .greater = true}),
+                        on_bits("Not", 1, [](int64_t a, int64_t) { return a ^ 1; }),
+                        on_bits("And", 7, [](int64_t a, int64_t b) { return a & b; }),
+                        on_bits("Or", 7, [](int64_t a, int64_t b) { return a | b; }),
+                        on_bits("Xor", 7, [](int64_t a, int64_t b) { return a ^ b; }),
+                        on_bits("BitwiseNot", 18, [](int64_t a, int64_t) { return ~a; }),
+                        on_bits("BitwiseAnd", 18, [](int64_t a, int64_t b) { return a & b; }),
+                        on_bits("BitwiseOr", 18, [](int64_t a, int64_t b) { return a | b; }),
+                        on_bits("BitwiseXor", 18, [](int64_t a, int64_t b) { return a ^ b; }),
+                        {.name = "BitShift", .since = 11, .infer = like_all_inputs, .evaluate = evaluate_shift},
+                        {.name = "IsNaN", .since = 9, .infer = infer_test, .evaluate = evaluate_is_nan},
+                        {.name = "IsInf", .since = 10, .infer = infer_test, .evaluate = evaluate_is_inf},
+                        {.name = "Where", .since = 9, .infer = infer_where, .evaluate = evaluate_where},
+                    }};
 
 }  // namespace
 }  // namespace assay::ops

@@ -1,6 +1,8 @@
 #include <algorithm>
 
+#include "assay/kernels/whole.h"
 #include "assay/ops/mapping.h"
+#include "assay/ops/outcomes.h"
 #include "assay/ops/shapes.h"
 #include "assay/tensor/elements.h"
 #include "assay/tensor/rearrange.h"
@@ -12,14 +14,15 @@ namespace {
 // Where the values are not zero.
 Dims positions_in(const Estimate& mask) {
   const auto is_set = [](std::span<const Approx> x) { return decide(sign, x[0]); };
-  const Dims set = integers_of(map_elements({&mask, 1}, DType::kBool, mask.dims(), {}, is_set).values);
+  const Estimate decided = map_elements({&mask, 1}, DType::kBool, mask.dims(), {}, is_set);
+  if (decided.variance && kernels::mean_of(decided.variance) > 0) near_tie();
+  const Dims set = integers_of(decided.values);
   Dims positions = indices_below(std::ssize(set));
   std::erase_if(positions, [&](int64_t i) { return set[i] == 0; });
   return positions;
 }
 
 void evaluate_nonzero(EvalContext& c) {
-  if (c.rank(0) == 0) unsupported("engines differ on its shape for a scalar");
   const Dims found = positions_in(c.input(0));
   Tensor result = Tensor::uninitialized(DType::kInt64, {c.rank(0), std::ssize(found)});
   const Dims strides = strides_of(c.dims(0));
@@ -27,7 +30,12 @@ void evaluate_nonzero(EvalContext& c) {
   for (int64_t axis = 0; axis < c.rank(0); ++axis) {
     for (const int64_t at : found) *out++ = at / strides[axis] % c.dims(0)[axis];
   }
-  c.set_output(std::move(result));
+  if (c.rank(0) > 0) {
+    c.set_output(std::move(result));
+    return;
+  }
+  // NumPy, which ONNX points to, has taken a scalar both as having no axis and as having one.
+  set_one_of(c, {Estimate(result), Estimate(Tensor::zeros(DType::kInt64, {1, std::ssize(found)}))});
 }
 
 // Without an axis, the input is flattened first.
@@ -71,14 +79,15 @@ void evaluate_one_hot(EvalContext& c) {
   c.set_output(c.input(2).moved([&](const Tensor& values) { return take_blocks(values, picks, 1, dims); }));
 }
 
-const Register kOps{
-    {.name = "NonZero",
-     .since = 9,
-     .infer = [](ShapeContext& c) { c.set_type(DType::kInt64, {c.rank(0), Dim::unknown()}); },
-     .evaluate = evaluate_nonzero},
-    {.name = "Compress", .since = 9, .infer = infer_compress, .evaluate = evaluate_compress},
-    {.name = "OneHot", .since = 9, .infer = infer_one_hot, .evaluate = evaluate_one_hot},
-};
+const Register kOps{Kind::kCompute,
+                    {
+                        {.name = "NonZero",
+                         .since = 9,
+                         .infer = [](ShapeContext& c) { c.set_type(DType::kInt64, {c.rank(0), Dim::unknown()}); },
+                         .evaluate = evaluate_nonzero},
+                        {.name = "Compress", .since = 9, .infer = infer_compress, .evaluate = evaluate_compress},
+                        {.name = "OneHot", .since = 9, .infer = infer_one_hot, .evaluate = evaluate_one_hot},
+                    }};
 
 }  // namespace
 }  // namespace assay::ops

@@ -1,4 +1,7 @@
-#include "assay/ops/op.h"
+#include <cmath>
+
+#include "assay/ops/compose.h"
+#include "assay/ops/mapping.h"
 #include "assay/ops/shapes.h"
 #include "assay/ops/sums.h"
 
@@ -25,10 +28,10 @@ void infer_matmul(ShapeContext& c) {
   if (c.rank(0) > 1) shape.push_back(a.end()[-2]);
   if (c.rank(1) > 1) shape.push_back(b.back());
   c.set_type(c.common_dtype(), shape);
+  c.set_cost(2 * product(shape) * a.back());
 }
 
-void evaluate_matmul(EvalContext& c) {
-  c.require_float(0);
+Estimate multiply_matrices(const EvalContext& c, const Estimate& left, const Estimate& right) {
   Dims a = as_matrices(c.dims(0), true);
   const Dims b = as_matrices(c.dims(1), false);
   // Against a single matrix, a batch is just more rows.
@@ -39,12 +42,21 @@ void evaluate_matmul(EvalContext& c) {
     const std::vector<int64_t> offsets = offsets_of(batch, broadcast_strides(dims, batch.size() + 2));
     return operand_of(input, [&](const Tensor& t) { return kernels::matrix_reader(t, offsets, dims.back()); });
   };
-  c.set_output(dot(c, {.batches = count_of(batch),
-                       .rows = a.end()[-2],
-                       .cols = b.back(),
-                       .depth = a.back(),
-                       .a = matrices(c.input(0), a),
-                       .b = matrices(c.input(1), b)}));
+  return dot(c, {.batches = count_of(batch),
+                 .rows = a.end()[-2],
+                 .cols = b.back(),
+                 .depth = a.back(),
+                 .a = matrices(left, a),
+                 .b = matrices(right, b)});
+}
+
+void evaluate_matmul(EvalContext& c) {
+  const auto multiply = std::bind_front(multiply_matrices, std::cref(c));
+  if (is_float(c.dtype(0))) {
+    c.set_output(multiply(c.input(0), c.input(1)));
+  } else {
+    c.set_output(bilinear_on_integers(c.input(0).values, c.input(1).values, multiply));
+  }
 }
 
 void infer_gemm(ShapeContext& c) {
@@ -56,10 +68,26 @@ void infer_gemm(ShapeContext& c) {
   const Shape shape{c.shape(0)[a], c.shape(1)[1 - b]};
   if (c.has_input(2)) require_broadcasts_to(c, 2, shape);
   c.set_type(c.common_dtype(), shape);
+  c.set_cost(2 * product(shape) * c.shape(1)[b]);
+}
+
+// With whole factors, integers stay exact.
+void compose_integer_gemm(Composer& k) {
+  const auto matrix = [&](size_t i, bool flips) { return flips ? k.transpose(k.input(i), {1, 0}) : k.input(i); };
+  const auto times = [&](const Item& x, std::string_view factor) {
+    return x ? k("Mul", {x, Composer::number(x, k.c.number(factor, 1))}) : x;
+  };
+  const Item y = k("MatMul", {matrix(0, k.c.flag("transA")), matrix(1, k.c.flag("transB"))});
+  k.set_output(k.plus(times(y, "alpha"), times(k.input(2), "beta")));
 }
 
 void evaluate_gemm(EvalContext& c) {
-  c.require_float(0);
+  const auto is_whole = [&](std::string_view factor) { return std::fmod(c.number(factor, 1), 1) == 0; };
+  if (!is_float(c.dtype(0)) && is_whole("alpha") && is_whole("beta")) {
+    Composer k(c);
+    compose_integer_gemm(k);
+    return;
+  }
   const auto matrix = [&](size_t i, std::string_view transposed) {
     auto operand = operand_of(c.input(i), [](const Tensor& t) { return kernels::matrix_reader(t, {0}, t.dims()[1]); });
     operand.is_transposed = c.flag(transposed);
@@ -77,13 +105,15 @@ void evaluate_gemm(EvalContext& c) {
     product.addend =
         operand_of(c.input(2), [&](const Tensor& t) { return kernels::matrix_reader(t, {0}, strides[0], strides[1]); });
   }
-  c.set_output(dot(c, std::move(product)));
+  const Estimate y = dot(c, std::move(product));
+  c.set_output(is_float(c.dtype(0)) ? y : to_either_integer(y, c.dtype(0), c.regime()));
 }
 
-const Register kOps{
-    {.name = "MatMul", .since = 1, .infer = infer_matmul, .evaluate = evaluate_matmul},
-    {.name = "Gemm", .since = 7, .infer = infer_gemm, .evaluate = evaluate_gemm},
-};
+const Register kOps{Kind::kCompute,
+                    {
+                        {.name = "MatMul", .since = 1, .infer = infer_matmul, .evaluate = evaluate_matmul},
+                        {.name = "Gemm", .since = 7, .infer = infer_gemm, .evaluate = evaluate_gemm},
+                    }};
 
 }  // namespace
 }  // namespace assay::ops

@@ -1,12 +1,17 @@
 #include <cmath>
 
+#include "assay/ops/compose.h"
 #include "assay/ops/mapping.h"
 #include "assay/ops/shapes.h"
 #include "assay/ops/sums.h"
 #include "assay/tensor/elements.h"
+#include "assay/tensor/rearrange.h"
 
 namespace assay::ops {
 namespace {
+
+// Two passes for the statistics, and one for the result.
+constexpr int64_t kOperationsPerValue = 7;
 
 // (x − mean) / √(variance + ε) · scale + bias, over each run of `length` elements.
 struct Normalization {
@@ -83,6 +88,7 @@ void infer_layer(ShapeContext& c) {
   const DType stash = dtype_from_onnx(c.integer("stash_type", 1));
   c.set_type(stash, statistics, 1);
   c.set_type(stash, statistics, 2);
+  c.set_cost(kOperationsPerValue * product(c.shape(0)));
 }
 
 void evaluate_layer(EvalContext& c, bool centres) {
@@ -100,14 +106,15 @@ void evaluate_layer(EvalContext& c, bool centres) {
   const Reader x(n.x, n.x.dims(), rounding);
   for (const size_t i : {1, 2}) {
     if (!c.has_output(i)) continue;
+    const bool is_mean = centres && i == 1;
     Estimate statistic = map_rows(stash, c.output_dims(i), 1, n.length, [&](int64_t row) {
       const Moments m = moments_of(x.read(row * n.length, n.length), n);
-      return i == 1 ? m.mean : m.inverse_deviation;
+      return is_mean ? m.mean : m.inverse_deviation;
     });
-    statistic.second_look = [n, rounding, i](int64_t row) {
+    statistic.second_look = [n, rounding, is_mean](int64_t row) {
       const RowLook look = look_at_row(n, rounding, row * n.length);
       const double inverse_variance = look.inverse_deviation * look.inverse_deviation;
-      return i == 1 ? look.absolute / inverse_variance : look.relative * inverse_variance;
+      return is_mean ? look.absolute / inverse_variance : look.relative * inverse_variance;
     };
     c.set_output(std::move(statistic), i);
   }
@@ -122,9 +129,28 @@ void infer_per_channel(ShapeContext& c) {
     unify(c.shape(i)[0], c.shape(0)[1], text("the length of input {} and the number of channels", i));
   }
   like_first_input(c);
+  c.set_cost(kOperationsPerValue * product(c.shape(0)));
 }
 
-Estimate along_channels(const EvalContext& c, const Estimate& values) {
+// Before opset 21 it has one scale and one bias for each group.
+void infer_groups(ShapeContext& c) {
+  if (c.opset() >= 21) {
+    infer_per_channel(c);
+    return;
+  }
+  c.require_float(0);
+  c.require_rank(0, 2);
+  for (const size_t i : {1, 2})
+    unify(product(c.shape(i)), c.integer("num_groups"), "the numbers of scales and of groups");
+  like_first_input(c);
+  c.set_cost(kOperationsPerValue * product(c.shape(0)));
+}
+
+// Each value stands for the same number of channels.
+Estimate along_channels(const EvalContext& c, const Estimate& given) {
+  const int64_t count = given.values.size();
+  const Dims repeated{count, count > 0 ? c.dims(0)[1] / count : 1};
+  const Estimate values = given.reshaped({count, 1}).moved([&](const Tensor& t) { return broadcast_to(t, repeated); });
   Dims dims(c.rank(0) - 1, 1);
   dims[0] = c.dims(0)[1];
   return values.reshaped(dims);
@@ -144,40 +170,97 @@ void evaluate_groups(EvalContext& c, int64_t groups) {
 }
 
 // Engines fold the four vectors into x·gain + offset, which rounds more than the definition does.
-void evaluate_batch(EvalContext& c) {
-  c.ignore("momentum");
-  if (c.flag("training_mode") || c.has_output(1) || !c.flag("spatial", true)) {
-    unsupported("the reference has it for inference only, with statistics for each channel");
-  }
-  const double epsilon = c.number("epsilon", 1e-5F);
-  const std::array vectors{c.input(1), c.input(2), c.input(3), c.input(4)};
-  const auto gain_of = [&](std::span<const Approx> p) { return p[0] / sqrt(p[3] + epsilon); };
-  const auto folded = [&](const Formula& formula) {
-    return along_channels(c, map_elements(vectors, c.dtype(0), c.dims(1), c.rounding(), formula));
+void compose_batch(Composer& k) {
+  ShapeContext& c = k.c;
+  c.require_float(0);
+  c.require_rank(0, 1);
+  const Item x = k.input(0);
+  // In opsets 7 and 8 each position may have statistics of its own.
+  const bool is_spatial = c.flag("spatial", true);
+  Shape layout = c.rank(0) > 1 ? part_of(x.shape(), 1, x.rank()) : Shape{1};
+  if (is_spatial) std::fill(layout.begin() + 1, layout.end(), 1);
+  const auto parameter = [&](size_t i) {
+    unify(product(c.shape(i)), product(layout), text("the length of input {} and the number of channels", i));
+    return Composer::reshape(k.cast(k.input(i), x.dtype()), layout);
   };
-  const std::array inputs{c.input(0), folded(gain_of), folded([&](auto p) { return p[1] - p[2] * gain_of(p); })};
-  c.set_output(map_elements(inputs, c.dtype(0), c.dims(0), c.rounding(), [](auto x) { return x[0] * x[1] + x[2]; }));
+  Item mean = parameter(3);
+  Item variance = parameter(4);
+
+  const double momentum = c.number("momentum", 0.9F);
+  if (c.flag("training_mode") || c.has_output(1)) {
+    if (c.has_output(3) || c.has_output(4)) unsupported("ONNX leaves its saved statistics open");
+    Dims axes = is_spatial ? indices_below(x.rank()) : Dims{0};
+    std::erase(axes, 1);
+    const auto average = [&](const Item& of) { return Composer::reshape(k("ReduceMean", {of, list(axes)}), layout); };
+    const auto update = [&](Item& statistic, const Item& current, size_t output) {
+      const Item blend = k("Add", {k("Mul", {statistic, Composer::number(x, momentum)}),
+                                   k("Mul", {current, Composer::number(x, 1 - momentum)})});
+      k.set_output(Composer::reshape(k.cast(blend, c.dtype(output + 2)), c.shape(output + 2)), output);
+      statistic = current;
+    };
+    update(mean, average(x), 1);
+    const Item centred = k("Sub", {x, mean});
+    update(variance, average(k("Mul", {centred, centred})), 2);
+  }
+  const Item epsilon = Composer::number(x, c.number("epsilon", 1e-5F));
+  const Item gain = k("Div", {parameter(1), k("Sqrt", {k("Add", {variance, epsilon})})});
+  k.set_output(k("Add", {k("Mul", {x, gain}), k("Sub", {parameter(2), k("Mul", {mean, gain})})}));
+}
+
+// x / (bias + alpha · the mean of x² over neighbouring channels)^beta
+void compose_local_response(Composer& k) {
+  k.c.require_rank(0, 2);
+  const Item x = k.input(0);
+  const int64_t size = k.c.integer("size");
+  const Shape planes{x.shape()[0], 1, x.shape()[1], product(part_of(x.shape(), 2, x.rank()))};
+  const Item mean = k("AveragePool", {Composer::reshape(k("Mul", {x, x}), planes)},
+                      {with("kernel_shape", Dims{size, 1}), with("pads", Dims{(size - 1) / 2, 0, size / 2, 0}),
+                       with("count_include_pad", 1)});
+  const auto number = [&](std::string_view name, float fallback) {
+    return Composer::number(x, k.c.number(name, fallback));
+  };
+  const Item base = k("Add", {k("Mul", {mean, number("alpha", 1e-4F)}), number("bias", 1)});
+  k.set_output(k("Div", {x, Composer::reshape(k("Pow", {base, number("beta", 0.75F)}), x.shape())}));
+}
+
+// A row of zeros stays as it is.
+void compose_unit_length(Composer& k) {
+  const Item x = k.input(0);
+  const int64_t p = k.c.integer("p", 2);
+  if (p != 1 && p != 2) invalid_model("p is 1 or 2, not {}", p);
+  const Item norm = k(p == 1 ? "ReduceL1" : "ReduceL2", {x, list({axis_of(k.c)})});
+  Item sure = norm;
+  sure.estimate.variance = {};
+  const Item is_zero = k("Equal", {sure, Composer::number(x, 0)});
+  k.set_output(k("Div", {x, k("Where", {is_zero, Composer::number(x, 1), norm})}));
 }
 
 const Register kOps{
-    {.name = "BatchNormalization", .since = 7, .infer = infer_per_channel, .evaluate = evaluate_batch},
-    {.name = "LayerNormalization",
-     .since = 1,  // ONNX Runtime has had it in the standard domain from before opset 17.
-     .infer = infer_layer,
-     .evaluate = [](EvalContext& c) { evaluate_layer(c, true); }},
-    {.name = "RMSNormalization",
-     .since = 23,
-     .infer = infer_layer,
-     .evaluate = [](EvalContext& c) { evaluate_layer(c, false); }},
-    {.name = "InstanceNormalization",
-     .since = 6,
-     .infer = infer_per_channel,
-     .evaluate = [](EvalContext& c) { evaluate_groups(c, std::max<int64_t>(c.dims(0)[1], 1)); }},
-    {.name = "GroupNormalization",
-     .since = 21,
-     .infer = infer_per_channel,
-     .evaluate = [](EvalContext& c) { evaluate_groups(c, c.integer("num_groups")); }},
-};
+    Kind::kCompute,
+    {
+        composite("BatchNormalization", 7, compose_batch),
+        composite("LRN", 1, compose_local_response),
+        composite("LpNormalization", 1, compose_unit_length),
+        {.name = "SimplifiedLayerNormalization",  // ONNX Runtime's, which it keeps in the standard domain
+         .infer = infer_layer,
+         .evaluate = [](EvalContext& c) { evaluate_layer(c, false); }},
+        {.name = "LayerNormalization",
+         .since = 1,  // ONNX Runtime has had it in the standard domain from before opset 17.
+         .infer = infer_layer,
+         .evaluate = [](EvalContext& c) { evaluate_layer(c, true); }},
+        {.name = "RMSNormalization",
+         .since = 23,
+         .infer = infer_layer,
+         .evaluate = [](EvalContext& c) { evaluate_layer(c, false); }},
+        {.name = "InstanceNormalization",
+         .since = 6,
+         .infer = infer_per_channel,
+         .evaluate = [](EvalContext& c) { evaluate_groups(c, std::max<int64_t>(c.dims(0)[1], 1)); }},
+        {.name = "GroupNormalization",
+         .since = 18,
+         .infer = infer_groups,
+         .evaluate = [](EvalContext& c) { evaluate_groups(c, c.integer("num_groups")); }},
+    }};
 
 }  // namespace
 }  // namespace assay::ops

@@ -1,7 +1,10 @@
 #include <limits>
+#include <numeric>
 #include <utility>
 
 #include "assay/ops/mapping.h"
+#include "assay/ops/outcomes.h"
+#include "assay/ops/shapes.h"
 #include "assay/ops/sums.h"
 #include "assay/ops/window.h"
 #include "assay/tensor/elements.h"
@@ -48,6 +51,7 @@ void infer(ShapeContext& c) {
   const Shape shape = windowed_shape(c, c.shape(0)[1], c.integers("kernel_shape"), c.flag("ceil_mode"));
   c.set_type(c.dtype(0), shape);
   c.set_type(DType::kInt64, shape, 1);
+  c.set_cost(product(shape) * count_of(c.integers("kernel_shape")));
 }
 
 // Where in the whole input each maximum lies. The first of equal values counts.
@@ -84,6 +88,7 @@ void evaluate_max(EvalContext& c) {
     for (int64_t tap = 1; tap < taps.count(); ++tap) best = max(best, taps.read(plane, tap));
     return best;
   });
+  if (c.has_output(1) && c.input(0).variance && c.regime().mode == Regime::Mode::kBars) near_tie();
   if (c.has_output(1)) c.set_output(indices_of_maxima(c, window, taps, result.values), 1);
   c.set_output(std::move(result));
 }
@@ -99,23 +104,39 @@ Tensor divisors_of(Window window, bool count_padding) {
   return tensor_of(DType::kFloat64, window.output, count.values());
 }
 
+// The sum of term(x) under the window, at each place of a plane.
+Approx window_sum(const Taps& taps, int64_t plane, const Rounding& rounding,
+                  const std::function<Approx(const Approx&)>& term) {
+  const double weight = rounding.of_sum(taps.count());
+  Approx total;
+  for (int64_t tap = 0; tap < taps.count(); ++tap) {
+    const Approx x = term(taps.read(plane, tap));
+    const Vec inherited = x.variance.is_zero() ? total.variance : total.variance + x.variance;
+    total = {total.value + x.value, add_square(inherited, weight, x.value), x.rounding};
+  }
+  total.variance = add_square(total.variance, weight, total.value);
+  return total;
+}
+
+void evaluate_norm(EvalContext& c) {
+  c.require_float(0);
+  const Rounding rounding = c.rounding();
+  const Taps taps(c.input(0), window_of(c, c.integers("kernel_shape")), 0, rounding);
+  const auto p = static_cast<double>(c.integer("p", 2));
+  c.set_output(taps.map(c, [&](int64_t plane) {
+    return pow(window_sum(taps, plane, rounding, [&](const Approx& x) { return pow(abs(x), p); }), 1 / p);
+  }));
+}
+
 void evaluate_average(EvalContext& c) {
   c.require_float(0);
   const Window window = window_of(c, c.integers("kernel_shape"));
   const Rounding rounding = c.rounding();
   const Taps taps(c.input(0), window, 0, rounding);
   const Tensor divisors = divisors_of(window, c.flag("count_include_pad"));
-  const double weight = rounding.of_sum(taps.count());
-
   Estimate result = taps.map(c, [&](int64_t plane) {
-    Approx total;
-    for (int64_t tap = 0; tap < taps.count(); ++tap) {
-      const Approx x = taps.read(plane, tap);
-      const Vec inherited = x.variance.is_zero() ? total.variance : total.variance + x.variance;
-      total = {total.value + x.value, add_square(inherited, weight, x.value), x.rounding};
-    }
-    total.variance = add_square(total.variance, weight, total.value);
-    return total / Approx(Vec::read(divisors, 0, divisors.size()), 0, nullptr);
+    return window_sum(taps, plane, rounding, std::identity()) /
+           Approx(Vec::read(divisors, 0, divisors.size()), 0, nullptr);
   });
   if (result.variance) {
     result.second_look = [patches = taps.values(), divisors, rounding](int64_t index) {
@@ -130,10 +151,53 @@ void evaluate_average(EvalContext& c) {
   c.set_output(std::move(result));
 }
 
-const Register kOps{
-    {.name = "MaxPool", .since = 1, .infer = infer, .evaluate = evaluate_max},
-    {.name = "AveragePool", .since = 7, .infer = infer, .evaluate = evaluate_average},
-};
+// That of the input of a MaxPool with these attributes.
+Shape unpooled_shape(ShapeContext& c) {
+  c.require_rank(0, 3);
+  return transposed_shape(c, c.shape(0)[1], c.integers("kernel_shape"));
+}
+
+void infer_unpool(ShapeContext& c) {
+  const Shape unpooled = unpooled_shape(c);
+  if (!may_be_equal(c.shape(0), c.shape(1))) invalid_model("it needs one index for each value");
+  const Shape shape = c.has_input(2) ? c.input_sizes(2) : unpooled;
+  if (shape.size() != unpooled.size()) invalid_model("it cannot unpool {} to {}", to_text(c.shape(0)), to_text(shape));
+  c.set_type(c.dtype(0), shape);
+}
+
+// Where output_shape is given, ONNX's tests count the indices in the shape without it, and pad. Engines and PyTorch
+// count them in the shape that is given.
+void evaluate_unpool(EvalContext& c) {
+  const Dims dims = c.output_dims();
+  const Dims indices = c.input_integers(1);
+  const auto placed = [&](const Dims& counted_in) {
+    require_memory_for(byte_size(DType::kInt64, count_of(dims)));
+    Dims picks(count_of(dims), -1);
+    const Dims strides = strides_of(dims);
+    for (int64_t i = 0; i < std::ssize(indices); ++i) {
+      const Dims position = position_of(index_in(indices[i], count_of(counted_in)), counted_in);
+      picks[std::inner_product(position.begin(), position.end(), strides.begin(), int64_t{0})] = i;
+    }
+    return c.input(0).moved(
+        [&](const Tensor& x) { return take_blocks(x, picks, 1, dims, Tensor::zeros(x.dtype(), {})); });
+  };
+  const Dims own = dims_of(unpooled_shape(c)).value_or(dims);
+  const bool fits = std::ranges::equal(own, dims, std::less_equal{}) &&
+                    std::ranges::all_of(indices, [&](int64_t index) { return index < count_of(own); });
+  if (own != dims && fits) {
+    set_one_of(c, {placed(own), placed(dims)});
+  } else {
+    c.set_output(placed(dims));
+  }
+}
+
+const Register kOps{Kind::kCompute,
+                    {
+                        {.name = "LpPool", .since = 2, .infer = infer, .evaluate = evaluate_norm},
+                        {.name = "MaxUnpool", .since = 9, .infer = infer_unpool, .evaluate = evaluate_unpool},
+                        {.name = "MaxPool", .since = 1, .infer = infer, .evaluate = evaluate_max},
+                        {.name = "AveragePool", .since = 7, .infer = infer, .evaluate = evaluate_average},
+                    }};
 
 }  // namespace
 }  // namespace assay::ops

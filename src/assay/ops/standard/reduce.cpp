@@ -78,9 +78,12 @@ Tensor reduce_integers(const Estimate& rows, const std::function<int64_t(DType, 
 Estimate reduce_floats(const Estimate& rows, const Rule& rule, const Rounding& rounding) {
   const int64_t length = rows.dims()[1];
   const Reader reader(rows, rows.dims(), rounding);
-  Estimate result = map_rows(rows.dtype, {rows.dims()[0]}, 1, length, [&](int64_t i) {
+  Estimate result = map_rows(DType::kFloat64, {rows.dims()[0]}, 1, length, [&](int64_t i) {
     const Approx row = reader.read(i * length, length);
     Approx y = rule.on_floats ? rule.on_floats(row) : rule.of_sum.finish(sum(rule.of_sum.terms(row)), row);
+    if (rounding.imitated != nullptr && !rule.on_floats) {
+      y = rule.of_sum.finish(kernels::imitate_sum(rule.of_sum.terms(row).value.values(), *rounding.imitated), row);
+    }
     // Each result carries a variance if any may, even where it comes to zero.
     if (y.variance.is_zero() && y.rounding != nullptr && (rows.variance || !rule.on_floats)) {
       y.variance = rounding.tiny * rounding.tiny;
@@ -91,24 +94,41 @@ Estimate reduce_floats(const Estimate& rows, const Rule& rule, const Rounding& r
   result.second_look = [rows, length, rounding, of_sum = rule.of_sum](int64_t i) {
     const Approx row = Reader(rows, rows.dims(), rounding).read(i * length, length);
     const Vec terms = of_sum.terms(row).value;
-    return of_sum.finish({sum_of(terms), second_look_at_sum(terms.values(), rounding), &rounding}, row).variance[0];
+    const double look = second_look_at_sum(terms.values(), rounding);
+    return std::isinf(look) ? look : of_sum.finish({sum_of(terms), look, &rounding}, row).variance[0];
   };
   return result;
+}
+
+void reduce(EvalContext& c, const Axes& axes, const Rule& rule) {
+  const Estimate rows = as_rows(c.input(0), axes);
+  if (is_float(rows.dtype)) {
+    c.set_output(reduce_floats(rows, rule, c.rounding()));
+  } else if (rule.on_integers) {
+    c.set_output(reduce_integers(rows, rule.on_integers));
+  } else {
+    c.set_output(to_either_integer(reduce_floats(rows, rule, c.rounding(DType::kFloat32)), rows.dtype, c.regime()));
+  }
 }
 
 Op reduction(std::string_view name, const AxesOf& axes_of, const Rule& rule) {
   return {.name = name,
           .infer = [=](ShapeContext& c) { c.set_type(c.dtype(0), reduced_shape(c.shape(0), axes_of(c))); },
-          .evaluate =
-              [=](EvalContext& c) {
-                const Estimate rows = as_rows(c.input(0), axes_of(c));
-                if (!is_float(rows.dtype) && rule.on_integers) {
-                  c.set_output(reduce_integers(rows, rule.on_integers));
-                } else {
-                  c.require_float(0);
-                  c.set_output(reduce_floats(rows, rule, c.rounding()));
-                }
-              }};
+          .evaluate = [=](EvalContext& c) { reduce(c, axes_of(c), rule); }};
+}
+
+void evaluate_global_norm(EvalContext& c) {
+  const auto p = static_cast<double>(c.integer("p", 2));
+  reduce(c, spatial_axes(c),
+         {.of_sum = {.terms = [p](const Approx& row) { return pow(abs(row), p); },
+                     .finish = [p](const Approx& total, const Approx&) { return pow(total, 1 / p); }}});
+}
+
+// Towards zero, as an integer Div.
+int64_t mean_of_integers(DType dtype, Integers row) {
+  __extension__ __int128 total = 0;
+  for (const int64_t x : row) total += dtype == DType::kUint64 ? decltype(total){static_cast<uint64_t>(x)} : x;
+  return row.empty() ? 0 : static_cast<int64_t>(total / std::ssize(row));
 }
 
 // The sum of a function of each integer.
@@ -127,55 +147,54 @@ int64_t extreme_of(DType dtype, Integers row, bool wants_largest) {
   return wants_largest ? lowest : ~lowest;
 }
 
-// Each factor adds its relative variance, and each multiplication a rounding.
-Approx product_of(const Approx& row) {
-  const double y = std::ranges::fold_left(row.value.values(), 1.0, std::multiplies{});
-  if (row.rounding == nullptr) return y;
-  const Rounding& r = *row.rounding;
-  const double inherited = row.variance.is_zero() ? 0 : sum_of(add_square(0, row.variance, 1 / row.value));
-  return {y, add_square(r.tiny * r.tiny, inherited + static_cast<double>(row.value.size()) * r.unit * r.unit, y), &r};
-}
-
 // Taking out the largest value keeps the exponentials in range.
 double shift_of(const Approx& row) {
   const double top = max_of(row.value);
   return std::isfinite(top) ? top : 0;
 }
 
-const Rule kMean{.of_sum = {.finish = [](const Approx& total, const Approx& row) {
-                   return total / static_cast<double>(row.value.size());
-                 }}};
+const Rule kMean{.of_sum = {.finish = [](const Approx& total,
+                                         const Approx& row) { return total / static_cast<double>(row.value.size()); }},
+                 .on_integers = mean_of_integers};
 
 const Rule kMax{.on_floats = largest, .on_integers = [](DType t, Integers row) { return extreme_of(t, row, true); }};
 
 const Register kOps{
-    reduction("GlobalAveragePool", spatial_axes, kMean),
-    reduction("GlobalMaxPool", spatial_axes, kMax),
-    reduction("ReduceMean", listed_axes(18), kMean),
-    reduction("ReduceMax", listed_axes(18), kMax),
-    reduction("ReduceMin", listed_axes(18),
-              {.on_floats = [](const Approx& row) { return -largest(-row); },
-               .on_integers = [](DType t, Integers row) { return extreme_of(t, row, false); }}),
-    reduction("ReduceSum", listed_axes(13), {.on_integers = total_of([](DType, int64_t x) { return x; })}),
-    reduction("ReduceSumSquare", listed_axes(18),
-              {.of_sum = {.terms = square},
-               .on_integers = total_of([](DType, int64_t x) { return wrapping_multiply(x, x); })}),
-    reduction("ReduceL1", listed_axes(18), {.of_sum = {.terms = abs}, .on_integers = total_of([](DType t, int64_t x) {
-                                                                        return wrapping_multiply(
-                                                                            x, is_less(t, x, 0) ? -1 : 1);
-                                                                      })}),
-    reduction("ReduceL2", listed_axes(18),
-              {.of_sum = {.terms = square, .finish = [](const Approx& total, const Approx&) { return sqrt(total); }}}),
-    reduction("ReduceLogSum", listed_axes(18),
-              {.of_sum = {.finish = [](const Approx& total, const Approx&) { return log(total); }}}),
-    reduction(
-        "ReduceLogSumExp", listed_axes(18),
-        {.of_sum = {.terms = [](const Approx& row) { return exp(row - shift_of(row)); },
-                    .finish = [](const Approx& total, const Approx& row) { return log(total) + shift_of(row); }}}),
-    reduction("ReduceProd", listed_axes(18),
-              {.on_floats = product_of,
-               .on_integers = [](DType, Integers row) { return std::ranges::fold_left(row, 1, wrapping_multiply); }}),
-};
+    Kind::kCompute,
+    {
+        reduction("GlobalAveragePool", spatial_axes, kMean),
+        reduction("GlobalMaxPool", spatial_axes, kMax),
+        {.name = "GlobalLpPool",
+         .since = 2,
+         .infer = [](ShapeContext& c) { c.set_type(c.dtype(0), reduced_shape(c.shape(0), spatial_axes(c))); },
+         .evaluate = evaluate_global_norm},
+        reduction("ReduceMean", listed_axes(18), kMean),
+        reduction("ReduceMax", listed_axes(18), kMax),
+        reduction("ReduceMin", listed_axes(18),
+                  {.on_floats = [](const Approx& row) { return -largest(-row); },
+                   .on_integers = [](DType t, Integers row) { return extreme_of(t, row, false); }}),
+        reduction("ReduceSum", listed_axes(13), {.on_integers = total_of([](DType, int64_t x) { return x; })}),
+        reduction("ReduceSumSquare", listed_axes(18),
+                  {.of_sum = {.terms = square},
+                   .on_integers = total_of([](DType, int64_t x) { return wrapping_multiply(x, x); })}),
+        reduction("ReduceL1", listed_axes(18),
+                  {.of_sum = {.terms = abs}, .on_integers = total_of([](DType t, int64_t x) {
+                                               return wrapping_multiply(x, is_less(t, x, 0) ? -1 : 1);
+                                             })}),
+        reduction(
+            "ReduceL2", listed_axes(18),
+            {.of_sum = {.terms = square, .finish = [](const Approx& total, const Approx&) { return sqrt(total); }}}),
+        reduction("ReduceLogSum", listed_axes(18),
+                  {.of_sum = {.finish = [](const Approx& total, const Approx&) { return log(total); }}}),
+        reduction(
+            "ReduceLogSumExp", listed_axes(18),
+            {.of_sum = {.terms = [](const Approx& row) { return exp(row - shift_of(row)); },
+                        .finish = [](const Approx& total, const Approx& row) { return log(total) + shift_of(row); }}}),
+        reduction(
+            "ReduceProd", listed_axes(18),
+            {.on_floats = product_of,
+             .on_integers = [](DType, Integers row) { return std::ranges::fold_left(row, 1, wrapping_multiply); }}),
+    }};
 
 }  // namespace
 }  // namespace assay::ops

@@ -2,8 +2,6 @@
 
 #include "assay/ops/op.h"
 #include "assay/ops/shapes.h"
-#include "assay/tensor/elements.h"
-#include "assay/tensor/rearrange.h"
 
 // Operators that leave the elements as they are.
 namespace assay::ops {
@@ -69,29 +67,17 @@ void infer_unsqueeze(ShapeContext& c) {
   c.set_type(c.dtype(0), shape);
 }
 
-void infer_dropout(ShapeContext& c) {
-  like_first_input(c);
-  c.set_type(c.opset() < 10 ? c.dtype(0) : DType::kBool, c.shape(0), 1);
-}
+void infer_identity(ShapeContext& c) { c.set_type(c.type(0)); }
 
-void evaluate_dropout(EvalContext& c) {
-  c.ignore("ratio");
-  c.ignore("seed");
-  const bool trains = c.has_input(2) && c.input_integer(2) != 0;
-  if (trains && (!c.has_input(1) || c.input_number(1) != 0)) unsupported("in training mode its result is random");
-  if (c.has_output(1) && c.opset() < 12) unsupported("before opset 12, ONNX leaves its mask open outside training");
-  pass_on(c);
-  if (c.has_output(1)) c.set_output(broadcast_to(scalar_of(DType::kBool, 1), c.dims(0)), 1);
-}
+const Register kOps{Kind::kMove,
+                    {
+                        {.name = "Identity", .infer = infer_identity, .evaluate = pass_on},
+                        {.name = "Reshape", .since = 5, .infer = infer_reshape, .evaluate = pass_on},
+                        {.name = "Flatten", .infer = infer_flatten, .evaluate = pass_on},
+                        {.name = "Squeeze", .infer = infer_squeeze, .evaluate = pass_on},
+                        {.name = "Unsqueeze", .infer = infer_unsqueeze, .evaluate = pass_on},
 
-const Register kOps{
-    {.name = "Identity", .infer = like_first_input, .evaluate = pass_on},
-    {.name = "Reshape", .since = 5, .infer = infer_reshape, .evaluate = pass_on},
-    {.name = "Flatten", .infer = infer_flatten, .evaluate = pass_on},
-    {.name = "Squeeze", .infer = infer_squeeze, .evaluate = pass_on},
-    {.name = "Unsqueeze", .infer = infer_unsqueeze, .evaluate = pass_on},
-    {.name = "Dropout", .since = 7, .infer = infer_dropout, .evaluate = evaluate_dropout},
-};
+                    }};
 
 }  // namespace
 }  // namespace assay::ops

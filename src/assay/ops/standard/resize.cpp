@@ -1,8 +1,11 @@
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "assay/ops/mapping.h"
+#include "assay/ops/outcomes.h"
 #include "assay/ops/shapes.h"
+#include "assay/ops/stencil.h"
 #include "assay/tensor/elements.h"
 #include "assay/tensor/rearrange.h"
 
@@ -13,12 +16,16 @@ namespace {
 struct Axis {
   int64_t from = 0, to = 0;
   double scale = 1;
+  double start = 0, end = 1;  // of a crop
 };
 
 struct Method {
   std::string mode, coordinates, rounding;
-  double cubic = -0.75;
+  double cubic = -0.75, outside = 0;
   bool excludes_outside = false, antialias = false;
+  bool keeps_fraction = true;  // of the length at which corners are aligned
+
+  [[nodiscard]] bool crops() const { return coordinates == "tf_crop_and_resize"; }
 
   explicit Method(ShapeContext& c) : mode(c.choice("mode", {"nearest", "linear", "cubic", "bilinear"})) {
     if (c.opset() < 11) {
@@ -28,12 +35,12 @@ struct Method {
     coordinates = c.choice("coordinate_transformation_mode",
                            {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners", "asymmetric",
                             "tf_half_pixel_for_nn", "tf_crop_and_resize"});
-    if (coordinates == "tf_crop_and_resize") unsupported("the reference does not crop while it resizes");
+
     rounding = c.choice("nearest_mode", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"});
     cubic = c.number("cubic_coeff_a", -0.75F);
     excludes_outside = c.flag("exclude_outside");
     antialias = c.flag("antialias");
-    c.ignore("extrapolation_value");
+    outside = c.number("extrapolation_value", 0);
   }
 
   [[nodiscard]] double coordinate(const Axis& a, int64_t index) const {
@@ -42,7 +49,9 @@ struct Method {
     const auto to = static_cast<double>(a.to);
     if (coordinates == "asymmetric") return at / a.scale;
     if (coordinates == "tf_half_pixel_for_nn") return (at + 0.5) / a.scale;
-    if (coordinates == "align_corners") return a.to > 1 ? at * (from - 1) / (to - 1) : 0;
+    if (crops()) return (a.start + (a.end - a.start) * (a.to > 1 ? at / (to - 1) : 0.5)) * (from - 1);
+    if (coordinates == "align_corners")
+      return a.to > 1 ? at * (from - 1) / ((keeps_fraction ? a.scale * from : to) - 1) : 0;
     if (coordinates == "pytorch_half_pixel" && a.to == 1) return 0;
     const double centring = coordinates == "half_pixel_symmetric" ? (from - to / a.scale) / 2 : 0;
     return (at + 0.5) / a.scale - 0.5 + centring;
@@ -55,14 +64,11 @@ struct Method {
   }
 
   [[nodiscard]] double weight(double distance) const {
-    const double d = std::abs(distance);
-    if (mode != "cubic") return std::max(1 - d, 0.0);
-    if (d <= 1) return ((cubic + 2) * d - (cubic + 3)) * d * d + 1;
-    return d < 2 ? cubic * (((d - 5) * d + 8) * d - 4) : 0;
+    return mode == "cubic" ? cubic_weight(distance, cubic) : std::max(1 - std::abs(distance), 0.0);
   }
 };
 
-// For each tap, the old position and the weight at each new position.
+// For each tap, the old position and the weight at each new position. Past the old ones lies the value for outside.
 struct Taps {
   std::vector<Dims> positions;
   std::vector<std::vector<double>> weights;
@@ -78,13 +84,16 @@ Taps taps_of(const Method& m, const Axis& a, double shift) {
   for (int64_t i = 0; i < a.to; ++i) {
     double x = m.coordinate(a, i);
     x += shift * (std::abs(x) + 1);
+    if (!std::isfinite(x)) invalid_model("its region is not finite");
+    const bool is_outside = m.crops() && (x < 0 || x > static_cast<double>(a.from - 1));
     const double first = count == 1 ? m.nearest(a, x) : std::floor(x) + 1 - static_cast<double>(reach);
     double total = 0;
     for (int64_t tap = 0; tap < count; ++tap) {
       const double at = first + static_cast<double>(tap);
       const double inside = std::clamp(at, 0.0, static_cast<double>(a.from - 1));
-      taps.positions[tap][i] = static_cast<int64_t>(inside);
-      if (count > 1) taps.weights[tap][i] = m.excludes_outside && at != inside ? 0 : m.weight((at - x) / stretch);
+      taps.positions[tap][i] = is_outside ? a.from : static_cast<int64_t>(inside);
+      if (count > 1 && !is_outside)
+        taps.weights[tap][i] = m.excludes_outside && at != inside ? 0 : m.weight((at - x) / stretch);
       total += taps.weights[tap][i];
     }
     for (auto& weights : taps.weights) weights[i] /= total;
@@ -113,14 +122,16 @@ Estimate apply_taps(const Estimate& x, size_t axis, const Taps& taps, const Roun
 
 // Engines compute coordinates in float32, which is exact only where the scale is a power of two. Otherwise the result
 // may be that of a coordinate a little to either side, which for `nearest` may be the next value.
-Estimate resize_axis(const Estimate& x, size_t axis, const Method& m, const Axis& a, const Rounding& rounding) {
-  const double length = a.scale * static_cast<double>(a.from);
-  if (m.coordinates == "align_corners" && std::abs(length - static_cast<double>(a.to)) > 1e-6 * length) {
-    unsupported("it aligns corners at a length of {:.6g}, which ONNX's tests keep and engines round down", length);
+Estimate resize_axis(Estimate x, size_t axis, const Method& m, const Axis& a, const Rounding& rounding) {
+  if (m.crops()) {
+    Dims slice = x.dims();
+    slice[axis] = 1;
+    const std::array parts{x, Estimate(broadcast_to(scalar_of(DType::kFloat64, m.outside), slice))};
+    x = move_together(parts, [&](std::span<const Tensor> t) { return concatenate(t, static_cast<int64_t>(axis)); });
   }
   Estimate y = apply_taps(x, axis, taps_of(m, a, 0), rounding);
   int exponent = 0;
-  const bool is_exact = std::frexp(a.scale, &exponent) == 0.5 && m.coordinates != "align_corners";
+  const bool is_exact = std::frexp(a.scale, &exponent) == 0.5 && m.coordinates != "align_corners" && !m.crops();
   if (rounding.is_exact() || is_exact) return y;
   const double shift = kBar * format_of(DType::kFloat32).unit_roundoff();
   Estimate values = x;
@@ -162,6 +173,12 @@ std::vector<Axis> axes_of(ShapeContext& c) {
   for (size_t i = 0; i < listed.size(); ++i) {
     Axis& a = all[axis_in(listed[i], c.rank(0))];
     a.scale = scales[i];
+    if (c.string("coordinate_transformation_mode", "") == "tf_crop_and_resize" && is_given(c, 1)) {
+      const std::vector<double> region = numbers_of(c.elements(1));
+      if (region.size() != 2 * listed.size()) invalid_model("its region needs a start and an end for each axis");
+      a.start = region[i];
+      a.end = region[i + listed.size()];
+    }
     // Engines multiply in float32, so 10 × 0.7f is 7.
     const double size = a.scale * static_cast<double>(a.from);
     a.to = std::llround(std::min(has_sizes ? size : std::floor(static_cast<float>(size)), 0x1p57));
@@ -175,27 +192,53 @@ void infer(ShapeContext& c) {
     Shape shape;
     for (const Axis& axis : axes_of(c)) shape.emplace_back(axis.to);
     c.set_type(c.dtype(0), shape);
+    const std::string mode = c.string("mode", "nearest");
+    const int64_t taps = mode == "cubic" ? 4 : 2;
+    c.set_cost(mode == "nearest" ? 0 : product(shape) * 2 * taps * std::ranges::count_if(axes_of(c), [](const Axis& a) {
+                                         return a.scale != 1;
+                                       }));
   } catch (const NotKnown&) {
     return;  // The rank is known all the same.
   }
 }
 
-void evaluate(EvalContext& c) {
-  c.require_float(0);
-  const Method method(c);
-  const std::vector<Axis> axes = axes_of(c);
-  Estimate x = c.input(0);
-  if (count_of(c.output_dims()) == 0) x = Estimate(Tensor::zeros(x.dtype, c.output_dims()));
-  for (size_t i = 0; i < axes.size() && x.values.size() > 0; ++i) {
-    if (axes[i].scale != 1) x = resize_axis(x, i, method, axes[i], c.rounding());
+Estimate resize(const EvalContext& c, const Method& method, const std::vector<Axis>& axes) {
+  const DType dtype = c.dtype(0);
+  if (count_of(c.output_dims()) == 0) return Estimate(Tensor::zeros(dtype, c.output_dims()));
+  // What is only picked stays in its type. Integers that are blended go through floats.
+  const bool widens = !is_float(dtype) && (method.mode != "nearest" || method.crops());
+  Estimate x = widens ? Estimate(convert(c.input(0).values, DType::kFloat64)) : c.input(0);
+  const Rounding rounding = c.rounding(is_float(dtype) || !is_numeric(dtype) ? dtype : DType::kFloat32);
+  for (size_t i = 0; i < axes.size(); ++i) {
+    const Axis& a = axes[i];
+    if (a.from == 0) invalid_model("it cannot enlarge an axis of size 0");
+    if (a.scale != 1 || a.start != 0 || a.end != 1) x = resize_axis(x, i, method, a, rounding);
   }
-  c.set_output(std::move(x));
+  return widens ? to_either_integer(x, dtype, c.regime()) : x;
 }
 
-const Register kOps{
-    {.name = "Resize", .since = 10, .infer = infer, .evaluate = evaluate},
-    {.name = "Upsample", .since = 7, .infer = infer, .evaluate = evaluate},
-};
+void evaluate(EvalContext& c) {
+  Method method(c);
+  const std::vector<Axis> axes = axes_of(c);
+  const auto is_fractional = [](const Axis& a) {
+    return std::abs(a.scale * static_cast<double>(a.from) - static_cast<double>(a.to)) >
+           1e-6 * static_cast<double>(a.to);
+  };
+  // ONNX's tests align the corners at the length before it is rounded down, and engines and PyTorch at that after.
+  method.keeps_fraction = method.coordinates == "align_corners" && std::ranges::any_of(axes, is_fractional);
+  const Estimate result = resize(c, method, axes);
+  if (std::exchange(method.keeps_fraction, false)) {
+    set_one_of(c, {result, resize(c, method, axes)});
+  } else {
+    c.set_output(result);
+  }
+}
+
+const Register kOps{Kind::kCompute,
+                    {
+                        {.name = "Resize", .since = 10, .infer = infer, .evaluate = evaluate},
+                        {.name = "Upsample", .since = 7, .infer = infer, .evaluate = evaluate},
+                    }};
 
 }  // namespace
 }  // namespace assay::ops

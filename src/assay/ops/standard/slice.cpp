@@ -100,12 +100,13 @@ void evaluate_split(EvalContext& c) {
   }
 }
 
-const Register kOps{
-    {.name = "Slice",
-     .infer = infer_slice,
-     .evaluate = [](EvalContext& c) { c.set_output(slice(c.input(0), ranges_of(c))); }},
-    {.name = "Split", .since = 2, .infer = infer_split, .evaluate = evaluate_split},
-};
+const Register kOps{Kind::kMove,
+                    {
+                        {.name = "Slice",
+                         .infer = infer_slice,
+                         .evaluate = [](EvalContext& c) { c.set_output(slice(c.input(0), ranges_of(c))); }},
+                        {.name = "Split", .since = 2, .infer = infer_split, .evaluate = evaluate_split},
+                    }};
 
 }  // namespace
 }  // namespace assay::ops

@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "assay/ops/compose.h"
 #include "assay/ops/mapping.h"
 #include "assay/ops/shapes.h"
 #include "assay/ops/sums.h"
@@ -50,6 +51,22 @@ void infer(ShapeContext& c) {
   c.require_float(0);
   axis_of(c);
   like_first_input(c);
+  c.set_cost(5 * product(c.shape(0)));
+}
+
+void compose_hardmax(Composer& k) {
+  const Item x = k.input(0);
+  const int64_t axis = axis_of(k.c);
+  const int64_t end = k.c.opset() < 13 ? x.rank() : axis + 1;
+  const Dim length = product(part_of(x.shape(), axis, end));
+  if (!length.is_number() || length == 0) {
+    k.set_output(x);
+    return;
+  }
+  const Shape rows{product(part_of(x.shape(), 0, axis)), length, product(part_of(x.shape(), end, x.rank()))};
+  const Item best = k("ArgMax", {Composer::reshape(x, rows)}, {with("axis", 1), with("keepdims", 0)});
+  const Item values(tensor_of(x.dtype(), {2}, Dims{0, 1}));
+  k.set_output(Composer::reshape(k("OneHot", {best, list({length.value()}), values}, {with("axis", 1)}), x.shape()));
 }
 
 void evaluate(EvalContext& c, bool logarithm) {
@@ -63,10 +80,12 @@ void evaluate(EvalContext& c, bool logarithm) {
   c.set_output(softmax(c.input(0).transposed(swap), c.dims(0)[axis], logarithm, c.rounding()).transposed(swap));
 }
 
-const Register kOps{
-    {.name = "Softmax", .infer = infer, .evaluate = [](EvalContext& c) { evaluate(c, false); }},
-    {.name = "LogSoftmax", .infer = infer, .evaluate = [](EvalContext& c) { evaluate(c, true); }},
-};
+const Register kOps{Kind::kCompute,
+                    {
+                        {.name = "Softmax", .infer = infer, .evaluate = [](EvalContext& c) { evaluate(c, false); }},
+                        composite("Hardmax", 1, compose_hardmax),
+                        {.name = "LogSoftmax", .infer = infer, .evaluate = [](EvalContext& c) { evaluate(c, true); }},
+                    }};
 
 }  // namespace
 }  // namespace assay::ops

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <functional>
+
+#include "assay/kernels/vec.h"
+
+// Formulas and sums over whole tensors, on all threads.
+namespace assay::kernels {
+
+// A formula of two tensors of one shape, in float64.
+Tensor combine(const Tensor& a, const Tensor& b, const std::function<Vec(const Vec&, const Vec&)>& formula);
+
+// The mean of a formula of the elements, or of the elements themselves. It is 0 for no elements.
+double mean_of(const Tensor& tensor, const std::function<Vec(const Vec&)>& formula = std::identity());
+
+// Over the finite values.
+double root_mean_square(const Tensor& tensor);
+
+}  // namespace assay::kernels

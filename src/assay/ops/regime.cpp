@@ -1,0 +1,105 @@
+#include "assay/ops/regime.h"
+
+#include <algorithm>
+#include <atomic>
+
+#include "assay/kernels/vec.h"
+
+namespace assay::ops {
+namespace {
+
+using kernels::Vec;
+
+// A piece of noise is a window of this table, at a random place.
+std::span<const double> normal_numbers() {
+  static const std::vector<double> kTable = [] {
+    std::vector<double> table(32 * kernels::kPiece);
+    std::ranges::generate(table, [random = Random(0)]() mutable { return random.normal(); });
+    return table;
+  }();
+  return kTable;
+}
+
+Tensor with_noise(const Estimate& x, uint64_t seed) {
+  Tensor noisy = Tensor::uninitialized(DType::kFloat64, x.dims());
+  kernels::for_each_piece(x.values.size(), [&](int64_t begin, int64_t size) {
+    const std::span<const double> table = normal_numbers();
+    const Vec draws = Vec::view(table.subspan(Random(seed + begin).next() % (table.size() - size), size));
+    const Vec value = Vec::read(x.values, begin, size);
+    const Vec noise = draws * sqrt(Vec::read(x.variance, begin, size)) * Regime::kAmplitude;
+    // Whole numbers are spared: they are sizes, masks and zeros, which engines get exactly.
+    select(less(equal(value, floor(value)), is_finite(noise)), value + noise, value).write_to(noisy, begin, size);
+  });
+  return noisy;
+}
+
+Vec as_stored(const Vec& x, const Profile& profile, DType dtype) {
+  Vec rounded = Vec::uninitialized(x.size());
+  profile.storage_of(dtype).round(x.values(), rounded.mutable_values().data(), profile.flushes);
+  return rounded;
+}
+
+Tensor as_stored(const Estimate& x, const Profile& profile) {
+  if (x.dtype == DType::kFloat64 || bits_of(x.dtype) < 16) return x.rounded();
+  Tensor stored = Tensor::uninitialized(DType::kFloat32, x.dims());
+  kernels::for_each_piece(stored.size(), [&](int64_t begin, int64_t size) {
+    as_stored(Vec::read(x.values, begin, size), profile, x.dtype).write_to(stored, begin, size);
+  });
+  Estimate wide(stored);
+  wide.dtype = x.dtype;
+  return wide.rounded();
+}
+
+}  // namespace
+
+Rounding Regime::rounding(DType dtype) const {
+  if (computes_variance()) return {*profile, dtype};
+  Rounding exact;
+  if (mode == Mode::kImitate && is_float(dtype) && dtype != DType::kFloat64) exact.imitated = profile;
+  return exact;
+}
+
+bool Regime::narrows(const Estimate& x) const {
+  return profile != nullptr && x.values.dtype() == DType::kFloat32 && x.dtype == DType::kFloat32 &&
+         (profile->storage != format_of(DType::kFloat32) || profile->flushes);
+}
+
+Estimate Regime::admit(Estimate x) const {
+  if (!narrows(x) || x.variance) return x;
+  if (mode == Mode::kImitate) return Estimate(as_stored(x, *profile));
+
+  // An engine may be more precise than it declares, so the value stays. One that overflows cannot.
+  Tensor values = Tensor::uninitialized(DType::kFloat32, x.dims());
+  Tensor variance = Tensor::uninitialized(DType::kFloat64, x.dims());
+  std::atomic<bool> is_changed = false;
+  kernels::for_each_piece(values.size(), [&](int64_t begin, int64_t size) {
+    const Vec value = Vec::read(x.values, begin, size);
+    const Vec stored = as_stored(value, *profile, x.dtype);
+    if (sum_of(less(value, stored) + less(stored, value)) > 0) is_changed = true;
+    select(is_finite(stored), value, stored).write_to(values, begin, size);
+    add_square(0, 1, stored - value).write_to(variance, begin, size);
+  });
+  if (!is_changed) return x;
+  x.values = std::move(values);
+  x.variance = std::move(variance);
+  return x;
+}
+
+Estimate Regime::settle(Estimate result) const {
+  if (mode == Mode::kBars || !result) return result;
+  if (result.values.is_sequence()) {
+    if (!result.variance) return result;
+    std::vector<Estimate> items = result.items();
+    for (Estimate& item : items) item = settle(std::move(item));
+    return Estimate::sequence_of(result.values.item_dtype(), items);
+  }
+  Estimate settled(result.values);
+  settled.dtype = result.dtype;
+  if (!is_float(result.dtype)) return settled;
+  if (mode == Mode::kNoise && result.variance) settled.values = with_noise(result, random->next());
+  if (mode == Mode::kImitate && (result.values.dtype() != result.dtype || narrows(result)))
+    settled.values = as_stored(result, *profile);
+  return settled;
+}
+
+}  // namespace assay::ops

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+
+#include "assay/base/random.h"
+#include "assay/ops/estimate.h"
+#include "assay/tensor/precision.h"
+
+namespace assay::ops {
+
+// What the reference does about an engine's rounding while it runs.
+struct Regime {
+  enum class Mode : uint8_t {
+    kValues,   // nothing: float64 throughout
+    kBars,     // each result carries the variance of its error
+    kNoise,    // each result gets a random error of kAmplitude standard deviations
+    kImitate,  // each result is rounded as the engine would store it
+  };
+
+  // Noise at half the bar, scaled back afterwards, also flips the decisions that a correct engine might.
+  static constexpr double kAmplitude = kBar / 2;
+
+  Mode mode = Mode::kValues;
+  const Profile* profile = nullptr;  // unless kValues
+  Random* random = nullptr;          // for kNoise
+
+  [[nodiscard]] bool computes_variance() const { return mode == Mode::kBars || mode == Mode::kNoise; }
+  [[nodiscard]] Rounding rounding(DType dtype) const;
+
+  // Whether the engine keeps the model's float32 weights and inputs in a narrower type.
+  [[nodiscard]] bool narrows(const Estimate& x) const;
+  // Such a tensor as the engine has it: rounded, or with that rounding as its variance.
+  [[nodiscard]] Estimate admit(Estimate x) const;
+
+  // A result as the next step gets it.
+  [[nodiscard]] Estimate settle(Estimate result) const;
+};
+
+}  // namespace assay::ops

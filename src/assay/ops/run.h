@@ -1,0 +1,27 @@
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "assay/ops/op.h"
+
+// Runs one operator.
+namespace assay::ops {
+
+std::vector<Estimate> run(const Op& op, EvalContext& context);
+
+// A node that stands in no model, for running an operator on behalf of another.
+class LoneNode {
+ public:
+  // Of this opset in the standard domain, and so of the newest in any other.
+  static constexpr int64_t kOpset = 27;
+
+  LoneNode(std::string_view op_type, std::vector<Attribute> attributes, size_t inputs, size_t outputs);
+
+  [[nodiscard]] const Node& operator*() const { return *graph_.nodes()[0]; }
+
+ private:
+  Graph graph_;
+};
+
+}  // namespace assay::ops
