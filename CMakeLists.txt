@@ -16,7 +16,7 @@ add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers)
 add_link_options(-Wl,--as-needed)
 
 find_package(Protobuf CONFIG REQUIRED)
-foreach(package ONNX hwy TBB OpenBLAS CLI11 nlohmann_json libjpeg-turbo re2)
+foreach(package ONNX hwy TBB CLI11 nlohmann_json libjpeg-turbo re2)
   find_package(${package} CONFIG REQUIRED)
 endforeach()
 find_package(PNG REQUIRED)
@@ -30,19 +30,19 @@ file(GLOB cli_sources CONFIGURE_DEPENDS src/assay/cli/*.cpp)
 list(REMOVE_ITEM sources ${cli_sources})
 add_library(assay_core OBJECT ${sources})
 target_include_directories(assay_core PUBLIC src)
-target_include_directories(assay_core SYSTEM PRIVATE ${OpenBLAS_INCLUDE_DIRS})
 target_link_libraries(assay_core
   PUBLIC assay_wire
-  PRIVATE ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf absl::strings hwy::hwy TBB::tbb ${OpenBLAS_LIBRARIES}
+  PRIVATE ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf absl::strings hwy::hwy TBB::tbb
           nlohmann_json::nlohmann_json ${LIBZIP} libjpeg-turbo::turbojpeg PNG::PNG re2::re2)
 target_precompile_headers(assay_core PRIVATE src/assay/base/precompiled.h)
 set_source_files_properties(src/assay/base/version.cpp PROPERTIES COMPILE_DEFINITIONS ASSAY_VERSION="${version}")
 
 # Vector code is compiled for the baseline, AVX2 and AVX-512 on x86, and for NEON on Arm.
-set_source_files_properties(src/assay/kernels/simd.cpp src/assay/tensor/widen.cpp PROPERTIES
+set(vector_sources src/assay/kernels/panels.cpp src/assay/kernels/simd.cpp src/assay/tensor/widen.cpp)
+set_source_files_properties(${vector_sources} PROPERTIES
   COMPILE_DEFINITIONS "HWY_DISABLED_TARGETS=~(HWY_SCALAR|HWY_EMU128|HWY_SSE2|HWY_AVX2|HWY_AVX3|HWY_NEON_WITHOUT_AES)")
-set_source_files_properties(src/assay/kernels/simd.cpp src/assay/tensor/widen.cpp src/assay/kernels/patches.cpp
-  src/assay/kernels/product.cpp src/assay/tensor/elements.cpp src/assay/tensor/rearrange.cpp PROPERTIES
+set_source_files_properties(${vector_sources} src/assay/kernels/patches.cpp src/assay/kernels/product.cpp
+  src/assay/tensor/elements.cpp src/assay/tensor/float_format.cpp src/assay/tensor/rearrange.cpp PROPERTIES
   COMPILE_OPTIONS -O3 SKIP_PRECOMPILE_HEADERS ON)
 
 add_executable(assay ${cli_sources})

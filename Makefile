@@ -63,6 +63,7 @@ zoo: benchmarks/.cache/peers.stamp
 	$(PEERS)/python benchmarks/zoo.py
 
 bench: all zoo
+	@$(PYTHON) tools/builder.py reference_time
 	$(PEERS)/python benchmarks/bench.py $(BENCH)
 
 clean:

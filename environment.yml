@@ -16,7 +16,6 @@ dependencies:
   - libonnx 1.22.0.*
   - libprotobuf 7.35.*
   - libhwy 1.4.*
-  - openblas 0.3.34.* pthreads*
   - tbb-devel 2023.*
   - cli11 2.7.*
   - nlohmann_json 3.12.*

@@ -8,10 +8,21 @@ from pathlib import Path
 import alarms
 import cold_start
 import faults
+import reference
+import scale
 import speed
+import variants
 from common import zoo_models
 
-SECTIONS = {"speed": speed, "alarms": alarms, "faults": faults, "cold-start": cold_start}
+SECTIONS = {
+    "speed": speed,
+    "reference": reference,
+    "scale": scale,
+    "alarms": alarms,
+    "variants": variants,
+    "faults": faults,
+    "cold-start": cold_start,
+}
 
 
 def main() -> None:

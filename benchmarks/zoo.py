@@ -4,6 +4,7 @@ A model's folder holds `model.onnx` and `real.npz`. Models that are already ther
 """
 
 import argparse
+import json
 import shutil
 import subprocess
 import sys
@@ -42,10 +43,10 @@ class FirstOutput(torch.nn.Module):  # type: ignore[misc]
         return self.model(**dict(zip(self.names, tensors, strict=True)))[0]
 
 
-def photo(mean: tuple[float, ...], std: tuple[float, ...]) -> torch.Tensor:
+def photo(mean: tuple[float, ...], std: tuple[float, ...], side: int = 224) -> torch.Tensor:
     """scikit-learn's photograph of a temple (by danielbuechele, CC BY 2.0), prepared for a classifier."""
     t = torchvision.transforms
-    prepare = t.Compose([t.Resize(256), t.CenterCrop(224), t.ToTensor(), t.Normalize(mean, std)])
+    prepare = t.Compose([t.Resize(side * 8 // 7), t.CenterCrop(side), t.ToTensor(), t.Normalize(mean, std)])
     image: torch.Tensor = prepare(Image.fromarray(load_sample_image("china.jpg")))
     return image[None]
 
@@ -88,11 +89,11 @@ def export(folder: Path, model: torch.nn.Module, feeds: Feeds, **options: Any) -
     save_inputs(folder, feeds)
 
 
-def resnet(folder: Path, name: str, **options: Any) -> None:
-    export(folder, timm.create_model(name, pretrained=True), {"image": photo(**IMAGENET)}, **options)
+def resnet(name: str) -> tuple[torch.nn.Module, Feeds]:
+    return timm.create_model(name, pretrained=True), {"image": photo(**IMAGENET)}
 
 
-def mobilenet(folder: Path) -> None:
+def mobilenet() -> tuple[torch.nn.Module, Feeds]:
     """Seeded weights. Without fitted BatchNorm statistics the activations would fade to nothing."""
     torch.manual_seed(0)
     model = torchvision.models.mobilenet_v3_small()
@@ -101,13 +102,30 @@ def mobilenet(folder: Path) -> None:
             module.momentum = None
     with torch.no_grad():
         model.train()(torch.randn(8, 3, 224, 224))
-    export(folder, model, {"image": photo(**IMAGENET)})
+    return model, {"image": photo(**IMAGENET)}
 
 
-def vit(folder: Path) -> None:
+def vit() -> tuple[torch.nn.Module, Feeds]:
     model = transformers.AutoModelForImageClassification.from_pretrained("google/vit-base-patch16-224")
     feeds = {"pixel_values": photo(mean=(0.5, 0.5, 0.5), std=(0.5, 0.5, 0.5))}
-    export(folder, FirstOutput(model, list(feeds)), feeds)
+    return FirstOutput(model, list(feeds)), feeds
+
+
+def detr() -> tuple[torch.nn.Module, Feeds]:
+    model = transformers.AutoModelForObjectDetection.from_pretrained("facebook/detr-resnet-50")
+    feeds = {"pixel_values": photo(**IMAGENET, side=480)}
+    return FirstOutput(model, list(feeds)), feeds
+
+
+def piper(folder: Path) -> None:
+    """The voice's own phonemes for "The ferry left the harbour", each followed by its pause."""
+    name = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
+    shutil.copyfile(hf_hub_download("rhasspy/piper-voices", name), folder / "model.onnx")
+    config = json.loads(Path(hf_hub_download("rhasspy/piper-voices", f"{name}.json")).read_text())
+    phonemes = "^" + "".join(f"{phoneme}_" for phoneme in "ðə fɛɹi lɛft ðə hɑɹbɚ") + "$"  # noqa: RUF001
+    ids = torch.tensor([[config["phoneme_id_map"][phoneme][0] for phoneme in phonemes]])
+    scales = torch.tensor([config["inference"][key] for key in ("noise_scale", "length_scale", "noise_w")])
+    save_inputs(folder, {"input": ids, "input_lengths": torch.tensor([ids.shape[1]]), "scales": scales})
 
 
 def text_model(folder: Path, kind: Any, name: str) -> None:
@@ -130,11 +148,13 @@ def minilm(folder: Path) -> None:
 
 
 RECIPES: dict[str, Callable[[Path], None]] = {
-    "resnet50": lambda folder: resnet(folder, "resnet50.a1_in1k"),
-    "resnet50-torchscript": lambda folder: resnet(folder, "resnet50.a1_in1k", dynamo=False),
-    "resnet18": lambda folder: resnet(folder, "resnet18.a1_in1k"),
-    "mobilenetv3": mobilenet,
-    "vit-base": vit,
+    "resnet50": lambda folder: export(folder, *resnet("resnet50.a1_in1k")),
+    "resnet50-torchscript": lambda folder: export(folder, *resnet("resnet50.a1_in1k"), dynamo=False),
+    "resnet18": lambda folder: export(folder, *resnet("resnet18.a1_in1k")),
+    "mobilenetv3": lambda folder: export(folder, *mobilenet()),
+    "vit-base": lambda folder: export(folder, *vit()),
+    "detr": lambda folder: export(folder, *detr()),
+    "piper": piper,
     "bert-base": lambda folder: text_model(folder, transformers.AutoModel, "google-bert/bert-base-uncased"),
     "distilgpt2": lambda folder: text_model(folder, transformers.AutoModelForCausalLM, "distilbert/distilgpt2"),
     "whisper-tiny-encoder": whisper,

@@ -4,6 +4,7 @@ import re
 import subprocess
 from pathlib import Path
 
+import ml_dtypes
 import numpy as np
 import onnx
 import pytest
@@ -15,7 +16,8 @@ from support import HELPERS, assay, node_cases, rules, verify
 # The exceptions that docs/operators.md lists.
 NOT_FOR_INFERENCE = re.compile("test_(image_decoder|adagrad|adam|momentum|nesterov_momentum|gradient_of).*")
 STORED_DRAWS = re.compile("test_(bernoulli.*|training_dropout(_default|_default_mask|_mask)?)")
-WRONG_STORED_VALUES = re.compile("none")
+# One stored value each: -0 for a NaN in float4, where ONNX's table has 6; and the other side of a near tie.
+ONE_OTHER_VALUE = re.compile("test_(cast(like)?_FLOAT(16)?_to_FLOAT4E2M1(_expanded)?|dynamicquantizelinear_expanded)")
 
 # Where ONNX Runtime 1.30 is wrong.
 ENGINE_FAULTS = re.compile(
@@ -23,7 +25,7 @@ ENGINE_FAULTS = re.compile(
     "test_attention_4d_with_past_and_present_qk_matmul_bias_[34]d_mask_causal"
 )
 
-# Their results are open in ONNX, so they run but cannot be judged.
+# They cast floats that the type cannot hold, for which ONNX gives no result. Only the others are compared.
 OPEN_RESULTS = re.compile("test_cast(like)?_FLOAT(16)?_to_U?INT[24](_expanded)?")
 
 
@@ -67,13 +69,22 @@ def check_values(case, got):
     assert {name: tensor.shape for name, tensor in got.items()} == {name: want.shape for name, want in stored.items()}
     if STORED_DRAWS.fullmatch(case.name):
         return
+    name = next(iter(stored), None)
+    if OPEN_RESULTS.fullmatch(case.name):
+        x, limits = as_array(case.data_sets[0][0][0]), ml_dtypes.iinfo(stored[name].dtype)
+        fits = (x >= limits.min) & (x <= limits.max)
+        got, stored = {name: got[name][fits]}, {name: stored[name][fits]}
+    if ONE_OTHER_VALUE.fullmatch(case.name):
+        assert np.sum(got.pop(name) != stored.pop(name).astype(float)) == 1
     for name, want in stored.items():
         if got[name].dtype.kind == "f":
             # The stored values were themselves computed in the model's type.
             slack = {1: 0, 2: 2e-3}.get(want.itemsize, 1e-6) * max(1, np.abs(want[np.isfinite(want)]).max(initial=0))
             np.testing.assert_allclose(got[name], want.astype(float), rtol=case.rtol, atol=slack)
         else:
-            np.testing.assert_array_equal(got[name], want.astype(got[name].dtype.kind if want.dtype == object else got[name].dtype))
+            np.testing.assert_array_equal(
+                got[name], want.astype(got[name].dtype.kind if want.dtype == object else got[name].dtype)
+            )
 
 
 def check_inferred_shapes(case):
@@ -92,11 +103,7 @@ def test_the_reference_gives_the_stored_outputs_and_its_bars_hold_onnxruntime(ca
     save(case)
     assay("run", "model.onnx", "--engine", "reference", "--inputs", "data", "-o", "out.npz")
     with np.load("out.npz") as got:
-        if WRONG_STORED_VALUES.fullmatch(case.name):
-            with pytest.raises(AssertionError):
-                check_values(case, dict(got))
-        else:
-            check_values(case, dict(got))
+        check_values(case, dict(got))
     check_inferred_shapes(case)
 
     run = verify("model.onnx", "--inputs", "data", "--reproducers", "", status=None)

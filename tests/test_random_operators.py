@@ -35,4 +35,6 @@ def test_every_operator_that_computes_has_cases():
     """Those that only move data have no bar. The node tests hold them to equality."""
     own = operator_table.own_rules()
     moves = {name for name, (_, kind) in own.items() if kind == "move"}
-    assert (own.keys() | operator_table.standard_versions().keys()) - moves - {name for name, _, _ in MAKERS} == {"ImageDecoder"}
+    assert (own.keys() | operator_table.standard_versions().keys()) - moves - {name for name, _, _ in MAKERS} == {
+        "ImageDecoder"
+    }

@@ -14,6 +14,17 @@ namespace {
 constexpr std::array<size_t, 27> kBits{0,  32,  8,  8, 16, 16, 32, 64, 0, 8, 16, 64, 32, 64,
                                        64, 128, 16, 8, 8,  8,  8,  4,  4, 4, 8,  2,  2};
 
+// ONNX Runtime numbers three types in another order than ONNX: float8e8m0 comes after those of 2 bits, not before.
+constexpr int64_t kFirstReordered = 24;
+constexpr int64_t kLastReordered = 26;
+
+int64_t rotated(int64_t type, int64_t by) {
+  return type < kFirstReordered || type > kLastReordered ? type : kFirstReordered + (type - kFirstReordered + by) % 3;
+}
+
+ONNXTensorElementDataType to_ort(int64_t type) { return static_cast<ONNXTensorElementDataType>(rotated(type, 2)); }
+int64_t from_ort(ONNXTensorElementDataType type) { return rotated(type, 1); }
+
 // Follows the verbose log of a session's creation, which has lines such as
 //   " All nodes placed on [CPUExecutionProvider]. Number of nodes: 3", or
 //   " Node(s) placed on [CPUExecutionProvider]. Number of nodes: 1" and then "  Gather (name)" for each.
@@ -90,7 +101,7 @@ class OrtModel : public LoadedModel {
 
  private:
   [[nodiscard]] OrtOwner<OrtValue> value_of(const wire::TensorView& tensor) const {
-    const auto type = static_cast<ONNXTensorElementDataType>(tensor.dtype);
+    const auto type = to_ort(tensor.dtype);
     if (tensor.dtype != wire::TensorView::kString) {
       const auto cpu =
           ort_.make(ort_->ReleaseMemoryInfo, ort_->CreateCpuMemoryInfo, OrtDeviceAllocator, OrtMemTypeDefault);
@@ -151,7 +162,7 @@ class OrtModel : public LoadedModel {
     ort_.check(ort_->GetTensorElementType(info.get(), &type));
     ort_.check(ort_->GetDimensionsCount(info.get(), &rank));
     ort_.check(ort_->GetTensorShapeElementCount(info.get(), &count));
-    view.dtype = type;
+    view.dtype = from_ort(type);
     view.dims.resize(rank);
     ort_.check(ort_->GetDimensions(info.get(), view.dims.data(), rank));
     if (view.dtype == wire::TensorView::kString) {
@@ -159,7 +170,7 @@ class OrtModel : public LoadedModel {
     } else if (count > 0) {
       void* data = nullptr;
       ort_.check(ort_->GetTensorMutableData(value, &data));
-      view.data = {static_cast<const char*>(data), (count * kBits.at(type) + 7) / 8};
+      view.data = {static_cast<const char*>(data), (count * kBits.at(view.dtype) + 7) / 8};
     }
     return view;
   }

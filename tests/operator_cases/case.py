@@ -97,5 +97,3 @@ def cases_of(*operators, seeds=3):
 # Faults in results that are not floats.
 ONE_STEP = "wide = Cast<to = 7>(t) one = Constant<value_int = 1>() more = BitwiseXor(wide, one) y = CastLike(more, t)"
 NEGATION = "y = Not(t)"
-
-

@@ -52,7 +52,9 @@ def on_bits(r, op):
 @cases_of("Equal", "Less", "Greater", "LessOrEqual", "GreaterOrEqual", seeds=1)
 def comparison(r, op):
     x = r.normal(5000)
-    return Case(f"{op}(x, w)", {"x": x, "w": np.where(r.normal(5000) > 0, x, x + r.normal(5000, scale=0.01))}, fault=NEGATION)
+    return Case(
+        f"{op}(x, w)", {"x": x, "w": np.where(r.normal(5000) > 0, x, x + r.normal(5000, scale=0.01))}, fault=NEGATION
+    )
 
 
 @cases_of("And", "Or", "Xor", "Not", "IsNaN", "IsInf", seeds=1)
@@ -87,4 +89,6 @@ def other_casts(r, op):
 
 @cases_of("Range")
 def steps(r, op):
-    return Case(f"{op}(x, end, step)", {"x": r.normal(), "end": np.float32(30.5), "step": r.uniform(0.3, 1)}, engines=FLOAT32)
+    return Case(
+        f"{op}(x, end, step)", {"x": r.normal(), "end": np.float32(30.5), "step": r.uniform(0.3, 1)}, engines=FLOAT32
+    )

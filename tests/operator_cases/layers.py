@@ -120,7 +120,11 @@ def batch_in_training(r, op):
 
 @cases_of("NegativeLogLikelihoodLoss", "SoftmaxCrossEntropyLoss")
 def loss(r, op):
-    tensors = {"x": r.normal(8, 20, 3) - 2, "labels": r.integers(np.int64, 8, 3, low=0, high=19), "w": r.uniform(0, 1, 20)}
+    tensors = {
+        "x": r.normal(8, 20, 3) - 2,
+        "labels": r.integers(np.int64, 8, 3, low=0, high=19),
+        "w": r.uniform(0, 1, 20),
+    }
     return Case(f'{op}<reduction = "{r.in_turn("none", "sum", "mean")}">(x, labels, w)', tensors, engines=FLOAT32)
 
 

@@ -17,7 +17,9 @@ def call(node, tensors, outputs="y", **options):
 
 @microsoft("FusedConv", seeds=3)
 def fused_conv(r, op):
-    activation = r.in_turn('"Relu"', '"HardSigmoid", activation_params = [0.1, 0.4]', '"Clip", activation_params = [0.0, 6.0]')
+    activation = r.in_turn(
+        '"Relu"', '"HardSigmoid", activation_params = [0.1, 0.4]', '"Clip", activation_params = [0.0, 6.0]'
+    )
     tensors = {"x": r.normal(1, 4, 9, 9), "w": r.normal(5, 4, 3, 3), "b": r.normal(5), "z": r.normal(1, 5, 7, 7)}
     return call(f"{op}<activation = {activation}>", tensors)
 
@@ -25,7 +27,9 @@ def fused_conv(r, op):
 @microsoft("FusedGemm")
 def fused_gemm(r, op):
     activation = r.in_turn('"Tanh"', '"LeakyRelu", activation_alpha = 0.2')
-    return call(f"{op}<transB = 1, activation = {activation}>", {"x": r.normal(9, 30), "w": r.normal(20, 30), "b": r.normal(20)})
+    return call(
+        f"{op}<transB = 1, activation = {activation}>", {"x": r.normal(9, 30), "w": r.normal(20, 30), "b": r.normal(20)}
+    )
 
 
 @microsoft("FusedMatMul", seeds=6)
@@ -64,8 +68,16 @@ def masks(keys):
 def attention(r, op):
     has_past = r.seed >= 4
     keys = 9 + 5 * has_past
-    tensors = {"x": r.normal(2, 9, 20), "w": r.normal(20, 96, scale=0.2), "b": r.normal(96), "mask": r.in_turn(*masks(keys))}
-    tensors |= {"past": r.normal(2, 2, 4, 5, 8) if has_past else None, "bias": None if has_past else r.normal(1, 4, 9, keys)}
+    tensors = {
+        "x": r.normal(2, 9, 20),
+        "w": r.normal(20, 96, scale=0.2),
+        "b": r.normal(96),
+        "mask": r.in_turn(*masks(keys)),
+    }
+    tensors |= {
+        "past": r.normal(2, 2, 4, 5, 8) if has_past else None,
+        "bias": None if has_past else r.normal(1, 4, 9, keys),
+    }
     return call(f"{op}<num_heads = 4, unidirectional = {r.in_turn(0, 1)}>", tensors, "y" + ", present" * has_past)
 
 
@@ -111,7 +123,11 @@ def few_bits(r, op):
     blocks, level = -(-depth // block), 4 * (r.seed >= 8)
     tensors = {"x": r.normal(2, r.size(1, 9), depth), "w": r.integers(np.uint8, cols, blocks, block * bits // 8)}
     tensors["scales"] = r.uniform(0.01, 0.02, cols, blocks)
-    tensors |= {"zeros": r.in_turn(None, r.integers(np.uint8, cols, -(-blocks * bits // 8))), "order": None, "b": r.normal(cols)}
+    tensors |= {
+        "zeros": r.in_turn(None, r.integers(np.uint8, cols, -(-blocks * bits // 8))),
+        "order": None,
+        "b": r.normal(cols),
+    }
     node = f"{op}<K = {depth}, N = {cols}, bits = {bits}, block_size = {block}, accuracy_level = {level}>"
     return call(node, tensors, gain=1.1 if level else 1.00005)
 

@@ -67,6 +67,8 @@ def conv(r, op):
     tensors = steps(r, "x", 2, 8, 11, 9)
     if op == "ConvInteger":
         tensors |= steps(r, "w", 6, 4, *kernel)
-        return with_steps(f"{op}<group = 2, {attributes}>", {name: tensors[name] for name in ("x", "w", "x_zero", "w_zero")})
+        return with_steps(
+            f"{op}<group = 2, {attributes}>", {name: tensors[name] for name in ("x", "w", "x_zero", "w_zero")}
+        )
     tensors |= steps(r, "w", 6, 4, *kernel, dtype=np.int8, channels=r.in_turn((), (6,))) | output(0.2)
     return with_steps(f"{op}<group = 2, {attributes}>", tensors | {"b": r.integers(np.int32, 6, low=-9999, high=9999)})

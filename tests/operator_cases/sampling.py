@@ -10,14 +10,21 @@ def resize(r, op):
     node = f'{op}<mode = {mode}, coordinate_transformation_mode = "{coordinates}">'
     tensors = {"x": r.normal(1, 2, *r.size(4, 99, 2)), "roi": np.float32([0, 0, 0.2, -0.1, 1, 1, 0.9, 1.2])}
     if r.size(0, 1) and coordinates != "tf_crop_and_resize":
-        return Case(f"{node}(x, , scales)", tensors | {"scales": np.float32([1, 1, *r.random.choice([0.5, 0.7, 1.5, 2, 3], 2)])})
+        return Case(
+            f"{node}(x, , scales)", tensors | {"scales": np.float32([1, 1, *r.random.choice([0.5, 0.7, 1.5, 2, 3], 2)])}
+        )
     return Case(f"{node}(x, roi, , sizes)", tensors | {"sizes": np.array([1, 2, *r.size(2, 199, 2)])})
 
 
 @cases_of("Upsample", seeds=2)
 def upsample(r, op):
     tensors = {"x": r.normal(1, 2, 9, 7), "scales": np.float32([1, 1, 2, 3])}
-    return Case(f'{op}<mode = "{r.in_turn("nearest", "linear")}">(x, scales)', tensors, opset=9)
+    return Case(
+        f'{op}<mode = "{r.in_turn("nearest", "linear")}">(x, scales)',
+        tensors | {"slope": np.float32(1.00005)},
+        opset=9,
+        fault="y = Mul(t, slope)",
+    )
 
 
 @cases_of("GridSample", seeds=18)
@@ -52,9 +59,15 @@ def boxes(r, count, size):
 
 @cases_of("RoiAlign", seeds=8)
 def roi_align(r, op):
-    attributes = f'mode = "{r.in_turn("avg", "avg", "max")}", sampling_ratio = {r.in_turn(0, 2)}, spatial_scale = 0.25, '
+    attributes = (
+        f'mode = "{r.in_turn("avg", "avg", "max")}", sampling_ratio = {r.in_turn(0, 2)}, spatial_scale = 0.25, '
+    )
     attributes += f'coordinate_transformation_mode = "{r.one_of("half_pixel", "output_half_pixel")}"'
-    tensors = {"x": r.normal(2, 3, 25, 30) + 1, "rois": boxes(r, 30, 90), "images": r.integers(np.int64, 30, low=0, high=1)}
+    tensors = {
+        "x": r.normal(2, 3, 25, 30) + 1,
+        "rois": boxes(r, 30, 90),
+        "images": r.integers(np.int64, 30, low=0, high=1),
+    }
     return Case(f"{op}<output_height = 3, output_width = 7, {attributes}>(x, rois, images)", tensors, engines=FLOAT32)
 
 
@@ -69,7 +82,13 @@ def roi_pool(r, op):
 def suppression(r, op):
     # Whole coordinates give overlaps that equal the limit.
     x = boxes(r, 600, 30).round(r.in_turn(0, 0, 5, 5)).reshape(2, 300, 4)
-    tensors = {"x": x, "scores": r.uniform(0, 1, 2, 3, 300), "most": [40], "iou": np.float32([0.4]), "least": np.float32([0.2])}
+    tensors = {
+        "x": x,
+        "scores": r.uniform(0, 1, 2, 3, 300),
+        "most": [40],
+        "iou": np.float32([0.4]),
+        "least": np.float32([0.2]),
+    }
     node = f"{op}<center_point_box = {r.in_turn(0, 1)}>(x, scores, most, iou, least)"
     return Case(node, tensors, fault=ONE_STEP, engines=FLOAT32)
 
@@ -100,5 +119,11 @@ def window(r, op):
 
 @cases_of("MelWeightMatrix", seeds=2)
 def mel(r, op):
-    tensors = {"x": np.array(r.size(8, 80)), "length": 512, "rate": 16000, "low": np.float32(20), "high": np.float32(7600)}
+    tensors = {
+        "x": np.array(r.size(8, 80)),
+        "length": 512,
+        "rate": 16000,
+        "low": np.float32(20),
+        "high": np.float32(7600),
+    }
     return Case(f"{op}(x, length, rate, low, high)", tensors)

@@ -13,7 +13,10 @@ def recurrent(r, op):
     directions, steps, hidden = 1 + (direction == "bidirectional"), r.size(2, 40), r.size(4, 40)
     rows, state = GATES[op] * hidden, (directions, 3, hidden)
     tensors = {"x": r.normal(steps, 3, 10), "w": r.normal(directions, rows, 10, scale=0.3)}
-    tensors |= {"r": r.normal(directions, rows, hidden, scale=0.7 / hidden**0.5), "b": r.normal(directions, 2 * rows, scale=0.3)}
+    tensors |= {
+        "r": r.normal(directions, rows, hidden, scale=0.7 / hidden**0.5),
+        "b": r.normal(directions, 2 * rows, scale=0.3),
+    }
     tensors |= {"lengths": r.integers(np.int32, 3, low=1, high=steps), "h": r.normal(*state, scale=0.5)}
     attributes = f'hidden_size = {hidden}, direction = "{direction}"' + ", clip = 2.0" * (r.seed == 4)
     if op == "GRU":
@@ -56,7 +59,9 @@ def sequence_map(r, op):
 def ranking(r, op):
     x = r.normal(20, 300).round(r.in_turn(1, 7))
     if op == "TopK":
-        return Case(f"{op}<{r.flags('largest')}, sorted = {r.seed // 2}>(x, k)", {"x": x, "k": [9]}, "y, at", engines=FLOAT32)
+        return Case(
+            f"{op}<{r.flags('largest')}, sorted = {r.seed // 2}>(x, k)", {"x": x, "k": [9]}, "y, at", engines=FLOAT32
+        )
     return Case(f"{op}<axis = 1, {r.flags('select_last_index')}>(x)", {"x": x}, fault=ONE_STEP, engines=FLOAT32)
 
 

@@ -143,7 +143,5 @@ TEST(Reference, ComputesIntegersInAllTheirBits) {
   EXPECT_THAT(integers_of(out[2].values), ElementsAre(INT64_MAX, 2));
 }
 
-
-
 }  // namespace
 }  // namespace assay::test

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "assay/base/parallel.h"
+#include "assay/kernels/panels.h"
 #include "assay/tensor/elements.h"
 
 namespace assay::kernels {
@@ -57,22 +58,22 @@ Patches::Patches(const Tensor& planes, const Window& window, double padding, con
       tap_offsets_(offsets_of(window.kernel, scaled_strides(padded_dims, window.dilations))),
       places_(window.output, scaled_strides(padded_dims, window.strides)) {}
 
-void Patches::read(int64_t plane, int64_t tap, int64_t first, std::span<double> out) const {
-  const double* origin = padded_.data<double>() + plane * plane_size_ + tap_offsets_[tap];
-  const int64_t step = places_.step();
-  places_.for_each(first, first + std::ssize(out), [&](int64_t place, int64_t offset, int64_t count) {
-    double* to = &out[place - first];
-    if (step == 1) {
-      std::copy_n(origin + offset, count, to);
-    } else {
-      for (int64_t i = 0; i < count; ++i) to[i] = origin[offset + i * step];
-    }
-  });
+void Patches::read(int64_t plane, int64_t tap, int64_t tap_count, int64_t first, int64_t count, double* out) const {
+  thread_local std::vector<panels::Run> runs;
+  runs.clear();
+  places_.for_each(first, first + count,
+                   [&](int64_t, int64_t offset, int64_t length) { runs.push_back({offset, length}); });
+  for (; tap_count > 0; --tap_count, out += count) {
+    panels::copy_runs(padded_.data<double>() + plane * plane_size_ + tap_offsets_[tap], runs, places_.step(), out);
+    if (++tap < taps()) continue;
+    tap = 0;
+    ++plane;
+  }
 }
 
 Vec Patches::read(int64_t plane, int64_t tap, int64_t first, int64_t count) const {
   Vec vec = Vec::uninitialized(count);
-  read(plane, tap, first, vec.mutable_values());
+  read(plane, tap, 1, first, count, vec.mutable_values().data());
   return vec;
 }
 

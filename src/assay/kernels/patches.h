@@ -21,9 +21,11 @@ class Patches {
 
   [[nodiscard]] int64_t taps() const { return std::ssize(tap_offsets_); }
 
-  // The value under one tap, at out.size() places from `first` on.
-  void read(int64_t plane, int64_t tap, int64_t first, std::span<double> out) const;
+  // The values under one tap, at `count` places from `first` on.
   [[nodiscard]] Vec read(int64_t plane, int64_t tap, int64_t first, int64_t count) const;
+
+  // The same for several taps in a row, which go on into the next planes.
+  void read(int64_t plane, int64_t tap, int64_t tap_count, int64_t first, int64_t count, double* out) const;
 
  private:
   Patches(const Tensor& planes, const Window& window, double padding, const Dims& padded_dims);

@@ -1,162 +1,200 @@
 #include "assay/kernels/product.h"
 
-#include <cblas.h>
-
 #include <algorithm>
+#include <array>
 #include <memory>
 
 #include "assay/base/parallel.h"
+#include "assay/kernels/panels.h"
 #include "assay/kernels/simd.h"
 #include "assay/kernels/vec.h"
 #include "assay/tensor/elements.h"
 
-extern "C" int blas_thread_shutdown_();  // NOLINT(readability-identifier-naming): OpenBLAS's name
-
 namespace assay::kernels {
 namespace {
 
-// Tiles are spread over our own pool, and BLAS works on one at a time. The threads that OpenBLAS starts when it is
-// loaded would only spin.
-[[maybe_unused]] const int kBlasWithoutThreads = (openblas_set_num_threads(1), blas_thread_shutdown_());
+using panels::kStripRows;
 
-constexpr int64_t kDepthStep = 256;
+// A strip of this depth and its squares fit a first-level cache of 32 kB, and a tile's panels a second of 1 MB.
+constexpr int64_t kDepthStep = 192;
+constexpr int64_t kWidestPanel = 48;
+constexpr int64_t kWidestTile = 6 * kWidestPanel;
+constexpr int64_t kMostPanels = kWidestTile / 3;
+
+constexpr int64_t kTilesWanted = 4;
+constexpr int64_t kFewestRows = 64;
+constexpr int64_t kMostRows = 1024;
+constexpr int64_t kMultiplicationsPerTask = 1 << 16;
+
 // A device adds so many products exactly before it rounds its running sum.
 constexpr int64_t kImitatedStep = 16;
-constexpr int64_t kLongestSide = 512;
-constexpr int64_t kShortestSide = 96;
-constexpr int64_t kTilesWanted = 8;
-constexpr int64_t kMultiplicationsPerTask = 1 << 18;
+
+constexpr int64_t kCacheLine = 64;
 
 struct Tiling {
   int64_t down, across;  // the number of tiles in one matrix
-  int64_t rows, cols;    // of a whole tile
 };
 
-// Large tiles read the operands less often, and many tiles feed more threads. The choice depends on the sizes alone.
+// Each tile reads its own share of both operands, so large tiles read less, and many tiles feed more threads. The
+// choice depends on the sizes alone.
 Tiling choose_tiling(const Product& p) {
-  int64_t down = ceil_div(p.rows, kLongestSide);
-  int64_t across = ceil_div(p.cols, kLongestSide);
-  while (p.batches * down * across < kTilesWanted && std::max(p.rows / down, p.cols / across) >= 2 * kShortestSide) {
-    (p.rows / down > p.cols / across ? down : across) *= 2;
+  Tiling t{.down = ceil_div(p.rows, kMostRows), .across = ceil_div(p.cols, kWidestTile)};
+  const auto can_narrow = [&] {
+    return p.cols / t.across >= 4 * kWidestPanel && p.cols / t.across > p.rows / t.down / 2;
+  };
+  const auto can_shorten = [&] { return p.rows / t.down >= 2 * kFewestRows; };
+  const auto count = [&] { return p.batches * t.down * t.across; };
+  while (count() < kTilesWanted || (count() % 2 == 1 && count() < 4 * kTilesWanted)) {
+    if (!can_narrow() && !can_shorten()) break;
+    ++(can_narrow() ? t.across : t.down);
   }
-  if (down * across > 1 && down * across % 2 == 1) ++(p.rows / down > p.cols / across ? down : across);
-  const int64_t rows = ceil_div(ceil_div(p.rows, down), 8) * 8;
-  const int64_t cols = ceil_div(ceil_div(p.cols, across), 8) * 8;
-  return {.down = ceil_div(p.rows, rows), .across = ceil_div(p.cols, cols), .rows = rows, .cols = cols};
+  return t;
 }
 
-// One operand's share of a step through the depth.
-struct Panel {
-  std::array<double, kLongestSide * kDepthStep> values, variance;
-  std::array<float, kLongestSide * kDepthStep> squares;
-  Block stored{};
-  bool has_variance = false;
-  CBLAS_TRANSPOSE order = CblasNoTrans;
-
-  void load(const Operand& operand, const Block& block, bool wants_variance) {
-    stored = operand.is_transposed ? block.transposed() : block;
-    order = operand.is_transposed ? CblasTrans : CblasNoTrans;
-    operand.values(stored, values.data());
-    has_variance = wants_variance && operand.variance;
-    if (has_variance) operand.variance(stored, variance.data());
-  }
-
-  // Sets `squares` to weight·values², plus the variance if asked, and returns their scale.
-  double square(double weight, bool add_variance) {
-    return simd::scaled_squares(values.data(), add_variance && has_variance ? variance.data() : nullptr, weight,
-                                std::span(squares).first(stored.size()));
-  }
-};
+// Where part `index` of `parts` starts, on a multiple of `unit`.
+int64_t start_of(int64_t index, int64_t parts, int64_t size, int64_t unit) {
+  return std::min(ceil_div(size, unit) * index / parts * unit, size);
+}
 
 // A thread's working memory, and the work on one tile.
 class TileWorker {
  public:
   void run(const Product& p, const Rounding& rounding, const Block& tile, double* values, double* variance) {
-    const int64_t start = (tile.batch * p.rows + tile.row) * p.cols + tile.col;
-    // F(va + (c + u²)·a², b²) + F(a², vb), where u is what the factors are rounded to.
-    const double term_weight =
-        rounding.of_sum(p.depth) - rounding.unit * rounding.unit + rounding.factors * rounding.factors;
-    scale_ = 0;
-    const Profile* imitated = rounding.imitated;
-    const int64_t step =
-        imitated != nullptr && imitated->accumulator != Profile().accumulator ? kImitatedStep : kDepthStep;
-    for (int64_t k = 0; k < p.depth; k += step) {
-      const int64_t depth = std::min(step, p.depth - k);
-      a_.load(p.a, {tile.batch, tile.row, tile.rows, k, depth}, variance != nullptr);
-      b_.load(p.b, {tile.batch, k, depth, tile.col, tile.cols}, variance != nullptr);
-      if (imitated != nullptr && imitated->factors != imitated->storage) {
-        for (Panel* panel : {&a_, &b_})
-          imitated->factors.round(std::span(panel->values).first(panel->stored.size()), panel->values.data());
+    imitated_ = rounding.imitated;
+    const bool has_narrow_sums = imitated_ != nullptr && imitated_->accumulator != format_of(DType::kFloat32);
+    const int64_t steps = ceil_div(std::max<int64_t>(p.depth, 1), has_narrow_sums ? kImitatedStep : kDepthStep);
+    for (int64_t step = 0; step < steps; ++step) {
+      const int64_t k = start_of(step, steps, p.depth, kImitatedStep);
+      const int64_t depth = start_of(step + 1, steps, p.depth, kImitatedStep) - k;
+      load_panels(p.b, {tile.batch, k, depth, tile.col, tile.cols}, variance != nullptr);
+      for (int64_t row = tile.row; row < tile.row + tile.rows; row += kStripRows) {
+        const Block strip{tile.batch, row, std::min(kStripRows, tile.row + tile.rows - row), k, depth};
+        const int64_t at = (tile.batch * p.rows + row) * p.cols + tile.col;
+        add_values(p, strip, {values + at, tile.cols, p.cols, step == 0});
+        if (variance != nullptr) add_variance(p, rounding, strip, {variance + at, tile.cols, p.cols, step == 0});
+        if (step + 1 < steps) continue;
+        finish(p, rounding, {tile.batch, row, strip.rows, tile.col, tile.cols}, values + at,
+               variance != nullptr ? variance + at : nullptr);
       }
-      cblas_dgemm(CblasRowMajor, a_.order, b_.order, blas(tile.rows), blas(tile.cols), blas(depth), p.alpha,
-                  a_.values.data(), blas(a_.stored.cols), b_.values.data(), blas(b_.stored.cols), k == 0 ? 0 : 1,
-                  sums_.data(), blas(tile.cols));
-      if (imitated != nullptr)
-        imitated->accumulator.round(std::span(sums_).first(tile.size()), sums_.data(), imitated->flushes);
-      if (variance == nullptr) continue;
-      add_squares(tile, depth, a_.square(term_weight, true) * b_.square(1, false));
-      if (b_.has_variance) add_squares(tile, depth, a_.square(1, false) * b_.square(0, true));
-    }
-    if (p.depth == 0) std::fill_n(sums_.begin(), tile.size(), 0);
-
-    const int64_t rows_at_once = std::max<int64_t>(kPiece / tile.cols, 1);
-    for (int64_t row = 0; row < tile.rows; row += rows_at_once) {
-      const Block strip{tile.batch, tile.row + row, std::min(rows_at_once, tile.rows - row), tile.col, tile.cols};
-      const int64_t at = start + row * p.cols;
-      finish(p, rounding, strip, row * tile.cols, values + at, variance != nullptr ? variance + at : nullptr);
     }
   }
 
  private:
-  static blasint blas(int64_t size) { return static_cast<blasint>(size); }
+  // The squares of an operand's panels in float32, each divided by its own scale.
+  struct Squares {
+    alignas(kCacheLine) std::array<float, kDepthStep * kWidestTile> scaled;
+    std::array<double, kMostPanels> scales;
+  };
 
-  static Vec read(const BlockReader& reader, const Block& block) {
-    if (!reader) return 0;
-    Vec vec = Vec::uninitialized(block.size());
-    reader(block, vec.mutable_values().data());
-    return vec;
-  }
-
-  static void store(const Vec& vec, const Block& block, double* out, int64_t row_stride) {
-    for (int64_t row = 0; row < block.rows; ++row) {
-      std::copy_n(&vec.values()[row * block.cols], block.cols, out + row * row_stride);
+  void read_factors(const BlockReader& reader, const Block& block, double* out) const {
+    reader(block, out);
+    if (imitated_ != nullptr && imitated_->factors != imitated_->storage) {
+      imitated_->factors.round({out, static_cast<size_t>(block.size())}, out);
     }
   }
 
-  // The variance needs no more than float32. It is kept relative to the largest scale so far.
-  void add_squares(const Block& tile, int64_t depth, double scale) {
-    const double largest = std::clamp(std::max(scale, scale_), 1e-300, 1e300);
-    cblas_sgemm(CblasRowMajor, a_.order, b_.order, blas(tile.rows), blas(tile.cols), blas(depth),
-                static_cast<float>(std::min(scale / largest, 1.0)), a_.squares.data(), blas(a_.stored.cols),
-                b_.squares.data(), blas(b_.stored.cols), static_cast<float>(scale_ / largest), squares_.data(),
-                blas(tile.cols));
-    scale_ = largest;
+  void pack(const BlockReader& reader, bool is_transposed, const Block& block) {
+    if (!is_transposed) {
+      const int64_t rows_at_once = std::ssize(strip_) / block.cols;
+      for (int64_t row = 0; row < block.rows; row += rows_at_once) {
+        const int64_t rows = std::min(rows_at_once, block.rows - row);
+        read_factors(reader, {block.batch, block.row + row, rows, block.col, block.cols}, strip_.data());
+        panels::pack(strip_.data(), rows, block.cols, panels_.data(), row, block.rows);
+      }
+      return;
+    }
+    for_each_panel(block.cols, [&](int64_t col, int64_t cols, int64_t) {
+      const int64_t width = panels::padded_width(cols);
+      double* panel = panels_.data() + col * block.rows;
+      if (width > cols) std::fill_n(panel, width * block.rows, 0);
+      for (int64_t at = 0; at < cols; at += kStripRows) {
+        const int64_t count = std::min(kStripRows, cols - at);
+        read_factors(reader, {block.batch, block.col + col + at, count, block.row, block.rows}, strip_.data());
+        for (int64_t k = 0; k < block.rows; ++k) {
+          for (int64_t i = 0; i < count; ++i) panel[k * width + at + i] = strip_[i * block.rows + k];
+        }
+      }
+    });
   }
 
-  void finish(const Product& p, const Rounding& rounding, const Block& strip, int64_t offset, double* values,
-              double* variance) {
-    const Vec addend = p.beta == 1 ? read(p.addend.values, strip) : read(p.addend.values, strip) * p.beta;
-    Vec y = Vec::view(std::span(sums_).subspan(offset, strip.size()));
-    if (p.addend.values) y = y + addend;
-    store(y, strip, values, p.cols);
-    if (variance == nullptr) return;
-
-    Vec v = Vec::uninitialized(strip.size());
-    const double scale = scale_ * p.alpha * p.alpha;
-    const double underflow = static_cast<double>(p.depth + 1) * rounding.tiny * rounding.tiny;
-    std::ranges::transform(std::span(squares_).subspan(offset, strip.size()), v.mutable_values().begin(),
-                           [&](float square) { return (p.depth > 0 ? scale * square : 0) + underflow; });
-    const double weight = rounding.of_sum(p.depth);
-    if (p.addend.values) v = add_square(v, weight, addend);
-    if (p.addend.variance) v = v + read(p.addend.variance, strip) * (p.beta * p.beta);
-    store(add_square(v, weight, y), strip, variance, p.cols);
+  // Calls visit(first column, columns, index).
+  static void for_each_panel(int64_t cols, const auto& visit) {
+    const int64_t width = panels::panel_width();
+    for (int64_t col = 0, index = 0; col < cols; col += width) visit(col, std::min(width, cols - col), index++);
   }
 
-  alignas(64) Panel a_;
-  alignas(64) Panel b_;
-  alignas(64) std::array<double, kLongestSide * kLongestSide> sums_;
-  alignas(64) std::array<float, kLongestSide * kLongestSide> squares_;
-  double scale_ = 0;
+  // Of what the panels hold: as it is if that is a variance, and else squared.
+  void narrow_panels(const Block& block, bool are_variance, Squares& squares) {
+    for_each_panel(block.cols, [&](int64_t col, int64_t cols, int64_t index) {
+      const double* panel = panels_.data() + col * block.rows;
+      const auto out = std::span(squares.scaled).subspan(col * block.rows, panels::padded_width(cols) * block.rows);
+      squares.scales[index] = simd::scaled_squares(panel, are_variance ? panel : nullptr, are_variance ? 0 : 1, out);
+    });
+  }
+
+  void load_panels(const Operand& b, const Block& block, bool wants_variance) {
+    if (wants_variance && b.variance) {
+      pack(b.variance, b.is_transposed, block);
+      narrow_panels(block, true, variances_);
+    }
+    pack(b.values, b.is_transposed, block);
+    if (wants_variance) narrow_panels(block, false, squares_);
+  }
+
+  template <class T>
+  static panels::Strip<T> strip_of(const T* data, const Operand& a, const Block& block) {
+    return {data, block.rows, block.cols, a.is_transposed ? 1 : block.cols, a.is_transposed ? block.rows : 1};
+  }
+
+  void add_values(const Product& p, const Block& strip, const panels::Target& to) {
+    read_factors(p.a.values, p.a.is_transposed ? strip.transposed() : strip, strip_.data());
+    for_each_panel(to.cols, [&](int64_t col, int64_t cols, int64_t) {
+      panels::add_product(strip_of(strip_.data(), p.a, strip), panels_.data() + col * strip.cols, p.alpha,
+                          {to.data + col, cols, to.row_stride, to.is_fresh});
+    });
+    for (int64_t row = 0; row < strip.rows && imitated_ != nullptr; ++row) {
+      double* sums = to.data + row * to.row_stride;
+      imitated_->accumulator.round({sums, static_cast<size_t>(to.cols)}, sums, imitated_->flushes);
+    }
+  }
+
+  // F(va + (c + u²)·a², b²) + F(a², vb), where u is what the factors are rounded to. float32 is enough for it.
+  void add_variance(const Product& p, const Rounding& r, const Block& strip, panels::Target to) {
+    const auto add = [&](double weight, const double* variance, const Squares& right) {
+      const double scale =
+          simd::scaled_squares(strip_.data(), variance, weight, std::span(strip_squares_).first(strip.size()));
+      for_each_panel(to.cols, [&](int64_t col, int64_t cols, int64_t index) {
+        panels::add_product(strip_of(strip_squares_.data(), p.a, strip), right.scaled.data() + col * strip.cols,
+                            std::min(scale * right.scales[index] * p.alpha * p.alpha, 1e300),
+                            {to.data + col, cols, to.row_stride, to.is_fresh});
+      });
+      to.is_fresh = false;
+    };
+    if (p.a.variance) p.a.variance(p.a.is_transposed ? strip.transposed() : strip, spare_.data());
+    add(r.of_sum(p.depth) - r.unit * r.unit + r.factors * r.factors, p.a.variance ? spare_.data() : nullptr, squares_);
+    if (p.b.variance) add(1, nullptr, variances_);
+  }
+
+  void finish(const Product& p, const Rounding& r, const Block& strip, double* values, double* variance) {
+    if (!p.addend.values && variance == nullptr) return;
+    if (p.addend.values) p.addend.values(strip, spare_.data());
+    for (int64_t row = 0; row < strip.rows; ++row) {
+      panels::finish_row(values + row * p.cols, variance != nullptr ? variance + row * p.cols : nullptr,
+                         p.addend.values ? &spare_[row * strip.cols] : nullptr, strip.cols, p.beta, r.of_sum(p.depth),
+                         static_cast<double>(p.depth + 1) * r.tiny * r.tiny);
+    }
+    if (variance == nullptr || !p.addend.variance) return;
+    p.addend.variance(strip, spare_.data());
+    for (int64_t i = 0; i < strip.size(); ++i)
+      variance[i / strip.cols * p.cols + i % strip.cols] += spare_[i] * p.beta * p.beta;
+  }
+
+  alignas(kCacheLine) std::array<double, kStripRows * kDepthStep> strip_;
+  alignas(kCacheLine) std::array<float, kStripRows * kDepthStep> strip_squares_;
+  alignas(kCacheLine) std::array<double, kStripRows * kWidestTile> spare_;
+  alignas(kCacheLine) std::array<double, kDepthStep * kWidestTile> panels_;
+  Squares squares_, variances_;
+  const Profile* imitated_ = nullptr;
 };
 
 std::vector<double> read_block(const Operand& operand, const Block& block) {
@@ -168,15 +206,21 @@ std::vector<double> read_block(const Operand& operand, const Block& block) {
 }  // namespace
 
 BlockReader matrix_reader(Tensor tensor, std::vector<int64_t> offsets, int64_t row_stride, int64_t col_stride) {
+  const int64_t width = bits_of(tensor.dtype()) / 8;
   return [=, tensor = std::move(tensor), offsets = std::move(offsets)](const Block& block, double* out) {
     for (int64_t row = 0; row < block.rows; ++row) {
       const std::span to(out + row * block.cols, block.cols);
       const int64_t from = offsets[block.batch] + (block.row + row) * row_stride + block.col * col_stride;
       if (col_stride == 0) {
         std::ranges::fill(to, number_at(tensor, from));
-      } else {
-        read(tensor, from, to);
+        continue;
       }
+      // The processor does not look ahead from one short row to the next.
+      if (const int64_t ahead = from + kStripRows * row_stride; ahead + block.cols <= tensor.size()) {
+        const char* next = tensor.data<char>() + ahead * width;
+        for (int64_t at = 0; at < block.cols * width; at += kCacheLine) __builtin_prefetch(next + at, 0, 2);
+      }
+      read(tensor, from, to);
     }
   };
 }
@@ -184,16 +228,18 @@ BlockReader matrix_reader(Tensor tensor, std::vector<int64_t> offsets, int64_t r
 void multiply(const Product& product, const Rounding& rounding, double* values, double* variance) {
   if (product.batches * product.rows * product.cols == 0) return;
 
-  const Tiling tiling = choose_tiling(product);
-  const int64_t tiles = tiling.down * tiling.across;
-  const int64_t work = std::min(tiling.rows, product.rows) * tiling.cols * (product.depth + 16);
-  parallel_for(product.batches * tiles, kMultiplicationsPerTask / 8 / work, [&](int64_t begin, int64_t end) {
+  const auto [down, across] = choose_tiling(product);
+  const int64_t work = ceil_div(product.rows, down) * ceil_div(product.cols, across) * (product.depth + 16);
+  parallel_for(product.batches * down * across, kMultiplicationsPerTask / work, [&](int64_t begin, int64_t end) {
     thread_local const auto kWorker = std::make_unique_for_overwrite<TileWorker>();
     for (int64_t index = begin; index < end; ++index) {
-      const int64_t row = index % tiles / tiling.across * tiling.rows;
-      const int64_t col = index % tiling.across * tiling.cols;
-      const Block tile{index / tiles, row, std::min(tiling.rows, product.rows - row), col,
-                       std::min(tiling.cols, product.cols - col)};
+      const auto rows = [&](int64_t next) {
+        return start_of(index / across % down + next, down, product.rows, kStripRows);
+      };
+      const auto cols = [&](int64_t next) {
+        return start_of(index % across + next, across, product.cols, kWidestPanel);
+      };
+      const Block tile{index / (down * across), rows(0), rows(1) - rows(0), cols(0), cols(1) - cols(0)};
       kWorker->run(product, rounding, tile, values, variance);
     }
   });

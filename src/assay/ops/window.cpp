@@ -1,6 +1,7 @@
 #include "assay/ops/window.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace assay::ops {
 namespace {
@@ -66,33 +67,56 @@ Shape transposed_shape(ShapeContext& c, const Dim& channels, const Dims& kernel)
   return shape;
 }
 
-Spreading spreading_of(EvalContext& c, const Dims& kernel) {
+// Along an axis, before the pads are cut: y(stride·m + phase) = Σⱼ w(stride·j + phase)·x(m − j).
+Phases phases_of(EvalContext& c, const Dims& kernel) {
   const Settings s(c, kernel);
   const Shape uncut = uncut_sizes(c, s, kernel);
-  const Dims output = c.output_dims();
-  const Dims none(kernel.size());
-  Spreading spreading{.window = {.kernel = kernel,
-                                 .strides = Dims(kernel.size(), 1),
-                                 .dilations = s.dilations,
-                                 .pads_before = none,
-                                 .pads_after = none,
-                                 .output = {output.begin() + 2, output.end()}}};
-  for (size_t i = 0; i < kernel.size(); ++i) {
-    int64_t cut = s.pads[i];
+  const Dims dims = c.output_dims();
+  const Dims output(dims.begin() + 2, dims.end());
+  const size_t axes = kernel.size();
+  Phases phases{.count = count_of(s.strides),
+                .window = {.input = {c.dims(0).begin() + 2, c.dims(0).end()},
+                           .strides = Dims(axes, 1),
+                           .dilations = Dims(axes, 1),
+                           .pads_after = Dims(axes)}};
+  kernels::Window& w = phases.window;
+  Dims cuts(s.pads.begin(), s.pads.begin() + std::ssize(kernel));
+  for (size_t i = 0; i < axes; ++i) {
     if (s.keeps_size() || c.has("output_shape")) {
-      const int64_t total = std::max<int64_t>(uncut[i].value() - output[i + 2], 0);
-      cut = s.auto_pad == "SAME_UPPER" ? total / 2 : total - total / 2;
+      const int64_t total = std::max<int64_t>(uncut[i].value() - output[i], 0);
+      cuts[i] = s.auto_pad == "SAME_UPPER" ? total / 2 : total - total / 2;
     }
-    const int64_t reach = (kernel[i] - 1) * s.dilations[i];
-    require_memory_for(byte_size(DType::kInt64, output[i + 2] + reach));
-    Dims& sources = spreading.sources.emplace_back(output[i + 2] + reach, -1);
-    for (int64_t from = 0; from < c.dims(0)[i + 2]; ++from) {
-      const int64_t to = from * s.strides[i] + reach - cut;
-      if (to >= 0 && to < std::ssize(sources)) sources[to] = from;
-    }
-    spreading.window.input.push_back(std::ssize(sources));
+    w.kernel.push_back((kernel[i] - 1) * s.dilations[i] / s.strides[i] + 1);
+    w.pads_before.push_back(w.kernel[i] - 1);
+    w.output.push_back((cuts[i] + output[i]) / s.strides[i] + 1);
   }
-  return spreading;
+
+  const int64_t taps = count_of(w.kernel);
+  require_memory_for(byte_size(DType::kInt64, count_of(Dims{phases.count, taps}) + count_of(output)));
+  for (int64_t index = 0; index < phases.count * taps; ++index) {
+    const Dims phase = position_of(index / taps, s.strides);
+    const Dims tap = position_of(index % taps, w.kernel);
+    int64_t source = 0;
+    for (size_t i = 0; i < axes && source >= 0; ++i) {
+      const int64_t reach = (w.kernel[i] - 1 - tap[i]) * s.strides[i] + phase[i];
+      const bool exists = reach % s.dilations[i] == 0 && reach / s.dilations[i] < kernel[i];
+      source = exists ? source * kernel[i] + reach / s.dilations[i] : -1;
+    }
+    phases.taps.push_back(source);
+  }
+  phases.places = {0};
+  const Dims phase_strides = strides_of(s.strides);
+  const Dims place_strides = strides_of(w.output);
+  const int64_t phase_size = count_of(w.output);
+  for (size_t i = 0; i < axes; ++i) {
+    for (const int64_t outer : std::exchange(phases.places, {})) {
+      for (int64_t at = cuts[i]; at < cuts[i] + output[i]; ++at) {
+        phases.places.push_back(outer + at % s.strides[i] * phase_strides[i] * phase_size +
+                                at / s.strides[i] * place_strides[i]);
+      }
+    }
+  }
+  return phases;
 }
 
 namespace {

@@ -18,12 +18,14 @@ kernels::Window window_over(ShapeContext& c, const Dims& image, const Dims& kern
 // The same for a transposed convolution, which also has output_padding and output_shape.
 Shape transposed_shape(ShapeContext& c, const Dim& channels, const Dims& kernel);
 
-// Its input with gaps and margins put in, over which a window of stride 1 gives the output.
-struct Spreading {
-  std::vector<Dims> sources;  // for each axis and each new position, the input's position, or -1 for a zero
-  kernels::Window window;
+// The outputs that lie a whole number of strides apart form a phase, and share a part of the kernel.
+struct Phases {
+  int64_t count = 1;
+  kernels::Window window;  // of stride 1, which gives every phase
+  Dims taps;               // for each phase and each tap of that window, the kernel's tap, or -1 for a zero
+  Dims places;             // for each place of the output, its index among [phases, the window's places]
 };
 
-Spreading spreading_of(EvalContext& c, const Dims& kernel);
+Phases phases_of(EvalContext& c, const Dims& kernel);
 
 }  // namespace assay::ops

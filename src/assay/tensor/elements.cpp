@@ -139,6 +139,8 @@ Tensor filled_from(DType dtype, Dims dims, std::span<const Wide> values) {
 void read(const Tensor& tensor, int64_t begin, std::span<double> out) {
   if (tensor.dtype() == DType::kFloat32) {
     widen_float32(tensor.data<char>() + begin * sizeof(float), out);
+  } else if (tensor.dtype() == DType::kFloat64) {
+    std::copy_n(tensor.data<char>() + begin * sizeof(double), out.size_bytes(), reinterpret_cast<char*>(out.data()));
   } else {
     read_as(tensor, begin, out);
   }

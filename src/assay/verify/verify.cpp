@@ -9,7 +9,7 @@
 #include "assay/interp/inference.h"
 #include "assay/interp/reference.h"
 #include "assay/io/model_file.h"
-#include "assay/ir/cut_out.h"
+#include "assay/ir/copier.h"
 #include "assay/ir/functions.h"
 #include "assay/ir/order.h"
 #include "assay/verify/deployed.h"
@@ -53,13 +53,15 @@ std::vector<const Value*> draws_in(const Model& model) {
 
 // No two runs draw the same numbers, so the deployed one must show those that it drew.
 Model showing_draws(const Model& model) {
-  std::vector<const Value*> outputs(std::from_range, model.graph->outputs);
+  Copier copier;
+  Model showing = model;
+  showing.file.clear();
+  showing.graph = copier.copy_values(*model.graph);
+  for (const Node* node : model.graph->nodes()) copier.copy_node(*showing.graph, *node);
   for (const Value* draw : draws_in(model)) {
-    if (!std::ranges::contains(outputs, draw)) outputs.push_back(draw);
+    if (!std::ranges::contains(model.graph->outputs, draw)) showing.graph->outputs.push_back(copier.copy_of(draw));
   }
-  return cut_out(model, {.nodes = std::vector<const Node*>(std::from_range, model.graph->nodes()),
-                         .outputs = outputs,
-                         .type_of = [](const Value& value) { return value.type; }});
+  return showing;
 }
 
 class Verifier {

@@ -45,25 +45,22 @@ void infer(ShapeContext& c) {
 // The matrix of one group of one image: a row for each channel and tap, and a column for each place.
 kernels::BlockReader patch_reader(const Tensor& x, const kernels::Window& window, int64_t channels) {
   return [patches = kernels::Patches(x, window, 0), channels](const kernels::Block& block, double* out) {
-    for (int64_t row = block.row; row < block.row + block.rows; ++row, out += block.cols) {
-      patches.read(block.batch * channels + row / patches.taps(), row % patches.taps(), block.col,
-                   std::span(out, block.cols));
-    }
+    const int64_t plane = block.batch * channels + block.row / patches.taps();
+    patches.read(plane, block.row % patches.taps(), block.rows, block.col, block.cols, out);
   };
 }
 
-// For each group of each image, the filters times the patches. The bias is the node's own.
-void convolve(EvalContext& c, const Estimate& image, const Estimate& weights, const kernels::Window& window) {
+// For each group of each image, the filters times the patches: [images, filters, places].
+Estimate convolve(EvalContext& c, const Estimate& weights, const Estimate& bias, const kernels::Window& window) {
+  const Estimate& image = c.input(0);
   c.require_float(0);
   const Dims batch{image.dims()[0], c.integer("group", 1)};
   const int64_t channels = weights.dims()[1];
   const int64_t filters = weights.dims()[0] / batch[1];
   const int64_t places = count_of(window.output);
   const int64_t depth = channels * count_of(window.kernel);
-  if (count_of(c.output_dims()) == 0) {
-    c.set_output(Tensor::zeros(c.output_dtype(), c.output_dims()));
-    return;
-  }
+  const Dims dims{batch[0], weights.dims()[0], places};
+  if (count_of(dims) == 0) return Estimate(Tensor::zeros(DType::kFloat64, dims));
 
   const auto matrices = [&](const Estimate& source, const Dims& batch_strides, int64_t row_stride, int64_t col_stride) {
     return operand_of(source, [&](const Tensor& t) {
@@ -81,8 +78,12 @@ void convolve(EvalContext& c, const Estimate& image, const Estimate& weights, co
   } else {
     product.b = operand_of(image, [&](const Tensor& x) { return patch_reader(x, window, channels); });
   }
-  if (c.has_input(2)) product.addend = matrices(c.input(2), {0, filters}, 1, 0);
-  c.set_output(dot(c, std::move(product)));
+  if (bias) product.addend = matrices(bias, {0, filters}, 1, 0);
+  return dot(std::move(product), dims, c.rounding());
+}
+
+void evaluate(EvalContext& c) {
+  c.set_output(convolve(c, c.input(1), c.has_input(2) ? c.input(2) : Estimate(), window_of(c, kernel_of(c))));
 }
 
 void infer_transposed(ShapeContext& c) {
@@ -96,34 +97,42 @@ void infer_transposed(ShapeContext& c) {
   c.set_cost(2 * product(c.shape(0)) * product(part_of(c.shape(1), 1, c.rank(1))));
 }
 
-// It is a plain convolution, with each filter mirrored, of the input spread out by the strides.
+// Each phase of each filter is a plain filter over the input. Their results are then woven together.
 void evaluate_transposed(EvalContext& c) {
-  const Spreading spreading = spreading_of(c, kernel_of(c));
-  const Estimate spread = c.input(0).moved([&](Tensor x) {
-    for (size_t i = 0; i < spreading.sources.size(); ++i)
-      x = take_along(x, i + 2, spreading.sources[i], Tensor::zeros(x.dtype(), {}));
-    return x;
-  });
-
+  const Phases phases = phases_of(c, kernel_of(c));
   const int64_t groups = c.integer("group", 1);
   const Dims& w = c.dims(1);
   const int64_t channels = w[0] / groups;
-  const int64_t taps = count_of(spreading.window.kernel);
-  const Estimate mirrored = c.input(1).moved([&](const Tensor& t) {
-    const Dims strides{channels * w[1] * taps, taps, w[1] * taps, -1};
-    return strided_copy(t, {groups, w[1], channels, taps}, strides, taps - 1);
+  const int64_t taps = count_of(phases.window.kernel);
+  const Estimate weights =
+      c.input(1).reshaped({groups, channels, w[1], count_of(w, 2, c.rank(1))}).moved([&](const Tensor& t) {
+        const Tensor by_phase = take_along(t, 3, phases.taps, Tensor::zeros(t.dtype(), {}));
+        return transpose(by_phase.reshaped({groups, channels, w[1], phases.count, taps}), Dims{0, 2, 3, 1, 4});
+      });
+  const int64_t filters = groups * w[1];
+  const auto for_each_phase = [&](const Tensor& t) {
+    return broadcast_to(t.reshaped({filters, 1}), {filters, phases.count});
+  };
+  const Estimate apart = convolve(c, weights.reshaped({filters * phases.count, channels, taps}),
+                                  c.has_input(2) ? c.input(2).moved(for_each_phase) : Estimate(), phases.window);
+
+  const int64_t plane_size = phases.count * count_of(phases.window.output);
+  Estimate result = apart.reshaped({c.dims(0)[0], filters, plane_size}).moved([&](const Tensor& t) {
+    return take_along(t, 2, phases.places);
   });
-  convolve(c, spread, mirrored.reshaped({groups * w[1], channels, taps}), spreading.window);
+  if (apart.second_look) {
+    result.second_look = [look = apart.second_look, places = phases.places, plane_size](int64_t i) {
+      return look(i / std::ssize(places) * plane_size + places[i % std::ssize(places)]);
+    };
+  }
+  c.set_output(std::move(result));
 }
 
-const Register kOps{
-    Kind::kCompute,
-    {
-        {.name = "Conv",
-         .infer = infer,
-         .evaluate = [](EvalContext& c) { convolve(c, c.input(0), c.input(1), window_of(c, kernel_of(c))); }},
-        {.name = "ConvTranspose", .infer = infer_transposed, .evaluate = evaluate_transposed},
-    }};
+const Register kOps{Kind::kCompute,
+                    {
+                        {.name = "Conv", .infer = infer, .evaluate = evaluate},
+                        {.name = "ConvTranspose", .infer = infer_transposed, .evaluate = evaluate_transposed},
+                    }};
 
 }  // namespace
 }  // namespace assay::ops

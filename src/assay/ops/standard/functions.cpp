@@ -44,6 +44,15 @@ Formula1 from_libm(double (*function)(double)) {
   };
 }
 
+// Where a pole lies within the argument's bar, any value is right.
+Approx tangent(const Approx& x) {
+  Approx y = from_libm(std::tan)(x);
+  if (y.rounding == nullptr) return y;
+  const Vec reach = sqrt(add_square(x.variance, std::pow(y.rounding->unit, 2), x.value)) * kBar;
+  y.variance = select(less(abs(cos(x.value)), reach), std::pow(y.rounding->largest, 2), y.variance);
+  return y;
+}
+
 const Register kOps{
     Kind::kElementwise,
     {
@@ -63,7 +72,7 @@ const Register kOps{
         unary("Sigmoid", sigmoid),
         unary("Sin", with(kAbsolute, kernels::sin)),
         unary("Cos", with(kAbsolute, kernels::cos)),
-        unary("Tan", from_libm(std::tan)),
+        unary("Tan", tangent),
         unary("Asin", from_libm(std::asin)),
         unary("Acos", from_libm(std::acos)),
         unary("Atan", from_libm(std::atan)),

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <map>
+#include <ranges>
 
 #include "assay/ops/mapping.h"
 #include "assay/tensor/elements.h"
@@ -75,10 +76,11 @@ Tensor count_ngrams(EvalContext& c) {
 void evaluate(EvalContext& c) {
   const std::string mode = c.choice("mode", {"TF", "IDF", "TFIDF"});
   const Tensor counts = count_ngrams(c);
-  std::vector<double> weights;
-  if (c.has("weights")) weights.assign_range(c.numbers("weights"));
-  if (mode == "TF") weights.clear();
-  weights.resize(counts.dims().back(), 1);
+  std::vector<double> weights(counts.dims().back(), 1);
+  const std::vector<float> listed = c.has("weights") ? c.numbers("weights") : std::vector<float>();
+  for (const auto [place, weight] : std::views::zip(c.integers("ngram_indexes"), listed)) {
+    if (mode != "TF") weights[place] = weight;
+  }
   const std::array inputs{Estimate(counts), Estimate(tensor_of(DType::kFloat64, {std::ssize(weights)}, weights))};
   c.set_output(map_elements(inputs, DType::kFloat32, counts.dims(), c.rounding(),
                             [&](std::span<const Approx> x) { return (mode == "IDF" ? min(x[0], 1) : x[0]) * x[1]; }));

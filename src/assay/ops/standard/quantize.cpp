@@ -140,7 +140,9 @@ void evaluate_dynamic(EvalContext& c) {
   const Approx range = max(largest(all), 0) + low;
   if (!std::isfinite(range.value[0])) c.leave_unjudged("its input is not finite, for which ONNX gives no result");
   // Any scale serves for a tensor of zeros.
-  const Approx scale = range.value[0] > 0 ? range / 255 : Approx(1, rounding.is_exact() ? 0 : 1, all.rounding);
+  Approx scale = range.value[0] > 0 ? range / 255 : Approx(1, rounding.is_exact() ? 0 : 1, all.rounding);
+  scale.value =
+      format_of(DType::kFloat32).round(scale.value[0]);  // The steps are those of the scale that is given out.
   const Approx zero = quantized(low / scale, 0, DType::kUint8, true);
   const auto scalar = [](const Approx& x) { return map_rows(DType::kFloat64, {}, 1, 1, [&](int64_t) { return x; }); };
   c.set_output(map_elements({&c.input(0), 1}, DType::kUint8, c.dims(0), rounding, [&](std::span<const Approx> x) {

@@ -93,8 +93,8 @@ void evaluate_dft(EvalContext& c) {
     const double inherited = row.variance.is_zero() ? 0 : energy_of(sqrt(row.variance));
     return Approx(y, add_square(weight * energy_of(row.value) + inherited + r.tiny * r.tiny, weight, y), &r);
   });
-  // An engine may round angles of up to π·length before it takes their sines.
-  if (result.variance) {
+  // Unless it can halve the length, an engine may round angles of up to π·length before it takes their sines.
+  if (result.variance && !std::has_single_bit<uint64_t>(t.length.value())) {
     result.second_look = [=, values = rows.values](int64_t i) {
       return std::pow(r.accumulator * std::numbers::pi * length / 2, 2) *
              energy_of(Vec::read(values, i / made * given, given));

@@ -1,0 +1,100 @@
+"""Verifies the zoo as ONNX Runtime's own optimisers and quantisers rewrite it."""
+
+import logging
+import tempfile
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+import onnxruntime
+from onnxruntime import quantization
+from onnxruntime.transformers.optimizer import optimize_model
+
+from common import print_header, print_row, verify
+
+TRANSFORMERS = {"bert-base": "bert", "minilm": "bert", "distilgpt2": "gpt2", "vit-base": "vit"}
+
+
+class RealSample:
+    def __init__(self, model: Path) -> None:
+        self.samples = iter([dict(np.load(model.with_name("real.npz")))])
+
+    def get_next(self) -> Any:
+        return next(self.samples, None)
+
+
+def optimised(model: Path, to: Path) -> None:
+    """At the highest level whose result is not tied to one kind of processor."""
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
+    options.optimized_model_filepath = str(to)
+    options.add_session_config_entry("session.optimized_model_external_initializers_file_name", f"{to.name}.data")
+    onnxruntime.InferenceSession(model, options)
+
+
+def fused(model: Path, to: Path) -> None:
+    if model.parent.name in TRANSFORMERS:
+        optimize_model(onnx.load(model), TRANSFORMERS[model.parent.name], opt_level=0).save_model_to_file(str(to))
+
+
+def without_shapes(model: Path) -> onnx.ModelProto:
+    """The quantiser stumbles over the shapes that PyTorch declares for weights."""
+    loaded = onnx.load(model)
+    loaded.graph.ClearField("value_info")
+    return loaded
+
+
+def static(form: Any) -> Callable[[Path, Path], None]:
+    # Weights of 7 bits, since products of 8 saturate on processors without VNNI.
+    settings = {"activation_type": quantization.QuantType.QUInt8, "per_channel": True, "reduce_range": True}
+    return lambda model, to: quantization.quantize_static(
+        without_shapes(model), to, RealSample(model), form, **settings
+    )
+
+
+def dynamic(model: Path, to: Path) -> None:
+    quantization.quantize_dynamic(without_shapes(model), to, weight_type=quantization.QuantType.QUInt8)
+
+
+def then_optimised(first: Callable[[Path, Path], None]) -> Callable[[Path, Path], None]:
+    def both(model: Path, to: Path) -> None:
+        first(model, to.with_name("between.onnx"))
+        optimised(to.with_name("between.onnx"), to)
+
+    return both
+
+
+VARIANTS = {
+    "optimised": optimised,
+    "fused": fused,
+    "QOperator": static(quantization.QuantFormat.QOperator),
+    "QDQ, optimised": then_optimised(static(quantization.QuantFormat.QDQ)),
+    "dynamic, optimised": then_optimised(dynamic),
+}
+
+
+def measure(models: Sequence[Path]) -> None:
+    logging.disable(logging.WARNING)
+    onnxruntime.set_default_logger_severity(3)
+    print_header("Variants", "Model", "Variant", "com.microsoft operators", "Nodes", "Unjudged", "Findings")
+    for model in models:
+        for name, make in VARIANTS.items():
+            with tempfile.TemporaryDirectory() as scratch:
+                variant = Path(scratch, "variant.onnx")
+                try:
+                    make(model, variant)
+                except Exception as error:
+                    print_row(model.parent.name, name, f"its maker fails: {type(error).__name__}", "", "", "")
+                if not variant.exists():
+                    continue
+                nodes = onnx.load(variant, load_external_data=False).graph.node
+                run = verify(variant, "--inputs", model.with_name("real.npz"))
+            others = ", ".join(sorted({node.op_type for node in nodes if node.domain}))
+            kinds = {node.name or node.output[0]: node.op_type for node in nodes}
+            found = [
+                " ".join([each["rule"], *{kinds.get(node, "") for node in each["nodes"]}]) for each in run["findings"]
+            ]
+            findings = ", ".join(f"{found.count(each)} {each}" for each in sorted(set(found)))
+            print_row(model.parent.name, name, others, len(nodes), len(run["unjudged_nodes"]), findings or 0)
