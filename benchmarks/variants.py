@@ -1,5 +1,6 @@
 """Verifies the zoo as ONNX Runtime's own optimisers and quantisers rewrite it."""
 
+import collections
 import logging
 import tempfile
 from collections.abc import Callable, Sequence
@@ -55,13 +56,19 @@ def static(form: Any) -> Callable[[Path, Path], None]:
 
 
 def dynamic(model: Path, to: Path) -> None:
-    quantization.quantize_dynamic(without_shapes(model), to, weight_type=quantization.QuantType.QUInt8)
+    settings = {
+        "weight_type": quantization.QuantType.QUInt8,
+        "extra_options": {"DefaultTensorType": onnx.TensorProto.FLOAT},
+    }
+    quantization.quantize_dynamic(without_shapes(model), to, **settings)
 
 
-def then_optimised(first: Callable[[Path, Path], None]) -> Callable[[Path, Path], None]:
+def in_turn(first: Callable[[Path, Path], None], second: Callable[[Path, Path], None]) -> Callable[[Path, Path], None]:
     def both(model: Path, to: Path) -> None:
-        first(model, to.with_name("between.onnx"))
-        optimised(to.with_name("between.onnx"), to)
+        between = to.with_name("between.onnx")
+        first(model, between)
+        if between.exists():
+            second(between, to)
 
     return both
 
@@ -70,31 +77,41 @@ VARIANTS = {
     "optimised": optimised,
     "fused": fused,
     "QOperator": static(quantization.QuantFormat.QOperator),
-    "QDQ, optimised": then_optimised(static(quantization.QuantFormat.QDQ)),
-    "dynamic, optimised": then_optimised(dynamic),
+    "QDQ, optimised": in_turn(static(quantization.QuantFormat.QDQ), optimised),
+    "dynamic, optimised": in_turn(dynamic, optimised),
+    "fused, dynamic": in_turn(fused, dynamic),
 }
 
 
 def measure(models: Sequence[Path]) -> None:
     logging.disable(logging.WARNING)
     onnxruntime.set_default_logger_severity(3)
-    print_header("Variants", "Model", "Variant", "com.microsoft operators", "Nodes", "Unjudged", "Findings")
+    print_header("Variants", "Model", "Variants", "Nodes", "Unjudged", "Findings", "Not made")
+    operators: set[str] = set()
     for model in models:
+        runs, findings, failures = [], collections.Counter[str](), []
         for name, make in VARIANTS.items():
             with tempfile.TemporaryDirectory() as scratch:
                 variant = Path(scratch, "variant.onnx")
                 try:
                     make(model, variant)
-                except Exception as error:
-                    print_row(model.parent.name, name, f"its maker fails: {type(error).__name__}", "", "", "")
+                except Exception:  # These tools fail in many ways of their own.
+                    failures.append(name)
+                    continue
                 if not variant.exists():
                     continue
                 nodes = onnx.load(variant, load_external_data=False).graph.node
-                run = verify(variant, "--inputs", model.with_name("real.npz"))
-            others = ", ".join(sorted({node.op_type for node in nodes if node.domain}))
-            kinds = {node.name or node.output[0]: node.op_type for node in nodes}
-            found = [
-                " ".join([each["rule"], *{kinds.get(node, "") for node in each["nodes"]}]) for each in run["findings"]
-            ]
-            findings = ", ".join(f"{found.count(each)} {each}" for each in sorted(set(found)))
-            print_row(model.parent.name, name, others, len(nodes), len(run["unjudged_nodes"]), findings or 0)
+                runs.append(verify(variant, "--inputs", model.with_name("real.npz")))
+            operators |= {node.op_type for node in nodes if node.domain}
+            kinds = {node.name or node.output[0]: f" at {node.op_type}" for node in nodes}
+            for each in runs[-1]["findings"]:
+                findings["".join([each["rule"], *sorted({kinds.get(node, "") for node in each["nodes"]})])] += 1
+        print_row(
+            model.parent.name,
+            len(runs),
+            sum(run["nodes_judged"] for run in runs),
+            sum(len(run["unjudged_nodes"]) for run in runs),
+            "; ".join(f"{count} {finding}" for finding, count in sorted(findings.items())) or 0,
+            "; ".join(failures),
+        )
+    print(f"\nThey hold these operators of com.microsoft: {', '.join(sorted(operators))}.")

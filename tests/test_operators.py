@@ -29,8 +29,7 @@ ENGINE_FAULTS = re.compile(
 OPEN_RESULTS = re.compile("test_cast(like)?_FLOAT(16)?_to_U?INT[24](_expanded)?")
 
 
-def is_standard(case):
-    return all(not node.domain for node in case.model.graph.node) and not NOT_FOR_INFERENCE.fullmatch(case.name)
+CASES = [case for case in node_cases() if not NOT_FOR_INFERENCE.fullmatch(case.name)]
 
 
 def as_array(tensor):
@@ -98,7 +97,7 @@ def check_inferred_shapes(case):
             assert [int(size) if size.isdigit() else real for size, real in zip(dims, shape, strict=True)] == [*shape]
 
 
-@pytest.mark.parametrize("case", [*filter(is_standard, node_cases())], ids=lambda case: case.name)
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
 def test_the_reference_gives_the_stored_outputs_and_its_bars_hold_onnxruntime(case):
     save(case)
     assay("run", "model.onnx", "--engine", "reference", "--inputs", "data", "-o", "out.npz")

@@ -87,21 +87,20 @@ def test_a_wrong_engine_outranks_a_missing_one():
 
 
 def test_a_node_that_the_reference_lacks_is_listed_and_the_rest_are_judged():
-    save_model("g (float[4, 8] x) => (float[4, 8] y) { a = Exp(x) [odd] b = ai.onnx.ml.Binarizer(a) y = Tanh(b) }")
+    save_model("g (float[4, 8] x) => (float[4, 8] y) { a = Exp(x) [odd] b = ai.onnx.ml.Normalizer(a) y = Tanh(b) }")
     model = onnx.load("model.onnx")
     model.opset_import.append(helper.make_opsetid("ai.onnx.ml", 1))
     onnx.save(model, "model.onnx")
     run = verify("model.onnx", status=3)
     assert (run["verdict"], run["nodes_judged"]) == ("incomplete", 2)
     assert rules(run) == [("warning", "node-not-judged", ["odd"])]
-    assert "Binarizer" in run["unjudged_nodes"][0]["reason"]
+    assert "Normalizer" in run["unjudged_nodes"][0]["reason"]
 
 
 def test_values_that_are_not_tensors_do_not_cross_a_cut():
     save_model("""g (float[4, 8] x) => (float[4, 8] y) {
         a = Exp(x)  s = SequenceConstruct(a)  b = Neg(a)  c = ConcatFromSequence<axis = 0>(s)  y = Add(b, c) }""")
-    run = verify("model.onnx", "--tap-budget", 0, status=3)
-    assert [node["name"] for node in run["unjudged_nodes"]] == ["s", "c"]
+    assert verify("model.onnx", "--tap-budget", 0)["nodes_judged"] == 5
 
 
 def test_the_nodes_in_a_models_functions_are_judged_one_by_one():

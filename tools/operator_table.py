@@ -55,7 +55,10 @@ def table() -> str:
         ways = " or ".join(sorted({judged_by(schema, rules) for schema in schemas}))
         lines.append(f"| {name} | {', '.join(str(schema.since_version) for schema in schemas)} | {ways} |")
     others = sorted(rules.keys() - versions.keys())
-    lines += [f"| {name} | ONNX Runtime's | {JUDGED_BY[rules[name][1]]} |" for name in others]
+    for name in others:
+        since, kind = rules[name]
+        origin = f"from {since}" if name.startswith("ai.onnx") else "ONNX Runtime's"
+        lines.append(f"| {name} | {origin} | {JUDGED_BY[kind]} |")
     return "\n".join(lines) + "\n"
 
 

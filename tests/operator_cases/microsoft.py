@@ -59,6 +59,17 @@ def embedding(r, op):
     return call(op, tensors, "y, lengths")
 
 
+@microsoft("QEmbedLayerNormalization", seeds=1)
+def quantized_embedding(r, op):
+    shapes = {"words": (50, 32), "places": (20, 32), "kinds": (2, 32), "g": (32,), "b": (32,)}
+    t = {name: tensor for table, shape in shapes.items() for name, tensor in steps(r, table, *shape).items()}
+    tensors = {"x": r.integers(np.int32, 2, 9, low=0, high=49), "segments": r.integers(np.int32, 2, 9, low=0, high=1)}
+    tensors |= {name: t[name] for name in shapes} | {"mask": None}
+    return call(
+        op, tensors | {name + part: t[name + part] for part in ("_scale", "_zero") for name in shapes}, "y, ends"
+    )
+
+
 def masks(keys):
     ends = np.int32([keys, keys - 3])
     return None, ends, (np.arange(keys) < ends[:, None]).astype(np.int32)

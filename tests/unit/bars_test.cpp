@@ -131,23 +131,19 @@ TEST(Bars, CarryThroughAGroupOfNodes) {
   EXPECT_FALSE(judge(expected, times(honest, 1.02)).is_right());
 }
 
-TEST(Bars, ADecisionInAGroupIsJudgedUnlessItIsANearTie) {
-  for (const std::string decision : {"Less(p, one)", "Cast<to = 7>(p)"}) {
-    const Model model = parse(
-        "g (float[1] x) => (float y) <float one = {1}, float ten = {10}> { p = Mul(x, ten) y = " + decision + "}");
-    const auto outcome = [&](double x) { return estimate(model, {{"x", floats({1}, {x})}}).values; };
-    EXPECT_FALSE(outcome(0.0999) == outcome(0.1001));
-    EXPECT_THAT(error_of(Cause::kUnsupported, [&] { outcome(0.1); }), HasSubstr("near tie"));
+TEST(Bars, PassTheSecondLookOnThroughElementwiseNodes) {
+  const Model model = parse(
+      "g (float[32,12544] x) => (float[32] y) <int64[1] a = {1}> { s = ReduceSum<keepdims = 0>(x, a) y = Neg(s) }");
+  std::vector<double> rows;
+  Floats honest;
+  for (const float value : narrow(normal({32}, 1))) {
+    rows.insert(rows.end(), 12544, value);
+    honest.push_back(-sum_in(1, Floats(12544, value)));
   }
-}
-
-TEST(Bars, ARankingInAGroupIsJudgedUnlessItIsANearTie) {
-  const Model model = parse("g (float[3] x) => (int64[1] y) { e = Exp(x) y = ArgMax(e) }");
-  const auto best = [&](double last) {
-    return integer_at(estimate(model, {{"x", floats({3}, {0, 1, last})}}).values, 0);
-  };
-  EXPECT_EQ(best(1.001), 2);
-  EXPECT_THAT(error_of(Cause::kUnsupported, [&] { best(1.0000002); }), HasSubstr("near tie"));
+  const Estimate expected = estimate(model, {{"x", floats({32, 12544}, rows)}});
+  EXPECT_TRUE(judge(expected, honest).is_right());
+  EXPECT_GT(judge(expected, honest).excused, 0);
+  EXPECT_FALSE(judge(expected, times(honest, 1.002)).is_right());
 }
 
 TEST(Judge, AnExactOperatorGetsNoSlack) {

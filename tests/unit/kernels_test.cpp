@@ -2,10 +2,14 @@
 
 #include <cmath>
 #include <limits>
+#include <numbers>
 
 #include "assay/base/parallel.h"
+#include "assay/kernels/fourier.h"
+#include "assay/kernels/patches.h"
 #include "assay/kernels/product.h"
-#include "assay/kernels/vec.h"
+#include "assay/kernels/whole.h"
+#include "assay/tensor/rearrange.h"
 #include "unit/support.h"
 
 // Each kernel against a naive twin.
@@ -87,6 +91,78 @@ TEST(Product, MatchesTheSumOfItsTermsAndTheirVariance) {
       const double expected = rounding.of_sum(s.depth) * (sum_of_squares(Vec::view(terms)) + sum * sum);
       ASSERT_NEAR(values[i], sum, 1e-14);
       ASSERT_NEAR(variance[i], expected, 1e-5 * expected + 1e-70);
+    }
+  }
+}
+
+TEST(Product, TakesTransposedOperandsVariancesAndAnAddendOnEveryTarget) {
+  const Rounding rounding(Profile(), DType::kFloat32);
+  const Sizes s{23, 205, 61};
+  const Tensor a = normal({s.rows, s.depth}, 1);
+  const Tensor b = normal({s.depth, s.cols}, 2);
+  const Tensor addend = normal({s.cols}, 3);
+  const auto operand = [](const Tensor& values, bool is_transposed) {
+    const auto reader = [&](const Tensor& t) {
+      return kernels::matrix_reader(is_transposed ? transpose(t, Dims{1, 0}) : t, {0}, t.dims()[is_transposed ? 0 : 1]);
+    };
+    return kernels::Operand{reader(values), reader(kernels::combine(values, values, std::multiplies{})), is_transposed};
+  };
+  on_every_target([&] {
+    for (const bool is_transposed : {false, true}) {
+      const kernels::Product product{1,
+                                     s.rows,
+                                     s.cols,
+                                     s.depth,
+                                     operand(a, is_transposed),
+                                     operand(b, is_transposed),
+                                     {kernels::matrix_reader(addend, {0}, 0)},
+                                     0.5,
+                                     3};
+      std::vector<double> values(s.rows * s.cols);
+      std::vector<double> variance(values.size());
+      multiply(product, rounding, values.data(), variance.data());
+      for (int64_t i = 0; i < std::ssize(values); ++i) {
+        double sum = 3 * number_at(addend, i % s.cols);
+        double squares = 0;
+        for (int64_t k = 0; k < s.depth; ++k) {
+          const double term = 0.5 * number_at(a, i / s.cols * s.depth + k) * number_at(b, k * s.cols + i % s.cols);
+          sum += term;
+          squares += term * term;
+        }
+        ASSERT_NEAR(values[i], sum, 1e-12);
+        ASSERT_NEAR(variance[i], 2 * squares, 1e-4 * squares);
+      }
+    }
+  });
+}
+
+TEST(Patches, MatchAWindowThatIsSlidByHandOnEveryTarget) {
+  const Tensor image = normal({2, 5, 41}, 1);
+  on_every_target([&] {
+    for (const int64_t stride : {1, 2, 3}) {
+      const int64_t width = (41 - 3) / stride + 1;
+      const kernels::Patches patches(image, {{5, 41}, {2, 3}, {1, stride}, {1, 1}, {0, 0}, {0, 0}, {4, width}}, 0);
+      const Vec under_last_tap = patches.read(1, 5, 2, 4 * width - 2);
+      for (int64_t place = 2; place < 4 * width; ++place) {
+        ASSERT_EQ(under_last_tap[place - 2],
+                  number_at(image, (5 + place / width + 1) * 41 + place % width * stride + 2));
+      }
+    }
+  });
+}
+
+TEST(Fourier, MatchesTheSumThatDefinesIt) {
+  for (const int64_t length : {1, 2, 7, 64, 100}) {
+    std::vector<kernels::Fourier::Complex> x;
+    for (const double value : numbers_of(normal({length}, 1))) x.emplace_back(value, value * value);
+    auto y = x;
+    kernels::Fourier(length).transform(y);
+    for (int64_t k = 0; k < length; ++k) {
+      kernels::Fourier::Complex sum;
+      for (int64_t j = 0; j < length; ++j) {
+        sum += x[j] * std::polar(1.0, -2 * std::numbers::pi * static_cast<double>(j * k) / static_cast<double>(length));
+      }
+      ASSERT_LT(std::abs(y[k] - sum), 1e-11);
     }
   }
 }

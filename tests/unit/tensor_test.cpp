@@ -34,6 +34,18 @@ TEST(FloatFormat, KnowsEachRange) {
   EXPECT_EQ(highest_of(kInt4), 7);
 }
 
+TEST(FloatFormat, RoundsManyValuesAsItRoundsOne) {
+  std::vector<double> x{
+      0, 65519, 65520, 1e300, 0x1p-25, 0x1.8p-24, 2049, 2051, std::numeric_limits<double>::infinity()};
+  for (const double draw : numbers_of(normal({5000}, 1, 0, 40)))
+    x.push_back(std::copysign(std::exp(draw), std::sin(draw * 1e3)));
+  for (const FloatFormat format : {format_of(kFloat32), format_of(kFloat16), format_of(kBfloat16), kTf32}) {
+    std::vector<double> rounded(x.size());
+    format.round(x, rounded.data());
+    for (size_t i = 0; i < x.size(); ++i) ASSERT_EQ(rounded[i], format.round(x[i])) << x[i];
+  }
+}
+
 TEST(FloatFormat, RoundsTiesToEvenAndOverflowsToInfinity) {
   const FloatFormat half = format_of(kFloat16);
   EXPECT_EQ(half.round(2049), 2048);

@@ -32,7 +32,7 @@ class FakeEngine : public engines::Engine {
     std::vector<Tensor> run(const TensorMap& feeds) override {
       interp::Frame frame(*model.graph, feeds);
       for (const Node* node : model.graph->nodes()) {
-        Estimate y = interp::evaluate(*node, frame.inputs_of(*node), {model}).at(0);
+        Estimate y = interp::evaluate(*node, frame, {model}).at(0);
         const bool is_fused = !std::ranges::contains(model.graph->outputs, node->outputs()[0]);
         if (node->label == engine.culprit && (is_fused || !engine.only_when_fused)) {
           std::vector<double> values = numbers_of(y.values);

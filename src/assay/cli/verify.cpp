@@ -64,7 +64,11 @@ void print_verdict(Terminal& out, const verify::Run& run) {
     out.put("incomplete", Style::kWary);
     out.line(run.nodes_judged > 0 ? ": nothing was found wrong, but not all was judged" : ": nothing was judged");
   } else {
-    out.put("ok", Style::kGood).line(": every node is right, and so are the outputs of the model as deployed");
+    const auto warnings = std::ranges::count(run.findings, Severity::kWarning, &Finding::severity);
+    out.put("ok", Style::kGood);
+    out.line(warnings > 0
+                 ? text(": the engine computes the model as it is written, with {}", counted(warnings, "warning"))
+                 : ": every node is right, and so are the outputs of the model as deployed");
     if (run.closest_node.empty()) return;
     out.line(text("    closest to the bar of {}σ: {} at {:.1f}σ", kBar, run.closest_node, run.closest_score));
   }

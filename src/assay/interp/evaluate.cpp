@@ -69,7 +69,7 @@ std::vector<Estimate> run_op(const ops::Op& op, const Node& node, const Frame& f
   // A constant stays as the file has it, since it may be a size or a scale.
   if (node.is("Constant")) return outputs;
   for (Estimate& output : outputs) {
-    if (op.kind == Kind::kMove && setting.regime.computes_variance()) output = setting.regime.admit(std::move(output));
+    if (setting.regime.computes_variance()) output = setting.regime.admit(std::move(output));
     output = setting.regime.settle(std::move(output));
   }
   return outputs;
@@ -99,7 +99,9 @@ std::vector<Estimate> evaluate_bound(const Node& node, const Frame& frame, const
 }  // namespace
 
 int64_t Setting::opset_of(const Node& node) const {
-  return opset_version(call ? call->function.opsets : model.opsets, node.domain);
+  // Some of ONNX's own bodies import nothing, and mean the model's opsets.
+  const int64_t own = call ? opset_version(call->function.opsets, node.domain) : 0;
+  return own > 0 ? own : opset_version(model.opsets, node.domain);
 }
 
 Node Setting::bound(const Node& node) const {

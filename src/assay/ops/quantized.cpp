@@ -1,6 +1,11 @@
 #include "assay/ops/quantized.h"
 
+#include <cmath>
+#include <limits>
 #include <utility>
+
+#include "assay/ops/mapping.h"
+#include "assay/tensor/elements.h"
 
 namespace assay::ops {
 
@@ -26,13 +31,26 @@ Item quantize_by_input(Composer& k, const Item& x, size_t first, DType fallback)
             with("precision", std::to_underlying(DType::kFloat32))});
 }
 
+Item quantize_sums(Composer& k, const Item& sums, const Item& step, size_t first) {
+  Item q = quantize_by_input(k, sums, first, k.c.dtype(0));
+  if (!sums.estimate.variance) return q;
+  q.estimate.second_look = [y = sums.estimate.values,
+                            steps = Reader(step.estimate, sums.estimate.dims(), {})](int64_t i) {
+    return std::abs(number_at(y, i) / steps.read(i, 1).value[0]) > INT32_MAX ? std::numeric_limits<double>::infinity()
+                                                                             : 0;
+  };
+  return q;
+}
+
 // The bias is in steps of the two scales' product.
 Item quantized_conv(Composer& k, const Item& image) {
-  Item bias = k.input(8);
-  if (bias) bias = dequantize(k, bias, k("Mul", {k.input(1), k.input(4)}), {}, 0);
+  const Item step = k("Mul", {k.input(1), k.input(4)});
+  const Item bias = k.c.has_input(8) ? dequantize(k, k.input(8), step, {}, 0) : Item();
   const Item y = k("Conv", {dequantize(k, image, k.input(1), k.input(2), 1), dequantize_input(k, 3, 0), bias},
                    k.attributes({"auto_pad", "dilations", "group", "kernel_shape", "pads", "strides"}));
-  return quantize_by_input(k, y, 6, k.c.dtype(0));
+  Shape along_channels(y.rank() - 1, 1);
+  along_channels[0] = product(step.shape());
+  return quantize_sums(k, y, Composer::reshape(step, along_channels), 6);
 }
 
 }  // namespace assay::ops

@@ -99,7 +99,8 @@ void look_again(std::vector<Suspect>& suspects, const Estimate& expected, const 
     double variance = expected.variance ? number_at(expected.variance, index) : 0;
     double score = first_score;
     // A running sum may overflow where the result would not.
-    if (expected.second_look && !std::isfinite(number_at(got, index)) && std::isinf(expected.second_look(index))) {
+    if (expected.second_look && (!is_float(got.dtype()) || !std::isfinite(number_at(got, index))) &&
+        std::isinf(expected.second_look(index))) {
       ++result.overflows;
       --result.outside;
       continue;

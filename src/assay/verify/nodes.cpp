@@ -8,8 +8,8 @@
 #include "assay/interp/frame.h"
 #include "assay/ir/cut_out.h"
 #include "assay/ir/labels.h"
-#include "assay/tensor/statistics.h"
 #include "assay/verify/judge.h"
+#include "assay/verify/overflow.h"
 #include "assay/verify/taps.h"
 
 namespace assay::verify {
@@ -20,9 +20,6 @@ using Group = std::vector<const Node*>;
 // What the second look excuses is still lost. These are shares of the tensor's root mean square, for float32.
 constexpr double kLossForWarning = 1e-4;
 constexpr double kLossForError = 1e-2;
-
-// That of float16.
-constexpr double kLargestNarrowSum = 65504;
 
 std::string subject_of(const Group& group) {
   return group.size() == 1 ? describe(*group[0]) : text("the group {}", abridge(labels_of(group)));
@@ -88,6 +85,10 @@ class NodeJudge {
       if (got.is_sequence() && got.size() == 0 && outputs[i].values.is_sequence()) {
         got = Tensor::sequence_of(outputs[i].values.item_dtype(), {});
       }
+      for (const Value* input : node.dependencies()) {
+        if (is_constant(*input) || input->producer() == nullptr)
+          check_storable(trial_, node, *input, frame_.get(*input).values, got);
+      }
       if (outputs[i]) judge(*output, outputs[i], got);
       outputs[i] = Estimate(got);
     }
@@ -96,12 +97,10 @@ class NodeJudge {
 
   std::vector<Estimate> compute(const Node& node) {
     try {
-      const ops::Regime regime{ops::Regime::Mode::kBars, &trial_.engine.info().profile};
       for (const Value* input : node.dependencies()) {
         if (!frame_.get(*input)) unsupported("neither the engine nor the reference gave its input");
-        if (is_constant(*input) || input->producer() == nullptr) check_range(node, *input, regime);
       }
-      return interp::evaluate(node, frame_, {trial_.model, regime});
+      return interp::evaluate(node, frame_, {trial_.model, {ops::Regime::Mode::kBars, &trial_.engine.info().profile}});
     } catch (const Error& error) {
       if (error.cause() == Cause::kUnavailable) throw error.within(describe(node));
       const bool is_invalid = error.cause() == Cause::kInvalidModel;
@@ -109,32 +108,6 @@ class NodeJudge {
                      text("{}{}", is_invalid ? "it is not valid ONNX, though the engine runs it: " : "", error.what()));
       return std::vector<Estimate>(node.outputs().size());
     }
-  }
-
-  // A weight or an input that the engine cannot even store.
-  void check_range(const Node& node, const Value& value, const ops::Regime& regime) {
-    const Estimate stored = frame_.get(value);
-    if (!regime.narrows(stored)) return;
-    const Statistics s = statistics_of(stored.values);
-    const double extreme = -s.min > s.max ? s.min : s.max;
-    if (std::isfinite(regime.profile->storage.round(extreme))) return;
-    trial_.report(node.label,
-                  {.rule = "overflow",
-                   .severity = Severity::kWarning,
-                   .nodes = {node.label},
-                   .message = text("the {} \"{}\" of {} overflows {}", is_constant(value) ? "constant" : "input",
-                                   value.name, describe(node), storage_name(stored.dtype)),
-                   .details = {text("it reaches {:.5g}, which becomes infinite beyond {:.5g}", extreme,
-                                    regime.profile->storage.largest())},
-                   .help = "use a smaller value if it is a mask, or keep this node in a wider type"});
-  }
-
-  [[nodiscard]] std::string storage_name(DType dtype) const {
-    const FloatFormat format = trial_.engine.info().profile.storage_of(dtype);
-    for (const DType each : {DType::kFloat16, DType::kBfloat16}) {
-      if (format == format_of(each)) return std::string(name_of(each));
-    }
-    return std::string(name_of(dtype));
   }
 
   // The tapped tensors and inputs that the node's result comes from.
@@ -183,8 +156,10 @@ class NodeJudge {
     const bool is_float32_throughout =
         std::max(rounding.factors, rounding.accumulator) <= Profile().storage.unit_roundoff();
     if (comparison.loss > kLossForWarning && is_float32_throughout) report(lost_precision(group, comparison));
-    if (comparison.overflows > 0)
-      report(overflow(group, comparison, got.is_sequence() ? got.items()[comparison.item] : got));
+    if (comparison.overflows > 0) {
+      report(overflow(subject_of(group), comparison.overflows, got.is_sequence() ? got.items()[comparison.item] : got,
+                      trial_.engine.info().profile));
+    }
   }
 
   static Finding lost_precision(const Group& group, const Comparison& comparison) {
@@ -195,20 +170,6 @@ class NodeJudge {
             .details = {text("{} beyond ordinary rounding", counted(comparison.excused, "value")),
                         "a long sum of equal terms, or a variance taken in one pass beside a large mean, explains it"},
             .help = "sum in shorter stages or in a wider type, or subtract the mean first"};
-  }
-
-  [[nodiscard]] Finding overflow(const Group& group, const Comparison& comparison, const Tensor& got) const {
-    const Rounding rounding = trial_.rounding(Estimate(got));
-    const bool in_sums = rounding.largest_sum < rounding.largest;
-    return {
-        .rule = "overflow",
-        .severity = Severity::kWarning,
-        .message = text("{} overflows {}", subject_of(group), in_sums ? "its accumulator" : storage_name(got.dtype())),
-        .details = {text("the true result{} passes {:.5g} at {} of {}",
-                         rounding.largest_sum <= kLargestNarrowSum ? ", or a sum on the way to it," : "",
-                         std::min(rounding.largest, rounding.largest_sum), comparison.overflows,
-                         counted(got.size(), "value"))},
-        .help = "the model or its inputs are at fault, not the engine; rescale them, or use a wider type here"};
   }
 
   void leave_unjudged(const Node& node, const std::string& reason) {

@@ -2,6 +2,7 @@
 
 #include "assay/ops/compose.h"
 #include "assay/ops/named_activation.h"
+#include "assay/ops/quantized.h"
 #include "assay/ops/shapes.h"
 #include "assay/tensor/elements.h"
 
@@ -69,17 +70,22 @@ void compose_skip_norm(Composer& k, bool centres) {
 }
 
 // The norm of the sum of the embeddings of each token, its position and its segment. The second output counts the
-// tokens that the mask lets through.
-void compose_embedding(Composer& k) {
+// tokens that the mask lets through. The quantised form has a scale for each of its five tables, and then zero points.
+void compose_embedding(Composer& k, bool is_quantized) {
   k.c.require_rank(0, 2, 2);
   k.c.ignore("mask_index_type");
   const Shape& ids = k.c.shape(0);
-  const Item positions = k.c.has_input(8) ? k.input(8) : k.made(DType::kInt64, {ids[1]}, [](const Dims& dims) {
-    return tensor_of(DType::kInt64, dims, indices_below(dims[0]));
-  });
-  Item sum = k("Add", {k("Gather", {k.input(2), k.input(0)}), k("Gather", {k.input(3), positions})});
-  if (k.c.has_input(1)) sum = k("Add", {sum, k("Gather", {k.input(4), k.input(1)})});
-  k.set_output(k("LayerNormalization", {sum, k.input(5), k.input(6)}, {epsilon_of(k)}));
+  const Item positions =
+      k.c.has_input(8) && !is_quantized ? k.input(8) : k.made(DType::kInt64, {ids[1]}, [](const Dims& dims) {
+        return tensor_of(DType::kInt64, dims, indices_below(dims[0]));
+      });
+  const auto table = [&](size_t i, const Item& rows = {}) {
+    const Item values = rows ? k("Gather", {k.input(i), rows}) : k.input(i);
+    return is_quantized ? dequantize(k, values, k.input(i + 6), k.input(i + 11)) : values;
+  };
+  Item sum = k("Add", {table(2, k.input(0)), table(3, positions)});
+  if (k.c.has_input(1)) sum = k("Add", {sum, table(4, k.input(1))});
+  k.set_output(k("LayerNormalization", {sum, table(5), table(6)}, {epsilon_of(k)}));
   k.set_output(sum, 2);
   if (k.c.has_input(7)) {
     const Item is_seen = k("Equal", {k.input(7), Composer::number(k.input(7), 1)});
@@ -103,7 +109,8 @@ const Register kOps{
         composite("com.microsoft.SkipLayerNormalization", 1, [](Composer& k) { compose_skip_norm(k, true); }),
         composite("com.microsoft.SkipSimplifiedLayerNormalization", 1,
                   [](Composer& k) { compose_skip_norm(k, false); }),
-        composite("com.microsoft.EmbedLayerNormalization", 1, compose_embedding),
+        composite("com.microsoft.EmbedLayerNormalization", 1, [](Composer& k) { compose_embedding(k, false); }),
+        composite("com.microsoft.QEmbedLayerNormalization", 1, [](Composer& k) { compose_embedding(k, true); }),
     }};
 
 }  // namespace

@@ -75,12 +75,13 @@ void compose_where(Composer& k) {
 // The addend is in steps of alpha times the two scales. Without a scale for the output, that is a float.
 void compose_gemm(Composer& k) {
   const Item a = dequantize_input(k, 0);
-  Item addend = k.input(6);
-  if (addend) addend = k("Mul", {k.cast(addend, a.dtype()), k("Mul", {k.input(1), k.input(4)})});
-  Attributes attributes = k.attributes({"alpha", "transA", "transB"});
-  attributes.push_back(with_number("beta", k.c.number("alpha", 1)));
-  const Item y = k("Gemm", {a, dequantize_input(k, 3, k.c.flag("transB") ? 0 : 1), addend}, attributes);
-  k.set_output(k.c.has_input(7) ? quantize_by_input(k, y, 7, k.c.dtype(0)) : y);
+  const Item both = k("Mul", {k.input(1), k.input(4)});
+  const Item step =
+      k("Mul", {Composer::reshape(both, {product(both.shape())}), Composer::number(a, k.c.number("alpha", 1))});
+  const Item addend = k.c.has_input(6) ? k("Mul", {k.cast(k.input(6), a.dtype()), step}) : Item();
+  const Item y = k("Gemm", {a, dequantize_input(k, 3, k.c.flag("transB") ? 0 : 1), addend},
+                   k.attributes({"alpha", "transA", "transB"}));
+  k.set_output(k.c.has_input(7) ? quantize_sums(k, y, step, 7) : y);
 }
 
 void compose_integer_to_float(Composer& k) {

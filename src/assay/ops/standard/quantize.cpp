@@ -58,9 +58,15 @@ bool is_power_of_two(double x) {
   return std::frexp(x, &exponent) == 0.5;
 }
 
-// An engine may multiply by the scale's reciprocal, and may add the zero point before it rounds.
-Approx in_steps(const Approx& x, const Approx& scale, const Approx& zero) {
+// ONNX has the quotient in the scale's precision. An engine may multiply by the scale's reciprocal, and may add the
+// zero point before it rounds.
+Approx in_steps(const Approx& x, const Approx& scale, const Approx& zero, DType precision) {
   Approx steps = x / scale;
+  if (precision != DType::kFloat64) {
+    Vec rounded = Vec::uninitialized(std::ssize(steps.value.values()));
+    format_of(precision).round(steps.value.values(), rounded.mutable_values().data());
+    steps.value = steps.value.is_uniform() ? rounded[0] : rounded;
+  }
   if (steps.rounding == nullptr) return steps;
   const double unit = steps.rounding->unit;
   if (scale.value.is_uniform() && scale.variance.is_zero() && is_power_of_two(scale.value[0])) {
@@ -90,13 +96,14 @@ void infer_quantize(ShapeContext& c) {
 
 void evaluate_quantize(EvalContext& c) {
   const DType dtype = c.output_dtype();
-  const DType precision = dtype_from_onnx(c.integer("precision", 0));
-  const Rounding rounding = c.rounding(working_type(precision != DType::kUndefined ? precision : c.dtype(1)));
+  const DType given = dtype_from_onnx(c.integer("precision", 0));
+  const DType precision = working_type(given != DType::kUndefined ? given : c.dtype(1));
+  const Rounding rounding = c.rounding(precision);
   const bool saturates = c.flag("saturate", true);
   std::atomic<bool> has_nan = false;
   const std::array inputs{c.input(0), parameter(c, 1), parameter(c, 2)};
   c.set_output(map_elements(inputs, dtype, c.dims(0), rounding, [&](std::span<const Approx> x) {
-    const Approx q = quantized(in_steps(x[0], x[1], x[2]), x[2], dtype, saturates);
+    const Approx q = quantized(in_steps(x[0], x[1], x[2], precision), x[2], dtype, saturates);
     if (!is_float(dtype) && std::isnan(sum_of(q.value))) has_nan = true;
     return q;
   }));
@@ -143,10 +150,10 @@ void evaluate_dynamic(EvalContext& c) {
   Approx scale = range.value[0] > 0 ? range / 255 : Approx(1, rounding.is_exact() ? 0 : 1, all.rounding);
   scale.value =
       format_of(DType::kFloat32).round(scale.value[0]);  // The steps are those of the scale that is given out.
-  const Approx zero = quantized(low / scale, 0, DType::kUint8, true);
+  const Approx zero = quantized(in_steps(low, scale, 0, DType::kFloat32), 0, DType::kUint8, true);
   const auto scalar = [](const Approx& x) { return map_rows(DType::kFloat64, {}, 1, 1, [&](int64_t) { return x; }); };
   c.set_output(map_elements({&c.input(0), 1}, DType::kUint8, c.dims(0), rounding, [&](std::span<const Approx> x) {
-    return quantized(x[0] / scale, zero, DType::kUint8, true);
+    return quantized(in_steps(x[0], scale, 0, DType::kFloat32), zero, DType::kUint8, true);
   }));
   c.set_output(scalar(scale), 1);
   c.set_output(scalar(zero), 2);
