@@ -14,6 +14,8 @@ from common import ASSAY, ENVIRONMENT, print_header, print_row, verify
 
 def peer_alarms(model: Path) -> str:
     """Polygraphy compares ONNX Runtime's tensors with the true ones, which assay's reference gives in float64."""
+    if any(node.op_type.startswith("Random") for node in onnx.load(model, load_external_data=False).graph.node):
+        return "it is random"
     real = model.with_name("real.npz")
     with tempfile.TemporaryDirectory() as scratch:
         marked, saved = Path(scratch, "marked.onnx"), Path(scratch, "true.npz")

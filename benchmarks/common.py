@@ -12,8 +12,13 @@ CACHE = ROOT / "benchmarks" / ".cache"
 ZOO = CACHE / "zoo"
 ASSAY = ROOT / ".venv" / "bin" / "assay"
 
-# Some machines hold OpenBLAS to an old instruction set with these. Neither side is measured under them.
+# Some machines hold OpenBLAS to an old instruction set with these. No peer is measured under them.
 ENVIRONMENT = {key: value for key, value in os.environ.items() if key not in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")}
+
+
+def without_verify_only(models: Sequence[Path]) -> list[Path]:
+    """DETR and Piper are in the zoo to be verified as they are."""
+    return [model for model in models if model.parent.name not in ("detr", "piper")]
 
 
 def zoo_models(names: Sequence[str] = ()) -> list[Path]:

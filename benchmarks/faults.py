@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 import peer
-from common import errors, print_header, print_row, verify
+from common import errors, print_header, print_row, verify, without_verify_only
 from plants import Fault, eligible_faults, plant
 
 PAIRS_PER_MODEL = 3
@@ -55,7 +55,7 @@ def measure_model(model: Path, tallies: dict[str, Counter[str]], missed: list[st
 def measure(models: Sequence[Path]) -> None:
     tallies: dict[str, Counter[str]] = defaultdict(Counter)
     missed: list[str] = []
-    for model in models:
+    for model in without_verify_only(models):
         measure_model(model, tallies, missed)
 
     columns = ("Caught at its node", "Other nodes blamed", "Polygraphy: caught", "Polygraphy: other tensors failed")

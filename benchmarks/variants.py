@@ -13,7 +13,7 @@ import onnxruntime
 from onnxruntime import quantization
 from onnxruntime.transformers.optimizer import optimize_model
 
-from common import print_header, print_row, verify
+from common import print_header, print_row, verify, without_verify_only
 
 TRANSFORMERS = {"bert-base": "bert", "minilm": "bert", "distilgpt2": "gpt2", "vit-base": "vit"}
 
@@ -88,7 +88,7 @@ def measure(models: Sequence[Path]) -> None:
     onnxruntime.set_default_logger_severity(3)
     print_header("Variants", "Model", "Variants", "Nodes", "Unjudged", "Findings", "Not made")
     operators: set[str] = set()
-    for model in models:
+    for model in without_verify_only(models):
         runs, findings, failures = [], collections.Counter[str](), []
         for name, make in VARIANTS.items():
             with tempfile.TemporaryDirectory() as scratch:

@@ -29,7 +29,7 @@ from common import ZOO
 Feeds = dict[str, torch.Tensor]
 
 SENTENCE = "The ferry left the harbour at dawn, and by noon the islands were only a grey line behind us."
-IMAGENET = {"mean": (0.485, 0.456, 0.406), "std": (0.229, 0.224, 0.225)}
+IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
 
 class FirstOutput(torch.nn.Module):  # type: ignore[misc]
@@ -43,7 +43,9 @@ class FirstOutput(torch.nn.Module):  # type: ignore[misc]
         return self.model(**dict(zip(self.names, tensors, strict=True)))[0]
 
 
-def photo(mean: tuple[float, ...], std: tuple[float, ...], side: int = 224) -> torch.Tensor:
+def photo(
+    mean: tuple[float, ...] = IMAGENET_MEAN, std: tuple[float, ...] = IMAGENET_STD, side: int = 224
+) -> torch.Tensor:
     """scikit-learn's photograph of a temple (by danielbuechele, CC BY 2.0), prepared for a classifier."""
     t = torchvision.transforms
     prepare = t.Compose([t.Resize(side * 8 // 7), t.CenterCrop(side), t.ToTensor(), t.Normalize(mean, std)])
@@ -90,7 +92,7 @@ def export(folder: Path, model: torch.nn.Module, feeds: Feeds, **options: Any) -
 
 
 def resnet(name: str) -> tuple[torch.nn.Module, Feeds]:
-    return timm.create_model(name, pretrained=True), {"image": photo(**IMAGENET)}
+    return timm.create_model(name, pretrained=True), {"image": photo()}
 
 
 def mobilenet() -> tuple[torch.nn.Module, Feeds]:
@@ -102,7 +104,7 @@ def mobilenet() -> tuple[torch.nn.Module, Feeds]:
             module.momentum = None
     with torch.no_grad():
         model.train()(torch.randn(8, 3, 224, 224))
-    return model, {"image": photo(**IMAGENET)}
+    return model, {"image": photo()}
 
 
 def vit() -> tuple[torch.nn.Module, Feeds]:
@@ -113,7 +115,7 @@ def vit() -> tuple[torch.nn.Module, Feeds]:
 
 def detr() -> tuple[torch.nn.Module, Feeds]:
     model = transformers.AutoModelForObjectDetection.from_pretrained("facebook/detr-resnet-50")
-    feeds = {"pixel_values": photo(**IMAGENET, side=480)}
+    feeds = {"pixel_values": photo(side=480)}
     return FirstOutput(model, list(feeds)), feeds
 
 

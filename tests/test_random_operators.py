@@ -1,4 +1,4 @@
-"""Both sides of every operator's bar, on seeded random nodes: honest engines stay inside, a small fault falls outside."""
+"""Both sides of every operator's bar, on seeded random nodes: honest engines stay inside, and a small fault not."""
 
 import numpy as np
 import pytest

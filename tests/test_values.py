@@ -9,7 +9,8 @@ from onnx import numpy_helper
 
 from support import assay, outputs, rules, save_model, verify
 
-GROW = "g (seq(float[2]) xs) => (seq(float[2]) ys) {{ first = SequenceAt(xs, zero) e = Exp(first) ys = SequenceInsert(xs, {}) }}"
+GROW = """g (seq(float[2]) xs) => (seq(float[2]) ys) {{
+    first = SequenceAt(xs, zero)  e = Exp(first)  ys = SequenceInsert(xs, {}) }}"""
 
 
 def test_a_sequence_is_read_and_saved_by_its_numbered_tensors():
@@ -49,7 +50,7 @@ def test_an_optional_input_may_be_left_out():
     assert not outputs("model.onnx", "--engine", "reference", "--inputs", "x.npz")["y"]
 
 
-def loop(body, rounds=""):
+def loop(body, rounds='""'):
     step = f"step (int64 i, bool on, float[8] h) => (bool still, float[8] next) {{ still = Identity(on) {body} }}"
     return f"g (float[8] x) => (float[8] y) <bool yes = {{1}}> {{ y = Loop({rounds or '""'}, yes, x) <body = {step}> }}"
 
@@ -70,7 +71,8 @@ def test_a_chaotic_loop_is_not_counted_as_right():
     assert [node["name"] for node in run["unjudged_nodes"]] == ["y"]
 
 
-NOISY = "g (float[99,99] x) => (float[99,99] y) {{ noise = RandomNormalLike<scale = {}>(x) sum = Add(x, noise) y = {}(sum) }}"
+NOISY = """g (float[99,99] x) => (float[99,99] y) {{
+    noise = RandomNormalLike<scale = {}>(x)  sum = Add(x, noise)  y = {}(sum) }}"""
 
 
 def test_nodes_after_a_random_one_and_the_deployed_outputs_are_judged():

@@ -35,4 +35,6 @@ def trees(r, op):
         f"{name} = {dtype}[{len(values)}] {{{str(values)[1:-1]}}}" for name, (dtype, values) in tensors.items()
     ]
     attributes += [f"n_targets = 3, aggregate_function = {r.seed}, post_transform = {r.in_turn(0, 1, 2)}"]
-    return Case(f"{op}<{', '.join(attributes)}>(x)", {"x": r.normal(200, 5)}, engines=FLOAT32)
+    # ONNX Runtime 1.30 takes softmax for the logistic function, and the other way round.
+    engines = r.in_turn(FLOAT32, ("sim",), ("sim",))
+    return Case(f"{op}<{', '.join(attributes)}>(x)", {"x": r.normal(200, 5)}, engines=engines)

@@ -153,6 +153,16 @@ TEST(Judge, AnExactOperatorGetsNoSlack) {
   EXPECT_EQ(judge(expected, {0, std::nextafter(1.0F, 2.0F)}).outside, 1);
 }
 
+TEST(Judge, AnAttributeThatBecomesAResultIsRoundedToItsType) {
+  const Estimate expected = estimate(parse("g (float16[1] x) => (float16[1] y) { y = Clip<max = 0.4>(x) }", 7),
+                                     {{"x", scalar_of(DType::kFloat16, 1)}});
+  const auto accepts = [&](double got) {
+    return verify::compare(expected, scalar_of(DType::kFloat16, got), {}).is_right();
+  };
+  EXPECT_TRUE(accepts(0.4));
+  EXPECT_FALSE(accepts(0.4002));
+}
+
 TEST(Judge, NanAndInfinityMustMatchUnlessTheTypeOverflows) {
   constexpr float kInfinity = std::numeric_limits<float>::infinity();
   const Estimate expected =

@@ -64,6 +64,9 @@ PieceResult judge_floats(const Estimate& expected, const Tensor& got, const Roun
   PieceResult result;
   for (int64_t i = 0; i < size; ++i) {
     const double score = score_of(e[i], y[i], v[i]);
+    // An attribute that becomes a result, such as a bound or a padding, must first be rounded to the result's type.
+    if (v[i] == 0 && is_float(got.dtype()) && std::isfinite(e[i]) && e[i] == format_of(got.dtype()).round(y[i]))
+      continue;
     if (score <= kSuspicious) {
       result.worst_inside = std::max(result.worst_inside, score);
     } else if (may_overflow(e[i], y[i], v[i], rounding)) {

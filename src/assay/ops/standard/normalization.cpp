@@ -180,6 +180,7 @@ void compose_batch(Composer& k) {
   Shape layout = c.rank(0) > 1 ? part_of(x.shape(), 1, x.rank()) : Shape{1};
   if (is_spatial) std::fill(layout.begin() + 1, layout.end(), 1);
   const auto parameter = [&](size_t i) {
+    c.require_float(i);
     unify(product(c.shape(i)), product(layout), text("the length of input {} and the number of channels", i));
     return Composer::reshape(k.cast(k.input(i), x.dtype()), layout);
   };

@@ -40,6 +40,7 @@ void infer_like(ShapeContext& c) { c.set_type(dtype_or(c, c.dtype(0)), c.shape(0
 void set_draws(EvalContext& c, double centre, double width, double (Random::*draw)(),
                double (*standard_share)(double)) {
   if (!is_float(c.output_dtype())) invalid_model("it draws floats, not {}", c.output_dtype());
+  if (!std::isfinite(centre + width)) invalid_model("its distribution is not finite");
   const Estimate result = drawn(c.output_dims(), c.number("seed", 0),
                                 [&](Random& random, int64_t) { return centre + width * (random.*draw)(); });
   if (width == 0) {
