@@ -52,7 +52,7 @@ def test_an_optional_input_may_be_left_out():
 
 def loop(body, rounds='""'):
     step = f"step (int64 i, bool on, float[8] h) => (bool still, float[8] next) {{ still = Identity(on) {body} }}"
-    return f"g (float[8] x) => (float[8] y) <bool yes = {{1}}> {{ y = Loop({rounds or '""'}, yes, x) <body = {step}> }}"
+    return f"g (float[8] x) => (float[8] y) <bool yes = {{1}}> {{ y = Loop({rounds}, yes, x) <body = {step}> }}"
 
 
 def test_an_endless_loop_is_given_up():

@@ -1,4 +1,5 @@
 #include <cmath>
+#include <numbers>
 
 #include "assay/ops/distribution.h"
 #include "assay/verify/judge.h"
@@ -96,7 +97,7 @@ TEST(NearTies, ABoxWhoseOverlapIsAtTheLimitMayStayOrGo) {
 
 TEST(Draws, MustHaveTheRightCentreSpreadAndIndependence) {
   const auto objection = [](const Tensor& draws) {
-    return ops::object_to_draws(draws, [](double z) { return std::erfc(-z / std::sqrt(2.0)) / 2; }, 0x1p-24);
+    return ops::object_to_draws(draws, [](double z) { return std::erfc(-z / std::numbers::sqrt2) / 2; }, 0x1p-24);
   };
   for (uint64_t seed = 0; seed < 50; ++seed)
     EXPECT_EQ(objection(normal({static_cast<int64_t>(1 + seed * seed)}, seed)), "");

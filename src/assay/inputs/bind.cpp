@@ -32,7 +32,7 @@ Tensor adapt(const std::string& name, Tensor tensor, const Type& wanted, std::ve
   };
   if (wanted.is_optional && tensor.dtype() == DType::kNone) return tensor;
   if (wanted.is_sequence()) {
-    if (!tensor.is_sequence()) mismatch("kind", text("save its tensors as \"{0}[0]\", \"{0}[1]\" and so on", name));
+    if (!tensor.is_sequence()) mismatch("kind", text(R"(save its tensors as "{0}[0]", "{0}[1]" and so on)", name));
     std::vector<Tensor> items;
     for (const Tensor& item : tensor.items()) {
       items.push_back(adapt(text("{}[{}]", name, items.size()), item, Type::tensor(wanted.dtype, wanted.shape), notes));

@@ -98,7 +98,7 @@ Types with_guess(const Graph& graph, Types types, const Guess& guess) {
 Types choose_sizes(const Model& model, const Types& types) {
   for (const auto& [name, type] : types) {
     if (!type.is_tensor() && !type.is_sequence()) {
-      unsupported("the input \"{}\" is of the kind \"{}\", which assay cannot feed", name, type.to_text());
+      unsupported(R"(the input "{}" is of the kind "{}", which assay cannot feed)", name, type.to_text());
     }
     if (!type.shape) {
       throw Error(Cause::kBadInput, text("the model does not say how many axes the input \"{}\" has", name),

@@ -40,6 +40,9 @@ Inference::Inference(const Graph& body, const std::vector<ops::Known>& inputs, c
 }
 
 void Inference::infer_nodes(const Graph& graph, const Setting& setting) {
+  for (const Value* weight : graph.weights) {
+    known_.emplace(weight, ops::Known{Type::of(weight->weight.tensor), weight->weight.tensor});
+  }
   for (const Node* node : graph.nodes()) {
     Dim& cost = costs_[node] = Dim::unknown();
     try {
@@ -64,7 +67,6 @@ Dim Inference::cost_of(const Node& node) const { return costs_.at(&node); }
 ops::Known Inference::known(const Value* value) const {
   if (value == nullptr) return {.is_left_out = true};
   if (const auto found = known_.find(value); found != known_.end()) return found->second;
-  if (value->is_weight()) return {Type::of(value->weight.tensor), value->weight.tensor};
   return outer_ != nullptr ? outer_->known(value) : ops::Known{value->type, {}};
 }
 

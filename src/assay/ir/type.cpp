@@ -25,7 +25,7 @@ std::optional<Dims> Type::dims() const { return shape && is_tensor() ? dims_of(*
 
 std::string Type::to_text() const {
   constexpr std::array kNames{"unknown", "", "sequence of ", "nothing", "map", "sparse tensor", "opaque"};
-  const std::string name = kNames.at(std::to_underlying(kind));
+  std::string name = kNames.at(std::to_underlying(kind));
   if (!is_tensor() && !is_sequence()) return name;
   return text("{}{}{}{}", is_optional ? "optional " : "", name, dtype, shape ? assay::to_text(*shape) : "[...]");
 }

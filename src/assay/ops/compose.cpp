@@ -1,5 +1,7 @@
 #include "assay/ops/compose.h"
 
+#include <utility>
+
 #include "assay/ops/approx.h"
 #include "assay/ops/run.h"
 #include "assay/tensor/elements.h"

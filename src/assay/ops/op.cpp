@@ -31,7 +31,7 @@ Dim cost_of(const Op& op, const ShapeContext& c) {
   if (const std::optional<Dim>& cost = c.cost()) return *cost;
   if (op.kind == Kind::kMove) return 0;
   const auto count = [](const Type& type) { return type.shape ? product(*type.shape) : Dim::unknown(); };
-  const Dim outputs = count(c.output_type());
+  Dim outputs = count(c.output_type());
   if (op.kind != Kind::kCompute || !c.has_input(0)) return outputs;
   const Dim inputs = count(c.type(0));
   return outputs.is_number() && inputs.is_number() && outputs.value() > inputs.value() ? outputs : inputs;

@@ -44,8 +44,7 @@ void FloatFormat::round(std::span<const double> values, double* out, bool flushe
   const double flushed_below = flushes ? least : 0;
   for (size_t i = 0; i < values.size(); ++i) {
     const double magnitude = std::abs(values[i]);
-    const double binade =
-        std::bit_cast<double>(std::bit_cast<uint64_t>(std::clamp(magnitude, least, most)) & kExponent);
+    const auto binade = std::bit_cast<double>(std::bit_cast<uint64_t>(std::clamp(magnitude, least, most)) & kExponent);
     const double rounded = (magnitude + binade * lift) - binade * lift;
     const double kept = rounded < flushed_below ? 0 : rounded;
     const double result = std::copysign(kept > most ? kInfinity : kept, values[i]);

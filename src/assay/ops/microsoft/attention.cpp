@@ -87,7 +87,8 @@ void compose_multi_head(Composer& k) {
   const int64_t heads = c.integer("num_heads");
   Dim used = 0;  // of the bias
   const auto part = [&](size_t i) {
-    const size_t source = c.has_input(i) ? i : (c.has_input(1) ? 1 : 0);
+    size_t source = i;
+    while (source > 0 && !c.has_input(source)) --source;
     Item x = k.input(source);
     const Shape shape = x.shape();
     if (shape.size() == 4) return x;

@@ -17,7 +17,8 @@ Tensor unpacked_view(const Tensor& bytes, int64_t bits) {
     invalid_model("packed weights must be uint8, not {}", bytes.type_text());
   Dims dims = bytes.dims();
   dims.back() *= 8 / bits;
-  return {bits == 8 ? DType::kUint8 : (bits == 4 ? DType::kUint4 : DType::kUint2), dims, bytes.bytes()};
+  if (bits == 8) return bytes;
+  return {bits == 4 ? DType::kUint4 : DType::kUint2, dims, bytes.bytes()};
 }
 
 int64_t bits_in(ShapeContext& c) {

@@ -53,7 +53,9 @@ enum Input : uint8_t {
   kPositions,
   kBias,
   kSink,
-  kQueryNorm = 14,
+  kKeyScale,
+  kValueScale,
+  kQueryNorm,
   kKeyNorm,
 };
 

@@ -6,6 +6,7 @@
 #include "assay/ops/compose.h"
 #include "assay/tensor/elements.h"
 #include "assay/tensor/rearrange.h"
+#include "assay/tensor/strings.h"
 
 // Operators of ai.onnx.ml that prepare features.
 namespace assay::ops {
@@ -26,10 +27,7 @@ void compose_extractor(Composer& k) {
 
 // The attribute `prefix`_strings, _int64s, _floats or _tensor.
 Tensor listed(ShapeContext& c, const std::string& prefix) {
-  if (c.has(prefix + "_strings")) {
-    const std::vector<std::string> strings = c.strings(prefix + "_strings");
-    return Tensor::of_strings({std::ssize(strings)}, std::vector<std::string_view>(std::from_range, strings));
-  }
+  if (c.has(prefix + "_strings")) return vector_of_strings(c.strings(prefix + "_strings"));
   if (c.has(prefix + "_floats")) {
     const std::vector<double> numbers(std::from_range, c.numbers(prefix + "_floats"));
     return tensor_of(DType::kFloat32, {std::ssize(numbers)}, numbers);
@@ -47,13 +45,13 @@ Tensor fallback_of(ShapeContext& c, DType dtype) {
     if (given.dtype() != dtype || given.size() != 1) invalid_model("its default must be one {}", dtype);
     return given;
   }
-  if (dtype == DType::kString) return Tensor::of_strings({}, std::array<std::string_view, 1>{text_value});
+  if (dtype == DType::kString) return tensor_of_strings({}, {&text_value, 1});
   return is_float(dtype) ? scalar_of(dtype, number) : tensor_of(dtype, {}, Dims{integer});
 }
 
 // Equal elements get equal numbers: a string its address in the pool, and a float its bits, with all NaNs alike.
 Dims identities_of(const Tensor& x) {
-  if (x.dtype() == DType::kString) return integers_of(Tensor(DType::kInt64, x.dims(), x.bytes()));
+  if (x.dtype() == DType::kString) return integers_of(addresses_of(x));
   if (!is_float(x.dtype())) return integers_of(x);
   Dims bits;
   for (const double value : numbers_of(x)) bits.push_back(std::isnan(value) ? -1 : std::bit_cast<int64_t>(value + 0.0));

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <utility>
 
 #include "assay/ops/compose.h"
 #include "assay/ops/mapping.h"
@@ -55,7 +56,7 @@ class Forest {
   static constexpr int64_t kMember = 6;
 
   static size_t within(int64_t index, size_t size) {
-    if (static_cast<size_t>(index) >= size) invalid_model("it refers to entry {} of {}", index, size);
+    if (index < 0 || std::cmp_greater_equal(index, size)) invalid_model("it refers to entry {} of {}", index, size);
     return index;
   }
 

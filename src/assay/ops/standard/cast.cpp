@@ -6,6 +6,7 @@
 #include "assay/ops/narrow.h"
 #include "assay/ops/outcomes.h"
 #include "assay/tensor/elements.h"
+#include "assay/tensor/strings.h"
 
 namespace assay::ops {
 namespace {
@@ -63,7 +64,7 @@ void evaluate_to_strings(EvalContext& c) {
   const Estimate& x = c.input(0);
   std::vector<std::string> strings;
   for (int64_t i = 0; i < x.values.size(); ++i) strings.push_back(spelling_of(x.values, i, x.dtype));
-  const Estimate result(Tensor::of_strings(x.dims(), std::vector<std::string_view>(std::from_range, strings)));
+  const Estimate result(tensor_of_strings(x.dims(), strings));
   if (!is_float(x.dtype)) {
     c.set_output(result);
     return;

@@ -5,6 +5,7 @@
 #include "assay/ops/shapes.h"
 #include "assay/tensor/elements.h"
 #include "assay/tensor/rearrange.h"
+#include "assay/tensor/strings.h"
 
 // Operators that make a tensor out of attributes, shapes or scalars.
 namespace assay::ops {
@@ -19,10 +20,7 @@ Tensor constant_of(ShapeContext& c) {
     return list(DType::kFloat32, std::vector<double>(std::from_range, c.numbers("value_floats")));
   }
   if (c.has("value_string")) return Tensor::of_strings({}, std::array<std::string_view, 1>{c.string("value_string")});
-  if (c.has("value_strings")) {
-    const std::vector<std::string> strings = c.strings("value_strings");
-    return Tensor::of_strings({std::ssize(strings)}, std::vector<std::string_view>(std::from_range, strings));
-  }
+  if (c.has("value_strings")) return vector_of_strings(c.strings("value_strings"));
   return c.tensor(c.has("sparse_value") ? "sparse_value" : "value");
 }
 

@@ -5,6 +5,7 @@
 #include "assay/ops/shapes.h"
 #include "assay/tensor/elements.h"
 #include "assay/tensor/rearrange.h"
+#include "assay/tensor/strings.h"
 
 namespace assay::ops {
 namespace {
@@ -36,9 +37,8 @@ Approx compare_floats(const Approx& left, const Approx& right, Outcomes wanted) 
   return y;
 }
 
-// Equal strings are one string in the pool, so their addresses are compared.
 void evaluate_equal_strings(EvalContext& c) {
-  const auto addresses = [&](size_t i) { return Item(Tensor(DType::kInt64, c.dims(i), c.input(i).values.bytes())); };
+  const auto addresses = [&](size_t i) { return Item(addresses_of(c.input(i).values)); };
   Composer k(c);
   k.set_output(k("Equal", {addresses(0), addresses(1)}));
 }
@@ -74,7 +74,8 @@ void evaluate_shift(EvalContext& c) {
   std::ignore = c.string("direction");
   const bool is_left = c.choice("direction", {"LEFT", "RIGHT"}) == "LEFT";
   evaluate_integers(c, [&](uint64_t x, uint64_t by) -> int64_t {
-    return by >= 64 ? 0 : static_cast<int64_t>(is_left ? x << by : x >> by);
+    if (by >= 64) return 0;
+    return static_cast<int64_t>(is_left ? x << by : x >> by);
   });
 }
 

@@ -4,22 +4,18 @@
 
 #include "assay/ops/mapping.h"
 #include "assay/tensor/elements.h"
+#include "assay/tensor/strings.h"
 
 // TfIdfVectorizer
 namespace assay::ops {
 namespace {
 
-// A string goes by its address in the pool of unique strings.
-Dims tokens_of(const Tensor& x) {
-  return integers_of(x.dtype() == DType::kString ? Tensor(DType::kInt64, x.dims(), x.bytes()) : x);
-}
+Dims tokens_of(const Tensor& x) { return integers_of(x.dtype() == DType::kString ? addresses_of(x) : x); }
 
 Dims pool_of(EvalContext& c) {
   const bool of_strings = c.dtype(0) == DType::kString;
   c.ignore(of_strings ? "pool_int64s" : "pool_strings");
-  if (!of_strings) return c.integers("pool_int64s");
-  const std::vector<std::string> strings = c.strings("pool_strings");
-  return tokens_of(Tensor::of_strings({std::ssize(strings)}, std::vector<std::string_view>(std::from_range, strings)));
+  return of_strings ? tokens_of(vector_of_strings(c.strings("pool_strings"))) : c.integers("pool_int64s");
 }
 
 // Each n-gram's place in a row of the output. The pool lists those of length 1, then those of length 2, and so on.

@@ -36,7 +36,7 @@ void check_parameters(ShapeContext& c) {
 Estimate parameter(EvalContext& c, size_t i) {
   if (!c.has_input(i)) return Estimate(scalar_of(DType::kFloat64, 0));
   if (c.input(i).values.size() == 1) return c.input(i).reshaped({});
-  const Estimate given = c.input(i).reshaped(c.dims(1));
+  Estimate given = c.input(i).reshaped(c.dims(1));
   const int64_t block = c.integer("block_size", 0);
   if (block == 0 && c.rank(1) > 1) return given;
   const int64_t axis = c.rank(0) == 1 ? 0 : axis_in(c.integer("axis", 1), c.rank(0));
@@ -90,7 +90,8 @@ Approx quantized(const Approx& steps, const Approx& zero, DType dtype, bool satu
 void infer_quantize(ShapeContext& c) {
   check_parameters(c);
   const DType given = dtype_from_onnx(c.integer("output_dtype", 0));
-  c.set_type(c.has_input(2) ? c.dtype(2) : (given != DType::kUndefined ? given : DType::kUint8), c.shape(0));
+  const DType fallback = given != DType::kUndefined ? given : DType::kUint8;
+  c.set_type(c.has_input(2) ? c.dtype(2) : fallback, c.shape(0));
   c.set_cost(2 * product(c.shape(0)));
 }
 

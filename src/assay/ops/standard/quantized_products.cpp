@@ -8,7 +8,7 @@ namespace {
 // it.
 Item centred(Composer& k, size_t i, int64_t after) {
   if (!is_integer(k.c.dtype(i))) invalid_model("input {} must hold integers, not {}", i, k.c.dtype(i));
-  const Item x = k.cast(k.input(i), DType::kFloat64);
+  Item x = k.cast(k.input(i), DType::kFloat64);
   if (!k.c.has_input(i + 2)) return x;
   Item zero = k.cast(k.input(i + 2), DType::kFloat64);
   if (zero.rank() <= 1) {

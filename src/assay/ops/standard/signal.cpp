@@ -110,7 +110,8 @@ void compose_stft(Composer& k) {
   const Shape& x = c.shape(0);
   const Item signal = Composer::reshape(k.input(0), {x[0], x[1], x.size() == 3 ? x[2] : 1});
   const Item window = k.input(2);
-  const Dim length = c.has_input(3) ? Dim(c.input_integer(3)) : (window ? product(window.shape()) : x[1]);
+  Dim length = window ? product(window.shape()) : x[1];
+  if (c.has_input(3)) length = c.input_integer(3);
   const int64_t step = c.input_integer(1);
   const Dim room = x[1] - length;
   if (step < 1 || (room.is_number() && room.value() < 0)) {

@@ -1,3 +1,5 @@
+#include "assay/tensor/strings.h"
+
 #include <re2/re2.h>
 
 #include <algorithm>
@@ -18,10 +20,6 @@ using Strings = std::vector<std::string>;
 
 void require_strings(const ShapeContext& c) {
   if (c.common_dtype() != DType::kString) invalid_model("it takes strings, not {}", c.dtype(0));
-}
-
-Tensor tensor_of_strings(Dims dims, const Strings& strings) {
-  return Tensor::of_strings(std::move(dims), std::vector<std::string_view>(std::from_range, strings));
 }
 
 void infer_concat(ShapeContext& c) {
