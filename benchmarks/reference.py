@@ -14,7 +14,7 @@ import zoo
 from common import ENVIRONMENT, ROOT, print_header, print_row
 
 ROUNDS = 9
-PEAK_SIZE = 2048
+PEAK_SIZE = 1536
 # Each side's threads spin for a while after its work, and would take a core from the other's.
 PAUSE = 0.25
 
@@ -40,15 +40,9 @@ def seconds(work: Callable[[], object]) -> float:
     return time.perf_counter() - start
 
 
-def gemm_peak() -> float:
-    """The most operations a second that PyTorch's BLAS reaches on a large float64 product."""
-    a = torch.randn(PEAK_SIZE, PEAK_SIZE, dtype=torch.float64)
-    out = torch.empty_like(a)
-    return 2 * PEAK_SIZE**3 / min(seconds(lambda: torch.mm(a, a, out=out)) for _ in range(ROUNDS))
-
-
 def compare(model: Path, scratch: Path) -> tuple[int, list[float]]:
-    """The model's operations, and the median times of PyTorch, of the values and of the values with bars."""
+    """The model's operations, and the median times of a large product, of PyTorch, of the values, and with bars."""
+    square, result = torch.randn(2, PEAK_SIZE, PEAK_SIZE, dtype=torch.float64)
     module, feeds = MODULES[model.parent.name]()
     zoo.save_inputs(scratch, feeds)
     module = module.eval().double()
@@ -61,13 +55,15 @@ def compare(model: Path, scratch: Path) -> tuple[int, list[float]]:
         operations = int(answers.readline())
 
         def time_of(side: str) -> float:
+            if side == "product":
+                return seconds(lambda: torch.mm(square, square, out=result))
             if side == "torch":
                 with torch.inference_mode():
                     return seconds(lambda: module(*tensors))
             print(side, file=requests, flush=True)
             return float(answers.readline())
 
-        times: dict[str, list[float]] = {"torch": [], "values": [], "bars": []}
+        times: dict[str, list[float]] = {"product": [], "torch": [], "values": [], "bars": []}
         for _ in range(ROUNDS):
             for side, own in times.items():
                 time.sleep(PAUSE)
@@ -77,15 +73,25 @@ def compare(model: Path, scratch: Path) -> tuple[int, list[float]]:
 
 
 def measure(models: Sequence[Path]) -> None:
-    peak = gemm_peak()
-    columns = ("GFLOP", "PyTorch", "Values", "Against PyTorch", "Share of the peak", "With bars", "Against PyTorch")
-    print_header(f"The reference (float64 GEMM peak: {peak / 1e9:.0f} GFLOP/s)", "Model", *columns)
+    columns = (
+        "GFLOP",
+        "GEMM peak",
+        "PyTorch",
+        "Values",
+        "Against PyTorch",
+        "Share of the peak",
+        "With bars",
+        "Against PyTorch",
+    )
+    print_header("The reference", "Model", *columns)
     for model in (model for model in models if model.parent.name in MODULES):
         with tempfile.TemporaryDirectory() as scratch:
-            operations, (theirs, values, bars) = compare(model, Path(scratch))
+            operations, (product, theirs, values, bars) = compare(model, Path(scratch))
+        peak = 2 * PEAK_SIZE**3 / product
         print_row(
             model.parent.name,
             f"{operations / 1e9:.2f}",
+            f"{peak / 1e9:.0f} GFLOP/s",
             f"{1000 * theirs:.0f} ms",
             f"{1000 * values:.0f} ms",
             f"{values / theirs:.2f}",

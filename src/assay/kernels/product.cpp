@@ -15,10 +15,11 @@ namespace {
 
 using panels::kStripRows;
 
-// A strip of this depth and its squares fit a first-level cache of 32 kB, and a tile's panels a second of 1 MB.
+// A strip of this depth and its squares fit a first-level cache of 32 kB, and a tile's panels half a second one of 1
+// MB.
 constexpr int64_t kDepthStep = 192;
 constexpr int64_t kWidestPanel = 48;
-constexpr int64_t kWidestTile = 6 * kWidestPanel;
+constexpr int64_t kWidestTile = 4 * kWidestPanel;
 constexpr int64_t kMostPanels = kWidestTile / 3;
 
 constexpr int64_t kTilesWanted = 4;

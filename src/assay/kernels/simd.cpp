@@ -176,16 +176,24 @@ double scaled_squares_lanes(const double* values, const double* variance, double
     return finite_or_zero(hn::MulAdd(hn::Mul(x, all(weight)), x, variance != nullptr ? load(variance) : all(0)));
   };
 
-  V largest = square(whole, left);
-  for (size_t i = 0; i < whole; i += lanes) largest = hn::Max(largest, square(i, lanes));
-  const double scale = std::max(hn::ReduceMax(kD, largest), 1e-300);
-
-  const V inverse = all(1 / scale);
-  const auto scaled = [&](V x) HWY_ATTR {
-    return hn::DemoteTo(narrow, hn::IfThenElseZero(hn::Gt(x, all(0)), hn::Max(hn::Mul(x, inverse), all(0x1p-60))));
+  // Gives the largest square.
+  const auto store_all = [&](double scale) HWY_ATTR {
+    const V inverse = all(1 / scale);
+    V largest = all(0);
+    const auto scaled = [&](V x) HWY_ATTR {
+      largest = hn::Max(largest, x);
+      return hn::DemoteTo(narrow, hn::IfThenElseZero(hn::Gt(x, all(0)), hn::Max(hn::Mul(x, inverse), all(0x1p-60))));
+    };
+    for (size_t i = 0; i < whole; i += lanes) hn::StoreU(scaled(square(i, lanes)), narrow, out.data() + i);
+    hn::StoreN(scaled(square(whole, left)), narrow, out.data() + whole, left);
+    return hn::ReduceMax(kD, largest);
   };
-  for (size_t i = 0; i < whole; i += lanes) hn::StoreU(scaled(square(i, lanes)), narrow, out.data() + i);
-  hn::StoreN(scaled(square(whole, left)), narrow, out.data() + whole, left);
+  // Most values lie between a thousandth and a hundred thousand, and so need one pass.
+  const double guess = weight > 0 ? weight * 0x1p-20 : 1;
+  const double largest = store_all(guess);
+  if (largest == 0 || (largest >= guess && largest <= guess * 0x1p56)) return guess;
+  const double scale = std::max(largest, 1e-300);
+  store_all(scale);
   return scale;
 }
 

@@ -52,8 +52,8 @@ enum class Fold : uint8_t { kSum, kSumOfSquares, kMax, kMin };
 
 double fold(Fold function, std::span<const double> values);
 
-// Puts variance + weight·value² into float32, divided by the largest of them, which it returns. A nonzero result is at
-// least 2⁻⁶⁰, so that the product of two does not underflow. `variance` may be null.
+// Puts variance + weight·value² into float32, divided by a scale that it returns. The largest result is from 1 to 2⁵⁶,
+// and a nonzero one at least 2⁻⁶⁰, so that a sum of products neither overflows nor underflows. `variance` may be null.
 double scaled_squares(const double* values, const double* variance, double weight, std::span<float> out);
 
 }  // namespace assay::kernels::simd

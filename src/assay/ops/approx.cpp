@@ -32,6 +32,17 @@ Approx sum_with_value(Vec y, const Approx& a, const Approx& b) {
   return {std::move(y), plus(own, plus(a.variance, b.variance)), r};
 }
 
+// apply() with Accuracy::kAbsolute, for a function that is steepest at 0, and so moves most on the side towards it.
+Approx s_shaped(const Function& function, const Approx& x) {
+  Approx y(function(x.value), 0, x.rounding);
+  if (y.rounding == nullptr) return y;
+  const double u2 = y.rounding->unit * y.rounding->unit;
+  const Vec inwards = kernels::select(less(x.value, 0), kBar, -kBar) * sqrt(add_square(x.variance, u2, x.value));
+  const Vec own = add_square(y.rounding->tiny * y.rounding->tiny + 4 * u2, 4 * u2, y.value);
+  y.variance = add_square(own, 1 / (kBar * kBar), function(x.value + inwards) - y.value);
+  return y;
+}
+
 }  // namespace
 
 Approx operator-(const Approx& x) { return {-x.value, x.variance, x.rounding}; }
@@ -106,11 +117,11 @@ Approx abs(const Approx& x) { return {abs(x.value), x.variance, x.rounding}; }
 Approx sqrt(const Approx& x) { return apply(kernels::sqrt, Accuracy::kRounded, x); }
 Approx exp(const Approx& x) { return apply(kernels::exp, Accuracy::kLibrary, x); }
 Approx log(const Approx& x) { return apply(kernels::log, Accuracy::kLibrary, x); }
-Approx tanh(const Approx& x) { return apply(kernels::tanh, Accuracy::kAbsolute, x); }
-Approx erf(const Approx& x) { return apply(kernels::erf, Accuracy::kAbsolute, x); }
+Approx tanh(const Approx& x) { return s_shaped(kernels::tanh, x); }
+Approx erf(const Approx& x) { return s_shaped(kernels::erf, x); }
 
 Approx sigmoid(const Approx& x) {
-  return apply([](const Vec& v) { return 1 / (1 + exp(-v)); }, Accuracy::kAbsolute, x);
+  return s_shaped([](const Vec& v) { return 1 / (1 + exp(-v)); }, x);
 }
 
 Vec sign(const Vec& x) { return select(equal(x, x), less(0, x) - less(x, 0), x); }
