@@ -51,8 +51,8 @@ def test_the_readme_shows_what_the_demo_prints():
     shown = re.search(r"```text\n(.*?)```", (ROOT / "README.md").read_text(), re.S)[1]
 
     def steady(text):
-        """Times are left out, and so are scores and sampled bars, which depend on the CPU's vector width."""
-        return re.sub(r"\d+\.\d s|(?<=closest to the bar).*|(?<=±).*", "", text)
+        """Times, and scores, which depend on the CPU's vector width, are left out."""
+        return re.sub(r"\d+\.\d s|(?<=closest to the bar).*", "", text)
 
     assert steady(shown) in steady(printed)
 
