@@ -103,6 +103,11 @@ Item Composer::slice(const Item& x, int64_t axis, const Dim& first, const Dim& l
   return {Type::tensor(x.dtype(), shape), {}};
 }
 
+Item Composer::conv(const Item& image, const Item& weights, const Item& bias) {
+  return (*this)("Conv", {image, weights, bias},
+                 attributes({"auto_pad", "dilations", "group", "kernel_shape", "pads", "strides"}));
+}
+
 Item Composer::plus(const Item& x, const Item& addend) { return addend ? (*this)("Add", {x, addend}) : x; }
 
 Item Composer::made(DType dtype, const Shape& shape, const std::function<Tensor(const Dims&)>& make) const {
@@ -112,6 +117,10 @@ Item Composer::made(DType dtype, const Shape& shape, const std::function<Tensor(
   Estimate constant(make(dims));
   constant.dtype = dtype;
   return Item(constant);
+}
+
+Item Composer::zeros(DType dtype, const Shape& shape) const {
+  return made(dtype, shape, [&](const Dims& dims) { return Tensor::zeros(dtype, dims); });
 }
 
 Item Composer::settle(const Item& x) const {

@@ -59,11 +59,14 @@ class Composer {
   Item cast(const Item& x, DType to);
   // The positions [first, last) of an axis.
   Item slice(const Item& x, int64_t axis, const Dim& first, const Dim& last);
+  // Conv, with the node's own window and groups.
+  Item conv(const Item& image, const Item& weights, const Item& bias = {});
   // x + addend, or x if that is left out.
   Item plus(const Item& x, const Item& addend);
 
   // A constant that depends on sizes or elements. `make` is called only when the node is computed.
   Item made(DType dtype, const Shape& shape, const std::function<Tensor(const Dims&)>& make) const;
+  [[nodiscard]] Item zeros(DType dtype, const Shape& shape) const;
 
   // What follows is exact in any engine: sums of integers, which the reference holds in float64.
   void compute_exactly() { is_exact_ = true; }

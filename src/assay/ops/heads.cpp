@@ -72,8 +72,7 @@ Item attend(Composer& k, const Attending& a) {
   for (const Item& bias : a.biases) scores = k.plus(scores, bias);
   if (a.visible) scores = k("Where", {a.visible, scores, number(-std::numeric_limits<double>::infinity())});
   if (a.sink) {
-    const Item zeros = k.made(scores.dtype(), {q[0], q[1], q[2], 1},
-                              [](const Dims& dims) { return Tensor::zeros(DType::kFloat64, dims); });
+    const Item zeros = k.zeros(scores.dtype(), {q[0], q[1], q[2], 1});
     scores = k("Concat", {scores, k("Add", {zeros, Composer::reshape(a.sink, {product(a.sink.shape()), 1, 1})})},
                {with("axis", 3)});
   }

@@ -46,8 +46,7 @@ Item quantize_sums(Composer& k, const Item& sums, const Item& step, size_t first
 Item quantized_conv(Composer& k, const Item& image) {
   const Item step = k("Mul", {k.input(1), k.input(4)});
   const Item bias = k.c.has_input(8) ? dequantize(k, k.input(8), step, {}, 0) : Item();
-  const Item y = k("Conv", {dequantize(k, image, k.input(1), k.input(2), 1), dequantize_input(k, 3, 0), bias},
-                   k.attributes({"auto_pad", "dilations", "group", "kernel_shape", "pads", "strides"}));
+  const Item y = k.conv(dequantize(k, image, k.input(1), k.input(2), 1), dequantize_input(k, 3, 0), bias);
   Shape along_channels(y.rank() - 1, 1);
   along_channels[0] = product(step.shape());
   return quantize_sums(k, y, Composer::reshape(step, along_channels), 6);

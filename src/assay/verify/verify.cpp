@@ -124,6 +124,7 @@ class Verifier {
   // Whether the engine lasted through all of them.
   bool judge_samples(Trial& trial, const Model& deployed_model, Run& run) {
     TensorMap feeds = first_feeds_;
+    const std::vector<const Value*> draws = draws_in(model_);
     bool has_lasted = true;
     bool has_begun = false;
     try {
@@ -134,7 +135,6 @@ class Verifier {
         // Loading a model keeps one core busy, so the reference runs meanwhile.
         auto deployed_run =
             std::async(std::launch::async, [&] { return run_deployed(trial, deployed_model, session, feeds); });
-        const std::vector<const Value*> draws = draws_in(model_);
         Truth truth = draws.empty() ? compute_truth(feeds) : Truth();
         const Progress progress("running the model as deployed");
         const TensorMap outputs = deployed_run.get();

@@ -91,8 +91,7 @@ class Cache {
   // The past up to each sample's start, then the new tokens, then zeros.
   [[nodiscard]] Item present(const Item& past, const Item& fresh) const {
     const Shape& shape = fresh.shape();
-    const Item zeros = k_.made(fresh.dtype(), {shape[0], shape[1], 1, shape[3]},
-                               [&](const Dims& dims) { return Tensor::zeros(fresh.dtype(), dims); });
+    const Item zeros = k_.zeros(fresh.dtype(), {shape[0], shape[1], 1, shape[3]});
     const Item all =
         k_("Concat", past ? std::vector{past, fresh, zeros} : std::vector{fresh, zeros}, {with("axis", 2)});
     const Item picks = k_.made(DType::kInt64, {shape[0], shape[1], room_, 1}, [&](const Dims& dims) {

@@ -16,8 +16,7 @@ Item activated(Composer& k, const Item& x, std::vector<double> parameters) {
 }
 
 void compose_conv(Composer& k) {
-  const Item y = k("Conv", {k.input(0), k.input(1), k.input(2)},
-                   k.attributes({"auto_pad", "dilations", "group", "kernel_shape", "pads", "strides"}));
+  const Item y = k.conv(k.input(0), k.input(1), k.input(2));
   std::vector<double> parameters;
   if (k.c.has("activation_params")) parameters.assign_range(k.c.numbers("activation_params"));
   k.set_output(activated(k, k.plus(y, k.input(3)), parameters));
@@ -91,8 +90,7 @@ void compose_embedding(Composer& k, bool is_quantized) {
     const Item is_seen = k("Equal", {k.input(7), Composer::number(k.input(7), 1)});
     k.set_output(k("ReduceSum", {k.cast(is_seen, DType::kInt32), list({1})}, {with("keepdims", 0)}), 1);
   } else {
-    k.set_output(k.made(DType::kInt32, {ids[0]}, [](const Dims& dims) { return Tensor::zeros(DType::kInt32, dims); }),
-                 1);
+    k.set_output(k.zeros(DType::kInt32, {ids[0]}), 1);
   }
 }
 

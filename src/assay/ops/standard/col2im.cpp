@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "assay/kernels/patches.h"
-#include "assay/ops/compose.h"
+#include "assay/ops/op.h"
 #include "assay/ops/scatter.h"
 #include "assay/ops/shapes.h"
 #include "assay/ops/window.h"

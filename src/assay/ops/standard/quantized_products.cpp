@@ -29,8 +29,7 @@ void compose_matmul_integer(Composer& k) {
 
 void compose_conv_integer(Composer& k) {
   k.compute_exactly();
-  set_sums(k, k("Conv", {centred(k, 0, 0), centred(k, 1, k.c.rank(1) - 1)},
-                k.attributes({"auto_pad", "dilations", "group", "kernel_shape", "pads", "strides"})));
+  set_sums(k, k.conv(centred(k, 0, 0), centred(k, 1, k.c.rank(1) - 1)));
 }
 
 void compose_quantized_matmul(Composer& k) {

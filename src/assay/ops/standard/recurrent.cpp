@@ -69,9 +69,7 @@ class Cell {
   Item project(const Item& x) { return k_.settle(times(x, own(kW), input_bias_)); }
 
   Item first_state(size_t input) {
-    const Shape shape{sizes_.batch, sizes_.hidden};
-    if (!k_.c.has_input(input))
-      return k_.made(k_.c.dtype(kX), shape, [](const Dims& dims) { return Tensor::zeros(DType::kFloat64, dims); });
+    if (!k_.c.has_input(input)) return k_.zeros(k_.c.dtype(kX), {sizes_.batch, sizes_.hidden});
     return Item(slice_at(k_.input(input).estimate, sizes_.has_batch_first ? 1 : 0, direction_));
   }
 

@@ -190,11 +190,12 @@ void infer(ShapeContext& c) {
   c.set_type(c.dtype(0), Shape(c.rank(0), Dim::unknown()));
   try {
     Shape shape;
-    for (const Axis& axis : axes_of(c)) shape.emplace_back(axis.to);
+    const std::vector<Axis> axes = axes_of(c);
+    for (const Axis& axis : axes) shape.emplace_back(axis.to);
     c.set_type(c.dtype(0), shape);
     const std::string mode = c.string("mode", "nearest");
     const int64_t taps = mode == "cubic" ? 4 : 2;
-    c.set_cost(mode == "nearest" ? 0 : product(shape) * 2 * taps * std::ranges::count_if(axes_of(c), [](const Axis& a) {
+    c.set_cost(mode == "nearest" ? 0 : product(shape) * 2 * taps * std::ranges::count_if(axes, [](const Axis& a) {
                                          return a.scale != 1;
                                        }));
   } catch (const NotKnown&) {
