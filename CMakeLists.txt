@@ -21,6 +21,7 @@ foreach(package ONNX hwy TBB CLI11 nlohmann_json libjpeg-turbo re2)
 endforeach()
 find_package(PNG REQUIRED)
 find_library(LIBZIP zip REQUIRED)
+find_file(TOML_HEADER toml++/toml.h REQUIRED)  # It is used as headers alone.
 
 add_subdirectory(worker)
 

@@ -19,6 +19,7 @@ dependencies:
   - tbb-devel 2023.*
   - cli11 2.7.*
   - nlohmann_json 3.12.*
+  - tomlplusplus 3.*
   - libzip 1.*
   - libpng 1.6.*
   - libjpeg-turbo 3.*

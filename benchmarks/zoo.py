@@ -1,6 +1,7 @@
 """Fetches the zoo's weights by name and exports them to ONNX, each with one real input.
 
-A model's folder holds `model.onnx` and `real.npz`. Models that are already there are kept.
+A model's folder holds `model.onnx` and `real.npz`. Where there is a PyTorch module, the folder `half` in it holds the
+same as exported from `model.half()`. Models that are already there are kept.
 """
 
 import argparse
@@ -27,6 +28,9 @@ from sklearn.datasets import load_sample_image
 from common import ZOO
 
 Feeds = dict[str, torch.Tensor]
+
+HALF = "half"
+ONLY_AS_ONNX = ("piper", "minilm")
 
 SENTENCE = "The ferry left the harbour at dawn, and by noon the islands were only a grey line behind us."
 IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
@@ -79,6 +83,9 @@ def save_inputs(folder: Path, feeds: Feeds) -> None:
 
 
 def export(folder: Path, model: torch.nn.Module, feeds: Feeds, **options: Any) -> None:
+    if folder.name == HALF:
+        model = model.half()
+        feeds = {name: tensor.half() if tensor.is_floating_point() else tensor for name, tensor in feeds.items()}
     torch.onnx.export(
         model.eval(),
         tuple(feeds.values()),
@@ -168,14 +175,15 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", choices=list(RECIPES), help="default: all")
     for name in parser.parse_args().names or RECIPES:
-        if (ZOO / name).exists():
-            continue
-        print(f"exporting {name}", flush=True)
-        partial = ZOO / f".{name}"
-        shutil.rmtree(partial, ignore_errors=True)
-        partial.mkdir(parents=True)
-        RECIPES[name](partial)
-        partial.rename(ZOO / name)
+        for place in [Path(name)] if name in ONLY_AS_ONNX else [Path(name), Path(name, HALF)]:
+            if (ZOO / place).exists():
+                continue
+            print(f"exporting {place}", flush=True)
+            partial = ZOO / ".partial" / place.name
+            shutil.rmtree(partial, ignore_errors=True)
+            partial.mkdir(parents=True)
+            RECIPES[name](partial)
+            partial.rename(ZOO / place)
 
 
 if __name__ == "__main__":

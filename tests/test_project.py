@@ -10,7 +10,8 @@ from support import ASSAY, DIGITS, ROOT, assay
 SOURCES = ROOT / "src" / "assay"
 
 # A folder includes only from its own and from those before it.
-LAYERS = ["base", "tensor", "ir", "io", "kernels", "ops", "interp", "inputs", "engines", "verify", "cli"]
+LAYERS = ["base", "tensor", "ir", "io", "kernels", "ops", "interp", "inputs", "engines", "verify"]
+LAYERS += ["diff", "compare", "cli"]
 
 
 def includes(folder):
@@ -40,7 +41,7 @@ def test_each_rule_is_documented():
 
 def test_each_flag_is_documented():
     page = (ROOT / "docs/commands.md").read_text()
-    for command in ("verify", "run", "engines"):
+    for command in ("verify", "diff", "compare", "run", "engines"):
         for flag in set(re.findall(r"--[a-z-]+", assay(command, "--help").stdout)) - {"--help"}:
             assert flag in page
 

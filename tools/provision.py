@@ -56,14 +56,19 @@ def install_environment() -> None:
 
 
 def install_onnxruntime() -> None:
-    """Takes the library out of its wheel. Depending on that package would overwrite a user's onnxruntime-gpu."""
-    folder = TOOLCHAIN / "onnxruntime"
-    shutil.rmtree(folder, ignore_errors=True)
+    """Takes the library out of its wheel. Depending on that package would overwrite a user's onnxruntime-gpu.
+
+    The whole package is unpacked beside it for the tests, where assay's search for a library does not look.
+    """
+    folder, package = TOOLCHAIN / "onnxruntime", TOOLCHAIN / "onnxruntime-python"
+    for stale in (folder, package):
+        shutil.rmtree(stale, ignore_errors=True)
     folder.mkdir()
     with tempfile.TemporaryDirectory() as scratch:
         download = ["pip", "download", "--quiet", "--no-deps", "--dest", scratch, f"onnxruntime=={ONNXRUNTIME}"]
         run([ENVIRONMENT / "bin" / "python", "-m", *download])
         with zipfile.ZipFile(next(Path(scratch).glob("*.whl"))) as wheel:
+            wheel.extractall(package)
             for member in wheel.namelist():
                 name = Path(member).name
                 if name.startswith(("libonnxruntime", "LICENSE", "ThirdPartyNotices")):
@@ -101,7 +106,7 @@ def provision() -> None:
     TOOLCHAIN.mkdir(exist_ok=True)
     once("environment", MANIFEST.read_text(), install_environment)
     once("licences", MANIFEST.read_text(), list_licenses)
-    once("onnxruntime", ONNXRUNTIME, install_onnxruntime)
+    once("onnxruntime", f"{ONNXRUNTIME}, with its package", install_onnxruntime)
 
 
 if __name__ == "__main__":

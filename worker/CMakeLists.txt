@@ -9,7 +9,7 @@ find_path(ORT_INCLUDE_DIR onnxruntime_c_api.h PATH_SUFFIXES onnxruntime onnxrunt
 add_library(assay_wire STATIC channel.cpp message.cpp)
 target_include_directories(assay_wire PUBLIC ..)
 
-add_executable(assay-worker main.cpp ort.cpp ort_api.cpp ort_settings.cpp)
+add_executable(assay-worker main.cpp ort.cpp ort_api.cpp ort_settings.cpp ort_variants.cpp)
 target_include_directories(assay-worker SYSTEM PRIVATE ${ORT_INCLUDE_DIR})
 target_link_libraries(assay-worker PRIVATE assay_wire Threads::Threads ${CMAKE_DL_LIBS})
 

@@ -31,7 +31,18 @@ class Backend {
   virtual ~Backend() = default;
   virtual void describe(wire::Message& reply) const = 0;
   virtual std::unique_ptr<LoadedModel> load(const wire::Message& request, wire::Message& reply) = 0;
+  virtual void list_variants(const wire::Message& request, wire::Message& reply) = 0;
 };
+
+// A request's fields `option`, each "key=value".
+inline Options options_in(const wire::Message& request) {
+  Options options;
+  for (const std::string_view option : request.all("option")) {
+    const size_t equals = option.find('=');
+    options[std::string(option.substr(0, equals))] = option.substr(equals + 1);
+  }
+  return options;
+}
 
 std::unique_ptr<Backend> open_ort(const wire::Message& hello, const Options& options);
 

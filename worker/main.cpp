@@ -46,6 +46,8 @@ class Server {
       models_[request.get("session")] = backend_->load(request, reply);
     } else if (request.kind() == "run" && models_.count(request.get("session")) > 0) {
       models_[request.get("session")]->run(request, reply);
+    } else if (request.kind() == "variants" && backend_) {
+      backend_->list_variants(request, reply);
     } else if (request.kind() == "unload") {
       models_.erase(request.get("session"));
     } else {
@@ -58,12 +60,7 @@ class Server {
       throw Failure("missing", "the worker is from another version of assay");
     }
     if (hello.get("engine") != "ort") throw Failure("missing", "the worker has no engine " + hello.get("engine"));
-    Options options;
-    for (const std::string_view option : hello.all("option")) {
-      const size_t equals = option.find('=');
-      options[std::string(option.substr(0, equals))] = option.substr(equals + 1);
-    }
-    backend_ = open_ort(hello, options);
+    backend_ = open_ort(hello, options_in(hello));
     backend_->describe(reply);
   }
 

@@ -1,14 +1,17 @@
 #include <fcntl.h>
+#include <malloc.h>
 
 #include <array>
 #include <cstdio>
 #include <mutex>
 
 #include "worker/channel.h"
-#include "worker/ort_settings.h"
+#include "worker/ort_variants.h"
 
 namespace assay::worker {
 namespace {
+
+constexpr int kLargestReusedBlock = 32 << 20;
 
 // Bits in an element, by ONNX's number for the type.
 constexpr std::array<size_t, 27> kBits{0,  32,  8,  8, 16, 16, 32, 64, 0, 8, 16, 64, 32, 64,
@@ -30,13 +33,6 @@ int64_t from_ort(ONNXTensorElementDataType type) { return rotated(type, 1); }
 //   " Node(s) placed on [CPUExecutionProvider]. Number of nodes: 1" and then "  Gather (name)" for each.
 class PlacementLog {
  public:
-  static void receive(void* log, OrtLoggingLevel level, const char* /*category*/, const char* /*id*/,
-                      const char* location, const char* message) {
-    if (level >= ORT_LOGGING_LEVEL_WARNING) std::fprintf(stderr, "%s\n", message);
-    if (std::string_view(location).find("VerifyEachNodeIsAssignedToAnEp") == std::string_view::npos) return;
-    static_cast<PlacementLog*>(log)->read(message);
-  }
-
   void report(wire::Message& reply) {
     const std::scoped_lock lock(mutex_);
     if (saw_cpu_) reply.add("on-cpu", saw_other_ ? "some" : "all");
@@ -46,7 +42,6 @@ class PlacementLog {
     saw_cpu_ = saw_other_ = false;
   }
 
- private:
   void read(std::string_view line) {
     const std::scoped_lock lock(mutex_);
     const size_t open = line.find(" (");
@@ -58,6 +53,7 @@ class PlacementLog {
     }
   }
 
+ private:
   std::mutex mutex_;
   bool in_cpu_list_ = false;
   bool saw_cpu_ = false;
@@ -196,8 +192,8 @@ class OrtBackend : public Backend {
  public:
   OrtBackend(const wire::Message& hello, const Options& options)
       : ort_(hello.all("library")),
-        env_(ort_.make(ort_->ReleaseEnv, ort_->CreateEnvWithCustomLogger, &PlacementLog::receive,
-                       static_cast<void*>(&log_), ORT_LOGGING_LEVEL_WARNING, "assay")),
+        env_(ort_.make(ort_->ReleaseEnv, ort_->CreateEnvWithCustomLogger, &OrtBackend::receive_log,
+                       static_cast<void*>(this), ORT_LOGGING_LEVEL_WARNING, "assay")),
         settings_(ort_, options) {
     ort_.check(ort_->DisableTelemetryEvents(env_.get()));
   }
@@ -209,21 +205,51 @@ class OrtBackend : public Backend {
   }
 
   std::unique_ptr<LoadedModel> load(const wire::Message& request, wire::Message& reply) override {
-    const auto options = settings_.session_options();
+    auto model = create(request, settings_.with(options_in(request)).session_options());
+    placements_.report(reply);
+    return model;
+  }
+
+  void list_variants(const wire::Message& request, wire::Message& reply) override {
+    const OrtSettings settings = settings_.with(options_in(request));
+    const auto options = settings.session_options();
+    ort_.check(ort_->SetSessionLogSeverityLevel(options.get(), ORT_LOGGING_LEVEL_INFO));
+    optimizers_.take();
+    create(request, options);
+    placements_.report(reply);
+    add_variants(optimizers_.take(), settings, reply);
+  }
+
+ private:
+  static void receive_log(void* backend, OrtLoggingLevel level, const char* /*category*/, const char* /*id*/,
+                          const char* location, const char* message) {
+    if (level >= ORT_LOGGING_LEVEL_WARNING) std::fprintf(stderr, "%s\n", message);
+    OrtBackend& self = *static_cast<OrtBackend*>(backend);
+    self.optimizers_.read(message);
+    if (std::string_view(location).find("VerifyEachNodeIsAssignedToAnEp") != std::string_view::npos) {
+      self.placements_.read(message);
+    }
+  }
+
+  std::unique_ptr<LoadedModel> create(const wire::Message& request, const OrtOwner<OrtSessionOptions>& options) {
     wire::Message sources;
     OrtSession* session = nullptr;
     if (const std::string path = request.get("path"); !path.empty()) {
       ort_.check(ort_->CreateSession(env_.get(), path.c_str(), options.get(), &session));
     } else {
+      // A model that is not the user's file is one of many cut-outs, each run once. Their threads would spin while
+      // assay needs the cores, and their memory serves the next.
+      ort_.check(ort_->AddSessionConfigEntry(options.get(), "session.force_spinning_stop", "1"));
+      ::mallopt(M_MMAP_THRESHOLD, kLargestReusedBlock);
+      ::mallopt(M_TRIM_THRESHOLD, 4 * kLargestReusedBlock);
       add_weight_files(request, options.get(), sources);
       const std::string_view model = request.all("model").at(0);
       ort_.check(ort_->CreateSessionFromArray(env_.get(), model.data(), model.size(), options.get(), &session));
     }
-    log_.report(reply);
+
     return std::make_unique<OrtModel>(ort_, OrtOwner<OrtSession>(session, ort_->ReleaseSession), std::move(sources));
   }
 
- private:
   void add_weight_files(const wire::Message& request, OrtSessionOptions* options, wire::Message& keeper) const {
     std::vector<std::string> locations;
     std::vector<char*> starts;
@@ -243,7 +269,8 @@ class OrtBackend : public Backend {
   }
 
   Ort ort_;
-  PlacementLog log_;
+  PlacementLog placements_;
+  OptimizerLog optimizers_;
   OrtOwner<OrtEnv> env_;
   OrtSettings settings_;
 };

@@ -58,6 +58,12 @@ OrtSettings::OrtSettings(const Ort& ort, const Options& options) : ort_(ort), av
   std::ignore = session_options();  // A provider that cannot start says so now.
 }
 
+OrtSettings OrtSettings::with(const Options& options) const {
+  OrtSettings changed = *this;
+  for (const auto& [key, value] : options) changed.set(key, value);
+  return changed;
+}
+
 void OrtSettings::set(const std::string& key, const std::string& value) {
   if (key == "provider") {
     provider_ = find_provider(available_, value);
@@ -66,15 +72,16 @@ void OrtSettings::set(const std::string& key, const std::string& value) {
   } else if (key == "level") {
     level_ = parse_level(value);
   } else if (key == "disable") {
-    std::string& names = config_["optimization.disable_specified_optimizers"] = value;
+    std::string& names = config_["optimization.disable_specified_optimizers"] = disabled_ = value;
     std::replace(names.begin(), names.end(), '+', ';');
   } else if (starts_with(key, "provider.")) {
     provider_options_[key.substr(key.find('.') + 1)] = value;
   } else if (starts_with(key, "config.")) {
     config_[key.substr(key.find('.') + 1)] = value;
   } else {
-    throw Failure("usage", "ort has no option \"" + key +
-                               "\"; it has lib, provider, threads, level, disable, provider.KEY, config.KEY and model");
+    throw Failure("usage",
+                  "ort has no option \"" + key +
+                      "\"; it has lib, provider, threads, level, disable, provider.KEY, config.KEY, profile and model");
   }
 }
 

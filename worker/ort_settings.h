@@ -13,7 +13,13 @@ class OrtSettings {
   // Throws for an option that is unknown or malformed, and for a provider that the library lacks.
   OrtSettings(const Ort& ort, const Options& options);
 
+  // The same with some options changed.
+  [[nodiscard]] OrtSettings with(const Options& options) const;
+
   [[nodiscard]] OrtOwner<OrtSessionOptions> session_options() const;
+
+  // The value of the option `disable`.
+  [[nodiscard]] const std::string& disabled() const { return disabled_; }
 
   // "CPU", "CUDA"
   [[nodiscard]] const std::string& provider() const { return provider_; }
@@ -30,6 +36,7 @@ class OrtSettings {
   const Ort& ort_;
   std::vector<std::string> available_;
   std::string provider_ = "CPU";
+  std::string disabled_;
   Options provider_options_;
   Options config_;
   int threads_ = 0;

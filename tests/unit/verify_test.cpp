@@ -1,3 +1,5 @@
+#include <atomic>
+
 #include "assay/interp/evaluate.h"
 #include "assay/interp/frame.h"
 #include "assay/interp/reference.h"
@@ -16,12 +18,14 @@ class FakeEngine : public engines::Engine {
   std::string culprit;
   double gain = 1;
   bool only_when_fused = false;
-  size_t most_nodes_loaded = 0;
+  std::string partner;  // if set, the fault also needs this node in the model, and not tapped
+  std::atomic<size_t> most_nodes_tapped = 0;
 
-  [[nodiscard]] const engines::Info& info() const override { return info_; }
+  FakeEngine() { info_.rewrites = true; }
 
   std::unique_ptr<engines::Session> load(const Model& model) override {
-    most_nodes_loaded = std::max(most_nodes_loaded, model.graph->nodes().size());
+    const size_t nodes = model.graph->nodes().size();
+    if (nodes == model.graph->outputs.size()) most_nodes_tapped = std::max(most_nodes_tapped.load(), nodes);
     return std::make_unique<Loaded>(*this, model);
   }
 
@@ -31,10 +35,12 @@ class FakeEngine : public engines::Engine {
 
     std::vector<Tensor> run(const TensorMap& feeds) override {
       interp::Frame frame(*model.graph, feeds);
+      bool has_partner = engine.partner.empty();
       for (const Node* node : model.graph->nodes()) {
         Estimate y = interp::evaluate(*node, frame, {model}).at(0);
         const bool is_fused = !std::ranges::contains(model.graph->outputs, node->outputs()[0]);
-        if (node->label == engine.culprit && (is_fused || !engine.only_when_fused)) {
+        if (node->label == engine.partner) has_partner = is_fused;
+        if (node->label == engine.culprit && has_partner && (is_fused || !engine.only_when_fused)) {
           std::vector<double> values = numbers_of(y.values);
           for (double& value : values) value *= engine.gain;
           y.values = floats(y.dims(), values);
@@ -50,8 +56,6 @@ class FakeEngine : public engines::Engine {
     const FakeEngine& engine;
     Model model;
   };
-
-  engines::Info info_;
 };
 
 struct Outcome {
@@ -62,13 +66,13 @@ struct Outcome {
 
 Outcome verify_on(FakeEngine& engine, const Model& model, const Model& engine_model, size_t budget = SIZE_MAX) {
   const TensorMap feeds{{"x", normal({16, 64}, 1)}, {"w", normal({64, 64}, 2, 0, 0.125)}};
-  verify::Reproducers none(model, "");
-  verify::Trial trial{.model = model, .engine_model = engine_model, .engine = engine, .reproducers = none};
-  const verify::TappedRun tapped = judge_nodes(trial, feeds, budget);
-  const size_t tapped_nodes = engine.most_nodes_loaded;
+  std::vector<std::string> folders;
+  verify::Trial trial(model, engine_model, engine, {.tap_budget = budget}, folders);
+  std::optional<verify::Truth> truth;
+  verify::Baseline baseline(model, feeds, trial.profile(), truth);
+  const verify::TappedRun tapped = judge_nodes(trial, feeds);
   const TensorMap outputs{{"y", engine.load(engine_model)->run(feeds).at(0)}};
-  engine.most_nodes_loaded = tapped_nodes;
-  Outcome outcome{.deployed = judge_deployed(trial, feeds, outputs, interp::run_reference(model, feeds), tapped),
+  Outcome outcome{.deployed = judge_deployed(trial, baseline, outputs, tapped),
                   .unjudged = trial.unjudged_nodes.size()};
   for (const Finding& finding : trial.findings)
     outcome.findings.push_back(finding.rule + " " + join(finding.nodes, ","));
@@ -101,14 +105,44 @@ TEST(Verify, AFaultOfAnySizeIsReportedOnceAndAtItsNode) {
   }
 }
 
-TEST(Verify, ASmallFaultThatTapsHideIsSeenAtTheOutputs) {
+TEST(Verify, ASmallFaultThatTapsHideIsTracedToTheNodesThatAreFused) {
   FakeEngine engine;
   engine.culprit = "c";
   engine.gain = 1.0001;
   engine.only_when_fused = true;
   const Outcome outcome = verify_on(engine, chain(), chain());
-  EXPECT_THAT(outcome.findings, ElementsAre("wrong-output "));
+  EXPECT_THAT(outcome.findings, ElementsAre("wrong-rewrite c,d"));
   EXPECT_EQ(outcome.deployed, Deployed::kWrong);
+}
+
+// v0 = Identity(x), v1 = Neg(v0), ..., and the last is y.
+Model long_chain(int length) {
+  std::string body = "v0 = Identity(x)";
+  for (int i = 1; i < length; ++i) body += text(" v{} = {}(v{})", i, i % 2 == 0 ? "Neg" : "Sin", i - 1);
+  return with_body(body + text(" y = Neg(v{})", length - 1));
+}
+
+TEST(Verify, AFusionIsFoundWhereverItLiesAmongTheWindows) {
+  const Model model = long_chain(60);
+  for (int last = 8; last < 59; ++last) {
+    FakeEngine engine;
+    engine.partner = text("v{}", last - 7);
+    engine.culprit = text("v{}", last);
+    engine.gain = 1.0001;
+    engine.only_when_fused = true;
+    EXPECT_THAT(verify_on(engine, model, model).findings,
+                ElementsAre(text("wrong-rewrite v{},v{},v{},v{}", last - 7, last - 6, last, last + 1)));
+  }
+}
+
+TEST(Verify, AFusionThatNoWindowHoldsIsFoundFromTheOutputs) {
+  const Model model = long_chain(80);
+  FakeEngine engine;
+  engine.partner = "v3";
+  engine.culprit = "v70";
+  engine.gain = 1.001;
+  engine.only_when_fused = true;
+  EXPECT_THAT(verify_on(engine, model, model).findings, ElementsAre("wrong-rewrite v3,v4,v70,v71"));
 }
 
 TEST(Verify, ASmallBudgetCutsTheModelUpAndFindsTheSame) {
@@ -116,7 +150,7 @@ TEST(Verify, ASmallBudgetCutsTheModelUpAndFindsTheSame) {
   engine.culprit = "d";
   engine.gain = 1.00001;
   EXPECT_THAT(verify_on(engine, chain(), chain(), 0).findings, ElementsAre("wrong-node d"));
-  EXPECT_EQ(engine.most_nodes_loaded, 1);
+  EXPECT_EQ(engine.most_nodes_tapped, 1);
 }
 
 TEST(Verify, NodesBetweenTwoTapsAreJudgedAsAGroup) {

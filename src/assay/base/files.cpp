@@ -78,6 +78,57 @@ void AtomicFile::fail() const {
               full ? "free some space, or choose another place" : "choose a folder that exists and is writable");
 }
 
+void require_writable(const Path& path) { const AtomicFile never_committed(path); }
+
+bool is_folder(const Path& path) {
+  std::error_code ignored;
+  return fs::is_directory(path, ignored);
+}
+
+AtomicFolder::AtomicFolder(const Path& path) {
+  std::error_code error;
+  path_ = fs::weakly_canonical(fs::absolute(path), error);
+  if (!path_.has_filename()) path_ = path_.parent_path();
+  temporary_ = path_.parent_path() / text(".assay-{}-{}.part", ::getpid(), static_cast<const void*>(this));
+  if (fs::exists(path_, error) && !is_folder(path_)) bad_input("cannot create {}: it is a file", path.string());
+  if (!fs::create_directories(temporary_, error)) bad_input("cannot create {}: {}", path.string(), error.message());
+}
+
+AtomicFolder::~AtomicFolder() {
+  std::error_code ignored;
+  fs::remove_all(temporary_, ignored);
+}
+
+Path AtomicFolder::place_of(const Path& name) const {
+  std::error_code ignored;  // Writing the file reports it.
+  fs::create_directories((temporary_ / name).parent_path(), ignored);
+  return temporary_ / name;
+}
+
+void AtomicFolder::commit() {
+  std::error_code error;
+  const Path old = Path(temporary_).replace_extension(".old");
+  const bool replaces = ::rename(path_.c_str(), old.c_str()) == 0;
+  fs::rename(temporary_, path_, error);
+  if (replaces) ::rename(old.c_str(), (error ? path_ : temporary_).c_str());
+  if (error) bad_input("cannot create {}: {}", path_.string(), error.message());
+}
+
+std::string fresh_file_name(std::string_view untrusted, std::vector<std::string>& taken) {
+  constexpr size_t kLongest = 80;
+  std::string safe;
+  for (const char c : untrusted) {
+    const bool is_plain = std::isalnum(static_cast<unsigned char>(c)) != 0;
+    if (is_plain || (!safe.empty() && safe.back() != '_')) safe += is_plain ? c : '_';
+  }
+  if (safe.size() > kLongest) safe.erase(0, safe.size() - kLongest);
+  if (safe.empty()) safe = "unnamed";
+  std::string unique = safe;
+  for (int copy = 2; std::ranges::contains(taken, lowercase(unique)); ++copy) unique = text("{}-{}", safe, copy);
+  taken.push_back(lowercase(unique));
+  return unique;
+}
+
 void write_file(const Path& path, std::string_view content) {
   AtomicFile file(path);
   file.write(content);

@@ -46,4 +46,30 @@ class AtomicFile {
 
 void write_file(const Path& path, std::string_view content);
 
+// Throws now what writing there would throw later, and leaves nothing behind.
+void require_writable(const Path& path);
+
+bool is_folder(const Path& path);
+
+// A folder that appears whole, at commit(), or not at all. It replaces one that is there, with all that it holds.
+class AtomicFolder {
+ public:
+  explicit AtomicFolder(const Path& path);
+  AtomicFolder(const AtomicFolder&) = delete;
+  AtomicFolder& operator=(const AtomicFolder&) = delete;
+  ~AtomicFolder();
+
+  // Where a file of the folder is to be written meanwhile. Its parent exists.
+  [[nodiscard]] Path place_of(const Path& name) const;
+  void commit();
+
+ private:
+  Path path_;
+  Path temporary_;
+};
+
+// A name for a file or a folder, from untrusted text: its letters and digits, with an underscore for each run of the
+// rest. Names that were `taken` before get a number, also where only their case differs.
+std::string fresh_file_name(std::string_view untrusted, std::vector<std::string>& taken);
+
 }  // namespace assay

@@ -12,15 +12,47 @@ enum class Severity : uint8_t { kNote, kWarning, kError };
 
 std::string_view name_of(Severity severity);
 
+// A hypothesis that fits a wrong result.
+struct Explanation {
+  std::string kind;  // "gain"
+  std::string text;
+};
+
+// What a fault does to one of the model's outputs.
+struct Effect {
+  std::string output;
+  double change = 0;    // the largest; infinite if values stop being finite
+  double rounding = 0;  // the most that rounding explains in that output
+  std::string text;
+};
+
+// Where a node comes from in the PyTorch program. What the file does not say is empty.
+struct Source {
+  std::string node;
+  std::string module;
+  std::string file;
+  int64_t line = 0;
+};
+
 // One thing that a command has to tell. docs/findings.md describes each rule.
 struct Finding {
   std::string rule;
   Severity severity = Severity::kError;
   std::vector<std::string> nodes;
+  std::string tensor;  // the one that it is about, if any
   std::string message;
   std::vector<std::string> details;  // the evidence, a line each
   std::string help;
-  std::string reproducer;  // a folder, for wrong results
+  std::vector<Source> sources;
+  bool is_accepted = false;  // by the user, which has made it a note
+
+  // For wrong results.
+  std::vector<Explanation> explanations;
+  std::vector<Effect> effects;
+  std::vector<std::string> optimizers;  // the engine's, without any one of which the fault goes away
+  std::string workaround;               // the engine, spelt with a setting that avoids the fault
+  std::string reproducer;               // a folder
+  std::string reproducer_content;       // "a 2-node model that shows it"
 };
 
 bool has_errors(std::span<const Finding> findings);

@@ -2,12 +2,15 @@
 
 #include <unistd.h>
 
+#include <atomic>
 #include <cstdio>
 
 #include "assay/base/text.h"
 
 namespace assay {
 namespace {
+
+std::atomic<int> alive = 0;
 
 void replace_line(const std::string& line) {
   static const bool kOnTerminal = ::isatty(STDERR_FILENO) != 0;
@@ -16,9 +19,15 @@ void replace_line(const std::string& line) {
 
 }  // namespace
 
-Progress::Progress(std::string activity, int64_t total) : activity_(std::move(activity)), total_(total) { draw(); }
+Progress::Progress(std::string activity, int64_t total)
+    : is_outermost_(alive++ == 0), activity_(std::move(activity)), total_(total) {
+  draw();
+}
 
-Progress::~Progress() { replace_line(""); }
+Progress::~Progress() {
+  if (is_outermost_) replace_line("");
+  --alive;
+}
 
 void Progress::advance() {
   ++done_;
@@ -26,6 +35,7 @@ void Progress::advance() {
 }
 
 void Progress::draw() {
+  if (!is_outermost_) return;
   replace_line(total_ > 0 ? text("{}: {} of {}", activity_, done_, total_) : activity_);
   since_drawn_ = {};
 }

@@ -16,7 +16,7 @@ class Stopwatch {
   std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
 };
 
-// A status line on standard error while this object lives, if that is a terminal.
+// A status line on standard error while this object lives, if that is a terminal. Work within it shows nothing.
 class Progress {
  public:
   explicit Progress(std::string activity, int64_t total = 0);
@@ -29,6 +29,7 @@ class Progress {
  private:
   void draw();
 
+  bool is_outermost_;
   std::string activity_;
   int64_t total_;
   int64_t done_ = 0;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cctype>
 #include <charconv>
+#include <cmath>
 #include <ranges>
 
 #include "assay/base/unicode.h"
@@ -65,7 +66,13 @@ std::string_view trim(std::string_view padded) {
 }
 
 std::optional<int64_t> parse_integer(std::string_view digits) { return parse<int64_t>(digits); }
+std::optional<uint64_t> parse_unsigned(std::string_view digits) { return parse<uint64_t>(digits); }
 std::optional<double> parse_number(std::string_view digits) { return parse<double>(digits); }
+
+int digits_to_tell(double a, double b) {
+  const double shared = std::log10(std::max(std::abs(a), std::abs(b)) / std::abs(a - b));
+  return std::isfinite(shared) ? std::clamp(static_cast<int>(shared) + 3, 3, 17) : 3;
+}
 
 std::string printable(std::string_view untrusted) {
   std::string safe;

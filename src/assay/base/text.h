@@ -31,7 +31,11 @@ std::string lowercase(std::string_view original);
 std::string_view trim(std::string_view padded);
 
 std::optional<int64_t> parse_integer(std::string_view digits);
+std::optional<uint64_t> parse_unsigned(std::string_view digits);
 std::optional<double> parse_number(std::string_view digits);
+
+// Enough digits to tell two numbers apart, and two more.
+int digits_to_tell(double a, double b);
 
 // Escapes control characters and invalid UTF-8, so that a model's strings cannot drive a terminal.
 std::string printable(std::string_view untrusted);

@@ -12,6 +12,11 @@ std::vector<Argument> input_arguments(inputs::Options& options) {
       {"--range", "SPEC", "The range of generated values or of an image's: x:0,255, or 0,1 for all inputs. Repeatable",
        &options.ranges},
       {"--seed", "N", "The seed of generated inputs", &options.seed},
+      {"--samples", "N", "How many samples are generated, for each set of shapes", &options.samples},
+      {"--min-shape", "SPEC", "Generate inputs of this size too, spelt as for --shape. Repeatable",
+       &options.min_shapes},
+      {"--opt-shape", "SPEC", "The same, for the usual size", &options.opt_shapes},
+      {"--max-shape", "SPEC", "The same, for the largest", &options.max_shapes},
   };
 }
 
@@ -21,6 +26,10 @@ std::vector<Argument> limit_arguments(engines::TimeLimits& limits) {
        &limits.load},
       {"--run-timeout", "SECONDS", "The same for one run", &limits.run},
   };
+}
+
+Argument reproducers_argument(Path& folder) {
+  return {"--reproducers", "DIR", "Where a model that shows each wrong result is written; \"\" for none", &folder};
 }
 
 }  // namespace assay::cli

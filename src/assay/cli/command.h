@@ -19,8 +19,9 @@ struct Argument {
   std::string names;        // "-o,--output", or "model" for a required positional one
   std::string placeholder;  // "PATH"
   std::string help;
-  // A list is filled by repeating the flag.
-  std::variant<std::string*, Path*, std::vector<std::string>*, uint64_t*, double*> target;
+  // A list is filled by repeating the flag, and a bool takes no value.
+  std::variant<std::string*, Path*, std::vector<std::string>*, uint64_t*, double*, std::optional<double>*, bool*>
+      target;
 };
 
 struct Command {
@@ -34,11 +35,14 @@ struct Command {
 };
 
 Command verify_command();
+Command diff_command();
+Command compare_command();
 Command run_command();
 Command engines_command();
 
 // Arguments that several commands take.
 std::vector<Argument> input_arguments(inputs::Options& options);
 std::vector<Argument> limit_arguments(engines::TimeLimits& limits);
+Argument reproducers_argument(Path& folder);
 
 }  // namespace assay::cli

@@ -35,7 +35,23 @@ Json to_json(std::span<const Finding> findings) {
                     {"message", finding.message},
                     {"details", finding.details},
                     {"help", finding.help}});
-    if (!finding.reproducer.empty()) list.back()["reproducer"] = finding.reproducer;
+    Json& json = list.back();
+    const auto if_any = [&](const char* key, const auto& value) {
+      if (!value.empty()) json[key] = value;
+    };
+    if_any("tensor", finding.tensor);
+    for (const auto& [node, module, file, line] : finding.sources) {
+      json["sources"].push_back({{"node", node}, {"module", module}, {"file", file}, {"line", line}});
+    }
+    for (const auto& [kind, words] : finding.explanations)
+      json["explanations"].push_back({{"kind", kind}, {"text", words}});
+    for (const auto& [output, change, rounding, words] : finding.effects) {
+      json["effects"].push_back({{"output", output}, {"change", change}, {"rounding", rounding}, {"text", words}});
+    }
+    if_any("optimizers", finding.optimizers);
+    if_any("workaround", finding.workaround);
+    if_any("reproducer", finding.reproducer);
+    if (finding.is_accepted) json["accepted"] = true;
   }
   return list;
 }
@@ -44,7 +60,7 @@ Json to_json(const engines::Info& engine) {
   return {{"name", engine.name},
           {"version", engine.version},
           {"device", engine.device},
-          {"precision", engine.version.empty() ? "" : engine.profile.name},
+          {"precision", engine.title.empty() ? "" : engine.profile.name},
           {"library", engine.library}};
 }
 

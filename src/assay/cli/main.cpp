@@ -23,7 +23,13 @@ std::string as_sign(const std::string& value, bool may_be_zero) {
 void add_argument(CLI::App& app, const Argument& argument) {
   const auto add = [&]<class T>(T* target) {
     CLI::Option* option = nullptr;
-    if constexpr (std::is_same_v<T, Path>) {
+    if constexpr (std::is_same_v<T, bool>) {
+      option = app.add_flag(argument.names, *target, argument.help);
+    } else if constexpr (std::is_same_v<T, std::optional<double>>) {
+      option =
+          app.add_option_function<double>(argument.names, [target](double value) { *target = value; }, argument.help);
+      option->check([](const std::string& value) { return as_sign(value, true); });
+    } else if constexpr (std::is_same_v<T, Path>) {
       option = app.add_option_function<std::string>(
           argument.names, [target](const std::string& value) { *target = value; }, argument.help);
       option->default_str(target->string());
@@ -50,7 +56,7 @@ ExitStatus parse_and_run(int argc, char** argv, bool as_json) {
   CLI::App app("assay checks that an inference engine computes an ONNX model correctly.", "assay");
   app.set_version_flag("--version", text("assay {}", version()));
   app.require_subcommand(0, 1);
-  const std::vector commands{verify_command(), run_command(), engines_command()};
+  const std::vector commands{verify_command(), diff_command(), compare_command(), run_command(), engines_command()};
   uint64_t threads = 0;
   for (const Command& command : commands) {
     CLI::App& sub = *app.add_subcommand(command.name, command.summary);

@@ -52,7 +52,8 @@ void print_report(const RunReport& report) {
   for (const RunReport::Sample& sample : report.samples) {
     out.line().line("inputs from " + sample.name);
     for (const RunReport::Output& output : sample.outputs) print_output(out, output);
-    if (!sample.saved_to.empty()) out.line("saved to " + sample.saved_to.string());
+    const std::string what = sample.tensors_saved > 0 ? counted(sample.tensors_saved, "tensor") + " " : "";
+    if (!sample.saved_to.empty()) out.line(text("saved {}to {}", what, sample.saved_to.string()));
   }
   // The outputs are this command's result, and what went wrong is not.
   std::fflush(stdout);
@@ -68,12 +69,20 @@ Command run_command() {
       .summary = "Run a model, and show or save its outputs",
       .examples =
           "assay run model.onnx --inputs sample.npz -o outputs.npz\n"
-          "assay run model.onnx --engine reference --shape batch=4",
-      .arguments = {{"model", "MODEL", "An ONNX file", &options->model},
-                    {"--engine", "SPEC", "NAME[:key=value,...]; see `assay engines`", &options->engine},
-                    {"-o,--output", "PATH",
-                     "An .npz or .safetensors file, .npy or .pb for one output, or a folder for several samples",
-                     &options->output}}};
+          "assay run model.onnx --engine reference --shape batch=4\n"
+          "assay run model.onnx --engine sim:precision=fp16 --all-tensors -o golden --format bin",
+      .arguments = {
+          {"model", "MODEL", "An ONNX file", &options->model},
+          {"--engine", "SPEC", "NAME[:key=value,...]; see `assay engines`", &options->engine},
+          {"-o,--output", "PATH",
+           "An .npz or .safetensors file, .npy or .pb for one output, or a folder for several samples",
+           &options->output},
+          {"--all-tensors", "",
+           "Save every tensor and the inputs, as golden vectors: to an .npz or .safetensors file, or a folder",
+           &options->all_tensors},
+          {"--format", "FORMAT", "The files in that folder: npy, or bin for raw elements", &options->format},
+          {"--mapping", "PATH", "A TOML file that gives their names, layouts and types, as for the engine dump",
+           &options->mapping}}};
   command.arguments.append_range(input_arguments(options->inputs));
   command.arguments.append_range(limit_arguments(options->limits));
 

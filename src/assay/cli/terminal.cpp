@@ -2,12 +2,22 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cstdlib>
 #include <utility>
 
 namespace assay::cli {
 namespace {
+
+constexpr int kMostOfARuleInFull = 5;
+constexpr size_t kMostOfAKind = 3;
+
+std::string place_of(const Source& source) {
+  std::string line = text("{}:{}", source.file.substr(source.file.find_last_of("/\\") + 1), source.line);
+  if (source.file.empty()) return source.module;
+  return source.module.empty() ? line : text("{} ({})", source.module, line);
+}
 
 bool wants_colour(FILE* stream) {
   const char* no_colour = std::getenv("NO_COLOR");
@@ -37,13 +47,33 @@ Terminal& Terminal::line(std::string_view untrusted, Style style) {
 
 void Terminal::print(const Finding& finding) {
   constexpr std::array kStyles{Style::kBold, Style::kWary, Style::kBad};
-  put(text("{}[{}]", name_of(finding.severity), finding.rule), kStyles.at(std::to_underlying(finding.severity)));
-  line(": " + finding.message, Style::kBold);
-  for (const std::string& detail : finding.details) put("  ").line(detail);
-  if (!finding.help.empty()) put("  help: ").line(finding.help);
-  if (!finding.reproducer.empty()) {
-    line(text("        {}/ has a model that shows it, with its inputs and the right output", finding.reproducer));
+  put(heading_of(finding), kStyles.at(std::to_underlying(finding.severity))).line(": " + finding.message, Style::kBold);
+  for (const std::string& each : lines_of(finding)) put("  ").line(each);
+}
+
+void Terminal::print(std::span<const Finding> findings) {
+  std::map<std::string, int> counts;
+  std::vector<Finding> brief;
+  for (const Finding& finding : findings) {
+    if (finding.is_accepted || ++counts[finding.rule] > kMostOfARuleInFull) {
+      brief.push_back({.rule = finding.rule,
+                       .severity = finding.severity,
+                       .message = finding.message,
+                       .is_accepted = finding.is_accepted});
+      continue;
+    }
+    print(finding);
+    line();
   }
+  for (const Finding& finding : brief) print(finding);
+  if (!std::ranges::all_of(brief, &Finding::is_accepted)) line("  --json and --markdown give each of these in full");
+  if (!brief.empty()) line();
+}
+
+void Terminal::print_verdict(verify::Verdict verdict, std::string_view summary) {
+  constexpr std::array kStyles{Style::kGood, Style::kWary, Style::kBad};
+  const size_t colon = summary.find(':');
+  put(summary.substr(0, colon), kStyles.at(std::to_underlying(verdict))).line(summary.substr(colon));
 }
 
 void Terminal::print(const Error& error) {
@@ -51,8 +81,38 @@ void Terminal::print(const Error& error) {
   if (!error.help().empty()) put("  help: ").line(error.help());
 }
 
+std::string heading_of(const Finding& finding) {
+  return text("{}[{}]", finding.is_accepted ? "accepted" : name_of(finding.severity), finding.rule);
+}
+
+std::vector<std::string> lines_of(const Finding& finding) {
+  std::vector<std::string> lines = finding.details;
+  const auto add = [&](std::string_view label, const auto& items, const auto& text_of) {
+    for (const auto& item : items | std::views::take(kMostOfAKind))
+      lines.push_back(text("{:8}{}", std::exchange(label, ""), std::invoke(text_of, item)));
+    if (items.size() > kMostOfAKind) lines.back() += text(", and {} more", items.size() - kMostOfAKind);
+  };
+  add("fits:", finding.explanations, &Explanation::text);
+  add("effect:", finding.effects, &Effect::text);
+  add("from:", finding.sources, place_of);
+  if (!finding.help.empty()) lines.push_back("help:   " + finding.help);
+  if (!finding.reproducer.empty())
+    lines.push_back(text("{:8}{}/ has {}", "", finding.reproducer, finding.reproducer_content));
+  return lines;
+}
+
+std::string count_errors(std::span<const Finding> findings) {
+  return counted(std::ranges::count(findings, Severity::kError, &Finding::severity), "error");
+}
+
+std::string_view sameness_of(verify::Verdict verdict) {
+  constexpr std::array kNames{"same", "incomplete", "different"};
+  return kNames.at(std::to_underlying(verdict));
+}
+
 std::string title_of(const engines::Info& engine) {
-  if (engine.version.empty()) return engine.name;
+  if (engine.title.empty()) return engine.name;
+  if (engine.version.empty()) return text("{} {} ({})", engine.title, engine.library, engine.profile.name);
   return text("{} {} ({}, {})", engine.title, engine.version, engine.device, engine.profile.name);
 }
 

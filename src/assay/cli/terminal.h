@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "assay/base/error.h"
-#include "assay/engines/engine.h"
+#include "assay/verify/report.h"
 
 // Text for people. Whatever may come from a model or an engine is escaped here.
 namespace assay::cli {
@@ -22,10 +22,26 @@ class Terminal {
   void print(const Finding& finding);
   void print(const Error& error);
 
+  // Each with an empty line after it. Past the first few of a rule, only their headings.
+  void print(std::span<const Finding> findings);
+
+  // `summary` starts with the verdict's word, and a colon.
+  void print_verdict(verify::Verdict verdict, std::string_view summary);
+
  private:
   FILE* stream_;
   bool has_colour_;
 };
+
+// "error[wrong-node]", and the lines that go below the message.
+std::string heading_of(const Finding& finding);
+std::vector<std::string> lines_of(const Finding& finding);
+
+// "2 errors"
+std::string count_errors(std::span<const Finding> findings);
+
+// The verdict of a comparison: "same", "incomplete" or "different".
+std::string_view sameness_of(verify::Verdict verdict);
 
 // "onnxruntime 1.30.0 (CPU, float32)"
 std::string title_of(const engines::Info& engine);

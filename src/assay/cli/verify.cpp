@@ -4,8 +4,8 @@
 #include <array>
 #include <nlohmann/json.hpp>
 
-#include "assay/cli/command.h"
 #include "assay/cli/json.h"
+#include "assay/cli/report_files.h"
 #include "assay/cli/terminal.h"
 #include "assay/ops/estimate.h"
 
@@ -15,7 +15,7 @@ namespace {
 using verify::Verdict;
 
 constexpr std::array kVerdicts{"ok", "incomplete", "wrong"};
-constexpr std::array kDeployed{"same-as-tapped", "within-rounding", "not-judged", "wrong"};
+constexpr std::array kDeployed{"same-as-tapped", "within-rounding", "right-in-parts", "not-judged", "wrong"};
 constexpr uint64_t kMebibyte = 1 << 20;
 
 Json unjudged_json(const std::vector<verify::Unjudged>& list) {
@@ -25,11 +25,8 @@ Json unjudged_json(const std::vector<verify::Unjudged>& list) {
 }
 
 Json report_json(const verify::Report& report) {
-  Json json{{"model", report.model.string()},
-            {"nodes", report.nodes},
-            {"samples", report.samples},
-            {"inputs", Json::array()},
-            {"runs", Json::array()}};
+  Json json{{"model", report.model.string()}, {"nodes", report.nodes}, {"samples", report.samples},
+            {"inputs", Json::array()},        {"runs", Json::array()}, {"notes", to_json(report.notes)}};
   for (const auto& [name, type] : report.inputs) json["inputs"].push_back(to_json(name, type));
   for (const verify::Run& run : report.runs) {
     const Json closest{{"node", run.closest_node}, {"score", run.closest_score}};
@@ -39,6 +36,8 @@ Json report_json(const verify::Report& report) {
                             {"findings", to_json(run.findings)},
                             {"nodes_judged", run.nodes_judged},
                             {"unjudged_nodes", unjudged_json(run.unjudged_nodes)},
+                            {"groups_judged", run.groups_judged},
+                            {"groups_unjudged", run.groups_unjudged},
                             {"closest", run.closest_node.empty() ? Json() : closest},
                             {"deployed", kDeployed.at(std::to_underlying(run.deployed))},
                             {"unjudged_outputs", unjudged_json(run.unjudged_outputs)},
@@ -47,47 +46,84 @@ Json report_json(const verify::Report& report) {
   return json;
 }
 
-std::string inputs_line(const verify::Report& report, bool is_generated) {
+std::string inputs_line(const verify::Report& report) {
   std::vector<std::string> inputs;
   for (const auto& [name, type] : report.inputs) inputs.push_back(text("{} {}", name, type.to_text()));
-  const std::string source =
-      report.samples.size() > 1 ? counted(std::ssize(report.samples), "sample") : report.samples[0];
+  const std::string source = report.samples.size() > 1 ? text("{} and {}", report.samples[0],
+                                                              counted(std::ssize(report.samples) - 1, "more sample"))
+                                                       : report.samples[0];
   if (inputs.empty()) return "inputs: none";
-  return text("inputs: {}, {}from {}", abridge(inputs), is_generated ? "generated " : "", source);
+  return text("inputs: {}, {}from {}", abridge(inputs), report.is_generated ? "generated " : "", source);
 }
 
-void print_verdict(Terminal& out, const verify::Run& run) {
-  if (run.verdict == Verdict::kWrong) {
-    const auto errors = std::ranges::count(run.findings, Severity::kError, &Finding::severity);
-    out.put("wrong", Style::kBad).line(text(": {}", counted(errors, "error")));
-  } else if (run.verdict == Verdict::kIncomplete) {
-    out.put("incomplete", Style::kWary);
-    out.line(run.nodes_judged > 0 ? ": nothing was found wrong, but not all was judged" : ": nothing was judged");
-  } else {
-    const auto warnings = std::ranges::count(run.findings, Severity::kWarning, &Finding::severity);
-    out.put("ok", Style::kGood);
-    out.line(warnings > 0
-                 ? text(": the engine computes the model as it is written, with {}", counted(warnings, "warning"))
-                 : ": every node is right, and so are the outputs of the model as deployed");
-    if (run.closest_node.empty()) return;
-    out.line(text("    closest to the bar of {}σ: {} at {:.1f}σ", kBar, run.closest_node, run.closest_score));
+std::string summary_of(const verify::Run& run) {
+  if (run.verdict == Verdict::kWrong) return "wrong: " + count_errors(run.findings);
+  if (run.verdict == Verdict::kIncomplete) {
+    if (run.is_excused) return "incomplete: not all was judged, which is accepted";
+    return run.nodes_judged > 0 ? "incomplete: nothing was found wrong, but not all was judged"
+                                : "incomplete: nothing was judged";
   }
+  if (const auto accepted = std::ranges::count_if(run.findings, &Finding::is_accepted); accepted > 0) {
+    return text("ok: nothing is wrong but for {}", counted(accepted, "accepted finding"));
+  }
+  if (const auto warnings = std::ranges::count(run.findings, Severity::kWarning, &Finding::severity); warnings > 0) {
+    return text("ok: the engine computes the model as it is written, with {}", counted(warnings, "warning"));
+  }
+  if (run.engine.name == "dump") return "ok: every node is right";
+  return run.deployed == verify::Deployed::kRightInParts
+             ? "ok: every node is right, and so is each fusion of a few"
+             : "ok: every node is right, and so are the outputs of the model as deployed";
 }
 
-void print_report(const verify::Report& report, bool is_generated) {
+// A column for each engine, and a row for each place at which one of them has a finding.
+void print_side_by_side(Terminal& out, const verify::Report& report) {
+  constexpr size_t kWidestPlace = 40;
+  constexpr size_t kMostRows = 30;
+  const size_t engines = report.runs.size();
+  std::vector<std::vector<std::string>> rows{{"engine"}, {"verdict"}, {"nodes judged"}};
+  for (size_t i = 0; i < engines; ++i) {
+    const verify::Run& run = report.runs[i];
+    rows[0].emplace_back(trim(text("{}: {} {}", i + 1, run.engine.name, run.engine.version)));
+    rows[1].emplace_back(kVerdicts.at(std::to_underlying(run.verdict)));
+    rows[2].push_back(std::to_string(run.nodes_judged));
+    for (const Finding& finding : run.findings) {
+      const std::string place = abridge(finding.nodes, 2);
+      if (finding.severity == Severity::kNote || place.empty()) continue;
+      auto row = std::ranges::find(rows.begin() + 3, rows.end(), place, [](const auto& cells) { return cells[0]; });
+      if (row == rows.end()) row = rows.insert(row, std::vector<std::string>(engines + 1, "-"));
+      row->front() = place;
+      row->at(i + 1) = finding.rule;
+    }
+  }
+  std::vector<size_t> widths(engines + 1);
+  for (const auto& row : rows) {
+    for (size_t i = 0; i <= engines; ++i) widths[i] = std::min(std::max(widths[i], row[i].size()), kWidestPlace);
+  }
+  out.line();
+  for (const auto& row : rows | std::views::take(kMostRows)) {
+    std::string cells;
+    for (size_t i = 0; i <= engines; ++i) cells += text("{:{}}   ", row[i], widths[i]);
+    out.line(trim(cells), &row == rows.data() ? Style::kBold : Style::kPlain);
+  }
+  if (rows.size() > kMostRows) out.line(text("and {} more", rows.size() - kMostRows));
+}
+
+void print_report(const verify::Report& report) {
   Terminal out(stdout);
-  out.line(inputs_line(report, is_generated));
-  for (const verify::Run& run : report.runs) {
-    if (report.runs.size() > 1) out.line().line("--engine " + run.spelling);
+  out.line(inputs_line(report));
+  for (size_t i = 0; i < report.runs.size(); ++i) {
+    const verify::Run& run = report.runs[i];
+    if (report.runs.size() > 1) out.line().line(text("{}: --engine {}", i + 1, run.spelling));
     const std::string share = run.nodes_judged == report.nodes ? "" : text("{} of ", run.nodes_judged);
     out.put(title_of(run.engine), Style::kBold);
     out.line(text("   {}{} judged   {:.1f} s", share, counted(report.nodes, "node"), run.seconds)).line();
-    for (const Finding& finding : run.findings) {
-      out.print(finding);
-      out.line();
-    }
-    print_verdict(out, run);
+    out.print(run.findings);
+    out.print_verdict(run.verdict, summary_of(run));
+    if (run.verdict != Verdict::kOk || run.closest_node.empty()) continue;
+    out.line(text("    closest to the bar of {}σ: {} at {:.1f}σ", kBar, run.closest_node, run.closest_score));
   }
+  if (report.runs.size() > 1) print_side_by_side(out, report);
+  if (!report.notes.empty()) out.line().print(report.notes);
 }
 
 }  // namespace
@@ -95,6 +131,7 @@ void print_report(const verify::Report& report, bool is_generated) {
 Command verify_command() {
   struct State {
     verify::Options options;
+    ReportFiles files;
     uint64_t tap_mebibytes = options.tap_budget / kMebibyte;
   };
   const auto state = std::make_shared<State>();
@@ -104,28 +141,34 @@ Command verify_command() {
       .summary = "Say whether an engine computes a model correctly, and if not, at which node",
       .examples =
           "assay verify model.onnx\n"
-          "assay verify model.onnx --inputs sample.npz --engine ort:provider=cuda",
+          "assay verify model.onnx --inputs sample.npz --engine ort:provider=cuda\n"
+          "assay verify model.onnx --min-shape batch=1 --max-shape batch=8 --junit report.xml\n"
+          "assay verify model.onnx --inputs sample.npz --engine dump:path=device/,profile=fp16",
       .arguments = {{"model", "MODEL", "An ONNX file", &options.model},
                     {"--engine", "SPEC", "NAME[:key=value,...]; see `assay engines`. Repeatable", &options.engines}}};
   command.arguments.append_range(input_arguments(options.inputs));
   command.arguments.append_range(limit_arguments(options.limits));
-  command.arguments.push_back({"--reproducers", "DIR",
-                               "Where a model that shows each wrong result is written; \"\" for none",
-                               &options.reproducers});
+  command.arguments.push_back(reproducers_argument(options.reproducers));
+  command.arguments.append_range(report_arguments(state->files, options.accepted));
   command.arguments.push_back({"--tap-budget", "MIB",
                                "How much of the model's tensors and weights the engine holds at once",
                                &state->tap_mebibytes});
 
   command.run = [state](bool as_json) {
     state->options.tap_budget = std::min(state->tap_mebibytes, UINT64_MAX / kMebibyte) * kMebibyte;
+    state->files.require_writable();
     const verify::Report report = verify::verify(state->options);
     if (as_json) {
       print_json(report_json(report));
     } else {
-      print_report(report, state->options.inputs.path.empty());
+      print_report(report);
     }
-    constexpr std::array kStatuses{kAllWell, kUnfinished, kFound};
-    return kStatuses.at(std::to_underlying(std::ranges::max(report.runs, {}, &verify::Run::verdict).verdict));
+    std::vector<Section> sections;
+    for (const verify::Run& run : report.runs) {
+      sections.push_back({run.spelling, run.verdict, summary_of(run), run.findings, run.seconds, run.is_excused});
+    }
+    state->files.write("assay verify " + report.model.string(), sections);
+    return status_of(sections);
   };
   return command;
 }

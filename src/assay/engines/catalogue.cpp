@@ -4,6 +4,7 @@
 #include <array>
 
 #include "assay/engines/builtin.h"
+#include "assay/engines/profiles.h"
 
 namespace assay::engines {
 namespace {
@@ -21,6 +22,8 @@ constexpr auto kEngines = std::to_array<Entry>({
     {"reference", "assay's own float64 reference", "", open_reference},
     {"sim", "The reference, rounding as a device would",
      "choose how with sim:precision=fp32|tf32|bf16|fp16,accumulator=fp32|bf16|fp16,ftz=on|off", open_sim},
+    {"dump", "Tensors that a chip or another program saved",
+     "give them as dump:path=tensors.npz, or a folder of .npy or .bin files", open_dump},
 });
 
 // Real engines, which a user may well ask for. To name one is no mistake in the call.
@@ -42,7 +45,17 @@ const Entry& entry_for(const std::string& name) {
 
 std::unique_ptr<Engine> open(const Spec& spec, const TimeLimits& limits) {
   const Entry& entry = entry_for(spec.name);
-  return entry.open({.name = std::string(entry.name), .options = spec.options}, limits);
+  Spec own{.name = std::string(entry.name), .options = spec.options};
+  const std::string declared = own.take("profile");
+  if (declared.empty()) return entry.open(own, limits);
+  if (std::ranges::any_of(std::array{"precision", "accumulator", "ftz"},
+                          [&](const char* key) { return own.options.contains(key); })) {
+    bad_input("a profile says all about the precision, so it cannot go with precision, accumulator or ftz");
+  }
+  Profile profile = load_profile(declared);
+  std::unique_ptr<Engine> engine = entry.open(own, limits);
+  engine->hold_to(std::move(profile));
+  return engine;
 }
 
 std::vector<Status> survey(const std::vector<std::string>& spellings, const TimeLimits& limits) {
@@ -57,7 +70,9 @@ std::vector<Status> survey(const std::vector<std::string>& spellings, const Time
       const Entry& entry = entry_for(spec.name);
       status.summary = entry.summary;
       status.help = entry.help;
-      status.info = open(spec, limits)->info();
+      // There is nothing to start for a dump that is not given.
+      const bool is_idle = entry.open == open_dump && spec.options.empty();
+      status.info = is_idle ? Info{.name = spec.name} : open(spec, limits)->info();
     } catch (const Fault& fault) {
       status.problem = fault.what();
       status.help = fault.help();

@@ -31,6 +31,15 @@ std::string Spec::take(const std::string& key) {
   return entry ? std::move(entry.mapped()) : std::string();
 }
 
+std::string Spec::spelt_with(const std::string& option) const {
+  std::vector<std::string> parts;
+  for (const auto& [key, value] : options) {
+    if (!option.starts_with(key + "=")) parts.push_back(text("{}={}", key, value));
+  }
+  parts.push_back(option);
+  return text("{}:{}", name, join(parts, ","));
+}
+
 Finding Fault::finding() const {
   constexpr std::array kRules{"engine-crash", "engine-hang", "model-refused", "engine-missing", "provider-missing"};
   return {.rule = kRules.at(std::to_underlying(kind_)),

@@ -21,6 +21,9 @@ struct Spec {
 
   // Removes an option. Empty if it was not given.
   std::string take(const std::string& key);
+
+  // As --engine takes it, with one more option: "key=value".
+  [[nodiscard]] std::string spelt_with(const std::string& option) const;
 };
 
 // In seconds.
@@ -37,6 +40,18 @@ struct Info {
   std::string library;
   std::vector<std::string> available_devices;
   Profile profile;
+
+  // Whether it may compute a group of nodes otherwise than one by one.
+  bool rewrites = false;
+
+  // Python that defines run(path, inputs), from and to lists of arrays, with nothing but the engine's own package.
+  std::string python;
+};
+
+// Another way for an engine to run a model.
+struct Variant {
+  std::string optimizer;  // the one that it leaves out, if that is what it does
+  std::string option;     // "disable=Pad_Fusion"
 };
 
 // The engine did not do what it was asked to.
@@ -74,8 +89,24 @@ class Engine {
  public:
   virtual ~Engine() = default;
 
-  [[nodiscard]] virtual const Info& info() const = 0;
+  [[nodiscard]] const Info& info() const { return info_; }
+
+  // Replaces the precision that the engine declares.
+  void hold_to(Profile profile) { info_.profile = std::move(profile); }
+
+  // Several threads may load and run at once.
   virtual std::unique_ptr<Session> load(const Model& model) = 0;
+
+  // The same in a second process, if the engine has one, so that two models load and run side by side.
+  virtual std::unique_ptr<Session> load_aside(const Model& model) { return load(model); }
+
+  // The settings that may change how the engine computes a model under one variant, the narrowest first. Each takes
+  // that variant's place.
+  virtual std::vector<Variant> variants_of(const Variant& /*variant*/, const Model& /*model*/) { return {}; }
+  virtual std::unique_ptr<Session> load_as(const Variant& /*variant*/, const Model& model) { return load(model); }
+
+ protected:
+  Info info_;
 };
 
 }  // namespace assay::engines

@@ -3,6 +3,7 @@
 #include "assay/base/files.h"
 #include "assay/engines/builtin.h"
 #include "assay/engines/worker_engine.h"
+#include "assay/io/config.h"
 
 namespace assay::engines {
 namespace {
@@ -56,12 +57,47 @@ std::vector<std::string> libraries_to_try(const std::string& given) {
   return {text("{}.1", kLibrary), std::string(kLibrary), bundled};
 }
 
+// The same settings as the worker makes of these options.
+std::string in_python(const Spec& spec) {
+  const std::map<std::string, std::string> levels{
+      {"none", "DISABLE_ALL"}, {"basic", "ENABLE_BASIC"}, {"extended", "ENABLE_EXTENDED"}, {"all", "ENABLE_ALL"}};
+  std::string settings;
+  std::string provider = "cpu";
+  std::vector<std::string> provider_options;
+  const auto set = [&](const std::string& line) { settings += text("    options.{}\n", line); };
+  const auto configure = [&](const std::string& key, const std::string& value) {
+    set(text("add_session_config_entry({}, {})", io::quoted(key), io::quoted(value)));
+  };
+  for (const auto& [key, value] : spec.options) {
+    const std::string rest = key.substr(key.find('.') + 1);
+    if (key == "provider") provider = lowercase(value.substr(0, value.rfind("ExecutionProvider")));
+    if (key == "threads") set(text("intra_op_num_threads = {}", parse_integer(value).value_or(0)));
+    if (key == "level" && levels.contains(value))
+      set("graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_" + levels.at(value));
+    if (key == "disable") configure("optimization.disable_specified_optimizers", join(split(value, '+'), ";"));
+    if (key.starts_with("config.")) configure(rest, value);
+    if (key.starts_with("provider.")) provider_options.push_back(text("{}: {}", io::quoted(rest), io::quoted(value)));
+  }
+  return text(R"(def run(path, inputs):
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+    import onnxruntime
+
+    print("onnxruntime", onnxruntime.__version__)
+    options = onnxruntime.SessionOptions()
+{}    provider = {{name.lower(): name for name in onnxruntime.get_available_providers()}}[{}]
+    session = onnxruntime.InferenceSession(path, options, providers=[(provider, {{{}}})])
+    return session.run(None, {{each.name: array for each, array in zip(session.get_inputs(), inputs)}})
+)",
+              settings, io::quoted(provider + "executionprovider"), join(provider_options, ", "));
+}
+
 }  // namespace
 
 std::unique_ptr<Engine> open_ort(Spec spec, const TimeLimits& limits) {
   const std::vector<std::string> libraries = libraries_to_try(spec.take("lib"));
   return open_in_worker(spec, libraries, limits,
-                        "name a libonnxruntime.so with --engine ort:lib=PATH, or use assay's own with ort:lib=bundled");
+                        "name a libonnxruntime.so with --engine ort:lib=PATH, or use assay's own with ort:lib=bundled",
+                        in_python(spec));
 }
 
 }  // namespace assay::engines

@@ -2,6 +2,7 @@
 
 #include "assay/base/version.h"
 #include "assay/engines/builtin.h"
+#include "assay/engines/profiles.h"
 
 // The two engines that are the reference itself: as it is, and rounding as a device would.
 namespace assay::engines {
@@ -32,16 +33,14 @@ class ReferenceSession : public Session {
 
 class ReferenceEngine : public Engine {
  public:
-  ReferenceEngine(const std::string& name, Mode mode, const Profile& profile)
-      : mode_(mode),
-        info_{.name = name,
-              .title = "assay " + name,
-              .version = std::string(version()),
-              .device = "CPU",
-              .available_devices = {"CPU"},
-              .profile = profile} {}
-
-  [[nodiscard]] const Info& info() const override { return info_; }
+  ReferenceEngine(const std::string& name, Mode mode, const Profile& profile) : mode_(mode) {
+    info_ = {.name = name,
+             .title = "assay " + name,
+             .version = std::string(version()),
+             .device = "CPU",
+             .available_devices = {"CPU"},
+             .profile = profile};
+  }
 
   std::unique_ptr<Session> load(const Model& model) override {
     return std::make_unique<ReferenceSession>(model,
@@ -50,26 +49,7 @@ class ReferenceEngine : public Engine {
 
  private:
   Mode mode_;
-  Info info_;
 };
-
-Profile take_profile(Spec& spec) {
-  const std::string precision = lowercase(spec.take("precision"));
-  Profile profile = profile_named(precision.empty() ? "fp32" : precision);
-  if (const std::string accumulator = lowercase(spec.take("accumulator")); !accumulator.empty()) {
-    const Profile named = profile_named(accumulator);
-    if (named.factors != named.storage) bad_input("the accumulator is fp32, bf16 or fp16, not {}", accumulator);
-    profile.accumulator = named.storage;
-    if (named.storage != Profile().accumulator) profile.name += text(" with sums in {}", named.name);
-  }
-  const std::string flush = lowercase(spec.take("ftz"));
-  profile.flushes = flush == "on" || flush == "1" || flush == "true";
-  if (!profile.flushes && !flush.empty() && flush != "off" && flush != "0" && flush != "false") {
-    bad_input("the option ftz is on or off, not \"{}\"", flush);
-  }
-  if (profile.flushes) profile.name += ", flushing to zero";
-  return profile;
-}
 
 }  // namespace
 
@@ -80,10 +60,10 @@ std::unique_ptr<Engine> open_reference(Spec spec, const TimeLimits& /*limits*/) 
 }
 
 std::unique_ptr<Engine> open_sim(Spec spec, const TimeLimits& /*limits*/) {
-  const Profile profile = take_profile(spec);
+  const Profile profile = take_precision(spec);
   if (!spec.options.empty()) {
     throw Error(Cause::kBadInput, text("sim has no option \"{}\"", spec.options.begin()->first),
-                "its options are precision, accumulator and ftz, as in sim:precision=fp16,ftz=on");
+                "its options are precision, accumulator, ftz and profile, as in sim:precision=fp16,ftz=on");
   }
   return std::make_unique<ReferenceEngine>(spec.name, Mode::kImitate, profile);
 }

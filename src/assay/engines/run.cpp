@@ -4,10 +4,13 @@
 
 #include "assay/base/progress.h"
 #include "assay/engines/catalogue.h"
+#include "assay/engines/dump_writer.h"
 #include "assay/engines/refusal.h"
+#include "assay/engines/taps.h"
 #include "assay/inputs/samples.h"
 #include "assay/io/model_file.h"
 #include "assay/io/tensor_file.h"
+#include "assay/ir/cut_out.h"
 #include "assay/ir/functions.h"
 #include "assay/ir/order.h"
 #include "assay/tensor/elements.h"
@@ -15,15 +18,12 @@
 namespace assay::engines {
 namespace {
 
-namespace fs = std::filesystem;
-
 constexpr int64_t kValuesShown = 6;
 
 // Where each sample's outputs go. In a folder they are named after the samples, or numbered if those names repeat.
 std::vector<Path> output_paths(const Path& output, const std::vector<inputs::Sample>& samples, size_t tensors) {
-  std::error_code ignored;
   if (output.empty()) return std::vector<Path>(samples.size());
-  if (!fs::is_directory(output, ignored)) {
+  if (!is_folder(output)) {
     if (samples.size() > 1) {
       throw Error(Cause::kBadInput, text("there are {} samples, and {} can hold one", samples.size(), output.string()),
                   "give -o a folder that exists, or --inputs a single sample");
@@ -59,27 +59,87 @@ RunReport::Sample record(const Graph& graph, const std::vector<Tensor>& tensors,
   return sample;
 }
 
+void require_consistent(const RunOptions& options) {
+  if (options.all_tensors && options.output.empty()) {
+    throw Error(Cause::kBadInput, "--all-tensors needs a place to write to",
+                "add -o golden.npz, or -o golden for a folder");
+  }
+  if (!options.all_tensors && (!options.format.empty() || !options.mapping.empty())) {
+    bad_input("--format and --mapping go with --all-tensors");
+  }
+}
+
+// With several samples, each gets a folder or a file of its own under the output.
+Path golden_path(const Path& output, size_t sample, size_t samples) {
+  if (samples == 1) return output;
+  if (io::is_tensor_file(output))
+    bad_input("there are {} samples, and {} can hold one; give -o a folder", samples, output.string());
+  return output / text("sample_{}", sample);
+}
+
+RunReport::Sample record_all(Sessions& sessions, const Model& model, const TensorMap& feeds, const RunOptions& options,
+                             const Path& path) {
+  const Graph& graph = *model.graph;
+  const Mapping mapping = options.mapping.empty() ? Mapping() : Mapping::load(options.mapping);
+  std::unordered_set<std::string> names = computed_names(graph);
+  for (const std::string& name : mapping.tensors | std::views::keys) {
+    if (!names.contains(name) && !feeds.contains(name))
+      bad_input("the mapping has the tensor \"{}\", and the model does not", name);
+  }
+  DumpWriter writer(path, options.format, mapping);
+  std::vector<Tensor> outputs;
+  for (const Value* output : graph.outputs)
+    outputs.push_back(output->constant() != nullptr ? *output->constant() : Tensor());
+  int64_t count = 0;
+  const auto add = [&](const std::string& name, const Tensor& tensor) {
+    writer.add(name, tensor);
+    count += tensor.is_array() ? 1 : 0;
+    for (size_t i = 0; tensor && i < outputs.size(); ++i) {
+      if (graph.outputs[i]->name == name) outputs[i] = tensor;
+    }
+  };
+  for (const auto& [name, tensor] : feeds) add(name, tensor);
+  Taps taps(sessions, model, feeds, std::move(names), kUsualTapBudget);
+  for (const Node* node : graph.nodes()) {
+    for (const Value* output : node->outputs()) {
+      if (output != nullptr) add(output->name, taps.take(output->name));
+    }
+  }
+  writer.commit();
+  RunReport::Sample sample = record(graph, outputs, {});
+  sample.saved_to = path;
+  sample.tensors_saved = count;
+  return sample;
+}
+
 }  // namespace
 
 RunReport run(const RunOptions& options) {
+  require_consistent(options);
   Spec spec = Spec::parse(options.engine);
   const std::string substitute = spec.take("model");
   Model model = io::load_model(substitute.empty() ? options.model : Path(substitute));
   RunReport report{.engine = {.name = spec.name}, .findings = put_in_order(model)};
   const Model flat = inline_functions(model);  // Generated inputs depend on what the functions do with them.
   const std::vector<inputs::Sample> samples = inputs::find_samples(flat, options.inputs);
-  const std::vector<Path> paths = output_paths(options.output, samples, model.graph->outputs.size());
+  const std::vector<Path> paths =
+      output_paths(options.all_tensors ? Path() : options.output, samples, model.graph->outputs.size());
+  if (options.all_tensors && spec.name == "dump")
+    bad_input("a dump holds its tensors already, so it takes no --all-tensors");
 
   TensorMap feeds = samples[0].load(report.findings);
   try {
     const std::unique_ptr<Engine> engine = open(spec, options.limits);
     report.engine = engine->info();
     Progress progress("running", std::ssize(samples));
-    const std::unique_ptr<Session> session = engine->load(model);
-    report.findings.append_range(session->findings());
+    Sessions sessions(*engine, 0);
+    const std::unique_ptr<Session> session = options.all_tensors ? nullptr : engine->load(model);
+    if (session) report.findings.append_range(session->findings());
     for (size_t i = 0; i < samples.size(); ++i) {
       if (i > 0) feeds = samples[i].load(report.findings);
-      report.samples.push_back(record(*model.graph, session->run(feeds), paths[i]));
+      report.samples.push_back(
+          session ? record(*model.graph, session->run(feeds), paths[i])
+                  : record_all(sessions, flat, feeds, options, golden_path(options.output, i, samples.size())));
       report.samples.back().name = samples[i].name;
       progress.advance();
     }

@@ -16,6 +16,11 @@ struct RunOptions {
   inputs::Options inputs;
   TimeLimits limits;
   Path output;  // a tensor file, or for several samples a folder; may be empty
+
+  // Golden vectors: `output` gets every tensor, in a form that the engine `dump` reads.
+  bool all_tensors = false;
+  std::string format;  // of the files in a folder: "npy" or "bin"
+  Path mapping;
 };
 
 struct RunReport {
@@ -30,6 +35,7 @@ struct RunReport {
     std::string name;
     std::vector<Output> outputs;
     Path saved_to;
+    int64_t tensors_saved = 0;  // with all_tensors
   };
 
   Info engine;

@@ -1,6 +1,7 @@
 #include "assay/engines/worker_engine.h"
 
 #include <algorithm>
+#include <atomic>
 #include <ranges>
 
 #include "assay/base/progress.h"
@@ -84,19 +85,23 @@ std::vector<Finding> placement_findings(const wire::Message& loaded, const Model
   return {finding};
 }
 
+wire::Message request_on(const Model& model, const Variant& variant, std::string kind) {
+  wire::Message request(std::move(kind));
+  if (!variant.option.empty()) request.add("option", variant.option);
+  if (!model.file.empty()) return request.add("path", model.file);
+  io::PackedModel packed = io::pack_model(model);
+  request.add("model", std::move(packed.message));
+  for (const Path& file : packed.files) request.add("file", file);
+  return request;
+}
+
 class WorkerSession : public Session {
  public:
-  WorkerSession(WorkerProcess& worker, const TimeLimits& limits, std::string id, const Model& model, const Info& info)
+  WorkerSession(WorkerProcess& worker, const TimeLimits& limits, std::string id, const Model& model, const Info& info,
+                const Variant& variant)
       : worker_(worker), limits_(limits), id_(std::move(id)) {
-    wire::Message request("load");
+    wire::Message request = request_on(model, variant, "load");
     request.add("session", id_);
-    if (!model.file.empty()) {
-      request.add("path", model.file);
-    } else {
-      io::PackedModel packed = io::pack_model(model);
-      request.add("model", std::move(packed.message));
-      for (const Path& file : packed.files) request.add("file", file);
-    }
     const auto reply = unless_refused(worker_.ask(request, loading("loading the model", limits_)), "load");
     findings_ = placement_findings(reply, model, info.device);
     for (const Value* output : model.graph->outputs) outputs_.push_back(output->name);
@@ -140,14 +145,13 @@ class WorkerSession : public Session {
 class WorkerEngine : public Engine {
  public:
   WorkerEngine(const Spec& spec, const std::vector<std::string>& libraries, const TimeLimits& limits,
-               const std::string& install_help)
+               const std::string& install_help, const std::string& python)
       : limits_(limits) {
-    wire::Message hello("hello");
-    hello.add_view("protocol", wire::kProtocolVersion).add("engine", spec.name);
-    for (const std::string& library : libraries) hello.add("library", library);
-    for (const auto& [key, value] : spec.options) hello.add("option", text("{}={}", key, value));
+    hello_.add_view("protocol", wire::kProtocolVersion).add("engine", spec.name);
+    for (const std::string& library : libraries) hello_.add("library", library);
+    for (const auto& [key, value] : spec.options) hello_.add("option", text("{}={}", key, value));
 
-    const wire::Message reply = worker_.ask(hello, loading("starting", limits_));
+    const wire::Message reply = worker_.ask(hello_, loading("starting", limits_));
     const std::string cause = reply.get("cause");
     if (cause == "usage") bad_input("{}", complaint_in(reply));
     if (cause == "provider") {
@@ -162,28 +166,51 @@ class WorkerEngine : public Engine {
              .device = reply.get("device"),
              .library = reply.get("library"),
              .available_devices = reply.all("available-device") | std::ranges::to<std::vector<std::string>>(),
-             .profile = profile_named(reply.get("precision"))};
+             .profile = profile_named(reply.get("precision")),
+             .rewrites = true,
+             .python = python};
   }
 
-  [[nodiscard]] const Info& info() const override { return info_; }
+  std::unique_ptr<Session> load(const Model& model) override { return load_as({}, model); }
 
-  std::unique_ptr<Session> load(const Model& model) override {
-    return std::make_unique<WorkerSession>(worker_, limits_, std::to_string(++sessions_), model, info_);
+  std::unique_ptr<Session> load_as(const Variant& variant, const Model& model) override {
+    return std::make_unique<WorkerSession>(worker_, limits_, std::to_string(++sessions_), model, info_, variant);
+  }
+
+  // A device may serve only one process at a time.
+  std::unique_ptr<Session> load_aside(const Model& model) override {
+    if (info_.device != "CPU") return load(model);
+    std::call_once(has_second_, [&] { second_.emplace().ask(hello_, loading("starting", limits_)); });
+    return std::make_unique<WorkerSession>(second_ ? *second_ : worker_, limits_, std::to_string(++sessions_), model,
+                                           info_, Variant());
+  }
+
+  std::vector<Variant> variants_of(const Variant& variant, const Model& model) override {
+    const wire::Message reply =
+        worker_.ask(request_on(model, variant, "variants"), loading("loading the model", limits_));
+    std::vector<Variant> variants;
+    for (const auto& [optimizer, option] : std::views::zip(reply.all("optimizer"), reply.all("option"))) {
+      variants.push_back({std::string(optimizer), std::string(option)});
+    }
+    return variants;
   }
 
  private:
   WorkerProcess worker_;
+  wire::Message hello_{"hello"};
+  std::once_flag has_second_;
+  std::optional<WorkerProcess> second_;
   TimeLimits limits_;
-  Info info_;
-  int sessions_ = 0;
+  std::atomic<int> sessions_ = 0;
 };
 
 }  // namespace
 
 std::unique_ptr<Engine> open_in_worker(const Spec& spec, const std::vector<std::string>& libraries,
-                                       const TimeLimits& limits, const std::string& install_help) {
+                                       const TimeLimits& limits, const std::string& install_help,
+                                       const std::string& python) {
   const Progress progress(text("starting {}", spec.name));
-  return std::make_unique<WorkerEngine>(spec, libraries, limits, install_help);
+  return std::make_unique<WorkerEngine>(spec, libraries, limits, install_help, python);
 }
 
 }  // namespace assay::engines

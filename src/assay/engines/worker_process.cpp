@@ -47,7 +47,9 @@ WorkerProcess::WorkerProcess() : log_(moved_up(::memfd_create("assay-log", MFD_C
   ::posix_spawn_file_actions_adddup2(&actions, theirs.get(), kWorkerSocket);
   std::string name = program;
   const std::array<char*, 2> arguments{name.data(), nullptr};
-  const int error = ::posix_spawn(&pid_, program.c_str(), &actions, nullptr, arguments.data(), environ);
+  pid_t pid = 0;
+  const int error = ::posix_spawn(&pid, program.c_str(), &actions, nullptr, arguments.data(), environ);
+  pid_ = pid;
   ::posix_spawn_file_actions_destroy(&actions);
   errno = error;
   if (error != 0) cannot_start(program);
@@ -56,6 +58,17 @@ WorkerProcess::WorkerProcess() : log_(moved_up(::memfd_create("assay-log", MFD_C
 WorkerProcess::~WorkerProcess() { stop(); }
 
 wire::Message WorkerProcess::ask(const wire::Message& request, const Activity& activity) {
+  const std::scoped_lock lock(mutex_);
+  if (end_) throw Fault(*end_);
+  try {
+    return exchange(request, activity);
+  } catch (const Fault& fault) {
+    end_ = fault;
+    throw;
+  }
+}
+
+wire::Message WorkerProcess::exchange(const wire::Message& request, const Activity& activity) {
   const auto crash = [&](const std::string& how) {
     return Fault(Fault::Kind::kCrash, text("the engine crashed while {}: {}", activity.doing, how),
                  how == ::strsignal(SIGKILL)

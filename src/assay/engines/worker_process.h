@@ -2,6 +2,8 @@
 
 #include <sys/types.h>
 
+#include <atomic>
+#include <mutex>
 #include <optional>
 #include <string>
 
@@ -25,18 +27,23 @@ class WorkerProcess {
   };
 
   // The reply, which may be an "error". Throws a Fault, and ends the worker, if it crashes or runs out of time.
+  // Threads take turns.
   wire::Message ask(const wire::Message& request, const Activity& activity);
 
   [[nodiscard]] bool is_running() const { return pid_ > 0; }
 
  private:
+  wire::Message exchange(const wire::Message& request, const Activity& activity);
+
   // Returns how it ended: "Segmentation fault".
   std::string stop();
   [[nodiscard]] std::vector<std::string> end_of_log() const;
 
   Descriptor log_;  // the worker's standard output and error
   std::optional<wire::Channel> channel_;
-  pid_t pid_ = 0;
+  std::atomic<pid_t> pid_ = 0;
+  std::mutex mutex_;
+  std::optional<Fault> end_;  // how it ended, for the threads that ask later
   uint64_t last_id_ = 0;
 };
 

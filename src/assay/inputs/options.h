@@ -15,6 +15,10 @@ struct Options {
   std::vector<std::string> shapes;
   std::vector<std::string> ranges;
   uint64_t seed = 0;
+  uint64_t samples = 1;  // how many are generated for each set of shapes, from one seed after another
+
+  // Each that is given is a further set of shapes, on top of `shapes`.
+  std::vector<std::string> min_shapes, opt_shapes, max_shapes;
 };
 
 // Both ends are included.

@@ -1,6 +1,7 @@
 #include "assay/inputs/samples.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "assay/base/error.h"
 #include "assay/base/files.h"
@@ -14,16 +15,13 @@
 namespace assay::inputs {
 namespace {
 
-bool is_folder(const Path& path) {
-  std::error_code ignored;
-  return std::filesystem::is_directory(path, ignored);
+// input_0.pb, as in ONNX's test_data_set_N folders.
+bool is_test_file(const Path& path, std::string_view start) {
+  const std::string stem = path.stem();
+  return path.extension() == ".pb" && stem.starts_with(start) && parse_integer(stem.substr(start.size()));
 }
 
-// input_0.pb, as in ONNX's test_data_set_N folders.
-bool is_test_input(const Path& path) {
-  const std::string stem = path.stem();
-  return path.extension() == ".pb" && stem.starts_with("input_") && parse_integer(stem.substr(6));
-}
+bool is_test_input(const Path& path) { return is_test_file(path, "input_"); }
 
 class Finder {
  public:
@@ -33,14 +31,15 @@ class Finder {
         types_(apply_shapes(graph_, options.shapes)),
         ranges_(parse_ranges(graph_, options.ranges)) {}
 
-  [[nodiscard]] Sample generated(uint64_t seed) const {
-    const auto types = choose_sizes(model_, types_);
-    TensorMap feeds;
-    for (const Value* input : graph_.required_inputs()) {
-      const Dims dims = dims_of(types.at(input->name).shape.value_or(Shape{})).value_or(Dims{});
-      feeds[input->name] = generate(*input, dims, range_of(*input), seed);
+  [[nodiscard]] std::vector<Sample> generated(const Options& options, const std::string& suffix) const {
+    const auto sized = std::make_shared<const Finder>(with_sizes());
+    std::vector<Sample> samples;
+    for (uint64_t i = 0; i < options.samples; ++i) {
+      const uint64_t seed = options.seed + i;
+      samples.push_back(
+          {text("seed {}{}", seed, suffix), [sized, seed](std::vector<Finding>&) { return sized->draw(seed); }});
     }
-    return {text("seed {}", seed), [feeds](std::vector<Finding>&) { return feeds; }};
+    return samples;
   }
 
   [[nodiscard]] std::vector<Sample> in_file(const Path& path) const {
@@ -68,7 +67,7 @@ class Finder {
         samples.push_back(image(path));
       } else if (ending_of(path) == ".json") {
         if (Bytes::map(path).view().contains("polygraphy_class")) samples.append_range(in_file(path));
-      } else if (io::is_tensor_file(path)) {
+      } else if (io::is_tensor_file(path) && !is_test_file(path, "output_")) {
         samples.push_back(tensors(path, [path] { return io::load_tensors(path).at(0); }));
       }
     }
@@ -76,6 +75,21 @@ class Finder {
   }
 
  private:
+  [[nodiscard]] Finder with_sizes() const {
+    Finder sized = *this;
+    sized.types_ = choose_sizes(model_, types_);
+    return sized;
+  }
+
+  [[nodiscard]] TensorMap draw(uint64_t seed) const {
+    TensorMap feeds;
+    for (const Value* input : graph_.required_inputs()) {
+      const Dims dims = dims_of(types_.at(input->name).shape.value_or(Shape{})).value_or(Dims{});
+      feeds[input->name] = generate(*input, dims, range_of(*input), seed);
+    }
+    return feeds;
+  }
+
   [[nodiscard]] std::optional<Range> range_of(const Value& input) const {
     const auto found = ranges_.find(input.name);
     return found != ranges_.end() ? std::optional(found->second) : std::nullopt;
@@ -137,16 +151,53 @@ class Finder {
 
 }  // namespace
 
-std::vector<Sample> find_samples(const Model& model, const Options& options) {
+namespace {
+
+constexpr uint64_t kMostGenerated = 100'000;
+
+std::vector<Sample> given_samples(const Model& model, const Options& options) {
   const Finder finder(model, options);
-  if (options.path.empty()) return {finder.generated(options.seed)};
   std::vector<Sample> samples =
       is_folder(options.path) ? finder.in_folder(options.path, true) : finder.in_file(options.path);
   if (!samples.empty()) return samples;
-  if (model.graph->required_inputs().empty()) return {finder.generated(options.seed)};
+  if (model.graph->required_inputs().empty()) return finder.generated(options, "");
   throw Error(
       Cause::kBadInput, text("{} holds no inputs", options.path.string()),
       "give tensors (.npz, .npy, .pb, .safetensors, Polygraphy's JSON), PNG or JPEG images, or a folder of them");
+}
+
+// A profile's shapes must grow from one to the next, wherever both say anything.
+void require_no_smaller(const std::map<std::string, Type>& earlier, const std::map<std::string, Type>& later) {
+  for (const auto& [name, type] : earlier) {
+    for (const auto& [a, b] : std::views::zip(type.shape.value_or(Shape{}), later.at(name).shape.value_or(Shape{}))) {
+      if (!a.is_number() || !b.is_number() || a.value() <= b.value()) continue;
+      throw Error(Cause::kBadInput,
+                  text("the input \"{}\" shrinks from {} to {}", name, type.to_text(), later.at(name).to_text()),
+                  "--min-shape, --opt-shape and --max-shape go from the smallest to the largest");
+    }
+  }
+}
+
+}  // namespace
+
+std::vector<Sample> find_samples(const Model& model, const Options& options) {
+  if (options.samples < 1 || options.samples > kMostGenerated) bad_input("--samples is from 1 to {}", kMostGenerated);
+  std::vector<Sample> samples = options.path.empty() ? std::vector<Sample>() : given_samples(model, options);
+  const size_t given = samples.size();
+  std::map<std::string, Type> earlier;
+  for (const auto& [name, shapes] :
+       {std::pair("min", options.min_shapes), {"opt", options.opt_shapes}, {"max", options.max_shapes}}) {
+    if (shapes.empty()) continue;
+    Options sized = options;
+    sized.shapes.append_range(shapes);
+    const std::map<std::string, Type> types = apply_shapes(*model.graph, sized.shapes);
+    require_no_smaller(std::exchange(earlier, types), types);
+    samples.append_range(Finder(model, sized).generated(options, text(" at the {} shape", name)));
+  }
+  if (given > 0 && samples.size() == given && options.samples > 1) {
+    bad_input("--samples is for generated inputs; give --inputs a folder for several of your own");
+  }
+  return samples.empty() ? Finder(model, options).generated(options, "") : samples;
 }
 
 }  // namespace assay::inputs

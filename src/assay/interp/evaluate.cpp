@@ -6,6 +6,7 @@
 #include "assay/io/schemas.h"
 #include "assay/ir/functions.h"
 #include "assay/ir/labels.h"
+#include "assay/kernels/whole.h"
 #include "assay/ops/approx.h"
 #include "assay/ops/run.h"
 #include "assay/tensor/elements.h"
@@ -49,6 +50,19 @@ std::vector<Estimate> run_body(const Graph& body, std::vector<Estimate> inputs, 
   return outputs;
 }
 
+// The profile's allowance for the operator counts as one more σ, since its errors may be that large everywhere.
+void add_allowance(const Node& node, const ops::Regime& regime, Estimate& result) {
+  if (!regime.computes_variance() || !is_float(result.dtype) || regime.profile->allowances.empty()) return;
+  const auto found = regime.profile->allowances.find(node.op_name());
+  if (found == regime.profile->allowances.end()) return;
+  const Allowance& allowance = found->second;
+  const double least = allowance.absolute + allowance.of_rms * kernels::root_mean_square(result.values);
+  const Tensor own = result.variance ? result.variance : Tensor::zeros(DType::kFloat64, result.dims());
+  result.variance = kernels::combine(result.values, own, [&](const kernels::Vec& y, const kernels::Vec& variance) {
+    return add_square(0, 1, sqrt(variance) + abs(y) * allowance.relative + least);
+  });
+}
+
 std::vector<Estimate> run_function(const Node& node, std::vector<Estimate> inputs, const Setting& setting) {
   std::vector<Type> types;
   for (const Estimate& input : inputs) types.push_back(ops::Known::of(input).type);
@@ -57,6 +71,10 @@ std::vector<Estimate> run_function(const Node& node, std::vector<Estimate> input
   const Setting inner = setting.in_call(*std::move(function), node);
   std::vector<Estimate> outputs = run_body(*inner.call->function.body, std::move(inputs), nullptr, inner);
   outputs.resize(node.outputs().size());
+  for (Estimate& output : outputs) {
+    add_allowance(node, setting.regime, output);
+    if (setting.regime.mode == ops::Regime::Mode::kNoise) output = setting.regime.settle(std::move(output));
+  }
   return outputs;
 }
 
@@ -70,6 +88,7 @@ std::vector<Estimate> run_op(const ops::Op& op, const Node& node, const Frame& f
   if (node.is("Constant")) return outputs;
   for (Estimate& output : outputs) {
     if (setting.regime.computes_variance()) output = setting.regime.admit(std::move(output));
+    add_allowance(node, setting.regime, output);
     output = setting.regime.settle(std::move(output));
   }
   return outputs;
@@ -146,6 +165,11 @@ bool has_own_rule(const Node& node, const Model& model) { return own_rule(node, 
 bool has_tight_bars(const Node& node, const Model& model) {
   const ops::Op* op = own_rule(node, {model});
   return op != nullptr && op->kind != Kind::kSteps;
+}
+
+bool only_moves(const Node& node, const Model& model) {
+  const ops::Op* op = own_rule(node, {model});
+  return op != nullptr && op->kind == Kind::kMove;
 }
 
 bool is_random(const Node& node, const Model& model) {

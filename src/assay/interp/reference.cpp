@@ -25,13 +25,18 @@ std::vector<Estimate> evaluate_or_take(const Node& node, const Frame& frame, con
 
 }  // namespace
 
-std::vector<Estimate> run_reference(const Model& model, const TensorMap& feeds, const ops::Regime& regime) {
+std::vector<Estimate> run_reference(const Model& model, const TensorMap& feeds, const ops::Regime& regime,
+                                    const Observer& observe) {
   const Graph& graph = *model.graph;
   Frame frame(graph, feeds);
   Progress progress("running the reference", std::ssize(graph.nodes()));
   for (const Node* node : graph.nodes()) {
-    frame.finish(*node,
-                 within(describe(*node), [&] { return evaluate_or_take(*node, frame, {model, regime}, feeds); }));
+    std::vector<Estimate> results =
+        within(describe(*node), [&] { return evaluate_or_take(*node, frame, {model, regime}, feeds); });
+    for (size_t i = 0; observe && i < results.size(); ++i) {
+      if (node->outputs()[i] != nullptr) observe(*node->outputs()[i], results[i]);
+    }
+    frame.finish(*node, std::move(results));
     progress.advance();
   }
   std::vector<Estimate> outputs;

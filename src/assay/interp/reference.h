@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <vector>
 
 #include "assay/ir/graph.h"
@@ -7,8 +8,12 @@
 
 namespace assay::interp {
 
+// Sees each value that a node has computed, and may change it before later nodes read it.
+using Observer = std::function<void(const Value&, Estimate&)>;
+
 // The outputs of a model, which must be in order. An Error names the node that it came from.
 // Besides the inputs, `feeds` may hold the outputs of random nodes, which then stand in for a draw.
-std::vector<Estimate> run_reference(const Model& model, const TensorMap& feeds, const ops::Regime& regime = {});
+std::vector<Estimate> run_reference(const Model& model, const TensorMap& feeds, const ops::Regime& regime = {},
+                                    const Observer& observe = {});
 
 }  // namespace assay::interp

@@ -66,6 +66,14 @@ bool widen_to_cover(Estimate& expected, const Tensor& sample, double amplitude) 
   return is_alike;
 }
 
+void cover_honest_run(Estimate& expected, const Tensor& honest) {
+  if (is_float(expected.dtype) && honest.dims() == expected.dims()) {
+    expected.values = kernels::combine(expected.values, honest,
+                                       [](const Vec& y, const Vec& x) { return select(is_finite(x), y, x); });
+  }
+  widen_to_cover(expected, honest);
+}
+
 void widen_by_last_rounding(Estimate& expected, const Profile& profile) {
   for_each_tensor(expected, [&](Estimate& tensor, size_t) {
     if (tensor.values.dtype() != DType::kFloat64) return;

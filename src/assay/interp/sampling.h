@@ -13,6 +13,9 @@ namespace assay::interp {
 // about one value, so a float gets at least the tensor's mean square. False if the sample has another shape.
 bool widen_to_cover(Estimate& expected, const Tensor& sample, double amplitude = 1);
 
+// Widens them to cover a run in which each node was right. Where that run overflowed, so may another.
+void cover_honest_run(Estimate& expected, const Tensor& honest);
+
 // Widens them to cover the last rounding of a computed float, which is always there.
 void widen_by_last_rounding(Estimate& expected, const Profile& profile);
 

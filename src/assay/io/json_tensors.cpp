@@ -114,13 +114,25 @@ Rope encode_safetensors(std::span<const NamedTensor> tensors) {
   return whole;
 }
 
-std::vector<std::vector<NamedTensor>> decode_polygraphy(const Bytes& content) {
-  return read_json(decode_text(content.view()), "JSON", [](const Json& document) {
-    if (document.is_object() && document.contains("lst")) {
-      throw Error(Cause::kBadInput, "this file holds Polygraphy's results, not inputs",
-                  "give the file from `polygraphy run --save-inputs`");
-    }
+std::vector<std::vector<NamedTensor>> decode_polygraphy(const Bytes& content, bool takes_results) {
+  return read_json(decode_text(content.view()), "JSON", [&](const Json& document) {
     std::vector<std::vector<NamedTensor>> samples;
+    if (document.is_object() && document.contains("lst")) {
+      if (!takes_results) {
+        throw Error(Cause::kBadInput, "this file holds Polygraphy's results, not inputs",
+                    "give the file from `polygraphy run --save-inputs`");
+      }
+      if (document.at("lst").size() != 1)
+        bad_input("it holds the results of {} runners; save each to a file of its own", document.at("lst").size());
+      for (const Json& iteration : document.at("lst").at(0).at(1)) {
+        auto& tensors = samples.emplace_back();
+        for (const auto& [name, entry] : iteration.at("outputs").items()) {
+          tensors.push_back(
+              {name, within(text("\"{}\"", name), [&] { return decode_polygraphy_tensor(entry.at("values")); })});
+        }
+      }
+      return samples;
+    }
     for (const Json& sample : document.is_array() ? document : Json::array({document})) {
       auto& tensors = samples.emplace_back();
       for (const auto& [name, entry] : sample.items()) {

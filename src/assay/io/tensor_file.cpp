@@ -13,7 +13,7 @@
 namespace assay::io {
 namespace {
 
-std::vector<TensorSet> decode_tensors(const Bytes& content, const Path& path) {
+std::vector<TensorSet> decode_tensors(const Bytes& content, const Path& path, bool takes_results) {
   const std::string ending = ending_of(path);
   if (content.view().starts_with("\x93NUMPY")) return {{{.name = "", .tensor = decode_npy(content)}}};
   if (content.view().starts_with("PK\x03\x04") || content.view().starts_with("PK\x05\x06")) {
@@ -21,7 +21,7 @@ std::vector<TensorSet> decode_tensors(const Bytes& content, const Path& path) {
   }
   if (ending == ".safetensors" && content.size() > 8 && content.view()[8] == '{') return {decode_safetensors(content)};
   reject_lookalikes(content.view(), "a tensor file");
-  if (ending == ".json") return decode_polygraphy(content);
+  if (ending == ".json") return decode_polygraphy(content, takes_results);
   if (ending == ".pb") {
     ExternalFiles files(path);
     const auto [name, stored] = decode_tensor(content, files);
@@ -31,16 +31,19 @@ std::vector<TensorSet> decode_tensors(const Bytes& content, const Path& path) {
               "give an .npz, .npy, .pb or .safetensors file, or Polygraphy's JSON");
 }
 
+std::vector<TensorSet> load(const Path& path, bool takes_results) {
+  const Bytes content = Bytes::map(path);
+  return within(path.string(), [&] { return decode_tensors(content, path, takes_results); });
+}
+
 }  // namespace
 
 bool is_tensor_file(const Path& path) {
   return std::ranges::contains(std::array{".npz", ".npy", ".pb", ".safetensors", ".json"}, ending_of(path));
 }
 
-std::vector<TensorSet> load_tensors(const Path& path) {
-  const Bytes content = Bytes::map(path);
-  return within(path.string(), [&] { return decode_tensors(content, path); });
-}
+std::vector<TensorSet> load_tensors(const Path& path) { return load(path, false); }
+std::vector<TensorSet> load_results(const Path& path) { return load(path, true); }
 
 void require_savable(const Path& path, size_t count) {
   const std::string ending = ending_of(path);

@@ -16,6 +16,9 @@ bool is_tensor_file(const Path& path);
 // Reads a tensor file, by its content. Only Polygraphy's JSON holds more than one set.
 std::vector<TensorSet> load_tensors(const Path& path);
 
+// The same, where the file may hold Polygraphy's results too.
+std::vector<TensorSet> load_results(const Path& path);
+
 // Throws unless save_tensors() can put `count` tensors there.
 void require_savable(const Path& path, size_t count);
 

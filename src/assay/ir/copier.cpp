@@ -1,5 +1,7 @@
 #include "assay/ir/copier.h"
 
+#include <unordered_set>
+
 namespace assay {
 
 Value& Copier::add(Graph& to, const Value& value) { return *(copies_[&value] = &to.add_value(prefix + value.name)); }
@@ -51,6 +53,20 @@ std::shared_ptr<Graph> Copier::copy_graph(const Graph& graph) {
   std::shared_ptr<Graph> copy = copy_values(graph);
   for (const Node* node : graph.nodes()) copy_node(*copy, *node);
   return copy;
+}
+
+Model with_outputs(const Model& model, const std::vector<std::string>& names) {
+  Copier copier;
+  Model showing = model;
+  showing.file.clear();
+  showing.graph = copier.copy_values(*model.graph);
+  for (const Node* node : model.graph->nodes()) copier.copy_node(*showing.graph, *node);
+  std::unordered_set<std::string> wanted(std::from_range, names);
+  for (const Value* output : model.graph->outputs) wanted.erase(output->name);
+  for (const auto& value : showing.graph->values()) {
+    if (wanted.contains(value->name) && value->producer() != nullptr) showing.graph->outputs.push_back(value.get());
+  }
+  return showing;
 }
 
 }  // namespace assay

@@ -35,4 +35,7 @@ class Copier {
   std::unordered_map<const Value*, Value*> copies_;
 };
 
+// The model with the values of these names as further outputs. Names that it lacks are passed over.
+Model with_outputs(const Model& model, const std::vector<std::string>& names);
+
 }  // namespace assay

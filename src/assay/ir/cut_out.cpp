@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <ranges>
-#include <unordered_set>
 
 #include "assay/ir/copier.h"
 
@@ -77,6 +76,31 @@ std::vector<const Node*> nodes_behind(std::span<const Value* const> values,
     }
   }
   return order;
+}
+
+std::unordered_set<const Node*> static_nodes(const Graph& graph) {
+  std::unordered_set<const Node*> fixed;
+  const auto is_fixed = [&](const Value* value) { return is_constant(*value) || fixed.contains(value->producer()); };
+  for (const Node* node : graph.nodes()) {
+    if (std::ranges::all_of(node->dependencies(), is_fixed)) fixed.insert(node);
+  }
+  return fixed;
+}
+
+void order_depth_first(Graph& graph) {
+  std::vector<const Value*> ends(std::from_range, graph.outputs);
+  std::vector<Node*> order;
+  for (Node* node : graph.nodes()) {
+    if (node->is("Constant")) order.push_back(node);
+    std::ranges::copy_if(node->outputs(), std::back_inserter(ends), [](const Value* v) { return v != nullptr; });
+  }
+  for (const Node* node : nodes_behind(ends, [](const Value&) { return false; })) {
+    if (!node->is("Constant")) order.push_back(const_cast<Node*>(node));
+  }
+  // A node with no output at all is behind nothing.
+  const std::unordered_set<const Node*> placed(order.begin(), order.end());
+  std::ranges::copy_if(graph.nodes(), std::back_inserter(order), [&](Node* node) { return !placed.contains(node); });
+  graph.reorder(std::move(order));
 }
 
 }  // namespace assay

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <span>
+#include <unordered_set>
 #include <vector>
 
 #include "assay/ir/graph.h"
@@ -27,6 +28,13 @@ Model cut_out(const Model& model, const Cut& cut);
 // The nodes that `values` are computed from, in an order that runs, going back no further than where `stops` holds.
 std::vector<const Node*> nodes_behind(std::span<const Value* const> values,
                                       const std::function<bool(const Value&)>& stops);
+
+// The nodes that read nothing but constants and each other. A random one may be among them.
+std::unordered_set<const Node*> static_nodes(const Graph& graph);
+
+// Puts each node right before its first reader, as far as that can be. Nodes that an engine may fuse are then
+// neighbours, and what is computed from weights alone is not kept for long.
+void order_depth_first(Graph& graph);
 
 // The type that a value has in a cut-out where it holds `content`.
 Type type_holding(const Value& value, const Tensor& content);

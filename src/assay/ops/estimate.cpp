@@ -8,6 +8,8 @@
 
 namespace assay {
 
+double Estimate::variance_at(int64_t index) const { return variance ? number_at(variance, index) : 0; }
+
 Tensor Estimate::rounded() const {
   if (!values.is_sequence()) return convert(values, dtype);
   std::vector<Tensor> tensors;

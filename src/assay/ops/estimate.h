@@ -39,6 +39,9 @@ struct Estimate {
   explicit operator bool() const { return static_cast<bool>(values); }
   [[nodiscard]] const Dims& dims() const { return values.dims(); }
 
+  // At a flat index, without the second look.
+  [[nodiscard]] double variance_at(int64_t index) const;
+
   // Whether these are integers or booleans, of which a near tie has left some in doubt.
   [[nodiscard]] bool is_in_doubt() const { return variance && values.is_array() && !is_float(dtype); }
 

@@ -19,7 +19,7 @@ Estimate element_with_look(const Estimate& x, const Dims& dims, int64_t index) {
   for (size_t axis = 0; axis < dims.size(); ++axis) at += position[axis] * strides[axis];
   Estimate element(scalar_of(is_float(x.dtype) ? DType::kFloat64 : x.dtype, number_at(x.values, at)));
   element.dtype = x.dtype;
-  const double variance = (x.variance ? number_at(x.variance, at) : 0) + (x.second_look ? x.second_look(at) : 0);
+  const double variance = x.variance_at(at) + (x.second_look ? x.second_look(at) : 0);
   if (variance != 0) element.variance = scalar_of(DType::kFloat64, variance);
   return element;
 }

@@ -63,6 +63,14 @@ void require_broadcasts_to(const ShapeContext& c, size_t i, const Shape& shape) 
   }
 }
 
+bool is_given(const ShapeContext& c, size_t i) { return c.has_input(i) && product(c.shape(i)) != 0; }
+
+void require_groups(const Dim& channels, int64_t groups) {
+  if (groups < 1 || conflict(channels / groups * groups, channels)) {
+    invalid_model("{} channels do not divide into {} groups", channels.to_text(), groups);
+  }
+}
+
 Shape part_of(const Shape& shape, int64_t first, int64_t last) { return {shape.begin() + first, shape.begin() + last}; }
 
 void like_first_input(ShapeContext& c) { c.set_type(c.dtype(0), c.shape(0)); }

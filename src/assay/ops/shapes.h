@@ -32,6 +32,12 @@ Shape broadcast_inputs(const ShapeContext& c);
 // Throws unless input `i` broadcasts to `shape` without enlarging it.
 void require_broadcasts_to(const ShapeContext& c, size_t i, const Shape& shape);
 
+// Whether an optional input is there, and not an empty tensor in its place.
+bool is_given(const ShapeContext& c, size_t i);
+
+// Throws unless the channels divide into so many groups.
+void require_groups(const Dim& channels, int64_t groups);
+
 // The axes in [first, last).
 Shape part_of(const Shape& shape, int64_t first, int64_t last);
 

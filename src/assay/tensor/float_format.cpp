@@ -17,7 +17,7 @@ constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
 
 }  // namespace
 
-double FloatFormat::unit_roundoff() const { return std::ldexp(1.0, -mantissa_bits - 1); }
+double FloatFormat::unit_roundoff() const { return std::ldexp(truncates ? 2.0 : 1.0, -mantissa_bits - 1); }
 
 double FloatFormat::smallest_normal() const { return std::ldexp(1.0, (specials == kPowerOfTwo ? 0 : 1) - bias); }
 
@@ -31,7 +31,8 @@ double FloatFormat::largest() const {
 double FloatFormat::round(double value) const {
   if (!std::isfinite(value)) return value;
   const int last_place = std::ilogb(std::max(std::abs(value), smallest_normal())) - mantissa_bits;
-  const double rounded = std::ldexp(std::nearbyint(std::ldexp(value, -last_place)), last_place);
+  const double steps = std::ldexp(value, -last_place);
+  const double rounded = std::ldexp(truncates ? std::trunc(steps) : std::nearbyint(steps), last_place);
   return std::abs(rounded) > largest() ? std::copysign(kInfinity, value) : rounded;
 }
 
@@ -42,6 +43,10 @@ void FloatFormat::round(std::span<const double> values, double* out, bool flushe
   const double most = largest();
   const double lift = std::ldexp(1.0, 52 - mantissa_bits);
   const double flushed_below = flushes ? least : 0;
+  if (truncates) {
+    std::ranges::transform(values, out, [&](double x) { return std::abs(x) < flushed_below ? 0 * x : round(x); });
+    return;
+  }
   for (size_t i = 0; i < values.size(); ++i) {
     const double magnitude = std::abs(values[i]);
     const auto binade = std::bit_cast<double>(std::bit_cast<uint64_t>(std::clamp(magnitude, least, most)) & kExponent);

@@ -22,7 +22,10 @@ struct FloatFormat {
   int bias;
   Specials specials = Specials::kIeee;
 
-  // The largest relative error of rounding to nearest.
+  // round() then goes towards zero, as some chips do. No type of ONNX's does.
+  bool truncates = false;
+
+  // The largest relative error of round().
   [[nodiscard]] double unit_roundoff() const;
   [[nodiscard]] double smallest_normal() const;
   [[nodiscard]] double largest() const;

@@ -1,21 +1,38 @@
 #include "assay/tensor/precision.h"
 
 #include <algorithm>
+#include <optional>
 
 #include "assay/base/error.h"
 
 namespace assay {
 
-FloatFormat Profile::storage_of(DType dtype) const { return dtype == DType::kFloat32 ? storage : format_of(dtype); }
+namespace {
 
-Profile profile_named(std::string_view name) {
+std::optional<Profile> find_profile(std::string_view name) {
   const auto storing = [](DType dtype) {
     return Profile{.name = std::string(name_of(dtype)), .storage = format_of(dtype), .accumulator = Profile().storage};
   };
-  if (name == "fp32" || name == "f32" || name == "float32") return {};
-  if (name == "tf32") return {.name = "tf32", .factors = kTf32};
+  if (name == "fp32" || name == "f32" || name == "float32") return Profile();
+  if (name == "tf32") return Profile{.name = "tf32", .factors = kTf32};
   if (name == "bf16" || name == "bfloat16") return storing(DType::kBfloat16);
   if (name == "fp16" || name == "f16" || name == "float16") return storing(DType::kFloat16);
+  return std::nullopt;
+}
+
+}  // namespace
+
+FloatFormat Profile::storage_of(DType dtype) const {
+  if (dtype == DType::kFloat32) return storage;
+  FloatFormat own = format_of(dtype);
+  own.truncates = storage.truncates && bits_of(dtype) == 16;
+  return own;
+}
+
+bool is_profile_name(std::string_view name) { return find_profile(name).has_value(); }
+
+Profile profile_named(std::string_view name) {
+  if (const std::optional<Profile> profile = find_profile(name)) return *profile;
   throw Error(Cause::kBadInput, text("the precision \"{}\" is unknown", name), "choose fp32, tf32, bf16 or fp16");
 }
 
@@ -29,7 +46,8 @@ Rounding::Rounding(const Profile& profile, DType dtype) {
     largest = largest_sum = own.largest();
     return;
   }
-  unit = std::max(own.unit_roundoff(), profile.storage.unit_roundoff());
+  step_slack = profile.step_slack;
+  unit = std::max(profile.storage_of(dtype).unit_roundoff(), profile.storage.unit_roundoff());
   factors = std::max(unit, profile.factors.unit_roundoff());
   accumulator = profile.accumulator.unit_roundoff();
   tiny = std::max(own.smallest_normal(), profile.storage.smallest_normal()) / 4;

@@ -1,11 +1,19 @@
 #pragma once
 
+#include <map>
 #include <string>
 #include <string_view>
 
 #include "assay/tensor/float_format.h"
 
 namespace assay {
+
+// An error beyond rounding that a chip declares for an operator: a table-driven sigmoid, a Winograd convolution.
+struct Allowance {
+  double absolute = 0;
+  double relative = 0;  // to each value
+  double of_rms = 0;    // relative to the tensor's root mean square
+};
 
 // The precision that an engine declares for a model's float32 tensors. Error bars come from it, and never from the
 // errors seen. A tensor of a narrower type is held to that type instead.
@@ -16,12 +24,17 @@ struct Profile {
   FloatFormat accumulator = storage;
   bool flushes = false;  // subnormal values to zero
 
+  double step_slack = 0;      // how many steps past a half a quantised value may be off: requantising in fixed point
+  bool is_bit_exact = false;  // each result must be the very one that `sim` gives
+  std::map<std::string, Allowance> allowances;  // by operator
+
   // The format in which the engine keeps a tensor of the model's float type.
   [[nodiscard]] FloatFormat storage_of(DType dtype) const;
 };
 
 // fp32, tf32, bf16 or fp16, each also by its name as a type. All of them add in float32.
 Profile profile_named(std::string_view name);
+bool is_profile_name(std::string_view name);
 
 // The sizes of the rounding errors in a tensor of one type. All are 0 for exact arithmetic.
 struct Rounding {
@@ -31,6 +44,7 @@ struct Rounding {
   double tiny = 0;         // what underflow may cost
   double largest = 0;      // beyond which a result overflows
   double largest_sum = 0;  // and a running sum
+  double step_slack = 0;   // as in a Profile
 
   // Where set, the arithmetic has no bars, and is to round its factors and running sums as this engine would.
   const Profile* imitated = nullptr;

@@ -31,4 +31,11 @@ Statistics statistics_of(const Tensor& tensor) {
   return s;
 }
 
+std::vector<int64_t> spread_indices(int64_t size, int64_t most) {
+  constexpr int64_t kPrime = 2654435761;
+  std::vector<int64_t> indices(std::min(size, most));
+  for (int64_t i = 0; i < std::ssize(indices); ++i) indices[i] = size > most ? i * kPrime % size : i;
+  return indices;
+}
+
 }  // namespace assay

@@ -16,4 +16,7 @@ struct Statistics {
 // All zero for a tensor that holds no numbers.
 Statistics statistics_of(const Tensor& tensor);
 
+// At most `most` indices below `size`, spread so that they follow no axis.
+std::vector<int64_t> spread_indices(int64_t size, int64_t most);
+
 }  // namespace assay

@@ -1,6 +1,7 @@
 #include "assay/verify/judge.h"
 
 #include <algorithm>
+#include <atomic>
 #include <cmath>
 #include <limits>
 
@@ -8,6 +9,7 @@
 #include "assay/base/text.h"
 #include "assay/kernels/whole.h"
 #include "assay/tensor/elements.h"
+#include "assay/tensor/statistics.h"
 
 namespace assay::verify {
 namespace {
@@ -24,6 +26,9 @@ constexpr double kRealDisagreement = 0.01;
 
 // Values from this score on are kept for a second look, so that the worst score that is reported has had one.
 constexpr double kSuspicious = 5;
+
+// A result that is this many roundings from one that was judged is not judged again. A gain of 1e-5 is beyond it.
+constexpr double kCloseUnits = 64;
 
 struct Suspect {
   int64_t index;
@@ -99,7 +104,7 @@ void look_again(std::vector<Suspect>& suspects, const Estimate& expected, const 
   double largest_error = 0;
   for (const auto& [index, first_score] : suspects) {
     if (first_score <= result.worst_score) break;
-    double variance = expected.variance ? number_at(expected.variance, index) : 0;
+    double variance = expected.variance_at(index);
     double score = first_score;
     // A running sum may overflow where the result would not.
     if (expected.second_look && (!is_float(got.dtype()) || !std::isfinite(number_at(got, index))) &&
@@ -137,10 +142,16 @@ Comparison compare_items(const Estimate& expected, const Tensor& got, const Roun
   return worst;
 }
 
-// Enough digits to tell the two apart, and two more.
-int digits_to_tell(double a, double b) {
-  const double shared = std::log10(std::max(std::abs(a), std::abs(b)) / std::abs(a - b));
-  return std::isfinite(shared) ? std::clamp(static_cast<int>(shared) + 3, 3, 17) : 3;
+// About the root mean square, for normal values. It goes by the lower quartile, so that a mask's huge ones do not
+// count.
+double usual_size(const Tensor& tensor) {
+  std::vector<double> sizes;
+  for (const int64_t i : spread_indices(tensor.size(), 512)) {
+    if (const double size = std::abs(number_at(tensor, i)); size > 0 && std::isfinite(size)) sizes.push_back(size);
+  }
+  if (sizes.empty()) return 0;
+  std::ranges::nth_element(sizes, sizes.begin() + std::ssize(sizes) / 4);
+  return 3 * sizes[sizes.size() / 4];
 }
 
 }  // namespace
@@ -175,7 +186,33 @@ Comparison compare(const Estimate& expected, const Tensor& got, const Rounding& 
   return result;
 }
 
+double loss_in(const Comparison& comparison, const Rounding& rounding) {
+  return std::max(rounding.factors, rounding.accumulator) <= Profile().storage.unit_roundoff() ? comparison.loss : 0;
+}
+
+bool is_close(const Tensor& got, const Tensor& judged, const Profile& profile) {
+  if (got.dtype() != judged.dtype() || profile.is_bit_exact) return got == judged;
+  return is_close(got, judged, Rounding(profile, got.dtype()), kCloseUnits);
+}
+
+bool is_close(const Tensor& got, const Tensor& judged, const Rounding& r, double units) {
+  if (!is_float(got.dtype()) || !is_float(judged.dtype()) || got.dims() != judged.dims()) return got == judged;
+  const double share =
+      std::max(units * std::min(r.accumulator, Profile().accumulator.unit_roundoff()), units / 32 * r.factors);
+  const double usual = usual_size(judged);
+  std::atomic<bool> is_far = false;
+  kernels::for_each_piece(got.size(), [&](int64_t begin, int64_t size) {
+    if (is_far) return;
+    const Vec e = Vec::read(got, begin, size);
+    const Vec y = Vec::read(judged, begin, size);
+    const Vec both_nan = (1 - equal(e, e)) * (1 - equal(y, y));
+    if (min_of(equal(e, y) + both_nan + less(abs(e - y), (abs(y) + usual) * share)) == 0) is_far = true;
+  });
+  return !is_far;
+}
+
 std::vector<std::string> evidence(const Comparison& c, const Estimate& expected, const Tensor& got) {
+  if (c.pooled) return {"each value is inside its bar, but together they are further off than rounding explains"};
   if (!c.objection.empty()) return {c.objection};
   if (got.is_sequence() && expected.values.is_sequence() && got.size() == expected.values.size()) {
     std::vector<std::string> lines = evidence(c, expected.item(c.item), got.items()[c.item]);

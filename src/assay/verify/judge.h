@@ -1,8 +1,10 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
+#include "assay/base/finding.h"
 #include "assay/ops/estimate.h"
 #include "assay/tensor/precision.h"
 
@@ -28,8 +30,28 @@ struct Comparison {
   // The largest error among the excused values, relative to the tensor's root mean square.
   double loss = 0;
 
-  [[nodiscard]] bool is_right() const { return !has_wrong_type && objection.empty() && outside == 0; }
+  // A fault that only many values together show.
+  std::optional<Explanation> pooled;
+
+  [[nodiscard]] bool is_right() const { return !has_wrong_type && objection.empty() && outside == 0 && !pooled; }
 };
+
+// What the second look excuses is still lost. These are limits on Comparison::loss, which counts only in float32.
+inline constexpr double kLossForWarning = 1e-4;
+inline constexpr double kLossForError = 1e-2;
+
+double loss_in(const Comparison& comparison, const Rounding& rounding);
+inline bool loses_too_much(const Comparison& c, const Rounding& rounding) {
+  return loss_in(c, rounding) > kLossForError;
+}
+
+// Whether two tensors differ by no more than `units` roundings of float32 at each value's size and the tensor's usual
+// one, or by a few roundings of a narrower type. This proves nothing wrong; it spares asking the reference about a
+// result that is as good as one that was judged.
+bool is_close(const Tensor& got, const Tensor& judged, const Rounding& rounding, double units);
+
+// The same for an engine's results.
+bool is_close(const Tensor& got, const Tensor& judged, const Profile& profile);
 
 Comparison compare(const Estimate& expected, const Tensor& got, const Rounding& rounding);
 

@@ -4,49 +4,43 @@
 #include <array>
 
 #include "assay/base/progress.h"
-#include "assay/interp/evaluate.h"
-#include "assay/interp/frame.h"
+#include "assay/io/provenance.h"
 #include "assay/ir/cut_out.h"
 #include "assay/ir/labels.h"
-#include "assay/verify/judge.h"
+#include "assay/verify/culprit.h"
+#include "assay/verify/dump_reader.h"
+#include "assay/verify/fusions.h"
 #include "assay/verify/overflow.h"
-#include "assay/verify/taps.h"
+#include "assay/verify/part_judge.h"
+#include "assay/verify/pooling.h"
 
 namespace assay::verify {
 namespace {
 
-using Group = std::vector<const Node*>;
-
-// What the second look excuses is still lost. These are shares of the tensor's root mean square, for float32.
-constexpr double kLossForWarning = 1e-4;
-constexpr double kLossForError = 1e-2;
-
-std::string subject_of(const Group& group) {
-  return group.size() == 1 ? describe(*group[0]) : text("the group {}", abridge(labels_of(group)));
-}
-
-std::unordered_set<std::string> output_names(const Graph& graph) {
-  std::unordered_set<std::string> names;
-  for (const auto& value : graph.values()) {
-    if (value->producer() != nullptr) names.insert(value->name);
-  }
-  return names;
-}
+using engines::Recorded;
 
 class NodeJudge {
  public:
-  NodeJudge(Trial& trial, const TensorMap& feeds, size_t tap_budget)
+  NodeJudge(Trial& trial, const TensorMap& feeds)
       : trial_(trial),
         graph_(*trial.model.graph),
         feeds_(feeds),
         frame_(graph_, feeds),
-        taps_(trial.engine, trial.engine_model, feeds, output_names(graph_), tap_budget) {}
+        dump_(trial),
+        fusions_(trial, feeds) {
+    if (trial.dump == nullptr) {
+      taps_.emplace(trial.sessions, trial.engine_model, feeds, engines::computed_names(graph_), trial.setup.tap_budget);
+      return;
+    }
+    for (const Value* input : graph_.required_inputs()) frame_.set(*input, dump_.input(*input, feeds.at(input->name)));
+  }
 
   TappedRun run() {
-    Progress progress("judging nodes", std::ssize(graph_.nodes()));
     try {
+      Progress progress("judging nodes", std::ssize(graph_.nodes()));
       for (const Node* node : graph_.nodes()) {
         step(*node);
+        fusions_.pass(*node);
         progress.advance();
       }
     } catch (const engines::Fault& fault) {
@@ -54,9 +48,12 @@ class NodeJudge {
       leave_rest_unjudged(is_refusal ? text("with its tensors as outputs, {}", fault.what())
                                      : "the engine had stopped");
       if (!is_refusal) throw;
+      fusions_.finish();
       return result_;
     }
     leave_rest_unjudged("the engine gave no tensor that shows its work clearly");
+    fusions_.finish();
+    dump_.finish();
     for (const Value* output : graph_.outputs) {
       const Estimate value = frame_.get(*output);
       if (value && !untapped_.contains(output)) result_.outputs[output->name] = value.rounded();
@@ -66,7 +63,7 @@ class NodeJudge {
 
  private:
   void step(const Node& node) {
-    std::vector<Estimate> outputs = compute(node);
+    std::vector<Estimate> outputs = compute(node, trial_.regime_at_tap());
     // A Constant is a weight by another name, and shows in the nodes that read it.
     if (node.is("Constant")) {
       judged_.insert(&node);
@@ -76,31 +73,36 @@ class NodeJudge {
     for (size_t i = 0; i < outputs.size(); ++i) {
       const Value* output = node.outputs()[i];
       if (output == nullptr) continue;
-      Tensor got = taps_.take(output->name);
-      if (!got) {
+      const Recorded got = take(*output, outputs[i]);
+      if (got.tensor) {
+        check_storable(trial_, node, frame_, got.tensor);
+        const bool is_right = !outputs[i] || judge(*output, outputs[i], got);
+        outputs[i] = going_on_from(got, outputs[i], is_right);
+        fusions_.keep(*output, got.tensor);
+      } else {
         untapped_[output] = sources_of(node);
-        continue;
+        if (trial_.profile().allowances.contains(node.op_name()))
+          outputs[i] = compute(node, trial_.regime_in_group())[i];
       }
-      // An engine may not know what an empty sequence was to hold.
-      if (got.is_sequence() && got.size() == 0 && outputs[i].values.is_sequence()) {
-        got = Tensor::sequence_of(outputs[i].values.item_dtype(), {});
-      }
-      for (const Value* input : node.dependencies()) {
-        if (is_constant(*input) || input->producer() == nullptr)
-          check_storable(trial_, node, *input, frame_.get(*input).values, got);
-      }
-      if (outputs[i]) judge(*output, outputs[i], got);
-      outputs[i] = Estimate(got);
+      result_.origins.see(*output, outputs[i].values, frame_);
     }
     frame_.finish(node, std::move(outputs));
   }
 
-  std::vector<Estimate> compute(const Node& node) {
+  Recorded take(const Value& output, const Estimate& expected) {
+    if (!taps_) return dump_.read(output, expected);
+    const Tensor got = taps_->take(output.name);
+    // An engine may not know what an empty sequence was to hold.
+    const bool is_blank = got.is_sequence() && got.size() == 0 && expected.values.is_sequence();
+    return {is_blank ? Tensor::sequence_of(expected.values.item_dtype(), {}) : got};
+  }
+
+  std::vector<Estimate> compute(const Node& node, const ops::Regime& regime) {
     try {
       for (const Value* input : node.dependencies()) {
         if (!frame_.get(*input)) unsupported("neither the engine nor the reference gave its input");
       }
-      return interp::evaluate(node, frame_, {trial_.model, {ops::Regime::Mode::kBars, &trial_.engine.info().profile}});
+      return interp::evaluate(node, frame_, {trial_.model, regime});
     } catch (const Error& error) {
       if (error.cause() == Cause::kUnavailable) throw error.within(describe(node));
       const bool is_invalid = error.cause() == Cause::kInvalidModel;
@@ -123,53 +125,76 @@ class NodeJudge {
     return sources;
   }
 
-  void judge(const Value& output, const Estimate& expected, const Tensor& got) {
-    const Group group = nodes_behind(std::array{&output}, [&](const Value& v) { return !untapped_.contains(&v); });
-    const Rounding rounding = trial_.rounding(expected);
-    const Comparison comparison = compare(expected, got, rounding);
-    const bool carries_variance = group.size() > 1 || !interp::has_tight_bars(*group[0], trial_.model);
-    if (comparison.is_right() && carries_variance && is_blind(expected, got, expected.values)) return;
-    judged_.insert_range(group);
-
-    const auto report = [&](Finding finding) {
-      finding.nodes = labels_of(group);
-      const bool is_error = finding.severity == Severity::kError;
-      result_.has_fault |= is_error;
-      result_.is_proven &= !is_error;
-      Finding* added = trial_.report(output.producer()->label, std::move(finding));
-      if (added == nullptr || !is_error) return;
-      trial_.reproducers.write(*added, output.producer()->label,
-                               {group, sources_of(*output.producer()), output, expected.rounded()});
-    };
-    if (!comparison.is_right()) {
-      const bool has_several = output.producer()->outputs().size() > 1;
-      report({.rule = "wrong-node",
-              .message = text("{} is wrong{}", subject_of(group), has_several ? text(" in \"{}\"", output.name) : ""),
-              .details = evidence(comparison, expected, got),
-              .help = "it was judged on the engine's own inputs to it, so the fault is here and not upstream"});
-      return;
+  // Most nodes are settled by one comparison. For the rest `miss` gets their part, and what its judge says.
+  // False if the bars are blind.
+  bool rule(const Group& group, const Value& output, const Estimate& expected, const Recorded& got, Miss& miss) {
+    miss = {.expected = got.grid ? on_grid(expected, *got.grid, trial_.profile()) : expected,
+            .got = got.tensor,
+            .grid = got.grid};
+    miss.comparison = compare(miss.expected, got.tensor, trial_.rounding(expected));
+    const bool is_carried = group.size() > 1 || !interp::has_tight_bars(*group[0], trial_.model);
+    const bool is_void =
+        miss.comparison.is_right() && is_carried && is_blind(miss.expected, got.tensor, miss.expected.values);
+    if (miss.comparison.is_right() && !is_void && is_short(group) &&
+        !loses_too_much(miss.comparison, trial_.rounding(expected)) &&
+        !pooled_fault(group, miss.expected, got.tensor, trial_.profile())) {
+      return true;
     }
-    if (comparison.worst_score > trial_.closest_score) {
-      trial_.closest = output.producer();
-      trial_.closest_score = comparison.worst_score;
-    }
-    const bool is_float32_throughout =
-        std::max(rounding.factors, rounding.accumulator) <= Profile().storage.unit_roundoff();
-    if (comparison.loss > kLossForWarning && is_float32_throughout) report(lost_precision(group, comparison));
-    if (comparison.overflows > 0) {
-      report(overflow(subject_of(group), comparison.overflows, got.is_sequence() ? got.items()[comparison.item] : got,
-                      trial_.engine.info().profile));
+    TensorMap known = sources_of(*output.producer());
+    known[output.name] = expected.rounded();
+    std::optional<Part> part = make_part(trial_, group, {&output}, known);
+    if (!part) return false;
+    miss.part = *std::move(part);
+    try {
+      Ruling ruling = PartJudge(trial_, miss.part).judge(0, got.tensor, {.carried = expected, .grid = got.grid});
+      miss.expected = std::move(ruling.expected);
+      miss.comparison = ruling.comparison;
+      return !ruling.is_blind;
+    } catch (const Error& error) {
+      if (error.cause() == Cause::kUnavailable) throw;
+      return !is_void && is_short(group);
     }
   }
 
-  static Finding lost_precision(const Group& group, const Comparison& comparison) {
-    return {.rule = "lost-precision",
-            .severity = comparison.loss > kLossForError ? Severity::kError : Severity::kWarning,
-            .message = text("{} is off by {:.2g}% of its result's size, through rounding that adds up",
-                            subject_of(group), 100 * comparison.loss),
-            .details = {text("{} beyond ordinary rounding", counted(comparison.excused, "value")),
-                        "a long sum of equal terms, or a variance taken in one pass beside a large mean, explains it"},
-            .help = "sum in shorter stages or in a wider type, or subtract the mean first"};
+  // Whether nothing was found wrong.
+  bool judge(const Value& output, const Estimate& expected, const Recorded& got) {
+    const Group group = nodes_behind(std::array{&output}, [&](const Value& v) { return !untapped_.contains(&v); });
+    Miss miss;
+    if (!rule(group, output, expected, got, miss)) return true;
+    judged_.insert_range(group);
+    const Comparison& comparison = miss.comparison;
+    const Rounding rounding = trial_.rounding(expected);
+    if (!comparison.is_right() || loses_too_much(comparison, rounding)) {
+      result_.has_fault = true;
+      result_.is_proven = false;
+      if (!trial_.blamed.contains(output.producer())) blame(std::move(miss));
+      return false;
+    }
+    if (comparison.worst_score > trial_.closest_score && !got.grid) {
+      trial_.closest = output.producer();
+      trial_.closest_score = comparison.worst_score;
+    }
+    if (loss_in(comparison, rounding) > kLossForWarning)
+      trial_.report(output.producer()->label, lost_precision(group, comparison));
+    if (comparison.overflows > 0) {
+      const Tensor& tensor = got.tensor.is_sequence() ? got.tensor.items()[comparison.item] : got.tensor;
+      Finding finding = overflow(subject_of(group), comparison.overflows, tensor, trial_.profile());
+      finding.nodes = labels_of(group);
+      finding.sources = io::sources_of(group);
+      trial_.report(output.producer()->label, std::move(finding));
+    }
+    return true;
+  }
+
+  // An engine may rewrite nodes although their tensors are tapped. The node is then right when it is alone.
+  void blame(Miss miss) {
+    const TensorMap none;
+    const Outcome alone = trial_.engine.info().rewrites ? Prober(trial_, none, false).test(miss.part) : Outcome();
+    if (alone.is_judged && !alone.miss) {
+      fusions_.suspect(std::move(miss));
+    } else {
+      report_node(trial_, miss, alone.miss ? Alone::kWrong : Alone::kNotTried);
+    }
   }
 
   void leave_unjudged(const Node& node, const std::string& reason) {
@@ -187,7 +212,9 @@ class NodeJudge {
   const Graph& graph_;
   const TensorMap& feeds_;
   interp::Frame frame_;
-  Taps taps_;
+  std::optional<engines::Taps> taps_;  // unless the engine is a dump
+  DumpReader dump_;
+  FusionJudge fusions_;
   std::unordered_map<const Value*, TensorMap> untapped_;  // each with its sources
   std::unordered_set<const Node*> judged_;
   TappedRun result_;
@@ -195,8 +222,6 @@ class NodeJudge {
 
 }  // namespace
 
-TappedRun judge_nodes(Trial& trial, const TensorMap& feeds, size_t tap_budget) {
-  return NodeJudge(trial, feeds, tap_budget).run();
-}
+TappedRun judge_nodes(Trial& trial, const TensorMap& feeds) { return NodeJudge(trial, feeds).run(); }
 
 }  // namespace assay::verify

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "assay/io/provenance.h"
 #include "assay/ir/cut_out.h"
 #include "assay/ir/labels.h"
 #include "assay/tensor/statistics.h"
@@ -12,7 +13,7 @@ namespace {
 
 std::string_view storage_name(const Profile& profile, DType dtype) {
   for (const DType each : {DType::kFloat16, DType::kBfloat16}) {
-    if (profile.storage_of(dtype) == format_of(each)) return name_of(each);
+    if (profile.storage_of(dtype).largest() == format_of(each).largest()) return name_of(each);
   }
   return name_of(dtype);
 }
@@ -35,7 +36,9 @@ Finding overflow(const std::string& subject, int64_t count, const Tensor& got, c
           .help = "the model or its inputs are at fault, not the engine; rescale them, or use a wider type here"};
 }
 
-void check_storable(Trial& trial, const Node& node, const Value& value, const Tensor& content, const Tensor& got) {
+namespace {
+
+void check_value(Trial& trial, const Node& node, const Value& value, const Tensor& content, const Tensor& got) {
   const Profile& profile = trial.engine.info().profile;
   if (content.dtype() != DType::kFloat32 || profile.storage == format_of(DType::kFloat32)) return;
   const Statistics s = statistics_of(content);
@@ -52,7 +55,17 @@ void check_storable(Trial& trial, const Node& node, const Value& value, const Te
   if (const int64_t nans = statistics_of(got).nans; nans > 0) {
     finding.details.push_back(text("the node's result is then NaN at {} of {}", nans, counted(got.size(), "value")));
   }
+  finding.sources = io::sources_of(std::array{&node});
   trial.report(node.label, std::move(finding));
+}
+
+}  // namespace
+
+void check_storable(Trial& trial, const Node& node, const interp::Frame& frame, const Tensor& got) {
+  for (const Value* input : node.dependencies()) {
+    if (is_constant(*input) || input->producer() == nullptr)
+      check_value(trial, node, *input, frame.get(*input).values, got);
+  }
 }
 
 }  // namespace assay::verify

@@ -10,7 +10,7 @@ namespace assay::verify {
 // For a result of which `count` values overflow.
 Finding overflow(const std::string& subject, int64_t count, const Tensor& got, const Profile& profile);
 
-// Reports a weight or an input of the node that the engine cannot even store. `got` is the node's result.
-void check_storable(Trial& trial, const Node& node, const Value& value, const Tensor& content, const Tensor& got);
+// Reports each weight or input of the node that the engine cannot even store. `got` is the node's result.
+void check_storable(Trial& trial, const Node& node, const interp::Frame& frame, const Tensor& got);
 
 }  // namespace assay::verify

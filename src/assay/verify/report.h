@@ -10,7 +10,7 @@ namespace assay::verify {
 
 // Each of these is listed from best to worst.
 enum class Verdict : uint8_t { kOk, kIncomplete, kWrong };
-enum class Deployed : uint8_t { kSameAsTapped, kWithinRounding, kNotJudged, kWrong };
+enum class Deployed : uint8_t { kSameAsTapped, kWithinRounding, kRightInParts, kNotJudged, kWrong };
 
 struct Unjudged {
   std::string name;  // of a node or an output
@@ -27,6 +27,12 @@ struct Run {
   int64_t nodes_judged = 0;
   std::vector<Unjudged> unjudged_nodes;
 
+  // Groups of nodes that the engine was free to fuse, over all samples.
+  int64_t groups_judged = 0, groups_unjudged = 0;
+
+  // Whether all that was left unjudged is in the file of accepted findings.
+  bool is_excused = false;
+
   // The node that came closest to its bar without passing it, if any was inexact.
   std::string closest_node;
   double closest_score = 0;
@@ -42,7 +48,9 @@ struct Report {
   int64_t nodes = 0;
   std::vector<std::string> samples;
   std::map<std::string, Type> inputs;  // of the first sample
+  bool is_generated = false;           // whether that one was
   std::vector<Run> runs;
+  std::vector<Finding> notes;  // on no engine in particular
 };
 
 }  // namespace assay::verify

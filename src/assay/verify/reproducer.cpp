@@ -1,68 +1,112 @@
 #include "assay/verify/reproducer.h"
 
-#include <array>
-#include <cctype>
+#include <algorithm>
 
-#include "assay/base/error.h"
+#include "assay/base/files.h"
+#include "assay/interp/reference.h"
 #include "assay/io/model_file.h"
-#include "assay/io/value_file.h"
-#include "assay/ir/cut_out.h"
+#include "assay/io/tensor_file.h"
+#include "assay/io/test_data.h"
+#include "assay/kernels/whole.h"
 
 namespace assay::verify {
 namespace {
 
-namespace fs = std::filesystem;
+using kernels::Vec;
 
-constexpr size_t kLongestName = 80;
+// No name from the model is in it: tensors go by position.
+constexpr std::string_view kScript =
+    R"("""Runs {1} and compares one output with the right values. It exits with 1 if they differ."""
 
-void write_folder(const Path& folder, const Model& model, const Evidence& evidence) {
-  const Path data = folder / "test_data_set_0";
-  std::error_code error;
-  fs::create_directories(data, error);
-  if (error) bad_input("cannot create {}: {}", data.string(), error.message());
+import os
+import sys
+from pathlib import Path
 
-  // The model is removed first and written last, so a folder that has one is whole.
-  fs::remove(folder / "model.onnx", error);
-  const std::vector<Value*>& inputs = model.graph->inputs;
-  for (size_t stale = inputs.size(); fs::remove(data / text("input_{}.pb", stale), error);) ++stale;
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    const std::string& name = inputs[i]->name;
-    io::save_value({name, evidence.inputs.at(name)}, inputs[i]->type, data / text("input_{}.pb", i));
+import numpy as np
+
+
+{0}
+
+here = Path(__file__).resolve().parent
+data = np.load(here / "data.npz")
+got = run(str(here / "{1}"), [data[f"input_{{i}}"] for i in range({2})])[{3}]
+right, bar = data["right"], data["bar"]  # `bar` is the most that rounding explains
+if got.shape != right.shape:
+    sys.exit(f"wrong: the shape is {{got.shape}}, and should be {{right.shape}}")
+wrong = (got != right) & ((got == got) | (right == right))
+if bar.any():
+    with np.errstate(invalid="ignore"):
+        wrong &= ~(np.abs(got.astype(float) - right) <= bar)
+for at in np.argwhere(wrong)[:5].tolist():
+    print(f"at {{at}} the engine has {{got[tuple(at)]}}, and should have {{right[tuple(at)]}}")
+print(f"wrong: {{wrong.sum()}} of {{wrong.size}} values" if wrong.any() else "right")
+sys.exit(int(wrong.any()))
+)";
+
+bool is_in_numpy(const Tensor& tensor) {
+  const DType dtype = tensor.dtype();
+  return is_numeric(dtype) && bits_of(dtype) >= (is_float(dtype) ? 16 : 8) && dtype != DType::kBfloat16;
+}
+
+// A fault that no single value shows would make the script say "right".
+bool can_script(const Trial& trial, const Miss& miss) {
+  const Comparison& c = miss.comparison;
+  return !trial.engine.info().python.empty() && (c.outside > 0 || c.excused > 0 || c.has_wrong_type) &&
+         is_in_numpy(miss.expected.rounded()) &&
+         std::ranges::all_of(miss.part.inputs | std::views::values, is_in_numpy);
+}
+
+void write_script(const Trial& trial, const Miss& miss, const Model& run, std::string_view file,
+                  const AtomicFolder& folder) {
+  io::TensorSet data;
+  for (const Value* input : run.graph->inputs)
+    data.push_back({text("input_{}", data.size()), miss.part.inputs.at(input->name)});
+  const size_t inputs = data.size();
+  const Estimate& expected = miss.expected;
+  Tensor bar = Tensor::zeros(DType::kFloat64, {});
+  if (expected.variance) {
+    // The right values are stored rounded. A second look may have widened the worst value's bar, and so all.
+    const double unit = is_float(expected.dtype) ? format_of(expected.dtype).unit_roundoff() : 0;
+    const double own = std::sqrt(expected.variance_at(miss.comparison.worst));
+    const double widening =
+        miss.comparison.outside > 0 && own > 0 ? std::max(miss.comparison.worst_deviation / own, 1.0) : 1;
+    bar = kernels::combine(expected.variance, expected.values, [&](const Vec& v, const Vec& y) {
+      return sqrt(v) * (kBar * widening) + sqrt(add_square(0, unit * unit, y));
+    });
   }
-  io::save_value({evidence.output.name, evidence.right_value}, model.graph->outputs[0]->type, data / "output_0.pb");
-  io::save_model(model, folder / "model.onnx");
+  data.push_back({"right", expected.rounded()});
+  data.push_back({"bar", bar});
+  io::save_tensors(data, folder.place_of("data.npz"));
+  write_file(folder.place_of("reproduce.py"), text(kScript, trial.engine.info().python, file, inputs, miss.output));
+}
+
+std::vector<Tensor> right_outputs(const Miss& miss) {
+  if (miss.part.outputs.size() == 1 && !miss.grid) return {miss.expected.rounded()};
+  std::vector<Tensor> outputs;
+  for (const Estimate& output : interp::run_reference(*miss.part.model, miss.part.inputs))
+    outputs.push_back(output.rounded());
+  return outputs;
 }
 
 }  // namespace
 
-// A node's name is untrusted, so only letters and digits of it reach the path.
-Path Reproducers::fresh_folder(std::string_view name) {
-  std::string safe;
-  for (const char c : name) {
-    const bool is_plain = std::isalnum(static_cast<unsigned char>(c)) != 0;
-    if (is_plain || (!safe.empty() && safe.back() != '_')) safe += is_plain ? c : '_';
-  }
-  if (safe.size() > kLongestName) safe.erase(0, safe.size() - kLongestName);
-  if (safe.empty()) safe = "node";
-  std::string unique = safe;
-  for (int copy = 2; !used_.insert(unique).second; ++copy) unique = text("{}-{}", safe, copy);
-  return root_ / unique;
-}
-
-void Reproducers::write(Finding& finding, std::string_view name, const Evidence& evidence) {
-  if (root_.empty()) return;
-  const auto type_of = [&](const Value& value) {
-    return type_holding(value, &value == &evidence.output ? evidence.right_value : evidence.inputs.at(value.name));
-  };
-  const Model part =
-      cut_out(model_, {.nodes = evidence.nodes,
-                       .outputs = std::array{&evidence.output},
-                       .type_of = type_of,
-                       .is_overridden = [&](const Value& v) { return evidence.inputs.contains(v.name); }});
-  const Path folder = fresh_folder(name);
+void write_reproducer(Trial& trial, const Miss& miss, std::string_view name, Finding& finding) {
+  if (trial.setup.reproducers.empty()) return;
   try {
-    write_folder(folder, part, evidence);
-    finding.reproducer = folder;
+    const Path path = io::fresh_test_folder(trial.setup.reproducers, name, trial.taken_folders);
+    AtomicFolder folder(path);
+    io::save_test_data(*miss.part.model, miss.part.inputs, right_outputs(miss), folder);
+    const std::optional<Model> run = engine_version(trial, miss.part);
+    const bool is_other = trial.engine_model.graph != trial.model.graph;
+    const std::string_view file = is_other ? "other.onnx" : "model.onnx";
+    if (run && is_other) io::save_model(*run, folder.place_of(file));
+    const bool has_script = run && can_script(trial, miss);
+    if (run && has_script) write_script(trial, miss, *run, file, folder);
+    folder.commit();
+    finding.reproducer = path;
+    finding.reproducer_content =
+        text("a {}-node model{}", miss.part.nodes.size(),
+             has_script ? " and a script that shows it, ready for a bug report" : ", its inputs and the right outputs");
   } catch (const Error& error) {
     finding.details.push_back(text("no reproducer was written: {}", error.what()));
   }

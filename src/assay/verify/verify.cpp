@@ -1,21 +1,30 @@
 #include "assay/verify/verify.h"
 
-#include <future>
+#include <algorithm>
 
 #include "assay/base/progress.h"
 #include "assay/engines/catalogue.h"
+#include "assay/engines/dump.h"
 #include "assay/engines/refusal.h"
+#include "assay/inputs/bind.h"
 #include "assay/inputs/samples.h"
 #include "assay/interp/inference.h"
-#include "assay/interp/reference.h"
 #include "assay/io/model_file.h"
 #include "assay/ir/copier.h"
+#include "assay/ir/cut_out.h"
 #include "assay/ir/functions.h"
 #include "assay/ir/order.h"
 #include "assay/verify/deployed.h"
+#include "assay/verify/effects.h"
 
 namespace assay::verify {
 namespace {
+
+// With several samples, cut-outs of this many bytes stay loaded.
+constexpr size_t kSessionBudget = size_t{1} << 30;
+
+// With several engines, the reference's outputs for this many samples are kept for the next.
+constexpr size_t kMostTruthsKept = 16;
 
 // One for each reason, in the order of the graph.
 std::vector<Finding> unjudged_findings(const Run& run) {
@@ -33,6 +42,7 @@ std::vector<Finding> unjudged_findings(const Run& run) {
   for (const auto& [output, reason] : run.unjudged_outputs) {
     findings.push_back({.rule = "output-not-judged",
                         .severity = Severity::kWarning,
+                        .tensor = output,
                         .message = text("the output \"{}\" of the model as deployed could not be judged", output),
                         .details = {reason},
                         .help = "a fault in the engine's fusions would go unseen"});
@@ -40,69 +50,112 @@ std::vector<Finding> unjudged_findings(const Run& run) {
   return findings;
 }
 
-// The outputs of the model's random nodes.
-std::vector<const Value*> draws_in(const Model& model) {
-  std::vector<const Value*> draws;
+// The names of the outputs of the model's random nodes.
+std::vector<std::string> draws_in(const Model& model) {
+  std::vector<std::string> draws;
   for (const Node* node : model.graph->nodes()) {
-    if (!interp::is_random(*node, model)) continue;
-    std::ranges::copy_if(node->outputs(), std::back_inserter(draws),
-                         [](const Value* value) { return value != nullptr; });
+    for (const Value* output : node->outputs()) {
+      if (output != nullptr && interp::is_random(*node, model)) draws.push_back(output->name);
+    }
   }
   return draws;
 }
 
-// No two runs draw the same numbers, so the deployed one must show those that it drew.
-Model showing_draws(const Model& model) {
-  Copier copier;
-  Model showing = model;
-  showing.file.clear();
-  showing.graph = copier.copy_values(*model.graph);
-  for (const Node* node : model.graph->nodes()) copier.copy_node(*showing.graph, *node);
-  for (const Value* draw : draws_in(model)) {
-    if (!std::ranges::contains(model.graph->outputs, draw)) showing.graph->outputs.push_back(copier.copy_of(draw));
+// With its functions inlined, so that the nodes in them can be tapped.
+Model flattened(const Model& model) {
+  Model flat = with_outputs(inline_functions(model), {});
+  order_depth_first(*flat.graph);
+  return flat;
+}
+
+// A dump is of one run, whose inputs it may hold itself.
+inputs::Sample sample_in_dump(const engines::Spec& spec, const Model& model, const inputs::Options& options) {
+  const std::unique_ptr<engines::Engine> engine = engines::open(spec, {});
+  auto& dump = dynamic_cast<engines::Dump&>(*engine);
+  dump.match(model);
+  const std::map<std::string, Type> types = inputs::apply_shapes(*model.graph, options.shapes);
+  io::TensorSet saved;
+  for (const auto& [name, type] : types) {
+    if (saved.emplace_back(name, dump.read(name, type).tensor).tensor) continue;
+    throw Error(Cause::kBadInput, text("{} does not hold the input \"{}\"", dump.path().string(), name),
+                "give the inputs that the device ran on with --inputs");
   }
-  return showing;
+  return {dump.path(), [&model, types, saved, path = dump.path()](std::vector<Finding>& notes) {
+            try {
+              return inputs::bind(*model.graph, types, saved, notes);
+            } catch (const Error& error) {
+              throw Error(error.cause(), text("{}: {}", path.string(), error.what()),
+                          "give the model's own inputs with --inputs, and a likely layout of the dump is suggested");
+            }
+          }};
+}
+
+std::optional<engines::Spec> first_dump(const Options& options) {
+  for (const std::string& spelling : options.engines) {
+    engines::Spec spec = engines::Spec::parse(spelling);
+    if (spec.name != "dump") continue;
+    if (spec.options.contains("model")) bad_input("a dump runs no model, so it has no option \"model\"");
+    return spec;
+  }
+  return std::nullopt;
+}
+
+std::vector<inputs::Sample> samples_for(const Model& model, const Options& options) {
+  const std::optional<engines::Spec> dump = first_dump(options);
+  if (dump && options.inputs.path.empty()) return {sample_in_dump(*dump, model, options.inputs)};
+  std::vector<inputs::Sample> samples = inputs::find_samples(model, options.inputs);
+  if (dump && samples.size() > 1) bad_input("a dump is of one run, and there are {} samples", samples.size());
+  return samples;
 }
 
 class Verifier {
  public:
   explicit Verifier(const Options& options)
       : options_(options),
+        accepted_(options.accepted),
         untouched_(io::load_model(options.model)),
         notes_(put_in_order(untouched_)),
-        model_(inline_functions(untouched_)),
-        samples_(inputs::find_samples(model_, options.inputs)),
+        model_(flattened(untouched_)),
+        samples_(samples_for(model_, options)),
         first_feeds_(samples_[0].load(notes_)),
-        reproducers_(model_, options.reproducers) {}
+        draws_(draws_in(model_)) {}
 
   Report report() {
-    Report report{
-        .model = options_.model, .nodes = std::ssize(model_.graph->nodes()), .inputs = interp::types_of(first_feeds_)};
+    Report report{.model = options_.model,
+                  .nodes = std::ssize(model_.graph->nodes()),
+                  .inputs = interp::types_of(first_feeds_),
+                  .is_generated = options_.inputs.path.empty() && !first_dump(options_)};
     for (const inputs::Sample& sample : samples_) report.samples.push_back(sample.name);
-    for (const std::string& spelling : options_.engines) report.runs.push_back(run(spelling));
+    std::vector<std::string> names;
+    for (const std::string& spelling : options_.engines)
+      names.push_back(report.runs.emplace_back(run(spelling)).engine.name);
+    report.notes = accepted_.finish(names);
     return report;
   }
 
  private:
   Run run(const std::string& spelling) {
     const Stopwatch stopwatch;
-    engines::Spec spec = engines::Spec::parse(spelling);
+    const engines::Spec given = engines::Spec::parse(spelling);
+    engines::Spec spec = given;
     Model deployed_model = untouched_;
     Model engine_model = model_;
     if (const std::string path = spec.take("model"); !path.empty()) {
       deployed_model = io::load_model(path);
       put_in_order(deployed_model);
-      engine_model = inline_functions(deployed_model);
+      engine_model = flattened(deployed_model);
     }
-
-    if (!draws_in(engine_model).empty()) deployed_model = showing_draws(engine_model);
+    // No two runs draw the same numbers, so the deployed one must show those that it drew.
+    if (const auto draws = draws_in(engine_model); !draws.empty()) deployed_model = with_outputs(engine_model, draws);
 
     Run run{.spelling = spelling, .engine = {.name = spec.name}, .findings = notes_};
     bool is_finished = false;
     try {
       const std::unique_ptr<engines::Engine> engine = engines::open(spec, options_.limits);
       run.engine = engine->info();
-      Trial trial{.model = model_, .engine_model = engine_model, .engine = *engine, .reproducers = reproducers_};
+      Trial trial(model_, engine_model, *engine,
+                  {given, options_.tap_budget, samples_.size() > 1 ? kSessionBudget : 0, options_.reproducers},
+                  folders_);
       is_finished = judge_samples(trial, deployed_model, run);
     } catch (const engines::Fault& fault) {
       run.findings.push_back(fault.finding());
@@ -113,41 +166,43 @@ class Verifier {
         run.unjudged_nodes.push_back({node->label, "the engine did not run"});
     }
     remove_repeats(run.findings);
-
-    const bool is_complete = is_finished && run.unjudged_nodes.empty() && run.unjudged_outputs.empty();
-    run.verdict = is_complete ? Verdict::kOk : Verdict::kIncomplete;
-    if (has_errors(run.findings)) run.verdict = Verdict::kWrong;
+    accepted_.apply(run.findings, run.engine.name);
+    give_verdict(run, is_finished);
     run.seconds = stopwatch.seconds();
     return run;
+  }
+
+  static void give_verdict(Run& run, bool is_finished) {
+    const auto leaves_open = [](const Finding& finding) {
+      return finding.rule.ends_with("-not-judged") || finding.rule == "dump-layout";
+    };
+    const bool is_complete = is_finished && std::ranges::none_of(run.findings, leaves_open);
+    run.verdict = is_complete ? Verdict::kOk : Verdict::kIncomplete;
+    if (has_errors(run.findings)) run.verdict = Verdict::kWrong;
+    run.is_excused = run.verdict == Verdict::kIncomplete && is_finished &&
+                     std::ranges::all_of(run.findings | std::views::filter(leaves_open), &Finding::is_accepted);
   }
 
   // Whether the engine lasted through all of them.
   bool judge_samples(Trial& trial, const Model& deployed_model, Run& run) {
     TensorMap feeds = first_feeds_;
-    const std::vector<const Value*> draws = draws_in(model_);
     bool has_lasted = true;
     bool has_begun = false;
     try {
       std::unique_ptr<engines::Session> session;
+      std::optional<Progress> progress;
+      if (samples_.size() > 1) progress.emplace("judging samples", std::ssize(samples_));
+      if (trial.dump != nullptr) trial.findings.append_range(trial.dump->match(model_));
       for (size_t i = 0; i < samples_.size(); ++i) {
         if (i > 0) feeds = samples_[i].load(run.findings);
         if (samples_.size() > 1) trial.sample = samples_[i].name;
-        // Loading a model keeps one core busy, so the reference runs meanwhile.
-        auto deployed_run =
-            std::async(std::launch::async, [&] { return run_deployed(trial, deployed_model, session, feeds); });
-        Truth truth = draws.empty() ? compute_truth(feeds) : Truth();
-        const Progress progress("running the model as deployed");
-        const TensorMap outputs = deployed_run.get();
-        TensorMap given = feeds;
-        for (const Value* draw : draws) {
-          if (const auto drawn = outputs.find(draw->name); drawn != outputs.end()) given.insert(*drawn);
-        }
-        if (!draws.empty()) truth = compute_truth(given);
+        const TensorMap outputs =
+            trial.dump != nullptr ? TensorMap() : run_deployed(trial, deployed_model, session, feeds);
         if (i + 1 == samples_.size()) session.reset();
         has_begun = true;
-        const TappedRun tapped = judge_nodes(trial, given, options_.tap_budget);
-        const Deployed deployed = judge_deployed(trial, given, outputs, truth, tapped);
+        const Deployed deployed = judge_sample(trial, i, feeds, outputs);
         run.deployed = i == 0 ? deployed : std::max(run.deployed, deployed);
+        if (progress) progress->advance();
       }
     } catch (const engines::Fault& fault) {
       has_lasted = false;
@@ -159,16 +214,23 @@ class Verifier {
     return has_lasted;
   }
 
-  [[nodiscard]] Truth compute_truth(const TensorMap& feeds) const {
-    try {
-      return interp::run_reference(model_, feeds);
-    } catch (const Error& error) {
-      return std::unexpected(error);
+  Deployed judge_sample(Trial& trial, size_t index, TensorMap feeds, const TensorMap& outputs) {
+    for (const std::string& draw : draws_) {
+      if (const auto drawn = outputs.find(draw); drawn != outputs.end()) feeds.insert(*drawn);
     }
+    std::optional<Truth> own;
+    const bool is_shared = draws_.empty() && options_.engines.size() > 1 && index < kMostTruthsKept;
+    Baseline baseline(model_, feeds, trial.profile(), is_shared ? truths_[index] : own);
+    const TappedRun tapped = judge_nodes(trial, feeds);
+    const Deployed deployed = judge_deployed(trial, baseline, trial.dump != nullptr ? tapped.outputs : outputs, tapped);
+    add_effects(trial, baseline);
+    tapped.origins.report(trial, baseline);
+    return deployed;
   }
 
   static TensorMap run_deployed(Trial& trial, const Model& model, std::unique_ptr<engines::Session>& session,
                                 const TensorMap& feeds) {
+    const Progress progress("running the model as deployed");
     if (!session) {
       session = trial.engine.load(model);
       trial.findings.append_range(session->findings());
@@ -190,15 +252,20 @@ class Verifier {
     for (const auto& [output, reason] : trial.unjudged_outputs) run.unjudged_outputs.push_back({output, reason});
     if (trial.closest != nullptr) run.closest_node = trial.closest->label;
     run.closest_score = trial.closest_score;
+    run.groups_judged = trial.groups_judged;
+    run.groups_unjudged = trial.groups_unjudged;
   }
 
   const Options& options_;
+  io::Accepted accepted_;
   Model untouched_;
   std::vector<Finding> notes_;  // on the model and its inputs, whatever the engine
-  Model model_;                 // with its functions inlined, so that the nodes in them can be tapped
+  Model model_;
   std::vector<inputs::Sample> samples_;
   TensorMap first_feeds_;
-  Reproducers reproducers_;
+  std::vector<std::string> draws_;
+  std::map<size_t, std::optional<Truth>> truths_;
+  std::vector<std::string> folders_;  // of reproducers
 };
 
 }  // namespace

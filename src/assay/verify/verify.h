@@ -1,6 +1,8 @@
 #pragma once
 
+#include "assay/engines/taps.h"
 #include "assay/inputs/options.h"
+#include "assay/io/accepted.h"
 #include "assay/verify/report.h"
 
 // `assay verify`
@@ -11,8 +13,9 @@ struct Options {
   std::vector<std::string> engines{"ort"};
   inputs::Options inputs;
   engines::TimeLimits limits;
-  size_t tap_budget = size_t{64} << 20;  // see Taps
-  Path reproducers = "assay-out";        // empty for none
+  size_t tap_budget = engines::kUsualTapBudget;  // see Taps
+  Path reproducers = "assay-out";                // empty for none
+  io::AcceptedOptions accepted;
 };
 
 Report verify(const Options& options);

@@ -1,4 +1,4 @@
-#include <charconv>
+
 #include <cmath>
 #include <limits>
 
@@ -23,23 +23,14 @@ void require_in_range(const EvalContext& c, const Tensor& values, DType to) {
   });
 }
 
-template <class T>
-std::optional<T> parsed(std::string_view spelling) {
-  spelling = trim(spelling);
-  if (spelling.starts_with('+')) spelling.remove_prefix(1);
-  T value{};
-  const auto [end, error] = std::from_chars(spelling.data(), spelling.data() + spelling.size(), value);
-  return error == std::errc() && end == spelling.data() + spelling.size() ? std::optional(value) : std::nullopt;
-}
-
 // Integers keep all their digits, and anything else goes through float64.
 Tensor from_strings(const Tensor& strings, DType to) {
   Tensor result = Tensor::uninitialized(is_float(to) ? DType::kFloat64 : DType::kInt64, strings.dims());
   for (int64_t i = 0; i < strings.size(); ++i) {
     const std::string& spelling = strings.string_at(i);
-    const std::optional<int64_t> integer = parsed<int64_t>(spelling).or_else(
-        [&] { return parsed<uint64_t>(spelling).transform([](uint64_t x) { return static_cast<int64_t>(x); }); });
-    const std::optional<double> number = parsed<double>(spelling);
+    const std::optional<int64_t> integer = parse_integer(spelling).or_else(
+        [&] { return parse_unsigned(spelling).transform([](uint64_t x) { return static_cast<int64_t>(x); }); });
+    const std::optional<double> number = parse_number(spelling);
     if (!number) unsupported("it casts \"{}\" to {}, for which ONNX gives no result", spelling.substr(0, 40), to);
     if (integer && !is_float(to)) {
       write(result, i, std::array{*integer});
@@ -73,7 +64,7 @@ void evaluate_to_strings(EvalContext& c) {
     for (int64_t i = 0; i < got.size(); ++i) {
       const double value = number_at(x.values, i);
       const Tensor read =
-          scalar_of(DType::kFloat64, parsed<double>(got.string_at(i)).value_or(std::isnan(value) ? 0 : NAN));
+          scalar_of(DType::kFloat64, parse_number(got.string_at(i)).value_or(std::isnan(value) ? 0 : NAN));
       if (may_be_element(read, 0, x, i) || std::abs(number_at(read, 0) - value) <= 5e-6 * std::abs(value)) continue;
       return text("{}, the reference {}", what_engine_has(got, i), element_text(result.values, i));
     }

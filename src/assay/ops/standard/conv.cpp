@@ -17,12 +17,6 @@ Dims kernel_of(ShapeContext& c) {
   return kernel;
 }
 
-void require_groups(const Dim& channels, int64_t groups) {
-  if (groups < 1 || conflict(channels / groups * groups, channels)) {
-    invalid_model("{} channels do not divide into {} groups", channels.to_text(), groups);
-  }
-}
-
 void require_bias_for(const ShapeContext& c, const Dim& filters) {
   if (!c.has_input(2)) return;
   c.require_rank(2, 1, 1);

@@ -41,8 +41,6 @@ struct Method {
   }
 };
 
-double variance_at(const Estimate& x, int64_t index) { return x.variance ? number_at(x.variance, index) : 0; }
-
 void infer_grid_sample(ShapeContext& c) {
   c.require_rank(0, 3);
   c.require_rank(1, c.rank(0), c.rank(0));
@@ -74,7 +72,7 @@ void evaluate_grid_sample(EvalContext& c) {
       const auto size = static_cast<double>(dims[axis + 2]);
       const double half = (method.aligns_corners ? size - 1 : size) / 2;
       const double g = number_at(grid.values, index);
-      const double slack = coordinate_slack((std::abs(g) + 1) * half, variance_at(grid, index) * half * half, of_grid);
+      const double slack = coordinate_slack((std::abs(g) + 1) * half, grid.variance_at(index) * half * half, of_grid);
       const double x = g * half + (size - 1) / 2 + lean[axis] * slack;
       whole = outer_product(whole, method.along(x, dims[axis + 2]), dims[axis + 2]);
     }
@@ -137,9 +135,7 @@ void infer_deform(ShapeContext& c) {
   c.require_rank(0, 3);
   const Dims kernel = deform_kernel_of(c);
   const int64_t groups = c.integer("offset_group", 1);
-  if (groups < 1 || conflict(c.shape(0)[1] / groups * groups, c.shape(0)[1])) {
-    invalid_model("{} channels do not divide into {} groups", c.shape(0)[1].to_text(), groups);
-  }
+  require_groups(c.shape(0)[1], groups);
   const Shape shape = windowed_shape(c, c.shape(1)[0], kernel);
   for (const size_t i : {2, 4}) {
     Shape wanted = shape;
@@ -169,7 +165,7 @@ void evaluate_deform(EvalContext& c) {
       const int64_t index = ((group * taps + tap_and_place / places) * axes + i) * places + tap_and_place % places;
       const auto base = static_cast<double>(place[i] * w.strides[i] + tap[i] * w.dilations[i] - w.pads_before[i]);
       const double x = base + number_at(offsets.values, index);
-      const double slack = coordinate_slack(std::abs(x), variance_at(offsets, index), rounding);
+      const double slack = coordinate_slack(std::abs(x), offsets.variance_at(index), rounding);
       whole = outer_product(whole, Method().along(x + lean[i] * slack, w.input[i]), w.input[i]);
     }
     return whole;

@@ -73,6 +73,9 @@ Approx in_steps(const Approx& x, const Approx& scale, const Approx& zero, DType 
     steps.variance = x.variance / (scale.value * scale.value);
   }
   steps.variance = add_square(steps.variance, unit * unit, zero.value);
+  if (const double slack = steps.rounding->step_slack; slack > 0) {
+    steps.variance = add_square(0, 1, sqrt(steps.variance) + slack / kBar);
+  }
   return steps;
 }
 

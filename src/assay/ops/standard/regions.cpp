@@ -30,8 +30,7 @@ class Regions {
     const double start = number_at(rois_.values, first) * scale_;
     const double end = number_at(rois_.values, first + 2) * scale_;
     if (!std::isfinite(start + end)) unsupported("a region is not finite, for which ONNX gives no result");
-    const double variance =
-        rois_.variance ? number_at(rois_.variance, first) + number_at(rois_.variance, first + 2) : 0;
+    const double variance = rois_.variance_at(first) + rois_.variance_at(first + 2);
     return {start, end,
             coordinate_slack(std::max(std::abs(start), std::abs(end)) + 1, variance * scale_ * scale_, rounding_)};
   }

@@ -144,8 +144,6 @@ Estimate resize_axis(Estimate x, size_t axis, const Method& m, const Axis& a, co
   });
 }
 
-bool is_given(const ShapeContext& c, size_t i) { return c.has_input(i) && product(c.shape(i)) != 0; }
-
 std::vector<Axis> axes_of(ShapeContext& c) {
   const std::optional<Dims> from = dims_of(c.shape(0));
   if (!from) throw NotKnown();

@@ -93,8 +93,6 @@ class Selection {
   }
 
  private:
-  static bool is_given(const ShapeContext& c, size_t i) { return c.has_input(i) && product(c.shape(i)) != 0; }
-
   [[nodiscard]] int64_t count() const { return scores_.dims()[2]; }
   [[nodiscard]] double score(int64_t row, int64_t box) const { return number_at(scores_.values, row * count() + box); }
   [[nodiscard]] double slack(int64_t row, int64_t box) const {

@@ -6,9 +6,14 @@
 #include <unordered_set>
 #include <vector>
 
-#include "assay/engines/engine.h"
+#include "assay/engines/sessions.h"
 
-namespace assay::verify {
+namespace assay::engines {
+
+inline constexpr size_t kUsualTapBudget = size_t{64} << 20;
+
+// The names of the values that the graph's nodes compute.
+std::unordered_set<std::string> computed_names(const Graph& graph);
 
 // The engine's value of each tensor inside a model.
 //
@@ -20,8 +25,7 @@ namespace assay::verify {
 // compared with the one that drew it.
 class Taps {
  public:
-  Taps(engines::Engine& engine, const Model& model, TensorMap feeds, std::unordered_set<std::string> wanted,
-       size_t budget);
+  Taps(Sessions& sessions, const Model& model, TensorMap feeds, std::unordered_set<std::string> wanted, size_t budget);
 
   // Runs the engine as far as needed, and may throw a Fault. Each wanted tensor can be taken once. Empty if the model
   // has no such tensor.
@@ -34,7 +38,7 @@ class Taps {
   void start_next_part();
   Tensors run_part(size_t begin, size_t end);
 
-  engines::Engine& engine_;
+  Sessions& sessions_;
   const Model& model_;
   std::unordered_set<std::string> wanted_;
 
@@ -50,4 +54,4 @@ class Taps {
   std::future<Tensors> next_part_;
 };
 
-}  // namespace assay::verify
+}  // namespace assay::engines

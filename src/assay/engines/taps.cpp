@@ -1,11 +1,11 @@
-#include "assay/verify/taps.h"
+#include "assay/engines/taps.h"
 
 #include <algorithm>
 
 #include "assay/interp/inference.h"
 #include "assay/ir/cut_out.h"
 
-namespace assay::verify {
+namespace assay::engines {
 namespace {
 
 // An engine takes more than linear time to load a graph, so very many small nodes are cut up too.
@@ -26,9 +26,17 @@ bool is_plain_tensor(const Type& type, const Node& producer) {
 
 }  // namespace
 
-Taps::Taps(engines::Engine& engine, const Model& model, TensorMap feeds, std::unordered_set<std::string> wanted,
+std::unordered_set<std::string> computed_names(const Graph& graph) {
+  std::unordered_set<std::string> names;
+  for (const auto& value : graph.values()) {
+    if (value->producer() != nullptr) names.insert(value->name);
+  }
+  return names;
+}
+
+Taps::Taps(Sessions& sessions, const Model& model, TensorMap feeds, std::unordered_set<std::string> wanted,
            size_t budget)
-    : engine_(engine), model_(model), wanted_(std::move(wanted)), carried_(std::move(feeds)) {
+    : sessions_(sessions), model_(model), wanted_(std::move(wanted)), carried_(std::move(feeds)) {
   const std::vector<Node*>& nodes = model.graph->nodes();
   for (size_t i = 0; i < nodes.size(); ++i) {
     for (const Value* value : nodes[i]->dependencies()) last_read_[value] = i;
@@ -110,7 +118,7 @@ Taps::Tensors Taps::run_part(size_t begin, size_t end) {
   };
   const auto is_fed = [&](const Value& value) { return carried_.contains(value.name); };
   const Model part = cut_out(model_, {.nodes = nodes, .outputs = outputs, .type_of = type_of, .is_overridden = is_fed});
-  std::vector<Tensor> tensors = engine_.load(part)->run(feeds);
+  std::vector<Tensor> tensors = sessions_.run(part, feeds);
 
   for (const Node* node : nodes) {
     for (const Value* value : node->dependencies()) {
@@ -134,4 +142,4 @@ Taps::Tensors Taps::run_part(size_t begin, size_t end) {
   return taps;
 }
 
-}  // namespace assay::verify
+}  // namespace assay::engines

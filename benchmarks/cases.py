@@ -1,0 +1,94 @@
+"""The real bugs in tests/cases: what a report on each must say, and how to bury one in a larger model."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx import compose, helper, numpy_helper
+
+from common import ROOT
+
+# The toolchain has this older ONNX Runtime for its header.
+OLD_ORT = f"ort:lib={ROOT / '.toolchain/env/lib/libonnxruntime.so.1.24.2'}"
+
+
+@dataclass(frozen=True)
+class Case:
+    folder: Path
+
+    @property
+    def facts(self) -> dict[str, Any]:
+        facts: dict[str, Any] = json.loads((self.folder / "case.json").read_text())
+        return facts
+
+    def is_wrong_on(self, version: str) -> bool:
+        return version in self.facts["wrong_on"] and not self.facts.get("rounding_only")
+
+    def shortfall(self, findings: list[dict[str, Any]], prefix: str = "") -> str:
+        """What the errors in a report lack, or nothing."""
+        errors = [finding for finding in findings if finding["severity"] == "error"]
+        named = {node for finding in errors for node in finding["nodes"]}
+        culprits = {prefix + node for node in self.facts["culprits"]}
+        if not named or not named <= culprits or (self.facts.get("hidden_by_taps") and len(named) < 2):
+            return f"it blames {sorted(named)}"
+        rewrite = self.facts.get("rewrite")
+        if rewrite and not any(rewrite in name for name in errors[0].get("optimizers", [])):
+            return f"it does not name {rewrite}"
+        nodes = onnx.load(Path(errors[0]["reproducer"], "model.onnx")).graph.node
+        return "" if sum(node.op_type != "Constant" for node in nodes) <= len(culprits) else "the reproducer is large"
+
+
+def cases(kind: str, engine: str = "") -> list[Case]:
+    every = [Case(folder) for folder in sorted((ROOT / "tests" / "cases" / kind).iterdir())]
+    return [case for case in every if engine in ("", case.facts["engine"])]
+
+
+def bury(host: onnx.ModelProto, case: Case, file: str = "model.onnx") -> onnx.ModelProto:
+    """Puts the case, under the prefix "case/", on the host's main path after its middle Conv.
+
+    It gets its own inputs plus zero times the host's tensor, and a little of its output is added to that tensor. The host
+    takes the case's opset, so its operators must mean the same in all from 13 on.
+    """
+    guest = compose.add_prefix(onnx.load(case.folder / file), "case/")
+    model = onnx.ModelProto()
+    model.CopyFrom(host)
+    graph, nodes = model.graph, []
+
+    def constant(value: Any) -> str:
+        graph.initializer.append(numpy_helper.from_array(np.asarray(value), f"glue/c{len(graph.initializer)}"))
+        return str(graph.initializer[-1].name)
+
+    def add(op_type: str, *inputs: str, **attributes: Any) -> str:
+        nodes.append(helper.make_node(op_type, inputs, [f"glue/t{len(nodes)}"], f"glue/n{len(nodes)}", **attributes))
+        return str(nodes[-1].output[0])
+
+    convs = [node for node in graph.node if node.op_type == "Conv"]
+    reader = convs[len(convs) // 2]
+    middle = reader.input[0]
+    zero = add("Mul", add("Gather", add("Reshape", middle, constant([-1])), constant(0)), constant(np.float32(0)))
+    for index, value in enumerate(guest.graph.input):
+        given = numpy_helper.to_array(onnx.load_tensor(case.folder / "test_data_set_0" / f"input_{index}.pb"))
+        add("Add", constant(given), add("Cast", zero, to=value.type.tensor_type.elem_type))
+        nodes[-1].output[0] = value.name
+    nodes.extend(guest.graph.node)
+    graph.initializer.extend(guest.graph.initializer)
+
+    flat = add("Reshape", add("Cast", guest.graph.output[0].name, to=onnx.TensorProto.FLOAT), constant([1, 1, -1]))
+    little = add("Mul", add("Sin", add("GlobalAveragePool", flat)), constant(np.float32(0.1)))
+    reader.input[0] = add("Add", middle, little)
+    source = next(node for node in graph.node if middle in node.output)
+    if source.op_type == "DequantizeLinear":
+        reader.input[0] = add(
+            "DequantizeLinear", add("QuantizeLinear", reader.input[0], *source.input[1:]), *source.input[1:]
+        )
+
+    at = list(graph.node).index(reader)
+    for offset, node in enumerate(nodes):
+        graph.node.insert(at + offset, node)
+    del model.opset_import[:]
+    model.opset_import.extend(guest.opset_import)
+    model.ir_version = max(model.ir_version, guest.ir_version)
+    return model

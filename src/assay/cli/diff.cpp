@@ -1,0 +1,110 @@
+#include "assay/diff/diff.h"
+
+#include <algorithm>
+#include <array>
+#include <nlohmann/json.hpp>
+
+#include "assay/cli/json.h"
+#include "assay/cli/report_files.h"
+#include "assay/cli/terminal.h"
+
+namespace assay::cli {
+namespace {
+
+using diff::Change;
+using verify::Verdict;
+
+constexpr std::array kKinds{"interface", "opset", "removed", "added", "changed", "renamed", "rewired"};
+constexpr size_t kMostChangesShown = 10;
+
+std::string_view name_of(Change::Kind kind) { return kKinds.at(std::to_underlying(kind)); }
+
+Json report_json(const diff::Report& report) {
+  Json changes = Json::array();
+  for (const Change& change : report.changes) {
+    changes.push_back(
+        {{"kind", name_of(change.kind)}, {"op", change.op}, {"a", change.a}, {"b", change.b}, {"text", change.text}});
+  }
+  return {{"a", {{"model", report.a.string()}, {"nodes", report.nodes_a}}},
+          {"b", {{"model", report.b.string()}, {"nodes", report.nodes_b}}},
+          {"samples", report.samples},
+          {"verdict", sameness_of(report.verdict)},
+          {"identical", report.is_identical},
+          {"findings", to_json(report.findings)},
+          {"changes", changes},
+          {"seconds", report.seconds}};
+}
+
+void print_changes(Terminal& out, const std::vector<Change>& changes) {
+  out.line(changes.empty() ? "structure: no change" : "structure, from A to B:", Style::kBold);
+  std::map<std::pair<Change::Kind, std::string>, std::vector<std::string>> grouped;
+  size_t changed = 0;
+  for (const Change& change : changes) {
+    if (change.kind == Change::Kind::kChanged) {
+      if (++changed <= kMostChangesShown) out.line(text("  changed  {} ({}): {}", change.a, change.op, change.text));
+    } else if (!change.text.empty()) {
+      out.line("  " + change.text);
+    } else if (change.kind == Change::Kind::kRenamed) {
+      grouped[{change.kind, ""}].push_back(text("{} to {}", change.a, change.b));
+    } else {
+      grouped[{change.kind, change.op}].push_back(change.a + change.b);
+    }
+  }
+  if (changed > kMostChangesShown) out.line(text("  changed  {} more; --json lists all", changed - kMostChangesShown));
+  for (const auto& [key, names] : grouped) {
+    out.line(text("  {:8} {}: {}", name_of(key.first),
+                  key.second.empty() ? counted(std::ssize(names), "node") : text("{} {}", names.size(), key.second),
+                  abridge(names, 3)));
+  }
+  out.line();
+}
+
+std::string summary_of(const diff::Report& report) {
+  if (report.verdict == Verdict::kWrong) return text("different: {}", count_errors(report.findings));
+  if (report.verdict == Verdict::kIncomplete) return "incomplete: no difference was found, but not all was compared";
+  if (std::ranges::any_of(report.findings, &Finding::is_accepted)) return "same: but for what is accepted";
+  if (report.is_identical) return "same: the graphs are identical, names aside";
+  return text("same: on {} the outputs agree to within rounding", counted(std::ssize(report.samples), "sample"));
+}
+
+}  // namespace
+
+Command diff_command() {
+  struct State {
+    diff::Options options;
+    ReportFiles files;
+  };
+  const auto state = std::make_shared<State>();
+  diff::Options& options = state->options;
+  Command command{
+      .name = "diff",
+      .summary = "Say whether two models compute the same, and if not, where they first part",
+      .examples = "assay diff model.onnx optimized.onnx\nassay diff model.onnx optimized.onnx --inputs sample.npz",
+      .arguments = {{"a", "A", "An ONNX file, whose names the findings use", &options.a},
+                    {"b", "B", "Another", &options.b}}};
+  command.arguments.append_range(input_arguments(options.inputs));
+  command.arguments.push_back(reproducers_argument(options.reproducers));
+  command.arguments.append_range(report_arguments(state->files, options.accepted));
+
+  command.run = [state](bool as_json) {
+    state->files.require_writable();
+    const diff::Report report = diff::diff(state->options);
+    const std::vector<Section> sections{
+        {report.b.string(), report.verdict, summary_of(report), report.findings, report.seconds}};
+    if (as_json) {
+      print_json(report_json(report));
+    } else {
+      Terminal out(stdout);
+      out.line(text("A: {}, {}", report.a.string(), counted(report.nodes_a, "node")));
+      out.line(text("B: {}, {}", report.b.string(), counted(report.nodes_b, "node"))).line();
+      print_changes(out, report.changes);
+      out.print(report.findings);
+      out.print_verdict(report.verdict, sections[0].summary);
+    }
+    state->files.write(text("assay diff {} {}", report.a.string(), report.b.string()), sections);
+    return status_of(sections);
+  };
+  return command;
+}
+
+}  // namespace assay::cli

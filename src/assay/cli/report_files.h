@@ -1,0 +1,36 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "assay/cli/command.h"
+#include "assay/io/accepted.h"
+#include "assay/verify/report.h"
+
+// Reports for CI.
+namespace assay::cli {
+
+// One engine's results, or a command's only ones.
+struct Section {
+  std::string name;
+  verify::Verdict verdict;
+  std::string summary;  // "wrong: 1 error"
+  std::vector<Finding> findings;
+  double seconds = 0;
+  bool is_excused = false;  // as in verify::Run
+};
+
+struct ReportFiles {
+  Path junit, markdown;
+
+  // Before the work, so that none is lost.
+  void require_writable() const;
+  void write(const std::string& title, const std::vector<Section>& sections) const;
+};
+
+std::vector<Argument> report_arguments(ReportFiles& files, io::AcceptedOptions& accepted);
+
+// That of the worst verdict.
+ExitStatus status_of(const std::vector<Section>& sections);
+
+}  // namespace assay::cli

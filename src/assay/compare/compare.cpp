@@ -1,0 +1,233 @@
+#include "assay/compare/compare.h"
+
+#include <algorithm>
+#include <array>
+#include <set>
+
+#include "assay/base/files.h"
+#include "assay/base/progress.h"
+#include "assay/engines/mapping.h"
+#include "assay/interp/evaluate.h"
+#include "assay/io/model_file.h"
+#include "assay/io/tensor_file.h"
+#include "assay/ir/functions.h"
+#include "assay/ir/order.h"
+
+namespace assay::compare {
+namespace {
+
+constexpr Tolerance kStrict{.rtol = 1e-7, .atol = 1e-10};
+constexpr Tolerance kLoose{.rtol = 1e-5, .atol = 1e-7};
+
+constexpr std::array kModes{"strict", "loose", "statistical", "auto"};
+
+// An operator whose name holds one of these is of that kind. Any other is arithmetic.
+constexpr std::array kPoolingOrSampling{"Pool",     "Resize", "Upsample",  "GridSample",
+                                        "RoiAlign", "Random", "Bernoulli", "Multinomial"};
+constexpr std::array kActivationOrNorm{"Norm",   "LRN",       "Softmax", "Softplus", "Softsign", "elu",
+                                       "Elu",    "Sigmoid",   "Tanh",    "Swish",    "Mish",     "Erf",
+                                       "Shrink", "Attention", "LSTM",    "GRU",      "RNN"};
+
+// The names that a folder's own mapping gives its files.
+std::map<std::string, std::string> names_by_file(const Path& folder) {
+  std::map<std::string, std::string> names;
+  const Path mapping = folder / engines::kOwnMapping;
+  if (std::error_code ignored; !std::filesystem::exists(mapping, ignored)) return names;
+  for (const auto& [name, form] : engines::Mapping::load(mapping).tensors) names[form.file] = name;
+  return names;
+}
+
+io::TensorSet load(const Path& path) {
+  io::TensorSet tensors;
+  if (!is_folder(path)) {
+    const std::vector<io::TensorSet> sets = io::load_results(path);
+    for (size_t i = 0; i < sets.size(); ++i) {
+      for (const auto& [name, tensor] : sets[i])
+        tensors.push_back({sets.size() > 1 ? text("{} (run {})", name, i) : name, tensor});
+    }
+    return tensors;
+  }
+  const std::map<std::string, std::string> names = names_by_file(path);
+  for (const Path& file : list_folder(path)) {
+    if (!io::is_tensor_file(file) || ending_of(file) == ".json" || is_folder(file)) continue;
+    const bool holds_one = ending_of(file) == ".npy" || ending_of(file) == ".pb";
+    const auto named = names.find(file.filename());
+    const std::string stem = named != names.end() ? named->second : file.stem().string();
+    for (const auto& [name, tensor] : load(file))
+      tensors.push_back({holds_one ? stem : text("{}/{}", stem, name), tensor});
+  }
+  return tensors;
+}
+
+io::TensorSet load_some(const Path& path) {
+  io::TensorSet tensors = load(path);
+  if (!tensors.empty()) return tensors;
+  throw Error(Cause::kBadInput, text("{} holds no tensors", path.string()),
+              "give an .npz, .npy, .pb or .safetensors file, Polygraphy's results, or a folder of the first four");
+}
+
+void require_consistent(const Options& options) {
+  if (!options.mode.empty() && !std::ranges::contains(kModes, options.mode)) {
+    bad_input("--mode is strict, loose, statistical or auto, not \"{}\"", options.mode);
+  }
+  if (options.mode == "auto" && options.model.empty())
+    bad_input("--mode auto goes by each tensor's operator, so it needs --model");
+}
+
+class Comparer {
+ public:
+  explicit Comparer(const Options& options) : options_(options), report_{.a = options.a, .b = options.b} {
+    if (options.model.empty()) return;
+    Model model = io::load_model(options.model);
+    put_in_order(model);
+    model_ = inline_functions(model);
+    for (const auto& value : model_.graph->values()) values_[value->name] = value.get();
+  }
+
+  Report report() {
+    io::Accepted accepted(options_.accepted);
+    const io::TensorSet a = load_some(options_.a);
+    io::TensorSet b = load_some(options_.b);
+    rename_in_order(a, b);
+    TensorMap others;
+    for (const auto& [name, tensor] : b) others[name] = tensor;
+    Progress progress("comparing", std::ssize(a));
+    for (const auto& [name, tensor] : a) {
+      const auto other = others.extract(name);
+      if (other) compare_pair(name, tensor, other.mapped());
+      if (!other) missing(name, "A");
+      progress.advance();
+    }
+    for (const std::string& name : others | std::views::keys) missing(name, "B");
+
+    accepted.apply(report_.findings);
+    report_.findings.append_range(accepted.finish());
+    const auto leaves_open = [](const Finding& finding) {
+      return finding.rule == "missing-tensor" && !finding.is_accepted;
+    };
+    report_.verdict =
+        std::ranges::any_of(report_.findings, leaves_open) ? verify::Verdict::kIncomplete : verify::Verdict::kOk;
+    if (has_errors(report_.findings)) report_.verdict = verify::Verdict::kWrong;
+    return report_;
+  }
+
+ private:
+  // Files with as many tensors, and no name in common.
+  void rename_in_order(const io::TensorSet& a, io::TensorSet& b) {
+    const std::set names(std::from_range, a | std::views::transform(&NamedTensor::name));
+    if (a.size() != b.size() ||
+        std::ranges::any_of(b, [&](const NamedTensor& each) { return names.contains(each.name); }))
+      return;
+    for (size_t i = 0; i < a.size(); ++i) b[i].name = a[i].name;
+    if (a.size() == 1) return;
+    report_.findings.push_back({.rule = "paired-in-order",
+                                .severity = Severity::kNote,
+                                .message = "the files have no name in common, so their tensors were paired in order",
+                                .help = "give the tensors the same names, to be sure of the pairs"});
+  }
+
+  void missing(const std::string& name, std::string_view side) {
+    report_.findings.push_back({.rule = "missing-tensor",
+                                .severity = Severity::kWarning,
+                                .tensor = name,
+                                .message = text("only {} has the tensor \"{}\"", side, name),
+                                .help = "tensors are paired by name"});
+  }
+
+  // The node that last did arithmetic on the tensor. An unnamed one stands for the model's only output.
+  [[nodiscard]] const Node* maker_of(const std::string& name) const {
+    const auto found =
+        values_.find(name.empty() && model_.graph->outputs.size() == 1 ? model_.graph->outputs[0]->name : name);
+    const Node* node = found != values_.end() ? found->second->producer() : nullptr;
+    while (node != nullptr && interp::only_moves(*node, model_) && !node->inputs().empty() &&
+           node->inputs()[0] != nullptr && node->inputs()[0]->producer() != nullptr) {
+      node = node->inputs()[0]->producer();
+    }
+    return node;
+  }
+
+  [[nodiscard]] std::string mode_for(const Node* node) const {
+    if (!options_.mode.empty() && options_.mode != "auto") return options_.mode;
+    if (node == nullptr) return "loose";
+    const auto is_in_name = [&](const char* part) { return node->op_type.contains(part); };
+    if (std::ranges::any_of(kPoolingOrSampling, is_in_name) || interp::is_random(*node, model_)) return "statistical";
+    return std::ranges::any_of(kActivationOrNorm, is_in_name) ? "loose" : "strict";
+  }
+
+  void choose_test(Report::Pair& pair, const Node* node) const {
+    pair.mode = mode_for(node);
+    pair.tolerance = pair.mode == "strict" ? kStrict : kLoose;
+    const bool is_statistical = pair.mode == "statistical" && is_numeric(pair.a.dtype);
+    if (options_.rtol || options_.atol) {
+      pair.tolerance = {options_.rtol.value_or(pair.tolerance.rtol), options_.atol.value_or(pair.tolerance.atol)};
+      if (options_.mode != "statistical" || !is_statistical) pair.mode = "custom";
+    } else if (!is_float(pair.a.dtype) && !is_float(pair.b.dtype) && !is_statistical) {
+      pair.mode = "exact";
+      pair.tolerance = {};
+    }
+  }
+
+  void compare_pair(const std::string& name, const Tensor& a, const Tensor& b) {
+    Report::Pair& pair = report_.pairs.emplace_back(name, Type::of(a), Type::of(b));
+    const Node* node = maker_of(name);
+    choose_test(pair, node);
+    const std::string subject = name.empty() ? "the tensor" : text("\"{}\"", name);
+    const size_t known = report_.findings.size();
+    const auto add = [&](Finding finding) {
+      finding.tensor = name;
+      if (node != nullptr) finding.nodes = {node->label};
+      report_.findings.push_back(std::move(finding));
+    };
+    const bool are_numbers = is_numeric(a.dtype()) && is_numeric(b.dtype());
+    if (a.dtype() != b.dtype() && !(options_.ignores_types && are_numbers)) {
+      add({.rule = "different-type",
+           .message = text("{} has the type {} in A, and {} in B", subject, a.dtype(), b.dtype()),
+           .help = "--ignore-types compares the values alone"});
+    }
+    if (a.dims() != b.dims()) {
+      add({.rule = "different-shape",
+           .message = text("{} has the shape {} in A, and {} in B", subject, to_text(a.dims()), to_text(b.dims())),
+           .help = a.size() == b.size() ? "they have as many values, so one may be transposed or reshaped"
+                                        : "the values were not compared"});
+    } else if (are_numbers || a.dtype() == b.dtype()) {
+      const Metrics& metrics = pair.metrics.emplace(
+          measure(a, b, pair.tolerance, static_cast<int64_t>(std::min<uint64_t>(options_.top_k, INT32_MAX))));
+      if (std::optional<Finding> finding = values_differ(pair, metrics, a, b, subject)) add(*std::move(finding));
+    }
+    pair.agrees = report_.findings.size() == known;
+  }
+
+  static std::optional<Finding> values_differ(const Report::Pair& pair, const Metrics& metrics, const Tensor& a,
+                                              const Tensor& b, const std::string& subject) {
+    if (metrics.outliers == 0) return std::nullopt;
+    if (pair.mode == "statistical") {
+      const std::string why = distributions_differ(a, b, metrics, pair.tolerance);
+      if (why.empty()) return std::nullopt;
+      return Finding{.rule = "different-distribution",
+                     .message = text("the values of {} have another distribution in B", subject),
+                     .details = {why},
+                     .help = "`assay verify` finds the node at which an engine goes wrong"};
+    }
+    Finding finding{
+        .rule = "different-values",
+        .message = text("{} differs at {} of {}", subject, metrics.outliers, counted(a.size(), "value")),
+        .help = "no fixed tolerance suits every tensor; `assay verify` needs none, also for saved ones: --engine dump"};
+    for (const Outlier& each : metrics.worst)
+      finding.details.push_back(text("at {} A has {}, and B {}", to_text(each.position), each.a, each.b));
+    return finding;
+  }
+
+  const Options& options_;
+  Report report_;
+  Model model_;
+  std::map<std::string, const Value*> values_;
+};
+
+}  // namespace
+
+Report compare(const Options& options) {
+  require_consistent(options);
+  return Comparer(options).report();
+}
+
+}  // namespace assay::compare

@@ -1,0 +1,38 @@
+#pragma once
+
+#include "assay/compare/metrics.h"
+#include "assay/io/accepted.h"
+#include "assay/verify/report.h"
+
+// `assay compare`
+namespace assay::compare {
+
+struct Options {
+  Path a, b;         // A has the expected values
+  std::string mode;  // strict, loose, statistical or auto; empty for auto with a model, and else loose
+  std::optional<double> rtol, atol;
+  Path model;
+  uint64_t top_k = 5;
+  bool ignores_types = false;
+  io::AcceptedOptions accepted;
+};
+
+struct Report {
+  struct Pair {
+    std::string name;
+    Type a, b;
+    std::string mode;  // as above, but never auto; or "custom", or "exact" for what is no float
+    Tolerance tolerance;
+    std::optional<Metrics> metrics;  // none if the shapes differ
+    bool agrees = false;
+  };
+
+  Path a, b;
+  verify::Verdict verdict = verify::Verdict::kIncomplete;  // kOk: the same
+  std::vector<Pair> pairs;
+  std::vector<Finding> findings;
+};
+
+Report compare(const Options& options);
+
+}  // namespace assay::compare

@@ -1,0 +1,31 @@
+#pragma once
+
+#include "assay/diff/structure.h"
+#include "assay/inputs/options.h"
+#include "assay/io/accepted.h"
+#include "assay/verify/report.h"
+
+// `assay diff`
+namespace assay::diff {
+
+struct Options {
+  Path a, b;
+  inputs::Options inputs;          // for A, and B gets the same
+  Path reproducers = "assay-out";  // empty for none
+  io::AcceptedOptions accepted;
+};
+
+struct Report {
+  Path a, b;
+  int64_t nodes_a = 0, nodes_b = 0;
+  std::vector<std::string> samples;
+  verify::Verdict verdict = verify::Verdict::kIncomplete;  // kOk: the same
+  bool is_identical = false;                               // but for names, so that nothing had to run
+  std::vector<Finding> findings;
+  std::vector<Change> changes;
+  double seconds = 0;
+};
+
+Report diff(const Options& options);
+
+}  // namespace assay::diff

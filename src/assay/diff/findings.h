@@ -1,0 +1,16 @@
+#pragma once
+
+#include "assay/diff/parting.h"
+
+namespace assay::diff {
+
+// Lines that show how two values differ.
+std::vector<std::string> difference_of(const Estimate& a, const Tensor& b);
+
+// With what changed in those nodes, and what explains it.
+Finding finding_on(const Parting& parting, const std::vector<Change>& changes);
+
+// A's nodes as a test, whose right outputs are A's, with B's nodes beside it if they read the same tensors.
+void write_reproducer(const Parting& parting, const Model& a, const Model& b, const Path& path, Finding& finding);
+
+}  // namespace assay::diff

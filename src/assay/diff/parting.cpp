@@ -1,0 +1,219 @@
+#include "assay/diff/parting.h"
+
+#include <algorithm>
+#include <array>
+#include <set>
+#include <unordered_set>
+
+#include "assay/base/progress.h"
+#include "assay/diff/tensor_index.h"
+#include "assay/interp/reference.h"
+#include "assay/ir/cut_out.h"
+
+namespace assay::diff {
+namespace {
+
+using verify::Group;
+
+// How close two tensors must be to count as the same, in roundings: first loosely, since a folded weight may have lost
+// some digits, and then tightly, if that finds nothing.
+constexpr std::array kTolerances{256.0, 16.0};
+
+// So many nodes past the last match are tried as the place where the models meet again, and so many after such a place
+// are computed to see whether they do.
+constexpr size_t kMostCandidates = 24;
+constexpr size_t kLookAhead = 16;
+constexpr size_t kMostTriesPerValue = 4;
+
+// A value of A, and the one of B that takes its place.
+using Hints = std::unordered_map<const Value*, const Value*>;
+
+// One run of A beside B's tensors.
+class Walk {
+ public:
+  Walk(const Side& a, const TensorIndex& b, const Interface& interface, const Pairs& outputs, const Hints& hints,
+       double units)
+      : a_(a), b_(b), outputs_(outputs), units_(units), static_(static_nodes(*a.model.graph)) {
+    for (const auto& [x, y] : interface.inputs) partners_[x] = y;
+    const auto observe = [&](const Value& value, Estimate& result) {
+      const auto hint = hints.find(&value);
+      std::optional<Match> match =
+          hint != hints.end() ? Match{hint->second, b.tensor(*hint->second)} : find(value, result);
+      if (match) {
+        partners_[&value] = match->value;
+        result.values = std::move(match->tensor);
+      }
+      values_[&value] = result;
+    };
+    try {
+      interp::run_reference(a.model, a.feeds, {}, observe);
+    } catch (const Error& error) {
+      if (error.cause() == Cause::kUnavailable) throw;
+      is_whole_ = false;  // A cannot go on from B's value, which has another shape.
+    }
+  }
+
+  std::optional<Parting> first_parting() {
+    std::vector<const Value*> ends;
+    std::vector<const Value*> other_ends;
+    for (const auto& [x, y] : outputs_) {
+      if (!is_whole_ || partners_.contains(x) || x->producer() == nullptr) continue;
+      ends.push_back(x);
+      other_ends.push_back(y);
+    }
+    if (ends.empty()) return std::nullopt;
+    region_ = nearest_first(behind(ends));
+    const std::unordered_set<const Value*> matched(std::from_range, partners_ | std::views::values);
+    for (const Node* node : nearest_first(
+             nodes_behind(other_ends, [&](const Value& v) { return matched.contains(&v) || !b_.tensor(v); }))) {
+      for (const Value* output : node->outputs()) {
+        if (output != nullptr && b_.tensor(*output).is_array() && others_.size() < kMostCandidates)
+          others_.push_back(output);
+      }
+    }
+    for (const bool needs_proof : {true, false}) {
+      for (const Node* node : region_ | std::views::take(kMostCandidates)) {
+        for (const Value* value : node->outputs()) {
+          if (const Value* other = value != nullptr ? counterpart(*value, needs_proof) : nullptr)
+            return parting_at(*value, other);
+        }
+      }
+    }
+    const auto is_there = [](const Value* value) { return value != nullptr; };
+    return parting_at(**std::ranges::find_if(region_[0]->outputs(), is_there), nullptr);
+  }
+
+ private:
+  [[nodiscard]] std::optional<Match> find(const Value& value, const Estimate& result) const {
+    if (static_.contains(value.producer())) return std::nullopt;
+    const auto end = std::ranges::find(outputs_, &value, &Pairs::value_type::first);
+    return b_.find(result, units_, [&](const Value& other) { return end == outputs_.end() || end->second == &other; });
+  }
+
+  [[nodiscard]] Group behind(std::span<const Value* const> values) const {
+    return nodes_behind(values,
+                        [&](const Value& v) { return partners_.contains(&v) || static_.contains(v.producer()); });
+  }
+
+  // By the longest path from a tensor that both models have.
+  static Group nearest_first(Group nodes) {
+    std::unordered_map<const Node*, int> depths;
+    for (const Node* node : nodes) {
+      int depth = 0;
+      for (const Value* value : node->dependencies()) depth = std::max(depth, depths[value->producer()]);
+      depths[node] = depth + 1;
+    }
+    std::ranges::stable_sort(nodes, {}, [&](const Node* node) { return depths[node]; });
+    return nodes;
+  }
+
+  [[nodiscard]] Estimate value_of(const Value& value) const {
+    if (const auto computed = values_.find(&value); computed != values_.end()) return computed->second;
+    const auto fed = a_.feeds.find(value.name);
+    return Estimate(fed != a_.feeds.end() ? fed->second : value.weight.tensor);
+  }
+
+  // Whether the models agree again soon, if A goes on from B's `other` in place of `value`.
+  [[nodiscard]] bool meets_again(const Value& value, const Value& other) const {
+    interp::Frame frame;
+    std::unordered_set changed{&value};
+    Estimate start = value_of(value);
+    start.values = b_.tensor(other);
+    frame.set(value, start);
+    size_t computed = 0;
+    for (const Node* node : region_) {
+      const std::vector<const Value*> inputs = node->dependencies();
+      if (std::ranges::none_of(inputs, [&](const Value* v) { return changed.contains(v); })) continue;
+      if (++computed > kLookAhead) break;
+      for (const Value* input : inputs) {
+        if (!changed.contains(input)) frame.set(*input, value_of(*input));
+      }
+      std::vector<Estimate> results;
+      try {
+        results = interp::evaluate(*node, frame, {a_.model});
+      } catch (const Error&) {
+        return false;
+      }
+      for (const auto& [output, result] : std::views::zip(node->outputs(), results)) {
+        if (output == nullptr) continue;
+        if (result.values != value_of(*output).values &&
+            b_.find(result, units_, [&](const Value& v) { return &v != &other; }))
+          return true;
+        changed.insert(output);
+        frame.set(*output, result);
+      }
+    }
+    return false;
+  }
+
+  // Without proof, a name or a strong likeness will do.
+  [[nodiscard]] const Value* counterpart(const Value& value, bool needs_proof) const {
+    const Tensor own = value_of(value).values;
+    if (!own.is_array()) return nullptr;
+    if (const auto end = std::ranges::find(outputs_, &value, &Pairs::value_type::first); end != outputs_.end()) {
+      return needs_proof || !b_.tensor(*end->second) ? nullptr : end->second;
+    }
+    std::vector<std::pair<double, const Value*>> ranked;
+    for (const Value* other : others_) {
+      if (is_float(b_.tensor(*other).dtype()) != is_float(own.dtype())) continue;
+      ranked.emplace_back((other->name == value.name ? 2 : 0) + likeness(own, b_.tensor(*other)), other);
+    }
+    std::ranges::stable_sort(ranked, std::greater{}, [](const auto& entry) { return entry.first; });
+    for (const auto& [rank, other] : ranked | std::views::take(kMostTriesPerValue)) {
+      if (needs_proof ? meets_again(value, *other) : rank > 0.9) return other;
+    }
+    return nullptr;
+  }
+
+  [[nodiscard]] Parting parting_at(const Value& value, const Value* other) const {
+    Parting parting{.nodes = behind(std::array{&value}), .value = &value, .in_a = value_of(value), .other = other};
+    for (const Node* node : parting.nodes) {
+      for (const Value* input : node->dependencies()) {
+        if (is_constant(*input) || std::ranges::contains(parting.nodes, input->producer())) continue;
+        const Tensor tensor = parting.inputs[input->name] = value_of(*input).rounded();
+        const auto partner = partners_.find(input);
+        if (partner != partners_.end() && partner->second != nullptr &&
+            b_.tensor(*partner->second).dims() == tensor.dims()) {
+          parting.shared[partner->second] = input->name;
+        }
+      }
+    }
+    if (other == nullptr) return parting;
+    const std::unordered_set<const Value*> matched(std::from_range, partners_ | std::views::values);
+    parting.in_b = b_.tensor(*other);
+    parting.other_nodes = nodes_behind(std::array{other}, [&](const Value& v) { return matched.contains(&v); });
+    return parting;
+  }
+
+  const Side& a_;
+  const TensorIndex& b_;
+  const Pairs& outputs_;
+  double units_;
+  std::unordered_set<const Node*> static_;
+  Hints partners_;
+  std::unordered_map<const Value*, Estimate> values_;
+  bool is_whole_ = true;
+  Group region_;                      // A's nodes between the last matches and the outputs that differ
+  std::vector<const Value*> others_;  // the first of B's values there
+};
+
+}  // namespace
+
+std::vector<Parting> find_partings(const Side& a, const Side& b, const Interface& interface, const Pairs& outputs,
+                                   size_t most) {
+  const Progress progress("looking for where the models part");
+  const TensorIndex index(b.model, b.feeds);
+  std::vector<Parting> partings;
+  for (const double units : kTolerances) {
+    for (Hints hints; partings.size() < most;) {
+      std::optional<Parting> parting = Walk(a, index, interface, outputs, hints, units).first_parting();
+      if (!parting) break;
+      hints[parting->value] = parting->other;
+      if (partings.emplace_back(*std::move(parting)).other == nullptr) break;
+    }
+    if (!partings.empty()) break;
+  }
+  return partings;
+}
+
+}  // namespace assay::diff

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <unordered_map>
+
+#include "assay/diff/structure.h"
+#include "assay/verify/part.h"
+
+namespace assay::diff {
+
+// A model with its inputs.
+struct Side {
+  const Model& model;
+  TensorMap feeds;
+};
+
+// A place up to which two models compute the same, and at which they do not.
+struct Parting {
+  verify::Group nodes;  // of A, from the last tensors that B has too
+  const Value* value = nullptr;
+  Estimate in_a;
+  TensorMap inputs;  // of those nodes
+
+  // What B has in its place, if that could be told.
+  verify::Group other_nodes;
+  const Value* other = nullptr;
+  Tensor in_b;
+  std::unordered_map<const Value*, std::string> shared;  // B's values that are among `inputs`, under which name
+};
+
+// Tensors are matched by their values, so neither names nor structure need agree. After each parting A goes on from B's
+// value, so that later ones are found too and nothing downstream is blamed. `outputs` are those that differ.
+std::vector<Parting> find_partings(const Side& a, const Side& b, const Interface& interface, const Pairs& outputs,
+                                   size_t most);
+
+}  // namespace assay::diff

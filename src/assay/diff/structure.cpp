@@ -1,0 +1,197 @@
+#include "assay/diff/structure.h"
+
+#include <algorithm>
+#include <deque>
+#include <map>
+#include <set>
+
+#include "assay/base/text.h"
+#include "assay/diff/signatures.h"
+#include "assay/ir/cut_out.h"
+#include "assay/tensor/elements.h"
+
+namespace assay::diff {
+namespace {
+
+using Kind = Change::Kind;
+using Nodes = std::vector<const Node*>;
+
+Pairs paired(std::vector<const Value*> a, std::vector<const Value*> b) {
+  Pairs pairs;
+  for (const Value* value : a) {
+    const auto named = std::ranges::find(b, value->name, &Value::name);
+    pairs.emplace_back(value, named != b.end() ? *named : nullptr);
+    if (named != b.end()) b.erase(named);
+  }
+  auto next = b.begin();
+  for (auto& [value, other] : pairs) {
+    if (other == nullptr && next != b.end()) other = *next++;
+  }
+  for (; next != b.end(); ++next) pairs.emplace_back(nullptr, *next);
+  return pairs;
+}
+
+void compare_ends(const Pairs& pairs, std::string_view role, std::vector<Change>& changes) {
+  const auto add = [&](const std::string& what) { changes.push_back({.kind = Kind::kInterface, .text = what}); };
+  for (const auto& [a, b] : pairs) {
+    if (a == nullptr || b == nullptr) {
+      add(text("only {} has the {} \"{}\"", a != nullptr ? "A" : "B", role, (a != nullptr ? a : b)->name));
+      continue;
+    }
+    if (a->name != b->name) add(text(R"(the {} "{}" is "{}" in B)", role, a->name, b->name));
+    if (a->type != b->type)
+      add(text("the {} \"{}\" is {} in A, and {} in B", role, a->name, a->type.to_text(), b->type.to_text()));
+  }
+}
+
+void compare_opsets(const Model& a, const Model& b, std::vector<Change>& changes) {
+  for (const Opset& opset : a.opsets) {
+    const int64_t other = opset_version(b.opsets, opset.domain);
+    if (other == opset.version || other == 0) continue;
+    const std::string_view domain = canonical_domain(opset.domain);
+    changes.push_back({.kind = Kind::kOpset,
+                       .text = text("the opset of {} is {} in A, and {} in B", domain.empty() ? "ai.onnx" : domain,
+                                    opset.version, other)});
+  }
+}
+
+std::string constants_differ(const Tensor& a, const Tensor& b) {
+  if (a.dtype() != b.dtype() || a.dims() != b.dims()) return text("is {} for {}", b.type_text(), a.type_text());
+  if (!is_numeric(a.dtype())) return "has other values";
+  if (a.size() == 1) return text("is {} for {}", element_text(b, 0, 9), element_text(a, 0, 9));
+  int64_t count = 0;
+  double largest = 0;
+  for (const auto [x, y] : std::views::zip(numbers_of(a), numbers_of(b))) {
+    count += x != y ? 1 : 0;
+    largest = std::max(largest, std::abs(x - y));
+  }
+  return text("differs at {} of {}, by up to {:.2g}", count, counted(a.size(), "value"), largest);
+}
+
+class Matcher {
+ public:
+  Matcher(const Model& a, const Model& b, Signatures& signatures)
+      : signatures_(signatures), left_(steps_of(a)), right_(steps_of(b)) {}
+
+  void list_changes(std::vector<Change>& changes) {
+    const auto local = [&](const Node& node) { return std::to_string(signatures_.local(node)); };
+    const auto op = [](const Node& node) { return node.op_name(); };
+    const auto output = [](const Node& node) {
+      return node.outputs().empty() || node.outputs()[0] == nullptr ? "" : node.outputs()[0]->name;
+    };
+    pair_by([&](const Node& node) { return std::to_string(signatures_.deep(node)); });
+    pair_by([&](const Node& node) { return local(node) + " " + node.label; });
+    pair_by([&](const Node& node) { return local(node) + " " + output(node); });
+    pair_by([&](const Node& node) { return op(node) + " " + output(node); });
+    pair_by(local);
+    pair_by([&](const Node& node) { return op(node) + " " + node.label; });
+    pair_by(op, true);
+
+    for (const Node* node : left_) changes.push_back({.kind = Kind::kRemoved, .op = node->op_name(), .a = node->label});
+    for (const Node* node : right_) changes.push_back({.kind = Kind::kAdded, .op = node->op_name(), .b = node->label});
+    for (const auto& [a, b] : pairs_) {
+      Change change{
+          .kind = Kind::kChanged, .op = a->op_name(), .a = a->label, .b = b->label, .text = difference(*a, *b)};
+      if (change.text.empty()) change.kind = Kind::kRenamed;
+      if (!change.text.empty() || a->label != b->label) changes.push_back(std::move(change));
+    }
+  }
+
+ private:
+  static Nodes steps_of(const Model& model) {
+    Nodes nodes(std::from_range, model.graph->nodes());
+    std::erase_if(nodes, [](const Node* node) { return node->is("Constant"); });
+    return nodes;
+  }
+
+  // Nodes with one key are paired in order; `needs_as_many` asks that both models have as many of them.
+  void pair_by(const std::function<std::string(const Node&)>& key, bool needs_as_many = false) {
+    std::map<std::string, std::deque<const Node*>> waiting;
+    std::map<std::string, size_t> wanted;
+    for (const Node* node : right_) waiting[key(*node)].push_back(node);
+    for (const Node* node : left_) ++wanted[key(*node)];
+    if (needs_as_many)
+      std::erase_if(waiting, [&](const auto& entry) { return entry.second.size() != wanted[entry.first]; });
+    std::set<const Node*> taken;
+    for (const Node* node : left_) {
+      std::deque<const Node*>& others = waiting[key(*node)];
+      if (others.empty()) continue;
+      taken.insert({node, pairs_.emplace_back(node, others.front()).second});
+      others.pop_front();
+    }
+    for (Nodes* nodes : {&left_, &right_})
+      std::erase_if(*nodes, [&](const Node* node) { return taken.contains(node); });
+  }
+
+  std::string difference(const Node& a, const Node& b) {
+    if (signatures_.local(a) == signatures_.local(b)) return {};
+    std::vector<std::string> parts;
+    std::set<std::string> names;
+    for (const Node* node : {&a, &b}) names.insert_range(node->attributes | std::views::transform(&Attribute::name));
+    for (const std::string& name : names) {
+      const std::string before = signatures_.text_of(a.attribute(name));
+      const std::string after = signatures_.text_of(b.attribute(name));
+      if (before != after)
+        parts.push_back(after.starts_with('#') ? text("{} differs", name)
+                                               : text("{} is {} for {}", name, after, before));
+    }
+    for (const auto& [x, y] : std::views::zip(a.inputs(), b.inputs())) {
+      if (x == nullptr || y == nullptr || x->constant() == nullptr || y->constant() == nullptr ||
+          *x->constant() == *y->constant())
+        continue;
+      parts.push_back(text("the constant \"{}\" {}", x->name, constants_differ(*x->constant(), *y->constant())));
+    }
+    if (a.inputs().size() != b.inputs().size())
+      parts.push_back(text("it has {} for {}", counted(std::ssize(b.inputs()), "input"), a.inputs().size()));
+    return parts.empty() ? "other inputs are constant, or it has other outputs" : join(parts, "; ");
+  }
+
+  Signatures& signatures_;
+  Nodes left_, right_;  // not yet paired
+  std::vector<std::pair<const Node*, const Node*>> pairs_;
+};
+
+}  // namespace
+
+Interface::Interface(const Graph& a, const Graph& b)
+    : inputs(paired(a.required_inputs(), b.required_inputs())),
+      outputs(paired({a.outputs.begin(), a.outputs.end()}, {b.outputs.begin(), b.outputs.end()})) {}
+
+Structure compare_structure(const Model& a, const Model& b, const Interface& interface) {
+  Structure structure;
+  compare_ends(interface.inputs, "input", structure.changes);
+  compare_ends(interface.outputs, "output", structure.changes);
+  compare_opsets(a, b, structure.changes);
+
+  Signatures signatures;
+  for (const auto& [x, y] : interface.inputs) signatures.equate(x, y);
+  signatures.add(*a.graph);
+  signatures.add(*b.graph);
+  Matcher(a, b, signatures).list_changes(structure.changes);
+
+  const auto has = [&](Kind kind) { return std::ranges::contains(structure.changes, kind, &Change::kind); };
+  const auto is_same = [&](const auto& pair) {
+    return pair.first != nullptr && pair.second != nullptr && signatures.of(*pair.first) == signatures.of(*pair.second);
+  };
+  const bool is_wired_alike = std::ranges::all_of(interface.outputs, is_same);
+  if (!is_wired_alike && !has(Kind::kInterface) && !has(Kind::kRemoved) && !has(Kind::kAdded) && !has(Kind::kChanged)) {
+    structure.changes.push_back(
+        {.kind = Kind::kRewired, .text = "the models have the same nodes, connected in another way"});
+  }
+  const auto has_one_type = [](const auto& pair) {
+    return pair.first != nullptr && pair.second != nullptr && pair.first->type == pair.second->type;
+  };
+  const auto calls = [](const Model& model) {
+    bool found = false;
+    for_each_graph(*model.graph, [&](const Graph& graph) {
+      found |= std::ranges::any_of(graph.nodes(),
+                                   [&](const Node* node) { return model.function_called_by(*node) != nullptr; });
+    });
+    return found;
+  };
+  structure.is_identical = is_wired_alike && !has(Kind::kOpset) &&
+                           std::ranges::all_of(interface.inputs, has_one_type) && !calls(a) && !calls(b);
+  return structure;
+}
+
+}  // namespace assay::diff

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <unordered_map>
+
+#include "assay/ir/graph.h"
+#include "assay/ops/estimate.h"
+
+namespace assay::diff {
+
+struct Match {
+  const Value* value;
+  Tensor tensor;  // with its axes in the order that was asked for
+};
+
+// The tensors that a model computes from its inputs, by the reference, to be looked up by their values.
+class TensorIndex {
+ public:
+  // It keeps what it has if the model stops halfway.
+  TensorIndex(const Model& model, const TensorMap& feeds);
+
+  // Empty for a constant, and for what was not reached.
+  [[nodiscard]] Tensor tensor(const Value& value) const;
+
+  // The last tensor that is the same to so many roundings, perhaps with its axes in another order.
+  [[nodiscard]] std::optional<Match> find(const Estimate& wanted, double units,
+                                          const std::function<bool(const Value&)>& admits) const;
+
+ private:
+  struct Entry {
+    Estimate estimate;
+    double size;  // the mean magnitude
+  };
+
+  void add(const Value& value, const Estimate& estimate);
+
+  std::unordered_map<const Value*, Entry> entries_;
+  std::unordered_map<int64_t, std::vector<const Value*>> by_count_;
+  size_t bytes_ = 0;
+};
+
+// The cosine between two tensors of one shape; else -1.
+double likeness(const Tensor& a, const Tensor& b);
+
+}  // namespace assay::diff

@@ -1,0 +1,91 @@
+#include "assay/engines/dump_writer.h"
+
+#include <algorithm>
+#include <set>
+
+#include "assay/base/error.h"
+#include "assay/engines/dump.h"
+
+namespace assay::engines {
+namespace {
+
+// By its first line an earlier run's folder is told from a chip's dump, which must not be replaced.
+constexpr std::string_view kMark = "# Golden vectors, written by `assay run --all-tensors`.\n";
+
+void require_replaceable(const Path& folder) {
+  if (!is_folder(folder)) return;
+  std::set<Path> own;
+  const Path mapping = folder / kOwnMapping;
+  if (std::error_code ignored;
+      std::filesystem::exists(mapping, ignored) && Bytes::map(mapping).view().starts_with(kMark)) {
+    own.insert(mapping);
+    for (const Form& form : Mapping::load(mapping).tensors | std::views::values) own.insert(folder / form.file);
+  }
+  std::error_code error;
+  for (const auto& entry : std::filesystem::recursive_directory_iterator(folder, error)) {
+    if (own.contains(entry.path()) || entry.is_directory(error)) continue;
+    throw Error(Cause::kBadInput,
+                text("{} holds {}, which is no golden vector of an earlier run", folder.string(),
+                     entry.path().filename().string()),
+                "give -o a folder that is new or empty");
+  }
+}
+
+}  // namespace
+
+DumpWriter::DumpWriter(Path path, const std::string& format, Mapping mapping)
+    : path_(std::move(path)), ending_("." + (format.empty() ? "npy" : format)), given_(std::move(mapping)) {
+  if (ending_ != ".npy" && ending_ != ".bin") bad_input("--format is npy or bin, not \"{}\"", format);
+  if (io::is_tensor_file(path_)) {
+    if (!format.empty()) bad_input("--format is for a folder, and {} is a file", path_.string());
+    io::require_savable(path_, 2);
+    require_writable(path_);
+    return;
+  }
+  require_replaceable(path_);
+  folder_.emplace(path_);
+  for (const Form& form : given_.tensors | std::views::values)
+    taken_.push_back(lowercase(Path(form.file).stem().string()));
+}
+
+void DumpWriter::add(const std::string& name, const Tensor& tensor) {
+  if (!tensor.is_array()) return;
+  within(text("the tensor \"{}\"", name), [&] {
+    const Form form = given_.form_of(name, Type::of(tensor));
+    const Tensor stored = is_numeric(tensor.dtype()) ? to_stored(tensor, form) : tensor;
+    if (folder_) {
+      add_file(name, stored, form);
+    } else {
+      archive_.push_back({form.file.empty() ? name : form.file, stored});
+    }
+  });
+}
+
+void DumpWriter::add_file(const std::string& name, const Tensor& stored, Form form) {
+  const bool has_numbers = is_numeric(stored.dtype());
+  Path file = form.file.empty() ? fresh_file_name(name, taken_) : form.file;
+  if (file.is_absolute() || std::ranges::contains(file, ".."))
+    bad_input("its file {} is outside the folder", file.string());
+  if (!is_raw_file(file) && !io::is_tensor_file(file)) file += has_numbers ? ending_ : ".npy";
+  if (is_raw_file(file)) {
+    write_file(folder_->place_of(file), stored.bytes().view());
+  } else {
+    io::save_tensors(io::TensorSet{{name, stored}}, folder_->place_of(file));
+  }
+  form.file = file;
+  form.shape = stored.dims();
+  form.align_channels = 1;
+  if (has_numbers) form.dtype = stored.dtype();
+  written_.tensors[name] = std::move(form);
+}
+
+void DumpWriter::commit() {
+  if (!folder_) {
+    io::save_tensors(archive_, path_);
+    return;
+  }
+  write_file(folder_->place_of(kOwnMapping), std::string(kMark) + written_.to_toml());
+  folder_->commit();
+}
+
+}  // namespace assay::engines

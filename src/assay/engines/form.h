@@ -1,0 +1,51 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "assay/ir/type.h"
+
+namespace assay::engines {
+
+// How a chip stores one of the model's tensors.
+struct Form {
+  std::string file;  // or the name in an archive
+
+  // The order of the axes: "NHWC", "channels-last", or with the channels in blocks "NCHW16c". Empty for the model's.
+  std::string layout;
+
+  std::optional<Dims> shape;   // as stored, with the padding that follows each axis
+  int64_t align_channels = 1;  // or else the channels are padded to a multiple of this
+
+  DType dtype = DType::kUndefined;
+
+  // For floats that are stored as integers: x = (q − zero_point)·scale, with one of each, or one for each position of
+  // the model's `axis`.
+  std::vector<double> scale, zero_point;
+  int64_t axis = 1;
+};
+
+// The values that stored integers can stand for, at each position of a tensor.
+struct Grid {
+  Tensor step, low, high;
+};
+
+struct Recorded {
+  Tensor tensor;
+  std::optional<Grid> grid;
+};
+
+bool is_layout(const std::string& layout);
+bool fits_rank(const std::string& layout, size_t rank);
+
+// The sizes of a stored tensor.
+Dims stored_dims(const Dims& dims, const Form& form);
+
+// The tensor as the model has it, as far as `type` is known. What does not fit the form is left as it is, for the judge
+// to make a guess at.
+Recorded from_stored(Tensor stored, const Form& form, const Type& type);
+
+Tensor to_stored(const Tensor& tensor, const Form& form);
+
+}  // namespace assay::engines

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "assay/engines/form.h"
+
+namespace assay::engines {
+
+// A dump's folder may hold its own mapping, under this name.
+inline constexpr std::string_view kOwnMapping = "mapping.toml";
+
+// Where a dump has each of the model's tensors, and in what form. docs/devices.md describes the file.
+struct Mapping {
+  Form defaults;
+  std::map<std::string, Form> tensors;  // by the model's name
+
+  static Mapping load(const Path& path);
+  [[nodiscard]] std::string to_toml() const;
+
+  // A default holds for each tensor that it can: a layout and its padding for those of its rank, a type for floats.
+  [[nodiscard]] Form form_of(const std::string& name, const Type& type) const;
+};
+
+}  // namespace assay::engines

@@ -1,0 +1,35 @@
+#include "assay/io/test_data.h"
+
+#include <algorithm>
+#include <array>
+
+#include "assay/base/text.h"
+#include "assay/io/model_file.h"
+#include "assay/io/value_file.h"
+
+namespace assay::io {
+
+void save_test_data(const Model& model, const TensorMap& inputs, std::span<const Tensor> outputs,
+                    const AtomicFolder& folder) {
+  const Graph& graph = *model.graph;
+  const auto save = [&](std::string_view role, size_t index, const Value& value, const Tensor& tensor) {
+    save_value({value.name, tensor}, value.type, folder.place_of(text("test_data_set_0/{}_{}.pb", role, index)));
+  };
+  for (size_t i = 0; i < graph.inputs.size(); ++i) save("input", i, *graph.inputs[i], inputs.at(graph.inputs[i]->name));
+  for (size_t i = 0; i < outputs.size(); ++i) save("output", i, *graph.outputs[i], outputs[i]);
+  save_model(model, folder.place_of("model.onnx"));
+}
+
+Path fresh_test_folder(const Path& root, std::string_view name, std::vector<std::string>& taken) {
+  const auto is_ours = [](const Path& path) {
+    constexpr std::array kOurs{"model.onnx",      "model.onnx.data", "other.onnx", "other.onnx.data",
+                               "test_data_set_0", "reproduce.py",    "data.npz"};
+    return std::ranges::contains(kOurs, path.filename().string());
+  };
+  for (;;) {
+    Path folder = root / fresh_file_name(name, taken);
+    if (!is_folder(folder) || std::ranges::all_of(list_folder(folder), is_ours)) return folder;
+  }
+}
+
+}  // namespace assay::io

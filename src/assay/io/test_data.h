@@ -1,0 +1,16 @@
+#pragma once
+
+#include "assay/base/files.h"
+#include "assay/ir/graph.h"
+
+namespace assay::io {
+
+// Writes ONNX's layout for a test: model.onnx, and test_data_set_0 with the inputs and the right outputs.
+void save_test_data(const Model& model, const TensorMap& inputs, std::span<const Tensor> outputs,
+                    const AtomicFolder& folder);
+
+// A place under `root` for such a test, named after untrusted text. One from an earlier run may be replaced, and a
+// folder that holds anything else is left alone.
+Path fresh_test_folder(const Path& root, std::string_view name, std::vector<std::string>& taken);
+
+}  // namespace assay::io

@@ -1,0 +1,117 @@
+#include "assay/verify/culprit.h"
+
+#include "assay/io/provenance.h"
+#include "assay/ir/labels.h"
+#include "assay/verify/explain.h"
+#include "assay/verify/reproducer.h"
+
+namespace assay::verify {
+namespace {
+
+// Each costs a run of the reference.
+constexpr size_t kMostEffects = 8;
+
+void add_remedy(const Trial& trial, const Remedy& remedy, Finding& finding) {
+  if (remedy.setting.option.empty()) return;
+  finding.optimizers = remedy.optimizers;
+  finding.workaround = trial.setup.spec.spelt_with(remedy.setting.option);
+  finding.help = text("--engine {} works around it", finding.workaround);
+  if (remedy.optimizers.empty()) return;
+  const std::string_view which = remedy.takes_all ? "all of the optimisers" : "any one of the optimisers";
+  finding.details.push_back(text("the fault goes away without {} {}",
+                                 remedy.optimizers.size() == 1 ? "the optimiser" : which,
+                                 join(remedy.optimizers, ", ")));
+}
+
+void file(Trial& trial, const Miss& miss, Finding finding, const Remedy& remedy) {
+  const Value& value = miss.value();
+  const bool is_of_nodes = finding.rule != "wrong-output";
+  const std::string& subject = is_of_nodes ? value.producer()->label : value.name;
+  if (is_of_nodes) trial.blamed.insert_range(miss.part.nodes);
+  if (trial.has_reported(finding.rule, subject)) return;
+
+  finding.tensor = value.name;
+  if (is_of_nodes) {
+    finding.nodes = labels_of(miss.part.nodes);
+    finding.sources = io::sources_of(miss.part.nodes);
+  }
+  if (!miss.comparison.is_right()) {
+    finding.details.insert_range(finding.details.begin(), evidence(miss.comparison, miss.expected, miss.got));
+    std::string help;
+    finding.explanations = explain(trial, miss, help);
+    if (!help.empty()) finding.help = help;
+  }
+  add_remedy(trial, remedy, finding);
+  if (is_of_nodes && finding.severity == Severity::kError && trial.injuries.size() < kMostEffects) {
+    trial.injuries.push_back({trial.findings.size(), &value, miss.expected.values, miss.got});
+  }
+  write_reproducer(trial, miss, is_of_nodes ? miss.part.nodes[0]->label : subject,
+                   *trial.report(subject, std::move(finding)));
+}
+
+Finding wrong_node(const Miss& miss) {
+  if (miss.comparison.is_right()) return lost_precision(miss.part.nodes, miss.comparison);
+  const bool has_several = miss.value().producer()->outputs().size() > 1;
+  return {.rule = "wrong-node",
+          .message = text("{} is wrong{}", subject_of(miss.part.nodes),
+                          has_several ? text(" in \"{}\"", miss.value().name) : ""),
+          .help = "it was judged on the engine's own inputs to it, so the fault is here and not upstream"};
+}
+
+}  // namespace
+
+void report_node(Trial& trial, const Miss& miss, Alone alone) {
+  Finding finding = wrong_node(miss);
+  if (miss.part.nodes.size() > 1)
+    finding.details.emplace_back("the engine gave no tensor between these nodes, so any of them may be at fault");
+  if (alone == Alone::kRight) {
+    finding.details.emplace_back(
+        "cut out of the model it is right, so the fault depends on memory, timing or nodes far off");
+  }
+  const TensorMap none;
+  file(trial, miss, std::move(finding),
+       alone == Alone::kWrong ? find_remedy(trial, Prober(trial, none, false), miss) : Remedy());
+}
+
+void report_rewrite(Trial& trial, const Culprit& culprit, bool is_latent) {
+  const Miss& miss = culprit.miss;
+  Finding finding = wrong_node(miss);
+  if (miss.part.nodes.size() > 1 && !miss.comparison.is_right()) {
+    finding = {.rule = "wrong-rewrite",
+               .message = text("{} is wrong when the engine fuses it", subject_of(miss.part.nodes)),
+               .details = {"each node is right on its own"},
+               .help =
+                   "no setting of the engine was found to avoid it; making a tensor inside the group an output of the "
+                   "model may"};
+  }
+  if (is_latent) {
+    finding.rule = "latent-rewrite";
+    finding.severity = Severity::kWarning;
+    finding.details.emplace_back("the whole model does not show it today, and another export of it may");
+  }
+  trial.has_wrong_rewrite |= !is_latent;
+  file(trial, miss, std::move(finding), culprit.remedy);
+}
+
+void report_output(Trial& trial, const Miss& miss) {
+  file(trial, miss,
+       {.rule = "wrong-output",
+        .message = text("the output \"{}\" is wrong when the model runs as it is deployed", miss.value().name),
+        .details = {"no part of the model shows it when it is cut out"},
+        .help = "try the engine without its graph optimiser, such as --engine ort:level=none"},
+       {});
+}
+
+Finding lost_precision(const Group& group, const Comparison& comparison) {
+  return {.rule = "lost-precision",
+          .severity = comparison.loss > kLossForError ? Severity::kError : Severity::kWarning,
+          .nodes = labels_of(group),
+          .message = text("{} is off by {:.2g}% of its result's size, through rounding that adds up", subject_of(group),
+                          100 * comparison.loss),
+          .details = {text("{} beyond ordinary rounding", counted(comparison.excused, "value")),
+                      "a long sum of equal terms, or a variance taken in one pass beside a large mean, explains it"},
+          .help = "sum in shorter stages or in a wider type, or subtract the mean first",
+          .sources = io::sources_of(group)};
+}
+
+}  // namespace assay::verify

@@ -1,0 +1,253 @@
+#include "assay/verify/explain.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <numbers>
+
+#include "assay/interp/reference.h"
+#include "assay/kernels/whole.h"
+#include "assay/tensor/elements.h"
+#include "assay/tensor/statistics.h"
+#include "assay/verify/patterns.h"
+
+namespace assay::verify {
+namespace {
+
+using Mode = ops::Regime::Mode;
+
+// Under a precision that explains the errors, the worst is at least this many σ. A smaller one merely hides them.
+constexpr double kTellingScore = 0.3;
+
+// An error over this share of the values is no approximation.
+constexpr double kCoarsest = 0.05;
+
+struct Approximation {
+  std::string_view text;
+  double (*of)(double);
+};
+
+constexpr auto kApproximations = std::to_array<Approximation>({
+    {"GELU in its tanh form",
+     [](double x) {
+       return x / 2 * (1 + std::tanh(std::numbers::inv_sqrtpi * std::numbers::sqrt2 * (x + 0.044715 * x * x * x)));
+     }},
+    {"GELU in its exact form", [](double x) { return x / 2 * std::erfc(-x / std::numbers::sqrt2); }},
+    {"GELU as x·sigmoid(1.702x)", [](double x) { return x / (1 + std::exp(-1.702 * x)); }},
+    {"erf by a tanh, as in GELU's tanh form",
+     [](double x) { return std::tanh(2 * std::numbers::inv_sqrtpi * (x + 2 * 0.044715 * x * x * x)); }},
+    {"a hard sigmoid of slope 1/6", [](double x) { return std::clamp(x / 6 + 0.5, 0.0, 1.0); }},
+    {"a hard sigmoid of slope 1/5", [](double x) { return std::clamp(x / 5 + 0.5, 0.0, 1.0); }},
+    {"a hard swish", [](double x) { return x * std::clamp(x / 6 + 0.5, 0.0, 1.0); }},
+    {"a hard tanh", [](double x) { return std::clamp(x, -1.0, 1.0); }},
+});
+
+constexpr std::array kActivations{"Celu", "Cos",  "Elu",     "Erf", "Exp",      "Gelu",  "Log",
+                                  "Mish", "Selu", "Sigmoid", "Sin", "Softplus", "Swish", "Tanh"};
+constexpr std::array kProducts{"Attention", "Conv", "ConvTranspose", "Einsum", "Gemm", "MatMul"};
+
+class Explainer {
+ public:
+  Explainer(const Trial& trial, const Miss& miss, std::string& help)
+      : trial_(trial), miss_(miss), errors_(miss.expected, miss.got), help_(help) {}
+
+  std::vector<Explanation> explain() {
+    if (Guess layout = transposed(miss_.expected, miss_.got)) return {*layout};
+    const Guess place = one_channel(errors_).or_else([&] { return only_borders(errors_); });
+    Guess cause = not_finite(errors_)
+                      .or_else([&] { return flushed(); })
+                      .or_else([&] { return narrowed_integers(miss_.expected.rounded(), miss_.got, largest_input()); })
+                      .or_else([&] { return known_activation(); })
+                      .or_else([&] { return saturated(errors_); })
+                      .or_else([&] { return narrow_storage(); })
+                      .or_else([&] { return truncation(); })
+                      .or_else([&] { return gain_or_offset(errors_); });
+    if (!cause && !place) cause = some_activation().or_else([&] { return narrow_arithmetic(); });
+    std::vector<Explanation> fits;
+    for (const Guess& guess : {place, cause}) {
+      if (guess) fits.push_back(*guess);
+    }
+    return fits;
+  }
+
+ private:
+  [[nodiscard]] const Node* find_node(std::span<const char* const> types) const {
+    const auto found = std::ranges::find_if(
+        miss_.part.nodes, [&](const Node* node) { return std::ranges::contains(types, node->op_type); });
+    return found != miss_.part.nodes.end() ? *found : nullptr;
+  }
+
+  [[nodiscard]] double largest_input() const {
+    double largest = 0;
+    for (const Tensor& input : miss_.part.inputs | std::views::values) {
+      const Statistics s = statistics_of(input);
+      largest = std::max({largest, -s.min, s.max});
+    }
+    return largest;
+  }
+
+  // The engine's worst score, if it is right under another profile or on other inputs.
+  [[nodiscard]] std::optional<double> score_under(const Profile& profile, const TensorMap& inputs) const {
+    if (!is_short(miss_.part.nodes) || miss_.grid) return std::nullopt;
+    try {
+      const Estimate expected =
+          interp::run_reference(*miss_.part.model, inputs, {Mode::kBars, &profile}).at(miss_.output);
+      const Comparison comparison = compare(expected, miss_.got, {profile, expected.dtype});
+      return comparison.is_right() ? std::optional(comparison.worst_score) : std::nullopt;
+    } catch (const Error& error) {
+      if (error.cause() == Cause::kUnavailable) throw;
+      return std::nullopt;
+    }
+  }
+
+  Guess flushed() {
+    Profile flushing = trial_.profile();
+    flushing.flushes = true;
+    TensorMap inputs = miss_.part.inputs;
+    for (Tensor& input : inputs | std::views::values) {
+      if (!is_float(input.dtype())) continue;
+      const double least = flushing.storage_of(input.dtype()).smallest_normal();
+      const auto flush = [&](const kernels::Vec& x, const kernels::Vec&) { return select(less(abs(x), least), 0, x); };
+      input = convert(kernels::combine(input, input, flush), input.dtype());
+    }
+    if (!is_float(errors_.dtype) || trial_.profile().flushes || !score_under(flushing, inputs)) return std::nullopt;
+    help_ = "if the device is meant to do that, declare flush_to_zero = true in its profile; else scale the values up";
+    return Explanation{"flushed-subnormals", "subnormal inputs or weights are flushed to zero"};
+  }
+
+  [[nodiscard]] const Tensor* lone_input() const {
+    const TensorMap& inputs = miss_.part.inputs;
+    return inputs.size() == 1 && inputs.begin()->second.dims() == errors_.dims && is_float(errors_.dtype) &&
+                   is_float(inputs.begin()->second.dtype())
+               ? &inputs.begin()->second
+               : nullptr;
+  }
+
+  Explanation approximate(const Node& node, const std::string& what) {
+    double largest = 0;
+    for (const int64_t i : errors_.wrong) largest = std::max(largest, std::abs(errors_.got[i] - errors_.right[i]));
+    help_ = text("if the device is meant to do that, allow it in its profile: [operators.{}] absolute = {:.1e}",
+                 node.op_type, largest * 1.2);
+    return {"approximate-activation", text("the engine computes {}, off by up to {:.2g}", what, largest)};
+  }
+
+  Guess known_activation() {
+    const Node* node = find_node(kActivations);
+    if (node == nullptr || lone_input() == nullptr) return std::nullopt;
+    const std::vector<double> x = numbers_of(*lone_input());
+    for (const auto& [what, of] : kApproximations) {
+      const auto fits = [&](int64_t i) { return errors_.explains(of(x[i]), i, 2); };
+      const auto is_nearer = [&](int64_t i) {
+        return std::abs(of(x[i]) - errors_.got[i]) < std::abs(errors_.right[i] - errors_.got[i]);
+      };
+      if (std::ranges::all_of(errors_.region, fits) && std::ranges::all_of(errors_.wrong, is_nearer))
+        return approximate(*node, std::string(what));
+    }
+    return std::nullopt;
+  }
+
+  Guess some_activation() {
+    const Node* node = find_node(kActivations);
+    const auto is_small = [&](int64_t i) {
+      return std::abs(errors_.got[i] - errors_.right[i]) < kCoarsest * std::max(std::abs(errors_.right[i]), 1.0);
+    };
+    if (node == nullptr || lone_input() == nullptr || !std::ranges::all_of(errors_.wrong, is_small))
+      return std::nullopt;
+    return approximate(*node, text("{} by a table or a short polynomial", node->op_type));
+  }
+
+  Guess truncation() {
+    const bool has_steps =
+        !is_float(errors_.dtype) || miss_.grid ||
+        std::ranges::any_of(miss_.part.nodes, [](const Node* node) { return is_quantize(*node) || node->is("Round"); });
+    return has_steps ? truncated(errors_, miss_.grid ? numbers_of(miss_.grid->step) : std::vector<double>())
+                     : std::nullopt;
+  }
+
+  Explanation lower_precision(const std::string& what, const std::string& declaration) {
+    help_ = text("if the engine is meant to do that, declare it: {}", declaration);
+    return {"lower-precision", what};
+  }
+
+  [[nodiscard]] std::string with_profile(const std::string& name) const {
+    engines::Spec spec = trial_.setup.spec;
+    for (const char* key : {"precision", "accumulator", "ftz"}) spec.options.erase(key);
+    return "--engine " + spec.spelt_with("profile=" + name);
+  }
+
+  // Each result is a number of a narrower type than the model's.
+  Guess narrow_storage() {
+    if (!is_float(errors_.dtype)) return std::nullopt;
+    for (const std::string name : {"bf16", "fp16"}) {
+      Profile profile = profile_named(name);
+      const auto is_held = [&](double x) { return profile.storage.round(x) == x || std::isnan(x); };
+      if (!std::ranges::all_of(errors_.got, is_held) || std::ranges::all_of(errors_.right, is_held)) continue;
+      const auto is_cut = [&](int64_t i) { return std::abs(errors_.got[i]) <= std::abs(errors_.right[i]); };
+      profile.storage.truncates = profile.factors.truncates =
+          errors_.wrong.size() > 16 && std::ranges::all_of(errors_.wrong, is_cut);
+      if (score_under(profile, miss_.part.inputs).value_or(0) < kTellingScore) continue;
+      if (!profile.storage.truncates)
+        return lower_precision(text("the result is computed in {}", profile.name), with_profile(name));
+      help_ = text(
+          R"(if the device is meant to do that, give it a profile with storage = "{}" and rounding = "toward-zero")",
+          name);
+      return Explanation{"truncation", text("the result is cut off to {}, and not rounded", profile.name)};
+    }
+    return std::nullopt;
+  }
+
+  // The errors are noise, of the size that some narrower arithmetic makes.
+  Guess narrow_arithmetic() {
+    double dd = 0;
+    double dy = 0;
+    double yy = 0;
+    for (const int64_t i : errors_.region) {
+      const double d = errors_.got[i] - errors_.right[i];
+      if (!std::isfinite(d)) continue;
+      dd += d * d;
+      dy += d * errors_.right[i];
+      yy += errors_.right[i] * errors_.right[i];
+    }
+    const double size = std::sqrt(dd / yy);
+    if (!is_float(errors_.dtype) || !(size < kCoarsest) || dy * dy > dd * yy / 2) return std::nullopt;
+
+    const auto fits = [&](const Profile& profile) {
+      return score_under(profile, miss_.part.inputs).value_or(0) >= kTellingScore;
+    };
+    const bool has_product = find_node(kProducts) != nullptr;
+    if (has_product && fits(profile_named("tf32")))
+      return lower_precision("the factors are rounded to TF32, or to float16", with_profile("tf32"));
+    Profile narrow_sums = trial_.profile();
+    narrow_sums.accumulator = format_of(DType::kFloat16);
+    if (has_product && trial_.rounding(miss_.expected).unit >= narrow_sums.accumulator.unit_roundoff() &&
+        fits(narrow_sums)) {
+      return lower_precision("the sums are kept in 16 bits", "accumulator = \"fp16\" in its profile");
+    }
+    if (fits(profile_named("fp16"))) return lower_precision("the errors are those of float16", with_profile("fp16"));
+    if (fits(profile_named("bf16"))) {
+      return lower_precision(
+          text("the errors are those of bfloat16{}", has_product ? ", or of factors in 8-bit integers" : ""),
+          with_profile("bf16"));
+    }
+    if (errors_.wrong.size() * 2 < errors_.region.size()) return std::nullopt;
+    return Explanation{"lower-precision",
+                       text("the errors are spread like noise, and leave about {:.0f} bits right", -std::log2(size))};
+  }
+
+  const Trial& trial_;
+  const Miss& miss_;
+  Errors errors_;
+  std::string& help_;
+};
+
+}  // namespace
+
+std::vector<Explanation> explain(const Trial& trial, const Miss& miss, std::string& help) {
+  if (miss.comparison.pooled) return {*miss.comparison.pooled};
+  if (!is_numeric(miss.got.dtype()) || miss.got.dtype() != miss.expected.dtype || miss.expected.objection) return {};
+  if (!miss.comparison.has_wrong_type) return Explainer(trial, miss, help).explain();
+  const Guess layout = transposed(miss.expected, miss.got);
+  return layout ? std::vector{*layout} : std::vector<Explanation>();
+}
+
+}  // namespace assay::verify

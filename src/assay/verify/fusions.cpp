@@ -1,0 +1,199 @@
+#include "assay/verify/fusions.h"
+
+#include <algorithm>
+
+#include "assay/base/progress.h"
+#include "assay/ir/copier.h"
+#include "assay/verify/culprit.h"
+#include "assay/verify/windows.h"
+
+namespace assay::verify {
+namespace {
+
+// A tap that so many windows later still need is copied, so that it does not keep its neighbours' memory alive.
+constexpr size_t kFewWindows = 4;
+
+// The engine works on so many windows while the tapped run goes on.
+constexpr size_t kWindowsAhead = 2;
+
+constexpr int kMostWholeSearches = 8;
+
+Group without_settled(const Trial& trial, Group group) {
+  std::erase_if(group, [&](const Node* node) {
+    return trial.blamed.contains(node) || trial.unjudged_nodes.contains(node) || node->is("Constant") ||
+           interp::is_random(*node, trial.model);
+  });
+  return group;
+}
+
+// What the nodes read and write.
+std::vector<const Value*> values_around(const Group& group) {
+  std::vector<const Value*> values;
+  for (const Node* node : group) {
+    values.append_range(node->dependencies());
+    std::ranges::copy_if(node->outputs(), std::back_inserter(values), [](const Value* v) { return v != nullptr; });
+  }
+  return values;
+}
+
+// Whether the node is in the group, or reads from it.
+bool touches(const Group& group, const Node* node) {
+  return std::ranges::contains(group, node) || std::ranges::any_of(node->dependencies(), [&](const Value* v) {
+           return std::ranges::contains(group, v->producer());
+         });
+}
+
+// The tapped run again, keeping those tensors for which `is_wanted` holds.
+TensorMap tap_again(Trial& trial, const TensorMap& feeds, const std::function<bool(const Value&)>& is_wanted) {
+  engines::Taps taps(trial.sessions, trial.engine_model, feeds, engines::computed_names(*trial.model.graph),
+                     trial.setup.tap_budget);
+  TensorMap kept = feeds;
+  for (const Node* node : trial.model.graph->nodes()) {
+    for (const Value* output : node->outputs()) {
+      const Tensor tap = output != nullptr ? taps.take(output->name) : Tensor();
+      if (tap && is_wanted(*output)) kept[output->name] = tap.clone();
+    }
+  }
+  return kept;
+}
+
+}  // namespace
+
+FusionJudge::FusionJudge(Trial& trial, TensorMap feeds) : trial_(trial), feeds_(std::move(feeds)) {
+  if (trial.engine.info().rewrites) windows_ = plan_windows(trial.model);
+  for (size_t i = 0; i < windows_.size(); ++i) {
+    for (const Value* value : values_around(windows_[i])) last_window_[value] = i;
+  }
+}
+
+void FusionJudge::keep(const Value& value, const Tensor& tap) {
+  const auto last = last_window_.find(&value);
+  if (last != last_window_.end()) taps_[&value] = last->second > next_ + kFewWindows ? tap.clone() : tap;
+}
+
+void FusionJudge::pass(const Node& node) {
+  while (next_ < windows_.size() && windows_[next_].back() == &node) {
+    settle(kWindowsAhead - 1);
+    start(next_++);
+  }
+}
+
+void FusionJudge::start(size_t window) {
+  Started next{.group = without_settled(trial_, windows_[window]), .taps = feeds_};
+  const std::vector<const Value*> values = values_around(windows_[window]);
+  for (const Value* value : values) {
+    if (const auto tap = taps_.find(value); tap != taps_.end()) next.taps[value->name] = tap->second;
+  }
+  for (const Value* value : values) {
+    if (last_window_.at(value) == window) taps_.erase(value);
+  }
+  if (next.group.size() < 2) return;
+  next.part = Prober(trial_, next.taps, true).part_of(next.group);
+  if (std::optional<Model> model = next.part ? engine_version(trial_, *next.part) : std::nullopt; model && next.part) {
+    next.results = std::async(std::launch::async, [this, loaded = *std::move(model), inputs = next.part->inputs] {
+      return unless_refused([&] { return trial_.sessions.run(loaded, inputs, windows_.size() > kFewWindows); });
+    });
+  }
+  started_.push_back(std::move(next));
+}
+
+void FusionJudge::settle(size_t leave) {
+  for (; started_.size() > leave; started_.pop_front()) {
+    Started& window = started_.front();
+    const Group group = without_settled(trial_, window.group);
+    const auto is_inside = [&](const Miss& miss) { return std::ranges::contains(group, miss.value().producer()); };
+    const bool is_proven = std::ranges::none_of(suspects_, is_inside);
+    const Prober prober(trial_, window.taps, is_proven);
+    const std::vector<Tensor> results = window.results.valid() ? window.results.get() : std::vector<Tensor>();
+
+    search(prober, group,
+           window.part && group == window.group ? prober.judge(*window.part, results) : prober.test(group));
+  }
+}
+
+void FusionJudge::search(const Prober& prober, Group group, Outcome outcome) {
+  while (outcome.miss) {
+    const Miss& miss = found_.emplace_back(locate(trial_, prober, *outcome.miss)).miss;
+    trial_.blamed.insert_range(miss.part.nodes);
+    for (const Miss& other : suspects_) {
+      if (touches(miss.part.nodes, other.value().producer())) trial_.blamed.insert(other.value().producer());
+    }
+    std::erase_if(suspects_, [&](const Miss& other) { return trial_.blamed.contains(other.value().producer()); });
+    group = without_settled(trial_, group);
+    outcome = group.size() > 1 ? prober.test(group) : Outcome{.is_judged = true};
+  }
+  if (outcome.is_judged || group.size() <= 2) {
+    ++(outcome.is_judged || group.size() < 2 ? trial_.groups_judged : trial_.groups_unjudged);
+    return;
+  }
+  // A near tie, or an input that is not known, may concern only some of the nodes.
+  const auto middle = group.begin() + std::ssize(group) / 2;
+  for (const Group& half : {Group(group.begin(), middle), Group(middle, group.end())}) {
+    const Group rest = without_settled(trial_, half);
+    if (rest.size() > 1) search(prober, rest, prober.test(rest));
+  }
+}
+
+// A window is not the model. So each group is judged again in the whole of it, with only the group's boundary tapped.
+void FusionJudge::confirm() {
+  std::vector<std::string> names;
+  for (const auto& [miss, remedy] : found_) {
+    names.append_range(miss.part.inputs | std::views::keys);
+    for (const Value* output : miss.part.outputs) names.push_back(output->name);
+  }
+  const Model whole = with_outputs(trial_.engine_model, names);
+  TensorMap inputs;
+  for (const Value* input : whole.graph->inputs) {
+    if (feeds_.contains(input->name)) inputs[input->name] = feeds_.at(input->name);
+  }
+  TensorMap seen = inputs;
+  const std::vector<Tensor> tensors = unless_refused([&] { return trial_.engine.load(whole)->run(inputs); });
+  for (size_t i = 0; i < tensors.size(); ++i) seen[whole.graph->outputs[i]->name] = tensors[i];
+
+  Progress progress("explaining faults", std::ssize(found_));
+  for (const Culprit& culprit : found_) {
+    const Miss& miss = culprit.miss;
+    bool is_latent = false;
+    const auto is_seen = [&](const Value* output) { return seen.contains(output->name); };
+    if (std::ranges::all_of(miss.part.outputs, is_seen)) {
+      const std::optional<Part> part = make_part(trial_, miss.part.nodes, miss.part.outputs, seen);
+      std::vector<Tensor> results;
+      for (const Value* output : miss.part.outputs) results.push_back(seen.at(output->name));
+      const Outcome outcome = part ? Prober(trial_, seen, false).judge(*part, results) : Outcome();
+      is_latent = outcome.is_judged && !outcome.miss;
+    }
+    report_rewrite(trial_, culprit, is_latent);
+    progress.advance();
+  }
+}
+
+void FusionJudge::finish() {
+  settle(0);
+  if (!found_.empty()) confirm();
+  for (const Miss& miss : suspects_) report_node(trial_, miss, Alone::kRight);
+}
+
+void search_whole_model(Trial& trial, const TensorMap& feeds) {
+  const Progress progress("searching the whole model");
+  const Group all(std::from_range, trial.model.graph->nodes());
+  Group group = without_settled(trial, all);
+  if (group.empty()) return;
+
+  // Most often nothing more is wrong, and for that the boundary is enough.
+  std::set<const Value*> boundary(std::from_range, trial.model.graph->outputs);
+  const std::set inside(std::from_range, group);
+  for (const Node* node : all) {
+    if (!inside.contains(node)) boundary.insert_range(values_around({node}));
+  }
+  TensorMap taps = tap_again(trial, feeds, [&](const Value& value) { return boundary.contains(&value); });
+  const Prober prober(trial, taps, true);
+  std::optional<Miss> miss = prober.test(group).miss;
+  if (miss) taps = tap_again(trial, feeds, [](const Value&) { return true; });
+  for (int round = 0; miss && round < kMostWholeSearches; ++round) {
+    report_rewrite(trial, locate(trial, prober, *miss), false);
+    group = without_settled(trial, group);
+    miss = prober.test(group).miss;
+  }
+}
+
+}  // namespace assay::verify

@@ -1,0 +1,113 @@
+#include "assay/verify/part.h"
+
+#include <algorithm>
+#include <unordered_set>
+
+#include "assay/ir/cut_out.h"
+#include "assay/ir/labels.h"
+
+namespace assay::verify {
+namespace {
+
+constexpr int64_t kMostStepsCarried = 24;
+constexpr size_t kLongestChainShown = 4;
+
+// An axis that is dynamic in the whole model stays so, since an engine's rewrites depend on what it knows.
+Type type_in_part(const Trial& trial, const Value& value, const Tensor& content) {
+  Type type = type_holding(value, content);
+  const Type& declared = trial.declared_type(value);
+  if (!content.is_array() || !type.shape || !declared.shape || declared.shape->size() != type.shape->size())
+    return type;
+  for (size_t i = 0; i < type.shape->size(); ++i) {
+    if (!(*declared.shape)[i].is_number()) (*type.shape)[i] = (*declared.shape)[i];
+  }
+  return type;
+}
+
+}  // namespace
+
+std::optional<Part> make_part(const Trial& trial, Group nodes, std::vector<const Value*> outputs,
+                              const TensorMap& known) {
+  Part part{.nodes = std::move(nodes), .outputs = std::move(outputs)};
+  const std::unordered_set inside(std::from_range, part.nodes);
+  for (const Node* node : part.nodes) {
+    for (const Value* value : node->dependencies()) {
+      if (inside.contains(value->producer())) continue;
+      const auto found = known.find(value->name);
+      if (found != known.end() && found->second) {
+        part.inputs.insert(*found);
+      } else if (!is_constant(*value)) {
+        return std::nullopt;
+      }
+    }
+  }
+  part.model = std::make_shared<const Model>(cut_out(
+      trial.model, {.nodes = part.nodes,
+                    .outputs = part.outputs,
+                    .type_of = [&](const Value& value) { return type_in_part(trial, value, known.at(value.name)); },
+                    .is_overridden = [&](const Value& value) { return part.inputs.contains(value.name); }}));
+  return part;
+}
+
+std::vector<const Value*> outputs_of(const Group& group, const Graph& graph, const TensorMap& known) {
+  const std::unordered_set inside(std::from_range, group);
+  std::unordered_set<const Value*> read_inside;
+  for (const Node* node : group) read_inside.insert_range(node->dependencies());
+  const auto is_outside = [&](const Use& use) { return !inside.contains(use.node); };
+
+  std::vector<const Value*> outputs;
+  for (const Node* node : group) {
+    // Engines give each reader of a quantised value a copy of its own.
+    const bool is_copied = is_quantize(*node) || is_dequantize(*node);
+    for (const Value* value : node->outputs()) {
+      if (value == nullptr || !known.contains(value->name)) continue;
+      const bool leaves = std::ranges::any_of(value->uses(), is_outside) && !(is_copied && read_inside.contains(value));
+      if (leaves || std::ranges::contains(graph.outputs, value)) outputs.push_back(value);
+    }
+  }
+  return outputs;
+}
+
+std::optional<Model> engine_version(const Trial& trial, const Part& part) {
+  if (trial.engine_model.graph == trial.model.graph) return *part.model;
+  std::map<std::string, Type> types;
+  for (const auto* ends : {&part.model->graph->inputs, &part.model->graph->outputs}) {
+    for (const Value* value : *ends) types[value->name] = value->type;
+  }
+  const auto& values = trial.engine_model.graph->values();
+  std::vector<const Value*> outputs;
+  for (const Value* output : part.outputs) {
+    const auto found = std::ranges::find(values, output->name, &Value::name);
+    if (found == values.end()) return std::nullopt;
+    outputs.push_back(found->get());
+  }
+  const auto is_fed = [&](const Value& value) { return part.inputs.contains(value.name); };
+  const auto type_of = [&](const Value& value) { return types[value.name]; };
+  Model version = cut_out(
+      trial.engine_model,
+      {.nodes = nodes_behind(outputs, is_fed), .outputs = outputs, .type_of = type_of, .is_overridden = is_fed});
+  const auto& inputs = version.graph->inputs;
+  const bool has_same_inputs =
+      inputs.size() == part.inputs.size() && std::ranges::all_of(inputs, [&](const Value* v) { return is_fed(*v); });
+  return has_same_inputs ? std::optional(version) : std::nullopt;
+}
+
+bool is_quantize(const Node& node) { return node.op_type == "QuantizeLinear"; }
+bool is_dequantize(const Node& node) { return node.op_type == "DequantizeLinear"; }
+
+bool is_short(const Group& group) {
+  const auto is_step = [](const Node* node) { return !is_quantize(*node) && !is_dequantize(*node); };
+  return std::ranges::count_if(group, is_step) <= kMostStepsCarried;
+}
+
+std::string subject_of(const Group& group) {
+  if (group.size() == 1) return describe(*group[0]);
+  const auto is_unlinked = [](const Node* first, const Node* next) {
+    return !std::ranges::contains(next->dependencies(), first, &Value::producer);
+  };
+  const bool is_chain =
+      group.size() <= kLongestChainShown && std::ranges::adjacent_find(group, is_unlinked) == group.end();
+  return is_chain ? join(labels_of(group), " -> ") : text("the group {}", abridge(labels_of(group)));
+}
+
+}  // namespace assay::verify

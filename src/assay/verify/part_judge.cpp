@@ -1,0 +1,155 @@
+#include "assay/verify/part_judge.h"
+
+#include <algorithm>
+
+#include "assay/interp/reference.h"
+#include "assay/interp/sampling.h"
+#include "assay/kernels/whole.h"
+#include "assay/tensor/statistics.h"
+#include "assay/verify/pooling.h"
+
+namespace assay::verify {
+namespace {
+
+using kernels::combine;
+using kernels::Vec;
+using Mode = ops::Regime::Mode;
+
+Estimate with_wider_bars(Estimate first, const Estimate& second) {
+  if (!first.variance.is_array() || !second.variance.is_array()) return first.variance ? first : second;
+  first.variance = combine(first.variance, second.variance, [](const Vec& a, const Vec& b) { return max(a, b); });
+  if (!second.second_look) return first;
+  first.second_look = [one = first.second_look, other = second.second_look](int64_t index) {
+    return std::max(one ? one(index) : 0, other(index));
+  };
+  return first;
+}
+
+// An engine that is more precise than it stores may give the next node a finer value than the tap shows.
+bool may_be_finer(const Trial& trial, const Tensor& tap) {
+  return is_float(tap.dtype()) && (bits_of(tap.dtype()) == 16 || trial.dump != nullptr);
+}
+
+// With each such input uncertain by its last place.
+std::vector<Estimate> from_finer_inputs(const Trial& trial, const Part& part, const ops::Regime& regime) {
+  const Graph& graph = *part.model->graph;
+  interp::Frame frame(graph, part.inputs);
+  for (const Value* input : graph.inputs) {
+    Estimate x = frame.get(*input);
+    if (!may_be_finer(trial, x.values)) continue;
+    const Rounding r = trial.rounding(x);
+    x.variance = combine(x.values, x.values, [&](const Vec& v, const Vec&) {
+      return add_square(0, 1, (abs(v) + 4 * r.tiny) * r.unit / 2);
+    });
+    frame.set(*input, std::move(x));
+  }
+  for (const Node* node : graph.nodes()) frame.finish(*node, interp::evaluate(*node, frame, {*part.model, regime}));
+  std::vector<Estimate> outputs;
+  for (const Value* output : graph.outputs) outputs.push_back(frame.get(*output));
+  return outputs;
+}
+
+}  // namespace
+
+void widen_to_largest_flip(Estimate& expected, std::span<const Node* const> nodes) {
+  const auto quantizes = [](const Node* node) {
+    return node->op_type.contains("Quantize") || node->op_type.starts_with("QLinear");
+  };
+  if (!expected.variance.is_array() || std::ranges::none_of(nodes, quantizes)) return;
+  const double weight = is_float(expected.dtype) ? ops::Regime::kAmplitude / kScoreOfFlip : 1;
+  const double least = statistics_of(expected.variance).max * weight * weight;
+  expected.variance =
+      combine(expected.variance, expected.variance, [&](const Vec& v, const Vec&) { return max(v, least); });
+}
+
+Estimate on_grid(Estimate expected, const engines::Grid& grid, const Profile& profile) {
+  if (expected.dims() != grid.step.dims()) return expected;
+  expected.values =
+      combine(combine(expected.values, grid.low, [](const Vec& y, const Vec& low) { return max(y, low); }), grid.high,
+              [](const Vec& y, const Vec& high) { return min(y, high); });
+  // The last term is for the rounding of the scale, and of the product with it.
+  const Tensor slack = combine(grid.step, expected.values, [&](const Vec& step, const Vec& y) {
+    return step * ((0.5 + profile.step_slack) / kBar) + abs(y) * Profile().storage.unit_roundoff();
+  });
+  expected.variance =
+      combine(expected.variance ? expected.variance : Tensor::zeros(DType::kFloat64, expected.dims()), slack,
+              [](const Vec& variance, const Vec& more) { return add_square(0, 1, sqrt(variance) + more); });
+  return expected;
+}
+
+Ruling PartJudge::rule(Estimate expected, const Tensor& got, const Extras& extras) const {
+  if (extras.grid) expected = on_grid(std::move(expected), *extras.grid, trial_.profile());
+  const Rounding rounding = trial_.rounding(expected);
+  Comparison comparison = compare(expected, got, rounding);
+  if (!comparison.is_right() && extras.honest.dtype() == expected.dtype && !trial_.profile().is_bit_exact &&
+      !expected.objection) {
+    interp::cover_honest_run(expected, extras.honest);
+    comparison = compare(expected, got, rounding);
+  }
+  const bool is_carried = part_.nodes.size() > 1 || !interp::has_tight_bars(*part_.nodes[0], trial_.model);
+  const bool is_void = comparison.is_right() && is_carried && is_blind(expected, got, expected.values);
+  return {std::move(expected), comparison, is_void};
+}
+
+Ruling PartJudge::first_ruling(size_t output, const Tensor& got, const Extras& extras) {
+  const ops::Regime regime = part_.nodes.size() == 1 ? trial_.regime_at_tap() : trial_.regime_in_group();
+  if (!extras.carried && !carried_) carried_ = interp::run_reference(*part_.model, part_.inputs, regime);
+  Ruling ruling = rule(extras.carried || !carried_ ? extras.carried : carried_->at(output), got, extras);
+
+  // Rounding commutes with a move, so nothing finer could have come of it.
+  const auto moves = [&](const Node* node) { return interp::only_moves(*node, trial_.model); };
+  if (ruling.comparison.outside == 0 || !regime.computes_variance() || std::ranges::all_of(part_.nodes, moves) ||
+      std::ranges::none_of(part_.inputs | std::views::values,
+                           [&](const Tensor& x) { return may_be_finer(trial_, x); })) {
+    return ruling;
+  }
+  try {
+    if (!loosened_) loosened_ = from_finer_inputs(trial_, part_, regime);
+    Ruling loose = rule(loosened_->at(output), got, extras);
+    return loose.comparison.is_right() ? loose : ruling;
+  } catch (const Error& error) {
+    if (error.cause() != Cause::kUnsupported) throw;
+    return ruling;
+  }
+}
+
+const Estimate& PartJudge::sampled(size_t output) {
+  if (!sampled_) {
+    sampled_ = interp::with_sampled_bars(trial_.profile(),
+                                         [model = part_.model, inputs = part_.inputs](const ops::Regime& regime) {
+                                           return interp::run_reference(*model, inputs, regime);
+                                         });
+    for (Estimate& each : *sampled_) {
+      if (!is_short(part_.nodes)) widen_to_largest_flip(each, part_.nodes);
+    }
+  }
+  return sampled_->at(output);
+}
+
+// Weights that the engine rounds move a whole channel alike, so it must also disagree with an imitation of that.
+void PartJudge::pool(size_t output, const Tensor& got, Ruling& ruling) const {
+  if (!ruling.comparison.is_right()) return;
+  std::optional<Explanation> fault = pooled_fault(part_.nodes, ruling.expected, got, trial_.profile());
+  if (!fault) return;
+  Estimate imitated = ruling.expected;
+  imitated.values =
+      interp::run_reference(*part_.model, part_.inputs, {Mode::kImitate, &trial_.profile()}).at(output).values;
+  if (pooled_fault(part_.nodes, imitated, got, trial_.profile())) ruling.comparison.pooled = std::move(fault);
+}
+
+Ruling PartJudge::judge(size_t output, const Tensor& got, const Extras& extras) {
+  if (trial_.profile().is_bit_exact) return first_ruling(output, got, extras);
+  if (!is_short(part_.nodes)) return rule(sampled(output), got, extras);
+
+  Ruling ruling = first_ruling(output, got, extras);
+  if (part_.nodes.size() > 1 && (ruling.is_blind || ruling.comparison.outside > 0)) {
+    Estimate second = sampled(output);
+    if (ruling.is_blind) widen_to_largest_flip(second, part_.nodes);
+    if (extras.grid) second = on_grid(std::move(second), *extras.grid, trial_.profile());
+    ruling = rule(ruling.is_blind ? second : with_wider_bars(ruling.expected, second), got, {.honest = extras.honest});
+  }
+  if (!extras.grid) pool(output, got, ruling);
+  return ruling;
+}
+
+}  // namespace assay::verify

@@ -1,0 +1,49 @@
+#pragma once
+
+#include "assay/verify/part.h"
+
+namespace assay::verify {
+
+struct Ruling {
+  Estimate expected;
+  Comparison comparison;
+  bool is_blind = false;  // it passed under bars as wide as the values
+};
+
+// Judges the outputs of a part. Its bars are carried through a short part. They come from samples for a long one, and
+// as a second opinion before several nodes are blamed, since errors that share a cause do not add in squares.
+class PartJudge {
+ public:
+  // The part must outlive the judge.
+  PartJudge(const Trial& trial, const Part& part) : trial_(trial), part_(part) {}
+
+  struct Extras {
+    Estimate carried;  // the expected value, if the caller has it
+    Tensor honest;     // what the engine gave when each of the nodes was right
+    std::optional<engines::Grid> grid;
+  };
+
+  // Throws if the reference cannot compute the part.
+  Ruling judge(size_t output, const Tensor& got, const Extras& extras = {});
+
+ private:
+  using Results = std::optional<std::vector<Estimate>>;
+
+  [[nodiscard]] Ruling rule(Estimate expected, const Tensor& got, const Extras& extras) const;
+  Ruling first_ruling(size_t output, const Tensor& got, const Extras& extras);
+  const Estimate& sampled(size_t output);
+  void pool(size_t output, const Tensor& got, Ruling& ruling) const;
+
+  const Trial& trial_;
+  const Part& part_;
+  Results carried_, loosened_, sampled_;
+};
+
+// Where a quantiser lies on the way to a value, one flip may be all that differs, at any place. So each value's bar
+// is widened to the largest jump that noise of Regime::kAmplitude has caused anywhere.
+void widen_to_largest_flip(Estimate& expected, std::span<const Node* const> nodes);
+
+// Clips to a grid's range, and widens the bars by half a step.
+Estimate on_grid(Estimate expected, const engines::Grid& grid, const Profile& profile);
+
+}  // namespace assay::verify

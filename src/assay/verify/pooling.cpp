@@ -1,0 +1,159 @@
+#include "assay/verify/pooling.h"
+
+#include <algorithm>
+#include <cmath>
+#include <unordered_set>
+
+#include "assay/base/text.h"
+#include "assay/kernels/vec.h"
+#include "assay/tensor/elements.h"
+
+namespace assay::verify {
+namespace {
+
+using kernels::Vec;
+
+constexpr size_t kMostNodes = 3;
+constexpr double kWidestPooledUnit = 0x1p-12;
+
+// A constant that the engine rounds, such as a scale or a slope, is a true gain of up to one unit.
+constexpr double kLeastGainInUnits = 1.25;
+
+// Sums of this many terms show their accumulator: the root mean square of the scores passes kHonestSpread.
+constexpr int64_t kFewestTerms = 256;
+constexpr double kHonestSpread = 0.5;
+
+// With the scores z, and t = y / σ.
+struct Pool {
+  double zt = 0, tt = 0, zz = 0, count = 0;
+
+  void add(double z, double t) {
+    if (!std::isfinite(z * t)) return;
+    zt += z * t;
+    tt += t * t;
+    zz += z * z;
+    count += 1;
+  }
+  [[nodiscard]] double score() const { return tt > 0 ? std::abs(zt) / std::sqrt(tt) : 0; }
+};
+
+// The values at one position of an axis; with `size` 1, all.
+struct Slicing {
+  int64_t axis, size, inner;
+};
+
+class Pooler {
+ public:
+  Pooler(const Estimate& expected, const Tensor& got, const Profile& profile)
+      : expected_(expected), got_(got), storage_(profile.storage_of(expected.dtype)) {
+    const Dims& dims = got.dims();
+    const int64_t rank = got.rank();
+    slicings_.push_back({-1, 1, std::max<int64_t>(got.size(), 1)});
+    if (rank > 2 && dims[1] > 1) slicings_.push_back({1, dims[1], count_of(dims, 2, rank)});
+    if (rank > 1 && dims.back() > 1) slicings_.push_back({rank - 1, dims.back(), 1});
+    for (const Slicing& slicing : slicings_) pools_.emplace_back(slicing.size);
+    for (int64_t begin = 0; begin < got.size(); begin += kernels::kPiece)
+      add_piece(begin, std::min(kernels::kPiece, got.size() - begin));
+  }
+
+  [[nodiscard]] std::optional<Explanation> gain(double unit) const {
+    // Rounding towards zero is itself a gain, of up to half a unit for each operand and the result.
+    const double lean = storage_.truncates ? 3 : 1;
+    const auto fails = [&](const Pool& pool, double count) {
+      return pool.score() > kBar + 0.5 * lean * std::sqrt(count) &&
+             std::abs(pool.zt / pool.tt) > kLeastGainInUnits * lean * unit;
+    };
+    for (const auto& [slicing, pools] : std::views::zip(slicings_, pools_)) {
+      for (int64_t at = 0; at < slicing.size; ++at) {
+        if (!fails(pools[at], 0)) continue;
+        const Pool pool = distinct(slicing, at);
+        if (!fails(pool, pool.count)) continue;
+        const std::string where = slicing.axis < 0 ? "the result" : text("position {} of axis {}", at, slicing.axis);
+        return Explanation{"gain", text("{} has a gain of {:.5f}, pooled over {} distinct values", where,
+                                        1 + pool.zt / pool.tt, pool.count)};
+      }
+    }
+    return std::nullopt;
+  }
+
+  [[nodiscard]] std::optional<Explanation> spread() const {
+    const auto spread_of = [](const Pool& pool) { return std::sqrt(pool.zz / pool.count); };
+    const double limit = kHonestSpread * (storage_.truncates ? 3 : 1);
+    if (spread_of(pools_[0][0]) <= limit) return std::nullopt;
+    const Pool pool = distinct(slicings_[0], 0);
+    if (pool.count == 0 || spread_of(pool) <= limit * (1 + kBar / std::sqrt(pool.count))) return std::nullopt;
+    return Explanation{
+        "lower-precision",
+        text("a 16-bit accumulator: the errors have a spread of {:.2f}σ, and one of float32 stays under {}σ",
+             spread_of(pool), limit)};
+  }
+
+ private:
+  void add_piece(int64_t begin, int64_t size) {
+    const Vec y = Vec::read(expected_.values, begin, size);
+    const Vec deviation = sqrt(Vec::read(expected_.variance, begin, size));
+    const Vec z = (Vec::read(got_, begin, size) - y) / deviation;
+    const Vec t = y / deviation;
+    for (const auto& [slicing, pools] : std::views::zip(slicings_, pools_)) {
+      int64_t at = begin / slicing.inner % slicing.size;
+      for (int64_t i = 0, left = slicing.inner - begin % slicing.inner; i < size; ++i) {
+        if (t[i] != 0) pools[at].add(z[i], t[i]);
+        if (--left > 0) continue;
+        left = slicing.inner;
+        at = at + 1 < slicing.size ? at + 1 : 0;
+      }
+    }
+  }
+
+  // Values that round to the same number have much the same error, so only the first counts.
+  [[nodiscard]] Pool distinct(const Slicing& slicing, int64_t at) const {
+    Pool pool;
+    std::unordered_set<double> seen{0};
+    for (int64_t run = at * slicing.inner; run < got_.size(); run += slicing.size * slicing.inner) {
+      for (int64_t i = run; i < run + slicing.inner; ++i) {
+        const double y = number_at(expected_.values, i);
+        if (!std::isfinite(y) || !seen.insert(storage_.round(y)).second) continue;
+        const double deviation = std::sqrt(expected_.variance_at(i));
+        pool.add((number_at(got_, i) - y) / deviation, y / deviation);
+      }
+    }
+    return pool;
+  }
+
+  const Estimate& expected_;
+  const Tensor& got_;
+  FloatFormat storage_;
+  std::vector<Slicing> slicings_;
+  std::vector<std::vector<Pool>> pools_;
+};
+
+// The length of the sums in a product with weights; else 0.
+int64_t terms_in(const Node& node) {
+  const Tensor* weights =
+      node.inputs().size() > 1 && node.inputs()[1] != nullptr ? node.inputs()[1]->constant() : nullptr;
+  if (weights == nullptr || weights->rank() < 2) return 0;
+  if (node.is("Conv")) return count_of(weights->dims(), 1, weights->rank());
+  if (node.is("Gemm")) return weights->dims()[node.integer_or("transB", 0) != 0 ? 1 : 0];
+  return node.is("MatMul") ? weights->dims().end()[-2] : 0;
+}
+
+}  // namespace
+
+std::optional<Explanation> pooled_fault(std::span<const Node* const> nodes, const Estimate& expected, const Tensor& got,
+                                        const Profile& profile) {
+  if (!is_float(expected.dtype) || bits_of(expected.dtype) < 16 || !expected.variance || expected.objection ||
+      got.size() == 0 || got.dims() != expected.dims() || nodes.size() > kMostNodes) {
+    return std::nullopt;
+  }
+  const Rounding rounding(profile, expected.dtype);
+  const auto has_allowance = [&](const Node* node) { return profile.allowances.contains(node->op_name()); };
+  if (rounding.unit < kWidestPooledUnit || std::ranges::any_of(nodes, has_allowance)) return std::nullopt;
+
+  const Pooler pooler(expected, got, profile);
+  if (std::optional<Explanation> gain = pooler.gain(rounding.unit)) return gain;
+  const bool has_long_sums =
+      std::ranges::any_of(nodes, [](const Node* node) { return terms_in(*node) >= kFewestTerms; });
+  return has_long_sums && rounding.accumulator < kWidestPooledUnit ? pooler.spread() : std::nullopt;
+}
+
+}  // namespace assay::verify

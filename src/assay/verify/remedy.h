@@ -1,0 +1,26 @@
+#pragma once
+
+#include "assay/verify/probe.h"
+
+namespace assay::verify {
+
+// How an engine can be kept from making a fault.
+struct Remedy {
+  engines::Variant setting;             // its option is empty if none was found
+  std::vector<std::string> optimizers;  // without any one of which the fault goes away, or else without all
+  bool takes_all = false;
+};
+
+struct Culprit {
+  Miss miss;
+  Remedy remedy;
+};
+
+// Tries each of the engine's variants on the part.
+Remedy find_remedy(Trial& trial, const Prober& prober, const Miss& miss);
+
+// The smallest group that shows the fault, and its remedy. Where another optimiser does the same harm to more of the
+// nodes, the smaller group's remedy would not help the model, so it is that larger group, with a remedy for both.
+Culprit locate(Trial& trial, const Prober& prober, const Miss& found);
+
+}  // namespace assay::verify

@@ -1,0 +1,42 @@
+#include "assay/verify/trial.h"
+
+#include "assay/engines/dump.h"
+
+namespace assay::verify {
+
+using Mode = ops::Regime::Mode;
+
+Trial::Trial(const Model& judged, const Model& tapped, engines::Engine& runner, Setup how,
+             std::vector<std::string>& folders)
+    : model(judged),
+      engine_model(tapped),
+      engine(runner),
+      dump(dynamic_cast<engines::Dump*>(&runner)),
+      setup(std::move(how)),
+      sessions(runner, setup.session_budget),
+      taken_folders(folders),
+      at_tap_(profile()),
+      declared_(judged, {}) {
+  // At its own tap an allowance is the width of the bar, and not one σ of it.
+  for (Allowance& each : at_tap_.allowances | std::views::values) {
+    each = {each.absolute / kBar, each.relative / kBar, each.of_rms / kBar};
+  }
+}
+
+Rounding Trial::rounding(const Estimate& value) const {
+  return {profile(), value.values.is_sequence() ? value.values.item_dtype() : value.dtype};
+}
+
+ops::Regime Trial::regime_at_tap() const { return {regime_in_group().mode, &at_tap_}; }
+
+ops::Regime Trial::regime_in_group() const {
+  return {profile().is_bit_exact ? Mode::kImitate : Mode::kBars, &profile()};
+}
+
+Finding* Trial::report(const std::string& subject, Finding finding) {
+  if (!reported_.emplace(finding.rule, subject).second) return nullptr;
+  if (!sample.empty()) finding.details.push_back("first seen on " + sample);
+  return &findings.emplace_back(std::move(finding));
+}
+
+}  // namespace assay::verify
