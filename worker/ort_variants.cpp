@@ -16,9 +16,8 @@ constexpr std::array kRules{
     "NoopElimination",      "NotWhereFusion",      "Pad_Fusion",         "PreShapeNodeElimination",
     "ReluQuantRewrite",     "UnsqueezeElimination"};
 
-// The first keeps products of 8-bit integers from saturating on processors without VNNI.
-constexpr std::array kSettings{"config.session.x64quantprecision=1", "config.session.disable_prepacking=1",
-                               "level=extended", "level=basic", "level=none"};
+constexpr std::array kBroadSettings{"config.session.disable_prepacking=1", "level=extended", "level=basic",
+                                    "level=none"};
 
 }  // namespace
 
@@ -48,8 +47,10 @@ void add_variants(const std::vector<std::string>& applied, const OrtSettings& se
     }
   }
   const std::string start = "disable=" + settings.disabled() + (settings.disabled().empty() ? "" : "+");
-  for (const std::string& name : names) reply.add("optimizer", name).add("option", start + name);
-  for (const char* option : kSettings) reply.add("optimizer", "").add("option", option);
+  for (const std::string& name : names) reply.add("option", start + name).add("optimizer", name);
+  reply.add("option", "config.session.x64quantprecision=1");
+  reply.add("meaning", "saturation sums of two 8-bit products saturate at 16 bits, as on x86 processors without VNNI");
+  for (const char* option : kBroadSettings) reply.add("option", option);
 }
 
 }  // namespace assay::worker

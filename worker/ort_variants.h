@@ -22,8 +22,7 @@ class OptimizerLog {
   std::vector<std::string> names_;
 };
 
-// Adds the fields `optimizer` and `option` for each way to run a model with less of what `applied` did to it, the
-// narrowest first.
+// Adds the fields of each way to run a model with less of what `applied` did to it, the narrowest first.
 void add_variants(const std::vector<std::string>& applied, const OrtSettings& settings, wire::Message& reply);
 
 }  // namespace assay::worker

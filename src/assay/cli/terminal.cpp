@@ -55,7 +55,7 @@ void Terminal::print(std::span<const Finding> findings) {
   std::map<std::string, int> counts;
   std::vector<Finding> brief;
   for (const Finding& finding : findings) {
-    if (finding.is_accepted || ++counts[finding.rule] > kMostOfARuleInFull) {
+    if (finding.is_accepted || finding.rule == "latent-rewrite" || ++counts[finding.rule] > kMostOfARuleInFull) {
       brief.push_back({.rule = finding.rule,
                        .severity = finding.severity,
                        .message = finding.message,

@@ -2,6 +2,7 @@
 
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -52,6 +53,9 @@ struct Info {
 struct Variant {
   std::string optimizer;  // the one that it leaves out, if that is what it does
   std::string option;     // "disable=Pad_Fusion"
+
+  // What a fault is, if this setting mends it.
+  std::optional<Explanation> meaning;
 };
 
 // The engine did not do what it was asked to.

@@ -189,8 +189,13 @@ class WorkerEngine : public Engine {
     const wire::Message reply =
         worker_.ask(request_on(model, variant, "variants"), loading("loading the model", limits_));
     std::vector<Variant> variants;
-    for (const auto& [optimizer, option] : std::views::zip(reply.all("optimizer"), reply.all("option"))) {
-      variants.push_back({std::string(optimizer), std::string(option)});
+    for (const auto& [key, value] : reply.fields()) {
+      if (key == "option") variants.push_back({.option = std::string(value)});
+      if (key == "optimizer" && !variants.empty()) variants.back().optimizer = value;
+      if (key == "meaning" && !variants.empty()) {
+        variants.back().meaning = {std::string(value.substr(0, value.find(' '))),
+                                   std::string(value.substr(value.find(' ') + 1))};
+      }
     }
     return variants;
   }

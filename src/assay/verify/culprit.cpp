@@ -13,6 +13,7 @@ constexpr size_t kMostEffects = 8;
 
 void add_remedy(const Trial& trial, const Remedy& remedy, Finding& finding) {
   if (remedy.setting.option.empty()) return;
+  if (remedy.setting.meaning) finding.explanations = {*remedy.setting.meaning};
   finding.optimizers = remedy.optimizers;
   finding.workaround = trial.setup.spec.spelt_with(remedy.setting.option);
   finding.help = text("--engine {} works around it", finding.workaround);
@@ -45,7 +46,7 @@ void file(Trial& trial, const Miss& miss, Finding finding, const Remedy& remedy)
   if (is_of_nodes && finding.severity == Severity::kError && trial.injuries.size() < kMostEffects) {
     trial.injuries.push_back({trial.findings.size(), &value, miss.expected.values, miss.got});
   }
-  write_reproducer(trial, miss, is_of_nodes ? miss.part.nodes[0]->label : subject,
+  write_reproducer(trial, miss, is_of_nodes ? steps_of(miss.part.nodes)[0]->label : subject,
                    *trial.report(subject, std::move(finding)));
 }
 
@@ -86,8 +87,9 @@ void report_rewrite(Trial& trial, const Culprit& culprit, bool is_latent) {
   }
   if (is_latent) {
     finding.rule = "latent-rewrite";
-    finding.severity = Severity::kWarning;
-    finding.details.emplace_back("the whole model does not show it today, and another export of it may");
+    finding.severity = Severity::kNote;
+    finding.message =
+        text("{} is wrong when it is cut out and fused, though not among its neighbours", subject_of(miss.part.nodes));
   }
   trial.has_wrong_rewrite |= !is_latent;
   file(trial, miss, std::move(finding), culprit.remedy);

@@ -55,6 +55,7 @@ class Explainer {
     if (Guess layout = transposed(miss_.expected, miss_.got)) return {*layout};
     const Guess place = one_channel(errors_).or_else([&] { return only_borders(errors_); });
     Guess cause = not_finite(errors_)
+                      .or_else([&] { return wrapped_bias(); })
                       .or_else([&] { return flushed(); })
                       .or_else([&] { return narrowed_integers(miss_.expected.rounded(), miss_.got, largest_input()); })
                       .or_else([&] { return known_activation(); })
@@ -62,7 +63,7 @@ class Explainer {
                       .or_else([&] { return narrow_storage(); })
                       .or_else([&] { return truncation(); })
                       .or_else([&] { return gain_or_offset(errors_); });
-    if (!cause && !place) cause = some_activation().or_else([&] { return narrow_arithmetic(); });
+    if (!cause && !place && !quantizes()) cause = some_activation().or_else([&] { return narrow_arithmetic(); });
     std::vector<Explanation> fits;
     for (const Guess& guess : {place, cause}) {
       if (guess) fits.push_back(*guess);
@@ -156,10 +157,30 @@ class Explainer {
     return approximate(*node, text("{} by a table or a short polynomial", node->op_type));
   }
 
+  [[nodiscard]] bool quantizes() const {
+    return std::ranges::any_of(miss_.part.nodes,
+                               [](const Node* node) { return is_quantize(*node) || node->is("Round"); });
+  }
+
+  // A quantiser gives a dead channel a tiny scale, and its bias then nearly fills the accumulator.
+  Guess wrapped_bias() {
+    for (const Node* node : miss_.part.nodes) {
+      const Tensor* bias = is_dequantize(*node) ? node->inputs()[0]->constant() : nullptr;
+      if (bias == nullptr || bias->dtype() != DType::kInt32 || bias->size() == 0) continue;
+      const int64_t inner = errors_.dims.size() > 2 ? count_of(errors_.dims, 2, std::ssize(errors_.dims)) : 1;
+      const auto is_huge = [&](int64_t i) {
+        return std::abs(number_at(*bias, i / inner % bias->size())) > INT32_MAX / 2;
+      };
+      if (!is_huge(miss_.comparison.worst)) continue;
+      return Explanation{"overflow", text("the bias \"{}\" nearly fills 32 bits there, so the sum wraps around; give "
+                                          "that channel's weights a larger scale",
+                                          node->inputs()[0]->name)};
+    }
+    return std::nullopt;
+  }
+
   Guess truncation() {
-    const bool has_steps =
-        !is_float(errors_.dtype) || miss_.grid ||
-        std::ranges::any_of(miss_.part.nodes, [](const Node* node) { return is_quantize(*node) || node->is("Round"); });
+    const bool has_steps = !is_float(errors_.dtype) || miss_.grid || quantizes();
     return has_steps ? truncated(errors_, miss_.grid ? numbers_of(miss_.grid->step) : std::vector<double>())
                      : std::nullopt;
   }

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "assay/base/progress.h"
-#include "assay/ir/copier.h"
+#include "assay/verify/attribution.h"
 #include "assay/verify/culprit.h"
 #include "assay/verify/windows.h"
 
@@ -18,11 +18,12 @@ constexpr size_t kWindowsAhead = 2;
 
 constexpr int kMostWholeSearches = 8;
 
+bool cannot_be_probed(const Trial& trial, const Node& node) {
+  return trial.unjudged_nodes.contains(&node) || node.is("Constant") || interp::is_random(node, trial.model);
+}
+
 Group without_settled(const Trial& trial, Group group) {
-  std::erase_if(group, [&](const Node* node) {
-    return trial.blamed.contains(node) || trial.unjudged_nodes.contains(node) || node->is("Constant") ||
-           interp::is_random(*node, trial.model);
-  });
+  std::erase_if(group, [&](const Node* node) { return trial.blamed.contains(node) || cannot_be_probed(trial, *node); });
   return group;
 }
 
@@ -48,12 +49,15 @@ TensorMap tap_again(Trial& trial, const TensorMap& feeds, const std::function<bo
   engines::Taps taps(trial.sessions, trial.engine_model, feeds, engines::computed_names(*trial.model.graph),
                      trial.setup.tap_budget);
   TensorMap kept = feeds;
-  for (const Node* node : trial.model.graph->nodes()) {
-    for (const Value* output : node->outputs()) {
-      const Tensor tap = output != nullptr ? taps.take(output->name) : Tensor();
-      if (tap && is_wanted(*output)) kept[output->name] = tap.clone();
+  unless_refused([&] {
+    for (const Node* node : trial.model.graph->nodes()) {
+      for (const Value* output : node->outputs()) {
+        const Tensor tap = output != nullptr ? taps.take(output->name) : Tensor();
+        if (tap && is_wanted(*output)) kept[output->name] = tap.clone();
+      }
     }
-  }
+    return std::vector<Tensor>();
+  });
   return kept;
 }
 
@@ -134,35 +138,21 @@ void FusionJudge::search(const Prober& prober, Group group, Outcome outcome) {
   }
 }
 
-// A window is not the model. So each group is judged again in the whole of it, with only the group's boundary tapped.
+// At a window's edge a value lacks its readers, so the engine may fuse there what it does not in the model.
 void FusionJudge::confirm() {
-  std::vector<std::string> names;
-  for (const auto& [miss, remedy] : found_) {
-    names.append_range(miss.part.inputs | std::views::keys);
-    for (const Value* output : miss.part.outputs) names.push_back(output->name);
-  }
-  const Model whole = with_outputs(trial_.engine_model, names);
-  TensorMap inputs;
-  for (const Value* input : whole.graph->inputs) {
-    if (feeds_.contains(input->name)) inputs[input->name] = feeds_.at(input->name);
-  }
-  TensorMap seen = inputs;
-  const std::vector<Tensor> tensors = unless_refused([&] { return trial_.engine.load(whole)->run(inputs); });
-  for (size_t i = 0; i < tensors.size(); ++i) seen[whole.graph->outputs[i]->name] = tensors[i];
-
   Progress progress("explaining faults", std::ssize(found_));
+  std::vector<Group> neighbourhoods;
+  std::set<const Value*> needed;
   for (const Culprit& culprit : found_) {
-    const Miss& miss = culprit.miss;
-    bool is_latent = false;
-    const auto is_seen = [&](const Value* output) { return seen.contains(output->name); };
-    if (std::ranges::all_of(miss.part.outputs, is_seen)) {
-      const std::optional<Part> part = make_part(trial_, miss.part.nodes, miss.part.outputs, seen);
-      std::vector<Tensor> results;
-      for (const Value* output : miss.part.outputs) results.push_back(seen.at(output->name));
-      const Outcome outcome = part ? Prober(trial_, seen, false).judge(*part, results) : Outcome();
-      is_latent = outcome.is_judged && !outcome.miss;
-    }
-    report_rewrite(trial_, culprit, is_latent);
+    Group& group = neighbourhoods.emplace_back(neighbourhood_of(culprit.miss.part.nodes, trial_.model));
+    std::erase_if(group, [&](const Node* node) { return cannot_be_probed(trial_, *node); });
+    needed.insert_range(values_around(group));
+  }
+  const TensorMap taps = tap_again(trial_, feeds_, [&](const Value& value) { return needed.contains(&value); });
+  const Prober prober(trial_, taps, false);
+  for (const auto& [culprit, group] : std::views::zip(found_, neighbourhoods)) {
+    const std::optional<Part> part = prober.part_of(group);
+    report_rewrite(trial_, culprit, part && is_absent_from(culprit.miss, *part, prober.run(*part)));
     progress.advance();
   }
 }

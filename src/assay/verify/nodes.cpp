@@ -7,6 +7,8 @@
 #include "assay/io/provenance.h"
 #include "assay/ir/cut_out.h"
 #include "assay/ir/labels.h"
+#include "assay/kernels/whole.h"
+#include "assay/tensor/statistics.h"
 #include "assay/verify/culprit.h"
 #include "assay/verify/dump_reader.h"
 #include "assay/verify/fusions.h"
@@ -76,6 +78,7 @@ class NodeJudge {
       const Recorded got = take(*output, outputs[i]);
       if (got.tensor) {
         check_storable(trial_, node, frame_, got.tensor);
+        heed_finer_inputs(node, i, got.tensor, outputs[i]);
         const bool is_right = !outputs[i] || judge(*output, outputs[i], got);
         outputs[i] = going_on_from(got, outputs[i], is_right);
         fusions_.keep(*output, got.tensor);
@@ -87,6 +90,35 @@ class NodeJudge {
       result_.origins.see(*output, outputs[i].values, frame_);
     }
     frame_.finish(node, std::move(outputs));
+  }
+
+  // An engine that computes in a wider type than it shows may go on from a result that overflows in its tap.
+  void heed_finer_inputs(const Node& node, size_t index, const Tensor& got, Estimate& expected) {
+    const auto is_right = [&](const Estimate& each) {
+      return each && compare(each, got, trial_.rounding(each)).is_right();
+    };
+    const std::vector<const Value*> inputs = node.dependencies();
+    if (!expected || std::ranges::none_of(inputs, [&](const Value* v) { return overflowed_.contains(v); })) return;
+    interp::Frame finer;
+    for (const Value* input : inputs)
+      finer.set(*input, overflowed_.contains(input) ? overflowed_.at(input) : frame_.get(*input));
+    try {
+      Estimate other = interp::evaluate(node, finer, {trial_.model, trial_.regime_at_tap()}).at(index);
+      if (!is_right(other)) return;
+      remember_overflows(*node.outputs()[index], other, got);
+      if (!is_right(expected)) expected = std::move(other);
+    } catch (const Error& error) {
+      if (error.cause() == Cause::kUnavailable) throw;
+    }
+  }
+
+  void remember_overflows(const Value& value, const Estimate& expected, const Tensor& got) {
+    if (!is_float(got.dtype()) || bits_of(got.dtype()) != 16 || statistics_of(got).infinities == 0) return;
+    Estimate finer = expected;
+    finer.second_look = nullptr;
+    finer.values = kernels::combine(
+        got, expected.values, [](const kernels::Vec& e, const kernels::Vec& y) { return select(is_finite(e), e, y); });
+    overflowed_.emplace(&value, std::move(finer));
   }
 
   Recorded take(const Value& output, const Estimate& expected) {
@@ -177,6 +209,7 @@ class NodeJudge {
     if (loss_in(comparison, rounding) > kLossForWarning)
       trial_.report(output.producer()->label, lost_precision(group, comparison));
     if (comparison.overflows > 0) {
+      remember_overflows(output, expected, got.tensor);
       const Tensor& tensor = got.tensor.is_sequence() ? got.tensor.items()[comparison.item] : got.tensor;
       Finding finding = overflow(subject_of(group), comparison.overflows, tensor, trial_.profile());
       finding.nodes = labels_of(group);
@@ -215,7 +248,8 @@ class NodeJudge {
   std::optional<engines::Taps> taps_;  // unless the engine is a dump
   DumpReader dump_;
   FusionJudge fusions_;
-  std::unordered_map<const Value*, TensorMap> untapped_;  // each with its sources
+  std::unordered_map<const Value*, TensorMap> untapped_;   // each with its sources
+  std::unordered_map<const Value*, Estimate> overflowed_;  // each as it would be in a wider type
   std::unordered_set<const Node*> judged_;
   TappedRun result_;
 };

@@ -9,7 +9,7 @@
 namespace assay::verify {
 namespace {
 
-constexpr int64_t kMostStepsCarried = 24;
+constexpr int64_t kMostStepsCarried = 32;
 constexpr size_t kLongestChainShown = 4;
 
 // An axis that is dynamic in the whole model stays so, since an engine's rewrites depend on what it knows.
@@ -95,13 +95,19 @@ std::optional<Model> engine_version(const Trial& trial, const Part& part) {
 bool is_quantize(const Node& node) { return node.op_type == "QuantizeLinear"; }
 bool is_dequantize(const Node& node) { return node.op_type == "DequantizeLinear"; }
 
-bool is_short(const Group& group) {
-  const auto is_step = [](const Node* node) { return !is_quantize(*node) && !is_dequantize(*node); };
-  return std::ranges::count_if(group, is_step) <= kMostStepsCarried;
+Group steps_of(const Group& group) {
+  Group steps = group;
+  std::erase_if(steps, [](const Node* node) { return is_quantize(*node) || is_dequantize(*node); });
+  return steps.empty() ? group : steps;
 }
+
+bool is_short(const Group& group) { return std::ssize(steps_of(group)) <= kMostStepsCarried; }
 
 std::string subject_of(const Group& group) {
   if (group.size() == 1) return describe(*group[0]);
+  if (const Group steps = steps_of(group); steps.size() + 1 < group.size()) {
+    return text("{} with its {} quantisers", subject_of(steps), group.size() - steps.size());
+  }
   const auto is_unlinked = [](const Node* first, const Node* next) {
     return !std::ranges::contains(next->dependencies(), first, &Value::producer);
   };

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <unordered_set>
 
+#include "assay/base/parallel.h"
 #include "assay/base/text.h"
 #include "assay/kernels/vec.h"
 #include "assay/tensor/elements.h"
@@ -14,6 +15,8 @@ namespace {
 using kernels::Vec;
 
 constexpr size_t kMostNodes = 3;
+constexpr int64_t kShares = 8;
+constexpr int64_t kLeastShare = 1 << 15;
 constexpr double kWidestPooledUnit = 0x1p-12;
 
 // A constant that the engine rounds, such as a scale or a slope, is a true gain of up to one unit.
@@ -27,6 +30,7 @@ constexpr double kHonestSpread = 0.5;
 struct Pool {
   double zt = 0, tt = 0, zz = 0, count = 0;
 
+  void add(const Pool& other) { *this = {zt + other.zt, tt + other.tt, zz + other.zz, count + other.count}; }
   void add(double z, double t) {
     if (!std::isfinite(z * t)) return;
     zt += z * t;
@@ -52,8 +56,16 @@ class Pooler {
     if (rank > 2 && dims[1] > 1) slicings_.push_back({1, dims[1], count_of(dims, 2, rank)});
     if (rank > 1 && dims.back() > 1) slicings_.push_back({rank - 1, dims.back(), 1});
     for (const Slicing& slicing : slicings_) pools_.emplace_back(slicing.size);
-    for (int64_t begin = 0; begin < got.size(); begin += kernels::kPiece)
-      add_piece(begin, std::min(kernels::kPiece, got.size() - begin));
+    // The shares are added in their order, whichever thread had them.
+    const int64_t share = std::max(ceil_div(got.size(), kShares), kLeastShare);
+    std::vector<Pools> shares(ceil_div(got.size(), share), pools_);
+    parallel_for(got.size(), share, [&](int64_t begin, int64_t end) {
+      for (int64_t at = begin; at < end; at += kernels::kPiece)
+        add_piece(at, std::min(kernels::kPiece, end - at), shares[begin / share]);
+    });
+    for (const Pools& each : shares) {
+      for (auto [total, part] : std::views::zip(pools_ | std::views::join, each | std::views::join)) total.add(part);
+    }
   }
 
   [[nodiscard]] std::optional<Explanation> gain(double unit) const {
@@ -89,18 +101,31 @@ class Pooler {
   }
 
  private:
-  void add_piece(int64_t begin, int64_t size) {
+  using Pools = std::vector<std::vector<Pool>>;
+
+  void add_piece(int64_t begin, int64_t size, Pools& all) const {
     const Vec y = Vec::read(expected_.values, begin, size);
-    const Vec deviation = sqrt(Vec::read(expected_.variance, begin, size));
-    const Vec z = (Vec::read(got_, begin, size) - y) / deviation;
-    const Vec t = y / deviation;
-    for (const auto& [slicing, pools] : std::views::zip(slicings_, pools_)) {
-      int64_t at = begin / slicing.inner % slicing.size;
-      for (int64_t i = 0, left = slicing.inner - begin % slicing.inner; i < size; ++i) {
-        if (t[i] != 0) pools[at].add(z[i], t[i]);
-        if (--left > 0) continue;
-        left = slicing.inner;
-        at = at + 1 < slicing.size ? at + 1 : 0;
+    const Vec weight = 1 / sqrt(Vec::read(expected_.variance, begin, size));
+    const Vec raw_z = (Vec::read(got_, begin, size) - y) * weight;
+    const Vec counts = is_finite(raw_z * y * weight) * less(0, abs(y));
+    const Vec z = select(counts, raw_z, 0);
+    const Vec t = select(counts, y * weight, 0);
+    const std::array terms{z * t, t * t, z * z, counts};
+    for (const auto& [slicing, pools] : std::views::zip(slicings_, all)) {
+      for (int64_t i = 0, length = 0; i < size; i += length) {
+        const int64_t at = (begin + i) / slicing.inner % slicing.size;
+        length =
+            std::min(size - i, slicing.inner > 1 ? slicing.inner - (begin + i) % slicing.inner : slicing.size - at);
+        const auto run = [&](size_t term) { return terms.at(term).values().subspan(i, length); };
+        const auto sum = [&](size_t term) { return sum_of(Vec::view(run(term))); };
+        if (slicing.inner > 1) {
+          pools[at].add({sum(0), sum(1), sum(2), sum(3)});
+          continue;
+        }
+        for (auto [pool, zt, tt] : std::views::zip(std::span(pools).subspan(at), run(0), run(1))) {
+          pool.zt += zt;
+          pool.tt += tt;
+        }
       }
     }
   }
@@ -124,7 +149,7 @@ class Pooler {
   const Tensor& got_;
   FloatFormat storage_;
   std::vector<Slicing> slicings_;
-  std::vector<std::vector<Pool>> pools_;
+  Pools pools_;
 };
 
 // The length of the sums in a product with weights; else 0.
@@ -142,7 +167,7 @@ int64_t terms_in(const Node& node) {
 std::optional<Explanation> pooled_fault(std::span<const Node* const> nodes, const Estimate& expected, const Tensor& got,
                                         const Profile& profile) {
   if (!is_float(expected.dtype) || bits_of(expected.dtype) < 16 || !expected.variance || expected.objection ||
-      got.size() == 0 || got.dims() != expected.dims() || nodes.size() > kMostNodes) {
+      got.size() < 2 || got.dims() != expected.dims() || nodes.size() > kMostNodes) {
     return std::nullopt;
   }
   const Rounding rounding(profile, expected.dtype);

@@ -5,6 +5,7 @@
 #include <unordered_set>
 
 #include "assay/ir/cut_out.h"
+#include "assay/verify/attribution.h"
 #include "assay/verify/part_judge.h"
 
 namespace assay::verify {
@@ -50,10 +51,12 @@ Outcome Prober::test(const Group& group) const {
   return part ? test(*part) : Outcome();
 }
 
-Outcome Prober::test(const Part& part) const {
+Outcome Prober::test(const Part& part) const { return judge(part, run(part)); }
+
+std::vector<Tensor> Prober::run(const Part& part) const {
   const std::optional<Model> model = engine_version(trial_, part);
   if (!model) return {};
-  return judge(part, unless_refused([&] { return trial_.engine.load_as(variant_, *model)->run(part.inputs); }));
+  return unless_refused([&] { return trial_.engine.load_as(variant_, *model)->run(part.inputs); });
 }
 
 Outcome Prober::judge(const Part& part, const std::vector<Tensor>& results) const {
@@ -82,8 +85,9 @@ Miss Prober::shrink(Miss miss) const {
   const auto try_group = [&](const Group& group) {
     if (group.empty() || group.size() == miss.part.nodes.size() || ++probes > kMostProbes) return false;
     std::optional<Miss> smaller = test(group).miss;
-    if (smaller) miss = *std::move(smaller);
-    return smaller.has_value();
+    if (!smaller || !accounts_for(*smaller, miss)) return false;
+    miss = *std::move(smaller);
+    return true;
   };
   try_group(ancestors_in(miss));
   for (size_t length = miss.part.nodes.size() / 2; length > 0;) {

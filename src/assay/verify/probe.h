@@ -18,12 +18,13 @@ class Prober {
 
   // The same with another setting of the engine.
   [[nodiscard]] Prober under(engines::Variant variant) const;
-  [[nodiscard]] const engines::Variant& variant() const { return variant_; }
 
   [[nodiscard]] std::optional<Part> part_of(const Group& group) const;
 
   [[nodiscard]] Outcome test(const Group& group) const;
   [[nodiscard]] Outcome test(const Part& part) const;
+  // The two halves of a test. There are no results if the engine cannot run the part.
+  [[nodiscard]] std::vector<Tensor> run(const Part& part) const;
   [[nodiscard]] Outcome judge(const Part& part, const std::vector<Tensor>& results) const;
 
   // The same fault in a group from which no node can be taken without losing it.

@@ -5,21 +5,51 @@
 namespace assay::verify {
 namespace {
 
-constexpr int kMostOptimizersTogether = 4;
+using engines::Variant;
+
+constexpr int kMostOptimizersTogether = 3;
+
+bool is_mended(const Outcome& outcome) { return outcome.is_judged && !outcome.miss; }
+
+// Where leaving one optimiser out only changes the fault, another does harm in its place, and both must go.
+Remedy by_optimizers(Trial& trial, const Prober& prober, const Miss& miss, const Model& model,
+                     const std::vector<Variant>& variants, int depth) {
+  Remedy remedy;
+  std::vector<std::pair<Variant, Miss>> changed;
+  for (const Variant& variant : variants) {
+    if (variant.optimizer.empty()) continue;
+    const Outcome outcome = prober.under(variant).test(miss.part);
+    if (outcome.miss && !is_close(outcome.miss->got, miss.got, trial.profile()))
+      changed.emplace_back(variant, *outcome.miss);
+    if (!is_mended(outcome)) continue;
+    if (remedy.optimizers.empty()) remedy.setting = variant;
+    remedy.optimizers.push_back(variant.optimizer);
+  }
+  for (const auto& [first, other] : changed) {
+    if (!remedy.optimizers.empty() || depth == kMostOptimizersTogether) break;
+    remedy = by_optimizers(trial, prober.under(first), other, model, trial.engine.variants_of(first, model), depth + 1);
+    if (remedy.optimizers.empty()) continue;
+    if (!remedy.takes_all) remedy.optimizers.resize(1);
+    remedy.optimizers.insert(remedy.optimizers.begin(), first.optimizer);
+    remedy.takes_all = true;
+  }
+  return remedy;
+}
 
 }  // namespace
 
 Remedy find_remedy(Trial& trial, const Prober& prober, const Miss& miss) {
-  Remedy remedy;
   const std::optional<Model> model = engine_version(trial, miss.part);
-  if (!model) return remedy;
-  for (const engines::Variant& variant : trial.engine.variants_of(prober.variant(), *model)) {
-    const bool is_found = !remedy.setting.option.empty();
-    if (variant.optimizer.empty() && is_found) continue;
-    const Outcome outcome = prober.under(variant).test(miss.part);
-    if (!outcome.is_judged || outcome.miss) continue;
-    if (!variant.optimizer.empty()) remedy.optimizers.push_back(variant.optimizer);
-    if (!is_found) remedy.setting = variant;
+  if (!model) return {};
+  const std::vector<Variant> variants = trial.engine.variants_of({}, *model);
+  Remedy remedy = by_optimizers(trial, prober, miss, *model, variants, 1);
+
+  // A setting that is meant for one kind of fault costs less than an optimiser, and any other costs more.
+  for (const Variant& variant : variants) {
+    if (!variant.optimizer.empty() || (!variant.meaning && !remedy.setting.option.empty())) continue;
+    if (!is_mended(prober.under(variant).test(miss.part))) continue;
+    remedy.setting = variant;
+    break;
   }
   return remedy;
 }
@@ -27,23 +57,6 @@ Remedy find_remedy(Trial& trial, const Prober& prober, const Miss& miss) {
 Culprit locate(Trial& trial, const Prober& prober, const Miss& found) {
   Culprit culprit{.miss = prober.shrink(found)};
   culprit.remedy = find_remedy(trial, prober, culprit.miss);
-  for (int count = 1; count < kMostOptimizersTogether && !culprit.remedy.optimizers.empty(); ++count) {
-    const Prober mended = prober.under(culprit.remedy.setting);
-    const std::optional<Miss> still = mended.test(found.part).miss;
-    if (!still) break;
-    const Miss other = mended.shrink(*still);
-    if (std::ranges::find_first_of(other.part.nodes, culprit.miss.part.nodes) == other.part.nodes.end()) break;
-    const std::optional<Miss> as_given = prober.test(other.part).miss;
-    if (!as_given) break;
-
-    Remedy more = find_remedy(trial, mended, other);
-    if (!more.optimizers.empty()) {
-      more.optimizers.resize(1);
-      more.optimizers.insert_range(more.optimizers.begin(), std::span(culprit.remedy.optimizers).first(count));
-      more.takes_all = true;
-    }
-    culprit = {*as_given, std::move(more)};
-  }
   return culprit;
 }
 

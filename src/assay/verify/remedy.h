@@ -19,8 +19,7 @@ struct Culprit {
 // Tries each of the engine's variants on the part.
 Remedy find_remedy(Trial& trial, const Prober& prober, const Miss& miss);
 
-// The smallest group that shows the fault, and its remedy. Where another optimiser does the same harm to more of the
-// nodes, the smaller group's remedy would not help the model, so it is that larger group, with a remedy for both.
+// The smallest group that shows the same fault, and its remedy.
 Culprit locate(Trial& trial, const Prober& prober, const Miss& found);
 
 }  // namespace assay::verify

@@ -51,6 +51,22 @@ class Planner {
     return windows;
   }
 
+  [[nodiscard]] Group around(const Group& group) const {
+    Group cores = with_surroundings(group);
+    for (const Node* node : Group(cores)) {
+      std::vector<const Value*> values = node->dependencies();
+      values.append_range(node->outputs());
+      for (const Value* value : values) {
+        if (value == nullptr || is_constant(*value)) continue;
+        if (value->producer() != nullptr) cores.push_back(value->producer());
+        for (const Use& use : value->uses() | std::views::take(kSegment)) {
+          if (position_.contains(use.node)) cores.push_back(use.node);
+        }
+      }
+    }
+    return with_surroundings(cores);
+  }
+
  private:
   // A pair of quantisers belongs to the nodes on both sides of it. One that quantises anew is a step of its own.
   [[nodiscard]] bool is_glue(const Node& node) const {
@@ -101,5 +117,7 @@ class Planner {
 }  // namespace
 
 std::vector<Group> plan_windows(const Model& model) { return Planner(model).plan(); }
+
+Group neighbourhood_of(const Group& group, const Model& model) { return Planner(model).around(group); }
 
 }  // namespace assay::verify

@@ -9,4 +9,8 @@ namespace assay::verify {
 // They come in the order of their last nodes.
 std::vector<Group> plan_windows(const Model& model);
 
+// A group with the nodes next to it, so that each of its values has the writer and the readers that it has in the
+// model.
+Group neighbourhood_of(const Group& group, const Model& model);
+
 }  // namespace assay::verify
