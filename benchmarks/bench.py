@@ -7,7 +7,9 @@ from pathlib import Path
 
 import alarms
 import cold_start
+import culprits
 import faults
+import precisions
 import reference
 import scale
 import speed
@@ -20,7 +22,9 @@ SECTIONS = {
     "scale": scale,
     "alarms": alarms,
     "variants": variants,
+    "precisions": precisions,
     "faults": faults,
+    "culprits": culprits,
     "cold-start": cold_start,
 }
 

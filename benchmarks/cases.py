@@ -49,7 +49,7 @@ def cases(kind: str, engine: str = "") -> list[Case]:
 def bury(host: onnx.ModelProto, case: Case, file: str = "model.onnx") -> onnx.ModelProto:
     """Puts the case, under the prefix "case/", on the host's main path after its middle Conv.
 
-    It gets its own inputs plus zero times the host's tensor, and a little of its output is added to that tensor. The host
+    It gets its own inputs plus zero times the host's tensor, and that tensor is scaled by a mean of its output. The host
     takes the case's opset, so its operators must mean the same in all from 13 on.
     """
     guest = compose.add_prefix(onnx.load(case.folder / file), "case/")
@@ -77,8 +77,8 @@ def bury(host: onnx.ModelProto, case: Case, file: str = "model.onnx") -> onnx.Mo
     graph.initializer.extend(guest.graph.initializer)
 
     flat = add("Reshape", add("Cast", guest.graph.output[0].name, to=onnx.TensorProto.FLOAT), constant([1, 1, -1]))
-    little = add("Mul", add("Sin", add("GlobalAveragePool", flat)), constant(np.float32(0.1)))
-    reader.input[0] = add("Add", middle, little)
+    mean = add("GlobalAveragePool", add("Sin", add("Mul", flat, constant(np.float32(8)))))
+    reader.input[0] = add("Mul", middle, add("Add", mean, constant(np.float32(1))))
     source = next(node for node in graph.node if middle in node.output)
     if source.op_type == "DequantizeLinear":
         reader.input[0] = add(

@@ -25,9 +25,9 @@ def zoo_models(names: Sequence[str] = ()) -> list[Path]:
     return [ZOO / name / "model.onnx" for name in names] or sorted(ZOO.glob("[!.]*/model.onnx"))
 
 
-def verify(model: Path, *arguments: str | Path) -> dict[str, Any]:
+def verify(model: Path, *arguments: str | Path, reproducers: str = "") -> dict[str, Any]:
     """The first run in the report of `assay verify`."""
-    command = [ASSAY, "verify", model, "--json", "--reproducers", "", *arguments]
+    command = [ASSAY, "verify", model, "--json", "--reproducers", reproducers, *arguments]
     done = subprocess.run(command, capture_output=True, text=True, env=ENVIRONMENT, check=False)
     if done.returncode == 2:
         raise RuntimeError(done.stderr)

@@ -73,11 +73,13 @@ def in_turn(first: Callable[[Path, Path], None], second: Callable[[Path, Path], 
     return both
 
 
+qdq = static(quantization.QuantFormat.QDQ)
+
 VARIANTS = {
     "optimised": optimised,
     "fused": fused,
     "QOperator": static(quantization.QuantFormat.QOperator),
-    "QDQ, optimised": in_turn(static(quantization.QuantFormat.QDQ), optimised),
+    "QDQ, optimised": in_turn(qdq, optimised),
     "dynamic, optimised": in_turn(dynamic, optimised),
     "fused, dynamic": in_turn(fused, dynamic),
 }

@@ -17,6 +17,10 @@ DIGITS = ROOT / "examples" / "digits.onnx"
 PAD_THEN_POOL = ROOT / "examples" / "pad_then_pool.onnxtxt"
 
 
+# The environment of a Python that has ONNX Runtime's package.
+WITH_ORT = {"PYTHONPATH": str(ROOT / ".toolchain" / "onnxruntime-python"), "ORT_DISABLE_TELEMETRY": "1"}
+
+
 def assay(*arguments, status=0, **options):
     done = subprocess.run(
         [ASSAY, *map(str, arguments)], capture_output=True, text=True, timeout=120, check=False, **options
@@ -39,6 +43,10 @@ def outputs(*arguments):
     assay("run", *arguments, "-o", "outputs.npz")
     with np.load("outputs.npz") as saved:
         return dict(saved)
+
+
+def stored_output(folder, role="output"):
+    return numpy_helper.to_array(onnx.load_tensor(folder / "test_data_set_0" / f"{role}_0.pb"))
 
 
 def rules(run):

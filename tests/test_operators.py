@@ -106,7 +106,7 @@ def test_the_reference_gives_the_stored_outputs_and_its_bars_hold_onnxruntime(ca
     check_inferred_shapes(case)
 
     run = verify("model.onnx", "--inputs", "data", "--reproducers", "", status=None)
-    found = {rule for _, rule, _ in rules(run)} - {"model-refused"}
+    found = {rule for _, rule, _ in rules(run)} - {"model-refused", "first-nan", "first-infinity", "first-zeros"}
     if OPEN_RESULTS.fullmatch(case.name):
         found -= {"node-not-judged"}
     assert found == ({"wrong-node"} if ENGINE_FAULTS.fullmatch(case.name) else set()), run["findings"]

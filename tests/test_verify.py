@@ -4,7 +4,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
-from onnx import helper, numpy_helper
+from onnx import helper
 
 from plants import eligible_faults, plant
 from support import DIGITS, PAD_THEN_POOL, assay, normal, outputs, report, rules, save_model, verify
@@ -55,17 +55,19 @@ def test_a_planted_fault_is_reported_at_its_node_and_no_other(network, nodes, bu
     assert rules(run) == [("error", "wrong-node", [node]) for node in nodes]
 
 
-def test_a_real_fusion_bug_shows_in_the_deployed_model_and_in_its_reproducer():
+def test_a_real_fusion_bug_shows_in_the_deployed_model_though_each_node_is_right():
     run = verify(PAD_THEN_POOL, status=1)
-    assert rules(run) == [("error", "wrong-output", [])]
-    assert (run["nodes_judged"], run["deployed"]) == (3, "wrong")
+    assert rules(run) == [("error", "wrong-rewrite", ["pad", "pool"])]
+    assert (run["nodes_judged"], run["deployed"], run["findings"][0]["optimizers"]) == (3, "wrong", ["Pad_Fusion"])
 
-    folder = Path(run["findings"][0]["reproducer"])
-    onnx.checker.check_model(folder / "model.onnx", full_check=True)
-    right = numpy_helper.to_array(onnx.load_tensor(folder / "test_data_set_0/output_0.pb"))
-    again = [folder / "model.onnx", "--inputs", folder / "test_data_set_0", "--engine"]
-    np.testing.assert_allclose(outputs(*again, "reference")["pooled"], right, atol=1e-6)
-    assert np.abs(outputs(*again, "ort")["pooled"] - right).max() > 0.1
+
+def test_a_folder_of_the_users_is_not_replaced_by_a_reproducer():
+    Path("assay-out/pad").mkdir(parents=True)
+    Path("assay-out/pad/notes.txt").write_text("mine")
+    for _ in range(2):
+        assert verify(PAD_THEN_POOL, status=1)["findings"][0]["reproducer"] == "assay-out/pad-2"
+    assert sorted(path.name for path in Path("assay-out").iterdir()) == ["pad", "pad-2"]
+    assert Path("assay-out/pad/notes.txt").read_text() == "mine"
 
 
 @pytest.mark.parametrize("workaround", ["level=none", "disable=Pad_Fusion", "disable=Other+Pad_Fusion,threads=1"])

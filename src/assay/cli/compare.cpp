@@ -113,7 +113,7 @@ void print_pairs(Terminal& out, const std::vector<Pair>& pairs) {
 std::string summary_of(const compare::Report& report) {
   const auto agreeing = std::ranges::count_if(report.pairs, &Pair::agrees);
   return text("{}: {} of {} {}{}", sameness_of(report.verdict), agreeing, counted(std::ssize(report.pairs), "tensor"),
-              agreeing == 1 ? "agrees" : "agree",
+              agreeing == 1 || report.pairs.size() == 1 ? "agrees" : "agree",
               report.verdict == verify::Verdict::kIncomplete ? ", and others are in one file only" : "");
 }
 

@@ -25,6 +25,7 @@ using verify::Baseline;
 
 constexpr size_t kNoisyRuns = 3;
 constexpr size_t kMostPartings = 8;
+constexpr double kCloseUnits = 4;  // roundings, within which outputs need no bars
 
 Model load(const Path& path) {
   Model model = io::load_model(path);
@@ -142,9 +143,18 @@ class Differ {
   bool share_draws(Side& a, Side& b) {
     const std::vector<const Value*> own = draws_in(a_);
     const std::vector<const Value*> others = draws_in(b_);
-    if (own.size() != others.size())
-      unjudged("", text("A draws {} and B {}", counted(std::ssize(own), "random tensor"), others.size()));
-    if (own.empty() || own.size() != others.size()) return own.size() == others.size();
+    if (own.empty() && others.empty()) return true;
+    const auto is_shared = [&](const Value* draw) {
+      const auto is_its = [&](const Change& change) {
+        return change.a == draw->producer()->label && change.kind != Change::Kind::kRenamed;
+      };
+      return draw->producer()->op_type.starts_with("Random") && std::ranges::none_of(structure_.changes, is_its);
+    };
+    if (own.size() != others.size() || !std::ranges::all_of(own, is_shared)) {
+      unjudged(
+          "", "the models' random nodes differ, or draw from what they are given, so they cannot get the same numbers");
+      return false;
+    }
     const TensorMap feeds = a.feeds;
     interp::run_reference(a_, feeds, {}, [&](const Value& value, Estimate& result) {
       const auto index = std::ranges::find(own, &value) - own.begin();
@@ -177,6 +187,7 @@ class Differ {
       throw of_b.truth().error().within("B's node");
 
     Pairs different;
+    Pairs doubtful;
     std::vector<std::string> lines;
     if (!of_b.truth()) lines.push_back(text("B cannot run on these inputs: {}", of_b.truth().error().what()));
     for (const auto& [x, y] : interface_.outputs) {
@@ -185,8 +196,17 @@ class Differ {
       const std::string line = of_b.truth() ? difference_at(x, y, of_a, of_b) : "";
       if (!line.empty()) lines.push_back(text("output \"{}\": {}", x->name, line));
       if (!line.empty() || !of_b.truth()) different.emplace_back(x, y);
+      if (line.empty() && of_b.truth() && quantizers_in(a_) > 0 && !is_close_at(x, y, of_a, of_b))
+        doubtful.emplace_back(x, y);
     }
-    if (!different.empty()) locate(a, b, different, lines);
+    // One flip in a quantised model leads to many, so its outputs' bars would hide a real difference.
+    if (!different.empty() || !doubtful.empty()) locate(a, b, different.empty() ? doubtful : different, lines);
+  }
+
+  bool is_close_at(const Value* x, const Value* y, Baseline& of_a, Baseline& of_b) const {
+    const Estimate& own = of_a.truth()->at(index_of(x, a_));
+    return verify::is_close(of_b.truth()->at(index_of(y, b_)).values, own.values, Rounding(profile_, own.dtype),
+                            kCloseUnits);
   }
 
   // Empty if rounding explains it.
@@ -198,7 +218,7 @@ class Differ {
       return text("it is {} in A, and {} in B", expected.dtype, other.dtype);
     const Tensor got = are_floats ? convert(other.values, expected.dtype) : other.rounded();
     const Rounding rounding(profile_, expected.values.is_sequence() ? expected.values.item_dtype() : expected.dtype);
-    if (verify::is_close(got, expected.rounded(), rounding, 4)) return {};
+    if (is_close_at(x, y, of_a, of_b)) return {};
 
     const auto agrees = [&] { return verify::compare(expected, got, rounding).is_right(); };
     const verify::Group nodes(std::from_range, a_.graph->nodes());
@@ -214,7 +234,9 @@ class Differ {
       if (agrees()) note_precision(*x, own, got);
     }
     if (!agrees()) return difference_of(expected, got)[0];
-    if (verify::is_blind(expected, got, expected.values)) unjudged(x->name, "rounding alone can change it entirely");
+    if (quantizers_in(a_) == 0 && verify::is_blind(expected, got, expected.values)) {
+      unjudged(x->name, "rounding alone can change it entirely");
+    }
     return {};
   }
 
@@ -228,8 +250,8 @@ class Differ {
   }
 
   void locate(const Side& a, const Side& b, const Pairs& different, const std::vector<std::string>& lines) {
-    const std::vector<Parting> partings = find_partings(a, b, interface_, different, kMostPartings);
-    if (partings.empty()) {
+    const std::vector<Parting> partings = find_partings(a, b, interface_, different, kMostPartings, !lines.empty());
+    if (partings.empty() && !lines.empty()) {
       findings_.push_back({.rule = "different-output",
                            .tensor = different[0].first->name,
                            .message = "the outputs differ by more than rounding explains",

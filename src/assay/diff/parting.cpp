@@ -87,7 +87,8 @@ class Walk {
   [[nodiscard]] std::optional<Match> find(const Value& value, const Estimate& result) const {
     if (static_.contains(value.producer())) return std::nullopt;
     const auto end = std::ranges::find(outputs_, &value, &Pairs::value_type::first);
-    return b_.find(result, units_, [&](const Value& other) { return end == outputs_.end() || end->second == &other; });
+    return b_.find(result, {units_, verify::is_dequantize(*value.producer())},
+                   [&](const Value& other) { return end == outputs_.end() || end->second == &other; });
   }
 
   [[nodiscard]] Group behind(std::span<const Value* const> values) const {
@@ -137,7 +138,7 @@ class Walk {
       for (const auto& [output, result] : std::views::zip(node->outputs(), results)) {
         if (output == nullptr) continue;
         if (result.values != value_of(*output).values &&
-            b_.find(result, units_, [&](const Value& v) { return &v != &other; }))
+            b_.find(result, {units_}, [&](const Value& v) { return &v != &other; }))
           return true;
         changed.insert(output);
         frame.set(*output, result);
@@ -200,7 +201,7 @@ class Walk {
 }  // namespace
 
 std::vector<Parting> find_partings(const Side& a, const Side& b, const Interface& interface, const Pairs& outputs,
-                                   size_t most) {
+                                   size_t most, bool is_sure) {
   const Progress progress("looking for where the models part");
   const TensorIndex index(b.model, b.feeds);
   std::vector<Parting> partings;
@@ -211,7 +212,7 @@ std::vector<Parting> find_partings(const Side& a, const Side& b, const Interface
       hints[parting->value] = parting->other;
       if (partings.emplace_back(*std::move(parting)).other == nullptr) break;
     }
-    if (!partings.empty()) break;
+    if (!partings.empty() || !is_sure) break;
   }
   return partings;
 }

@@ -29,7 +29,8 @@ struct Parting {
 
 // Tensors are matched by their values, so neither names nor structure need agree. After each parting A goes on from B's
 // value, so that later ones are found too and nothing downstream is blamed. `outputs` are those that differ.
+// Unless they surely do, only what is far beyond rounding counts.
 std::vector<Parting> find_partings(const Side& a, const Side& b, const Interface& interface, const Pairs& outputs,
-                                   size_t most);
+                                   size_t most, bool is_sure);
 
 }  // namespace assay::diff

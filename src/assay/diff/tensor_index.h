@@ -14,6 +14,11 @@ struct Match {
   Tensor tensor;  // with its axes in the order that was asked for
 };
 
+struct Closeness {
+  double units;            // roundings
+  bool has_steps = false;  // the floats stand for quantised values, a few of which may have flipped
+};
+
 // The tensors that a model computes from its inputs, by the reference, to be looked up by their values.
 class TensorIndex {
  public:
@@ -23,8 +28,8 @@ class TensorIndex {
   // Empty for a constant, and for what was not reached.
   [[nodiscard]] Tensor tensor(const Value& value) const;
 
-  // The last tensor that is the same to so many roundings, perhaps with its axes in another order.
-  [[nodiscard]] std::optional<Match> find(const Estimate& wanted, double units,
+  // The last tensor that is as close as that, perhaps with its axes in another order.
+  [[nodiscard]] std::optional<Match> find(const Estimate& wanted, const Closeness& closeness,
                                           const std::function<bool(const Value&)>& admits) const;
 
  private:

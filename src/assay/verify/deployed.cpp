@@ -29,6 +29,8 @@ class OutputJudge {
     const Value& output = *trial_.model.graph->outputs[index];
     const auto found = tapped_.outputs.find(output.name);
     const Tensor of_taps = found != tapped_.outputs.end() ? found->second : Tensor();
+    // A dump is one run, so its last nodes say all there is to say.
+    if (!got && trial_.dump != nullptr) return Deployed::kNotJudged;
     if (!got) return unjudged(output, "the engine gave no tensor for it");
     if (got == of_taps) return Deployed::kSameAsTapped;
     if (is_close(got, of_taps, trial_.profile()))

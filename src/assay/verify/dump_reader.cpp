@@ -17,9 +17,12 @@ using engines::Form;
 using kernels::combine;
 using kernels::Vec;
 
-// Correlations with the right values: above the first a reading is plainly the right one, and above the second likely.
+// Correlations with the right values. Above the first a reading is plainly the right one. Another form is likely above
+// the second, or where the node is wrong too, above the third on enough values to rule out chance.
 constexpr double kPlain = 0.9;
 constexpr double kLikely = 0.98;
+constexpr double kLikelyOnMany = 0.6;
+constexpr int64_t kMany = 200;
 
 constexpr int64_t kFewestPlaces = 12;
 constexpr int64_t kMostPlaces = 4096;
@@ -77,14 +80,15 @@ std::vector<Form> forms_for(const Tensor& stored, const Dims& dims) {
   return forms;
 }
 
-std::optional<Form> likely_form(const engines::Dump& dump, const std::string& name, const Estimate& expected) {
+std::optional<Form> likely_form(const engines::Dump& dump, const std::string& name, const Estimate& expected,
+                                double plain) {
   std::vector<DType> types{expected.dtype};
   if (dump.is_raw(name) && is_float(expected.dtype)) {
     types.append_range(std::array{DType::kFloat32, DType::kFloat16, DType::kBfloat16, DType::kInt8, DType::kUint8,
                                   DType::kInt16, DType::kFloat64});
   }
   std::optional<Form> best;
-  double best_correlation = kLikely;
+  double best_correlation = expected.values.size() >= kMany && plain < kLikelyOnMany / 2 ? kLikelyOnMany : kLikely;
   for (const DType type : types) {
     const Tensor stored = dump.read_stored(name, type);
     if (!is_numeric(stored.dtype())) continue;
@@ -121,30 +125,33 @@ std::string in_words(const Form& form) {
 engines::Recorded DumpReader::read(const Value& value, const Estimate& expected) {
   if (!expected) return trial_.dump->read(value.name, trial_.declared_type(value));
   if (!expected.values.is_array()) return {};
-  engines::Recorded recorded = trial_.dump->read(value.name, Type::tensor(expected.dtype, shape_of(expected.dims())));
+  const Type type = Type::tensor(expected.dtype, shape_of(expected.dims()));
+  engines::Recorded recorded = trial_.dump->read(value.name, type);
   const Tensor& got = recorded.tensor;
   if (!got || !is_numeric(expected.dtype) || expected.objection) return recorded;
   const bool has_type = got.dtype() == expected.dtype && got.dims() == expected.dims();
-  if (has_type && fit_of(got, expected.values).value_or(Fit{1}).correlation > kPlain) return recorded;
+  const double plain = has_type ? fit_of(got, expected.values).value_or(Fit{1}).correlation : 0;
+  if (plain > kPlain) return recorded;
 
-  if (std::optional<Form> form = likely_form(*trial_.dump, value.name, expected)) {
+  if (const std::optional<Form> form = likely_form(*trial_.dump, value.name, expected, plain)) {
     lines_.push_back(text("\"{}\" seems to be {}", value.name, in_words(*form)));
-    guesses_[value.name] = *std::move(form);
-    return {};
+    guesses_[value.name] = *form;
+    const DType raw = form->dtype != DType::kUndefined ? form->dtype : expected.dtype;
+    return {engines::from_stored(trial_.dump->read_stored(value.name, raw), *form, type).tensor};
   }
-  // After one wrong form, or where a file has no shape, a misfit says nothing about the chip.
-  const bool is_unreadable =
-      !has_type && (trial_.dump->is_raw(value.name) || (is_float(expected.dtype) && !is_float(got.dtype())));
-  if (guesses_.empty() && !is_unreadable) return recorded;
-  lines_.push_back(text("\"{}\" is saved as {}, in no form that was tried for {}", value.name, got.type_text(),
-                        expected.rounded().type_text()));
+  // A file that has no shape, or integers that have no scale, say nothing about the chip.
+  const bool is_raw = trial_.dump->is_raw(value.name);
+  if (has_type || (!is_guessing() && !is_raw && (!is_float(expected.dtype) || is_float(got.dtype())))) return recorded;
+  lines_.push_back(text("\"{}\" is saved as {}, in no form that was tried for {}", value.name,
+                        is_raw ? counted(static_cast<int64_t>(got.bytes().size()), "byte") : got.type_text(),
+                        type.to_text()));
   return {};
 }
 
 Estimate DumpReader::input(const Value& value, const Tensor& given) {
   Estimate expected(given);
   const engines::Recorded recorded = read(value, expected);
-  if (!recorded.tensor || Type::of(recorded.tensor) != Type::of(given)) return expected;
+  if (!recorded.tensor || is_guessing() || Type::of(recorded.tensor) != Type::of(given)) return expected;
   Estimate stored = ops::Regime{ops::Regime::Mode::kBars, &trial_.profile()}.admit(expected);
   if (recorded.grid) stored = on_grid(stored, *recorded.grid, trial_.profile());
   const Comparison comparison = compare(stored, recorded.tensor, trial_.rounding(stored));

@@ -6,13 +6,17 @@
 namespace assay::verify {
 
 // Reads a dump's tensors beside the values that they should have, and so notices those that are stored in another form
-// than the mapping says. Such a tensor counts as not saved, since only the user can tell a layout from a fault.
+// than the mapping says. From the first such tensor on nothing is judged, since only the user can tell a layout from a
+// fault.
 class DumpReader {
  public:
   explicit DumpReader(Trial& trial) : trial_(trial) {}
 
   // `expected` may be empty.
   engines::Recorded read(const Value& value, const Estimate& expected);
+
+  // Whether what is read now rests on a guess.
+  [[nodiscard]] bool is_guessing() const { return !guesses_.empty(); }
 
   // What the first nodes got: the dump's own input if it has one, with a warning if that is not the one given.
   Estimate input(const Value& value, const Tensor& given);

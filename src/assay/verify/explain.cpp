@@ -206,7 +206,7 @@ class Explainer {
       const auto is_cut = [&](int64_t i) { return std::abs(errors_.got[i]) <= std::abs(errors_.right[i]); };
       profile.storage.truncates = profile.factors.truncates =
           errors_.wrong.size() > 16 && std::ranges::all_of(errors_.wrong, is_cut);
-      if (score_under(profile, miss_.part.inputs).value_or(0) < kTellingScore) continue;
+      if (!score_under(profile, miss_.part.inputs)) continue;
       if (!profile.storage.truncates)
         return lower_precision(text("the result is computed in {}", profile.name), with_profile(name));
       help_ = text(

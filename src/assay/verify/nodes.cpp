@@ -53,7 +53,8 @@ class NodeJudge {
       fusions_.finish();
       return result_;
     }
-    leave_rest_unjudged("the engine gave no tensor that shows its work clearly");
+    leave_rest_unjudged(dump_.is_guessing() ? "the form of the dump's tensors is in doubt"
+                                            : "the engine gave no tensor that shows its work clearly");
     fusions_.finish();
     dump_.finish();
     for (const Value* output : graph_.outputs) {
@@ -76,7 +77,9 @@ class NodeJudge {
       const Value* output = node.outputs()[i];
       if (output == nullptr) continue;
       const Recorded got = take(*output, outputs[i]);
-      if (got.tensor) {
+      if (got.tensor && dump_.is_guessing()) {
+        outputs[i] = Estimate(got.tensor);
+      } else if (got.tensor) {
         check_storable(trial_, node, frame_, got.tensor);
         heed_finer_inputs(node, i, got.tensor, outputs[i]);
         const bool is_right = !outputs[i] || judge(*output, outputs[i], got);

@@ -27,6 +27,10 @@ class Planner {
  public:
   explicit Planner(const Model& model) : nodes_(model.graph->nodes()), static_(static_nodes(*model.graph)) {
     for (const Node* node : nodes_) position_.emplace(node, position_.size());
+    // No window would hold a constant that only the outputs read.
+    for (const Value* output : model.graph->outputs) {
+      if (!is_constant(*output)) static_.erase(output->producer());
+    }
   }
 
   [[nodiscard]] std::vector<Group> plan() const {
