@@ -69,7 +69,7 @@ def measure_speed(scratch: str) -> None:
     theirs: list[tuple[int, Sequence[str | Path]]] = [
         (0, [tool, "run", model, "--onnxrt", "--onnx-outputs", "mark", "all", *save]),
         (1, [tool, "run", model, *judged, "in.json"]),
-        (0, [tool, "data", "to-input", "in.json", "right.json", "-o", "all.json"]),
+        (0, [tool, "data", "merge", "in.json", "right.json", "-o", "all.json"]),
         (0, [tool, "debug", "reduce", model, "-o", "reduced.onnx", "--load-inputs", "all.json", "--check", *check]),
     ]
     ours: list[str | Path] = [ASSAY, "verify", model, "--engine", f"ort:lib={sys.prefix}"]

@@ -62,6 +62,14 @@ def test_a_changed_weight_is_named():
     assert 'the constant "w1" differs at 72 of 576 values' in finding["details"][-1]
 
 
+@pytest.mark.parametrize("attribute", ["value_float = K", "value = float {K}"])
+def test_a_changed_constant_node_is_named_at_its_reader(attribute):
+    source = f"g (float[4] x) => (float[4] y) {{ k = Constant<{attribute}>()  y = Mul(x, k) }}"
+    save_model(source.replace("K", "2.0"), "a.onnx"), save_model(source.replace("K", "3.0"), "b.onnx")
+    ((node, text),) = changes(diff(status=1), "changed")
+    assert (node, text.startswith('the constant "k"')) == ("y", True)
+
+
 def test_a_model_in_another_layout_is_followed_to_its_fault():
     save_model(
         "g (float[2, 3, 4] x) => (float[2, 3, 4] y) { a = Exp(x) b = Sin(a) c = Softmax<axis = 1>(b) y = Neg(c) }",

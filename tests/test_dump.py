@@ -217,7 +217,10 @@ def test_a_raw_file_that_is_cut_off_is_not_judged(tensors):
 def test_golden_vectors_replace_only_their_own_kind():
     golden = ["run", DIGITS, "--all-tensors", "-o", "dump"]
     assay(*golden)
+    Path("dump/.keep.toml").touch()
+    folder = Path("dump").stat().st_ino
     assay(*golden, "--format", "bin")
+    assert (Path("dump").stat().st_ino, Path("dump/.keep.toml").exists()) == (folder, True)
     assert {path.suffix for path in Path("dump").iterdir()} == {".bin", ".toml"}
     Path("dump/notes.txt").write_text("mine")
     assert "notes.txt" in assay(*golden, status=2).stderr

@@ -35,8 +35,11 @@ def test_the_worker_needs_nothing_of_the_library():
 def test_each_rule_is_documented():
     code = "".join(path.read_text() for path in SOURCES.rglob("*.cpp"))
     rules = set(re.findall(r'\.rule = "([a-z-]+)"', code))
-    rules |= set(re.findall(r'"([a-z-]+)"', re.search(r"kRules\{(.*?)\}", code, re.S)[1]))
-    assert set(re.findall(r"^\| `([a-z-]+)` \|", (ROOT / "docs/findings.md").read_text(), re.M)) == rules
+    rules |= set(re.findall(r'"([a-z-]+)"', "".join(re.findall(r"kRules\{(.*?)\}", code, re.S))))
+    page = (ROOT / "docs/findings.md").read_text()
+    assert set(re.findall(r"^\| `([a-z-]+)` \| (?:error|warning|note)", page, re.M)) == rules
+    for kind in re.findall(r'Explanation\{"([a-z-]+)"', code):
+        assert f"`{kind}`" in page
 
 
 def test_each_flag_is_documented():

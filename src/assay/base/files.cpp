@@ -31,6 +31,12 @@ std::vector<Path> list_folder(const Path& folder) {
   return paths;
 }
 
+namespace {
+
+std::string temporary_name(const void* writer) { return text(".assay-{}-{}.part", ::getpid(), writer); }
+
+}  // namespace
+
 AtomicFile::AtomicFile(const Path& path) {
   // Following links replaces the file that a link points to, and not the link.
   std::error_code error;
@@ -39,7 +45,7 @@ AtomicFile::AtomicFile(const Path& path) {
   if (fs::exists(path_, error) && !fs::is_regular_file(path_, error)) {
     bad_input("cannot write {}: it is a folder or a device, not a file", path.string());
   }
-  temporary_ = path_.parent_path() / text(".assay-{}-{}.part", ::getpid(), static_cast<const void*>(this));
+  temporary_ = path_.parent_path() / temporary_name(this);
 
   // A file with no name vanishes however this process ends. Some file systems have none.
   fd_ = Descriptor(::open(path_.parent_path().c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666));
@@ -89,7 +95,7 @@ AtomicFolder::AtomicFolder(const Path& path) {
   std::error_code error;
   path_ = fs::weakly_canonical(fs::absolute(path), error);
   if (!path_.has_filename()) path_ = path_.parent_path();
-  temporary_ = path_.parent_path() / text(".assay-{}-{}.part", ::getpid(), static_cast<const void*>(this));
+  temporary_ = (is_folder(path_) ? path_ : path_.parent_path()) / temporary_name(this);
   if (fs::exists(path_, error) && !is_folder(path_)) bad_input("cannot create {}: it is a file", path.string());
   if (!fs::create_directories(temporary_, error)) bad_input("cannot create {}: {}", path.string(), error.message());
 }
@@ -106,12 +112,15 @@ Path AtomicFolder::place_of(const Path& name) const {
 }
 
 void AtomicFolder::commit() {
-  std::error_code error;
-  const Path old = Path(temporary_).replace_extension(".old");
-  const bool replaces = ::rename(path_.c_str(), old.c_str()) == 0;
-  fs::rename(temporary_, path_, error);
-  if (replaces) ::rename(old.c_str(), (error ? path_ : temporary_).c_str());
-  if (error) bad_input("cannot create {}: {}", path_.string(), error.message());
+  const auto move = [&](const Path& from, const Path& to) {
+    if (::rename(from.c_str(), to.c_str()) != 0) bad_input("cannot write {}: {}", to.string(), last_system_error());
+  };
+  if (temporary_.parent_path() != path_) {
+    move(temporary_, path_);
+    return;
+  }
+  for (const Path& old : list_folder(path_)) move(old, place_of(".old" / old.filename()));
+  for (const Path& entry : list_folder(temporary_)) move(entry, path_ / entry.filename());
 }
 
 std::string fresh_file_name(std::string_view untrusted, std::vector<std::string>& taken) {

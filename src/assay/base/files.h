@@ -51,7 +51,8 @@ void require_writable(const Path& path);
 
 bool is_folder(const Path& path);
 
-// A folder that appears whole, at commit(), or not at all. It replaces one that is there, with all that it holds.
+// A folder that appears whole, at commit(), or not at all. One that is there stays, since it may be a mount or
+// somebody's working folder, and commit() replaces all that it holds but hidden files.
 class AtomicFolder {
  public:
   explicit AtomicFolder(const Path& path);

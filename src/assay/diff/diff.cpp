@@ -250,13 +250,21 @@ class Differ {
   }
 
   void locate(const Side& a, const Side& b, const Pairs& different, const std::vector<std::string>& lines) {
-    const std::vector<Parting> partings = find_partings(a, b, interface_, different, kMostPartings, !lines.empty());
+    std::vector<Parting> partings;
+    std::string help = "no one node stands out, so look through the changes in structure";
+    try {
+      partings = find_partings(a, b, interface_, different, kMostPartings, !lines.empty());
+    } catch (const Error& error) {
+      if (error.cause() != Cause::kUnavailable) throw;
+      help = "the tensors of both models do not fit in memory; smaller inputs would show where they part";
+      if (lines.empty()) unjudged(different[0].first->name, help);
+    }
     if (partings.empty() && !lines.empty()) {
       findings_.push_back({.rule = "different-output",
                            .tensor = different[0].first->name,
                            .message = "the outputs differ by more than rounding explains",
                            .details = lines,
-                           .help = "no one node stands out, so look through the changes in structure"});
+                           .help = help});
     }
     for (const Parting& parting : partings) {
       Finding& finding = findings_.emplace_back(finding_on(parting, structure_.changes));

@@ -5,6 +5,7 @@
 
 #include "assay/base/text.h"
 #include "assay/io/config.h"
+#include "assay/ir/cut_out.h"
 
 namespace assay::diff {
 
@@ -72,7 +73,7 @@ void Signatures::add(const Graph& graph) {
     std::string behind;
     for (const Value* input : node->inputs()) {
       const std::string number = input != nullptr ? text(" {}", of(*input)) : " -";
-      own += input == nullptr || input->constant() != nullptr ? number : " v";
+      own += input == nullptr || is_constant(*input) ? number : " v";
       behind += number;
     }
     const size_t local = number_for(own);

@@ -71,7 +71,7 @@ std::string constants_differ(const Tensor& a, const Tensor& b) {
 class Matcher {
  public:
   Matcher(const Model& a, const Model& b, Signatures& signatures)
-      : signatures_(signatures), left_(steps_of(a)), right_(steps_of(b)) {}
+      : signatures_(signatures), left_(without_constants(a)), right_(steps_of(b)) {}
 
   void list_changes(std::vector<Change>& changes) {
     const auto local = [&](const Node& node) { return std::to_string(signatures_.local(node)); };
@@ -98,7 +98,7 @@ class Matcher {
   }
 
  private:
-  static Nodes steps_of(const Model& model) {
+  static Nodes without_constants(const Model& model) {
     Nodes nodes(std::from_range, model.graph->nodes());
     std::erase_if(nodes, [](const Node* node) { return node->is("Constant"); });
     return nodes;
@@ -136,10 +136,12 @@ class Matcher {
                                                : text("{} is {} for {}", name, after, before));
     }
     for (const auto& [x, y] : std::views::zip(a.inputs(), b.inputs())) {
-      if (x == nullptr || y == nullptr || x->constant() == nullptr || y->constant() == nullptr ||
-          *x->constant() == *y->constant())
+      if (x == nullptr || y == nullptr || !is_constant(*x) || !is_constant(*y) ||
+          signatures_.of(*x) == signatures_.of(*y))
         continue;
-      parts.push_back(text("the constant \"{}\" {}", x->name, constants_differ(*x->constant(), *y->constant())));
+      const bool are_tensors = x->constant() != nullptr && y->constant() != nullptr;
+      parts.push_back(text("the constant \"{}\" {}", x->name,
+                           are_tensors ? constants_differ(*x->constant(), *y->constant()) : "differs"));
     }
     if (a.inputs().size() != b.inputs().size())
       parts.push_back(text("it has {} for {}", counted(std::ssize(b.inputs()), "input"), a.inputs().size()));

@@ -21,13 +21,16 @@ void require_replaceable(const Path& folder) {
     own.insert(mapping);
     for (const Form& form : Mapping::load(mapping).tensors | std::views::values) own.insert(folder / form.file);
   }
-  std::error_code error;
-  for (const auto& entry : std::filesystem::recursive_directory_iterator(folder, error)) {
-    if (own.contains(entry.path()) || entry.is_directory(error)) continue;
-    throw Error(Cause::kBadInput,
-                text("{} holds {}, which is no golden vector of an earlier run", folder.string(),
-                     entry.path().filename().string()),
-                "give -o a folder that is new or empty");
+  for (std::vector<Path> entries = list_folder(folder); !entries.empty();) {
+    const Path entry = entries.back();
+    entries.pop_back();
+    const auto is_below = [&](const Path& file) { return file.string().starts_with(entry.string() + "/"); };
+    if (std::ranges::any_of(own, is_below)) {
+      entries.append_range(list_folder(entry));
+    } else if (!own.contains(entry)) {
+      throw Error(Cause::kBadInput, text("{} is no golden vector of an earlier run", entry.string()),
+                  "give -o a folder that is new or empty");
+    }
   }
 }
 
