@@ -18,7 +18,6 @@ from variants import qdq
 # Its operators mean the same in every opset from 13 on.
 HOST = ZOO / "resnet50-torchscript" / "model.onnx"
 INPUTS = HOST.with_name("real.npz")
-ROUNDS = 2
 
 
 def host_in(precision: str, scratch: str) -> onnx.ModelProto:
@@ -73,18 +72,16 @@ def measure_speed(scratch: str) -> None:
         (0, [tool, "debug", "reduce", model, "-o", "reduced.onnx", "--load-inputs", "all.json", "--check", *check]),
     ]
     ours: list[str | Path] = [ASSAY, "verify", model, "--engine", f"ort:lib={sys.prefix}"]
-    own_times, their_times = [], []
-    for _ in range(ROUNDS):
-        own_times.append(seconds(scratch, (1, ours)))
-        their_times.append(seconds(scratch, *theirs))
-        own_times.append(seconds(scratch, (1, ours)))
+    own_times = [seconds(scratch, (1, ours)) for _ in range(2)]
+    their_time = seconds(scratch, *theirs)
+    own_times += [seconds(scratch, (1, ours)) for _ in range(2)]
 
     print_header("From a wrong model to a reproducer", "Tool", "Time", "Nodes in the reproducer", "Ratio")
     own, other = (
         len(onnx.load(Path(scratch, file)).graph.node) for file in ("assay-out/case_n2/model.onnx", "reduced.onnx")
     )
-    print_row("assay", spread(own_times), own, f"{statistics.median(their_times) / statistics.median(own_times):.1f}")
-    print_row("Polygraphy", spread(their_times), other, "")
+    print_row("assay", spread(own_times), own, f"{their_time / statistics.median(own_times):.1f}")
+    print_row("Polygraphy", f"{their_time:.0f} s", other, "")
 
 
 def measure(_: Sequence[Path]) -> None:

@@ -71,7 +71,7 @@ std::string constants_differ(const Tensor& a, const Tensor& b) {
 class Matcher {
  public:
   Matcher(const Model& a, const Model& b, Signatures& signatures)
-      : signatures_(signatures), left_(without_constants(a)), right_(steps_of(b)) {}
+      : signatures_(signatures), left_(without_constants(a)), right_(without_constants(b)) {}
 
   void list_changes(std::vector<Change>& changes) {
     const auto local = [&](const Node& node) { return std::to_string(signatures_.local(node)); };
