@@ -49,13 +49,14 @@ def cases(kind: str, engine: str = "") -> list[Case]:
 def bury(host: onnx.ModelProto, case: Case, file: str = "model.onnx") -> onnx.ModelProto:
     """Puts the case, under the prefix "case/", on the host's main path after its middle Conv.
 
-    It gets its own inputs plus zero times the host's tensor, and that tensor is scaled by a mean of its output. The host
-    takes the case's opset, so its operators must mean the same in all from 13 on.
+    It gets its own inputs plus zero times the host's tensor, and that tensor is scaled by a mean of its output.
+    The host takes the case's opset, so its operators must mean the same in all from 13 on.
     """
     guest = compose.add_prefix(onnx.load(case.folder / file), "case/")
     model = onnx.ModelProto()
     model.CopyFrom(host)
-    graph, nodes = model.graph, []
+    graph = model.graph
+    nodes: list[onnx.NodeProto] = []
 
     def constant(value: Any) -> str:
         graph.initializer.append(numpy_helper.from_array(np.asarray(value), f"glue/c{len(graph.initializer)}"))

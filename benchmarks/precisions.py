@@ -11,9 +11,10 @@ from typing import Any
 import numpy as np
 import onnx
 from onnx import helper, numpy_helper
+from onnxruntime.quantization import QuantFormat
 
 from common import errors, print_header, print_row, verify, without_verify_only
-from variants import dynamic, qdq
+from variants import dynamic, static
 
 GAINS = (1e-6, 3e-6, 1e-5, 3e-5, 1e-4, 3e-4, 1e-3, 2e-3, 3e-3, 1e-2, 3e-2)
 PRODUCTS = ("Conv", "ConvInteger", "Gemm", "MatMul", "MatMulInteger")
@@ -25,6 +26,8 @@ def forms(model: Path, scratch: str) -> Iterator[tuple[str, Path, Path]]:
     yield "float32", model, real
     if half.exists():
         yield "half", half, half.with_name("real.npz")
+    opsets = {each.domain: each.version for each in onnx.load(model, load_external_data=False).opset_import}
+    qdq = static(QuantFormat.QDQ, per_channel=opsets[""] >= 13)  # Older opsets have one scale for a tensor.
     for name, make in (("QDQ", qdq), ("dynamic", dynamic)):
         make(model, Path(scratch, "quantised.onnx"))
         yield name, Path(scratch, "quantised.onnx"), real
@@ -51,7 +54,7 @@ def plant(path: Path, gain: float) -> tuple[Path, str]:
     is_integer = node.op_type.endswith("Integer")
     wide = types.FLOAT if is_half else types.DOUBLE
     own = types.INT32 if is_integer else types.FLOAT16 if is_half else types.FLOAT
-    steps = []
+    steps: list[onnx.NodeProto] = []
 
     def add(op_type: str, *inputs: str, **attributes: Any) -> str:
         steps.append(helper.make_node(op_type, inputs, [f"planted/{len(steps)}"], **attributes))

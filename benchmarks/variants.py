@@ -47,9 +47,9 @@ def without_shapes(model: Path) -> onnx.ModelProto:
     return loaded
 
 
-def static(form: Any) -> Callable[[Path, Path], None]:
+def static(form: Any, per_channel: bool = True) -> Callable[[Path, Path], None]:
     # Weights of 7 bits, since products of 8 saturate on processors without VNNI.
-    settings = {"activation_type": quantization.QuantType.QUInt8, "per_channel": True, "reduce_range": True}
+    settings = {"activation_type": quantization.QuantType.QUInt8, "per_channel": per_channel, "reduce_range": True}
     return lambda model, to: quantization.quantize_static(
         without_shapes(model), to, RealSample(model), form, **settings
     )

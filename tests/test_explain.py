@@ -174,7 +174,10 @@ TRACE = """File "/home/me/train.py", line 12, in forward
     x = self.pool(x)
   File "/env/lib/python3.12/site-packages/torch/nn/modules/pooling.py", line 213, in forward
     return F.max_pool2d("""
-SCRIPT_TRACE = "/env/site-packages/torch/nn/functional.py(830): _max_pool2d\n/home/me/model.py(41): forward\n/home/me/train.py(12): forward\n"
+SCRIPT_TRACE = """/env/site-packages/torch/nn/functional.py(830): _max_pool2d
+/home/me/model.py(41): forward
+/home/me/train.py(12): forward
+"""
 
 
 @pytest.mark.parametrize("exporter", ["dynamo", "torchscript"])

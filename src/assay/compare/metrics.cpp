@@ -4,6 +4,7 @@
 #include <cmath>
 #include <map>
 #include <numeric>
+#include <ranges>
 
 #include "assay/base/text.h"
 #include "assay/tensor/elements.h"

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <ranges>
 
 #include "assay/base/text.h"
 #include "assay/io/config.h"

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <deque>
 #include <map>
+#include <ranges>
 #include <set>
 
 #include "assay/base/text.h"
@@ -16,7 +17,7 @@ namespace {
 using Kind = Change::Kind;
 using Nodes = std::vector<const Node*>;
 
-Pairs paired(std::vector<const Value*> a, std::vector<const Value*> b) {
+Pairs paired(const std::vector<const Value*>& a, std::vector<const Value*> b) {
   Pairs pairs;
   for (const Value* value : a) {
     const auto named = std::ranges::find(b, value->name, &Value::name);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 
 #include "assay/base/error.h"
 #include "assay/interp/reference.h"

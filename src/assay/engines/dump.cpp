@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <ranges>
 
 #include "assay/base/files.h"
 #include "assay/engines/builtin.h"
@@ -90,7 +91,7 @@ std::string Dump::entry_for(const std::string& file, const std::string& name) {
   }
   if (entries_.contains(file)) return file;
   throw Error(Cause::kBadInput,
-              text("{} has no \"{}\", where the mapping puts the tensor \"{}\"", path_.string(), file, name),
+              text(R"({} has no "{}", where the mapping puts the tensor "{}")", path_.string(), file, name),
               text("it holds {}", abridge(entries_ | std::views::keys | std::ranges::to<std::vector>())));
 }
 
@@ -141,7 +142,7 @@ std::vector<Finding> Dump::match(const Model& model) {
   for (const std::string& entry : entries_ | std::views::keys) {
     if (!used.contains(entry) && !constants.contains(loosely(entry))) unused.push_back(entry);
   }
-  const std::string help = "say which tensor each is in a mapping file: [tensors.\"NAME\"] and then file = \"...\"";
+  const std::string help = R"(say which tensor each is in a mapping file: [tensors."NAME"] and then file = "...")";
   if (matches_.empty()) {
     throw Error(Cause::kBadInput,
                 text("{} holds none of the model's tensors: it has {}, and the model {}", path_.string(),

@@ -1,6 +1,7 @@
 #include "assay/engines/dump_writer.h"
 
 #include <algorithm>
+#include <ranges>
 #include <set>
 
 #include "assay/base/error.h"

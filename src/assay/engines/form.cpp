@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <numeric>
+#include <ranges>
 
 #include "assay/base/error.h"
 #include "assay/base/parallel.h"

@@ -18,7 +18,7 @@ DType dtype_in(io::Config& config) {
   std::string name = lowercase(*given);
   if (name == "bf16") name = "bfloat16";
   if (name.starts_with("fp")) name.replace(0, 2, "float");
-  for (int code = 1; code < std::to_underlying(DType::kSequence); ++code) {
+  for (int code = 1; std::cmp_less(code, std::to_underlying(DType::kSequence)); ++code) {
     if (const DType dtype = dtype_from_onnx(code); is_numeric(dtype) && name_of(dtype) == name) return dtype;
   }
   config.fail("dtype", text("is a type such as float32, float16, bfloat16, int8 or uint8, not \"{}\"", *given));

@@ -1,5 +1,6 @@
 #include "assay/engines/run.h"
 
+#include <ranges>
 #include <set>
 
 #include "assay/base/progress.h"

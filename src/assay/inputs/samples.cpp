@@ -1,6 +1,7 @@
 #include "assay/inputs/samples.h"
 
 #include <algorithm>
+#include <ranges>
 #include <utility>
 
 #include "assay/base/error.h"

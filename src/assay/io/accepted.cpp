@@ -1,6 +1,7 @@
 #include "assay/io/accepted.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "assay/base/error.h"
 #include "assay/base/files.h"

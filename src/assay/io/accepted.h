@@ -23,7 +23,7 @@ class Accepted {
   void apply(std::vector<Finding>& findings, const std::string& engine = {});
 
   // Writes the new entries, and gives a note on those for `engines` that no finding matched.
-  std::vector<Finding> finish(const std::vector<std::string>& engines = {}) const;
+  [[nodiscard]] std::vector<Finding> finish(const std::vector<std::string>& engines = {}) const;
 
  private:
   struct Entry {

@@ -13,6 +13,7 @@ namespace assay::verify {
 namespace {
 
 constexpr size_t kMostNoisyRuns = 3;
+constexpr int64_t kManyQuantizers = 16;
 
 bool has_type_of(const Estimate& expected, const Tensor& tensor) {
   return tensor.dtype() == expected.dtype && tensor.dims() == expected.dims();
@@ -131,8 +132,11 @@ Deployed judge_deployed(Trial& trial, Baseline& baseline, const TensorMap& outpu
   }
   if (result != Deployed::kWrong) return result;
 
-  // Faults that were found may hide one that no window holds.
-  if (trial.engine.info().rewrites) search_whole_model(trial, baseline.feeds());
+  // Faults that were found may hide one that no window holds. Behind many quantisers that search would see nothing.
+  const bool is_futile = trial.has_wrong_rewrite &&
+                         std::ranges::count_if(trial.model.graph->nodes(),
+                                               [](const Node* node) { return is_quantize(*node); }) > kManyQuantizers;
+  if (trial.engine.info().rewrites && !is_futile) search_whole_model(trial, baseline.feeds());
   if (trial.has_wrong_rewrite) return result;
   for (const Miss& miss : judge.misses()) report_output(trial, miss);
   return result;

@@ -52,8 +52,8 @@ std::optional<Effect> effect_on(const std::string& name, const Estimate& right, 
     effect.change = INFINITY;
     effect.text = text("output \"{}\" stops being finite at {} of {}", name, lost, values);
   } else if (is_float(right.dtype)) {
-    effect.text =
-        text("output \"{}\" moves by {:.2g}, where rounding explains {:.1g}", name, effect.change, effect.rounding);
+    effect.text = text("output \"{}\" moves by {:.2g}, where rounding explains {:.{}g}", name, effect.change,
+                       effect.rounding, effect.rounding < 1 ? 1 : 3);
   } else {
     effect.text = text("output \"{}\" changes at {} of {}, by up to {:.0f}", name, changed, values, effect.change);
   }

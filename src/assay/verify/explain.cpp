@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 #include <numbers>
+#include <ranges>
 
 #include "assay/interp/reference.h"
 #include "assay/kernels/whole.h"
@@ -53,7 +54,7 @@ class Explainer {
 
   std::vector<Explanation> explain() {
     if (Guess layout = transposed(miss_.expected, miss_.got)) return {*layout};
-    const Guess place = one_channel(errors_).or_else([&] { return only_borders(errors_); });
+    Guess place = one_channel(errors_).or_else([&] { return only_borders(errors_); });
     Guess cause = not_finite(errors_)
                       .or_else([&] { return wrapped_bias(); })
                       .or_else([&] { return flushed(); })
@@ -64,6 +65,8 @@ class Explainer {
                       .or_else([&] { return truncation(); })
                       .or_else([&] { return gain_or_offset(errors_); });
     if (!cause && !place && !quantizes()) cause = some_activation().or_else([&] { return narrow_arithmetic(); });
+    // Large values may well lie at the edges, whatever the padding.
+    if (place && cause && place->kind == "borders" && cause->kind == "saturation" && quantizes()) place.reset();
     std::vector<Explanation> fits;
     for (const Guess& guess : {place, cause}) {
       if (guess) fits.push_back(*guess);

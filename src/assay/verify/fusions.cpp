@@ -1,6 +1,7 @@
 #include "assay/verify/fusions.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "assay/base/progress.h"
 #include "assay/verify/attribution.h"

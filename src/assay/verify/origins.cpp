@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 
 #include "assay/io/provenance.h"
 #include "assay/ir/cut_out.h"

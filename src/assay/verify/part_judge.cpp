@@ -1,6 +1,7 @@
 #include "assay/verify/part_judge.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "assay/interp/reference.h"
 #include "assay/interp/sampling.h"
@@ -142,7 +143,7 @@ Ruling PartJudge::judge(size_t output, const Tensor& got, const Extras& extras) 
   if (!is_short(part_.nodes)) return rule(sampled(output), got, extras);
 
   Ruling ruling = first_ruling(output, got, extras);
-  if (part_.nodes.size() > 1 && (ruling.is_blind || ruling.comparison.outside > 0)) {
+  if (part_.nodes.size() > 1 && (ruling.is_blind || (ruling.comparison.outside > 0 && !extras.is_hasty))) {
     Estimate second = sampled(output);
     if (ruling.is_blind) widen_to_largest_flip(second, part_.nodes);
     if (extras.grid) second = on_grid(std::move(second), *extras.grid, trial_.profile());

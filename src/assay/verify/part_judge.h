@@ -10,18 +10,20 @@ struct Ruling {
   bool is_blind = false;  // it passed under bars as wide as the values
 };
 
+// What a caller may know about an output, besides the engine's result.
+struct Extras {
+  Estimate carried;  // the expected value
+  Tensor honest;     // what the engine gave when each of the nodes was right
+  std::optional<engines::Grid> grid;
+  bool is_hasty = false;  // no second opinion is wanted before it is called wrong
+};
+
 // Judges the outputs of a part. Its bars are carried through a short part. They come from samples for a long one, and
 // as a second opinion before several nodes are blamed, since errors that share a cause do not add in squares.
 class PartJudge {
  public:
   // The part must outlive the judge.
   PartJudge(const Trial& trial, const Part& part) : trial_(trial), part_(part) {}
-
-  struct Extras {
-    Estimate carried;  // the expected value, if the caller has it
-    Tensor honest;     // what the engine gave when each of the nodes was right
-    std::optional<engines::Grid> grid;
-  };
 
   // Throws if the reference cannot compute the part.
   Ruling judge(size_t output, const Tensor& got, const Extras& extras = {});

@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 #include <numeric>
+#include <ranges>
 
 #include "assay/base/text.h"
 #include "assay/ops/shapes.h"

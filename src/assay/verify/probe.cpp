@@ -66,7 +66,7 @@ Outcome Prober::judge(const Part& part, const std::vector<Tensor>& results) cons
     const Tensor honest = proven_ ? taps_.at(part.outputs[i]->name) : Tensor();
     if (!results[i] || is_close(results[i], honest, trial_.profile())) continue;
     try {
-      Ruling ruling = judge.judge(i, results[i], {.honest = honest});
+      Ruling ruling = judge.judge(i, results[i], {.honest = honest, .is_hasty = is_hasty_});
       outcome.is_judged &= !ruling.is_blind;
       if (ruling.comparison.is_right() && !loses_too_much(ruling.comparison, trial_.rounding(ruling.expected)))
         continue;
@@ -81,10 +81,13 @@ Outcome Prober::judge(const Part& part, const std::vector<Tensor>& results) cons
 
 // Delta debugging: runs of nodes are taken out, ever shorter ones, as long as the fault stays.
 Miss Prober::shrink(Miss miss) const {
+  // A smaller group must account for a fault that is sure, so it needs no second opinion.
+  Prober hasty = *this;
+  hasty.is_hasty_ = true;
   int probes = 0;
   const auto try_group = [&](const Group& group) {
     if (group.empty() || group.size() == miss.part.nodes.size() || ++probes > kMostProbes) return false;
-    std::optional<Miss> smaller = test(group).miss;
+    std::optional<Miss> smaller = hasty.test(group).miss;
     if (!smaller || !accounts_for(*smaller, miss)) return false;
     miss = *std::move(smaller);
     return true;

@@ -34,6 +34,7 @@ class Prober {
   Trial& trial_;
   const TensorMap& taps_;
   bool proven_;
+  bool is_hasty_ = false;  // as in Extras
   engines::Variant variant_;
 };
 

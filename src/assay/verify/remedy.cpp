@@ -9,6 +9,13 @@ using engines::Variant;
 
 constexpr int kMostOptimizersTogether = 3;
 
+// Most variants change nothing, which needs no judge.
+Outcome test_under(const Variant& variant, const Prober& prober, const Miss& miss) {
+  const std::vector<Tensor> results = prober.under(variant).run(miss.part);
+  if (!results.empty() && results[miss.output] == miss.got) return {true, miss};
+  return prober.judge(miss.part, results);
+}
+
 bool is_mended(const Outcome& outcome) { return outcome.is_judged && !outcome.miss; }
 
 // Where leaving one optimiser out only changes the fault, another does harm in its place, and both must go.
@@ -18,7 +25,7 @@ Remedy by_optimizers(Trial& trial, const Prober& prober, const Miss& miss, const
   std::vector<std::pair<Variant, Miss>> changed;
   for (const Variant& variant : variants) {
     if (variant.optimizer.empty()) continue;
-    const Outcome outcome = prober.under(variant).test(miss.part);
+    const Outcome outcome = test_under(variant, prober, miss);
     if (outcome.miss && !is_close(outcome.miss->got, miss.got, trial.profile()))
       changed.emplace_back(variant, *outcome.miss);
     if (!is_mended(outcome)) continue;
@@ -47,7 +54,7 @@ Remedy find_remedy(Trial& trial, const Prober& prober, const Miss& miss) {
   // A setting that is meant for one kind of fault costs less than an optimiser, and any other costs more.
   for (const Variant& variant : variants) {
     if (!variant.optimizer.empty() || (!variant.meaning && !remedy.setting.option.empty())) continue;
-    if (!is_mended(prober.under(variant).test(miss.part))) continue;
+    if (!is_mended(test_under(variant, prober, miss))) continue;
     remedy.setting = variant;
     break;
   }

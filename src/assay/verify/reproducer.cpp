@@ -1,6 +1,7 @@
 #include "assay/verify/reproducer.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "assay/base/files.h"
 #include "assay/interp/reference.h"

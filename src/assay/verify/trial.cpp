@@ -1,5 +1,7 @@
 #include "assay/verify/trial.h"
 
+#include <ranges>
+
 #include "assay/engines/dump.h"
 
 namespace assay::verify {

@@ -1,6 +1,7 @@
 #include "assay/verify/verify.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "assay/base/progress.h"
 #include "assay/engines/catalogue.h"

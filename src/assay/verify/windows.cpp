@@ -1,6 +1,7 @@
 #include "assay/verify/windows.h"
 
 #include <algorithm>
+#include <ranges>
 #include <unordered_set>
 
 #include "assay/ir/cut_out.h"
