@@ -58,23 +58,23 @@ void DumpWriter::add(const std::string& name, const Tensor& tensor) {
     const Form form = given_.form_of(name, Type::of(tensor));
     const Tensor stored = is_numeric(tensor.dtype()) ? to_stored(tensor, form) : tensor;
     if (folder_) {
-      add_file(name, stored, form);
+      add_file(*folder_, name, stored, form);
     } else {
       archive_.push_back({form.file.empty() ? name : form.file, stored});
     }
   });
 }
 
-void DumpWriter::add_file(const std::string& name, const Tensor& stored, Form form) {
+void DumpWriter::add_file(const AtomicFolder& folder, const std::string& name, const Tensor& stored, Form form) {
   const bool has_numbers = is_numeric(stored.dtype());
   Path file = form.file.empty() ? fresh_file_name(name, taken_) : form.file;
   if (file.is_absolute() || std::ranges::contains(file, ".."))
     bad_input("its file {} is outside the folder", file.string());
   if (!is_raw_file(file) && !io::is_tensor_file(file)) file += has_numbers ? ending_ : ".npy";
   if (is_raw_file(file)) {
-    write_file(folder_->place_of(file), stored.bytes().view());
+    write_file(folder.place_of(file), stored.bytes().view());
   } else {
-    io::save_tensors(io::TensorSet{{name, stored}}, folder_->place_of(file));
+    io::save_tensors(io::TensorSet{{name, stored}}, folder.place_of(file));
   }
   form.file = file;
   form.shape = stored.dims();
