@@ -32,8 +32,8 @@ constexpr std::array kActivationOrNorm{"Norm",   "LRN",       "Softmax", "Softpl
 // The names that a folder's own mapping gives its files.
 std::map<std::string, std::string> names_by_file(const Path& folder) {
   std::map<std::string, std::string> names;
-  const Path mapping = folder / engines::kOwnMapping;
-  if (std::error_code ignored; !std::filesystem::exists(mapping, ignored)) return names;
+  const Path mapping = engines::own_mapping(folder);
+  if (mapping.empty()) return names;
   for (const auto& [name, form] : engines::Mapping::load(mapping).tensors) names[form.file] = name;
   return names;
 }

@@ -33,15 +33,6 @@ Model load(const Path& path) {
   return inline_functions(model);
 }
 
-std::vector<const Value*> draws_in(const Model& model) {
-  std::vector<const Value*> draws;
-  for (const Node* node : model.graph->nodes()) {
-    if (interp::is_random(*node, model))
-      std::ranges::copy_if(node->outputs(), std::back_inserter(draws), [](const Value* v) { return v != nullptr; });
-  }
-  return draws;
-}
-
 bool has_half_weights(const Model& model) {
   return std::ranges::any_of(model.graph->values(), [](const auto& value) {
     const DType dtype = value->constant() != nullptr ? value->constant()->dtype() : value->type.dtype;
@@ -141,8 +132,8 @@ class Differ {
 
   // Both models get A's random numbers, in the order of their nodes.
   bool share_draws(Side& a, Side& b) {
-    const std::vector<const Value*> own = draws_in(a_);
-    const std::vector<const Value*> others = draws_in(b_);
+    const std::vector<const Value*> own = interp::draws_in(a_);
+    const std::vector<const Value*> others = interp::draws_in(b_);
     if (own.empty() && others.empty()) return true;
     const auto is_shared = [&](const Value* draw) {
       const auto is_its = [&](const Change& change) {
@@ -216,9 +207,10 @@ class Differ {
     const bool are_floats = is_float(expected.dtype) && is_float(other.dtype);
     if (expected.dtype != other.dtype && !are_floats)
       return text("it is {} in A, and {} in B", expected.dtype, other.dtype);
+    if (is_close_at(x, y, of_a, of_b)) return {};
+
     const Tensor got = are_floats ? convert(other.values, expected.dtype) : other.rounded();
     const Rounding rounding(profile_, expected.values.is_sequence() ? expected.values.item_dtype() : expected.dtype);
-    if (is_close_at(x, y, of_a, of_b)) return {};
 
     const auto agrees = [&] { return verify::compare(expected, got, rounding).is_right(); };
     const verify::Group nodes(std::from_range, a_.graph->nodes());

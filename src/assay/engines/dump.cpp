@@ -61,8 +61,7 @@ Dump::Dump(Spec spec) : path_(spec.take("path")) {
   if (!spec.options.empty())
     throw Error(Cause::kBadInput, text("dump has no option \"{}\"", spec.options.begin()->first), usage);
   if (path_.empty()) throw Error(Cause::kBadInput, "the engine dump needs the path of the saved tensors", usage);
-  std::error_code ignored;
-  if (mapping.empty() && std::filesystem::exists(path_ / kOwnMapping, ignored)) mapping = path_ / kOwnMapping;
+  if (mapping.empty()) mapping = own_mapping(path_);
   if (!mapping.empty()) mapping_ = Mapping::load(mapping);
   list_entries();
 }

@@ -16,9 +16,7 @@ constexpr std::string_view kMark = "# Golden vectors, written by `assay run --al
 void require_replaceable(const Path& folder) {
   if (!is_folder(folder)) return;
   std::set<Path> own;
-  const Path mapping = folder / kOwnMapping;
-  if (std::error_code ignored;
-      std::filesystem::exists(mapping, ignored) && Bytes::map(mapping).view().starts_with(kMark)) {
+  if (const Path mapping = own_mapping(folder); !mapping.empty() && Bytes::map(mapping).view().starts_with(kMark)) {
     own.insert(mapping);
     for (const Form& form : Mapping::load(mapping).tensors | std::views::values) own.insert(folder / form.file);
   }

@@ -72,6 +72,11 @@ std::string lines_of(const Form& form) {
 
 }  // namespace
 
+Path own_mapping(const Path& folder) {
+  std::error_code ignored;
+  return std::filesystem::exists(folder / kOwnMapping, ignored) ? folder / kOwnMapping : Path();
+}
+
 Mapping Mapping::load(const Path& path) {
   io::Config config = io::Config::load(path, kFormat);
   Mapping mapping;

@@ -10,6 +10,9 @@ namespace assay::engines {
 // A dump's folder may hold its own mapping, under this name.
 inline constexpr std::string_view kOwnMapping = "mapping.toml";
 
+// That file, or an empty path if the folder has none.
+Path own_mapping(const Path& folder);
+
 // Where a dump has each of the model's tensors, and in what form. docs/devices.md describes the file.
 struct Mapping {
   Form defaults;

@@ -44,4 +44,14 @@ std::vector<Estimate> run_reference(const Model& model, const TensorMap& feeds, 
   return outputs;
 }
 
+std::vector<const Value*> draws_in(const Model& model) {
+  std::vector<const Value*> draws;
+  for (const Node* node : model.graph->nodes()) {
+    for (const Value* output : node->outputs()) {
+      if (output != nullptr && is_random(*node, model)) draws.push_back(output);
+    }
+  }
+  return draws;
+}
+
 }  // namespace assay::interp

@@ -16,4 +16,7 @@ using Observer = std::function<void(const Value&, Estimate&)>;
 std::vector<Estimate> run_reference(const Model& model, const TensorMap& feeds, const ops::Regime& regime = {},
                                     const Observer& observe = {});
 
+// The outputs of the model's random nodes, in order.
+std::vector<const Value*> draws_in(const Model& model);
+
 }  // namespace assay::interp

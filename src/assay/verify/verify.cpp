@@ -10,6 +10,7 @@
 #include "assay/inputs/bind.h"
 #include "assay/inputs/samples.h"
 #include "assay/interp/inference.h"
+#include "assay/interp/reference.h"
 #include "assay/io/model_file.h"
 #include "assay/ir/copier.h"
 #include "assay/ir/cut_out.h"
@@ -51,15 +52,8 @@ std::vector<Finding> unjudged_findings(const Run& run) {
   return findings;
 }
 
-// The names of the outputs of the model's random nodes.
-std::vector<std::string> draws_in(const Model& model) {
-  std::vector<std::string> draws;
-  for (const Node* node : model.graph->nodes()) {
-    for (const Value* output : node->outputs()) {
-      if (output != nullptr && interp::is_random(*node, model)) draws.push_back(output->name);
-    }
-  }
-  return draws;
+std::vector<std::string> names_of_draws(const Model& model) {
+  return {std::from_range, interp::draws_in(model) | std::views::transform(&Value::name)};
 }
 
 // With its functions inlined, so that the nodes in them can be tapped.
@@ -119,7 +113,7 @@ class Verifier {
         model_(flattened(untouched_)),
         samples_(samples_for(model_, options)),
         first_feeds_(samples_[0].load(notes_)),
-        draws_(draws_in(model_)) {}
+        draws_(names_of_draws(model_)) {}
 
   Report report() {
     Report report{.model = options_.model,
@@ -147,7 +141,8 @@ class Verifier {
       engine_model = flattened(deployed_model);
     }
     // No two runs draw the same numbers, so the deployed one must show those that it drew.
-    if (const auto draws = draws_in(engine_model); !draws.empty()) deployed_model = with_outputs(engine_model, draws);
+    if (const auto draws = names_of_draws(engine_model); !draws.empty())
+      deployed_model = with_outputs(engine_model, draws);
 
     Run run{.spelling = spelling, .engine = {.name = spec.name}, .findings = notes_};
     bool is_finished = false;
