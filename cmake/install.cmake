@@ -2,11 +2,15 @@
 #   bin/assay
 #   lib/assay/              the worker, and the shared libraries of bin/assay
 #   lib/assay/onnxruntime/  the ONNX Runtime of last resort
+#   lib/assay/python/       the Python worker, for whichever Python has the engine
+#   include/assay/          the public headers
 find_program(PATCHELF patchelf REQUIRED)
 
 install(TARGETS assay RUNTIME DESTINATION bin)
 install(TARGETS assay-worker RUNTIME DESTINATION lib/assay)
 install(DIRECTORY ${ASSAY_TOOLCHAIN}/onnxruntime DESTINATION lib/assay)
+install(DIRECTORY python/ DESTINATION lib/assay/python FILES_MATCHING PATTERN *.py PATTERN __pycache__ EXCLUDE)
+install(DIRECTORY include/assay DESTINATION include)
 install(FILES ${ASSAY_TOOLCHAIN}/licenses.txt DESTINATION lib/assay)
 
 install(CODE "

@@ -1,17 +1,25 @@
-# The worker needs nothing but a C++17 compiler and the engines' headers, so this folder also builds on its own.
+# The worker needs nothing but a C++17 compiler, so this folder and ../include also build on their own, on a board.
 cmake_minimum_required(VERSION 3.16)
 project(assay_worker LANGUAGES CXX)
 
 set(CMAKE_CXX_STANDARD 17)
 find_package(Threads REQUIRED)
-find_path(ORT_INCLUDE_DIR onnxruntime_c_api.h PATH_SUFFIXES onnxruntime onnxruntime/core/session)
 
 add_library(assay_wire STATIC channel.cpp message.cpp)
 target_include_directories(assay_wire PUBLIC ..)
+set_target_properties(assay_wire PROPERTIES POSITION_INDEPENDENT_CODE ON)
 
-add_executable(assay-worker main.cpp ort.cpp ort_api.cpp ort_settings.cpp ort_variants.cpp)
-target_include_directories(assay-worker SYSTEM PRIVATE ${ORT_INCLUDE_DIR})
+add_executable(assay-worker main.cpp backend.cpp openvino.cpp openvino_api.cpp openvino_ir.cpp plugin.cpp)
 target_link_libraries(assay-worker PRIVATE assay_wire Threads::Threads ${CMAKE_DL_LIBS})
+
+find_path(ORT_INCLUDE_DIR onnxruntime_c_api.h PATH_SUFFIXES onnxruntime onnxruntime/core/session)
+if(ORT_INCLUDE_DIR)
+  target_sources(assay-worker PRIVATE ort.cpp ort_api.cpp ort_settings.cpp ort_variants.cpp)
+  target_include_directories(assay-worker SYSTEM PRIVATE ${ORT_INCLUDE_DIR})
+  target_compile_definitions(assay-worker PRIVATE ASSAY_HAS_ORT)
+else()
+  message(STATUS "The worker is built without ONNX Runtime; give -DORT_INCLUDE_DIR=... for it")
+endif()
 
 # With its C++ runtime linked in and hidden, an engine loads the same libraries as in the user's own program.
 target_link_options(assay-worker PRIVATE -static-libstdc++ -static-libgcc -Wl,--exclude-libs,ALL)

@@ -4,6 +4,7 @@
 #include <memory>
 #include <stdexcept>
 #include <string>
+#include <vector>
 
 #include "worker/message.h"
 
@@ -31,19 +32,54 @@ class Backend {
   virtual ~Backend() = default;
   virtual void describe(wire::Message& reply) const = 0;
   virtual std::unique_ptr<LoadedModel> load(const wire::Message& request, wire::Message& reply) = 0;
-  virtual void list_variants(const wire::Message& request, wire::Message& reply) = 0;
+  virtual void list_variants(const wire::Message& /*request*/, wire::Message& /*reply*/) {}
+  virtual void save(const wire::Message& /*request*/, wire::Message& /*reply*/) {
+    throw Failure("refused", "it has no files of its own");
+  }
+  virtual void compute(const wire::Message& /*request*/, wire::Message& /*reply*/) {
+    throw Failure("refused", "it has no single kernels");
+  }
 };
 
 // A request's fields `option`, each "key=value".
-inline Options options_in(const wire::Message& request) {
-  Options options;
-  for (const std::string_view option : request.all("option")) {
-    const size_t equals = option.find('=');
-    options[std::string(option.substr(0, equals))] = option.substr(equals + 1);
-  }
-  return options;
+Options options_in(const wire::Message& request);
+
+// The paths in an option's value, which colons separate.
+std::vector<std::string> paths_in(const std::string& value);
+
+// Throws unless the value is a fitting number.
+int parse_threads(const std::string& value);
+
+inline bool starts_with(std::string_view whole, std::string_view start) {
+  return whole.substr(0, start.size()) == start;
 }
 
+// A shared library, which stays loaded.
+class Library {
+ public:
+  // Takes the first of `paths` that loads. `title` is what it should be: "ONNX Runtime".
+  Library(const std::vector<std::string_view>& paths, std::string title);
+
+  [[nodiscard]] const std::string& path() const { return path_; }
+
+  // Null if there is no such symbol.
+  [[nodiscard]] void* find(const char* name) const;
+
+  template <class Function>
+  Function* require(const char* name) const {
+    void* found = find(name);
+    if (found == nullptr) throw Failure("missing", path_ + " is not " + title_ + ": it has no " + name);
+    return reinterpret_cast<Function*>(found);
+  }
+
+ private:
+  void* handle_ = nullptr;
+  std::string path_;
+  std::string title_;
+};
+
+std::unique_ptr<Backend> open_openvino(const wire::Message& hello, const Options& options);
 std::unique_ptr<Backend> open_ort(const wire::Message& hello, const Options& options);
+std::unique_ptr<Backend> open_plugin(const wire::Message& hello, const Options& options);
 
 }  // namespace assay::worker

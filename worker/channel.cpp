@@ -14,7 +14,8 @@ namespace assay::wire {
 namespace {
 
 constexpr uint64_t kMagic = 0x0a3179617373617f;  // "\x7f" "assay1\n"
-constexpr size_t kHeadSize = 24;
+constexpr size_t kHeadSize = 32;             // the magic, the id, the body's size, and that of what follows the body
+constexpr size_t kLongestBanner = 1 << 16;
 constexpr uint64_t kInline = UINT64_MAX;
 constexpr size_t kLargestInline = 4096;
 constexpr size_t kLargestBody = size_t{1} << 30;
@@ -59,85 +60,11 @@ bool succeeded(ssize_t count) {
   return false;
 }
 
-}  // namespace
-
-std::pair<std::string_view, std::shared_ptr<const void>> map_file(int fd) {
-  struct stat status{};
-  if (::fstat(fd, &status) != 0) fail("cannot map a file");
-  const auto size = static_cast<size_t>(status.st_size);
-  if (size == 0) return {};
-  void* start = ::mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_NORESERVE, fd, 0);
-  if (start == MAP_FAILED) fail("cannot map a file");
-  return {{static_cast<const char*>(start), size},
-          std::shared_ptr<void>(start, [size](void* at) { ::munmap(at, size); })};
-}
-
-void Channel::send(uint64_t id, const Message& message, Clock::time_point deadline) {
-  Descriptor shared;
-  size_t shared_size = 0;
-  std::string body = pack_strings({message.kind()});
-  for (const auto& [key, value] : message.fields()) {
-    body += pack_strings({key});
-    append_number(body, value.size());
-    // A tensor's data is always shared, which aligns it.
-    if (value.empty() || (key != "data" && value.size() <= kLargestInline)) {
-      append_number(body, kInline);
-      body += value;
-      continue;
-    }
-    if (!shared) shared = Descriptor(::memfd_create("assay", MFD_CLOEXEC));
-    if (!shared || !write_fully(shared.get(), shared_size, value)) fail("cannot share memory with the worker");
-    append_number(body, shared_size);
-    shared_size += (value.size() + kAlignment - 1) / kAlignment * kAlignment;
-  }
-
-  std::string frame;
-  for (const uint64_t number : {kMagic, id, uint64_t{body.size()}}) append_number(frame, number);
-  frame += body;
-  for (size_t sent = 0; sent < frame.size();) {
-    wait(POLLOUT, deadline);
-    Envelope envelope(&frame[sent], frame.size() - sent);
-    envelope.attach(sent == 0 ? shared.get() : -1);
-    const ssize_t count = ::sendmsg(socket_.get(), &envelope, MSG_NOSIGNAL | MSG_DONTWAIT);
-    if (succeeded(count)) sent += count;
-  }
-}
-
-Channel::Received Channel::receive(Clock::time_point deadline) {
-  Descriptor attached;
-  const std::string head = read(kHeadSize, attached, deadline);
-  std::string_view rest = head;
-  const bool is_frame = take_number(rest) == kMagic;
-  const uint64_t id = take_number(rest);
-  const uint64_t size = take_number(rest);
-  if (!is_frame || size > kLargestBody) throw std::runtime_error("the bytes received are not a message");
-
-  const auto body = std::make_shared<const std::string>(read(size, attached, deadline));
-  rest = *body;
-  Message message{std::string(take_bytes(rest, take_number(rest)))};
-  message.keep(body);
-  std::string_view shared;
-  if (attached) {
-    auto mapped = map_file(attached.get());
-    shared = mapped.first;
-    message.keep(std::move(mapped.second));
-  }
-  while (!rest.empty()) {
-    const std::string_view key = take_bytes(rest, take_number(rest));
-    const uint64_t length = take_number(rest);
-    const uint64_t offset = take_number(rest);
-    std::string_view from_offset = shared;
-    if (offset != kInline) take_bytes(from_offset, offset);
-    message.add_view(std::string(key), take_bytes(offset == kInline ? rest : from_offset, length));
-  }
-  return {id, std::move(message)};
-}
-
-void Channel::wait(int16_t event, Clock::time_point deadline) const {
+void wait(int fd, int16_t event, Clock::time_point deadline) {
   constexpr int64_t kLongestPoll = 60'000;
   for (;;) {
     const int64_t left = std::chrono::ceil<std::chrono::milliseconds>(deadline - Clock::now()).count();
-    pollfd wanted{socket_.get(), event, 0};
+    pollfd wanted{fd, event, 0};
     const int ready = ::poll(&wanted, 1, static_cast<int>(std::clamp<int64_t>(left, 0, kLongestPoll)));
     if (ready > 0) return;
     if (ready < 0 && errno != EINTR) fail("cannot wait on the worker's socket");
@@ -145,17 +72,125 @@ void Channel::wait(int16_t event, Clock::time_point deadline) const {
   }
 }
 
-std::string Channel::read(size_t size, Descriptor& attached, Clock::time_point deadline) {
-  std::string bytes(size, '\0');
+// Fresh memory, if `fd` is negative.
+Mapped map(int fd, size_t size) {
+  if (size == 0) return {};
+  const int flags = MAP_PRIVATE | MAP_NORESERVE | (fd < 0 ? MAP_ANONYMOUS : 0);
+  void* start = ::mmap(nullptr, size, PROT_READ | PROT_WRITE, flags, fd, 0);
+  if (start == MAP_FAILED) fail("cannot map a file");
+  return {{static_cast<const char*>(start), size},
+          std::shared_ptr<void>(start, [size](void* at) { ::munmap(at, size); })};
+}
+
+size_t padding_after(size_t size) { return (kAlignment - size % kAlignment) % kAlignment; }
+
+}  // namespace
+
+Mapped map_file(int fd) {
+  struct stat status{};
+  if (::fstat(fd, &status) != 0) fail("cannot map a file");
+  return map(fd, static_cast<size_t>(status.st_size));
+}
+
+void Channel::send(uint64_t id, const Message& message, Clock::time_point deadline) {
+  std::vector<std::string_view> large;
+  Descriptor shared;
+  size_t offset = 0;
+  std::string body = pack_strings({message.kind()});
+  for (const auto& [key, value] : message.fields()) {
+    body += pack_strings({key});
+    append_number(body, value.size());
+    // A tensor's data is always apart, which aligns it.
+    if (value.empty() || (key != "data" && value.size() <= kLargestInline)) {
+      append_number(body, kInline);
+      body += value;
+      continue;
+    }
+    if (out_) {
+      large.push_back(value);
+    } else {
+      if (!shared) shared = Descriptor(::memfd_create("assay", MFD_CLOEXEC));
+      if (!shared || !write_fully(shared.get(), offset, value)) fail("cannot share memory with the worker");
+    }
+    append_number(body, offset);
+    offset += value.size() + padding_after(value.size());
+  }
+
+  std::string frame;
+  for (const uint64_t number : {kMagic, id, uint64_t{body.size()}, uint64_t{out_ ? offset : 0}})
+    append_number(frame, number);
+  write(frame + body, shared.get(), deadline);
+  for (const std::string_view value : large) {
+    write(value, -1, deadline);
+    write(std::string(padding_after(value.size()), '\0'), -1, deadline);
+  }
+}
+
+Channel::Received Channel::receive(Clock::time_point deadline) {
+  Descriptor attached;
+  const std::string head = read_head(attached, deadline);
+  std::string_view rest = head;
+  const bool is_frame = take_number(rest) == kMagic;
+  const uint64_t id = take_number(rest);
+  const uint64_t size = take_number(rest);
+  if (!is_frame || size > kLargestBody) throw std::runtime_error("the bytes received are not a message");
+
+  const auto body = std::make_shared<std::string>(size, '\0');
+  read(body->data(), size, attached, deadline);
+  auto [large, owner] = attached ? map_file(attached.get()) : map(-1, take_number(rest));
+  if (!attached) read(const_cast<char*>(large.data()), large.size(), attached, deadline);
+  rest = *body;
+  Message message{std::string(take_bytes(rest, take_number(rest)))};
+  message.keep(body);
+  message.keep(std::move(owner));
+  while (!rest.empty()) {
+    const std::string_view key = take_bytes(rest, take_number(rest));
+    const uint64_t length = take_number(rest);
+    const uint64_t offset = take_number(rest);
+    std::string_view from_offset = large;
+    if (offset != kInline) take_bytes(from_offset, offset);
+    message.add_view(std::string(key), take_bytes(offset == kInline ? rest : from_offset, length));
+  }
+  return {id, std::move(message)};
+}
+
+// A login shell may print something before it starts the worker.
+std::string Channel::read_head(Descriptor& attached, Clock::time_point deadline) {
+  std::string head(kHeadSize, '\0');
+  read(head.data(), kHeadSize, attached, deadline);
+  for (size_t skipped = 0; out_ && !has_received_ && skipped < kLongestBanner; ++skipped) {
+    if (std::memcmp(head.data(), &kMagic, sizeof kMagic) == 0) break;
+    std::rotate(head.begin(), head.begin() + 1, head.end());
+    read(&head.back(), 1, attached, deadline);
+  }
+  has_received_ = true;
+  return head;
+}
+
+void Channel::write(std::string_view bytes, int attached, Clock::time_point deadline) const {
+  const int fd = (out_ ? out_ : in_).get();
+  while (!bytes.empty()) {
+    wait(fd, POLLOUT, deadline);
+    Envelope envelope(bytes.data(), bytes.size());
+    envelope.attach(attached);
+    ssize_t count = ::sendmsg(fd, &envelope, MSG_NOSIGNAL | MSG_DONTWAIT);
+    if (count < 0 && errno == ENOTSOCK) count = ::write(fd, bytes.data(), bytes.size());
+    if (!succeeded(count)) continue;
+    bytes.remove_prefix(count);
+    attached = -1;
+  }
+}
+
+void Channel::read(char* bytes, size_t size, Descriptor& attached, Clock::time_point deadline) const {
   for (size_t got = 0; got < size;) {
-    wait(POLLIN, deadline);
-    Envelope envelope(&bytes[got], size - got);
-    const ssize_t count = ::recvmsg(socket_.get(), &envelope, MSG_CMSG_CLOEXEC | MSG_DONTWAIT);
+    wait(in_.get(), POLLIN, deadline);
+    Envelope envelope(bytes + got, size - got);
+    const ssize_t count = out_ ? ::read(in_.get(), bytes + got, size - got)
+                               : ::recvmsg(in_.get(), &envelope, MSG_CMSG_CLOEXEC | MSG_DONTWAIT);
     if (!succeeded(count)) continue;
     got += count;
     if (const int fd = envelope.attached(); fd >= 0) attached = Descriptor(fd);
   }
-  return bytes;
 }
 
 }  // namespace assay::wire

@@ -10,6 +10,9 @@ namespace assay::wire {
 
 using Clock = std::chrono::steady_clock;
 
+// The descriptor on which a program that assay starts, or that starts assay, is spoken to.
+inline constexpr int kInheritedSocket = 3;
+
 // The other side is gone.
 struct Closed : std::runtime_error {
   Closed() : std::runtime_error("the connection closed") {}
@@ -19,10 +22,13 @@ struct TimedOut : std::runtime_error {
   TimedOut() : std::runtime_error("the time limit passed") {}
 };
 
-// Maps a whole file, privately.
-std::pair<std::string_view, std::shared_ptr<const void>> map_file(int fd);
+using Mapped = std::pair<std::string_view, std::shared_ptr<const void>>;
 
-// Messages over a Unix socket. Tensors' data and other large values travel in a memfd, which the receiver maps.
+// Maps a whole file, privately.
+Mapped map_file(int fd);
+
+// Tensors' data and other large values travel apart from their message. Over a Unix socket they are in a memfd, which
+// the receiver maps. Over a stream they follow the message.
 class Channel {
  public:
   struct Received {
@@ -30,16 +36,20 @@ class Channel {
     Message message;
   };
 
-  explicit Channel(Descriptor socket) : socket_(std::move(socket)) {}
+  explicit Channel(Descriptor socket) : in_(std::move(socket)) {}
+  Channel(Descriptor stream_in, Descriptor stream_out) : in_(std::move(stream_in)), out_(std::move(stream_out)) {}
 
   void send(uint64_t id, const Message& message, Clock::time_point deadline = Clock::time_point::max());
   Received receive(Clock::time_point deadline = Clock::time_point::max());
 
  private:
-  void wait(int16_t event, Clock::time_point deadline) const;
-  std::string read(size_t size, Descriptor& attached, Clock::time_point deadline);
+  void write(std::string_view bytes, int attached, Clock::time_point deadline) const;
+  void read(char* bytes, size_t size, Descriptor& attached, Clock::time_point deadline) const;
+  std::string read_head(Descriptor& attached, Clock::time_point deadline);
 
-  Descriptor socket_;
+  Descriptor in_;
+  Descriptor out_;  // only of a stream
+  bool has_received_ = false;
 };
 
 }  // namespace assay::wire

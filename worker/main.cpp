@@ -12,12 +12,10 @@
 namespace assay::worker {
 namespace {
 
-constexpr int kSocket = 3;
-
-// However assay ends, its end of the socket closes. The main thread may be deep in an engine by then.
-void exit_with_parent() {
-  std::thread([] {
-    pollfd socket{kSocket, POLLRDHUP, 0};
+// However assay ends, its end of the connection closes. The main thread may be deep in an engine by then.
+void exit_with_parent(int connection) {
+  std::thread([connection] {
+    pollfd socket{connection, POLLRDHUP, 0};
     while (::poll(&socket, 1, -1) <= 0) {
     }
     std::_Exit(0);
@@ -48,6 +46,10 @@ class Server {
       models_[request.get("session")]->run(request, reply);
     } else if (request.kind() == "variants" && backend_) {
       backend_->list_variants(request, reply);
+    } else if (request.kind() == "save" && backend_) {
+      backend_->save(request, reply);
+    } else if (request.kind() == "compute" && backend_) {
+      backend_->compute(request, reply);
     } else if (request.kind() == "unload") {
       models_.erase(request.get("session"));
     } else {
@@ -59,8 +61,13 @@ class Server {
     if (hello.get("protocol") != wire::kProtocolVersion) {
       throw Failure("missing", "the worker is from another version of assay");
     }
-    if (hello.get("engine") != "ort") throw Failure("missing", "the worker has no engine " + hello.get("engine"));
-    backend_ = open_ort(hello, options_in(hello));
+    std::map<std::string, decltype(&open_plugin)> engines{{"openvino", open_openvino}, {"plugin", open_plugin}};
+#ifdef ASSAY_HAS_ORT
+    engines["ort"] = open_ort;
+#endif
+    const auto engine = engines.find(hello.get("engine"));
+    if (engine == engines.end()) throw Failure("missing", "the worker was built without " + hello.get("engine"));
+    backend_ = engine->second(hello, options_in(hello));
     backend_->describe(reply);
   }
 
@@ -68,13 +75,20 @@ class Server {
   std::map<std::string, std::unique_ptr<LoadedModel>> models_;
 };
 
-[[noreturn]] void serve() {
+// What the engine prints must not get between the messages.
+wire::Channel take_standard_streams() {
+  Descriptor in(::fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0));
+  Descriptor out(::fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0));
+  ::dup2(Descriptor(::open("/dev/null", O_RDONLY)).get(), STDIN_FILENO);
+  ::dup2(STDERR_FILENO, STDOUT_FILENO);
+  exit_with_parent(in.get());
+  return {std::move(in), std::move(out)};
+}
+
+[[noreturn]] void serve(wire::Channel channel) {
   // An engine's crash is a result here, and writing its core would take long.
   const rlimit no_core{0, 0};
   ::setrlimit(RLIMIT_CORE, &no_core);
-  exit_with_parent();
-
-  wire::Channel channel{Descriptor(kSocket)};
   Server server;
   try {
     for (;;) {
@@ -92,11 +106,14 @@ class Server {
 }  // namespace
 }  // namespace assay::worker
 
-int main() {
+int main(int argc, char** argv) {
+  using assay::wire::kInheritedSocket;
+  if (argc == 2 && std::string_view(argv[1]) == "--stdio") assay::worker::serve(assay::worker::take_standard_streams());
   // The socket must not pass to a program that the engine starts, or the engine's crash would not close it.
-  if (::fcntl(assay::worker::kSocket, F_SETFD, FD_CLOEXEC) != 0) {
+  if (::fcntl(kInheritedSocket, F_SETFD, FD_CLOEXEC) != 0) {
     std::fputs("assay-worker hosts an engine for assay, which starts it when needed.\n", stderr);
     return 2;
   }
-  assay::worker::serve();
+  assay::worker::exit_with_parent(kInheritedSocket);
+  assay::worker::serve(assay::wire::Channel(assay::Descriptor(kInheritedSocket)));
 }

@@ -35,6 +35,7 @@ class PlacementLog {
  public:
   void report(wire::Message& reply) {
     const std::scoped_lock lock(mutex_);
+    if (!saw_cpu_ && !saw_other_) reply.add("on-cpu", "unknown");
     if (saw_cpu_) reply.add("on-cpu", saw_other_ ? "some" : "all");
     if (!saw_cpu_ && saw_other_) reply.add("on-cpu", "none");
     for (std::string& node : cpu_nodes_) reply.add("cpu-node", std::move(node));
@@ -201,12 +202,13 @@ class OrtBackend : public Backend {
   void describe(wire::Message& reply) const override {
     reply.add("title", "onnxruntime").add("version", ort_.version()).add("library", ort_.library());
     reply.add("device", settings_.provider()).add("precision", settings_.precision());
+    reply.add("ability", "paths").add("ability", "files");
     for (const std::string& provider : settings_.available_providers()) reply.add("available-device", provider);
   }
 
   std::unique_ptr<LoadedModel> load(const wire::Message& request, wire::Message& reply) override {
     auto model = create(request, settings_.with(options_in(request)).session_options());
-    placements_.report(reply);
+    if (!settings_.wants_cpu()) placements_.report(reply);
     return model;
   }
 

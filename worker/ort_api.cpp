@@ -1,7 +1,5 @@
 #include "worker/ort_api.h"
 
-#include <dlfcn.h>
-
 #include <cstdlib>
 #include <regex>
 
@@ -23,19 +21,9 @@ std::string without_source_places(const std::string& message) {
 
 Ort::Ort(const std::vector<std::string_view>& libraries) {
   ::setenv("ORT_DISABLE_TELEMETRY", "1", 1);
-  void* handle = nullptr;
-  std::string problem;
-  for (size_t i = 0; i < libraries.size() && handle == nullptr; ++i) {
-    library_ = libraries[i];
-    handle = ::dlopen(library_.c_str(), RTLD_NOW | RTLD_LOCAL);
-    if (handle == nullptr) problem = ::dlerror();
-  }
-  if (handle == nullptr) throw Failure("missing", "cannot load ONNX Runtime: " + problem);
-
-  void* entry = ::dlsym(handle, "OrtGetApiBase");
-  if (entry == nullptr) throw Failure("missing", library_ + " is not ONNX Runtime: it has no OrtGetApiBase");
-  if (Dl_info found; ::dladdr(entry, &found) != 0) library_ = found.dli_fname;
-  const OrtApiBase* base = reinterpret_cast<decltype(&OrtGetApiBase)>(entry)();
+  const Library library(libraries, "ONNX Runtime");
+  library_ = library.path();
+  const OrtApiBase* base = library.require<const OrtApiBase*()>("OrtGetApiBase")();
   version_ = base->GetVersionString();
   api_ = base->GetApi(kApiVersion);
   if (api_ == nullptr)

@@ -3,14 +3,11 @@
 #include <strings.h>
 
 #include <algorithm>
-#include <charconv>
 
 namespace assay::worker {
 namespace {
 
 constexpr std::string_view kSuffix = "ExecutionProvider";
-
-bool starts_with(std::string_view whole, std::string_view start) { return whole.substr(0, start.size()) == start; }
 
 std::string short_name(const std::string& provider) { return provider.substr(0, provider.rfind(kSuffix)); }
 
@@ -31,16 +28,6 @@ std::string find_provider(const std::vector<std::string>& available, const std::
     listed += (listed.empty() ? "" : ", ") + name;
   }
   throw Failure("provider", "this ONNX Runtime has no provider \"" + wanted + "\", only " + listed);
-}
-
-int parse_threads(const std::string& value) {
-  constexpr int kMostThreads = 4096;
-  int threads = -1;
-  const char* last = value.data() + value.size();
-  if (std::from_chars(value.data(), last, threads).ptr != last || threads < 0 || threads > kMostThreads) {
-    throw Failure("usage", "threads must be a number from 0 to 4096, not \"" + value + "\"");
-  }
-  return threads;
 }
 
 GraphOptimizationLevel parse_level(const std::string& value) {
@@ -74,6 +61,8 @@ void OrtSettings::set(const std::string& key, const std::string& value) {
   } else if (key == "disable") {
     std::string& names = config_["optimization.disable_specified_optimizers"] = disabled_ = value;
     std::replace(names.begin(), names.end(), '+', ';');
+  } else if (key == "extension") {
+    extensions_ = paths_in(value);
   } else if (starts_with(key, "provider.")) {
     provider_options_[key.substr(key.find('.') + 1)] = value;
   } else if (starts_with(key, "config.")) {
@@ -81,7 +70,7 @@ void OrtSettings::set(const std::string& key, const std::string& value) {
   } else {
     throw Failure("usage",
                   "ort has no option \"" + key +
-                      "\"; it has lib, provider, threads, level, disable, provider.KEY, config.KEY, profile and model");
+                      "\"; it has lib, provider, threads, level, disable, extension, provider.KEY and config.KEY");
   }
 }
 
@@ -98,6 +87,8 @@ OrtOwner<OrtSessionOptions> OrtSettings::session_options() const {
   for (const auto& [key, value] : config_) {
     ort_.check(ort_->AddSessionConfigEntry(options.get(), key.c_str(), value.c_str()), "usage");
   }
+  for (const std::string& path : extensions_)
+    ort_.check(ort_->RegisterCustomOpsLibrary_V2(options.get(), path.c_str()), "usage");
   if (wants_cpu()) return options;
   append_provider(options.get());
   // Only the verbose log tells which provider each node went to.

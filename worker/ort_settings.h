@@ -37,6 +37,7 @@ class OrtSettings {
   std::vector<std::string> available_;
   std::string provider_ = "CPU";
   std::string disabled_;
+  std::vector<std::string> extensions_;
   Options provider_options_;
   Options config_;
   int threads_ = 0;

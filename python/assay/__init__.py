@@ -2,7 +2,9 @@
 
 from pathlib import Path
 
-__all__ = ["program"]
+from assay.engine import Kernels, Node, Runtime
+
+__all__ = ["Kernels", "Node", "Runtime", "program"]
 
 
 def program() -> Path:

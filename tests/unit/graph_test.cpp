@@ -84,7 +84,7 @@ TEST(ModelFile, MapsWeightsAndPacksThemAsReferences) {
   const Path path = Path(testing::TempDir()) / text("assay-mapped-{}.onnx", ::getpid());
   io::save_model(model, path);
   const Model loaded = io::load_model(path);
-  const io::PackedModel packed = io::pack_model(loaded);
+  const io::PackedModel packed = io::pack_model(loaded, true);
   EXPECT_THAT(packed.files, ElementsAre(std::filesystem::canonical(path)));
   std::filesystem::remove(path);
 

@@ -59,6 +59,12 @@ std::string lowercase(std::string_view original) {
   return lower;
 }
 
+std::string uppercase(std::string_view original) {
+  std::string upper(original);
+  for (char& c : upper) c = static_cast<char>(std::toupper(static_cast<unsigned char>(c)));
+  return upper;
+}
+
 std::string_view trim(std::string_view padded) {
   constexpr std::string_view kBlank = " \t\r\n";
   padded.remove_prefix(std::min(padded.find_first_not_of(kBlank), padded.size()));

@@ -28,6 +28,7 @@ std::string counted(int64_t count, std::string_view noun);
 
 std::vector<std::string> split(std::string_view whole, char separator);
 std::string lowercase(std::string_view original);
+std::string uppercase(std::string_view original);
 std::string_view trim(std::string_view padded);
 
 std::optional<int64_t> parse_integer(std::string_view digits);

@@ -32,4 +32,8 @@ Argument reproducers_argument(Path& folder) {
   return {"--reproducers", "DIR", "Where a model that shows each wrong result is written; \"\" for none", &folder};
 }
 
+Argument compiled_argument(Path& file) {
+  return {"compiled?", "FILE", "That model as OpenVINO's .xml or .blob, or TensorRT's .plan, to run in its place", &file};
+}
+
 }  // namespace assay::cli

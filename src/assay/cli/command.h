@@ -16,7 +16,7 @@ enum ExitStatus : uint8_t { kAllWell = 0, kFound = 1, kBadCall = 2, kUnfinished 
 
 // A command describes its arguments as data, which keeps CLI11's heavy header in one file.
 struct Argument {
-  std::string names;        // "-o,--output", or "model" for a required positional one
+  std::string names;        // "-o,--output"; "model" for a positional one, and "model?" if it may be left out
   std::string placeholder;  // "PATH"
   std::string help;
   // A list is filled by repeating the flag, and a bool takes no value.
@@ -38,11 +38,14 @@ Command verify_command();
 Command diff_command();
 Command compare_command();
 Command run_command();
+Command conform_command();
+Command convert_command();
 Command engines_command();
 
 // Arguments that several commands take.
 std::vector<Argument> input_arguments(inputs::Options& options);
 std::vector<Argument> limit_arguments(engines::TimeLimits& limits);
 Argument reproducers_argument(Path& folder);
+Argument compiled_argument(Path& file);
 
 }  // namespace assay::cli

@@ -31,11 +31,14 @@ void print_status(Terminal& out, const Status& status) {
   };
   out.put(text("{:10} ", status.name), Style::kBold);
   if (status.info) {
-    out.put(status.info->version, Style::kGood).line("   " + status.summary);
+    out.put(status.info->version, Style::kGood).line((status.info->version.empty() ? "" : "   ") + status.summary);
     detail("library:", status.info->library);
     detail("devices:", join(status.info->available_devices, ", "));
+    detail("kernels:", join(status.info->operators, ", "));
+    for (const Finding& finding : status.info->findings) detail("warning:", finding.message);
   } else {
-    out.put("missing", Style::kWary).line("   " + status.problem);
+    out.put("missing", Style::kWary).line("   " + status.summary);
+    detail("cause:", status.problem);
   }
   detail("help:", status.help);
 }

@@ -61,7 +61,9 @@ Json to_json(const engines::Info& engine) {
           {"version", engine.version},
           {"device", engine.device},
           {"precision", engine.title.empty() ? "" : engine.profile.name},
-          {"library", engine.library}};
+          {"library", engine.library},
+          {"settings", engine.settings},
+          {"host", engine.host}};
 }
 
 Json to_json(const std::string& name, const Type& type) {

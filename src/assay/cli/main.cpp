@@ -20,7 +20,9 @@ std::string as_sign(const std::string& value, bool may_be_zero) {
   return text("\"{}\" is not a number {} 0", value, may_be_zero ? "from" : "above");
 }
 
-void add_argument(CLI::App& app, const Argument& argument) {
+void add_argument(CLI::App& app, Argument argument) {
+  const bool is_required = !argument.names.starts_with('-') && !argument.names.ends_with('?');
+  std::erase(argument.names, '?');
   const auto add = [&]<class T>(T* target) {
     CLI::Option* option = nullptr;
     if constexpr (std::is_same_v<T, bool>) {
@@ -47,7 +49,7 @@ void add_argument(CLI::App& app, const Argument& argument) {
         option->check([](const std::string& value) { return as_sign(value, std::is_integral_v<T>); });
       }
     }
-    option->type_name(argument.placeholder)->required(!argument.names.starts_with('-'));
+    option->type_name(argument.placeholder)->required(is_required);
   };
   std::visit(add, argument.target);
 }
@@ -56,7 +58,7 @@ ExitStatus parse_and_run(int argc, char** argv, bool as_json) {
   CLI::App app("assay checks that an inference engine computes an ONNX model correctly.", "assay");
   app.set_version_flag("--version", text("assay {}", version()));
   app.require_subcommand(0, 1);
-  const std::vector commands{verify_command(), diff_command(), compare_command(), run_command(), engines_command()};
+  const std::vector commands{verify_command(), diff_command(), compare_command(), run_command(), convert_command(), engines_command()};
   uint64_t threads = 0;
   for (const Command& command : commands) {
     CLI::App& sub = *app.add_subcommand(command.name, command.summary);

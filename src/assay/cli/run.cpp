@@ -73,7 +73,8 @@ Command run_command() {
           "assay run model.onnx --engine sim:precision=fp16 --all-tensors -o golden --format bin",
       .arguments = {
           {"model", "MODEL", "An ONNX file", &options->model},
-          {"--engine", "SPEC", "NAME[:key=value,...]; see `assay engines`", &options->engine},
+          compiled_argument(options->compiled),
+          {"--engine", "SPEC", "NAME[:key=value,...], by default ort; see `assay engines`", &options->engine},
           {"-o,--output", "PATH",
            "An .npz or .safetensors file, .npy or .pb for one output, or a folder for several samples",
            &options->output},

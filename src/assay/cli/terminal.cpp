@@ -114,7 +114,9 @@ std::string_view sameness_of(verify::Verdict verdict) {
 std::string title_of(const engines::Info& engine) {
   if (engine.title.empty()) return engine.name;
   if (engine.version.empty()) return text("{} {} ({})", engine.title, engine.library, engine.profile.name);
-  return text("{} {} ({}, {})", engine.title, engine.version, engine.device, engine.profile.name);
+  return text("{} {} ({}{}, {}{})", engine.title, engine.version, engine.device,
+              engine.host.empty() ? "" : " of " + engine.host, engine.profile.name,
+              engine.settings.empty() ? "" : ", " + engine.settings);
 }
 
 }  // namespace assay::cli

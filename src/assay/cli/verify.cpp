@@ -5,9 +5,8 @@
 #include <nlohmann/json.hpp>
 #include <ranges>
 
-#include "assay/cli/json.h"
-#include "assay/cli/report_files.h"
 #include "assay/cli/terminal.h"
+#include "assay/cli/verify.h"
 #include "assay/ops/estimate.h"
 
 namespace assay::cli {
@@ -37,6 +36,7 @@ Json report_json(const verify::Report& report) {
                             {"findings", to_json(run.findings)},
                             {"nodes_judged", run.nodes_judged},
                             {"unjudged_nodes", unjudged_json(run.unjudged_nodes)},
+                            {"exempt_nodes", unjudged_json(run.exempt_nodes)},
                             {"groups_judged", run.groups_judged},
                             {"groups_unjudged", run.groups_unjudged},
                             {"closest", run.closest_node.empty() ? Json() : closest},
@@ -70,6 +70,7 @@ std::string summary_of(const verify::Run& run) {
   if (const auto warnings = std::ranges::count(run.findings, Severity::kWarning, &Finding::severity); warnings > 0) {
     return text("ok: the engine computes the model as it is written, with {}", counted(warnings, "warning"));
   }
+  if (!run.exempt_nodes.empty()) return "ok: every node that was judged is right";
   if (run.engine.name == "dump") return "ok: every node is right";
   return run.deployed == verify::Deployed::kRightInParts
              ? "ok: every node is right, and so is each fusion of a few"
@@ -109,7 +110,9 @@ void print_side_by_side(Terminal& out, const verify::Report& report) {
   if (rows.size() > kMostRows) out.line(text("and {} more", rows.size() - kMostRows));
 }
 
-void print_report(const verify::Report& report) {
+}  // namespace
+
+void print(const verify::Report& report) {
   Terminal out(stdout);
   out.line(inputs_line(report));
   for (size_t i = 0; i < report.runs.size(); ++i) {
@@ -127,7 +130,14 @@ void print_report(const verify::Report& report) {
   if (!report.notes.empty()) out.line().print(report.notes);
 }
 
-}  // namespace
+Json to_json(const verify::Report& report) { return report_json(report); }
+
+std::vector<Section> sections_of(const verify::Report& report) {
+  std::vector<Section> sections;
+  for (const verify::Run& run : report.runs)
+    sections.push_back({run.spelling, run.verdict, summary_of(run), run.findings, run.seconds, run.is_excused});
+  return sections;
+}
 
 Command verify_command() {
   struct State {
@@ -143,10 +153,14 @@ Command verify_command() {
       .examples =
           "assay verify model.onnx\n"
           "assay verify model.onnx --inputs sample.npz --engine ort:provider=cuda\n"
+          "assay verify model.onnx model.xml --engine openvino:precision=f32\n"
           "assay verify model.onnx --min-shape batch=1 --max-shape batch=8 --junit report.xml\n"
           "assay verify model.onnx --inputs sample.npz --engine dump:path=device/,profile=fp16",
       .arguments = {{"model", "MODEL", "An ONNX file", &options.model},
-                    {"--engine", "SPEC", "NAME[:key=value,...]; see `assay engines`. Repeatable", &options.engines}}};
+                    compiled_argument(options.compiled),
+                    {"--engine", "SPEC", "NAME[:key=value,...], by default ort; see `assay engines`. Repeatable", &options.engines},
+                    {"--trust", "NAME", "An operator, a domain or a node whose results are taken as right. Repeatable",
+                     &options.trusted}}};
   command.arguments.append_range(input_arguments(options.inputs));
   command.arguments.append_range(limit_arguments(options.limits));
   command.arguments.push_back(reproducers_argument(options.reproducers));
@@ -162,12 +176,9 @@ Command verify_command() {
     if (as_json) {
       print_json(report_json(report));
     } else {
-      print_report(report);
+      print(report);
     }
-    std::vector<Section> sections;
-    for (const verify::Run& run : report.runs) {
-      sections.push_back({run.spelling, run.verdict, summary_of(run), run.findings, run.seconds, run.is_excused});
-    }
+    const std::vector<Section> sections = sections_of(report);
     state->files.write("assay verify " + report.model.string(), sections);
     return status_of(sections);
   };

@@ -14,31 +14,47 @@ struct Entry {
   std::string_view summary;
   std::string_view help;
   std::unique_ptr<Engine> (*open)(Spec, const TimeLimits&);
+  bool needs_options = false;  // There is nothing to start without them.
 };
 
 constexpr auto kEngines = std::to_array<Entry>({
     {"ort", "ONNX Runtime, with any execution provider",
      "for another version, pip install onnxruntime (or onnxruntime-gpu) beside assay, or give ort:lib=PATH", open_ort},
+    {"openvino", "OpenVINO", "choose with openvino:device=GPU,precision=f32|bf16|f16", open_openvino},
+    {"tvm", "Apache TVM, through Relax", "choose with tvm:pipeline=default|fused,target=llvm", open_tvm},
+    {"iree", "IREE, an MLIR compiler", "choose with iree:pipeline=O0|O1|O2|O3,target=llvm-cpu", open_iree},
+    {"tensorrt", "NVIDIA TensorRT. assay's code for it has never been run on a GPU",
+     "choose with tensorrt:tf32=off,workspace=4096,sparsity=on,dla=0,extension=PATH", open_tensorrt},
+    {"plugin", "A chip's runtime or kernels, behind one C header", "give it as plugin:lib=libchip.so", open_plugin, true},
+    {"python", "A Python class", "give it as python:class=my_chip.py:MyChip", open_python, true},
     {"reference", "assay's own float64 reference", "", open_reference},
     {"sim", "The reference, rounding as a device would",
      "choose how with sim:precision=fp32|tf32|bf16|fp16,accumulator=fp32|bf16|fp16,ftz=on|off", open_sim},
     {"dump", "Tensors that a chip or another program saved",
-     "give them as dump:path=tensors.npz, or a folder of .npy or .bin files", open_dump},
+     "give them as dump:path=tensors.npz, or a folder of .npy or .bin files", open_dump, true},
 });
-
-// Real engines, which a user may well ask for. To name one is no mistake in the call.
-constexpr auto kNotInThisBuild = std::to_array<std::string_view>({"iree", "openvino", "tensorrt", "tvm"});
 
 const Entry& entry_for(const std::string& name) {
   const auto* entry = std::ranges::find(kEngines, name == "onnxruntime" ? "ort" : name, &Entry::name);
   if (entry != kEngines.end()) return *entry;
   std::vector<std::string> names;
   for (const Entry& each : kEngines) names.emplace_back(each.name);
-  const std::string help = text("the engines are {}; `assay engines` shows which work here", join(names, ", "));
-  if (std::ranges::contains(kNotInThisBuild, name)) {
-    throw Fault(Fault::Kind::kMissing, text("this version of assay cannot drive {}", name), help);
-  }
-  throw Error(Cause::kBadInput, text("there is no engine \"{}\"", name), help);
+  throw Error(Cause::kBadInput, text("there is no engine \"{}\"", name),
+              text("the engines are {}; `assay engines` shows which work here", join(names, ", ")));
+}
+
+// An engine is held to the precision that it takes, so one that the user did not choose must not pass in silence.
+std::optional<Finding> other_precision(const Info& info, const Spec& spec) {
+  const std::string asked = profile_named(info.asked_precision.empty() ? "fp32" : info.asked_precision).name;
+  if (info.full_precision.empty() || asked == info.profile.name) return std::nullopt;
+  const bool is_full = info.profile.name == Profile().name;
+  return Finding{.rule = "silent-precision",
+                 .severity = Severity::kWarning,
+                 .message = text("{} computes in {} on this {}, {}", info.title, info.profile.name, info.device,
+                                 info.asked_precision.empty() ? "unasked" : "though it was asked for " + asked),
+                 .details = {text("so it is judged as {}", info.profile.name)},
+                 .help = is_full ? text("this device has no {}", asked)
+                                 : text("--engine {} turns that off", spec.spelt_with(info.full_precision))};
 }
 
 }  // namespace
@@ -47,14 +63,18 @@ std::unique_ptr<Engine> open(const Spec& spec, const TimeLimits& limits) {
   const Entry& entry = entry_for(spec.name);
   Spec own{.name = std::string(entry.name), .options = spec.options};
   const std::string declared = own.take("profile");
-  if (declared.empty()) return entry.open(own, limits);
-  if (std::ranges::any_of(std::array{"precision", "accumulator", "ftz"},
+  if (!declared.empty() && entry.open != open_openvino &&
+      std::ranges::any_of(std::array{"precision", "accumulator", "ftz"},
                           [&](const char* key) { return own.options.contains(key); })) {
     bad_input("a profile says all about the precision, so it cannot go with precision, accumulator or ftz");
   }
-  Profile profile = load_profile(declared);
+  const std::optional<Profile> profile = declared.empty() ? std::nullopt : std::optional(load_profile(declared));
   std::unique_ptr<Engine> engine = entry.open(own, limits);
-  engine->hold_to(std::move(profile));
+  if (profile) {
+    engine->hold_to(*profile);
+  } else if (std::optional<Finding> finding = other_precision(engine->info(), spec)) {
+    engine->add_finding(*std::move(finding));
+  }
   return engine;
 }
 
@@ -70,8 +90,7 @@ std::vector<Status> survey(const std::vector<std::string>& spellings, const Time
       const Entry& entry = entry_for(spec.name);
       status.summary = entry.summary;
       status.help = entry.help;
-      // There is nothing to start for a dump that is not given.
-      const bool is_idle = entry.open == open_dump && spec.options.empty();
+      const bool is_idle = entry.needs_options && spec.options.empty();
       status.info = is_idle ? Info{.name = spec.name} : open(spec, limits)->info();
     } catch (const Fault& fault) {
       status.problem = fault.what();

@@ -8,6 +8,7 @@
 
 #include "assay/base/error.h"
 #include "assay/base/finding.h"
+#include "assay/inputs/options.h"
 #include "assay/ir/graph.h"
 #include "assay/tensor/precision.h"
 
@@ -38,9 +39,21 @@ struct Info {
   std::string title;  // as its makers call it: "onnxruntime"
   std::string version;
   std::string device;
+  std::string settings;  // that a figure cannot be read without: "default pipeline"
+  std::string host;      // if it is on another machine
   std::string library;
   std::vector<std::string> available_devices;
   Profile profile;
+
+  // Of an engine that chooses its precision: the option that keeps it to float32, and what the user asked for.
+  std::string full_precision, asked_precision;
+  std::vector<Finding> findings;  // on the engine, whatever the model
+
+  // If it has only kernels, their operators.
+  std::vector<std::string> operators;
+
+  // Whether it cannot be given parts of the model, and shows what tensors it can of the whole: see load_showing().
+  bool shows_in_place = false;
 
   // Whether it may compute a group of nodes otherwise than one by one.
   bool rewrites = false;
@@ -85,6 +98,9 @@ class Session {
   // The graph's outputs, in order. One of a kind that no Tensor stands for, such as a map, is empty.
   virtual std::vector<Tensor> run(const TensorMap& feeds) = 0;
 
+  // The outputs by name, with the further tensors of Engine::load_showing().
+  virtual TensorMap show(const TensorMap& /*feeds*/) { return {}; }
+
   // What the engine did with the model that the user did not ask for.
   [[nodiscard]] virtual std::vector<Finding> findings() const { return {}; }
 };
@@ -98,6 +114,11 @@ class Engine {
   // Replaces the precision that the engine declares.
   void hold_to(Profile profile) { info_.profile = std::move(profile); }
 
+  void add_finding(Finding finding) { info_.findings.push_back(std::move(finding)); }
+
+  // The sizes that the model's inputs will have, for an engine that plans for them.
+  void expect(std::vector<inputs::ShapeRange> ranges) { ranges_ = std::move(ranges); }
+
   // Several threads may load and run at once.
   virtual std::unique_ptr<Session> load(const Model& model) = 0;
 
@@ -109,8 +130,20 @@ class Engine {
   virtual std::vector<Variant> variants_of(const Variant& /*variant*/, const Model& /*model*/) { return {}; }
   virtual std::unique_ptr<Session> load_as(const Variant& /*variant*/, const Model& model) { return load(model); }
 
+ // A session that shows those of these tensors that it can.
+  virtual std::unique_ptr<Session> load_showing(const Model& model, const std::vector<std::string>& /*names*/) {
+    return load(model);
+  }
+
+  // The content of the engine's own file for the model, and of the file of its weights if those are apart.
+  virtual std::vector<Bytes> compile(const Model& /*model*/) { unsupported("{} has no files of its own", info_.name); }
+
+  // After a run: empty if the engine itself computed the node.
+  [[nodiscard]] virtual std::string why_left_to_reference(const Node& /*node*/) const { return {}; }
+
  protected:
   Info info_;
+  std::vector<inputs::ShapeRange> ranges_;
 };
 
 }  // namespace assay::engines

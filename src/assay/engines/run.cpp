@@ -5,6 +5,7 @@
 
 #include "assay/base/progress.h"
 #include "assay/engines/catalogue.h"
+#include "assay/engines/compiled.h"
 #include "assay/engines/dump_writer.h"
 #include "assay/engines/refusal.h"
 #include "assay/engines/taps.h"
@@ -117,8 +118,8 @@ RunReport::Sample record_all(Sessions& sessions, const Model& model, const Tenso
 
 RunReport run(const RunOptions& options) {
   require_consistent(options);
-  Spec spec = Spec::parse(options.engine);
-  const std::string substitute = spec.take("model");
+  Spec spec = Spec::parse(with_compiled_file(std::vector(options.engine.empty() ? 0 : 1, options.engine), options.compiled)[0]);
+  const std::string substitute = take_other_model(spec);
   Model model = io::load_model(substitute.empty() ? options.model : Path(substitute));
   RunReport report{.engine = {.name = spec.name}, .findings = put_in_order(model)};
   const Model flat = inline_functions(model);  // Generated inputs depend on what the functions do with them.
@@ -132,6 +133,8 @@ RunReport run(const RunOptions& options) {
   try {
     const std::unique_ptr<Engine> engine = open(spec, options.limits);
     report.engine = engine->info();
+    report.findings.append_range(report.engine.findings);
+    engine->expect(inputs::shape_ranges(flat, options.inputs));
     Progress progress("running", std::ssize(samples));
     Sessions sessions(*engine, 0);
     const std::unique_ptr<Session> session = options.all_tensors ? nullptr : engine->load(model);

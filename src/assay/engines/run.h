@@ -12,7 +12,8 @@ namespace assay::engines {
 
 struct RunOptions {
   Path model;
-  std::string engine = "ort";
+  Path compiled;       // the engine's own file for that model, if it is to run one
+  std::string engine;  // by default ort, or the compiled file's
   inputs::Options inputs;
   TimeLimits limits;
   Path output;  // a tensor file, or for several samples a folder; may be empty

@@ -39,4 +39,9 @@ std::vector<Tensor> Sessions::run(const Model& part, const TensorMap& feeds, boo
   return outputs;
 }
 
+TensorMap Sessions::show(const Model& model, const TensorMap& feeds, const std::vector<std::string>& names) {
+  if (!showing_) showing_ = engine_.load_showing(model, names);
+  return showing_->show(feeds);
+}
+
 }  // namespace assay::engines

@@ -1,6 +1,7 @@
 #include "assay/engines/taps.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "assay/interp/inference.h"
 #include "assay/ir/cut_out.h"
@@ -46,8 +47,24 @@ Taps::Taps(Sessions& sessions, const Model& model, TensorMap feeds, std::unorder
       draws_.insert(carried_.extract(output->name));
     }
   }
+  if (sessions.info().shows_in_place) return;
   plan(budget);
   start_next_part();
+}
+
+// A compiler may hand a name on to a tensor that is laid out otherwise.
+void Taps::take_in_place() {
+  const interp::Inference inference(model_, interp::types_of(carried_));
+  const TensorMap shown = sessions_.show(model_, carried_, {std::from_range, made_at_ | std::views::keys});
+  for (const auto& value : model_.graph->values()) {
+    const auto found = shown.find(value->name);
+    if (found == shown.end()) continue;
+    const Type& type = inference.type_of(*value);
+    if (std::ranges::contains(model_.graph->outputs, value.get()) ||
+        (found->second.dtype() == type.dtype && found->second.dims() == type.dims().value_or(found->second.dims())))
+      ready_.insert(*found);
+  }
+  nodes_fetched_ = model_.graph->nodes().size();
 }
 
 void Taps::plan(size_t budget) {
@@ -82,6 +99,7 @@ void Taps::plan(size_t budget) {
 Tensor Taps::take(const std::string& name) {
   const auto made = made_at_.find(name);
   if (made == made_at_.end()) return {};
+  if (nodes_fetched_ == 0 && sessions_.info().shows_in_place) take_in_place();
   while (nodes_fetched_ <= made->second) {
     ready_.merge(next_part_.get());
     nodes_fetched_ = part_ends_[parts_fetched_++];

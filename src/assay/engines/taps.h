@@ -21,6 +21,8 @@ std::unordered_set<std::string> computed_names(const Graph& graph);
 // from those before. So memory follows `budget`, the bytes of tensors and weights in one cut-out, and not the model's
 // size. The engine works on the next cut-out while the caller works on this one.
 //
+// An engine that cannot be given cut-outs runs once, and shows what it can.
+//
 // Where `feeds` holds a draw for a random node, that is its tap and what later nodes get, so that this run can be
 // compared with the one that drew it.
 class Taps {
@@ -34,6 +36,7 @@ class Taps {
  private:
   using Tensors = std::unordered_map<std::string, Tensor>;
 
+  void take_in_place();
   void plan(size_t budget);
   void start_next_part();
   Tensors run_part(size_t begin, size_t end);

@@ -5,72 +5,40 @@
 #include <ranges>
 
 #include "assay/base/progress.h"
+#include "assay/engines/compiled.h"
+#include "assay/engines/fixed_shapes.h"
+#include "assay/engines/kernel_engine.h"
+#include "assay/engines/wire_tensors.h"
 #include "assay/engines/worker_process.h"
 #include "assay/io/model_file.h"
+#include "assay/tensor/elements.h"
 
 namespace assay::engines {
 namespace {
 
-constexpr size_t kLongestComplaint = 600;
-
-WorkerProcess::Activity loading(std::string_view doing, const TimeLimits& limits) {
-  return {.doing = doing, .seconds = limits.load, .flag = "--load-timeout"};
-}
-
-// An engine's message, on one line.
-std::string complaint_in(const wire::Message& reply) {
-  std::string message(trim(reply.get("message")));
-  std::ranges::replace(message, '\n', ' ');
-  return message.size() > kLongestComplaint ? message.substr(0, kLongestComplaint) + "..." : message;
-}
-
 wire::Message unless_refused(wire::Message reply, std::string_view action) {
   if (reply.kind() == "ok") return reply;
+  if (reply.get("cause") == "crashed") {
+    throw Fault(Fault::Kind::kCrash, text("the engine crashed while it was to {} the model: {}", action, complaint_in(reply)),
+                "no model should crash an engine; try another version, and tell its makers");
+  }
   throw Fault(Fault::Kind::kRefusal, text("the engine cannot {} the model: {}", action, complaint_in(reply)),
               "try a newer version of the engine, or export the model for this one");
 }
 
-void add_tensor(wire::Message& message, const std::string& name, const Tensor& tensor) {
-  wire::TensorView view{name, std::to_underlying(tensor.dtype()), tensor.dims(), tensor.bytes().view()};
-  if (tensor.dtype() == DType::kNone) view.dtype = wire::TensorView::kNothing;
-  if (tensor.is_sequence()) {
-    view.dtype = wire::TensorView::kSequence;
-    view.dims.push_back(std::to_underlying(tensor.item_dtype()));
-  }
-  if (tensor.dtype() == DType::kString) {
-    std::vector<std::string_view> strings;
-    for (int64_t i = 0; i < tensor.size(); ++i) strings.emplace_back(tensor.string_at(i));
-    view.data = message.keep(wire::pack_strings(strings));
-  }
-  message.add_tensor(view);
-  for (const Tensor& item : tensor.items()) add_tensor(message, name, item);
-}
-
-// Takes one value from the front of `views`.
-Tensor take_value(std::span<const wire::TensorView>& views, const std::shared_ptr<const wire::Message>& owner) {
-  if (views.empty()) return {};
-  const wire::TensorView& view = views[0];
-  views = views.subspan(1);
-  if (view.dtype == wire::TensorView::kNothing) return Tensor::none();
-  if (view.dtype == wire::TensorView::kSequence) {
-    std::vector<Tensor> items;
-    while (std::ssize(items) < view.dims.at(0) && !views.empty()) items.push_back(take_value(views, owner));
-    return Tensor::sequence_of(dtype_from_onnx(view.dims.at(1)), std::move(items));
-  }
-  if (view.dtype == wire::TensorView::kNotATensor) return {};
-  if (view.dtype == wire::TensorView::kString) return Tensor::of_strings(view.dims, wire::unpack_strings(view.data));
-  return {dtype_from_onnx(view.dtype), view.dims, Bytes(view.data, owner)};
+std::vector<std::string> strings_in(const wire::Message& message, std::string_view key) {
+  return message.all(key) | std::ranges::to<std::vector<std::string>>();
 }
 
 std::vector<Finding> placement_findings(const wire::Message& loaded, const Model& model, const std::string& device) {
   const std::string share = loaded.get("on-cpu");
-  if (device == "CPU" || share == "none") return {};
+  if (share.empty() || share == "none") return {};
   Finding finding{.rule = "provider-fallback",
                   .severity = share == "all" ? Severity::kError : Severity::kWarning,
                   .help = text("what ran on the CPU says nothing about {}, and may be slow; check that provider's "
                                "libraries, and the operators and types that it supports",
                                device)};
-  if (share.empty()) {
+  if (share == "unknown") {
     finding.message = text("the engine did not say whether the provider {} took the model", device);
   } else if (share == "all") {
     finding.message = text("the provider {} took no node, and the whole model ran on the CPU", device);
@@ -85,58 +53,47 @@ std::vector<Finding> placement_findings(const wire::Message& loaded, const Model
   return {finding};
 }
 
-wire::Message request_on(const Model& model, const Variant& variant, std::string kind) {
-  wire::Message request(std::move(kind));
-  if (!variant.option.empty()) request.add("option", variant.option);
-  if (!model.file.empty()) return request.add("path", model.file);
-  io::PackedModel packed = io::pack_model(model);
-  request.add("model", std::move(packed.message));
-  for (const Path& file : packed.files) request.add("file", file);
-  return request;
-}
-
 class WorkerSession : public Session {
  public:
-  WorkerSession(WorkerProcess& worker, const TimeLimits& limits, std::string id, const Model& model, const Info& info,
-                const Variant& variant)
-      : worker_(worker), limits_(limits), id_(std::move(id)) {
-    wire::Message request = request_on(model, variant, "load");
-    request.add("session", id_);
-    const auto reply = unless_refused(worker_.ask(request, loading("loading the model", limits_)), "load");
-    findings_ = placement_findings(reply, model, info.device);
+  WorkerSession(WorkerProcess& worker, const wire::Message& load, const Model& model, const Info& info)
+      : worker_(worker), id_(load.get("session")) {
+    findings_ = placement_findings(unless_refused(worker_.ask(load, "loading the model"), "load"), model, info.device);
     for (const Value* output : model.graph->outputs) outputs_.push_back(output->name);
   }
 
   ~WorkerSession() override {
     // If this fails the worker is gone, which the next request reports.
     try {
-      if (worker_.is_running()) worker_.ask(wire::Message("unload").add("session", id_), loading("unloading", limits_));
+      if (worker_.is_running()) worker_.ask(wire::Message("unload").add("session", id_), "unloading");
     } catch (const std::exception&) {
       return;
     }
   }
 
   std::vector<Tensor> run(const TensorMap& feeds) override {
-    wire::Message request("run");
-    request.add("session", id_);
-    for (const auto& [name, tensor] : feeds) add_tensor(request, name, tensor);
-    for (const std::string& name : outputs_) request.add_view("output", name);
-    const WorkerProcess::Activity running{
-        .doing = "running the model", .seconds = limits_.run, .flag = "--run-timeout"};
-    const auto reply = std::make_shared<const wire::Message>(unless_refused(worker_.ask(request, running), "run"));
-
-    const std::vector<wire::TensorView> views = reply->tensors();
-    std::span rest(views);
-    std::vector<Tensor> outputs(outputs_.size());
-    for (Tensor& output : outputs) output = take_value(rest, reply);
+    std::vector<Tensor> outputs(std::from_range, results_of(feeds) | std::views::transform(&NamedTensor::tensor));
+    outputs.resize(outputs_.size());
     return outputs;
+  }
+
+  TensorMap show(const TensorMap& feeds) override {
+    TensorMap shown;
+    for (auto& [name, tensor] : results_of(feeds)) shown.emplace(name, tensor);
+    return shown;
   }
 
   [[nodiscard]] std::vector<Finding> findings() const override { return findings_; }
 
  private:
+  std::vector<NamedTensor> results_of(const TensorMap& feeds) {
+    wire::Message request("run");
+    request.add("session", id_);
+    for (const auto& [name, tensor] : feeds) add_tensor(request, name, tensor);
+    for (const std::string& name : outputs_) request.add_view("output", name);
+    return results_in(unless_refused(worker_.ask(request, "running the model"), "run"));
+  }
+
   WorkerProcess& worker_;
-  TimeLimits limits_;
   std::string id_;
   std::vector<std::string> outputs_;
   std::vector<Finding> findings_;
@@ -144,50 +101,45 @@ class WorkerSession : public Session {
 
 class WorkerEngine : public Engine {
  public:
-  WorkerEngine(const Spec& spec, const std::vector<std::string>& libraries, const TimeLimits& limits,
-               const std::string& install_help, const std::string& python)
-      : limits_(limits) {
-    hello_.add_view("protocol", wire::kProtocolVersion).add("engine", spec.name);
-    for (const std::string& library : libraries) hello_.add("library", library);
-    for (const auto& [key, value] : spec.options) hello_.add("option", text("{}={}", key, value));
-
-    const wire::Message reply = worker_.ask(hello_, loading("starting", limits_));
-    const std::string cause = reply.get("cause");
-    if (cause == "usage") bad_input("{}", complaint_in(reply));
-    if (cause == "provider") {
-      throw Fault(Fault::Kind::kMissingProvider, complaint_in(reply),
-                  "a program that asks for this provider may fall back to the CPU in silence; install a build that has "
-                  "it, with its libraries, and name that with lib=");
-    }
-    if (reply.kind() != "ok") throw Fault(Fault::Kind::kMissing, complaint_in(reply), install_help);
-    info_ = {.name = spec.name,
-             .title = reply.get("title"),
-             .version = reply.get("version"),
-             .device = reply.get("device"),
-             .library = reply.get("library"),
-             .available_devices = reply.all("available-device") | std::ranges::to<std::vector<std::string>>(),
-             .profile = profile_named(reply.get("precision")),
-             .rewrites = true,
-             .python = python};
+  WorkerEngine(std::unique_ptr<WorkerProcess> worker, wire::Message hello, const wire::Message& reply, Info info,
+               std::optional<Compiled> compiled)
+      : worker_(std::move(worker)),
+        hello_(std::move(hello)),
+        abilities_(strings_in(reply, "ability")),
+        compiled_(std::move(compiled)) {
+    info_ = std::move(info);
+    info_.shows_in_place = compiled_ || can("in-place");
+    info_.rewrites = !info_.shows_in_place;
   }
 
   std::unique_ptr<Session> load(const Model& model) override { return load_as({}, model); }
 
   std::unique_ptr<Session> load_as(const Variant& variant, const Model& model) override {
-    return std::make_unique<WorkerSession>(worker_, limits_, std::to_string(++sessions_), model, info_, variant);
+    wire::Message extra;
+    if (!variant.option.empty()) extra.add("option", variant.option);
+    return load_on(*worker_, model, extra);
   }
 
-  // A device may serve only one process at a time.
+  // A device may serve only one process at a time, and a board has little memory.
   std::unique_ptr<Session> load_aside(const Model& model) override {
-    if (info_.device != "CPU") return load(model);
-    std::call_once(has_second_, [&] { second_.emplace().ask(hello_, loading("starting", limits_)); });
-    return std::make_unique<WorkerSession>(second_ ? *second_ : worker_, limits_, std::to_string(++sessions_), model,
-                                           info_, Variant());
+    if (info_.device != "CPU" || !worker_->host().remote.empty() || can("alone")) return load(model);
+    std::call_once(has_second_, [&] {
+      second_ = std::make_unique<WorkerProcess>(worker_->host(), worker_->limits());
+      second_->ask(hello_, "starting");
+    });
+    return load_on(*second_, model, wire::Message());
+  }
+
+  std::unique_ptr<Session> load_showing(const Model& model, const std::vector<std::string>& names) override {
+    wire::Message extra;
+    for (const std::string& name : names) extra.add("inner", name);
+    return load_on(*worker_, model, extra);
   }
 
   std::vector<Variant> variants_of(const Variant& variant, const Model& model) override {
-    const wire::Message reply =
-        worker_.ask(request_on(model, variant, "variants"), loading("loading the model", limits_));
+    wire::Message request = request_on(model, "variants");
+    if (!variant.option.empty()) request.add("option", variant.option);
+    const wire::Message reply = worker_->ask(request, "loading the model");
     std::vector<Variant> variants;
     for (const auto& [key, value] : reply.fields()) {
       if (key == "option") variants.push_back({.option = std::string(value)});
@@ -197,25 +149,115 @@ class WorkerEngine : public Engine {
                                    std::string(value.substr(value.find(' ') + 1))};
       }
     }
+    std::erase_if(variants, [&](const Variant& each) { return each.option == variant.option; });
     return variants;
   }
 
+  std::vector<Bytes> compile(const Model& model) override {
+    const auto reply = std::make_shared<const wire::Message>(
+        unless_refused(worker_->ask(request_on(model, "save"), "compiling the model"), "compile"));
+    std::vector<Bytes> files;
+    for (const char* key : {"compiled", "weights"}) {
+      for (const std::string_view bytes : reply->all(key)) files.emplace_back(bytes, reply);
+    }
+    return files;
+  }
+
  private:
-  WorkerProcess worker_;
-  wire::Message hello_{"hello"};
+  [[nodiscard]] bool can(std::string_view ability) const { return std::ranges::contains(abilities_, ability); }
+
+  [[nodiscard]] bool has_ranges_for(const Model& model) const {
+    const auto has_range = [&](const Value* input) {
+      return std::ranges::contains(ranges_, input->name, &inputs::ShapeRange::name);
+    };
+    return can("ranges") && !ranges_.empty() && std::ranges::all_of(model.graph->required_inputs(), has_range);
+  }
+
+  [[nodiscard]] wire::Message request_on(const Model& model, std::string kind) const {
+    wire::Message request(std::move(kind));
+    if (compiled_) return compiled_->add_to(request);
+    for (const inputs::ShapeRange& range : has_ranges_for(model) ? ranges_ : decltype(ranges_)()) {
+      for (const Dims& dims : {range.min, range.opt, range.max})
+        add_tensor(request, range.name, tensor_of(DType::kInt64, {std::ssize(dims)}, dims));
+    }
+    const bool is_here = worker_->host().remote.empty();
+    if (!model.file.empty() && can("paths") && is_here) return request.add("path", model.file);
+    io::PackedModel packed = io::pack_model(model, can("files") && is_here);
+    request.add("model", std::move(packed.message));
+    for (const Path& file : packed.files) request.add("file", file);
+    return request;
+  }
+
+  std::unique_ptr<Session> load_on(WorkerProcess& worker, const Model& model, const wire::Message& extra) {
+    const auto load_now = [this, &worker, extra](const Model& loaded) -> std::unique_ptr<Session> {
+      wire::Message request = request_on(loaded, "load");
+      request.add("session", std::to_string(++sessions_));
+      for (const auto& [key, value] : extra.fields()) request.add_view(key, value);
+      return std::make_unique<WorkerSession>(worker, request, loaded, info_);
+    };
+    const bool is_fixed = can("fixed-shapes") && !compiled_ && !has_ranges_for(model);
+    return is_fixed ? for_each_shape(model, load_now) : load_now(model);
+  }
+
+  std::unique_ptr<WorkerProcess> worker_;
+  wire::Message hello_;
+  std::vector<std::string> abilities_;
+  std::optional<Compiled> compiled_;
   std::once_flag has_second_;
-  std::optional<WorkerProcess> second_;
-  TimeLimits limits_;
+  std::unique_ptr<WorkerProcess> second_;
   std::atomic<int> sessions_ = 0;
 };
 
+wire::Message greet(WorkerProcess& worker, const wire::Message& hello, const std::string& install_help) {
+  wire::Message reply = worker.ask(hello, "starting");
+  const std::string cause = reply.get("cause");
+  if (cause == "usage") bad_input("{}", complaint_in(reply));
+  if (cause == "provider") {
+    throw Fault(Fault::Kind::kMissingProvider, complaint_in(reply),
+                "a program that asks for this provider may fall back to the CPU in silence; install a build that has "
+                "it, with its libraries, and name that with lib=");
+  }
+  if (cause == "refused") return unless_refused(reply, "load");
+  if (reply.kind() != "ok") throw Fault(Fault::Kind::kMissing, complaint_in(reply), install_help);
+  return reply;
+}
+
+Info info_in(const wire::Message& reply, const Hosted& hosted) {
+  Info info{.name = hosted.spec.name,
+            .title = reply.get("title"),
+            .version = reply.get("version"),
+            .device = reply.get("device"),
+            .settings = reply.get("settings"),
+            .host = hosted.host.remote,
+            .library = reply.get("library"),
+            .available_devices = strings_in(reply, "available-device"),
+            .profile = within(reply.get("title"), [&] { return profile_named(reply.get("precision")); }),
+            .full_precision = reply.get("full-precision"),
+            .asked_precision = reply.get("asked-precision"),
+            .operators = strings_in(reply, "operator"),
+            .python = hosted.python.empty() ? reply.get("script") : hosted.python};
+  return info;
+}
+
 }  // namespace
 
-std::unique_ptr<Engine> open_in_worker(const Spec& spec, const std::vector<std::string>& libraries,
-                                       const TimeLimits& limits, const std::string& install_help,
-                                       const std::string& python) {
-  const Progress progress(text("starting {}", spec.name));
-  return std::make_unique<WorkerEngine>(spec, libraries, limits, install_help, python);
+std::unique_ptr<Engine> open_in_worker(Hosted hosted, const TimeLimits& limits) {
+  const Progress progress(text("starting {}", hosted.spec.name));
+  std::optional<Compiled> compiled;
+  if (const std::string path = hosted.spec.take("model"); !path.empty()) compiled.emplace(path, hosted.spec.name);
+
+  wire::Message hello("hello");
+  hello.add_view("protocol", wire::kProtocolVersion).add("engine", hosted.spec.name);
+  for (const std::string& library : hosted.libraries) hello.add("library", library);
+  for (const auto& [key, value] : hosted.spec.options) hello.add("option", text("{}={}", key, value));
+  if (compiled) compiled->add_to(hello);
+
+  auto worker = std::make_unique<WorkerProcess>(hosted.host, limits);
+  const wire::Message reply = greet(*worker, hello, hosted.install_help);
+  Info info = info_in(reply, hosted);
+  if (compiled) info.python.clear();  // It would run the ONNX model.
+  if (std::ranges::contains(reply.all("ability"), "kernels")) return open_kernels(std::move(worker), std::move(info));
+  return std::make_unique<WorkerEngine>(std::move(worker), hello, reply, std::move(info), std::move(compiled));
 }
 
 }  // namespace assay::engines

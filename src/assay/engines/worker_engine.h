@@ -1,13 +1,18 @@
 #pragma once
 
-#include "assay/engines/engine.h"
+#include "assay/engines/hosting.h"
 
 namespace assay::engines {
 
-// An engine that assay-worker hosts. It loads the first of `libraries` that it can. `install_help` says how to get one,
-// and `python` is as in Info.
-std::unique_ptr<Engine> open_in_worker(const Spec& spec, const std::vector<std::string>& libraries,
-                                       const TimeLimits& limits, const std::string& install_help,
-                                       const std::string& python);
+struct Hosted {
+  Spec spec;  // with the options that are the worker's to read, and model= for a compiled file
+  Host host;
+  std::vector<std::string> libraries;  // of which it loads the first that it can
+  std::string install_help;
+  std::string python;  // as in Info, unless the worker has its own
+};
+
+// An engine that a worker hosts.
+std::unique_ptr<Engine> open_in_worker(Hosted hosted, const TimeLimits& limits);
 
 }  // namespace assay::engines

@@ -6,78 +6,90 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
+#include <algorithm>
 #include <array>
 #include <csignal>
 #include <cstring>
 #include <system_error>
+#include <thread>
 
 #include "assay/base/files.h"
+#include "assay/engines/wire_tensors.h"
 
 namespace assay::engines {
 namespace {
 
-constexpr int kWorkerSocket = 3;
 constexpr size_t kLogLines = 5;
 constexpr off_t kLogBytes = 2048;
 constexpr double kLongestWait = 1e7;
+constexpr size_t kLongestComplaint = 600;
 
-[[noreturn]] void cannot_start(const Path& program) {
-  throw Fault(Fault::Kind::kMissing, text("cannot start {}: {}", program.string(), last_system_error()),
-              "install assay again");
-}
+// Statuses of ssh, and of the shell at its other end.
+constexpr int kNoConnection = 255;
+constexpr int kSignalled = 128;
 
 // Out of the way of the descriptors that the worker is given.
-Descriptor moved_up(int fd) { return Descriptor(::fcntl(Descriptor(fd).get(), F_DUPFD_CLOEXEC, kWorkerSocket + 1)); }
+Descriptor moved_up(int fd) {
+  return Descriptor(::fcntl(Descriptor(fd).get(), F_DUPFD_CLOEXEC, wire::kInheritedSocket + 1));
+}
 
 }  // namespace
 
-WorkerProcess::WorkerProcess() : log_(moved_up(::memfd_create("assay-log", MFD_CLOEXEC))) {
-  const Path program = install_prefix() / "lib/assay/assay-worker";
+WorkerProcess::WorkerProcess(Host host, const TimeLimits& limits)
+    : host_(std::move(host)), limits_(limits), log_(moved_up(::memfd_create("assay-log", MFD_CLOEXEC))) {
+  const auto cannot_start = [&] {
+    return Fault(Fault::Kind::kMissing, text("cannot start {}: {}", host_.command[0], last_system_error()),
+                 host_.command.size() == 1 ? "install assay again" : "install it, or name another");
+  };
   std::array<int, 2> ends{};
-  if (!log_ || ::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) cannot_start(program);
-  channel_.emplace(moved_up(ends[0]));
+  if (!log_ || ::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) throw cannot_start();
+  Descriptor ours = moved_up(ends[0]);
   const Descriptor theirs = moved_up(ends[1]);
 
   // What an engine prints must never reach our own output.
   posix_spawn_file_actions_t actions;
   ::posix_spawn_file_actions_init(&actions);
-  ::posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-  ::posix_spawn_file_actions_adddup2(&actions, log_.get(), STDOUT_FILENO);
   ::posix_spawn_file_actions_adddup2(&actions, log_.get(), STDERR_FILENO);
-  ::posix_spawn_file_actions_adddup2(&actions, theirs.get(), kWorkerSocket);
-  std::string name = program;
-  const std::array<char*, 2> arguments{name.data(), nullptr};
+  if (host_.remote.empty()) {
+    ::posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+    ::posix_spawn_file_actions_adddup2(&actions, log_.get(), STDOUT_FILENO);
+    ::posix_spawn_file_actions_adddup2(&actions, theirs.get(), wire::kInheritedSocket);
+    channel_.emplace(std::move(ours));
+  } else {
+    for (const int stream : {STDIN_FILENO, STDOUT_FILENO})
+      ::posix_spawn_file_actions_adddup2(&actions, theirs.get(), stream);
+    Descriptor twin = moved_up(::fcntl(ours.get(), F_DUPFD_CLOEXEC, 0));
+    channel_.emplace(std::move(ours), std::move(twin));
+  }
+  std::vector<char*> arguments;
+  for (std::string& word : host_.command) arguments.push_back(word.data());
+  arguments.push_back(nullptr);
   pid_t pid = 0;
-  const int error = ::posix_spawn(&pid, program.c_str(), &actions, nullptr, arguments.data(), environ);
+  const int error = ::posix_spawnp(&pid, arguments[0], &actions, nullptr, arguments.data(), environ);
   pid_ = pid;
   ::posix_spawn_file_actions_destroy(&actions);
   errno = error;
-  if (error != 0) cannot_start(program);
+  if (error != 0) throw cannot_start();
 }
 
 WorkerProcess::~WorkerProcess() { stop(); }
 
-wire::Message WorkerProcess::ask(const wire::Message& request, const Activity& activity) {
+wire::Message WorkerProcess::ask(const wire::Message& request, std::string_view doing) {
   const std::scoped_lock lock(mutex_);
   if (end_) throw Fault(*end_);
   try {
-    return exchange(request, activity);
+    return exchange(request, doing);
   } catch (const Fault& fault) {
     end_ = fault;
     throw;
   }
 }
 
-wire::Message WorkerProcess::exchange(const wire::Message& request, const Activity& activity) {
-  const auto crash = [&](const std::string& how) {
-    return Fault(Fault::Kind::kCrash, text("the engine crashed while {}: {}", activity.doing, how),
-                 how == ::strsignal(SIGKILL)
-                     ? "the system may have run out of memory; try smaller inputs"
-                     : "no model should crash an engine; try another version, and tell its makers",
-                 end_of_log());
-  };
-  if (!is_running() || !channel_) throw crash("it had ended earlier");
-  const std::chrono::duration<double> limit(std::min(activity.seconds, kLongestWait));
+wire::Message WorkerProcess::exchange(const wire::Message& request, std::string_view doing) {
+  if (!is_running() || !channel_) throw crash(doing, "it had ended earlier");
+  const bool is_run = request.kind() == "run" || request.kind() == "compute";
+  const double seconds = is_run ? limits_.run : limits_.load;
+  const std::chrono::duration<double> limit(std::min(seconds, kLongestWait));
   const auto deadline = wire::Clock::now() + std::chrono::duration_cast<wire::Clock::duration>(limit);
   try {
     channel_->send(++last_id_, request, deadline);
@@ -86,28 +98,56 @@ wire::Message WorkerProcess::exchange(const wire::Message& request, const Activi
     return std::move(reply);
   } catch (const wire::TimedOut&) {
     stop();
-    throw Fault(Fault::Kind::kHang,
-                text("the engine hung while {}: no answer in {} s", activity.doing, activity.seconds),
-                text("if it is only slow, raise {}", activity.flag), end_of_log());
+    throw Fault(Fault::Kind::kHang, text("the engine hung while {}: no answer in {} s", doing, seconds),
+                text("if it is only slow, raise --{}-timeout", is_run ? "run" : "load"), end_of_log());
   } catch (const wire::Closed&) {
-    throw crash(stop());
+    throw ended(doing);
   } catch (const std::system_error& error) {
     throw Error(Cause::kUnavailable, error.what());
   } catch (const std::runtime_error& error) {
     stop();
-    throw crash(error.what());
+    throw crash(doing, error.what());
   }
 }
 
-std::string WorkerProcess::stop() {
-  if (!is_running()) return {};
+Fault WorkerProcess::crash(std::string_view doing, const std::string& how) const {
+  return {Fault::Kind::kCrash, text("the engine crashed while {}: {}", doing, how),
+          how == ::strsignal(SIGKILL) ? "the system may have run out of memory; try smaller inputs"
+                                      : "no model should crash an engine; try another version, and tell its makers",
+          end_of_log()};
+}
+
+Fault WorkerProcess::ended(std::string_view doing) {
+  // ssh closes its output a little before it knows the status.
+  const bool is_remote = !host_.remote.empty();
+  for (int tries = 0; is_remote && tries < 500; ++tries) {
+    siginfo_t info{};
+    if (::waitid(P_PID, pid_, &info, WEXITED | WNOHANG | WNOWAIT) != 0 || info.si_pid != 0) break;
+    std::this_thread::sleep_for(std::chrono::milliseconds(10));
+  }
+  const int status = stop();
+  const int code = WIFEXITED(status) ? WEXITSTATUS(status) : 0;
+  if (is_remote && (code == kNoConnection || WIFSIGNALED(status))) {
+    return {Fault::Kind::kMissing, text("there is no connection to {}", host_.remote),
+            text("`ssh {} true` must work without a password or a question", host_.remote), end_of_log()};
+  }
+  if (is_remote && code > kSignalled) return crash(doing, ::strsignal(code - kSignalled));
+  if (WIFSIGNALED(status)) return crash(doing, ::strsignal(WTERMSIG(status)));
+  if (last_id_ > 1) return crash(doing, text("it exited with status {}", code));
+  return {Fault::Kind::kMissing, text("the worker did not start{}", is_remote ? " on " + host_.remote : ""),
+          is_remote ? "build it there as docs/engines.md says, and name it with worker=PATH" : "see what it printed",
+          end_of_log()};
+}
+
+int WorkerProcess::stop() {
+  if (!is_running()) return 0;
   // A process that is already dying keeps its own status.
   ::kill(pid_, SIGKILL);
   int status = 0;
   while (::waitpid(pid_, &status, 0) < 0 && errno == EINTR) {
   }
   pid_ = 0;
-  return WIFSIGNALED(status) ? ::strsignal(WTERMSIG(status)) : text("it exited with status {}", WEXITSTATUS(status));
+  return status;
 }
 
 std::vector<std::string> WorkerProcess::end_of_log() const {
@@ -120,6 +160,20 @@ std::vector<std::string> WorkerProcess::end_of_log() const {
   }
   if (lines.size() > kLogLines) lines.erase(lines.begin(), lines.end() - kLogLines);
   return lines;
+}
+
+std::string complaint_in(const wire::Message& reply) {
+  std::string message(trim(reply.get("message")));
+  std::ranges::replace(message, '\n', ' ');
+  return message.size() > kLongestComplaint ? message.substr(0, kLongestComplaint) + "..." : message;
+}
+
+std::vector<NamedTensor> results_in(const wire::Message& reply) {
+  try {
+    return tensors_in(reply);
+  } catch (const std::runtime_error& error) {
+    throw Fault(Fault::Kind::kCrash, text("the engine gave a malformed tensor: {}", error.what()), "tell its makers");
+  }
 }
 
 }  // namespace assay::engines

@@ -26,6 +26,12 @@ struct Range {
   double low = 0, high = 0;
 };
 
+// The sizes that one input will have.
+struct ShapeRange {
+  std::string name;
+  Dims min, opt, max;
+};
+
 // The type of each required input, by name, with the sizes that --shape gives: `batch=4`, `x:1x3x8`, `x:[1,3,8]`,
 // `x[1,3,8]` or `x:1,3,8`, alone or joined by commas. An axis that one input fixes is fixed wherever it has that name.
 std::map<std::string, Type> apply_shapes(const Graph& graph, const std::vector<std::string>& shapes);

@@ -201,4 +201,21 @@ std::vector<Sample> find_samples(const Model& model, const Options& options) {
   return samples.empty() ? Finder(model, options).generated(options, "") : samples;
 }
 
+std::vector<ShapeRange> shape_ranges(const Model& model, const Options& options) {
+  std::vector<std::map<std::string, Type>> sized;
+  for (const std::vector<std::string>& own : {options.min_shapes, options.opt_shapes, options.max_shapes}) {
+    std::vector<std::string> shapes = options.shapes;
+    shapes.append_range(own);
+    if (!own.empty()) sized.push_back(choose_sizes(model, apply_shapes(*model.graph, shapes)));
+  }
+  std::vector<ShapeRange> ranges;
+  if (sized.empty()) return ranges;
+  const size_t usual = !options.opt_shapes.empty() && options.min_shapes.empty() ? 0 : std::min<size_t>(1, sized.size() - 1);
+  for (const std::string& name : sized[0] | std::views::keys) {
+    const auto dims = [&](size_t i) { return sized[i].at(name).dims().value_or(Dims()); };
+    ranges.push_back({name, dims(0), dims(usual), dims(sized.size() - 1)});
+  }
+  return ranges;
+}
+
 }  // namespace assay::inputs

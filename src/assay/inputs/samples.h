@@ -20,4 +20,7 @@ struct Sample {
 // At least one. They refer to the model, which must be in order.
 std::vector<Sample> find_samples(const Model& model, const Options& options);
 
+// One for each input, if --min-shape, --opt-shape or --max-shape is given. What is left out is as the nearest.
+std::vector<ShapeRange> shape_ranges(const Model& model, const Options& options);
+
 }  // namespace assay::inputs

@@ -167,6 +167,11 @@ bool has_tight_bars(const Node& node, const Model& model) {
   return op != nullptr && op->kind != Kind::kSteps;
 }
 
+bool is_elementwise(const Node& node, const Model& model) {
+  const ops::Op* op = own_rule(node, {model});
+  return op != nullptr && op->kind == Kind::kElementwise;
+}
+
 bool only_moves(const Node& node, const Model& model) {
   const ops::Op* op = own_rule(node, {model});
   return op != nullptr && op->kind == Kind::kMove;

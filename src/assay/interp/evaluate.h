@@ -48,6 +48,9 @@ bool has_own_rule(const Node& node, const Model& model);
 // Whether the node's bars come from one step. Those of a body, or of many steps, can grow until they judge nothing.
 bool has_tight_bars(const Node& node, const Model& model);
 
+// Whether each of the node's results follows from its inputs at that position.
+bool is_elementwise(const Node& node, const Model& model);
+
 // Whether the node does no arithmetic.
 bool only_moves(const Node& node, const Model& model);
 

@@ -10,14 +10,14 @@ namespace {
 std::vector<Estimate> evaluate_or_take(const Node& node, const Frame& frame, const Setting& setting,
                                        const TensorMap& feeds) {
   const auto is_given = [&](const Value* output) { return output == nullptr || feeds.contains(output->name); };
-  if (!is_random(node, setting.model) || !std::ranges::all_of(node.outputs(), is_given)) {
-    return evaluate(node, frame, setting);
-  }
-  std::vector<Estimate> outputs = evaluate(node, frame, {setting.model});
+  if (!std::ranges::all_of(node.outputs(), is_given)) return evaluate(node, frame, setting);
+  const bool draws = is_random(node, setting.model);
+  std::vector<Estimate> outputs =
+      draws ? evaluate(node, frame, {setting.model}) : std::vector<Estimate>(node.outputs().size());
   for (size_t i = 0; i < outputs.size(); ++i) {
-    if (!outputs[i]) continue;
+    if (node.outputs()[i] == nullptr) continue;
     const Tensor& drawn = feeds.at(node.outputs()[i]->name);
-    if (drawn.dims() != outputs[i].dims()) unsupported("its shape depends on a decision that rounding can turn");
+    if (draws && drawn.dims() != outputs[i].dims()) unsupported("its shape depends on a decision that rounding can turn");
     outputs[i] = Estimate(drawn);
   }
   return outputs;

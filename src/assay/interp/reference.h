@@ -12,7 +12,8 @@ namespace assay::interp {
 using Observer = std::function<void(const Value&, Estimate&)>;
 
 // The outputs of a model, which must be in order. An Error names the node that it came from.
-// Besides the inputs, `feeds` may hold the outputs of random nodes, which then stand in for a draw.
+// Besides the inputs, `feeds` may hold all the outputs of a node, which then stand in for it: a random node's draw, or
+// a custom operator's result.
 std::vector<Estimate> run_reference(const Model& model, const TensorMap& feeds, const ops::Regime& regime = {},
                                     const Observer& observe = {});
 

@@ -85,16 +85,18 @@ void save_model(const Model& model, const Path& path, bool external_data) {
   file.commit();
 }
 
-PackedModel pack_model(const Model& model) {
+PackedModel pack_model(const Model& model, bool refers_to_files) {
   PackedModel packed;
   const auto place = [&](const Tensor& tensor, bool is_main) -> std::optional<ExternalPlace> {
     const Bytes& bytes = tensor.bytes();
-    if (!is_main || bytes.file() == nullptr || bytes.size() < kSmallestExternal) return std::nullopt;
+    if (!refers_to_files || !is_main || bytes.file() == nullptr || bytes.size() < kSmallestExternal) return std::nullopt;
     const auto index = std::ranges::find(packed.files, *bytes.file()) - packed.files.begin();
     if (index == std::ssize(packed.files)) packed.files.push_back(*bytes.file());
     return ExternalPlace{.location = std::to_string(index), .offset = bytes.file_offset(), .length = bytes.size()};
   };
   const Rope message = encode_model(model, {.place = place});
+  if (!refers_to_files && message.size() > kLargestMessage)
+    unsupported("this engine is sent a model with its weights inside, and those pass protobuf's 2 GB");
   require_fits(message);
   packed.message = message.flatten();
   return packed;

@@ -15,13 +15,13 @@ Model load_model(const Path& path);
 // protobuf's 2 GB.
 void save_model(const Model& model, const Path& path, bool external_data = false);
 
-// A model for an engine to load from memory. Large weights stay in the files that they are mapped from, which the
-// message refers to as external data at the locations "0", "1", and so on.
+// A model for an engine to load from memory. With `refers_to_files`, large weights stay in the files that they are
+// mapped from, which the message refers to as external data at the locations "0", "1", and so on.
 struct PackedModel {
   std::string message;
   std::vector<Path> files;
 };
 
-PackedModel pack_model(const Model& model);
+PackedModel pack_model(const Model& model, bool refers_to_files);
 
 }  // namespace assay::io

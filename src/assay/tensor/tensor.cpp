@@ -4,13 +4,12 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <cstdlib>
 #include <mutex>
-#include <new>
 #include <stdexcept>
 #include <unordered_set>
 
 #include "assay/base/error.h"
+#include "assay/base/memory.h"
 
 namespace assay {
 namespace {
@@ -22,8 +21,7 @@ Bytes allocate(size_t size) {
   require_memory_for(size);
   // Aligning by hand lets malloc reuse a freed block of the same size, which aligned_alloc does not.
   size_t room = size + kCacheLine;
-  const std::shared_ptr<void> owner(std::malloc(room), std::free);
-  if (!owner) throw std::bad_alloc();
+  const std::shared_ptr<void> owner = allocate_block(room);
   void* start = owner.get();
   // Touching fresh memory in small pages costs more than most operators do.
   if (void* page = start; size >= kHugePage) {

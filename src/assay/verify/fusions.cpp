@@ -20,7 +20,7 @@ constexpr size_t kWindowsAhead = 2;
 constexpr int kMostWholeSearches = 8;
 
 bool cannot_be_probed(const Trial& trial, const Node& node) {
-  return trial.unjudged_nodes.contains(&node) || node.is("Constant") || interp::is_random(node, trial.model);
+  return trial.unjudged_nodes.contains(&node) || trial.setup.trusted.contains(&node) || node.is("Constant") || interp::is_random(node, trial.model);
 }
 
 Group without_settled(const Trial& trial, Group group) {
@@ -76,6 +76,11 @@ void FusionJudge::keep(const Value& value, const Tensor& tap) {
   if (last != last_window_.end()) taps_[&value] = last->second > next_ + kFewWindows ? tap.clone() : tap;
 }
 
+Tensor FusionJudge::kept(const Value& value) const {
+  const auto found = taps_.find(&value);
+  return found != taps_.end() ? found->second : Tensor();
+}
+
 void FusionJudge::pass(const Node& node) {
   while (next_ < windows_.size() && windows_[next_].back() == &node) {
     settle(kWindowsAhead - 1);
@@ -112,8 +117,20 @@ void FusionJudge::settle(size_t leave) {
     const std::vector<Tensor> results = window.results.valid() ? window.results.get() : std::vector<Tensor>();
 
     search(prober, group,
-           window.part && group == window.group ? prober.judge(*window.part, results) : prober.test(group));
+           window.part && group == window.group ? judge(prober, *window.part, results) : prober.test(group));
   }
+}
+
+// A model repeats its layers, and so its faults. Nodes like those of one that was found need no second opinion.
+Outcome FusionJudge::judge(const Prober& prober, const Part& part, const std::vector<Tensor>& results) const {
+  if (found_.empty()) return prober.judge(part, results);
+  Outcome outcome = prober.hasty().judge(part, results);
+  if (!outcome.miss) return outcome;
+  outcome.miss = prober.shrink(*outcome.miss);
+  const auto is_alike = [&](const Culprit& known) {
+    return std::ranges::equal(known.miss.part.nodes, outcome.miss->part.nodes, {}, &Node::op_type, &Node::op_type);
+  };
+  return std::ranges::any_of(found_, is_alike) ? outcome : prober.judge(part, results);
 }
 
 void FusionJudge::search(const Prober& prober, Group group, Outcome outcome) {

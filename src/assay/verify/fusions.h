@@ -18,6 +18,9 @@ class FusionJudge {
   // The engine's value, from the tapped run.
   void keep(const Value& value, const Tensor& tap);
 
+  // Empty once no window needs it.
+  [[nodiscard]] Tensor kept(const Value& value) const;
+
   // A node that was wrong in the tapped run, and is right on its own.
   void suspect(Miss miss) { suspects_.push_back(std::move(miss)); }
 
@@ -37,6 +40,7 @@ class FusionJudge {
 
   void start(size_t window);
   void settle(size_t leave);
+  [[nodiscard]] Outcome judge(const Prober& prober, const Part& part, const std::vector<Tensor>& results) const;
   void search(const Prober& prober, Group group, Outcome outcome);
   void confirm();
 

@@ -21,6 +21,8 @@ namespace {
 
 using engines::Recorded;
 
+constexpr int kElementwiseStepsBack = 2;
+
 class NodeJudge {
  public:
   NodeJudge(Trial& trial, const TensorMap& feeds)
@@ -133,6 +135,10 @@ class NodeJudge {
   }
 
   std::vector<Estimate> compute(const Node& node, const ops::Regime& regime) {
+    if (trial_.setup.trusted.contains(&node)) {
+      judged_.insert(&node);
+      return std::vector<Estimate>(node.outputs().size());
+    }
     try {
       for (const Value* input : node.dependencies()) {
         if (!frame_.get(*input)) unsupported("neither the engine nor the reference gave its input");
@@ -199,6 +205,7 @@ class NodeJudge {
     judged_.insert_range(group);
     const Comparison& comparison = miss.comparison;
     const Rounding rounding = trial_.rounding(expected);
+    if (!comparison.is_right() && is_right_from_further_back(miss)) return true;
     if (!comparison.is_right() || loses_too_much(comparison, rounding)) {
       result_.has_fault = true;
       result_.is_proven = false;
@@ -218,6 +225,45 @@ class NodeJudge {
       finding.nodes = labels_of(group);
       finding.sources = io::sources_of(group);
       trial_.report(output.producer()->label, std::move(finding));
+    }
+    return true;
+  }
+
+  // An engine may compute a whole activation anew from its input, although the steps in it are tapped. Reaching back
+  // through other operators would hide real faults.
+  bool is_right_from_further_back(const Miss& miss) {
+    if (miss.comparison.has_wrong_type || miss.grid || trial_.profile().is_bit_exact) return false;
+    Group group = miss.part.nodes;
+    TensorMap known = miss.part.inputs;
+    known[miss.value().name] = miss.got;
+    for (int step = 0; step < kElementwiseStepsBack; ++step) {
+      std::unordered_set inside(std::from_range, group);
+      for (const Node* node : group) {
+        for (const Value* value : node->dependencies()) {
+          if (can_go_behind(*value, known)) inside.insert(value->producer());
+        }
+      }
+      if (inside.size() == group.size()) break;
+      group = nodes_behind(std::array{&miss.value()}, [&](const Value& v) { return !inside.contains(v.producer()); });
+      const std::optional<Part> part = make_part(trial_, group, {&miss.value()}, known);
+      try {
+        const Ruling ruling = part ? PartJudge(trial_, *part).judge(0, miss.got, {.is_hasty = true}) : Ruling();
+        if (part && ruling.comparison.is_right() && !ruling.is_blind) return true;
+      } catch (const Error& error) {
+        if (error.cause() == Cause::kUnavailable) throw;
+      }
+    }
+    return false;
+  }
+
+  // If so, `known` gets the taps that its node reads.
+  bool can_go_behind(const Value& value, TensorMap& known) const {
+    const Node* node = value.producer();
+    if (node == nullptr || !is_float(fusions_.kept(value).dtype()) || !interp::is_elementwise(*node, trial_.model)) return false;
+    for (const Value* input : node->dependencies()) {
+      const Tensor tap = feeds_.contains(input->name) ? feeds_.at(input->name) : fusions_.kept(*input);
+      if (!tap && !is_constant(*input)) return false;
+      if (tap) known[input->name] = tap;
     }
     return true;
   }

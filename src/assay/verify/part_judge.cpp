@@ -28,7 +28,8 @@ Estimate with_wider_bars(Estimate first, const Estimate& second) {
 
 // An engine that is more precise than it stores may give the next node a finer value than the tap shows.
 bool may_be_finer(const Trial& trial, const Tensor& tap) {
-  return is_float(tap.dtype()) && (bits_of(tap.dtype()) == 16 || trial.dump != nullptr);
+  return is_float(tap.dtype()) && (bits_of(tap.dtype()) == 16 || trial.dump != nullptr ||
+                                   trial.profile().storage_of(tap.dtype()) != format_of(tap.dtype()));
 }
 
 // With each such input uncertain by its last place.

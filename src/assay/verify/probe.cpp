@@ -41,6 +41,12 @@ Prober Prober::under(engines::Variant variant) const {
   return other;
 }
 
+Prober Prober::hasty() const {
+  Prober other = *this;
+  other.is_hasty_ = true;
+  return other;
+}
+
 std::optional<Part> Prober::part_of(const Group& group) const {
   std::vector<const Value*> outputs = outputs_of(group, *trial_.model.graph, taps_);
   return outputs.empty() ? std::nullopt : make_part(trial_, group, std::move(outputs), taps_);
@@ -82,12 +88,11 @@ Outcome Prober::judge(const Part& part, const std::vector<Tensor>& results) cons
 // Delta debugging: runs of nodes are taken out, ever shorter ones, as long as the fault stays.
 Miss Prober::shrink(Miss miss) const {
   // A smaller group must account for a fault that is sure, so it needs no second opinion.
-  Prober hasty = *this;
-  hasty.is_hasty_ = true;
+  const Prober quick = hasty();
   int probes = 0;
   const auto try_group = [&](const Group& group) {
     if (group.empty() || group.size() == miss.part.nodes.size() || ++probes > kMostProbes) return false;
-    std::optional<Miss> smaller = hasty.test(group).miss;
+    std::optional<Miss> smaller = quick.test(group).miss;
     if (!smaller || !accounts_for(*smaller, miss)) return false;
     miss = *std::move(smaller);
     return true;

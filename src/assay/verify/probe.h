@@ -19,6 +19,9 @@ class Prober {
   // The same with another setting of the engine.
   [[nodiscard]] Prober under(engines::Variant variant) const;
 
+  // The same without second opinions: see Extras.
+  [[nodiscard]] Prober hasty() const;
+
   [[nodiscard]] std::optional<Part> part_of(const Group& group) const;
 
   [[nodiscard]] Outcome test(const Group& group) const;
@@ -34,7 +37,7 @@ class Prober {
   Trial& trial_;
   const TensorMap& taps_;
   bool proven_;
-  bool is_hasty_ = false;  // as in Extras
+  bool is_hasty_ = false;
   engines::Variant variant_;
 };
 

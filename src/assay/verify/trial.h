@@ -30,6 +30,7 @@ class Trial {
     size_t tap_budget = engines::kUsualTapBudget;
     size_t session_budget = 0;  // see Sessions
     Path reproducers;           // empty for none
+    std::set<const Node*> trusted;
   };
 
   // `folders` has the names that reproducers have taken, which several trials share.

@@ -5,6 +5,7 @@
 
 #include "assay/base/progress.h"
 #include "assay/engines/catalogue.h"
+#include "assay/engines/compiled.h"
 #include "assay/engines/dump.h"
 #include "assay/engines/refusal.h"
 #include "assay/inputs/bind.h"
@@ -18,6 +19,7 @@
 #include "assay/ir/order.h"
 #include "assay/verify/deployed.h"
 #include "assay/verify/effects.h"
+#include "assay/verify/exempt.h"
 
 namespace assay::verify {
 namespace {
@@ -39,7 +41,9 @@ std::vector<Finding> unjudged_findings(const Run& run) {
   }
   for (Finding& finding : findings) {
     finding.message = text("{} could not be judged", abridge(finding.nodes));
-    finding.help = "such a node never counts as right; the nodes after it were judged on the engine's values";
+    finding.help = finding.details[0].contains(" is unknown")
+                       ? "the nodes after it were judged on the engine's values; with --trust NAME the model can pass"
+                       : "such a node never counts as right; the nodes after it were judged on the engine's values";
   }
   for (const auto& [output, reason] : run.unjudged_outputs) {
     findings.push_back({.rule = "output-not-judged",
@@ -52,8 +56,15 @@ std::vector<Finding> unjudged_findings(const Run& run) {
   return findings;
 }
 
-std::vector<std::string> names_of_draws(const Model& model) {
-  return {std::from_range, interp::draws_in(model) | std::views::transform(&Value::name)};
+// The tensors that the reference takes from the engine: random draws, and the results of trusted nodes.
+std::vector<std::string> names_of_draws(const Model& model, const std::set<const Node*>& trusted) {
+  std::vector<std::string> names(std::from_range, interp::draws_in(model) | std::views::transform(&Value::name));
+  for (const Node* node : trusted) {
+    for (const Value* output : node->outputs()) {
+      if (output != nullptr) names.push_back(output->name);
+    }
+  }
+  return names;
 }
 
 // With its functions inlined, so that the nodes in them can be tapped.
@@ -113,7 +124,8 @@ class Verifier {
         model_(flattened(untouched_)),
         samples_(samples_for(model_, options)),
         first_feeds_(samples_[0].load(notes_)),
-        draws_(names_of_draws(model_)) {}
+        trusted_(trusted_nodes(model_, options.trusted)),
+        draws_(names_of_draws(model_, trusted_)) {}
 
   Report report() {
     Report report{.model = options_.model,
@@ -135,13 +147,13 @@ class Verifier {
     engines::Spec spec = given;
     Model deployed_model = untouched_;
     Model engine_model = model_;
-    if (const std::string path = spec.take("model"); !path.empty()) {
+    if (const std::string path = engines::take_other_model(spec); !path.empty()) {
       deployed_model = io::load_model(path);
       put_in_order(deployed_model);
       engine_model = flattened(deployed_model);
     }
     // No two runs draw the same numbers, so the deployed one must show those that it drew.
-    if (const auto draws = names_of_draws(engine_model); !draws.empty())
+    if (const auto draws = names_of_draws(engine_model, trusted_); !draws.empty())
       deployed_model = with_outputs(engine_model, draws);
 
     Run run{.spelling = spelling, .engine = {.name = spec.name}, .findings = notes_};
@@ -149,15 +161,17 @@ class Verifier {
     try {
       const std::unique_ptr<engines::Engine> engine = engines::open(spec, options_.limits);
       run.engine = engine->info();
+      run.findings.append_range(run.engine.findings);
+      engine->expect(inputs::shape_ranges(model_, options_.inputs));
+      const size_t session_budget = samples_.size() > 1 ? kSessionBudget : 0;
       Trial trial(model_, engine_model, *engine,
-                  {given, options_.tap_budget, samples_.size() > 1 ? kSessionBudget : 0, options_.reproducers},
-                  folders_);
+                  {given, options_.tap_budget, session_budget, options_.reproducers, trusted_}, folders_);
       is_finished = judge_samples(trial, deployed_model, run);
     } catch (const engines::Fault& fault) {
       run.findings.push_back(fault.finding());
     }
     if (is_finished) run.findings.append_range(unjudged_findings(run));
-    if (run.nodes_judged == 0 && run.unjudged_nodes.empty()) {
+    if (run.nodes_judged == 0 && run.unjudged_nodes.empty() && run.exempt_nodes.empty()) {
       for (const Node* node : model_.graph->nodes())
         run.unjudged_nodes.push_back({node->label, "the engine did not run"});
     }
@@ -212,7 +226,7 @@ class Verifier {
 
   Deployed judge_sample(Trial& trial, size_t index, TensorMap feeds, const TensorMap& outputs) {
     for (const std::string& draw : draws_) {
-      if (const auto drawn = outputs.find(draw); drawn != outputs.end()) feeds.insert(*drawn);
+      if (const auto drawn = outputs.find(draw); drawn != outputs.end() && drawn->second) feeds.insert(*drawn);
     }
     std::optional<Truth> own;
     const bool is_shared = draws_.empty() && options_.engines.size() > 1 && index < kMostTruthsKept;
@@ -238,7 +252,9 @@ class Verifier {
   }
 
   static void record(const Trial& trial, Run& run) {
+    const std::set<const Node*> exempt = record_exempt(trial, run);
     for (const Node* node : trial.model.graph->nodes()) {
+      if (exempt.contains(node)) continue;
       if (const auto unjudged = trial.unjudged_nodes.find(node); unjudged != trial.unjudged_nodes.end()) {
         run.unjudged_nodes.push_back({node->label, unjudged->second});
       } else {
@@ -259,6 +275,7 @@ class Verifier {
   Model model_;
   std::vector<inputs::Sample> samples_;
   TensorMap first_feeds_;
+  std::set<const Node*> trusted_;
   std::vector<std::string> draws_;
   std::map<size_t, std::optional<Truth>> truths_;
   std::vector<std::string> folders_;  // of reproducers
@@ -266,6 +283,10 @@ class Verifier {
 
 }  // namespace
 
-Report verify(const Options& options) { return Verifier(options).report(); }
+Report verify(const Options& options) {
+  Options whole = options;
+  whole.engines = engines::with_compiled_file(options.engines, options.compiled);
+  return Verifier(whole).report();
+}
 
 }  // namespace assay::verify

@@ -10,7 +10,9 @@ namespace assay::verify {
 
 struct Options {
   Path model;
-  std::vector<std::string> engines{"ort"};
+  Path compiled;                     // an engine's own file for that model, if that is what is judged
+  std::vector<std::string> engines;  // by default ort, or the compiled file's
+  std::vector<std::string> trusted;  // operators, domains and nodes whose results are taken as they come
   inputs::Options inputs;
   engines::TimeLimits limits;
   size_t tap_budget = engines::kUsualTapBudget;  // see Taps

@@ -1,0 +1,1 @@
+"""Hosts the engines that live in Python, and answers the worker protocol of docs/architecture.md."""

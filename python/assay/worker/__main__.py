@@ -1,0 +1,3 @@
+from assay.worker.server import main
+
+main()

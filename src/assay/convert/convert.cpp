@@ -1,0 +1,87 @@
+#include "assay/convert/convert.h"
+
+#include <deque>
+#include <ranges>
+
+#include "assay/base/files.h"
+#include "assay/base/progress.h"
+#include "assay/engines/builtin.h"
+#include "assay/engines/catalogue.h"
+#include "assay/engines/compiled.h"
+#include "assay/engines/fixed_shapes.h"
+#include "assay/inputs/samples.h"
+#include "assay/io/model_file.h"
+#include "assay/ir/order.h"
+
+namespace assay::convert {
+namespace {
+
+struct Target {
+  engines::Spec spec;
+  std::vector<Path> files;
+};
+
+Target target_of(const Options& options) {
+  std::string engine(engines::engine_for_file(options.output));
+  if (options.to == "openvino") engine = "openvino";
+  if (options.to == "plan" || options.to == "tensorrt") engine = "tensorrt";
+  if (engine.empty() || (!options.to.empty() && options.to != engine && options.to != "plan"))
+    throw Error(Cause::kBadInput, "there is no such target", "give --to openvino, or --to plan for TensorRT");
+  Path output = options.output;
+  if (output.empty()) output = options.model.filename().replace_extension(engine == "openvino" ? ".xml" : ".plan");
+  if (engines::engine_for_file(output) != engine) {
+    bad_input("the name of the output must end in {}",
+              engine == "openvino" ? ".xml for OpenVINO's IR, or .blob for one device" : ".plan, .engine or .trt");
+  }
+  Target target{engines::Spec::parse(options.engine.empty() ? engine : options.engine), {output}};
+  if (target.spec.name != engine) bad_input("{} is made by {}, and not by {}", output.string(), engine, target.spec.name);
+  if (target.spec.options.contains("model")) bad_input("the option model does not go with convert");
+  if (ending_of(output) == ".xml") target.files.push_back(engines::weights_of_ir(output));
+  return target;
+}
+
+std::unique_ptr<engines::Engine> open_compiler(const Target& target, const engines::TimeLimits& limits) {
+  if (target.files.size() == 1) return engines::open(target.spec, limits);
+  // The IR is the same for every device and precision.
+  engines::Spec spec = target.spec;
+  std::erase_if(spec.options, [](const auto& option) { return option.first != "python" && option.first != "extension"; });
+  return engines::open_openvino_converter(spec, limits);
+}
+
+void write(const std::vector<Path>& paths, const std::vector<Bytes>& contents) {
+  std::deque<AtomicFile> files;
+  for (const auto& [path, content] : std::views::zip(paths, contents)) files.emplace_back(path).write(content.view());
+  for (AtomicFile& file : files | std::views::reverse) file.commit();
+}
+
+}  // namespace
+
+Report convert(const Options& options) {
+  Target target = target_of(options);
+  for (const Path& file : target.files) require_writable(file);
+  Model model = io::load_model(options.model);
+  Report report{.engine = {.name = target.spec.name}, .findings = put_in_order(model)};
+  const std::vector<inputs::ShapeRange> ranges = inputs::shape_ranges(model, options.inputs);
+  if (!options.inputs.shapes.empty() && ranges.empty())
+    model = engines::with_input_types(model, inputs::apply_shapes(*model.graph, options.inputs.shapes));
+  try {
+    const std::unique_ptr<engines::Engine> engine = open_compiler(target, options.limits);
+    report.engine = engine->info();
+    engine->expect(ranges);
+    const Progress progress("compiling");
+    write(target.files, engine->compile(model));
+    report.written = target.files;
+  } catch (const engines::Fault& fault) {
+    report.findings.push_back(fault.finding());
+    return report;
+  }
+  if (options.skips_verify) return report;
+  target.spec.options.erase(target.files.size() > 1 ? "python" : "");
+  report.verified = verify::verify({.model = options.model,
+                                    .engines = {target.spec.spelt_with("model=" + target.files[0].string())},
+                                    .inputs = options.inputs,
+                                    .limits = options.limits});
+  return report;
+}
+
+}  // namespace assay::convert

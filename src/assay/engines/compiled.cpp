@@ -1,0 +1,63 @@
+#include "assay/engines/compiled.h"
+
+#include <algorithm>
+#include <array>
+
+#include "assay/base/files.h"
+
+namespace assay::engines {
+namespace {
+
+struct Format {
+  std::string_view ending, name, engine;
+};
+
+constexpr auto kFormats = std::to_array<Format>({{".xml", "ir", "openvino"},
+                                                 {".blob", "blob", "openvino"},
+                                                 {".plan", "plan", "tensorrt"},
+                                                 {".engine", "plan", "tensorrt"},
+                                                 {".trt", "plan", "tensorrt"}});
+
+Format format_of_file(const Path& path) {
+  const auto* found = std::ranges::find(kFormats, ending_of(path), &Format::ending);
+  return found != kFormats.end() ? *found : Format();
+}
+
+}  // namespace
+
+std::string_view engine_for_file(const Path& path) { return format_of_file(path).engine; }
+
+std::string take_other_model(Spec& spec) {
+  const auto given = spec.options.find("model");
+  if (given == spec.options.end()) return {};
+  const std::string_view engine = engine_for_file(given->second);
+  if (engine.empty()) return spec.take("model");
+  if (engine != spec.name) bad_input("{} is a file of {}, which {} cannot run", given->second, engine, spec.name);
+  return {};
+}
+
+std::vector<std::string> with_compiled_file(std::vector<std::string> spellings, const Path& file) {
+  if (file.empty()) return spellings.empty() ? std::vector<std::string>{"ort"} : spellings;
+  if (engine_for_file(file).empty()) {
+    throw Error(Cause::kBadInput, text("{} is not a compiled file that assay knows", file.string()),
+                "give OpenVINO's .xml or .blob, or TensorRT's .plan, .engine or .trt; for a second ONNX file, use "
+                "`assay diff` or the engine's option model=");
+  }
+  if (spellings.empty()) spellings.emplace_back(engine_for_file(file));
+  for (std::string& spelling : spellings) spelling = Spec::parse(spelling).spelt_with("model=" + file.string());
+  return spellings;
+}
+
+Compiled::Compiled(const Path& path, const std::string& engine)
+    : format_(format_of_file(path).name), content_(Bytes::map(path)) {
+  if (engine != engine_for_file(path)) bad_input("{} cannot run {}", engine, path.string());
+  // A model with no weights may come without their file.
+  if (format_ == "ir" && content_.view().contains("type=\"Const\"")) weights_ = Bytes::map(weights_of_ir(path));
+}
+
+wire::Message& Compiled::add_to(wire::Message& message) const {
+  message.add_view("format", format_).keep(std::make_shared<Compiled>(*this));
+  return message.add_view("compiled", content_.view()).add_view("weights", weights_.view());
+}
+
+}  // namespace assay::engines

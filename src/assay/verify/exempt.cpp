@@ -1,0 +1,57 @@
+#include "assay/verify/exempt.h"
+
+#include <algorithm>
+#include <ranges>
+
+namespace assay::verify {
+
+std::set<const Node*> trusted_nodes(const Model& model, const std::vector<std::string>& names) {
+  std::set<const Node*> trusted;
+  for (const std::string& name : names) {
+    auto nodes = model.graph->nodes() | std::views::filter([&](const Node* node) {
+                   return !name.empty() && (name == node->op_type || name == node->op_name() || name == node->domain ||
+                                            name == node->label);
+                 });
+    if (nodes.empty()) bad_input("--trust names \"{}\", and the model has no such operator, domain or node", name);
+    trusted.insert_range(nodes);
+  }
+  return trusted;
+}
+
+std::set<const Node*> record_exempt(const Trial& trial, Run& run) {
+  Finding trusted{.rule = "trusted-node",
+                  .severity = Severity::kNote,
+                  .help = "their results were taken as they came, and the nodes around them were judged"};
+  Finding left{.rule = "left-to-reference",
+               .severity = Severity::kNote,
+               .help = "these nodes say nothing about the engine"};
+  std::map<std::string, std::set<std::string>> operators;  // by reason
+  std::set<const Node*> exempt;
+  bool has_judged = false;
+  for (const Node* node : trial.model.graph->nodes()) {
+    const bool is_trusted = trial.setup.trusted.contains(node);
+    const std::string reason = is_trusted ? "it is trusted" : trial.engine.why_left_to_reference(*node);
+    has_judged |= reason.empty();
+    if (reason.empty()) continue;
+    exempt.insert(node);
+    run.exempt_nodes.push_back({node->label, reason});
+    (is_trusted ? trusted : left).nodes.push_back(node->label);
+    if (!is_trusted && !node->is("Constant")) operators[reason].insert(node->op_name());
+  }
+  trusted.message = text("{} trusted, and not judged: {}", counted(std::ssize(trusted.nodes), "node"), abridge(trusted.nodes));
+  left.message = text("the reference computed {} in the engine's place", counted(std::ssize(left.nodes), "node"));
+  for (const auto& [reason, names] : operators)
+    left.details.push_back(text("{}: {}", abridge(std::vector<std::string>(std::from_range, names), 12), reason));
+  for (const Finding& finding : {trusted, left}) {
+    if (!finding.nodes.empty()) run.findings.push_back(finding);
+  }
+  if (!has_judged && !exempt.empty()) {
+    run.findings.push_back({.rule = "node-not-judged",
+                            .severity = Severity::kWarning,
+                            .message = "no node was left to judge",
+                            .help = "give the engine a model with operators that it has kernels for"});
+  }
+  return exempt;
+}
+
+}  // namespace assay::verify

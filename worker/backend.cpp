@@ -1,0 +1,55 @@
+#include "worker/backend.h"
+
+#include <dlfcn.h>
+#include <link.h>
+
+#include <algorithm>
+#include <charconv>
+
+namespace assay::worker {
+
+Options options_in(const wire::Message& request) {
+  Options options;
+  for (const std::string_view option : request.all("option")) {
+    const size_t equals = option.find('=');
+    options[std::string(option.substr(0, equals))] = option.substr(equals + 1);
+  }
+  return options;
+}
+
+std::vector<std::string> paths_in(const std::string& value) {
+  std::vector<std::string> paths;
+  for (size_t start = 0, end = 0; start < value.size(); start = end + 1) {
+    end = std::min(value.find(':', start), value.size());
+    // The loader would look for a bare name anywhere but here.
+    const std::string path = value.substr(start, end - start);
+    if (!path.empty()) paths.push_back(path.find('/') == std::string::npos ? "./" + path : path);
+  }
+  return paths;
+}
+
+int parse_threads(const std::string& value) {
+  constexpr int kMostThreads = 4096;
+  int threads = -1;
+  const char* last = value.data() + value.size();
+  if (std::from_chars(value.data(), last, threads).ptr != last || threads < 0 || threads > kMostThreads) {
+    throw Failure("usage", "threads must be a number from 0 to 4096, not \"" + value + "\"");
+  }
+  return threads;
+}
+
+Library::Library(const std::vector<std::string_view>& paths, std::string title) : title_(std::move(title)) {
+  std::string problem;
+  for (size_t i = 0; i < paths.size() && handle_ == nullptr; ++i) {
+    path_ = paths[i];
+    handle_ = ::dlopen(path_.c_str(), RTLD_NOW | RTLD_LOCAL);
+    if (handle_ == nullptr) problem = ::dlerror();
+  }
+  if (handle_ == nullptr) throw Failure("missing", "cannot load " + title_ + ": " + problem);
+  if (link_map* loaded = nullptr; ::dlinfo(handle_, RTLD_DI_LINKMAP, static_cast<void*>(&loaded)) == 0)
+    path_ = loaded->l_name;
+}
+
+void* Library::find(const char* name) const { return ::dlsym(handle_, name); }
+
+}  // namespace assay::worker

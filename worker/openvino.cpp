@@ -1,0 +1,261 @@
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+
+#include "worker/channel.h"
+#include "worker/openvino_api.h"
+#include "worker/openvino_ir.h"
+
+namespace assay::worker {
+namespace {
+
+using Object = OpenVino::Object;
+
+constexpr const char* kPrecision = "INFERENCE_PRECISION_HINT";
+constexpr int64_t kUint8 = 2;
+
+// What precision a device takes is known only once it has compiled something.
+constexpr std::string_view kSmallestModel = R"(<?xml version="1.0"?><net name="n" version="11"><layers>
+<layer id="0" name="x" type="Parameter" version="opset1"><data shape="1" element_type="f32"/>
+<output><port id="0" precision="FP32"><dim>1</dim></port></output></layer>
+<layer id="1" name="y" type="Result" version="opset1"><input><port id="0"><dim>1</dim></port></input></layer></layers>
+<edges><edge from-layer="0" from-port="0" to-layer="1" to-port="0"/></edges></net>)";
+
+std::string uppercase(std::string text) {
+  std::transform(text.begin(), text.end(), text.begin(), [](unsigned char c) { return std::toupper(c); });
+  return text;
+}
+
+std::string parse_precision(const std::string& value) {
+  const Options names{{"F32", "f32"}, {"FP32", "f32"}, {"F16", "f16"}, {"FP16", "f16"}, {"BF16", "bf16"}};
+  const auto found = names.find(uppercase(value));
+  if (found == names.end()) throw Failure("usage", "precision must be f32, bf16 or f16, not \"" + value + "\"");
+  return found->second;
+}
+
+struct Settings {
+  std::string device = "CPU";
+  std::vector<std::string> extensions;
+  Options properties;
+
+  [[nodiscard]] Settings with(const Options& options) const {
+    Settings changed = *this;
+    for (const auto& [key, value] : options) changed.set(key, value);
+    return changed;
+  }
+
+  void set(const std::string& key, const std::string& value) {
+    if (key == "device") {
+      device = uppercase(value);
+    } else if (key == "precision") {
+      properties[kPrecision] = parse_precision(value);
+    } else if (key == "mode" && (value == "accuracy" || value == "performance")) {
+      properties["EXECUTION_MODE_HINT"] = uppercase(value);
+    } else if (key == "mode") {
+      throw Failure("usage", "mode must be accuracy or performance, not \"" + value + "\"");
+    } else if (key == "threads") {
+      properties["INFERENCE_NUM_THREADS"] = std::to_string(parse_threads(value));
+    } else if (key == "extension") {
+      extensions = paths_in(value);
+    } else if (starts_with(key, "property.")) {
+      properties[key.substr(key.find('.') + 1)] = value;
+    } else {
+      throw Failure("usage", "openvino has no option \"" + key +
+                                 "\"; it has lib, device, precision, mode, threads, extension and property.KEY");
+    }
+  }
+};
+
+class OpenVinoModel : public LoadedModel {
+ public:
+  // `sources` has the memory that the model was made from, and `taps` names its last outputs.
+  OpenVinoModel(const OpenVino& ov, Object compiled, wire::Message sources, std::vector<std::string> taps)
+      : ov_(ov),
+        sources_(std::move(sources)),
+        taps_(std::move(taps)),
+        compiled_(std::move(compiled)),
+        request_(ov.make("ov_infer_request_free", "ov_compiled_model_create_infer_request", compiled_.get())) {}
+
+  void run(const wire::Message& request, wire::Message& reply) override {
+    feed(request.tensors());
+    ov_.call("ov_infer_request_infer", request_.get());
+    const auto add = [&](std::string_view name, const Object& tensor) {
+      reply.keep(tensor);
+      reply.add_tensor(tensor ? ov_.view_of(std::string(name), tensor) : wire::TensorView{std::string(name)});
+    };
+    // An ONNX model's outputs keep their order, and not always their names. Another tool's file may keep either.
+    const std::vector<std::string_view> wanted = request.all("output");
+    const size_t own = ov_.get<size_t>("ov_compiled_model_outputs_size", compiled_.get()) - taps_.size();
+    for (size_t i = 0; i < wanted.size(); ++i) {
+      const Object named = sources_.all("compiled").empty() ? nullptr : output_named(std::string(wanted[i]));
+      add(wanted[i], named || own != wanted.size() ? named : output_at(i));
+    }
+    for (size_t i = 0; i < taps_.size(); ++i) add(taps_[i], output_at(own + i));
+  }
+
+ private:
+  // It drops the inputs that nothing reads.
+  void feed(const std::vector<wire::TensorView>& views) {
+    size_t fed = 0;
+    for (const wire::TensorView& view : views) {
+      void* port = nullptr;
+      if (!ov_.succeeds("ov_compiled_model_input_by_name", compiled_.get(), view.name.c_str(), &port)) continue;
+      const Object owner(port, ov_.library().require<void(void*)>("ov_output_const_port_free"));
+      ov_.call("ov_infer_request_set_tensor_by_const_port", request_.get(), port, ov_.tensor_of(view).get());
+      ++fed;
+    }
+    const auto count = ov_.get<size_t>("ov_compiled_model_inputs_size", compiled_.get());
+    if (fed == count) return;
+    if (views.size() != count || (fed > 0 && !sources_.all("compiled").empty()))
+      throw Failure("refused", "its inputs have other names than the ONNX model's");
+    for (size_t i = 0; i < count; ++i)
+      ov_.call("ov_infer_request_set_input_tensor_by_index", request_.get(), i, ov_.tensor_of(views[i]).get());
+  }
+
+  [[nodiscard]] Object output_at(size_t index) const {
+    return ov_.make("ov_tensor_free", "ov_infer_request_get_output_tensor_by_index", request_.get(), index);
+  }
+
+  [[nodiscard]] Object output_named(const std::string& name) const {
+    void* tensor = nullptr;
+    if (!ov_.succeeds("ov_infer_request_get_tensor", request_.get(), name.c_str(), &tensor)) return nullptr;
+    return {tensor, ov_.library().require<void(void*)>("ov_tensor_free")};
+  }
+
+  const OpenVino& ov_;
+  wire::Message sources_;
+  std::vector<std::string> taps_;
+  Object compiled_;
+  Object request_;
+};
+
+class OpenVinoBackend : public Backend {
+ public:
+  OpenVinoBackend(const wire::Message& hello, const Options& options)
+      : ov_(hello.all("library")), settings_(Settings().with(options)), core_(core_with(settings_)) {
+    const Object model = read(kSmallestModel, nullptr);
+    const bool is_blob = hello.get("format") == "blob";
+    const Object compiled = is_blob ? import(hello, core_) : compile(model, core_);
+    try {
+      precision_ = ov_.get_text("ov_compiled_model_get_property", compiled.get(), kPrecision);
+    } catch (const Failure&) {
+      // AUTO and HETERO pass the model on to other devices.
+      throw Failure("usage", "the device " + settings_.device + " does not say what precision it takes; name one such "
+                             "as CPU or GPU");
+    }
+    // With this the types in the model hold.
+    if (precision_ == "dynamic" || precision_ == "undefined") precision_ = "f32";
+  }
+
+  void describe(wire::Message& reply) const override {
+    reply.add("title", "OpenVINO").add("version", ov_.version()).add("library", ov_.library().path());
+    reply.add("device", settings_.device).add("precision", precision_).add("ability", "paths");
+    for (const std::string& device : ov_.devices_of(core_)) reply.add("available-device", device);
+    const auto asked = settings_.properties.find(kPrecision);
+    reply.add("asked-precision", asked != settings_.properties.end() ? asked->second : "");
+    reply.add("full-precision", "precision=f32");
+  }
+
+  std::unique_ptr<LoadedModel> load(const wire::Message& request, wire::Message& /*reply*/) override {
+    std::vector<std::string> taps;
+    Object compiled = compiled_from(request, taps);
+    return std::make_unique<OpenVinoModel>(ov_, std::move(compiled), request, std::move(taps));
+  }
+
+  void list_variants(const wire::Message& /*request*/, wire::Message& reply) override {
+    if (settings_.device != "CPU") {
+      reply.add("option", "mode=accuracy");
+      return;
+    }
+    reply.add("option", "property.DYNAMIC_QUANTIZATION_GROUP_SIZE=0");
+    reply.add("meaning", "lower-precision the float input of a product with compressed weights is quantised too");
+    reply.add("option", "property.SNIPPETS_MODE=DISABLE").add("optimizer", "Snippets");
+    reply.add("option", "property.LP_TRANSFORMS_MODE=NO").add("optimizer", "LowPrecisionTransformations");
+    reply.add("option", "property.CPU_DENORMALS_OPTIMIZATION=NO").add("option", "mode=accuracy");
+    if (precision_ != "f32") reply.add("option", "precision=f32");
+  }
+
+  void save(const wire::Message& request, wire::Message& reply) override {
+    std::vector<std::string> taps;
+    const Descriptor file(::memfd_create("blob", MFD_CLOEXEC));
+    const std::string path = "/proc/self/fd/" + std::to_string(file.get());
+    ov_.call("ov_compiled_model_export_model", compiled_from(request, taps).get(), path.c_str());
+    auto [bytes, owner] = wire::map_file(file.get());
+    reply.add_view("compiled", bytes).keep(std::move(owner));
+  }
+
+ private:
+  [[nodiscard]] Object core_with(const Settings& settings) const {
+    Object core = ov_.make("ov_core_free", "ov_core_create");
+    const std::vector<std::string> devices = ov_.devices_of(core);
+    const std::string kind = settings.device.substr(0, settings.device.find_first_of(".:"));
+    const auto is_it = [&](const std::string& device) { return starts_with(device, kind); };
+    if (kind != "AUTO" && kind != "HETERO" && std::none_of(devices.begin(), devices.end(), is_it)) {
+      std::string listed;
+      for (const std::string& device : devices) listed += (listed.empty() ? "" : ", ") + device;
+      throw Failure("missing", "OpenVINO finds no device " + settings.device + " here, only " + listed);
+    }
+    const auto set = ov_.library().require<int(void*, const char*, ...)>("ov_core_set_property");
+    for (const auto& [key, value] : settings.properties) {
+      if (set(core.get(), settings.device.c_str(), key.c_str(), value.c_str(), nullptr) != 0) ov_.fail("usage");
+    }
+    for (const std::string& path : settings.extensions) {
+      if (!ov_.succeeds("ov_core_add_extension", core.get(), path.c_str())) ov_.fail("usage");
+    }
+    return core;
+  }
+
+  [[nodiscard]] Object read(std::string_view model, void* weights) const {
+    return ov_.make("ov_model_free", "ov_core_read_model_from_memory_buffer", core_.get(), model.data(), model.size(),
+                    weights);
+  }
+
+  [[nodiscard]] Object compile(const Object& model, const Object& core) const {
+    const auto function =
+        ov_.library().require<int(void*, void*, const char*, size_t, void**, ...)>("ov_core_compile_model");
+    void* compiled = nullptr;
+    if (function(core.get(), model.get(), settings_.device.c_str(), 0, &compiled) != 0) ov_.fail("refused");
+    return {compiled, ov_.library().require<void(void*)>("ov_compiled_model_free")};
+  }
+
+  [[nodiscard]] Object import(const wire::Message& request, const Object& core) const {
+    const std::string_view blob = request.all("compiled").at(0);
+    return ov_.make("ov_compiled_model_free", "ov_core_import_model", core.get(), blob.data(), blob.size(),
+                    settings_.device.c_str());
+  }
+
+  [[nodiscard]] Object read_ir(const wire::Message& request, std::vector<std::string>& taps) const {
+    const std::vector<std::string_view> inner = request.all("inner");
+    TappedIr ir = with_outputs(request.all("compiled").at(0), {inner.begin(), inner.end()});
+    taps = std::move(ir.names);
+    const std::string_view weights = request.all("weights").at(0);
+    return read(ir.xml, ov_.tensor_of({"weights", kUint8, {static_cast<int64_t>(weights.size())}, weights}).get());
+  }
+
+  Object compiled_from(const wire::Message& request, std::vector<std::string>& taps) {
+    const Options changes = options_in(request);
+    Object& core = changes.empty() ? core_ : other_cores_[changes];
+    if (!core) core = core_with(settings_.with(changes));
+    if (request.get("format") == "blob") return import(request, core);
+    if (request.get("format") == "ir") return compile(read_ir(request, taps), core);
+    const std::string path = request.get("path");
+    if (path.empty()) return compile(read(request.all("model").at(0), nullptr), core);
+    return compile(ov_.make("ov_model_free", "ov_core_read_model", core_.get(), path.c_str(), ""), core);
+  }
+
+  OpenVino ov_;
+  Settings settings_;
+  Object core_;
+  std::map<Options, Object> other_cores_;
+  std::string precision_;
+};
+
+}  // namespace
+
+std::unique_ptr<Backend> open_openvino(const wire::Message& hello, const Options& options) {
+  return std::make_unique<OpenVinoBackend>(hello, options);
+}
+
+}  // namespace assay::worker
