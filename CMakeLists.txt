@@ -50,6 +50,7 @@ add_executable(assay ${cli_sources})
 target_link_libraries(assay PRIVATE assay_core CLI11::CLI11 nlohmann_json::nlohmann_json)
 target_precompile_headers(assay PRIVATE src/assay/base/precompiled.h)
 
+set_target_properties(assay_testing PROPERTIES EXCLUDE_FROM_ALL OFF)
 include(cmake/install.cmake)
 
 if(ASSAY_TESTS)

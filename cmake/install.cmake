@@ -3,6 +3,8 @@
 #   lib/assay/              the worker, and the shared libraries of bin/assay
 #   lib/assay/onnxruntime/  the ONNX Runtime of last resort
 #   lib/assay/python/       the Python worker, for whichever Python has the engine
+#   lib/assay/testing/      the test library, apart from the libraries that its user's program must not load
+#   lib/cmake/assay/        the CMake package
 #   include/assay/          the public headers
 find_program(PATCHELF patchelf REQUIRED)
 
@@ -11,6 +13,10 @@ install(TARGETS assay-worker RUNTIME DESTINATION lib/assay)
 install(DIRECTORY ${ASSAY_TOOLCHAIN}/onnxruntime DESTINATION lib/assay)
 install(DIRECTORY python/ DESTINATION lib/assay/python FILES_MATCHING PATTERN *.py PATTERN __pycache__ EXCLUDE)
 install(DIRECTORY include/assay DESTINATION include)
+install(TARGETS assay_testing LIBRARY DESTINATION lib/assay/testing)
+include(CMakePackageConfigHelpers)
+write_basic_package_version_file(assay-config-version.cmake COMPATIBILITY AnyNewerVersion)
+install(FILES cmake/assay-config.cmake ${CMAKE_BINARY_DIR}/assay-config-version.cmake DESTINATION lib/cmake/assay)
 install(FILES ${ASSAY_TOOLCHAIN}/licenses.txt DESTINATION lib/assay)
 
 install(CODE "
@@ -35,6 +41,8 @@ install(CODE [[
   # The compiler writes the toolchain's own folder into every run path.
   execute_process(COMMAND "${patchelf}" --force-rpath --set-rpath "$ORIGIN/../lib/assay"
                           "${CMAKE_INSTALL_PREFIX}/bin/assay" COMMAND_ERROR_IS_FATAL ANY)
-  execute_process(COMMAND "${patchelf}" --remove-rpath "${CMAKE_INSTALL_PREFIX}/lib/assay/assay-worker"
-                  COMMAND_ERROR_IS_FATAL ANY)
+  foreach(file assay-worker testing/libassay_testing.so)
+    execute_process(COMMAND "${patchelf}" --remove-rpath "${CMAKE_INSTALL_PREFIX}/lib/assay/${file}"
+                    COMMAND_ERROR_IS_FATAL ANY)
+  endforeach()
 ]])

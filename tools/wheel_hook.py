@@ -20,7 +20,8 @@ class ProgramHook(BuildHookInterface):  # type: ignore[type-arg]
         builder.build()
         builder.install(tree, "--strip")
         build_data["shared_scripts"][str(tree / "bin" / "assay")] = "assay"
-        build_data["shared_data"][str(tree / "lib")] = "lib"
+        for folder in ("include", "lib"):
+            build_data["shared_data"][str(tree / folder)] = folder
         build_data["pure_python"] = False
         # The glibc is that of the sysroot in environment.yml, and of ONNX Runtime's own wheel.
         build_data["tag"] = f"py3-none-manylinux_2_28_{platform.machine()}"

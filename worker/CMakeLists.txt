@@ -21,5 +21,11 @@ else()
   message(STATUS "The worker is built without ONNX Runtime; give -DORT_INCLUDE_DIR=... for it")
 endif()
 
-# With its C++ runtime linked in and hidden, an engine loads the same libraries as in the user's own program.
-target_link_options(assay-worker PRIVATE -static-libstdc++ -static-libgcc -Wl,--exclude-libs,ALL)
+add_library(assay_testing SHARED EXCLUDE_FROM_ALL testing.cpp)
+target_link_libraries(assay_testing PRIVATE assay_wire Threads::Threads ${CMAKE_DL_LIBS})
+target_link_options(assay_testing PRIVATE -Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/testing.map)
+
+# With the C++ runtime linked in and hidden, an engine loads the same libraries as in the user's own program.
+foreach(target assay-worker assay_testing)
+  target_link_options(${target} PRIVATE -static-libstdc++ -static-libgcc -Wl,--exclude-libs,ALL)
+endforeach()

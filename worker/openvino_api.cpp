@@ -41,9 +41,9 @@ OpenVino::OpenVino(const std::vector<std::string_view>& libraries) : library_(li
   }
 }
 
-void OpenVino::fail(const char* cause) const {
+void OpenVino::fail(const char* cause, const std::string& function) const {
   const Object message(library_.require<char*()>("ov_get_last_err_msg")(), library_.require<void(void*)>("ov_free"));
-  throw Failure(cause, message ? without_source_places(static_cast<const char*>(message.get())) : "it gave no reason");
+  throw Failure(cause, message ? without_source_places(static_cast<const char*>(message.get())) : function + " failed");
 }
 
 OpenVino::Object OpenVino::tensor_of(const wire::TensorView& view) const {
@@ -62,7 +62,10 @@ wire::TensorView OpenVino::view_of(const std::string& name, const Object& tensor
   const auto type = static_cast<size_t>(get<int>("ov_tensor_get_element_type", tensor.get()));
   if (type >= kOnnxTypes.size() || kOnnxTypes[type] == 0) return {name, wire::TensorView::kNotATensor, {}, {}};
   wire::TensorView view{name, kOnnxTypes[type], {}, {}};
-  auto shape = get<Shape>("ov_tensor_get_shape", tensor.get());
+  // It has no shape to give for a scalar.
+  Shape shape;
+  if (!succeeds("ov_tensor_get_shape", tensor.get(), &shape) && get<size_t>("ov_tensor_get_size", tensor.get()) != 1)
+    fail("refused");
   view.dims.assign(shape.dims, shape.dims + shape.rank);
   succeeds("ov_shape_free", &shape);
   const auto size = get<size_t>("ov_tensor_get_byte_size", tensor.get());

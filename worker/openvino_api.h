@@ -34,7 +34,7 @@ class OpenVino {
 
   template <class... Args>
   void call(const char* name, Args... args) const {
-    if (!succeeds(name, args...)) fail("refused");
+    if (!succeeds(name, args...)) fail("refused", name);
   }
 
   // For a function whose last parameter receives a result.
@@ -56,7 +56,7 @@ class OpenVino {
   }
 
   // Throws the engine's last message.
-  [[noreturn]] void fail(const char* cause) const;
+  [[noreturn]] void fail(const char* cause, const std::string& function = "a call") const;
 
   // The tensor shares the view's memory.
   [[nodiscard]] Object tensor_of(const wire::TensorView& view) const;

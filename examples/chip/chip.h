@@ -5,6 +5,10 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#ifdef __cplusplus
+extern "C" {
+#endif
+
 enum ChipFault {
   CHIP_FLUSHES = 1 << 0,         // subnormal results of Add and Mul become zero
   CHIP_INT_AS_FLOAT = 1 << 1,    // int32 is added in the float unit
@@ -37,5 +41,9 @@ void chip_matmul(unsigned faults, const float* a, const float* b, float* y, int6
 void chip_conv(unsigned faults, const float* x, const float* weights, float bias, int64_t channels, ChipAxis v,
                ChipAxis h, float* y);
 void chip_max_pool(unsigned faults, const float* x, ChipAxis v, ChipAxis h, float* y);
+
+#ifdef __cplusplus
+}
+#endif
 
 #endif

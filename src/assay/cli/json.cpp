@@ -12,10 +12,17 @@ constexpr int kFormat = 1;
 
 }  // namespace
 
-void print_json(const Json& body) {
+std::string document_of(const Json& body) {
   Json whole{{"format", kFormat}};
   whole.update(body);
-  std::puts(whole.dump(2, ' ', true, Json::error_handler_t::replace).c_str());
+  return whole.dump(2, ' ', true, Json::error_handler_t::replace) + "\n";
+}
+
+void print_json(const Json& body) { std::fputs(document_of(body).c_str(), stdout); }
+
+std::string_view name_of(verify::Verdict verdict) {
+  constexpr std::array kNames{"ok", "incomplete", "wrong"};
+  return kNames.at(std::to_underlying(verdict));
 }
 
 void print_json_error(const Error& error) {
@@ -28,31 +35,7 @@ void print_json_error(const Error& error) {
 
 Json to_json(std::span<const Finding> findings) {
   Json list = Json::array();
-  for (const Finding& finding : findings) {
-    list.push_back({{"rule", finding.rule},
-                    {"severity", name_of(finding.severity)},
-                    {"nodes", finding.nodes},
-                    {"message", finding.message},
-                    {"details", finding.details},
-                    {"help", finding.help}});
-    Json& json = list.back();
-    const auto if_any = [&](const char* key, const auto& value) {
-      if (!value.empty()) json[key] = value;
-    };
-    if_any("tensor", finding.tensor);
-    for (const auto& [node, module, file, line] : finding.sources) {
-      json["sources"].push_back({{"node", node}, {"module", module}, {"file", file}, {"line", line}});
-    }
-    for (const auto& [kind, words] : finding.explanations)
-      json["explanations"].push_back({{"kind", kind}, {"text", words}});
-    for (const auto& [output, change, rounding, words] : finding.effects) {
-      json["effects"].push_back({{"output", output}, {"change", change}, {"rounding", rounding}, {"text", words}});
-    }
-    if_any("optimizers", finding.optimizers);
-    if_any("workaround", finding.workaround);
-    if_any("reproducer", finding.reproducer);
-    if (finding.is_accepted) json["accepted"] = true;
-  }
+  for (const Finding& finding : findings) list.push_back(io::to_json(finding));
   return list;
 }
 

@@ -1,19 +1,23 @@
 #pragma once
 
-#include <nlohmann/json_fwd.hpp>
 #include <span>
 
 #include "assay/base/error.h"
-#include "assay/engines/engine.h"
+#include "assay/io/finding_json.h"
+#include "assay/verify/report.h"
 
 // Output for programs. docs/json.md describes it.
 namespace assay::cli {
 
-using Json = nlohmann::ordered_json;
+using io::Json;
 
-// Prints one object on standard output: "format", and then the members of `body`.
+// One object: "format", and then the members of `body`.
+std::string document_of(const Json& body);
 void print_json(const Json& body);
 void print_json_error(const Error& error);
+
+// "ok", "incomplete" or "wrong"
+std::string_view name_of(verify::Verdict verdict);
 
 Json to_json(std::span<const Finding> findings);
 Json to_json(const engines::Info& engine);

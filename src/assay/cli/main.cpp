@@ -10,6 +10,7 @@
 #include "assay/cli/command.h"
 #include "assay/cli/json.h"
 #include "assay/cli/terminal.h"
+#include "assay/cli/test_server.h"
 
 namespace assay::cli {
 namespace {
@@ -55,10 +56,14 @@ void add_argument(CLI::App& app, Argument argument) {
 }
 
 ExitStatus parse_and_run(int argc, char** argv, bool as_json) {
+  if (argc == 2 && argv[1] == std::string_view("--serve-tests")) {
+    serve_tests();
+    return kAllWell;
+  }
   CLI::App app("assay checks that an inference engine computes an ONNX model correctly.", "assay");
   app.set_version_flag("--version", text("assay {}", version()));
   app.require_subcommand(0, 1);
-  const std::vector commands{verify_command(), diff_command(), compare_command(), run_command(), convert_command(), engines_command()};
+  const std::vector commands{verify_command(), diff_command(), compare_command(), run_command(), conform_command(), convert_command(), engines_command()};
   uint64_t threads = 0;
   for (const Command& command : commands) {
     CLI::App& sub = *app.add_subcommand(command.name, command.summary);

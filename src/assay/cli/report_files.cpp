@@ -10,8 +10,6 @@
 #include "assay/cli/terminal.h"
 
 namespace assay::cli {
-namespace {
-
 using verify::Verdict;
 
 std::string in_xml(std::string_view untrusted) {
@@ -23,6 +21,8 @@ std::string in_xml(std::string_view untrusted) {
   }
   return safe;
 }
+
+namespace {
 
 std::string test_case(const Section& section, const std::string& name, const std::string& body) {
   return text("    <testcase classname=\"{}\" name=\"{}\">{}</testcase>\n", in_xml(section.name), in_xml(name), body);

@@ -28,6 +28,9 @@ struct ReportFiles {
   void write(const std::string& title, const std::vector<Section>& sections) const;
 };
 
+// As the text or an attribute of XML or HTML.
+std::string in_xml(std::string_view untrusted);
+
 std::vector<Argument> report_arguments(ReportFiles& files, io::AcceptedOptions& accepted);
 
 // That of the worst verdict.

@@ -14,7 +14,6 @@ namespace {
 
 using verify::Verdict;
 
-constexpr std::array kVerdicts{"ok", "incomplete", "wrong"};
 constexpr std::array kDeployed{"same-as-tapped", "within-rounding", "right-in-parts", "not-judged", "wrong"};
 constexpr uint64_t kMebibyte = 1 << 20;
 
@@ -32,7 +31,7 @@ Json report_json(const verify::Report& report) {
     const Json closest{{"node", run.closest_node}, {"score", run.closest_score}};
     json["runs"].push_back({{"engine", to_json(run.engine)},
                             {"spec", run.spelling},
-                            {"verdict", kVerdicts.at(std::to_underlying(run.verdict))},
+                            {"verdict", name_of(run.verdict)},
                             {"findings", to_json(run.findings)},
                             {"nodes_judged", run.nodes_judged},
                             {"unjudged_nodes", unjudged_json(run.unjudged_nodes)},
@@ -86,7 +85,7 @@ void print_side_by_side(Terminal& out, const verify::Report& report) {
   for (size_t i = 0; i < engines; ++i) {
     const verify::Run& run = report.runs[i];
     rows[0].emplace_back(trim(text("{}: {} {}", i + 1, run.engine.name, run.engine.version)));
-    rows[1].emplace_back(kVerdicts.at(std::to_underlying(run.verdict)));
+    rows[1].emplace_back(name_of(run.verdict));
     rows[2].push_back(std::to_string(run.nodes_judged));
     for (const Finding& finding : run.findings) {
       const std::string place = abridge(finding.nodes, 2);

@@ -67,28 +67,23 @@ io::TensorSet load_some(const Path& path) {
               "give an .npz, .npy, .pb or .safetensors file, Polygraphy's results, or a folder of the first four");
 }
 
-void require_consistent(const Options& options) {
+void require_consistent(const Options& options, bool has_model) {
   if (!options.mode.empty() && !std::ranges::contains(kModes, options.mode)) {
     bad_input("--mode is strict, loose, statistical or auto, not \"{}\"", options.mode);
   }
-  if (options.mode == "auto" && options.model.empty())
+  if (options.mode == "auto" && !has_model)
     bad_input("--mode auto goes by each tensor's operator, so it needs --model");
 }
 
 class Comparer {
  public:
-  explicit Comparer(const Options& options) : options_(options), report_{.a = options.a, .b = options.b} {
-    if (options.model.empty()) return;
-    Model model = io::load_model(options.model);
-    put_in_order(model);
-    model_ = inline_functions(model);
+  Comparer(const Options& options, const Model& model)
+      : options_(options), report_{.a = options.a, .b = options.b}, model_(inline_functions(model)) {
     for (const auto& value : model_.graph->values()) values_[value->name] = value.get();
   }
 
-  Report report() {
+  Report report(const io::TensorSet& a, io::TensorSet b) {
     io::Accepted accepted(options_.accepted);
-    const io::TensorSet a = load_some(options_.a);
-    io::TensorSet b = load_some(options_.b);
     rename_in_order(a, b);
     TensorMap others;
     for (const auto& [name, tensor] : b) others[name] = tensor;
@@ -227,8 +222,16 @@ class Comparer {
 }  // namespace
 
 Report compare(const Options& options) {
-  require_consistent(options);
-  return Comparer(options).report();
+  require_consistent(options, !options.model.empty());
+  Model model = options.model.empty() ? Model() : io::load_model(options.model);
+  put_in_order(model);
+  const io::TensorSet a = load_some(options.a);
+  return Comparer(options, model).report(a, load_some(options.b));
+}
+
+Report compare(const Options& options, const Model& model, const io::TensorSet& a, const io::TensorSet& b) {
+  require_consistent(options, true);
+  return Comparer(options, model).report(a, b);
 }
 
 }  // namespace assay::compare

@@ -2,6 +2,7 @@
 
 #include "assay/compare/metrics.h"
 #include "assay/io/accepted.h"
+#include "assay/io/tensor_file.h"
 #include "assay/verify/report.h"
 
 // `assay compare`
@@ -34,5 +35,8 @@ struct Report {
 };
 
 Report compare(const Options& options);
+
+// The same for tensors that are at hand, and the model that they are of.
+Report compare(const Options& options, const Model& model, const io::TensorSet& a, const io::TensorSet& b);
 
 }  // namespace assay::compare

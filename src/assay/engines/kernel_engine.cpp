@@ -38,14 +38,6 @@ Tensor as_tensor(const Attribute& attribute) {
       attribute.content);
 }
 
-// Memory that a kernel leaves unwritten must not pass for zeros.
-Tensor blank(DType dtype, const Dims& dims) {
-  if (!is_numeric(dtype)) return Tensor::zeros(dtype, dims);
-  Tensor tensor = Tensor::uninitialized(dtype, dims);
-  std::fill_n(tensor.mutable_data<char>(), tensor.bytes().size(), dtype == DType::kBool ? '\1' : '\xff');
-  return tensor;
-}
-
 class KernelEngine : public Engine {
  public:
   KernelEngine(std::unique_ptr<WorkerProcess> worker, Info info) : worker_(std::move(worker)) {
@@ -123,7 +115,7 @@ class KernelEngine : public Engine {
       }
       const Type type = known ? Type::of(known.rounded()) : output->type;
       const std::optional<Dims> dims = type.dims();
-      add(output->name, dims ? blank(type.dtype, *dims) : Tensor());
+      add(output->name, dims ? unwritten(type.dtype, *dims) : Tensor());
     }
     if (!reason.empty()) return {};
 

@@ -1,5 +1,6 @@
 #include "assay/engines/wire_tensors.h"
 
+#include <algorithm>
 #include <utility>
 
 namespace assay::engines {
@@ -38,6 +39,13 @@ void add_tensor(wire::Message& message, const std::string& name, const Tensor& t
   }
   message.add_tensor(view).keep(std::make_shared<Tensor>(tensor));
   for (const Tensor& item : tensor.items()) add_tensor(message, name, item);
+}
+
+Tensor unwritten(DType dtype, const Dims& dims) {
+  if (!is_numeric(dtype)) return Tensor::zeros(dtype, dims);
+  Tensor tensor = Tensor::uninitialized(dtype, dims);
+  std::fill_n(tensor.mutable_data<char>(), tensor.bytes().size(), dtype == DType::kBool ? '\1' : '\xff');
+  return tensor;
 }
 
 std::vector<NamedTensor> tensors_in(wire::Message message) {

@@ -1,8 +1,11 @@
 #include "assay/io/schemas.h"
 
+#include <onnx/checker.h>
 #include <onnx/defs/schema.h>
 
 #include <algorithm>
+#include <mutex>
+#include <set>
 
 #include "assay/base/error.h"
 #include "assay/io/decode.h"
@@ -30,7 +33,54 @@ std::optional<onnx::FunctionProto> body_of(const onnx::OpSchema& schema, const o
   return body != nullptr ? std::optional(*body) : std::nullopt;
 }
 
+std::vector<Schema::Formal> formals_of(const std::vector<onnx::OpSchema::FormalParameter>& parameters) {
+  std::vector<Schema::Formal> formals;
+  for (const onnx::OpSchema::FormalParameter& parameter : parameters) {
+    std::set<DType> types;
+    for (const std::string* spelling : parameter.GetTypes()) {
+      // "seq(tensor(float))"
+      const size_t start = spelling->rfind('(') + 1;
+      onnx::TensorProto::DataType type{};
+      if (onnx::TensorProto::DataType_Parse(uppercase(spelling->substr(start, spelling->find(')') - start)), &type))
+        types.insert(dtype_from_onnx(type));
+    }
+    formals.push_back({parameter.GetName(), {std::from_range, types}});
+  }
+  return formals;
+}
+
 }  // namespace
+
+const Schema* find_schema(const std::string& op_type, int64_t opset) {
+  const onnx::OpSchema* found = onnx::OpSchemaRegistry::Schema(op_type, as_version(opset), "");
+  if (found == nullptr || found->Deprecated()) return nullptr;
+  static std::mutex mutex;
+  static std::map<const onnx::OpSchema*, Schema> known;
+  const std::scoped_lock lock(mutex);
+  const auto [entry, is_new] = known.try_emplace(found);
+  if (!is_new) return &entry->second;
+  entry->second = {formals_of(found->inputs()), formals_of(found->outputs())};
+  for (const auto& [name, attribute] : found->attributes()) entry->second.attributes.push_back(name);
+  return &entry->second;
+}
+
+int64_t newest_opset() { return onnx::OpSchemaRegistry::DomainToVersionRange::Instance().Map().at("").second; }
+
+std::vector<std::string> standard_operators() {
+  std::set<std::string> names;
+  for (const onnx::OpSchema& schema : onnx::OpSchemaRegistry::get_all_schemas()) {
+    if (schema.domain().empty() && !schema.Deprecated()) names.insert(schema.Name());
+  }
+  return {std::from_range, names};
+}
+
+void require_checker_passes(const Model& model) {
+  try {
+    onnx::checker::check_model(parse_rest<onnx::ModelProto>(encode_model(model).flatten()), true);
+  } catch (const std::exception& error) {
+    invalid_model("{}", error.what());
+  }
+}
 
 bool is_standard_operator(const std::string& domain, const std::string& op_type, int64_t opset) {
   return onnx::OpSchemaRegistry::Schema(op_type, as_version(opset), domain) != nullptr;

@@ -12,6 +12,28 @@ namespace assay::io {
 
 bool is_standard_operator(const std::string& domain, const std::string& op_type, int64_t opset);
 
+// One version of a standard operator.
+struct Schema {
+  struct Formal {
+    std::string name;
+    std::vector<DType> types;  // of a tensor, or of those in a sequence or an optional
+  };
+
+  std::vector<Formal> inputs, outputs;
+  std::vector<std::string> attributes;
+};
+
+// Null if the opset lacks the operator, or has deprecated it. Opsets with the same version get the same object.
+const Schema* find_schema(const std::string& op_type, int64_t opset);
+
+int64_t newest_opset();
+
+// Those of the newest opset, in order.
+std::vector<std::string> standard_operators();
+
+// Throws unless ONNX's own checker passes the model, with its types and shapes.
+void require_checker_passes(const Model& model);
+
 // The body by which ONNX defines this node's operator in terms of others, if it has one.
 std::optional<Function> standard_function(const Node& node, int64_t opset, std::span<const Type> input_types);
 

@@ -35,7 +35,7 @@ Tensor pad(const Tensor& planes, const Window& window, double padding, const Dim
       offsets_of(std::span(window.input).first(dims.size() - 1), std::span<const int64_t>(strides_of(dims)));
 
   Tensor padded = Tensor::uninitialized(DType::kFloat64, {count, to_size});
-  parallel_for(count, 8 * kPiece / to_size, [&](int64_t begin, int64_t end) {
+  parallel_for(count, 8 * kPiece / std::max<int64_t>(to_size, 1), [&](int64_t begin, int64_t end) {
     for (int64_t plane = begin; plane < end; ++plane) {
       double* to = padded.mutable_data<double>() + plane * to_size;
       std::fill_n(to, to_size, padding);

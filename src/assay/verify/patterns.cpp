@@ -234,7 +234,7 @@ Guess narrowed_integers(const Tensor& right, const Tensor& got, double largest_i
       return size * unit >= 1 && static_cast<double>(gap(i)) <= 2 * kBar * unit * size;
     };
     if (nearly_all(wrong, is_rounded))
-      return Explanation{"lower-precision", text("the integers pass through {}, which loses their low bits", via)};
+      return Explanation{"narrowed-type", text("the integers pass through {}, which loses their low bits", via)};
   }
   return std::nullopt;
 }

@@ -1,6 +1,7 @@
 #include <cmath>
 #include <limits>
 #include <numbers>
+#include <ranges>
 
 #include "assay/ops/mapping.h"
 #include "assay/ops/shapes.h"
@@ -46,11 +47,18 @@ Approx softplus(const Approx& x) {
   return apply([](const Vec& v) { return max(v, 0) + log1p(exp(-abs(v))); }, Accuracy::kAbsolute, x);
 }
 
-Approx gelu(const Approx& x) { return x * 0.5 * (erf(x * (1 / std::numbers::sqrt2)) + 1); }
+// ONNX's function bodies hold their constants in float32, also for a float64 input.
+Approx constant_for(const Approx& x, double value) {
+  if (x.rounding == nullptr || x.rounding->is_exact() || x.rounding->unit > 0x1p-32) return value;
+  const double error = (static_cast<float>(value) - value) / 2;
+  return {value, error * error, x.rounding};
+}
+
+Approx gelu(const Approx& x) { return x * 0.5 * (erf(x * constant_for(x, 1 / std::numbers::sqrt2)) + 1); }
 
 Approx gelu_by_tanh(const Approx& x) {
   const double scale = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
-  return x * 0.5 * (tanh((x + x * x * x * 0.044715) * scale) + 1);
+  return x * 0.5 * (tanh((x + x * x * x * constant_for(x, 0.044715)) * constant_for(x, scale)) + 1);
 }
 
 void evaluate_relu(EvalContext& c) {
@@ -107,10 +115,34 @@ void evaluate_clip(EvalContext& c) {
                             [](std::span<const Approx> x) { return min(max(x[0], x[1]), x[2]); }));
 }
 
+// Its function body negates lambd in the input's type, which wraps if that has no sign.
+void evaluate_shrink(EvalContext& c) {
+  const double lambd = c.number("lambd", 0.5);
+  const double bias = c.number("bias", 0);
+  if (!is_float(c.dtype(0))) {
+    std::vector<int64_t> values = integers_of(c.input(0).values);
+    for (auto [value, x] : std::views::zip(values, numbers_of(c.input(0).values))) {
+      const double step = x < -lambd ? bias : -bias;
+      const double whole = std::trunc(std::clamp(step, -0x1p62, 0x1p62));
+      const auto shifted = step == whole ? wrapping_add(value, static_cast<int64_t>(whole))
+                                         : static_cast<int64_t>(std::clamp(x + step, -0x1p62, 0x1p62));
+      value = x < -lambd || x > lambd ? shifted : 0;
+    }
+    c.set_output(Estimate(tensor_of(c.dtype(0), c.dims(0), values)));
+    return;
+  }
+  evaluate_unary(c, [&](const Approx& x) {
+    const auto side = [&](const Vec& v) { return less(lambd, v) - less(v, -lambd); };
+    const auto kept = [&](const Vec& v) { return select(abs(side(v)), v, 0); };
+    return apply(kept, Accuracy::kExact, x) - apply(side, Accuracy::kExact, x) * bias;
+  });
+}
+
 const Register kOps{
     Kind::kElementwise,
     {
         {.name = "Relu", .since = 6, .infer = like_first_input, .evaluate = evaluate_relu},
+        {.name = "Shrink", .since = 9, .infer = like_first_input, .evaluate = evaluate_shrink},
         {.name = "PRelu", .since = 7, .infer = infer_prelu, .evaluate = evaluate_prelu},
         {.name = "Clip", .since = 6, .infer = infer_clip, .evaluate = evaluate_clip},
         plain("Softplus", 1, softplus),

@@ -91,6 +91,12 @@ void infer_layer(ShapeContext& c) {
   c.set_cost(kOperationsPerValue * product(c.shape(0)));
 }
 
+// The statistics are taken in the stash type, even for a float64 input.
+Rounding rounding_with_stash(EvalContext& c) {
+  const DType stash = dtype_from_onnx(c.integer("stash_type", 1));
+  return std::ranges::max(c.rounding(), c.rounding(stash), {}, &Rounding::unit);
+}
+
 void evaluate_layer(EvalContext& c, bool centres) {
   const Normalization n{.x = c.input(0),
                         .scale = c.input(1),
@@ -98,16 +104,14 @@ void evaluate_layer(EvalContext& c, bool centres) {
                         .length = count_of(c.dims(0), axis_of(c), c.rank(0)),
                         .epsilon = c.number("epsilon", 1e-5F),
                         .centres = centres};
-  // The statistics are taken in the stash type, even for a float64 input.
-  const DType stash = dtype_from_onnx(c.integer("stash_type", 1));
-  const Rounding rounding = std::ranges::max(c.rounding(), c.rounding(stash), {}, &Rounding::unit);
+  const Rounding rounding = rounding_with_stash(c);
   c.set_output(normalize(n, rounding));
 
   const Reader x(n.x, n.x.dims(), rounding);
   for (const size_t i : {1, 2}) {
     if (!c.has_output(i)) continue;
     const bool is_mean = centres && i == 1;
-    Estimate statistic = map_rows(stash, c.output_dims(i), 1, n.length, [&](int64_t row) {
+    Estimate statistic = map_rows(c.output_type(i).dtype, c.output_dims(i), 1, n.length, [&](int64_t row) {
       const Moments m = moments_of(x.read(row * n.length, n.length), n);
       return is_mean ? m.mean : m.inverse_deviation;
     });
@@ -160,13 +164,13 @@ void evaluate_groups(EvalContext& c, int64_t groups) {
   if (groups < 1 || c.dims(0)[1] % groups != 0) {
     invalid_model("{} channels do not divide into {} groups", c.dims(0)[1], groups);
   }
-  c.ignore("stash_type");
+  const bool stashes = c.node().is("GroupNormalization") && c.opset() >= 21;
   c.set_output(normalize({.x = c.input(0),
                           .scale = along_channels(c, c.input(1)),
                           .bias = along_channels(c, c.input(2)),
                           .length = count_of(c.dims(0), 1, c.rank(0)) / groups,
                           .epsilon = c.number("epsilon", 1e-5F)},
-                         c.rounding()));
+                         stashes ? rounding_with_stash(c) : c.rounding()));
 }
 
 // Engines fold the four vectors into x·gain + offset, which rounds more than the definition does.

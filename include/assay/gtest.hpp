@@ -1,0 +1,18 @@
+// For GoogleTest: EXPECT_THAT(sample, assay::IsRight());
+#pragma once
+
+#include <gmock/gmock.h>
+
+#include "testing.hpp"
+
+namespace assay {
+inline namespace v1 {
+
+MATCHER(IsRight, negation ? "are wrong" : "are right") {  // NOLINT: the macro's own code
+  const Verdict verdict = arg.judge();
+  *result_listener << "\n" << verdict.text;
+  return verdict.is_right;
+}
+
+}  // namespace v1
+}  // namespace assay

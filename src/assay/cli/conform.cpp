@@ -1,0 +1,94 @@
+#include "assay/conform/conform.h"
+
+#include <nlohmann/json.hpp>
+
+#include "assay/base/files.h"
+#include "assay/cli/json.h"
+#include "assay/cli/matrix.h"
+#include "assay/cli/report_files.h"
+
+namespace assay::cli {
+namespace {
+
+Json report_json(const conform::Report& report) {
+  Json cells = Json::array();
+  for (const conform::Cell& cell : report.cells) {
+    Json cases;
+    for (size_t i = 0; i < cell.cases.size(); ++i) cases[conform::kStatusNames.at(i)] = cell.cases.at(i);
+    cells.push_back({{"op", cell.op},
+                     {"type", name_of(cell.type)},
+                     {"status", conform::kStatusNames.at(std::to_underlying(cell.status()))},
+                     {"cases", cases},
+                     {"findings", cell.faults},
+                     {"refusal", cell.refusal},
+                     {"open", cell.open}});
+  }
+  return {{"engine", to_json(report.engine)},
+          {"spec", report.spelling},
+          {"verdict", name_of(report.verdict)},
+          {"seed", report.seed},
+          {"cases", report.cases()},
+          {"rounds", report.cells.empty() ? 0 : report.steps / report.cells.size()},
+          {"seconds", report.seconds},
+          {"findings", to_json(report.findings())},
+          {"cells", cells},
+          {"without_cases", report.without_cases}};
+}
+
+void print_report(const conform::Report& report) {
+  Terminal out(stdout);
+  out.put(title_of(report.engine), Style::kBold);
+  out.line(text("   {} from seed {}   {:.1f} s", counted(report.cases(), "case"), report.seed, report.seconds)).line();
+  print_matrix(out, report);
+  out.print(report.findings());
+  out.print_verdict(report.verdict, summary_of(report));
+}
+
+}  // namespace
+
+Command conform_command() {
+  struct State {
+    conform::Options options;
+    Path junit, html;
+  };
+  const auto state = std::make_shared<State>();
+  conform::Options& options = state->options;
+  Command command{
+      .name = "conform",
+      .summary = "Say which operators an engine gets right, in each type",
+      .examples =
+          "assay conform --engine openvino --budget 600 --html conform.html\n"
+          "assay conform --engine plugin:lib=libchip.so --rounds 50 --junit conform.xml\n"
+          "assay conform --engine tvm --op Conv,Resize --type float32 --state tvm.json",
+      .arguments = {
+          {"--engine", "SPEC", "NAME[:key=value,...]; see `assay engines`", &options.engine},
+          {"--op", "NAME", "Only these operators; `fusions` for the graphs. Repeatable, or with commas", &options.operators},
+          {"--type", "TYPE", "Only these types: float32, int64, ... Repeatable, or with commas", &options.types},
+          {"--opset", "N", "The newest opset that the engine should have; 0 for ONNX's newest", &options.newest_opset},
+          {"--budget", "SECONDS", "When to stop. Without this or --rounds, after 60 and at least one round", &options.budget},
+          {"--rounds", "N", "Stop when each cell has had this many rounds; 0 for no limit", &options.rounds},
+          {"--seed", "N", "The seed of the cases", &options.seed},
+          {"--state", "PATH", "A file that the run is saved in as it goes, and goes on from if it is there", &options.state},
+          {"--junit", "PATH", "Also write the matrix as JUnit XML", &state->junit},
+          {"--html", "PATH", "Also write the matrix and the faults as a page", &state->html},
+          reproducers_argument(options.reproducers)}};
+  command.arguments.append_range(limit_arguments(options.limits));
+
+  command.run = [state](bool as_json) {
+    for (const Path& path : {state->junit, state->html}) {
+      if (!path.empty()) require_writable(path);
+    }
+    const conform::Report report = conform::conform(state->options);
+    if (as_json) {
+      print_json(report_json(report));
+    } else {
+      print_report(report);
+    }
+    if (!state->junit.empty()) write_file(state->junit, in_junit(report));
+    if (!state->html.empty()) write_file(state->html, in_html(report));
+    return status_of({{.verdict = report.verdict}});
+  };
+  return command;
+}
+
+}  // namespace assay::cli

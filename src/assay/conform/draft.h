@@ -1,0 +1,120 @@
+#pragma once
+
+#include <map>
+
+#include "assay/conform/values.h"
+#include "assay/interp/frame.h"
+#include "assay/io/schemas.h"
+
+namespace assay::conform {
+
+// All that a case is made from. The same plan gives the same case, and one with lower choices a simpler case.
+struct Plan {
+  DType type = DType::kFloat32;
+  Edge edge = Edge::kOrdinary;
+  int64_t opset = 0;
+  uint64_t seed = 0;
+  std::optional<std::vector<int64_t>> choices;  // drawn from the seed, unless they are given
+  std::map<size_t, Tensor> replaced;            // in place of these of Case::data
+};
+
+struct Case {
+  Plan plan;  // with its choices
+  Model model;
+  TensorMap inputs;
+  TensorMap values;          // the reference's, of each input and result
+  std::vector<Tensor> data;  // the tensors that may hold any values
+};
+
+using Attributes = std::vector<std::pair<std::string, Attribute::Content>>;
+
+// What a recipe writes a case on. Of each choice the first alternative is the simplest. A draft that turns out invalid
+// throws an Error.
+class Draft {
+ public:
+  // A tensor of more elements makes the draft invalid.
+  explicit Draft(const Plan& plan, int64_t most_elements = 20'000);
+
+  [[nodiscard]] DType type() const { return case_.plan.type; }
+  [[nodiscard]] Edge edge() const { return case_.plan.edge; }
+  [[nodiscard]] int64_t opset() const { return case_.plan.opset; }
+
+  int64_t between(int64_t low, int64_t high);
+  bool maybe() { return between(0, 1) == 1; }
+  template <class T>
+  T pick(std::initializer_list<T> choices) {
+    return choices.begin()[between(0, std::ssize(choices) - 1)];
+  }
+
+  // Small, or just past a vector's width. Only in a case about empty tensors may it be 0.
+  int64_t size();
+  Dims dims(int64_t least_rank, int64_t most_rank);
+  Dims several(int64_t count, int64_t low, int64_t high);
+  // A shape that broadcasts to `whole`.
+  Dims part_of(const Dims& whole);
+  // Each may count from the end.
+  int64_t axis(int64_t rank) { return spelt(between(0, rank - 1), rank); }
+  int64_t spelt(int64_t index, int64_t count) { return maybe() ? index - count : index; }
+  Dims axes(int64_t rank);
+  Dims permutation(int64_t rank);
+
+  // With the case's edge values.
+  Tensor data(const Dims& dims) { return data(dims, type()); }
+  Tensor data(const Dims& dims, DType dtype);
+  Tensor ranged(const Dims& dims, double low, double high) { return ranged(dims, low, high, type()); }
+  Tensor ranged(const Dims& dims, double low, double high, DType dtype);
+
+  Value* input(const Tensor& tensor);
+  Value* constant(const Tensor& tensor);
+  // Engines treat constants otherwise, so it is one or the other.
+  Value* operand(const Tensor& tensor) { return maybe() ? constant(tensor) : input(tensor); }
+  Value* list(const Dims& values, DType dtype = DType::kInt64);
+  Value* scalar(double value) { return scalar(value, type()); }
+  Value* scalar(double value, DType dtype);
+
+  // Adds a node, and returns its first output. Attributes that the operator lacks in this opset are dropped, but for
+  // lists of integers that it has as inputs.
+  Value* node(const std::string& op, std::vector<Value*> inputs, Attributes attributes = {}, size_t outputs = 1);
+
+  // One of the choices or none, for node().
+  template <class T>
+  Attributes::value_type optional(const std::string& name, std::initializer_list<T> choices) {
+    const int64_t choice = between(0, 2 * std::ssize(choices) - 1) - std::ssize(choices);
+    if (choice < 0) return {};
+    const T& chosen = choices.begin()[choice];
+    if constexpr (std::is_integral_v<T>) {
+      return {name, int64_t{chosen}};
+    } else if constexpr (std::is_floating_point_v<T>) {
+      return {name, static_cast<float>(chosen)};
+    } else if constexpr (std::is_pointer_v<T>) {
+      return {name, std::string(chosen)};
+    } else {
+      return {name, chosen};
+    }
+  }
+  Attributes::value_type flag(const std::string& name) { return optional(name, {1, 0}); }
+
+  // A type that the operator takes for that input.
+  DType type_for(const std::string& op, size_t input);
+
+  [[nodiscard]] Dims dims_of(const Value* value) const { return frame_.get(*value).dims(); }
+
+  // The values that nothing reads are its outputs.
+  Case finish();
+
+ private:
+  [[nodiscard]] const io::Schema& schema(const std::string& op) const;
+  Value& add(const std::string& prefix, const Tensor& tensor);
+
+  Case case_;
+  int64_t most_elements_;
+  std::vector<int64_t> made_;
+  Random choices_;
+  Random values_;
+  interp::Frame frame_;
+};
+
+// A subgraph from ONNX's text, with T for the case's type.
+std::shared_ptr<Graph> body_from(std::string source, DType type);
+
+}  // namespace assay::conform

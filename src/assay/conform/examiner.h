@@ -1,0 +1,63 @@
+#pragma once
+
+#include "assay/conform/draft.h"
+#include "assay/conform/report.h"
+#include "assay/verify/part.h"
+
+namespace assay::conform {
+
+// What came of one case.
+struct Result {
+  Case example;
+  Status status = Status::kNotTried;  // also where the bars were too wide to judge
+  std::string reason;                 // of a refusal, or why a difference is open
+  std::optional<verify::Miss> miss;   // for a crash, with no result
+  Finding crash;
+
+  [[nodiscard]] bool fails() const { return status >= Status::kWrong; }
+
+  // The one that the failing nodes' inputs have.
+  [[nodiscard]] Edge edge() const;
+};
+
+// Whether it is a fault of the engine as a whole, which shows in many operators.
+bool is_common_cause(const Explanation& explanation);
+
+// The whole of a case.
+verify::Part part_of(const Case& example);
+
+// Judges an engine's results for a case.
+Result judge(verify::Trial& trial, Case example, const std::vector<Tensor>& results);
+
+// Runs cases on an engine, which it starts anew after a crash or a hang.
+class Examiner {
+ public:
+  // `folders` has the names that reproducers have taken.
+  Examiner(engines::Spec spec, const engines::TimeLimits& limits, Path reproducers, std::vector<std::string>& folders);
+
+  [[nodiscard]] const engines::Info& info() { return engine().info(); }
+
+  Result examine(Case example);
+
+  // For a wrong result: narrows it to the fewest nodes.
+  void isolate(Result& result);
+  std::vector<Explanation> explain(const Result& result);
+
+  // With its reproducer. A few values fit many hypotheses, so only those count that fitted before it was shrunk.
+  Finding report(const Result& result, const std::vector<Explanation>& before);
+
+ private:
+  engines::Engine& engine();
+  verify::Trial trial_of(const Case& example);
+
+  engines::Spec spec_;
+  engines::TimeLimits limits_;
+  Path reproducers_;
+  std::vector<std::string>& folders_;
+  std::unique_ptr<engines::Engine> engine_;
+};
+
+// "opset 13: ReduceL1<axes=[1]>(float32[2,1] {1, -1})", a line for each node.
+std::vector<std::string> describe(const Case& example, const verify::Group& nodes);
+
+}  // namespace assay::conform

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <functional>
+
+#include "assay/conform/draft.h"
+
+namespace assay::conform {
+
+// How the cases of one row of the matrix are made.
+struct Recipe {
+  static constexpr int kOutput = -1;
+
+  std::string name;  // an operator's, or "Pad+Pool" for a graph that invites fusion
+  std::function<void(Draft&, const std::string& op)> write;
+
+  int typed_by = 0;           // the input of the operator whose type a column is, or kOutput
+  std::vector<DType> types{};  // the columns, if they are not that input's usual types
+
+  [[nodiscard]] bool is_graph() const { return name.contains('+'); }
+};
+
+// A file makes its recipes known by defining one of these. In a name, spaces part operators that share the recipe.
+struct Recipes {
+  Recipes(std::initializer_list<Recipe> recipes);
+};
+
+// The operators in order of name, and then the graphs.
+const std::vector<Recipe>& all_recipes();
+
+// The opsets in which the recipe is tried for that type: one for each version of its operator.
+std::vector<int64_t> opsets_for(const Recipe& recipe, DType type, int64_t newest);
+
+// The matrix's columns, in order.
+std::span<const DType> all_types();
+
+// None unless both ONNX's checker and the reference take it.
+std::optional<Case> make_case(const Recipe& recipe, const Plan& plan);
+
+}  // namespace assay::conform

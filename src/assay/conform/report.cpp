@@ -1,0 +1,40 @@
+#include "assay/conform/report.h"
+
+#include <algorithm>
+#include <ranges>
+
+namespace assay::conform {
+
+Status Cell::status() const {
+  size_t last = cases.size() - 1;
+  while (last > 0 && cases.at(last) == 0) --last;
+  return static_cast<Status>(last);
+}
+
+int64_t Report::count(Status status) const { return std::ranges::count(cells, status, &Cell::status); }
+
+int64_t Report::cases() const {
+  int64_t total = 0;
+  for (const Cell& cell : cells) total += std::ranges::fold_left(cell.cases | std::views::drop(1), 0, std::plus{});
+  return total;
+}
+
+std::vector<Finding> Report::findings() const {
+  std::vector<Finding> all;
+  for (const Fault& fault : faults) {
+    std::vector<std::string> places;
+    const Cell* last = nullptr;
+    for (const Cell& cell : cells) {
+      if (!std::ranges::contains(cell.faults, all.size())) continue;
+      if (last == nullptr || last->op != cell.op) places.push_back(cell.op);
+      places.back() += text(" {}", cell.type);
+      last = &cell;
+    }
+    all.push_back(fault.finding);
+    all.back().details.push_back(text("{} in all: {}", counted(fault.cases, "case"), abridge(places)));
+  }
+  all.append_range(notes);
+  return all;
+}
+
+}  // namespace assay::conform

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "assay/conform/examiner.h"
+#include "assay/conform/recipe.h"
+
+namespace assay::conform {
+
+// A simpler case that fails in the same way: without its edge values if it can be, with fewer attributes, smaller
+// shapes, and ones for the values that do not matter.
+Result shrink(Examiner& examiner, const Recipe& recipe, Result failure);
+
+}  // namespace assay::conform

@@ -1,0 +1,46 @@
+#include "assay/io/finding_json.h"
+
+#include <nlohmann/json.hpp>
+
+namespace assay::io {
+
+Json to_json(const Finding& finding) {
+  Json json{{"rule", finding.rule},       {"severity", name_of(finding.severity)},
+            {"nodes", finding.nodes},     {"message", finding.message},
+            {"details", finding.details}, {"help", finding.help}};
+  const auto if_any = [&](const char* key, const auto& value) {
+    if (!value.empty()) json[key] = value;
+  };
+  if_any("tensor", finding.tensor);
+  for (const auto& [node, module, file, line] : finding.sources)
+    json["sources"].push_back({{"node", node}, {"module", module}, {"file", file}, {"line", line}});
+  for (const auto& [kind, words] : finding.explanations)
+    json["explanations"].push_back({{"kind", kind}, {"text", words}});
+  for (const auto& [output, change, rounding, words] : finding.effects)
+    json["effects"].push_back({{"output", output}, {"change", change}, {"rounding", rounding}, {"text", words}});
+  if_any("optimizers", finding.optimizers);
+  if_any("workaround", finding.workaround);
+  if_any("reproducer", finding.reproducer);
+  if (finding.is_accepted) json["accepted"] = true;
+  return json;
+}
+
+Finding finding_from(const Json& json) {
+  Finding finding{.rule = json.at("rule"),
+                  .nodes = json.at("nodes"),
+                  .tensor = json.value("tensor", ""),
+                  .message = json.at("message"),
+                  .details = json.at("details"),
+                  .help = json.at("help"),
+                  .optimizers = json.value("optimizers", std::vector<std::string>()),
+                  .workaround = json.value("workaround", ""),
+                  .reproducer = json.value("reproducer", "")};
+  for (const Severity severity : {Severity::kNote, Severity::kWarning}) {
+    if (json.at("severity") == name_of(severity)) finding.severity = severity;
+  }
+  for (const Json& each : json.value("explanations", Json::array()))
+    finding.explanations.push_back({each.at("kind"), each.at("text")});
+  return finding;
+}
+
+}  // namespace assay::io
