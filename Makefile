@@ -3,7 +3,7 @@ PYTHON ?= python3
 TOOLCHAIN := .toolchain/env/bin
 VENV := .venv/bin
 PEERS := benchmarks/.cache/venv/bin
-CXX_FILES = $(shell find src worker tests benchmarks/*.cpp -name '*.cpp' -o -name '*.h')
+CXX_FILES = $(shell find src worker include examples tests benchmarks/*.cpp -regex '.*\.\(c\|h\|cpp\|hpp\)')
 
 export ORT_DISABLE_TELEMETRY := 1
 export HF_HUB_DISABLE_TELEMETRY := 1
@@ -30,6 +30,7 @@ demo: all
 	@sh examples/demo.sh $(VENV)/assay
 
 test: unit lint
+	@$(PYTHON) tools/provision.py --tests
 	$(VENV)/pytest -q --numprocesses auto
 
 unit: all

@@ -7,7 +7,9 @@ from pathlib import Path
 
 import alarms
 import cold_start
+import conformance
 import culprits
+import engines
 import faults
 import precisions
 import reference
@@ -25,6 +27,8 @@ SECTIONS = {
     "precisions": precisions,
     "faults": faults,
     "culprits": culprits,
+    "engines": engines,
+    "conformance": conformance,
     "cold-start": cold_start,
 }
 

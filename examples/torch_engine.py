@@ -78,7 +78,23 @@ KERNELS: dict[str, Callable[..., Any]] = {
     "ReduceMean": reduce_mean,
     "Softmax": softmax,
 }
-PLAIN = ("Add", "Cos", "Div", "Erf", "Exp", "Log", "MatMul", "Mul", "Pow", "Relu", "Sigmoid", "Sin", "Sqrt", "Sub", "Tanh")
+PLAIN = (
+    "Add",
+    "Cos",
+    "Div",
+    "Erf",
+    "Exp",
+    "Log",
+    "MatMul",
+    "Mul",
+    "Pow",
+    "Relu",
+    "Sigmoid",
+    "Sin",
+    "Sqrt",
+    "Sub",
+    "Tanh",
+)
 KERNELS |= {name: plainly(getattr(torch, name.lower())) for name in PLAIN}
 
 

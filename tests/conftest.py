@@ -1,4 +1,15 @@
+import getpass
+import os
+import socket
+import subprocess
+from pathlib import Path
+
 import pytest
+
+from support import TEST_TOOLS, wait_for
+
+# Run by root, sshd wants a user and a folder of its own. It gets them in a private view of the file system.
+AS_ROOT = 'mount --bind passwd /etc/passwd && mount -t tmpfs none /var && mkdir -m 755 /var/empty && exec "$@"'
 
 
 @pytest.fixture(autouse=True)
@@ -7,3 +18,38 @@ def _in_scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for variable in ("VIRTUAL_ENV", "CONDA_PREFIX"):
         monkeypatch.delenv(variable, raising=False)
+
+
+@pytest.fixture(scope="session")
+def sshd(tmp_path_factory):
+    """A real one on loopback. Gives the client's configuration, in which it is the host `board`."""
+    folder = tmp_path_factory.mktemp("ssh")
+    for key in ("host", "user"):
+        subprocess.run([TEST_TOOLS / "ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", folder / key], check=True)
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    (folder / "server").write_text(
+        f"ListenAddress 127.0.0.1:{port}\nHostKey {folder}/host\nAuthorizedKeysFile {folder}/user.pub\n"
+        f"PidFile {folder}/pid\nStrictModes no\nPasswordAuthentication no\nKbdInteractiveAuthentication no\n"
+        f"SetEnv HOME={folder}\n"
+    )
+    (folder / "known").write_text("* " + (folder / "host.pub").read_text())
+    (folder / "client").write_text(
+        f"Host board\nHostName 127.0.0.1\nPort {port}\nUser {getpass.getuser()}\nIdentityFile {folder}/user\n"
+        f"IdentitiesOnly yes\nUserKnownHostsFile {folder}/known\n"
+    )
+    (folder / "passwd").write_text(Path("/etc/passwd").read_text() + "sshd:x:65534:65534::/:/bin/false\n")
+    wrapper = ["unshare", "--mount", "sh", "-c", AS_ROOT, "sh"] if os.geteuid() == 0 else []
+    with subprocess.Popen([*wrapper, TEST_TOOLS / "sshd", "-D", "-e", "-f", folder / "server"], cwd=folder) as server:
+        try:
+            wait_for((folder / "pid").exists)
+            yield folder / "client"
+        finally:
+            server.terminate()
+
+
+@pytest.fixture
+def board(sshd, monkeypatch):
+    """An engine's options for that host."""
+    monkeypatch.setenv("PATH", f"{os.environ['PATH']}:{TEST_TOOLS}")
+    return f"host=board,ssh_config={sshd}"

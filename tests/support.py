@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+import time
 import warnings
 from functools import cache
 from pathlib import Path
@@ -15,6 +16,9 @@ ASSAY = ROOT / ".venv" / "bin" / "assay"
 HELPERS = ROOT / "build" / "tests"
 DIGITS = ROOT / "examples" / "digits.onnx"
 PAD_THEN_POOL = ROOT / "examples" / "pad_then_pool.onnxtxt"
+TEST_TOOLS = ROOT / ".toolchain" / "test-env" / "bin"
+CHIP = f"plugin:lib={HELPERS / 'libchip.so'}"
+CLASSES = f"python:class={ROOT / 'tests/helpers/classes.py'}"
 
 
 # The environment of a Python that has ONNX Runtime's package.
@@ -73,3 +77,41 @@ def node_cases():
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         return collect_testcases(None)
+
+
+def residual_blocks(is_quantised=False):
+    """Twenty residual blocks, in float32 or as a quantiser would write them."""
+    lines, weights = ["x0 = Identity(x)"], {"step": np.float32(0.05), "zero": np.uint8(128), "fine": np.float32(0.002)}
+
+    def result(name, expression):
+        quantised = f"{name}f = {expression}  {name}q = QuantizeLinear({name}f, step, zero)"
+        quantised += f"  {name} = DequantizeLinear({name}q, step, zero)"
+        lines.append(quantised if is_quantised else f"{name} = {expression}")
+
+    result("h0", "Tanh(x0)")
+    for i in range(20):
+        w = normal(8, 8, 3, 3, seed=i, scale=0.03)
+        weights[f"w{i}q" if is_quantised else f"w{i}"] = np.round(w / 0.002).astype(np.int8) if is_quantised else w
+        if is_quantised:
+            lines.append(f"w{i} = DequantizeLinear(w{i}q, fine)")
+        result(f"c{i}", f"Conv<pads = [1, 1, 1, 1]>(h{i}, w{i})")
+        result(f"h{i + 1}", f"Add(h{i}, c{i})")
+    graph = f"g (float[1, 8, 12, 12] x) => (float[1, 8, 12, 12] y) {{ {' '.join(lines)} y = Identity(h20) }}"
+    return onnx.load(save_model(graph, opset=13, **{name: np.asarray(value) for name, value in weights.items()}))
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 30
+    while not (result := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+    return result
+
+
+def parent_of(pid):
+    """None once the process has ended."""
+    try:
+        state, parent = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[:2]
+    except OSError:
+        return None
+    return None if state == "Z" else int(parent)

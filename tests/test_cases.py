@@ -11,7 +11,18 @@ import pytest
 from onnx import compose
 
 from cases import OLD_ORT, bury, cases
-from support import PAD_THEN_POOL, WITH_ORT, assay, normal, outputs, report, rules, save_model, stored_output, verify
+from support import (
+    PAD_THEN_POOL,
+    WITH_ORT,
+    assay,
+    outputs,
+    report,
+    residual_blocks,
+    rules,
+    save_model,
+    stored_output,
+    verify,
+)
 
 ENGINES = {"1.30.0": "ort", "1.24.2": OLD_ORT}
 ORT_CASES = cases("engine-bugs", "ort")
@@ -24,27 +35,6 @@ def name_of(value):
 
 def on_its_inputs(case):
     return [case.folder / "model.onnx", "--inputs", case.folder / "test_data_set_0"]
-
-
-def host(is_quantised):
-    """Twenty residual blocks, in float32 or as a quantiser would write them."""
-    lines, weights = ["x0 = Identity(x)"], {"step": np.float32(0.05), "zero": np.uint8(128), "fine": np.float32(0.002)}
-
-    def result(name, expression):
-        quantised = f"{name}f = {expression}  {name}q = QuantizeLinear({name}f, step, zero)"
-        quantised += f"  {name} = DequantizeLinear({name}q, step, zero)"
-        lines.append(quantised if is_quantised else f"{name} = {expression}")
-
-    result("h0", "Tanh(x0)")
-    for i in range(20):
-        w = normal(8, 8, 3, 3, seed=i, scale=0.03)
-        weights[f"w{i}q" if is_quantised else f"w{i}"] = np.round(w / 0.002).astype(np.int8) if is_quantised else w
-        if is_quantised:
-            lines.append(f"w{i} = DequantizeLinear(w{i}q, fine)")
-        result(f"c{i}", f"Conv<pads = [1, 1, 1, 1]>(h{i}, w{i})")
-        result(f"h{i + 1}", f"Add(h{i}, c{i})")
-    graph = f"g (float[1, 8, 12, 12] x) => (float[1, 8, 12, 12] y) {{ {' '.join(lines)} y = Identity(h20) }}"
-    return onnx.load(save_model(graph, opset=13, **{name: np.asarray(value) for name, value in weights.items()}))
 
 
 @pytest.mark.parametrize(("case", "version"), WRONG, ids=name_of)
@@ -75,14 +65,14 @@ def test_a_version_without_the_bug_passes(case, version):
 @pytest.mark.parametrize("host_kind", ["float32", "int8"])
 @pytest.mark.parametrize(("case", "version"), WRONG, ids=name_of)
 def test_a_buried_bug_is_found_at_its_culprits(case, version, host_kind):
-    onnx.save(bury(host(host_kind == "int8"), case), "buried.onnx")
+    onnx.save(bury(residual_blocks(host_kind == "int8"), case), "buried.onnx")
     run = verify("buried.onnx", "--engine", ENGINES[version], status=1)
     assert case.shortfall(run["findings"], "case/") == ""
 
 
 @pytest.mark.parametrize("host_kind", ["float32", "int8"])
 def test_the_hosts_raise_no_alarm_on_many_samples(host_kind):
-    host(host_kind == "int8")
+    residual_blocks(host_kind == "int8")
     run = verify("model.onnx", "--samples", 25)
     assert [found for found in rules(run) if found[0] != "note"] == []
     assert run["groups_judged"] >= 50
@@ -159,7 +149,7 @@ def test_diff_finds_where_an_optimiser_went_wrong(case, host_kind):
     prefix, arguments = "", [case.folder / "model.onnx", case.folder / "optimized.onnx", *on_its_inputs(case)[1:]]
     if host_kind != "alone":
         prefix, arguments = "case/", ["model.onnx", "optimized.onnx"]
-        around = host(host_kind == "int8")
+        around = residual_blocks(host_kind == "int8")
         for file in arguments:
             onnx.save(bury(around, case, file), file)
     document = report("diff", *arguments, status=1)

@@ -3,12 +3,11 @@
 import os
 import shutil
 import signal
-import time
 from pathlib import Path
 
 import pytest
 
-from support import ASSAY, DIGITS, HELPERS, ROOT, assay, report, rules, verify
+from support import ASSAY, DIGITS, HELPERS, ROOT, assay, parent_of, report, rules, verify, wait_for
 
 BUNDLED = next((ROOT / ".venv/lib/assay/onnxruntime").glob("libonnxruntime.so.*"))
 OLDER = ROOT / ".toolchain/env"  # It has ONNX Runtime 1.24.2.
@@ -109,23 +108,6 @@ def test_a_hang_is_a_finding(fault):
 def test_what_an_engine_prints_stays_out_of_the_report(fault):
     fault("chatter")
     assert verify(DIGITS, "--engine", FAULTY)["verdict"] == "ok"
-
-
-def wait_for(condition):
-    deadline = time.monotonic() + 30
-    while not (result := condition()):
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
-    return result
-
-
-def parent_of(pid):
-    """None once the process has ended."""
-    try:
-        state, parent = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[:2]
-    except OSError:
-        return None
-    return None if state == "Z" else int(parent)
 
 
 def child_of(parent):

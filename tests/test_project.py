@@ -11,7 +11,7 @@ SOURCES = ROOT / "src" / "assay"
 
 # A folder includes only from its own and from those before it.
 LAYERS = ["base", "tensor", "ir", "io", "kernels", "ops", "interp", "inputs", "engines", "verify"]
-LAYERS += ["diff", "compare", "cli"]
+LAYERS += ["diff", "compare", "conform", "convert", "cli"]
 
 
 def includes(folder):
@@ -44,7 +44,7 @@ def test_each_rule_is_documented():
 
 def test_each_flag_is_documented():
     page = (ROOT / "docs/commands.md").read_text()
-    for command in ("verify", "diff", "compare", "run", "engines"):
+    for command in ("verify", "diff", "compare", "run", "conform", "convert", "engines"):
         for flag in set(re.findall(r"--[a-z-]+", assay(command, "--help").stdout)) - {"--help"}:
             assert flag in page
 
@@ -73,6 +73,8 @@ def test_the_wheel_works_in_a_new_environment_and_needs_only_the_c_library(tmp_p
 
     assert "ok: every node is right" in run(home / "bin/assay", "verify", DIGITS)
     assert str(home) in run(home / "bin/python", "-m", "assay", "engines")
-    for program in ("bin/assay", "lib/assay/assay-worker"):
+    for file in ("include/assay/plugin.h", "lib/cmake/assay/assay-config.cmake", "lib/assay/python/assay_worker.py"):
+        assert (home / file).exists()
+    for program in ("bin/assay", "lib/assay/assay-worker", "lib/assay/testing/libassay_testing.so"):
         for name, found in re.findall(r"(\S+) => (.*) \(", run("/usr/bin/ldd", home / program)):
             assert found.startswith(str(home)) or re.match(r"lib(c|m|dl|rt|pthread)\.so", name), found

@@ -21,6 +21,8 @@ ROOT = Path(__file__).resolve().parent.parent
 TOOLCHAIN = ROOT / ".toolchain"
 ENVIRONMENT = TOOLCHAIN / "env"
 MANIFEST = ROOT / "environment.yml"
+TEST_ENVIRONMENT = TOOLCHAIN / "test-env"
+TEST_MANIFEST = ROOT / "tests" / "environment.yml"
 
 ONNXRUNTIME = "1.30.0"
 RATTLER = ("py-rattler==0.30.*", "pyyaml==6.*")
@@ -35,7 +37,7 @@ def run(command: Sequence[str | Path], **variables: str) -> None:
         sys.exit(f"error: {Path(command[0]).name} failed with status {done.returncode}")
 
 
-def install_with_rattler() -> None:
+def install_with_rattler(manifest: Path, prefix: Path) -> None:
     with tempfile.TemporaryDirectory() as packages:
         has_pip = subprocess.run([sys.executable, "-I", "-c", "import pip"], capture_output=True, check=False)
         python = Path(sys.executable)
@@ -43,16 +45,16 @@ def install_with_rattler() -> None:
             run([python, "-m", "venv", Path(packages, "bootstrap")])
             python = Path(packages, "bootstrap", "bin", "python")
         run([python, "-m", "pip", "install", "--quiet", "--target", packages, *RATTLER])
-        run([sys.executable, ROOT / "tools" / "rattler_install.py", MANIFEST, ENVIRONMENT], PYTHONPATH=packages)
+        run([sys.executable, ROOT / "tools" / "rattler_install.py", manifest, prefix], PYTHONPATH=packages)
 
 
-def install_environment() -> None:
-    shutil.rmtree(ENVIRONMENT, ignore_errors=True)
+def install_environment(manifest: Path = MANIFEST, prefix: Path = ENVIRONMENT) -> None:
+    shutil.rmtree(prefix, ignore_errors=True)
     manager = next(filter(None, map(shutil.which, ("micromamba", "mamba", "conda"))), None)
     if manager is None:
-        install_with_rattler()
+        install_with_rattler(manifest, prefix)
     else:
-        run([manager, "env", "create", "--yes", "--prefix", ENVIRONMENT, "--file", MANIFEST], MAMBA_NO_BANNER="1")
+        run([manager, "env", "create", "--yes", "--prefix", prefix, "--file", manifest], MAMBA_NO_BANNER="1")
 
 
 def install_onnxruntime() -> None:
@@ -111,3 +113,5 @@ def provision() -> None:
 
 if __name__ == "__main__":
     provision()
+    if sys.argv[1:] == ["--tests"]:
+        once("test tools", TEST_MANIFEST.read_text(), lambda: install_environment(TEST_MANIFEST, TEST_ENVIRONMENT))

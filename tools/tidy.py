@@ -16,14 +16,15 @@ from provision import ENVIRONMENT, MANIFEST, ROOT
 
 # Shared by all checkouts, as ccache's is.
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "assay", "clang-tidy")
-PROJECT_INCLUDE = re.compile(r'^#include "([^"]+)"', re.MULTILINE)
+PROJECT_INCLUDE = re.compile(r'^#include ["<]([^">]+\.h(?:pp)?)[">]', re.MULTILINE)
 
 
 @cache
 def included_by(file: Path) -> frozenset[Path]:
     """The file and the project's headers that it reaches. The manifest pins all the others."""
     names = PROJECT_INCLUDE.findall(file.read_text())
-    headers = [base / name for name in names for base in (ROOT / "src", ROOT, ROOT / "tests") if (base / name).exists()]
+    bases = (ROOT / "src", ROOT, ROOT / "tests", ROOT / "include", file.parent)
+    headers = [base / name for name in names for base in bases if (base / name).exists()]
     return frozenset({file}).union(*map(included_by, headers))
 
 

@@ -9,8 +9,11 @@
 namespace assay::wire {
 
 inline AssayTensor to_c(const TensorView& view) {
-  return {view.name.c_str(), static_cast<int32_t>(std::max<int64_t>(view.dtype, ASSAY_ABSENT)),
-          static_cast<int32_t>(view.dims.size()), view.dims.data(), const_cast<char*>(view.data.data()),
+  return {view.name.c_str(),
+          static_cast<int32_t>(std::max<int64_t>(view.dtype, ASSAY_ABSENT)),
+          static_cast<int32_t>(view.dims.size()),
+          view.dims.data(),
+          const_cast<char*>(view.data.data()),
           view.data.size()};
 }
 

@@ -14,7 +14,7 @@ namespace assay::wire {
 namespace {
 
 constexpr uint64_t kMagic = 0x0a3179617373617f;  // "\x7f" "assay1\n"
-constexpr size_t kHeadSize = 32;             // the magic, the id, the body's size, and that of what follows the body
+constexpr size_t kHeadSize = 32;  // the magic, the id, the body's size, and that of what follows the body
 constexpr size_t kLongestBanner = 1 << 16;
 constexpr uint64_t kInline = UINT64_MAX;
 constexpr size_t kLargestInline = 4096;

@@ -142,8 +142,9 @@ class OpenVinoBackend : public Backend {
       precision_ = ov_.get_text("ov_compiled_model_get_property", compiled.get(), kPrecision);
     } catch (const Failure&) {
       // AUTO and HETERO pass the model on to other devices.
-      throw Failure("usage", "the device " + settings_.device + " does not say what precision it takes; name one such "
-                             "as CPU or GPU");
+      throw Failure("usage", "the device " + settings_.device +
+                                 " does not say what precision it takes; name one such "
+                                 "as CPU or GPU");
     }
     // With this the types in the model hold.
     if (precision_ == "dynamic" || precision_ == "undefined") precision_ = "f32";

@@ -8,8 +8,8 @@ namespace assay::worker {
 namespace {
 
 // ONNX's number for each ov_element_type_e; 0 where it has none, or where the C API cannot pass such a tensor.
-constexpr std::array<int64_t, 26> kOnnxTypes{0, 9, 16, 10, 1, 11, 22, 3,  5, 6,  7,  0, 0,
-                                             0, 21, 0, 2,  4, 12, 13, 0, 17, 19, 0, 23, 24};
+constexpr std::array<int64_t, 26> kOnnxTypes{0, 9,  16, 10, 1, 11, 22, 3, 5,  6,  7, 0,  0,
+                                             0, 21, 0,  2,  4, 12, 13, 0, 17, 19, 0, 23, 24};
 
 // The types had other numbers before.
 constexpr std::string_view kOldestVersion = "2025.1";

@@ -61,7 +61,8 @@ TappedIr with_outputs(std::string_view xml, const std::set<std::string>& names) 
     if (!starts_with(tag, "<port ")) continue;
     for (std::string& name : names_in(attribute_of(tag, "names"))) {
       if (names.count(name) > 0)
-        ports.push_back({std::string(attribute_of(layer, "id")), std::string(attribute_of(tag, "id")), std::move(name)});
+        ports.push_back(
+            {std::string(attribute_of(layer, "id")), std::string(attribute_of(tag, "id")), std::move(name)});
     }
   }
   const size_t edges_end = xml.rfind("</edges>");

@@ -91,9 +91,15 @@ class PluginBackend : public Backend {
     const std::string op = request.get("operator");
     const size_t attributes = std::stoul(request.get("attributes"));
     const size_t inputs = std::stoul(request.get("inputs"));
-    const AssayNode node{name.c_str(), op.c_str(), std::stoll(request.get("opset")),
-                         all.data(),   attributes, all.data() + attributes,
-                         inputs,       all.data() + attributes + inputs, all.size() - attributes - inputs};
+    const AssayNode node{name.c_str(),
+                         op.c_str(),
+                         std::stoll(request.get("opset")),
+                         all.data(),
+                         attributes,
+                         all.data() + attributes,
+                         inputs,
+                         all.data() + attributes + inputs,
+                         all.size() - attributes - inputs};
     check(plugin_.compute(plugin_.state, &node));
     // The outputs lie in the request, which is mapped privately.
     reply.keep(std::make_shared<wire::Message>(request));

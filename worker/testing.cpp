@@ -70,7 +70,8 @@ void add_input(Message& request, const AssayInput& input) {
 struct AssaySuite {
   AssaySuite() {
     std::array<int, 2> ends{};
-    if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) throw std::runtime_error(std::strerror(errno));
+    if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0)
+      throw std::runtime_error(std::strerror(errno));
     channel = std::make_unique<assay::wire::Channel>(Descriptor(ends[0]));
     const Descriptor theirs(::fcntl(Descriptor(ends[1]).get(), F_DUPFD_CLOEXEC, assay::wire::kInheritedSocket + 1));
     std::string path = program();
@@ -177,7 +178,8 @@ int assay_suite_write_report(AssaySuite* suite, const char* path) {
 
 void assay_sample_free(AssaySample* sample) {
   const std::unique_ptr<AssaySample> owner(sample);
-  if (sample != nullptr) guarded(false, [&] { return !sample->suite->ask(Message("forget").add("case", sample->id)).kind().empty(); });
+  if (sample != nullptr)
+    guarded(false, [&] { return !sample->suite->ask(Message("forget").add("case", sample->id)).kind().empty(); });
 }
 
 void assay_suite_free(AssaySuite* suite) { delete suite; }

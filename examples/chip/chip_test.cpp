@@ -1,6 +1,6 @@
-#include <assay/gtest.hpp>
-
 #include "chip.h"
+
+#include <assay/gtest.hpp>
 
 namespace {
 
@@ -10,8 +10,8 @@ using assay::IsRight;
 class Chip : public testing::Test {
  protected:
   assay::Sample pooled(unsigned faults) {
-    assay::Sample sample =
-        suite.prepare(Case("pool", "MaxPool").input({1, 1, 9, 9}).attributes("kernel_shape = [2, 2], pads = [1, 1, 0, 0]"));
+    assay::Sample sample = suite.prepare(
+        Case("pool", "MaxPool").input({1, 1, 9, 9}).attributes("kernel_shape = [2, 2], pads = [1, 1, 0, 0]"));
     const ChipAxis axis{9, 9, 2, 1, 1, 1};
     chip_max_pool(faults, sample.input(0).as<float>(), axis, axis, sample.output().as<float>());
     return sample;

@@ -107,13 +107,15 @@ static AssayFailure max_pool(unsigned faults, const AssayNode* node) {
   const ChipAxis v = axis_of(node, 0, assay_integer(node, "kernel_shape", 0, 1));
   const ChipAxis h = axis_of(node, 1, assay_integer(node, "kernel_shape", 1, 1));
   for (int64_t i = 0; i < x->dims[0] * x->dims[1]; ++i)
-    chip_max_pool(faults, (const float*)x->data + i * v.in * h.in, v, h, (float*)node->outputs[0].data + i * v.out * h.out);
+    chip_max_pool(faults, (const float*)x->data + i * v.in * h.in, v, h,
+                  (float*)node->outputs[0].data + i * v.out * h.out);
   return NULL;
 }
 
 static const char* const kOperators[] = {"Add",  "Conv",    "MatMul",  "MaxPool", "Mul", "QuantizeLinear",
                                          "Relu", "Sigmoid", "Softmax", NULL};
-static const Kernel kKernels[] = {arithmetic, conv, matmul, max_pool, arithmetic, quantize, activation, activation, softmax};
+static const Kernel kKernels[] = {arithmetic, conv,       matmul,     max_pool, arithmetic,
+                                  quantize,   activation, activation, softmax};
 
 static AssayFailure compute(void* state, const AssayNode* node) {
   const int32_t type = node->inputs[0].type;
@@ -124,8 +126,8 @@ static AssayFailure compute(void* state, const AssayNode* node) {
 }
 
 // In the order of ChipFault.
-static const char* const kFaults[] = {"flush",      "int-as-float",  "matmul-tail",    "conv-edge",
-                                      "pool-zeros", "sigmoid-table", "softmax-no-max", "rounds-away", NULL};
+static const char* const kFaults[] = {"flush",         "int-as-float",   "matmul-tail", "conv-edge", "pool-zeros",
+                                      "sigmoid-table", "softmax-no-max", "rounds-away", NULL};
 
 static AssayFailure turn_on(const char* names, unsigned* faults) {
   if (strcmp(names, "all") == 0) {

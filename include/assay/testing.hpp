@@ -26,7 +26,9 @@ class Case {
 
   // The inputs, in order: generated, generated within a range, given, or left out.
   Case& input(Shape shape, int32_t type = ASSAY_FLOAT32) { return add({type, std::move(shape), 0, 0, {}}); }
-  Case& input(Shape shape, int32_t type, double low, double high) { return add({type, std::move(shape), low, high, {}}); }
+  Case& input(Shape shape, int32_t type, double low, double high) {
+    return add({type, std::move(shape), low, high, {}});
+  }
   template <class T>
   Case& input(Shape shape, int32_t type, const std::vector<T>& values) {
     const std::string bytes(reinterpret_cast<const char*>(values.data()), values.size() * sizeof(T));
@@ -111,7 +113,9 @@ class Sample {
     return {status == 0, assay_message()};
   }
 
-  friend std::ostream& operator<<(std::ostream& out, const Sample& each) { return out << "the results of " << each.spec_; }
+  friend std::ostream& operator<<(std::ostream& out, const Sample& each) {
+    return out << "the results of " << each.spec_;
+  }
 
  private:
   friend class Suite;
@@ -139,7 +143,8 @@ class Sample {
 class Suite {
  public:
   // The chip's precision: fp32, tf32, bf16, fp16, or the path of a profile.
-  explicit Suite(const std::string& profile = "fp32") : handle_(checked(assay_suite_open(profile.c_str())), assay_suite_free) {}
+  explicit Suite(const std::string& profile = "fp32")
+      : handle_(checked(assay_suite_open(profile.c_str())), assay_suite_free) {}
 
   Suite& add(Case each) {
     cases_.push_back(std::move(each));
@@ -162,14 +167,26 @@ class Suite {
     std::vector<AssayInput> inputs;
     for (const auto& [type, shape, low, high, bytes] : each.inputs_) {
       void* data = bytes ? const_cast<char*>(bytes->data()) : nullptr;
-      inputs.push_back({{"", type, static_cast<int32_t>(shape.size()), shape.data(), data, bytes ? bytes->size() : 0}, low, high});
+      inputs.push_back(
+          {{"", type, static_cast<int32_t>(shape.size()), shape.data(), data, bytes ? bytes->size() : 0}, low, high});
     }
     const auto& tolerance = each.tolerance_;
-    const AssayCase spec{sizeof(AssayCase), each.name_.c_str(), each.op_.c_str(), each.attributes_.c_str(), each.opset_,
-                         inputs.data(), inputs.size(), each.outputs_, each.values_.c_str(), each.seed_, each.mode_.c_str(),
-                         tolerance ? &tolerance->first : nullptr, tolerance ? &tolerance->second : nullptr};
-    return {each, {checked(assay_sample_make(handle_.get(), &spec)),
-                   [suite = handle_](AssaySample* sample) { assay_sample_free(sample); }}};
+    const AssayCase spec{sizeof(AssayCase),
+                         each.name_.c_str(),
+                         each.op_.c_str(),
+                         each.attributes_.c_str(),
+                         each.opset_,
+                         inputs.data(),
+                         inputs.size(),
+                         each.outputs_,
+                         each.values_.c_str(),
+                         each.seed_,
+                         each.mode_.c_str(),
+                         tolerance ? &tolerance->first : nullptr,
+                         tolerance ? &tolerance->second : nullptr};
+    return {each, {checked(assay_sample_make(handle_.get(), &spec)), [suite = handle_](AssaySample* sample) {
+                     assay_sample_free(sample);
+                   }}};
   }
 
   // Of all that was judged: JUnit for .xml, JSON for .json, Markdown for .md, and else text.

@@ -72,7 +72,9 @@ class TensorRt(Backend):
 
     def parse(self, builder: Any, model: bytes, path: str) -> tuple[Any, Any]:
         """The parser holds the network's weights."""
-        network = builder.create_network(0 if self.narrows else 1 << int(trt.NetworkDefinitionCreationFlag.STRONGLY_TYPED))
+        network = builder.create_network(
+            0 if self.narrows else 1 << int(trt.NetworkDefinitionCreationFlag.STRONGLY_TYPED)
+        )
         parser = trt.OnnxParser(network, self.log)
         if not (parser.parse_from_file(path) if path else parser.parse(model)):
             raise Failure("refused", " ".join(str(parser.get_error(index)) for index in range(parser.num_errors)))

@@ -71,7 +71,10 @@ class Execution:
         self.context = log.require(engine.create_execution_context(), "make a context")
         self.names = [engine.get_tensor_name(index) for index in range(engine.num_io_tensors)]
         for name in self.names:
-            if engine.get_tensor_format(name) != trt.TensorFormat.LINEAR or engine.get_tensor_dtype(name).name not in TYPES:
+            if (
+                engine.get_tensor_format(name) != trt.TensorFormat.LINEAR
+                or engine.get_tensor_dtype(name).name not in TYPES
+            ):
                 raise Failure("refused", f'its tensor "{name}" is packed, or not in the linear format')
         self.listener = Listener(gpu, inner)
         if inner:

@@ -101,7 +101,9 @@ class Tvm(Backend):
         machine = relax.VirtualMachine(executable, self.device)
         weights = {weight.name for weight in model.graph.initializer}
         inputs = [each.name for each in model.graph.input if each.name not in weights]
-        outputs = [onnx.TypeProto.Tensor.FromString(each.type.tensor_type.SerializeToString()) for each in model.graph.output]
+        outputs = [
+            onnx.TypeProto.Tensor.FromString(each.type.tensor_type.SerializeToString()) for each in model.graph.output
+        ]
 
         def run(feeds: dict[str, Array]) -> Sequence[Any]:
             results = machine["main"](*(tvm.runtime.tensor(feeds[name], self.device) for name in inputs))

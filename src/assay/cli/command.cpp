@@ -33,7 +33,8 @@ Argument reproducers_argument(Path& folder) {
 }
 
 Argument compiled_argument(Path& file) {
-  return {"compiled?", "FILE", "That model as OpenVINO's .xml or .blob, or TensorRT's .plan, to run in its place", &file};
+  return {"compiled?", "FILE", "That model as OpenVINO's .xml or .blob, or TensorRT's .plan, to run in its place",
+          &file};
 }
 
 }  // namespace assay::cli

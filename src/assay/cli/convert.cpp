@@ -38,12 +38,12 @@ Command convert_command() {
           "assay convert model.onnx --to openvino\n"
           "assay convert model.onnx -o model.blob --engine openvino:precision=f32\n"
           "assay convert model.onnx --to plan --min-shape batch=1 --max-shape batch=8",
-      .arguments = {{"model", "MODEL", "An ONNX file", &options->model},
-                    {"--to", "TARGET", "openvino, or plan for TensorRT; by default what the output's ending says",
-                     &options->to},
-                    {"-o,--output", "PATH", "An .xml or .blob file for OpenVINO, or a .plan file", &options->output},
-                    {"--engine", "SPEC", "The target's engine, with options", &options->engine},
-                    {"--no-verify", "", "Only write the file", &options->skips_verify}}};
+      .arguments = {
+          {"model", "MODEL", "An ONNX file", &options->model},
+          {"--to", "TARGET", "openvino, or plan for TensorRT; by default what the output's ending says", &options->to},
+          {"-o,--output", "PATH", "An .xml or .blob file for OpenVINO, or a .plan file", &options->output},
+          {"--engine", "SPEC", "The target's engine, with options", &options->engine},
+          {"--no-verify", "", "Only write the file", &options->skips_verify}}};
   command.arguments.append_range(input_arguments(options->inputs));
   command.arguments.append_range(limit_arguments(options->limits));
 

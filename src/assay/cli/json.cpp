@@ -40,12 +40,9 @@ Json to_json(std::span<const Finding> findings) {
 }
 
 Json to_json(const engines::Info& engine) {
-  return {{"name", engine.name},
-          {"version", engine.version},
-          {"device", engine.device},
-          {"precision", engine.title.empty() ? "" : engine.profile.name},
-          {"library", engine.library},
-          {"settings", engine.settings},
+  return {{"name", engine.name},       {"version", engine.version},
+          {"device", engine.device},   {"precision", engine.title.empty() ? "" : engine.profile.name},
+          {"library", engine.library}, {"settings", engine.settings},
           {"host", engine.host}};
 }
 

@@ -33,7 +33,8 @@ std::string short_name(DType type) {
   if (type == DType::kBfloat16) return "bf16";
   if (type == DType::kString) return "str";
   if (is_float(type) && bits_of(type) == 8) return lowercase(name_of(type)).substr(6, 4);
-  return is_float(type) || is_integer(type) ? text("{}{}", name_of(type)[0], bits_of(type)) : std::string(name_of(type));
+  return is_float(type) || is_integer(type) ? text("{}{}", name_of(type)[0], bits_of(type))
+                                            : std::string(name_of(type));
 }
 
 struct Matrix {
@@ -86,7 +87,8 @@ pre:target { outline: 2px solid #d33; }
 void print_matrix(Terminal& out, const Report& report) {
   const Matrix matrix(report);
   if (matrix.rows.empty()) return;
-  const size_t width = std::ranges::max(matrix.rows | std::views::transform([](const auto& row) { return row.first.size(); }));
+  const size_t width =
+      std::ranges::max(matrix.rows | std::views::transform([](const auto& row) { return row.first.size(); }));
   std::string heading(width, ' ');
   for (const DType type : matrix.columns) heading += text("{:>6}", short_name(type));
   out.line(heading, Style::kBold);
@@ -110,14 +112,18 @@ void print_matrix(Terminal& out, const Report& report) {
 
 std::string summary_of(const Report& report) {
   std::vector<std::string> counts;
-  for (const Status status : {Status::kRight, Status::kOpen, Status::kWrong, Status::kCrashed, Status::kUnsupported, Status::kNotTried}) {
+  for (const Status status :
+       {Status::kRight, Status::kOpen, Status::kWrong, Status::kCrashed, Status::kUnsupported, Status::kNotTried}) {
     if (report.count(status) > 0)
       counts.push_back(text("{} {}", report.count(status), conform::kStatusNames.at(std::to_underlying(status))));
   }
-  const std::string cells = counts.empty() ? "" : text("; of {}, {}", counted(std::ssize(report.cells), "cell"), join(counts, ", "));
-  if (report.verdict == verify::Verdict::kWrong) return text("wrong: {}{}", counted(std::ssize(report.faults), "fault"), cells);
+  const std::string cells =
+      counts.empty() ? "" : text("; of {}, {}", counted(std::ssize(report.cells), "cell"), join(counts, ", "));
+  if (report.verdict == verify::Verdict::kWrong)
+    return text("wrong: {}{}", counted(std::ssize(report.faults), "fault"), cells);
   if (report.verdict == verify::Verdict::kOk) return "ok: no fault was found" + cells;
-  return text("incomplete: {}{}", report.steps < report.cells.size() ? "not every cell was tried" : "nothing was judged", cells);
+  return text("incomplete: {}{}",
+              report.steps < report.cells.size() ? "not every cell was tried" : "nothing was judged", cells);
 }
 
 std::string in_html(const Report& report) {
@@ -184,8 +190,9 @@ std::string in_junit(const Report& report) {
 {}  </testsuite>
 </testsuites>
 )",
-              in_xml(report.spelling), report.cells.size() + 1, report.count(Status::kWrong) + report.count(Status::kCrashed),
-              is_open ? 1 : 0, report.count(Status::kUnsupported) + report.count(Status::kNotTried), report.seconds, cases);
+              in_xml(report.spelling), report.cells.size() + 1,
+              report.count(Status::kWrong) + report.count(Status::kCrashed), is_open ? 1 : 0,
+              report.count(Status::kUnsupported) + report.count(Status::kNotTried), report.seconds, cases);
 }
 
 }  // namespace assay::cli

@@ -21,9 +21,10 @@ using wire::Message;
 // Each is its type, its sizes and perhaps its range, as text; and a tensor, if its values are given.
 std::vector<conform::OwnInput> inputs_in(const Message& request) {
   std::vector<conform::OwnInput> inputs;
-  for (const auto& [type, dims, range, given] : std::views::zip(request.all("input"), request.all("dims"), request.all("range"),
-                                                                engines::tensors_in(request))) {
-    conform::OwnInput& input = inputs.emplace_back(type == "0" ? DType::kUndefined : dtype_from_onnx(parse_integer(type).value_or(-1)));
+  for (const auto& [type, dims, range, given] :
+       std::views::zip(request.all("input"), request.all("dims"), request.all("range"), engines::tensors_in(request))) {
+    conform::OwnInput& input =
+        inputs.emplace_back(type == "0" ? DType::kUndefined : dtype_from_onnx(parse_integer(type).value_or(-1)));
     for (const std::string& size : split(trim(dims), ' ')) {
       if (!size.empty()) input.dims.push_back(parse_integer(size).value_or(-1));
     }
@@ -70,7 +71,8 @@ class TestServer {
       if (request.kind() == "report") write(request.get("path"));
       return reply;
     } catch (const Error& error) {
-      return Message("error").add("message", printable(text("{}{}{}", error.what(), error.help().empty() ? "" : "; ", error.help())));
+      return Message("error").add(
+          "message", printable(text("{}{}{}", error.what(), error.help().empty() ? "" : "; ", error.help())));
     } catch (const std::exception& error) {
       return Message("error").add("message", error.what());
     }
@@ -92,7 +94,8 @@ class TestServer {
     }
     for (const Value* output : node.outputs()) {
       const Tensor right = conform::tensor_in(example, output);
-      if (!is_numeric(right.dtype())) bad_input("the case \"{}\" gives {}, and a case must give numbers", own.name, right.type_text());
+      if (!is_numeric(right.dtype()))
+        bad_input("the case \"{}\" gives {}, and a case must give numbers", own.name, right.type_text());
       engines::add_tensor(reply, "output", engines::unwritten(right.dtype(), right.dims()));
     }
     cases_.insert_or_assign(request.get("case"), std::pair(own, example));
@@ -100,7 +103,8 @@ class TestServer {
 
   void judge(const Message& request, Message& reply) {
     const auto& [own, example] = cases_.at(request.get("case"));
-    const std::vector results(std::from_range, engines::tensors_in(request) | std::views::transform(&NamedTensor::tensor));
+    const std::vector results(std::from_range,
+                              engines::tensors_in(request) | std::views::transform(&NamedTensor::tensor));
     Section section{.name = own.name, .findings = conform::judge(own, example, results, profile_)};
     const bool is_right = !has_errors(section.findings);
     section.verdict = is_right ? verify::Verdict::kOk : verify::Verdict::kWrong;

@@ -157,7 +157,8 @@ Command verify_command() {
           "assay verify model.onnx --inputs sample.npz --engine dump:path=device/,profile=fp16",
       .arguments = {{"model", "MODEL", "An ONNX file", &options.model},
                     compiled_argument(options.compiled),
-                    {"--engine", "SPEC", "NAME[:key=value,...], by default ort; see `assay engines`. Repeatable", &options.engines},
+                    {"--engine", "SPEC", "NAME[:key=value,...], by default ort; see `assay engines`. Repeatable",
+                     &options.engines},
                     {"--trust", "NAME", "An operator, a domain or a node whose results are taken as right. Repeatable",
                      &options.trusted}}};
   command.arguments.append_range(input_arguments(options.inputs));

@@ -48,7 +48,8 @@ std::vector<const Recipe*> recipes_for(const Options& options) {
 
 std::vector<DType> types_for(const Options& options) {
   const std::vector<std::string> names = items_of(options.types);
-  const std::vector<std::string> known(std::from_range, all_types() | std::views::transform([](DType type) { return lowercase(name_of(type)); }));
+  const std::vector<std::string> known(
+      std::from_range, all_types() | std::views::transform([](DType type) { return lowercase(name_of(type)); }));
   for (const std::string& name : names) {
     if (!std::ranges::contains(known, name)) bad_input("--type is one of {}, not \"{}\"", join(known, ", "), name);
   }
@@ -83,7 +84,9 @@ Fault fault_of(const Result& result, const std::vector<Explanation>& explanation
 
 // A case that needs all that a known fault needs may well fail through that one.
 bool covers(const Fault& known, const Fault& other) {
-  const auto is_big = [](Edge edge) { return edge == Edge::kLarge || edge == Edge::kLargest || edge == Edge::kInfinity; };
+  const auto is_big = [](Edge edge) {
+    return edge == Edge::kLarge || edge == Edge::kLargest || edge == Edge::kInfinity;
+  };
   return known.key == other.key && std::ranges::includes(other.attributes, known.attributes) &&
          (known.edge == Edge::kOrdinary || known.edge == other.edge || (is_big(known.edge) && is_big(other.edge)));
 }
@@ -126,9 +129,12 @@ class Campaign {
 
   void lay_out(const std::vector<const Recipe*>& recipes, const std::vector<DType>& types) {
     const engines::Info& info = report_.engine;
-    const auto newest = static_cast<int64_t>(options_.newest_opset > 0 ? std::min<uint64_t>(options_.newest_opset, INT32_MAX) : INT32_MAX);
+    const auto newest = static_cast<int64_t>(
+        options_.newest_opset > 0 ? std::min<uint64_t>(options_.newest_opset, INT32_MAX) : INT32_MAX);
     for (const Recipe* recipe : recipes) {
-      const bool applies = recipe->is_graph() ? info.rewrites : info.operators.empty() || std::ranges::contains(info.operators, recipe->name);
+      const bool applies = recipe->is_graph()
+                               ? info.rewrites
+                               : info.operators.empty() || std::ranges::contains(info.operators, recipe->name);
       for (const DType type : types) {
         std::vector<int64_t> opsets = opsets_for(*recipe, type, newest);
         if (opsets.empty() || (!applies && (options_.operators.empty() || recipe->is_graph()))) continue;
@@ -144,31 +150,38 @@ class Campaign {
   }
 
   [[nodiscard]] std::string call() const {
-    return text("--engine {} (version {}) --seed {} --opset {} --op {} --type {}", options_.engine, report_.engine.version,
-                options_.seed, options_.newest_opset, join(items_of(options_.operators), ","), join(items_of(options_.types), ","));
+    return text("--engine {} (version {}) --seed {} --opset {} --op {} --type {}", options_.engine,
+                report_.engine.version, options_.seed, options_.newest_opset, join(items_of(options_.operators), ","),
+                join(items_of(options_.types), ","));
   }
 
   void resume() {
     std::error_code error;
     if (options_.state.empty() || std::filesystem::file_size(options_.state, error) == 0 || error) return;
     load_state(report_, call(), options_.state);
-    for (const Fault& fault : report_.faults) folders_.push_back(lowercase(Path(fault.finding.reproducer).filename().string()));
+    for (const Fault& fault : report_.faults)
+      folders_.push_back(lowercase(Path(fault.finding.reproducer).filename().string()));
   }
 
   void take_steps() {
     const double budget = options_.budget.value_or(options_.rounds > 0 ? INFINITY : kUsualBudget);
-    const uint64_t last = options_.rounds > 0 ? std::min(options_.rounds, UINT64_MAX / rows_.size()) * rows_.size() : UINT64_MAX;
+    const uint64_t last =
+        options_.rounds > 0 ? std::min(options_.rounds, UINT64_MAX / rows_.size()) * rows_.size() : UINT64_MAX;
     const bool counts_seconds = std::isfinite(budget);
     Progress progress(counts_seconds ? "seconds spent on cases" : "cases",
-                      static_cast<int64_t>(std::min(counts_seconds ? budget : static_cast<double>(last - std::min(last, report_.steps)), 1e15)));
+                      static_cast<int64_t>(std::min(
+                          counts_seconds ? budget : static_cast<double>(last - std::min(last, report_.steps)), 1e15)));
     const Stopwatch stopwatch;
     const double earlier = report_.seconds;
     double saved_at = 0;
-    for (int64_t shown = 0; report_.steps < last && (stopwatch.seconds() < budget || (!options_.budget && report_.steps < rows_.size()));) {
+    for (int64_t shown = 0; report_.steps < last &&
+                            (stopwatch.seconds() < budget || (!options_.budget && report_.steps < rows_.size()));) {
       step(report_.steps % rows_.size(), report_.steps / rows_.size());
       ++report_.steps;
       report_.seconds = earlier + stopwatch.seconds();
-      for (const int64_t now = counts_seconds ? static_cast<int64_t>(stopwatch.seconds()) : shown + 1; shown < now; ++shown) progress.advance();
+      for (const int64_t now = counts_seconds ? static_cast<int64_t>(stopwatch.seconds()) : shown + 1; shown < now;
+           ++shown)
+        progress.advance();
       if (options_.state.empty() || stopwatch.seconds() < saved_at + kSecondsBetweenSaves) continue;
       save_state(report_, call(), options_.state);
       saved_at = stopwatch.seconds();
@@ -207,7 +220,8 @@ class Campaign {
       if (result.fails()) file(cell, *row.recipe, result);
       ++cell.cases.at(std::to_underlying(result.status));
       // An engine that has only some forms of the operator must not lose the round's edge values for that.
-      if (result.status == Status::kUnsupported && cell.status() >= Status::kRight && cases < kMostRefusalsInRound) ++cases;
+      if (result.status == Status::kUnsupported && cell.status() >= Status::kRight && cases < kMostRefusalsInRound)
+        ++cases;
       if (result.status == Status::kUnsupported && cell.refusal.empty()) cell.refusal = result.reason;
       if (result.status == Status::kOpen && cell.open.empty()) cell.open = result.reason;
     }
@@ -250,8 +264,10 @@ class Campaign {
   }
 
   void give_verdict(bool has_lasted) {
-    const bool has_judged = std::ranges::any_of(report_.cells, [](const Cell& cell) { return cell.status() >= Status::kRight; });
-    report_.verdict = has_lasted && has_judged && report_.steps >= rows_.size() ? verify::Verdict::kOk : verify::Verdict::kIncomplete;
+    const bool has_judged =
+        std::ranges::any_of(report_.cells, [](const Cell& cell) { return cell.status() >= Status::kRight; });
+    report_.verdict =
+        has_lasted && has_judged && report_.steps >= rows_.size() ? verify::Verdict::kOk : verify::Verdict::kIncomplete;
     if (!report_.faults.empty() || has_errors(report_.notes)) report_.verdict = verify::Verdict::kWrong;
   }
 

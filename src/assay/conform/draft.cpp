@@ -20,7 +20,8 @@ int64_t ir_version_for(int64_t opset) {
 
 }  // namespace
 
-Draft::Draft(const Plan& plan, int64_t most_elements) : case_{.plan = plan}, most_elements_(most_elements), choices_(plan.seed, "choices"), values_(plan.seed, "values") {
+Draft::Draft(const Plan& plan, int64_t most_elements)
+    : case_{.plan = plan}, most_elements_(most_elements), choices_(plan.seed, "choices"), values_(plan.seed, "values") {
   case_.model.ir_version = ir_version_for(plan.opset);
   case_.model.opsets = {{.version = plan.opset}};
   case_.model.graph->name = "case";

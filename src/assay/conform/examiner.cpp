@@ -91,7 +91,8 @@ std::vector<std::string> describe(const Case& example, const verify::Group& node
         inputs.push_back((input->is_weight() ? "constant " : "") + text_of(tensor_in(example, input)));
       }
     }
-    lines.push_back(text("{}{}({})", node->label, attributes.empty() ? "" : "<" + join(attributes, ", ") + ">", join(inputs, ", ")));
+    lines.push_back(text("{}{}({})", node->label, attributes.empty() ? "" : "<" + join(attributes, ", ") + ">",
+                         join(inputs, ", ")));
   }
   lines.back() += text(" in opset {}", example.plan.opset);
   return lines;
@@ -112,7 +113,10 @@ bool is_common_cause(const Explanation& explanation) {
 
 verify::Part part_of(const Case& example) {
   const Graph& graph = *example.model.graph;
-  return {{std::from_range, graph.nodes()}, {std::from_range, graph.outputs}, example.inputs, std::make_shared<Model>(example.model)};
+  return {{std::from_range, graph.nodes()},
+          {std::from_range, graph.outputs},
+          example.inputs,
+          std::make_shared<Model>(example.model)};
 }
 
 Result judge(verify::Trial& trial, Case example, const std::vector<Tensor>& results) {
@@ -181,7 +185,8 @@ Finding Examiner::report(const Result& result, const std::vector<Explanation>& b
   const verify::Group& nodes = miss.part.nodes;
   const std::string subject = nodes.size() == 1 ? nodes[0]->op_type : join(labels_of(nodes), " -> ");
   const Edge edge = result.edge();
-  const std::string where = text("in {}{}", result.example.plan.type, edge == Edge::kOrdinary ? "" : text(", with {}", describe(edge)));
+  const std::string where =
+      text("in {}{}", result.example.plan.type, edge == Edge::kOrdinary ? "" : text(", with {}", describe(edge)));
   Finding finding = result.crash;
   if (result.status == Status::kCrashed) {
     verify::Trial trial = trial_of(result.example);
@@ -202,10 +207,12 @@ Finding Examiner::report(const Result& result, const std::vector<Explanation>& b
     if (finding.rule != "lost-precision")
       finding.message = text("{} is wrong {}{}", subject, where, nodes.size() > 1 ? ", when the engine fuses it" : "");
     const auto is_chance = [&](const Explanation& each) {
-      return !is_common_cause(each) && !remedy.setting.meaning && !std::ranges::contains(before, each.kind, &Explanation::kind);
+      return !is_common_cause(each) && !remedy.setting.meaning &&
+             !std::ranges::contains(before, each.kind, &Explanation::kind);
     };
     const bool has_lost_help = std::erase_if(finding.explanations, is_chance) > 0 && finding.workaround.empty();
-    if (has_lost_help || finding.help.starts_with("it was judged")) finding.help = "send the reproducer to the engine's makers";
+    if (has_lost_help || finding.help.starts_with("it was judged"))
+      finding.help = "send the reproducer to the engine's makers";
   }
   finding.details.insert_range(finding.details.begin(), describe(result.example, nodes));
   return finding;

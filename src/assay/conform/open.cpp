@@ -14,7 +14,8 @@ namespace {
 bool is_among(const Node& node, std::string_view names) { return names.contains(text(" {} ", node.op_type)); }
 
 constexpr std::string_view kSingleSteps =
-    " Abs Add BitCast Cast CastLike Ceil Div Dropout Equal Floor Greater GreaterOrEqual IsInf IsNaN Less LessOrEqual Mul "
+    " Abs Add BitCast Cast CastLike Ceil Div Dropout Equal Floor Greater GreaterOrEqual IsInf IsNaN Less LessOrEqual "
+    "Mul "
     "Neg Reciprocal Round Sqrt Sub Where ";
 constexpr std::string_view kOrderings =
     " ArgMax ArgMin Clip GlobalMaxPool Hardmax Max MaxPool MaxRoiPool Min NonZero QuantizeLinear ReduceMax ReduceMin "
@@ -60,8 +61,9 @@ class Lawyer {
   template <class Test>
   [[nodiscard]] bool has_float(const Test& test) const {
     return std::ranges::any_of(inputs_, [&](const Tensor& tensor) {
-      return is_float(tensor.dtype()) &&
-             std::ranges::any_of(numbers_of(tensor), [&](double x) { return test(std::abs(x), format_of(tensor.dtype())); });
+      return is_float(tensor.dtype()) && std::ranges::any_of(numbers_of(tensor), [&](double x) {
+               return test(std::abs(x), format_of(tensor.dtype()));
+             });
     });
   }
 
@@ -106,11 +108,13 @@ class Lawyer {
     }
     // Where terms of both signs meet, the running result may be as large as that of their sizes.
     const bool has_steps = !is_single_step(node_, example_.model) && !is_among(node_, " Pow PRelu ");
-    return leaves_range(in_float64(false), dtype) || (has_steps && !is_rounded && leaves_range(in_float64(true), dtype));
+    return leaves_range(in_float64(false), dtype) ||
+           (has_steps && !is_rounded && leaves_range(in_float64(true), dtype));
   }
 
   [[nodiscard]] Tensor in_float64(bool of_sizes) const {
-    const bool has_indices = !is_single_step(node_, example_.model) && !is_among(node_, " Einsum Gemm MatMul Pow PRelu ");
+    const bool has_indices =
+        !is_single_step(node_, example_.model) && !is_among(node_, " Einsum Gemm MatMul Pow PRelu ");
     interp::Frame frame;
     for (const auto& [i, input] : node_.inputs() | std::views::enumerate) {
       if (input == nullptr) continue;

@@ -25,7 +25,8 @@ Attributes attributes_of(const OwnCase& own, int64_t opset) {
   if (schema == nullptr) bad_input("ONNX has no operator \"{}\" in opset {}", own.op, opset);
   if (trim(own.attributes).empty()) return {};
   const Model parsed = within("its attributes", [&] {
-    return io::parse_model(text(R"(<ir_version: 8, opset_import: ["" : 17]> g (float x) => (float y) {{ y = Op<{}>(x) }})", own.attributes));
+    return io::parse_model(text(
+        R"(<ir_version: 8, opset_import: ["" : 17]> g (float x) => (float y) {{ y = Op<{}>(x) }})", own.attributes));
   });
   Attributes attributes;
   for (const Attribute& each : parsed.graph->nodes().at(0)->attributes) {
@@ -43,8 +44,10 @@ std::vector<Finding> by_tolerance(const OwnCase& own, const Case& example, const
     right.push_back({output->name, tensor_in(example, output)});
     got.push_back({output->name, result});
   }
-  std::vector<Finding> findings = compare::compare({.mode = own.mode, .rtol = own.rtol, .atol = own.atol}, example.model, right, got).findings;
-  for (Finding& finding : findings) finding.help = "A is the reference; without a mode or tolerances, the error bars judge";
+  std::vector<Finding> findings =
+      compare::compare({.mode = own.mode, .rtol = own.rtol, .atol = own.atol}, example.model, right, got).findings;
+  for (Finding& finding : findings)
+    finding.help = "A is the reference; without a mode or tolerances, the error bars judge";
   return findings;
 }
 
@@ -57,7 +60,8 @@ Case prepare(const OwnCase& own) {
     std::vector<Value*> inputs;
     for (const OwnInput& input : own.inputs) {
       Tensor tensor = input.given;
-      if (!tensor && input.range) tensor = draft.ranged(input.dims, input.range->first, input.range->second, input.type);
+      if (!tensor && input.range)
+        tensor = draft.ranged(input.dims, input.range->first, input.range->second, input.type);
       if (!tensor && input.type != DType::kUndefined) tensor = draft.data(input.dims, input.type);
       inputs.push_back(tensor ? draft.input(tensor) : nullptr);
     }

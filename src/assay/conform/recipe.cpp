@@ -16,8 +16,9 @@ using enum DType;
 constexpr int64_t kOldestOpset = 11;
 constexpr std::array<int64_t, 3> kOpsetsOfGraphs{13, 17, 21};
 
-constexpr std::array kTypes{kFloat32, kFloat16, kBfloat16, kFloat64, kInt8, kInt16,  kInt32,        kInt64,      kUint8,
-                            kUint16,  kUint32,  kUint64,   kBool,    kString, kFloat8E4M3FN, kFloat8E5M2, kInt4,  kUint4};
+constexpr std::array kTypes{kFloat32, kFloat16, kBfloat16,     kFloat64,    kInt8,   kInt16,
+                            kInt32,   kInt64,   kUint8,        kUint16,     kUint32, kUint64,
+                            kBool,    kString,  kFloat8E4M3FN, kFloat8E5M2, kInt4,   kUint4};
 
 std::vector<Recipe>& registry() {
   static std::vector<Recipe> recipes;
@@ -32,7 +33,8 @@ Recipes::Recipes(std::initializer_list<Recipe> recipes) {
   for (const Recipe& recipe : recipes) {
     for (const std::string& name : split(recipe.name, ' ')) registry().emplace_back(recipe).name = name;
   }
-  std::ranges::sort(registry(), {}, [](const Recipe& each) { return std::pair(each.is_graph(), lowercase(each.name)); });
+  std::ranges::sort(registry(), {},
+                    [](const Recipe& each) { return std::pair(each.is_graph(), lowercase(each.name)); });
 }
 
 const std::vector<Recipe>& all_recipes() { return registry(); }
@@ -47,7 +49,8 @@ std::vector<int64_t> opsets_for(const Recipe& recipe, DType type, int64_t newest
     if (recipe.is_graph() && std::ranges::contains(kOpsetsOfGraphs, opset)) opsets.push_back(opset);
     const io::Schema* schema = io::find_schema(recipe.name, opset);
     if (schema == std::exchange(last, schema) || schema == nullptr) continue;
-    const auto& formal = recipe.typed_by == Recipe::kOutput ? schema->outputs.at(0) : schema->inputs.at(recipe.typed_by);
+    const auto& formal =
+        recipe.typed_by == Recipe::kOutput ? schema->outputs.at(0) : schema->inputs.at(recipe.typed_by);
     if (std::ranges::contains(formal.types, type)) opsets.push_back(opset);
   }
   return opsets;

@@ -18,9 +18,9 @@ struct Cell {
   std::string op;
   DType type = DType::kUndefined;
   std::array<int64_t, kStatusNames.size()> cases{};  // by status
-  std::string refusal;                                // the engine's first
-  std::string open;                                   // why the first case that differed is no fault
-  std::vector<size_t> faults;                         // among the report's
+  std::string refusal;                               // the engine's first
+  std::string open;                                  // why the first case that differed is no fault
+  std::vector<size_t> faults;                        // among the report's
 
   [[nodiscard]] int64_t count(Status status) const { return cases.at(std::to_underlying(status)); }
   [[nodiscard]] Status status() const;

@@ -62,7 +62,8 @@ class Shrinker {
     for (size_t i = 0; i < choices().size(); ++i) {
       const int64_t now = choices()[i];
       // A simpler alternative may make fewer choices of its own, and the later ones must keep their meaning.
-      for (const auto& [lower, unused] : std::to_array<std::pair<int64_t, size_t>>({{0, 0}, {0, 1}, {0, 2}, {1, 0}, {now / 2, 0}})) {
+      for (const auto& [lower, unused] :
+           std::to_array<std::pair<int64_t, size_t>>({{0, 0}, {0, 1}, {0, 2}, {1, 0}, {now / 2, 0}})) {
         Dims changed = choices();
         if (i + unused >= changed.size() || (unused > 0 && now > 1)) continue;
         changed[i] = lower;
@@ -86,7 +87,8 @@ class Shrinker {
     return attempt([&](Plan& plan) {
       for (size_t i = 0; i < data.size(); ++i) {
         if (data[i].rank() == 0 || bits_of(data[i].dtype()) < 8) continue;
-        plan.replaced[i] = take_blocks(broadcast_to(data[i], miss->got.dims()), std::array{miss->comparison.worst}, 1, {1});
+        plan.replaced[i] =
+            take_blocks(broadcast_to(data[i], miss->got.dims()), std::array{miss->comparison.worst}, 1, {1});
       }
     });
   }
@@ -100,7 +102,8 @@ class Shrinker {
         for (int64_t begin = 0; begin < first.size(); begin += length) {
           Dims picks(first.size());
           for (int64_t at = 0; at < first.size(); ++at) picks[at] = at >= begin && at < begin + length ? -1 : at;
-          attempt([&](Plan& plan) { plan.replaced[i] = take_blocks(best_.example.data[i], picks, 1, first.dims(), one); });
+          attempt(
+              [&](Plan& plan) { plan.replaced[i] = take_blocks(best_.example.data[i], picks, 1, first.dims(), one); });
         }
       }
     }

@@ -36,8 +36,8 @@ void read(Report& report, const Json& json) {
 }  // namespace
 
 void save_state(const Report& report, const std::string& call, const Path& path) {
-  Json json{{"format", kFormat},         {"call", call},           {"steps", report.steps},
-            {"seconds", report.seconds}, {"faults", Json::array()}, {"cells", Json::object()}};
+  Json json{{"format", kFormat},       {"call", call},           {"steps", report.steps}, {"seconds", report.seconds},
+            {"faults", Json::array()}, {"cells", Json::object()}};
   for (const Fault& fault : report.faults) {
     json["faults"].push_back({{"key", fault.key},
                               {"edge", name_of(fault.edge)},

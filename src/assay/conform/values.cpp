@@ -58,7 +58,8 @@ int64_t integer_at(Edge edge, DType dtype, Random& random) {
   if (random.next() % 2 == 0 || edge == kOrdinary || edge == kEmpty)
     return with_sign(1 + random.next() % std::min<uint64_t>(9, largest));
   if (edge == kZeros) return 0;
-  if (edge == kLargest) return static_cast<int64_t>(one_of({largest, largest - 1, is_signed(dtype) ? ~largest : 0}, random));
+  if (edge == kLargest)
+    return static_cast<int64_t>(one_of({largest, largest - 1, is_signed(dtype) ? ~largest : 0}, random));
   // Just past what float32, 31 or 32 bits, and float64 hold.
   const int place = std::min(one_of({24, 26, 31, 32, 40, 53, 56}, random), bits - 2);
   return with_sign((uint64_t{1} << std::max(place, 0)) + (random.next() % 16 * 2 + 1) % (largest / 2 + 1));
@@ -79,8 +80,8 @@ Edge edge_named(std::string_view name) {
 }
 
 std::span<const Edge> edges_of(DType dtype) {
-  static constexpr std::array kOfFloats{kOrdinary, kTies,     kLarge,    kSubnormal, kOrdinary, kInfinity, kLargest,
-                                        kZeros,    kOrdinary, kEmpty,    kNan,       kSmallest, kOrdinary};
+  static constexpr std::array kOfFloats{kOrdinary, kTies,     kLarge, kSubnormal, kOrdinary, kInfinity, kLargest,
+                                        kZeros,    kOrdinary, kEmpty, kNan,       kSmallest, kOrdinary};
   static constexpr std::array kOfIntegers{kOrdinary, kLarge, kTies, kLargest, kOrdinary, kZeros, kEmpty};
   static constexpr std::array kOfOthers{kOrdinary, kOrdinary, kEmpty};
   if (is_float(dtype)) return kOfFloats;
@@ -128,7 +129,8 @@ Tensor values_between(double low, double high, DType dtype, const Dims& dims, Ra
   high = std::min(high, highest_of(dtype));
   std::vector<double> values(count_of(dims));
   std::ranges::generate(values, [&] {
-    return is_float(dtype) ? low + (high - low) * random.uniform() : std::floor(low + (high - low + 1) * random.uniform());
+    return is_float(dtype) ? low + (high - low) * random.uniform()
+                           : std::floor(low + (high - low + 1) * random.uniform());
   });
   return tensor_of(dtype, dims, values);
 }

@@ -34,7 +34,8 @@ Target target_of(const Options& options) {
               engine == "openvino" ? ".xml for OpenVINO's IR, or .blob for one device" : ".plan, .engine or .trt");
   }
   Target target{engines::Spec::parse(options.engine.empty() ? engine : options.engine), {output}};
-  if (target.spec.name != engine) bad_input("{} is made by {}, and not by {}", output.string(), engine, target.spec.name);
+  if (target.spec.name != engine)
+    bad_input("{} is made by {}, and not by {}", output.string(), engine, target.spec.name);
   if (target.spec.options.contains("model")) bad_input("the option model does not go with convert");
   if (ending_of(output) == ".xml") target.files.push_back(engines::weights_of_ir(output));
   return target;
@@ -44,7 +45,8 @@ std::unique_ptr<engines::Engine> open_compiler(const Target& target, const engin
   if (target.files.size() == 1) return engines::open(target.spec, limits);
   // The IR is the same for every device and precision.
   engines::Spec spec = target.spec;
-  std::erase_if(spec.options, [](const auto& option) { return option.first != "python" && option.first != "extension"; });
+  std::erase_if(spec.options,
+                [](const auto& option) { return option.first != "python" && option.first != "extension"; });
   return engines::open_openvino_converter(spec, limits);
 }
 

@@ -130,7 +130,7 @@ class Engine {
   virtual std::vector<Variant> variants_of(const Variant& /*variant*/, const Model& /*model*/) { return {}; }
   virtual std::unique_ptr<Session> load_as(const Variant& /*variant*/, const Model& model) { return load(model); }
 
- // A session that shows those of these tensors that it can.
+  // A session that shows those of these tensors that it can.
   virtual std::unique_ptr<Session> load_showing(const Model& model, const std::vector<std::string>& /*names*/) {
     return load(model);
   }

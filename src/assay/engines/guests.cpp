@@ -8,8 +8,8 @@ namespace {
 std::unique_ptr<Engine> open_package(Spec spec, const TimeLimits& limits, std::string_view package,
                                      std::string_view requirements) {
   const Host host = python_host(spec, package);
-  const std::string help = text("pip install {} beside assay, or name a Python that has it with {}:python=PATH",
-                                requirements, spec.name);
+  const std::string help =
+      text("pip install {} beside assay, or name a Python that has it with {}:python=PATH", requirements, spec.name);
   return open_in_worker({spec, host, {}, help}, limits);
 }
 
@@ -30,7 +30,8 @@ std::unique_ptr<Engine> open_tvm(Spec spec, const TimeLimits& limits) {
 std::unique_ptr<Engine> open_python(Spec spec, const TimeLimits& limits) {
   if (!spec.options.contains("class")) bad_input("the engine python needs its class: python:class=my_chip.py:MyChip");
   const Host host = python_host(spec, "");
-  return open_in_worker({spec, host, {}, "name a Python that has what the class needs with python:python=PATH"}, limits);
+  return open_in_worker({spec, host, {}, "name a Python that has what the class needs with python:python=PATH"},
+                        limits);
 }
 
 std::unique_ptr<Engine> open_plugin(Spec spec, const TimeLimits& limits) {

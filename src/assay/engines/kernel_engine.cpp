@@ -90,7 +90,8 @@ class KernelEngine : public Engine {
       if (reason.empty()) return results;
     }
     if (problem.empty()) return own;
-    throw Fault(Fault::Kind::kRefusal, text("neither a kernel nor the reference computes {}: {}", describe(node), problem),
+    throw Fault(Fault::Kind::kRefusal,
+                text("neither a kernel nor the reference computes {}: {}", describe(node), problem),
                 "a kernel for a custom operator needs the shapes of its outputs in the model");
   }
 
@@ -100,7 +101,8 @@ class KernelEngine : public Engine {
     wire::Message request("compute");
     request.add("node", node.label).add("operator", node.op_name());
     request.add("opset", std::to_string(opset_version(model.opsets, node.domain)));
-    request.add("attributes", std::to_string(node.attributes.size())).add("inputs", std::to_string(node.inputs().size()));
+    request.add("attributes", std::to_string(node.attributes.size()))
+        .add("inputs", std::to_string(node.inputs().size()));
     const auto add = [&](const std::string& name, const Tensor& tensor) {
       if (!tensor || tensor.is_sequence()) reason = "a kernel takes only tensors of known shapes";
       add_tensor(request, name, tensor);

@@ -9,9 +9,8 @@ namespace {
 
 // The same settings as the worker makes of these options.
 std::string in_python(const Spec& spec) {
-  const std::map<std::string, std::string> keys{{"precision", "INFERENCE_PRECISION_HINT"},
-                                                {"mode", "EXECUTION_MODE_HINT"},
-                                                {"threads", "INFERENCE_NUM_THREADS"}};
+  const std::map<std::string, std::string> keys{
+      {"precision", "INFERENCE_PRECISION_HINT"}, {"mode", "EXECUTION_MODE_HINT"}, {"threads", "INFERENCE_NUM_THREADS"}};
   std::string device = "CPU";
   std::string extensions;
   std::vector<std::string> properties;
@@ -42,10 +41,10 @@ std::string in_python(const Spec& spec) {
 std::unique_ptr<Engine> open_openvino(Spec spec, const TimeLimits& limits) {
   const Host host = native_host(spec);
   const auto libraries = libraries_to_try(host, spec.take("lib"), "libopenvino_c.so", "openvino/libs");
-  return open_in_worker({spec, host, libraries,
-                         "pip install openvino beside assay, or name its libopenvino_c.so with openvino:lib=PATH",
-                         in_python(spec)},
-                        limits);
+  return open_in_worker(
+      {spec, host, libraries, "pip install openvino beside assay, or name its libopenvino_c.so with openvino:lib=PATH",
+       in_python(spec)},
+      limits);
 }
 
 std::unique_ptr<Engine> open_openvino_converter(Spec spec, const TimeLimits& limits) {

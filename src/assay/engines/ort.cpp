@@ -60,10 +60,10 @@ std::string in_python(const Spec& spec) {
 std::unique_ptr<Engine> open_ort(Spec spec, const TimeLimits& limits) {
   const Host host = native_host(spec);
   const std::vector<std::string> libraries = libraries_on(host, spec.take("lib"));
-  return open_in_worker({spec, host, libraries,
-                         "name a libonnxruntime.so with --engine ort:lib=PATH, or use assay's own with ort:lib=bundled",
-                         in_python(spec)},
-                        limits);
+  return open_in_worker(
+      {spec, host, libraries,
+       "name a libonnxruntime.so with --engine ort:lib=PATH, or use assay's own with ort:lib=bundled", in_python(spec)},
+      limits);
 }
 
 }  // namespace assay::engines

@@ -47,7 +47,8 @@ Finding explain(const Fault& fault, const Model& model, const TensorMap& feeds) 
   finding.rule = "unknown-operator";
   finding.message = text("the operator {} is unknown to ONNX and to the engine (at {})",
                          abridge(std::vector<std::string>(std::from_range, unknown)), abridge(finding.nodes));
-  finding.help = "load its library with the engine's option extension=PATH, or export the model with standard operators";
+  finding.help =
+      "load its library with the engine's option extension=PATH, or export the model with standard operators";
   return finding;
 }
 

@@ -118,7 +118,8 @@ RunReport::Sample record_all(Sessions& sessions, const Model& model, const Tenso
 
 RunReport run(const RunOptions& options) {
   require_consistent(options);
-  Spec spec = Spec::parse(with_compiled_file(std::vector(options.engine.empty() ? 0 : 1, options.engine), options.compiled)[0]);
+  Spec spec =
+      Spec::parse(with_compiled_file(std::vector(options.engine.empty() ? 0 : 1, options.engine), options.compiled)[0]);
   const std::string substitute = take_other_model(spec);
   Model model = io::load_model(substitute.empty() ? options.model : Path(substitute));
   RunReport report{.engine = {.name = spec.name}, .findings = put_in_order(model)};

@@ -17,7 +17,7 @@ class Sessions {
   // The cut-out's outputs. It is known again by the names and types of its inputs and outputs, and its size.
   std::vector<Tensor> run(const Model& part, const TensorMap& feeds, bool is_aside = false);
 
- // Of an engine that shows tensors in place: those that it can of `names`. The model is the same in each call.
+  // Of an engine that shows tensors in place: those that it can of `names`. The model is the same in each call.
   TensorMap show(const Model& model, const TensorMap& feeds, const std::vector<std::string>& names);
 
   [[nodiscard]] const Info& info() const { return engine_.info(); }

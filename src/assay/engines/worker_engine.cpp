@@ -19,7 +19,8 @@ namespace {
 wire::Message unless_refused(wire::Message reply, std::string_view action) {
   if (reply.kind() == "ok") return reply;
   if (reply.get("cause") == "crashed") {
-    throw Fault(Fault::Kind::kCrash, text("the engine crashed while it was to {} the model: {}", action, complaint_in(reply)),
+    throw Fault(Fault::Kind::kCrash,
+                text("the engine crashed while it was to {} the model: {}", action, complaint_in(reply)),
                 "no model should crash an engine; try another version, and tell its makers");
   }
   throw Fault(Fault::Kind::kRefusal, text("the engine cannot {} the model: {}", action, complaint_in(reply)),

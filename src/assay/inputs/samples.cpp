@@ -210,7 +210,8 @@ std::vector<ShapeRange> shape_ranges(const Model& model, const Options& options)
   }
   std::vector<ShapeRange> ranges;
   if (sized.empty()) return ranges;
-  const size_t usual = !options.opt_shapes.empty() && options.min_shapes.empty() ? 0 : std::min<size_t>(1, sized.size() - 1);
+  const size_t usual =
+      !options.opt_shapes.empty() && options.min_shapes.empty() ? 0 : std::min<size_t>(1, sized.size() - 1);
   for (const std::string& name : sized[0] | std::views::keys) {
     const auto dims = [&](size_t i) { return sized[i].at(name).dims().value_or(Dims()); };
     ranges.push_back({name, dims(0), dims(usual), dims(sized.size() - 1)});

@@ -17,7 +17,8 @@ std::vector<Estimate> evaluate_or_take(const Node& node, const Frame& frame, con
   for (size_t i = 0; i < outputs.size(); ++i) {
     if (node.outputs()[i] == nullptr) continue;
     const Tensor& drawn = feeds.at(node.outputs()[i]->name);
-    if (draws && drawn.dims() != outputs[i].dims()) unsupported("its shape depends on a decision that rounding can turn");
+    if (draws && drawn.dims() != outputs[i].dims())
+      unsupported("its shape depends on a decision that rounding can turn");
     outputs[i] = Estimate(drawn);
   }
   return outputs;

@@ -89,7 +89,8 @@ PackedModel pack_model(const Model& model, bool refers_to_files) {
   PackedModel packed;
   const auto place = [&](const Tensor& tensor, bool is_main) -> std::optional<ExternalPlace> {
     const Bytes& bytes = tensor.bytes();
-    if (!refers_to_files || !is_main || bytes.file() == nullptr || bytes.size() < kSmallestExternal) return std::nullopt;
+    if (!refers_to_files || !is_main || bytes.file() == nullptr || bytes.size() < kSmallestExternal)
+      return std::nullopt;
     const auto index = std::ranges::find(packed.files, *bytes.file()) - packed.files.begin();
     if (index == std::ssize(packed.files)) packed.files.push_back(*bytes.file());
     return ExternalPlace{.location = std::to_string(index), .offset = bytes.file_offset(), .length = bytes.size()};

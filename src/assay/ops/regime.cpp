@@ -68,16 +68,20 @@ Estimate Regime::admit(Estimate x) const {
   if (!narrows(x) || x.variance) return x;
   if (mode == Mode::kImitate) return Estimate(as_stored(x, *profile));
 
-  // An engine may be more precise than it declares, so the value stays. One that overflows cannot.
+  // An engine may be more precise than it declares, so the value stays. One that overflows does not, but noise is
+  // about rounding alone.
   Tensor values = Tensor::uninitialized(DType::kFloat32, x.dims());
   Tensor variance = Tensor::uninitialized(DType::kFloat64, x.dims());
+  const double unit = profile->storage.unit_roundoff();
   std::atomic<bool> is_changed = false;
   kernels::for_each_piece(values.size(), [&](int64_t begin, int64_t size) {
     const Vec value = Vec::read(x.values, begin, size);
     const Vec stored = as_stored(value, *profile, x.dtype);
     if (sum_of(less(value, stored) + less(stored, value)) > 0) is_changed = true;
-    select(is_finite(stored), value, stored).write_to(values, begin, size);
-    add_square(0, 1, stored - value).write_to(variance, begin, size);
+    (mode == Mode::kNoise ? value : select(is_finite(stored), value, stored)).write_to(values, begin, size);
+    // What would round up and out of float32's range, an engine may clamp instead.
+    const Vec error = select(less(highest_of(DType::kFloat32), abs(stored)), value * unit, stored - value);
+    add_square(0, 1, error).write_to(variance, begin, size);
   });
   if (!is_changed) return x;
   x.values = std::move(values);

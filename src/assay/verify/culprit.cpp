@@ -100,7 +100,8 @@ void report_output(Trial& trial, const Miss& miss) {
        {.rule = "wrong-output",
         .message = text("the output \"{}\" is wrong when the model runs as it is deployed", miss.value().name),
         .details = {"no part of the model shows it when it is cut out"},
-        .help = "try the engine without its graph optimiser, such as --engine ort:level=none"},
+        .help = trial.engine.info().name == "ort" ? "try the engine without its graph optimiser: ort:level=none"
+                                                  : "try the engine with less optimisation, or in float32"},
        {});
 }
 

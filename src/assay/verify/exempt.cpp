@@ -22,9 +22,8 @@ std::set<const Node*> record_exempt(const Trial& trial, Run& run) {
   Finding trusted{.rule = "trusted-node",
                   .severity = Severity::kNote,
                   .help = "their results were taken as they came, and the nodes around them were judged"};
-  Finding left{.rule = "left-to-reference",
-               .severity = Severity::kNote,
-               .help = "these nodes say nothing about the engine"};
+  Finding left{
+      .rule = "left-to-reference", .severity = Severity::kNote, .help = "these nodes say nothing about the engine"};
   std::map<std::string, std::set<std::string>> operators;  // by reason
   std::set<const Node*> exempt;
   bool has_judged = false;
@@ -38,7 +37,8 @@ std::set<const Node*> record_exempt(const Trial& trial, Run& run) {
     (is_trusted ? trusted : left).nodes.push_back(node->label);
     if (!is_trusted && !node->is("Constant")) operators[reason].insert(node->op_name());
   }
-  trusted.message = text("{} trusted, and not judged: {}", counted(std::ssize(trusted.nodes), "node"), abridge(trusted.nodes));
+  trusted.message =
+      text("{} trusted, and not judged: {}", counted(std::ssize(trusted.nodes), "node"), abridge(trusted.nodes));
   left.message = text("the reference computed {} in the engine's place", counted(std::ssize(left.nodes), "node"));
   for (const auto& [reason, names] : operators)
     left.details.push_back(text("{}: {}", abridge(std::vector<std::string>(std::from_range, names), 12), reason));

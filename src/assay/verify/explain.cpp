@@ -144,19 +144,24 @@ class Explainer {
     // These results are numbers of float32, and as near as its rounding explains.
     const auto is_float32 = [](double x) { return std::isnan(x) || format_of(DType::kFloat32).round(x) == x; };
     const auto is_near = [&](int64_t i) {
-      return !(std::abs(errors_.got[i] - errors_.right[i]) > 0x1p30 * kBar * errors_.deviation[i] + 0x1p-23 * std::abs(errors_.right[i]) + 0x1p-125);
+      return !(std::abs(errors_.got[i] - errors_.right[i]) >
+               0x1p30 * kBar * errors_.deviation[i] + 0x1p-23 * std::abs(errors_.right[i]) + 0x1p-125);
     };
     if (types.contains(DType::kFloat64) &&
-        (is_right_through(DType::kFloat64, DType::kFloat32, false) || is_right_through(DType::kFloat64, DType::kFloat32, true) ||
-         (errors_.dtype == DType::kFloat64 && std::ranges::all_of(errors_.got, is_float32) && std::ranges::all_of(errors_.wrong, is_near)))) {
+        (is_right_through(DType::kFloat64, DType::kFloat32, false) ||
+         is_right_through(DType::kFloat64, DType::kFloat32, true) ||
+         (errors_.dtype == DType::kFloat64 && std::ranges::all_of(errors_.got, is_float32) &&
+          std::ranges::all_of(errors_.wrong, is_near)))) {
       return narrowed("float64 is computed in float32");
     }
     for (const DType type : types) {
       if (!is_integer(type) || bits_of(type) < 32 || quantizes()) continue;
       for (const DType through : {DType::kFloat64, DType::kFloat32}) {
-        if (is_right_through(type, through, false)) return narrowed(text("the integers pass through {}, which loses their low bits", through));
+        if (is_right_through(type, through, false))
+          return narrowed(text("the integers pass through {}, which loses their low bits", through));
       }
-      if (type != DType::kInt32 && (is_right_through(type, DType::kInt32, false) || is_right_through(type, DType::kInt32, true)))
+      if (type != DType::kInt32 &&
+          (is_right_through(type, DType::kInt32, false) || is_right_through(type, DType::kInt32, true)))
         return narrowed("the integers are narrowed to int32");
     }
     return std::nullopt;
@@ -169,7 +174,8 @@ class Explainer {
       const auto each = [&](const kernels::Vec& x, const kernels::Vec&) { return select(less(abs(x), least), 0, x); };
       return convert(kernels::combine(tensor, tensor, each), tensor.dtype());
     };
-    if (trial_.profile().flushes || !is_short(miss_.part.nodes) || miss_.grid || !is_right_after(flush)) return std::nullopt;
+    if (trial_.profile().flushes || !is_short(miss_.part.nodes) || miss_.grid || !is_right_after(flush))
+      return std::nullopt;
     help_ = "if the device is meant to do that, declare flush_to_zero = true in its profile; else scale the values up";
     return Explanation{"flushed-subnormals", "subnormal values are flushed to zero"};
   }

@@ -20,7 +20,8 @@ constexpr size_t kWindowsAhead = 2;
 constexpr int kMostWholeSearches = 8;
 
 bool cannot_be_probed(const Trial& trial, const Node& node) {
-  return trial.unjudged_nodes.contains(&node) || trial.setup.trusted.contains(&node) || node.is("Constant") || interp::is_random(node, trial.model);
+  return trial.unjudged_nodes.contains(&node) || trial.setup.trusted.contains(&node) || node.is("Constant") ||
+         interp::is_random(node, trial.model);
 }
 
 Group without_settled(const Trial& trial, Group group) {

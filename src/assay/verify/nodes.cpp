@@ -21,7 +21,8 @@ namespace {
 
 using engines::Recorded;
 
-constexpr int kElementwiseStepsBack = 2;
+// As many as lie between a GELU's last product and its input.
+constexpr int kElementwiseStepsBack = 4;
 
 class NodeJudge {
  public:
@@ -205,7 +206,7 @@ class NodeJudge {
     judged_.insert_range(group);
     const Comparison& comparison = miss.comparison;
     const Rounding rounding = trial_.rounding(expected);
-    if (!comparison.is_right() && is_right_from_further_back(miss)) return true;
+    if (!comparison.is_right() && is_right_from_further_back(miss) && !alone(miss).miss) return true;
     if (!comparison.is_right() || loses_too_much(comparison, rounding)) {
       result_.has_fault = true;
       result_.is_proven = false;
@@ -259,7 +260,8 @@ class NodeJudge {
   // If so, `known` gets the taps that its node reads.
   bool can_go_behind(const Value& value, TensorMap& known) const {
     const Node* node = value.producer();
-    if (node == nullptr || !is_float(fusions_.kept(value).dtype()) || !interp::is_elementwise(*node, trial_.model)) return false;
+    if (node == nullptr || !is_float(fusions_.kept(value).dtype()) || !interp::is_elementwise(*node, trial_.model))
+      return false;
     for (const Value* input : node->dependencies()) {
       const Tensor tap = feeds_.contains(input->name) ? feeds_.at(input->name) : fusions_.kept(*input);
       if (!tap && !is_constant(*input)) return false;
@@ -269,13 +271,17 @@ class NodeJudge {
   }
 
   // An engine may rewrite nodes although their tensors are tapped. The node is then right when it is alone.
-  void blame(Miss miss) {
+  [[nodiscard]] Outcome alone(const Miss& miss) const {
     const TensorMap none;
-    const Outcome alone = trial_.engine.info().rewrites ? Prober(trial_, none, false).test(miss.part) : Outcome();
-    if (alone.is_judged && !alone.miss) {
+    return trial_.engine.info().rewrites ? Prober(trial_, none, false).test(miss.part) : Outcome();
+  }
+
+  void blame(Miss miss) {
+    const Outcome outcome = alone(miss);
+    if (outcome.is_judged && !outcome.miss) {
       fusions_.suspect(std::move(miss));
     } else {
-      report_node(trial_, miss, alone.miss ? Alone::kWrong : Alone::kNotTried);
+      report_node(trial_, miss, outcome.miss ? Alone::kWrong : Alone::kNotTried);
     }
   }
 

@@ -32,13 +32,15 @@ bool may_be_finer(const Trial& trial, const Tensor& tap) {
                                    trial.profile().storage_of(tap.dtype()) != format_of(tap.dtype()));
 }
 
-// With each such input uncertain by its last place.
+// With each such input uncertain by its last place. Rounding commutes with a move, so nothing finer comes of that.
 std::vector<Estimate> from_finer_inputs(const Trial& trial, const Part& part, const ops::Regime& regime) {
+  const auto moves = [&](const Node* node) { return interp::only_moves(*node, trial.model); };
+  const bool only_moves = std::ranges::all_of(part.nodes, moves);
   const Graph& graph = *part.model->graph;
   interp::Frame frame(graph, part.inputs);
   for (const Value* input : graph.inputs) {
     Estimate x = frame.get(*input);
-    if (!may_be_finer(trial, x.values)) continue;
+    if (only_moves || !may_be_finer(trial, x.values)) continue;
     const Rounding r = trial.rounding(x);
     x.variance = combine(x.values, x.values, [&](const Vec& v, const Vec&) {
       return add_square(0, 1, (abs(v) + 4 * r.tiny) * r.unit / 2);
@@ -98,15 +100,12 @@ Ruling PartJudge::first_ruling(size_t output, const Tensor& got, const Extras& e
   if (!extras.carried && !carried_) carried_ = interp::run_reference(*part_.model, part_.inputs, regime);
   Ruling ruling = rule(extras.carried || !carried_ ? extras.carried : carried_->at(output), got, extras);
 
-  // Rounding commutes with a move, so nothing finer could have come of it.
-  const auto moves = [&](const Node* node) { return interp::only_moves(*node, trial_.model); };
-  if (ruling.comparison.outside == 0 || !regime.computes_variance() || std::ranges::all_of(part_.nodes, moves) ||
-      std::ranges::none_of(part_.inputs | std::views::values,
-                           [&](const Tensor& x) { return may_be_finer(trial_, x); })) {
-    return ruling;
-  }
+  const auto is_coarse = [&](const Tensor& x) { return may_be_finer(trial_, x); };
+  const bool may_loosen = trial_.profile().storage != Profile().storage ||
+                          std::ranges::any_of(part_.inputs | std::views::values, is_coarse);
+  if (ruling.comparison.outside == 0 || !regime.computes_variance() || !may_loosen) return ruling;
   try {
-    if (!loosened_) loosened_ = from_finer_inputs(trial_, part_, regime);
+    if (!loosened_) loosened_ = from_finer_inputs(trial_, part_, trial_.without_overflow(regime));
     Ruling loose = rule(loosened_->at(output), got, extras);
     return loose.comparison.is_right() ? loose : ruling;
   } catch (const Error& error) {

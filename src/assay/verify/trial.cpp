@@ -23,6 +23,12 @@ Trial::Trial(const Model& judged, const Model& tapped, engines::Engine& runner, 
   for (Allowance& each : at_tap_.allowances | std::views::values) {
     each = {each.absolute / kBar, each.relative / kBar, each.of_rms / kBar};
   }
+  unbounded_at_tap_ = at_tap_;
+  unbounded_ = profile();
+  if (profile().storage != Profile().storage) {
+    for (Profile* each : {&unbounded_at_tap_, &unbounded_})
+      each->storage.exponent_bits = Profile().storage.exponent_bits + 1;
+  }
 }
 
 Rounding Trial::rounding(const Estimate& value) const {
@@ -33,6 +39,10 @@ ops::Regime Trial::regime_at_tap() const { return {regime_in_group().mode, &at_t
 
 ops::Regime Trial::regime_in_group() const {
   return {profile().is_bit_exact ? Mode::kImitate : Mode::kBars, &profile()};
+}
+
+ops::Regime Trial::without_overflow(const ops::Regime& regime) const {
+  return {regime.mode, regime.profile == &at_tap_ ? &unbounded_at_tap_ : &unbounded_};
 }
 
 Finding* Trial::report(const std::string& subject, Finding finding) {

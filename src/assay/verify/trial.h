@@ -72,6 +72,9 @@ class Trial {
   [[nodiscard]] ops::Regime regime_at_tap() const;
   [[nodiscard]] ops::Regime regime_in_group() const;
 
+  // One of those two, for an engine that keeps a value finite which its storage cannot hold.
+  [[nodiscard]] ops::Regime without_overflow(const ops::Regime& regime) const;
+
   // What an engine knows of a value before the model runs.
   [[nodiscard]] const Type& declared_type(const Value& value) const { return declared_.type_of(value); }
 
@@ -83,6 +86,7 @@ class Trial {
 
  private:
   Profile at_tap_;
+  Profile unbounded_at_tap_, unbounded_;
   interp::Inference declared_;
   std::set<std::pair<std::string, std::string>> reported_;
 };

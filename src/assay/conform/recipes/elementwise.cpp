@@ -45,7 +45,9 @@ void power(Draft& d, Op op) {
     d.node(op, {base, d.operand(is_float(other) ? d.data(d.part_of(whole), other) : d.ranged(whole, 0, 5, other))});
     return;
   }
-  d.node(op, {base, d.scalar(is_float(other) ? d.pick({2.0, 0.5, 3.0, -1.0, -0.5, 1.0, 0.0}) : d.pick({2.0, 3.0, 1.0, 0.0}), other)});
+  d.node(op,
+         {base, d.scalar(is_float(other) ? d.pick({2.0, 0.5, 3.0, -1.0, -0.5, 1.0, 0.0}) : d.pick({2.0, 3.0, 1.0, 0.0}),
+                         other)});
 }
 
 void shift(Draft& d, Op op) {
@@ -60,9 +62,10 @@ void clip(Draft& d, Op op) {
 }
 
 void cast(Draft& d, Op op) {
-  const DType to = d.pick({kFloat32, kInt32, kInt64, kFloat16, kFloat64, kBool, kInt8, kUint8, kBfloat16, kInt16, kUint16,
-                           kUint32, kUint64, kFloat8E4M3FN, kFloat8E5M2});
-  const Attributes::value_type saturates = is_float(to) && bits_of(to) == 8 ? d.flag("saturate") : Attributes::value_type();
+  const DType to = d.pick({kFloat32, kInt32, kInt64, kFloat16, kFloat64, kBool, kInt8, kUint8, kBfloat16, kInt16,
+                           kUint16, kUint32, kUint64, kFloat8E4M3FN, kFloat8E5M2});
+  const Attributes::value_type saturates =
+      is_float(to) && bits_of(to) == 8 ? d.flag("saturate") : Attributes::value_type();
   if (op == "CastLike") {
     d.node(op, {any_input(d), d.operand(d.ranged({1}, 0, 1, to))}, {saturates});
   } else {
@@ -76,7 +79,8 @@ const Recipes kRecipes{
      "Tan Tanh ThresholdedRelu",
      unary},
     {"Acos Acosh Asin Atanh", within_domain},
-    {"Add And BitwiseAnd BitwiseOr BitwiseXor Div Equal Greater GreaterOrEqual Less LessOrEqual Mul Or StringConcat Sub Xor",
+    {"Add And BitwiseAnd BitwiseOr BitwiseXor Div Equal Greater GreaterOrEqual Less LessOrEqual Mul Or StringConcat "
+     "Sub Xor",
      [](Draft& d, Op op) { d.node(op, operands(d, 2)); }},
     {"Max Mean Min Sum", [](Draft& d, Op op) { d.node(op, operands(d, d.pick({2, 3, 1}))); }},
     {"Mod",
@@ -98,7 +102,9 @@ const Recipes kRecipes{
                    d.operand(d.data(d.part_of(whole)))});
      },
      1},
-    {"Cast CastLike", cast, 0,
+    {"Cast CastLike",
+     cast,
+     0,
      {kFloat32, kFloat16, kBfloat16, kFloat64, kInt8, kInt16, kInt32, kInt64, kUint8, kUint16, kUint32, kUint64, kBool,
       kFloat8E4M3FN, kFloat8E5M2, kInt4, kUint4}},
     {"BitCast",

@@ -5,7 +5,8 @@
 #include "assay/conform/recipe.h"
 #include "assay/conform/recipes/images.h"
 
-// Graphs that invite a rewrite. Each is a well-known pattern, or differs from one in a detail that the rewrite must heed.
+// Graphs that invite a rewrite. Each is a well-known pattern, or differs from one in a detail that the rewrite must
+// heed.
 namespace assay::conform {
 namespace {
 
@@ -22,7 +23,8 @@ Value* number(Draft& d, double value) { return d.constant(d.ranged(Dims(d.pick({
 Value* activation(Draft& d, Value* x) {
   const std::string op = d.pick({"Relu", "Clip", "LeakyRelu", "Sigmoid", "Tanh", "HardSigmoid", "Elu", "Abs"});
   const auto bound = [&](double value) { return op == "Clip" && d.maybe() ? d.scalar(value) : nullptr; };
-  return d.node(op, {x, bound(d.pick({0.0, -1.0, 0.5})), bound(d.pick({6.0, 1.0, -0.5}))}, {d.optional("alpha", {0.3, 1.5})});
+  return d.node(op, {x, bound(d.pick({0.0, -1.0, 0.5})), bound(d.pick({6.0, 1.0, -0.5}))},
+                {d.optional("alpha", {0.3, 1.5})});
 }
 
 // One that an engine may fold into the weights before it, if it runs along the right axis.
@@ -32,7 +34,9 @@ Value* scaled(Draft& d, Value* x) {
   return op == "Div" ? d.node(op, {x, other}) : either_way(d, op, x, other);
 }
 
-Value* transposed(Draft& d, Value* x) { return d.node("Transpose", {x}, {{"perm", d.permutation(std::ssize(d.dims_of(x)))}}); }
+Value* transposed(Draft& d, Value* x) {
+  return d.node("Transpose", {x}, {{"perm", d.permutation(std::ssize(d.dims_of(x)))}});
+}
 
 Value* reduced(Draft& d, Op op, Value* x, const Dims& axes) {
   return d.node(op, {x}, {{"axes", axes}, {"keepdims", d.pick<int64_t>({1, 1, 0})}});
@@ -53,7 +57,9 @@ Value* conv(Draft& d, Value* x, const Sliding& window) {
 }
 
 // Every axis has one size, so a rewrite that takes the wrong axis still runs.
-Value* cube(Draft& d, int64_t least_rank = 2) { return d.input(d.data(Dims(d.between(least_rank, 4), d.pick({2, 3, 4, 8})))); }
+Value* cube(Draft& d, int64_t least_rank = 2) {
+  return d.input(d.data(Dims(d.between(least_rank, 4), d.pick({2, 3, 4, 8}))));
+}
 
 Value* requantized(Draft& d, Value* x) {
   const DType whole = d.pick({kUint8, kInt8});
@@ -67,7 +73,8 @@ void pad_then(Draft& d, Op /*name*/) {
   Dims pads(8);
   for (const int i : {2, 3, 6, 7}) pads[i] = d.between(0, 2) - (d.between(0, 7) == 7 ? 1 : 0);
   Value* x = d.input(d.data(with_channels(1, d.pick({1, 2, 8}), window.image)));
-  x = d.node("Pad", {x, d.list(pads), d.maybe() ? d.scalar(d.pick({0.0, 1.5})) : nullptr}, {d.optional("mode", {"constant", "edge"})});
+  x = d.node("Pad", {x, d.list(pads), d.maybe() ? d.scalar(d.pick({0.0, 1.5})) : nullptr},
+             {d.optional("mode", {"constant", "edge"})});
   const std::string op = d.pick({"MaxPool", "AveragePool", "Conv"});
   window.attributes.append_range(Attributes{{"kernel_shape", window.kernel}, d.flag("count_include_pad")});
   op == "Conv" ? conv(d, x, window) : d.node(op, {x}, window.attributes);
@@ -89,7 +96,8 @@ void matmul_among(Draft& d, Op /*name*/) {
   const bool is_gemm = dims.size() == 2 && d.maybe();
   x = d.node(is_gemm ? "Gemm" : "MatMul", {prepared(x), prepared(other)},
              {d.flag("transA"), d.flag("transB"), d.optional("alpha", {2.0}), d.optional("beta", {0.5})});
-  for (int64_t steps = d.between(0, 2); steps > 0; --steps) x = d.pick({scaled, activation, transposed, batch_norm})(d, x);
+  for (int64_t steps = d.between(0, 2); steps > 0; --steps)
+    x = d.pick({scaled, activation, transposed, batch_norm})(d, x);
 }
 
 void norm_like(Draft& d, Op /*name*/) {
@@ -103,7 +111,8 @@ void norm_like(Draft& d, Op /*name*/) {
   x = d.maybe() ? d.node("Mul", {x, d.node("Reciprocal", {root})}) : d.node("Div", {x, root});
   for (const char* op : {"Mul", "Add"}) {
     const Dims dims = d.dims_of(x);
-    if (!d.maybe()) x = either_way(d, op, x, d.constant(d.ranged(d.maybe() ? d.part_of(dims) : Dims{dims.back()}, 0.5, 2)));
+    if (!d.maybe())
+      x = either_way(d, op, x, d.constant(d.ranged(d.maybe() ? d.part_of(dims) : Dims{dims.back()}, 0.5, 2)));
   }
 }
 
@@ -166,8 +175,8 @@ Value* moved(Draft& d, Value* x) {
     case 2: return d.node("Concat", {x, d.maybe() ? x : d.node("Neg", {x})}, {{"axis", axis}});
     case 3: return d.node("Gather", {x, d.list(d.pick({Dims{0}, Dims{-1}, Dims{1, 0}, Dims{0, 1}}))}, {{"axis", axis}});
     case 4:
-      return d.node("Slice", {x, d.list({d.pick({0, 1, -1})}), d.list({d.pick({INT64_MAX, int64_t{-1}, INT64_MIN})}), d.list({axis}),
-                              d.list({d.pick({1, 2, -1})})});
+      return d.node("Slice", {x, d.list({d.pick({0, 1, -1})}), d.list({d.pick({INT64_MAX, int64_t{-1}, INT64_MIN})}),
+                              d.list({axis}), d.list({d.pick({1, 2, -1})})});
     default: return reduced(d, d.pick({"ReduceSum", "ReduceMax"}), x, {axis});
   }
 }
@@ -181,14 +190,16 @@ void chain(Draft& d, Op name) {
   Value* x = cube(d, 1);
   for (int64_t steps = d.between(2, 5); steps > 0; --steps) {
     const auto smooth = is_float(d.type()) ? d.pick({activation, scaled}) : neutral;
-    x = name == "Move+Move" ? d.pick({transposed, moved, moved, smooth})(d, x) : d.pick({neutral, smooth, compared})(d, x);
+    x = name == "Move+Move" ? d.pick({transposed, moved, moved, smooth})(d, x)
+                            : d.pick({neutral, smooth, compared})(d, x);
   }
 }
 
 void between_quantizers(Draft& d, Op /*name*/) {
   Value* x = requantized(d, cube(d));
   x = d.pick({activation, scaled, transposed, moved, requantized})(d, x);
-  if (d.maybe()) x = either_way(d, d.pick({"Add", "Mul"}), requantized(d, x), requantized(d, d.input(d.data(d.dims_of(x)))));
+  if (d.maybe())
+    x = either_way(d, d.pick({"Add", "Mul"}), requantized(d, x), requantized(d, d.input(d.data(d.dims_of(x)))));
   requantized(d, x);
 }
 

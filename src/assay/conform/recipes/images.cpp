@@ -44,7 +44,8 @@ void conv(Draft& d, Op op) {
   if (groups > 1) attributes.emplace_back("group", groups);
   if (is_transposed && std::ranges::contains(attributes, "strides", &Attributes::value_type::first))
     attributes.push_back(d.optional("output_padding", {d.several(rank, 0, 1)}));
-  const Dims weights = is_transposed ? with_channels(in * groups, out, kernel) : with_channels(out * groups, in, kernel);
+  const Dims weights =
+      is_transposed ? with_channels(in * groups, out, kernel) : with_channels(out * groups, in, kernel);
   d.node(op,
          {d.input(d.data(with_channels(small_size(d), in * groups, image))), d.operand(d.ranged(weights, -1, 1)),
           d.maybe() ? d.operand(d.ranged({out * groups}, -1, 1)) : nullptr},
@@ -57,8 +58,10 @@ void pool(Draft& d, Op op) {
   // How ceil_mode goes with auto_pad has changed from release to release.
   if (!std::ranges::contains(attributes, "auto_pad", &Attributes::value_type::first))
     attributes.push_back(d.optional("ceil_mode", {1}));
-  attributes.append_range(Attributes{{"kernel_shape", kernel}, d.optional("count_include_pad", {1}), d.optional("p", {1, 2, 3})});
-  d.node(op, {d.input(d.data(with_channels(small_size(d), d.pick({1, 2, 8, 17}), image)))}, attributes, has_indices ? 2 : 1);
+  attributes.append_range(
+      Attributes{{"kernel_shape", kernel}, d.optional("count_include_pad", {1}), d.optional("p", {1, 2, 3})});
+  d.node(op, {d.input(d.data(with_channels(small_size(d), d.pick({1, 2, 8, 17}), image)))}, attributes,
+         has_indices ? 2 : 1);
 }
 
 void resize(Draft& d, Op op) {
@@ -69,13 +72,18 @@ void resize(Draft& d, Op op) {
   const Tensor scales = tensor_of(kFloat32, {4}, std::vector{1.0, 1.0, scale(), scale()});
   const Dims sizes = with_channels(1, dims[1], d.several(2, 1, 9));
   Value* nothing = d.opset() < 13 ? d.constant(Tensor::zeros(kFloat32, {0})) : nullptr;
-  Attributes attributes{{"mode", mode},
-                        d.optional("coordinate_transformation_mode",
-                                   {"asymmetric", "align_corners", "pytorch_half_pixel", d.opset() >= 19 ? "half_pixel_symmetric" : "half_pixel"})};
+  Attributes attributes{
+      {"mode", mode},
+      d.optional("coordinate_transformation_mode", {"asymmetric", "align_corners", "pytorch_half_pixel",
+                                                    d.opset() >= 19 ? "half_pixel_symmetric" : "half_pixel"})};
   if (mode == "nearest") attributes.push_back(d.optional("nearest_mode", {"floor", "ceil", "round_prefer_ceil"}));
-  if (mode == "cubic") attributes.append_range(Attributes{d.optional("cubic_coeff_a", {-0.5}), d.optional("exclude_outside", {1})});
+  if (mode == "cubic")
+    attributes.append_range(Attributes{d.optional("cubic_coeff_a", {-0.5}), d.optional("exclude_outside", {1})});
   if (mode != "nearest") attributes.push_back(d.optional("antialias", {1}));
-  d.node(op, {d.input(d.data(dims)), nothing, has_scales ? d.constant(scales) : nothing, has_scales ? nullptr : d.list(sizes)}, attributes);
+  d.node(
+      op,
+      {d.input(d.data(dims)), nothing, has_scales ? d.constant(scales) : nothing, has_scales ? nullptr : d.list(sizes)},
+      attributes);
 }
 
 void grid_sample(Draft& d, Op op) {
@@ -123,7 +131,8 @@ const Recipes kRecipes{
     {"AffineGrid",
      [](Draft& d, Op op) {
        const int64_t rank = d.between(2, 3);
-       d.node(op, {d.input(d.data({1, rank, rank + 1})), d.list(with_channels(1, 1, d.several(rank, 2, 4)))}, {d.flag("align_corners")});
+       d.node(op, {d.input(d.data({1, rank, rank + 1})), d.list(with_channels(1, 1, d.several(rank, 2, 4)))},
+              {d.flag("align_corners")});
      }},
     {"Col2Im",
      [](Draft& d, Op op) {
@@ -131,7 +140,9 @@ const Recipes kRecipes{
        const Dims places = d.several(2, 1, 3);
        d.node(op, {d.input(d.data({1, d.between(1, 2) * count_of(block), count_of(places)})),
                    d.list({block[0] + places[0] - 1, block[1] + places[1] - 1}), d.list(block)});
-     }, 0, {kFloat32, kFloat16, kBfloat16, kFloat64}},
+     },
+     0,
+     {kFloat32, kFloat16, kBfloat16, kFloat64}},
     {"DeformConv",
      [](Draft& d, Op op) {
        const int64_t channels = d.between(1, 3);

@@ -58,7 +58,8 @@ void split_up(Draft& d, Op op) {
   const Dims sizes = d.dims(2, 3);
   const bool is_even = d.maybe();
   along(dims, axis) = std::ranges::fold_left(sizes, 0, std::plus{});
-  const Attributes::value_type how = is_even ? Attributes::value_type("num_outputs", std::ssize(sizes)) : std::pair("split", sizes);
+  const Attributes::value_type how =
+      is_even ? Attributes::value_type("num_outputs", std::ssize(sizes)) : std::pair("split", sizes);
   d.node(op, {d.input(d.data(dims))}, {{"axis", axis}, how}, sizes.size());
 }
 
@@ -71,14 +72,15 @@ void slice(Draft& d, Op op) {
   for (const int64_t axis : axes) {
     const int64_t length = along(dims, axis);
     const auto bound = [&] {
-      return d.pick({d.between(0, length), -d.between(1, length + 2), length + 3, INT64_MAX, INT64_MIN, int64_t{INT32_MAX}});
+      return d.pick(
+          {d.between(0, length), -d.between(1, length + 2), length + 3, INT64_MAX, INT64_MIN, int64_t{INT32_MAX}});
     };
     steps.push_back(d.pick({1, 2, -1, 3, -2}));
     starts.push_back(bound());
     ends.push_back(bound());
   }
-  d.node(op, {d.input(d.data(dims)), d.operand(tensor_of(kInt64, {std::ssize(axes)}, starts)), d.list(ends), d.list(axes),
-              d.list(steps)});
+  d.node(op, {d.input(d.data(dims)), d.operand(tensor_of(kInt64, {std::ssize(axes)}, starts)), d.list(ends),
+              d.list(axes), d.list(steps)});
 }
 
 void pad(Draft& d, Op op) {
@@ -103,7 +105,8 @@ void by_elements(Draft& d, Op op) {
   std::vector inputs{d.input(d.data(dims)), indices(d, picked, along(dims, axis), d.type_for(op, 1))};
   if (op == "ScatterElements") inputs.push_back(d.operand(d.data(picked)));
   const bool has_all = d.opset() >= 18;
-  d.node(op, inputs, {{"axis", axis}, d.optional("reduction", {"add", "mul", has_all ? "max" : "add", has_all ? "min" : "mul"})});
+  d.node(op, inputs,
+         {{"axis", axis}, d.optional("reduction", {"add", "mul", has_all ? "max" : "add", has_all ? "min" : "mul"})});
 }
 
 void by_tuples(Draft& d, Op op) {
@@ -127,21 +130,25 @@ void by_tuples(Draft& d, Op op) {
 void blocks(Draft& d, Op op) {
   const int64_t block = d.between(2, 3);
   const int64_t space = op == "SpaceToDepth" ? block : 1;
-  const Dims dims{d.between(1, 2), d.between(1, 3) * block * block / space / space, d.between(1, 3) * space, d.size() * space};
+  const Dims dims{d.between(1, 2), d.between(1, 3) * block * block / space / space, d.between(1, 3) * space,
+                  d.size() * space};
   d.node(op, {d.input(d.data(dims))}, {{"blocksize", block}, d.optional("mode", {"CRD", "DCR"})});
 }
 
 void one_hot(Draft& d, Op op) {
   const Dims dims = d.dims(1, 2);
   const int64_t depth = d.between(1, 5);
-  d.node(op, {indices(d, dims, depth + d.between(0, 1), d.pick({kInt64, kInt32})), d.scalar(static_cast<double>(depth), kInt64), d.operand(d.data({2}))},
+  d.node(op,
+         {indices(d, dims, depth + d.between(0, 1), d.pick({kInt64, kInt32})),
+          d.scalar(static_cast<double>(depth), kInt64), d.operand(d.data({2}))},
          {d.optional("axis", {d.axis(std::ssize(dims) + 1)})});
 }
 
 void range(Draft& d, Op op) {
   const double step = d.pick({1.0, 2.0, -1.0, -3.0, is_float(d.type()) ? 0.5 : 5.0});
   const auto start = static_cast<double>(d.between(0, 20) - 5);
-  d.node(op, {d.input(scalar_of(d.type(), start)), d.operand(scalar_of(d.type(), static_cast<double>(d.between(0, 40) - 15))), d.scalar(step)});
+  d.node(op, {d.input(scalar_of(d.type(), start)),
+              d.operand(scalar_of(d.type(), static_cast<double>(d.between(0, 40) - 15))), d.scalar(step)});
 }
 
 const Recipes kRecipes{
@@ -180,7 +187,8 @@ const Recipes kRecipes{
      [](Draft& d, Op op) {
        Dims dims = d.dims(1, 3);
        const int64_t axis = d.axis(std::ssize(dims));
-       d.node(op, {d.input(d.data(dims)), indices(d, d.dims(0, 2), along(dims, axis), d.type_for(op, 1))}, {{"axis", axis}});
+       d.node(op, {d.input(d.data(dims)), indices(d, d.dims(0, 2), along(dims, axis), d.type_for(op, 1))},
+              {{"axis", axis}});
      }},
     {"Compress",
      [](Draft& d, Op op) {
@@ -191,20 +199,28 @@ const Recipes kRecipes{
      }},
     {"Trilu",
      [](Draft& d, Op op) {
-       d.node(op, {d.input(d.data(d.dims(2, 4))), d.maybe() ? d.scalar(d.pick({1.0, -1.0, 3.0, -4.0, 50.0}), kInt64) : nullptr},
+       d.node(op,
+              {d.input(d.data(d.dims(2, 4))),
+               d.maybe() ? d.scalar(d.pick({1.0, -1.0, 3.0, -4.0, 50.0}), kInt64) : nullptr},
               {d.flag("upper")});
      }},
-    {"NonZero", [](Draft& d, Op op) { d.node(op, {d.input(d.data(d.dims(1, 4)))}); }, 0, {kFloat32, kFloat16, kFloat64, kInt32, kInt64, kUint8, kBool}},
+    {"NonZero",
+     [](Draft& d, Op op) { d.node(op, {d.input(d.data(d.dims(1, 4)))}); },
+     0,
+     {kFloat32, kFloat16, kFloat64, kInt32, kInt64, kUint8, kBool}},
     {"Shape Size",
      [](Draft& d, Op op) {
-       d.node(op, {d.input(d.data(d.dims(1, 4)))}, {d.optional("start", {1, -1, 5, -7}), d.optional("end", {1, -1, 5, -7})});
+       d.node(op, {d.input(d.data(d.dims(1, 4)))},
+              {d.optional("start", {1, -1, 5, -7}), d.optional("end", {1, -1, 5, -7})});
      }},
     {"ReverseSequence",
      [](Draft& d, Op op) {
        const Dims dims = d.dims(2, 3);
        const int64_t time = d.between(0, 1);
-       d.node(op, {d.input(d.data(dims)), d.operand(d.ranged({dims[1 - time]}, 1, static_cast<double>(dims[time]), kInt64))},
-              {{"time_axis", time}, {"batch_axis", 1 - time}});
+       d.node(
+           op,
+           {d.input(d.data(dims)), d.operand(d.ranged({dims[1 - time]}, 1, static_cast<double>(dims[time]), kInt64))},
+           {{"time_axis", time}, {"batch_axis", 1 - time}});
      }},
     {"CenterCropPad",
      [](Draft& d, Op op) {
@@ -215,10 +231,15 @@ const Recipes kRecipes{
     {"TensorScatter",
      [](Draft& d, Op op) {
        const int64_t batch = d.between(1, 3);
-       d.node(op, {d.input(d.data({batch, 2, 5, 3})), d.input(d.data({batch, 2, d.between(1, 2), 3})), d.operand(d.ranged({batch}, 0, 3, kInt64))},
+       d.node(op,
+              {d.input(d.data({batch, 2, 5, 3})), d.input(d.data({batch, 2, d.between(1, 2), 3})),
+               d.operand(d.ranged({batch}, 0, 3, kInt64))},
               {d.optional("mode", {"circular", "linear"})});
      }},
-    {"EyeLike", [](Draft& d, Op op) { d.node(op, {d.input(d.data(d.dims(2, 2)))}, {d.optional("k", {1, -1, 3, -20}), d.optional("dtype", {1, 7})}); }},
+    {"EyeLike",
+     [](Draft& d, Op op) {
+       d.node(op, {d.input(d.data(d.dims(2, 2)))}, {d.optional("k", {1, -1, 3, -20}), d.optional("dtype", {1, 7})});
+     }},
     {"ConstantOfShape",
      [](Draft& d, Op op) {
        const Dims dims = d.dims(0, 3);

@@ -13,17 +13,20 @@ using enum DType;
 
 // A power of two divides exactly, so ties are true ties.
 Tensor scales(Draft& d, const Dims& dims, DType dtype) {
-  return d.maybe() && d.edge() != Edge::kTies ? d.ranged(dims, 0.02, 0.5, dtype) : broadcast_to(scalar_of(dtype, d.pick({1.0, 1.0, 0.5})), dims);
+  return d.maybe() && d.edge() != Edge::kTies ? d.ranged(dims, 0.02, 0.5, dtype)
+                                              : broadcast_to(scalar_of(dtype, d.pick({1.0, 1.0, 0.5})), dims);
 }
 
 Tensor zero_points(Draft& d, const Dims& dims, DType dtype) {
-  return is_float(dtype) || dtype == kInt32 || !d.maybe() ? Tensor::zeros(dtype, dims) : d.ranged(dims, -100, 200, dtype);
+  return is_float(dtype) || dtype == kInt32 || !d.maybe() ? Tensor::zeros(dtype, dims)
+                                                          : d.ranged(dims, -100, 200, dtype);
 }
 
 void linear(Draft& d, Op op) {
   const Dims dims = d.dims(1, 3);
   const bool quantizes = op == "QuantizeLinear";
-  const DType whole = quantizes ? d.pick({kUint8, kInt8, kInt8, d.opset() >= 21 ? d.pick({kInt16, kUint16}) : kUint8}) : d.type();
+  const DType whole =
+      quantizes ? d.pick({kUint8, kInt8, kInt8, d.opset() >= 21 ? d.pick({kInt16, kUint16}) : kUint8}) : d.type();
   const DType real = quantizes && d.opset() >= 19 ? d.type() : kFloat32;
   const int64_t axis = d.between(0, std::ssize(dims) - 1);
   const int64_t kind = d.between(0, d.opset() >= 21 ? 2 : static_cast<int64_t>(d.opset() >= 13));
@@ -36,7 +39,9 @@ void linear(Draft& d, Op op) {
     attributes.emplace_back("block_size", int64_t{2});
   }
   const bool has_zero = (quantizes && whole != kUint8) || d.maybe();
-  d.node(op, {d.input(d.data(dims)), d.operand(scales(d, each, real)), has_zero ? d.operand(zero_points(d, each, whole)) : nullptr},
+  d.node(op,
+         {d.input(d.data(dims)), d.operand(scales(d, each, real)),
+          has_zero ? d.operand(zero_points(d, each, whole)) : nullptr},
          attributes);
 }
 
@@ -61,15 +66,19 @@ void product(Draft& d, Op op) {
     return;
   }
   const auto scale = [&] { return d.constant(scales(d, {}, kFloat32)); };
-  d.node(op,
-         {a, scale(), zero(d.type()), b, scale(), zero(other), d.scalar(d.pick({1.0, 7.3, 64.0}), kFloat32), zero(d.type()),
-          op == "QLinearConv" && d.maybe() ? d.constant(d.ranged({columns}, -500, 500, kInt32)) : nullptr},
-         attributes);
+  d.node(
+      op,
+      {a, scale(), zero(d.type()), b, scale(), zero(other), d.scalar(d.pick({1.0, 7.3, 64.0}), kFloat32),
+       zero(d.type()), op == "QLinearConv" && d.maybe() ? d.constant(d.ranged({columns}, -500, 500, kInt32)) : nullptr},
+      attributes);
 }
 
 const Recipes kRecipes{
     {"QuantizeLinear", linear},
-    {"DequantizeLinear", linear, 0, {kInt8, kInt16, kInt32, kUint8, kUint16, kFloat8E4M3FN, kFloat8E5M2, kInt4, kUint4}},
+    {"DequantizeLinear",
+     linear,
+     0,
+     {kInt8, kInt16, kInt32, kUint8, kUint16, kFloat8E4M3FN, kFloat8E5M2, kInt4, kUint4}},
     {"DynamicQuantizeLinear", [](Draft& d, Op op) { d.node(op, {d.input(d.data(d.dims(1, 3)))}, {}, 3); }},
     {"ConvInteger MatMulInteger QLinearConv QLinearMatMul", product},
 };

@@ -58,13 +58,16 @@ void gemm(Draft& d, Op op) {
   d.node(op,
          {d.input(matrix(sizes[0], sizes[1], flips_a)), d.operand(matrix(sizes[1], sizes[2], flips_b)),
           d.maybe() ? d.operand(d.data(d.part_of({sizes[0], sizes[2]}))) : nullptr},
-         {{"transA", flips_a}, {"transB", flips_b}, d.optional("alpha", {2.0, fraction}), d.optional("beta", {2.0, fraction, 0.0})});
+         {{"transA", flips_a},
+          {"transB", flips_b},
+          d.optional("alpha", {2.0, fraction}),
+          d.optional("beta", {2.0, fraction, 0.0})});
 }
 
 void einsum(Draft& d, Op op) {
-  const std::string equation =
-      d.pick({"ij,jk->ik", "ij->ji", "ij->i", "ii->i", "ii", "i,i", "i,j->ij", "bij,bjk->bik", "ij,kj", "...ij,...jk->...ik",
-              "ij,jk,kl->il", "...ii->...i", "bi,ij,bj->b", "ij,ij->", "ijk,ikl->lj", "ji", "Ba,aB->B"});
+  const std::string equation = d.pick({"ij,jk->ik", "ij->ji", "ij->i", "ii->i", "ii", "i,i", "i,j->ij", "bij,bjk->bik",
+                                       "ij,kj", "...ij,...jk->...ik", "ij,jk,kl->il", "...ii->...i", "bi,ij,bj->b",
+                                       "ij,ij->", "ijk,ikl->lj", "ji", "Ba,aB->B"});
   std::map<char, int64_t> sizes;
   std::vector<Value*> inputs;
   for (const std::string& term : split(equation.substr(0, equation.find('-')), ',')) {
@@ -81,8 +84,11 @@ void last_axes_norm(Draft& d, Op op) {
   const int64_t axis = std::ssize(dims) - d.between(1, std::ssize(dims));
   const Dims own(dims.begin() + axis, dims.end());
   const bool is_layer = op == "LayerNormalization";
-  d.node(op, {d.input(d.data(dims)), d.operand(d.ranged(d.part_of(own), -2, 2)), is_layer && d.maybe() ? d.operand(d.ranged(own, -1, 1)) : nullptr},
-         {{"axis", d.spelt(axis, std::ssize(dims))}, d.optional("epsilon", {0.1, 1e-12})}, is_layer ? d.pick({1, 1, 3}) : 1);
+  d.node(op,
+         {d.input(d.data(dims)), d.operand(d.ranged(d.part_of(own), -2, 2)),
+          is_layer && d.maybe() ? d.operand(d.ranged(own, -1, 1)) : nullptr},
+         {{"axis", d.spelt(axis, std::ssize(dims))}, d.optional("epsilon", {0.1, 1e-12})},
+         is_layer ? d.pick({1, 1, 3}) : 1);
 }
 
 void channel_norm(Draft& d, Op op) {
@@ -108,7 +114,8 @@ void loss(Draft& d, Op op) {
 }
 
 const Recipes kRecipes{
-    {"ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean ReduceMin ReduceProd ReduceSum ReduceSumSquare",
+    {"ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean ReduceMin ReduceProd ReduceSum "
+     "ReduceSumSquare",
      reduce},
     {"ArgMax ArgMin Hardmax LogSoftmax LpNormalization Softmax", along_an_axis},
     {"CumProd CumSum", running},
@@ -122,7 +129,8 @@ const Recipes kRecipes{
     {"Unique",
      [](Draft& d, Op op) {
        const Dims dims = d.dims(1, 2);
-       d.node(op, {d.input(d.data(dims))}, {d.optional("axis", {d.axis(std::ssize(dims))}), d.flag("sorted")}, d.between(1, 4));
+       d.node(op, {d.input(d.data(dims))}, {d.optional("axis", {d.axis(std::ssize(dims))}), d.flag("sorted")},
+              d.between(1, 4));
      }},
     {"Det",
      [](Draft& d, Op op) {
@@ -131,11 +139,16 @@ const Recipes kRecipes{
        d.node(op, {d.input(d.data(dims))});
      }},
     {"MeanVarianceNormalization",
-     [](Draft& d, Op op) { d.node(op, {d.input(d.data(d.several(4, 2, 4)))}, {d.optional("axes", {d.axes(4)})}); }, 0, {kFloat32}},
+     [](Draft& d, Op op) { d.node(op, {d.input(d.data(d.several(4, 2, 4)))}, {d.optional("axes", {d.axes(4)})}); },
+     0,
+     {kFloat32}},
     {"LRN",
      [](Draft& d, Op op) {
        d.node(op, {d.input(d.data(d.dims(4, 4)))},
-              {{"size", d.pick<int64_t>({1, 3, 5, 2, 4})}, d.optional("alpha", {0.5}), d.optional("beta", {0.5, 1.0}), d.optional("bias", {2.0})});
+              {{"size", d.pick<int64_t>({1, 3, 5, 2, 4})},
+               d.optional("alpha", {0.5}),
+               d.optional("beta", {0.5, 1.0}),
+               d.optional("bias", {2.0})});
      }},
 };
 

@@ -42,9 +42,14 @@ Approx exp_minus_one(const Approx& x) {
 
 Approx elu(const Approx& x, double alpha) { return select(less(x.value, 0), exp_minus_one(x) * alpha, x); }
 
-// Engines add 1 to exp(x) before the logarithm, so a small result is right only absolutely.
+// Engines add 1 to exp(x) before the logarithm, so a small result is right only absolutely. oneDNN and OpenVINO take
+// the power of two out of the logarithm, and add it again, which cancels at the size of x until exp(x) underflows.
 Approx softplus(const Approx& x) {
-  return apply([](const Vec& v) { return max(v, 0) + log1p(exp(-abs(v))); }, Accuracy::kAbsolute, x);
+  constexpr double kUnderflow = -88;
+  Approx y = apply([](const Vec& v) { return max(v, 0) + log1p(exp(-abs(v))); }, Accuracy::kAbsolute, x);
+  if (x.rounding == nullptr || x.rounding->is_exact()) return y;
+  y.variance = add_square(y.variance, 1, max(min(x.value, 0), kUnderflow) * x.rounding->accumulator);
+  return y;
 }
 
 // ONNX's function bodies hold their constants in float32, also for a float64 input.

@@ -1,0 +1,87 @@
+"""One suite, on every engine that runs here."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from support import CHIP, CLASSES, DIGITS, ROOT, WITH_ORT, assay, normal, outputs, report, rules, save_model, verify
+
+ENGINES = {
+    "ort": "ort:threads=1",
+    "openvino": "openvino:precision=f32",
+    "tvm": "tvm:pipeline=default",
+    "tvm-fused": "tvm:pipeline=fused",
+    "iree": "iree:pipeline=O0",
+    "plugin": CHIP,
+    "python": f"{CLASSES}:Evaluator",
+    "sim": "sim:precision=fp32",
+    "ssh": None,
+}
+
+
+@pytest.fixture(params=ENGINES)
+def engine(request, monkeypatch, tmp_path):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    worker = ROOT / ".venv/lib/assay/assay-worker"
+    library = next((worker.parent / "onnxruntime").glob("libonnxruntime.so.*"))
+    return ENGINES[request.param] or f"ort:{request.getfixturevalue('board')},worker={worker},lib={library}"
+
+
+def errors(run):
+    return [(rule, nodes) for severity, rule, nodes in rules(run) if severity != "note"]
+
+
+def test_a_trained_model_verifies(engine):
+    run = verify(DIGITS, "--inputs", DIGITS.with_suffix(".npz"), "--engine", engine)
+    assert (errors(run), run["nodes_judged"] + len(run["exempt_nodes"])) == ([], 11)
+    assert run["nodes_judged"] >= 5
+
+
+def test_shapes_may_change_from_sample_to_sample_and_be_computed_in_the_model(engine):
+    model = save_model(
+        """g (float[n, 6] "a b/é:0", int64[n] k) => (float[n, 2, 3] y, int64[n] m, bool[n] more) {
+            size = Shape<end = 1>("a b/é:0")  shape = Concat<axis = 0>(size, rest)  r = Relu("a b/é:0")
+            y = Reshape(r, shape)  m = Add(k, k)  more = Greater(m, k) }""",
+        rest=np.array([2, 3]),
+    )
+    # A budget of nothing cuts the model at each node, so sizes arrive as inputs too.
+    run = verify(model, "--engine", engine, "--min-shape", "n=1", "--max-shape", "n=3", "--tap-budget", 0)
+    assert errors(run) == []
+    x, k = normal(2, 6), np.array([-4, 5])
+    np.savez("in.npz", **{"a b/é:0": x, "k": k})
+    got = outputs(model, "--engine", engine, "--inputs", "in.npz")
+    np.testing.assert_array_equal(got["y"], np.maximum(x, 0).reshape(2, 2, 3), strict=True)
+    np.testing.assert_array_equal(got["m"], 2 * k, strict=True)
+    np.testing.assert_array_equal(got["more"], k > 0, strict=True)
+
+
+def test_a_small_fault_is_found_at_its_node_and_its_script_shows_it(engine):
+    graph = "g (float[4, 16] x) => (float[4, 16] y) { [first] a = MatMul(x, v)  b = Relu(a)  [last] y = MatMul(b, w) }"
+    weights = {"v": normal(16, 16, seed=1), "w": normal(16, 16, seed=2)}
+    model = save_model(graph, **weights)
+    weights["v"][:, 3] *= 1.0002
+    run = verify(model, "--engine", f"{engine},model={save_model(graph, 'other.onnx', **weights)}", status=1)
+    assert errors(run) == [("wrong-node", ["first"])]
+    script = Path(run["findings"][0]["reproducer"], "reproduce.py")
+    assert script.exists() == (run["engine"]["name"] in ("ort", "openvino", "tvm", "iree"))
+    if script.exists():
+        done = subprocess.run([sys.executable, script], env=WITH_ORT, capture_output=True, text=True, check=False)
+        assert (done.returncode, done.stdout.splitlines()[-1]) == (1, "wrong: 4 of 64 values"), done.stderr
+
+
+def test_an_unknown_operator_leaves_the_work_unfinished(engine):
+    model = save_model("g (float[2] x) => (float[2] y) { y = custom.Flip(x) }")
+    run = verify(model, "--engine", engine, status=3)
+    assert errors(run)[0][0] in ("unknown-operator", "model-refused")
+
+
+def test_an_unknown_option_is_a_bad_call(engine):
+    assert "option" in assay("run", DIGITS, "--engine", f"{engine},colour=red", status=2).stderr
+
+
+def test_conform_passes_plain_operators(engine):
+    done = report("conform", "--engine", engine, "--op", "Add,MatMul", "--type", "float32", "--rounds", 2)
+    assert [(cell["op"], cell["status"]) for cell in done["cells"]] == [("Add", "right"), ("MatMul", "right")]
