@@ -9,7 +9,7 @@ export ORT_DISABLE_TELEMETRY := 1
 export HF_HUB_DISABLE_TELEMETRY := 1
 export PIP_DISABLE_PIP_VERSION_CHECK := 1
 
-.PHONY: all toolchain demo test unit lint format docs wheel zoo bench clean
+.PHONY: all toolchain demo test unit lint format docs aarch64 wheel zoo bench clean
 .NOTPARALLEL:
 
 all: $(VENV)/python
@@ -51,6 +51,10 @@ format: .venv/dev.stamp
 
 docs: unit .venv/dev.stamp
 	$(VENV)/python tools/operator_table.py
+
+aarch64: all
+	@$(PYTHON) tools/provision.py --tests
+	$(VENV)/python tools/cross_check.py
 
 wheel: .venv/dev.stamp
 	$(VENV)/hatchling build --target wheel

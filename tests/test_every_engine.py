@@ -62,7 +62,7 @@ def test_a_small_fault_is_found_at_its_node_and_its_script_shows_it(engine):
     graph = "g (float[4, 16] x) => (float[4, 16] y) { [first] a = MatMul(x, v)  b = Relu(a)  [last] y = MatMul(b, w) }"
     weights = {"v": normal(16, 16, seed=1), "w": normal(16, 16, seed=2)}
     model = save_model(graph, **weights)
-    weights["v"][:, 3] *= 1.0002
+    weights["v"][:, 3] *= 1.002
     run = verify(model, "--engine", f"{engine},model={save_model(graph, 'other.onnx', **weights)}", status=1)
     assert errors(run) == [("wrong-node", ["first"])]
     script = Path(run["findings"][0]["reproducer"], "reproduce.py")

@@ -9,7 +9,7 @@ import onnx
 import pytest
 
 from cases import bury, cases
-from support import DIGITS, assay, normal, outputs, report, residual_blocks, rules, save_model, verify
+from support import DIGITS, assay, normal, outputs, report, residual_blocks, rules, save_model, stored_output, verify
 
 F32 = "openvino:precision=f32"
 NORM = "normalization-lookalike-fused-on-openvino"
@@ -18,10 +18,15 @@ ON_DIGITS = ["--inputs", DIGITS.with_suffix(".npz")]
 
 
 @pytest.mark.parametrize("name", CASES)
-def test_a_bug_is_found_at_its_culprits(name):
+def test_a_bug_is_found_at_its_culprits_unless_this_version_has_mended_it(name):
     folder = CASES[name].folder
-    run = verify(folder / "model.onnx", "--inputs", folder / "test_data_set_0", "--engine", F32, status=1)
-    assert CASES[name].shortfall(run["findings"]) == ""
+    call = [folder / "model.onnx", "--inputs", folder / "test_data_set_0", "--engine", F32]
+    ((_, got),) = outputs(*call).items()
+    right = stored_output(folder)
+    is_mended = got.shape == right.shape and np.allclose(got, right, rtol=1e-4 * (got.dtype.kind == "f"), atol=1e-4)
+    assert is_mended == (name in ("constant-integer-div-floors", "reducel1-axes-ignored"))
+    run = verify(*call, status=0 if is_mended else 1)
+    assert is_mended or CASES[name].shortfall(run["findings"]) == ""
 
 
 @pytest.mark.parametrize("precision", ["f32", "bf16"])

@@ -43,7 +43,7 @@ def test_each_rule_is_documented():
 
 
 def test_each_flag_is_documented():
-    page = (ROOT / "docs/commands.md").read_text()
+    page = (ROOT / "docs/commands.md").read_text() + (ROOT / "docs/conform.md").read_text()
     for command in ("verify", "diff", "compare", "run", "conform", "convert", "engines"):
         for flag in set(re.findall(r"--[a-z-]+", assay(command, "--help").stdout)) - {"--help"}:
             assert flag in page

@@ -5,6 +5,7 @@
 
 #include "assay/interp/reference.h"
 #include "assay/interp/sampling.h"
+#include "assay/ir/copier.h"
 #include "assay/kernels/whole.h"
 #include "assay/tensor/statistics.h"
 #include "assay/verify/pooling.h"
@@ -51,6 +52,18 @@ std::vector<Estimate> from_finer_inputs(const Trial& trial, const Part& part, co
   std::vector<Estimate> outputs;
   for (const Value* output : graph.outputs) outputs.push_back(frame.get(*output));
   return outputs;
+}
+
+// With the inputs and weights rounded as the engine stores them. A bar cannot stand for that where a function jumps,
+// turns or ends within it.
+std::vector<Estimate> from_stored_inputs(const Trial& trial, const Part& part, const ops::Regime& regime) {
+  const ops::Regime storing{Mode::kImitate, &trial.profile()};
+  const Model model = with_outputs(*part.model, {});
+  for (Value* weight : model.graph->weights)
+    weight->weight.tensor = storing.admit(Estimate(weight->weight.tensor)).values;
+  TensorMap inputs = part.inputs;
+  for (Tensor& input : inputs | std::views::values) input = storing.admit(Estimate(input)).values;
+  return interp::run_reference(model, inputs, regime);
 }
 
 }  // namespace
@@ -101,13 +114,19 @@ Ruling PartJudge::first_ruling(size_t output, const Tensor& got, const Extras& e
   Ruling ruling = rule(extras.carried || !carried_ ? extras.carried : carried_->at(output), got, extras);
 
   const auto is_coarse = [&](const Tensor& x) { return may_be_finer(trial_, x); };
-  const bool may_loosen = trial_.profile().storage != Profile().storage ||
-                          std::ranges::any_of(part_.inputs | std::views::values, is_coarse);
-  if (ruling.comparison.outside == 0 || !regime.computes_variance() || !may_loosen) return ruling;
+  const bool narrows = trial_.profile().storage != Profile().storage || trial_.profile().flushes;
+  if (ruling.comparison.is_right() || ruling.comparison.has_wrong_type || !regime.computes_variance() ||
+      !(narrows || std::ranges::any_of(part_.inputs | std::views::values, is_coarse))) {
+    return ruling;
+  }
   try {
     if (!loosened_) loosened_ = from_finer_inputs(trial_, part_, trial_.without_overflow(regime));
-    Ruling loose = rule(loosened_->at(output), got, extras);
-    return loose.comparison.is_right() ? loose : ruling;
+    Ruling other = rule(loosened_->at(output), got, extras);
+    if (other.comparison.is_right()) return other;
+    if (!narrows || !interp::has_tight_bars(*part_.nodes.back(), trial_.model)) return ruling;
+    if (!stored_) stored_ = from_stored_inputs(trial_, part_, regime);
+    other = rule(stored_->at(output), got, extras);
+    return other.comparison.is_right() ? other : ruling;
   } catch (const Error& error) {
     if (error.cause() != Cause::kUnsupported) throw;
     return ruling;

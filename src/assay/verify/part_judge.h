@@ -38,7 +38,7 @@ class PartJudge {
 
   const Trial& trial_;
   const Part& part_;
-  Results carried_, loosened_, sampled_;
+  Results carried_, loosened_, stored_, sampled_;
 };
 
 // Where a quantiser lies on the way to a value, one flip may be all that differs, at any place. So each value's bar

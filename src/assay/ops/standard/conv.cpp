@@ -73,7 +73,20 @@ Estimate convolve(EvalContext& c, const Estimate& weights, const Estimate& bias,
     product.b = operand_of(image, [&](const Tensor& x) { return patch_reader(x, window, channels); });
   }
   if (bias) product.addend = matrices(bias, {0, filters}, 1, 0);
-  return dot(std::move(product), dims, c.rounding());
+  Estimate result = dot(product, dims, c.rounding());
+  // An engine that keeps channels last adds all of them for one place of the kernel, and then for the next. With a
+  // filter that takes differences, the running sum is then far larger.
+  if (const int64_t places_in_kernel = count_of(window.kernel); result.second_look && places_in_kernel > 1) {
+    result.second_look = [product, places_in_kernel, rounding = c.rounding()](int64_t index) {
+      const std::vector<double> terms = terms_of(product, index);
+      std::vector<double> reordered = terms;
+      const int64_t each = product.depth / places_in_kernel;
+      for (int64_t i = 0; i < product.depth; ++i)
+        reordered[i % places_in_kernel * each + i / places_in_kernel] = terms[i];
+      return std::max(second_look_at_sum(terms, rounding), second_look_at_sum(reordered, rounding));
+    };
+  }
+  return result;
 }
 
 void evaluate(EvalContext& c) {

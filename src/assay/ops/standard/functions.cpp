@@ -44,6 +44,17 @@ Formula1 from_libm(double (*function)(double)) {
   };
 }
 
+// Over a wide bar the function turns, so the bar's two ends do not show how far it moves.
+Formula1 periodic(Vec (*kernel)(const Vec&)) {
+  return [=](const Approx& x) {
+    Approx y = apply(kernel, kAbsolute, x);
+    if (y.rounding == nullptr) return y;
+    const Vec own = add_square(x.variance, std::pow(y.rounding->unit, 2), x.value);
+    y.variance = select(less(1 / (kBar * kBar), own), max(y.variance, min(own, 4 / (kBar * kBar))), y.variance);
+    return y;
+  };
+}
+
 // Where a pole lies within the argument's bar, any value is right.
 Approx tangent(const Approx& x) {
   Approx y = from_libm(std::tan)(x);
@@ -70,8 +81,8 @@ const Register kOps{
         {.name = "Erf", .since = 6, .infer = like_first_input, .evaluate = evaluate_erf},
         unary("Tanh", tanh),
         unary("Sigmoid", sigmoid),
-        unary("Sin", with(kAbsolute, kernels::sin)),
-        unary("Cos", with(kAbsolute, kernels::cos)),
+        unary("Sin", periodic(kernels::sin)),
+        unary("Cos", periodic(kernels::cos)),
         unary("Tan", tangent),
         unary("Asin", from_libm(std::asin)),
         unary("Acos", from_libm(std::acos)),
