@@ -8,7 +8,7 @@ from common import print_header, print_row, verify
 
 ENGINES = ("openvino", "openvino:precision=bf16", "tvm:cache=off", "iree:cache=off")
 
-# Each window of a model is compiled anew, which takes these two seconds to minutes.
+# Each window of a model is compiled anew, so only these go to the compilers.
 COMPILED = ("minilm", "resnet18")
 
 
@@ -17,7 +17,7 @@ def cell(model: Path, engine: str) -> str:
         return ""
     run = verify(model, "--inputs", model.with_name("real.npz"), "--engine", engine)
     found = collections.Counter(each["rule"] for each in run["findings"] if each["severity"] != "note")
-    return "; ".join([f"{run['verdict']} in {run['seconds']:.0f} s", *(f"{n} {rule}" for rule, n in found.items())])
+    return "; ".join([run["verdict"], *(f"{n} {rule}" for rule, n in found.items())])
 
 
 def measure(models: Sequence[Path]) -> None:

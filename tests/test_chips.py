@@ -34,6 +34,7 @@ def test_the_reference_computes_what_a_plugin_has_no_kernel_for_and_says_so():
     run = verify(DIGITS, "--engine", CHIP)
     left = [node["name"] for node in run["exempt_nodes"]]
     assert (run["nodes_judged"], len(left), rules(run)) == (5, 6, [("note", "left-to-reference", left)])
+    assert "the reference computed 6 nodes" in assay("run", DIGITS, "--engine", CHIP).stderr
 
 
 def test_a_kernels_fault_is_found_at_each_of_its_nodes():

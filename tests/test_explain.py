@@ -78,7 +78,7 @@ def test_flushed_subnormals():
 @pytest.mark.parametrize(
     ("change", "kind", "words"),
     [
-        (lambda y: y.astype(np.float32).astype(np.int64), "lower-precision", "through float32"),
+        (lambda y: y.astype(np.float32).astype(np.int64), "narrowed-type", "through float32"),
         (lambda y: y.astype(np.int32).astype(np.int64), "overflow", "32 bits"),
     ],
 )

@@ -62,8 +62,8 @@ FAULTS = {
         [[1, math.inf], 1], [1, 255], "y = saturate((x / y_scale) + y_zero_point)",
     ),
     "top-k-of-no-rows-crashes": (
-        "ort", 11, "(float[0,1] x) => (int64[2] y) <int64[1] k = {1}> { v, i = TopK(x, k)  y = Shape(v) }",
-        [np.zeros((0, 1))], [0, 1], "the shape [a_0, ..., k, ..., a_{n-1}]",
+        "ort", 11, "(float[0,1] x) => (float[0,1] y) <int64[1] k = {1}> { y, i = TopK(x, k) }",
+        [np.zeros((0, 1))], [], "the shape [a_0, ..., k, ..., a_{n-1}]",
     ),
     "batch-norm-folded-across-a-transpose": (
         "ort", 17, """(float[2,2] x) => (float[2,2] y) <float[2,2] w = {1, 0, 0, 1}, float[2] g = {1, 10},
@@ -81,9 +81,10 @@ FAULTS = {
         [[[[1]]]], lstm_with_peepholes(), "it = f(Xt*(Wi^T) + Ht-1*(Ri^T) + Pi (.) Ct-1 + Wbi + Rbi)",
     ),
     "loop-runs-though-false": (
-        "openvino", 16, """(bool go, float[1] x) => (float[1] y) <int64 n = {1}> { y = Loop<body = body
-            (int64 i, bool c, float[1] s) => (bool d, float[1] t) { d = Identity(c)  t = Add(s, s) }>(n, go, x) }""",
-        [False, [1]], [1], "for (int i=0; i < trip_count && cond; ++i)",
+        "openvino", 16, """(bool go, float[1] x) => (float[m,1] y) <int64 n = {1}> { last, y = Loop<body = body
+            (int64 i, bool c, float[1] s) => (bool d, float[1] t, float[1] each) {
+                d = Identity(c)  t = Add(s, s)  each = Identity(s) }>(n, go, x) }""",
+        [False, [1]], [], "for (int i=0; i < trip_count && cond; ++i)",
     ),
     "lrn-of-even-size": (
         "openvino", 13, "(float[1,2,1,1] x) => (float[1,2,1,1] y) { y = LRN<size = 2, alpha = 2.0, beta = 1.0>(x) }",

@@ -21,8 +21,7 @@ ON_DIGITS = ["--inputs", DIGITS.with_suffix(".npz")]
 def test_a_bug_is_found_at_its_culprits_unless_this_version_has_mended_it(name):
     folder = CASES[name].folder
     call = [folder / "model.onnx", "--inputs", folder / "test_data_set_0", "--engine", F32]
-    ((_, got),) = outputs(*call).items()
-    right = stored_output(folder)
+    got, right = next(iter(outputs(*call).values())), stored_output(folder)
     is_mended = got.shape == right.shape and np.allclose(got, right, rtol=1e-4 * (got.dtype.kind == "f"), atol=1e-4)
     assert is_mended == (name in ("constant-integer-div-floors", "reducel1-axes-ignored"))
     run = verify(*call, status=0 if is_mended else 1)

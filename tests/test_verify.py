@@ -176,3 +176,47 @@ def test_a_finding_outlives_a_reproducer_that_cannot_be_written():
     finding = verify(PAD_THEN_POOL, "--reproducers", "file/below", status=1)["findings"][0]
     assert "reproducer" not in finding
     assert "no reproducer was written" in finding["details"][-1]
+
+
+def test_a_conv_that_adds_place_by_place_is_right_and_a_small_gain_in_it_is_not():
+    # A filter that takes differences, on a flat signal: in that order the running sum grows, and then cancels.
+    w = np.abs(normal(32, 256, 1)) * np.float32([1, 0, -1]) + normal(32, 256, 3, seed=1, scale=0.01)
+    graph = "g (float[1, 256, 40] x) => (float[1, 32, 38] y) { [conv] y = Conv(x, w) }"
+    model = save_model(graph, w=w)
+    x = 1 + normal(1, 256, 40, seed=2, scale=0.001)
+    y = np.zeros((1, 32, 38), np.float32)
+    for place in range(3):
+        for channel in range(256):
+            y += w[None, :, channel, place, None] * x[:, None, channel, place : place + 38]
+    np.savez("right.npz", x=x, y=y)
+    np.savez("wrong.npz", x=x, y=y + np.float32(0.01))
+    assert "wrong-node" not in str(rules(verify(model, "--engine", "dump:path=right.npz")))
+    assert rules(verify(model, "--engine", "dump:path=wrong.npz", status=1)) == [("error", "wrong-node", ["conv"])]
+
+
+@pytest.mark.parametrize(("error", "status"), [(2e-6, 0), (1e-4, 1)])
+def test_softplus_may_cancel_at_the_size_of_its_input_and_no_further(error, status):
+    x = np.linspace(-30, -15, 64, dtype=np.float32)
+    np.savez("dump.npz", x=x, y=(np.log1p(np.exp(x)) - error).astype(np.float32))
+    model = save_model("g (float[64] x) => (float[64] y) { y = Softplus(x) }")
+    assert verify(model, "--engine", "dump:path=dump.npz", status=status)["nodes_judged"] == 1
+
+
+def test_a_long_chain_that_forks_and_joins_is_judged_from_its_end_alone():
+    steps = " ".join(f"a{i} = Tanh(h{i})  h{i + 1} = Add(h{i}, a{i})" for i in range(40))
+    model = save_model(f"g (float[4, 8] x) => (float[4, 8] h40) {{ h0 = MatMul(x, w) {steps} }}", w=normal(8, 8))
+    np.savez("in.npz", x=normal(4, 8, seed=1))
+    outputs(model, "--inputs", "in.npz")
+    assert verify(model, "--inputs", "in.npz", "--engine", "dump:path=outputs.npz")["nodes_judged"] == 81
+
+
+def test_shrink_of_unsigned_integers_follows_the_operators_text():
+    model = save_model("g (uint8[4] x) => (uint8[4] y) { y = Shrink<lambd = 1.5, bias = 1.0>(x) }")
+    np.savez("in.npz", x=np.uint8([0, 1, 2, 200]))
+    assert outputs(model, "--inputs", "in.npz", "--engine", "reference")["y"].tolist() == [0, 0, 1, 199]
+
+
+@pytest.mark.parametrize("node", ["GroupNormalization<num_groups = 2>(x, s, s)", 'Gelu<approximate = "tanh">(x)'])
+def test_float32_where_onnx_puts_it_into_float64_is_right(node):
+    model = save_model(f"g (double[2, 4, 9] x) => (double[2, 4, 9] y) {{ y = {node} }}", opset=21, s=np.ones(4))
+    assert rules(verify(model)) == []

@@ -112,7 +112,8 @@ class PluginBackend : public Backend {
   Library library_;
   Options options_;
   AssayPlugin plugin_{};
-  [[maybe_unused]] std::array<char, 1024> room_for_a_later_version_{};
+  // A plugin of a later version fills its larger struct before it can be refused.
+  [[maybe_unused]] std::array<char, 1024> room_{};
 };
 
 }  // namespace

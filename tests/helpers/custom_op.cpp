@@ -35,9 +35,8 @@ void flip(void* /*kernel*/, OrtKernelContext* context) {
 OrtCustomOp describe() {
   OrtCustomOp op{};
   op.version = 8;
-  op.GetInputCharacteristic = op.GetOutputCharacteristic = [](const OrtCustomOp*, size_t) {
-    return INPUT_OUTPUT_REQUIRED;
-  };
+  op.GetInputCharacteristic =
+      op.GetOutputCharacteristic = [](const OrtCustomOp*, size_t) { return INPUT_OUTPUT_REQUIRED; };
   op.GetInputMemoryType = [](const OrtCustomOp*, size_t) { return OrtMemTypeDefault; };
   op.CreateKernel = [](const OrtCustomOp*, const OrtApi*, const OrtKernelInfo*) { return static_cast<void*>(&api); };
   op.GetName = [](const OrtCustomOp*) { return "Flip"; };

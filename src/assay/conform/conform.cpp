@@ -215,15 +215,25 @@ class Campaign {
     // A graph has far more forms than an operator has.
     uint64_t cases = row.recipe->is_graph() ? kCasesOfGraph : 1;
     for (uint64_t i = 0; i < cases && !rests(cell, round); ++i) {
-      std::optional<Case> example = draw(row, cell, round, i);
-      Result result = example ? examiner_.examine(*std::move(example)) : Result();
-      if (result.fails()) file(cell, *row.recipe, result);
+      const Result result = try_case(cell, *row.recipe, draw(row, cell, round, i));
       ++cell.cases.at(std::to_underlying(result.status));
       // An engine that has only some forms of the operator must not lose the round's edge values for that.
       if (result.status == Status::kUnsupported && cell.status() >= Status::kRight && cases < kMostRefusalsInRound)
         ++cases;
       if (result.status == Status::kUnsupported && cell.refusal.empty()) cell.refusal = result.reason;
       if (result.status == Status::kOpen && cell.open.empty()) cell.open = result.reason;
+    }
+  }
+
+  // One that the reference cannot judge is not tried.
+  Result try_case(Cell& cell, const Recipe& recipe, std::optional<Case> example) {
+    try {
+      Result result = example ? examiner_.examine(*std::move(example)) : Result();
+      if (result.fails()) file(cell, recipe, result);
+      return result;
+    } catch (const Error& error) {
+      if (error.cause() == Cause::kInvalidModel || error.cause() == Cause::kUnsupported) return {};
+      throw;
     }
   }
 

@@ -71,6 +71,10 @@ class Lawyer {
     if (is_single_step(node_, example_.model)) return {};
     if (has_float([](double x, const FloatFormat&) { return std::isnan(x); }))
       return "ONNX does not say what the operator makes of NaN";
+    if (node_.is("Clip") && inputs_.size() < 3 && std::isinf(right) != std::isinf(got))
+      return "a bound that is left out is the largest number in ONNX's text, and none in its function body";
+    if (node_.is("MeanVarianceNormalization") && std::isnan(got) && right == 0)
+      return "a variance of zero is divided by in ONNX's text, and not in its function body";
     if (is_among(node_, kOrderings)) return {};
     if (std::isnan(right)) return "the operator has no value there";
     if (is_among(node_, kFunctions)) return {};
@@ -90,9 +94,11 @@ class Lawyer {
   [[nodiscard]] std::string on_integers(double right, double got) const {
     const bool is_rounded = is_among(node_, kOtherArithmetic) || (node_.is("Pow") && is_float(inputs_[1].dtype()));
     if (!is_rounded && !is_among(node_, kWholeArithmetic)) return {};
+    if (node_.op_type.starts_with("Scatter") && is_single_step(node_, example_.model)) return {};
     if (is_among(node_, " Div Mod ") && std::ranges::contains(integers_of(inputs_[1]), 0))
       return "an integer division by zero is undefined";
-    if (is_rounded && std::abs(right - got) <= 1) return "ONNX does not say how a result that is no integer is rounded";
+    if (is_rounded && (std::abs(right - got) <= 1 || node_.is("ReduceLogSumExp")))
+      return "ONNX does not say how a result that is no integer is rounded";
     return overflows(is_rounded) ? "the integers overflow, which ONNX leaves undefined" : "";
   }
 
@@ -113,13 +119,13 @@ class Lawyer {
   }
 
   [[nodiscard]] Tensor in_float64(bool of_sizes) const {
-    const bool has_indices =
-        !is_single_step(node_, example_.model) && !is_among(node_, " Einsum Gemm MatMul Pow PRelu ");
+    const auto starts = [&](const char* family) { return node_.op_type.starts_with(family); };
+    const bool has_indices = starts("Cum") || starts("Reduce") || starts("Resize") || starts("Scatter");
     interp::Frame frame;
     for (const auto& [i, input] : node_.inputs() | std::views::enumerate) {
       if (input == nullptr) continue;
       Tensor tensor = tensor_in(example_, input);
-      if (i == 0 || !has_indices || (i == 2 && node_.op_type.starts_with("Scatter"))) {
+      if (i == 0 || !has_indices || (i == 2 && starts("Scatter"))) {
         std::vector<double> values = numbers_of(tensor);
         for (double& x : values) x = of_sizes ? std::abs(x) : x;
         tensor = tensor_of(DType::kFloat64, tensor.dims(), values);

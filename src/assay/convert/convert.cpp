@@ -78,7 +78,7 @@ Report convert(const Options& options) {
     return report;
   }
   if (options.skips_verify) return report;
-  target.spec.options.erase(target.files.size() > 1 ? "python" : "");
+  if (target.spec.name == "openvino") target.spec.options.erase("python");  // which only wrote the IR
   report.verified = verify::verify({.model = options.model,
                                     .engines = {target.spec.spelt_with("model=" + target.files[0].string())},
                                     .inputs = options.inputs,

@@ -64,7 +64,7 @@ std::unique_ptr<Engine> open(const Spec& spec, const TimeLimits& limits) {
   const Entry& entry = entry_for(spec.name);
   Spec own{.name = std::string(entry.name), .options = spec.options};
   const std::string declared = own.take("profile");
-  if (!declared.empty() && entry.open != open_openvino &&
+  if (!declared.empty() && (entry.open == open_sim || entry.open == open_dump) &&
       std::ranges::any_of(std::array{"precision", "accumulator", "ftz"},
                           [&](const char* key) { return own.options.contains(key); })) {
     bad_input("a profile says all about the precision, so it cannot go with precision, accumulator or ftz");

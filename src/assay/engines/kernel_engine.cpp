@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <ranges>
+#include <set>
 
 #include "assay/engines/wire_tensors.h"
 #include "assay/interp/evaluate.h"
@@ -142,6 +143,22 @@ class KernelEngine : public Engine {
 
 std::unique_ptr<Engine> open_kernels(std::unique_ptr<WorkerProcess> worker, Info info) {
   return std::make_unique<KernelEngine>(std::move(worker), std::move(info));
+}
+
+std::optional<Finding> left_to_reference(const Engine& engine, const Model& model) {
+  Finding note{
+      .rule = "left-to-reference", .severity = Severity::kNote, .help = "these nodes say nothing about the engine"};
+  std::map<std::string, std::set<std::string>> operators;  // by reason
+  for (const Node* node : model.graph->nodes()) {
+    const std::string reason = engine.why_left_to_reference(*node);
+    if (reason.empty()) continue;
+    note.nodes.push_back(node->label);
+    operators[reason].insert(node->op_name());
+  }
+  note.message = text("the reference computed {} in the engine's place", counted(std::ssize(note.nodes), "node"));
+  for (const auto& [reason, names] : operators)
+    note.details.push_back(text("{}: {}", abridge(std::vector<std::string>(std::from_range, names), 12), reason));
+  return note.nodes.empty() ? std::nullopt : std::optional(note);
 }
 
 }  // namespace assay::engines

@@ -7,6 +7,7 @@
 #include "assay/engines/catalogue.h"
 #include "assay/engines/compiled.h"
 #include "assay/engines/dump_writer.h"
+#include "assay/engines/kernel_engine.h"
 #include "assay/engines/refusal.h"
 #include "assay/engines/taps.h"
 #include "assay/inputs/samples.h"
@@ -148,6 +149,7 @@ RunReport run(const RunOptions& options) {
       report.samples.back().name = samples[i].name;
       progress.advance();
     }
+    if (std::optional<Finding> note = left_to_reference(*engine, flat)) report.findings.push_back(*std::move(note));
     report.is_complete = true;
   } catch (const Fault& fault) {
     report.findings.push_back(explain(fault, flat, feeds));

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <ranges>
 
+#include "assay/engines/kernel_engine.h"
+
 namespace assay::verify {
 
 std::set<const Node*> trusted_nodes(const Model& model, const std::vector<std::string>& names) {
@@ -22,9 +24,6 @@ std::set<const Node*> record_exempt(const Trial& trial, Run& run) {
   Finding trusted{.rule = "trusted-node",
                   .severity = Severity::kNote,
                   .help = "their results were taken as they came, and the nodes around them were judged"};
-  Finding left{
-      .rule = "left-to-reference", .severity = Severity::kNote, .help = "these nodes say nothing about the engine"};
-  std::map<std::string, std::set<std::string>> operators;  // by reason
   std::set<const Node*> exempt;
   bool has_judged = false;
   for (const Node* node : trial.model.graph->nodes()) {
@@ -34,22 +33,18 @@ std::set<const Node*> record_exempt(const Trial& trial, Run& run) {
     if (reason.empty()) continue;
     exempt.insert(node);
     run.exempt_nodes.push_back({node->label, reason});
-    (is_trusted ? trusted : left).nodes.push_back(node->label);
-    if (!is_trusted && !node->is("Constant")) operators[reason].insert(node->op_name());
+    if (is_trusted) trusted.nodes.push_back(node->label);
   }
   trusted.message =
       text("{} trusted, and not judged: {}", counted(std::ssize(trusted.nodes), "node"), abridge(trusted.nodes));
-  left.message = text("the reference computed {} in the engine's place", counted(std::ssize(left.nodes), "node"));
-  for (const auto& [reason, names] : operators)
-    left.details.push_back(text("{}: {}", abridge(std::vector<std::string>(std::from_range, names), 12), reason));
-  for (const Finding& finding : {trusted, left}) {
-    if (!finding.nodes.empty()) run.findings.push_back(finding);
-  }
+  if (!trusted.nodes.empty()) run.findings.push_back(trusted);
+  if (const auto note = engines::left_to_reference(trial.engine, trial.model)) run.findings.push_back(*note);
   if (!has_judged && !exempt.empty()) {
-    run.findings.push_back({.rule = "node-not-judged",
-                            .severity = Severity::kWarning,
-                            .message = "no node was left to judge",
-                            .help = "give the engine a model with operators that it has kernels for"});
+    run.findings.push_back(
+        {.rule = "node-not-judged",
+         .severity = Severity::kWarning,
+         .message = "no node was left to judge",
+         .help = "each one is trusted, or of an operator or a form that the engine has no kernel for"});
   }
   return exempt;
 }

@@ -7,11 +7,9 @@
 #include <ranges>
 
 #include "assay/interp/reference.h"
-#include "assay/ir/copier.h"
-#include "assay/kernels/whole.h"
 #include "assay/tensor/elements.h"
 #include "assay/tensor/statistics.h"
-#include "assay/verify/patterns.h"
+#include "assay/verify/narrowing.h"
 
 namespace assay::verify {
 namespace {
@@ -55,7 +53,7 @@ class Explainer {
 
   std::vector<Explanation> explain() {
     if (Guess layout = transposed(miss_.expected, miss_.got)) return {*layout};
-    if (Guess type = narrowed_type()) return {*type};
+    if (Guess type = quantizes() ? std::nullopt : narrowed_type(trial_, miss_, errors_)) return {*type};
     Guess place = one_channel(errors_).or_else([&] { return only_borders(errors_); });
     Guess cause = not_finite(errors_)
                       .or_else([&] { return wrapped_bias(); })
@@ -86,18 +84,19 @@ class Explainer {
   [[nodiscard]] double largest_input() const {
     double largest = 0;
     for (const Tensor& input : miss_.part.inputs | std::views::values) {
+      if (!is_integer(input.dtype())) continue;
       const Statistics s = statistics_of(input);
       largest = std::max({largest, -s.min, s.max});
     }
     return largest;
   }
 
-  // The engine's worst score, if it is right under another profile or on other inputs.
-  [[nodiscard]] std::optional<double> score_under(const Profile& profile, const TensorMap& inputs) const {
+  // The engine's worst score, if it is right under another profile.
+  [[nodiscard]] std::optional<double> score_under(const Profile& profile) const {
     if (!is_short(miss_.part.nodes) || miss_.grid) return std::nullopt;
     try {
       const Estimate expected =
-          interp::run_reference(*miss_.part.model, inputs, {Mode::kBars, &profile}).at(miss_.output);
+          interp::run_reference(*miss_.part.model, miss_.part.inputs, {Mode::kBars, &profile}).at(miss_.output);
       const Comparison comparison = compare(expected, miss_.got, {profile, expected.dtype});
       return comparison.is_right() ? std::optional(comparison.worst_score) : std::nullopt;
     } catch (const Error& error) {
@@ -106,76 +105,8 @@ class Explainer {
     }
   }
 
-  // Whether the result is right once each input, weight and result of the part has been changed so.
-  [[nodiscard]] bool is_right_after(const std::function<Tensor(const Tensor&)>& change) const {
-    const Model model = with_outputs(*miss_.part.model, {});
-    for (Value* weight : model.graph->weights) weight->weight.tensor = change(weight->weight.tensor);
-    TensorMap inputs = miss_.part.inputs;
-    for (Tensor& input : inputs | std::views::values) input = change(input);
-    const auto change_result = [&](const Value&, Estimate& result) {
-      const Tensor before = result.rounded();
-      if (const Tensor after = change(before); after != before) result = Estimate(after);
-    };
-    try {
-      const Estimate expected =
-          interp::run_reference(model, inputs, {Mode::kBars, &trial_.profile()}, change_result).at(miss_.output);
-      return compare(expected, miss_.got, trial_.rounding(expected)).is_right();
-    } catch (const Error& error) {
-      if (error.cause() == Cause::kUnavailable) throw;
-      return false;
-    }
-  }
-
-  [[nodiscard]] bool is_right_through(DType from, DType through, bool saturates) const {
-    const auto clamp = [&](const kernels::Vec& x, const kernels::Vec&) {
-      return min(max(x, lowest_of(through)), highest_of(through));
-    };
-    return is_right_after([&](const Tensor& tensor) {
-      if (tensor.dtype() != from) return tensor;
-      return convert(saturates ? kernels::combine(tensor, tensor, clamp) : convert(tensor, through), from);
-    });
-  }
-
-  [[nodiscard]] Guess narrowed_type() const {
-    if (!is_short(miss_.part.nodes) || miss_.grid) return std::nullopt;
-    std::set<DType> types{errors_.dtype};
-    for (const Tensor& input : miss_.part.inputs | std::views::values) types.insert(input.dtype());
-    const auto narrowed = [](const std::string& how) { return Explanation{"narrowed-type", how}; };
-    // These results are numbers of float32, and as near as its rounding explains.
-    const auto is_float32 = [](double x) { return std::isnan(x) || format_of(DType::kFloat32).round(x) == x; };
-    const auto is_near = [&](int64_t i) {
-      return !(std::abs(errors_.got[i] - errors_.right[i]) >
-               0x1p30 * kBar * errors_.deviation[i] + 0x1p-23 * std::abs(errors_.right[i]) + 0x1p-125);
-    };
-    if (types.contains(DType::kFloat64) &&
-        (is_right_through(DType::kFloat64, DType::kFloat32, false) ||
-         is_right_through(DType::kFloat64, DType::kFloat32, true) ||
-         (errors_.dtype == DType::kFloat64 && std::ranges::all_of(errors_.got, is_float32) &&
-          std::ranges::all_of(errors_.wrong, is_near)))) {
-      return narrowed("float64 is computed in float32");
-    }
-    for (const DType type : types) {
-      if (!is_integer(type) || bits_of(type) < 32 || quantizes()) continue;
-      for (const DType through : {DType::kFloat64, DType::kFloat32}) {
-        if (is_right_through(type, through, false))
-          return narrowed(text("the integers pass through {}, which loses their low bits", through));
-      }
-      if (type != DType::kInt32 &&
-          (is_right_through(type, DType::kInt32, false) || is_right_through(type, DType::kInt32, true)))
-        return narrowed("the integers are narrowed to int32");
-    }
-    return std::nullopt;
-  }
-
   Guess flushed() {
-    const auto flush = [&](const Tensor& tensor) {
-      if (!is_float(tensor.dtype())) return tensor;
-      const double least = trial_.profile().storage_of(tensor.dtype()).smallest_normal();
-      const auto each = [&](const kernels::Vec& x, const kernels::Vec&) { return select(less(abs(x), least), 0, x); };
-      return convert(kernels::combine(tensor, tensor, each), tensor.dtype());
-    };
-    if (trial_.profile().flushes || !is_short(miss_.part.nodes) || miss_.grid || !is_right_after(flush))
-      return std::nullopt;
+    if (trial_.profile().flushes || !is_right_if_flushed(trial_, miss_)) return std::nullopt;
     help_ = "if the device is meant to do that, declare flush_to_zero = true in its profile; else scale the values up";
     return Explanation{"flushed-subnormals", "subnormal values are flushed to zero"};
   }
@@ -256,7 +187,10 @@ class Explainer {
 
   [[nodiscard]] std::string with_profile(const std::string& name) const {
     engines::Spec spec = trial_.setup.spec;
-    for (const char* key : {"precision", "accumulator", "ftz"}) spec.options.erase(key);
+    // To these two a precision is a profile. Any other engine it tells what to do.
+    for (const char* key : {"precision", "accumulator", "ftz"}) {
+      if (spec.name == "sim" || spec.name == "dump") spec.options.erase(key);
+    }
     return "--engine " + spec.spelt_with("profile=" + name);
   }
 
@@ -270,7 +204,7 @@ class Explainer {
       const auto is_cut = [&](int64_t i) { return std::abs(errors_.got[i]) <= std::abs(errors_.right[i]); };
       profile.storage.truncates = profile.factors.truncates =
           errors_.wrong.size() > 16 && std::ranges::all_of(errors_.wrong, is_cut);
-      if (!score_under(profile, miss_.part.inputs)) continue;
+      if (!score_under(profile)) continue;
       if (!profile.storage.truncates)
         return lower_precision(text("the result is computed in {}", profile.name), with_profile(name));
       help_ = text(
@@ -296,9 +230,7 @@ class Explainer {
     const double size = std::sqrt(dd / yy);
     if (!is_float(errors_.dtype) || !(size < kCoarsest) || dy * dy > dd * yy / 2) return std::nullopt;
 
-    const auto fits = [&](const Profile& profile) {
-      return score_under(profile, miss_.part.inputs).value_or(0) >= kTellingScore;
-    };
+    const auto fits = [&](const Profile& profile) { return score_under(profile).value_or(0) >= kTellingScore; };
     const bool has_product = find_node(kProducts) != nullptr;
     if (has_product && fits(profile_named("tf32")))
       return lower_precision("the factors are rounded to TF32, or to float16", with_profile("tf32"));

@@ -12,6 +12,7 @@
 #include "assay/verify/culprit.h"
 #include "assay/verify/dump_reader.h"
 #include "assay/verify/fusions.h"
+#include "assay/verify/look_back.h"
 #include "assay/verify/overflow.h"
 #include "assay/verify/part_judge.h"
 #include "assay/verify/pooling.h"
@@ -20,9 +21,6 @@ namespace assay::verify {
 namespace {
 
 using engines::Recorded;
-
-// As many as lie between a GELU's last product and its input.
-constexpr int kElementwiseStepsBack = 4;
 
 class NodeJudge {
  public:
@@ -206,7 +204,8 @@ class NodeJudge {
     judged_.insert_range(group);
     const Comparison& comparison = miss.comparison;
     const Rounding rounding = trial_.rounding(expected);
-    if (!comparison.is_right() && is_right_from_further_back(miss) && !alone(miss).miss) return true;
+    const auto tap_of = [&](const Value& v) { return feeds_.contains(v.name) ? feeds_.at(v.name) : fusions_.kept(v); };
+    if (!comparison.is_right() && is_right_from_further_back(trial_, miss, tap_of) && !alone(miss).miss) return true;
     if (!comparison.is_right() || loses_too_much(comparison, rounding)) {
       result_.has_fault = true;
       result_.is_proven = false;
@@ -230,52 +229,12 @@ class NodeJudge {
     return true;
   }
 
-  // An engine may compute a whole activation anew from its input, although the steps in it are tapped. Reaching back
-  // through other operators would hide real faults.
-  bool is_right_from_further_back(const Miss& miss) {
-    if (miss.comparison.has_wrong_type || miss.grid || trial_.profile().is_bit_exact) return false;
-    Group group = miss.part.nodes;
-    TensorMap known = miss.part.inputs;
-    known[miss.value().name] = miss.got;
-    for (int step = 0; step < kElementwiseStepsBack; ++step) {
-      std::unordered_set inside(std::from_range, group);
-      for (const Node* node : group) {
-        for (const Value* value : node->dependencies()) {
-          if (can_go_behind(*value, known)) inside.insert(value->producer());
-        }
-      }
-      if (inside.size() == group.size()) break;
-      group = nodes_behind(std::array{&miss.value()}, [&](const Value& v) { return !inside.contains(v.producer()); });
-      const std::optional<Part> part = make_part(trial_, group, {&miss.value()}, known);
-      try {
-        const Ruling ruling = part ? PartJudge(trial_, *part).judge(0, miss.got, {.is_hasty = true}) : Ruling();
-        if (part && ruling.comparison.is_right() && !ruling.is_blind) return true;
-      } catch (const Error& error) {
-        if (error.cause() == Cause::kUnavailable) throw;
-      }
-    }
-    return false;
-  }
-
-  // If so, `known` gets the taps that its node reads.
-  bool can_go_behind(const Value& value, TensorMap& known) const {
-    const Node* node = value.producer();
-    if (node == nullptr || !is_float(fusions_.kept(value).dtype()) || !interp::is_elementwise(*node, trial_.model))
-      return false;
-    for (const Value* input : node->dependencies()) {
-      const Tensor tap = feeds_.contains(input->name) ? feeds_.at(input->name) : fusions_.kept(*input);
-      if (!tap && !is_constant(*input)) return false;
-      if (tap) known[input->name] = tap;
-    }
-    return true;
-  }
-
-  // An engine may rewrite nodes although their tensors are tapped. The node is then right when it is alone.
   [[nodiscard]] Outcome alone(const Miss& miss) const {
     const TensorMap none;
     return trial_.engine.info().rewrites ? Prober(trial_, none, false).test(miss.part) : Outcome();
   }
 
+  // An engine may rewrite nodes although their tensors are tapped. The node is then right when it is alone.
   void blame(Miss miss) {
     const Outcome outcome = alone(miss);
     if (outcome.is_judged && !outcome.miss) {

@@ -5,9 +5,9 @@
 
 #include "assay/interp/reference.h"
 #include "assay/interp/sampling.h"
-#include "assay/ir/copier.h"
 #include "assay/kernels/whole.h"
 #include "assay/tensor/statistics.h"
+#include "assay/verify/narrowing.h"
 #include "assay/verify/pooling.h"
 
 namespace assay::verify {
@@ -58,12 +58,8 @@ std::vector<Estimate> from_finer_inputs(const Trial& trial, const Part& part, co
 // turns or ends within it.
 std::vector<Estimate> from_stored_inputs(const Trial& trial, const Part& part, const ops::Regime& regime) {
   const ops::Regime storing{Mode::kImitate, &trial.profile()};
-  const Model model = with_outputs(*part.model, {});
-  for (Value* weight : model.graph->weights)
-    weight->weight.tensor = storing.admit(Estimate(weight->weight.tensor)).values;
-  TensorMap inputs = part.inputs;
-  for (Tensor& input : inputs | std::views::values) input = storing.admit(Estimate(input)).values;
-  return interp::run_reference(model, inputs, regime);
+  const Part stored = with_values_changed(part, [&](const Tensor& x) { return storing.admit(Estimate(x)).values; });
+  return interp::run_reference(*stored.model, stored.inputs, regime);
 }
 
 }  // namespace

@@ -211,6 +211,10 @@ Guess transposed(const Estimate& expected, const Tensor& got) {
   return std::nullopt;
 }
 
+Explanation through_a_float(DType dtype) {
+  return Explanation{"narrowed-type", text("the integers pass through {}, which loses their low bits", dtype)};
+}
+
 Guess narrowed_integers(const Tensor& right, const Tensor& got, double largest_input) {
   if (!is_integer(got.dtype()) || right.dims() != got.dims()) return std::nullopt;
   const std::vector<int64_t> wanted = integers_of(right);
@@ -233,8 +237,7 @@ Guess narrowed_integers(const Tensor& right, const Tensor& got, double largest_i
       const double size = std::max(std::abs(static_cast<double>(wanted[i])), largest_input);
       return size * unit >= 1 && static_cast<double>(gap(i)) <= 2 * kBar * unit * size;
     };
-    if (nearly_all(wrong, is_rounded))
-      return Explanation{"narrowed-type", text("the integers pass through {}, which loses their low bits", via)};
+    if (nearly_all(wrong, is_rounded)) return through_a_float(via);
   }
   return std::nullopt;
 }

@@ -38,6 +38,8 @@ Guess gain_or_offset(const Errors& errors);
 // `steps` is the distance between neighbouring results at each place; if it is empty, that is worked out.
 Guess truncated(const Errors& errors, const std::vector<double>& steps);
 
+Explanation through_a_float(DType dtype);
+
 // These two take tensors whose shapes may differ.
 Guess transposed(const Estimate& expected, const Tensor& got);
 Guess narrowed_integers(const Tensor& right, const Tensor& got, double largest_input);

@@ -16,9 +16,13 @@ Sliding sliding(Draft& d, int64_t rank) {
     for (const int64_t end : {i, i + rank}) pads[end] = d.between(0, window.kernel[i] - 1);
   }
   if (dilations != Dims(rank, 1)) window.attributes.emplace_back("dilations", dilations);
-  window.attributes.push_back(d.optional("strides", {d.several(rank, 1, 3)}));
-  window.attributes.push_back(d.between(0, 2) == 2 ? d.optional("auto_pad", {"SAME_UPPER", "SAME_LOWER", "VALID"})
-                                                   : d.optional("pads", {pads}));
+  Dims strides = d.several(rank, 1, 3);
+  const bool pads_itself = d.between(0, 2) == 2;
+  // Where a stride passes the kernel, ONNX's formula for such padding is negative.
+  if (pads_itself) std::ranges::transform(strides, window.kernel, strides.begin(), std::ranges::min);
+  window.attributes.push_back(d.optional("strides", {strides}));
+  window.attributes.push_back(pads_itself ? d.optional("auto_pad", {"SAME_UPPER", "SAME_LOWER", "VALID"})
+                                          : d.optional("pads", {pads}));
   return window;
 }
 

@@ -22,10 +22,6 @@ Op unary(std::string_view name, const Formula1& on_floats, int64_t (*on_integers
           }};
 }
 
-Formula1 with(Accuracy accuracy, Vec (*kernel)(const Vec&)) {
-  return [=](const Approx& x) { return apply(kernel, accuracy, x); };
-}
-
 Formula1 stepwise(Vec (*kernel)(const Vec&)) {
   return [=](const Approx& x) { return decide(kernel, x); };
 }
