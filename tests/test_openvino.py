@@ -73,6 +73,10 @@ def test_a_gelu_that_it_computes_anew_from_its_input_is_right():
         **{name: np.float32(value) for name, value in {"root": 2**0.5, "one": 1, "half": 0.5}.items()},
     )
     assert rules(verify(model, "--engine", F32, "--range", "-6,6")) == []
+    assert (
+        report("convert", model, "-o", "m.xml", "--engine", F32, "--range", "-6,6")["verify"]["runs"][0]["findings"]
+        == []
+    )
 
 
 @pytest.mark.parametrize("engine", ["openvino:precision=bf16", "sim:precision=bf16"])

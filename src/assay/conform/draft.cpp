@@ -36,7 +36,7 @@ int64_t Draft::between(int64_t low, int64_t high) {
 }
 
 int64_t Draft::size() {
-  const int64_t size = pick<int64_t>({1, 2, 3, 4, 5, 2, 3, 4, 7, 8, 9, 17, 35});
+  const auto size = pick<int64_t>({1, 2, 3, 4, 5, 2, 3, 4, 7, 8, 9, 17, 35});
   return maybe() && case_.plan.edge == Edge::kEmpty ? 0 : size;
 }
 

@@ -13,8 +13,8 @@ struct Recipe {
   std::string name;  // an operator's, or "Pad+Pool" for a graph that invites fusion
   std::function<void(Draft&, const std::string& op)> write;
 
-  int typed_by = 0;            // the input of the operator whose type a column is, or kOutput
-  std::vector<DType> types{};  // the columns, if they are not that input's usual types
+  int typed_by = 0;          // the input of the operator whose type a column is, or kOutput
+  std::vector<DType> types;  // the columns, if they are not that input's usual types
 
   [[nodiscard]] bool is_graph() const { return name.contains('+'); }
 };

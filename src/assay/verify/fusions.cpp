@@ -75,6 +75,8 @@ FusionJudge::FusionJudge(Trial& trial, TensorMap feeds) : trial_(trial), feeds_(
 void FusionJudge::keep(const Value& value, const Tensor& tap) {
   const auto last = last_window_.find(&value);
   if (last != last_window_.end()) taps_[&value] = last->second > next_ + kFewWindows ? tap.clone() : tap;
+  // There are no windows then, and all taps lie in one piece of memory anyway.
+  if (trial_.engine.info().shows_in_place) taps_[&value] = tap;
 }
 
 Tensor FusionJudge::kept(const Value& value) const {
