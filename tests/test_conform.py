@@ -107,6 +107,12 @@ def test_a_crash_a_hang_and_printing_cost_one_case_each():
     assert (counts["Add"], counts["Mul"], counts["Sub"]) == ((13, 0), (12, 1), (12, 1))
 
 
+def test_a_crash_that_an_earlier_case_caused_is_not_laid_on_the_next():
+    done = conform(f"{CLASSES}:Spiteful", "--type", "float32", "--rounds", 2, status=1)
+    assert (cells(done, "crashed"), cells(done, "right")) == ({"Abs float32"}, {"Neg float32"})
+    assert done["findings"][0]["message"].startswith("after a case of Abs in float32, the engine crashed")
+
+
 def test_a_run_that_is_resumed_ends_as_one_that_was_not_stopped():
     engine = f"{CHIP},faults=all"
     whole = conform(engine, "--rounds", 40, status=1)

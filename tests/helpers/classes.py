@@ -42,6 +42,18 @@ class Moody(assay.Kernels):
             return [{"Add": np.add, "Mul": np.multiply, "Sub": np.subtract}[node.op](*inputs)]
 
 
+class Spiteful(assay.Kernels):
+    """Abs is right, and leaves its process to crash in the next call."""
+
+    operators, is_corrupt = ("Abs", "Neg"), False
+
+    def compute(self, node, inputs):
+        if self.is_corrupt:
+            os.abort()
+        self.is_corrupt = node.op == "Abs"
+        return [np.abs(inputs[0]) if node.op == "Abs" else -inputs[0]]
+
+
 class Buggy(assay.Kernels):
     operators = ("Relu",)
 

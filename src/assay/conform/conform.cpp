@@ -229,6 +229,8 @@ class Campaign {
   Result try_case(Cell& cell, const Recipe& recipe, std::optional<Case> example) {
     try {
       Result result = example ? examiner_.examine(*std::move(example)) : Result();
+      if (!result.late_crash.rule.empty() && last_cell_ != nullptr) file_late_crash(*last_cell_, result.late_crash);
+      last_cell_ = &cell;
       if (result.fails()) file(cell, recipe, result);
       return result;
     } catch (const Error& error) {
@@ -255,9 +257,23 @@ class Campaign {
         known = add(std::move(fault));
       }
     }
-    ++known->cases;
-    const size_t index = known - report_.faults.begin();
-    if (!std::ranges::contains(cell.faults, index)) cell.faults.push_back(index);
+    count_in(cell, known - report_.faults.begin());
+  }
+
+  void file_late_crash(Cell& cell, Finding crash) {
+    crash.message = text("after a case of {} in {}, {}", cell.op, cell.type, crash.message);
+    crash.details.emplace_back(
+        "the case that met it does not crash a fresh engine, so this or an earlier one caused it");
+    const std::string key = cell.op + " late";
+    const size_t index = std::ranges::find(report_.faults, key, &Fault::key) - report_.faults.begin();
+    if (index == report_.faults.size()) report_.faults.push_back({.key = key, .finding = std::move(crash)});
+    ++cell.cases.at(std::to_underlying(Status::kCrashed));
+    count_in(cell, index);
+  }
+
+  void count_in(Cell& cell, size_t fault) {
+    ++report_.faults[fault].cases;
+    if (!std::ranges::contains(cell.faults, fault)) cell.faults.push_back(fault);
   }
 
   std::vector<Fault>::iterator add(Fault fault) {
@@ -284,6 +300,7 @@ class Campaign {
   const Options& options_;
   Report report_;
   std::vector<Row> rows_;  // one for each cell
+  Cell* last_cell_ = nullptr;
   std::vector<std::string> folders_;
   Examiner examiner_;
 };

@@ -133,6 +133,7 @@ Examiner::Examiner(engines::Spec spec, const engines::TimeLimits& limits, Path r
     : spec_(std::move(spec)), limits_(limits), reproducers_(std::move(reproducers)), folders_(folders) {}
 
 engines::Engine& Examiner::engine() {
+  is_fresh_ |= !engine_;
   if (!engine_) engine_ = engines::open(spec_, limits_);
   return *engine_;
 }
@@ -142,7 +143,17 @@ verify::Trial Examiner::trial_of(const Case& example) {
 }
 
 Result Examiner::examine(Case example) {
+  const bool is_first = !engine_ || is_fresh_;
+  Result result = run(std::move(example));
+  if (is_first || result.crash.rule != "engine-crash") return result;
+  Result again = run(result.example);
+  if (again.crash.rule.empty()) again.late_crash = result.crash;
+  return again;
+}
+
+Result Examiner::run(Case example) {
   engines::Engine& running = engine();
+  is_fresh_ = false;
   std::vector<Tensor> results;
   try {
     results = running.load(example.model)->run(example.inputs);

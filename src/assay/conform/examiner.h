@@ -13,6 +13,7 @@ struct Result {
   std::string reason;                 // of a refusal, or why a difference is open
   std::optional<verify::Miss> miss;   // for a crash, with no result
   Finding crash;
+  Finding late_crash;  // one that this case met and does not repeat, so that an earlier one caused it
 
   [[nodiscard]] bool fails() const { return status >= Status::kWrong; }
 
@@ -48,6 +49,7 @@ class Examiner {
 
  private:
   engines::Engine& engine();
+  Result run(Case example);
   verify::Trial trial_of(const Case& example);
 
   engines::Spec spec_;
@@ -55,6 +57,7 @@ class Examiner {
   Path reproducers_;
   std::vector<std::string>& folders_;
   std::unique_ptr<engines::Engine> engine_;
+  bool is_fresh_ = true;  // whether the engine has run nothing yet
 };
 
 // "opset 13: ReduceL1<axes=[1]>(float32[2,1] {1, -1})", a line for each node.

@@ -96,7 +96,7 @@ Model with_input_types(const Model& model, const std::map<std::string, Type>& ty
   const interp::Inference inference(fixed, types);
   graph.described.clear();
   for (const auto& value : graph.values()) {
-    const Type type = inference.type_of(*value);
+    const Type& type = inference.type_of(*value);
     if (!type.is_tensor() || value->is_weight()) continue;
     value->type = type;
     if (value->producer() != nullptr && !std::ranges::contains(graph.outputs, value.get()))

@@ -81,11 +81,11 @@ Guess narrowed_type(const Trial& trial, const Miss& miss, const Errors& errors) 
     return Explanation{"narrowed-type", "float64 is computed in float32"};
   for (const DType type : types) {
     if (!is_integer(type) || bits_of(type) < 32) continue;
+    if (type != kInt32 && is_right_through(trial, miss, type, kInt32))
+      return Explanation{"narrowed-type", "the integers are narrowed to int32"};
     for (const DType through : {kFloat64, kFloat32}) {
       if (is_right_through(trial, miss, type, through)) return through_a_float(through);
     }
-    if (type != kInt32 && is_right_through(trial, miss, type, kInt32))
-      return Explanation{"narrowed-type", "the integers are narrowed to int32"};
   }
   return std::nullopt;
 }
