@@ -32,7 +32,7 @@ FAULTS = {
     "same-padding-forgets-dilation": (
         "ort", 22, """(float[1,1,3] x) => (float[1,1,n] y) {
             y = MaxPool<kernel_shape = [2], dilations = [2], auto_pad = "SAME_UPPER">(x) }""",
-        [[[[1, 2, 3]]]], [[[2, 3, 2]]], "output_spatial_shape[i] = ceil(input_spatial_shape[i] / strides_spatial_shape[i])",
+        [[[[1, 2, 3]]]], [[[2, 3, 2]]], "output_spatial_shape[i] = ceil(input_spatial_shape[i] / strides...)",
     ),
     "slice-backwards-to-int-max": (
         "ort", 13, f"""(float[3] x) => (float[n] y) <int64[1] s = {{2}}, int64[1] e = {{{INT_MAX}}}, int64[1] a = {{0}},
@@ -76,7 +76,8 @@ FAULTS = {
         [3, 1], [], "number_of_elements = max(ceil((limit - start) / delta), 0)",
     ),
     "lstm-ignores-peepholes": (
-        "openvino", 14, """(float[1,1,1] x) => (float[1,1,1,1] y) <float[1,4,1] w = {0, 0, 0, 0}, float[1,3] p = {1, 1, 1}>
+        "openvino", 14, """(float[1,1,1] x) => (float[1,1,1,1] y)
+            <float[1,4,1] w = {0, 0, 0, 0}, float[1,3] p = {1, 1, 1}>
             { y = LSTM<hidden_size = 1>(x, w, w, "", "", x, x, p) }""",
         [[[[1]]]], lstm_with_peepholes(), "it = f(Xt*(Wi^T) + Ht-1*(Ri^T) + Pi (.) Ct-1 + Wbi + Rbi)",
     ),
@@ -96,8 +97,8 @@ FAULTS = {
         [np.log([[1, 1], [1, 3]])], [[1 / 2, 1 / 4], [1 / 2, 3 / 4]], "Div broadcasts as numpy does",
     ),
     "normal-draws-are-not-normal": (
-        "openvino", 13, """(float[20000] x) => (float y) <float low = {-1.5}> { d = RandomNormalLike(x)  b = Less(d, low)
-            f = Cast<to = 1>(b)  share = ReduceMax<keepdims = 0>(f)  y = Identity(share) }""",
+        "openvino", 13, """(float[20000] x) => (float y) <float low = {-1.5}> {
+            d = RandomNormalLike(x)  b = Less(d, low)  f = Cast<to = 1>(b)  y = ReduceMax<keepdims = 0>(f) }""",
         [np.zeros(20000)], 1, "values drawn from a normal distribution",
     ),
 }  # fmt: skip

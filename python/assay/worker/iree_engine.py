@@ -138,7 +138,7 @@ def as_declared(result: Any, number: int) -> Array:
     is_signless = array.dtype.kind in "iu" and declared.kind in "iub" and array.itemsize == declared.itemsize
     if is_signless:
         return array.view(declared)
-    return array.astype(declared) if (array.dtype, declared) == (np.float32, np.float64) else array
+    return array.astype(declared) if array.dtype == np.float32 and declared == np.float64 else array
 
 
 open_backend = Iree
