@@ -10,7 +10,9 @@ import cold_start
 import conformance
 import culprits
 import engines
+import exports
 import faults
+import lint_speed
 import precisions
 import reference
 import scale
@@ -29,6 +31,8 @@ SECTIONS = {
     "culprits": culprits,
     "engines": engines,
     "conformance": conformance,
+    "exports": exports,
+    "lint": lint_speed,
     "cold-start": cold_start,
 }
 

@@ -28,9 +28,10 @@ from sklearn.datasets import load_sample_image
 from common import ZOO
 
 Feeds = dict[str, torch.Tensor]
+Source = tuple[torch.nn.Module, Feeds, dict[str, Any]]  # with the options of its export
 
 HALF = "half"
-ONLY_AS_ONNX = ("piper", "minilm")
+
 
 SENTENCE = "The ferry left the harbour at dawn, and by noon the islands were only a grey line behind us."
 IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
@@ -82,7 +83,7 @@ def save_inputs(folder: Path, feeds: Feeds) -> None:
     np.savez(folder / "real.npz", **arrays)
 
 
-def export(folder: Path, model: torch.nn.Module, feeds: Feeds, **options: Any) -> None:
+def export(folder: Path, model: torch.nn.Module, feeds: Feeds, options: dict[str, Any]) -> None:
     if folder.name == HALF:
         model = model.half()
         feeds = {name: tensor.half() if tensor.is_floating_point() else tensor for name, tensor in feeds.items()}
@@ -137,18 +138,18 @@ def piper(folder: Path) -> None:
     save_inputs(folder, {"input": ids, "input_lengths": torch.tensor([ids.shape[1]]), "scales": scales})
 
 
-def text_model(folder: Path, kind: Any, name: str) -> None:
+def text_model(kind: Any, name: str) -> Source:
     feeds = tokens(name)
     axes = tuple({0: "batch", 1: "sequence"} for _ in feeds)
     model = kind.from_pretrained(name)
     model.config.use_cache = False
-    export(folder, FirstOutput(model, list(feeds)), feeds, dynamic_shapes=(axes,))
+    return FirstOutput(model, list(feeds)), feeds, {"dynamic_shapes": (axes,)}
 
 
-def whisper(folder: Path) -> None:
+def whisper() -> Source:
     name = "openai/whisper-tiny"
     feeds = {"input_features": speech(name)}
-    export(folder, FirstOutput(transformers.WhisperModel.from_pretrained(name).encoder, list(feeds)), feeds)
+    return FirstOutput(transformers.WhisperModel.from_pretrained(name).encoder, list(feeds)), feeds, {}
 
 
 def minilm(folder: Path) -> None:
@@ -156,25 +157,24 @@ def minilm(folder: Path) -> None:
     save_inputs(folder, tokens("sentence-transformers/all-MiniLM-L6-v2"))
 
 
-RECIPES: dict[str, Callable[[Path], None]] = {
-    "resnet50": lambda folder: export(folder, *resnet("resnet50.a1_in1k")),
-    "resnet50-torchscript": lambda folder: export(folder, *resnet("resnet50.a1_in1k"), dynamo=False),
-    "resnet18": lambda folder: export(folder, *resnet("resnet18.a1_in1k")),
-    "mobilenetv3": lambda folder: export(folder, *mobilenet()),
-    "vit-base": lambda folder: export(folder, *vit()),
-    "detr": lambda folder: export(folder, *detr()),
-    "piper": piper,
-    "bert-base": lambda folder: text_model(folder, transformers.AutoModel, "google-bert/bert-base-uncased"),
-    "distilgpt2": lambda folder: text_model(folder, transformers.AutoModelForCausalLM, "distilbert/distilgpt2"),
+MODULES: dict[str, Callable[[], Source]] = {
+    "resnet50": lambda: (*resnet("resnet50.a1_in1k"), {}),
+    "resnet50-torchscript": lambda: (*resnet("resnet50.a1_in1k"), {"dynamo": False}),
+    "resnet18": lambda: (*resnet("resnet18.a1_in1k"), {}),
+    "mobilenetv3": lambda: (*mobilenet(), {}),
+    "vit-base": lambda: (*vit(), {}),
+    "detr": lambda: (*detr(), {}),
+    "bert-base": lambda: text_model(transformers.AutoModel, "google-bert/bert-base-uncased"),
+    "distilgpt2": lambda: text_model(transformers.AutoModelForCausalLM, "distilbert/distilgpt2"),
     "whisper-tiny-encoder": whisper,
-    "minilm": minilm,
 }
+ONLY_AS_ONNX = {"piper": piper, "minilm": minilm}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", choices=list(RECIPES), help="default: all")
-    for name in parser.parse_args().names or RECIPES:
+    parser.add_argument("names", nargs="*", choices=[*MODULES, *ONLY_AS_ONNX], help="default: all")
+    for name in parser.parse_args().names or [*MODULES, *ONLY_AS_ONNX]:
         for place in [Path(name)] if name in ONLY_AS_ONNX else [Path(name), Path(name, HALF)]:
             if (ZOO / place).exists():
                 continue
@@ -182,7 +182,10 @@ def main() -> None:
             partial = ZOO / ".partial" / place.name
             shutil.rmtree(partial, ignore_errors=True)
             partial.mkdir(parents=True)
-            RECIPES[name](partial)
+            if name in MODULES:
+                export(partial, *MODULES[name]())
+            else:
+                ONLY_AS_ONNX[name](partial)
             partial.rename(ZOO / place)
 
 

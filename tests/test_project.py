@@ -11,7 +11,7 @@ SOURCES = ROOT / "src" / "assay"
 
 # A folder includes only from its own and from those before it.
 LAYERS = ["base", "tensor", "ir", "io", "kernels", "ops", "interp", "inputs", "engines", "verify"]
-LAYERS += ["diff", "compare", "conform", "convert", "cli"]
+LAYERS += ["diff", "compare", "conform", "inspect", "lint", "convert", "cli"]
 
 
 def includes(folder):
@@ -33,18 +33,24 @@ def test_the_worker_needs_nothing_of_the_library():
 
 
 def test_each_rule_is_documented():
-    code = "".join(path.read_text() for path in SOURCES.rglob("*.cpp"))
+    """Those of `lint` are held to their page by its own tests."""
+    code = "".join(path.read_text() for path in SOURCES.rglob("*.cpp") if "lint" not in path.parts)
     rules = set(re.findall(r'\.rule = "([a-z-]+)"', code))
     rules |= set(re.findall(r'"([a-z-]+)"', "".join(re.findall(r"kRules\{(.*?)\}", code, re.S))))
+    rules |= set(re.findall(r'rule="([a-z-]+)"', "".join(path.read_text() for path in ROOT.glob("python/**/*.py"))))
     page = (ROOT / "docs/findings.md").read_text()
-    assert set(re.findall(r"^\| `([a-z-]+)` \| (?:error|warning|note)", page, re.M)) == rules
+    own, lints = (
+        set(re.findall(r"^\| `([a-z-]+)` \| (?:error|warning|note)", (ROOT / "docs" / name).read_text(), re.M))
+        for name in ("findings.md", "lint.md")
+    )
+    assert own - lints == rules - lints
     for kind in re.findall(r'Explanation\{"([a-z-]+)"', code):
         assert f"`{kind}`" in page
 
 
 def test_each_flag_is_documented():
-    page = (ROOT / "docs/commands.md").read_text() + (ROOT / "docs/conform.md").read_text()
-    for command in ("verify", "diff", "compare", "run", "conform", "convert", "engines"):
+    page = "".join(path.read_text() for path in ROOT.glob("docs/*.md"))
+    for command in re.findall(r"^  ([a-z]+)  ", assay("--help").stdout, re.M):
         for flag in set(re.findall(r"--[a-z-]+", assay(command, "--help").stdout)) - {"--help"}:
             assert flag in page
 

@@ -1,17 +1,50 @@
-"""assay says whether an inference engine computes an ONNX model correctly. The work is done by its program."""
+"""assay takes an ONNX model from PyTorch to an engine, and checks each step. The work is done by its program."""
 
-from pathlib import Path
+import importlib
+from typing import TYPE_CHECKING
 
+from assay._program import Error, program
 from assay.engine import Kernels, Node, Runtime
 
-__all__ = ["Kernels", "Node", "Runtime", "program"]
+if TYPE_CHECKING:
+    from assay.asserts import assert_close, assert_verified
+    from assay.commands import compare, conform, convert, diff, engines, inspect, lint, run, verify
+    from assay.exporting.export import export
+    from assay.exporting.report import ExportError, ExportReport, ExportWarning
+    from assay.reports import Finding
+
+__all__ = [
+    "Error",
+    "ExportError",
+    "ExportReport",
+    "ExportWarning",
+    "Finding",
+    "Kernels",
+    "Node",
+    "Runtime",
+    "assert_close",
+    "assert_verified",
+    "compare",
+    "conform",
+    "convert",
+    "diff",
+    "engines",
+    "export",
+    "inspect",
+    "lint",
+    "program",
+    "run",
+    "verify",
+]
 
 
-def program() -> Path:
-    """The `assay` program that was installed with this package, whether or not it is on the path."""
-    # The package lies under the prefix that it was installed into, except in a checkout, which has its own.
-    for folder in Path(__file__).parents:
-        for prefix in (folder, folder / ".venv"):
-            if (prefix / "lib/assay/assay-worker").exists():
-                return prefix / "bin/assay"
-    raise FileNotFoundError("the assay program is missing; install onnx-assay again")
+def __getattr__(name: str) -> object:
+    """Each worker imports this package, and only `export` needs PyTorch."""
+    for module in ("reports", "commands", "asserts", "exporting.report", "exporting.export") if name in __all__ else ():
+        if found := getattr(importlib.import_module(f"assay.{module}"), name, None):
+            return found
+    raise AttributeError(f"module 'assay' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -22,7 +22,7 @@ int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): the tes
     if (output->producer() != nullptr) output->type = {};
   }
   const interp::Inference inference(model, {});
-  if (const auto& conflict = inference.first_conflict()) std::cerr << conflict->what();
+  for (const auto& conflict : inference.conflicts()) std::cerr << conflict.error.what();
   std::cout << inference.cost().to_text() << '\n';
   for (const Value* output : model.graph->outputs) std::cout << inference.type_of(*output).to_text() << '\n';
 }

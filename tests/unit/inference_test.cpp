@@ -1,5 +1,7 @@
 #include "assay/interp/inference.h"
 
+#include <ranges>
+
 #include "unit/support.h"
 
 namespace assay::test {
@@ -48,6 +50,89 @@ TEST(Inference, CountsTheRoundsOfLoopsAndScans) {
   EXPECT_EQ(inferred(R"(g (float[T,3] x) => (float y) { y = Scan(x) <num_scan_inputs = 1, scan_output_axes = [1],
       body = b (float row) => (float e) { e = Exp(row) }> })"),
             "float32[3,T] costs 3*T");
+}
+
+std::string shape_after(const std::string& nodes) {
+  const std::string whole = inferred(
+      text("g (float[B,S,8] x) => (float y) <int64[1] zero = {{0}}, int64[1] one = {{1}}, int64[1] two = {{2}}, "
+           "int64[1] last = {{-1}}, int64[1] end = {{9223372036854775807}}, int64 first = {{0}}, int64 second = {{1}}> "
+           "{{ all = Shape(x) b = Shape<end = 1>(x) s = Shape<start = 1, end = 2>(x) {} }}",
+           nodes));
+  return whole.substr(0, whole.find(" costs"));
+}
+
+TEST(Symbols, GoThroughShapeArithmetic) {
+  EXPECT_EQ(shape_after("t = Concat<axis = 0>(b, s, two, last) y = Reshape(x, t)"), "float32[B,S,2,4]");
+  EXPECT_EQ(shape_after("n = Mul(b, s) t = Concat<axis = 0>(n, last) y = Reshape(x, t)"), "float32[B*S,8]");
+  EXPECT_EQ(shape_after("n = Gather(all, second) y = Range(first, n, second)"), "int64[S]");
+  EXPECT_EQ(shape_after("n = ReduceProd(all) y = ConstantOfShape(n)"), "float32[8*B*S]");
+  EXPECT_EQ(shape_after("t = Concat<axis = 0>(b, last) e = Equal(t, last) w = Where(e, one, t) y = Expand(two, w)"),
+            "int64[B,1]");
+  EXPECT_EQ(shape_after("t = Concat<axis = 0>(s, b) y = Pad(x, t, , one)"), "float32[B,B+2*S,8]");
+}
+
+TEST(Symbols, GoThroughSlicesAndFractions) {
+  EXPECT_EQ(shape_after("y = Slice(x, one, end, one)"), "float32[B,S-1,8]");
+  EXPECT_EQ(shape_after("y = Slice(x, last, end, one)"), "float32[B,1,8]");
+  EXPECT_EQ(shape_after("y = Slice(x, zero, s, two)"), "float32[B,S,min(8,S)]");
+  EXPECT_EQ(shape_after("y = Slice(x, zero, end, one, two)"), "float32[B,floor((S+1)/2),8]");
+  EXPECT_EQ(shape_after("f = Cast<to = 1>(s) k = Constant<value_float = 1.5>() m = Mul(f, k) r = Floor(m) "
+                        "n = Cast<to = 7>(r) y = ConstantOfShape(n)"),
+            "float32[floor((3*S)/2)]");
+}
+
+TEST(Symbols, LeaveOpenATestThatAnEmptyAxisWouldTurn) {
+  EXPECT_EQ(shape_after("e = Greater(s, zero) w = Where(e, one, two) y = ConstantOfShape(w)"), "float32[?]");
+  EXPECT_EQ(shape_after("e = Less(s, zero) w = Where(e, one, two) y = ConstantOfShape(w)"), "float32[2]");
+}
+
+TEST(Symbols, WriteAStridedSizeInOneWay) {
+  const Dim h = Dim::named("h");
+  EXPECT_EQ((((h - 1) / 2 + 1) - 1) / 2 + 1, (h + 3) / 4);
+  EXPECT_EQ((h + 6 - 7) / 2 + 1, (h + 2 - 3) / 2 + 1);
+  const Dim total = Dim::named("past") + h;
+  EXPECT_EQ(total * h * 768 / (total * 64), h * 12);
+  EXPECT_EQ(larger(smaller(h, 512), h), h);
+  EXPECT_TRUE(is_at_least(h, h / 2));
+  EXPECT_FALSE(is_at_least(h / 2, 1));
+}
+
+// Each simplification must hold for the numbers.
+TEST(Symbols, AgreeWithNumbersOnRandomExpressions) {
+  constexpr int64_t kLargest = 40;
+  uint64_t state = 1;
+  const auto below = [&](int64_t limit) {
+    state = state * 6364136223846793005U + 1442695040888963407U;
+    return static_cast<int64_t>(state >> 33U) % limit;
+  };
+  struct Expression {
+    Dim dim;
+    Dims values;  // for n from 1 on
+  };
+  for (int round = 0; round < 60; ++round) {
+    std::vector<Expression> all{{Dim::named("n"), {std::from_range, std::views::iota(int64_t{1}, kLargest)}}};
+    for (int step = 0; step < 14; ++step) {
+      const Expression a = all[below(std::ssize(all))];
+      const int64_t k = below(4) + 1;
+      const Expression b = below(2) == 0 ? all[below(std::ssize(all))] : Expression{k, Dims(kLargest - 1, k)};
+      const std::array<std::function<Dim(const Dim&, const Dim&)>, 6> operations{
+          std::plus{},
+          std::minus{},
+          smaller,
+          larger,
+          [&](const Dim& x, const Dim&) { return x * k; },
+          [&](const Dim& x, const Dim&) { return x / k; }};
+      const auto& operation = operations[below(operations.size())];
+      Expression made{operation(a.dim, b.dim)};
+      for (const auto& [x, y] : std::views::zip(a.values, b.values)) made.values.push_back(operation(x, y).value());
+      all.push_back(made);
+      for (const Expression& other : all) {
+        const bool holds = std::ranges::equal(made.values, other.values, std::greater_equal{});
+        EXPECT_TRUE(holds || !is_at_least(made.dim, other.dim)) << made.dim.to_text() << " " << other.dim.to_text();
+        EXPECT_TRUE(made.values == other.values || !is_same(made.dim, other.dim)) << made.dim.to_text();
+      }
+    }
+  }
 }
 
 TEST(Inference, FollowsTensorsThroughASequence) {

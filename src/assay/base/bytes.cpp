@@ -62,6 +62,13 @@ Bytes Bytes::map(const Path& path) {
   return bytes;
 }
 
+Bytes Bytes::zeros(size_t size) {
+  if (size == 0) return {};
+  void* start = ::mmap(nullptr, size, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (start == MAP_FAILED) bad_input("a tensor cannot have {} bytes", size);
+  return {{static_cast<const char*>(start), size}, {start, [size](void* pages) { ::munmap(pages, size); }}};
+}
+
 Bytes Bytes::part(std::string_view inner) const {
   Bytes part = *this;
   part.view_ = inner;

@@ -19,6 +19,9 @@ class Bytes {
   // Maps a file. What cannot be mapped, such as a pipe, is read.
   static Bytes map(const Path& path);
 
+  // They take no memory.
+  static Bytes zeros(size_t size);
+
   [[nodiscard]] std::string_view view() const { return view_; }
   [[nodiscard]] size_t size() const { return view_.size(); }
 

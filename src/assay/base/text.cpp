@@ -1,10 +1,12 @@
 #include "assay/base/text.h"
 
 #include <algorithm>
+#include <array>
 #include <cctype>
 #include <charconv>
 #include <cmath>
 #include <ranges>
+#include <utility>
 
 #include "assay/base/unicode.h"
 
@@ -47,6 +49,34 @@ std::string abridge(std::span<const std::string> parts, size_t most) {
 
 std::string counted(int64_t count, std::string_view noun) {
   return text("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+std::string in_short(double amount, std::string_view unit) {
+  constexpr std::array kPrefixes{"", "k", "M", "G", "T", "P", "E"};
+  size_t prefix = 0;
+  for (; amount >= 999.5 && prefix + 1 < kPrefixes.size(); ++prefix) amount /= 1000;
+  return std::string(trim(text("{:.3g} {}{}", amount, kPrefixes[prefix], unit)));
+}
+
+std::string nearest(std::string_view wanted, std::span<const std::string> candidates) {
+  constexpr size_t kLongest = 256;
+  const std::string a = lowercase(wanted.substr(0, kLongest));
+  std::string best;
+  size_t least = a.size() / 3 + 2;
+  for (const std::string& candidate : candidates) {
+    // Levenshtein's distance, a row at a time.
+    const std::string b = lowercase(std::string_view(candidate).substr(0, kLongest));
+    std::vector<size_t> row(std::from_range, std::views::iota(size_t{0}, b.size() + 1));
+    for (const char c : a) {
+      size_t diagonal = row[0]++;
+      for (size_t j = 1; j <= b.size(); ++j)
+        diagonal = std::exchange(row[j], std::min({row[j] + 1, row[j - 1] + 1, diagonal + (c == b[j - 1] ? 0 : 1)}));
+    }
+    if (row.back() >= least) continue;
+    least = row.back();
+    best = candidate;
+  }
+  return best;
 }
 
 std::vector<std::string> split(std::string_view whole, char separator) {

@@ -2,7 +2,7 @@
 
 namespace assay::cli {
 
-std::vector<Argument> input_arguments(inputs::Options& options) {
+std::vector<Argument> sample_arguments(inputs::Options& options) {
   return {
       {"--inputs", "PATH",
        "An .npz, .npy, .pb, .safetensors or Polygraphy JSON file, an image, a test_data_set_N folder, or a folder of "
@@ -12,12 +12,20 @@ std::vector<Argument> input_arguments(inputs::Options& options) {
       {"--range", "SPEC", "The range of generated values or of an image's: x:0,255, or 0,1 for all inputs. Repeatable",
        &options.ranges},
       {"--seed", "N", "The seed of generated inputs", &options.seed},
-      {"--samples", "N", "How many samples are generated, for each set of shapes", &options.samples},
-      {"--min-shape", "SPEC", "Generate inputs of this size too, spelt as for --shape. Repeatable",
-       &options.min_shapes},
-      {"--opt-shape", "SPEC", "The same, for the usual size", &options.opt_shapes},
-      {"--max-shape", "SPEC", "The same, for the largest", &options.max_shapes},
   };
+}
+
+std::vector<Argument> input_arguments(inputs::Options& options) {
+  std::vector<Argument> arguments = sample_arguments(options);
+  arguments.insert(arguments.end(),
+                   {
+                       {"--samples", "N", "How many samples are generated, for each set of shapes", &options.samples},
+                       {"--min-shape", "SPEC", "Generate inputs of this size too, spelt as for --shape. Repeatable",
+                        &options.min_shapes},
+                       {"--opt-shape", "SPEC", "The same, for the usual size", &options.opt_shapes},
+                       {"--max-shape", "SPEC", "The same, for the largest", &options.max_shapes},
+                   });
+  return arguments;
 }
 
 std::vector<Argument> limit_arguments(engines::TimeLimits& limits) {

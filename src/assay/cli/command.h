@@ -24,6 +24,8 @@ struct Argument {
       target;
 };
 
+struct Output;
+
 struct Command {
   std::string name;
   std::string summary;
@@ -31,7 +33,8 @@ struct Command {
   std::vector<Argument> arguments;
 
   // Calls the library, and prints its report as text or as JSON.
-  std::function<ExitStatus(bool as_json)> run;
+  std::function<ExitStatus(const Output&)> run;
+  bool is_hidden = false;  // It serves the Python package, and may change.
 };
 
 Command verify_command();
@@ -41,8 +44,12 @@ Command run_command();
 Command conform_command();
 Command convert_command();
 Command engines_command();
+Command inspect_command();
+Command lint_command();
+Command check_export_command();
 
-// Arguments that several commands take.
+// Arguments that several commands take. The first are for one sample, and the second for any number.
+std::vector<Argument> sample_arguments(inputs::Options& options);
 std::vector<Argument> input_arguments(inputs::Options& options);
 std::vector<Argument> limit_arguments(engines::TimeLimits& limits);
 Argument reproducers_argument(Path& folder);

@@ -146,24 +146,22 @@ Command compare_command() {
           {"--ignore-types", "", "Compare the values alone, where their types differ", &options.ignores_types}}};
   command.arguments.append_range(report_arguments(state->files, options.accepted));
 
-  command.run = [state](bool as_json) {
+  command.run = [state](const Output& output) {
     state->files.require_writable();
     const compare::Report report = compare::compare(state->options);
     const std::vector<Section> sections{{report.b.string(), report.verdict, summary_of(report), report.findings}};
-    if (as_json) {
-      Json json{{"a", report.a.string()},
-                {"b", report.b.string()},
-                {"verdict", sameness_of(report.verdict)},
-                {"tensors", Json::array()},
-                {"findings", to_json(report.findings)}};
-      for (const Pair& pair : report.pairs) json["tensors"].push_back(pair_json(pair));
-      print_json(json);
-    } else {
+    Json json{{"a", report.a.string()},
+              {"b", report.b.string()},
+              {"verdict", sameness_of(report.verdict)},
+              {"tensors", Json::array()},
+              {"findings", to_json(report.findings)}};
+    for (const Pair& pair : report.pairs) json["tensors"].push_back(pair_json(pair));
+    output.show(json, [&] {
       Terminal out(stdout);
       print_pairs(out, report.pairs);
       out.print(report.findings);
       out.print_verdict(report.verdict, sections[0].summary);
-    }
+    });
     state->files.write(text("assay compare {} {}", report.a.string(), report.b.string()), sections);
     return status_of(sections);
   };

@@ -77,16 +77,12 @@ Command conform_command() {
           reproducers_argument(options.reproducers)}};
   command.arguments.append_range(limit_arguments(options.limits));
 
-  command.run = [state](bool as_json) {
+  command.run = [state](const Output& output) {
     for (const Path& path : {state->junit, state->html}) {
       if (!path.empty()) require_writable(path);
     }
     const conform::Report report = conform::conform(state->options);
-    if (as_json) {
-      print_json(report_json(report));
-    } else {
-      print_report(report);
-    }
+    output.show(report_json(report), [&] { print_report(report); });
     if (!state->junit.empty()) write_file(state->junit, in_junit(report));
     if (!state->html.empty()) write_file(state->html, in_html(report));
     return status_of({{.verdict = report.verdict}});

@@ -47,13 +47,9 @@ Command convert_command() {
   command.arguments.append_range(input_arguments(options->inputs));
   command.arguments.append_range(limit_arguments(options->limits));
 
-  command.run = [options](bool as_json) {
+  command.run = [options](const Output& output) {
     const convert::Report report = convert::convert(*options);
-    if (as_json) {
-      print_json(report_json(report));
-    } else {
-      print_report(report);
-    }
+    output.show(report_json(report), [&] { print_report(report); });
     if (has_errors(report.findings)) return kFound;
     if (report.written.empty()) return kUnfinished;
     return report.verified ? status_of(sections_of(*report.verified)) : kAllWell;

@@ -86,21 +86,19 @@ Command diff_command() {
   command.arguments.push_back(reproducers_argument(options.reproducers));
   command.arguments.append_range(report_arguments(state->files, options.accepted));
 
-  command.run = [state](bool as_json) {
+  command.run = [state](const Output& output) {
     state->files.require_writable();
     const diff::Report report = diff::diff(state->options);
     const std::vector<Section> sections{
         {report.b.string(), report.verdict, summary_of(report), report.findings, report.seconds}};
-    if (as_json) {
-      print_json(report_json(report));
-    } else {
+    output.show(report_json(report), [&] {
       Terminal out(stdout);
       out.line(text("A: {}, {}", report.a.string(), counted(report.nodes_a, "node")));
       out.line(text("B: {}, {}", report.b.string(), counted(report.nodes_b, "node"))).line();
       print_changes(out, report.changes);
       out.print(report.findings);
       out.print_verdict(report.verdict, sections[0].summary);
-    }
+    });
     state->files.write(text("assay diff {} {}", report.a.string(), report.b.string()), sections);
     return status_of(sections);
   };

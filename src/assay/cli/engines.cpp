@@ -51,14 +51,12 @@ Command engines_command() {
           .summary = "Show which engines work here, and how to get the others",
           .examples = "assay engines\nassay engines --engine ort:lib=/opt/onnxruntime",
           .arguments = {{"--engine", "SPEC", "Try just this one, with its options. Repeatable", spellings.get()}},
-          .run = [spellings](bool as_json) {
+          .run = [spellings](const Output& output) {
             const std::vector<Status> statuses = engines::survey(*spellings, {});
-            if (as_json) {
-              print_json(report_json(statuses));
-            } else {
+            output.show(report_json(statuses), [&] {
               Terminal out(stdout);
               for (const Status& status : statuses) print_status(out, status);
-            }
+            });
             const bool lacks_one = std::ranges::any_of(statuses, [](const Status& status) { return !status.info; });
             return lacks_one && !spellings->empty() ? kUnfinished : kAllWell;
           }};

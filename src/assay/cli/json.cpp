@@ -5,6 +5,8 @@
 #include <nlohmann/json.hpp>
 #include <utility>
 
+#include "assay/base/files.h"
+
 namespace assay::cli {
 namespace {
 
@@ -18,19 +20,25 @@ std::string document_of(const Json& body) {
   return whole.dump(2, ' ', true, Json::error_handler_t::replace) + "\n";
 }
 
-void print_json(const Json& body) { std::fputs(document_of(body).c_str(), stdout); }
+void Output::show(const Json& body, const std::function<void()>& print_text) const {
+  if (as_json) {
+    std::fputs(document_of(body).c_str(), stdout);
+  } else {
+    print_text();
+  }
+  if (!json_file.empty()) write_file(json_file, document_of(body));
+}
 
 std::string_view name_of(verify::Verdict verdict) {
   constexpr std::array kNames{"ok", "incomplete", "wrong"};
   return kNames.at(std::to_underlying(verdict));
 }
 
-void print_json_error(const Error& error) {
+Json to_json(const Error& error) {
   constexpr std::array kCauses{"bad-input", "invalid-model", "unsupported", "unavailable"};
-  print_json({{"error",
-               {{"cause", kCauses.at(std::to_underlying(error.cause()))},
-                {"message", error.what()},
-                {"help", error.help()}}}});
+  return {
+      {"error",
+       {{"cause", kCauses.at(std::to_underlying(error.cause()))}, {"message", error.what()}, {"help", error.help()}}}};
 }
 
 Json to_json(std::span<const Finding> findings) {

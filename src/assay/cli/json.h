@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <span>
 
 #include "assay/base/error.h"
@@ -13,8 +14,15 @@ using io::Json;
 
 // One object: "format", and then the members of `body`.
 std::string document_of(const Json& body);
-void print_json(const Json& body);
-void print_json_error(const Error& error);
+Json to_json(const Error& error);
+
+// Where a command's report goes.
+struct Output {
+  bool as_json = false;  // on standard output, in place of text
+  Path json_file;
+
+  void show(const Json& body, const std::function<void()>& print_text) const;
+};
 
 // "ok", "incomplete" or "wrong"
 std::string_view name_of(verify::Verdict verdict);

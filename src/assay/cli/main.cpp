@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <csignal>
 #include <cstdio>
+#include <nlohmann/json.hpp>
 
 #include "assay/base/files.h"
 #include "assay/base/memory.h"
@@ -55,7 +56,7 @@ void add_argument(CLI::App& app, Argument argument) {
   std::visit(add, argument.target);
 }
 
-ExitStatus parse_and_run(int argc, char** argv, bool as_json) {
+ExitStatus parse_and_run(int argc, char** argv, Output& output) {
   if (argc == 2 && argv[1] == std::string_view("--serve-tests")) {
     serve_tests();
     return kAllWell;
@@ -63,14 +64,17 @@ ExitStatus parse_and_run(int argc, char** argv, bool as_json) {
   CLI::App app("assay checks that an inference engine computes an ONNX model correctly.", "assay");
   app.set_version_flag("--version", text("assay {}", version()));
   app.require_subcommand(0, 1);
-  const std::vector commands{verify_command(),  diff_command(),    compare_command(), run_command(),
-                             conform_command(), convert_command(), engines_command()};
+  const std::vector commands{verify_command(),  inspect_command(),     lint_command(),    diff_command(),
+                             compare_command(), run_command(),         conform_command(), convert_command(),
+                             engines_command(), check_export_command()};
   uint64_t threads = 0;
   for (const Command& command : commands) {
     CLI::App& sub = *app.add_subcommand(command.name, command.summary);
     for (const Argument& argument : command.arguments) add_argument(sub, argument);
     add_argument(sub, {"--threads", "N", "Threads for assay's own work; 0 for every core", &threads});
     sub.add_flag("--json", "Print one JSON object in place of text");
+    add_argument(sub, {"--json-file", "PATH", "Also write that object to a file", &output.json_file});
+    if (command.is_hidden) sub.group("");
     sub.footer("Examples:\n  " + join(split(command.examples, '\n'), "\n  "));
     sub.get_formatter()->enable_footer_formatting(false);
   }
@@ -87,29 +91,33 @@ ExitStatus parse_and_run(int argc, char** argv, bool as_json) {
     return kBadCall;
   }
   set_thread_count(static_cast<int>(std::min<uint64_t>(threads, INT16_MAX)));
-  return std::ranges::find(commands, app.get_subcommands()[0]->get_name(), &Command::name)->run(as_json);
+  if (!output.json_file.empty()) require_writable(output.json_file);
+  return std::ranges::find(commands, app.get_subcommands()[0]->get_name(), &Command::name)->run(output);
 }
 
-ExitStatus fail(const Error& error, bool as_json) {
+ExitStatus fail(const Error& error, const Output& output) {
   Terminal(stderr).print(error);
-  if (as_json) print_json_error(error);
+  try {
+    output.show(to_json(error), [] {});
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): that the file cannot be written has just been said
+  }
   return error.cause() == Cause::kBadInput || error.cause() == Cause::kInvalidModel ? kBadCall : kUnfinished;
 }
 
 ExitStatus run(int argc, char** argv) {
-  const bool as_json = std::ranges::contains(std::span(argv, argc), std::string_view("--json"));
+  Output output{.as_json = std::ranges::contains(std::span(argv, argc), std::string_view("--json"))};
   try {
-    const ExitStatus status = parse_and_run(argc, argv, as_json);
+    const ExitStatus status = parse_and_run(argc, argv, output);
     if (std::fflush(stdout) == 0) return status;
-    return fail({Cause::kUnavailable, text("cannot write to standard output: {}", last_system_error())}, false);
+    return fail({Cause::kUnavailable, text("cannot write to standard output: {}", last_system_error())}, {});
   } catch (const Error& error) {
-    return fail(error, as_json);
+    return fail(error, output);
   } catch (const std::bad_alloc&) {
-    return fail({Cause::kUnavailable, "out of memory", "use smaller inputs, or a lower --tap-budget"}, as_json);
+    return fail({Cause::kUnavailable, "out of memory", "use smaller inputs, or a lower --tap-budget"}, output);
   } catch (const std::exception& error) {
     return fail(
         {Cause::kUnsupported, text("internal error: {}", error.what()), "this is a bug in assay; please report it"},
-        as_json);
+        output);
   }
 }
 

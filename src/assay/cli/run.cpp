@@ -87,13 +87,9 @@ Command run_command() {
   command.arguments.append_range(input_arguments(options->inputs));
   command.arguments.append_range(limit_arguments(options->limits));
 
-  command.run = [options](bool as_json) {
+  command.run = [options](const Output& output) {
     const RunReport report = engines::run(*options);
-    if (as_json) {
-      print_json(report_json(report));
-    } else {
-      print_report(report);
-    }
+    output.show(report_json(report), [&] { print_report(report); });
     if (has_errors(report.findings)) return kFound;
     return report.is_complete ? kAllWell : kUnfinished;
   };

@@ -14,11 +14,7 @@ namespace {
 constexpr int kMostOfARuleInFull = 5;
 constexpr size_t kMostOfAKind = 3;
 
-std::string place_of(const Source& source) {
-  std::string line = text("{}:{}", source.file.substr(source.file.find_last_of("/\\") + 1), source.line);
-  if (source.file.empty()) return source.module;
-  return source.module.empty() ? line : text("{} ({})", source.module, line);
-}
+constexpr size_t kPageWidth = 100;
 
 bool wants_colour(FILE* stream) {
   const char* no_colour = std::getenv("NO_COLOR");
@@ -44,6 +40,15 @@ Terminal& Terminal::line(std::string_view untrusted, Style style) {
   put(untrusted, style);
   std::fputc('\n', stream_);
   return *this;
+}
+
+void Terminal::paragraph(std::string_view words) {
+  while (words.size() > kPageWidth && words.rfind(' ', kPageWidth) != std::string_view::npos) {
+    const size_t end = words.rfind(' ', kPageWidth);
+    line(words.substr(0, end));
+    words.remove_prefix(end + 1);
+  }
+  line(words);
 }
 
 void Terminal::print(const Finding& finding) {
@@ -80,6 +85,12 @@ void Terminal::print_verdict(verify::Verdict verdict, std::string_view summary) 
 void Terminal::print(const Error& error) {
   put("error", Style::kBad).line(text(": {}", error.what()), Style::kBold);
   if (!error.help().empty()) put("  help: ").line(error.help());
+}
+
+std::string place_of(const Source& source) {
+  std::string line = text("{}:{}", source.file.substr(source.file.find_last_of("/\\") + 1), source.line);
+  if (source.file.empty()) return source.module;
+  return source.module.empty() ? line : text("{} ({})", source.module, line);
 }
 
 std::string heading_of(const Finding& finding) {

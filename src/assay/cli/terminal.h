@@ -19,6 +19,9 @@ class Terminal {
   Terminal& put(std::string_view untrusted, Style style = Style::kPlain);
   Terminal& line(std::string_view untrusted = {}, Style style = Style::kPlain);
 
+  // Broken at spaces, to fit a page.
+  void paragraph(std::string_view words);
+
   void print(const Finding& finding);
   void print(const Error& error);
 
@@ -36,6 +39,9 @@ class Terminal {
 // "error[wrong-node]", and the lines that go below the message.
 std::string heading_of(const Finding& finding);
 std::vector<std::string> lines_of(const Finding& finding);
+
+// "layer1.conv (model.py:41)"
+std::string place_of(const Source& source);
 
 // "2 errors"
 std::string count_errors(std::span<const Finding> findings);

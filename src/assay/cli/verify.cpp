@@ -169,15 +169,11 @@ Command verify_command() {
                                "How much of the model's tensors and weights the engine holds at once",
                                &state->tap_mebibytes});
 
-  command.run = [state](bool as_json) {
+  command.run = [state](const Output& output) {
     state->options.tap_budget = std::min(state->tap_mebibytes, UINT64_MAX / kMebibyte) * kMebibyte;
     state->files.require_writable();
     const verify::Report report = verify::verify(state->options);
-    if (as_json) {
-      print_json(report_json(report));
-    } else {
-      print(report);
-    }
+    output.show(report_json(report), [&] { print(report); });
     const std::vector<Section> sections = sections_of(report);
     state->files.write("assay verify " + report.model.string(), sections);
     return status_of(sections);

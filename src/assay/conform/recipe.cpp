@@ -5,6 +5,7 @@
 #include <ranges>
 
 #include "assay/base/error.h"
+#include "assay/io/checker.h"
 #include "assay/tensor/statistics.h"
 
 namespace assay::conform {

@@ -27,18 +27,6 @@ TensorMap sizes_among(const TensorMap& feeds) {
   return sizes;
 }
 
-Model with_constants(const Model& model, const TensorMap& constants) {
-  Model changed = with_outputs(model, {});
-  std::erase_if(changed.graph->inputs, [&](Value* input) {
-    const auto found = constants.find(input->name);
-    if (found == constants.end()) return false;
-    if (!input->is_weight()) changed.graph->weights.push_back(input);
-    input->weight = {found->second};
-    return true;
-  });
-  return changed;
-}
-
 // Whether the values of these inputs decide a shape.
 bool decide_shapes(const Model& model, const TensorMap& sizes, const TensorMap& feeds) {
   const auto known_in = [&](const Model& version) {

@@ -11,7 +11,7 @@
 namespace assay::inputs {
 namespace {
 
-using Types = std::map<std::string, Type>;
+using interp::Types;
 
 struct Guess {
   int64_t batch, length, side;  // `side` is for the height and width of an image
@@ -108,7 +108,7 @@ Types choose_sizes(const Model& model, const Types& types) {
   if (std::ranges::all_of(types, [](const auto& entry) { return entry.second.dims().has_value(); })) return types;
   for (const Guess& guess : kGuesses) {
     Types sized = with_guess(*model.graph, types, guess);
-    if (!interp::Inference(model, sized).first_conflict()) return sized;
+    if (interp::Inference(model, sized).conflicts().empty()) return sized;
   }
   return with_guess(*model.graph, types, kGuesses[0]);
 }

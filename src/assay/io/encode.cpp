@@ -97,7 +97,7 @@ class Encoder {
   [[nodiscard]] Rope encode(const std::string& name, StoredTensor stored, bool is_main_graph_weight) const {
     stored.is_listed |= encoding_.lists_elements;
     const bool can_move = encoding_.place && stored.tensor.dtype() != DType::kString;
-    return encode_tensor(name, stored, can_move ? encoding_.place(stored.tensor, is_main_graph_weight) : std::nullopt);
+    return encode_tensor(name, stored, can_move ? encoding_.place(stored, is_main_graph_weight) : std::nullopt);
   }
 
   [[nodiscard]] Rope encode(const Node& node) const {

@@ -10,7 +10,7 @@
 namespace assay::io {
 
 // Says where a tensor's bytes go, or nothing to keep them in the message.
-using Placer = std::function<std::optional<ExternalPlace>(const Tensor&, bool is_main_graph_weight)>;
+using Placer = std::function<std::optional<ExternalPlace>(const StoredTensor&, bool is_main_graph_weight)>;
 
 struct Encoding {
   Placer place;

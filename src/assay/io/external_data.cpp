@@ -15,7 +15,7 @@ bool lies_under(const Path& path, const Path& folder) {
 
 }  // namespace
 
-ExternalFiles::ExternalFiles(const Path& model) {
+ExternalFiles::ExternalFiles(const Path& model, Absences* absences) : absences_(absences) {
   std::error_code ignored;  // A pipe has no folder, and its data files are then reported as missing.
   folder_ = fs::weakly_canonical(fs::absolute(model).parent_path(), ignored);
   real_folder_ = fs::weakly_canonical(fs::absolute(model), ignored).parent_path();
@@ -37,7 +37,17 @@ Path ExternalFiles::resolve(const std::string& location) const {
               text("the model keeps its weights in that file; copy it into {}", folder_.string()));
 }
 
-Bytes ExternalFiles::read(const ExternalPlace& place, size_t needed) {
+std::optional<Bytes> ExternalFiles::read(const ExternalPlace& place, size_t needed) {
+  try {
+    return map(place, needed);
+  } catch (const Error& error) {
+    if (absences_ == nullptr) throw;
+    absences_->emplace(place.location, error);
+    return std::nullopt;
+  }
+}
+
+Bytes ExternalFiles::map(const ExternalPlace& place, size_t needed) {
   auto found = files_.find(place.location);
   if (found == files_.end()) found = files_.emplace(place.location, Bytes::map(resolve(place.location))).first;
   const Bytes& file = found->second;

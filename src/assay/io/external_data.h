@@ -5,6 +5,7 @@
 #include <string>
 
 #include "assay/base/bytes.h"
+#include "assay/base/error.h"
 
 namespace assay::io {
 
@@ -15,18 +16,25 @@ struct ExternalPlace {
   std::optional<size_t> length;
 };
 
+// By location, what is wrong with each data file that cannot be read.
+using Absences = std::map<std::string, Error>;
+
 // Maps a model's data files, each once.
 class ExternalFiles {
  public:
-  explicit ExternalFiles(const Path& model);
+  // With `absences`, a file that cannot be read is noted there, and is no error.
+  explicit ExternalFiles(const Path& model, Absences* absences = nullptr);
 
   // A model is untrusted, so the file must lie under the model's folder, or under that of the model's real path
   // (Hugging Face's cache links both into one folder).
-  Bytes read(const ExternalPlace& place, size_t needed);
+  // None for an absence.
+  std::optional<Bytes> read(const ExternalPlace& place, size_t needed);
 
  private:
+  Bytes map(const ExternalPlace& place, size_t needed);
   [[nodiscard]] Path resolve(const std::string& location) const;
 
+  Absences* absences_;
   Path folder_;
   Path real_folder_;
   std::map<std::string, Bytes> files_;

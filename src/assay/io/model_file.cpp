@@ -23,11 +23,11 @@ bool has_text_ending(const Path& path) {
   return ending == ".onnxtxt" || ending == ".onnxtext" || ending == ".txt";
 }
 
-Model read_binary(const Bytes& content, const Path& path) {
+Model read_binary(const Bytes& content, const Path& path, Absences* absences) {
   // Writers put the IR version first: field 1, a number.
   const bool starts_as_onnx = content.view().starts_with('\x08');
   if (!starts_as_onnx) reject_lookalikes(content.view(), "an ONNX model");
-  ExternalFiles files(path);
+  ExternalFiles files(path, absences);
   try {
     Model model = decode_model(content, files);
     if (content.file() != nullptr && content.size() <= kLargestMessage) model.file = std::filesystem::absolute(path);
@@ -47,10 +47,18 @@ void require_fits(const Rope& message) {
 
 }  // namespace
 
-Model load_model(const Path& path) {
+bool has_external_data(const Model& model) {
+  return std::ranges::any_of(model.graph->weights, [&](const Value* weight) {
+    const Path* file = weight->weight.tensor.bytes().file();
+    std::error_code ignored;
+    return file != nullptr && !std::filesystem::equivalent(*file, model.file, ignored);
+  });
+}
+
+Model load_model(const Path& path, Absences* absences) {
   const Bytes content = Bytes::map(path);
   return within(path.string(), [&] {
-    if (!has_text_ending(path) || content.view().starts_with('\x08')) return read_binary(content, path);
+    if (!has_text_ending(path) || content.view().starts_with('\x08')) return read_binary(content, path, absences);
     reject_lookalikes(content.view(), "an ONNX model");
     return parse_model(decode_text(content.view()), path);
   });
@@ -72,7 +80,8 @@ void save_model(const Model& model, const Path& path, bool external_data) {
 
   const Path data_path = path.string() + ".data";
   AtomicFile data(data_path);
-  const auto place = [&](const Tensor& tensor, bool) -> std::optional<ExternalPlace> {
+  const auto place = [&](const StoredTensor& stored, bool) -> std::optional<ExternalPlace> {
+    const Tensor& tensor = stored.tensor;
     if (tensor.bytes().size() < kSmallestExternal) return std::nullopt;
     const size_t offset = (data.size() + kPage - 1) / kPage * kPage;  // so that engines can map it
     data.write_at(offset, tensor.bytes().view());
@@ -87,8 +96,8 @@ void save_model(const Model& model, const Path& path, bool external_data) {
 
 PackedModel pack_model(const Model& model, bool refers_to_files) {
   PackedModel packed;
-  const auto place = [&](const Tensor& tensor, bool is_main) -> std::optional<ExternalPlace> {
-    const Bytes& bytes = tensor.bytes();
+  const auto place = [&](const StoredTensor& stored, bool is_main) -> std::optional<ExternalPlace> {
+    const Bytes& bytes = stored.tensor.bytes();
     if (!refers_to_files || !is_main || bytes.file() == nullptr || bytes.size() < kSmallestExternal)
       return std::nullopt;
     const auto index = std::ranges::find(packed.files, *bytes.file()) - packed.files.begin();

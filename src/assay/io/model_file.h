@@ -4,12 +4,17 @@
 #include <string_view>
 #include <vector>
 
+#include "assay/io/external_data.h"
 #include "assay/ir/graph.h"
 
 namespace assay::io {
 
 // Reads a binary ONNX file, or ONNX's text format (.onnxtxt, .onnxtext or .txt). Weights are mapped.
-Model load_model(const Path& path);
+// With `absences`, a binary model opens without its data files, to be looked at and not to be run or saved.
+Model load_model(const Path& path, Absences* absences = nullptr);
+
+// Whether any of its weights are mapped from another file than its own.
+bool has_external_data(const Model& model);
 
 // Writes the text format for the same endings. The weights go to `path`.data if asked, or if the model passes
 // protobuf's 2 GB.

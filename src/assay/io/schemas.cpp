@@ -1,9 +1,9 @@
 #include "assay/io/schemas.h"
 
-#include <onnx/checker.h>
 #include <onnx/defs/schema.h>
 
 #include <algorithm>
+#include <array>
 #include <mutex>
 #include <set>
 
@@ -44,7 +44,8 @@ std::vector<Schema::Formal> formals_of(const std::vector<onnx::OpSchema::FormalP
       if (onnx::TensorProto::DataType_Parse(uppercase(spelling->substr(start, spelling->find(')') - start)), &type))
         types.insert(dtype_from_onnx(type));
     }
-    formals.push_back({parameter.GetName(), {std::from_range, types}});
+    formals.push_back(
+        {parameter.GetName(), {std::from_range, types}, parameter.GetIsHomogeneous() ? parameter.GetTypeStr() : ""});
   }
   return formals;
 }
@@ -74,12 +75,25 @@ std::vector<std::string> standard_operators() {
   return {std::from_range, names};
 }
 
-void require_checker_passes(const Model& model) {
-  try {
-    onnx::checker::check_model(parse_rest<onnx::ModelProto>(encode_model(model).flatten()), true);
-  } catch (const std::exception& error) {
-    invalid_model("{}", error.what());
+int64_t newest_ir_version() { return onnx::IR_VERSION; }
+
+int64_t lowest_ir_version(const Model& model) {
+  // The first opset of each IR version from 5 on. From 4 on, weights need not be inputs.
+  constexpr std::array kFirstOpsets{10, 11, 12, 15, 19, 21, 23, 24, 25};
+  const int64_t opset = opset_version(model.opsets, "");
+  int64_t version = 4 + std::ranges::count_if(kFirstOpsets, [&](int first) { return first <= opset; });
+  for (const Function& function : model.functions) {
+    version = std::max<int64_t>(version, function.defaults.empty() ? 8 : 9);
+    if (!function.overload.empty()) version = std::max<int64_t>(version, 10);
   }
+  return version;
+}
+
+int64_t first_opset_with(const std::string& op_type) {
+  for (int64_t opset = 1; opset <= newest_opset(); ++opset) {
+    if (find_schema(op_type, opset) != nullptr) return opset;
+  }
+  return 0;
 }
 
 bool is_standard_operator(const std::string& domain, const std::string& op_type, int64_t opset) {

@@ -17,6 +17,7 @@ struct Schema {
   struct Formal {
     std::string name;
     std::vector<DType> types;  // of a tensor, or of those in a sequence or an optional
+    std::string constraint;    // those with the same one have the same type; empty for none
   };
 
   std::vector<Formal> inputs, outputs;
@@ -28,11 +29,13 @@ const Schema* find_schema(const std::string& op_type, int64_t opset);
 
 int64_t newest_opset();
 
+int64_t newest_ir_version();
+// The lowest that holds the model's opsets and functions.
+int64_t lowest_ir_version(const Model& model);
+// The first opset that has the operator; 0 if none does.
+int64_t first_opset_with(const std::string& op_type);
 // Those of the newest opset, in order.
 std::vector<std::string> standard_operators();
-
-// Throws unless ONNX's own checker passes the model, with its types and shapes.
-void require_checker_passes(const Model& model);
 
 // The body by which ONNX defines this node's operator in terms of others, if it has one.
 std::optional<Function> standard_function(const Node& node, int64_t opset, std::span<const Type> input_types);

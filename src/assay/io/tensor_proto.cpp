@@ -107,7 +107,9 @@ StoredTensor take_elements(TensorProto& proto, const Parts& parts, ExternalFiles
     return {.tensor = tensor, .is_listed = true};
   }
   if (proto.data_location() == TensorProto::EXTERNAL) {
-    return {.tensor = {dtype, dims, files.read(take_place(proto), byte_size(dtype, count_of(dims)))}};
+    const size_t size = byte_size(dtype, count_of(dims));
+    const std::optional<Bytes> bytes = files.read(take_place(proto), size);
+    return {.tensor = {dtype, dims, bytes ? *bytes : Bytes::zeros(size)}, .is_missing = !bytes};
   }
   if (const auto& raw = parts.field(TensorProto::kRawDataFieldNumber); !raw.empty()) {
     return {.tensor = {dtype, dims, raw.back()}};

@@ -69,4 +69,16 @@ Model with_outputs(const Model& model, const std::vector<std::string>& names) {
   return showing;
 }
 
+Model with_constants(const Model& model, const TensorMap& constants) {
+  Model changed = with_outputs(model, {});
+  std::erase_if(changed.graph->inputs, [&](Value* input) {
+    const auto found = constants.find(input->name);
+    if (found == constants.end()) return false;
+    if (!input->is_weight()) changed.graph->weights.push_back(input);
+    input->weight = {found->second};
+    return true;
+  });
+  return changed;
+}
+
 }  // namespace assay

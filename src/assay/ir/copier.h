@@ -38,4 +38,7 @@ class Copier {
 // The model with the values of these names as further outputs. Names that it lacks are passed over.
 Model with_outputs(const Model& model, const std::vector<std::string>& names);
 
+// The model with these of its inputs as weights.
+Model with_constants(const Model& model, const TensorMap& constants);
+
 }  // namespace assay

@@ -3,13 +3,17 @@
 #include <algorithm>
 #include <functional>
 #include <iterator>
+#include <numeric>
 #include <ranges>
 #include <stdexcept>
 
 #include "assay/base/error.h"
+#include "assay/ir/polynomial.h"
 
 namespace assay {
 namespace {
+
+using Terms = Polynomial::Terms;
 
 // Past these limits an expression tells nothing, and a model could make it grow without bound.
 constexpr size_t kMostTerms = 16;
@@ -33,47 +37,109 @@ std::string bracketed(const Dim& dim) {
   return written.find_first_of("+-*/") == std::string::npos ? written : "(" + written + ")";
 }
 
-}  // namespace
-
-Dim::Dim(Terms terms) {
-  std::erase_if(terms, [](const auto& term) { return term.second == 0; });
-  if (terms.empty()) return;
-  if (terms.size() == 1 && terms.begin()->first.empty()) {
-    value_ = terms.begin()->second;
-    return;
-  }
-  const auto is_long = [](const auto& term) { return term.first.size() > kMostFactors; };
-  if (terms.size() > kMostTerms || std::ranges::any_of(terms, is_long)) terms.clear();
-  terms_ = std::make_shared<const Terms>(std::move(terms));
+// Exporters write whole expressions as names.
+std::string as_factor(const Factor& factor) {
+  const bool is_compound =
+      factor.kind == Factor::Kind::kNamed && factor.spelling.find_first_of("+-") != std::string::npos;
+  return is_compound ? "(" + factor.spelling + ")" : factor.spelling;
 }
 
-Dim Dim::named(const std::string& name) { return Dim(Terms{{{name}, 1}}); }
+std::optional<Dim> divide_exactly(Dim rest, const Dim& divisor) {
+  const auto [by_factors, by] = *Polynomial::of(divisor).begin();
+  Dim quotient;
+  for (size_t step = 0; rest != 0; ++step) {
+    if (rest.is_unknown() || step == kMostTerms) return std::nullopt;
+    const auto [factors, coefficient] = *Polynomial::of(rest).begin();
+    if ((by != -1 && coefficient % by != 0) || !std::ranges::includes(factors, by_factors)) return std::nullopt;
+    Product left;
+    std::ranges::set_difference(factors, by_factors, std::back_inserter(left));
+    const Dim term = Polynomial::make(Terms{{left, (Dim(coefficient) / by).value()}});
+    quotient = quotient + term;
+    rest = rest - term * divisor;
+  }
+  return quotient;
+}
+
+Dim quotient_of(const Dim& a, const Dim& b) {
+  return Polynomial::make(Factor{text("floor({}/{})", bracketed(a), bracketed(b)), Factor::Kind::kQuotient, a, b});
+}
+
+// In one form, so that two paths through strided layers give sizes that are written alike. The remainder of the
+// constant stays inside, and nested quotients become one.
+Dim divide_by_number(const Dim& a, int64_t divisor) {
+  Terms whole;
+  Terms inside;
+  int64_t common = divisor;
+  for (const auto& [factors, coefficient] : Polynomial::of(a)) {
+    if (factors.empty()) continue;
+    const bool divides = coefficient % divisor == 0;
+    (divides ? whole : inside)[factors] = divides ? coefficient / divisor : coefficient;
+    common = std::gcd(common, coefficient % divisor);
+  }
+  const Dim outside = Polynomial::make(whole);
+  const Dim rest = Polynomial::make(inside);
+  const Dim constant = a - outside * divisor - rest;
+  if (inside.empty()) return outside + constant / divisor;
+  if (common > 1) return outside + (rest / common + constant / common) / (divisor / common);
+  for (const auto& [factors, coefficient] : inside) {
+    const Factor& inner = factors[0];
+    if (factors.size() > 1 || coefficient != 1 || inner.kind != Factor::Kind::kQuotient) continue;
+    if (!inner.b.is_number() || inner.b.value() < 1 || inner.b.value() > INT32_MAX / divisor) continue;
+    return outside + (inner.a + (rest + constant - Polynomial::make(inner)) * inner.b) / (inner.b * divisor);
+  }
+  const Dim carried = constant / divisor;
+  return outside + carried + quotient_of(rest + constant - carried * divisor, divisor);
+}
+
+}  // namespace
+
+Terms Polynomial::of(const Dim& dim) { return dim.is_number() ? Terms{{{}, dim.value_}} : dim.polynomial_->terms; }
+
+Dim Polynomial::make(Terms terms) {
+  std::erase_if(terms, [](const auto& term) { return term.second == 0; });
+  if (terms.empty()) return 0;
+  if (terms.begin()->first.empty()) return terms.begin()->second;
+  if (terms.size() > kMostTerms || terms.begin()->first.size() > kMostFactors) return Dim::unknown();
+  Dim dim;
+  dim.polynomial_ = std::make_shared<const Polynomial>(std::move(terms));
+  return dim;
+}
+
+Dim Polynomial::make(Factor factor) {
+  if (factor.kind != Factor::Kind::kNamed && factor.spelling.size() > kLongestName) return Dim::unknown();
+  return make(Terms{{{std::move(factor)}, 1}});
+}
+
+Dim Dim::named(const std::string& name) { return Polynomial::make(Factor{name}); }
 
 Dim Dim::unknown() {
   Dim dim;
-  dim.terms_ = std::make_shared<const Terms>();
+  dim.polynomial_ = std::make_shared<const Polynomial>();
   return dim;
 }
+
+bool Dim::is_unknown() const { return polynomial_ != nullptr && polynomial_->terms.empty(); }
 
 int64_t Dim::value() const {
   if (!is_number()) throw std::logic_error("a symbolic size was used as a number");
   return value_;
 }
 
-Dim::Terms Dim::terms() const { return is_number() ? Terms{{{}, value_}} : *terms_; }
-
 std::string Dim::to_text() const {
   if (is_number()) return std::to_string(value_);
   if (is_unknown()) return "?";
   std::string written;
-  for (const auto& [names, coefficient] : *terms_ | std::views::reverse) {
+  for (const auto& [factors, coefficient] : polynomial_->terms) {
+    if (polynomial_->terms.size() == 1 && factors.size() == 1 && coefficient == 1) return factors[0].spelling;
     if (coefficient > 0 && !written.empty()) written += '+';
-    if (names.empty()) {
+    std::vector<std::string> parts;
+    std::ranges::transform(factors, std::back_inserter(parts), as_factor);
+    if (factors.empty()) {
       written += std::to_string(coefficient);
     } else if (coefficient == 1 || coefficient == -1) {
-      written += (coefficient < 0 ? "-" : "") + join(names, "*");
+      written += (coefficient < 0 ? "-" : "") + join(parts, "*");
     } else {
-      written += text("{}*{}", coefficient, join(names, "*"));
+      written += text("{}*{}", coefficient, join(parts, "*"));
     }
   }
   return written;
@@ -81,15 +147,16 @@ std::string Dim::to_text() const {
 
 bool operator==(const Dim& a, const Dim& b) {
   if (a.is_number() || b.is_number()) return a.is_number() && b.is_number() && a.value_ == b.value_;
-  return *a.terms_ == *b.terms_;
+  return a.polynomial_ == b.polynomial_ || a.polynomial_->terms == b.polynomial_->terms;
 }
 
 Dim operator+(const Dim& a, const Dim& b) {
   if (a.is_number() && b.is_number()) return add(a.value_, b.value_);
   if (a.is_unknown() || b.is_unknown()) return Dim::unknown();
-  Dim::Terms sum = a.terms();
-  for (const auto& [names, coefficient] : b.terms()) sum[names] = add(sum[names], coefficient);
-  return Dim(std::move(sum));
+  if (a == 0 || b == 0) return a == 0 ? b : a;
+  Terms sum = Polynomial::of(a);
+  for (const auto& [factors, coefficient] : Polynomial::of(b)) sum[factors] = add(sum[factors], coefficient);
+  return Polynomial::make(std::move(sum));
 }
 
 Dim operator-(const Dim& a, const Dim& b) { return a + b * -1; }
@@ -97,29 +164,18 @@ Dim operator-(const Dim& a, const Dim& b) { return a + b * -1; }
 Dim operator*(const Dim& a, const Dim& b) {
   if (a.is_number() && b.is_number()) return multiply(a.value_, b.value_);
   if (a.is_unknown() || b.is_unknown()) return Dim::unknown();
-  Dim::Terms product;
-  for (const auto& [a_names, a_coefficient] : a.terms()) {
-    for (const auto& [b_names, b_coefficient] : b.terms()) {
-      std::vector<std::string> names;
-      std::ranges::merge(a_names, b_names, std::back_inserter(names));
-      product[names] = add(product[names], multiply(a_coefficient, b_coefficient));
+  if (a == 1 || b == 1) return a == 1 ? b : a;
+  Terms product;
+  const Terms others = Polynomial::of(b);
+  for (const auto& [a_factors, a_coefficient] : Polynomial::of(a)) {
+    for (const auto& [b_factors, b_coefficient] : others) {
+      Product factors;
+      std::ranges::merge(a_factors, b_factors, std::back_inserter(factors));
+      int64_t& coefficient = product[std::move(factors)];
+      coefficient = add(coefficient, multiply(a_coefficient, b_coefficient));
     }
   }
-  return Dim(std::move(product));
-}
-
-std::optional<Dim> Dim::divide_exactly(const Dim& divisor) const {
-  const Terms divisor_terms = divisor.terms();
-  if (divisor_terms.size() != 1) return *this == divisor ? std::optional<Dim>(1) : std::nullopt;
-  const auto& [by_names, by] = *divisor_terms.begin();
-  Terms quotient;
-  for (const auto& [names, coefficient] : terms()) {
-    if ((by != -1 && coefficient % by != 0) || !std::ranges::includes(names, by_names)) return std::nullopt;
-    std::vector<std::string> left;
-    std::ranges::set_difference(names, by_names, std::back_inserter(left));
-    quotient[left] = by == -1 ? multiply(coefficient, -1) : coefficient / by;
-  }
-  return Dim(std::move(quotient));
+  return Polynomial::make(std::move(product));
 }
 
 Dim operator/(const Dim& a, const Dim& b) {
@@ -130,9 +186,9 @@ Dim operator/(const Dim& a, const Dim& b) {
     const bool rounded_up = a.value_ % b.value_ != 0 && (a.value_ < 0) != (b.value_ < 0);
     return a.value_ / b.value_ - (rounded_up ? 1 : 0);
   }
-  if (auto quotient = a.divide_exactly(b)) return *quotient;
-  const std::string name = text("floor({}/{})", bracketed(a), bracketed(b));
-  return name.size() > kLongestName ? Dim::unknown() : Dim::named(name);
+  if (auto quotient = divide_exactly(a, b)) return *quotient;
+  if (!b.is_number()) return quotient_of(a, b);
+  return b.value_ > 0 ? divide_by_number(a, b.value_) : (a * -1) / (b * -1);
 }
 
 bool conflict(const Dim& a, const Dim& b) { return a.is_number() && b.is_number() && a != b; }

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -11,8 +10,10 @@
 
 namespace assay {
 
-// The size of an axis: a number, a polynomial in named sizes, or unknown. What is no polynomial, such as a division
-// with a remainder, becomes a name of its own, spelt as the expression.
+struct Polynomial;
+
+// The size of an axis: a number, a polynomial, or unknown. A polynomial's factors are named sizes, quotients that are
+// rounded down, and the smaller or larger of two sizes. To decide those, a named size is taken to be at least 1.
 class Dim {
  public:
   Dim(int64_t value = 0) : value_(value) {}  // NOLINT(*-explicit-constructor): a number is a size
@@ -20,8 +21,8 @@ class Dim {
   static Dim named(const std::string& name);
   static Dim unknown();
 
-  [[nodiscard]] bool is_number() const { return terms_ == nullptr; }
-  [[nodiscard]] bool is_unknown() const { return terms_ != nullptr && terms_->empty(); }
+  [[nodiscard]] bool is_number() const { return polynomial_ == nullptr; }
+  [[nodiscard]] bool is_unknown() const;
 
   // Only for is_number().
   [[nodiscard]] int64_t value() const;
@@ -39,16 +40,20 @@ class Dim {
   friend Dim operator/(const Dim& a, const Dim& b);
 
  private:
-  // From a sorted product of names to its nonzero coefficient.
-  using Terms = std::map<std::vector<std::string>, int64_t>;
-
-  explicit Dim(Terms terms);
-  [[nodiscard]] Terms terms() const;
-  [[nodiscard]] std::optional<Dim> divide_exactly(const Dim& divisor) const;
+  friend struct Polynomial;
 
   int64_t value_ = 0;
-  std::shared_ptr<const Terms> terms_;
+  std::shared_ptr<const Polynomial> polynomial_;
 };
+
+Dim smaller(const Dim& a, const Dim& b);
+Dim larger(const Dim& a, const Dim& b);
+
+// Whether a ≥ b can be shown, given that each named size is at least `least_named`.
+bool is_at_least(const Dim& a, const Dim& b, int64_t least_named = 1);
+
+// Whether two sizes are known, and are surely the same.
+inline bool is_same(const Dim& a, const Dim& b) { return !a.is_unknown() && a == b; }
 
 // Whether two sizes certainly differ.
 bool conflict(const Dim& a, const Dim& b);

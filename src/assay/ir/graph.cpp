@@ -2,17 +2,18 @@
 
 #include <algorithm>
 #include <unordered_set>
+#include <utility>
 
 #include "assay/base/error.h"
 
 namespace assay {
 
 const Tensor* Value::constant() const {
-  if (is_weight()) return &weight.tensor;
+  if (is_weight()) return weight.is_missing ? nullptr : &weight.tensor;
   if (producer_ == nullptr || !producer_->is("Constant")) return nullptr;
   const Attribute* value = producer_->attribute("value");
   const auto* stored = value != nullptr ? std::get_if<StoredTensor>(&value->content) : nullptr;
-  return stored != nullptr ? &stored->tensor : nullptr;
+  return stored != nullptr && !stored->is_missing ? &stored->tensor : nullptr;
 }
 
 bool Node::is(std::string_view standard_op) const { return op_type == standard_op && canonical_domain(domain).empty(); }
@@ -83,6 +84,31 @@ Node& Graph::add_node(std::vector<Value*> node_inputs, std::vector<Value*> node_
   return node;
 }
 
+void Graph::set_input(Node& node, size_t index, Value* value) {
+  if (index == node.inputs_.size()) node.inputs_.push_back(nullptr);
+  if (Value* old = std::exchange(node.inputs_.at(index), value)) {
+    const auto is_this = [&](const Use& use) { return use.node == &node && use.index == index; };
+    old->uses_.erase(std::ranges::find_last_if(old->uses_, is_this).begin());
+  }
+  if (value != nullptr) value->uses_.push_back({.node = &node, .index = index});
+}
+
+void Graph::set_output(Node& node, size_t index, Value* value) {
+  if (index == node.outputs_.size()) node.outputs_.push_back(nullptr);
+  if (Value* old = std::exchange(node.outputs_.at(index), value)) old->producer_ = nullptr;
+  if (value != nullptr) value->producer_ = &node;
+}
+
+void Graph::unlink(Node& node) {
+  for (const Graph* inner : node.subgraphs()) {
+    for (Node* each : inner->nodes()) unlink(*each);
+  }
+  for (size_t i = 0; i < node.inputs_.size(); ++i) set_input(node, i, nullptr);
+  for (size_t i = 0; i < node.outputs_.size(); ++i) set_output(node, i, nullptr);
+  node.inputs_.clear();
+  node.outputs_.clear();
+}
+
 std::vector<const Value*> Graph::required_inputs() const {
   std::vector<const Value*> required(inputs.begin(), inputs.end());
   std::erase_if(required, [](const Value* input) { return input->is_weight(); });
@@ -94,6 +120,12 @@ void for_each_graph(Graph& graph, const std::function<void(Graph&)>& visit) {
   for (const Node* node : graph.nodes()) {
     for (Graph* subgraph : node->subgraphs()) for_each_graph(*subgraph, visit);
   }
+}
+
+std::vector<Node*> all_nodes(Graph& graph) {
+  std::vector<Node*> nodes;
+  for_each_graph(graph, [&](const Graph& each) { nodes.append_range(each.nodes()); });
+  return nodes;
 }
 
 std::string_view canonical_domain(std::string_view domain) { return domain == "ai.onnx" ? "" : domain; }

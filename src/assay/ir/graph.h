@@ -21,6 +21,7 @@ struct StoredTensor {
   Tensor tensor;
   bool is_listed = false;  // the file lists its elements in a typed field, and not as raw bytes
   std::string rest;
+  bool is_missing = false;  // its data file is, so zeros stand in for its elements
 };
 
 struct Use {
@@ -41,8 +42,9 @@ class Value {
     std::string input, output, info, sparse;
   } declarations;
 
-  [[nodiscard]] const Graph& graph() const { return *graph_; }
+  [[nodiscard]] Graph& graph() const { return *graph_; }
   [[nodiscard]] const Node* producer() const { return producer_; }
+  [[nodiscard]] Node* mutable_producer() { return producer_; }
   [[nodiscard]] const std::vector<Use>& uses() const { return uses_; }
   [[nodiscard]] bool is_weight() const { return static_cast<bool>(weight.tensor); }
 
@@ -120,7 +122,13 @@ class Graph {
   Value& add_value(std::string value_name);
   // Links the node to its values. Throws if an output has a producer already.
   Node& add_node(std::vector<Value*> node_inputs, std::vector<Value*> node_outputs);
-  // `order` must hold each node once.
+  // These two keep the values' uses and producers right. The value may be null, and an index may be the next one.
+  static void set_input(Node& node, size_t index, Value* value);
+  static void set_output(Node& node, size_t index, Value* value);
+  // Cuts the node, and those in its subgraphs, off from their values.
+  static void unlink(Node& node);
+
+  // `order` must hold each node once, but for those that are unlinked.
   void reorder(std::vector<Node*> order) { nodes_ = std::move(order); }
 
   [[nodiscard]] const std::vector<Node*>& nodes() const { return nodes_; }
@@ -137,6 +145,9 @@ class Graph {
 
 // Visits `graph` and each graph nested in it.
 void for_each_graph(Graph& graph, const std::function<void(Graph&)>& visit);
+
+// The nodes of all those.
+std::vector<Node*> all_nodes(Graph& graph);
 
 struct Opset {
   std::string domain;

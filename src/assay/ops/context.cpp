@@ -140,7 +140,14 @@ Shape ShapeContext::input_sizes(size_t i) const {
   const Dim count = product(shape(i));
   if (!count.is_number()) throw NotKnown();
   if (count.value() > kMostAxes) unsupported("input {} lists over {} axes", i, kMostAxes);
-  return knows_elements(i) ? shape_of(input_integers(i)) : Shape(count.value(), Dim::unknown());
+  if (knows_elements(i)) return shape_of(input_integers(i));
+  const Known& input = known(i);
+  return input.sizes && input.divisor == 1 ? *input.sizes : Shape(count.value(), Dim::unknown());
+}
+
+std::optional<Shape> ShapeContext::moved_sizes(std::string_view name, size_t i, int64_t since) {
+  if (opset_ >= since && has_input(i) && !knows_elements(i)) return input_sizes(i);
+  return moved_integers(name, i, since).transform([](const Dims& dims) { return shape_of(dims); });
 }
 
 const Tensor& ShapeContext::single_element(size_t i) const {

@@ -17,6 +17,10 @@ struct Known {
   bool is_left_out = false;
   bool is_in_doubt = false;  // as Estimate says
 
+  // Where the elements are not known but follow from shapes: each is its size here over the divisor.
+  std::optional<Shape> sizes;
+  int64_t divisor = 1;
+
   static Known of(const Estimate& estimate);
 };
 
@@ -72,6 +76,8 @@ class ShapeContext {
   [[nodiscard]] Dims input_integers(size_t i) const;
   // The same as sizes, some of which may be unknown.
   [[nodiscard]] Shape input_sizes(size_t i) const;
+  // The same for integers that were an attribute before opset `since`. None if left out.
+  std::optional<Shape> moved_sizes(std::string_view name, size_t i, int64_t since);
   // The only element of an input.
   [[nodiscard]] double input_number(size_t i) const;
   [[nodiscard]] int64_t input_integer(size_t i) const;
@@ -90,8 +96,8 @@ class ShapeContext {
   void set_type(Type type, size_t i = 0);
   [[nodiscard]] const Type& output_type(size_t i = 0) const { return output_types_.at(i); }
   // For an operator whose first output follows from shapes alone.
-  void set_elements(Tensor elements) { output_elements_ = std::move(elements); }
-  [[nodiscard]] const Tensor& output_elements() const { return output_elements_; }
+  void set_sizes(Shape sizes) { output_sizes_ = std::move(sizes); }
+  [[nodiscard]] const std::optional<Shape>& output_sizes() const { return output_sizes_; }
 
   // In arithmetic operations, of which a multiply-add is two.
   void set_cost(Dim operations) { cost_ = std::move(operations); }
@@ -110,7 +116,7 @@ class ShapeContext {
   int64_t opset_;
   std::vector<Known> inputs_;
   std::vector<Type> output_types_;
-  Tensor output_elements_;
+  std::optional<Shape> output_sizes_;
   std::optional<Dim> cost_;
   GraphInferrer inferrer_;
   std::vector<bool> attributes_read_;

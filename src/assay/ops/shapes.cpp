@@ -44,7 +44,7 @@ Shape broadcast(const Shape& a, const Shape& b) {
     } else if (other != 1 && conflict(*dim, other)) {
       invalid_model("the shapes {} and {} do not broadcast", to_text(a), to_text(b));
     } else if (!other.is_number() && !dim->is_number() && *dim != other) {
-      *dim = Dim::unknown();  // Either of them may be 1.
+      *dim = larger(*dim, other);  // Either of them may be 1.
     }
     ++dim;
   }

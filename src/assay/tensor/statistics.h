@@ -11,10 +11,18 @@ struct Statistics {
 
   // Of the finite values.
   double min = 0, max = 0, mean = 0;
+  double deviation = 0;
+  int64_t zeros = 0;
 };
 
 // All zero for a tensor that holds no numbers.
 Statistics statistics_of(const Tensor& tensor);
+
+// Quicker than statistics_of().
+bool is_all_finite(const Tensor& tensor);
+
+// How many of the finite values lie in each of `bins` equal steps from `low` to `high`.
+std::vector<int64_t> histogram_of(const Tensor& tensor, double low, double high, int64_t bins);
 
 // At most `most` indices below `size`, spread so that they follow no axis.
 std::vector<int64_t> spread_indices(int64_t size, int64_t most);

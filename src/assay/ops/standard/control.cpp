@@ -59,8 +59,8 @@ void infer_loop(ShapeContext& c) {
     for (size_t i = 0; i < carried; ++i) inputs[i + 2] = either(inputs[i + 2], round->outputs[i + 1]);
   }
   if (!round) return;
-  const bool is_counted = c.has_input(0) && c.knows_elements(0) && !c.has_input(1);
-  const Dim rounds = is_counted ? std::max<int64_t>(c.input_integer(0), 0) : Dim::unknown();
+  const bool is_counted = c.has_input(0) && c.type(0).dims() && !c.has_input(1);
+  const Dim rounds = is_counted ? larger(product(c.input_sizes(0)), 0) : Dim::unknown();
   for (size_t i = 0; i < c.output_count(); ++i) {
     Type type = i < carried ? inputs[i + 2] : round->outputs[i + 1];
     if (i >= carried && type.shape) type.shape->insert(type.shape->begin(), rounds);

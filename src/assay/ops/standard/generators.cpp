@@ -49,7 +49,7 @@ Shape listed_shape(ShapeContext& c) {
 // The results of Shape and Size are known from the shape rule on.
 void give_sizes(ShapeContext& c, const Shape& sizes, const Shape& shape) {
   c.set_type(DType::kInt64, shape);
-  if (const auto dims = dims_of(sizes)) c.set_elements(tensor_of(DType::kInt64, {std::ssize(*dims)}, *dims));
+  c.set_sizes(sizes);
 }
 
 void infer_shape(ShapeContext& c) {
@@ -57,11 +57,27 @@ void infer_shape(ShapeContext& c) {
   give_sizes(c, sizes, {std::ssize(sizes)});
 }
 
-void pass_elements_on(EvalContext& c) { c.set_output(c.output_elements()); }
+void pass_elements_on(EvalContext& c) {
+  c.set_output(tensor_of(DType::kInt64, c.output_dims(), c.output_sizes().and_then(dims_of).value_or(Dims{})));
+}
+
+// Exporters count in floats too.
+Dim whole_number(const ShapeContext& c, size_t i) {
+  if (!c.knows_elements(i) || !is_float(c.dtype(i))) return product(c.input_sizes(i));
+  const double number = c.input_number(i);
+  return std::abs(number) < 0x1p24 && number == std::floor(number) ? static_cast<int64_t>(number) : Dim::unknown();
+}
 
 Dim range_length(const ShapeContext& c) {
-  if (!c.knows_elements(0) || !c.knows_elements(1) || !c.knows_elements(2)) return Dim::unknown();
-  if (c.input_number(2) == 0) invalid_model("its step is 0");
+  if (c.knows_elements(2) && c.input_number(2) == 0) invalid_model("its step is 0");
+  if (!c.knows_elements(0) || !c.knows_elements(1) || !c.knows_elements(2)) {
+    if (!c.type(0).dims() || !c.type(1).dims() || !c.knows_elements(2)) return Dim::unknown();
+    const Dim step = whole_number(c, 2);
+    if (!step.is_number()) return Dim::unknown();
+    const Dim span = (whole_number(c, 1) - whole_number(c, 0)) * (step.value() > 0 ? 1 : -1);
+    const Dim stride = step * (step.value() > 0 ? 1 : -1);
+    return larger((span + stride - 1) / stride, 0);
+  }
   if (!is_float(c.dtype(0))) {
     const Dim length = 0 - (Dim(c.input_integer(0)) - c.input_integer(1)) / c.input_integer(2);
     return std::max<int64_t>(length.value(), 0);

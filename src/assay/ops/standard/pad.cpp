@@ -13,21 +13,20 @@ struct Margins {
   int64_t before = 0, after = 0;
 };
 
-std::vector<Margins> margins_of(ShapeContext& c) {
-  const Dims pads = c.moved_integers("pads", 1, 11).value_or(Dims{});
+std::vector<std::pair<Dim, Dim>> margins_of(ShapeContext& c) {
+  const Shape pads = c.moved_sizes("pads", 1, 11).value_or(Shape{});
   const Dims axes = c.has_input(3) ? c.input_integers(3) : indices_below(c.rank(0));
   if (pads.size() != 2 * axes.size()) invalid_model("pads is {}, but needs {} values", to_text(pads), 2 * axes.size());
-  std::vector<Margins> margins(c.rank(0));
+  std::vector<std::pair<Dim, Dim>> margins(c.rank(0));
   for (size_t i = 0; i < axes.size(); ++i) margins[axis_in(axes[i], c.rank(0))] = {pads[i], pads[i + axes.size()]};
   return margins;
 }
 
 void infer_pad(ShapeContext& c) {
   Shape shape(c.rank(0), Dim::unknown());
-  if (c.opset() < 11 || c.knows_elements(1)) {
-    std::ranges::transform(margins_of(c), c.shape(0), shape.begin(),
-                           [](const Margins& m, const Dim& size) { return size + m.before + m.after; });
-  }
+  c.set_type(c.dtype(0), shape);  // which stands if the axes are not known
+  std::ranges::transform(margins_of(c), c.shape(0), shape.begin(),
+                         [](const auto& margins, const Dim& size) { return size + margins.first + margins.second; });
   c.set_type(c.dtype(0), shape);
 }
 
@@ -57,7 +56,8 @@ Tensor pad_axis(const Tensor& x, int64_t axis, const Margins& margins, std::stri
 }
 
 void evaluate_pad(EvalContext& c) {
-  const std::vector<Margins> margins = margins_of(c);
+  std::vector<Margins> margins;
+  for (const auto& [before, after] : margins_of(c)) margins.push_back({before.value(), after.value()});
   const std::string mode = c.choice("mode", {"constant", "reflect", "edge", "wrap"});
   Estimate fill(Tensor::zeros(c.dtype(0), {}));
   if (c.opset() < 11) fill = Estimate(scalar_of(c.dtype(0), c.number("value", 0)));

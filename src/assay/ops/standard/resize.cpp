@@ -144,16 +144,19 @@ Estimate resize_axis(Estimate x, size_t axis, const Method& m, const Axis& a, co
   });
 }
 
+std::vector<double> scales_of(ShapeContext& c) {
+  if (c.has("scales")) return {std::from_range, c.numbers("scales")};
+  return numbers_of(c.elements(c.opset() < 11 ? 1 : 2));
+}
+
 std::vector<Axis> axes_of(ShapeContext& c) {
   const std::optional<Dims> from = dims_of(c.shape(0));
   if (!from) throw NotKnown();
   std::vector<Axis> all;
   for (const int64_t size : *from) all.push_back({.from = size, .to = size});
 
-  const size_t scales_input = c.opset() < 11 ? 1 : 2;
   const bool has_sizes = is_given(c, 3);
-  const std::vector<double> wanted = c.has("scales") ? std::vector<double>(std::from_range, c.numbers("scales"))
-                                                     : numbers_of(c.elements(has_sizes ? 3 : scales_input));
+  const std::vector<double> wanted = has_sizes ? numbers_of(c.elements(3)) : scales_of(c);
   const Dims listed = c.integers("axes", indices_below(c.rank(0)));
   if (wanted.size() != listed.size())
     invalid_model("it has {} sizes or scales for {} axes", wanted.size(), listed.size());
@@ -184,21 +187,42 @@ std::vector<Axis> axes_of(ShapeContext& c) {
   return all;
 }
 
-void infer(ShapeContext& c) {
-  c.set_type(c.dtype(0), Shape(c.rank(0), Dim::unknown()));
-  try {
-    Shape shape;
-    const std::vector<Axis> axes = axes_of(c);
-    for (const Axis& axis : axes) shape.emplace_back(axis.to);
-    c.set_type(c.dtype(0), shape);
-    const std::string mode = c.string("mode", "nearest");
-    const int64_t taps = mode == "cubic" ? 4 : 2;
-    c.set_cost(mode == "nearest" ? 0 : product(shape) * 2 * taps * std::ranges::count_if(axes, [](const Axis& a) {
-                                         return a.scale != 1;
-                                       }));
-  } catch (const NotKnown&) {
-    return;  // The rank is known all the same.
+Shape resized_symbols(ShapeContext& c) {
+  constexpr double kFinest = 1024;  // A multiple of its inverse scales a size exactly.
+  Shape shape = c.shape(0);
+  const Dims listed = c.integers("axes", indices_below(c.rank(0)));
+  const bool has_sizes = is_given(c, 3);
+  const std::vector<double> scales = has_sizes ? std::vector<double>() : scales_of(c);
+  const Shape sizes = has_sizes ? c.input_sizes(3) : Shape();
+  if (sizes.size() + scales.size() != listed.size() || c.string("keep_aspect_ratio_policy", "stretch") != "stretch")
+    throw NotKnown();
+  for (size_t i = 0; i < listed.size(); ++i) {
+    Dim& size = shape[axis_in(listed[i], c.rank(0))];
+    if (has_sizes) {
+      size = sizes[i];
+    } else if (const double steps = scales[i] * kFinest; steps > 0 && steps < 0x1p30 && steps == std::floor(steps)) {
+      size = size * static_cast<int64_t>(steps) / static_cast<int64_t>(kFinest);
+    } else {
+      size = Dim::unknown();
+    }
   }
+  return shape;
+}
+
+void infer(ShapeContext& c) {
+  c.set_type(c.dtype(0), Shape(c.rank(0), Dim::unknown()));  // which stands if no more is known
+  Shape shape;
+  if (dims_of(c.shape(0)) && (!is_given(c, 3) || c.knows_elements(3))) {
+    for (const Axis& axis : axes_of(c)) shape.emplace_back(axis.to);
+  } else {
+    shape = resized_symbols(c);
+  }
+  c.set_type(c.dtype(0), shape);
+  int64_t resized = 0;
+  for (size_t i = 0; i < shape.size(); ++i) resized += shape[i] != c.shape(0)[i] ? 1 : 0;
+  const std::string mode = c.string("mode", "nearest");
+  const int64_t taps = mode == "cubic" ? 4 : 2;
+  c.set_cost(mode == "nearest" ? 0 : product(shape) * 2 * taps * resized);
 }
 
 Estimate resize(const EvalContext& c, const Method& method, const std::vector<Axis>& axes) {

@@ -133,8 +133,8 @@ void evaluate_get(EvalContext& c) {
 
 // For results that depend on no element.
 void set_number(EvalContext& c, int64_t number) {
-  c.set_elements(list({number}).estimate.values);
-  c.set_output(c.output_elements());
+  c.set_sizes({number});
+  c.set_output(list({number}).estimate.values);
 }
 
 const Register kOps{

@@ -20,17 +20,33 @@ struct Range {
         step > 0 ? std::clamp<int64_t>(from_front(end), 0, size) : std::clamp<int64_t>(from_front(end), -1, size - 1);
     return {first, std::max<int64_t>((last - first + stride + (step > 0 ? -1 : 1)) / stride, 0)};
   }
+};
 
-  [[nodiscard]] Dim length_along(const Dim& size) const {
-    if (size.is_number()) return along(size.value()).second;
-    return start == 0 && end >= INT32_MAX && step == 1 ? size : Dim::unknown();
-  }
+// The same where a size or an end is a symbol. Exporters write the largest integers for "to the end".
+Dim length_of(const Dim& start, const Dim& end, int64_t step, const Dim& size) {
+  if (start.is_number() && end.is_number() && size.is_number())
+    return Range{start.value(), end.value(), step}.along(size.value()).second;
+  const auto clamped = [&](const Dim& index, const Dim& low, const Dim& high) {
+    if (is_at_least(index, INT32_MAX)) return high;
+    if (is_at_least(-INT32_MAX, index)) return low;
+    if (is_at_least(index, 0)) return smaller(index, high);
+    return is_at_least(-1, index) ? larger(index + size, low) : Dim::unknown();
+  };
+  const int64_t stride = std::abs(std::clamp<int64_t>(step, -INT32_MAX, INT32_MAX));
+  const Dim span = step > 0 ? clamped(end, 0, size) - clamped(start, 0, size)
+                            : clamped(start, 0, size - 1) - clamped(end, -1, size - 1);
+  return larger((span + stride - 1) / stride, 0);
+}
+
+struct Bounds {
+  Dim start = 0, end = INT64_MAX;
+  int64_t step = 1;
 };
 
 // One for each axis of the input.
-std::vector<Range> ranges_of(ShapeContext& c) {
-  const auto starts = c.moved_integers("starts", 1, 10);
-  const auto ends = c.moved_integers("ends", 2, 10);
+std::vector<Bounds> bounds_of(ShapeContext& c) {
+  const auto starts = c.moved_sizes("starts", 1, 10);
+  const auto ends = c.moved_sizes("ends", 2, 10);
   if (!starts || !ends) invalid_model("its starts or ends are missing");
   const Dims axes = c.moved_integers("axes", 3, 10).value_or(indices_below(std::ssize(*starts)));
   const Dims steps = c.has_input(4) ? c.input_integers(4) : Dims(starts->size(), 1);
@@ -39,11 +55,9 @@ std::vector<Range> ranges_of(ShapeContext& c) {
   }
   if (std::ranges::contains(steps, 0)) invalid_model("a step is 0");
 
-  std::vector<Range> ranges(c.rank(0));
-  for (size_t i = 0; i < axes.size(); ++i) {
-    ranges[axis_in(axes[i], c.rank(0))] = {.start = (*starts)[i], .end = (*ends)[i], .step = steps[i]};
-  }
-  return ranges;
+  std::vector<Bounds> bounds(c.rank(0));
+  for (size_t i = 0; i < axes.size(); ++i) bounds[axis_in(axes[i], c.rank(0))] = {(*starts)[i], (*ends)[i], steps[i]};
+  return bounds;
 }
 
 Estimate slice(const Estimate& x, const std::vector<Range>& ranges) {
@@ -61,10 +75,16 @@ Estimate slice(const Estimate& x, const std::vector<Range>& ranges) {
 
 void infer_slice(ShapeContext& c) {
   Shape shape(c.rank(0), Dim::unknown());
-  bool knows_ranges = true;
-  for (size_t i = 1; i < c.input_count(); ++i) knows_ranges &= !c.has_input(i) || c.knows_elements(i);
-  if (knows_ranges) std::ranges::transform(ranges_of(c), c.shape(0), shape.begin(), &Range::length_along);
+  c.set_type(c.dtype(0), shape);  // which stands if the axes are not known
+  std::ranges::transform(bounds_of(c), c.shape(0), shape.begin(),
+                         [](const Bounds& b, const Dim& size) { return length_of(b.start, b.end, b.step, size); });
   c.set_type(c.dtype(0), shape);
+}
+
+void evaluate_slice(EvalContext& c) {
+  std::vector<Range> ranges;
+  for (const auto& [start, end, step] : bounds_of(c)) ranges.push_back({start.value(), end.value(), step});
+  c.set_output(slice(c.input(0), ranges));
 }
 
 // Without a list of sizes, the parts are equal but for a shorter last one.
@@ -74,7 +94,7 @@ void infer_split(ShapeContext& c) {
   const auto count = static_cast<int64_t>(c.output_count());
   if (c.integer("num_outputs", count) != count) invalid_model("num_outputs is not its number of outputs, {}", count);
 
-  Shape sizes = shape_of(c.moved_integers("split", 1, 13).value_or(Dims{}));
+  Shape sizes = c.moved_sizes("split", 1, 13).value_or(Shape{});
   if (sizes.empty()) {
     sizes.assign(count, (whole + count - 1) / count);
     sizes.back() = whole - sizes[0] * (count - 1);
@@ -102,9 +122,7 @@ void evaluate_split(EvalContext& c) {
 
 const Register kOps{Kind::kMove,
                     {
-                        {.name = "Slice",
-                         .infer = infer_slice,
-                         .evaluate = [](EvalContext& c) { c.set_output(slice(c.input(0), ranges_of(c))); }},
+                        {.name = "Slice", .infer = infer_slice, .evaluate = evaluate_slice},
                         {.name = "Split", .since = 2, .infer = infer_split, .evaluate = evaluate_split},
                     }};
 

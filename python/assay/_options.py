@@ -1,0 +1,71 @@
+"""Options that several commands take. Each is the flag of that name."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeAlias, TypedDict
+
+from assay._files import Location
+
+Names: TypeAlias = str | Sequence[str]
+# {"batch": 4}, {"x": (1, 3, 224, 224)}, or as the command line spells them
+Shapes: TypeAlias = Mapping[str, int | Sequence[int]] | Names
+# {"x": (0, 255)}, or (0, 1) for all inputs
+Ranges: TypeAlias = Mapping[str, tuple[float, float]] | tuple[float, float] | Names
+
+
+class Threads(TypedDict, total=False):
+    threads: int
+
+
+class OneSample(Threads, total=False):
+    shape: Shapes
+    range: Ranges
+    seed: int
+
+
+class Samples(OneSample, total=False):
+    samples: int
+    min_shape: Shapes
+    opt_shape: Shapes
+    max_shape: Shapes
+
+
+class Limits(Threads, total=False):
+    load_timeout: float
+    run_timeout: float
+
+
+class ForCI(Threads, total=False):
+    junit: Location
+    markdown: Location
+    accepted: Location
+    accept_new: bool
+
+
+class Running(Samples, Limits, total=False):
+    pass
+
+
+class Diffing(Samples, ForCI, total=False):
+    reproducers: Location
+
+
+class Verifying(Diffing, Limits, total=False):
+    trust: Names
+    tap_budget: int
+
+
+def spelt(options: Mapping[str, Any]) -> dict[str, Any]:
+    flags = dict(options)
+    for key, value in options.items():
+        if key.endswith("shape") and isinstance(value, Mapping):
+            flags[key] = [
+                f"{name}:[{','.join(map(str, size))}]" if isinstance(size, Sequence) else f"{name}={size}"
+                for name, size in value.items()
+            ]
+        elif key == "range" and isinstance(value, Mapping):
+            flags[key] = [f"{name}:{low},{high}" for name, (low, high) in value.items()]
+        elif key == "range" and value and not isinstance(value[0], str):
+            flags[key] = f"{value[0]},{value[1]}"
+    return flags

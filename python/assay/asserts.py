@@ -1,0 +1,42 @@
+"""Assertions for pytest, whose message is the whole report."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Literal
+
+from assay._files import Inputs, Model, Tensors
+from assay._options import Names, Verifying
+from assay.commands import compare, verify
+from assay.reports import CompareReport, VerifyReport
+
+if TYPE_CHECKING:
+    from typing import Unpack
+
+
+def assert_close(
+    actual: Tensors,
+    expected: Tensors,
+    *,
+    mode: Literal["strict", "loose", "statistical", "auto"] | None = None,
+    rtol: float | None = None,
+    atol: float | None = None,
+    model: Model | None = None,
+    ignore_types: bool = False,
+) -> CompareReport:
+    """The arguments are in the order of `torch.testing.assert_close`. A tensor that only one side has fails too."""
+    __tracebackhide__ = True
+    report = compare(expected, actual, mode=mode, rtol=rtol, atol=atol, model=model, ignore_types=ignore_types)
+    if not report.ok:
+        raise AssertionError(f"the tensors are not close; A is the expected one\n{report}")
+    return report
+
+
+def assert_verified(
+    model: Model, engine: Names = (), inputs: Inputs | None = None, **options: Unpack[Verifying]
+) -> VerifyReport:
+    """It fails too if an engine is missing, or if a node could not be judged."""
+    __tracebackhide__ = True
+    report = verify(model, engine, inputs, **options)
+    if not report.ok:
+        raise AssertionError(f"the verdict is {report.verdict}\n{report}")
+    return report

@@ -1,0 +1,177 @@
+"""A function for each command of the program, whose flags are its keyword arguments. docs/python.md has examples."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
+
+from assay import reports
+from assay._files import Inputs, Location, Model, Scratch, Tensors, load_tensors, scratch
+from assay._options import Diffing, ForCI, Limits, Names, OneSample, Running, Shapes, Threads, Verifying, spelt
+from assay._program import Error, call
+
+if TYPE_CHECKING:
+    from typing import Unpack
+
+R = TypeVar("R", bound=reports.Report)
+
+
+def _report(
+    kind: type[R], command: str, files: Scratch, paths: Sequence[Location | None], flags: Mapping[str, Any]
+) -> R:
+    try:
+        data, text, status = call(command, [Path(path) for path in paths if path], spelt(flags), files.folder)
+    except Error as error:
+        raise Error(files.hide(error.message), files.hide(error.help), error.cause) from None
+    return reports.read(kind, data | {"data": data, "text": files.hide(text), "status": status})
+
+
+def verify(
+    model: Model,
+    engine: Names = (),
+    inputs: Inputs | None = None,
+    *,
+    compiled: Location | None = None,
+    **options: Unpack[Verifying],
+) -> reports.VerifyReport:
+    """Says whether each engine, by default ONNX Runtime, computes the model correctly."""
+    with scratch() as files:
+        flags = {"engine": engine, "inputs": files.tensors(inputs), **options}
+        return _report(reports.VerifyReport, "verify", files, [files.model(model), compiled], flags)
+
+
+def inspect(
+    model: Model,
+    inputs: Inputs | None = None,
+    *,
+    ir: bool = False,
+    node: Names = (),
+    tensor: Names = (),
+    from_: Names = (),
+    to: Names = (),
+    output: Location | None = None,
+    **options: Unpack[OneSample],
+) -> reports.InspectReport:
+    """Says what is in a model, or cuts the part between `from_` and `to` out to `output`."""
+    with scratch() as files:
+        flags = {"inputs": files.tensors(inputs), "ir": ir, "node": node, "tensor": tensor, "from": from_, "to": to}
+        return _report(
+            reports.InspectReport, "inspect", files, [files.model(model)], {**flags, "output": output, **options}
+        )
+
+
+def lint(
+    model: Model | None,
+    target: Names = (),
+    *,
+    select: Names = (),
+    ignore: Names = (),
+    shape: Shapes = (),
+    fix: bool = False,
+    output: Location | None = None,
+    **options: Unpack[ForCI],
+) -> reports.LintReport:
+    """Says what is wrong with a model. Without one, the report has only what is known of each target."""
+    with scratch() as files:
+        path = None if model is None else files.model(model)
+        if fix and output is None and path is not None and path.parent == files.folder:
+            raise ValueError("a model in memory is not repaired in place, so give output=PATH")
+        flags = {"target": target, "select": select, "ignore": ignore, "shape": shape, "fix": fix, "output": output}
+        return _report(reports.LintReport, "lint", files, [path], {**flags, **options})
+
+
+def diff(a: Model, b: Model, inputs: Inputs | None = None, **options: Unpack[Diffing]) -> reports.DiffReport:
+    """Says whether two models compute the same, and if not, where they part."""
+    with scratch() as files:
+        flags = {"inputs": files.tensors(inputs), **options}
+        return _report(reports.DiffReport, "diff", files, [files.model(a, "a"), files.model(b, "b")], flags)
+
+
+def compare(
+    expected: Tensors,
+    actual: Tensors,
+    *,
+    mode: Literal["strict", "loose", "statistical", "auto"] | None = None,
+    rtol: float | None = None,
+    atol: float | None = None,
+    model: Model | None = None,
+    top_k: int | None = None,
+    ignore_types: bool = False,
+    **options: Unpack[ForCI],
+) -> reports.CompareReport:
+    """Says how far tensors are from the expected ones."""
+    with scratch() as files:
+        flags = {"mode": mode, "rtol": rtol, "atol": atol, "top_k": top_k, "ignore_types": ignore_types, **options}
+        paths = [files.tensors(expected, "expected"), files.tensors(actual, "actual")]
+        flags["model"] = None if model is None else files.model(model)
+        return _report(reports.CompareReport, "compare", files, paths, flags)
+
+
+def run(
+    model: Model,
+    engine: str | None = None,
+    inputs: Inputs | None = None,
+    *,
+    compiled: Location | None = None,
+    output: Location | None = None,
+    all_tensors: bool = False,
+    format: Literal["npy", "bin"] | None = None,
+    mapping: Location | None = None,
+    **options: Unpack[Running],
+) -> reports.RunReport:
+    """Runs a model. Without `output`, the report holds the results as arrays."""
+    with scratch() as files:
+        own = files.folder / ("outputs.npz" if all_tensors else "outputs")
+        if not all_tensors:
+            own.mkdir()
+        flags = {"engine": engine, "inputs": files.tensors(inputs), "output": output or own, "all_tensors": all_tensors}
+        flags |= {"format": format, "mapping": mapping}
+        report = _report(reports.RunReport, "run", files, [files.model(model), compiled], {**flags, **options})
+        for sample in report.samples if output is None else ():
+            sample.arrays, sample.saved_to = load_tensors(sample.saved_to), ""
+        return report
+
+
+def conform(
+    engine: str | None = None,
+    *,
+    op: Names = (),
+    type: Names = (),
+    opset: int | None = None,
+    budget: float | None = None,
+    rounds: int | None = None,
+    seed: int | None = None,
+    state: Location | None = None,
+    junit: Location | None = None,
+    html: Location | None = None,
+    reproducers: Location | None = None,
+    **options: Unpack[Limits],
+) -> reports.ConformReport:
+    """Says which operators an engine gets right."""
+    flags = {"engine": engine, "op": op, "type": type, "opset": opset, "budget": budget, "rounds": rounds, "seed": seed}
+    flags |= {"state": state, "junit": junit, "html": html, "reproducers": reproducers}  # type: ignore[dict-item]
+    with scratch() as files:
+        return _report(reports.ConformReport, "conform", files, [], {**flags, **options})
+
+
+def convert(
+    model: Model,
+    output: Location | None = None,
+    *,
+    to: str | None = None,
+    engine: str | None = None,
+    inputs: Inputs | None = None,
+    verify: bool = True,
+    **options: Unpack[Running],
+) -> reports.ConvertReport:
+    """Saves a model in another form, and checks the result."""
+    with scratch() as files:
+        flags = {"output": output, "to": to, "engine": engine, "inputs": files.tensors(inputs), "no_verify": not verify}
+        return _report(reports.ConvertReport, "convert", files, [files.model(model)], {**flags, **options})
+
+
+def engines(engine: Names = (), **options: Unpack[Threads]) -> reports.EnginesReport:
+    """Says which engines work here."""
+    with scratch() as files:
+        return _report(reports.EnginesReport, "engines", files, [], {"engine": engine, **options})

@@ -1,0 +1,23 @@
+#pragma once
+
+#include "assay/diff/trace.h"
+#include "assay/verify/report.h"
+
+// An exported model against the program that it came from. `assay.export` runs that program, and asks this.
+namespace assay::diff {
+
+struct ExportOptions {
+  Path model;
+  Path inputs, outputs;  // the program's, by the model's names
+  Trace trace;           // if there is one, a difference is located
+};
+
+struct ExportReport {
+  verify::Verdict verdict = verify::Verdict::kIncomplete;  // kOk: the same
+  std::vector<Finding> findings;
+  double largest_error = 0;  // of an output, relative to its root mean square
+};
+
+ExportReport check_export(const ExportOptions& options);
+
+}  // namespace assay::diff

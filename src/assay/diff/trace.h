@@ -1,0 +1,31 @@
+#pragma once
+
+#include "assay/base/finding.h"
+#include "assay/ir/graph.h"
+
+namespace assay::diff {
+
+// The tensors that went into and came out of a program's modules, in the order in which they were made.
+struct Trace {
+  struct Record {
+    Source source;                // the module whose code made the tensor, and the line
+    std::string kind;             // that module's class
+    std::string callee;           // for a tensor that the module hands to another, and does not return
+    std::vector<size_t> parents;  // the nearest records that it is computed from
+    std::vector<size_t> outputs;  // of the model, that it is
+  };
+
+  std::vector<Record> records;
+  Path tensors;  // by their numbers
+};
+
+// A finding on the first module whose result the model does not have, on the way to the outputs that differ. Tensors
+// are matched by value. One that an optimiser has fused away does not count, since a later one matches again.
+Finding first_difference(const Model& model, const TensorMap& feeds, const Trace& trace,
+                         std::span<const size_t> outputs);
+
+// The root mean square of the difference, over that of `a`. Places where the two are the same infinity or NaN are left
+// out, and any other that is not finite makes it infinite.
+double relative_distance(const Tensor& a, const Tensor& b);
+
+}  // namespace assay::diff

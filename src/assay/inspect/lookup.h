@@ -1,0 +1,18 @@
+#pragma once
+
+#include "assay/interp/inference.h"
+
+// The nodes, tensors and parts of a model that a user names. A name that is not there is an error with a suggestion.
+namespace assay::inspect {
+
+const Node& node_named(const Model& model, const std::string& name);
+
+// A node's name stands for its first output.
+const Value& tensor_named(const Model& model, const std::string& name);
+
+// What computes the tensors `to` from the tensors `from`, and from whichever inputs it needs besides. Without `to`, it
+// goes on to the outputs that depend on `from`. A node's name takes that node in.
+Model part_between(const Model& model, const std::vector<std::string>& from, const std::vector<std::string>& to,
+                   const interp::Types& inputs);
+
+}  // namespace assay::inspect

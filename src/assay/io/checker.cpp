@@ -1,0 +1,87 @@
+#include "assay/io/checker.h"
+
+#include <onnx/checker.h>
+#include <onnx/defs/schema.h>
+
+#include <algorithm>
+
+#include "assay/io/encode.h"
+#include "assay/io/proto.h"
+#include "assay/io/schemas.h"
+#include "assay/ir/labels.h"
+
+namespace assay::io {
+namespace {
+
+constexpr size_t kLargestGiven = 1024;
+constexpr size_t kLongestMessage = 400;
+
+// Without the dump of the node that follows it.
+std::string message_of(const std::exception& error) {
+  const std::string_view whole = error.what();
+  return std::string(trim(whole.substr(0, std::min(whole.find('\n'), kLongestMessage))));
+}
+
+std::string problem_of(const Node& node, const onnx::NodeProto& proto, const std::vector<Opset>& opsets) {
+  const std::string domain(canonical_domain(node.domain));
+  const int64_t opset = opset_version(opsets, domain);
+  if (opset == 0) return text("the model imports no opset for its domain \"{}\"", node.domain);
+  const onnx::OpSchema* schema =
+      onnx::OpSchemaRegistry::Schema(node.op_type, static_cast<int>(std::clamp<int64_t>(opset, 0, INT32_MAX)), domain);
+  if (schema == nullptr) {
+    if (!domain.empty() || opset > newest_opset()) return {};
+    const int64_t first = first_opset_with(node.op_type);
+    return first > 0 ? text("{} came with opset {}, and the model has opset {}", node.op_type, first, opset)
+                     : text("ONNX has no operator {}", node.op_type);
+  }
+  try {
+    schema->Verify(proto);
+    return {};
+  } catch (const std::exception& error) {
+    return message_of(error);
+  }
+}
+
+template <class Protos>
+void check_nodes(const Graph& graph, const Protos& protos, const Model& model, const std::vector<Opset>& opsets,
+                 Objections& found) {
+  for (int i = 0; i < protos.size(); ++i) {
+    const Node& node = *graph.nodes()[i];
+    std::string problem = model.function_called_by(node) != nullptr ? "" : problem_of(node, protos[i], opsets);
+    if (!problem.empty()) found.nodes.emplace_back(&node, std::move(problem));
+    for (int at = 0; at < protos[i].attribute_size(); ++at) {
+      if (const auto* inner = std::get_if<std::shared_ptr<Graph>>(&node.attributes[at].content))
+        check_nodes(**inner, protos[i].attribute(at).g().node(), model, opsets, found);
+    }
+  }
+}
+
+}  // namespace
+
+Objections run_checker(const Model& model) {
+  // The checker looks for no file at a location that starts with '#'.
+  const auto place = [](const StoredTensor& stored, bool) {
+    return stored.tensor.bytes().size() > kLargestGiven || stored.is_missing ? std::optional(ExternalPlace{"#weights"})
+                                                                             : std::nullopt;
+  };
+  auto proto = parse_rest<onnx::ModelProto>(encode_model(model, {.place = place}).flatten());
+  proto.set_ir_version(std::min(proto.ir_version(), newest_ir_version()));
+  Objections found;
+  if (!model.opsets.empty()) check_nodes(*model.graph, proto.graph().node(), model, model.opsets, found);
+  for (int i = 0; i < proto.functions_size(); ++i)
+    check_nodes(*model.functions[i].body, proto.functions(i).node(), model, model.functions[i].opsets, found);
+  try {
+    if (found.nodes.empty()) onnx::checker::check_model(proto, true);
+  } catch (const std::exception& error) {
+    found.other = message_of(error);
+  }
+  return found;
+}
+
+void require_checker_passes(const Model& model) {
+  const Objections found = run_checker(model);
+  for (const auto& [node, problem] : found.nodes) invalid_model("{}: {}", describe(*node), problem);
+  if (!found.other.empty()) invalid_model("{}", found.other);
+}
+
+}  // namespace assay::io

@@ -1,0 +1,143 @@
+#include "assay/lint/lint.h"
+
+#include <algorithm>
+#include <set>
+
+#include "assay/base/files.h"
+#include "assay/inputs/options.h"
+#include "assay/io/model_file.h"
+#include "assay/ir/order.h"
+#include "assay/lint/rule.h"
+
+namespace assay::lint {
+namespace {
+
+std::set<std::string> rules_in(const std::vector<std::string>& lists) {
+  std::set<std::string> names;
+  for (const std::string& name : lists.empty() ? lists : split(join(lists, ","), ','))
+    names.emplace(rule_named(trim(name)).name);
+  return names;
+}
+
+Finding finding_of(const std::string& rule, const Error& error) {
+  return {.rule = rule, .message = error.what(), .help = error.help()};
+}
+
+class Linter {
+ public:
+  explicit Linter(const Options& options)
+      : options_(options),
+        accepted_(options.accepted),
+        selected_(rules_in(options.selected)),
+        ignored_(rules_in(options.ignored)) {
+    if (!options.output.empty() && !options.fixes) bad_input("-o is where --fix writes, so give that too");
+  }
+
+  Report report() {
+    for (const std::string& spelling : options_.targets) {
+      try {
+        report_.targets.push_back(Target::find(spelling));
+      } catch (const engines::Fault& fault) {
+        report_.findings.push_back(fault.finding());
+        report_.is_complete = false;
+      }
+    }
+    if (options_.model.empty()) return report_;
+    std::vector<Finding> findings = read();
+    if (model_) {
+      findings.append_range(check(*model_));
+      std::erase_if(findings, [&](const Finding& finding) { return !is_wanted(finding.rule); });
+      if (options_.fixes) fix(*model_, findings);
+    }
+    accepted_.apply(findings);
+    findings.append_range(accepted_.finish());
+    std::ranges::stable_sort(findings, std::greater{}, &Finding::severity);
+    for (const Rule* rule : all_rules()) {
+      if (rule->fix != nullptr && std::ranges::contains(findings, rule->name, &Finding::rule))
+        report_.fixable.emplace_back(rule->name);
+    }
+    report_.findings.append_range(findings);
+    return report_;
+  }
+
+ private:
+  [[nodiscard]] bool is_wanted(const std::string& rule) const {
+    return (selected_.empty() || selected_.contains(rule)) && !ignored_.contains(rule);
+  }
+
+  // What keeps a model from being read is told whichever rules are selected.
+  std::vector<Finding> read() {
+    std::ignore = Bytes::map(options_.model);  // A path that leads to no file is a bad call.
+    std::vector<Finding> findings;
+    try {
+      Model model = io::load_model(options_.model, &absences_);
+      findings = put_in_order(model);
+      model_ = std::move(model);
+    } catch (const Error& error) {
+      if (error.cause() != Cause::kBadInput && error.cause() != Cause::kInvalidModel) throw;
+      return {finding_of(error.cause() == Cause::kBadInput ? "not-a-model" : "broken-graph", error)};
+    }
+    for (Finding& finding : findings) finding.severity = Severity::kError;
+    for (const auto& [location, error] : absences_) {
+      findings.push_back(finding_of("missing-data", error.within(options_.model.string())));
+      findings.back().tensor = location;
+    }
+    return findings;
+  }
+
+  std::vector<Finding> check(const Model& model) {
+    Check c(model, inputs::apply_shapes(*model.graph, options_.shapes));
+    report_.nodes = std::ssize(c.model.graph->nodes());
+    report_.opset = c.opset();
+    for (const bool last : {false, true}) {
+      for (const Rule* rule : all_rules()) {
+        // The last rules look at what the others have found, whether that is shown or not.
+        if (rule->check != nullptr && rule->runs_last == last) c.run(rule->name, rule->check);
+      }
+    }
+    // An engine would refuse an invalid model for that, and say nothing of its operators.
+    const auto is_fatal = [](const Finding& f) { return f.rule == "invalid-node" || f.rule.ends_with("-conflict"); };
+    for (Target& target : report_.targets) {
+      if (!absences_.empty() || std::ranges::any_of(c.findings(), is_fatal)) target.engine.reset();
+      check_target(c, target);
+    }
+    return c.findings();
+  }
+
+  void fix(Model& model, std::vector<Finding>& findings) {
+    if (!absences_.empty()) throw absences_.begin()->second.within(options_.model.string() + " cannot be repaired");
+    const Path path = options_.output.empty() ? options_.model : options_.output;
+    const bool has_data_file = io::has_external_data(model);
+    bool is_changed = false;
+    // In order of name, dead nodes go before the weights that they read.
+    for (const Rule* rule : all_rules()) {
+      if (rule->fix == nullptr || !std::ranges::contains(findings, rule->name, &Finding::rule)) continue;
+      rule->fix(model);
+      is_changed = true;
+    }
+    if (!is_changed && options_.output.empty()) return;
+    model.file.clear();
+    std::vector<Finding> left = check(model);
+    std::erase_if(left, [&](const Finding& finding) { return !is_wanted(finding.rule); });
+    std::ranges::copy_if(findings, std::back_inserter(report_.fixed), [&](const Finding& old) {
+      const auto is_same = [&](const Finding& now) { return now.rule == old.rule && now.tensor == old.tensor; };
+      return rule_named(old.rule).fix != nullptr && std::ranges::none_of(left, is_same);
+    });
+    findings = std::move(left);
+    io::save_model(model, path, has_data_file);
+    report_.written = path;
+  }
+
+  const Options& options_;
+  io::Accepted accepted_;
+  std::set<std::string> selected_, ignored_;
+  io::Absences absences_;
+  std::optional<Model> model_;
+  Report report_{.model = options_.model};
+};
+
+}  // namespace
+
+Report lint(const Options& options) { return Linter(options).report(); }
+
+}  // namespace assay::lint

@@ -1,0 +1,146 @@
+#include <algorithm>
+#include <set>
+
+#include "assay/io/schemas.h"
+#include "assay/ir/labels.h"
+#include "assay/ir/order.h"
+#include "assay/lint/rule.h"
+#include "assay/lint/table.h"
+
+// Whether the file is valid ONNX.
+namespace assay::lint {
+namespace {
+
+void check_ir_version(Check& c) {
+  const int64_t version = c.file.ir_version;
+  if (version <= io::newest_ir_version()) return;
+  const Table::Release& ort = table_of("ort").releases.back();
+  c.report(
+      {.severity = version > ort.ir_version ? Severity::kError : Severity::kWarning,
+       .message = text("the file has IR version {}; ONNX Runtime {} reads up to {}, and assay knows up to {}", version,
+                       ort.version, ort.ir_version, io::newest_ir_version()),
+       .help = text("its operators need only ir_version {}, so save it with that", io::lowest_ir_version(c.file))});
+}
+
+void check_opset(Check& c) {
+  if (c.opset() <= io::newest_opset()) return;
+  c.report({.severity = Severity::kWarning,
+            .message = text("the model has opset {}, and assay knows up to {}", c.opset(), io::newest_opset()),
+            .help = "its operators were checked as that opset defines them; few engines will load it"});
+}
+
+void check_nodes(Check& c) {
+  for (const auto& [node, problem] : c.objections.nodes) {
+    c.report(*node, Severity::kError, problem, "export the model again, or mend the node and the model's opset");
+  }
+}
+
+void check_the_rest(Check& c) {
+  // The checker stops at its first error, which another rule has then told better.
+  const auto explains = [](const Finding& finding) {
+    return finding.rule.ends_with("-conflict") ||
+           (finding.rule == "wrong-declaration" && finding.severity == Severity::kError);
+  };
+  if (c.objections.other.empty() || std::ranges::any_of(c.findings(), explains)) return;
+  c.report({.message = "ONNX's checker rejects the model: " + c.objections.other,
+            .help = "export it again, or mend what the checker names"});
+}
+
+// Those whose name an earlier node of their graph has.
+std::vector<Node*> namesakes(Graph& graph) {
+  std::vector<Node*> found;
+  for_each_graph(graph, [&](const Graph& each) {
+    std::set<std::string_view> names;
+    std::ranges::copy_if(each.nodes(), std::back_inserter(found),
+                         [&](const Node* node) { return !node->name.empty() && !names.insert(node->name).second; });
+  });
+  return found;
+}
+
+void check_names(Check& c) {
+  for (const Node* node : namesakes(*c.file.graph)) {
+    c.report(*node, Severity::kError, text("an earlier node is named \"{}\" too", node->name),
+             "ONNX Runtime refuses such a model; give each node a name of its own");
+  }
+}
+
+void rename_namesakes(Model& model) {
+  std::set<std::string> taken;
+  for (const Node* node : all_nodes(*model.graph)) taken.insert(node->name);
+  int64_t number = 0;
+  for (Node* node : namesakes(*model.graph)) {
+    const std::string stem = node->name;
+    while (!taken.insert(node->name).second) node->name = text("{}_{}", stem, ++number);
+  }
+  assign_labels(model);
+}
+
+void check_custom(Check& c) {
+  for (const Node* node : c.nodes) {
+    const std::string domain(canonical_domain(node->domain));
+    if (domain.empty() || c.model.function_called_by(*node) != nullptr ||
+        io::is_standard_operator(domain, node->op_type, opset_version(c.model.opsets, domain))) {
+      continue;
+    }
+    const bool is_contrib = domain == "com.microsoft";
+    c.report(*node, is_contrib ? Severity::kNote : Severity::kWarning,
+             is_contrib ? "the operator is ONNX Runtime's own" : "neither ONNX nor the model defines the operator",
+             is_contrib ? "--target says whether another engine has it"
+                        : "an engine needs a library for it; or export the model with standard operators");
+  }
+}
+
+const Register kRules{
+    {.name = "not-a-model",
+     .summary = "The file is no ONNX model, or not a whole one",
+     .explanation =
+         "A clone without Git LFS leaves a pointer of a few lines, a download may save the web page about the "
+         "file, and a copy may be cut off. A checkpoint or another framework's model is named as such."},
+    {.name = "missing-data",
+     .summary = "A file with the model's weights is missing, cut off or outside its folder",
+     .explanation =
+         "PyTorch writes weights to MODEL.onnx.data, which must be copied with the model, and under the name "
+         "that the model has for it. The other rules still run, without those weights' values."},
+    {.name = "broken-graph",
+     .summary = "A tensor has no source or two, or the nodes form a cycle",
+     .explanation = "Such a graph cannot run, and no other rule is tried. An edit by hand is the usual cause."},
+    {.name = "unsorted-nodes",
+     .summary = "A node is listed before the one that makes its input",
+     .explanation = "ONNX requires nodes in an order that runs. ONNX Runtime sorts them, and other engines may not.",
+     .fix = [](Model& model) { put_in_order(model); }},
+    {.name = "ir-version",
+     .summary = "The file's IR version is newer than engines read",
+     .explanation =
+         "The onnx package stamps each model that it makes with its own IR version, whatever the model uses, "
+         "and ONNX Runtime refuses a version that it does not know.",
+     .check = check_ir_version,
+     .fix = [](Model& model) { model.ir_version = std::min(model.ir_version, io::lowest_ir_version(model)); }},
+    {.name = "unknown-opset",
+     .summary = "The opset is newer than assay knows",
+     .explanation = "Operators that changed since are checked by their older definitions.",
+     .check = check_opset},
+    {.name = "invalid-node",
+     .summary = "A node does not fit its operator's definition",
+     .explanation = "The opset lacks the operator, or the node has the wrong number of inputs or outputs, or an "
+                    "attribute that is unknown, missing or of the wrong type. Changing a model's opset number without "
+                    "converting its nodes does this.",
+     .check = check_nodes},
+    {.name = "onnx-checker",
+     .summary = "ONNX's own checker rejects the model, for a reason that no other rule gives",
+     .explanation = "This is onnx.checker.check_model with full_check. It stops at its first objection.",
+     .check = check_the_rest,
+     .runs_last = true},
+    {.name = "repeated-name",
+     .summary = "Two nodes of a graph have one name",
+     .explanation = "ONNX's checker lets this pass, and ONNX Runtime refuses the model.",
+     .check = check_names,
+     .fix = rename_namesakes},
+    {.name = "custom-operator",
+     .summary = "An operator is not ONNX's",
+     .explanation = "Only an engine that has the operator, or is given a library with it, can run the model. Shapes "
+                    "after such a node are known only as far as the file declares them.",
+     .check = check_custom},
+};
+
+}  // namespace
+}  // namespace assay::lint

@@ -1,0 +1,220 @@
+#include <algorithm>
+#include <array>
+
+#include "assay/inputs/samples.h"
+#include "assay/io/schemas.h"
+#include "assay/ir/copier.h"
+#include "assay/ir/cut_out.h"
+#include "assay/lint/rule.h"
+#include "assay/lint/target.h"
+#include "assay/lint/tensorrt.h"
+
+// Whether a target takes the model: by its table, or by asking it.
+namespace assay::lint {
+namespace {
+
+using engines::Fault;
+
+// The type that a table lists for the node.
+DType data_type(const Check& c, const Node& node) { return c.dtype(node, node.is("Where") ? 1 : 0); }
+
+bool takes(const Table::Release& release, const Node& node, DType dtype = DType::kUndefined) {
+  const auto types = release.operators.find(node.op_name());
+  if (types == release.operators.end()) return false;
+  return dtype == DType::kUndefined || types->second.contains("*") || types->second.contains(name_of(dtype));
+}
+
+class Support {
+ public:
+  Support(Check& c, const Target& target) : c_(c), target_(target), release_(target.release()) {}
+
+  void check() {
+    const std::optional<Fault> refusal = target_.engine ? refusal_of(c_.file) : std::nullopt;
+    if (target_.engine && !refusal) return;
+    const size_t before = c_.findings().size();
+    c_.run("ir-version", [&](Check&) { check_ir_version(); });
+    c_.run("unsupported-opset", [&](Check&) { check_opset(); });
+    const bool asks = refusal && !is_opset_wrong();
+    for (const Node* node : asks ? c_.model.graph->nodes() : c_.nodes) {
+      if (node->is("Constant") || c_.model.function_called_by(*node) != nullptr) continue;
+      asks ? ask_about(*node) : look_up(*node);
+    }
+    if (target_.name == "tensorrt" && !asks) c_.run("unsupported-form", [&](Check&) { check_forms(c_, target_); });
+    if (!refusal || c_.findings().size() > before) return;
+    Finding finding = refusal->finding();
+    finding.rule = "target-refuses";
+    finding.severity = Severity::kError;
+    c_.report(finding);
+  }
+
+ private:
+  // What a table says of another version is sure only if it says the same of the next.
+  [[nodiscard]] Severity severity_of(const std::function<bool(const Table::Release&)>& lacks) const {
+    const std::vector<Table::Release>& releases = target_.table->releases;
+    const bool is_sure =
+        target_.is_listed() || (target_.index + 1 < releases.size() && lacks(releases[target_.index + 1]));
+    return is_sure ? Severity::kError : Severity::kWarning;
+  }
+
+  [[nodiscard]] std::string later_release(const std::function<bool(const Table::Release&)>& lacks) const {
+    const auto later = std::span(target_.table->releases).subspan(target_.index + 1);
+    const auto found = std::ranges::find_if_not(later, lacks);
+    return found != later.end() ? text("; or use {} {}", target_.table->title, found->version) : "";
+  }
+
+  [[nodiscard]] std::string source() const { return "by " + target_.source(); }
+
+  [[nodiscard]] bool is_opset_wrong() const {
+    return c_.opset() > 0 &&
+           (c_.opset() < release_.oldest_opset || (release_.newest_opset > 0 && c_.opset() > release_.newest_opset));
+  }
+
+  void check_ir_version() {
+    const auto lacks = [&](const Table::Release& r) { return r.ir_version > 0 && c_.file.ir_version > r.ir_version; };
+    if (!lacks(release_)) return;
+    const int64_t needed = io::lowest_ir_version(c_.file);
+    c_.report({.severity = severity_of(lacks),
+               .message = text("the file has IR version {}, and {} reads up to {}", c_.file.ir_version, target_.title(),
+                               release_.ir_version),
+               .help = needed <= release_.ir_version
+                           ? text("its operators need only ir_version {}, so save it with that", needed)
+                           : text("export it with opset {} or lower", release_.newest_opset)});
+  }
+
+  void check_opset() {
+    if (!is_opset_wrong()) return;
+    const auto lacks = [&](const Table::Release& r) {
+      return c_.opset() < r.oldest_opset || c_.opset() > r.newest_opset;
+    };
+    const std::string from = release_.oldest_opset > 0 ? text("from {} ", release_.oldest_opset) : "";
+    c_.report({.severity = severity_of(lacks),
+               .message = text("the model has opset {}, and {} takes opsets {}up to {}", c_.opset(), target_.title(),
+                               from, release_.newest_opset),
+               .details = {source()},
+               .help = text("export it with opset {}{}", release_.newest_opset, later_release(lacks))});
+  }
+
+  [[nodiscard]] std::string way_around(const Node& node) const {
+    // Exporters write a late operator as others where the opset lacks it.
+    constexpr int64_t kOldestExported = 11;
+    const int64_t first = canonical_domain(node.domain).empty() ? io::first_opset_with(node.op_type) : 0;
+    if (first > kOldestExported) {
+      const int64_t opset = release_.newest_opset > 0 ? std::min(first - 1, release_.newest_opset) : first - 1;
+      return text("export with opset {}, which has other operators in its place", opset);
+    }
+    if (node.op_type.starts_with("QLinear") || node.op_type.contains("Integer") || node.is("DynamicQuantizeLinear"))
+      return "quantise the model statically, with QuantizeLinear and DequantizeLinear nodes";
+    return "write that step with other operators, or give the engine a plugin for it";
+  }
+
+  void report(const Node& node, bool is_type, Severity severity, std::vector<std::string> details) {
+    const DType dtype = is_type ? data_type(c_, node) : DType::kUndefined;
+    const std::string later = later_release([&](const Table::Release& r) { return !takes(r, node, dtype); });
+    c_.run(is_type ? "unsupported-type" : "unsupported-operator", [&](Check&) {
+      if (!is_type)
+        return c_.report(node, severity, text("{} lacks this operator", target_.title()), way_around(node) + later,
+                         details);
+      const std::vector<std::string> types(std::from_range, release_.operators.at(node.op_name()));
+      c_.report(node, severity, text("{} does not take it for {}", target_.title(), dtype),
+                text("give it one of {}{}", join(types, ", "), later), details);
+    });
+  }
+
+  void look_up(const Node& node) {
+    const DType dtype = data_type(c_, node);
+    if (takes(release_, node, dtype)) return;
+    const bool is_type = takes(release_, node);
+    Severity severity =
+        severity_of([&](const Table::Release& r) { return !takes(r, node, is_type ? dtype : DType::kUndefined); });
+    // TensorRT's list leaves out some types that it takes, and no table knows a user's plugins.
+    const bool is_usual = dtype == DType::kInt32 || dtype == DType::kInt64 || dtype == DType::kBool;
+    if (is_type && target_.name == "tensorrt" && is_usual && !node.is("DequantizeLinear"))
+      severity = Severity::kWarning;
+    if (!canonical_domain(node.domain).empty() && node.domain != "ai.onnx.ml" &&
+        (node.domain != "com.microsoft" || target_.name == "openvino"))
+      severity = Severity::kWarning;
+    report(node, is_type, severity, {source()});
+  }
+
+  // Nodes that are alike are asked about once.
+  void ask_about(const Node& node) {
+    std::vector<const Value*> outputs;
+    std::ranges::copy_if(node.outputs(), std::back_inserter(outputs), [](const Value* v) { return v != nullptr; });
+    TensorMap constants;
+    std::string key = node.op_name();
+    for (const Value* value : node.dependencies()) {
+      const ops::Known known = c_.types.known(value);
+      if (known.type.dtype == DType::kUndefined) return look_up(node);
+      if (known.elements.is_array()) constants[value->name] = known.elements;
+      key += text(" {} {}", known.type.dtype, known.type.shape.value_or(Shape{}).size());
+    }
+    for (const Attribute& attribute : node.attributes) {
+      if (const auto* word = std::get_if<std::string>(&attribute.content)) key += " " + *word;
+      if (const auto* number = std::get_if<int64_t>(&attribute.content)) key += text(" {}", *number);
+    }
+    if (!node.subgraphs().empty()) key += node.label;
+    const auto [answer, is_new] = answers_.try_emplace(key);
+    if (is_new) {
+      const auto type_of = [&](const Value& value) { return c_.types.type_of(value); };
+      Model alone = with_constants(cut_out(c_.model, {std::array{&node}, outputs, type_of}), constants);
+      alone.ir_version = io::lowest_ir_version(alone);
+      answer->second = refusal_of(alone);
+    }
+    if (!answer->second) return;
+    const std::string words = text("it says: {}", answer->second->what());
+    if (!takes(release_, node, data_type(c_, node)))
+      return report(node, takes(release_, node), Severity::kError, {words});
+    c_.run("unsupported-form", [&](Check&) {
+      c_.report(node, Severity::kError, text("{} refuses this node", target_.title()), "write that step in another way",
+                {words});
+    });
+  }
+
+  [[nodiscard]] std::optional<Fault> refusal_of(const Model& model) const {
+    try {
+      // TensorRT builds for sizes, and so only when it knows some.
+      if (target_.name != "tensorrt") {
+        target_.engine->load(model);
+      } else {
+        std::vector<Finding> notes;
+        target_.engine->load(model)->run(inputs::find_samples(model, {})[0].load(notes));
+      }
+      return std::nullopt;
+    } catch (const Fault& fault) {
+      return fault;
+    }
+  }
+
+  Check& c_;
+  const Target& target_;
+  const Table::Release& release_;
+  std::map<std::string, std::optional<Fault>> answers_;
+};
+
+const Register kRules{
+    {.name = "unsupported-opset",
+     .summary = "The target does not take the model's opset",
+     .explanation = "The finding names the opset to export with. TensorRT's parser may accept a newer one than it "
+                    "documents, and then reads changed operators by their older definitions."},
+    {.name = "unsupported-operator",
+     .summary = "The target lacks an operator",
+     .explanation = "It is a warning for an operator that a plugin may bring, and for a version that no table has, "
+                    "unless the releases before and after it both lack the operator."},
+    {.name = "unsupported-type",
+     .summary = "The target has an operator, but not for this element type",
+     .explanation = "The type is that of the node's data. For TensorRT it is a warning on int32, int64 and bool, where "
+                    "its documentation lists less than its parser takes."},
+    {.name = "unsupported-form",
+     .summary = "The target has an operator, but not with these attributes or inputs",
+     .explanation = "An installed engine is asked about each kind of node alone. For TensorRT there is a list of its "
+                    "documented restrictions, such as zero points that must be 0."},
+    {.name = "target-refuses",
+     .summary = "The installed target refuses the model, and takes each of its nodes alone",
+     .explanation = "The finding has the engine's own words."},
+};
+
+}  // namespace
+
+void check_target(Check& c, const Target& target) { Support(c, target).check(); }
+
+}  // namespace assay::lint

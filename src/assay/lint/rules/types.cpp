@@ -1,0 +1,129 @@
+#include <algorithm>
+#include <set>
+
+#include "assay/io/schemas.h"
+#include "assay/ir/labels.h"
+#include "assay/lint/rule.h"
+
+// Whether the tensors' types and shapes fit the nodes that read them, and what the file says of them.
+namespace assay::lint {
+namespace {
+
+bool is_invalid(const Check& c, const Node& node) {
+  return std::ranges::contains(c.objections.nodes, node.label, [](const auto& entry) { return entry.first->label; });
+}
+
+std::string type_problem(const Check& c, const Node& node) {
+  const io::Schema* schema = canonical_domain(node.domain).empty() ? io::find_schema(node.op_type, c.opset()) : nullptr;
+  if (schema == nullptr || schema->inputs.empty()) return {};
+  std::map<std::string, size_t> first_with;
+  for (size_t i = 0; i < node.inputs().size(); ++i) {
+    const DType dtype = c.dtype(node, i);
+    const io::Schema::Formal& formal = schema->inputs[std::min(i, schema->inputs.size() - 1)];
+    if (dtype == DType::kUndefined || formal.types.empty()) continue;
+    if (!std::ranges::contains(formal.types, dtype)) {
+      std::vector<std::string> names;
+      for (const DType allowed : formal.types) names.emplace_back(name_of(allowed));
+      return text("its input {} is {}, and in opset {} must be one of {}", formal.name, dtype, c.opset(),
+                  join(names, ", "));
+    }
+    const size_t first = first_with.emplace(formal.constraint, i).first->second;
+    if (!formal.constraint.empty() && c.dtype(node, first) != dtype)
+      return text("its inputs {} and {} must have one type, but are {} and {}", first, i, c.dtype(node, first), dtype);
+  }
+  return {};
+}
+
+std::string inputs_of(const Check& c, const Node& node) {
+  std::vector<std::string> inputs;
+  for (const Value* input : node.inputs()) {
+    if (input != nullptr) inputs.push_back(text("{} {}", input->name, c.types.type_of(*input).to_text()));
+  }
+  return "it reads " + abridge(inputs);
+}
+
+void check_types(Check& c) {
+  for (const Node* node : c.nodes) {
+    if (const std::string problem = type_problem(c, *node); !problem.empty()) {
+      c.report(*node, Severity::kError, problem,
+               "put a Cast before it; a conversion to float16 that left some nodes out is the usual cause",
+               {inputs_of(c, *node)});
+    }
+  }
+}
+
+void check_shapes(Check& c) {
+  for (const auto& [node, error] : c.types.conflicts()) {
+    if (is_invalid(c, *node) || !type_problem(c, *node).empty()) continue;
+    c.report(*node, Severity::kError, std::string(error.what()).substr(describe(*node).size() + 2),
+             "the node cannot run as ONNX defines it; export the model again, or mend the node", {inputs_of(c, *node)});
+  }
+}
+
+bool contradicts(const Type& declared, const Type& real) {
+  if (declared.kind == Type::Kind::kUnknown || real.kind == Type::Kind::kUnknown) return false;
+  if (!real.is_tensor() || !declared.is_tensor()) return real.is_tensor() != declared.is_tensor();
+  if (declared.dtype != real.dtype && declared.dtype != DType::kUndefined && real.dtype != DType::kUndefined)
+    return true;
+  return declared.shape && real.shape && !may_be_equal(*declared.shape, *real.shape);
+}
+
+// Those of subgraphs are left out: a branch need not fit the shapes unless it is taken.
+std::vector<Value*> misdeclared(const Model& model, const interp::Inference& types) {
+  std::vector<Value*> values;
+  for (const auto& value : model.graph->values()) {
+    if (contradicts(value->type, types.type_of(*value))) values.push_back(value.get());
+  }
+  return values;
+}
+
+void check_declarations(Check& c) {
+  // With sizes that --shape gives, the file need not agree.
+  const interp::Inference own(c.file, {});
+  Finding inner{.help = "they are left from before an edit, and an engine may trust them; --fix corrects them"};
+  for (const Value* value : misdeclared(c.file, own)) {
+    const std::string problem =
+        text("\"{}\" is declared as {}, but is {}", value->name, value->type.to_text(), own.type_of(*value).to_text());
+    if (std::ranges::contains(c.file.graph->outputs, value)) {
+      c.report({.tensor = value->name, .message = "the output " + problem, .help = "declare it as what it is"});
+      continue;
+    }
+    if (value->producer() != nullptr) inner.nodes.push_back(value->producer()->label);
+    if (inner.tensor.empty()) inner.tensor = value->name;
+    inner.details.push_back(problem);
+  }
+  if (inner.details.empty()) return;
+  inner.message = text("the file has the wrong type or shape for {}", counted(std::ssize(inner.details), "tensor"));
+  inner.details.resize(std::min<size_t>(inner.details.size(), 3));
+  c.report(inner);
+}
+
+// What callers see stays as it is.
+void correct_declarations(Model& model) {
+  const interp::Inference types(model, {});
+  for (Value* value : misdeclared(model, types)) {
+    if (!std::ranges::contains(model.graph->outputs, value) && !std::ranges::contains(model.graph->inputs, value))
+      value->type = types.type_of(*value);
+  }
+}
+
+const Register kRules{
+    {.name = "type-conflict",
+     .summary = "A node reads an element type that its operator does not take, or two that must be one",
+     .explanation = "ONNX converts no types by itself, and an older opset allows fewer than a newer one.",
+     .check = check_types},
+    {.name = "shape-conflict",
+     .summary = "A node's inputs have shapes that do not fit it, its attributes or each other",
+     .explanation = "Shapes are followed from the model's inputs, in symbols where axes are dynamic. This is stricter "
+                    "than ONNX's checker, which passes a Conv whose bias has the wrong length.",
+     .check = check_shapes},
+    {.name = "wrong-declaration",
+     .summary = "The file declares another type or shape for a tensor than it has",
+     .explanation = "Engines plan memory and fusions from these. The repair corrects inner tensors, and leaves the "
+                    "model's inputs and outputs to you.",
+     .check = check_declarations,
+     .fix = correct_declarations},
+};
+
+}  // namespace
+}  // namespace assay::lint

@@ -1,0 +1,75 @@
+#include "assay/lint/table.h"
+
+#include <algorithm>
+#include <ranges>
+
+#include "assay/base/error.h"
+
+namespace assay::lint {
+namespace {
+
+constexpr std::string_view kOrt =
+#include "assay/lint/tables/ort.inc"
+    ;
+constexpr std::string_view kOpenvino =
+#include "assay/lint/tables/openvino.inc"
+    ;
+constexpr std::string_view kTensorrt =
+#include "assay/lint/tables/tensorrt.inc"
+    ;
+
+// After the source and the releases, a line has an operator, and its types from each release on in which they change.
+Table parse(std::string title, std::string_view content) {
+  Table table{.title = std::move(title)};
+  for (const std::string& line : split(content, '\n')) {
+    const std::vector<std::string> words = split(line, ' ');
+    const auto number = [&](size_t i) { return parse_integer(words.at(i)).value_or(0); };
+    if (words[0] == "source") {
+      table.source = line.substr(words[0].size() + 1);
+    } else if (words[0] == "release") {
+      table.releases.push_back({words.at(1), number(2), number(3), number(4)});
+    } else {
+      for (const std::string& change : words | std::views::drop(1)) {
+        const std::vector<std::string> sides = split(change, '=');
+        for (Table::Release& release : table.releases | std::views::drop(table.index_for(sides[0]))) {
+          release.operators.erase(words[0]);
+          if (!change.ends_with('=')) release.operators[words[0]].insert_range(split(sides.at(1), ','));
+        }
+      }
+    }
+  }
+  return table;
+}
+
+}  // namespace
+
+size_t Table::index_for(const std::string& version) const {
+  const auto is_older = [&](const Release& release) { return numbers_in(release.version) <= numbers_in(version); };
+  return std::max<ptrdiff_t>(std::ranges::count_if(releases, is_older) - 1, 0);
+}
+
+const Table& table_of(const std::string& engine) {
+  if (engine == "ort") {
+    static const Table kTable = parse("ONNX Runtime", kOrt);
+    return kTable;
+  }
+  if (engine == "openvino") {
+    static const Table kTable = parse("OpenVINO", kOpenvino);
+    return kTable;
+  }
+  if (engine == "tensorrt") {
+    static const Table kTable = parse("TensorRT", kTensorrt);
+    return kTable;
+  }
+  throw Error(Cause::kBadInput, text("there is no target \"{}\"", engine),
+              "the targets are ort, openvino and tensorrt, as in tensorrt:8.6; `assay verify` tries any other engine");
+}
+
+std::optional<std::pair<int64_t, int64_t>> numbers_in(const std::string& version) {
+  const std::vector<std::string> parts = split(version + ".0", '.');
+  const std::optional<int64_t> major = parse_integer(parts[0]);
+  const std::optional<int64_t> minor = parse_integer(parts[1]);
+  return major && minor ? std::optional(std::pair(*major, *minor)) : std::nullopt;
+}
+
+}  // namespace assay::lint

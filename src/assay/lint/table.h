@@ -1,0 +1,36 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+// What the releases of an engine support, from the files in tables/.
+namespace assay::lint {
+
+struct Table {
+  // "*" stands for any.
+  using Types = std::set<std::string, std::less<>>;
+
+  struct Release {
+    std::string version;
+    int64_t oldest_opset = 0, newest_opset = 0, ir_version = 0;  // 0 for no limit
+    std::map<std::string, Types> operators;
+  };
+
+  std::string title;
+  std::string source;
+  std::vector<Release> releases;  // oldest first
+
+  // The last one that is no newer than that version, by its first two numbers; else the oldest.
+  [[nodiscard]] size_t index_for(const std::string& version) const;
+};
+
+// For "ort", "openvino" or "tensorrt".
+const Table& table_of(const std::string& engine);
+
+// "10.3.0" is {10, 3}. None if it is no version.
+std::optional<std::pair<int64_t, int64_t>> numbers_in(const std::string& version);
+
+}  // namespace assay::lint

@@ -1,0 +1,42 @@
+#include "assay/lint/target.h"
+
+#include "assay/engines/catalogue.h"
+
+namespace assay::lint {
+
+Target Target::find(const std::string& spelling) {
+  const bool has_options = spelling.contains('=');
+  const size_t colon = spelling.find(':');
+  const engines::Spec spec = engines::Spec::parse(has_options ? spelling : spelling.substr(0, colon));
+  Target target{.spelling = spelling, .name = spec.name};
+  if (target.name == "onnxruntime") target.name = "ort";
+  target.table = &table_of(target.name);
+  if (!has_options && colon != std::string::npos) {
+    target.version = trim(spelling.substr(colon + 1));
+    if (!numbers_in(target.version)) {
+      throw Error(Cause::kBadInput, text("\"{}\" is no version", target.version),
+                  text("write the target as {0}, or as {0}:{1}", target.name, target.table->releases.back().version));
+    }
+  }
+  try {
+    target.engine = engines::open(spec, {});
+    if (target.version.empty()) target.version = target.engine->info().version;
+    if (numbers_in(target.version) != numbers_in(target.engine->info().version)) target.engine.reset();
+  } catch (const engines::Fault&) {
+    if (has_options) throw;
+  }
+  if (target.version.empty()) target.version = target.table->releases.back().version;
+  if (numbers_in(target.version) < numbers_in(target.table->releases[0].version) && !target.engine) {
+    throw Error(Cause::kBadInput, text("nothing is known about {}", target.title()),
+                text("the table begins with {}; an older one is asked directly if it is installed",
+                     target.table->releases[0].version));
+  }
+  target.index = target.table->index_for(target.version);
+  return target;
+}
+
+std::string Target::source() const {
+  return engine ? "the installed engine" : text("a table for {}, from {}", release().version, table->source);
+}
+
+}  // namespace assay::lint

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <memory>
+
+#include "assay/engines/engine.h"
+#include "assay/lint/table.h"
+
+namespace assay::lint {
+
+class Check;
+
+// An engine that a model is meant for: `tensorrt:8.6`, `openvino`, or an engine with options, as in `ort:lib=PATH`.
+struct Target {
+  std::string spelling;
+  std::string name;     // "tensorrt"
+  std::string version;  // as asked for, or as installed, or else the table's newest
+  const Table* table = nullptr;
+  size_t index = 0;                         // of the table's release that stands for that version
+  std::shared_ptr<engines::Engine> engine;  // if that version is installed
+
+  // Throws a Fault if an engine with options cannot be had.
+  static Target find(const std::string& spelling);
+
+  [[nodiscard]] const Table::Release& release() const { return table->releases[index]; }
+  // Whether the table has that very version.
+  [[nodiscard]] bool is_listed() const { return numbers_in(release().version) == numbers_in(version); }
+  // "TensorRT 8.6"
+  [[nodiscard]] std::string title() const { return text("{} {}", table->title, version); }
+  // What its answers rest on.
+  [[nodiscard]] std::string source() const;
+};
+
+void check_target(Check& c, const Target& target);
+
+}  // namespace assay::lint
