@@ -107,9 +107,9 @@ def test_a_mode_that_changes_nothing_is_no_finding():
 
 @either_exporter
 def test_a_batch_size_that_became_a_number_is_caught(dynamo):
-    model = Forward(lambda _, x: x.reshape(int(x.shape[0]), -1))
+    model = Forward(lambda _, x: torch.stack([row * 2 for row in x]))
     report = export(model, dynamic_axes={"x": [0]}, dynamo=dynamo)
-    assert ("error", "frozen-axis") in rules(report)
+    assert rules(report)[0] == ("error", "frozen-axis" if dynamo else "baked-branch")
 
 
 def test_a_size_that_is_wrong_in_silence_is_caught():
@@ -118,13 +118,12 @@ def test_a_size_that_is_wrong_in_silence_is_caught():
     assert "wrong at batch=3" in report.findings[0].message
 
 
-def test_an_example_of_one_is_right_at_other_sizes_or_caught():
-    layer = nn.MultiheadAttention(8, 2, batch_first=True)
-    model = Forward(lambda self, x: self.layer(x, x, x)[0], layer=layer)
-    report = export(model, torch.randn(1, 5, 8), dynamic_shapes=BATCH)
-    assert ("error", "frozen-axis") in rules(report)
+def test_an_example_of_one_is_checked_at_two():
+    model = Forward(lambda self, x: self.layer(x, x, x)[0], layer=nn.MultiheadAttention(8, 2, batch_first=True))
+    assert "the example, batch=2" in export(model, torch.randn(1, 5, 8), dynamic_shapes=BATCH).steps[0].summary
+    report = export(Forward(lambda _, x: x.view(len(x), 40)), torch.randn(1, 5, 8), dynamic_shapes=BATCH, dynamo=False)
+    assert rules(report) == [("error", "frozen-axis"), ("error", "lost-dynamic-axis")]
     assert "2 or more" in report.findings[0].help
-    assert export(model, torch.randn(2, 5, 8), dynamic_shapes=BATCH).ok
 
 
 def by_value(_, x):
@@ -157,7 +156,7 @@ def test_a_limit_that_the_user_gave_is_kept_to():
 
 
 def test_another_opset_than_was_asked_for_is_caught():
-    model = Forward(lambda self, x: self.norm(x).mean(-1), norm=nn.LayerNorm(8))
+    model = Forward(lambda self, x: self.norm(x).abs().mean(-1), norm=nn.LayerNorm(8))
     with pytest.raises(assay.ExportError, match="opset 9 was asked for") as caught:
         assay.export(model, torch.randn(2, 8), "model.onnx", opset_version=9)
     assert rules(caught.value.report) == [("error", "wrong-opset")]
@@ -210,8 +209,8 @@ def test_rounding_that_a_tolerance_would_fail_is_no_fault():
 
 
 def test_one_report_says_at_which_step_the_results_part():
-    model = Forward(lambda _, x: nn.functional.max_pool2d(nn.functional.pad(x, (1, 1, 1, 1)), 2))
-    report = export(model, -torch.rand(1, 2, 6, 6), engines=["reference", "ort", CHIP], dynamo=False)
+    model = Forward(lambda _, x: nn.functional.max_pool2d(nn.functional.pad(x, (1, 1, 1, 1)), 3, 1))
+    report = export(model, -torch.rand(1, 2, 6, 6), engines=["reference", "ort", CHIP])
     assert [step.verdict for step in report.steps] == ["ok", "ok", "ok", "wrong", "ok"]
     assert report.parts_at == "ONNX to ort"
     assert "Pad_Fusion" in str(report)

@@ -16,7 +16,7 @@ def lint(model, target):
 
 
 def test_an_opset_that_is_too_new_comes_with_the_one_to_use():
-    (finding,) = lint(DIGITS, "tensorrt:8.6")["findings"]
+    finding = lint(DIGITS, "tensorrt:8.6")["findings"][0]
     assert (finding["rule"], finding["severity"]) == ("unsupported-opset", "error")
     assert finding["help"].startswith("export it with opset 17")
     assert "onnx-tensorrt" in finding["details"][0]

@@ -28,6 +28,13 @@ def source_at(place: Place) -> Source:
     return Source(file=place[0], line=place[1])
 
 
+def frozen_help(size: int | None = None) -> str:
+    help = "the code uses that size as a Python number, as len() and loops do; use x.shape[i] as it is, or -1"
+    return help + (
+        "; PyTorch may also take a size of 1 for a constant, so give an example with 2 or more" * (size == 1)
+    )
+
+
 class Checks:
     def __init__(self, request: Request, written: Written, path: Path, content: InspectReport, first: Course) -> None:
         self.model, self.example, self.request, self.written = request.model, request.example, request, written
@@ -82,14 +89,8 @@ class Checks:
             if wish.is_firm and leaf in self.declared and isinstance(size := self.declared[leaf][axis], int):
                 message = f'axis {axis} of "{self.names[leaf]}" was to be dynamic, but the file fixes it at {size}'
                 self.findings.append(
-                    Finding(rule="frozen-axis", message=message, tensor=self.names[leaf], help=self.frozen_help(size))
+                    Finding(rule="frozen-axis", message=message, tensor=self.names[leaf], help=frozen_help(size))
                 )
-
-    @staticmethod
-    def frozen_help(size: int) -> str:
-        if size == 1:
-            return "PyTorch takes a size of 1 for a constant, so export from an example with 2 or more"
-        return "the code uses that size as a Python number, as int() and len() do; use x.shape[i] as it is, or -1"
 
     def try_running(self, example: Example) -> Course | None:
         try:
@@ -175,7 +176,7 @@ class Checks:
             fault.message = f"at {title} PyTorch takes another path, and the file keeps to the example's"
             fault.help = f"{BRANCH_HELP}, or limit the axis with torch.export.Dim"
         else:
-            fault.rule, fault.help = "frozen-axis", self.frozen_help(own)
+            fault.rule, fault.help = "frozen-axis", frozen_help(own)
             fault.message = f"the file is right at the example's size of {own}, and wrong at {title}"
         self.findings.append(fault)
 

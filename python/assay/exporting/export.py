@@ -12,7 +12,7 @@ import torch
 from assay import commands
 from assay._files import Location
 from assay._options import Names
-from assay.exporting.checks import BRANCH_HELP, Checks, source_at
+from assay.exporting.checks import BRANCH_HELP, Checks, frozen_help, source_at
 from assay.exporting.report import ExportError, ExportReport, ExportWarning, Step, text_of
 from assay.exporting.watch import Course, run
 from assay.exporting.writer import Request, write
@@ -133,18 +133,21 @@ def training_findings(request: Request, evaluated: Course) -> list[Finding]:
 def failure_of(error: BaseException, course: Course) -> Finding:
     while error.__cause__ is not None:
         error = error.__cause__
-    words = f"{type(error).__name__}: {next(iter(str(error).strip().splitlines()), '')}"[:300]
+    words = [line[:300] for line in f"{type(error).__name__}: {error}".splitlines() if line.strip()][:3]
+    if "specialized" in str(error):
+        message = "an axis was to be dynamic, but PyTorch finds that the code fixes its size"
+        return Finding(rule="frozen-axis", message=message, details=words, help=frozen_help())
     if "DataDependent" in type(error).__name__ and course.decisions:
         message = "the code decides by a tensor's values, which PyTorch cannot export"
         return Finding(
             rule="baked-branch",
             message=message,
-            details=[words],
+            details=words,
             sources=[source_at(course.decisions[0][0])],
             help=BRANCH_HELP,
         )
     help = "the exception's cause has all that PyTorch says; its other exporter (dynamo=False, or True) may succeed"
-    return Finding(rule="export-failed", message="PyTorch could not export the module", details=[words], help=help)
+    return Finding(rule="export-failed", message="PyTorch could not export the module", details=words, help=help)
 
 
 def step_of(run: Run) -> Step:

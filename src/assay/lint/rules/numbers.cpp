@@ -100,7 +100,7 @@ void check_half(Check& c) {
     } else if (const double largest = largest_in(tensor);
                tensor.dtype() == DType::kFloat32 && std::abs(largest) > kLargestHalf) {
       c.report(*product, Severity::kNote, text("it multiplies by {:.3g}, which would be infinite in float16", largest),
-               "this matters only if the model is to run in float16; then " + help, {reason});
+               "to run the model in float16, " + help, {reason});
     }
   });
   for (const Node* node : c.nodes) {

@@ -21,7 +21,7 @@ Acos 1.17=float16,float32
 Acosh 1.17=float16,float32
 Add 1.17=float16,float32,float64,int32,int64 1.21=float16,float32,float64,int16,int32,int64,int8,uint16,uint32,uint64,uint8
 Affine 1.17=*
-AffineGrid 1.17=float16,float32,float64
+AffineGrid 1.17=*
 And 1.17=bool
 ArgMax 1.17=float16,float32,float64,int32,int8,uint8 1.20=float16,float32,float64,int32,int64,int8,uint8
 ArgMin 1.17=float16,float32,float64,int32 1.20=float16,float32,float64,int32,int64,int8,uint8
@@ -29,7 +29,7 @@ Asin 1.17=float16,float32
 Asinh 1.17=float16,float32
 Atan 1.17=float16,float32
 Atanh 1.17=float16,float32
-Attention 1.23=float16,float32
+Attention 1.23=*
 AveragePool 1.17=float16,float32
 BatchNormalization 1.17=float16,float32,float64
 Bernoulli 1.17=*
@@ -39,14 +39,14 @@ BitwiseAnd 1.17=int16,int32,int64,int8,uint16,uint32,uint64,uint8
 BitwiseNot 1.17=int16,int32,int64,int8,uint16,uint32,uint64,uint8
 BitwiseOr 1.17=int16,int32,int64,int8,uint16,uint32,uint64,uint8
 BitwiseXor 1.17=int16,int32,int64,int8,uint16,uint32,uint64,uint8
-BlackmanWindow 1.17=int32,int64
+BlackmanWindow 1.17=*
 Cast 1.17=bfloat16,bool,float16,float32,float64,float8e4m3fn,float8e4m3fnuz,float8e5m2,float8e5m2fnuz,int16,int32,int64,int8,string,uint16,uint32,uint64,uint8 1.23=bfloat16,bool,float16,float32,float64,float8e4m3fn,float8e4m3fnuz,float8e5m2,float8e5m2fnuz,int16,int32,int4,int64,int8,string,uint16,uint32,uint4,uint64,uint8 1.24=bfloat16,bool,float16,float32,float64,float8e4m3fn,float8e4m3fnuz,float8e5m2,float8e5m2fnuz,int16,int2,int32,int4,int64,int8,string,uint16,uint2,uint32,uint4,uint64,uint8 1.27=bfloat16,bool,float16,float32,float64,float8e4m3fn,float8e4m3fnuz,float8e5m2,float8e5m2fnuz,float8e8m0,int16,int2,int32,int4,int64,int8,string,uint16,uint2,uint32,uint4,uint64,uint8
 CastLike 1.17=*
 CausalConvWithState 1.32=*
 Ceil 1.17=float16,float32,float64
-Celu 1.17=float16,float32 1.32=bfloat16,float16,float32,float64
+Celu 1.17=*
 CenterCropPad 1.17=*
-Clip 1.17=float16,float32,float64,int32,int64,int8,uint32,uint64,uint8
+Clip 1.17=*
 Col2Im 1.17=float16,float32
 Compress 1.17=bfloat16,bool,float16,float32,float64,int16,int32,int64,int8,string,uint16,uint32,uint64,uint8
 Concat 1.17=bfloat16,bool,float16,float32,float64,int16,int32,int64,int8,string,uint16,uint32,uint64,uint8
@@ -68,10 +68,10 @@ DequantizeLinear 1.17=float8e4m3fn,float8e4m3fnuz,float8e5m2,float8e5m2fnuz,int3
 Det 1.17=float16,float32
 Div 1.17=float16,float32,float64,int32,int64 1.21=float16,float32,float64,int16,int32,int64,int8,uint16,uint32,uint64,uint8
 Dropout 1.17=float16,float32,float64
-DynamicQuantizeLinear 1.17=uint8
+DynamicQuantizeLinear 1.17=*
 DynamicSlice 1.17=*
 Einsum 1.17=float16,float32,float64,int32,int64 1.32=bfloat16,float16,float32,float64,int32,int64
-Elu 1.17=float16,float32
+Elu 1.17=*
 Equal 1.17=bool,float16,float32,float64,int32,int64,string 1.21=bool,float16,float32,float64,int16,int32,int64,int8,string,uint16,uint32,uint64,uint8
 Erf 1.17=float16,float32
 Exp 1.17=float16,float32,float64
@@ -83,18 +83,18 @@ GRU 1.17=float16,float32,float64
 Gather 1.17=bfloat16,bool,float16,float32,float64,int16,int32,int64,int8,string,uint16,uint32,uint64,uint8
 GatherElements 1.17=bfloat16,bool,float16,float32,float64,int16,int32,int64,int8,string,uint16,uint32,uint64,uint8
 GatherND 1.17=bfloat16,bool,float16,float32,float64,int16,int32,int64,int8,string,uint16,uint32,uint64,uint8
-Gelu 1.17=* 1.18=float16,float32
+Gelu 1.17=*
 Gemm 1.17=float16,float32,float64
 GlobalAveragePool 1.17=float16,float32
 GlobalLpPool 1.17=float16,float32
 GlobalMaxPool 1.17=float16,float32
 Greater 1.17=float16,float32,float64,int32,int64 1.21=float16,float32,float64,int16,int32,int64,int8,uint16,uint32,uint64,uint8
-GreaterOrEqual 1.17=float16,float32,float64,int32,int64 1.21=float16,float32,float64,int16,int32,int64,int8,uint16,uint32,uint64,uint8
+GreaterOrEqual 1.17=*
 GridSample 1.17=float16,float32,float64
 GroupNormalization 1.17=*
-HammingWindow 1.17=int32,int64
-HannWindow 1.17=int32,int64
-HardSigmoid 1.17=float16,float32
+HammingWindow 1.17=*
+HannWindow 1.17=*
+HardSigmoid 1.17=*
 HardSwish 1.17=*
 Hardmax 1.17=float16,float32
 Identity 1.17=bfloat16,bool,float16,float32,float64,float8e4m3fn,float8e4m3fnuz,float8e5m2,float8e5m2fnuz,int16,int32,int64,int8,string,uint16,uint32,uint64,uint8
@@ -105,13 +105,13 @@ IsInf 1.17=float16,float32,float64,float8e4m3fn,float8e4m3fnuz,float8e5m2,float8
 IsNaN 1.17=float16,float32,float64,float8e4m3fn,float8e4m3fnuz,float8e5m2,float8e5m2fnuz 1.18=bfloat16,float16,float32,float64,float8e4m3fn,float8e4m3fnuz,float8e5m2,float8e5m2fnuz
 LRN 1.17=float16,float32
 LSTM 1.17=float16,float32,float64
-LayerNormalization 1.17=float16,float32,float64 1.30=bfloat16,float16,float32,float64
-LeakyRelu 1.17=float16,float32
+LayerNormalization 1.17=*
+LeakyRelu 1.17=*
 Less 1.17=float16,float32,float64,int32,int64 1.21=float16,float32,float64,int16,int32,int64,int8,uint16,uint32,uint64,uint8
-LessOrEqual 1.17=float16,float32,float64,int32,int64 1.21=float16,float32,float64,int16,int32,int64,int8,uint16,uint32,uint64,uint8
+LessOrEqual 1.17=*
 LinearAttention 1.32=*
 Log 1.17=float16,float32,float64
-LogSoftmax 1.17=float16,float32,float64
+LogSoftmax 1.17=*
 Loop 1.17=int64
 LpNormalization 1.17=float16,float32,float64
 LpPool 1.17=float16,float32
@@ -122,7 +122,7 @@ MaxPool 1.17=float16,float32,float64,int8,uint8
 MaxRoiPool 1.17=float16,float32
 MaxUnpool 1.17=float16,float32
 Mean 1.17=float16,float32
-MeanVarianceNormalization 1.17=float16,float32
+MeanVarianceNormalization 1.17=*
 MelWeightMatrix 1.17=int32,int64
 MemcpyFromHost 1.23=*
 MemcpyToHost 1.23=*
@@ -141,38 +141,38 @@ Optional 1.17=bfloat16,bool,float16,float32,float64,int16,int32,int64,int8,strin
 OptionalGetElement 1.17=bfloat16,bool,float16,float32,float64,int16,int32,int64,int8,string,uint16,uint32,uint64,uint8
 OptionalHasElement 1.17=bfloat16,bool,float16,float32,float64,int16,int32,int64,int8,string,uint16,uint32,uint64,uint8
 Or 1.17=bool
-PRelu 1.17=float16,float32
+PRelu 1.17=*
 Pad 1.17=bool,float16,float32,float64,int32,int64,int8,uint32,uint64,uint8 1.32=bfloat16,bool,float16,float32,float64,int32,int64,int8,uint32,uint64,uint8
 ParametricSoftplus 1.17=*
 Pow 1.17=float16,float32,float64,int32,int64
 QLinearConv 1.17=int8,uint8
 QLinearMatMul 1.17=int8,uint8
 QuantizeLinear 1.17=float16,float32
-RMSNormalization 1.23=float16,float32,float64
+RMSNormalization 1.23=*
 RNN 1.17=float16,float32
 RandomNormal 1.17=*
 RandomNormalLike 1.17=bfloat16,bool,float16,float32,float64,int16,int32,int64,int8,string,uint16,uint32,uint64,uint8
 RandomUniform 1.17=*
 RandomUniformLike 1.17=bfloat16,bool,float16,float32,float64,int16,int32,int64,int8,string,uint16,uint32,uint64,uint8
-Range 1.17=float16,float32,float64,int16,int32,int64
+Range 1.17=*
 Reciprocal 1.17=float16,float32,float64
-ReduceL1 1.17=float16,float32,int32,int64 1.20=float16,float32,float64,int32,int64
-ReduceL2 1.17=float16,float32,int32,int64 1.20=float16,float32,float64,int32,int64
-ReduceLogSum 1.17=float16,float32,int32,int64 1.20=float16,float32,float64,int32,int64
-ReduceLogSumExp 1.17=float16,float32,float64,int32,int64
+ReduceL1 1.17=*
+ReduceL2 1.17=*
+ReduceLogSum 1.17=*
+ReduceLogSumExp 1.17=*
 ReduceMax 1.17=bool,float16,float32,float64,int32,int64,int8,uint8
 ReduceMean 1.17=float16,float32,float64,int32 1.20=float16,float32,float64,int32,int64
 ReduceMin 1.17=bool,float16,float32,float64,int32,int64,int8,uint8
 ReduceProd 1.17=float16,float32,int32,int64 1.20=float16,float32,float64,int32,int64
 ReduceSum 1.17=float16,float32,float64,int32,int64
-ReduceSumSquare 1.17=float16,float32,float64,int32,int64
+ReduceSumSquare 1.17=*
 RegexFullMatch 1.17=string
-Relu 1.17=float16,float32,float64,int32,int8
+Relu 1.17=*
 Reshape 1.17=bfloat16,bool,float16,float32,float64,float8e4m3fn,float8e4m3fnuz,float8e5m2,float8e5m2fnuz,int16,int32,int64,int8,string,uint16,uint32,uint64,uint8
 Resize 1.17=float16,float32,int32,int8,uint8
 ReverseSequence 1.17=bfloat16,bool,float16,float32,float64,int16,int32,int64,int8,string,uint16,uint32,uint64,uint8
 RoiAlign 1.17=float16,float32,float64
-RotaryEmbedding 1.23=float16,float32
+RotaryEmbedding 1.23=*
 Round 1.17=float16,float32,float64
 STFT 1.17=float16,float32,float64
 Scale 1.17=*
@@ -181,7 +181,7 @@ Scan 1.17=bfloat16,bool,float16,float32,float64,float8e4m3fn,float8e4m3fnuz,floa
 Scatter 1.17=bfloat16,bool,float16,float32,float64,int16,int32,int64,int8,string,uint16,uint32,uint64,uint8
 ScatterElements 1.17=bfloat16,bool,float16,float32,float64,int16,int32,int64,int8,string,uint16,uint32,uint64,uint8
 ScatterND 1.17=bfloat16,bool,float16,float32,float64,int16,int32,int64,int8,string,uint16,uint32,uint64,uint8
-Selu 1.17=float16,float32
+Selu 1.17=*
 SequenceAt 1.17=bfloat16,bool,float16,float32,float64,int16,int32,int64,int8,string,uint16,uint32,uint64,uint8
 SequenceConstruct 1.17=bfloat16,bool,float16,float32,float64,int16,int32,int64,int8,string,uint16,uint32,uint64,uint8
 SequenceEmpty 1.17=*
@@ -190,7 +190,7 @@ SequenceInsert 1.17=bfloat16,bool,float16,float32,float64,int16,int32,int64,int8
 SequenceLength 1.17=bfloat16,bool,float16,float32,float64,int16,int32,int64,int8,string,uint16,uint32,uint64,uint8
 SequenceMap 1.17=*
 Shape 1.17=bfloat16,bool,float16,float32,float64,float8e4m3fn,float8e4m3fnuz,float8e5m2,float8e5m2fnuz,int16,int32,int64,int8,string,uint16,uint32,uint64,uint8
-Shrink 1.17=bfloat16,float16,float32,float64,int16,int32,int64,int8,uint16,uint32,uint64,uint8
+Shrink 1.17=*
 Sigmoid 1.17=float16,float32,float64
 Sign 1.17=bfloat16,float16,float32,float64,int16,int32,int64,int8,uint16,uint32,uint64,uint8
 SimplifiedLayerNormalization 1.17=*
@@ -198,10 +198,10 @@ Sin 1.17=float16,float32,float64
 Sinh 1.17=float16,float32
 Size 1.17=bool,float16,float32,float64,int16,int32,int64,int8,string,uint16,uint32,uint64,uint8
 Slice 1.17=bfloat16,bool,float16,float32,float64,int16,int32,int64,int8,string,uint16,uint32,uint64,uint8
-Softmax 1.17=float16,float32,float64
+Softmax 1.17=*
 SoftmaxCrossEntropyLoss 1.17=*
-Softplus 1.17=float16,float32
-Softsign 1.17=float16,float32
+Softplus 1.17=*
+Softsign 1.17=*
 SpaceToDepth 1.17=float16,float32,float64 1.28=float16,float32,float64,int8,uint8
 Split 1.17=bfloat16,bool,float16,float32,float64,int16,int32,int64,int8,string,uint16,uint32,uint64,uint8
 SplitToSequence 1.17=float16,float32,float64,int32,int64,string 1.23=bool,float16,float32,float64,int32,int64,string
@@ -217,7 +217,7 @@ Tan 1.17=float16,float32
 Tanh 1.17=float16,float32,float64
 TensorScatter 1.25=bfloat16,bool,float16,float32,float64,int16,int32,int64,int8,string,uint16,uint32,uint64,uint8 1.29=bfloat16,bool,float16,float32,float64,int16,int32,int64,int8,uint16,uint32,uint64,uint8
 TfIdfVectorizer 1.17=int32,int64,string
-ThresholdedRelu 1.17=float16,float32
+ThresholdedRelu 1.17=*
 Tile 1.17=bool,float16,float32,float64,int16,int32,int64,int8,string,uint16,uint32,uint64,uint8
 TopK 1.17=float16,float32,float64,int32,int64 1.26=float16,float32,float64,int16,int32,int64,int8,uint8
 Transpose 1.17=bfloat16,bool,float16,float32,float64,int16,int32,int64,int8,string,uint16,uint32,uint64,uint8 1.19=bfloat16,bool,float16,float32,float64,float8e4m3fn,float8e4m3fnuz,float8e5m2,float8e5m2fnuz,int16,int32,int4,int64,int8,string,uint16,uint32,uint4,uint64,uint8 1.24=bfloat16,bool,float16,float32,float64,float8e4m3fn,float8e4m3fnuz,float8e5m2,float8e5m2fnuz,int16,int2,int32,int4,int64,int8,string,uint16,uint2,uint32,uint4,uint64,uint8
