@@ -8,11 +8,13 @@ from pathlib import Path
 import alarms
 import cold_start
 import conformance
+import conversions
 import culprits
 import engines
 import exports
 import faults
 import lint_speed
+import optimizers
 import precisions
 import reference
 import scale
@@ -33,6 +35,8 @@ SECTIONS = {
     "conformance": conformance,
     "exports": exports,
     "lint": lint_speed,
+    "optimizers": optimizers,
+    "conversions": conversions,
     "cold-start": cold_start,
 }
 

@@ -35,6 +35,10 @@ def verify(model: Path, *arguments: str | Path, reproducers: str = "") -> dict[s
     return run
 
 
+def report_of(*arguments: str | Path) -> Any:
+    return json.loads(subprocess.run([ASSAY, *arguments, "--json"], capture_output=True, check=False).stdout)
+
+
 def errors(run: dict[str, Any]) -> list[dict[str, Any]]:
     return [finding for finding in run["findings"] if finding["severity"] == "error"]
 

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import zoo
-from common import ROOT, print_header, print_row
+from common import ROOT, ZOO, print_header, print_row
 
 sys.path.insert(0, str(ROOT / "python"))
 
@@ -39,6 +39,6 @@ def measure(models: Sequence[Path]) -> None:
                 print(report, file=sys.stderr)
 
     print_header("Lint", "Model", "Findings", "Shapes known")
-    for model in (each for model in models for each in (model, model.parent / zoo.HALF / model.name) if each.exists()):
+    for model in (each for own in models for each in (own, own.parent / zoo.HALF / own.name) if each.exists()):
         counts = Counter(f"{each.severity} {each.rule}" for each in assay.lint(model).findings)
-        print_row(model.parent.relative_to(zoo.ZOO), ", ".join(counts) or "none", shapes_in(model))
+        print_row(model.parent.relative_to(ZOO), ", ".join(counts) or "none", shapes_in(model))

@@ -13,7 +13,8 @@ PEER = "import sys, onnx; m = onnx.load(sys.argv[1]); onnx.checker.check_model(m
 # A child's peak starts at its parent's, so the parent must be small.
 PARENT = (
     "import os, sys, time; start = time.perf_counter(); pid = os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ); "
-    "_, status, usage = os.wait4(pid, 0); print(time.perf_counter() - start, usage.ru_maxrss * 1024); sys.exit(status > 0)"
+    "_, status, usage = os.wait4(pid, 0); print(time.perf_counter() - start, usage.ru_maxrss * 1024); "
+    "sys.exit(status > 0)"
 )
 
 

@@ -79,7 +79,7 @@ def test_flushed_subnormals():
     ("change", "kind", "words"),
     [
         (lambda y: y.astype(np.float32).astype(np.int64), "narrowed-type", "through float32"),
-        (lambda y: y.astype(np.int32).astype(np.int64), "overflow", "32 bits"),
+        (lambda y: y.astype(np.int32).astype(np.int64), "narrowed-type", "to int32"),
     ],
 )
 def test_integers_through_a_narrower_type(change, kind, words):

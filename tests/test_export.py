@@ -162,6 +162,12 @@ def test_another_opset_than_was_asked_for_is_caught():
     assert rules(caught.value.report) == [("error", "wrong-opset")]
 
 
+def test_an_opset_that_pytorch_will_not_write_is_converted_to():
+    model = Forward(lambda self, x: nn.functional.gelu(self.norm(x)).mean(-1), norm=nn.LayerNorm(8))
+    report = export(model, dynamic_axes=BATCH, opset_version=11)
+    assert (report.verdict, report.opset) == ("ok", 11)
+
+
 def test_a_target_chooses_the_opset():
     assert export(network().eval(), target="tensorrt:8.6", dynamo=False).opset == 17
     report = export(network().eval(), target="ort:1.17")

@@ -84,7 +84,8 @@ def test_a_node_that_cannot_run_is_one_error(nodes, rule):
 
 def test_every_invalid_node_is_found_and_not_only_the_first():
     graph = """g (bool c, float[2] x) => (float[2] y) { [a] r = Relu<k = 1>(x)  y = If(c) <
-        then_branch = t () => (float[2] p) { [b] p = Exp<j = 1>(r) }, else_branch = e () => (float[2] q) { q = Abs(r) }> }"""
+        then_branch = t () => (float[2] p) { [b] p = Exp<j = 1>(r) },
+        else_branch = e () => (float[2] q) { q = Abs(r) }> }"""
     assert found(graph) == [("error", "invalid-node", ["a"]), ("error", "invalid-node", ["b"])]
 
 

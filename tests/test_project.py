@@ -11,7 +11,7 @@ SOURCES = ROOT / "src" / "assay"
 
 # A folder includes only from its own and from those before it.
 LAYERS = ["base", "tensor", "ir", "io", "kernels", "ops", "interp", "inputs", "engines", "verify"]
-LAYERS += ["diff", "compare", "conform", "inspect", "lint", "convert", "cli"]
+LAYERS += ["diff", "compare", "conform", "inspect", "lint", "rewrite", "convert", "cli"]
 
 
 def includes(folder):
@@ -34,7 +34,7 @@ def test_the_worker_needs_nothing_of_the_library():
 
 def test_each_rule_is_documented():
     """Those of `lint` are held to their page by its own tests."""
-    code = "".join(path.read_text() for path in SOURCES.rglob("*.cpp") if "lint" not in path.parts)
+    code = "".join(path.read_text() for path in SOURCES.rglob("*.cpp") if not {"lint", "rules"} & {*path.parts})
     rules = set(re.findall(r'\.rule = "([a-z-]+)"', code))
     rules |= set(re.findall(r'"([a-z-]+)"', "".join(re.findall(r"kRules\{(.*?)\}", code, re.S))))
     rules |= set(re.findall(r'rule="([a-z-]+)"', "".join(path.read_text() for path in ROOT.glob("python/**/*.py"))))

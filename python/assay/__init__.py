@@ -8,7 +8,7 @@ from assay.engine import Kernels, Node, Runtime
 
 if TYPE_CHECKING:
     from assay.asserts import assert_close, assert_verified
-    from assay.commands import compare, conform, convert, diff, engines, inspect, lint, run, verify
+    from assay.commands import compare, conform, convert, diff, engines, inspect, lint, optimize, run, verify
     from assay.exporting.export import export
     from assay.exporting.report import ExportError, ExportReport, ExportWarning
     from assay.reports import Finding
@@ -32,6 +32,7 @@ __all__ = [
     "export",
     "inspect",
     "lint",
+    "optimize",
     "program",
     "run",
     "verify",

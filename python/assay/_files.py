@@ -90,7 +90,7 @@ class Scratch:
             return None if tensors is None else Path(tensors)
         if isinstance(tensors, Mapping):
             return save_tensors(tensors, self.folder / f"{name}.npz")
-        items = tensors if isinstance(tensors, list | tuple) else [tensors]
+        items: Sequence[Any] = tensors if isinstance(tensors, list | tuple) else [tensors]
         if items and all(isinstance(each, Mapping) for each in items):
             (self.folder / name).mkdir()
             for index, sample in enumerate(items):

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from assay import reports
 from assay._files import Inputs, Location, Model, Scratch, Tensors, load_tensors, scratch
-from assay._options import Diffing, ForCI, Limits, Names, OneSample, Running, Shapes, Threads, Verifying, spelt
+from assay._options import Diffing, ForCI, Limits, Names, OneSample, Running, Samples, Shapes, Threads, Verifying, spelt
 from assay._program import Error, call
 
 if TYPE_CHECKING:
@@ -155,11 +155,34 @@ def conform(
         return _report(reports.ConformReport, "conform", files, [], {**flags, **options})
 
 
+def optimize(
+    model: Model,
+    output: Location | None = None,
+    *,
+    target: Names = (),
+    only: Names = (),
+    skip: Names = (),
+    fold_limit: float | None = None,
+    inputs: Inputs | None = None,
+    verify: bool = True,
+    **options: Unpack[Samples],
+) -> reports.OptimizeReport:
+    """Makes a model simpler, checking each rewrite and then the whole."""
+    with scratch() as files:
+        flags = {"output": output, "target": target, "only": only, "skip": skip, "fold_limit": fold_limit}
+        more = {"inputs": files.tensors(inputs), "no_verify": not verify}
+        return _report(reports.OptimizeReport, "optimize", files, [files.model(model)], {**flags, **more, **options})
+
+
 def convert(
     model: Model,
     output: Location | None = None,
     *,
     to: str | None = None,
+    opset: int | None = None,
+    budget: float | None = None,
+    external_data: bool = False,
+    one_file: bool = False,
     engine: str | None = None,
     inputs: Inputs | None = None,
     verify: bool = True,
@@ -168,7 +191,8 @@ def convert(
     """Saves a model in another form, and checks the result."""
     with scratch() as files:
         flags = {"output": output, "to": to, "engine": engine, "inputs": files.tensors(inputs), "no_verify": not verify}
-        return _report(reports.ConvertReport, "convert", files, [files.model(model)], {**flags, **options})
+        more = {"opset": opset, "budget": budget, "external_data": external_data, "one_file": one_file}
+        return _report(reports.ConvertReport, "convert", files, [files.model(model)], {**flags, **more, **options})
 
 
 def engines(engine: Names = (), **options: Unpack[Threads]) -> reports.EnginesReport:

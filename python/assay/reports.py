@@ -222,11 +222,54 @@ class ConformReport(Report):
     cells: list[Cell]
 
 
+@dataclass(kw_only=True)
+class Census:
+    nodes: int
+    weight_bytes: int
+    opset: int
+    operators: dict[str, int]
+
+
+@dataclass(kw_only=True)
+class Remark:
+    kind: Literal["declined", "unchecked", "failed"]
+    name: str
+    node: str
+    reason: str
+
+
+@dataclass(kw_only=True, repr=False)
+class OptimizeReport(Report):
+    before: Census
+    after: Census
+    applied: dict[str, int]
+    checked: int
+    not_applied: list[Remark]
+    verdict: Sameness | None
+    written: list[str]
+    findings: list[Finding]
+
+
+@dataclass(kw_only=True)
+class Precision:
+    dtype: str
+    nodes: int
+    kept: list[Unjudged]
+    limited: list[str]
+    error: float | None
+    budget: float
+
+
 @dataclass(kw_only=True, repr=False)
 class ConvertReport(Report):
     written: list[str]
     findings: list[Finding]
-    verify: VerifyReport | None
+    verify: VerifyReport | None  # of an engine's own file
+    # Of a result in ONNX.
+    before: Census | None = None
+    after: Census | None = None
+    verdict: Sameness | None = None
+    precision: Precision | None = None
 
 
 @dataclass(kw_only=True)

@@ -28,6 +28,11 @@ def source_at(place: Place) -> Source:
     return Source(file=place[0], line=place[1])
 
 
+def decision_at(place: Place) -> str:
+    where = place_of(source_at(place))
+    return f"the code decides by a tensor's values at {where}, and the file keeps the example's outcome"
+
+
 def frozen_help(size: int | None = None) -> str:
     help = "the code uses that size as a Python number, as len() and loops do; use x.shape[i] as it is, or -1"
     return help + (
@@ -117,7 +122,7 @@ class Checks:
         try:
             if len(course.outputs) != len(self.content.outputs):
                 raise Error(
-                    f"the module returns {len(course.outputs)} values, and the file has {len(self.content.outputs)} outputs"
+                    f"the module returns {len(course.outputs)} values, and the file {len(self.content.outputs)}"
                 )
             report = self.judge(example, course)
             if report["verdict"] == "different":
@@ -213,13 +218,13 @@ class Checks:
             ]
             if course and turned and (fault := self.difference_on(example, course, "other values")):
                 fault.details.insert(0, f"on other values, {fault.message}")
-                fault.message = f"the code decides by a tensor's values at {place_of(source_at(turned[0]))}, and the file keeps the example's outcome"
+                fault.message = decision_at(turned[0])
                 fault.rule, fault.sources, fault.help = "baked-branch", [source_at(turned[0])], BRANCH_HELP
                 self.findings.append(fault)
                 return
         self.agreed = list(dict.fromkeys(self.agreed))
         if sources := [source_at(place) for place in dict.fromkeys(place for place, _ in taken)]:
-            message = f"the code decides by a tensor's values at {place_of(sources[0])}, and the file keeps the example's outcome"
+            message = decision_at(taken[0][0])
             details = ["no input that was tried shows a difference"]
             self.findings.append(
                 Finding(

@@ -96,7 +96,7 @@ def names_of(
     model: torch.nn.Module, example: Example, given: Sequence[str], counted: Collection[int]
 ) -> dict[int, str]:
     """For each leaf that becomes an input: the name that it was given, or else that of its parameter."""
-    names = {}
+    names: dict[int, str] = {}
     for parameter, value in by_parameter(model, example, range(len(example.leaves))).items():
         leaves = pytree.tree_leaves(value)
         names |= {leaf: parameter if leaf == value else f"{parameter}_{place}" for place, leaf in enumerate(leaves)}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -12,6 +13,7 @@ import torch
 from assay import commands
 from assay._files import Location
 from assay._options import Names
+from assay._program import Error
 from assay.exporting.checks import BRANCH_HELP, Checks, frozen_help, source_at
 from assay.exporting.report import ExportError, ExportReport, ExportWarning, Step, text_of
 from assay.exporting.watch import Course, run
@@ -68,14 +70,15 @@ def export(
             raise ExportError(report) from error
         return report
 
+    obstacles = lower_opset(path, opset) if opset else []
     linted = commands.lint(path, target)
     if "ir-version" in linted.fixable:
         commands.lint(path, target, select="ir-version", fix=True)
         linted = commands.lint(path, target)
     if opset and linted.opset != opset:
         message = f"opset {opset} was asked for, and PyTorch wrote opset {linted.opset}"
-        help = "its converter could not go down that far; dynamo=False writes older opsets directly"
-        findings.append(Finding(rule="wrong-opset", message=message, help=help))
+        help = "assay could not convert it either; dynamo=False writes older opsets directly"
+        findings.append(Finding(rule="wrong-opset", message=message, details=obstacles, help=help))
     checks = Checks(request, written, path, commands.inspect(path), first)
     shown = [each for each in linted.findings if each.severity != "note"]
     summary = ", ".join(dict.fromkeys(each.rule for each in shown)) or "nothing was found"
@@ -95,6 +98,18 @@ def export(
 def opset_for(target: Names) -> int | None:
     limits = [each.newest_opset or USUAL_OPSET for each in commands.lint(None, target).targets] if target else []
     return min(USUAL_OPSET, *limits) if limits else None
+
+
+def lower_opset(path: Path, opset: int) -> list[str]:
+    """Converts a file that PyTorch has left at another opset, or says why it cannot."""
+    if commands.inspect(path).opsets.get("") == opset:
+        return []
+    try:
+        # The whole is checked against PyTorch afterwards.
+        findings = commands.convert(path, path, to="onnx", opset=opset, verify=False).findings
+    except Error as error:
+        return [error.message]
+    return [": ".join([each.message, *each.details]) for each in findings]
 
 
 def training_findings(request: Request, evaluated: Course) -> list[Finding]:
@@ -134,7 +149,7 @@ def failure_of(error: BaseException, course: Course) -> Finding:
     while error.__cause__ is not None:
         error = error.__cause__
     words = [line[:300] for line in f"{type(error).__name__}: {error}".splitlines() if line.strip()][:3]
-    if "specialized" in str(error):
+    if re.search("specialized|conflicts between user-specified ranges", str(error)):
         message = "an axis was to be dynamic, but PyTorch finds that the code fixes its size"
         return Finding(rule="frozen-axis", message=message, details=words, help=frozen_help())
     if "DataDependent" in type(error).__name__ and course.decisions:

@@ -18,7 +18,7 @@ def changeable_tensors(module: torch.nn.Module) -> list[torch.Tensor]:
 
 @contextmanager
 def preserved(model: torch.nn.Module, *, evaluates: bool = True) -> Iterator[None]:
-    """Restores attributes, buffers and the random state afterwards. `eval()` is not called, since it may be overridden."""
+    """Restores attributes, buffers and the random state. `eval()` is not called, since it may be overridden."""
     modules = list(model.modules())
     attributes = [dict(vars(module)) for module in modules]
     containers: list[Any] = [each for own in attributes for each in own.values() if isinstance(each, dict | list | set)]

@@ -23,6 +23,7 @@ INHERITED_SOCKET = 3
 # The module of each has a function open_backend.
 MODULES = {
     "iree": "iree_engine",
+    "lowering": "lowering",
     "openvino": "openvino_ir",
     "python": "user_class",
     "tensorrt": "tensorrt_engine",

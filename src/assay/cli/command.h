@@ -46,6 +46,7 @@ Command convert_command();
 Command engines_command();
 Command inspect_command();
 Command lint_command();
+Command optimize_command();
 Command check_export_command();
 
 // Arguments that several commands take. The first are for one sample, and the second for any number.

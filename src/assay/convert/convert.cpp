@@ -10,10 +10,11 @@
 #include "assay/engines/compiled.h"
 #include "assay/engines/fixed_shapes.h"
 #include "assay/inputs/samples.h"
+#include "assay/inputs/sizes.h"
 #include "assay/io/model_file.h"
 #include "assay/ir/order.h"
 
-namespace assay::convert {
+namespace assay::conversion {
 namespace {
 
 struct Target {
@@ -21,12 +22,26 @@ struct Target {
   std::vector<Path> files;
 };
 
+bool is_language(const std::string& target) {
+  return target == "mlir-linalg" || target == "mlir-tosa" || target == "mlir-torch" || target == "relax";
+}
+
 Target target_of(const Options& options) {
+  if (options.opset > 0 || options.external_data || options.one_file || options.budget > 0)
+    bad_input("--opset, --budget, --external-data and --one-file are for a result in ONNX; convert in two steps");
+  if (is_language(options.to)) {
+    Target target{engines::Spec::parse(options.engine.empty() ? options.to : options.engine), {options.output}};
+    target.spec.name = options.to;
+    const std::string ending = options.to == "relax" ? ".relax.py" : text(".{}.mlir", options.to.substr(5));
+    if (options.output.empty()) target.files[0] = options.model.stem().string() + ending;
+    return target;
+  }
   std::string engine(engines::engine_for_file(options.output));
   if (options.to == "openvino") engine = "openvino";
   if (options.to == "plan" || options.to == "tensorrt") engine = "tensorrt";
   if (engine.empty() || (!options.to.empty() && options.to != engine && options.to != "plan"))
-    throw Error(Cause::kBadInput, "there is no such target", "give --to openvino, or --to plan for TensorRT");
+    throw Error(Cause::kBadInput, "there is no such target",
+                "--to takes fp16, bf16, onnx, text, openvino, plan, mlir-torch, mlir-linalg, mlir-tosa and relax");
   Path output = options.output;
   if (output.empty()) output = options.model.filename().replace_extension(engine == "openvino" ? ".xml" : ".plan");
   if (engines::engine_for_file(output) != engine) {
@@ -42,6 +57,7 @@ Target target_of(const Options& options) {
 }
 
 std::unique_ptr<engines::Engine> open_compiler(const Target& target, const engines::TimeLimits& limits) {
+  if (is_language(target.spec.name)) return engines::open_lowering(target.spec, limits);
   if (target.files.size() == 1) return engines::open(target.spec, limits);
   // The IR is the same for every device and precision.
   engines::Spec spec = target.spec;
@@ -64,8 +80,13 @@ Report convert(const Options& options) {
   Model model = io::load_model(options.model);
   Report report{.engine = {.name = target.spec.name}, .findings = put_in_order(model)};
   const std::vector<inputs::ShapeRange> ranges = inputs::shape_ranges(model, options.inputs);
-  if (!options.inputs.shapes.empty() && ranges.empty())
+  if (is_language(options.to)) {
+    // The compilers want every size as a number.
+    model = engines::with_input_types(
+        model, inputs::choose_sizes(model, inputs::apply_shapes(*model.graph, options.inputs.shapes)));
+  } else if (!options.inputs.shapes.empty() && ranges.empty()) {
     model = engines::with_input_types(model, inputs::apply_shapes(*model.graph, options.inputs.shapes));
+  }
   try {
     const std::unique_ptr<engines::Engine> engine = open_compiler(target, options.limits);
     report.engine = engine->info();
@@ -77,7 +98,7 @@ Report convert(const Options& options) {
     report.findings.push_back(fault.finding());
     return report;
   }
-  if (options.skips_verify) return report;
+  if (options.skips_verify || is_language(options.to)) return report;
   if (target.spec.name == "openvino") target.spec.options.erase("python");  // which only wrote the IR
   report.verified = verify::verify({.model = options.model,
                                     .engines = {target.spec.spelt_with("model=" + target.files[0].string())},
@@ -86,4 +107,4 @@ Report convert(const Options& options) {
   return report;
 }
 
-}  // namespace assay::convert
+}  // namespace assay::conversion

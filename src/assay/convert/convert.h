@@ -3,16 +3,21 @@
 #include "assay/verify/verify.h"
 
 // `assay convert`
-namespace assay::convert {
+namespace assay::conversion {
 
 struct Options {
   Path model;
-  std::string to;      // "openvino" or "plan"; empty to go by the output's ending
+  std::string to;      // the target; empty to go by the output's ending
   Path output;         // empty for the model's name with the usual ending
   std::string engine;  // with its options; empty for the target's own as it is
   inputs::Options inputs;
   engines::TimeLimits limits;
   bool skips_verify = false;
+
+  // For ONNX.
+  uint64_t opset = 0;  // 0 for the model's own
+  bool external_data = false, one_file = false;
+  double budget = 0;  // in percent; 0 for the usual one
 };
 
 struct Report {
@@ -22,6 +27,7 @@ struct Report {
   std::optional<verify::Report> verified;  // of what was written
 };
 
+// To an engine's own file, or to a compiler's language. onnx.h has the rest.
 Report convert(const Options& options);
 
-}  // namespace assay::convert
+}  // namespace assay::conversion

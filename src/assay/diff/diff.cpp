@@ -30,7 +30,7 @@ constexpr double kCloseUnits = 4;  // roundings, within which outputs need no ba
 Model load(const Path& path) {
   Model model = io::load_model(path);
   within(path.string(), [&] { return put_in_order(model); });
-  return inline_functions(model);
+  return model;
 }
 
 bool has_half_weights(const Model& model) {
@@ -51,11 +51,11 @@ size_t index_of(const Value* output, const Model& model) {
 
 class Differ {
  public:
-  explicit Differ(const Options& options)
+  Differ(const Options& options, const Model& a, const Model& b)
       : options_(options),
         accepted_(options.accepted),
-        a_(load(options.a)),
-        b_(load(options.b)),
+        a_(inline_functions(a)),
+        b_(inline_functions(b)),
         interface_(*a_.graph, *b_.graph) {}
 
   Report report() {
@@ -290,6 +290,11 @@ class Differ {
 
 }  // namespace
 
-Report diff(const Options& options) { return Differ(options).report(); }
+Report diff(const Options& options, const Model& a, const Model& b) { return Differ(options, a, b).report(); }
+
+Report diff(const Options& options) {
+  const Model a = load(options.a);
+  return diff(options, a, load(options.b));
+}
 
 }  // namespace assay::diff

@@ -28,4 +28,7 @@ struct Report {
 
 Report diff(const Options& options);
 
+// The same for models that are at hand, and in order.
+Report diff(const Options& options, const Model& a, const Model& b);
+
 }  // namespace assay::diff

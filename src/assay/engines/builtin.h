@@ -19,4 +19,7 @@ std::unique_ptr<Engine> open_tvm(Spec spec, const TimeLimits& limits);
 // It only compiles, into OpenVINO's IR, which the C API cannot write.
 std::unique_ptr<Engine> open_openvino_converter(Spec spec, const TimeLimits& limits);
 
+// The same for a compiler's language, which is the spec's name: "mlir-torch", "mlir-linalg", "mlir-tosa" or "relax".
+std::unique_ptr<Engine> open_lowering(Spec spec, const TimeLimits& limits);
+
 }  // namespace assay::engines

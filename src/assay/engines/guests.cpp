@@ -1,3 +1,5 @@
+#include <utility>
+
 #include "assay/engines/builtin.h"
 #include "assay/engines/worker_engine.h"
 
@@ -25,6 +27,13 @@ std::unique_ptr<Engine> open_tensorrt(Spec spec, const TimeLimits& limits) {
 
 std::unique_ptr<Engine> open_tvm(Spec spec, const TimeLimits& limits) {
   return open_package(std::move(spec), limits, "tvm", "apache-tvm onnx");
+}
+
+std::unique_ptr<Engine> open_lowering(Spec spec, const TimeLimits& limits) {
+  const std::string target = spec.options["to"] = std::exchange(spec.name, "lowering");
+  if (target == "relax") return open_package(std::move(spec), limits, "tvm", "apache-tvm onnx");
+  if (target == "mlir-tosa") return open_package(std::move(spec), limits, "torch_mlir", "torch-mlir onnx");
+  return open_package(std::move(spec), limits, "iree", "iree-base-compiler iree-base-runtime onnx");
 }
 
 std::unique_ptr<Engine> open_python(Spec spec, const TimeLimits& limits) {

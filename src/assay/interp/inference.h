@@ -40,6 +40,8 @@ class Inference {
   // For a graph that is being edited: takes in a node or a weight that is new.
   void add(const Node& node, const Setting& setting);
   void add(const Value& weight);
+  // What a run has shown.
+  void set(const Value& value, ops::Known known) { known_[&value] = std::move(known); }
 
  private:
   using Values = std::unordered_map<const Value*, ops::Known>;

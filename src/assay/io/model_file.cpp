@@ -18,11 +18,6 @@ constexpr size_t kLargestMessage = INT32_MAX;
 constexpr size_t kSmallestExternal = 1024;
 constexpr size_t kPage = 4096;
 
-bool has_text_ending(const Path& path) {
-  const std::string ending = ending_of(path);
-  return ending == ".onnxtxt" || ending == ".onnxtext" || ending == ".txt";
-}
-
 Model read_binary(const Bytes& content, const Path& path, Absences* absences) {
   // Writers put the IR version first: field 1, a number.
   const bool starts_as_onnx = content.view().starts_with('\x08');
@@ -47,6 +42,11 @@ void require_fits(const Rope& message) {
 
 }  // namespace
 
+bool has_text_ending(const Path& path) {
+  const std::string ending = ending_of(path);
+  return ending == ".onnxtxt" || ending == ".onnxtext" || ending == ".txt";
+}
+
 bool has_external_data(const Model& model) {
   return std::ranges::any_of(model.graph->weights, [&](const Value* weight) {
     const Path* file = weight->weight.tensor.bytes().file();
@@ -64,17 +64,17 @@ Model load_model(const Path& path, Absences* absences) {
   });
 }
 
-void save_model(const Model& model, const Path& path, bool external_data) {
+std::vector<Path> save_model(const Model& model, const Path& path, bool external_data) {
   if (has_text_ending(path)) {
     write_file(path, print_model(model));
-    return;
+    return {path};
   }
   AtomicFile file(path);
   if (!external_data) {
     if (const Rope whole = encode_model(model); whole.size() <= kLargestMessage) {
       whole.write_to(file);
       file.commit();
-      return;
+      return {path};
     }
   }
 
@@ -90,8 +90,10 @@ void save_model(const Model& model, const Path& path, bool external_data) {
   const Rope message = encode_model(model, {.place = place});
   require_fits(message);
   message.write_to(file);
-  if (data.size() > 0) data.commit();
+  const bool has_data = data.size() > 0;
+  if (has_data) data.commit();
   file.commit();
+  return has_data ? std::vector{path, data_path} : std::vector{path};
 }
 
 PackedModel pack_model(const Model& model, bool refers_to_files) {

@@ -13,12 +13,14 @@ namespace assay::io {
 // With `absences`, a binary model opens without its data files, to be looked at and not to be run or saved.
 Model load_model(const Path& path, Absences* absences = nullptr);
 
+bool has_text_ending(const Path& path);
+
 // Whether any of its weights are mapped from another file than its own.
 bool has_external_data(const Model& model);
 
 // Writes the text format for the same endings. The weights go to `path`.data if asked, or if the model passes
-// protobuf's 2 GB.
-void save_model(const Model& model, const Path& path, bool external_data = false);
+// protobuf's 2 GB. Gives the files that it wrote.
+std::vector<Path> save_model(const Model& model, const Path& path, bool external_data = false);
 
 // A model for an engine to load from memory. With `refers_to_files`, large weights stay in the files that they are
 // mapped from, which the message refers to as external data at the locations "0", "1", and so on.

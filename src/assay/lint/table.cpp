@@ -43,6 +43,12 @@ Table parse(std::string title, std::string_view content) {
 
 }  // namespace
 
+bool Table::Release::takes(const std::string& op, DType dtype) const {
+  const auto types = operators.find(op);
+  if (types == operators.end()) return false;
+  return dtype == DType::kUndefined || types->second.contains("*") || types->second.contains(name_of(dtype));
+}
+
 size_t Table::index_for(const std::string& version) const {
   const auto is_older = [&](const Release& release) { return numbers_in(release.version) <= numbers_in(version); };
   return std::max<ptrdiff_t>(std::ranges::count_if(releases, is_older) - 1, 0);

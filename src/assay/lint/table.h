@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "assay/tensor/dtype.h"
+
 // What the releases of an engine support, from the files in tables/.
 namespace assay::lint {
 
@@ -17,6 +19,9 @@ struct Table {
     std::string version;
     int64_t oldest_opset = 0, newest_opset = 0, ir_version = 0;  // 0 for no limit
     std::map<std::string, Types> operators;
+
+    // For that type, or for any.
+    [[nodiscard]] bool takes(const std::string& op, DType dtype = DType::kUndefined) const;
   };
 
   std::string title;

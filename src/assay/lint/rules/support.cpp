@@ -19,9 +19,7 @@ using engines::Fault;
 DType data_type(const Check& c, const Node& node) { return c.dtype(node, node.is("Where") ? 1 : 0); }
 
 bool takes(const Table::Release& release, const Node& node, DType dtype = DType::kUndefined) {
-  const auto types = release.operators.find(node.op_name());
-  if (types == release.operators.end()) return false;
-  return dtype == DType::kUndefined || types->second.contains("*") || types->second.contains(name_of(dtype));
+  return release.takes(node.op_name(), dtype);
 }
 
 class Support {

@@ -1,0 +1,80 @@
+#include "assay/convert/onnx.h"
+
+#include <algorithm>
+#include <array>
+
+#include "assay/base/files.h"
+#include "assay/convert/opset.h"
+#include "assay/engines/fixed_shapes.h"
+#include "assay/io/model_file.h"
+
+namespace assay::conversion {
+namespace {
+
+DType half_of(const std::string& target) {
+  if (target == "fp16" || target == "float16") return DType::kFloat16;
+  return target == "bf16" || target == "bfloat16" ? DType::kBfloat16 : DType::kUndefined;
+}
+
+Path output_of(const Options& options) {
+  const bool is_text = options.to == "text";
+  if (!options.output.empty()) {
+    if (is_text && !io::has_text_ending(options.output)) bad_input("the name of the output must end in .onnxtxt");
+    return options.output;
+  }
+  std::string name = options.model.stem();
+  if (options.opset > 0) name += text(".opset{}", options.opset);
+  if (half_of(options.to) != DType::kUndefined) name += "." + options.to;
+  if (!is_text && name == options.model.stem() && !io::has_text_ending(options.model)) name += ".converted";
+  return name + (is_text ? ".onnxtxt" : ".onnx");
+}
+
+}  // namespace
+
+bool gives_onnx(const Options& options) {
+  if (!options.to.empty())
+    return options.to == "onnx" || options.to == "text" || half_of(options.to) != DType::kUndefined;
+  if (options.output.empty()) return options.opset > 0 || options.external_data || options.one_file;
+  return ending_of(options.output) == ".onnx" || io::has_text_ending(options.output);
+}
+
+OnnxReport convert_onnx(const Options& options) {
+  if (options.external_data && options.one_file) bad_input("--external-data and --one-file exclude each other");
+  if (!options.engine.empty()) bad_input("--engine is for an engine's own file");
+  rewrite::Destination destination{output_of(options)};
+  if (options.external_data || options.one_file) destination.has_data_file = options.external_data;
+  OnnxReport report;
+  rewrite::Result& result = report.result;
+  const Model old = rewrite::read_model(options.model, result.findings);
+  require_writable(destination.path);
+  result.before = result.after = rewrite::Census::of(old);
+
+  std::optional<Model> made = old;
+  if (options.opset > 0) made = with_opset(old, static_cast<int64_t>(options.opset), options.inputs, result);
+  if (!made) return report;
+  if (!options.inputs.shapes.empty())
+    made = engines::with_input_types(*made, inputs::apply_shapes(*old.graph, options.inputs.shapes));
+  if (const DType half = half_of(options.to); half != DType::kUndefined) {
+    const Narrowed& narrow = report.narrowed.emplace(narrowed(*made, half, options.budget / 100, options.inputs));
+    if (narrow.nodes == 0 || narrow.error > narrow.budget) {
+      result.findings.push_back(
+          {.rule = "not-convertible",
+           .severity = Severity::kWarning,
+           .message = text("no node of the model can be put in {} within the budget", half),
+           .help = "it may not be in float32, or its opset may lack the type: bfloat16 needs --opset 22 for Conv"});
+      return report;
+    }
+    made = narrow.model;
+  }
+  rewrite::deliver(old, *made, options.skips_verify || report.narrowed ? nullptr : &options.inputs, destination,
+                   result);
+  if (options.one_file && result.written.size() > 1) {
+    result.findings.push_back({.rule = "too-large-for-one-file",
+                               .severity = Severity::kWarning,
+                               .message = "the model passes protobuf's 2 GB, so its weights are in a file of their own",
+                               .help = "keep the two files together"});
+  }
+  return report;
+}
+
+}  // namespace assay::conversion

@@ -1,0 +1,87 @@
+#include "assay/convert/opset.h"
+
+#include <algorithm>
+#include <array>
+#include <ranges>
+
+#include "assay/convert/steps.h"
+#include "assay/io/schemas.h"
+
+namespace assay::conversion {
+namespace {
+
+using rewrite::Patch;
+using rewrite::Remark;
+
+constexpr int64_t kOldestRead = 7;
+constexpr int64_t kOldestWritten = 11;
+
+bool is_as_it_was(const Node& node, const Patch& p) {
+  if (p.nodes().size() != 1) return false;
+  const Node& made = *p.nodes()[0];
+  const auto is_same = [](const Attribute& a, const Attribute& b) {
+    const auto* x = std::get_if<std::string>(&a.content);
+    const auto* y = std::get_if<std::string>(&b.content);
+    return a.name == b.name && (x == nullptr || y == nullptr || *x == *y);
+  };
+  return made.op_type == node.op_type && made.inputs() == node.inputs() &&
+         std::ranges::equal(made.attributes, node.attributes, is_same);
+}
+
+bool convert_node(const Node& node, Patch& p, rewrite::Sweep& /*sweep*/) {
+  const int64_t from = opset_version(p.shop().model.opsets, "");
+  const io::Schema* schema = io::find_schema(node.op_type, p.opset());
+  if (!canonical_domain(node.domain).empty() || (schema != nullptr && schema == io::find_schema(node.op_type, from)))
+    return false;
+  // These changed only in their types.
+  if (rewrite::is_any_of(node, {"If", "Loop"}) || (node.is("Scan") && from > 8) ||
+      (node.is("Constant") && node.attribute("value") != nullptr))
+    return false;
+  const Values outputs =
+      Writer(p, node).write({node.op_type, node.inputs(), node.attributes, node.outputs().size()}, from);
+  if (is_as_it_was(node, p)) return false;
+  for (const auto& [old, by] : std::views::zip(node.outputs(), outputs)) p.replace(old, by);
+  return true;
+}
+
+}  // namespace
+
+std::optional<Model> with_opset(const Model& model, int64_t opset, const inputs::Options& inputs,
+                                rewrite::Result& result) {
+  const int64_t own = opset_version(model.opsets, "");
+  if (opset == own) return model;
+  if (opset < kOldestWritten || opset > io::newest_opset())
+    bad_input("--opset must be from {} to {}", kOldestWritten, io::newest_opset());
+  if (own < kOldestRead || own > io::newest_opset())
+    unsupported("the model has opset {}, and those from {} to {} can be converted", own, kOldestRead,
+                io::newest_opset());
+  rewrite::Workshop shop(model, inputs);
+  for (Opset& each : shop.next.opsets) {
+    if (canonical_domain(each.domain).empty()) each.version = opset;
+  }
+  const std::array rules{rewrite::Rule{.name = "convert-opset", .propose = convert_node, .is_needed = true}};
+  const rewrite::Log log = rewrite::apply_rules(shop, rules, {}, [](const std::string&, DType) { return true; }, 1);
+  std::map<std::string, std::vector<std::string>> obstacles;
+  for (const Remark& remark : log.remarks) {
+    obstacles[remark.kind == Remark::Kind::kFailed ? "its new form gives other results: " + remark.reason
+                                                   : remark.reason]
+        .push_back(remark.node);
+  }
+  for (const auto& [reason, nodes] : obstacles) {
+    result.findings.push_back({.rule = "not-convertible",
+                               .severity = Severity::kWarning,
+                               .nodes = nodes,
+                               .message = text("{} cannot be written in opset {}", abridge(nodes, 3), opset),
+                               .details = {reason},
+                               .help = "choose an opset nearer to the model's; if shapes are in the way, give --shape "
+                                       "and run `assay optimize` first"});
+  }
+  if (!obstacles.empty()) return std::nullopt;
+  result.log = log;
+  shop.tidy();
+  const int64_t needed = io::lowest_ir_version(shop.model);
+  shop.model.ir_version = opset < own ? needed : std::max(shop.model.ir_version, needed);
+  return shop.model;
+}
+
+}  // namespace assay::conversion

@@ -1,0 +1,210 @@
+#include <algorithm>
+#include <array>
+#include <ranges>
+
+#include "assay/convert/steps.h"
+#include "assay/ops/shapes.h"
+#include "assay/rewrite/layouts.h"
+#include "assay/tensor/elements.h"
+
+// What changed in each operator, from opset 7 on.
+namespace assay::conversion {
+namespace {
+
+struct Versions {
+  int64_t from, to;
+
+  [[nodiscard]] bool rises_to(int64_t opset) const { return from < opset && to >= opset; }
+  [[nodiscard]] bool falls_below(int64_t opset) const { return from >= opset && to < opset; }
+};
+
+// An attribute that became an input.
+struct Move {
+  enum class Form : uint8_t { kIntegers, kInteger, kListOfOne, kNumber, kFloat, kFloats };
+
+  std::string_view op_type, attribute;
+  size_t input;
+  int64_t since;
+  Form form = Form::kIntegers;
+};
+
+using enum Move::Form;
+constexpr auto kMoves = std::to_array<Move>({
+    {"Clip", "min", 1, 11, kNumber},
+    {"Clip", "max", 2, 11, kNumber},
+    {"DFT", "axis", 2, 20, kInteger},
+    {"Dropout", "ratio", 1, 12, kFloat},
+    {"Pad", "pads", 1, 11},
+    {"Pad", "value", 2, 11, kNumber},
+    {"Slice", "starts", 1, 10},
+    {"Slice", "ends", 2, 10},
+    {"Slice", "axes", 3, 10},
+    {"Split", "split", 1, 13},
+    {"Squeeze", "axes", 1, 13},
+    {"TopK", "k", 1, 10, kListOfOne},
+    {"Unsqueeze", "axes", 1, 13},
+    {"Upsample", "scales", 1, 9, kFloats},
+});
+
+void move(Writer& w, Step& s, const Move& m, const Versions& v) {
+  rewrite::Patch& p = w.patch;
+  if (v.rises_to(m.since) && s.find(m.attribute) != nullptr) {
+    const Dims integers = s.get(m.attribute, Dims{s.get(m.attribute, int64_t{0})});
+    const std::vector<double> numbers(std::from_range, s.get(m.attribute, std::vector{s.get(m.attribute, 0.0F)}));
+    const Dims dims = m.form == kInteger || m.form == kNumber || m.form == kFloat
+                          ? Dims{}
+                          : Dims{std::ssize(m.form == kFloats ? Dims(numbers.size()) : integers)};
+    const DType dtype = m.form == kNumber ? p.dtype(s.input(0)) : DType::kFloat32;
+    if (dtype == DType::kUndefined) unsupported("the type of its input is not known");
+    s.set_input(m.input, p.weight(m.form < kNumber ? tensor_of(DType::kInt64, dims, integers)
+                                                   : tensor_of(dtype, dims, numbers)));
+    s.erase(m.attribute);
+  }
+  if (!v.falls_below(m.since) || s.input(m.input) == nullptr) return;
+  const Tensor given = w.constant(s, m.input);
+  const std::string name(m.attribute);
+  s.inputs[m.input] = nullptr;
+  if (given.size() == 0) return;
+  if (m.form == kIntegers) s.set({name, integers_of(given)});
+  if (m.form == kInteger) s.set({name, integer_at(given, 0)});
+  if (m.form == kFloat) s.set({name, static_cast<float>(number_at(given, 0))});
+}
+
+// Before opset 13 these worked on all the axes from `axis` on.
+std::optional<Values> adapt_softmax(Writer& w, Step& s, const Versions& v) {
+  Value* x = s.input(0);
+  const auto given = s.get<int64_t>("axis", v.from < 13 ? 1 : -1);
+  s.set({"axis", given});
+  if (given == -1 || ops::axis_in(given, w.rank(x)) == w.rank(x) - 1) return std::nullopt;
+  const int64_t axis = ops::axis_in(given, w.rank(x));
+  const auto along_last = [&](Value* y) { return w(s.op_type, {y}, {{"axis", int64_t{-1}}}); };
+  if (v.from < 13) return Values{w("Reshape", {along_last(w("Flatten", {x}, {{"axis", axis}})), w("Shape", {x})})};
+  const Attribute swap{"perm", ops::swap_with_last(axis, w.rank(x))};
+  return Values{w("Transpose", {along_last(w("Transpose", {x}, {swap}))}, {swap})};
+}
+
+void adapt_resize(Writer& w, Step& s, const Versions& v) {
+  rewrite::Patch& p = w.patch;
+  if (v.rises_to(11)) {
+    s.inputs = {s.input(0), nullptr, s.input(1)};
+    s.set({"coordinate_transformation_mode", std::string("asymmetric")});
+    s.set({"nearest_mode", std::string("floor")});
+    if (s.get<std::string>("mode", "") == "bilinear") s.set({"mode", std::string("linear")});
+  }
+  if (v.falls_below(18) && s.find("axes") != nullptr) {
+    if (s.get("axes", Dims{}) != ops::indices_below(w.rank(s.input(0))))
+      unsupported("in opset {}, Resize has no axes", v.to);
+    s.erase("axes");
+  }
+  for (const size_t input : {1, 2}) {
+    const bool is_empty = s.input(input) != nullptr && p.shape(s.input(input)) == Shape{0};
+    if (v.to >= 13 && is_empty) s.inputs[input] = nullptr;
+    if (v.to < 13 && s.input(input) == nullptr) s.set_input(input, p.weight(Tensor::zeros(DType::kFloat32, {0})));
+  }
+}
+
+void adapt_split(Writer& w, Step& s, const Versions& v) {
+  const auto count = static_cast<int64_t>(s.outputs);
+  if (v.rises_to(18) && s.input(1) == nullptr && s.find("split") == nullptr) s.set({"num_outputs", count});
+  if (!v.falls_below(18) || s.find("num_outputs") == nullptr) return;
+  s.erase("num_outputs");
+  const Dim size =
+      w.patch.shape(s.input(0)).value_or(Shape{}).at(ops::axis_in(s.get<int64_t>("axis", 0), w.rank(s.input(0))));
+  if (is_same(size / count * count, size)) return;
+  if (!size.is_number()) unsupported("in opset {}, Split needs a size that is known, or that divides evenly", v.to);
+  Dims sizes(count, (size.value() + count - 1) / count);
+  sizes.back() = size.value() - sizes[0] * (count - 1);
+  s.set_input(1, w.patch.integers(sizes));
+}
+
+void adapt_pad(Writer& w, Step& s) {
+  const int64_t rank = w.rank(s.input(0));
+  const Dims given = integers_of(w.constant(s, 1));
+  const Dims axes = integers_of(w.constant(s, 3));
+  Dims pads(2 * rank);
+  for (size_t i = 0; i < axes.size(); ++i) {
+    pads[ops::axis_in(axes[i], rank)] = given.at(i);
+    pads[ops::axis_in(axes[i], rank) + rank] = given.at(i + axes.size());
+  }
+  s.inputs = {s.input(0), w.patch.integers(pads), s.input(2)};
+}
+
+void rename_mode(Step& s, const Versions& v) {
+  const auto mode = s.get<std::string>("mode", "");
+  if (v.rises_to(20) && mode.starts_with("bi")) s.set({"mode", mode.substr(2)});
+  if (v.falls_below(20) && (mode == "linear" || mode == "cubic")) s.set({"mode", "bi" + mode});
+}
+
+Value* constant_of(Writer& w, const Step& s) {
+  const auto& content = s.attributes.at(0).content;
+  if (const auto* one = std::get_if<int64_t>(&content)) return w.patch.weight(tensor_of(DType::kInt64, {}, Dims{*one}));
+  if (const auto* many = std::get_if<Dims>(&content)) return w.patch.integers(*many);
+  if (const auto* one = std::get_if<float>(&content)) return w.patch.number(DType::kFloat32, *one);
+  if (const auto* stored = std::get_if<StoredTensor>(&content)) return w.patch.weight(stored->tensor);
+  const auto* many = std::get_if<std::vector<float>>(&content);
+  if (many == nullptr) unsupported("in opset {}, Constant has no attribute {}", w.patch.opset(), s.attributes[0].name);
+  return w.patch.weight(tensor_of(DType::kFloat32, {std::ssize(*many)}, std::vector<double>(std::from_range, *many)));
+}
+
+}  // namespace
+
+std::optional<Values> adapt(Writer& w, Step& s, int64_t from) {
+  rewrite::Patch& p = w.patch;
+  const Versions v{from, p.opset()};
+  const auto is = [&](std::string_view op_type) { return s.op_type == op_type; };
+  const auto crosses = [&](int64_t opset) { return v.rises_to(opset) || v.falls_below(opset); };
+  Value* x = s.input(0);
+
+  if (is("Constant")) return Values{constant_of(w, s)};
+  if (is("Split")) adapt_split(w, s, v);
+  if (is("Pad") && v.falls_below(18) && s.input(3) != nullptr) adapt_pad(w, s);
+  if (is("Pad") && v.falls_below(19) && s.get<std::string>("mode", "") == "wrap")
+    unsupported("in opset {}, Pad cannot wrap", v.to);
+  if (is("DFT") && crosses(20) && s.find("axis") == nullptr && s.input(2) == nullptr) {
+    from < 20 ? s.set({"axis", int64_t{1}}) : s.set_input(2, p.weight(tensor_of(DType::kInt64, {}, Dims{-2})));
+  }
+  if (is("Dropout") && v.falls_below(12) && s.input(2) != nullptr) {
+    if (number_at(w.constant(s, 2), 0) != 0) unsupported("in opset {}, Dropout has no training mode", v.to);
+    s.inputs.pop_back();
+  }
+  for (const Move& m : kMoves) {
+    if (is(m.op_type)) move(w, s, m, v);
+  }
+  if (s.op_type.starts_with("Reduce")) {
+    const int64_t since = is("ReduceSum") ? 13 : 18;
+    move(w, s, {"", "axes", 1, since}, v);
+    if (v.falls_below(since) && s.find("axes") != nullptr) s.erase("noop_with_empty_axes");
+  }
+  if ((is("Softmax") || is("LogSoftmax") || is("Hardmax")) && crosses(13)) return adapt_softmax(w, s, v);
+  if (is("Upsample") && v.to >= 10) s.op_type = "Resize";
+  if (is("Resize")) adapt_resize(w, s, v);
+  if (is("Scatter") && v.to >= 11) s.op_type = "ScatterElements";
+  if (is("GridSample")) rename_mode(s, v);
+  if (is("RoiAlign") && v.rises_to(16)) s.set({"coordinate_transformation_mode", std::string("output_half_pixel")});
+  if (is("RoiAlign") && v.falls_below(16)) {
+    if (s.get<std::string>("coordinate_transformation_mode", "") != "output_half_pixel")
+      unsupported("in opset {}, RoiAlign has no half pixels", v.to);
+    s.erase("coordinate_transformation_mode");
+  }
+  if (s.op_type.ends_with("uantizeLinear") && v.falls_below(13) && p.shape(s.input(1)).transform(product) == Dim(1))
+    s.erase("axis");
+  if (is("Reshape") && v.falls_below(14) && s.get<int64_t>("allowzero", 0) != 0) {
+    // The two differ only where a size is 0.
+    const ops::Known target = p.known(s.input(1));
+    if (target.elements && std::ranges::contains(integers_of(target.elements), 0))
+      unsupported("in opset {}, Reshape cannot give a size of 0", v.to);
+    s.erase("allowzero");
+  }
+  if (is("Shape") && v.falls_below(15) && !s.attributes.empty()) {
+    return Values{w("Slice", {w("Shape", {x}), p.integers({s.get<int64_t>("start", 0)}),
+                              p.integers({s.get<int64_t>("end", INT64_MAX)})})};
+  }
+  if (is("Pow") && v.falls_below(12)) s.set_input(1, w.cast(s.input(1), p.dtype(x)));
+  if (is("Scan") && v.rises_to(9)) unsupported("Scan has no batch axis after opset 8");
+  // Before opset 21 its scale and bias were for each group, and ONNX has withdrawn that form.
+  if (is("GroupNormalization") && v.rises_to(21))
+    unsupported("GroupNormalization has another meaning from opset 21 on");
+  return std::nullopt;
+}
+
+}  // namespace assay::conversion

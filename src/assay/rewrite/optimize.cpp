@@ -1,0 +1,65 @@
+#include "assay/rewrite/optimize.h"
+
+#include <algorithm>
+
+#include "assay/base/files.h"
+#include "assay/io/schemas.h"
+#include "assay/lint/target.h"
+
+namespace assay::rewrite {
+namespace {
+
+std::set<std::string> names_in(const std::vector<std::string>& lists) {
+  std::vector<std::string> known;
+  for (const Rule& rule : all_rules()) known.emplace_back(rule.name);
+  std::set<std::string> names;
+  for (const std::string& given : lists.empty() ? lists : split(join(lists, ","), ',')) {
+    const std::string& name = *names.emplace(trim(given)).first;
+    if (std::ranges::contains(known, name)) continue;
+    const std::string near = nearest(name, known);
+    throw Error(Cause::kBadInput, text("there is no pass \"{}\"", name),
+                text("{}`assay optimize --list` has them all", near.empty() ? "" : text("did you mean {}? ", near)));
+  }
+  return names;
+}
+
+}  // namespace
+
+std::vector<Rule> rules_named(const std::vector<std::string>& only, const std::vector<std::string>& skipped) {
+  const std::set<std::string> wanted = names_in(only);
+  const std::set<std::string> unwanted = names_in(skipped);
+  std::vector<Rule> rules = all_rules();
+  std::erase_if(rules, [&](const Rule& rule) {
+    const std::string name(rule.name);
+    return unwanted.contains(name) || (!wanted.empty() && !wanted.contains(name));
+  });
+  return rules;
+}
+
+Patch::Allows allowed_by(int64_t opset, const std::vector<std::string>& targets) {
+  std::vector<const lint::Table::Release*> releases;
+  for (const std::string& spelling : targets) releases.push_back(&lint::Target::find(spelling).release());
+  return [opset, releases](const std::string& op_type, DType dtype) {
+    const io::Schema* schema = io::find_schema(op_type, opset);
+    return schema != nullptr && std::ranges::contains(schema->inputs.at(0).types, dtype) &&
+           std::ranges::all_of(releases,
+                               [&](const lint::Table::Release* release) { return release->takes(op_type, dtype); });
+  };
+}
+
+Result optimize(const Options& options) {
+  const std::vector<Rule> rules = rules_named(options.only, options.skipped);
+  const Path output = options.output.empty() ? Path(options.model.stem().string() + ".optimized.onnx") : options.output;
+  Result result;
+  const Model old = read_model(options.model, result.findings);
+  require_writable(output);
+  const Patch::Allows allows = allowed_by(opset_version(old.opsets, ""), options.targets);
+  Workshop shop = within(options.model.string(), [&] { return Workshop(old, options.inputs); });
+  result.log = apply_rules(shop, rules,
+                           {.fold_limit = static_cast<int64_t>(std::min(options.fold_limit, 0x1p40) * 0x1p20)}, allows);
+  shop.tidy();
+  deliver(old, shop.model, options.skips_verify ? nullptr : &options.inputs, {output}, result);
+  return result;
+}
+
+}  // namespace assay::rewrite

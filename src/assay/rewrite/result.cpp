@@ -1,0 +1,78 @@
+#include "assay/rewrite/result.h"
+
+#include <algorithm>
+
+#include "assay/base/files.h"
+#include "assay/io/checker.h"
+#include "assay/io/model_file.h"
+#include "assay/ir/functions.h"
+#include "assay/ir/labels.h"
+#include "assay/ir/order.h"
+
+namespace assay::rewrite {
+namespace {
+
+std::string objection_to(const Model& model) {
+  const io::Objections found = io::run_checker(model);
+  return found.nodes.empty() ? found.other : text("{}: {}", describe(*found.nodes[0].first), found.nodes[0].second);
+}
+
+}  // namespace
+
+Census Census::of(const Model& model) {
+  const Model flat = inline_functions(model);
+  Census census{.opset = opset_version(model.opsets, "")};
+  for_each_graph(*flat.graph, [&](const Graph& graph) {
+    for (const Value* weight : graph.weights)
+      census.weight_bytes += static_cast<int64_t>(weight->weight.tensor.bytes().size());
+    for (const Node* node : graph.nodes()) {
+      ++census.nodes;
+      ++census.operators[node->op_name()];
+      const Tensor* held = node->is("Constant") && !node->outputs().empty() && node->outputs()[0] != nullptr
+                               ? node->outputs()[0]->constant()
+                               : nullptr;
+      if (held != nullptr) census.weight_bytes += static_cast<int64_t>(held->bytes().size());
+    }
+  });
+  return census;
+}
+
+Model read_model(const Path& path, std::vector<Finding>& findings) {
+  Model model = io::load_model(path);
+  findings.append_range(within(path.string(), [&] { return put_in_order(model); }));
+  return model;
+}
+
+void deliver(const Model& old, const Model& made, const inputs::Options* inputs, const Destination& destination,
+             Result& result) {
+  result.before = Census::of(old);
+  result.after = Census::of(made);
+  for (const Remark& remark : result.log.remarks) {
+    if (remark.kind != Remark::Kind::kFailed) continue;
+    result.findings.push_back(
+        {.rule = "rewrite-dropped",
+         .severity = Severity::kWarning,
+         .nodes = {remark.node},
+         .message = text("{} would have changed the result of {}, so it was left out", remark.rule, remark.node),
+         .details = {remark.reason},
+         .help = "the model is right without it; A is the old result, and B the new"});
+  }
+  // What the checker had against the old model is none of our doing.
+  if (const std::string objection = objection_to(made); !objection.empty() && objection_to(old).empty()) {
+    result.findings.push_back({.rule = "invalid-result",
+                               .message = "ONNX's checker rejects the new model, so it was not written",
+                               .details = {objection},
+                               .help = "this is a bug in assay; please report it"});
+    return;
+  }
+  if (inputs != nullptr) {
+    result.compared =
+        diff::diff({.a = old.file, .b = destination.path, .inputs = *inputs, .reproducers = {}}, old, made);
+    result.findings.append_range(result.compared->findings);
+    if (has_errors(result.findings)) return;
+  }
+  result.written =
+      io::save_model(made, destination.path, destination.has_data_file.value_or(io::has_external_data(old)));
+}
+
+}  // namespace assay::rewrite
