@@ -68,7 +68,7 @@ def test_down(nodes, opset):
         ("y = Softmax(x)", 11),
         (
             "c = Clip<min = 0.0>(x) p = Pad<pads = [0,0,1,0,0,1], value = 2.0>(c) "
-"y = Slice<starts = [1], ends = [3], axes = [1]>(p)",
+            "y = Slice<starts = [1], ends = [3], axes = [1]>(p)",
             9,
         ),
         ("u = Upsample(x, twice) d = Dropout<ratio = 0.1>(u) y, i = TopK<k = 2>(d)", 9),
@@ -150,9 +150,7 @@ def test_only_the_nodes_that_overflow_stay():
 
 
 def test_only_the_nodes_that_lose_the_result_stay():
-    graph = (
-        "g (float[64] x) => (float[64] y) { t = Tanh(x) [up] a = Add(t, k) [down] s = Sub(a, k) y = Exp(s) }"
-    )
+    graph = "g (float[64] x) => (float[64] y) { t = Tanh(x) [up] a = Add(t, k) [down] s = Sub(a, k) y = Exp(s) }"
     model = save_model(graph, k=np.array(F(500)))
     assert sorted(each["name"] for each in in_half(model)["kept"]) == ["down", "up"]
     assert in_half(model, "--budget", "30%")["kept"] == []

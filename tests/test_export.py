@@ -193,6 +193,24 @@ def test_an_exporters_fault_is_traced_to_its_module(dynamo, gain, monkeypatch):
     assert finding.sources[0].module in ("1.0", "1.1")
 
 
+def test_a_file_that_cannot_run_is_traced_to_its_module_without_metadata(monkeypatch):
+    real = torch.onnx.export
+
+    def faulty(model, args, path, **options):
+        """It gives the second Conv a bias of another length, as onnxscript 0.5.6 does in ResNet-50."""
+        real(model, args, path, **options)
+        file = onnx.load(path)
+        [node for node in file.graph.node if node.op_type == "Conv"][1].input[2] = "5.bias"
+        for node in file.graph.node:
+            node.name = ""
+        onnx.save(file, path)
+
+    monkeypatch.setattr(torch.onnx, "export", faulty)
+    report = export(network().eval(), dynamo=False)
+    assert rules(report)[:2] == [("error", "export-differs"), ("error", "shape-conflict")]
+    assert "in 1.0 (Conv2d)" in report.findings[0].message
+
+
 def test_a_fault_between_two_submodules_is_laid_on_their_parent():
     def swish(self, x):
         y = self.first(x)

@@ -91,14 +91,14 @@ def graph_of(nodes, opset=20, rank=4):
         ("d = Div(x, root) e = Erf(d) a = Add(e, one) p = Mul(x, a) y = Mul(p, half)", "Gelu"),
         (
             "h = Mul(half, x) p = Pow(x, three) q = Mul(p, bend) a = Add(x, q) s = Mul(a, slope) "
-"t = Tanh(s) u = Add(t, one) y = Mul(h, u)",
+            "t = Tanh(s) u = Add(t, one) y = Mul(h, u)",
             "Gelu",
         ),
         ("g = HardSigmoid<alpha = 0.16666667>(x) y = Mul(x, g)", "HardSwish"),
         (CENTRED + "n = Div(d, r) g = Mul(n, gain) y = Add(g, row)", "LayerNormalization"),
         (
             "y = If(yes) <then_branch = t () => (float[?,?,?,?] p) { p = Exp(x) }, "
-"else_branch = e () => (float[?,?,?,?] q) { q = Abs(x) }>",
+            "else_branch = e () => (float[?,?,?,?] q) { q = Abs(x) }>",
             "Exp",
         ),
     ],

@@ -59,7 +59,7 @@ def as_tosa(model: onnx.ModelProto) -> str:
 
 def rename(graph: onnx.GraphProto, names: dict[str, str]) -> None:
     for value in (*graph.input, *graph.output, *graph.value_info, *graph.initializer):
-        value.name = names.get(value.name, value.name)  # type: ignore[attr-defined]
+        value.name = names.get(value.name, value.name)
     for node in graph.node:
         node.input[:] = [names.get(name, name) for name in node.input]
         for attribute in (each for each in node.attribute if each.HasField("g")):

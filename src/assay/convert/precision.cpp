@@ -6,14 +6,13 @@
 
 #include "assay/base/progress.h"
 #include "assay/convert/retype.h"
-#include "assay/diff/trace.h"
 #include "assay/inputs/samples.h"
 #include "assay/interp/reference.h"
 #include "assay/ir/copier.h"
 #include "assay/ir/functions.h"
+#include "assay/tensor/distance.h"
 #include "assay/tensor/elements.h"
 #include "assay/tensor/float_format.h"
-#include "assay/tensor/rearrange.h"
 #include "assay/tensor/statistics.h"
 
 namespace assay::conversion {
@@ -22,7 +21,7 @@ namespace {
 using Nodes = std::set<const Node*>;
 
 constexpr size_t kMostSamples = 16;
-constexpr int64_t kSampledElements = 1024;
+
 // Other inputs may go further than the samples do.
 constexpr double kHeadroom = 2;
 constexpr size_t kMostPruned = 12;
@@ -30,11 +29,6 @@ constexpr size_t kMostPruned = 12;
 double largest_in(const Tensor& tensor) {
   const Statistics s = statistics_of(tensor);
   return std::max(-s.min, s.max);
-}
-
-Tensor sample_of(const Tensor& tensor) {
-  const Dims picks = spread_indices(tensor.size(), kSampledElements);
-  return take_blocks(tensor, picks, 1, {std::ssize(picks)});
 }
 
 class Narrower {
@@ -107,15 +101,15 @@ class Narrower {
     const auto note = [&](const Value& value, const Estimate& result) {
       const auto truth = sampled_.find(value.name);
       if (truth == sampled_.end() || !result.values.is_array() || result.values.size() == 0) return;
-      errors_.try_emplace(value.name, diff::relative_distance(truth->second, sample_of(result.values)));
+      errors_.try_emplace(value.name, relative_distance(truth->second, sample_of(result.values)));
     };
     errors_.clear();
     for (const auto& [feeds, truth] : std::views::zip(feeds_, truths_)) {
       try {
         for (const auto& [expected, got] : std::views::zip(truth, interp::run_reference(model, feeds, regime, note))) {
           if (!expected.values.is_array() || !is_numeric(expected.dtype)) continue;
-          worst = std::max(
-              worst, expected.dims() == got.dims() ? diff::relative_distance(expected.values, got.values) : INFINITY);
+          worst = std::max(worst,
+                           expected.dims() == got.dims() ? relative_distance(expected.values, got.values) : INFINITY);
         }
       } catch (const Error&) {
         return INFINITY;  // Rounding has changed a size.

@@ -24,7 +24,8 @@ bool is_as_before(const Attribute& attribute) {
 }
 
 // The first whose type the schema does not have in its place.
-const Value* misfit_of(const Values& values, const std::vector<io::Schema::Formal>& formals, const rewrite::Patch& patch) {
+const Value* misfit_of(const Values& values, const std::vector<io::Schema::Formal>& formals,
+                       const rewrite::Patch& patch) {
   for (size_t i = 0; i < values.size() && !formals.empty(); ++i) {
     const std::vector<DType>& types = formals[std::min(i, formals.size() - 1)].types;
     const DType dtype = patch.dtype(values[i]);

@@ -19,10 +19,8 @@ struct Step {
   void set(Attribute attribute);
 
   template <class T>
-  [[nodiscard]] T get(std::string_view name, T fallback) const {
-    const Attribute* attribute = find(name);
-    const T* value = attribute != nullptr ? std::get_if<T>(&attribute->content) : nullptr;
-    return value != nullptr ? *value : fallback;
+  [[nodiscard]] T get(std::string_view name, const T& fallback) const {
+    return attribute_or(attributes, name, fallback);
   }
 };
 

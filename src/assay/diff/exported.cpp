@@ -13,6 +13,7 @@
 #include "assay/io/tensor_file.h"
 #include "assay/ir/functions.h"
 #include "assay/ir/order.h"
+#include "assay/tensor/distance.h"
 #include "assay/tensor/elements.h"
 #include "assay/verify/baseline.h"
 #include "assay/verify/judge.h"
@@ -69,14 +70,13 @@ class ExportCheck {
   [[nodiscard]] ExportReport stopped(const Error& error) const {
     if (error.cause() == Cause::kUnsupported) return unjudged(text("the reference stops at {}", error.what()));
     if (error.cause() != Cause::kInvalidModel) throw Error(error);
-    Finding finding{.rule = "export-differs",
-                    .message = "the file cannot run on inputs that PyTorch takes",
-                    .details = {error.what()},
-                    .help = "the exporter has written that node wrongly"};
+    const std::vector<size_t> all(std::from_range, std::views::iota(size_t{0}, model_.graph->outputs.size()));
+    Finding finding = first_difference(model_, feeds_, options_.trace, all);
+    finding.details = {text("it cannot run on inputs that PyTorch takes: {}", error.what())};
     const interp::Inference inference(model_, interp::types_of(feeds_));
     for (const auto& conflict : inference.conflicts() | std::views::take(1)) {
       finding.nodes = {conflict.node->label};
-      finding.sources = io::sources_of(std::array{conflict.node});
+      if (finding.sources.empty()) finding.sources = io::sources_of(std::array{conflict.node});
     }
     return {verify::Verdict::kWrong, {finding}};
   }

@@ -6,30 +6,23 @@
 #include <ranges>
 #include <unordered_set>
 
-#include "assay/base/text.h"
+#include "assay/base/error.h"
 #include "assay/interp/reference.h"
 #include "assay/io/provenance.h"
 #include "assay/io/tensor_file.h"
 #include "assay/ir/cut_out.h"
 #include "assay/ir/labels.h"
-#include "assay/tensor/elements.h"
-#include "assay/tensor/rearrange.h"
+#include "assay/tensor/distance.h"
 #include "assay/tensor/statistics.h"
 
 namespace assay::diff {
 namespace {
 
-constexpr int64_t kSamples = 512;
 // A tensor matches within so many times the error that rounding noise causes there.
 constexpr double kSlack = 8;
 // A fused node may carry the name of a module that comes so many after the first that it replaces.
 constexpr size_t kLongestFusion = 3;
 constexpr size_t kMostNodesNamed = 16;
-
-Tensor sample_of(const Tensor& tensor) {
-  const Dims picks = spread_indices(tensor.size(), kSamples);
-  return take_blocks(convert(tensor, unpacked(tensor.dtype())), picks, 1, {std::ssize(picks)});
-}
 
 bool lies_in(const std::string& module, const std::string& outer) {
   return outer.empty() || module == outer || module.starts_with(outer + ".");
@@ -53,14 +46,19 @@ class Matcher {
       entries_.at(index) = {tensor, sample_of(tensor)};
       by_size_[tensor.size()].push_back(index);
     }
+    const auto run = [&](const ops::Regime& regime, const interp::Observer& observe) {
+      try {
+        interp::run_reference(model, feeds, regime, [&](const Value& value, Estimate& result) {
+          if (is_comparable(result)) observe(value, result);
+        });
+      } catch (const Error& error) {
+        if (error.cause() != Cause::kInvalidModel) throw;  // Else nothing matches from that node on.
+      }
+    };
     Random random(0);
-    interp::run_reference(model, feeds, {ops::Regime::Mode::kNoise, &profile_, &random},
-                          [&](const Value& value, Estimate& result) {
-                            if (is_comparable(result)) noisy_[&value] = sample_of(result.values);
-                          });
-    interp::run_reference(model, feeds, {}, [&](const Value& value, Estimate& result) {
-      if (is_comparable(result)) compare(value, result);
-    });
+    run({ops::Regime::Mode::kNoise, &profile_, &random},
+        [&](const Value& value, const Estimate& result) { noisy_[&value] = sample_of(result.values); });
+    run({}, [&](const Value& value, const Estimate& result) { compare(value, result); });
   }
 
   // Those that lead to the outputs, and have no match at or after them.
@@ -161,20 +159,6 @@ Finding first_difference(const Model& model, const TensorMap& feeds, const Trace
   finding.details.push_back(text("its result is off by {:.2g} of its size at {}, where rounding explains {:.1g}",
                                  entry.distance, describe(*entry.counterpart->producer()), kSlack * entry.noise));
   return finding;
-}
-
-double relative_distance(const Tensor& a, const Tensor& b) {
-  double errors = 0;
-  double squares = 0;
-  for (const auto& [x, y] : std::views::zip(numbers_of(a), numbers_of(b))) {
-    if (!std::isfinite(x) || !std::isfinite(y)) {
-      if (x != y && !(std::isnan(x) && std::isnan(y))) return INFINITY;
-      continue;
-    }
-    errors += (x - y) * (x - y);
-    squares += x * x;
-  }
-  return errors > 0 ? std::sqrt(errors / squares) : 0;
 }
 
 }  // namespace assay::diff

@@ -24,8 +24,4 @@ struct Trace {
 Finding first_difference(const Model& model, const TensorMap& feeds, const Trace& trace,
                          std::span<const size_t> outputs);
 
-// The root mean square of the difference, over that of `a`. Places where the two are the same infinity or NaN are left
-// out, and any other that is not finite makes it infinite.
-double relative_distance(const Tensor& a, const Tensor& b);
-
 }  // namespace assay::diff

@@ -87,7 +87,7 @@ Model part_between(const Model& model, const std::vector<std::string>& from, con
       to.empty() ? outputs_after(*model.graph, starts) : ends_named(model, to, false);
   const auto is_start = [&](const Value& value) { return std::ranges::contains(starts, &value); };
   for (const Value* end : ends) {
-    if (is_start(*end)) bad_input("there is no node between \"{0}\" and \"{0}\"", end->name);
+    if (is_start(*end)) bad_input("the part would start and end at \"{}\"", end->name);
   }
   const std::unordered_set<const Node*> inside(std::from_range, nodes_behind(ends, is_start));
   std::vector<const Node*> nodes;

@@ -169,8 +169,9 @@ Types types_of(const TensorMap& tensors) {
 Types with_named_axes(const Graph& graph, Types given) {
   for (const Value* input : graph.required_inputs()) {
     std::optional<Shape>& shape = given.try_emplace(input->name, input->type).first->second.shape;
-    for (size_t axis = 0; shape && axis < shape->size(); ++axis) {
-      if ((*shape)[axis].is_unknown()) (*shape)[axis] = Dim::named(text("{}_{}", input->name, axis));
+    if (!shape) continue;
+    for (auto [axis, size] : *shape | std::views::enumerate) {
+      if (size.is_unknown()) size = Dim::named(text("{}_{}", input->name, axis));
     }
   }
   return given;

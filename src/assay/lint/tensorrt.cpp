@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "assay/ir/attributes.h"
 #include "assay/tensor/elements.h"
 #include "assay/tensor/statistics.h"
 
@@ -9,13 +10,6 @@ namespace assay::lint {
 namespace {
 
 constexpr int64_t kLargestK = 3840;
-
-template <class T>
-T attribute_of(const Node& node, std::string_view name, T fallback = {}) {
-  const Attribute* attribute = node.attribute(name);
-  const T* value = attribute != nullptr ? std::get_if<T>(&attribute->content) : nullptr;
-  return value != nullptr ? *value : fallback;
-}
 
 bool is_computed(const Check& c, const Node& node, size_t input) {
   return c.dtype(node, input) != DType::kUndefined && !c.constant(node, input);
@@ -32,11 +26,11 @@ std::string need_of(const Check& c, const Node& node, int64_t major) {
     return zero && statistics_of(zero).zeros < zero.size() ? "a zero point of 0" : "";
   }
   if (node.op_type.ends_with("Pool") &&
-      std::ranges::any_of(attribute_of<Dims>(node, "dilations"), [](int64_t d) { return d != 1; }))
+      std::ranges::any_of(attribute_or(node, "dilations", Dims{}), [](int64_t d) { return d != 1; }))
     return "dilations of 1";
   if ((node.is("MaxPool") || node.is("LayerNormalization")) && has_further_outputs(node))
     return "its first output alone";
-  if (node.is("ScatterND") && attribute_of<std::string>(node, "reduction", "none") != "none") return "no reduction";
+  if (node.is("ScatterND") && attribute_or<std::string>(node, "reduction", "none") != "none") return "no reduction";
   if (node.is("Resize") && node.integer_or("antialias", 0) != 0) return "no antialiasing";
   if (node.is("GridSample") && c.types.known(node.inputs().at(0)).type.shape.value_or(Shape(4)).size() != 4)
     return "an input of 4 axes";
@@ -47,7 +41,7 @@ std::string need_of(const Check& c, const Node& node, int64_t major) {
   const bool has_axes =
       node.op_type.starts_with("Reduce") || node.is("Squeeze") || node.is("Unsqueeze") || node.is("CumSum");
   if (has_axes && is_computed(c, node, 1)) return "constant axes";
-  if (node.is("Einsum") && major < 10 && attribute_of<std::string>(node, "equation").contains("..."))
+  if (node.is("Einsum") && major < 10 && attribute_or<std::string>(node, "equation", "").contains("..."))
     return "no ellipsis";
   if (node.is("Attention") && (c.dtype(node, 4) != DType::kUndefined || node.attribute("softcap") != nullptr))
     return "no past keys and no softcap";

@@ -3,6 +3,7 @@
 #include <functional>
 #include <initializer_list>
 
+#include "assay/ir/attributes.h"
 #include "assay/rewrite/workshop.h"
 
 namespace assay::rewrite {
@@ -97,13 +98,6 @@ class Patch {
 
 // Null where the node has no such input.
 Value* input_of(const Node& node, size_t index);
-
-template <class T>
-T attribute_or(const Node& node, std::string_view name, T fallback) {
-  const Attribute* attribute = node.attribute(name);
-  const T* value = attribute != nullptr ? std::get_if<T>(&attribute->content) : nullptr;
-  return value != nullptr ? *value : fallback;
-}
 
 bool is_any_of(const Node& node, std::initializer_list<std::string_view> op_types);
 

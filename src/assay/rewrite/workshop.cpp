@@ -152,7 +152,7 @@ void Workshop::claim_name(Node& node) {
   };
   for (int number = 1; is_taken(); ++number) node.name = text("{}_{}", stem, number);
   node_names_[node.name] = &node;
-  node.label = node.name.empty() ? node.outputs()[0]->name : node.name;
+  if (!node.name.empty()) node.label = node.name;
 }
 
 void Workshop::drop_if_unused(Node* node) {
