@@ -70,6 +70,25 @@ def speed_on(engine: Any, models: Sequence[Path], feeds: dict[str, Any], scratch
     return f"{old * 1e3:.3g} ms × {ratio:.2f} ({low:.2f} to {high:.2f})", fused - fused_after  # noqa: RUF001
 
 
+def on_compilers(model: Path) -> list[str]:
+    """The model is optimised with its axes dynamic. Then both get the real inputs' sizes, which the compilers need."""
+    inputs = model.with_name("real.npz")
+    sizes = [f"--shape={name}:{'x'.join(map(str, array.shape))}" for name, array in np.load(inputs).items()]
+    with tempfile.TemporaryDirectory() as scratch:
+        before, after = Path(scratch, "before.onnx"), Path(scratch, "after.onnx")
+        report_of("optimize", model, "-o", after)
+        for source, fixed in ((model, before), (after, after)):
+            report_of("convert", source, "-o", fixed, "--no-verify", *sizes)
+        command = [ASSAY.with_name("python"), Path(__file__).with_name("compiled_speed.py"), inputs, before, after]
+        return subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout.splitlines()
+
+
+def measure_on_compilers(models: Sequence[Path]) -> None:
+    print_header("Before and after, on compilers", "Model", "TVM", "IREE")
+    for model in (model for model in models if model.parent.name in ("minilm", "resnet18")):
+        print_row(model.parent.name, *on_compilers(model))
+
+
 def measure(models: Sequence[Path]) -> None:
     columns = ("Nodes", "assay", *PEERS, "Time: assay, onnxslim", "ONNX Runtime", "OpenVINO", "Fused nodes gone")
     print_header("Optimisers", "Model", *columns)
@@ -112,3 +131,4 @@ def measure(models: Sequence[Path]) -> None:
             )
     if ratios:
         print(f"\nOn the transformers, {1 - statistics.geometric_mean(ratios):.1%} fewer nodes than the best peer.")
+    measure_on_compilers(models)

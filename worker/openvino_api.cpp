@@ -55,6 +55,7 @@ OpenVino::Object OpenVino::tensor_of(const wire::TensorView& view) const {
   const Shape shape{static_cast<int64_t>(view.dims.size()),
                     view.dims.empty() ? &none : const_cast<int64_t*>(view.dims.data())};
   if (view.data.empty()) return make("ov_tensor_free", "ov_tensor_create", code, shape);
+  // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): the shape gives the size
   return make("ov_tensor_free", "ov_tensor_create_from_host_ptr", code, shape, view.data.data());
 }
 

@@ -5,7 +5,7 @@
 
 #include "testing.hpp"
 
-namespace assay {
+namespace assay {  // NOLINT(modernize-concat-nested-namespaces): C++17 cannot nest an inline one
 inline namespace v1 {
 
 MATCHER(IsRight, negation ? "are wrong" : "are right") {  // NOLINT: the macro's own code

@@ -12,7 +12,7 @@
 
 #include "testing.h"
 
-namespace assay {
+namespace assay {  // NOLINT(modernize-concat-nested-namespaces): C++17 cannot nest an inline one
 inline namespace v1 {
 
 using Shape = std::vector<int64_t>;

@@ -45,9 +45,10 @@ class Linter {
     if (options_.model.empty()) return report_;
     std::vector<Finding> findings = read();
     if (model_) {
-      findings.append_range(check(*model_));
+      Model& model = *model_;
+      findings.append_range(check(model));
       std::erase_if(findings, [&](const Finding& finding) { return !is_wanted(finding.rule); });
-      if (options_.fixes) fix(*model_, findings);
+      if (options_.fixes) fix(model, findings);
     }
     accepted_.apply(findings);
     findings.append_range(accepted_.finish());

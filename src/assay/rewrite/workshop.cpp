@@ -187,18 +187,13 @@ void Workshop::tidy() {
     }
   }
 
-  // Engines fuse by the shapes that a file declares, and cannot follow as many as assay does.
-  Graph& graph = *model.graph;
-  const std::unordered_set<const Value*> described(graph.described.begin(), graph.described.end());
-  const interp::Inference declared(model, with_defaults(graph, {}));
-  for (const Node* node : graph.nodes()) {
-    for (Value* value : node->outputs()) {
-      if (value == nullptr) continue;
-      const Type& type = declared.type_of(*value);
-      const bool is_known = type.is_tensor() && type.dtype != DType::kUndefined && type.shape;
-      if (is_known && (has_new_shapes_ || (!is_output(*value) && !value->type.shape))) value->type = type;
-      if (is_known && !is_output(*value) && !described.contains(value)) graph.described.push_back(value);
-    }
+  // No tensor is described that was not, since engines choose their fusions by that, and not always for the better.
+  if (!has_new_shapes_) return;
+  const interp::Inference fixed(model, with_defaults(*model.graph, {}));
+  for (const auto& value : model.graph->values()) {
+    const Type& type = fixed.type_of(*value);
+    if (value->producer() != nullptr && type.is_tensor() && type.dtype != DType::kUndefined && type.shape)
+      value->type = type;
   }
 }
 

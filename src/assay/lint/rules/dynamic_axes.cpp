@@ -60,15 +60,15 @@ bool has_fixed_target(const Check& c, const Node& node) {
 }
 
 // A Reshape to [1,-1] takes any batch, and a later node fails for it.
-const Node& cause_of(const Check& c, const Node& failing) {
-  const Node* node = &failing;
+const Node* cause_of(const Check& c, const Node* failing) {
+  const Node* node = failing;
   for (int step = 0; step < kFarthestCause && node != nullptr && !node->inputs().empty(); ++step) {
-    if (node == &failing && has_fixed_target(c, *node)) break;
+    if (node == failing && has_fixed_target(c, *node)) break;
     if (node->is("Reshape") && has_fixed_target(c, *node)) {
       const Shape before = c.types.known(node->inputs()[0]).type.shape.value_or(Shape{});
       const Shape after = c.types.known(node->outputs().at(0)).type.shape.value_or(Shape{});
       const bool loses_first = !before.empty() && !after.empty() && !before[0].is_number() && after[0].is_number();
-      return loses_first ? *node : failing;
+      return loses_first ? node : failing;
     }
     node = node->inputs()[0] != nullptr ? node->inputs()[0]->producer() : nullptr;
   }
@@ -88,7 +88,7 @@ bool check_together(Check& c, const Names& axes) {
     } else if (!first) {
       first = inference.conflicts()[0];
       failing_size = trials[i];
-      for (const Node* node : {first->node, &cause_of(c, *first->node)}) {
+      for (const Node* node : {first->node, cause_of(c, first->node)}) {
         for (const int64_t size : sizes_near(c, *node)) {
           // Twice a size that fits shows an axis that only has to divide evenly.
           for (const int64_t each : {size, 2 * size}) {
@@ -100,7 +100,7 @@ bool check_together(Check& c, const Names& axes) {
   }
   if (fitting.size() >= 2 || !first) return false;
 
-  const Node& cause = cause_of(c, *first->node);
+  const Node& cause = *cause_of(c, first->node);
   const bool is_baked = has_fixed_target(c, cause) || cause.is("Concat") || cause.is("Squeeze");
   const std::string names = join(std::vector(std::from_range, axes), " and ");
   std::string help = "the model's weights were made for that size, so declare the axis as fixed";
