@@ -12,6 +12,7 @@ dependencies:
   - ccache 4.*
   - mold 2.*
   - patchelf 0.*
+  - nodejs 24.*  # builds the viewer
   # Libraries
   - libonnx 1.22.0.*
   - libprotobuf 7.35.*
@@ -25,6 +26,7 @@ dependencies:
   - libjpeg-turbo 3.*
   - zlib 1.*
   - re2 2025.*
+  - libboost-headers 1.91.*
   # For its C header. The library itself is loaded at run time.
   - onnxruntime-cpp 1.24.2.* *cpu
   # Tests and linters

@@ -34,6 +34,14 @@ struct Source {
   int64_t line = 0;
 };
 
+// Where in a tensor its wrong values lie. An axis is cut into at most 64 equal bins, and each bin is a digit: 0 if all
+// its values are right, and up to 9 for the highest share of wrong ones along that axis, or in the plane.
+struct ErrorMap {
+  std::vector<int64_t> shape;
+  std::vector<std::string> axes;
+  std::vector<std::string> plane;  // over the last two axes, by rows
+};
+
 // One thing that a command has to tell. docs/findings.md describes each rule.
 struct Finding {
   std::string rule;
@@ -49,6 +57,7 @@ struct Finding {
   // For wrong results.
   std::vector<Explanation> explanations;
   std::vector<Effect> effects;
+  ErrorMap map;
   std::vector<std::string> optimizers;  // the engine's, without any one of which the fault goes away
   std::string workaround;               // the engine, spelt with a setting that avoids the fault
   std::string reproducer;               // a folder

@@ -29,6 +29,8 @@ Json report_json(const verify::Report& report) {
   for (const auto& [name, type] : report.inputs) json["inputs"].push_back(to_json(name, type));
   for (const verify::Run& run : report.runs) {
     const Json closest{{"node", run.closest_node}, {"score", run.closest_score}};
+    Json scores = Json::array();
+    for (const auto& [node, score] : run.scores) scores.push_back({{"node", node}, {"score", score}});
     json["runs"].push_back({{"engine", to_json(run.engine)},
                             {"spec", run.spelling},
                             {"verdict", name_of(run.verdict)},
@@ -39,6 +41,8 @@ Json report_json(const verify::Report& report) {
                             {"groups_judged", run.groups_judged},
                             {"groups_unjudged", run.groups_unjudged},
                             {"closest", run.closest_node.empty() ? Json() : closest},
+                            {"bar", kBar},
+                            {"scores", scores},
                             {"deployed", kDeployed.at(std::to_underlying(run.deployed))},
                             {"unjudged_outputs", unjudged_json(run.unjudged_outputs)},
                             {"seconds", run.seconds}});

@@ -10,6 +10,7 @@
 #include "assay/ir/labels.h"
 #include "assay/kernels/whole.h"
 #include "assay/tensor/elements.h"
+#include "assay/verify/error_map.h"
 #include "assay/verify/patterns.h"
 
 namespace assay::diff {
@@ -86,6 +87,7 @@ Finding finding_on(const Parting& parting, const std::vector<Change>& changes) {
     }
   }
   finding.explanations = explanations_of(parting.in_a, parting.in_b);
+  finding.map = verify::map_of(with_bars(parting.in_a), parting.in_b);
   return finding;
 }
 

@@ -18,6 +18,8 @@ Json to_json(const Finding& finding) {
     json["explanations"].push_back({{"kind", kind}, {"text", words}});
   for (const auto& [output, change, rounding, words] : finding.effects)
     json["effects"].push_back({{"output", output}, {"change", change}, {"rounding", rounding}, {"text", words}});
+  if (const auto& [shape, axes, plane] = finding.map; !shape.empty())
+    json["map"] = {{"shape", shape}, {"axes", axes}, {"plane", plane}};
   if_any("optimizers", finding.optimizers);
   if_any("workaround", finding.workaround);
   if_any("reproducer", finding.reproducer);

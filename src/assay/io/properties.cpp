@@ -30,6 +30,32 @@ Properties properties_of(const Model& model) {
 
 Properties properties_of(const Node& node) { return documented(parse_rest<onnx::NodeProto>(node.rest)); }
 
+Properties properties_of(const Graph& graph) { return documented(parse_rest<onnx::GraphProto>(graph.rest)); }
+
+Properties properties_of(const Function& function) {
+  return documented(parse_rest<onnx::FunctionProto>(function.rest));
+}
+
+Properties properties_of(const Value& value) {
+  Properties properties = documented(parse_rest<onnx::TensorProto>(value.weight.rest));
+  for (const std::string* role : {&value.declarations.input, &value.declarations.output, &value.declarations.info}) {
+    const auto proto = parse_rest<onnx::ValueInfoProto>(*role);
+    if (!proto.type().denotation().empty()) properties.emplace_back("denotation", proto.type().denotation());
+    properties = documented(proto, std::move(properties));
+  }
+  return properties;
+}
+
+std::map<std::string, Properties> quantization_annotations(const Graph& graph) {
+  std::map<std::string, Properties> annotations;
+  const auto proto = parse_rest<onnx::GraphProto>(graph.rest);
+  for (const auto& annotation : proto.quantization_annotation()) {
+    for (const auto& entry : annotation.quant_parameter_tensor_names())
+      annotations[annotation.tensor_name()].emplace_back(entry.key(), entry.value());
+  }
+  return annotations;
+}
+
 bool has_training_info(const Model& model) { return parse_rest<onnx::ModelProto>(model.rest).training_info_size() > 0; }
 
 }  // namespace assay::io

@@ -16,6 +16,12 @@ std::string producer_of(const Model& model);
 // The metadata, after those of the doc string, the domain and the version that are set.
 Properties properties_of(const Model& model);
 Properties properties_of(const Node& node);
+Properties properties_of(const Graph& graph);
+Properties properties_of(const Function& function);
+Properties properties_of(const Value& value);
+
+// By tensor, the names of the tensors that hold its scale and zero point.
+std::map<std::string, Properties> quantization_annotations(const Graph& graph);
 
 bool has_training_info(const Model& model);
 

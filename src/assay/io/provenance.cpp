@@ -57,6 +57,20 @@ std::optional<Source> source_of(const Node& node) {
   return source.module.empty() && source.file.empty() ? std::nullopt : std::optional(source);
 }
 
+std::map<std::string, std::string> module_classes_of(const Node& node) {
+  std::vector<std::string> modules;
+  std::vector<std::string> classes;
+  const auto proto = parse_rest<onnx::NodeProto>(node.rest);
+  for (const auto& entry : proto.metadata_props()) {
+    if (entry.key() == "pkg.torch.onnx.name_scopes") modules = split(entry.value(), '\'');
+    if (entry.key() == "pkg.torch.onnx.class_hierarchy") classes = split(entry.value(), '\'');
+  }
+  std::map<std::string, std::string> found;
+  for (size_t i = 1; modules.size() == classes.size() && i + 2 < modules.size(); i += 2)
+    found[modules[i]] = classes[i].substr(classes[i].rfind('.') + 1);
+  return found;
+}
+
 std::vector<Source> sources_of(std::span<const Node* const> nodes) {
   std::vector<Source> sources;
   for (const Node* node : nodes) {

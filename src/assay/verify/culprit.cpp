@@ -2,6 +2,7 @@
 
 #include "assay/io/provenance.h"
 #include "assay/ir/labels.h"
+#include "assay/verify/error_map.h"
 #include "assay/verify/explain.h"
 #include "assay/verify/reproducer.h"
 
@@ -29,6 +30,7 @@ void file(Trial& trial, const Miss& miss, Finding finding, const Remedy& remedy)
   const bool is_of_nodes = finding.rule != "wrong-output";
   const std::string& subject = is_of_nodes ? value.producer()->label : value.name;
   if (is_of_nodes) trial.blamed.insert_range(miss.part.nodes);
+  if (is_of_nodes && finding.severity != Severity::kNote) trial.add_score(value, miss.comparison.worst_score);
   if (trial.has_reported(finding.rule, subject)) return;
 
   finding.tensor = value.name;
@@ -38,6 +40,7 @@ void file(Trial& trial, const Miss& miss, Finding finding, const Remedy& remedy)
   }
   if (!miss.comparison.is_right()) {
     finding.details.insert_range(finding.details.begin(), evidence(miss.comparison, miss.expected, miss.got));
+    finding.map = map_of(miss.expected, miss.got);
     std::string help;
     finding.explanations = explain(trial, miss, help);
     if (!help.empty()) finding.help = help;

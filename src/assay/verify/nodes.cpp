@@ -212,6 +212,7 @@ class NodeJudge {
       if (!trial_.blamed.contains(output.producer())) blame(std::move(miss));
       return false;
     }
+    if (!got.grid) trial_.add_score(output, comparison.worst_score);
     if (comparison.worst_score > trial_.closest_score && !got.grid) {
       trial_.closest = output.producer();
       trial_.closest_score = comparison.worst_score;

@@ -38,6 +38,9 @@ struct Run {
   std::string closest_node;
   double closest_score = 0;
 
+  // Of each node whose result was seen, in the model's order: its worst value's distance, in standard deviations.
+  std::vector<std::pair<std::string, double>> scores;
+
   Deployed deployed = Deployed::kNotJudged;
   std::vector<Unjudged> unjudged_outputs;
 

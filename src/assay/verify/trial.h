@@ -62,6 +62,13 @@ class Trial {
   const Node* closest = nullptr;
   double closest_score = 0;
 
+  // How far the worst value of each node lay from the reference's, over all samples, in standard deviations.
+  std::map<const Node*, double> scores;
+  void add_score(const Value& output, double score) {
+    double& worst = scores[output.producer()];
+    worst = std::max(worst, score);
+  }
+
   [[nodiscard]] const Profile& profile() const { return engine.info().profile; }
 
   // That of a value, or of the tensors in it.

@@ -255,6 +255,8 @@ class Verifier {
     const std::set<const Node*> exempt = record_exempt(trial, run);
     for (const Node* node : trial.model.graph->nodes()) {
       if (exempt.contains(node)) continue;
+      if (const auto score = trial.scores.find(node); score != trial.scores.end())
+        run.scores.emplace_back(node->label, score->second);
       if (const auto unjudged = trial.unjudged_nodes.find(node); unjudged != trial.unjudged_nodes.end()) {
         run.unjudged_nodes.push_back({node->label, unjudged->second});
       } else {
