@@ -150,7 +150,7 @@ def test_convert_fixes_the_shapes_that_are_given():
 @pytest.mark.parametrize("file", ["bad.xml", "bad.blob"])
 def test_a_broken_file_is_refused(file):
     Path(file).write_text("<net><layers></layers></edges>")
-    assert rules(verify(DIGITS, file, status=3)) == [("warning", "model-refused", [])]
+    assert rules(verify(DIGITS, file, "--engine", F32, status=3)) == [("warning", "model-refused", [])]
 
 
 @pytest.mark.parametrize(

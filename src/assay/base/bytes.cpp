@@ -52,11 +52,15 @@ Bytes Bytes::map(const Path& path) {
   if (S_ISDIR(status.st_mode)) bad_input("{} is a folder, where a file is needed", path.string());
   if (!S_ISREG(status.st_mode) || status.st_size == 0) return Bytes(read_stream(fd.get(), path));
 
+  std::error_code has_no_name;  // as a shell's here-document has not
+  const Path real = std::filesystem::canonical(path, has_no_name);
+  if (has_no_name) return Bytes(read_stream(fd.get(), path));
+
   const auto size = static_cast<size_t>(status.st_size);
   void* start = ::mmap(nullptr, size, PROT_READ, MAP_PRIVATE, fd.get(), 0);
   if (start == MAP_FAILED) cannot_read(path);
-  const auto mapping = std::make_shared<const Mapping>(
-      std::filesystem::canonical(path), std::shared_ptr<void>(start, [size](void* at) { ::munmap(at, size); }));
+  const auto mapping =
+      std::make_shared<const Mapping>(real, std::shared_ptr<void>(start, [size](void* at) { ::munmap(at, size); }));
   Bytes bytes({static_cast<const char*>(start), size}, mapping);
   bytes.mapping_ = mapping.get();
   return bytes;

@@ -40,7 +40,9 @@ Target target_of(const Options& options) {
   if (options.to == "openvino") engine = "openvino";
   if (options.to == "plan" || options.to == "tensorrt") engine = "tensorrt";
   if (engine.empty() || (!options.to.empty() && options.to != engine && options.to != "plan"))
-    throw Error(Cause::kBadInput, "there is no such target",
+    throw Error(Cause::kBadInput,
+                options.to.empty() ? "say what to convert it to, as in --to openvino, or --opset 17"
+                                   : text("there is no target \"{}\"", options.to),
                 "--to takes fp16, bf16, onnx, text, openvino, plan, mlir-torch, mlir-linalg, mlir-tosa and relax");
   Path output = options.output;
   if (output.empty()) output = options.model.filename().replace_extension(engine == "openvino" ? ".xml" : ".plan");

@@ -30,6 +30,8 @@ bool is_as_it_was(const Node& node, const Patch& p) {
 
 bool convert_node(const Node& node, Patch& p, rewrite::Sweep& /*sweep*/) {
   const int64_t from = opset_version(p.shop().model.opsets, "");
+  if (node.domain == "ai.onnx.preview" && p.opset() < 13)
+    unsupported("ONNX defines {} by a body of standard nodes, which needs opset 13", node.op_type);
   const io::Schema* schema = io::find_schema(node.op_type, p.opset());
   if (!canonical_domain(node.domain).empty() || (schema != nullptr && schema == io::find_schema(node.op_type, from)))
     return false;

@@ -42,6 +42,7 @@ Finding finding_from(const Json& json) {
   }
   for (const Json& each : json.value("explanations", Json::array()))
     finding.explanations.push_back({each.at("kind"), each.at("text")});
+  if (json.contains("map")) finding.map = {json["map"].at("shape"), json["map"].at("axes"), json["map"].at("plane")};
   return finding;
 }
 
