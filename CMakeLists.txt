@@ -21,9 +21,11 @@ foreach(package ONNX hwy TBB CLI11 nlohmann_json libjpeg-turbo re2)
 endforeach()
 find_package(PNG REQUIRED)
 find_library(LIBZIP zip REQUIRED)
+find_file(BEAST_HEADER boost/beast/http.hpp REQUIRED)
 find_file(TOML_HEADER toml++/toml.h REQUIRED)  # It is used as headers alone.
 
 add_subdirectory(worker)
+add_subdirectory(web)
 
 # An object library, because operators register themselves and nothing else refers to their files.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/assay/*.cpp)
@@ -32,7 +34,7 @@ list(REMOVE_ITEM sources ${cli_sources})
 add_library(assay_core OBJECT ${sources})
 target_include_directories(assay_core PUBLIC src)
 target_link_libraries(assay_core
-  PUBLIC assay_wire
+  PUBLIC assay_wire assay_viewer
   PRIVATE ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf absl::strings hwy::hwy TBB::tbb
           nlohmann_json::nlohmann_json ${LIBZIP} libjpeg-turbo::turbojpeg PNG::PNG re2::re2)
 target_precompile_headers(assay_core PRIVATE src/assay/base/precompiled.h)

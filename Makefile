@@ -3,6 +3,7 @@ PYTHON ?= python3
 TOOLCHAIN := .toolchain/env/bin
 VENV := .venv/bin
 PEERS := benchmarks/.cache/venv/bin
+NPM := PATH="$(CURDIR)/$(TOOLCHAIN):$$PATH" npm --prefix web --silent
 CXX_FILES = $(shell find src worker include examples tests benchmarks/*.cpp -regex '.*\.\(c\|h\|cpp\|hpp\)')
 
 export ORT_DISABLE_TELEMETRY := 1
@@ -31,6 +32,7 @@ demo: all
 
 test: unit lint
 	@$(PYTHON) tools/provision.py --tests
+	@$(VENV)/python tools/browser.py
 	$(VENV)/pytest -q --numprocesses auto
 
 unit: all
@@ -42,12 +44,14 @@ lint: all .venv/dev.stamp
 	$(VENV)/ruff check --quiet
 	$(VENV)/ruff format --check --quiet
 	$(VENV)/mypy
+	$(NPM) run lint
 	$(VENV)/python tools/tidy.py
 
 format: .venv/dev.stamp
 	@$(TOOLCHAIN)/clang-format -i $(CXX_FILES)
 	@$(VENV)/ruff check --quiet --fix-only
 	@$(VENV)/ruff format --quiet
+	@$(NPM) run format
 
 docs: unit .venv/dev.stamp
 	$(VENV)/python tools/operator_table.py
@@ -69,6 +73,7 @@ zoo: benchmarks/.cache/peers.stamp
 
 bench: all zoo
 	@$(PYTHON) tools/builder.py reference_time
+	@$(PEERS)/python tools/browser.py
 	$(PEERS)/python benchmarks/bench.py $(BENCH)
 
 clean:

@@ -20,6 +20,7 @@ import reference
 import scale
 import speed
 import variants
+import viewers
 from common import zoo_models
 
 SECTIONS = {
@@ -37,6 +38,7 @@ SECTIONS = {
     "lint": lint_speed,
     "optimizers": optimizers,
     "conversions": conversions,
+    "viewers": viewers,
     "cold-start": cold_start,
 }
 

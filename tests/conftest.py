@@ -2,11 +2,15 @@ import getpass
 import os
 import socket
 import subprocess
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
+from playwright.sync_api import sync_playwright
 
+from browser import launch
 from support import TEST_TOOLS, wait_for
+from viewing import serving, settle
 
 # Run by root, sshd wants a user and a folder of its own. It gets them in a private view of the file system.
 AS_ROOT = 'mount --bind passwd /etc/passwd && mount -t tmpfs none /var && mkdir -m 755 /var/empty && exec "$@"'
@@ -46,6 +50,43 @@ def sshd(tmp_path_factory):
             yield folder / "client"
         finally:
             server.terminate()
+
+
+@pytest.fixture(scope="module")
+def chromium():
+    with sync_playwright() as playwright:
+        yield launch(playwright)
+
+
+@pytest.fixture
+def visit(chromium):
+    """Opens an address, or a file. No page may fail, or ask for anything from elsewhere."""
+    context = chromium.new_context(viewport={"width": 1440, "height": 900})
+    trouble = []
+
+    def go(where, is_drawn=True, **media):
+        url = where if "://" in str(where) else Path(where).resolve().as_uri()
+        page = context.new_page()
+        own = ("blob:", "data:", url.partition("#")[0])
+        page.on("pageerror", lambda error: trouble.append(error.stack))
+        page.on("request", lambda request: request.url.startswith(own) or trouble.append(request.url))
+        page.on("console", lambda message: "Security Policy" in message.text and trouble.append(message.text))
+        page.emulate_media(**media)
+        page.goto(url)
+        if is_drawn:
+            page.wait_for_selector(".stage[aria-busy=false]")
+        return settle(page)
+
+    yield go
+    context.close()
+    assert trouble == []
+
+
+@pytest.fixture
+def view(visit):
+    """The page of `assay view` with these arguments."""
+    with ExitStack() as servers:
+        yield lambda *arguments, **options: visit(servers.enter_context(serving(*arguments)).url, **options)
 
 
 @pytest.fixture

@@ -90,6 +90,10 @@ def list_licenses() -> None:
     (TOOLCHAIN / "licenses.txt").write_text("\n\n".join(parts))
 
 
+def install_web_packages() -> None:
+    run([ENVIRONMENT / "bin" / "npm", "--prefix", ROOT / "web", "--silent", "ci"])
+
+
 def once(name: str, recipe: str, install: Callable[[], None]) -> None:
     """Installs unless that was done from the same recipe, in this same place."""
     stamp = TOOLCHAIN / f"{name}.stamp"
@@ -109,6 +113,9 @@ def provision() -> None:
     once("environment", MANIFEST.read_text(), install_environment)
     once("licences", MANIFEST.read_text(), list_licenses)
     once("onnxruntime", f"{ONNXRUNTIME}, with its package", install_onnxruntime)
+    if not (ROOT / "web" / "node_modules").exists():
+        (TOOLCHAIN / "viewer's packages.stamp").unlink(missing_ok=True)
+    once("viewer's packages", (ROOT / "web" / "package-lock.json").read_text(), install_web_packages)
 
 
 if __name__ == "__main__":

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from assay.exporting.export import export
     from assay.exporting.report import ExportError, ExportReport, ExportWarning
     from assay.reports import Finding
+    from assay.viewer import Viewer, view
 
 __all__ = [
     "Error",
@@ -22,6 +23,7 @@ __all__ = [
     "Kernels",
     "Node",
     "Runtime",
+    "Viewer",
     "assert_close",
     "assert_verified",
     "compare",
@@ -36,12 +38,14 @@ __all__ = [
     "program",
     "run",
     "verify",
+    "view",
 ]
 
 
 def __getattr__(name: str) -> object:
     """Each worker imports this package, and only `export` needs PyTorch."""
-    for module in ("reports", "commands", "asserts", "exporting.report", "exporting.export") if name in __all__ else ():
+    modules = ("reports", "commands", "asserts", "viewer", "exporting.report", "exporting.export")
+    for module in modules if name in __all__ else ():
         if found := getattr(importlib.import_module(f"assay.{module}"), name, None):
             return found
     raise AttributeError(f"module 'assay' has no attribute {name!r}")

@@ -47,7 +47,11 @@ class Running(Samples, Limits, total=False):
     pass
 
 
-class Diffing(Samples, ForCI, total=False):
+class OfModel(ForCI, total=False):
+    html: Location
+
+
+class Diffing(Samples, OfModel, total=False):
     reproducers: Location
 
 

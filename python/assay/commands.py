@@ -8,7 +8,20 @@ from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from assay import reports
 from assay._files import Inputs, Location, Model, Scratch, Tensors, load_tensors, scratch
-from assay._options import Diffing, ForCI, Limits, Names, OneSample, Running, Samples, Shapes, Threads, Verifying, spelt
+from assay._options import (
+    Diffing,
+    ForCI,
+    Limits,
+    Names,
+    OfModel,
+    OneSample,
+    Running,
+    Samples,
+    Shapes,
+    Threads,
+    Verifying,
+    spelt,
+)
 from assay._program import Error, call
 
 if TYPE_CHECKING:
@@ -70,7 +83,7 @@ def lint(
     shape: Shapes = (),
     fix: bool = False,
     output: Location | None = None,
-    **options: Unpack[ForCI],
+    **options: Unpack[OfModel],
 ) -> reports.LintReport:
     """Says what is wrong with a model. Without one, the report has only what is known of each target."""
     with scratch() as files:

@@ -49,6 +49,13 @@ class Effect:
 
 
 @dataclass(kw_only=True)
+class ErrorMap:
+    shape: list[int]
+    axes: list[str]
+    plane: list[str]
+
+
+@dataclass(kw_only=True)
 class Finding:
     rule: str
     severity: Literal["error", "warning", "note"] = "error"
@@ -60,6 +67,7 @@ class Finding:
     sources: list[Source] = field(default_factory=list)
     explanations: list[Explanation] = field(default_factory=list)
     effects: list[Effect] = field(default_factory=list)
+    map: ErrorMap | None = None
     optimizers: list[str] = field(default_factory=list)
     workaround: str = ""
     reproducer: str = ""
@@ -107,6 +115,12 @@ class Unjudged:
 
 
 @dataclass(kw_only=True)
+class Score:
+    node: str
+    score: float | None
+
+
+@dataclass(kw_only=True)
 class Run:
     engine: Engine
     spec: str
@@ -116,6 +130,8 @@ class Run:
     unjudged_nodes: list[Unjudged]
     unjudged_outputs: list[Unjudged]
     exempt_nodes: list[Unjudged]
+    bar: float
+    scores: list[Score]
     deployed: str
     seconds: float
 

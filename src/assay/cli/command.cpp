@@ -40,6 +40,10 @@ Argument reproducers_argument(Path& folder) {
   return {"--reproducers", "DIR", "Where a model that shows each wrong result is written; \"\" for none", &folder};
 }
 
+Argument html_argument(Path& file) {
+  return {"--html", "PATH", "Also write the report with the graph, as one page that holds no weights", &file};
+}
+
 Argument compiled_argument(Path& file) {
   return {"compiled?", "FILE", "That model as OpenVINO's .xml or .blob, or TensorRT's .plan, to run in its place",
           &file};

@@ -47,6 +47,7 @@ Command engines_command();
 Command inspect_command();
 Command lint_command();
 Command optimize_command();
+Command view_command();
 Command check_export_command();
 
 // Arguments that several commands take. The first are for one sample, and the second for any number.
@@ -55,5 +56,6 @@ std::vector<Argument> input_arguments(inputs::Options& options);
 std::vector<Argument> limit_arguments(engines::TimeLimits& limits);
 Argument reproducers_argument(Path& folder);
 Argument compiled_argument(Path& file);
+Argument html_argument(Path& file);
 
 }  // namespace assay::cli

@@ -1,12 +1,12 @@
 #include "assay/diff/diff.h"
 
 #include <algorithm>
-#include <array>
 #include <nlohmann/json.hpp>
 
 #include "assay/cli/json.h"
 #include "assay/cli/report_files.h"
 #include "assay/cli/terminal.h"
+#include "assay/view/page.h"
 
 namespace assay::cli {
 namespace {
@@ -14,24 +14,16 @@ namespace {
 using diff::Change;
 using verify::Verdict;
 
-constexpr std::array kKinds{"interface", "opset", "removed", "added", "changed", "renamed", "rewired"};
 constexpr size_t kMostChangesShown = 10;
 
-std::string_view name_of(Change::Kind kind) { return kKinds.at(std::to_underlying(kind)); }
-
 Json report_json(const diff::Report& report) {
-  Json changes = Json::array();
-  for (const Change& change : report.changes) {
-    changes.push_back(
-        {{"kind", name_of(change.kind)}, {"op", change.op}, {"a", change.a}, {"b", change.b}, {"text", change.text}});
-  }
   return {{"a", {{"model", report.a.string()}, {"nodes", report.nodes_a}}},
           {"b", {{"model", report.b.string()}, {"nodes", report.nodes_b}}},
           {"samples", report.samples},
           {"verdict", sameness_of(report.verdict)},
           {"identical", report.is_identical},
           {"findings", to_json(report.findings)},
-          {"changes", changes},
+          {"changes", diff::to_json(report.changes)},
           {"seconds", report.seconds}};
 }
 
@@ -52,7 +44,7 @@ void print_changes(Terminal& out, const std::vector<Change>& changes) {
   }
   if (changed > kMostChangesShown) out.line(text("  changed  {} more; --json lists all", changed - kMostChangesShown));
   for (const auto& [key, names] : grouped) {
-    out.line(text("  {:8} {}: {}", name_of(key.first),
+    out.line(text("  {:8} {}: {}", diff::name_of(key.first),
                   key.second.empty() ? counted(std::ssize(names), "node") : text("{} {}", names.size(), key.second),
                   abridge(names, 3)));
   }
@@ -85,6 +77,7 @@ Command diff_command() {
   command.arguments.append_range(input_arguments(options.inputs));
   command.arguments.push_back(reproducers_argument(options.reproducers));
   command.arguments.append_range(report_arguments(state->files, options.accepted));
+  command.arguments.push_back(html_argument(state->files.html));
 
   command.run = [state](const Output& output) {
     state->files.require_writable();
@@ -100,6 +93,8 @@ Command diff_command() {
       out.print_verdict(report.verdict, sections[0].summary);
     });
     state->files.write(text("assay diff {} {}", report.a.string(), report.b.string()), sections);
+    if (!state->files.html.empty())
+      view::write_report(state->files.html, {report.a, report.b}, state->options.inputs.shapes, report_json(report));
     return status_of(sections);
   };
   return command;

@@ -8,6 +8,7 @@
 #include "assay/cli/report_files.h"
 #include "assay/cli/terminal.h"
 #include "assay/lint/rule.h"
+#include "assay/view/page.h"
 
 namespace assay::cli {
 namespace {
@@ -114,6 +115,7 @@ Command lint_command() {
           {"--rules", "", "List the rules", &state->lists_rules},
           {"--explain", "RULE", "Say what a rule finds, and why it matters", &state->explained}}};
   command.arguments.append_range(report_arguments(state->files, options.accepted));
+  command.arguments.push_back(html_argument(state->files.html));
 
   command.run = [state](const Output& output) {
     if (state->lists_rules || !state->explained.empty()) {
@@ -130,6 +132,9 @@ Command lint_command() {
     const std::vector<Section> sections{
         {report.model.string(), verdict_of(report), summary_of(report), report.findings, stopwatch.seconds()}};
     state->files.write("assay lint " + report.model.string(), sections);
+    if (!state->files.html.empty())
+      view::write_report(state->files.html, {report.written.empty() ? report.model : report.written},
+                         state->options.shapes, report_json(report));
     return status_of(sections);
   };
   return command;

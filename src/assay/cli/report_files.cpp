@@ -86,7 +86,7 @@ std::string in_markdown(const std::string& title, const std::vector<Section>& se
 }  // namespace
 
 void ReportFiles::require_writable() const {
-  for (const Path& path : {junit, markdown}) {
+  for (const Path& path : {junit, markdown, html}) {
     if (!path.empty()) assay::require_writable(path);
   }
 }

@@ -22,6 +22,7 @@ struct Section {
 
 struct ReportFiles {
   Path junit, markdown;
+  Path html;  // which a command that has a model writes itself
 
   // Before the work, so that none is lost.
   void require_writable() const;

@@ -8,6 +8,7 @@
 #include "assay/cli/terminal.h"
 #include "assay/cli/verify.h"
 #include "assay/ops/estimate.h"
+#include "assay/view/page.h"
 
 namespace assay::cli {
 namespace {
@@ -169,6 +170,7 @@ Command verify_command() {
   command.arguments.append_range(limit_arguments(options.limits));
   command.arguments.push_back(reproducers_argument(options.reproducers));
   command.arguments.append_range(report_arguments(state->files, options.accepted));
+  command.arguments.push_back(html_argument(state->files.html));
   command.arguments.push_back({"--tap-budget", "MIB",
                                "How much of the model's tensors and weights the engine holds at once",
                                &state->tap_mebibytes});
@@ -180,6 +182,8 @@ Command verify_command() {
     output.show(report_json(report), [&] { print(report); });
     const std::vector<Section> sections = sections_of(report);
     state->files.write("assay verify " + report.model.string(), sections);
+    if (!state->files.html.empty())
+      view::write_report(state->files.html, {report.model}, state->options.inputs.shapes, report_json(report));
     return status_of(sections);
   };
   return command;

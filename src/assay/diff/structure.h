@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "assay/io/finding_json.h"
 #include "assay/ir/graph.h"
 
 namespace assay::diff {
@@ -24,6 +25,9 @@ struct Change {
   std::string a, b;  // the node in each model, where it has one
   std::string text;
 };
+
+std::string_view name_of(Change::Kind kind);
+io::Json to_json(std::span<const Change> changes);
 
 struct Structure {
   std::vector<Change> changes;

@@ -14,9 +14,7 @@
 #include "assay/ir/order.h"
 
 namespace assay::inspect {
-namespace {
 
-// Shapes, axes and indices are constants too, but nobody has trained them.
 bool is_parameter(const Value& value) {
   const Tensor* tensor = value.is_weight() ? &value.weight.tensor : value.constant();
   return tensor != nullptr &&
@@ -26,6 +24,8 @@ bool is_parameter(const Value& value) {
 bool is_whole(const Type& type) {
   return type.dtype != DType::kUndefined && type.shape && std::ranges::none_of(*type.shape, &Dim::is_unknown);
 }
+
+namespace {
 
 void describe_file(const Model& model, Report& report) {
   report.ir_version = model.ir_version;

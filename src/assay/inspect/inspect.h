@@ -89,4 +89,10 @@ struct Report {
 
 Report inspect(const Options& options);
 
+// Shapes, axes and indices are constants too, but nobody has trained them.
+bool is_parameter(const Value& value);
+
+// Whether its element type and all its sizes are known, if only by name.
+bool is_whole(const Type& type);
+
 }  // namespace assay::inspect

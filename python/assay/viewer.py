@@ -1,0 +1,119 @@
+"""`assay view`, in the background."""
+
+from __future__ import annotations
+
+import html
+import json
+import subprocess
+import sys
+import weakref
+from collections.abc import Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+from assay._files import Location, Model, Scratch, scratch
+from assay._options import Shapes, spelt
+from assay._program import Error, call, program, words_of
+from assay.reports import Report
+
+
+class Viewer:
+    """A page that is served until `close()`, or until Python ends. In a notebook it shows itself inline."""
+
+    def __init__(self, files: Scratch, paths: list[Path], flags: dict[str, Any], resources: ExitStack) -> None:
+        self.url = ""  # empty if a file was written
+        self._files, self._paths, self._flags, self._resources = files, paths, flags, resources
+        # A script that drops the object keeps its page.
+        self._end = weakref.finalize(Viewer, resources.close)
+
+    def _serve(self, flags: dict[str, Any]) -> None:
+        command = [program(), "view", "--json", "--exit-with-stdin", *self._paths, *words_of(self._flags | flags)]
+        # In a session of its own, interrupting a notebook's cell leaves it be.
+        process = subprocess.Popen(
+            command,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            encoding="utf-8",
+            start_new_session=True,
+        )
+        self._resources.enter_context(process)
+        self._resources.callback(process.terminate)
+        said = ""
+        for line in process.stdout or ():
+            said += line
+            if line == "}\n":
+                break
+        if not said:
+            raise Error(f"assay view ended with status {process.wait()}", cause="unavailable")
+        answer = json.loads(said)
+        if "error" in answer:
+            raise Error(**answer["error"])
+        self.url = answer["url"]
+
+    def _write(self, output: Location) -> None:
+        call("view", self._paths, self._flags | {"output": output}, self._files.folder)
+
+    def close(self) -> None:
+        self._end()
+
+    def __enter__(self) -> Viewer:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"<assay viewer at {self.url}>" if self.url else "<assay viewer>"
+
+    def _repr_html_(self) -> str | None:
+        """The page itself and not its address, so that it shows in a remote notebook, and in a saved one."""
+        if not self._end.alive or not self._paths:
+            return None
+        page = self._files.folder / "inline.html"
+        self._write(page)
+        frame = (
+            '<iframe sandbox="allow-scripts allow-downloads" style="width:100%;height:640px;border:1px solid #8884" '
+            f'srcdoc="{html.escape(page.read_text(encoding="utf-8"))}"></iframe>'
+        )
+        url = html.escape(self.url)
+        return frame + (f'<p>With its weights: <a href="{url}" target="_blank">{url}</a></p>' if url else "")
+
+
+def view(
+    model: Model | None = None,
+    other: Model | None = None,
+    *,
+    report: Report | Location | Sequence[Report | Location] = (),
+    shape: Shapes = (),
+    output: Location | None = None,
+    host: str | None = None,
+    port: int | None = None,
+    browser: bool | None = None,
+) -> Viewer:
+    """Shows a model, with reports laid over it or beside another. Outside a notebook it opens a browser."""
+    with ExitStack() as stack:
+        files = stack.enter_context(scratch())
+        paths = [files.model(each, name) for each, name in ((model, "model"), (other, "other")) if each is not None]
+        reports = []
+        for index, each in enumerate(report if isinstance(report, list | tuple) else [report]):
+            if isinstance(each, Report):
+                reports.append(files.folder / f"report {index + 1}.json")
+                reports[-1].write_text(json.dumps({"format": 1} | each.data))
+            else:
+                reports.append(Path(str(each)).absolute())
+        flags = spelt({"report": reports, "shape": shape})
+        viewer = Viewer(files, [path.absolute() for path in paths], flags, stack.pop_all())
+    try:
+        if output is None:
+            opens = "ipykernel" not in sys.modules if browser is None else browser
+            viewer._serve({"host": host, "port": port, "no_browser": not opens})
+        else:
+            viewer._write(output)
+    except BaseException as error:
+        viewer.close()
+        if isinstance(error, Error):
+            raise Error(files.hide(error.message), files.hide(error.help), error.cause) from None
+        raise
+    return viewer

@@ -1,0 +1,94 @@
+#include "assay/view/page.h"
+
+#include <nlohmann/json.hpp>
+
+#include "assay/base/error.h"
+#include "assay/base/files.h"
+#include "assay/base/unicode.h"
+#include "assay/view/document_json.h"
+
+namespace assay::view {
+namespace {
+
+constexpr size_t kLargestReport = 256 << 20;
+constexpr int kDeepestReport = 64;
+
+Json read_report(const Path& file) {
+  const std::string help = "a report is what a command prints with --json, or writes with --json-file";
+  const Bytes content = Bytes::map(file);
+  if (content.size() > kLargestReport)
+    throw Error(Cause::kBadInput, text("{} is past a report's limit of 256 MiB", file.string()), help);
+  const auto limit_depth = [&](int depth, Json::parse_event_t, const Json&) {
+    if (depth > kDeepestReport)
+      throw Error(Cause::kBadInput, text("{} nests too deeply for a report", file.string()), help);
+    return true;
+  };
+  Json report = Json::parse(decode_text(content.view()), limit_depth, false);
+  if (report.is_discarded()) throw Error(Cause::kBadInput, text("{} is not valid JSON", file.string()), help);
+  if (!report.is_object() || !report.contains("format"))
+    throw Error(Cause::kBadInput, text("{} is no report of assay's", file.string()), help);
+  if (report.contains("error"))
+    throw Error(Cause::kBadInput, text("{} holds only the error of a command that failed", file.string()),
+                "run that command again");
+  return report;
+}
+
+Json to_json(const Overlay& overlay) {
+  Json report = *overlay.report;
+  for (const char* key : {"shown_tensors", "shown_nodes", "ir"}) report.erase(key);  // These may hold weights.
+  return {{"name", overlay.name}, {"report", std::move(report)}};
+}
+
+}  // namespace
+
+void Page::add_report(const Path& file) {
+  overlays.push_back({file.filename().string(), std::make_shared<Json>(read_report(file))});
+}
+
+void Page::add(const Path& file, const std::vector<std::string>& shapes) {
+  if (ending_of(file) == ".json") return add_report(file);
+  if (models.size() == 2) bad_input("at most two models are shown together");
+  models.push_back(std::make_shared<Document>(open_document(file, shapes)));
+  if (models.size() < 2) return;
+  if (!models[0]->is_in_order || !models[1]->is_in_order) {
+    changes = {{.kind = diff::Change::Kind::kInterface, .text = "not compared, since a graph is broken"}};
+    return;
+  }
+  const Model& a = models[0]->model;
+  const Model& b = models[1]->model;
+  changes = diff::compare_structure(a, b, {*a.graph, *b.graph}).changes;
+}
+
+std::string html_of(const Page& page, bool is_served) {
+  Json data{{"served", is_served},
+            {"changes", diff::to_json(page.changes)},
+            {"overlays", Json::array()},
+            {"models", Json::array()}};
+  for (const Overlay& overlay : page.overlays) data["overlays"].push_back(to_json(overlay));
+  for (const auto& model : page.models) data["models"].push_back(to_json(*model, is_served));
+  std::string html(html_head());
+  // With no "<" in it, nothing can end the element that holds the data.
+  for (const char c : data.dump(-1, ' ', false, Json::error_handler_t::replace)) {
+    if (c == '<') {
+      html += "\\u003c";
+    } else {
+      html += c;
+    }
+  }
+  return html.append(html_tail());
+}
+
+void write_report(const Path& path, const std::vector<Path>& models, const std::vector<std::string>& shapes,
+                  const io::Json& report) {
+  Page page{.overlays = {{"", std::make_shared<Json>(report)}}};
+  for (const Path& model : models) {
+    try {
+      page.add(model, page.models.empty() ? shapes : std::vector<std::string>());
+    } catch (const Error& error) {
+      if (error.cause() == Cause::kUnavailable) throw;
+    }
+  }
+  write_file(path, html_of(page, false));
+}
+
+}  // namespace assay::view

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "assay/base/bytes.h"
+
+namespace assay::view {
+
+// `assay view`
+struct Options {
+  static constexpr uint64_t kNextFree = UINT64_MAX;
+
+  Path model, other;  // The other is a second model or a report.
+  std::vector<std::string> reports, shapes;
+  Path output;  // if empty, the page is served
+
+  std::string host = "127.0.0.1";
+  uint64_t port = kNextFree;
+  bool has_no_browser = false;
+  bool ends_with_input = false;
+};
+
+struct Report {
+  Path written;
+  std::string url;
+  bool is_open_to_others = false;
+};
+
+// Tells what it has written, or where it serves. It then serves until it is interrupted.
+void view(const Options& options, const std::function<void(const Report&)>& tell);
+
+}  // namespace assay::view

@@ -1,0 +1,72 @@
+// The quantities that the graph can be coloured by.
+import { computed, signal } from "@preact/signals";
+import { digits, short } from "./format";
+import { indexOf, type Key, type Model } from "./model";
+import { panes, sections } from "./state";
+
+export interface Measure {
+  id: string;
+  title: string;
+  /** None where it is not known. */
+  ofNode: (model: Model, node: number) => number | undefined;
+  /** Whether a block has the sum of its nodes, or the worst of them. */
+  isSummed: boolean;
+  print: (value: number) => string;
+  /** For errors, which are given as a share of their bar. */
+  hasBar?: boolean;
+}
+
+function bytesMade(model: Model, node: number): number | undefined {
+  const sizes = model.data.nodes[node].outputs
+    .filter((tensor) => tensor >= 0)
+    .map((tensor) => model.data.tensors[tensor].bytes ?? NaN);
+  const sum = sizes.reduce((a, b) => a + b, 0);
+  return Number.isNaN(sum) ? undefined : sum;
+}
+
+const counts: Measure[] = [
+  {
+    id: "flops",
+    title: "FLOPs",
+    ofNode: (model, node) => model.data.nodes[node].flops,
+    isSummed: true,
+    print: (value) => short(value, "FLOP"),
+  },
+  { id: "memory", title: "Memory of outputs", ofNode: bytesMade, isSummed: true, print: (value) => short(value, "B") },
+  {
+    id: "parameters",
+    title: "Parameters",
+    ofNode: (model, node) => model.data.nodes[node].parameters ?? 0,
+    isSummed: true,
+    print: short,
+  },
+];
+
+export const measures = computed((): Measure[] => [
+  ...sections.value
+    .filter(({ scores }) => scores.size > 0)
+    .map(({ title, scores }, i): Measure => ({
+      id: `error${i}`,
+      title: `Error: ${title}`,
+      ofNode: (model, node) => (model === panes[0].model ? scores.get(model.data.nodes[node].label) : undefined),
+      isSummed: false,
+      print: (value) => (value === 0 ? "exact" : `${digits(value, 2)}× bar`),
+      hasBar: true,
+    })),
+  ...counts,
+]);
+
+export const firstMeasure = (): string => measures.value.find(({ hasBar }) => hasBar)?.id ?? "";
+
+/** Empty for the families of operators. */
+export const measureId = signal(firstMeasure());
+export const measure = computed(() => measures.value.find(({ id }) => id === measureId.value));
+
+export function valueOf({ ofNode, isSummed }: Measure, model: Model, key: Key): number | undefined {
+  if (key[0] === "n") return ofNode(model, indexOf(key));
+  const values = model
+    .nodesIn(key)
+    .map((node) => ofNode(model, node))
+    .filter((value) => value !== undefined);
+  return values.length === 0 ? undefined : values.reduce((a, b) => (isSummed ? a + b : Math.max(a, b)));
+}

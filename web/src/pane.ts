@@ -1,0 +1,223 @@
+import { batch, signal } from "@preact/signals";
+import type { Point, Rect } from "./layout";
+import { wiringOf, type Wiring } from "./links";
+import { indexOf, type Key, type Model } from "./model";
+import { middleOf, sceneOf, type Box, type Scene } from "./scene";
+import { settings } from "./settings";
+
+/** The point of the scene that lies in the middle of the pane. */
+export interface Camera extends Point {
+  zoom: number;
+}
+
+const fewNodes = 60;
+const fewBoxes = 32;
+const border = 24;
+const readableZoom = 0.62;
+
+/** A small graph opens whole. Of a large one, only those blocks open that hold much of it, or a list of layers. */
+function openAtFirst(model: Model): Set<number> {
+  const { blocks, graphs, nodes } = model.data;
+  const open = new Set<number>();
+  const inner = (block: number): number[] => blocks[block].children.filter((child) => child < 0).map((child) => ~child);
+  const size = (block: number): number => model.nodesIn(`b${block}`).length;
+  const boxes = (block: number): number =>
+    blocks[block].children.filter((child) => child < 0 || !nodes[child].arithmetic).length;
+  const isList = (block: number): boolean =>
+    inner(block).filter((each) => /\.\d+$/.test(blocks[each].name)).length > 0.7 * boxes(block);
+  for (const { root } of graphs) {
+    const waiting = inner(root);
+    let shown = boxes(root);
+    for (const block of waiting) {
+      const share = blocks[block].copies > 1 ? 0 : size(block) / size(root);
+      const hasRoom = shown + boxes(block) <= fewBoxes;
+      if (size(root) > fewNodes && share < 0.8 && !(hasRoom && (share > 0.4 || isList(block)))) continue;
+      open.add(block);
+      waiting.push(...inner(block));
+      shown += boxes(block) - 1;
+    }
+  }
+  return open;
+}
+
+/** One model on the screen. */
+export class Pane {
+  readonly model: Model;
+  readonly graph = signal(0);
+  readonly open = signal<ReadonlySet<number>>(new Set());
+  readonly scene = signal<Scene | undefined>(undefined);
+  readonly camera = signal<Camera>({ x: 0, y: 0, zoom: 1 });
+  readonly size = signal({ width: 1, height: 1 });
+  readonly isBusy = signal(true);
+  readonly failure = signal("");
+  private readonly wirings = new Map<string, Wiring>();
+  private latest = 0;
+
+  constructor(model: Model) {
+    this.model = model;
+    this.open.value = openAtFirst(model);
+  }
+
+  /** Lays the graph out again, and aims the camera in the same moment as the picture changes. */
+  async update(aim: () => void): Promise<void> {
+    const { model, graph } = this;
+    const ticket = ++this.latest;
+    const id = `${graph.value} ${settings.value.arithmetic}`;
+    const wiring = this.wirings.get(id) ?? wiringOf(model, graph.value, settings.value.arithmetic);
+    this.wirings.set(id, wiring);
+    this.isBusy.value = true;
+    try {
+      const job = { model, wiring, open: this.open.value, settings: settings.value };
+      const scene = await sceneOf(job, model.data.graphs[graph.value].root);
+      if (ticket !== this.latest) return;
+      batch(() => {
+        this.failure.value = "";
+        this.scene.value = scene;
+        aim();
+      });
+    } catch (error) {
+      this.failure.value = String(error);
+    }
+    if (ticket === this.latest) this.isBusy.value = false;
+  }
+
+  /** The same, with one box kept where it is on the screen: by default the one nearest to the middle. */
+  async updateAround(key = this.nearest()): Promise<void> {
+    const corner = (box: Box): Point =>
+      settings.value.horizontal ? { x: box.x, y: middleOf(box).y } : { x: middleOf(box).x, y: box.y };
+    const before = key && this.boxFor(key);
+    await this.update(() => {
+      const after = key && this.boxFor(key);
+      if (!before || !after) return this.start();
+      const { x, y, zoom } = this.camera.value;
+      this.camera.value = {
+        x: x + corner(after).x - corner(before).x,
+        y: y + corner(after).y - corner(before).y,
+        zoom,
+      };
+      this.bringIn(after);
+    });
+  }
+
+  /** The box itself, or the closed block that holds it. */
+  boxFor(key: Key): Box | undefined {
+    const boxes = this.scene.value?.boxes;
+    return (
+      boxes?.get(key) ??
+      this.model
+        .holdersOf(key)
+        .map((holder) => boxes?.get(holder))
+        .findLast(Boolean)
+    );
+  }
+
+  nearest(): Key | undefined {
+    const { x, y } = this.camera.value;
+    const away = (box: Box): number => Math.hypot(middleOf(box).x - x, middleOf(box).y - y);
+    const boxes = [...(this.scene.value?.boxes.values() ?? [])].filter((box) => !box.isOpen);
+    return boxes.length === 0 ? undefined : boxes.reduce((a, b) => (away(b) < away(a) ? b : a)).key;
+  }
+
+  /** The part of the scene that is on the screen. */
+  window(): Rect {
+    const { x, y, zoom } = this.camera.value;
+    const [width, height] = [this.size.value.width / zoom, this.size.value.height / zoom];
+    return { x: x - width / 2, y: y - height / 2, width, height };
+  }
+
+  private zoomToFit({ width, height }: Rect): number {
+    const room = this.size.value;
+    return Math.max(
+      1e-4,
+      Math.min(1, (room.width - 2 * border) / (width || 1), (room.height - 2 * border) / (height || 1)),
+    );
+  }
+
+  fit(): void {
+    const scene = this.scene.value;
+    if (scene) this.camera.value = { ...middleOf(scene), zoom: this.zoomToFit(scene) };
+  }
+
+  /** The whole graph if it can be read so, and else its start. */
+  start(): void {
+    const scene = this.scene.value;
+    this.fit();
+    if (!scene || this.camera.value.zoom >= readableZoom) return;
+    const { horizontal } = settings.value;
+    const zoom = horizontal ? 0.75 : Math.max(readableZoom, this.zoomToFit({ ...scene, height: 0 }));
+    const { width, height } = this.size.value;
+    const first = [...scene.boxes.values()].reduce((a, b) => ((horizontal ? b.x < a.x : b.y < a.y) ? b : a));
+    const across = middleOf((horizontal ? scene.height * zoom < height : scene.width * zoom < width) ? scene : first);
+    this.camera.value = horizontal
+      ? { x: width / 2 / zoom - border, y: across.y, zoom }
+      : { x: across.x, y: height / 2 / zoom - border, zoom };
+  }
+
+  /** Moves no further than it must to show the box, or the start of one that is too large. */
+  bringIn(box: Rect): void {
+    const seen = this.window();
+    const { x, y, zoom } = this.camera.value;
+    const shift = (start: number, length: number, from: number, room: number): number => {
+      if (length + 2 * border > room) return start > from + room || start + length < from ? start - from - border : 0;
+      return Math.min(0, start - border - from) + Math.max(0, start + length + border - from - room);
+    };
+    this.camera.value = {
+      x: x + shift(box.x, box.width, seen.x, seen.width),
+      y: y + shift(box.y, box.height, seen.y, seen.height),
+      zoom,
+    };
+  }
+
+  /** In pixels. */
+  pan(dx: number, dy: number): void {
+    const { x, y, zoom } = this.camera.value;
+    const { width = 0, height = 0 } = this.scene.value ?? {};
+    const seen = this.window();
+    const within = (value: number, length: number, slack: number): number =>
+      Math.max(-slack, Math.min(length + slack, value));
+    this.camera.value = {
+      x: within(x + dx / zoom, width, seen.width * 0.45),
+      y: within(y + dy / zoom, height, seen.height * 0.45),
+      zoom,
+    };
+  }
+
+  /** About a pixel that is given from the pane's middle. */
+  zoomBy(factor: number, about: Point = { x: 0, y: 0 }): void {
+    const { x, y, zoom: before } = this.camera.value;
+    const least = this.scene.value ? Math.min(0.25, this.zoomToFit(this.scene.value)) : 1;
+    const zoom = Math.max(least, Math.min(4, before * factor));
+    const shift = 1 / before - 1 / zoom;
+    this.camera.value = { x: x + about.x * shift, y: y + about.y * shift, zoom };
+  }
+
+  async showGraph(graph: number): Promise<void> {
+    this.graph.value = graph;
+    await this.update(() => this.start());
+  }
+
+  async setOpen(block: number, isOpen: boolean): Promise<void> {
+    const open = new Set(this.open.value);
+    if (isOpen) open.add(block);
+    else open.delete(block);
+    this.open.value = open;
+    await this.updateAround(this.scene.value?.boxes.has(`b${block}`) ? `b${block}` : undefined);
+  }
+
+  /** Opens all that hides these boxes, and goes to the first. */
+  async reveal(keys: Key[]): Promise<void> {
+    const { model } = this;
+    if (keys.length === 0) return;
+    const graph = model.graphOf(keys[0]);
+    if (graph >= 0) this.graph.value = graph;
+    this.open.value = new Set([...this.open.value, ...keys.flatMap((key) => model.blocksAround(key))]);
+    if (keys[0][0] === "n" && model.data.nodes[indexOf(keys[0])].arithmetic)
+      settings.value = { ...settings.value, arithmetic: true };
+    await this.update(() => {
+      const box = this.boxFor(keys[0]);
+      if (!box) return this.start();
+      const zoom = Math.max(this.camera.value.zoom, 1);
+      this.camera.value = { ...middleOf(box.isOpen ? { ...box, height: Math.min(box.height, 400) } : box), zoom };
+    });
+  }
+}

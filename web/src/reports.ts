@@ -1,0 +1,99 @@
+// Reads the JSON reports of docs/json.md. A file may hold anything, so each value is checked where it is taken.
+
+export type Severity = "error" | "warning" | "note";
+
+export interface ErrorMap {
+  shape: number[];
+  axes: string[];
+  plane: string[];
+}
+
+export interface Finding {
+  rule: string;
+  severity: Severity;
+  nodes: string[];
+  tensor: string;
+  message: string;
+  /** Each line with its label. */
+  lines: [string, string][];
+  map?: ErrorMap;
+}
+
+/** One engine's results, or a command's only ones. */
+export interface Section {
+  title: string;
+  verdict: string;
+  summary: string;
+  findings: Finding[];
+  /** By node, its error over its bar. */
+  scores: Map<string, number>;
+}
+
+type Fields = Record<string, unknown>;
+
+const fields = (value: unknown): Fields => (typeof value === "object" && value !== null ? (value as Fields) : {});
+const list = (value: unknown): unknown[] => (Array.isArray(value) ? value : []);
+const text = (value: unknown): string => (typeof value === "string" || typeof value === "number" ? `${value}` : "");
+const texts = (value: unknown): string[] => list(value).map(text);
+
+export function findingOf(value: unknown): Finding {
+  const json = fields(value);
+  const labelled = (label: string, lines: string[]): [string, string][] =>
+    lines.filter(Boolean).map((line) => [label, line]);
+  const wordsOf = (items: unknown): string[] => list(items).map((item) => text(fields(item).text));
+  const placeOf = ({ module, file, line }: Fields): string =>
+    [text(module), file ? `${text(file).replace(/^.*[/\\]/, "")}:${text(line)}` : ""].filter(Boolean).join(", ");
+  const map = fields(json.map);
+  return {
+    rule: text(json.rule),
+    severity: json.severity === "error" || json.severity === "warning" ? json.severity : "note",
+    nodes: texts(json.nodes),
+    tensor: text(json.tensor),
+    message: text(json.message),
+    lines: [
+      ...labelled("evidence", texts(json.details)),
+      ...labelled("fits", wordsOf(json.explanations)),
+      ...labelled("effect", wordsOf(json.effects)),
+      ...labelled("source", list(json.sources).map(fields).map(placeOf)),
+      ...labelled("optimiser", texts(json.optimizers)),
+      ...labelled("avoid it with", [text(json.workaround)]),
+      ...labelled("reproducer", [text(json.reproducer)]),
+      ...labelled("help", [text(json.help)]),
+    ],
+    map: json.map ? { shape: list(map.shape).map(Number), axes: texts(map.axes), plane: texts(map.plane) } : undefined,
+  };
+}
+
+function runOf(run: Fields, nodes: unknown): Section {
+  const engine = fields(run.engine);
+  const scoreOf = ({ node, score }: Fields): [string, number] => [
+    text(node),
+    typeof score === "number" ? score / Number(run.bar) : Infinity,
+  ];
+  return {
+    title:
+      [engine.name ?? run.spec, engine.version, engine.precision].map(text).filter(Boolean).join(" ") || text(run.spec),
+    verdict: text(run.verdict),
+    summary: run.nodes_judged === undefined ? "" : `${text(run.nodes_judged)} of ${text(nodes)} nodes judged`,
+    findings: list(run.findings).map(findingOf),
+    scores: new Map(list(run.scores).map(fields).map(scoreOf)),
+  };
+}
+
+export function sectionsOf(name: string, value: unknown): Section[] {
+  const report = fields(value);
+  if (report.format === undefined && name !== "") throw new Error(`${name} is no report of assay's.`);
+  if (report.error !== undefined) throw new Error(`${name} holds only an error: ${text(fields(report.error).message)}`);
+  const command = "targets" in report ? "lint" : "changes" in report ? "diff" : "";
+  const runs = list(report.runs).map((run) => runOf(fields(run), report.nodes));
+  const findings = [...list(report.findings), ...list(report.notes)].map(findingOf);
+  const own = {
+    title: command || name || "notes",
+    verdict: text(report.verdict),
+    summary: "",
+    findings,
+    scores: new Map<string, number>(),
+  };
+  const nested = report.verify ? sectionsOf("", report.verify) : [];
+  return [...runs, ...(findings.length > 0 || runs.length === 0 ? [own] : []), ...nested];
+}
