@@ -40,7 +40,7 @@ def large_model(is_named: bool) -> Path:
             weights.append(numpy_helper.from_array(random.standard_normal((16, 16), np.float32), f"w{len(nodes)}"))
             inputs = (*inputs, weights[-1].name)
         nodes.append(helper.make_node(op, inputs, [f"t{len(nodes)}"], name))
-        return nodes[-1].output[0]
+        return str(nodes[-1].output[0])
 
     last, block = "x", 0
     while len(nodes) < NODES:

@@ -185,7 +185,7 @@ Server::Server(const std::string& host, uint64_t port, int ports) : state_(std::
   if (port > UINT16_MAX) bad_input("{} is no port: the last is {}", port, UINT16_MAX);
   state_->host = host;
   Code error;
-  const auto found = tcp::resolver(state_->context).resolve(host, "", tcp::resolver::flags(), error);
+  const auto found = tcp::resolver(state_->context).resolve(host, "0", tcp::resolver::numeric_service, error);
   if (error || found.empty() || host.empty())
     throw Error(Cause::kBadInput, text("\"{}\" is no address", host), "give one of this machine's, or 0.0.0.0 for all");
   const auto v4 = std::ranges::find_if(found, [](const auto& each) { return each.endpoint().address().is_v4(); });
