@@ -72,7 +72,7 @@ zoo: benchmarks/.cache/peers.stamp
 	$(PEERS)/python benchmarks/zoo.py
 
 bench: all zoo
-	@$(PYTHON) tools/builder.py reference_time
+	@$(PYTHON) tools/builder.py reference_time timed_runtime
 	@$(PEERS)/python tools/browser.py
 	$(PEERS)/python benchmarks/bench.py $(BENCH)
 

@@ -5,6 +5,7 @@ import os
 from importlib import metadata
 from pathlib import Path
 
+import advice
 import alarms
 import cold_start
 import conformance
@@ -13,12 +14,14 @@ import culprits
 import engines
 import exports
 import faults
+import latencies
 import lint_speed
 import optimizers
 import precisions
 import reference
 import scale
 import speed
+import timing
 import variants
 import viewers
 from common import zoo_models
@@ -39,6 +42,9 @@ SECTIONS = {
     "optimizers": optimizers,
     "conversions": conversions,
     "viewers": viewers,
+    "timing": timing,
+    "advice": advice,
+    "latencies": latencies,
     "cold-start": cold_start,
 }
 

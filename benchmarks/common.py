@@ -25,6 +25,16 @@ def zoo_models(names: Sequence[str] = ()) -> list[Path]:
     return [ZOO / name / "model.onnx" for name in names] or sorted(ZOO.glob("[!.]*/model.onnx"))
 
 
+def first_sample(model: Path, folder: Path) -> Path:
+    """The model's real input at batch 1."""
+    import numpy as np
+
+    with np.load(model.with_name("real.npz")) as real:
+        feeds: dict[str, Any] = {name: array[:1] if array.ndim > 1 else array for name, array in real.items()}
+    np.savez(folder / "sample.npz", **feeds)
+    return folder / "sample.npz"
+
+
 def verify(model: Path, *arguments: str | Path, reproducers: str = "") -> dict[str, Any]:
     """The first run in the report of `assay verify`."""
     command = [ASSAY, "verify", model, "--json", "--reproducers", reproducers, *arguments]

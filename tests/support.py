@@ -18,6 +18,7 @@ DIGITS = ROOT / "examples" / "digits.onnx"
 PAD_THEN_POOL = ROOT / "examples" / "pad_then_pool.onnxtxt"
 TEST_TOOLS = ROOT / ".toolchain" / "test-env" / "bin"
 CHIP = f"plugin:lib={HELPERS / 'libchip.so'}"
+TIMED = f"plugin:lib={HELPERS / 'libtimed_runtime.so'}"
 CLASSES = f"python:class={ROOT / 'tests/helpers/classes.py'}"
 
 

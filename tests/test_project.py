@@ -11,7 +11,20 @@ SOURCES = ROOT / "src" / "assay"
 
 # A folder includes only from its own and from those before it.
 LAYERS = ["base", "tensor", "ir", "io", "kernels", "ops", "interp", "inputs", "engines", "verify"]
-LAYERS += ["diff", "compare", "conform", "inspect", "lint", "rewrite", "convert", "net", "view", "cli"]
+LAYERS += [
+    "diff",
+    "compare",
+    "conform",
+    "inspect",
+    "lint",
+    "rewrite",
+    "convert",
+    "bench",
+    "advise",
+    "net",
+    "view",
+    "cli",
+]
 
 
 def includes(folder):

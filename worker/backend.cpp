@@ -38,6 +38,14 @@ int parse_threads(const std::string& value) {
   return threads;
 }
 
+const std::string& one_of(const std::string& key, const std::string& value, const std::vector<std::string>& choices) {
+  std::string listed;
+  for (const std::string& choice : choices) listed += (listed.empty() ? "" : " or ") + choice;
+  if (std::count(choices.begin(), choices.end(), value) == 0)
+    throw Failure("usage", key + " must be " + listed + ", not \"" + value + "\"");
+  return value;  // NOLINT(bugprone-return-const-ref-from-parameter): callers pass what outlives the call
+}
+
 Library::Library(const std::vector<std::string_view>& paths, std::string title) : title_(std::move(title)) {
   std::string problem;
   for (size_t i = 0; i < paths.size() && handle_ == nullptr; ++i) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <stdexcept>
@@ -21,10 +22,21 @@ struct Failure : std::runtime_error {
   std::string cause;
 };
 
+using Runner = std::function<void()>;
+
 class LoadedModel {
  public:
   virtual ~LoadedModel() = default;
   virtual void run(const wire::Message& request, wire::Message& reply) = 0;
+
+  // Each runs the model on the request's inputs, and they may do so at once. There are at most `streams`, or for 0 as
+  // many as the engine would choose.
+  virtual std::vector<Runner> runners(const wire::Message& request, size_t /*streams*/) {
+    return {[this, &request] {
+      wire::Message ignored;
+      run(request, ignored);
+    }};
+  }
 };
 
 class Backend {
@@ -33,6 +45,7 @@ class Backend {
   virtual void describe(wire::Message& reply) const = 0;
   virtual std::unique_ptr<LoadedModel> load(const wire::Message& request, wire::Message& reply) = 0;
   virtual void list_variants(const wire::Message& /*request*/, wire::Message& /*reply*/) {}
+  virtual void profile(const wire::Message& /*request*/, wire::Message& /*reply*/) {}
   virtual void save(const wire::Message& /*request*/, wire::Message& /*reply*/) {
     throw Failure("refused", "it has no files of its own");
   }
@@ -49,6 +62,9 @@ std::vector<std::string> paths_in(const std::string& value);
 
 // Throws unless the value is a fitting number.
 int parse_threads(const std::string& value);
+
+// Throws unless the value is one of the choices.
+const std::string& one_of(const std::string& key, const std::string& value, const std::vector<std::string>& choices);
 
 inline bool starts_with(std::string_view whole, std::string_view start) {
   return whole.substr(0, start.size()) == start;

@@ -8,6 +8,7 @@
 
 #include "worker/backend.h"
 #include "worker/channel.h"
+#include "worker/timing.h"
 
 namespace assay::worker {
 namespace {
@@ -41,7 +42,15 @@ class Server {
     if (request.kind() == "hello") {
       greet(request, reply);
     } else if (request.kind() == "load" && backend_) {
+      const int64_t start = nanoseconds_now();
       models_[request.get("session")] = backend_->load(request, reply);
+      reply.add("span", std::to_string(nanoseconds_now() - start));
+    } else if (request.kind() == "time" && models_.count(request.get("session")) > 0) {
+      time_model(*models_[request.get("session")], request, reply);
+    } else if (request.kind() == "profile" && backend_) {
+      backend_->profile(request, reply);
+    } else if (request.kind() == "system") {
+      read_system(request, reply);
     } else if (request.kind() == "run" && models_.count(request.get("session")) > 0) {
       models_[request.get("session")]->run(request, reply);
     } else if (request.kind() == "variants" && backend_) {

@@ -39,6 +39,7 @@ struct Settings {
   std::string device = "CPU";
   std::vector<std::string> extensions;
   Options properties;
+  bool copies_inputs = false;
 
   [[nodiscard]] Settings with(const Options& options) const {
     Settings changed = *this;
@@ -57,13 +58,22 @@ struct Settings {
       throw Failure("usage", "mode must be accuracy or performance, not \"" + value + "\"");
     } else if (key == "threads") {
       properties["INFERENCE_NUM_THREADS"] = std::to_string(parse_threads(value));
+    } else if (key == "hint") {
+      properties["PERFORMANCE_HINT"] = uppercase(one_of(key, value, {"latency", "throughput"}));
+    } else if (key == "streams") {
+      properties["NUM_STREAMS"] = value;
+    } else if (key == "pin") {
+      properties["ENABLE_CPU_PINNING"] = one_of(key, value, {"on", "off"}) == "on" ? "YES" : "NO";
+    } else if (key == "inputs") {
+      copies_inputs = one_of(key, value, {"shared", "copied"}) == "copied";
     } else if (key == "extension") {
       extensions = paths_in(value);
     } else if (starts_with(key, "property.")) {
       properties[key.substr(key.find('.') + 1)] = value;
     } else {
       throw Failure("usage", "openvino has no option \"" + key +
-                                 "\"; it has lib, device, precision, mode, threads, extension and property.KEY");
+                                 "\"; it has lib, device, precision, mode, threads, hint, streams, pin, inputs, "
+                                 "extension and property.KEY");
     }
   }
 };
@@ -71,16 +81,70 @@ struct Settings {
 class OpenVinoModel : public LoadedModel {
  public:
   // `sources` has the memory that the model was made from, and `taps` names its last outputs.
-  OpenVinoModel(const OpenVino& ov, Object compiled, wire::Message sources, std::vector<std::string> taps)
+  OpenVinoModel(const OpenVino& ov, Object compiled, wire::Message sources, std::vector<std::string> taps,
+                bool copies_inputs)
       : ov_(ov),
+        copies_inputs_(copies_inputs),
         sources_(std::move(sources)),
         taps_(std::move(taps)),
         compiled_(std::move(compiled)),
-        request_(ov.make("ov_infer_request_free", "ov_compiled_model_create_infer_request", compiled_.get())) {}
+        requests_{new_request()} {}
+
+  // Several requests run asynchronously, on the device's streams.
+  std::vector<Runner> runners(const wire::Message& request, size_t streams) override {
+    if (streams == 0)
+      streams = std::stoul(
+          ov_.get_text("ov_compiled_model_get_property", compiled_.get(), "OPTIMAL_NUMBER_OF_INFER_REQUESTS"));
+    while (requests_.size() < streams) requests_.push_back(new_request());
+    const auto start =
+        ov_.library().require<int(void*)>(streams > 1 ? "ov_infer_request_start_async" : "ov_infer_request_infer");
+    const auto wait = streams > 1 ? ov_.library().require<int(void*)>("ov_infer_request_wait") : nullptr;
+    std::vector<Runner> all;
+    for (size_t i = 0; i < streams; ++i) {
+      const std::vector<wire::TensorView> given = request.tensors();
+      std::vector<wire::TensorView> fed = given;
+      const auto copies = std::make_shared<std::vector<std::string>>(copies_inputs_ ? given.size() : 0);
+      for (size_t j = 0; j < copies->size(); ++j) fed[j].data = (*copies)[j] = given[j].data;
+      feed(requests_[i], fed);
+      all.emplace_back([this, start, wait, given, copies, own = requests_[i].get()] {
+        for (size_t j = 0; j < copies->size(); ++j)
+          std::copy(given[j].data.begin(), given[j].data.end(), (*copies)[j].begin());
+        if (start(own) != 0 || (wait != nullptr && wait(own) != 0)) ov_.fail("refused");
+      });
+    }
+    return all;
+  }
+
+  // The times are means over the runs so far. A node that was fused follows its kernel, and has no time.
+  void add_kernels(wire::Message& reply) const {
+    struct Entry {
+      int status;
+      int64_t microseconds, cpu_microseconds;
+      const char *name, *form, *op;
+    };
+    struct List {
+      Entry* entries;
+      size_t size;
+    };
+    constexpr int kExecuted = 2;
+    auto list = ov_.get<List>("ov_infer_request_get_profiling_info", requests_[0].get());
+    for (size_t i = 0; i < list.size; ++i) {
+      const Entry& entry = list.entries[i];
+      if (entry.status == kExecuted) {
+        reply.add("kernel", entry.name)
+            .add("op", entry.op)
+            .add("form", entry.form)
+            .add("microseconds", std::to_string(entry.microseconds));
+      } else if (std::string_view(entry.form) == "undef") {
+        reply.add("fused", entry.name);
+      }
+    }
+    ov_.library().require<void(List*)>("ov_profiling_info_list_free")(&list);
+  }
 
   void run(const wire::Message& request, wire::Message& reply) override {
-    feed(request.tensors());
-    ov_.call("ov_infer_request_infer", request_.get());
+    feed(requests_[0], request.tensors());
+    ov_.call("ov_infer_request_infer", requests_[0].get());
     const auto add = [&](std::string_view name, const Object& tensor) {
       reply.keep(tensor);
       reply.add_tensor(tensor ? ov_.view_of(std::string(name), tensor) : wire::TensorView{std::string(name)});
@@ -96,14 +160,18 @@ class OpenVinoModel : public LoadedModel {
   }
 
  private:
+  [[nodiscard]] Object new_request() const {
+    return ov_.make("ov_infer_request_free", "ov_compiled_model_create_infer_request", compiled_.get());
+  }
+
   // It drops the inputs that nothing reads.
-  void feed(const std::vector<wire::TensorView>& views) {
+  void feed(const Object& request, const std::vector<wire::TensorView>& views) {
     size_t fed = 0;
     for (const wire::TensorView& view : views) {
       void* port = nullptr;
       if (!ov_.succeeds("ov_compiled_model_input_by_name", compiled_.get(), view.name.c_str(), &port)) continue;
       const Object owner(port, ov_.library().require<void(void*)>("ov_output_const_port_free"));
-      ov_.call("ov_infer_request_set_tensor_by_const_port", request_.get(), port, ov_.tensor_of(view).get());
+      ov_.call("ov_infer_request_set_tensor_by_const_port", request.get(), port, ov_.tensor_of(view).get());
       ++fed;
     }
     const auto count = ov_.get<size_t>("ov_compiled_model_inputs_size", compiled_.get());
@@ -111,24 +179,25 @@ class OpenVinoModel : public LoadedModel {
     if (views.size() != count || (fed > 0 && !sources_.all("compiled").empty()))
       throw Failure("refused", "its inputs have other names than the ONNX model's");
     for (size_t i = 0; i < count; ++i)
-      ov_.call("ov_infer_request_set_input_tensor_by_index", request_.get(), i, ov_.tensor_of(views[i]).get());
+      ov_.call("ov_infer_request_set_input_tensor_by_index", request.get(), i, ov_.tensor_of(views[i]).get());
   }
 
   [[nodiscard]] Object output_at(size_t index) const {
-    return ov_.make("ov_tensor_free", "ov_infer_request_get_output_tensor_by_index", request_.get(), index);
+    return ov_.make("ov_tensor_free", "ov_infer_request_get_output_tensor_by_index", requests_[0].get(), index);
   }
 
   [[nodiscard]] Object output_named(const std::string& name) const {
     void* tensor = nullptr;
-    if (!ov_.succeeds("ov_infer_request_get_tensor", request_.get(), name.c_str(), &tensor)) return nullptr;
+    if (!ov_.succeeds("ov_infer_request_get_tensor", requests_[0].get(), name.c_str(), &tensor)) return nullptr;
     return {tensor, ov_.library().require<void(void*)>("ov_tensor_free")};
   }
 
   const OpenVino& ov_;
+  bool copies_inputs_;
   wire::Message sources_;
   std::vector<std::string> taps_;
   Object compiled_;
-  Object request_;
+  std::vector<Object> requests_;
 };
 
 class OpenVinoBackend : public Backend {
@@ -162,7 +231,17 @@ class OpenVinoBackend : public Backend {
   std::unique_ptr<LoadedModel> load(const wire::Message& request, wire::Message& /*reply*/) override {
     std::vector<std::string> taps;
     Object compiled = compiled_from(request, taps);
-    return std::make_unique<OpenVinoModel>(ov_, std::move(compiled), request, std::move(taps));
+    return std::make_unique<OpenVinoModel>(ov_, std::move(compiled), request, std::move(taps), settings_.copies_inputs);
+  }
+
+  void profile(const wire::Message& request, wire::Message& reply) override {
+    wire::Message counted = request;
+    counted.add("option", "property.PERF_COUNT=YES");
+    std::vector<std::string> taps;
+    OpenVinoModel model(ov_, compiled_from(counted, taps), request, {}, false);
+    const Runner run = model.runners(request, 1)[0];
+    for (int i = std::stoi(request.get("runs")); i > 0; --i) run();
+    model.add_kernels(reply);
   }
 
   void list_variants(const wire::Message& /*request*/, wire::Message& reply) override {

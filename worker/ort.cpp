@@ -3,10 +3,12 @@
 
 #include <array>
 #include <cstdio>
+#include <filesystem>
 #include <mutex>
 
 #include "worker/channel.h"
 #include "worker/ort_variants.h"
+#include "worker/timing.h"
 
 namespace assay::worker {
 namespace {
@@ -69,9 +71,49 @@ class OrtModel : public LoadedModel {
       : ort_(ort), sources_(std::move(sources)), session_(std::move(session)) {}
 
   void run(const wire::Message& request, wire::Message& reply) override {
-    std::vector<std::string> input_names;
+    const std::shared_ptr<const Call> call = call_for(request);
+    const std::vector<OrtValue*> outputs = results_of(*call);
+    for (OrtValue* output : outputs) reply.keep(std::shared_ptr<OrtValue>(output, ort_->ReleaseValue));
+    for (size_t i = 0; i < outputs.size(); ++i) add_value(call->output_names[i], outputs[i], reply);
+  }
+
+  // One session serves any number of threads.
+  std::vector<Runner> runners(const wire::Message& request, size_t streams) override {
+    const Runner runner = [this, call = call_for(request)] {
+      for (OrtValue* output : results_of(*call)) ort_->ReleaseValue(output);
+    };
+    return std::vector<Runner>(std::max<size_t>(streams, 1), runner);
+  }
+
+  // The file that the profiler has written.
+  [[nodiscard]] std::string end_profiling() const {
+    OrtAllocator* allocator = nullptr;
+    char* path = nullptr;
+    ort_.check(ort_->GetAllocatorWithDefaultOptions(&allocator));
+    ort_.check(ort_->SessionEndProfiling(session_.get(), allocator, &path));
+    std::string copy = path;
+    ort_.check(ort_->AllocatorFree(allocator, path));
+    return copy;
+  }
+
+ private:
+  struct Call {
+    std::vector<std::string> input_names, output_names;
+    std::vector<const char*> input_keys, output_keys;
     std::vector<OrtOwner<OrtValue>> owners;
     std::vector<const OrtValue*> inputs;
+  };
+
+  [[nodiscard]] std::vector<OrtValue*> results_of(const Call& call) const {
+    std::vector<OrtValue*> outputs(call.output_keys.size());
+    ort_.check(ort_->Run(session_.get(), nullptr, call.input_keys.data(), call.inputs.data(), call.inputs.size(),
+                         call.output_keys.data(), outputs.size(), outputs.data()));
+    return outputs;
+  }
+
+  [[nodiscard]] std::shared_ptr<const Call> call_for(const wire::Message& request) const {
+    auto call = std::make_shared<Call>();
+    auto& [input_names, output_names, input_keys, output_keys, owners, inputs] = *call;
     const std::vector<wire::TensorView> tensors = request.tensors();
     for (size_t next = 0; next < tensors.size();) {
       const wire::TensorView& tensor = tensors[next++];
@@ -88,15 +130,11 @@ class OrtModel : public LoadedModel {
       inputs.push_back(owners.emplace_back(std::move(sequence)).get());
     }
     const std::vector<std::string_view> wanted = request.all("output");
-    const std::vector<std::string> output_names(wanted.begin(), wanted.end());
-    std::vector<OrtValue*> outputs(wanted.size());
-    ort_.check(ort_->Run(session_.get(), nullptr, c_strings(input_names).data(), inputs.data(), inputs.size(),
-                         c_strings(output_names).data(), outputs.size(), outputs.data()));
-    for (OrtValue* output : outputs) reply.keep(std::shared_ptr<OrtValue>(output, ort_->ReleaseValue));
-    for (size_t i = 0; i < outputs.size(); ++i) add_value(output_names[i], outputs[i], reply);
+    output_names.assign(wanted.begin(), wanted.end());
+    input_keys = c_strings(input_names);
+    output_keys = c_strings(output_names);
+    return call;
   }
-
- private:
   [[nodiscard]] OrtOwner<OrtValue> value_of(const wire::TensorView& tensor) const {
     const auto type = to_ort(tensor.dtype);
     if (tensor.dtype != wire::TensorView::kString) {
@@ -197,6 +235,12 @@ class OrtBackend : public Backend {
                        static_cast<void*>(this), ORT_LOGGING_LEVEL_WARNING, "assay")),
         settings_(ort_, options) {
     ort_.check(ort_->DisableTelemetryEvents(env_.get()));
+    if (!settings_.has_exact_arena()) return;
+    constexpr int kSameAsRequested = 1;
+    const auto cpu =
+        ort_.make(ort_->ReleaseMemoryInfo, ort_->CreateCpuMemoryInfo, OrtArenaAllocator, OrtMemTypeDefault);
+    const auto arena = ort_.make(ort_->ReleaseArenaCfg, ort_->CreateArenaCfg, size_t{0}, kSameAsRequested, -1, -1);
+    ort_.check(ort_->CreateAndRegisterAllocator(env_.get(), cpu.get(), arena.get()));
   }
 
   void describe(wire::Message& reply) const override {
@@ -210,6 +254,28 @@ class OrtBackend : public Backend {
     auto model = create(request, settings_.with(options_in(request)).session_options());
     if (!settings_.wants_cpu()) placements_.report(reply);
     return model;
+  }
+
+  // The profiler names the nodes of the optimised graph, so that graph goes along, without its weights.
+  void profile(const wire::Message& request, wire::Message& reply) override {
+    namespace fs = std::filesystem;
+    std::string folder = fs::temp_directory_path() / "assay-XXXXXX";
+    if (::mkdtemp(folder.data()) == nullptr) throw Failure("refused", "cannot make " + folder);
+    const std::shared_ptr<void> remover(nullptr, [&](void*) {
+      std::error_code ignored;
+      fs::remove_all(folder, ignored);
+    });
+    const auto options = settings_.session_options();
+    ort_.check(ort_->EnableProfiling(options.get(), (folder + "/trace").c_str()));
+    if (settings_.wants_cpu()) {  // What another provider has compiled cannot be saved.
+      ort_.check(ort_->SetOptimizedModelFilePath(options.get(), (folder + "/graph").c_str()));
+      ort_.check(ort_->AddSessionConfigEntry(options.get(), "session.optimized_model_external_initializers_file_name",
+                                             "weights"));
+    }
+    const std::unique_ptr<OrtModel> model = create(request, options);
+    const Runner run = model->runners(request, 1)[0];
+    for (int i = std::stoi(request.get("runs")); i > 0; --i) run();
+    reply.add("ort-trace", content_of(model->end_profiling())).add("graph", content_of(folder + "/graph"));
   }
 
   void list_variants(const wire::Message& request, wire::Message& reply) override {
@@ -233,17 +299,19 @@ class OrtBackend : public Backend {
     }
   }
 
-  std::unique_ptr<LoadedModel> create(const wire::Message& request, const OrtOwner<OrtSessionOptions>& options) {
+  std::unique_ptr<OrtModel> create(const wire::Message& request, const OrtOwner<OrtSessionOptions>& options) {
     wire::Message sources;
     OrtSession* session = nullptr;
     if (const std::string path = request.get("path"); !path.empty()) {
       ort_.check(ort_->CreateSession(env_.get(), path.c_str(), options.get(), &session));
     } else {
-      // A model that is not the user's file is one of many cut-outs, each run once. Their threads would spin while
-      // assay needs the cores, and their memory serves the next.
-      ort_.check(ort_->AddSessionConfigEntry(options.get(), "session.force_spinning_stop", "1"));
-      ::mallopt(M_MMAP_THRESHOLD, kLargestReusedBlock);
-      ::mallopt(M_TRIM_THRESHOLD, 4 * kLargestReusedBlock);
+      // Unless it is timed, a model that is not the user's file is one of many cut-outs, each run once. Their threads
+      // would spin while assay needs the cores, and their memory serves the next.
+      if (request.all("timed").empty()) {
+        ort_.check(ort_->AddSessionConfigEntry(options.get(), "session.force_spinning_stop", "1"));
+        ::mallopt(M_MMAP_THRESHOLD, kLargestReusedBlock);
+        ::mallopt(M_TRIM_THRESHOLD, 4 * kLargestReusedBlock);
+      }
       add_weight_files(request, options.get(), sources);
       const std::string_view model = request.all("model").at(0);
       ort_.check(ort_->CreateSessionFromArray(env_.get(), model.data(), model.size(), options.get(), &session));

@@ -1,5 +1,6 @@
 #include "worker/ort_settings.h"
 
+#include <sched.h>
 #include <strings.h>
 
 #include <algorithm>
@@ -56,6 +57,12 @@ void OrtSettings::set(const std::string& key, const std::string& value) {
     provider_ = find_provider(available_, value);
   } else if (key == "threads") {
     threads_ = parse_threads(value);
+  } else if (key == "arena") {
+    arena_ = one_of(key, value, {"on", "exact", "off"});
+  } else if (key == "pin") {
+    is_pinned_ = one_of(key, value, {"on", "off"}) == "on";
+  } else if (key == "spin") {
+    config_["session.intra_op.allow_spinning"] = one_of(key, value, {"on", "off"}) == "on" ? "1" : "0";
   } else if (key == "level") {
     level_ = parse_level(value);
   } else if (key == "disable") {
@@ -68,9 +75,9 @@ void OrtSettings::set(const std::string& key, const std::string& value) {
   } else if (starts_with(key, "config.")) {
     config_[key.substr(key.find('.') + 1)] = value;
   } else {
-    throw Failure("usage",
-                  "ort has no option \"" + key +
-                      "\"; it has lib, provider, threads, level, disable, extension, provider.KEY and config.KEY");
+    throw Failure("usage", "ort has no option \"" + key +
+                               "\"; it has lib, provider, threads, pin, spin, arena, level, disable, extension, "
+                               "provider.KEY and config.KEY");
   }
 }
 
@@ -80,6 +87,20 @@ std::string OrtSettings::precision() const {
   return (provider_ == "CUDA" && !turned_off) || provider_ == "Tensorrt" ? "tf32" : "float32";
 }
 
+// The first core is left to the caller, whose thread works too. ONNX Runtime counts cores from 1.
+void OrtSettings::pin_threads(OrtSessionOptions* options) const {
+  cpu_set_t allowed;
+  if (threads_ == 0) throw Failure("usage", "pin=on needs a number of threads, as in threads=4,pin=on");
+  if (threads_ == 1 || ::sched_getaffinity(0, sizeof allowed, &allowed) != 0) return;
+  std::vector<int> cores;
+  for (int core = 0; core < CPU_SETSIZE; ++core) {
+    if (CPU_ISSET(core, &allowed)) cores.push_back(core + 1);
+  }
+  std::string list;
+  for (int i = 1; i < threads_; ++i) list += (i > 1 ? ";" : "") + std::to_string(cores[i % cores.size()]);
+  ort_.check(ort_->AddSessionConfigEntry(options, "session.intra_op_thread_affinities", list.c_str()), "usage");
+}
+
 OrtOwner<OrtSessionOptions> OrtSettings::session_options() const {
   auto options = ort_.make(ort_->ReleaseSessionOptions, ort_->CreateSessionOptions);
   ort_.check(ort_->SetIntraOpNumThreads(options.get(), threads_));
@@ -87,6 +108,9 @@ OrtOwner<OrtSessionOptions> OrtSettings::session_options() const {
   for (const auto& [key, value] : config_) {
     ort_.check(ort_->AddSessionConfigEntry(options.get(), key.c_str(), value.c_str()), "usage");
   }
+  if (is_pinned_) pin_threads(options.get());
+  if (arena_ == "off") ort_.check(ort_->DisableCpuMemArena(options.get()));
+  if (has_exact_arena()) ort_.check(ort_->AddSessionConfigEntry(options.get(), "session.use_env_allocators", "1"));
   for (const std::string& path : extensions_)
     ort_.check(ort_->RegisterCustomOpsLibrary_V2(options.get(), path.c_str()), "usage");
   if (wants_cpu()) return options;
@@ -102,6 +126,10 @@ void OrtSettings::append_provider(OrtSessionOptions* options) const {
   for (const auto& [key, value] : provider_options_) {
     keys.push_back(key.c_str());
     values.push_back(value.c_str());
+  }
+  if (has_exact_arena() && provider_ == "CUDA" && provider_options_.count("arena_extend_strategy") == 0) {
+    keys.push_back("arena_extend_strategy");
+    values.push_back("kSameAsRequested");
   }
   // The older providers each have functions of their own.
   const auto append_with = [&](auto create, auto release, auto update, auto append) {

@@ -29,7 +29,11 @@ class OrtSettings {
   // What the provider says it multiplies float32 in: "float32" or "tf32".
   [[nodiscard]] std::string precision() const;
 
+  // Whether its arena is to grow by no more than is asked for. On the CPU that is a setting of the whole process.
+  [[nodiscard]] bool has_exact_arena() const { return arena_ == "exact"; }
+
  private:
+  void pin_threads(OrtSessionOptions* options) const;
   void set(const std::string& key, const std::string& value);
   void append_provider(OrtSessionOptions* options) const;
 
@@ -41,6 +45,8 @@ class OrtSettings {
   Options provider_options_;
   Options config_;
   int threads_ = 0;
+  std::string arena_ = "on";
+  bool is_pinned_ = false;
   GraphOptimizationLevel level_ = ORT_ENABLE_ALL;
 };
 

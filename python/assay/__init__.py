@@ -8,7 +8,20 @@ from assay.engine import Kernels, Node, Runtime
 
 if TYPE_CHECKING:
     from assay.asserts import assert_close, assert_verified
-    from assay.commands import compare, conform, convert, diff, engines, inspect, lint, optimize, run, verify
+    from assay.commands import (
+        advise,
+        bench,
+        compare,
+        conform,
+        convert,
+        diff,
+        engines,
+        inspect,
+        lint,
+        optimize,
+        run,
+        verify,
+    )
     from assay.exporting.export import export
     from assay.exporting.report import ExportError, ExportReport, ExportWarning
     from assay.reports import Finding
@@ -24,8 +37,10 @@ __all__ = [
     "Node",
     "Runtime",
     "Viewer",
+    "advise",
     "assert_close",
     "assert_verified",
+    "bench",
     "compare",
     "conform",
     "convert",

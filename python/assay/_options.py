@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Any, TypeAlias, TypedDict
+from typing import Any, Literal, TypeAlias, TypedDict
 
 from assay._files import Location
 
@@ -18,10 +18,14 @@ class Threads(TypedDict, total=False):
     threads: int
 
 
-class OneSample(Threads, total=False):
+class Generated(TypedDict, total=False):
     shape: Shapes
     range: Ranges
     seed: int
+
+
+class OneSample(Generated, Threads, total=False):
+    pass
 
 
 class Samples(OneSample, total=False):
@@ -58,6 +62,36 @@ class Diffing(Samples, OfModel, total=False):
 class Verifying(Diffing, Limits, total=False):
     trust: Names
     tap_budget: int
+
+
+class Timing(Generated, total=False):
+    scenario: Literal["single", "offline", "server"]
+    rate: float | Sequence[float]
+    batch: int | Sequence[int]
+    threads: int | Sequence[int]
+    streams: int | Sequence[int]
+    sweep: Names
+    seconds: float
+    rounds: int
+    profile: bool
+    trace: Location
+    baseline: Location
+    max_slowdown: float
+    csv: Location
+    markdown: Location
+    html: Location
+    load_timeout: float
+    run_timeout: float
+
+
+class Advising(OneSample, total=False):
+    p99: str | float  # in milliseconds, or with its unit
+    throughput: float
+    memory: str
+    budget: str | float
+    keep_precision: bool
+    hardware: Literal["nvidia-gpu", "intel-cpu", "arm", "jetson", "mixed"]
+    fleet: bool
 
 
 def spelt(options: Mapping[str, Any]) -> dict[str, Any]:

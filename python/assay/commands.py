@@ -6,9 +6,10 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
-from assay import reports
+from assay import reports, timing
 from assay._files import Inputs, Location, Model, Scratch, Tensors, load_tensors, scratch
 from assay._options import (
+    Advising,
     Diffing,
     ForCI,
     Limits,
@@ -19,6 +20,7 @@ from assay._options import (
     Samples,
     Shapes,
     Threads,
+    Timing,
     Verifying,
     spelt,
 )
@@ -206,6 +208,34 @@ def convert(
         flags = {"output": output, "to": to, "engine": engine, "inputs": files.tensors(inputs), "no_verify": not verify}
         more = {"opset": opset, "budget": budget, "external_data": external_data, "one_file": one_file}
         return _report(reports.ConvertReport, "convert", files, [files.model(model)], {**flags, **more, **options})
+
+
+def bench(
+    model: Model,
+    engine: Names = (),
+    inputs: Inputs | None = None,
+    *,
+    with_: Sequence[Model] = (),
+    compiled: Location | None = None,
+    verify: bool = True,
+    **options: Unpack[Timing],
+) -> timing.BenchReport:
+    """Times engines on a model in turns, and verifies what they compute."""
+    with scratch() as files:
+        others = [files.model(each, f"other {index + 1}") for index, each in enumerate(with_)]
+        flags = {"engine": engine, "inputs": files.tensors(inputs), "with": others, "no_verify": not verify, **options}
+        return _report(timing.BenchReport, "bench", files, [files.model(model), compiled], flags)
+
+
+def advise(
+    model: Model, engine: Names = (), inputs: Inputs | None = None, **options: Unpack[Advising]
+) -> timing.AdviseReport:
+    """Says which engine and settings to ship, for a goal."""
+    with scratch() as files:
+        flags = {"engine": engine, "inputs": files.tensors(inputs), **options}
+        report = _report(timing.AdviseReport, "advise", files, [files.model(model)], flags)
+        report.code = files.hide(report.code)
+        return report
 
 
 def engines(engine: Names = (), **options: Unpack[Threads]) -> reports.EnginesReport:

@@ -28,7 +28,14 @@ class Viewer:
         self._end = weakref.finalize(Viewer, resources.close)
 
     def _serve(self, flags: dict[str, Any]) -> None:
-        command: list[str | Path] = [program(), "view", "--json", "--exit-with-stdin", *self._paths, *words_of(self._flags | flags)]
+        command: list[str | Path] = [
+            program(),
+            "view",
+            "--json",
+            "--exit-with-stdin",
+            *self._paths,
+            *words_of(self._flags | flags),
+        ]
         # In a session of its own, interrupting a notebook's cell leaves it be.
         process = subprocess.Popen(
             command,

@@ -104,6 +104,8 @@ function Remarks({ pane, key }: Place): VNode {
 function figuresOf({ pane, key }: Place): Pairs {
   return measures.value.flatMap((each): Pairs => {
     const value = valueOf(each, pane.model, key);
+    const leader = each.fusedInto?.(pane.model.nameOf(key));
+    if (leader) return [[each.title, `fused into ${leader}`]];
     if (each.hasBar)
       return pane === panes[0] ? [[each.title, value === undefined ? "not judged" : each.print(value)]] : [];
     return value

@@ -94,6 +94,12 @@ function looksFor(pane: Pane): ReadonlySignal<Looks> {
     const inside = new Set(chosen ? model.nodesIn(chosen) : []);
     const isWithin = (key: Key): boolean => around.has(key) || inside.has(model.nodesIn(key)[0]);
 
+    const tagOf = ({ key, isOpen }: Box, value?: number): string => {
+      if (!by || value === undefined || isOpen) return "";
+      if (value > 0 || by.hasBar) return by.print(value);
+      return by.fusedInto?.(model.nameOf(key)) ? "fused" : "";
+    };
+
     const paintOf = (box: Box, worst?: MarkKind): Paint => {
       const plain = { fill: colours.card, stroke: colours.border };
       const value = values.get(box.key);
@@ -124,7 +130,7 @@ function looksFor(pane: Pane): ReadonlySignal<Looks> {
           ...paint,
           ...(worst ? { stroke: colours.marks[worst] } : {}),
           marks: box.isOpen ? [] : marks,
-          tag: by && value !== undefined && (value > 0 || by.hasBar) && !box.isOpen ? by.print(value) : "",
+          tag: tagOf(box, value),
           isSelected: box.key === chosen,
           isMatch: matching.has(box.key),
           trace,

@@ -2,6 +2,7 @@
 import { computed, signal } from "@preact/signals";
 import { digits, short } from "./format";
 import { indexOf, type Key, type Model } from "./model";
+import type { Section } from "./reports";
 import { panes, sections } from "./state";
 
 export interface Measure {
@@ -14,6 +15,8 @@ export interface Measure {
   print: (value: number) => string;
   /** For errors, which are given as a share of their bar. */
   hasBar?: boolean;
+  /** For a node that an engine computes within another's kernel, that other. */
+  fusedInto?: (label: string) => string | undefined;
 }
 
 function bytesMade(model: Model, node: number): number | undefined {
@@ -42,6 +45,19 @@ const counts: Measure[] = [
   },
 ];
 
+function timeIn({ title, steps }: Section, index: number): Measure {
+  const times = new Map(steps.flatMap(({ ms, nodes }) => nodes.map((node, i) => [node, i === 0 ? ms : 0] as const)));
+  const leaders = new Map(steps.flatMap(({ nodes }) => nodes.slice(1).map((node) => [node, nodes[0]] as const)));
+  return {
+    id: `time${index}`,
+    title: `Time: ${title}`,
+    ofNode: (model, node) => (model === panes[0].model ? times.get(model.data.nodes[node].label) : undefined),
+    isSummed: true,
+    print: (value) => `${digits(value)} ms`,
+    fusedInto: (label) => leaders.get(label),
+  };
+}
+
 export const measures = computed((): Measure[] => [
   ...sections.value
     .filter(({ scores }) => scores.size > 0)
@@ -53,10 +69,11 @@ export const measures = computed((): Measure[] => [
       print: (value) => (value === 0 ? "exact" : `${digits(value, 2)}× bar`),
       hasBar: true,
     })),
+  ...sections.value.filter(({ steps }) => steps.length > 0).map(timeIn),
   ...counts,
 ]);
 
-export const firstMeasure = (): string => measures.value.find(({ hasBar }) => hasBar)?.id ?? "";
+export const firstMeasure = (): string => measures.value.find((each) => !counts.includes(each))?.id ?? "";
 
 /** Empty for the families of operators. */
 export const measureId = signal(firstMeasure());

@@ -1,4 +1,5 @@
 // Reads the JSON reports of docs/json.md. A file may hold anything, so each value is checked where it is taken.
+import { digits } from "./format";
 
 export type Severity = "error" | "warning" | "note";
 
@@ -27,6 +28,8 @@ export interface Section {
   findings: Finding[];
   /** By node, its error over its bar. */
   scores: Map<string, number>;
+  /** The kernels of a profile. The time of each counts for the first of its nodes. */
+  steps: { ms: number; nodes: string[] }[];
 }
 
 type Fields = Record<string, unknown>;
@@ -70,13 +73,16 @@ function runOf(run: Fields, nodes: unknown): Section {
     text(node),
     typeof score === "number" ? score / Number(run.bar) : Infinity,
   ];
+  const { p50 } = fields(run.latency_ms);
+  const named = [engine.name ?? run.spec, engine.version, engine.precision].map(text).filter(Boolean).join(" ");
+  const judged = run.nodes_judged === undefined ? "" : `${text(run.nodes_judged)} of ${text(nodes)} nodes judged`;
   return {
-    title:
-      [engine.name ?? run.spec, engine.version, engine.precision].map(text).filter(Boolean).join(" ") || text(run.spec),
+    title: run.latency_ms || !named ? text(run.spec) : named,
     verdict: text(run.verdict),
-    summary: run.nodes_judged === undefined ? "" : `${text(run.nodes_judged)} of ${text(nodes)} nodes judged`,
+    summary: typeof p50 === "number" ? `p50 ${digits(p50)} ms` : judged,
     findings: list(run.findings).map(findingOf),
     scores: new Map(list(run.scores).map(fields).map(scoreOf)),
+    steps: list(run.profile).map(fields).map(({ ms, nodes }) => ({ ms: Number(ms) || 0, nodes: texts(nodes) })),
   };
 }
 
@@ -93,6 +99,7 @@ export function sectionsOf(name: string, value: unknown): Section[] {
     summary: "",
     findings,
     scores: new Map<string, number>(),
+    steps: [],
   };
   const nested = report.verify ? sectionsOf("", report.verify) : [];
   return [...runs, ...(findings.length > 0 || runs.length === 0 ? [own] : []), ...nested];

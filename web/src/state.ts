@@ -28,6 +28,7 @@ function firstSections(): Section[] {
       .filter(({ rule }) => !said.has(rule))
       .map((note) => (side === 0 ? note : { ...note, nodes: [] })),
     scores: new Map<string, number>(),
+    steps: [],
   }));
   return [...reported, ...own.filter((section) => section.findings.length > 0)];
 }

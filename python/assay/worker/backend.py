@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
 from assay.worker.arrays import Array, add_array, arrays_in
+from assay.worker.timing import content_of, time_model
 from assay.worker.wire import Failure, Message
 
 Options = Mapping[str, str]
@@ -37,10 +39,18 @@ class Backend:
         session = request.text("session")
         match request.kind:
             case "load":
+                start = time.perf_counter_ns()
                 self.sessions[session] = self.load(request)
+                reply.add("span", str(time.perf_counter_ns() - start))
+            case "time":
+                run, given = self.sessions[session], feeds_in(request)
+                time_model(lambda: run(given), request, reply)
+            case "system":
+                reply.add("content", *map(content_of, request.texts("file")))
+            case "profile":
+                pass
             case "run":
-                feeds = {name: array for name, array in arrays_in(request) if array is not None}
-                add_results(reply, request.texts("output"), self.sessions[session](feeds))
+                add_results(reply, request.texts("output"), self.sessions[session](feeds_in(request)))
             case "unload":
                 del self.sessions[session]
             case "compute":
@@ -51,6 +61,10 @@ class Backend:
                 self.list_variants(reply)
             case _:
                 raise Failure("usage", f'the request "{request.kind}" is unknown')
+
+
+def feeds_in(request: Message) -> dict[str, Array]:
+    return {name: array for name, array in arrays_in(request) if array is not None}
 
 
 def add_results(reply: Message, names: Sequence[str], results: Sequence[Any] | Mapping[str, Any]) -> None:

@@ -18,11 +18,11 @@ from iree.compiler.extras import onnx_importer
 from iree.compiler.tools.binaries import find_tool
 
 from assay.worker.arrays import Array, dtype_of
-from assay.worker.backend import Backend, Options, Run, one_of, with_defaults
+from assay.worker.backend import Backend, Options, Run, one_of, whole_number, with_defaults
 from assay.worker.cache import Cache
 from assay.worker.wire import Failure, Message
 
-DEFAULTS = {"pipeline": "O0", "target": "llvm-cpu", "cpu": "host", "flags": "", "cache": ""}
+DEFAULTS = {"pipeline": "O0", "target": "llvm-cpu", "cpu": "host", "flags": "", "threads": "", "cache": ""}
 
 # Each target with the driver that runs it.
 DRIVERS = {"llvm-cpu": "local-task", "vmvx": "local-task", "cuda": "cuda", "hip": "hip", "vulkan": "vulkan"}
@@ -84,6 +84,8 @@ class Iree(Backend):
         self.driver = DRIVERS[one_of(self.options, "target", DRIVERS)]
         self.version = metadata.version("iree-base-compiler")
         self.cache = Cache(self.options["cache"])
+        if threads := whole_number(self.options, "threads"):
+            runtime.flags.parse_flags(f"--task_topology_group_count={threads}")
         self.config = runtime.Config(self.driver)
         # Its compiled functions then take and give float32 for float64.
         self.demotes = "demote-f64-to-f32=false" not in self.options["flags"]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import shutil
 import warnings
 from collections.abc import Sequence
@@ -16,11 +17,11 @@ from tvm import relax
 from tvm.relax.frontend.onnx import from_onnx
 
 from assay.worker.arrays import Array, dtype_of
-from assay.worker.backend import Backend, Options, Run, one_of, with_defaults
+from assay.worker.backend import Backend, Options, Run, one_of, whole_number, with_defaults
 from assay.worker.cache import Cache
 from assay.worker.wire import Failure, Message
 
-DEFAULTS = {"pipeline": "default", "target": "llvm", "cpu": "", "cache": ""}
+DEFAULTS = {"pipeline": "default", "target": "llvm", "cpu": "", "threads": "", "cache": ""}
 
 SCRIPT = """def run(path, inputs):
     import onnx
@@ -56,6 +57,8 @@ class Tvm(Backend):
         self.options = with_defaults("tvm", options, DEFAULTS)
         self.pipeline = one_of(self.options, "pipeline", ("default", "fused"))
         self.cache = Cache(self.options["cache"])
+        if threads := whole_number(self.options, "threads"):
+            os.environ["TVM_NUM_THREADS"] = str(threads)
         spelling = self.options["target"]
         try:
             self.target_spec = json.loads(spelling) if spelling.startswith("{") else spelling

@@ -48,6 +48,8 @@ Command inspect_command();
 Command lint_command();
 Command optimize_command();
 Command view_command();
+Command bench_command();
+Command advise_command();
 Command check_export_command();
 
 // Arguments that several commands take. The first are for one sample, and the second for any number.

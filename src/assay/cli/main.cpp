@@ -64,14 +64,16 @@ ExitStatus parse_and_run(int argc, char** argv, Output& output) {
   CLI::App app("assay checks that an inference engine computes an ONNX model correctly.", "assay");
   app.set_version_flag("--version", text("assay {}", version()));
   app.require_subcommand(0, 1);
-  const std::vector commands{verify_command(),   inspect_command(), lint_command(),    view_command(),
-                             diff_command(),     compare_command(), run_command(),     conform_command(),
-                             optimize_command(), convert_command(), engines_command(), check_export_command()};
+  const std::vector commands{verify_command(),   inspect_command(),     lint_command(),  view_command(),
+                             diff_command(),     compare_command(),     run_command(),   conform_command(),
+                             optimize_command(), convert_command(),     bench_command(), advise_command(),
+                             engines_command(),  check_export_command()};
   uint64_t threads = 0;
   for (const Command& command : commands) {
     CLI::App& sub = *app.add_subcommand(command.name, command.summary);
     for (const Argument& argument : command.arguments) add_argument(sub, argument);
-    add_argument(sub, {"--threads", "N", "Threads for assay's own work; 0 for every core", &threads});
+    if (!std::ranges::contains(command.arguments, "--threads", &Argument::names))
+      add_argument(sub, {"--threads", "N", "Threads for assay's own work; 0 for every core", &threads});
     sub.add_flag("--json", "Print one JSON object in place of text");
     add_argument(sub, {"--json-file", "PATH", "Also write that object to a file", &output.json_file});
     if (command.is_hidden) sub.group("");

@@ -63,27 +63,28 @@ std::string fence_for(std::string_view content, size_t least) {
   return fence;
 }
 
-// Whatever a model may have named goes in code, where nothing is a link, a mention or HTML.
-std::string in_code(std::string_view untrusted) {
-  const std::string safe = printable(untrusted);
-  return text("{0} {1} {0}", fence_for(safe, 1), safe);
-}
-
 std::string in_markdown(const std::string& title, const std::vector<Section>& sections) {
   std::string page = text("## {}\n\n", in_code(title));
   for (const Section& section : sections) page += text("- {}: **{}**\n", in_code(section.name), section.summary);
   for (const Section& section : sections) {
     if (sections.size() > 1 && !section.findings.empty()) page += text("\n### {}\n", in_code(section.name));
-    for (const Finding& finding : section.findings) {
-      std::string block = printable(heading_of(finding) + ": " + finding.message) + "\n";
-      for (const std::string& line : lines_of(finding)) block += text("  {}\n", printable(line));
-      page += text("\n{0}text\n{1}{0}\n", fence_for(block, 3), block);
-    }
+    for (const Finding& finding : section.findings) page += cli::in_markdown(finding);
   }
   return page;
 }
 
 }  // namespace
+
+std::string in_code(std::string_view untrusted) {
+  const std::string safe = printable(untrusted);
+  return text("{0} {1} {0}", fence_for(safe, 1), safe);
+}
+
+std::string in_markdown(const Finding& finding) {
+  std::string block = printable(heading_of(finding) + ": " + finding.message) + "\n";
+  for (const std::string& line : lines_of(finding)) block += text("  {}\n", printable(line));
+  return text("\n{0}text\n{1}{0}\n", fence_for(block, 3), block);
+}
 
 void ReportFiles::require_writable() const {
   for (const Path& path : {junit, markdown, html}) {

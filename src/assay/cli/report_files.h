@@ -32,6 +32,10 @@ struct ReportFiles {
 // As the text or an attribute of XML or HTML.
 std::string in_xml(std::string_view untrusted);
 
+// As Markdown. Whatever a model may have named goes in code, where nothing is a link, a mention or HTML.
+std::string in_code(std::string_view untrusted);
+std::string in_markdown(const Finding& finding);
+
 std::vector<Argument> report_arguments(ReportFiles& files, io::AcceptedOptions& accepted);
 
 // That of the worst verdict.

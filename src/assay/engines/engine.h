@@ -8,6 +8,7 @@
 
 #include "assay/base/error.h"
 #include "assay/base/finding.h"
+#include "assay/engines/timing.h"
 #include "assay/inputs/options.h"
 #include "assay/ir/graph.h"
 #include "assay/tensor/precision.h"
@@ -101,6 +102,9 @@ class Session {
   // The outputs by name, with the further tensors of Engine::load_showing().
   virtual TensorMap show(const TensorMap& /*feeds*/) { return {}; }
 
+  // Only for a session of Engine::load_to_time().
+  virtual Timing time(const TensorMap& /*feeds*/, const Pace& /*pace*/) { unsupported("it cannot be timed"); }
+
   // What the engine did with the model that the user did not ask for.
   [[nodiscard]] virtual std::vector<Finding> findings() const { return {}; }
 };
@@ -124,6 +128,18 @@ class Engine {
 
   // The same in a second process, if the engine has one, so that two models load and run side by side.
   virtual std::unique_ptr<Session> load_aside(const Model& model) { return load(model); }
+
+  virtual std::unique_ptr<Session> load_to_time(const Model& /*model*/) {
+    bad_input("{} cannot be timed, since it does not run a whole model by itself", info_.name);
+  }
+
+  // Loads the model anew, with the engine's profiler, and runs it so often. Empty if assay can read none.
+  virtual std::vector<Kernel> profile(const Model& /*model*/, const TensorMap& /*feeds*/, int /*runs*/) { return {}; }
+
+  // The contents of files under /proc and /sys on the engine's machine. One that is missing is empty.
+  virtual std::vector<std::string> read_system(const std::vector<std::string>& paths) {
+    return std::vector<std::string>(paths.size());
+  }
 
   // The settings that may change how the engine computes a model under one variant, the narrowest first. Each takes
   // that variant's place.

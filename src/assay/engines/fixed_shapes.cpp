@@ -50,6 +50,8 @@ class ShapedSession : public Session {
   std::vector<Tensor> run(const TensorMap& feeds) override { return session_for(feeds)->run(feeds); }
   TensorMap show(const TensorMap& feeds) override { return session_for(feeds)->show(feeds); }
 
+  Timing time(const TensorMap& feeds, const Pace& pace) override { return session_for(feeds)->time(feeds, pace); }
+
  private:
   std::shared_ptr<Session> session_for(const TensorMap& feeds) {
     TensorMap sizes = sizes_among(feeds);

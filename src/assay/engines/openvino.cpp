@@ -9,14 +9,19 @@ namespace {
 
 // The same settings as the worker makes of these options.
 std::string in_python(const Spec& spec) {
-  const std::map<std::string, std::string> keys{
-      {"precision", "INFERENCE_PRECISION_HINT"}, {"mode", "EXECUTION_MODE_HINT"}, {"threads", "INFERENCE_NUM_THREADS"}};
+  const std::map<std::string, std::string> keys{{"precision", "INFERENCE_PRECISION_HINT"},
+                                                {"mode", "EXECUTION_MODE_HINT"},
+                                                {"threads", "INFERENCE_NUM_THREADS"},
+                                                {"hint", "PERFORMANCE_HINT"},
+                                                {"streams", "NUM_STREAMS"},
+                                                {"pin", "ENABLE_CPU_PINNING"}};
   std::string device = "CPU";
   std::string extensions;
   std::vector<std::string> properties;
   for (auto [key, value] : spec.options) {
     if (key == "device") device = uppercase(value);
-    if (key == "mode") value = uppercase(value);
+    if (key == "mode" || key == "hint") value = uppercase(value);
+    if (key == "pin") value = value == "on" ? "YES" : "NO";
     if (key == "precision") value = lowercase(value).starts_with("fp") ? "f" + value.substr(2) : lowercase(value);
     for (const std::string& path : key == "extension" ? split(value, ':') : std::vector<std::string>())
       extensions += text("    core.add_extension({})\n", io::quoted(std::filesystem::absolute(path).string()));
@@ -31,7 +36,7 @@ std::string in_python(const Spec& spec) {
     print("openvino", openvino.get_version())
     core = openvino.Core()
 {}    compiled = core.compile_model(path, {}, {{{}}})
-    return compiled(inputs[: len(compiled.inputs)]).to_tuple()
+    return compiled(inputs[: len(compiled.inputs)], share_inputs=True).to_tuple()
 )",
               extensions, io::quoted(device), join(properties, ", "));
 }

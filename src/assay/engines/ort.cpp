@@ -24,6 +24,7 @@ std::string in_python(const Spec& spec) {
   const std::map<std::string, std::string> levels{
       {"none", "DISABLE_ALL"}, {"basic", "ENABLE_BASIC"}, {"extended", "ENABLE_EXTENDED"}, {"all", "ENABLE_ALL"}};
   std::string settings;
+  const int64_t threads = spec.options.contains("threads") ? parse_integer(spec.options.at("threads")).value_or(0) : 0;
   std::string provider = "cpu";
   std::vector<std::string> provider_options;
   const auto set = [&](const std::string& line) { settings += text("    options.{}\n", line); };
@@ -33,9 +34,22 @@ std::string in_python(const Spec& spec) {
   for (const auto& [key, value] : spec.options) {
     const std::string rest = key.substr(key.find('.') + 1);
     if (key == "provider") provider = lowercase(value.substr(0, value.rfind("ExecutionProvider")));
-    if (key == "threads") set(text("intra_op_num_threads = {}", parse_integer(value).value_or(0)));
+    if (key == "threads") set(text("intra_op_num_threads = {}", threads));
     if (key == "level" && levels.contains(value))
       set("graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_" + levels.at(value));
+    if (key == "spin") configure("session.intra_op.allow_spinning", value == "on" ? "1" : "0");
+    if (key == "arena" && value == "off") set("enable_cpu_mem_arena = False");
+    if (key == "arena" && value == "exact") {
+      settings +=
+          R"(    cpu = onnxruntime.OrtMemoryInfo("Cpu", onnxruntime.OrtAllocatorType.ORT_ARENA_ALLOCATOR, 0, onnxruntime.OrtMemType.DEFAULT)
+    onnxruntime.create_and_register_allocator(cpu, onnxruntime.OrtArenaCfg({"arena_extend_strategy": 1}))
+)";
+      configure("session.use_env_allocators", "1");
+    }
+    if (key == "pin" && value == "on" && threads > 1) {
+      settings += text("    cores = (sorted(os.sched_getaffinity(0)) * {0})[1:{0}]\n", threads);
+      set(R"(add_session_config_entry("session.intra_op_thread_affinities", ";".join(str(core + 1) for core in cores)))");
+    }
     if (key == "disable") configure("optimization.disable_specified_optimizers", join(split(value, '+'), ";"));
     for (const std::string& path : key == "extension" ? split(value, ':') : std::vector<std::string>())
       set(text("register_custom_ops_library({})", io::quoted(std::filesystem::absolute(path).string())));

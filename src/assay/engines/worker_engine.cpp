@@ -58,7 +58,9 @@ class WorkerSession : public Session {
  public:
   WorkerSession(WorkerProcess& worker, const wire::Message& load, const Model& model, const Info& info)
       : worker_(worker), id_(load.get("session")) {
-    findings_ = placement_findings(unless_refused(worker_.ask(load, "loading the model"), "load"), model, info.device);
+    const wire::Message reply = unless_refused(worker_.ask(load, "loading the model"), "load");
+    findings_ = placement_findings(reply, model, info.device);
+    load_seconds_ = seconds_in(reply, "span");
     for (const Value* output : model.graph->outputs) outputs_.push_back(output->name);
   }
 
@@ -83,21 +85,34 @@ class WorkerSession : public Session {
     return shown;
   }
 
+  Timing time(const TensorMap& feeds, const Pace& pace) override {
+    wire::Message request = request_with("time", feeds);
+    pace.add_to(request);
+    Timing timing = Timing::in(unless_refused(worker_.ask(request, "running the model"), "run"));
+    timing.load = load_seconds_;
+    return timing;
+  }
+
   [[nodiscard]] std::vector<Finding> findings() const override { return findings_; }
 
  private:
-  std::vector<NamedTensor> results_of(const TensorMap& feeds) {
-    wire::Message request("run");
+  [[nodiscard]] wire::Message request_with(std::string kind, const TensorMap& feeds) const {
+    wire::Message request(std::move(kind));
     request.add("session", id_);
     for (const auto& [name, tensor] : feeds) add_tensor(request, name, tensor);
     for (const std::string& name : outputs_) request.add_view("output", name);
-    return results_in(unless_refused(worker_.ask(request, "running the model"), "run"));
+    return request;
+  }
+
+  std::vector<NamedTensor> results_of(const TensorMap& feeds) {
+    return results_in(unless_refused(worker_.ask(request_with("run", feeds), "running the model"), "run"));
   }
 
   WorkerProcess& worker_;
   std::string id_;
   std::vector<std::string> outputs_;
   std::vector<Finding> findings_;
+  double load_seconds_ = 0;
 };
 
 class WorkerEngine : public Engine {
@@ -135,6 +150,26 @@ class WorkerEngine : public Engine {
     wire::Message extra;
     for (const std::string& name : names) extra.add("inner", name);
     return load_on(*worker_, model, extra);
+  }
+
+  std::unique_ptr<Session> load_to_time(const Model& model) override {
+    return load_on(*worker_, model, wire::Message().add("timed", ""));
+  }
+
+  std::vector<Kernel> profile(const Model& model, const TensorMap& feeds, int runs) override {
+    wire::Message request = request_on(model, "profile");
+    request.add("timed", "").add("runs", std::to_string(runs));
+    for (const auto& [name, tensor] : feeds) add_tensor(request, name, tensor);
+    for (const Value* output : model.graph->outputs) request.add_view("output", output->name);
+    return kernels_in(unless_refused(worker_->ask(request, "profiling the model"), "profile"));
+  }
+
+  std::vector<std::string> read_system(const std::vector<std::string>& paths) override {
+    wire::Message request("system");
+    for (const std::string& path : paths) request.add_view("file", path);
+    std::vector<std::string> contents = strings_in(worker_->ask(request, "describing its machine"), "content");
+    contents.resize(paths.size());
+    return contents;
   }
 
   std::vector<Variant> variants_of(const Variant& variant, const Model& model) override {

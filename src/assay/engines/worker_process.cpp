@@ -87,8 +87,8 @@ wire::Message WorkerProcess::ask(const wire::Message& request, std::string_view 
 
 wire::Message WorkerProcess::exchange(const wire::Message& request, std::string_view doing) {
   if (!is_running() || !channel_) throw crash(doing, "it had ended earlier");
-  const bool is_run = request.kind() == "run" || request.kind() == "compute";
-  const double seconds = is_run ? limits_.run : limits_.load;
+  const bool is_run = request.kind() == "run" || request.kind() == "compute" || request.kind() == "time";
+  const double seconds = is_run ? limits_.run + seconds_in(request, "span") : limits_.load;
   const std::chrono::duration<double> limit(std::min(seconds, kLongestWait));
   const auto deadline = wire::Clock::now() + std::chrono::duration_cast<wire::Clock::duration>(limit);
   try {

@@ -143,8 +143,9 @@ class Filler {
     static constexpr std::array kKinds{"",      "float",  "int",  "string",  "tensor",
                                        "graph", "floats", "ints", "strings", "graphs"};
     AttributeEntry entry{.name = attribute.name, .kind = kKinds.at(attribute.content.index())};
-    entry.text = std::visit([&](const auto& content) { return this->text_of(content, {entry, attribute, opsets, owner}); },
-                            attribute.content);
+    entry.text =
+        std::visit([&](const auto& content) { return this->text_of(content, {entry, attribute, opsets, owner}); },
+                   attribute.content);
     return entry;
   }
 

@@ -1,0 +1,337 @@
+// Screens each engine's defaults, turns one knob at a time on those that might win, and times the best again in turns.
+#include <algorithm>
+#include <deque>
+#include <ranges>
+
+#include "assay/advise/settings.h"
+#include "assay/base/progress.h"
+#include "assay/bench/checker.h"
+#include "assay/tensor/elements.h"
+
+namespace assay::advise {
+namespace {
+
+using bench::Check;
+using bench::Metric;
+using bench::Row;
+
+// Shares of the budget.
+constexpr double kForOneTrial = 1.0 / 200, kForCompiling = 0.1, kEndOfTuning = 0.6, kForFinals = 0.2;
+constexpr double kHopeless = 2.5;    // times the cost of the best
+constexpr double kLeastGain = 1.03;  // for which a knob is turned
+constexpr size_t kMostFinalists = 4;
+
+struct Trial {
+  Point point;
+  Row row;
+};
+
+// An engine on one device in one precision.
+struct Family {
+  Trial start, best;
+  std::vector<std::string> fixed;  // the options that the user gave
+  bool is_default = false;
+};
+
+// The largest difference of any output, as a share of that output's largest value.
+double distance(const std::vector<Tensor>& from, const std::vector<Tensor>& to) {
+  double most = 0;
+  for (const auto [a, b] : std::views::zip(from, to)) {
+    if (!a.is_array() || !is_float(a.dtype()) || a.dims() != b.dims()) continue;
+    double scale = 0;
+    double gap = 0;
+    for (const auto [x, y] : std::views::zip(numbers_of(a), numbers_of(b))) {
+      scale = std::max(scale, std::abs(x));
+      gap = std::max(gap, std::abs(x - y));
+    }
+    if (scale > 0) most = std::max(most, gap / scale);
+  }
+  return most;
+}
+
+bool is_full(const Row& row) { return row.engine.profile.name == Profile().name; }
+
+class Search {
+ public:
+  Search(const Options& options, const Model& model, double budget, Report& report)
+      : options_(options),
+        model_(model),
+        budget_(budget),
+        report_(report),
+        goal_(report.goal),
+        machine_(bench::machine_of(bench::read_own_system)) {}
+
+  void run() {
+    report_.machine = machine_;
+    report_.findings = bench::warnings_on(machine_);
+    const std::vector<std::string> usual{"ort", "openvino", "tensorrt"};
+    for (const std::string& spelling : options_.engines.empty() ? usual : options_.engines) screen(spelling, false);
+    // Judging may take long, so the likely winner has its turn while there is time to save elsewhere.
+    sort();
+    while (!families_.empty() && !passes(families_[0].best.row)) families_.erase(families_.begin());
+    for (Family& family : families_) tune(family);
+    const size_t tuned = families_.size();
+    for (const char* compiler : {"iree", "tvm"}) {
+      if (options_.engines.empty()) screen(compiler, true);
+    }
+    for (Family& family : families_ | std::views::drop(tuned)) tune(family);
+    sort();
+    hold_finals();
+  }
+
+ private:
+  [[nodiscard]] double cost(const Row& row) const {
+    return cost_of(figure_of(row, goal_.metric()).value, goal_.metric());
+  }
+
+  // Meeting the goal comes first, and then speed.
+  [[nodiscard]] bool is_better(const Row& a, const Row& b, double margin = 1) const {
+    const double miss_a = std::max(1.0, goal_.miss(a));
+    const double miss_b = std::max(1.0, goal_.miss(b));
+    if (miss_a == 1 && miss_b == 1) return cost(a) * margin < cost(b);
+    return miss_a == 1 || miss_a * margin < miss_b;
+  }
+
+  void sort() {
+    std::ranges::stable_sort(families_,
+                             [&](const Family& a, const Family& b) { return is_better(a.best.row, b.best.row); });
+  }
+
+  [[nodiscard]] bool has_time(double share) const { return stopwatch_.seconds() < share * budget_; }
+
+  Row row_for(const Point& point) {
+    auto& work = works_[point.batch];
+    if (!work) work = bench::workload_of(options_.model, model_, options_.inputs, point.batch);
+    return {{work, point.spelling(), point.streams}};
+  }
+
+  Trial attempt(const Point& point, bool is_hurried) {
+    const Progress progress("trying " + point.spelling());
+    Trial trial{point, row_for(point)};
+    bench::Plan plan{.seconds = std::clamp(kForOneTrial * budget_, 0.1, 3.0), .rounds = 1, .may_use_caches = true};
+    if (is_hurried) plan.limits.load = plan.limits.run = kForCompiling * budget_;
+    bench::measure({&trial.row, 1}, plan);
+    report_.tried += trial.row.is_timed() ? 1 : 0;
+    return trial;
+  }
+
+  void drop(const Row& row, const std::string& lead) {
+    Choice choice{row.spec};
+    const auto worst = std::ranges::max_element(row.findings, {}, &Finding::severity);
+    choice.reasons.push_back(worst == row.findings.end() ? lead : text("{}: {}", lead, worst->message));
+    choice.row = row;
+    report_.dropped.push_back(std::move(choice));
+  }
+
+  // What could not be judged whole is kept, and said to be so.
+  bool passes(Row& row) {
+    checker_.check(row);
+    if (row.check != Check::kWrong) return true;
+    drop(row, "wrong");
+    return false;
+  }
+
+  void screen(const std::string& spelling, bool is_compiler) {
+    const Point first{engines::Spec::parse(spelling)};
+    const bool is_hurried = is_compiler && !families_.empty();
+    if (is_hurried && !has_time(kEndOfTuning))
+      return report_.dropped.push_back({spelling, {"not tried, for lack of time; raise --budget"}});
+    std::deque<Point> waiting{first};
+    for (bool is_first = true; !waiting.empty(); is_first = false, waiting.pop_front()) {
+      const Trial trial = attempt(waiting[0], is_hurried);
+      const auto has = [&](std::string_view rule) {
+        return std::ranges::contains(trial.row.findings, rule, &Finding::rule);
+      };
+      if (trial.row.is_timed())
+        waiting.append_range(starts_beside(trial.point, trial.row.engine) | std::views::filter([&](const Point& each) {
+                               return is_first || each.spec.options.size() > trial.point.spec.options.size();
+                             }));
+      if (has("engine-missing")) {
+        report_.dropped.push_back({spelling, {"not installed"}});
+      } else if (is_hurried && has("engine-hang")) {
+        report_.dropped.push_back({spelling,
+                                   {text("not compiled within {:.3g} s; raise --budget, or name it with --engine",
+                                         kForCompiling * budget_)}});
+      } else if (!trial.row.is_timed() || has_errors(trial.row.findings)) {
+        drop(trial.row, "it failed");
+      } else if (options_.keeps_precision && !is_full(trial.row)) {
+        report_.dropped.push_back({trial.row.spec, {"it computes in " + trial.row.engine.profile.name}});
+      } else {
+        families_.push_back({trial, trial, {std::from_range, first.spec.options | std::views::keys}, is_first});
+      }
+    }
+  }
+
+  // The best in full precision is always worth knowing.
+  [[nodiscard]] bool has_hope(const Family& family) const {
+    return std::ranges::none_of(families_, [&](const Family& other) {
+      return (is_full(other.best.row) || !is_full(family.best.row)) &&
+             goal_.miss(other.best.row) <= std::max(1.0, goal_.miss(family.best.row)) &&
+             cost(other.best.row) * kHopeless < cost(family.best.row);
+    });
+  }
+
+  void tune(Family& family) {
+    const bool has_batch = bench::has_batch_axis(model_) && options_.inputs.path.empty();
+    const bool is_compiler = family.start.row.engine.name == "tvm" || family.start.row.engine.name == "iree";
+    for (const Knob& knob : knobs_for(family.start.row.engine, goal_, machine_, has_batch)) {
+      for (const Point& point : knob(family.best.point)) {
+        if (!has_time(kEndOfTuning) || !has_hope(family)) return;
+        const auto is_kept = [&](const std::string& key) {
+          return point.spec.options.at(key) == family.start.point.spec.options.at(key);
+        };
+        if (!std::ranges::all_of(family.fixed, is_kept) || point.key() == family.best.point.key()) continue;
+        // A batch that would take much of the budget for a few runs is not tried.
+        const Row& best = family.best.row;
+        if (static_cast<double>(point.batch * point.streams) / figure_of(best, Metric::kThroughput).value >
+            2 * kForOneTrial * budget_)
+          continue;
+        Trial trial = attempt(point, is_compiler && options_.engines.empty());
+        if (!trial.row.is_timed() || has_errors(trial.row.findings)) continue;
+        if (is_better(trial.row, best, kLeastGain)) {
+          near_.push_back(std::exchange(family.best, trial));
+        } else {
+          near_.push_back(std::move(trial));
+        }
+      }
+    }
+  }
+
+  // The best of each family, the next best settings, and each engine's defaults.
+  std::vector<Trial> finalists() {
+    std::vector<Trial> chosen;
+    const auto add = [&](const Trial& trial) {
+      if (!std::ranges::contains(chosen, trial.point.key(), [](const Trial& each) { return each.point.key(); }))
+        chosen.push_back({trial.point, row_for(trial.point)});
+    };
+    const auto is_slow = [&](const Family& family) {
+      return figure_of(family.best.row, Metric::kP50).value > 1e3 * kForFinals * budget_ / 50;
+    };
+    for (const Family& family : families_) {
+      if (chosen.empty() || (chosen.size() < kMostFinalists && has_hope(family) && !is_slow(family))) {
+        add(family.best);
+      } else {
+        report_.dropped.push_back({family.best.row.spec,
+                                   {text("{:.2g} times as slow as the best, in a short trial",
+                                         cost(family.best.row) / cost(families_[0].best.row))},
+                                   family.best.row});
+      }
+    }
+    const size_t leaders = chosen.size();
+    std::ranges::stable_sort(near_, [&](const Trial& a, const Trial& b) { return is_better(a.row, b.row); });
+    for (const Trial& trial : near_ | std::views::take(is_slow(families_[0]) ? 0 : 2)) add(trial);
+    for (const Family& family : families_) {
+      const auto is_own = [&](const Trial& each) { return each.point.key() == family.best.point.key(); };
+      if (family.is_default && std::ranges::any_of(chosen | std::views::take(leaders), is_own)) add(family.start);
+    }
+    return chosen;
+  }
+
+  void hold_finals() {
+    if (families_.empty()) return;
+    std::vector<Row> rows;
+    for (Trial& trial : finalists()) rows.push_back(std::move(trial.row));
+    const double time = std::clamp(kForFinals * budget_ / static_cast<double>(rows.size()), 0.3, 20.0);
+    bench::measure(rows, {.seconds = time, .rounds = 6, .may_use_caches = true});
+    for (const Row& row : rows) {
+      if (!row.is_timed() || has_errors(row.findings)) drop(row, "it failed");
+    }
+    std::erase_if(rows, [](const Row& row) { return !row.is_timed() || has_errors(row.findings); });
+    for (const Family& family : families_ | std::views::filter(&Family::is_default)) {
+      const auto again = std::ranges::find_if(rows, [&](const Row& row) {
+        return row.spec == family.start.row.spec && row.work == family.start.row.work && row.streams == 1;
+      });
+      report_.defaults.push_back(again != rows.end() ? *again : family.start.row);
+    }
+    std::ranges::stable_sort(rows, [&](const Row& a, const Row& b) { return is_better(a, b); });
+    prefer_plain(rows);
+    // The winner is judged whatever the time.
+    std::vector<Row> right;
+    for (Row& row : rows) {
+      const bool is_needed = !std::ranges::contains(right, Check::kOk, &Row::check) && right.size() < 2;
+      if ((is_needed || checker_.knows(row) || has_time(1 - kForCompiling)) && !passes(row)) continue;
+      right.push_back(std::move(row));
+    }
+    if (const auto first = std::ranges::find(right, Check::kOk, &Row::check); first != right.end())
+      std::rotate(right.begin(), first, first + 1);
+    if (!right.empty()) conclude(right);
+  }
+
+  // Of those that tie with the best, the one with the fewest settings.
+  void prefer_plain(std::vector<Row>& rows) const {
+    for (auto row = rows.begin(); row != rows.end(); ++row) {
+      const auto settings = [](const Row& each) { return engines::Spec::parse(each.spec).options.size(); };
+      const bool ties = row->engine.name == rows[0].engine.name && is_full(*row) == is_full(rows[0]) &&
+                        !is_better(rows[0], *row, kLeastGain);
+      if (ties && settings(*row) < settings(rows[0])) std::rotate(rows.begin(), row, row + 1);
+    }
+  }
+
+  void conclude(std::vector<Row>& rows) {
+    Row& best = rows[0];
+    report_.meets_goal = goal_.miss(best) <= 1;
+    report_.code = code_for(best);
+    const auto full = std::ranges::find_if(rows, is_full);
+    for (Row& row : rows) {
+      Choice choice{row.spec};
+      row.slowdown = cost(row) / cost(best);
+      row.standing = is_surely_worse(row, best, goal_.metric()) ? bench::Standing::kSlower : bench::Standing::kTie;
+      if (&row == &best) {
+        row.standing = bench::Standing::kFastest;
+        choice.reasons = reasons_for(best, full != rows.end() ? &*full : nullptr);
+      } else {
+        choice.reasons.push_back(row.standing == bench::Standing::kTie ? "not surely slower than the best"
+                                                                       : text("{:.2f} times as slow", row.slowdown));
+        if (goal_.miss(row) > 1) choice.reasons.emplace_back("it misses the goal");
+        if (full != rows.end() && &row == &*full && !is_full(best)) choice.reasons.emplace_back("the best in float32");
+      }
+      choice.row = row;
+      report_.ranked.push_back(std::move(choice));
+    }
+  }
+
+  [[nodiscard]] std::vector<std::string> reasons_for(const Row& best, const Row* full) const {
+    const auto value = [&](Metric metric) { return figure_of(best, metric).value; };
+    std::vector<std::string> reasons{text("p50 {:.3g} ms and p99 {:.3g} ms over {}, {} samples a second, {} of memory",
+                                          value(Metric::kP50), value(Metric::kP99), counted(best.runs(), "run"),
+                                          in_short(value(Metric::kThroughput)), in_short(value(Metric::kMemory), "B"))};
+    if (best.work != works_.at(0) || best.streams_used > 1)
+      reasons.push_back(
+          text("with batches of {}, and {} at a time", best.work->batch, counted(best.streams_used, "request")));
+    for (const Row& usual : report_.defaults) {
+      if (usual.spec != best.spec || usual.work != best.work)
+        reasons.push_back(text("{:.2f} times as fast as {} with its defaults", cost(usual) / cost(best), usual.spec));
+    }
+    reasons.push_back(best.check == Check::kOk
+                          ? text("every node was verified, as {}", best.engine.profile.name)
+                          : "nothing was found wrong, but not all could be judged; see `assay verify`");
+    if (!is_full(best)) {
+      const bool can_tell = full != nullptr && full->work == best.work;
+      reasons.push_back(text("it computes in {}{}; --keep-precision rules that out", best.engine.profile.name,
+                             can_tell ? text(", which moves the outputs by up to {:.2g}% of their largest",
+                                             100 * distance(full->outputs, best.outputs))
+                                      : ""));
+    }
+    return reasons;
+  }
+
+  const Options& options_;
+  const Model& model_;
+  double budget_;
+  Report& report_;
+  const Goal& goal_;
+  Stopwatch stopwatch_;
+  bench::Machine machine_;
+  bench::Checker checker_{{}};
+  std::map<int64_t, std::shared_ptr<const bench::Workload>> works_;  // by batch
+  std::vector<Family> families_;
+  std::vector<Trial> near_;  // all that were tried and are no family's best
+};
+
+}  // namespace
+
+void search(const Options& options, const Model& model, double budget, Report& report) {
+  Search(options, model, budget, report).run();
+}
+
+}  // namespace assay::advise

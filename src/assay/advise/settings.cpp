@@ -1,0 +1,105 @@
+#include "assay/advise/settings.h"
+
+#include <algorithm>
+#include <set>
+
+namespace assay::advise {
+namespace {
+
+Point with(Point point, const std::string& key, const std::string& value) {
+  point.spec.options[key] = value;
+  return point;
+}
+
+Knob choices(const std::string& key, const std::vector<std::string>& values) {
+  return [=](const Point& from) {
+    std::vector<Point> points;
+    for (const std::string& value : values) points.push_back(with(from, key, value));
+    return points;
+  };
+}
+
+// The most first, since an engine seldom wants very few.
+std::vector<int64_t> counts_for(const bench::Machine& machine) {
+  const int64_t cores = machine.usable_cores();
+  std::set<int64_t> counts{cores, std::min(cores, machine.physical_cores),
+                           std::min(cores, machine.cores - machine.little_cores)};
+  for (int64_t count = cores / 2; count >= std::max<int64_t>(1, cores / 8); count /= 2) counts.insert(count);
+  counts.erase(0);
+  return {counts.rbegin(), counts.rend()};
+}
+
+Knob streams_knob(const std::string& engine, const bench::Machine& machine) {
+  return [=](const Point& from) {
+    std::vector<Point> points;
+    for (const int64_t streams : counts_for(machine)) {
+      if (streams == 1) continue;
+      Point point = engine == "ort" ? with(from, "threads", "1") : with(from, "streams", std::to_string(streams));
+      point.streams = streams;
+      if (engine == "openvino") point.spec.options["threads"] = std::to_string(machine.usable_cores());
+      // Each caller works too, beside the pool's threads.
+      if (engine == "ort") point.spec.options["threads"] = std::to_string(machine.usable_cores() - streams + 1);
+      points.push_back(point);
+    }
+    return points;
+  };
+}
+
+}  // namespace
+
+std::string Point::spelling() const {
+  std::vector<std::string> parts;
+  for (const auto& [key, value] : spec.options) parts.push_back(text("{}={}", key, value));
+  return parts.empty() ? spec.name : text("{}:{}", spec.name, join(parts, ","));
+}
+
+std::vector<Point> starts_beside(const Point& point, const engines::Info& engine) {
+  std::vector<Point> points;
+  const std::string key = engine.name == "ort" ? "provider" : "device";
+  for (const std::string& device : engine.available_devices) {
+    if (device != engine.device && device != "Azure" && !point.spec.options.contains(key))
+      points.push_back(with(point, key, device));
+  }
+  if (const auto option = split(engine.full_precision, '=');
+      option.size() == 2 && engine.profile.name != Profile().name && !point.spec.options.contains(option[0]))
+    points.push_back(with(point, option[0], option[1]));
+  return points;
+}
+
+std::vector<Knob> knobs_for(const engines::Info& engine, const Goal& goal, const bench::Machine& machine,
+                            bool has_batch) {
+  std::vector<Knob> knobs;
+  const bool is_native =
+      (engine.name == "ort" || engine.name == "openvino") && engine.device == "CPU" && engine.host.empty();
+  std::vector<std::string> threads;
+  for (const int64_t count : counts_for(machine)) threads.push_back(std::to_string(count));
+  if (is_native) knobs.push_back(choices("threads", threads));
+  if (is_native && goal.throughput > 0) knobs.push_back(streams_knob(engine.name, machine));
+  if (has_batch && goal.throughput > 0) {
+    knobs.emplace_back([](const Point& from) {
+      std::vector<Point> points;
+      for (const int64_t batch : {4, 16, 64}) points.push_back({from.spec, from.streams, batch});
+      return points;
+    });
+  }
+  if (engine.name == "ort") {
+    knobs.push_back(choices("level", {"extended", "basic"}));
+    if (goal.memory_bytes > 0)
+      knobs.insert(knobs.end(),
+                   {choices("arena", {"exact", "off"}), choices("config.session.disable_prepacking", {"1"})});
+  }
+  if (is_native) {
+    knobs.emplace_back([=](const Point& from) {
+      if (engine.name == "openvino") return choices("pin", {"on", "off"})(from);
+      Point pinned = with(from, "pin", "on");
+      pinned.spec.options.try_emplace("threads", threads[0]);
+      return std::vector{pinned};
+    });
+  }
+  if (engine.name == "tvm") knobs.push_back(choices("pipeline", {"fused"}));
+  if (engine.name == "iree") knobs.push_back(choices("pipeline", {"O2", "O3"}));
+  if (engine.name == "tensorrt") knobs.push_back(choices("level", {"5"}));
+  return knobs;
+}
+
+}  // namespace assay::advise

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <nlohmann/json_fwd.hpp>
+
+#include "assay/bench/bench.h"
+
+namespace assay::bench {
+
+// An earlier report of `assay bench`.
+class Baseline {
+ public:
+  // Throws if the file is none.
+  explicit Baseline(const Path& path);
+
+  // Adds an error to each row that is surely worse, by more than that share.
+  void compare(Report& report, double share) const;
+
+ private:
+  struct Entry {
+    std::string model, key;
+    int64_t runs = 0;
+    std::map<Metric, std::vector<double>> series;
+  };
+
+  Path path_;
+  std::string cpu_;
+  int64_t cores_ = 0;
+  std::vector<Entry> entries_;
+};
+
+}  // namespace assay::bench

@@ -1,0 +1,50 @@
+#pragma once
+
+#include "assay/bench/machine.h"
+#include "assay/bench/measure.h"
+
+// `assay bench`
+namespace assay::bench {
+
+struct Options {
+  Path model, compiled;
+  std::vector<std::string> companions;  // models that run at the same time
+  std::vector<std::string> engines;
+  inputs::Options inputs;
+  std::string scenario;  // by default "server" if there are rates, and else "single"
+
+  // Each holds numbers joined by commas, and every combination is timed.
+  std::vector<std::string> batches, threads, streams, rates;
+  std::vector<std::string> sweeps;  // "seq=16,64"
+
+  Plan plan;
+  bool skips_verify = false;
+  bool profiles = false;
+  Path baseline;
+  double most_slowdown = 10;  // in percent
+};
+
+// Models that ran at the same time.
+struct Party {
+  std::string spec;
+  double bytes_apart = 0, bytes_together = 0;  // in a worker each, and in one; 0 if not known
+};
+
+struct Report {
+  Path model;
+  Scenario scenario = Scenario::kSingle;
+  Metric ranked_by = Metric::kP50;
+  Plan plan;
+  std::vector<Machine> machines;
+  std::vector<Row> rows;
+  std::vector<Party> parties;
+  std::vector<Finding> findings;  // on no row in particular
+  bool is_complete = true;
+};
+
+Report bench(const Options& options);
+
+// The spelling with an option set, if the engine is one that has it.
+std::string with_threads(const std::string& spec, int64_t threads);
+
+}  // namespace assay::bench

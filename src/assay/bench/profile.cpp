@@ -1,0 +1,139 @@
+#include "assay/bench/profile.h"
+
+#include <algorithm>
+#include <ranges>
+#include <unordered_map>
+
+#include "assay/base/progress.h"
+#include "assay/ir/copier.h"
+#include "assay/ir/cut_out.h"
+#include "assay/ir/functions.h"
+
+namespace assay::bench {
+namespace {
+
+constexpr double kProfiledMilliseconds = 1500;
+constexpr double kMostEvents = 100'000;
+
+bool is_heavy(const Node& node) {
+  return node.op_type.contains("Conv") || node.op_type.contains("MatMul") || node.op_type.contains("Gemm");
+}
+
+// A kernel is tied to one node, by its output or its name. It then takes the free nodes before that one if it is
+// another operator, as a fused one is, and the free nodes after it otherwise.
+class Mapper {
+ public:
+  Mapper(const Graph& graph, const std::vector<engines::Kernel>& kernels)
+      : graph_(graph), kernels_(kernels), fixed_(static_nodes(graph)) {
+    for (const Node* node : graph.nodes()) {
+      by_name_.emplace(node->label, node);
+      for (const Value* output : node->outputs()) {
+        if (output != nullptr) by_output_.emplace(output->name, node);
+      }
+    }
+  }
+
+  std::unordered_map<const Node*, size_t> owners() {
+    std::vector<const Node*> anchors(kernels_.size());
+    for (const bool is_exact : {true, false}) {
+      for (const auto [index, kernel] : std::views::enumerate(kernels_)) {
+        const Node* node = anchors[index] == nullptr ? anchor_of(kernel, is_exact) : nullptr;
+        if (node != nullptr && owners_.emplace(node, index).second) anchors[index] = node;
+        for (const std::string& name : is_exact ? kernel.fused : std::vector<std::string>()) {
+          if (const auto found = by_name_.find(name); found != by_name_.end()) owners_.emplace(found->second, index);
+        }
+      }
+    }
+    for (const auto [index, anchor] : std::views::enumerate(anchors)) {
+      if (anchor != nullptr && !kernels_[index].op.starts_with(anchor->op_type)) take_before(*anchor, index);
+    }
+    for (const Node* node : graph_.nodes()) take_after(*node);
+    return std::move(owners_);
+  }
+
+ private:
+  // The engines add to names: "relu_nchwc", "conv/WithoutBiases".
+  [[nodiscard]] const Node* anchor_of(const engines::Kernel& kernel, bool is_exact) const {
+    if (kernel.op.starts_with("Reorder")) return nullptr;
+    for (const std::string& output : kernel.outputs) {
+      if (const auto found = by_output_.find(output); found != by_output_.end()) return found->second;
+    }
+    for (std::string name = kernel.name; !name.empty();) {
+      for (const auto* table : {&by_name_, &by_output_}) {
+        if (const auto found = table->find(name); found != table->end()) return found->second;
+      }
+      const size_t end = name.find_last_of("/_.");
+      name.resize(is_exact || end == std::string::npos ? 0 : end);
+    }
+    return nullptr;
+  }
+
+  [[nodiscard]] bool is_free(const Node* node) const {
+    return node != nullptr && !owners_.contains(node) && !fixed_.contains(node) && !node->is("Shape");
+  }
+
+  void take_before(const Node& node, size_t index) {
+    for (const Value* input : node.inputs()) {
+      const Node* source = input != nullptr ? input->producer() : nullptr;
+      const auto is_ours = [&](const Use& use) { return owners_.contains(use.node) && owners_.at(use.node) == index; };
+      if (!is_free(source) || !std::ranges::all_of(input->uses(), is_ours)) continue;
+      if (is_heavy(node) && !source->is("DequantizeLinear") && kernels_[index].op != "Subgraph") continue;
+      owners_[source] = index;
+      take_before(*source, index);
+    }
+  }
+
+  // With the last to run of the kernels that it reads from.
+  void take_after(const Node& node) {
+    if (!is_free(&node) || is_heavy(node)) return;
+    std::optional<size_t> latest;
+    for (const Value* input : node.inputs()) {
+      const auto source = input != nullptr ? owners_.find(input->producer()) : owners_.end();
+      if (source != owners_.end()) latest = std::max(latest.value_or(0), source->second);
+    }
+    if (latest) owners_[&node] = *latest;
+  }
+
+  const Graph& graph_;
+  const std::vector<engines::Kernel>& kernels_;
+  std::unordered_set<const Node*> fixed_;
+  std::unordered_map<std::string, const Node*> by_name_, by_output_;
+  std::unordered_map<const Node*, size_t> owners_;
+};
+
+}  // namespace
+
+std::vector<Step> steps_of(const Graph& graph, std::vector<engines::Kernel> kernels) {
+  const std::unordered_map<const Node*, size_t> owners = Mapper(graph, kernels).owners();
+  std::vector<Step> steps;
+  for (engines::Kernel& kernel : kernels) steps.push_back({std::move(kernel)});
+  for (const bool heavy : {true, false}) {
+    for (const Node* node : graph.nodes()) {
+      if (owners.contains(node) && is_heavy(*node) == heavy) steps[owners.at(node)].nodes.push_back(node->label);
+    }
+  }
+  return steps;
+}
+
+void profile(Row& row, const Plan& plan) {
+  const Progress progress("profiling " + row.spec);
+  Finding finding{.rule = "no-profile",
+                  .severity = Severity::kWarning,
+                  .message = text("assay reads no profiler of {}", row.engine.title),
+                  .help = "it reads those of ort and openvino"};
+  try {
+    const Started started(row, plan);
+    const Model model = with_outputs(inline_functions(started.model), {});
+    for (Node* node : model.graph->nodes()) node->name = node->label;
+    const double runs = std::min(kProfiledMilliseconds / figure_of(row, Metric::kP50).value,
+                                 kMostEvents / static_cast<double>(model.graph->nodes().size() + 1));
+    row.steps = steps_of(
+        *model.graph, started.engine->profile(model, row.work->feeds, static_cast<int>(std::clamp(runs, 5.0, 300.0))));
+  } catch (const engines::Fault& fault) {
+    finding.message = fault.what();
+    finding.help = fault.help();
+  }
+  if (row.steps.empty()) row.findings.push_back(finding);
+}
+
+}  // namespace assay::bench

@@ -1,0 +1,130 @@
+#include "assay/bench/row.h"
+
+#include <algorithm>
+#include <cmath>
+#include <ranges>
+#include <utility>
+
+namespace assay::bench {
+namespace {
+
+// Two starts of one engine may differ by this much in every round.
+constexpr double kLeastDifference = 1.03;
+
+double sum_of(std::span<const double> values) { return std::ranges::fold_left(values, 0.0, std::plus{}); }
+
+double value_in(const Round& round, Metric metric, int64_t batch) {
+  constexpr std::array kShares{0.5, 0.9, 0.99, 1.0};
+  const auto count = static_cast<double>(round.latencies.size());
+  if (metric == Metric::kThroughput) return count * static_cast<double>(batch) / round.seconds;
+  if (metric == Metric::kCpu) return round.cpu / round.seconds;
+  if (metric == Metric::kMean) return 1e3 * sum_of(round.latencies) / count;
+  return 1e3 * percentile(round.latencies, kShares.at(std::to_underlying(metric)));
+}
+
+struct Moments {
+  double mean, variance_of_mean;
+};
+
+Moments moments_of(std::span<const double> values) {
+  const auto count = static_cast<double>(values.size());
+  const double mean = sum_of(values) / count;
+  double squares = 0;
+  for (const double value : values) squares += (value - mean) * (value - mean);
+  return {mean, squares / (count - 1) / count};
+}
+
+std::vector<double> logs_of(std::span<const double> values) {
+  return {std::from_range, values | std::views::transform([](double value) { return std::log(value); })};
+}
+
+// Student's t for 99%, on both sides, to within 3%.
+double critical_t(size_t freedom) {
+  constexpr std::array kFew{63.7, 9.92, 5.84, 4.60, 4.03};
+  return freedom <= kFew.size() ? kFew.at(freedom - 1) : 2.576 + (6.5 / static_cast<double>(freedom));
+}
+
+}  // namespace
+
+int64_t Row::runs() const {
+  int64_t count = 0;
+  for (const Round& round : rounds) count += std::ssize(round.latencies);
+  return count;
+}
+
+double percentile(std::span<const double> sorted, double share) {
+  const auto rank = static_cast<size_t>(std::ceil((share * static_cast<double>(sorted.size())) - 1e-9));
+  return sorted[std::max<size_t>(rank, 1) - 1];
+}
+
+double cost_of(double value, Metric metric) { return metric == Metric::kThroughput ? 1 / value : value; }
+
+Figure figure_of(const Row& row, Metric metric) {
+  Figure figure;
+  if (metric >= Metric::kLoad) {
+    const std::array starts{&row.loads, &row.firsts, &row.peaks};
+    figure.series = *starts.at(std::to_underlying(metric) - std::to_underlying(Metric::kLoad));
+    for (double& value : figure.series) value *= metric == Metric::kMemory ? 1 : 1e3;
+    std::vector<double> sorted = figure.series;
+    std::ranges::sort(sorted);
+    figure.value = percentile(sorted, 0.5);
+  } else {
+    Round all;
+    for (const Round& round : row.rounds) {
+      if (!round.latencies.empty()) figure.series.push_back(value_in(round, metric, row.work->batch));
+      all.latencies.append_range(round.latencies);
+      std::ranges::inplace_merge(all.latencies, all.latencies.end() - std::ssize(round.latencies));
+      all.seconds += round.seconds;
+      all.cpu += round.cpu;
+    }
+    figure.value = value_in(all, metric, row.work->batch);
+  }
+  figure.low = std::min(figure.value, std::ranges::min(figure.series));
+  figure.high = std::max(figure.value, std::ranges::max(figure.series));
+  return figure;
+}
+
+// A t-test on logarithms, since noise slows a run by a factor.
+bool is_surely_higher(std::span<const double> a, std::span<const double> b, double least, bool are_paired) {
+  const size_t count = std::min(a.size(), b.size());
+  if (count < 2) return false;
+  std::vector<double> first = logs_of(a);
+  Moments other = moments_of(logs_of(b));
+  if (are_paired && a.size() == b.size()) {
+    for (size_t i = 0; i < count; ++i) first[i] -= std::log(b[i]);
+    other = {0, 0};
+  }
+  const Moments own = moments_of(first);
+  const double gap = own.mean - other.mean;
+  return gap > std::log(least) &&
+         gap > critical_t(count - 1) * std::sqrt(own.variance_of_mean + other.variance_of_mean);
+}
+
+bool is_surely_worse(const Row& a, const Row& b, Metric metric) {
+  const bool is_inverse = metric == Metric::kThroughput;
+  return is_surely_higher(figure_of(is_inverse ? b : a, metric).series, figure_of(is_inverse ? a : b, metric).series,
+                          kLeastDifference, true);
+}
+
+void rank(std::span<Row* const> rows, Metric metric) {
+  std::vector<Row*> able(std::from_range, rows);
+  std::erase_if(able, [](const Row* row) {
+    return !row->is_timed() || has_errors(row->findings) ||
+           std::ranges::contains(row->findings, "overloaded", &Finding::rule);
+  });
+  // What could not be judged may be wrong, so it does not win against what is right.
+  if (std::ranges::contains(able, Check::kOk, &Row::check))
+    std::erase_if(able, [](const Row* row) { return row->check == Check::kIncomplete; });
+  if (able.empty() || rows.size() < 2) return;
+  const auto cost = [&](const Row* row) { return cost_of(figure_of(*row, metric).value, metric); };
+  Row* best = std::ranges::min(able, {}, cost);
+  best->standing = Standing::kFastest;
+  for (Row* row : able) {
+    row->slowdown = cost(row) / cost(best);
+    if (row == best) continue;
+    row->standing = is_surely_worse(*row, *best, metric) ? Standing::kSlower : Standing::kTie;
+    if (row->standing == Standing::kTie) best->standing = Standing::kTie;
+  }
+}
+
+}  // namespace assay::bench

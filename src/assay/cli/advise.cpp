@@ -1,0 +1,133 @@
+#include "assay/advise/advise.h"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+#include <ranges>
+
+#include "assay/cli/bench.h"
+#include "assay/cli/command.h"
+#include "assay/cli/terminal.h"
+
+namespace assay::cli {
+namespace {
+
+using advise::Choice;
+using advise::Report;
+
+Json report_json(const Report& report) {
+  const auto list = [](const std::vector<Choice>& choices) {
+    Json all = Json::array();
+    for (const auto& [spec, reasons, row] : choices)
+      all.push_back({{"engine", engines::Spec::parse(spec).name},
+                     {"spec", spec},
+                     {"reasons", reasons},
+                     {"run", row ? to_json(*row) : Json()}});
+    return all;
+  };
+  const auto demand = [](double value) { return value > 0 ? Json(value) : Json(); };
+  Json ranked = list(report.ranked);
+  const Json best = ranked.empty() ? Json() : ranked[0];
+  if (!ranked.empty()) ranked.erase(0);
+  Json defaults = Json::array();
+  for (const bench::Row& row : report.defaults) defaults.push_back(to_json(row));
+  return {{"model", report.model.string()},
+          {"kind", report.kind},
+          {"goal",
+           {{"p99_ms", demand(report.goal.p99_ms)},
+            {"throughput", demand(report.goal.throughput)},
+            {"memory_bytes", demand(report.goal.memory_bytes)}}},
+          {"measured", report.hardware.empty()},
+          {"hardware", report.hardware},
+          {"machine", report.machine ? to_json(*report.machine) : Json()},
+          {"meets_goal", report.meets_goal ? Json(*report.meets_goal) : Json()},
+          {"best", best},
+          {"runners_up", ranked},
+          {"dropped", list(report.dropped)},
+          {"defaults", defaults},
+          {"code", report.code},
+          {"serving", report.serving},
+          {"suggestions", report.suggestions},
+          {"findings", to_json(report.findings)},
+          {"tried", report.tried},
+          {"seconds", report.seconds}};
+}
+
+void print_choices(Terminal& out, std::string_view title, std::span<const Choice> choices) {
+  if (choices.empty()) return;
+  out.line(title, Style::kBold);
+  for (const Choice& choice : choices) out.line(text("  {}: {}", choice.spec, join(choice.reasons, "; ")));
+  out.line();
+}
+
+void print_report(const Report& report) {
+  Terminal out(stdout);
+  out.line(text("{}: {}; the goal is {}", report.model.string(),
+                report.kind == "other" ? "of no kind that assay knows" : "a " + report.kind + " model",
+                report.goal.to_text()));
+  if (report.machine) {
+    out.line(describe(*report.machine))
+        .line(text("{} timed in {:.0f} s", counted(report.tried, "setting"), report.seconds));
+  } else {
+    out.line(text("not measured: this follows from rules of thumb for {}", report.hardware), Style::kWary);
+  }
+  out.line();
+  out.print(report.findings);
+  std::vector<bench::Row> rows;
+  for (const Choice& choice : report.ranked) {
+    if (choice.row) rows.push_back(*choice.row);
+  }
+  if (!rows.empty()) print_table(out, speed_table(rows));
+  if (rows.empty() && !report.ranked.empty()) print_choices(out, "runners-up:", std::span(report.ranked).subspan(1));
+  print_choices(out, "dropped:", report.dropped);
+  if (report.ranked.empty()) {
+    out.line("no engine can be advised", Style::kBad);
+  } else {
+    if (report.meets_goal == false) out.line("nothing meets the goal", Style::kBad);
+    out.put(report.meets_goal == false ? "nearest" : "best", report.meets_goal == false ? Style::kWary : Style::kGood)
+        .line(": " + report.ranked[0].spec, Style::kBold);
+    for (const std::string& reason : report.ranked[0].reasons) out.line("  " + reason);
+    out.line("  to serve it: " + report.serving);
+  }
+  if (!report.suggestions.empty()) out.line().line("to try:", Style::kBold);
+  for (const std::string& suggestion : report.suggestions) out.line("  " + suggestion);
+  if (report.code.empty()) return;
+  out.line().line("in Python:", Style::kBold);
+  for (const std::string& line : split(trim(report.code), '\n')) out.line(line.empty() ? "" : "  " + line);
+}
+
+}  // namespace
+
+Command advise_command() {
+  const auto options = std::make_shared<advise::Options>();
+  Command command{
+      .name = "advise",
+      .summary = "Say which engine and settings to ship, for a goal",
+      .examples =
+          "assay advise model.onnx --p99 10ms\nassay advise model.onnx --throughput 500 --memory 1GB --budget 5m\n"
+          "assay advise model.onnx --p99 5ms --hardware jetson",
+      .arguments = {
+          {"model", "MODEL", "An ONNX file", &options->model},
+          {"--p99", "TIME", "What 99% of requests may take: 10ms", &options->p99},
+          {"--throughput", "N", "The samples that it must do in a second", &options->throughput},
+          {"--memory", "SIZE", "What the engine's process may take: 500MB", &options->memory},
+          {"--budget", "TIME", "How long to search", &options->budget},
+          {"--engine", "SPEC", "Search only this one, with these options kept. Repeatable", &options->engines},
+          {"--keep-precision", "", "Advise nothing that computes float32 in less", &options->keeps_precision},
+          {"--hardware", "KIND", "Measure nothing, and reason about nvidia-gpu, intel-cpu, arm, jetson or mixed",
+           &options->hardware},
+          {"--fleet", "", "It will be served on many machines", &options->is_for_fleet}}};
+  command.arguments.append_range(sample_arguments(options->inputs));
+  command.run = [options](const Output& output) {
+    const Report report = advise::advise(*options);
+    output.show(report_json(report), [&] { print_report(report); });
+    const auto is_wrong = [](const Choice& choice) { return choice.row && choice.row->check == bench::Check::kWrong; };
+    if (report.ranked.empty())
+      return !report.machine || std::ranges::any_of(report.dropped, is_wrong) ? kFound : kUnfinished;
+    if (report.meets_goal == false) return kFound;
+    const std::optional<bench::Row>& best = report.ranked[0].row;
+    return best && best->check != bench::Check::kOk ? kUnfinished : kAllWell;
+  };
+  return command;
+}
+
+}  // namespace assay::cli

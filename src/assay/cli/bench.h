@@ -1,0 +1,40 @@
+#pragma once
+
+#include "assay/bench/bench.h"
+#include "assay/cli/json.h"
+
+// The forms of a report of `bench`, some of which `advise` shares.
+namespace assay::cli {
+
+class Terminal;
+
+// The first row has the headings.
+using Table = std::vector<std::vector<std::string>>;
+
+void print_table(Terminal& out, const Table& table);
+
+// With three digits, and no exponent.
+std::string figure_text(double value);
+std::string_view name_of(bench::Check check);
+
+// What tells each row from the others.
+std::vector<std::string> labels_of(std::span<const bench::Row> rows);
+std::string describe(const bench::Machine& machine);
+std::vector<std::string> heading_of(const bench::Report& report);
+Table speed_table(std::span<const bench::Row> rows);
+Table cost_table(std::span<const bench::Row> rows);
+Table profile_table(const bench::Row& row);
+// With its row's label before the message. What several rows say is said once.
+std::vector<Finding> findings_of(std::span<const bench::Row> rows);
+std::vector<std::string> conclusions_of(const bench::Report& report);
+
+Json to_json(const bench::Machine& machine);
+Json to_json(const bench::Row& row);
+Json to_json(const bench::Report& report);
+
+std::string in_csv(const bench::Report& report);
+std::string in_markdown(const bench::Report& report);
+std::string in_html(const bench::Report& report);
+std::string in_chrome_trace(const bench::Report& report);
+
+}  // namespace assay::cli
