@@ -82,7 +82,9 @@ function runOf(run: Fields, nodes: unknown): Section {
     summary: typeof p50 === "number" ? `p50 ${digits(p50)} ms` : judged,
     findings: list(run.findings).map(findingOf),
     scores: new Map(list(run.scores).map(fields).map(scoreOf)),
-    steps: list(run.profile).map(fields).map(({ ms, nodes }) => ({ ms: Number(ms) || 0, nodes: texts(nodes) })),
+    steps: list(run.profile)
+      .map(fields)
+      .map(({ ms, nodes }) => ({ ms: Number(ms) || 0, nodes: texts(nodes) })),
   };
 }
 

@@ -15,7 +15,6 @@ using bench::Metric;
 using Units = std::map<std::string, double>;
 
 double amount_in(const std::string& spelling, std::string_view flag, const Units& units, std::string_view example) {
-  
   const size_t end = spelling.find_last_of("0123456789.") + 1;
   const auto unit = units.find(lowercase(trim(spelling.substr(end))));
   const double number = parse_number(trim(spelling.substr(0, end))).value_or(0);
@@ -75,8 +74,12 @@ void suggest(const Model& model, Report& report) {
     if (!bench::has_batch_axis(model))
       ways.emplace_back("export it with a dynamic batch, so that larger batches can be tried");
   }
-  if (report.machine && report.machine->has_vnni)
-    ways.emplace_back("quantise it to INT8, for which this CPU has instructions");
+  ways.emplace_back(report.machine && report.machine->has_vnni
+                        ? "quantise it to INT8, for which this CPU has instructions"
+                        : "quantise it to INT8, which gains most on a CPU with VNNI");
+  if (goal.p99_ms > 0 && goal.p99_ms < value(Metric::kP50) && value(Metric::kCpu) > 0)
+    ways.push_back(text("give it more cores: its usual run is {:.2g} times the goal, on {:.0f}",
+                        value(Metric::kP50) / goal.p99_ms, value(Metric::kCpu)));
   if (std::ranges::any_of(model.graph->required_inputs(), [](const Value* input) { return !input->type.dims(); }))
     ways.emplace_back("fix its shapes with `assay optimize --shape`, if they never vary");
   ways.emplace_back(

@@ -261,8 +261,13 @@ class Search {
   void prefer_plain(std::vector<Row>& rows) const {
     for (auto row = rows.begin(); row != rows.end(); ++row) {
       const auto settings = [](const Row& each) { return engines::Spec::parse(each.spec).options.size(); };
-      const bool ties = row->engine.name == rows[0].engine.name && is_full(*row) == is_full(rows[0]) &&
-                        !is_better(rows[0], *row, kLeastGain);
+      const auto is_worse = [&](Metric metric) { return is_surely_worse(*row, rows[0], metric); };
+      // Where all miss the goal, luck in the slowest runs would decide.
+      const bool is_level =
+          goal_.miss(rows[0]) > 1
+              ? std::ranges::none_of(std::array{goal_.metric(), Metric::kP99, Metric::kMemory}, is_worse)
+              : !is_better(rows[0], *row, kLeastGain);
+      const bool ties = row->engine.name == rows[0].engine.name && is_full(*row) == is_full(rows[0]) && is_level;
       if (ties && settings(*row) < settings(rows[0])) std::rotate(rows.begin(), row, row + 1);
     }
   }
@@ -277,7 +282,10 @@ class Search {
       row.slowdown = cost(row) / cost(best);
       row.standing = is_surely_worse(row, best, goal_.metric()) ? bench::Standing::kSlower : bench::Standing::kTie;
       if (&row == &best) {
-        row.standing = bench::Standing::kFastest;
+        const auto is_beaten = [&](const Row& other) {
+          return &other == &best || is_surely_worse(other, best, goal_.metric());
+        };
+        if (std::ranges::all_of(rows, is_beaten)) row.standing = bench::Standing::kFastest;
         choice.reasons = reasons_for(best, full != rows.end() ? &*full : nullptr);
       } else {
         choice.reasons.push_back(row.standing == bench::Standing::kTie ? "not surely slower than the best"
@@ -299,8 +307,10 @@ class Search {
       reasons.push_back(
           text("with batches of {}, and {} at a time", best.work->batch, counted(best.streams_used, "request")));
     for (const Row& usual : report_.defaults) {
-      if (usual.spec != best.spec || usual.work != best.work)
-        reasons.push_back(text("{:.2f} times as fast as {} with its defaults", cost(usual) / cost(best), usual.spec));
+      if (usual.spec == best.spec && usual.work == best.work) continue;
+      const double gain = cost(usual) / cost(best);
+      reasons.push_back(gain > kLeastGain ? text("{:.2f} times as fast as {} with its defaults", gain, usual.spec)
+                                          : text("no faster than {} with its defaults", usual.spec));
     }
     reasons.push_back(best.check == Check::kOk
                           ? text("every node was verified, as {}", best.engine.profile.name)

@@ -145,23 +145,35 @@ class Planner {
   std::vector<std::shared_ptr<const Workload>> companions_;
 };
 
+bool is_overloaded(const Row& row) {
+  return static_cast<double>(row.backlog) > std::max(10.0, 0.05 * static_cast<double>(row.runs()));
+}
+
 void add_warnings(Row& row, const Report& report) {
-  
   const Machine& machine = *std::ranges::find(report.machines, row.engine.host, &Machine::host);
   const int64_t threads = parse_integer(engines::Spec::parse(row.spec).take("threads")).value_or(0);
   if (threads > machine.usable_cores())
-    row.findings.push_back({.rule = "spoiled-timing", .severity = Severity::kWarning,
-        .message = text("{} threads share {}", threads, counted(machine.usable_cores(), "core")),
-        .help = "give it no more threads than cores"});
+    row.findings.push_back({.rule = "spoiled-timing",
+                            .severity = Severity::kWarning,
+                            .message = text("{} threads share {}", threads, counted(machine.usable_cores(), "core")),
+                            .help = "give it no more threads than cores"});
   if (row.streams > row.streams_used)
-    row.findings.push_back({.rule = "one-stream", .severity = Severity::kNote, .message = "assay gives this engine one request at a time"});
-  if (static_cast<double>(row.backlog) > std::max(10.0, 0.05 * static_cast<double>(row.runs())))
-    row.findings.push_back({.rule = "overloaded", .severity = Severity::kWarning,
-        .message = text("it cannot keep up with {} requests a second: {} still waited at the end", row.rate, row.backlog),
-        .help = "its latencies grow for as long as it runs; lower --rate, or raise --streams"});
+    row.findings.push_back({.rule = "one-stream",
+                            .severity = Severity::kNote,
+                            .message = "assay gives this engine one request at a time"});
+  if (is_overloaded(row))
+    row.findings.push_back(
+        {.rule = "overloaded",
+         .severity = Severity::kWarning,
+         .message = text("it cannot keep up with {:.10g} requests a second: {} still waited at the end", row.rate,
+                         row.backlog),
+         .help = "its latencies grow for as long as it runs; lower --rate, or raise --streams"});
   if (const Figure p50 = figure_of(row, Metric::kP50); row.rate == 0 && row.party < 0 && p50.high > kUnsteady * p50.low)
-    row.findings.push_back({.rule = "unsteady", .severity = Severity::kNote, .message = text("its p50 went from {:.3g} to {:.3g} ms between rounds", p50.low, p50.high),
-        .help = "something else may be using the machine; more --rounds and --seconds sharpen the ranking"});
+    row.findings.push_back(
+        {.rule = "unsteady",
+         .severity = Severity::kNote,
+         .message = text("its p50 went from {:.3g} to {:.3g} ms between rounds", p50.low, p50.high),
+         .help = "something else may be using the machine; more --rounds and --seconds sharpen the ranking"});
 }
 
 void add_machines(Report& report) {
@@ -185,7 +197,8 @@ void weigh_parties(Report& report) {
       const Row& alone = *(&row - size);
       if (!row.is_timed() || !alone.is_timed()) continue;
       members.push_back(&row);
-      row.slowdown = figure_of(row, Metric::kP50).value / figure_of(alone, Metric::kP50).value;
+      if (!is_overloaded(alone))
+        row.slowdown = figure_of(row, Metric::kP50).value / figure_of(alone, Metric::kP50).value;
       party.bytes_apart += figure_of(alone, Metric::kMemory).value;
     }
     if (std::ssize(members) == size) party.bytes_together = memory_together(members, report.plan);

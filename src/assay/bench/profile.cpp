@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <ranges>
+#include <set>
 #include <unordered_map>
 
 #include "assay/base/progress.h"
@@ -17,6 +18,10 @@ constexpr double kMostEvents = 100'000;
 
 bool is_heavy(const Node& node) {
   return node.op_type.contains("Conv") || node.op_type.contains("MatMul") || node.op_type.contains("Gemm");
+}
+
+bool is_heavy(const engines::Kernel& kernel) {
+  return kernel.op.contains("onvolution") || kernel.op == "FullyConnected" || kernel.op == "MatMul";
 }
 
 // A kernel is tied to one node, by its output or its name. It then takes the free nodes before that one if it is
@@ -46,6 +51,9 @@ class Mapper {
     }
     for (const auto [index, anchor] : std::views::enumerate(anchors)) {
       if (anchor != nullptr && !kernels_[index].op.starts_with(anchor->op_type)) take_before(*anchor, index);
+    }
+    for (const auto [index, kernel] : std::views::enumerate(kernels_)) {
+      if (anchors[index] == nullptr && is_heavy(kernel)) nameless_.insert(index);
     }
     for (const Node* node : graph_.nodes()) take_after(*node);
     return std::move(owners_);
@@ -83,15 +91,20 @@ class Mapper {
     }
   }
 
-  // With the last to run of the kernels that it reads from.
+  // With the last to run of the kernels that it reads from. A product gets the next that has lost its name, as
+  // OpenVINO's do when they take in a BatchNormalization.
   void take_after(const Node& node) {
-    if (!is_free(&node) || is_heavy(node)) return;
+    if (!is_free(&node)) return;
     std::optional<size_t> latest;
     for (const Value* input : node.inputs()) {
       const auto source = input != nullptr ? owners_.find(input->producer()) : owners_.end();
       if (source != owners_.end()) latest = std::max(latest.value_or(0), source->second);
     }
-    if (latest) owners_[&node] = *latest;
+    if (!is_heavy(node)) {
+      if (latest) owners_[&node] = *latest;
+    } else if (const auto next = nameless_.lower_bound(latest.value_or(0)); next != nameless_.end()) {
+      owners_[&node] = nameless_.extract(next).value();
+    }
   }
 
   const Graph& graph_;
@@ -99,6 +112,7 @@ class Mapper {
   std::unordered_set<const Node*> fixed_;
   std::unordered_map<std::string, const Node*> by_name_, by_output_;
   std::unordered_map<const Node*, size_t> owners_;
+  std::set<size_t> nameless_;
 };
 
 }  // namespace

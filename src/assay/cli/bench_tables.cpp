@@ -87,7 +87,7 @@ std::vector<std::string> labels_of(std::span<const Row> rows) {
     if (varies([](const Row& each) { return each.work->batch; })) parts.push_back(text("batch {}", row.work->batch));
     if (varies(other_sizes)) parts.push_back(other_sizes(row));
     if (row.streams_used > 1) parts.push_back(counted(row.streams_used, "stream"));
-    if (varies([](const Row& each) { return each.rate; })) parts.push_back(text("{}/s", row.rate));
+    if (varies([](const Row& each) { return each.rate; })) parts.push_back(text("{:.10g}/s", row.rate));
     if (row.party >= 0) parts.emplace_back("together");
     labels.push_back(join(parts, ", "));
   }
