@@ -12,7 +12,7 @@ import numpy as np
 
 from common import ENVIRONMENT, ROOT, first_sample, print_header, print_row, report_of
 
-TURNS = 7
+TURNS = 15
 SECONDS = 2
 LOOP = f"""
 import statistics, sys, time, numpy, onnxruntime
@@ -42,6 +42,7 @@ def peer(engine: str, model: Path, sample: Path) -> float:
         files = ",".join(f"{name}:{sample.with_name(name)}.npy" for name in feeds)
         arguments = [APP, "-m", str(model), "-hint", "latency", "-api", "sync", "-t", str(SECONDS), "-i", files]
         arguments += ["-infer_precision", "f32"] if engine.endswith("f32") else []
+        arguments += ["-ip", "f32"] if "image" in feeds else []  # It would make an image uint8.
     done = subprocess.run(
         [sys.executable, "-c", *arguments], capture_output=True, text=True, env=ENVIRONMENT, check=True
     )
