@@ -1,5 +1,7 @@
 #include <gmock/gmock.h>
 
+#include <ranges>
+
 #include "assay/base/random.h"
 #include "assay/bench/machine.h"
 #include "assay/bench/row.h"

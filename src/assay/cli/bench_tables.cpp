@@ -20,7 +20,7 @@ constexpr size_t kMostSteps = 12;
 std::string cell(const Row& row, Metric metric) {
   if (!row.is_timed()) return "";
   const bench::Figure figure = figure_of(row, metric);
-  const std::string value = figure_text(metric == Metric::kMemory ? figure.value / 1e6 : figure.value);
+  std::string value = figure_text(metric == Metric::kMemory ? figure.value / 1e6 : figure.value);
   if (figure.series.size() < 2 || figure.value <= 0) return value;
   return text("{} ±{:.0f}%", value, 50 * (figure.high - figure.low) / figure.value);
 }
