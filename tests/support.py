@@ -77,7 +77,7 @@ def node_cases():
 
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        return collect_testcases(None)
+        return sorted(collect_testcases(None), key=lambda case: case.name)  # They come in the file system's order.
 
 
 def residual_blocks(is_quantised=False):

@@ -91,6 +91,12 @@ def test_onnxs_own_tests_convert_to_what_is_the_same_or_say_why_not():
     assert statuses.count(0) > len(statuses) / 3
 
 
+@pytest.mark.parametrize("name", ["identity_sequence", "loop13_seq", "maxpool_2d_ceil_output_size_reduce_by_one"])
+def test_types_and_shapes_that_an_older_opset_lacks_are_no_bug_of_ours(name):
+    onnx.save(next(case.model for case in node_cases() if case.name == f"test_{name}"), "case.onnx")
+    assert "cannot be had in opset 11" in assay("convert", "case.onnx", "--opset", 11, status=3).stdout
+
+
 def test_what_an_opset_cannot_say_is_named_and_nothing_is_written():
     save_model('g (float[2, 2] x) => (float[2] y) { [n] y = Einsum<equation = "ii->i">(x) }')
     (finding,) = report("convert", "model.onnx", "--opset", 11, "-o", "out.onnx", status=3)["findings"]

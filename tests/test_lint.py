@@ -39,7 +39,7 @@ def test_healthy_models_have_no_finding():
 
 
 def test_no_test_of_onnxs_own_has_a_conflict():
-    for case in node_cases()[::7]:
+    for case in [*node_cases()[::7], *(each for each in node_cases() if each.name == "test_mvn")]:
         onnx.save(case.model, "case.onnx")
         ignored = "training-leftover,constant-output,unused-input,dead-node,custom-operator,float16-overflow,broken-qdq"
         assert lint("case.onnx", "--ignore", ignored)["findings"] == [], case.name

@@ -5,6 +5,7 @@
 #include <ranges>
 
 #include "assay/convert/steps.h"
+#include "assay/io/checker.h"
 #include "assay/io/schemas.h"
 
 namespace assay::conversion {
@@ -83,6 +84,16 @@ std::optional<Model> with_opset(const Model& model, int64_t opset, const inputs:
   shop.tidy();
   const int64_t needed = io::lowest_ir_version(shop.model);
   shop.model.ir_version = opset < own ? needed : std::max(shop.model.ir_version, needed);
+  // An older opset may have the operator, and not its sequences, or another rule for its sizes.
+  if (const std::string objection = opset < own ? io::run_checker(shop.model).other : "";
+      !objection.empty() && io::run_checker(model).other.empty()) {
+    result.findings.push_back({.rule = "not-convertible",
+                               .severity = Severity::kWarning,
+                               .message = text("the model's types or shapes cannot be had in opset {}", opset),
+                               .details = {objection},
+                               .help = "choose an opset nearer to the model's"});
+    return std::nullopt;
+  }
   return shop.model;
 }
 

@@ -56,6 +56,18 @@ void check_nodes(const Graph& graph, const Protos& protos, const Model& model, c
   }
 }
 
+// The checker expands this operator's body without the attribute's default, and then rejects its own work.
+void spell_out_axes(google::protobuf::RepeatedPtrField<onnx::NodeProto>& nodes) {
+  for (onnx::NodeProto& node : nodes) {
+    if (node.op_type() == "MeanVarianceNormalization" && canonical_domain(node.domain()).empty() &&
+        node.attribute().empty())
+      *node.add_attribute() = onnx::OpSchemaRegistry::Schema(node.op_type())->attributes().at("axes").default_value;
+    for (onnx::AttributeProto& attribute : *node.mutable_attribute()) {
+      if (attribute.has_g()) spell_out_axes(*attribute.mutable_g()->mutable_node());
+    }
+  }
+}
+
 }  // namespace
 
 Objections run_checker(const Model& model) {
@@ -70,6 +82,8 @@ Objections run_checker(const Model& model) {
   if (!model.opsets.empty()) check_nodes(*model.graph, proto.graph().node(), model, model.opsets, found);
   for (int i = 0; i < proto.functions_size(); ++i)
     check_nodes(*model.functions[i].body, proto.functions(i).node(), model, model.functions[i].opsets, found);
+  spell_out_axes(*proto.mutable_graph()->mutable_node());
+  for (onnx::FunctionProto& function : *proto.mutable_functions()) spell_out_axes(*function.mutable_node());
   try {
     if (found.nodes.empty()) onnx::checker::check_model(proto, true);
   } catch (const std::exception& error) {
