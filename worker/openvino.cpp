@@ -52,10 +52,8 @@ struct Settings {
       device = uppercase(value);
     } else if (key == "precision") {
       properties[kPrecision] = parse_precision(value);
-    } else if (key == "mode" && (value == "accuracy" || value == "performance")) {
-      properties["EXECUTION_MODE_HINT"] = uppercase(value);
     } else if (key == "mode") {
-      throw Failure("usage", "mode must be accuracy or performance, not \"" + value + "\"");
+      properties["EXECUTION_MODE_HINT"] = uppercase(one_of(key, value, {"accuracy", "performance"}));
     } else if (key == "threads") {
       properties["INFERENCE_NUM_THREADS"] = std::to_string(parse_threads(value));
     } else if (key == "hint") {

@@ -6,6 +6,7 @@
 
 #include "assay/base/progress.h"
 #include "assay/io/config.h"
+#include "assay/io/model_file.h"
 #include "assay/ir/functions.h"
 
 namespace assay::advise {
@@ -132,7 +133,7 @@ Report advise(const Options& options) {
   const Stopwatch stopwatch;
   const double budget =
       amount_in(options.budget, "--budget", {{"", 1}, {"s", 1}, {"m", 60}, {"min", 60}, {"h", 3600}}, "2m");
-  const Model model = bench::read_model(options.model);
+  const Model model = io::load_in_order(options.model);
   Report report{.model = options.model,
                 .kind = kind_of(inline_functions(model)),
                 .goal = goal_of(options),

@@ -14,26 +14,6 @@
 namespace assay {
 namespace {
 
-using Streams = std::array<int, 3>;
-
-std::optional<pid_t> spawn(std::span<const std::string> command, const Streams& streams, int16_t flags) {
-  std::vector<std::string> words(std::from_range, command);
-  std::vector<char*> arguments;
-  for (std::string& word : words) arguments.push_back(word.data());
-  arguments.push_back(nullptr);
-  posix_spawn_file_actions_t actions;
-  posix_spawnattr_t attributes;
-  ::posix_spawn_file_actions_init(&actions);
-  ::posix_spawnattr_init(&attributes);
-  ::posix_spawnattr_setflags(&attributes, flags);
-  for (int fd = 0; fd < std::ssize(streams); ++fd) ::posix_spawn_file_actions_adddup2(&actions, streams.at(fd), fd);
-  pid_t pid = 0;
-  const int failure = ::posix_spawnp(&pid, words.at(0).c_str(), &actions, &attributes, arguments.data(), environ);
-  ::posix_spawn_file_actions_destroy(&actions);
-  ::posix_spawnattr_destroy(&attributes);
-  return failure == 0 ? std::optional(pid) : std::nullopt;
-}
-
 Descriptor file_in_memory(std::string_view content = {}) {
   Descriptor file(::memfd_create("assay", MFD_CLOEXEC));
   if (!file || !write_fully(file.get(), 0, content)) throw Error(Cause::kUnavailable, last_system_error());
@@ -46,9 +26,30 @@ std::string content_of(const Descriptor& file) {
 
 }  // namespace
 
+std::optional<pid_t> spawn(std::span<const std::string> command, const std::vector<int>& descriptors,
+                           bool has_own_session) {
+  std::vector<std::string> words(std::from_range, command);
+  std::vector<char*> arguments;
+  for (std::string& word : words) arguments.push_back(word.data());
+  arguments.push_back(nullptr);
+  posix_spawn_file_actions_t actions;
+  posix_spawnattr_t attributes;
+  ::posix_spawn_file_actions_init(&actions);
+  ::posix_spawnattr_init(&attributes);
+  ::posix_spawnattr_setflags(&attributes, has_own_session ? POSIX_SPAWN_SETSID : 0);
+  for (int fd = 0; fd < std::ssize(descriptors); ++fd)
+    ::posix_spawn_file_actions_adddup2(&actions, descriptors.at(fd), fd);
+  pid_t pid = 0;
+  const int failure = ::posix_spawnp(&pid, words.at(0).c_str(), &actions, &attributes, arguments.data(), environ);
+  ::posix_spawn_file_actions_destroy(&actions);
+  ::posix_spawnattr_destroy(&attributes);
+  errno = failure;
+  return failure == 0 ? std::optional(pid) : std::nullopt;
+}
+
 std::optional<Finished> run_program(std::span<const std::string> command, std::string_view input) {
   const std::array files{file_in_memory(input), file_in_memory(), file_in_memory()};
-  const std::optional<pid_t> pid = spawn(command, {files[0].get(), files[1].get(), files[2].get()}, 0);
+  const std::optional<pid_t> pid = spawn(command, {files[0].get(), files[1].get(), files[2].get()});
   if (!pid) return std::nullopt;
   int status = 0;
   while (::waitpid(*pid, &status, 0) < 0 && errno == EINTR) {
@@ -58,7 +59,7 @@ std::optional<Finished> run_program(std::span<const std::string> command, std::s
 
 bool start_program(std::span<const std::string> command) {
   const Descriptor nothing(::open("/dev/null", O_RDWR | O_CLOEXEC));
-  return spawn(command, {nothing.get(), nothing.get(), nothing.get()}, POSIX_SPAWN_SETSID).has_value();
+  return spawn(command, {nothing.get(), nothing.get(), nothing.get()}, true).has_value();
 }
 
 }  // namespace assay

@@ -1,9 +1,12 @@
 #pragma once
 
+#include <sys/types.h>
+
 #include <optional>
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 // Other programs, found on the path. No shell reads their arguments.
 namespace assay {
@@ -12,6 +15,10 @@ struct Finished {
   bool has_succeeded = false;
   std::string output, complaint;
 };
+
+// The program's descriptor i is a copy of `descriptors[i]`. None, with errno set, if it cannot be started.
+std::optional<pid_t> spawn(std::span<const std::string> command, const std::vector<int>& descriptors,
+                           bool has_own_session = false);
 
 // None if there is no such program.
 std::optional<Finished> run_program(std::span<const std::string> command, std::string_view input);

@@ -17,11 +17,6 @@ std::string key_of(const std::string& spec, const std::string& shapes, const std
   return text("{}|{}|{}|{}|{}|{}", spec, shapes, scenario, streams, rate, is_together);
 }
 
-double middle_of(std::vector<double> series) {
-  std::ranges::sort(series);
-  return percentile(series, 0.5);
-}
-
 std::string amount(double value, Metric metric) {
   if (metric == Metric::kMemory) return in_short(value, "B");
   return text("{:.4g}{}", value, metric == Metric::kThroughput ? " a second" : " ms");
@@ -90,7 +85,7 @@ void Baseline::compare(Report& report, double share) const {
       if (is_worse)
         finding.details.push_back(text("{} went from {} to {}",
                                        metric == Metric::kMemory ? "memory" : kMetrics.at(std::to_underlying(metric)),
-                                       amount(middle_of(before), metric), amount(middle_of(now), metric)));
+                                       amount(median_of(before), metric), amount(median_of(now), metric)));
     }
     if (finding.details.empty()) continue;
     finding.message =

@@ -8,6 +8,7 @@
 #include "assay/bench/checker.h"
 #include "assay/bench/profile.h"
 #include "assay/engines/compiled.h"
+#include "assay/io/model_file.h"
 
 namespace assay::bench {
 namespace {
@@ -64,7 +65,7 @@ std::vector<std::vector<std::string>> shape_sets(const Options& options) {
 
 // Another model takes those of the shapes that are its own.
 std::shared_ptr<const Workload> companion_of(const Path& path, const inputs::Options& given) {
-  const Model model = read_model(path);
+  const Model model = io::load_in_order(path);
   inputs::Options own{.seed = given.seed};
   for (const std::string& shape : given.shapes) {
     try {
@@ -80,7 +81,7 @@ std::shared_ptr<const Workload> companion_of(const Path& path, const inputs::Opt
 class Planner {
  public:
   Planner(const Options& options, Report& report) : options_(options), report_(report) {
-    const Model model = read_model(options.model);
+    const Model model = io::load_in_order(options.model);
     for (const std::string& path : options.companions) companions_.push_back(companion_of(path, options.inputs));
     for (const auto& [set, shapes] : std::views::enumerate(shape_sets(options))) {
       for (const double batch : numbers_in(options.batches, "--batch", INT32_MAX)) {

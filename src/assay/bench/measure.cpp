@@ -12,6 +12,7 @@
 #include "assay/engines/catalogue.h"
 #include "assay/engines/compiled.h"
 #include "assay/interp/reference.h"
+#include "assay/io/model_file.h"
 #include "assay/tensor/elements.h"
 
 namespace assay::bench {
@@ -24,11 +25,6 @@ constexpr double kSlowRun = 0.5;
 constexpr double kWarmUpStep = 0.06;
 constexpr double kLongestWarmUp = 5;
 constexpr double kLeastGain = 0.95;
-
-double median_of(std::vector<double> values) {
-  std::ranges::sort(values);
-  return percentile(values, 0.5);
-}
 
 // Far beyond what another order of summation explains.
 bool has_drifted(const Tensor& first, const Tensor& last, const Profile& profile) {
@@ -212,7 +208,7 @@ void take(const Turn& turn) {
 
 Started::Started(const Setup& setup, const Plan& plan) : model(setup.work->model) {
   engines::Spec spec = engines::Spec::parse(setup.spec);
-  if (const std::string other = engines::take_other_model(spec); !other.empty()) model = read_model(other);
+  if (const std::string other = engines::take_other_model(spec); !other.empty()) model = io::load_in_order(other);
   const bool compiles = spec.name == "tvm" || spec.name == "iree" || spec.name == "tensorrt";
   if (compiles && !plan.may_use_caches) spec.options.try_emplace("cache", "off");
   engine = engines::open(spec, plan.limits);

@@ -57,6 +57,11 @@ double percentile(std::span<const double> sorted, double share) {
   return sorted[std::max<size_t>(rank, 1) - 1];
 }
 
+double median_of(std::vector<double> values) {
+  std::ranges::sort(values);
+  return percentile(values, 0.5);
+}
+
 double cost_of(double value, Metric metric) { return metric == Metric::kThroughput ? 1 / value : value; }
 
 Figure figure_of(const Row& row, Metric metric) {
@@ -65,9 +70,7 @@ Figure figure_of(const Row& row, Metric metric) {
     const std::array starts{&row.loads, &row.firsts, &row.peaks};
     figure.series = *starts.at(std::to_underlying(metric) - std::to_underlying(Metric::kLoad));
     for (double& value : figure.series) value *= metric == Metric::kMemory ? 1 : 1e3;
-    std::vector<double> sorted = figure.series;
-    std::ranges::sort(sorted);
-    figure.value = percentile(sorted, 0.5);
+    figure.value = median_of(figure.series);
   } else {
     Round all;
     for (const Round& round : row.rounds) {

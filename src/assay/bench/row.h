@@ -72,6 +72,7 @@ double cost_of(double value, Metric metric);
 
 // By nearest rank, so that it is a time that did occur.
 double percentile(std::span<const double> sorted, double share);
+double median_of(std::vector<double> values);
 
 // Whether one series is higher than another by more than their noise, and by at least `least` times.
 // Paired ones come from the same rounds.

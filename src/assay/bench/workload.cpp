@@ -5,8 +5,6 @@
 #include "assay/base/error.h"
 #include "assay/inputs/samples.h"
 #include "assay/inputs/sizes.h"
-#include "assay/io/model_file.h"
-#include "assay/ir/order.h"
 
 namespace assay::bench {
 namespace {
@@ -22,12 +20,6 @@ std::string Workload::shapes() const {
   for (const Value* input : model.graph->required_inputs())
     parts.push_back(text("{} {}", input->name, feeds.at(input->name).type_text()));
   return join(parts, ", ");
-}
-
-Model read_model(const Path& path) {
-  Model model = io::load_model(path);
-  within(path.string(), [&] { return put_in_order(model); });
-  return model;
 }
 
 bool has_batch_axis(const Model& model) { return std::ranges::any_of(model.graph->required_inputs(), is_batched); }

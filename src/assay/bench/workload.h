@@ -20,8 +20,6 @@ struct Workload {
   [[nodiscard]] std::string shapes() const;
 };
 
-Model read_model(const Path& path);
-
 // Whether the first axis of an input is dynamic.
 bool has_batch_axis(const Model& model);
 

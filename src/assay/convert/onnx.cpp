@@ -45,7 +45,7 @@ OnnxReport convert_onnx(const Options& options) {
   if (options.external_data || options.one_file) destination.has_data_file = options.external_data;
   OnnxReport report;
   rewrite::Result& result = report.result;
-  const Model old = rewrite::read_model(options.model, result.findings);
+  const Model old = io::load_in_order(options.model, &result.findings);
   require_writable(destination.path);
   result.before = result.after = rewrite::Census::of(old);
 

@@ -12,7 +12,6 @@
 #include "assay/io/test_data.h"
 #include "assay/ir/cut_out.h"
 #include "assay/ir/functions.h"
-#include "assay/ir/order.h"
 #include "assay/kernels/whole.h"
 #include "assay/tensor/elements.h"
 #include "assay/verify/baseline.h"
@@ -26,12 +25,6 @@ using verify::Baseline;
 constexpr size_t kNoisyRuns = 3;
 constexpr size_t kMostPartings = 8;
 constexpr double kCloseUnits = 4;  // roundings, within which outputs need no bars
-
-Model load(const Path& path) {
-  Model model = io::load_model(path);
-  within(path.string(), [&] { return put_in_order(model); });
-  return model;
-}
 
 bool has_half_weights(const Model& model) {
   return std::ranges::any_of(model.graph->values(), [](const auto& value) {
@@ -293,8 +286,8 @@ class Differ {
 Report diff(const Options& options, const Model& a, const Model& b) { return Differ(options, a, b).report(); }
 
 Report diff(const Options& options) {
-  const Model a = load(options.a);
-  return diff(options, a, load(options.b));
+  const Model a = io::load_in_order(options.a);
+  return diff(options, a, io::load_in_order(options.b));
 }
 
 }  // namespace assay::diff

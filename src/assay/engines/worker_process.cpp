@@ -1,7 +1,6 @@
 #include "assay/engines/worker_process.h"
 
 #include <fcntl.h>
-#include <spawn.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -14,6 +13,7 @@
 #include <thread>
 
 #include "assay/base/files.h"
+#include "assay/base/process.h"
 #include "assay/engines/wire_tensors.h"
 
 namespace assay::engines {
@@ -47,29 +47,19 @@ WorkerProcess::WorkerProcess(Host host, const TimeLimits& limits)
   const Descriptor theirs = moved_up(ends[1]);
 
   // What an engine prints must never reach our own output.
-  posix_spawn_file_actions_t actions;
-  ::posix_spawn_file_actions_init(&actions);
-  ::posix_spawn_file_actions_adddup2(&actions, log_.get(), STDERR_FILENO);
+  const Descriptor nothing = moved_up(::open("/dev/null", O_RDONLY | O_CLOEXEC));
+  std::vector descriptors{theirs.get(), theirs.get(), log_.get()};
   if (host_.remote.empty()) {
-    ::posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-    ::posix_spawn_file_actions_adddup2(&actions, log_.get(), STDOUT_FILENO);
-    ::posix_spawn_file_actions_adddup2(&actions, theirs.get(), wire::kInheritedSocket);
+    static_assert(wire::kInheritedSocket == 3);
+    descriptors = {nothing.get(), log_.get(), log_.get(), theirs.get()};
     channel_.emplace(std::move(ours));
   } else {
-    for (const int stream : {STDIN_FILENO, STDOUT_FILENO})
-      ::posix_spawn_file_actions_adddup2(&actions, theirs.get(), stream);
     Descriptor twin = moved_up(::fcntl(ours.get(), F_DUPFD_CLOEXEC, 0));
     channel_.emplace(std::move(ours), std::move(twin));
   }
-  std::vector<char*> arguments;
-  for (std::string& word : host_.command) arguments.push_back(word.data());
-  arguments.push_back(nullptr);
-  pid_t pid = 0;
-  const int error = ::posix_spawnp(&pid, arguments[0], &actions, nullptr, arguments.data(), environ);
-  pid_ = pid;
-  ::posix_spawn_file_actions_destroy(&actions);
-  errno = error;
-  if (error != 0) throw cannot_start();
+  const std::optional<pid_t> pid = spawn(host_.command, descriptors);
+  if (!pid) throw cannot_start();
+  pid_ = *pid;
 }
 
 WorkerProcess::~WorkerProcess() { stop(); }

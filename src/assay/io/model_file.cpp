@@ -9,6 +9,7 @@
 #include "assay/io/encode.h"
 #include "assay/io/model_text.h"
 #include "assay/io/sniff.h"
+#include "assay/ir/order.h"
 
 namespace assay::io {
 namespace {
@@ -45,6 +46,13 @@ void require_fits(const Rope& message) {
 bool has_text_ending(const Path& path) {
   const std::string ending = ending_of(path);
   return ending == ".onnxtxt" || ending == ".onnxtext" || ending == ".txt";
+}
+
+Model load_in_order(const Path& path, std::vector<Finding>* findings) {
+  Model model = load_model(path);
+  const std::vector<Finding> found = within(path.string(), [&] { return put_in_order(model); });
+  if (findings != nullptr) findings->append_range(found);
+  return model;
 }
 
 bool has_external_data(const Model& model) {

@@ -4,6 +4,7 @@
 #include <string_view>
 #include <vector>
 
+#include "assay/base/finding.h"
 #include "assay/io/external_data.h"
 #include "assay/ir/graph.h"
 
@@ -12,6 +13,9 @@ namespace assay::io {
 // Reads a binary ONNX file, or ONNX's text format (.onnxtxt, .onnxtext or .txt). Weights are mapped.
 // With `absences`, a binary model opens without its data files, to be looked at and not to be run or saved.
 Model load_model(const Path& path, Absences* absences = nullptr);
+
+// The same, and fit to run: see put_in_order(), whose findings are added to `findings`. Errors name the file.
+Model load_in_order(const Path& path, std::vector<Finding>* findings = nullptr);
 
 bool has_text_ending(const Path& path);
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "assay/base/files.h"
+#include "assay/io/model_file.h"
 #include "assay/io/schemas.h"
 #include "assay/lint/target.h"
 
@@ -51,7 +52,7 @@ Result optimize(const Options& options) {
   const std::vector<Rule> rules = rules_named(options.only, options.skipped);
   const Path output = options.output.empty() ? Path(options.model.stem().string() + ".optimized.onnx") : options.output;
   Result result;
-  const Model old = read_model(options.model, result.findings);
+  const Model old = io::load_in_order(options.model, &result.findings);
   require_writable(output);
   const Patch::Allows allows = allowed_by(opset_version(old.opsets, ""), options.targets);
   Workshop shop = within(options.model.string(), [&] { return Workshop(old, options.inputs); });

@@ -7,7 +7,6 @@
 #include "assay/io/model_file.h"
 #include "assay/ir/functions.h"
 #include "assay/ir/labels.h"
-#include "assay/ir/order.h"
 
 namespace assay::rewrite {
 namespace {
@@ -35,12 +34,6 @@ Census Census::of(const Model& model) {
     }
   });
   return census;
-}
-
-Model read_model(const Path& path, std::vector<Finding>& findings) {
-  Model model = io::load_model(path);
-  findings.append_range(within(path.string(), [&] { return put_in_order(model); }));
-  return model;
 }
 
 void deliver(const Model& old, const Model& made, const inputs::Options* inputs, const Destination& destination,

@@ -28,9 +28,6 @@ struct Result {
   std::vector<Path> written;
 };
 
-// The model in order. Errors name the file.
-Model read_model(const Path& path, std::vector<Finding>& findings);
-
 // Adds to `result` the findings on its log. Unless the checker rejects the new model, or it differs on `inputs`, it is
 // then written. Without `inputs` it is not compared.
 void deliver(const Model& old, const Model& made, const inputs::Options* inputs, const Destination& destination,
