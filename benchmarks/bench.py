@@ -18,6 +18,7 @@ import latencies
 import lint_speed
 import optimizers
 import precisions
+import quantizers
 import reference
 import scale
 import speed
@@ -45,6 +46,7 @@ SECTIONS = {
     "timing": timing,
     "advice": advice,
     "latencies": latencies,
+    "quantizers": quantizers,
     "cold-start": cold_start,
 }
 

@@ -11,20 +11,8 @@ SOURCES = ROOT / "src" / "assay"
 
 # A folder includes only from its own and from those before it.
 LAYERS = ["base", "tensor", "ir", "io", "kernels", "ops", "interp", "inputs", "engines", "verify"]
-LAYERS += [
-    "diff",
-    "compare",
-    "conform",
-    "inspect",
-    "lint",
-    "rewrite",
-    "convert",
-    "bench",
-    "advise",
-    "net",
-    "view",
-    "cli",
-]
+LAYERS += ["diff", "compare", "conform", "inspect", "lint", "rewrite", "convert", "bench", "advise", "quantize"]
+LAYERS += ["net", "view", "cli"]
 
 
 def includes(folder):

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
         inspect,
         lint,
         optimize,
+        quantize,
         run,
         verify,
     )
@@ -51,6 +52,7 @@ __all__ = [
     "lint",
     "optimize",
     "program",
+    "quantize",
     "run",
     "verify",
     "view",

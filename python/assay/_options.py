@@ -22,6 +22,11 @@ class Generated(TypedDict, total=False):
     shape: Shapes
     range: Ranges
     seed: int
+    resize: int | Literal["stretch"]
+    crop: int | str
+    mean: float | Sequence[float]
+    std: float | Sequence[float]
+    bgr: bool
 
 
 class OneSample(Generated, Threads, total=False):
@@ -94,6 +99,22 @@ class Advising(OneSample, total=False):
     fleet: bool
 
 
+class Quantizing(Generated, Limits, total=False):
+    max_drop: str | float  # "1%"
+    labels: Location
+    holdout_samples: int
+    exclude: Names
+    mode: Literal["auto", "static", "dynamic", "int8-weights", "int4-weights"]
+    method: Literal["auto", "minmax", "percentile", "entropy", "mse"]
+    percentile: float
+    reduce_range: Literal["auto", "on", "off"]
+    sensitivity: bool
+    calibration: Location
+    tensorrt_cache: Location
+    engine: str
+    html: Location
+
+
 def spelt(options: Mapping[str, Any]) -> dict[str, Any]:
     flags = dict(options)
     for key, value in options.items():
@@ -102,6 +123,8 @@ def spelt(options: Mapping[str, Any]) -> dict[str, Any]:
                 f"{name}:[{','.join(map(str, size))}]" if isinstance(size, Sequence) else f"{name}={size}"
                 for name, size in value.items()
             ]
+        elif key in ("mean", "std") and isinstance(value, list | tuple):
+            flags[key] = ",".join(map(str, value))
         elif key == "range" and isinstance(value, Mapping):
             flags[key] = [f"{name}:{low},{high}" for name, (low, high) in value.items()]
         elif key == "range" and value and not isinstance(value[0], str):

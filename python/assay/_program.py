@@ -4,11 +4,15 @@ from __future__ import annotations
 
 import json
 import os
+import socket
 import subprocess
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
+
+# Answers what the program asks on a socket, until that closes.
+Answer = Callable[[socket.socket], None]
 
 
 class Error(Exception):
@@ -41,26 +45,36 @@ def words_of(flags: Mapping[str, object]) -> Iterator[str]:
                 yield from [f"{flag}={text}"] if text else [flag, ""]
 
 
-def call(command: str, paths: Sequence[Path], flags: Mapping[str, object], scratch: Path) -> tuple[Any, str, int]:
+def call(
+    command: str, paths: Sequence[Path], flags: Mapping[str, object], scratch: Path, answer: Answer | None = None
+) -> tuple[Any, str, int]:
     """The report as JSON and as text, and the exit status. On a terminal, the program shows its progress."""
     report = scratch / "report.json"
     report.unlink(missing_ok=True)
     named = [f"./{path}" if str(path).startswith("-") else str(path) for path in paths]
     shows_progress = sys.stderr is not None and sys.stderr.isatty()
-    done = subprocess.run(
-        [str(program()), command, f"--json-file={report}", *named, *words_of(flags)],
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=None if shows_progress else subprocess.PIPE,
-        encoding="utf-8",
-        errors="replace",
-        check=False,
-    )
+    ours, theirs = socket.socketpair()
+    with ours, (scratch / "stdout").open("wb") as out, (scratch / "stderr").open("wb") as errors:
+        with theirs:
+            done = subprocess.Popen(
+                [str(program()), command, f"--json-file={report}", *named, *words_of(flags)],
+                stdin=theirs if answer else subprocess.DEVNULL,
+                stdout=out,
+                stderr=None if shows_progress else errors,
+            )
+        try:
+            if answer:
+                answer(ours)
+            done.wait()
+        finally:
+            done.kill()
+            done.wait()
+    printed, complaint = ((scratch / name).read_text("utf-8", "replace") for name in ("stdout", "stderr"))
     if not report.exists():
-        complaint = (done.stderr or "").strip().removeprefix("error: ")
+        complaint = complaint.strip().removeprefix("error: ")
         cause = "bad-input" if done.returncode == 2 else "unavailable"
         raise Error(complaint or f"assay {command} ended with status {done.returncode}", cause=cause)
     document = json.loads(report.read_bytes())
     if "error" in document:
         raise Error(**document["error"])
-    return document, done.stdout, done.returncode
+    return document, printed, done.returncode

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
-from assay import reports, timing
+from assay import quantizing, reports, timing
 from assay._files import Inputs, Location, Model, Scratch, Tensors, load_tensors, scratch
 from assay._options import (
     Advising,
@@ -16,6 +16,7 @@ from assay._options import (
     Names,
     OfModel,
     OneSample,
+    Quantizing,
     Running,
     Samples,
     Shapes,
@@ -24,7 +25,7 @@ from assay._options import (
     Verifying,
     spelt,
 )
-from assay._program import Error, call
+from assay._program import Answer, Error, call
 
 if TYPE_CHECKING:
     from typing import Unpack
@@ -33,10 +34,15 @@ R = TypeVar("R", bound=reports.Report)
 
 
 def _report(
-    kind: type[R], command: str, files: Scratch, paths: Sequence[Location | None], flags: Mapping[str, Any]
+    kind: type[R],
+    command: str,
+    files: Scratch,
+    paths: Sequence[Location | None],
+    flags: Mapping[str, Any],
+    answer: Answer | None = None,
 ) -> R:
     try:
-        data, text, status = call(command, [Path(path) for path in paths if path], spelt(flags), files.folder)
+        data, text, status = call(command, [Path(path) for path in paths if path], spelt(flags), files.folder, answer)
     except Error as error:
         raise Error(files.hide(error.message), files.hide(error.help), error.cause) from None
     return reports.read(kind, data | {"data": data, "text": files.hide(text), "status": status})
@@ -208,6 +214,40 @@ def convert(
         flags = {"output": output, "to": to, "engine": engine, "inputs": files.tensors(inputs), "no_verify": not verify}
         more = {"opset": opset, "budget": budget, "external_data": external_data, "one_file": one_file}
         return _report(reports.ConvertReport, "convert", files, [files.model(model)], {**flags, **more, **options})
+
+
+def quantize(
+    model: Model,
+    data: quantizing.Data | None = None,
+    output: Location | None = None,
+    *,
+    target: str = "ort",
+    holdout: quantizing.Data | None = None,
+    metric: Literal["auto", "top1", "cosine", "divergence"] | quantizing.Metric = "auto",
+    samples: int = 0,
+    equalize: bool = True,
+    bias_correction: bool = True,
+    verify: bool = True,
+    **options: Unpack[Quantizing],
+) -> quantizing.QuantizeReport:
+    """Makes the fastest INT8 model that keeps its accuracy."""
+    with scratch() as files:
+        spool = quantizing.Spool(files.folder, metric if callable(metric) else None)
+        calibrating, held = samples or quantizing.USUAL_SAMPLES, options.get("holdout_samples", quantizing.MOST_HELD)
+        flags = {
+            "data": spool.path_of(data, "data", calibrating + (held if holdout is None else 0)),
+            "holdout": spool.path_of(holdout, "holdout", held),
+            "output": output,
+            "target": target,
+            "metric": "python" if callable(metric) else metric,
+            "samples": samples,
+            "no_equalize": not equalize,
+            "no_bias_correction": not bias_correction,
+            "no_verify": not verify,
+            **options,
+        }
+        answer = spool.answer if callable(metric) else None
+        return _report(quantizing.QuantizeReport, "quantize", files, [files.model(model)], flags, answer)
 
 
 def bench(

@@ -70,6 +70,15 @@ export const measures = computed((): Measure[] => [
       hasBar: true,
     })),
   ...sections.value.filter(({ steps }) => steps.length > 0).map(timeIn),
+  ...sections.value
+    .filter(({ sensitivity }) => sensitivity?.size)
+    .map(({ sensitivity }, index): Measure => ({
+      id: `sensitivity${index}`,
+      title: "Sensitivity to quantising",
+      ofNode: (model, node) => (model === panes[0].model ? sensitivity?.get(model.data.nodes[node].label) : undefined),
+      isSummed: false,
+      print: (value) => `${digits(100 * value, 2)}%`,
+    })),
   ...counts,
 ]);
 

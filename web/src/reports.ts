@@ -30,6 +30,8 @@ export interface Section {
   scores: Map<string, number>;
   /** The kernels of a profile. The time of each counts for the first of its nodes. */
   steps: { ms: number; nodes: string[] }[];
+  /** By node, how far quantising it alone moves the outputs. */
+  sensitivity?: Map<string, number>;
 }
 
 type Fields = Record<string, unknown>;
@@ -92,9 +94,19 @@ export function sectionsOf(name: string, value: unknown): Section[] {
   const report = fields(value);
   if (report.format === undefined && name !== "") throw new Error(`${name} is no report of assay's.`);
   if (report.error !== undefined) throw new Error(`${name} holds only an error: ${text(fields(report.error).message)}`);
-  const command = "targets" in report ? "lint" : "changes" in report ? "diff" : "";
+  const command =
+    Object.entries({ targets: "lint", changes: "diff", sensitivity: "quantize" }).find(([key]) => key in report)?.[1] ??
+    "";
+  const kept = list(report.in_float)
+    .map(fields)
+    .filter(({ reason }) => reason === "accuracy");
+  const keptFinding = ({ node }: Fields): Fields => ({
+    rule: "kept-in-float",
+    nodes: [node],
+    message: `${text(node)} stays in float, for accuracy`,
+  });
   const runs = list(report.runs).map((run) => runOf(fields(run), report.nodes));
-  const findings = [...list(report.findings), ...list(report.notes)].map(findingOf);
+  const findings = [...list(report.findings), ...list(report.notes), ...kept.map(keptFinding)].map(findingOf);
   const own = {
     title: command || name || "notes",
     verdict: text(report.verdict),
@@ -102,6 +114,11 @@ export function sectionsOf(name: string, value: unknown): Section[] {
     findings,
     scores: new Map<string, number>(),
     steps: [],
+    sensitivity: new Map(
+      list(report.sensitivity)
+        .map(fields)
+        .map(({ node, error }) => [text(node), Number(error) || 0]),
+    ),
   };
   const nested = report.verify ? sectionsOf("", report.verify) : [];
   return [...runs, ...(findings.length > 0 || runs.length === 0 ? [own] : []), ...nested];

@@ -76,8 +76,8 @@ void suggest(const Model& model, Report& report) {
       ways.emplace_back("export it with a dynamic batch, so that larger batches can be tried");
   }
   ways.emplace_back(report.machine && report.machine->has_vnni
-                        ? "quantise it to INT8, for which this CPU has instructions"
-                        : "quantise it to INT8, which gains most on a CPU with VNNI");
+                        ? "try INT8 with `assay quantize`, for which this CPU has instructions"
+                        : "try INT8 with `assay quantize`, which gains most on a CPU with VNNI");
   if (goal.p99_ms > 0 && goal.p99_ms < value(Metric::kP50) && value(Metric::kCpu) > 0)
     ways.push_back(text("give it more cores: its usual run is {:.2g} times the goal, on {:.0f}",
                         value(Metric::kP50) / goal.p99_ms, value(Metric::kCpu)));

@@ -3,15 +3,26 @@
 namespace assay::cli {
 
 std::vector<Argument> sample_arguments(inputs::Options& options) {
-  return {
+  std::vector<Argument> arguments{
       {"--inputs", "PATH",
        "An .npz, .npy, .pb, .safetensors or Polygraphy JSON file, an image, a test_data_set_N folder, or a folder of "
        "samples or images. Without it, inputs are generated",
-       &options.path},
+       &options.path}};
+  arguments.append_range(preparing_arguments(options));
+  return arguments;
+}
+
+std::vector<Argument> preparing_arguments(inputs::Options& options) {
+  return {
       {"--shape", "SPEC", "The size of dynamic axes: batch=4, or x:1x3x224x224. Repeatable", &options.shapes},
       {"--range", "SPEC", "The range of generated values or of an image's: x:0,255, or 0,1 for all inputs. Repeatable",
        &options.ranges},
       {"--seed", "N", "The seed of generated inputs", &options.seed},
+      {"--resize", "SIDE", "An image's shorter side before it is cropped, or stretch", &options.image.resize},
+      {"--crop", "SIZE", "Its size after that, if the model leaves it open: 224 or 480x640", &options.image.crop},
+      {"--mean", "LIST", "What is then taken from each channel: 0.485,0.456,0.406", &options.image.mean},
+      {"--std", "LIST", "And what each is divided by", &options.image.deviation},
+      {"--bgr", "", "Put blue first", &options.image.is_bgr},
   };
 }
 

@@ -47,6 +47,7 @@ Command engines_command();
 Command inspect_command();
 Command lint_command();
 Command optimize_command();
+Command quantize_command();
 Command view_command();
 Command bench_command();
 Command advise_command();
@@ -55,6 +56,7 @@ Command check_export_command();
 // Arguments that several commands take. The first are for one sample, and the second for any number.
 std::vector<Argument> sample_arguments(inputs::Options& options);
 std::vector<Argument> input_arguments(inputs::Options& options);
+std::vector<Argument> preparing_arguments(inputs::Options& options);  // the first, without --inputs
 std::vector<Argument> limit_arguments(engines::TimeLimits& limits);
 Argument reproducers_argument(Path& folder);
 Argument compiled_argument(Path& file);

@@ -64,10 +64,10 @@ ExitStatus parse_and_run(int argc, char** argv, Output& output) {
   CLI::App app("assay checks that an inference engine computes an ONNX model correctly.", "assay");
   app.set_version_flag("--version", text("assay {}", version()));
   app.require_subcommand(0, 1);
-  const std::vector commands{verify_command(),   inspect_command(),     lint_command(),  view_command(),
-                             diff_command(),     compare_command(),     run_command(),   conform_command(),
-                             optimize_command(), convert_command(),     bench_command(), advise_command(),
-                             engines_command(),  check_export_command()};
+  const std::vector commands{verify_command(),   inspect_command(), lint_command(),        view_command(),
+                             diff_command(),     compare_command(), run_command(),         conform_command(),
+                             optimize_command(), convert_command(), quantize_command(),    bench_command(),
+                             advise_command(),   engines_command(), check_export_command()};
   uint64_t threads = 0;
   for (const Command& command : commands) {
     CLI::App& sub = *app.add_subcommand(command.name, command.summary);

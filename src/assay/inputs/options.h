@@ -2,12 +2,21 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "assay/ir/graph.h"
 
 namespace assay::inputs {
+
+// How an image is prepared, as the user spelt it.
+struct ImageOptions {
+  std::string resize;  // the shorter side, or "stretch"
+  std::string crop;    // "224", or "480x640"
+  std::string mean, deviation;
+  bool is_bgr = false;
+};
 
 // Where a command's inputs come from, as the user spelt it.
 struct Options {
@@ -19,6 +28,9 @@ struct Options {
 
   // Each that is given is a further set of shapes, on top of `shapes`.
   std::vector<std::string> min_shapes, opt_shapes, max_shapes;
+
+  ImageOptions image;
+  std::optional<TensorMap> given;  // by another command, in place of all the above
 };
 
 // Both ends are included.

@@ -30,7 +30,8 @@ class Finder {
       : model_(model),
         graph_(*model.graph),
         types_(apply_shapes(graph_, options.shapes)),
-        ranges_(parse_ranges(graph_, options.ranges)) {}
+        ranges_(parse_ranges(graph_, options.ranges)),
+        image_(options.image) {}
 
   [[nodiscard]] std::vector<Sample> generated(const Options& options, const std::string& suffix) const {
     const auto sized = std::make_shared<const Finder>(with_sizes());
@@ -124,10 +125,14 @@ class Finder {
 
   [[nodiscard]] Sample tensors(const std::string& name, const std::function<io::TensorSet()>& read) const {
     if (!ranges_.empty()) bad_input("--range is for generated inputs and images, and {} holds tensors", name);
-    return {name, [name, read, &graph = graph_, types = types_](std::vector<Finding>& notes) {
+    if (!(image_.resize + image_.crop + image_.mean + image_.deviation).empty() || image_.is_bgr)
+      bad_input("--resize, --crop, --mean, --std and --bgr are for images, and {} holds tensors", name);
+    return {name,
+            [name, read, &graph = graph_, types = types_](std::vector<Finding>& notes) {
               const io::TensorSet set = read();
               return within(name, [&] { return bind(graph, types, set, notes); });
-            }};
+            },
+            read};
   }
 
   [[nodiscard]] Sample image(const Path& path) const {
@@ -138,9 +143,10 @@ class Finder {
                   text("save {} in an .npz file", list_inputs(graph_)));
     }
     const Value& input = *required[0];
-    return {path,
-            [path, name = input.name, type = types_.at(input.name), range = range_of(input)](std::vector<Finding>&) {
-              return TensorMap{{name, image_as_input(io::load_image(path), type, range)}};
+    require_fit(types_.at(input.name), range_of(input), image_);
+    return {path, [path, name = input.name, type = types_.at(input.name), range = range_of(input),
+                   options = image_](std::vector<Finding>&) {
+              return TensorMap{{name, image_as_input(io::load_image(path), type, range, options)}};
             }};
   }
 
@@ -148,6 +154,7 @@ class Finder {
   const Graph& graph_;
   std::map<std::string, Type> types_;
   std::map<std::string, Range> ranges_;
+  ImageOptions image_;
 };
 
 }  // namespace
@@ -182,6 +189,7 @@ void require_no_smaller(const std::map<std::string, Type>& earlier, const std::m
 }  // namespace
 
 std::vector<Sample> find_samples(const Model& model, const Options& options) {
+  if (options.given) return {{"the first sample", [feeds = *options.given](std::vector<Finding>&) { return feeds; }}};
   if (options.samples < 1 || options.samples > kMostGenerated) bad_input("--samples is from 1 to {}", kMostGenerated);
   std::vector<Sample> samples = options.path.empty() ? std::vector<Sample>() : given_samples(model, options);
   const size_t given = samples.size();

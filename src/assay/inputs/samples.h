@@ -15,6 +15,9 @@ struct Sample {
 
   // May add notes on how the tensors were adapted.
   std::function<TensorMap(std::vector<Finding>& notes)> load;
+
+  // Of a file of tensors: those, as they are.
+  std::function<std::vector<NamedTensor>()> read;
 };
 
 // At least one. They refer to the model, which must be in order.

@@ -1,0 +1,195 @@
+#include "assay/quantize/quantize.h"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+#include <ranges>
+#include <utility>
+
+#include "assay/base/files.h"
+#include "assay/cli/bench.h"
+#include "assay/cli/command.h"
+#include "assay/cli/terminal.h"
+#include "assay/view/page.h"
+
+namespace assay::cli {
+namespace {
+
+using quantize::Metric;
+using quantize::Report;
+
+constexpr size_t kMostShown = 8;
+
+double p50_of(const bench::Row& row) { return figure_of(row, bench::Metric::kP50).value; }
+
+Json report_json(const Report& report) {
+  const quantize::Accuracy& accuracy = report.accuracy;
+  const double sign = report.metric == Metric::kDivergence ? -1 : 1;
+  Json json{
+      {"model", report.model.string()},
+      {"target", report.target},
+      {"engine", to_json(report.engine)},
+      {"spec", report.spec},
+      {"mode", quantize::kModes.at(std::to_underlying(report.mode))},
+      {"method", report.method ? Json(quantize::kMethods.at(std::to_underlying(*report.method))) : Json()},
+      {"reduced_range", report.has_seven_bits},
+      {"calibration",
+       {{"samples", report.calibration_samples},
+        {"reused", report.is_table_reused},
+        {"seconds", report.calibration_seconds}}},
+      {"meets_budget", report.meets_budget()},
+      {"accuracy",
+       {{"metric", quantize::kMetrics.at(std::to_underlying(report.metric))},
+        {"samples", accuracy.samples},
+        {"before", (sign * accuracy.before) + 0.0},
+        {"after", sign * accuracy.after},
+        {"drop", accuracy.drop},
+        {"interval", {accuracy.low(), accuracy.high()}},
+        {"budget", report.budget},
+        {"plain_drop", report.plain.drop}}},
+      {"weight_bytes",
+       report.written.empty() ? Json() : Json{{"before", report.bytes_before}, {"after", report.bytes_after}}},
+      {"latency_ms",
+       report.timed.empty() ? Json() : Json{{"before", p50_of(report.timed[0])}, {"after", p50_of(report.timed[1])}}},
+      {"verdict", report.verdict ? Json(name_of(*report.verdict)) : Json()},
+      {"quantized", report.quantized},
+      {"equalized", report.equalized},
+      {"in_float", Json::array()},
+      {"sensitivity", Json::array()},
+      {"written", std::vector<std::string>(std::from_range, report.written)},
+      {"findings", to_json(report.findings)},
+      {"seconds", report.seconds}};
+  for (const auto& [node, op, reason, why] : report.kept)
+    json["in_float"].push_back({{"node", node}, {"op", op}, {"reason", reason}, {"why", why}});
+  for (const auto& [node, op, distortion] : report.sensitive)
+    json["sensitivity"].push_back({{"node", node}, {"op", op}, {"error", distortion}});
+  return json;
+}
+
+Table sensitivity_table(const Report& report) {
+  Table table{{"most sensitive", "operator", "moves the outputs by", ""}};
+  for (const auto& [node, op, distortion] : report.sensitive | std::views::take(kMostShown))
+    table.push_back({node, op, text("{:.2g}%", 100 * distortion),
+                     std::ranges::contains(report.quantized, node) ? "" : "kept in float"});
+  return table;
+}
+
+Table comparison_table(const Report& report) {
+  const quantize::Accuracy& accuracy = report.accuracy;
+  const auto amount = [&](double drop) { return drop_text(drop, report.metric); };
+  const auto score = [&](double value) {
+    return report.metric == Metric::kTop1
+               ? text("{:.2f}%", 100 * value)
+               : text("{:.4f}", report.metric == Metric::kDivergence ? std::abs(value) : value);
+  };
+  constexpr std::array kNames{"top-1", "cosine", "divergence", "your metric"};
+  const std::string interval = std::isfinite(accuracy.error)
+                                   ? text(" (95% sure: {} to {})", amount(accuracy.low()), amount(accuracy.high()))
+                                   : "";
+  Table table{{"", "float", "quantised", ""},
+              {kNames.at(std::to_underlying(report.metric)), score(accuracy.before), score(accuracy.after),
+               text("a drop of {}{}", amount(accuracy.drop), interval)}};
+  const auto before = static_cast<double>(report.bytes_before);
+  const auto after = static_cast<double>(report.bytes_after);
+  table.push_back({"weights", in_short(before, "B"), in_short(after, "B"),
+                   before > after ? text("{:.1f}× smaller", before / after) : "no smaller"});
+  if (report.timed.empty()) {
+    table.push_back({"p50", "", "", "not measured"});
+  } else {
+    const double was = p50_of(report.timed[0]);
+    const double is = p50_of(report.timed[1]);
+    table.push_back({"p50", figure_text(was) + " ms", figure_text(is) + " ms", text("{:.2f}× as fast", was / is)});
+  }
+  return table;
+}
+
+void print_report(const Report& report) {
+  Terminal out(stdout);
+  out.line(text("{}: {} for {}, measured on {} with {}", report.model.string(),
+                quantize::kModes.at(std::to_underlying(report.mode)), report.target,
+                counted(report.accuracy.samples, "held-out sample"), title_of(report.engine)));
+  if (report.method) {
+    out.line(text("ranges by {}, from {}{}", quantize::kMethods.at(std::to_underlying(*report.method)),
+                  counted(report.calibration_samples, "sample"), report.is_table_reused ? " of an earlier run" : ""));
+  }
+  if (report.has_seven_bits)
+    out.line("weights have 7 bits, since x86 without VNNI overflows with 8; see --reduce-range");
+  out.line();
+  out.print(report.findings);
+  if (!report.sensitive.empty()) print_table(out, sensitivity_table(report));
+  if (report.written.empty()) return out.print_verdict(verify::Verdict::kWrong, "failed: nothing was written");
+  print_table(out, comparison_table(report));
+
+  const verify::Verdict verdict =
+      has_errors(report.findings) ? verify::Verdict::kWrong : report.verdict.value_or(verify::Verdict::kOk);
+  out.print_verdict(verdict, text("{}: wrote {}, with {} quantised, within the budget of {}", name_of(verdict),
+                                  report.written[0].string(), counted(std::ssize(report.quantized), "node"),
+                                  drop_text(report.budget, report.metric)));
+  const std::map<std::string, std::string> leads{
+      {"accuracy", text("kept in float, or the drop would be {}", drop_text(report.plain.drop, report.metric))},
+      {"excluded", "excluded"},
+      {"engine", "left in float by the engine"}};
+  std::map<std::string, std::vector<std::string>> kept;
+  for (const auto& [node, op, reason, why] : report.kept)
+    kept[why.empty() ? leads.at(reason) : "in float, since " + why].push_back(node);
+  for (const auto& [lead, nodes] : kept) out.line(text("    {}: {}", lead, abridge(nodes, 3)));
+  out.line(report.verdict ? text("    verified on {}: {}", report.spec, name_of(*report.verdict)) : "    not verified");
+}
+
+}  // namespace
+
+Command quantize_command() {
+  const auto options = std::make_shared<quantize::Options>();
+  const auto html = std::make_shared<Path>();
+  quantize::DataOptions& data = options->data;
+  Command command{
+      .name = "quantize",
+      .summary = "Make the fastest INT8 model that keeps its accuracy",
+      .examples =
+          "assay quantize model.onnx --data samples/ -o small.onnx\n"
+          "assay quantize model.onnx --data val/ --resize 256 --mean 0.485,0.456,0.406 --std 0.229,0.224,0.225\n"
+          "assay quantize model.onnx --data x.npy --labels y.npy --target tensorrt --max-drop 0.5%",
+      .arguments = {
+          {"model", "MODEL", "An ONNX file in float32", &options->model},
+          {"--data", "PATH", "A folder of tensor files or of images, perhaps by class; or one file with many samples",
+           &data.inputs.path},
+          {"--target", "ENGINE", "ort, openvino or tensorrt[:VERSION]", &options->target},
+          {"-o,--output", "PATH", "By default NAME.int8.onnx in this folder", &options->output},
+          {"--max-drop", "PERCENT",
+           "What may be lost: by default 1% of top-1 or of the cosine, or a divergence of 0.02", &options->max_drop},
+          {"--labels", "PATH", "A CSV file of names and classes, or an .npy file", &data.labels},
+          {"--metric", "NAME", "top1, cosine or divergence", &options->metric},
+          {"--holdout", "PATH", "The samples to measure on; by default a part of --data", &data.holdout},
+          {"--samples", "N", "How many calibrate; 0 for 500, or half if there are under 1,000", &data.samples},
+          {"--holdout-samples", "N", "The most to measure on", &data.holdout_samples},
+          {"--exclude", "NODES", "Keep in float: a name, a pattern such as head.*, or an operator. Repeatable",
+           &options->excluded},
+          {"--mode", "NAME", "static, dynamic, int8-weights or int4-weights", &options->mode},
+          {"--method", "NAME", "How ranges are chosen: minmax, percentile, entropy or mse", &options->method},
+          {"--percentile", "N", "For that method", &options->percentile},
+          {"--reduce-range", "WHEN", "Whether weights have 7 bits, which x86 without VNNI needs: on or off",
+           &options->reduces_range},
+          {"--no-equalize", "", "Do not even out the channels' ranges", &options->skips_equalizing},
+          {"--no-bias-correction", "", "Leave the biases as they are", &options->skips_bias_correction},
+          {"--sensitivity", "", "Rank the nodes even if all can be quantised", &options->ranks},
+          {"--calibration", "PATH", "A file that keeps what calibration found, for the next run", &options->table},
+          {"--tensorrt-cache", "PATH", "Also write a calibration cache of the float model, for TensorRT 8 to 10",
+           &options->tensorrt_cache},
+          {"--engine", "SPEC", "What measures, with its options; by default the target, or for tensorrt ort",
+           &options->engine},
+          {"--no-verify", "", "Do not time and verify the result", &options->skips_checks},
+          html_argument(*html)}};
+  command.arguments.append_range(preparing_arguments(data.inputs));
+  command.arguments.append_range(limit_arguments(options->limits));
+  command.run = [options, html](const Output& output) {
+    if (!html->empty()) require_writable(*html);
+    options->ranks |= !html->empty();
+    const Report report = quantize::quantize(*options);
+    output.show(report_json(report), [&] { print_report(report); });
+    if (!html->empty()) view::write_report(*html, {report.model}, options->data.inputs.shapes, report_json(report));
+    if (has_errors(report.findings)) return kFound;
+    return report.verdict == verify::Verdict::kIncomplete ? kUnfinished : kAllWell;
+  };
+  return command;
+}
+
+}  // namespace assay::cli

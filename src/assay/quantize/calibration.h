@@ -1,0 +1,27 @@
+#pragma once
+
+#include "assay/engines/engine.h"
+#include "assay/quantize/data.h"
+#include "assay/quantize/histogram.h"
+#include "assay/quantize/layers.h"
+
+// The engine runs the float model with nodes added that sum up each tensor, so little leaves its process.
+namespace assay::quantize {
+
+// Of each channel of a layer's input.
+struct Channels {
+  std::vector<double> peak, mean, square;  // the largest magnitude, the mean, and the mean square
+};
+
+// The first two are by a layer's label, and the last by a tensor's name.
+using ChannelsOf = std::map<std::string, Channels>;
+using Gains = std::map<std::string, std::vector<double>>;
+using Histograms = std::map<std::string, Histogram>;
+
+// These two add what is not there yet. A layer whose input is not finite gets empty channels.
+void observe_channels(engines::Engine& engine, const Model& model, std::span<const Layer> layers,
+                      const Examples& examples, ChannelsOf& channels);
+void observe_tensors(engines::Engine& engine, const Model& model, std::span<const Value* const> tensors,
+                     const Examples& examples, Histograms& histograms);
+
+}  // namespace assay::quantize

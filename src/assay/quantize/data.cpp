@@ -1,0 +1,223 @@
+#include "assay/quantize/data.h"
+
+#include <algorithm>
+#include <ranges>
+#include <set>
+
+#include "assay/base/error.h"
+#include "assay/base/files.h"
+#include "assay/base/progress.h"
+#include "assay/base/random.h"
+#include "assay/inputs/bind.h"
+#include "assay/tensor/elements.h"
+#include "assay/tensor/rearrange.h"
+#include "assay/tensor/statistics.h"
+
+namespace assay::quantize {
+namespace {
+
+constexpr int64_t kUsualSamples = 500;
+constexpr int64_t kGenerated = 32;
+constexpr size_t kKeptBytes = size_t{128} << 20;
+constexpr size_t kMostNamed = 10;
+
+template <class T>
+void shuffle(std::vector<T>& items, uint64_t seed) {
+  Random random(seed, "order");
+  for (size_t i = items.size(); i > 1; --i) std::swap(items[i - 1], items[random.next() % i]);
+}
+
+void note_passed_over(const Path& root, const Path& labels, std::span<const inputs::Sample> samples,
+                      std::vector<Finding>& findings) {
+  std::set<Path> taken;
+  for (const inputs::Sample& sample : samples)
+    taken.insert(Path(sample.name.substr(0, sample.name.ends_with(']') ? sample.name.rfind('[') : std::string::npos)));
+  if (!is_folder(root) || taken.contains(root)) return;
+  std::vector<std::string> others;
+  for (const Path& entry : list_folder(root)) {
+    for (const Path& path : is_folder(entry) && !taken.contains(entry) ? list_folder(entry) : std::vector{entry}) {
+      std::error_code ignored;
+      if (!taken.contains(path) && !std::filesystem::equivalent(path, labels, ignored))
+        others.push_back(path.lexically_relative(root));
+    }
+  }
+  if (others.empty()) return;
+  findings.push_back(
+      {.rule = "passed-over",
+       .severity = Severity::kWarning,
+       .message = text("{} also holds what is no sample: {}", root.string(), abridge(others, 4)),
+       .help = "samples are tensor files and PNG or JPEG images, at most one folder down; labels need --labels"});
+}
+
+// Cuts files into examples.
+class Reader {
+ public:
+  Reader(const Model& model, const DataOptions& options, std::vector<Finding>& findings)
+      : model_(model),
+        options_(options),
+        findings_(findings),
+        types_(inputs::apply_shapes(*model.graph, options.inputs.shapes)) {}
+
+  Examples read(const Path& path, const Path& labels_file, int64_t most) {
+    inputs::Options inputs = options_.inputs;
+    inputs.path = path;
+    if (path.empty()) inputs.samples = kGenerated;
+    std::vector<inputs::Sample> samples = inputs::find_samples(model_, inputs);
+    note_passed_over(path, options_.labels, samples, findings_);
+    const Labels labels(labels_file, path, samples);
+    shuffle(samples, inputs.seed);
+    Examples found{.named_classes = labels.named_classes()};
+    std::vector<Error> errors;
+    int64_t rows = 0;
+    Progress progress("reading samples", std::min(most, std::ssize(samples)));
+    for (size_t i = 0; i < samples.size() && rows < most && errors.size() < kMostNamed; ++i, progress.advance()) {
+      try {
+        for (Example& example : examples_in(samples[i], labels)) {
+          if (rows >= most) break;
+          try_out(example);
+          rows += found.all.emplace_back(std::move(example)).rows;
+        }
+      } catch (const Error& error) {
+        if (error.cause() != Cause::kBadInput) throw;
+        errors.push_back(error);
+      }
+    }
+    if (errors.empty()) return found;
+    std::vector<std::string> messages;
+    for (const Error& error : errors) messages.emplace_back(error.what());
+    std::ranges::sort(messages);
+    throw Error(Cause::kBadInput, join(messages, "; "),
+                errors[0].help().empty() ? "mend or remove it; no sample is skipped" : errors[0].help());
+  }
+
+ private:
+  // One file at a time is held, since its rows are read one after another.
+  struct Held {
+    std::string name;
+    io::TensorSet tensors;
+    std::vector<int64_t> labels;
+
+    const io::TensorSet& of(const inputs::Sample& sample, const Graph& graph) {
+      if (name == sample.name) return tensors;
+      tensors = sample.read();
+      labels.clear();
+      std::erase_if(tensors, [&](const NamedTensor& each) {
+        const bool is_label = (each.name == "label" || each.name == "labels") &&
+                              !std::ranges::contains(graph.inputs, each.name, &Value::name);
+        if (is_label) labels = within(sample.name, [&] { return integers_of(convert(each.tensor, DType::kInt64)); });
+        return is_label;
+      });
+      name = sample.name;
+      return tensors;
+    }
+  };
+
+  struct Stack {
+    int64_t size = 1;  // along the first axis
+    int64_t step = 1;
+    bool drops_axis = false;
+  };
+
+  // By the first input that has a batch axis, or is given with one more axis than it has.
+  [[nodiscard]] Stack stack_in(const io::TensorSet& tensors) const {
+    for (const auto [index, input] : std::views::enumerate(model_.graph->required_inputs())) {
+      const auto named = std::ranges::find(tensors, input->name, &NamedTensor::name);
+      if (named == tensors.end() && index >= std::ssize(tensors)) continue;
+      const Tensor& tensor = (named != tensors.end() ? *named : tensors[index]).tensor;
+      const Shape shape = types_.at(input->name).shape.value_or(Shape{});
+      if (shape.empty() || !tensor.is_array() || tensor.rank() < std::ssize(shape) || tensor.size() == 0) continue;
+      const int64_t size = tensor.dims()[0];
+      if (tensor.rank() > std::ssize(shape)) return {size, 1, true};
+      const std::string axis = lowercase(to_text(Shape{shape[0]}));
+      const auto names = [&](std::string_view word) { return axis.contains(word); };
+      if (std::ranges::any_of(std::array{"seq", "time", "len", "frame"}, names) ||
+          (shape.size() == 1 && shape[0].is_number()))
+        continue;
+      const int64_t step = shape[0].is_number() ? shape[0].value() : 1;
+      if (step > 0 && size >= step) return {size, step};
+    }
+    return {};
+  }
+
+  std::vector<Example> examples_in(const inputs::Sample& sample, const Labels& labels) {
+    if (!sample.read) {
+      return {{.name = sample.name, .file = sample.name, .labels = labels.of(sample.name, 1), .feeds = [sample] {
+                 std::vector<Finding> notes;
+                 return sample.load(notes);
+               }}};
+    }
+    const Stack stack = stack_in(held_->of(sample, *model_.graph));
+    const std::vector<int64_t> classes = held_->labels.empty() ? labels.of(sample.name, stack.size) : held_->labels;
+    if (!classes.empty() && std::ssize(classes) != stack.size)
+      bad_input("{} has {} for {}", sample.name, counted(std::ssize(classes), "label"), counted(stack.size, "sample"));
+    if (const int64_t rest = stack.size % stack.step; rest > 0) {
+      findings_.push_back({.rule = "passed-over",
+                           .severity = Severity::kWarning,
+                           .message = text("{} ends in {}, too few for the model's batch of {}", sample.name,
+                                           counted(rest, "sample"), stack.step)});
+    }
+    std::vector<Example> examples;
+    for (int64_t first = 0; first + stack.step <= stack.size; first += stack.step) {
+      const std::string name = stack.size == stack.step ? sample.name : text("{}[{}]", sample.name, first);
+      Example& example = examples.emplace_back(name, sample.name, first, stack.step, stack.size);
+      if (!classes.empty()) example.labels.assign_range(std::span(classes).subspan(first, stack.step));
+      example.feeds = [sample, stack, first, name, held = held_, types = types_, &graph = *model_.graph] {
+        io::TensorSet tensors = held->of(sample, graph);
+        for (Tensor& tensor : tensors | std::views::transform(&NamedTensor::tensor)) {
+          if (!tensor.is_array() || tensor.rank() == 0 || tensor.dims()[0] != stack.size) continue;
+          tensor = take_along(tensor, 0, std::vector(std::from_range, std::views::iota(first, first + stack.step)));
+          if (stack.drops_axis) tensor = tensor.reshaped({tensor.dims().begin() + 1, tensor.dims().end()});
+        }
+        std::vector<Finding> notes;
+        return within(name, [&] { return inputs::bind(graph, types, tensors, notes); });
+      };
+    }
+    shuffle(examples, options_.inputs.seed);
+    return examples;
+  }
+
+  void try_out(Example& example) {
+    const TensorMap feeds = example.feeds();
+    for (const auto& [name, tensor] : feeds) {
+      if (tensor.is_array() && is_float(tensor.dtype()) && !is_all_finite(tensor) && statistics_of(tensor).nans > 0)
+        bad_input("{}: \"{}\" holds NaN", example.name, name);
+      kept_bytes_ += tensor.bytes().size();
+    }
+    if (kept_bytes_ <= kKeptBytes) example.feeds = [feeds] { return feeds; };
+  }
+
+  const Model& model_;
+  const DataOptions& options_;
+  std::vector<Finding>& findings_;
+  std::map<std::string, Type> types_;
+  std::shared_ptr<Held> held_ = std::make_shared<Held>();
+  size_t kept_bytes_ = 0;
+};
+
+}  // namespace
+
+int64_t Examples::rows() const {
+  return std::ranges::fold_left(all | std::views::transform(&Example::rows), int64_t{0}, std::plus{});
+}
+
+Data find_data(const Model& model, const DataOptions& options, std::vector<Finding>& findings) {
+  if (options.holdout_samples == 0) bad_input("--holdout-samples must be above 0");
+  const auto limited = [](uint64_t count) { return static_cast<int64_t>(std::min<uint64_t>(count, INT32_MAX)); };
+  const int64_t wanted = options.samples > 0 ? limited(options.samples) : kUsualSamples;
+  const int64_t most_held = limited(options.holdout_samples);
+  Reader reader(model, options, findings);
+  if (!options.holdout.empty())
+    return {reader.read(options.inputs.path, {}, wanted), reader.read(options.holdout, options.labels, most_held)};
+
+  Data data{.holdout = reader.read(options.inputs.path, options.labels, wanted + most_held)};
+  std::vector<Example>& all = data.holdout.all;
+  const int64_t count = std::ssize(all);
+  const int64_t room = options.samples > 0 ? count - std::min(most_held, std::max<int64_t>(1, count / 10))
+                                           : std::max(count / 2, count - most_held);
+  const int64_t taken = std::max<int64_t>(1, std::min(wanted / all.at(0).rows, room));
+  data.calibration.all.assign(all.begin(), all.begin() + taken);
+  if (count > 1) all.erase(all.begin(), all.begin() + taken);
+  return data;
+}
+
+}  // namespace assay::quantize

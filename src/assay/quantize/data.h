@@ -1,0 +1,37 @@
+#pragma once
+
+#include "assay/quantize/labels.h"
+
+namespace assay::quantize {
+
+// What one run of the model takes: a file, or some of its rows.
+struct Example {
+  std::string name, file;
+  int64_t first = 0, rows = 1, rows_in_file = 1;
+  std::vector<int64_t> labels;  // one for each row, or none
+  std::function<TensorMap()> feeds;
+};
+
+struct Examples {
+  std::vector<Example> all;
+  int64_t named_classes = 0;  // see Labels
+
+  [[nodiscard]] int64_t rows() const;
+};
+
+struct DataOptions {
+  inputs::Options inputs;  // without a path they are generated
+  Path holdout, labels;
+  uint64_t samples = 0;  // for calibration; 0 for 500, or half if there are under 1,000
+  uint64_t holdout_samples = 5000;
+};
+
+struct Data {
+  Examples calibration, holdout;
+};
+
+// Draws both sets in an order that follows from the seed. Each example has been read once, so a bad one is named now.
+// They refer to the model.
+Data find_data(const Model& model, const DataOptions& options, std::vector<Finding>& findings);
+
+}  // namespace assay::quantize

@@ -1,0 +1,73 @@
+#include "assay/quantize/editor.h"
+
+#include "assay/ir/labels.h"
+#include "assay/ir/order.h"
+#include "assay/ir/unused.h"
+#include "assay/tensor/elements.h"
+
+namespace assay::quantize {
+
+Editor::Editor(const Model& model) : made_(model) {
+  made_.file.clear();
+  made_.graph = copier_.copy_values(*model.graph);
+  for (const Node* each : model.graph->nodes()) nodes_[each] = &copier_.copy_node(graph(), *each);
+  for_each_graph(graph(), [&](const Graph& inner) {
+    for (const auto& each : inner.values()) names_.insert(each->name);
+    for (const Node* each : inner.nodes()) names_.insert(each->name);
+  });
+}
+
+Value* Editor::fresh(const std::string& stem) {
+  std::string name = stem;
+  while (!names_.insert(name).second) name = stem + "_" + std::to_string(names_.size());
+  return &graph().add_value(name);
+}
+
+Value* Editor::weight(const std::string& stem, Tensor tensor) {
+  Value* added = graph().weights.emplace_back(fresh(stem));
+  added->weight = {std::move(tensor)};
+  return added;
+}
+
+Value* Editor::integers(const Dims& values) {
+  return weight("sizes", tensor_of(DType::kInt64, {std::ssize(values)}, values));
+}
+
+Value* Editor::add(const std::string& op_type, std::vector<Value*> inputs, Value* output,
+                   std::vector<Attribute> attributes) {
+  Node& added = graph().add_node(std::move(inputs), {output});
+  added.op_type = op_type;
+  added.attributes = std::move(attributes);
+  added.name = output->name + "/" + op_type;
+  return output;
+}
+
+Value* Editor::reduce(const std::string& op_type, Value* input, const Dims& axes) {
+  std::vector inputs{input};
+  std::vector<Attribute> attributes{{"keepdims", int64_t{0}}};
+  if (!axes.empty() && opset_version(made_.opsets, "") >= 18) inputs.push_back(integers(axes));
+  if (!axes.empty() && inputs.size() == 1) attributes.push_back({"axes", axes});
+  return add(op_type, inputs, fresh(input->name + "_reduced"), attributes);
+}
+
+Value* Editor::replace(const Node& original, const std::string& op_type, std::vector<Value*> inputs, Value* output) {
+  Graph::unlink(node(original));
+  replaced_.insert(&node(original));
+  Node& added = *add(op_type, std::move(inputs), output)->mutable_producer();
+  added.name = original.label;
+  added.rest = original.rest;
+  return output;
+}
+
+Model Editor::finish() {
+  std::vector<Node*> order = graph().nodes();
+  std::erase_if(order, [&](const Node* each) { return replaced_.contains(each); });
+  graph().reorder(std::move(order));
+  put_in_order(made_);
+  remove_dead_nodes(graph());
+  remove_unused_weights(graph(), true);
+  assign_labels(made_);
+  return made_;
+}
+
+}  // namespace assay::quantize

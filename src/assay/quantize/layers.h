@@ -1,0 +1,67 @@
+#pragma once
+
+#include <set>
+
+#include "assay/ir/graph.h"
+
+namespace assay::quantize {
+
+using Nodes = std::set<const Node*>;
+
+// A node of the main graph with a float32 weight: a convolution, a matrix product, or a look-up in a table.
+struct Layer {
+  const Node* node = nullptr;
+  const Value* input = nullptr;  // null for a table
+  const Value* weight = nullptr;
+  int64_t axis = 0;  // of the weight's output channels: 0 or 1
+  int64_t groups = 1;
+
+  // The node that adds the bias, and at which input. That may be left out. A MatMul may have no such node.
+  const Node* bias_node = nullptr;
+  size_t bias_index = 2;
+
+  [[nodiscard]] const Dims& dims() const { return weight->constant()->dims(); }
+  [[nodiscard]] int64_t outputs() const { return dims()[axis]; }
+  [[nodiscard]] int64_t inputs() const { return dims()[1 - axis] * groups; }
+  [[nodiscard]] bool is_table() const { return input == nullptr; }
+  [[nodiscard]] bool is_product() const { return node->is("MatMul") || node->is("Gemm"); }
+  [[nodiscard]] bool is_depthwise() const { return groups > 1 && dims()[1] == 1 && outputs() == groups; }
+  [[nodiscard]] const Value* bias() const {
+    return bias_node != nullptr && bias_index < bias_node->inputs().size() ? bias_node->inputs()[bias_index] : nullptr;
+  }
+
+  // Calls visit(index, output channel, input channel) for each element of the weight.
+  template <class Visit>
+  void for_each_weight(const Visit& visit) const {
+    const int64_t taps = count_of(dims(), 2, std::ssize(dims()));
+    const int64_t rows = dims()[0];
+    const int64_t columns = dims()[1];
+    const bool is_by_row = axis == 0;
+    for (int64_t row = 0, index = 0; row < rows; ++row) {
+      const int64_t first = row / (rows / groups) * columns;
+      for (int64_t column = 0; column < columns; ++column) {
+        for (int64_t tap = 0; tap < taps; ++tap)
+          visit(index++, is_by_row ? row : column, is_by_row ? first + column : row);
+      }
+    }
+  }
+};
+
+// A convolution or a product that stays in float.
+struct Kept {
+  std::string node, op;
+  std::string reason;  // "accuracy", "excluded", "engine" or "unsupported"
+  std::string why;     // for the last
+};
+
+// In order. The convolutions and products that are none are added to `others`.
+std::vector<Layer> find_layers(const Model& model, std::vector<Kept>* others = nullptr);
+
+// Whether one node of the same graph is all that reads the value.
+const Node* sole_reader(const Value& value);
+
+// An aligned copy of a constant's float32 elements.
+std::vector<float> floats_of(const Value& constant);
+Tensor tensor_from(const std::vector<float>& values, Dims dims);
+
+}  // namespace assay::quantize

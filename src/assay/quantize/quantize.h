@@ -1,0 +1,75 @@
+#pragma once
+
+#include "assay/bench/row.h"
+#include "assay/quantize/histogram.h"
+#include "assay/quantize/judge.h"
+#include "assay/quantize/layers.h"
+#include "assay/quantize/target.h"
+#include "assay/verify/report.h"
+
+// `assay quantize`
+namespace assay::quantize {
+
+struct Options {
+  Path model;
+  Path output;  // by default NAME.int8.onnx in this folder
+  DataOptions data;
+  std::string target = "ort";
+  std::string engine;  // by default the target's
+  engines::TimeLimits limits;
+
+  std::string mode = "auto", method = "auto", metric = "auto", reduces_range = "auto";
+  double percentile = 99.99;
+  std::string max_drop;
+  std::vector<std::string> excluded;
+  bool skips_equalizing = false, skips_bias_correction = false;
+  bool ranks = false;  // even if nothing has to stay in float
+  bool skips_checks = false;
+
+  Path table, tensorrt_cache;
+};
+
+struct Sensitive {
+  std::string node, op;
+  double distortion = 0;
+};
+
+struct Report {
+  Path model;
+  std::string target, spec;
+  engines::Info engine;
+  Mode mode = Mode::kStatic;
+  std::optional<Method> method;
+  bool has_seven_bits = false;
+
+  int64_t calibration_samples = 0;
+  bool is_table_reused = false;
+  double calibration_seconds = 0, seconds = 0;
+
+  Metric metric = Metric::kCosine;
+  double budget = 0;
+  Accuracy accuracy;
+  Accuracy plain;  // with nothing kept in float for accuracy
+
+  std::vector<std::string> quantized, equalized;
+  std::vector<Kept> kept;
+  std::vector<Sensitive> sensitive;  // the most first
+
+  int64_t bytes_before = 0, bytes_after = 0;
+  std::vector<bench::Row> timed;  // the float model and the new one, if the engine is the target
+  std::optional<verify::Verdict> verdict;
+  std::vector<Path> written;  // the model first
+  std::vector<Finding> findings;
+
+  [[nodiscard]] bool meets_budget() const { return accuracy.drop <= budget; }
+};
+
+Report quantize(const Options& options);
+
+// "0.35%", or for the divergence "0.012"
+std::string drop_text(double drop, Metric metric);
+
+// Tries the file that was written on its engine: what ran on integers, how fast, and whether it is computed right.
+void check_result(const Options& options, const Model& source, const TensorMap& feeds, Report& report);
+
+}  // namespace assay::quantize

@@ -1,0 +1,25 @@
+#pragma once
+
+#include "assay/quantize/quantize.h"
+
+// The options of `quantize`, read and checked.
+namespace assay::quantize {
+
+// What is left open is chosen from the model and the data.
+struct Settings {
+  explicit Settings(const Options& options);
+
+  Target target;
+  std::string tensorrt_version = "8.6.1";  // for its cache
+  std::optional<Mode> mode;
+  std::optional<Method> method;
+  std::optional<Metric> metric;
+  std::optional<bool> has_seven_bits;
+};
+
+double budget_for(Metric metric, const std::string& max_drop);
+
+// The nodes that --exclude names. Throws for a pattern that matches none.
+Nodes excluded_in(const Model& model, const Model& source, const std::vector<std::string>& patterns);
+
+}  // namespace assay::quantize

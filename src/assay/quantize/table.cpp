@@ -1,0 +1,123 @@
+#include "assay/quantize/table.h"
+
+#include <algorithm>
+#include <bit>
+#include <nlohmann/json.hpp>
+
+#include "assay/base/files.h"
+#include "assay/base/unicode.h"
+
+namespace assay::quantize {
+namespace {
+
+using Json = nlohmann::json;
+
+constexpr int kFormat = 1;
+
+// FNV-1a. Stored tables hold it, so it must not change.
+std::string hash_of(const Model& model) {
+  uint64_t hash = 0xcbf29ce484222325;
+  const auto add = [&](std::string_view bytes) {
+    for (const char byte : bytes) hash = (hash ^ static_cast<unsigned char>(byte)) * 0x100000001b3;
+  };
+  for (const Node* node : model.graph->nodes()) {
+    add(node->op_type);
+    for (const Value* input : node->inputs()) {
+      if (input == nullptr) continue;
+      add(input->name);
+      if (const Tensor* tensor = input->constant(); tensor != nullptr && is_numeric(tensor->dtype()))
+        add(tensor->bytes().view());
+    }
+  }
+  return text("{:016x}", hash);
+}
+
+Json to_json(const Histograms& histograms) {
+  Json all = Json::object();
+  for (const auto& [name, each] : histograms)
+    all[name] =
+        each.is_finite()
+            ? Json{{"min", each.ends.low}, {"max", each.ends.high}, {"drift", each.drift}, {"bins", each.counts()}}
+            : Json();
+  return all;
+}
+
+Histograms histograms_in(const Json& all) {
+  Histograms histograms;
+  for (const auto& [name, json] : all.items()) {
+    Histogram& each = histograms[name];
+    if (json.is_null()) {
+      each.widen(INFINITY);
+      continue;
+    }
+    for (const char* end : {"min", "max"}) each.widen(json.at(end).get<float>());
+    each.drift = json.at("drift");
+    for (const auto& [bin, count] : json.at("bins").get<std::map<uint16_t, uint64_t>>()) {
+      if ((bin & 0x7f80) == 0x7f80) each.widen(INFINITY);
+      each.add(bin, count);
+    }
+  }
+  return histograms;
+}
+
+}  // namespace
+
+Table Table::open(const Path& path, const Model& source) {
+  if (path.empty()) return {};
+  Table table{hash_of(source)};
+  if (std::error_code ignored; !std::filesystem::exists(path, ignored)) return table;
+  const auto refuse = [&](std::string_view why,
+                          const std::string& help = "delete it, or give --calibration another path") {
+    throw Error(Cause::kBadInput, text("{} {}", path.string(), why), help);
+  };
+  try {
+    const Json json = Json::parse(decode_text(Bytes::map(path).view()));
+    if (json.at("format") != kFormat) refuse("is from a later assay", "update assay");
+    table.samples = json.at("samples");
+    for (const auto& [name, each] : json.at("channels").items()) {
+      const Channels& own = table.channels[name] = {each.at("peak"), each.at("mean"), each.at("square")};
+      if (own.mean.size() != own.peak.size() || own.square.size() != own.peak.size()) refuse("is damaged");
+    }
+    if (json.at("model") != table.model) refuse("was made for another model");
+    if (!json.at("gains").is_null()) table.gains = json.at("gains").get<Gains>();
+    for (const auto& [name, gains] : table.gains.value_or(Gains())) {
+      if (!std::ranges::all_of(gains, [](double gain) { return gain > 0; })) refuse("is damaged");
+    }
+    table.tensors = histograms_in(json.at("tensors"));
+    table.originals = histograms_in(json.at("originals"));
+  } catch (const Json::exception&) {
+    refuse("is no calibration table of assay's");
+  }
+  return table;
+}
+
+void Table::save(const Path& path) const {
+  Json json{{"format", kFormat},
+            {"model", model},
+            {"samples", samples},
+            {"channels", Json::object()},
+            {"gains", gains ? Json(*gains) : Json()},
+            {"tensors", to_json(tensors)},
+            {"originals", to_json(originals)}};
+  for (const auto& [name, each] : channels)
+    json["channels"][name] = {{"peak", each.peak}, {"mean", each.mean}, {"square", each.square}};
+  write_file(path, json.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n");
+}
+
+// A line for each tensor, with the bits of its scale. TensorRT's number is 8601 for 8.6.1, and 100300 for 10.3.
+std::string tensorrt_cache(const Histograms& histograms, const std::string& version, Method method, double percentile) {
+  std::vector<std::string> parts = split(version, '.');
+  parts.resize(3);
+  const auto part = [&](size_t i) { return parse_integer(parts[i]).value_or(0); };
+  std::string cache =
+      text("TRT-{}-EntropyCalibration2\n", (part(0) * (part(0) < 10 ? 1000 : 10000)) + (part(1) * 100) + part(2));
+  for (const auto& [name, each] : histograms) {
+    const Range range = each.range(method, true, percentile);
+    const double top = std::max(-range.low, range.high);
+    if (each.is_finite() && name.find_first_of("\r\n") == std::string::npos)
+      cache += text("{}: {:08x}\n", name, std::bit_cast<uint32_t>(static_cast<float>((top > 0 ? top : 1) / 127)));
+  }
+  return cache;
+}
+
+}  // namespace assay::quantize

@@ -1,0 +1,24 @@
+#pragma once
+
+#include "assay/quantize/calibration.h"
+
+namespace assay::quantize {
+
+// What calibration has found. It holds for every target and method. docs/quantize.md describes its file.
+struct Table {
+  std::string model;  // a hash of its operators and weights
+  int64_t samples = 0;
+  ChannelsOf channels;
+  std::optional<Gains> gains;  // none if the model was not equalised
+  Histograms tensors;          // with those gains
+  Histograms originals;        // of the model as it was given, for TensorRT's cache
+
+  // A new one, if there is no such file. Throws if the file is for another model.
+  static Table open(const Path& path, const Model& source);
+  void save(const Path& path) const;
+};
+
+// What TensorRT's calibrators write. `version` is as for --target: "10.3".
+std::string tensorrt_cache(const Histograms& histograms, const std::string& version, Method method, double percentile);
+
+}  // namespace assay::quantize

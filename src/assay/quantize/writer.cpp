@@ -1,0 +1,207 @@
+#include "assay/quantize/writer.h"
+
+#include <algorithm>
+#include <ranges>
+#include <utility>
+
+#include "assay/base/parallel.h"
+#include "assay/quantize/editor.h"
+#include "assay/tensor/elements.h"
+#include "assay/tensor/rearrange.h"
+
+namespace assay::quantize {
+namespace {
+
+// x86 without VNNI adds two products of uint8 and int8 in 16 bits, and 2 · 255 · 64 just fits.
+constexpr double kSevenBits = 64;
+constexpr double kSmallestScale = 1e-12;
+
+struct Grid {
+  float scale;
+  double zero;
+};
+
+// The scale is rounded down, so that an engine sees that a clamp before it is needless.
+Grid grid_for(Range range, bool is_symmetric) {
+  const double width = is_symmetric ? std::max(-range.low, range.high) / 127 : (range.high - range.low) / 255;
+  const float scale =
+      width > 0 ? std::nextafter(static_cast<float>(std::max(width, kSmallestScale)), 0.0F) : 1.0F / 256;
+  return {scale, is_symmetric ? 0 : std::clamp(std::round(-range.low / scale), 0.0, 255.0)};
+}
+
+Attribute to_float() { return {"to", int64_t{std::to_underlying(DType::kFloat32)}}; }
+
+}  // namespace
+
+class Writer::Draft {
+ public:
+  explicit Draft(Writer& writer)
+      : scheme_(writer.scheme_), weights_(writer.weights_), graph_(*writer.model_.graph), editor_(writer.model_) {}
+
+  Model write(std::span<const Layer* const> layers) {
+    std::vector<std::pair<const Layer*, Weights*>> missing;
+    for (const Layer* layer : layers) {
+      if (!weights_.contains(layer->node)) missing.emplace_back(layer, &weights_[layer->node]);
+    }
+    parallel_for(std::ssize(missing), 1, [&](int64_t i, int64_t /*end*/) {
+      *missing[i].second = quantize_weights(*missing[i].first, rule_for(*missing[i].first));
+    });
+    if (scheme_.mode == Mode::kStatic) add_pairs(place(graph_, layers, scheme_.target, scheme_.excluded));
+    for (const Layer* layer : layers) {
+      const Weights& weights = weights_.at(layer->node);
+      if (layer->is_table()) {
+        write_table(*layer, weights);
+      } else if (scheme_.mode == Mode::kDynamic) {
+        write_dynamic(*layer, weights);
+      } else if (weights.scales.rank() == 2) {
+        write_blocked(*layer, weights);
+      } else {
+        write_dequantized(*layer, weights);
+      }
+    }
+    return editor_.finish();
+  }
+
+ private:
+  [[nodiscard]] Grid grid_of(const Value* value) const {
+    return grid_for(scheme_.ranges.at(range_source(value)->name), scheme_.target.is_symmetric);
+  }
+
+  [[nodiscard]] WeightRule rule_for(const Layer& layer) const {
+    WeightRule rule;
+    if (layer.is_table()) return rule;
+    if (scheme_.has_seven_bits && !layer.is_depthwise()) rule.levels = kSevenBits;
+    if (scheme_.mode == Mode::kInt4Weights && layer.is_product() && layer.inputs() % scheme_.target.block == 0)
+      rule.block = scheme_.target.block;
+    if (scheme_.mode == Mode::kStatic && layer.bias_node == layer.node) rule.input_scale = grid_of(layer.input).scale;
+    if (const auto found = scheme_.means.find(layer.node->label); found != scheme_.means.end())
+      rule.means = found->second;
+    return rule;
+  }
+
+  void add_pairs(const Placement& placement) {
+    std::map<const Value*, std::pair<Value*, Value*>> grids;
+    for (const Value* tensor : placement.tensors) {
+      auto& [scale, zero] = grids[range_source(tensor)];
+      if (scale == nullptr) {
+        const Grid grid = grid_of(tensor);
+        scale = editor_.weight(tensor->name + "_scale", scalar_of(DType::kFloat32, grid.scale));
+        zero = editor_.weight(tensor->name + "_zero",
+                              scalar_of(scheme_.target.is_symmetric ? DType::kInt8 : DType::kUint8, grid.zero));
+      }
+      Value* before = editor_.value(tensor);
+      Value* after = before;
+      if (placement.made_whole.contains(tensor)) {
+        Graph::set_output(editor_.node(*tensor->producer()), 0, before = editor_.fresh(tensor->name + "_float"));
+      } else {
+        after = editor_.fresh(tensor->name + "_dequantized");
+        for (const Use& use : tensor->uses()) {
+          if (placement.readers.contains(use.node)) Graph::set_input(editor_.node(*use.node), use.index, after);
+        }
+      }
+      Value* integers =
+          editor_.add("QuantizeLinear", {before, scale, zero}, editor_.fresh(tensor->name + "_quantized"));
+      editor_.add("DequantizeLinear", {integers, scale, zero}, after);
+    }
+  }
+
+  Value* dequantized(const std::string& name, const Tensor& integers, const Tensor& scales,
+                     std::vector<Attribute> attributes) {
+    std::vector inputs{editor_.weight(name + "_quantized", integers), editor_.weight(name + "_scale", scales)};
+    if (integers.dtype() == DType::kInt8)
+      inputs.push_back(editor_.weight(name + "_zero", Tensor::zeros(DType::kInt8, scales.dims())));
+    return editor_.add("DequantizeLinear", inputs, editor_.fresh(name + "_dequantized"), std::move(attributes));
+  }
+
+  static std::string bias_name(const Layer& layer) {
+    return layer.bias() != nullptr ? layer.bias()->name : layer.node->label + "_bias";
+  }
+
+  Value* float_bias(const Layer& layer, const Weights& weights) {
+    return editor_.weight(bias_name(layer) + "_corrected", tensor_from(weights.bias, {layer.outputs()}));
+  }
+
+  void set_bias(const Layer& layer, Value* bias) {
+    Graph::set_input(editor_.node(*layer.bias_node), layer.bias_index, bias);
+  }
+
+  void write_dequantized(const Layer& layer, const Weights& weights) {
+    Graph::set_input(editor_.node(*layer.node), 1,
+                     dequantized(layer.weight->name, weights.integers, weights.scales, {{"axis", layer.axis}}));
+    if (weights.bias.empty()) return;
+    if (scheme_.mode != Mode::kStatic || !scheme_.target.has_integer_results || layer.bias_node != layer.node)
+      return set_bias(layer, float_bias(layer, weights));
+    std::vector<float> scales;
+    std::vector<double> integers;
+    for (const auto [bias, scale] : std::views::zip(weights.bias, numbers_of(weights.scales))) {
+      scales.push_back(static_cast<float>(scale) * grid_of(layer.input).scale);
+      integers.push_back(std::clamp(std::round(double{bias} / scales.back()), -0x1p30, 0x1p30));
+    }
+    const Dims dims{layer.outputs()};
+    set_bias(layer, dequantized(bias_name(layer), tensor_of(DType::kInt32, dims, integers), tensor_from(scales, dims),
+                                {{"axis", int64_t{0}}}));
+  }
+
+  // `multiply` makes the product into the value that it is given. The bias follows in a node of its own.
+  void write_product(const Layer& layer, const Weights& weights, const std::function<void(Value*)>& multiply) {
+    Value* output = editor_.value(layer.node->outputs()[0]);
+    const bool adds = layer.bias_node == layer.node && !weights.bias.empty();
+    Value* product = adds ? editor_.fresh(output->name + "_product") : output;
+    multiply(product);
+    if (adds) editor_.add("Add", {product, float_bias(layer, weights)}, output);
+    if (!adds && !weights.bias.empty()) set_bias(layer, float_bias(layer, weights));
+  }
+
+  void write_blocked(const Layer& layer, const Weights& weights) {
+    Value* matrix = dequantized(layer.weight->name, weights.integers, weights.scales,
+                                {{"axis", int64_t{0}}, {"block_size", scheme_.target.block}});
+    write_product(layer, weights, [&](Value* product) {
+      editor_.replace(*layer.node, "MatMul", {editor_.value(layer.input), matrix}, product);
+    });
+  }
+
+  // In the form that ONNX Runtime fuses into one kernel.
+  void write_dynamic(const Layer& layer, const Weights& weights) {
+    std::vector<Value*>& x = dynamic_[layer.input];
+    if (x.empty()) {
+      for (const char* ending : {"_quantized", "_scale", "_zero"})
+        x.push_back(editor_.fresh(layer.input->name + ending));
+      Node& node = *editor_.add("DynamicQuantizeLinear", {editor_.value(layer.input)}, x[0])->mutable_producer();
+      for (const size_t i : {1, 2}) Graph::set_output(node, i, x[i]);
+    }
+    const std::string& name = layer.weight->name;
+    Value* matrix = editor_.weight(name + "_quantized",
+                                   layer.axis == 0 ? transpose(weights.integers, Dims{1, 0}) : weights.integers);
+    Value* zeros = editor_.weight(name + "_zero", Tensor::zeros(DType::kInt8, weights.scales.dims()));
+    write_product(layer, weights, [&](Value* product) {
+      Value* sums = editor_.replace(*layer.node, "MatMulInteger", {x[0], matrix, x[2], zeros},
+                                    editor_.fresh(product->name + "_sums"));
+      Value* scale = editor_.add("Mul", {x[1], editor_.weight(name + "_scale", weights.scales)},
+                                 editor_.fresh(product->name + "_scale"));
+      editor_.add("Mul", {editor_.add("Cast", {sums}, editor_.fresh(sums->name + "_float"), {to_float()}), scale},
+                  product);
+    });
+  }
+
+  // Only the rows that are looked up become floats, each with a scale of its own.
+  void write_table(const Layer& layer, const Weights& weights) {
+    Node& node = editor_.node(*layer.node);
+    Value* output = node.outputs()[0];
+    Graph::set_input(node, 0, editor_.weight(layer.weight->name + "_quantized", weights.integers));
+    Graph::set_output(node, 0, editor_.fresh(output->name + "_quantized"));
+    Value* rows = editor_.add("Cast", {node.outputs()[0]}, editor_.fresh(output->name + "_float"), {to_float()});
+    Value* all = editor_.weight(layer.weight->name + "_scale", weights.scales.reshaped({layer.outputs(), 1}));
+    editor_.add("Mul", {rows, editor_.add("Gather", {all, node.inputs()[1]}, editor_.fresh(output->name + "_scale"))},
+                output);
+  }
+
+  const Scheme& scheme_;
+  std::map<const Node*, Weights>& weights_;
+  const Graph& graph_;
+  Editor editor_;
+  std::map<const Value*, std::vector<Value*>> dynamic_;
+};
+
+Model Writer::write(std::span<const Layer* const> layers) { return Draft(*this).write(layers); }
+
+}  // namespace assay::quantize
