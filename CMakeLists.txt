@@ -20,6 +20,7 @@ foreach(package ONNX hwy TBB CLI11 nlohmann_json libjpeg-turbo re2)
   find_package(${package} CONFIG REQUIRED)
 endforeach()
 find_package(PNG REQUIRED)
+find_package(OpenSSL REQUIRED)
 find_library(LIBZIP zip REQUIRED)
 find_file(BEAST_HEADER boost/beast/http.hpp REQUIRED)
 find_file(TOML_HEADER toml++/toml.h REQUIRED)  # It is used as headers alone.
@@ -36,7 +37,7 @@ target_include_directories(assay_core PUBLIC src)
 target_link_libraries(assay_core
   PUBLIC assay_wire assay_viewer
   PRIVATE ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf absl::strings hwy::hwy TBB::tbb
-          nlohmann_json::nlohmann_json ${LIBZIP} libjpeg-turbo::turbojpeg PNG::PNG re2::re2)
+          nlohmann_json::nlohmann_json ${LIBZIP} libjpeg-turbo::turbojpeg PNG::PNG re2::re2 OpenSSL::SSL)
 target_precompile_headers(assay_core PRIVATE src/assay/base/precompiled.h)
 set_source_files_properties(src/assay/base/version.cpp PROPERTIES COMPILE_DEFINITIONS ASSAY_VERSION="${version}")
 

@@ -72,6 +72,7 @@ zoo: benchmarks/.cache/peers.stamp
 	$(PEERS)/python benchmarks/zoo.py
 
 bench: all zoo
+	@$(PYTHON) tools/provision.py --tests
 	@$(PYTHON) tools/builder.py reference_time timed_runtime
 	@$(PEERS)/python tools/browser.py
 	$(PEERS)/python benchmarks/bench.py $(BENCH)

@@ -26,6 +26,7 @@ dependencies:
   - libjpeg-turbo 3.*
   - zlib 1.*
   - re2 2025.*
+  - openssl 3.*
   - libboost-headers 1.91.*
   # For its C header. The library itself is loaded at run time.
   - onnxruntime-cpp 1.24.2.* *cpu

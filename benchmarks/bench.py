@@ -21,6 +21,7 @@ import precisions
 import quantizers
 import reference
 import scale
+import serving
 import speed
 import timing
 import variants
@@ -47,6 +48,7 @@ SECTIONS = {
     "advice": advice,
     "latencies": latencies,
     "quantizers": quantizers,
+    "serving": serving,
     "cold-start": cold_start,
 }
 

@@ -1,6 +1,5 @@
 import getpass
 import os
-import socket
 import subprocess
 from contextlib import ExitStack
 from pathlib import Path
@@ -9,7 +8,7 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from browser import launch
-from support import TEST_TOOLS, wait_for
+from support import TEST_TOOLS, free_port, wait_for
 from viewing import serving, settle
 
 # Run by root, sshd wants a user and a folder of its own. It gets them in a private view of the file system.
@@ -30,8 +29,7 @@ def sshd(tmp_path_factory):
     folder = tmp_path_factory.mktemp("ssh")
     for key in ("host", "user"):
         subprocess.run([TEST_TOOLS / "ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", folder / key], check=True)
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
+    port = free_port()
     (folder / "server").write_text(
         f"ListenAddress 127.0.0.1:{port}\nHostKey {folder}/host\nAuthorizedKeysFile {folder}/user.pub\n"
         f"PidFile {folder}/pid\nStrictModes no\nPasswordAuthentication no\nKbdInteractiveAuthentication no\n"

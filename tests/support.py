@@ -1,7 +1,9 @@
 """Runs the installed program, as a user would."""
 
 import json
+import socket
 import subprocess
+import textwrap
 import time
 import warnings
 from functools import cache
@@ -17,6 +19,7 @@ HELPERS = ROOT / "build" / "tests"
 DIGITS = ROOT / "examples" / "digits.onnx"
 PAD_THEN_POOL = ROOT / "examples" / "pad_then_pool.onnxtxt"
 TEST_TOOLS = ROOT / ".toolchain" / "test-env" / "bin"
+SERVING_PEERS = ROOT / ".toolchain" / "serving"
 CHIP = f"plugin:lib={HELPERS / 'libchip.so'}"
 TIMED = f"plugin:lib={HELPERS / 'libtimed_runtime.so'}"
 CLASSES = f"python:class={ROOT / 'tests/helpers/classes.py'}"
@@ -101,12 +104,29 @@ def residual_blocks(is_quantised=False):
     return onnx.load(save_model(graph, opset=13, **{name: np.asarray(value) for name, value in weights.items()}))
 
 
-def wait_for(condition):
-    deadline = time.monotonic() + 30
+def wait_for(condition, seconds=60):
+    deadline = time.monotonic() + seconds
     while not (result := condition()):
         assert time.monotonic() < deadline
         time.sleep(0.01)
     return result
+
+
+def children_of(pid):
+    return [int(each.name) for each in Path("/proc").glob("[0-9]*") if parent_of(each.name) == pid]
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        return free.getsockname()[1]
+
+
+def by_peers(script, *arguments):
+    """What a script prints in the Python that has KServe, Triton's client, Ray and Kubernetes' schemas."""
+    command = [SERVING_PEERS / "bin/python", "-c", textwrap.dedent(script), *map(str, arguments)]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=120, check=False)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
 
 
 def parent_of(pid):

@@ -10,9 +10,9 @@ from support import ASSAY, DIGITS, ROOT, assay
 SOURCES = ROOT / "src" / "assay"
 
 # A folder includes only from its own and from those before it.
-LAYERS = ["base", "tensor", "ir", "io", "kernels", "ops", "interp", "inputs", "engines", "verify"]
+LAYERS = ["base", "tensor", "ir", "io", "kernels", "ops", "interp", "inputs", "net", "engines", "cluster", "verify"]
 LAYERS += ["diff", "compare", "conform", "inspect", "lint", "rewrite", "convert", "bench", "advise", "quantize"]
-LAYERS += ["net", "view", "cli"]
+LAYERS += ["serve", "package", "view", "cli"]
 
 
 def includes(folder):

@@ -173,7 +173,8 @@ def test_chances_are_judged_by_their_divergence():
 
 
 @pytest.mark.parametrize(
-    ("method", "low", "high"), [("minmax", 39.9, 40.1), ("percentile", 3.5, 4.2), ("entropy", 3.2, 6), ("mse", 10.5, 12)]
+    ("method", "low", "high"),
+    [("minmax", 39.9, 40.1), ("percentile", 3.5, 4.2), ("entropy", 3.2, 6), ("mse", 10.5, 12)],
 )
 def test_each_method_treats_an_outlier_in_its_way(method, low, high):
     """The squared error 500,000 (t / 127)² / 12 + (40 - t)² is least at 11.2."""

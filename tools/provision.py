@@ -24,7 +24,11 @@ MANIFEST = ROOT / "environment.yml"
 TEST_ENVIRONMENT = TOOLCHAIN / "test-env"
 TEST_MANIFEST = ROOT / "tests" / "environment.yml"
 
+SERVING = TOOLCHAIN / "serving"
+
 ONNXRUNTIME = "1.30.0"
+# The last that carries a perf_analyzer for a C library older than 2.38.
+TRITONCLIENT_WITH_ANALYZER = "2.51.0"
 RATTLER = ("py-rattler==0.30.*", "pyyaml==6.*")
 
 
@@ -77,6 +81,20 @@ def install_onnxruntime() -> None:
                     (folder / name).write_bytes(wheel.read(member))
 
 
+def install_serving_peers() -> None:
+    shutil.rmtree(SERVING, ignore_errors=True)
+    python = ENVIRONMENT / "bin" / "python"
+    run([python, "-m", "venv", "--without-pip", SERVING])
+    run([python, "-m", "pip", "--python", SERVING / "bin" / "python", "install", "--quiet", "--group", "serving"])
+    with tempfile.TemporaryDirectory() as scratch:
+        wanted = f"tritonclient=={TRITONCLIENT_WITH_ANALYZER}"
+        run([python, "-m", "pip", "download", "--quiet", "--no-deps", "--dest", scratch, wanted])
+        with zipfile.ZipFile(next(Path(scratch).glob("*.whl"))) as wheel:
+            member = next(name for name in wheel.namelist() if name.endswith("bin/perf_analyzer"))
+            (SERVING / "bin" / "perf_analyzer").write_bytes(wheel.read(member))
+    (SERVING / "bin" / "perf_analyzer").chmod(0o755)
+
+
 def list_licenses() -> None:
     """Writes the licence of each package that has a library, since the wheel carries some of those."""
     parts = ["The libraries in this folder come from these packages of conda-forge, or from some of them."]
@@ -122,3 +140,5 @@ if __name__ == "__main__":
     provision()
     if sys.argv[1:] == ["--tests"]:
         once("test tools", TEST_MANIFEST.read_text(), lambda: install_environment(TEST_MANIFEST, TEST_ENVIRONMENT))
+        group = (ROOT / "pyproject.toml").read_text().partition("serving = [")[2].partition("\n]")[0]
+        once("serving peers", f"{group}{TRITONCLIENT_WITH_ANALYZER}{MANIFEST.read_text()}", install_serving_peers)

@@ -5,7 +5,7 @@ project(assay_worker LANGUAGES CXX)
 set(CMAKE_CXX_STANDARD 17)
 find_package(Threads REQUIRED)
 
-add_library(assay_wire STATIC channel.cpp message.cpp)
+add_library(assay_wire STATIC channel.cpp message.cpp timer.cpp)
 target_include_directories(assay_wire PUBLIC ..)
 set_target_properties(assay_wire PROPERTIES POSITION_INDEPENDENT_CODE ON)
 

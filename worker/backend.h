@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "worker/message.h"
+#include "worker/timer.h"
 
 // What the worker needs from each native engine. Requests and replies are those of docs/architecture.md.
 namespace assay::worker {
@@ -21,8 +22,6 @@ struct Failure : std::runtime_error {
 
   std::string cause;
 };
-
-using Runner = std::function<void()>;
 
 class LoadedModel {
  public:

@@ -13,6 +13,4 @@ void read_system(const wire::Message& request, wire::Message& reply);
 // Empty if it cannot be read.
 std::string content_of(const std::string& path);
 
-int64_t nanoseconds_now();
-
 }  // namespace assay::worker

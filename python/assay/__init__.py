@@ -19,14 +19,17 @@ if TYPE_CHECKING:
         inspect,
         lint,
         optimize,
+        package,
         quantize,
         run,
         verify,
+        verify_many,
     )
     from assay.exporting.export import export
     from assay.exporting.report import ExportError, ExportReport, ExportWarning
     from assay.reports import Finding
-    from assay.viewer import Viewer, view
+    from assay.serving import Server, serve
+from assay.viewer import Viewer, view
 
 __all__ = [
     "Error",
@@ -37,6 +40,7 @@ __all__ = [
     "Kernels",
     "Node",
     "Runtime",
+    "Server",
     "Viewer",
     "advise",
     "assert_close",
@@ -51,17 +55,20 @@ __all__ = [
     "inspect",
     "lint",
     "optimize",
+    "package",
     "program",
     "quantize",
     "run",
+    "serve",
     "verify",
+    "verify_many",
     "view",
 ]
 
 
 def __getattr__(name: str) -> object:
     """Each worker imports this package, and only `export` needs PyTorch."""
-    modules = ("reports", "commands", "asserts", "viewer", "exporting.report", "exporting.export")
+    modules = ("reports", "commands", "asserts", "viewer", "serving", "exporting.report", "exporting.export")
     for module in modules if name in __all__ else ():
         if found := getattr(importlib.import_module(f"assay.{module}"), name, None):
             return found

@@ -64,7 +64,12 @@ class Diffing(Samples, OfModel, total=False):
     reproducers: Location
 
 
-class Verifying(Diffing, Limits, total=False):
+class Spreading(Limits, total=False):
+    ray: str
+    ray_resource: Names
+
+
+class Verifying(Diffing, Spreading, total=False):
     trust: Names
     tap_budget: int
 
@@ -113,6 +118,40 @@ class Quantizing(Generated, Limits, total=False):
     tensorrt_cache: Location
     engine: str
     html: Location
+
+
+class Serving(Limits, total=False):
+    host: str
+    port: int
+    token_file: Location
+    instances: int
+    max_batch: int
+    batch_delay: float  # in milliseconds
+    queue: int
+    queue_timeout: float
+    max_request: int
+    read_timeout: float
+    drain_timeout: float
+    shadow: str | float  # "1%"
+    shadow_folder: Location
+    shape: Shapes
+    range: Ranges
+
+
+class Packaging(Generated, Limits, total=False):
+    advice: Location
+    name: str
+    instances: int
+    max_batch: int
+    image: str
+    storage_uri: str
+    min_replicas: int
+    max_replicas: int
+    device: Names
+    resource: Names
+    min_shape: Shapes
+    opt_shape: Shapes
+    max_shape: Shapes
 
 
 def spelt(options: Mapping[str, Any]) -> dict[str, Any]:

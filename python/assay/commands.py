@@ -12,14 +12,15 @@ from assay._options import (
     Advising,
     Diffing,
     ForCI,
-    Limits,
     Names,
     OfModel,
     OneSample,
+    Packaging,
     Quantizing,
     Running,
     Samples,
     Shapes,
+    Spreading,
     Threads,
     Timing,
     Verifying,
@@ -60,6 +61,33 @@ def verify(
     with scratch() as files:
         flags = {"engine": engine, "inputs": files.tensors(inputs), **options}
         return _report(reports.VerifyReport, "verify", files, [files.model(model), compiled], flags)
+
+
+def verify_many(
+    models: Sequence[Model], engine: Names = (), inputs: Inputs | None = None, **options: Unpack[Verifying]
+) -> reports.ManyReport:
+    """The same for several models, with one summary. One that cannot be read is in `models` with its `error`."""
+    with scratch() as files:
+        flags = {"engine": engine, "inputs": files.tensors(inputs), **options}
+        paths = [files.model(model, f"model{index}") for index, model in enumerate(models)]
+        return _report(reports.ManyReport, "verify", files, paths, flags)
+
+
+def package(
+    model: Model,
+    for_: Literal["triton", "kserve", "k8s", "docker"],
+    output: Location | None = None,
+    *,
+    engine: str | None = None,
+    inputs: Inputs | None = None,
+    verify: bool = True,
+    **options: Unpack[Packaging],
+) -> reports.PackageReport:
+    """Writes what a cluster or a container needs to serve the model."""
+    with scratch() as files:
+        flags = {"for": for_, "output": output, "engine": engine, "inputs": files.tensors(inputs)}
+        flags_given = {**flags, "no_verify": not verify, **options}
+        return _report(reports.PackageReport, "package", files, [files.model(model)], flags_given)
 
 
 def inspect(
@@ -167,7 +195,7 @@ def conform(
     junit: Location | None = None,
     html: Location | None = None,
     reproducers: Location | None = None,
-    **options: Unpack[Limits],
+    **options: Unpack[Spreading],
 ) -> reports.ConformReport:
     """Says which operators an engine gets right."""
     flags = {"engine": engine, "op": op, "type": type, "opset": opset, "budget": budget, "rounds": rounds, "seed": seed}

@@ -134,6 +134,7 @@ class Run:
     scores: list[Score]
     deployed: str
     seconds: float
+    model: str = ""  # if there are several
 
 
 @dataclass(kw_only=True, repr=False)
@@ -152,6 +153,21 @@ class VerifyReport(Report):
     @property
     def findings(self) -> list[Finding]:
         return [finding for run in self.runs for finding in run.findings] + self.notes
+
+
+@dataclass(kw_only=True, repr=False)
+class ManyReport(Report):
+    runs: list[Run]
+    models: list[dict[str, Any]] = field(default_factory=list)
+
+
+@dataclass(kw_only=True, repr=False)
+class PackageReport(Report):
+    name: str
+    written: str  # the folder; empty if the engine is wrong
+    files: list[str]
+    steps: list[str]
+    findings: list[Finding]
 
 
 @dataclass(kw_only=True)

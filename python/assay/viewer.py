@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import html
 import json
-import subprocess
 import sys
 import weakref
 from collections.abc import Sequence
@@ -12,9 +11,10 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
+from assay._background import start
 from assay._files import Location, Model, Scratch, scratch
 from assay._options import Shapes, spelt
-from assay._program import Error, call, program, words_of
+from assay._program import Error, call
 from assay.reports import Report
 
 
@@ -28,36 +28,7 @@ class Viewer:
         self._end = weakref.finalize(Viewer, resources.close)
 
     def _serve(self, flags: dict[str, Any]) -> None:
-        command: list[str | Path] = [
-            program(),
-            "view",
-            "--json",
-            "--exit-with-stdin",
-            *self._paths,
-            *words_of(self._flags | flags),
-        ]
-        # In a session of its own, interrupting a notebook's cell leaves it be.
-        process = subprocess.Popen(
-            command,
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
-            encoding="utf-8",
-            start_new_session=True,
-        )
-        self._resources.enter_context(process)
-        self._resources.callback(process.terminate)
-        said = ""
-        for line in process.stdout or ():
-            said += line
-            if line == "}\n":
-                break
-        if not said:
-            raise Error(f"assay view ended with status {process.wait()}", cause="unavailable")
-        answer = json.loads(said)
-        if "error" in answer:
-            raise Error(**answer["error"])
-        self.url = answer["url"]
+        self.url = start("view", self._paths, self._flags | flags, self._resources, is_quiet=True)["url"]
 
     def _write(self, output: Location) -> None:
         call("view", self._paths, self._flags | {"output": output}, self._files.folder)

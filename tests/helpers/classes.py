@@ -20,6 +20,27 @@ class Evaluator(assay.Runtime):
         return lambda feeds: evaluator.run(None, feeds)
 
 
+class Doubler(assay.Runtime):
+    """y = 2x, but for the first values that are commands to it."""
+
+    HOLD, CRASH, REFUSE, ERR = 1001, 1002, 1003, 1004
+
+    def load(self, model):
+        def run(feeds):
+            x = feeds["x"]
+            if self.HOLD in x[:, 0]:
+                Path("holding").touch()
+                while not Path("released").exists():
+                    time.sleep(0.01)
+            if self.CRASH in x[:, 0]:
+                os.abort()
+            if self.REFUSE in x[:, 0]:
+                raise ValueError("not that one")
+            return [np.where(x[:, :1] == self.ERR, 2.01 * x, 2 * x).astype(np.float32)]
+
+        return run
+
+
 class Moody(assay.Kernels):
     """It prints all the time. With `moods`, Mul crashes and Sub hangs on empty tensors."""
 

@@ -145,8 +145,8 @@ Report advise(const Options& options) {
     reason(options, model, report);
   }
   report.serving = options.is_for_fleet
-                       ? "Triton Inference Server, which batches requests and holds many models across a fleet"
-                       : "a light REST server is enough for one service; for a fleet, Triton";
+                       ? "Triton, which holds many models across a fleet: `assay package --for triton --advice REPORT`"
+                       : "`assay serve` with that --engine is enough for one service; for a fleet, `assay package`";
   report.seconds = stopwatch.seconds();
   return report;
 }

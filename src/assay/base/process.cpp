@@ -6,6 +6,7 @@
 #include <sys/wait.h>
 
 #include <array>
+#include <csignal>
 #include <vector>
 
 #include "assay/base/error.h"
@@ -47,10 +48,19 @@ std::optional<pid_t> spawn(std::span<const std::string> command, const std::vect
   return failure == 0 ? std::optional(pid) : std::nullopt;
 }
 
-std::optional<Finished> run_program(std::span<const std::string> command, std::string_view input) {
+std::optional<Finished> run_program(std::span<const std::string> command, std::string_view input,
+                                    const std::vector<int>& more, const std::stop_token& stop) {
   const std::array files{file_in_memory(input), file_in_memory(), file_in_memory()};
-  const std::optional<pid_t> pid = spawn(command, {files[0].get(), files[1].get(), files[2].get()});
+  std::vector descriptors{files[0].get(), files[1].get(), files[2].get()};
+  descriptors.append_range(more);
+  const std::optional<pid_t> pid = spawn(command, descriptors);
   if (!pid) return std::nullopt;
+  {
+    // Until it is reaped, its id is nobody else's.
+    const std::stop_callback killing(stop, [own = *pid] { ::kill(own, SIGKILL); });
+    for (siginfo_t info{}; ::waitid(P_PID, *pid, &info, WEXITED | WNOWAIT) < 0 && errno == EINTR;) {
+    }
+  }
   int status = 0;
   while (::waitpid(*pid, &status, 0) < 0 && errno == EINTR) {
   }

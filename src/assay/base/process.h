@@ -4,6 +4,7 @@
 
 #include <optional>
 #include <span>
+#include <stop_token>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -20,8 +21,9 @@ struct Finished {
 std::optional<pid_t> spawn(std::span<const std::string> command, const std::vector<int>& descriptors,
                            bool has_own_session = false);
 
-// None if there is no such program.
-std::optional<Finished> run_program(std::span<const std::string> command, std::string_view input);
+// None if there is no such program. It has `more` as its descriptors from 3 on, and a stop kills it.
+std::optional<Finished> run_program(std::span<const std::string> command, std::string_view input,
+                                    const std::vector<int>& more = {}, const std::stop_token& stop = {});
 
 // It is silent, and outlives this process and its Ctrl-C. False if there is no such program.
 bool start_program(std::span<const std::string> command);

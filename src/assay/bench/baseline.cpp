@@ -38,8 +38,10 @@ Baseline::Baseline(const Path& path) : path_(path) {
                                            key_of(run.at("spec"), run.at("shapes"), report.at("scenario"),
                                                   run.at("streams"), run.at("rate"), run.at("together")),
                                            run.at("runs"));
-      for (const Metric metric : kCompared)
-        entry.series[metric] = run.at("series").at(kMetrics.at(std::to_underlying(metric))).get<std::vector<double>>();
+      for (const Metric metric : kCompared) {
+        const char* name = kMetrics.at(std::to_underlying(metric));
+        if (run["series"].contains(name)) entry.series[metric] = run["series"][name].get<std::vector<double>>();
+      }
     }
   } catch (const nlohmann::json::exception&) {
     throw Error(Cause::kBadInput, text("{} is no report of `assay bench`", path.string()), help);

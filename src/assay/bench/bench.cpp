@@ -179,12 +179,12 @@ void add_warnings(Row& row, const Report& report) {
 
 void add_machines(Report& report) {
   for (const Row& row : report.rows) {
-    if (!row.is_timed() || std::ranges::contains(report.machines, row.engine.host, &Machine::host)) continue;
+    if (!row.has_costs() || std::ranges::contains(report.machines, row.engine.host, &Machine::host)) continue;
     const Started started(row, report.plan);
     report.machines.push_back(machine_of([&](const auto& paths) { return started.engine->read_system(paths); }));
     report.machines.back().host = row.engine.host;
   }
-  const auto is_here = [](const Row& row) { return row.engine.host.empty(); };
+  const auto is_here = [](const Row& row) { return row.engine.host.empty() || row.engine.name == "kserve"; };
   if (std::ranges::none_of(report.rows, is_here) && report.machines.size() > 1)
     report.machines.erase(report.machines.begin());
   for (const Machine& machine : report.machines) report.findings.append_range(warnings_on(machine));

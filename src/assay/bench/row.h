@@ -53,6 +53,9 @@ struct Row : Setup {
 
   [[nodiscard]] bool is_timed() const { return !rounds.empty(); }
   [[nodiscard]] int64_t runs() const;
+
+  // Whether its times to load, its CPU and its memory were measured. A server's cannot be.
+  [[nodiscard]] bool has_costs() const { return is_timed() && engine.name != "kserve"; }
 };
 
 enum class Metric : uint8_t { kP50, kP90, kP99, kMax, kMean, kThroughput, kCpu, kLoad, kFirst, kMemory };
@@ -64,6 +67,11 @@ struct Figure {
   double value = 0, low = 0, high = 0;
   std::vector<double> series;
 };
+
+inline bool is_measured(const Row& row, Metric metric) {
+  return metric == Metric::kCpu || metric == Metric::kLoad || metric == Metric::kMemory ? row.has_costs()
+                                                                                        : row.is_timed();
+}
 
 // Only of a row that is timed.
 Figure figure_of(const Row& row, Metric metric);

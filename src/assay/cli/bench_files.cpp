@@ -133,8 +133,9 @@ std::string in_csv(const bench::Report& report) {
     csv += text("{},{},{},{},{},{}", name_of(row.check), row.work->batch, row.streams_used, row.rate, row.party >= 0,
                 row.runs());
     for (size_t index = 0; index < bench::kMetrics.size(); ++index) {
-      const bench::Figure figure = row.is_timed() ? figure_of(row, static_cast<Metric>(index)) : bench::Figure();
-      csv += row.is_timed() ? text(",{:.6g},{:.6g},{:.6g}", figure.value, figure.low, figure.high) : ",,,";
+      const bool is_known = is_measured(row, static_cast<Metric>(index));
+      const bench::Figure figure = is_known ? figure_of(row, static_cast<Metric>(index)) : bench::Figure();
+      csv += is_known ? text(",{:.6g},{:.6g},{:.6g}", figure.value, figure.low, figure.high) : ",,,";
     }
   }
   return csv + '\n';

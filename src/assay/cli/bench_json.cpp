@@ -46,7 +46,7 @@ Json to_json(const bench::Row& row) {
   for (const auto [index, name] : std::views::enumerate(bench::kMetrics)) {
     const auto metric = static_cast<Metric>(index);
     Json& place = metric <= Metric::kMean ? json["latency_ms"][name] : json[name];
-    if (!row.is_timed()) continue;
+    if (!is_measured(row, metric)) continue;
     const bench::Figure figure = figure_of(row, metric);
     place = figure.value;
     spread[name] = {figure.low, figure.high};

@@ -18,7 +18,7 @@ constexpr size_t kMostSteps = 12;
 
 // With half of its spread.
 std::string cell(const Row& row, Metric metric) {
-  if (!row.is_timed()) return "";
+  if (!is_measured(row, metric)) return "";
   const bench::Figure figure = figure_of(row, metric);
   std::string value = figure_text(metric == Metric::kMemory ? figure.value / 1e6 : figure.value);
   if (figure.series.size() < 2 || figure.value <= 0) return value;

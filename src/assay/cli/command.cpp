@@ -47,6 +47,11 @@ std::vector<Argument> limit_arguments(engines::TimeLimits& limits) {
   };
 }
 
+std::vector<Argument> ray_arguments(cluster::Options& options) {
+  return {{"--ray", "ADDRESS", "Do the work on a Ray cluster: auto, HOST:6379 or ray://HOST:10001", &options.address},
+          {"--ray-resource", "NAME=AMOUNT", "What each task needs there: GPU=1. Repeatable", &options.resources}};
+}
+
 Argument reproducers_argument(Path& folder) {
   return {"--reproducers", "DIR", "Where a model that shows each wrong result is written; \"\" for none", &folder};
 }

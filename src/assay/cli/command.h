@@ -7,6 +7,7 @@
 #include <variant>
 #include <vector>
 
+#include "assay/cluster/ray.h"
 #include "assay/engines/engine.h"
 #include "assay/inputs/options.h"
 
@@ -16,7 +17,8 @@ enum ExitStatus : uint8_t { kAllWell = 0, kFound = 1, kBadCall = 2, kUnfinished 
 
 // A command describes its arguments as data, which keeps CLI11's heavy header in one file.
 struct Argument {
-  std::string names;        // "-o,--output"; "model" for a positional one, and "model?" if it may be left out
+  std::string
+      names;  // "-o,--output"; "model" for a positional one, "model?" if it may be left out, and a list takes several
   std::string placeholder;  // "PATH"
   std::string help;
   // A list is filled by repeating the flag, and a bool takes no value.
@@ -42,6 +44,7 @@ Command diff_command();
 Command compare_command();
 Command run_command();
 Command conform_command();
+Command conform_share_command();
 Command convert_command();
 Command engines_command();
 Command inspect_command();
@@ -51,6 +54,8 @@ Command quantize_command();
 Command view_command();
 Command bench_command();
 Command advise_command();
+Command serve_command();
+Command package_command();
 Command check_export_command();
 
 // Arguments that several commands take. The first are for one sample, and the second for any number.
@@ -58,6 +63,7 @@ std::vector<Argument> sample_arguments(inputs::Options& options);
 std::vector<Argument> input_arguments(inputs::Options& options);
 std::vector<Argument> preparing_arguments(inputs::Options& options);  // the first, without --inputs
 std::vector<Argument> limit_arguments(engines::TimeLimits& limits);
+std::vector<Argument> ray_arguments(cluster::Options& options);
 Argument reproducers_argument(Path& folder);
 Argument compiled_argument(Path& file);
 Argument html_argument(Path& file);

@@ -6,6 +6,7 @@
 #include "assay/cli/json.h"
 #include "assay/cli/matrix.h"
 #include "assay/cli/report_files.h"
+#include "assay/conform/shares.h"
 
 namespace assay::cli {
 namespace {
@@ -44,14 +45,13 @@ void print_report(const conform::Report& report) {
   out.print_verdict(report.verdict, summary_of(report));
 }
 
-}  // namespace
+struct State {
+  conform::Options options;
+  Path junit, html;
+  uint64_t share = 0, shares = 1;
+};
 
-Command conform_command() {
-  struct State {
-    conform::Options options;
-    Path junit, html;
-  };
-  const auto state = std::make_shared<State>();
+Command command_with(const std::shared_ptr<State>& state) {
   conform::Options& options = state->options;
   Command command{
       .name = "conform",
@@ -59,7 +59,8 @@ Command conform_command() {
       .examples =
           "assay conform --engine openvino --budget 600 --html conform.html\n"
           "assay conform --engine plugin:lib=libchip.so --rounds 50 --junit conform.xml\n"
-          "assay conform --engine tvm --op Conv,Resize --type float32 --state tvm.json",
+          "assay conform --engine tvm --op Conv,Resize --type float32 --state tvm.json\n"
+          "assay conform --engine iree --rounds 100 --ray auto",
       .arguments = {
           {"--engine", "SPEC", "NAME[:key=value,...]; see `assay engines`", &options.engine},
           {"--op", "NAME", "Only these operators; `fusions` for the graphs. Repeatable, or with commas",
@@ -76,6 +77,29 @@ Command conform_command() {
           {"--html", "PATH", "Also write the matrix and the faults as a page", &state->html},
           reproducers_argument(options.reproducers)}};
   command.arguments.append_range(limit_arguments(options.limits));
+  command.arguments.append_range(ray_arguments(options.ray));
+  return command;
+}
+
+}  // namespace
+
+Command conform_share_command() {
+  const auto state = std::make_shared<State>();
+  Command command = command_with(state);
+  command.name = "conform-share";
+  command.is_hidden = true;
+  command.arguments.push_back({"share", "N", "", &state->share});
+  command.arguments.push_back({"shares", "N", "", &state->shares});
+  command.run = [state](const Output& output) {
+    output.show(to_json(conform::conform_share(state->options, state->share, state->shares)), [] {});
+    return kAllWell;
+  };
+  return command;
+}
+
+Command conform_command() {
+  const auto state = std::make_shared<State>();
+  Command command = command_with(state);
 
   command.run = [state](const Output& output) {
     for (const Path& path : {state->junit, state->html}) {

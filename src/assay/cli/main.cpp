@@ -41,6 +41,7 @@ void add_argument(CLI::App& app, Argument argument) {
       // CLI11's own lists would split a value in brackets, and swallow the arguments after it.
       option = app.add_option_function<std::string>(argument.names, [](const std::string&) {}, argument.help);
       option->take_all()->default_str(join(*target, " "));
+      if (!argument.names.starts_with('-')) option->expected(1, -1);
       option->each([target, is_first = true](const std::string& value) mutable {
         if (std::exchange(is_first, false)) target->clear();
         target->push_back(value);
@@ -64,10 +65,11 @@ ExitStatus parse_and_run(int argc, char** argv, Output& output) {
   CLI::App app("assay checks that an inference engine computes an ONNX model correctly.", "assay");
   app.set_version_flag("--version", text("assay {}", version()));
   app.require_subcommand(0, 1);
-  const std::vector commands{verify_command(),   inspect_command(), lint_command(),        view_command(),
-                             diff_command(),     compare_command(), run_command(),         conform_command(),
-                             optimize_command(), convert_command(), quantize_command(),    bench_command(),
-                             advise_command(),   engines_command(), check_export_command()};
+  const std::vector commands{verify_command(),       inspect_command(),      lint_command(),     view_command(),
+                             diff_command(),         compare_command(),      run_command(),      conform_command(),
+                             optimize_command(),     convert_command(),      quantize_command(), bench_command(),
+                             advise_command(),       serve_command(),        package_command(),  engines_command(),
+                             check_export_command(), conform_share_command()};
   uint64_t threads = 0;
   for (const Command& command : commands) {
     CLI::App& sub = *app.add_subcommand(command.name, command.summary);

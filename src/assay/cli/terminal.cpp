@@ -122,6 +122,12 @@ std::string_view sameness_of(verify::Verdict verdict) {
   return kNames.at(std::to_underlying(verdict));
 }
 
+std::string batching_text(int64_t instances, int64_t max_batch, const std::string& why_unbatched) {
+  return text("{}, {}{}", counted(instances, "instance"),
+              max_batch > 1 ? text("batches of up to {}", max_batch) : "no batching",
+              why_unbatched.empty() ? "" : ": " + why_unbatched);
+}
+
 std::string title_of(const engines::Info& engine) {
   if (engine.title.empty()) return engine.name;
   if (engine.version.empty()) return text("{} {} ({})", engine.title, engine.library, engine.profile.name);

@@ -49,6 +49,9 @@ std::string count_errors(std::span<const Finding> findings);
 // The verdict of a comparison: "same", "incomplete" or "different".
 std::string_view sameness_of(verify::Verdict verdict);
 
+// "2 instances, batches of up to 8"
+std::string batching_text(int64_t instances, int64_t max_batch, const std::string& why_unbatched);
+
 // "onnxruntime 1.30.0 (CPU, float32)"
 std::string title_of(const engines::Info& engine);
 

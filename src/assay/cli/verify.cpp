@@ -6,7 +6,8 @@
 #include <ranges>
 
 #include "assay/cli/terminal.h"
-#include "assay/cli/verify.h"
+#include "assay/cli/verify_many.h"
+#include "assay/engines/compiled.h"
 #include "assay/ops/estimate.h"
 #include "assay/view/page.h"
 
@@ -24,6 +25,8 @@ Json unjudged_json(const std::vector<verify::Unjudged>& list) {
   return json;
 }
 
+std::string summary_of(const verify::Run& run);
+
 Json report_json(const verify::Report& report) {
   Json json{{"model", report.model.string()}, {"nodes", report.nodes}, {"samples", report.samples},
             {"inputs", Json::array()},        {"runs", Json::array()}, {"notes", to_json(report.notes)}};
@@ -35,6 +38,8 @@ Json report_json(const verify::Report& report) {
     json["runs"].push_back({{"engine", to_json(run.engine)},
                             {"spec", run.spelling},
                             {"verdict", name_of(run.verdict)},
+                            {"summary", summary_of(run)},
+                            {"excused", run.is_excused},
                             {"findings", to_json(run.findings)},
                             {"nodes_judged", run.nodes_judged},
                             {"unjudged_nodes", unjudged_json(run.unjudged_nodes)},
@@ -146,6 +151,8 @@ std::vector<Section> sections_of(const verify::Report& report) {
 Command verify_command() {
   struct State {
     verify::Options options;
+    std::vector<std::string> more;
+    cluster::Options ray;
     ReportFiles files;
     uint64_t tap_mebibytes = options.tap_budget / kMebibyte;
   };
@@ -157,11 +164,14 @@ Command verify_command() {
       .examples =
           "assay verify model.onnx\n"
           "assay verify model.onnx --inputs sample.npz --engine ort:provider=cuda\n"
+          "assay verify models/*.onnx --ray auto\n"
           "assay verify model.onnx model.xml --engine openvino:precision=f32\n"
           "assay verify model.onnx --min-shape batch=1 --max-shape batch=8 --junit report.xml\n"
           "assay verify model.onnx --inputs sample.npz --engine dump:path=device/,profile=fp16",
       .arguments = {{"model", "MODEL", "An ONNX file", &options.model},
-                    compiled_argument(options.compiled),
+                    {"more?", "FILE",
+                     "More models; or the one as OpenVINO's .xml or .blob, or TensorRT's .plan, to run in its place",
+                     &state->more},
                     {"--engine", "SPEC", "NAME[:key=value,...], by default ort; see `assay engines`. Repeatable",
                      &options.engines},
                     {"--trust", "NAME", "An operator, a domain or a node whose results are taken as right. Repeatable",
@@ -171,6 +181,7 @@ Command verify_command() {
   command.arguments.push_back(reproducers_argument(options.reproducers));
   command.arguments.append_range(report_arguments(state->files, options.accepted));
   command.arguments.push_back(html_argument(state->files.html));
+  command.arguments.append_range(ray_arguments(state->ray));
   command.arguments.push_back({"--tap-budget", "MIB",
                                "How much of the model's tensors and weights the engine holds at once",
                                &state->tap_mebibytes});
@@ -178,6 +189,18 @@ Command verify_command() {
   command.run = [state](const Output& output) {
     state->options.tap_budget = std::min(state->tap_mebibytes, UINT64_MAX / kMebibyte) * kMebibyte;
     state->files.require_writable();
+    std::vector<Path> models{state->options.model};
+    for (const std::string& file : state->more) {
+      if (engines::engine_for_file(file).empty()) {
+        models.emplace_back(file);
+      } else if (state->more.size() == 1) {
+        state->options.compiled = file;
+      } else {
+        bad_input("{} is a compiled file, which goes with one model alone", file);
+      }
+    }
+    if (models.size() > 1 || !state->ray.address.empty() || !state->ray.resources.empty())
+      return verify_many(models, state->options, state->ray, state->files, output);
     const verify::Report report = verify::verify(state->options);
     output.show(report_json(report), [&] { print(report); });
     const std::vector<Section> sections = sections_of(report);

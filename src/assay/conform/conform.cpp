@@ -5,6 +5,8 @@
 
 #include "assay/base/files.h"
 #include "assay/base/progress.h"
+#include "assay/conform/faults.h"
+#include "assay/conform/shares.h"
 #include "assay/conform/shrink.h"
 #include "assay/conform/state.h"
 
@@ -60,48 +62,18 @@ std::vector<DType> types_for(const Options& options) {
   return types;
 }
 
-// The operators of one have the same rule for their shapes.
-std::string family_of(const std::string& op) {
-  if (op.starts_with("Reduce")) return "Reduce";
-  return op.ends_with("Pool") && !op.starts_with("Global") ? "Pool" : op;
-}
-
-Fault fault_of(const Result& result, const std::vector<Explanation>& explanations) {
-  const auto common = std::ranges::find_if(explanations, is_common_cause);
-  Fault fault{.key = common != explanations.end() ? common->text : ""};
-  if (!fault.key.empty() || !result.miss) return fault;
-  std::set<std::string> operators;
-  std::set<std::string> attributes;
-  for (const Node* node : result.miss->part.nodes) {
-    operators.insert(result.miss->comparison.has_wrong_type ? family_of(node->op_type) : node->op_type);
-    attributes.insert_range(node->attributes | std::views::transform(&Attribute::name));
-  }
-  fault.key = text("{} {}", join(std::vector<std::string>(std::from_range, operators), " "), result.crash.rule);
-  fault.edge = result.edge();
-  if (operators.size() == 1 && fault.edge != Edge::kEmpty) fault.attributes.assign_range(attributes);
-  return fault;
-}
-
-// A case that needs all that a known fault needs may well fail through that one.
-bool covers(const Fault& known, const Fault& other) {
-  const auto is_big = [](Edge edge) {
-    return edge == Edge::kLarge || edge == Edge::kLargest || edge == Edge::kInfinity;
-  };
-  return known.key == other.key && std::ranges::includes(other.attributes, known.attributes) &&
-         (known.edge == Edge::kOrdinary || known.edge == other.edge || (is_big(known.edge) && is_big(other.edge)));
-}
-
 class Campaign {
  public:
-  explicit Campaign(const Options& options)
+  Campaign(const Options& options, Share* share)
       : options_(options),
+        share_(share),
         report_{.spelling = options.engine, .seed = options.seed},
         examiner_(engines::Spec::parse(options.engine), options.limits, options.reproducers, folders_) {}
 
   Report run() {
     const engines::Spec spec = engines::Spec::parse(options_.engine);
-    if (spec.name == "dump" || spec.options.contains("model"))
-      bad_input("conform makes its own models, which a dump or the option model= cannot run");
+    if (spec.name == "dump" || spec.name == "kserve" || spec.options.contains("model"))
+      bad_input("conform makes its own models, which a dump, a server or the option model= cannot run");
     if (!options_.state.empty()) require_writable(options_.state);
     const std::vector<const Recipe*> recipes = recipes_for(options_);
     const std::vector<DType> types = types_for(options_);
@@ -117,7 +89,8 @@ class Campaign {
       report_.notes.push_back(fault.finding());
       has_lasted = false;
     }
-    give_verdict(has_lasted);
+    if (share_ != nullptr) share_->has_lasted = has_lasted;
+    report_.give_verdict(has_lasted);
     return report_;
   }
 
@@ -210,6 +183,7 @@ class Campaign {
   }
 
   void step(size_t index, uint64_t round) {
+    if (share_ != nullptr && index % share_->count != share_->index) return;
     Cell& cell = report_.cells[index];
     const Row& row = rows_[index];
     // A graph has far more forms than an operator has.
@@ -240,64 +214,47 @@ class Campaign {
   }
 
   void file(Cell& cell, const Recipe& recipe, Result& result) {
-    const auto find = [&](const Fault& fault) {
-      return std::ranges::find_if(report_.faults, [&](const Fault& known) { return covers(known, fault); });
-    };
     examiner_.isolate(result);
     if (!result.fails()) return;
     const std::vector<Explanation> before = examiner_.explain(result);
-    auto known = find(fault_of(result, before));
-    if (known == report_.faults.end()) {
+    const auto smallest = [&] {
       result = shrink(examiner_, recipe, std::move(result));
-      if (!result.fails()) return;
-      Fault fault = fault_of(result, examiner_.explain(result));
-      known = find(fault);
-      if (known == report_.faults.end()) {
-        fault.finding = examiner_.report(result, before);
-        known = add(std::move(fault));
-      }
-    }
-    count_in(cell, known - report_.faults.begin());
+      return result.fails() ? std::optional(fault_of(result, examiner_.explain(result))) : std::nullopt;
+    };
+    const auto finding = [&] { return examiner_.report(result, before); };
+    const Fault first = fault_of(result, before);
+    if (share_ == nullptr) return file_failure(report_, cell, first, smallest, finding);
+    std::optional<Fault> least = smallest();
+    if (least) least->finding = set_aside(finding());
+    share_->failures.push_back({report_.steps, place_of(cell), first, least});
+  }
+
+  // Its name is chosen when the shares are joined.
+  Finding set_aside(Finding finding) {
+    folders_.clear();
+    if (finding.reproducer.empty()) return finding;
+    const Path written = finding.reproducer;
+    const Path folder = options_.reproducers / text(".{}", share_->failures.size());
+    std::filesystem::create_directories(folder);
+    std::filesystem::rename(written, folder / written.filename());
+    finding.reproducer = (folder / written.filename()).string();
+    return finding;
   }
 
   void file_late_crash(Cell& cell, Finding crash) {
     crash.message = text("after a case of {} in {}, {}", cell.op, cell.type, crash.message);
     crash.details.emplace_back(
         "the case that met it does not crash a fresh engine, so this or an earlier one caused it");
-    const std::string key = cell.op + " late";
-    const size_t index = std::ranges::find(report_.faults, key, &Fault::key) - report_.faults.begin();
-    if (index == report_.faults.size()) report_.faults.push_back({.key = key, .finding = std::move(crash)});
     ++cell.cases.at(std::to_underlying(Status::kCrashed));
-    count_in(cell, index);
+    const Fault fault{.key = cell.op + " late", .finding = std::move(crash)};
+    if (share_ == nullptr) return file_as_it_is(report_, cell, fault);
+    share_->failures.push_back({report_.steps, place_of(cell), fault});
   }
 
-  void count_in(Cell& cell, size_t fault) {
-    ++report_.faults[fault].cases;
-    if (!std::ranges::contains(cell.faults, fault)) cell.faults.push_back(fault);
-  }
-
-  std::vector<Fault>::iterator add(Fault fault) {
-    // One optimiser's fault shows in groups of many forms.
-    const auto is_same_rewrite = [&](const Fault& known) {
-      return fault.finding.rule == "wrong-rewrite" && !fault.finding.optimizers.empty() &&
-             known.finding.optimizers == fault.finding.optimizers && known.finding.nodes.size() > 1;
-    };
-    const auto same = std::ranges::find_if(report_.faults, is_same_rewrite);
-    if (same == report_.faults.end()) return report_.faults.insert(same, std::move(fault));
-    std::error_code ignored;
-    if (!fault.finding.reproducer.empty()) std::filesystem::remove_all(fault.finding.reproducer, ignored);
-    return same;
-  }
-
-  void give_verdict(bool has_lasted) {
-    const bool has_judged =
-        std::ranges::any_of(report_.cells, [](const Cell& cell) { return cell.status() >= Status::kRight; });
-    report_.verdict =
-        has_lasted && has_judged && report_.steps >= rows_.size() ? verify::Verdict::kOk : verify::Verdict::kIncomplete;
-    if (!report_.faults.empty() || has_errors(report_.notes)) report_.verdict = verify::Verdict::kWrong;
-  }
+  [[nodiscard]] size_t place_of(const Cell& cell) const { return &cell - report_.cells.data(); }
 
   const Options& options_;
+  Share* share_;  // if it is one
   Report report_;
   std::vector<Row> rows_;  // one for each cell
   Cell* last_cell_ = nullptr;
@@ -307,6 +264,16 @@ class Campaign {
 
 }  // namespace
 
-Report conform(const Options& options) { return Campaign(options).run(); }
+Report conform(const Options& options) {
+  if (options.ray.address.empty() && options.ray.resources.empty()) return Campaign(options, nullptr).run();
+  return conform_on_ray(options, recipes_for(options).size() * types_for(options).size());
+}
+
+Share conform_share(const Options& options, size_t index, size_t count) {
+  if (index >= count) bad_input("there is no such share");
+  Share share{.index = index, .count = count};
+  share.report = Campaign(options, &share).run();
+  return share;
+}
 
 }  // namespace assay::conform

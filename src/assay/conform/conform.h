@@ -1,5 +1,6 @@
 #pragma once
 
+#include "assay/cluster/ray.h"
 #include "assay/conform/report.h"
 
 // `assay conform`
@@ -15,6 +16,7 @@ struct Options {
   Path state;
   Path reproducers = "assay-out";
   engines::TimeLimits limits{.load = 60, .run = 10};
+  cluster::Options ray;
 };
 
 Report conform(const Options& options);

@@ -11,6 +11,12 @@ Status Cell::status() const {
   return static_cast<Status>(last);
 }
 
+void Report::give_verdict(bool has_lasted) {
+  const bool has_judged = std::ranges::any_of(cells, [](const Cell& cell) { return cell.status() >= Status::kRight; });
+  verdict = has_lasted && has_judged && steps >= cells.size() ? verify::Verdict::kOk : verify::Verdict::kIncomplete;
+  if (!faults.empty() || has_errors(notes)) verdict = verify::Verdict::kWrong;
+}
+
 int64_t Report::count(Status status) const { return std::ranges::count(cells, status, &Cell::status); }
 
 int64_t Report::cases() const {

@@ -47,6 +47,8 @@ struct Report {
   double seconds = 0;
   verify::Verdict verdict = verify::Verdict::kIncomplete;
 
+  void give_verdict(bool has_lasted);
+
   [[nodiscard]] int64_t count(Status status) const;  // of cells
   [[nodiscard]] int64_t cases() const;
 

@@ -18,11 +18,7 @@ constexpr int kFormat = 1;
 void read(Report& report, const Json& json) {
   report.steps = json.at("steps");
   report.seconds = json.at("seconds");
-  for (const Json& fault : json.at("faults")) {
-    report.faults.push_back({fault.at("key"), edge_named(fault.at("edge").get<std::string>()), fault.at("attributes"),
-                             fault.at("cases"), io::finding_from(fault.at("finding"))});
-    report.faults.back().finding.reproducer_content = fault.at("reproducer_content");
-  }
+  for (const Json& fault : json.at("faults")) report.faults.push_back(fault_from(fault));
   // A later version may have more cells.
   for (Cell& cell : report.cells) {
     const auto saved = json.at("cells").find(text("{} {}", cell.op, cell.type));
@@ -35,17 +31,26 @@ void read(Report& report, const Json& json) {
 
 }  // namespace
 
+Json to_json(const Fault& fault) {
+  return {{"key", fault.key},
+          {"edge", name_of(fault.edge)},
+          {"attributes", fault.attributes},
+          {"cases", fault.cases},
+          {"finding", io::to_json(fault.finding)},
+          {"reproducer_content", fault.finding.reproducer_content}};
+}
+
+Fault fault_from(const Json& json) {
+  Fault fault{json.at("key"), edge_named(json.at("edge").get<std::string>()), json.at("attributes"), json.at("cases"),
+              io::finding_from(json.at("finding"))};
+  fault.finding.reproducer_content = json.at("reproducer_content");
+  return fault;
+}
+
 void save_state(const Report& report, const std::string& call, const Path& path) {
   Json json{{"format", kFormat},       {"call", call},           {"steps", report.steps}, {"seconds", report.seconds},
             {"faults", Json::array()}, {"cells", Json::object()}};
-  for (const Fault& fault : report.faults) {
-    json["faults"].push_back({{"key", fault.key},
-                              {"edge", name_of(fault.edge)},
-                              {"attributes", fault.attributes},
-                              {"cases", fault.cases},
-                              {"finding", io::to_json(fault.finding)},
-                              {"reproducer_content", fault.finding.reproducer_content}});
-  }
+  for (const Fault& fault : report.faults) json["faults"].push_back(to_json(fault));
   for (const Cell& cell : report.cells) {
     json["cells"][text("{} {}", cell.op, cell.type)] = {
         {"cases", cell.cases}, {"refusal", cell.refusal}, {"open", cell.open}, {"faults", cell.faults}};

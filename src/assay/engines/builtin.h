@@ -7,6 +7,7 @@ namespace assay::engines {
 
 std::unique_ptr<Engine> open_dump(Spec spec, const TimeLimits& limits);
 std::unique_ptr<Engine> open_iree(Spec spec, const TimeLimits& limits);
+std::unique_ptr<Engine> open_kserve(Spec spec, const TimeLimits& limits);
 std::unique_ptr<Engine> open_openvino(Spec spec, const TimeLimits& limits);
 std::unique_ptr<Engine> open_ort(Spec spec, const TimeLimits& limits);
 std::unique_ptr<Engine> open_plugin(Spec spec, const TimeLimits& limits);

@@ -28,6 +28,8 @@ constexpr auto kEngines = std::to_array<Entry>({
     {"plugin", "A chip's runtime or kernels, behind one C header", "give it as plugin:lib=libchip.so", open_plugin,
      true},
     {"python", "A Python class", "give it as python:class=my_chip.py:MyChip", open_python, true},
+    {"kserve", "A model behind Triton, KServe, assay serve or another inference server",
+     "give it as kserve:url=http://localhost:8000,name=MODEL", open_kserve, true},
     {"reference", "assay's own float64 reference", "", open_reference},
     {"sim", "The reference, rounding as a device would",
      "choose how with sim:precision=fp32|tf32|bf16|fp16,accumulator=fp32|bf16|fp16,ftz=on|off", open_sim},

@@ -89,4 +89,16 @@ Profile take_precision(Spec& spec) {
   return profile;
 }
 
+std::string precision_options(const Spec& spec, const Info& info) {
+  if (!spec.options.contains("profile") && is_profile_name(info.profile.name)) return "profile=" + info.profile.name;
+  std::vector<std::string> options;
+  for (const char* key : {"profile", "precision", "accumulator", "ftz"}) {
+    const auto found = spec.options.find(key);
+    if (found == spec.options.end()) continue;
+    options.push_back(text("{}={}", key, found->second));
+    if (found->first == "profile") break;
+  }
+  return join(options, ",");
+}
+
 }  // namespace assay::engines

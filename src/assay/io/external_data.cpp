@@ -1,6 +1,7 @@
 #include "assay/io/external_data.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "assay/base/error.h"
 
@@ -46,6 +47,8 @@ std::optional<Bytes> ExternalFiles::read(const ExternalPlace& place, size_t need
     return std::nullopt;
   }
 }
+
+std::vector<std::string> ExternalFiles::locations() const { return {std::from_range, files_ | std::views::keys}; }
 
 Bytes ExternalFiles::map(const ExternalPlace& place, size_t needed) {
   auto found = files_.find(place.location);

@@ -3,6 +3,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "assay/base/bytes.h"
 #include "assay/base/error.h"
@@ -29,6 +30,9 @@ class ExternalFiles {
   // (Hugging Face's cache links both into one folder).
   // None for an absence.
   std::optional<Bytes> read(const ExternalPlace& place, size_t needed);
+
+  // Of the files that have been read.
+  [[nodiscard]] std::vector<std::string> locations() const;
 
  private:
   Bytes map(const ExternalPlace& place, size_t needed);

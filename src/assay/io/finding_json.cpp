@@ -1,5 +1,6 @@
 #include "assay/io/finding_json.h"
 
+#include <cmath>
 #include <nlohmann/json.hpp>
 
 namespace assay::io {
@@ -42,6 +43,14 @@ Finding finding_from(const Json& json) {
   }
   for (const Json& each : json.value("explanations", Json::array()))
     finding.explanations.push_back({each.at("kind"), each.at("text")});
+  for (const Json& each : json.value("sources", Json::array()))
+    finding.sources.push_back({each.at("node"), each.at("module"), each.at("file"), each.at("line")});
+  // JSON has no infinity.
+  const auto size_in = [](const Json& number) { return number.is_null() ? HUGE_VAL : number.get<double>(); };
+  for (const Json& each : json.value("effects", Json::array()))
+    finding.effects.push_back(
+        {each.at("output"), size_in(each.at("change")), size_in(each.at("rounding")), each.at("text")});
+  finding.is_accepted = json.value("accepted", false);
   if (json.contains("map")) finding.map = {json["map"].at("shape"), json["map"].at("axes"), json["map"].at("plane")};
   return finding;
 }

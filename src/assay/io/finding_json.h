@@ -11,7 +11,7 @@ using Json = nlohmann::ordered_json;
 
 Json to_json(const Finding& finding);
 
-// Without its sources and effects. Throws the library's own exception if it is none.
+// Throws the library's own exception if it is none.
 Finding finding_from(const Json& json);
 
 }  // namespace assay::io

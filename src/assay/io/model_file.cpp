@@ -63,6 +63,17 @@ bool has_external_data(const Model& model) {
   });
 }
 
+std::vector<Path> data_files_of(const Path& path) {
+  load_model(path);  // for its errors
+  const Bytes content = Bytes::map(path);
+  if (has_text_ending(path) && !content.view().starts_with('\x08')) return {};
+  ExternalFiles files(path);
+  decode_model(content, files);
+  std::vector<Path> paths;
+  for (const std::string& location : files.locations()) paths.push_back(path.parent_path() / location);
+  return paths;
+}
+
 Model load_model(const Path& path, Absences* absences) {
   const Bytes content = Bytes::map(path);
   return within(path.string(), [&] {

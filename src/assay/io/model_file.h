@@ -22,6 +22,9 @@ bool has_text_ending(const Path& path);
 // Whether any of its weights are mapped from another file than its own.
 bool has_external_data(const Model& model);
 
+// Where the model expects its data files, beside the path as it is spelt.
+std::vector<Path> data_files_of(const Path& path);
+
 // Writes the text format for the same endings. The weights go to `path`.data if asked, or if the model passes
 // protobuf's 2 GB. Gives the files that it wrote.
 std::vector<Path> save_model(const Model& model, const Path& path, bool external_data = false);

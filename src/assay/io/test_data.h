@@ -5,6 +5,10 @@
 
 namespace assay::io {
 
+// One set of a test's data, as input_0.pb, output_0.pb and so on under `set`.
+void save_test_set(const Graph& graph, const TensorMap& inputs, std::span<const Tensor> outputs,
+                   const AtomicFolder& folder, const Path& set);
+
 // Writes ONNX's layout for a test: model.onnx, and test_data_set_0 with the inputs and the right outputs.
 void save_test_data(const Model& model, const TensorMap& inputs, std::span<const Tensor> outputs,
                     const AtomicFolder& folder);

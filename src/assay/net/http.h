@@ -1,12 +1,10 @@
 #pragma once
 
 #include <cstdint>
-#include <functional>
 #include <map>
-#include <memory>
 #include <string>
 
-// An HTTP/1.1 server.
+// HTTP/1.1 messages.
 namespace assay::net {
 
 using Fields = std::map<std::string, std::string>;
@@ -15,6 +13,7 @@ using Fields = std::map<std::string, std::string>;
 std::string field(const Fields& fields, const std::string& name);
 
 std::string percent_decoded(std::string_view encoded);
+std::string percent_encoded(std::string_view plain);
 
 struct Request {
   std::string method, path;
@@ -30,33 +29,7 @@ struct Response {
   Fields headers;
 };
 
-struct Service {
-  // An Error that it throws is answered with its message and its help.
-  std::function<Response(const Request&)> answer;
-  uint64_t largest_body = 0;
-  bool ends_with_input = false;  // when standard input closes
-};
-
-// Other sites' pages must not reach it through the user's browser. So it refuses a request from a foreign Origin, and
-// on loopback one for a foreign Host, which is how a rebound DNS name arrives.
-class Server {
- public:
-  // Listens on the first free one of so many ports. For port 0 the system chooses.
-  Server(const std::string& host, uint64_t port, int ports);
-  Server(const Server&) = delete;
-  Server& operator=(const Server&) = delete;
-  ~Server();
-
-  [[nodiscard]] std::string url() const;
-  [[nodiscard]] bool is_loopback() const;
-
-  // Until SIGINT or SIGTERM.
-  void run(const Service& service);
-
- private:
-  struct State;
-
-  std::unique_ptr<State> state_;
-};
+// For the exception that is being handled: an Error's message, and its help on a second line.
+Response response_to_exception();
 
 }  // namespace assay::net

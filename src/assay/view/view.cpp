@@ -1,10 +1,12 @@
 #include "assay/view/view.h"
 
 #include <cstdlib>
+#include <mutex>
 
 #include "assay/base/error.h"
 #include "assay/base/files.h"
 #include "assay/base/process.h"
+#include "assay/net/server.h"
 #include "assay/view/dot.h"
 #include "assay/view/site.h"
 
@@ -65,9 +67,15 @@ void view(const Options& options, const std::function<void(const Report&)>& tell
   Site site(page_of(options));
   const bool is_free = options.port == Options::kNextFree;
   net::Server server(options.host, is_free ? kFirstPort : options.port, is_free ? kPortsTried : 1);
+  server.catch_signals();
   tell({.url = server.url(), .is_open_to_others = !server.is_loopback()});
   if (!options.has_no_browser) open_browser(server.url());
-  server.run({.answer = [&](const net::Request& request) { return site.answer(request); },
+  std::mutex turn;
+  server.run({.answer =
+                  [&](const net::Request& request, const net::Respond& respond) {
+                    const std::scoped_lock lock(turn);
+                    respond(site.answer(request));
+                  },
               .largest_body = Site::kLargestDrop,
               .ends_with_input = options.ends_with_input});
 }

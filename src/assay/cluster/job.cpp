@@ -1,0 +1,85 @@
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "assay/base/files.h"
+#include "assay/cluster/ray.h"
+#include "assay/engines/compiled.h"
+#include "assay/engines/own_files.h"
+#include "assay/io/model_file.h"
+
+namespace assay::cluster {
+namespace {
+
+// python/assay/spreading.py puts the copy's root in its place.
+std::string spelling_of(const Path& path) { return (path.is_absolute() ? "<assay-root>" : "") + path.string(); }
+
+bool is_there(const Path& path) {
+  std::error_code ignored;
+  return std::filesystem::exists(path, ignored);
+}
+
+}  // namespace
+
+void Job::add(std::string_view flag, std::string_view value) {
+  arguments.emplace_back(flag);
+  arguments.emplace_back(value);
+}
+
+void Job::add_each(std::string_view flag, std::span<const std::string> values) {
+  for (const std::string& value : values) add(flag, value);
+}
+
+void Job::add_limits(const engines::TimeLimits& limits) {
+  add("--load-timeout", text("{}", limits.load));
+  add("--run-timeout", text("{}", limits.run));
+}
+
+void Job::add_reproducers(const Path& folder) {
+  results = folder;
+  add("--reproducers", spelling_of(folder));
+}
+
+void Job::add_engine(const std::string& spelling) {
+  const auto move = [&](const std::string& key, const Path& file) {
+    return key == "model" ? send_model(file) : send(file);
+  };
+  add("--engine", engines::with_own_files(spelling, move));
+}
+
+std::string Job::send(const Path& path) {
+  if (!is_there(path)) bad_input("{} does not exist", path.string());
+  files.push_back(path);
+  return spelling_of(path);
+}
+
+std::string Job::send_model(const Path& path) {
+  if (engines::engine_for_file(path).empty()) files.append_range(io::data_files_of(path));
+  if (ending_of(path) == ".xml" && is_there(engines::weights_of_ir(path)))
+    files.push_back(engines::weights_of_ir(path));
+  return send(path);
+}
+
+io::Json Done::report() const {
+  constexpr int kBadCall = 2;
+  io::Json json = io::Json::parse(output, nullptr, false);
+  if (!json.is_object()) {
+    throw Error(Cause::kUnavailable, text("a task on Ray failed: {}", trim(complaint)),
+                "each node needs this version of assay, the engine, and enough memory");
+  }
+  if (json.contains("error"))
+    throw Error(status == kBadCall ? Cause::kBadInput : Cause::kUnavailable, json["error"].at("message"),
+                json["error"].at("help"));
+  json.erase("format");
+  return json;
+}
+
+void Done::write_folder(const Path& there, const Path& here) const {
+  AtomicFolder folder(here);
+  for (const auto& [path, content] : files) {
+    const Path name = path.lexically_normal().lexically_relative(there.lexically_normal());
+    if (!name.empty() && !std::ranges::contains(name, Path(".."))) write_file(folder.place_of(name), content);
+  }
+  folder.commit();
+}
+
+}  // namespace assay::cluster

@@ -1,0 +1,83 @@
+#include "assay/conform/faults.h"
+
+#include <algorithm>
+#include <ranges>
+
+#include "assay/conform/examiner.h"
+
+namespace assay::conform {
+namespace {
+
+// The operators of one have the same rule for their shapes.
+std::string family_of(const std::string& op) {
+  if (op.starts_with("Reduce")) return "Reduce";
+  return op.ends_with("Pool") && !op.starts_with("Global") ? "Pool" : op;
+}
+
+// A case that needs all that a known fault needs may well fail through that one.
+bool covers(const Fault& known, const Fault& other) {
+  const auto is_big = [](Edge edge) {
+    return edge == Edge::kLarge || edge == Edge::kLargest || edge == Edge::kInfinity;
+  };
+  return known.key == other.key && std::ranges::includes(other.attributes, known.attributes) &&
+         (known.edge == Edge::kOrdinary || known.edge == other.edge || (is_big(known.edge) && is_big(other.edge)));
+}
+
+// One optimiser's fault shows in groups of many forms.
+bool is_same_rewrite(const Finding& known, const Finding& other) {
+  return other.rule == "wrong-rewrite" && !other.optimizers.empty() && known.optimizers == other.optimizers &&
+         known.nodes.size() > 1;
+}
+
+void count_in(Report& report, Cell& cell, size_t fault) {
+  ++report.faults[fault].cases;
+  if (!std::ranges::contains(cell.faults, fault)) cell.faults.push_back(fault);
+}
+
+}  // namespace
+
+Fault fault_of(const Result& result, const std::vector<Explanation>& explanations) {
+  const auto common = std::ranges::find_if(explanations, is_common_cause);
+  Fault fault{.key = common != explanations.end() ? common->text : ""};
+  if (!fault.key.empty() || !result.miss) return fault;
+  std::set<std::string> operators;
+  std::set<std::string> attributes;
+  for (const Node* node : result.miss->part.nodes) {
+    operators.insert(result.miss->comparison.has_wrong_type ? family_of(node->op_type) : node->op_type);
+    attributes.insert_range(node->attributes | std::views::transform(&Attribute::name));
+  }
+  fault.key = text("{} {}", join(std::vector<std::string>(std::from_range, operators), " "), result.crash.rule);
+  fault.edge = result.edge();
+  if (operators.size() == 1 && fault.edge != Edge::kEmpty) fault.attributes.assign_range(attributes);
+  return fault;
+}
+
+void file_failure(Report& report, Cell& cell, const Fault& first, const std::function<std::optional<Fault>()>& smallest,
+                  const std::function<Finding()>& finding) {
+  const auto count_if = [&](const auto& fits) {
+    const size_t known = std::ranges::find_if(report.faults, fits) - report.faults.begin();
+    if (known < report.faults.size()) count_in(report, cell, known);
+    return known < report.faults.size();
+  };
+  if (count_if([&](const Fault& known) { return covers(known, first); })) return;
+  const std::optional<Fault> least = smallest();
+  if (!least) return;
+  Fault fault = *least;
+  if (count_if([&](const Fault& known) { return covers(known, fault); })) return;
+  fault.finding = finding();
+  if (count_if([&](const Fault& known) { return is_same_rewrite(known.finding, fault.finding); })) {
+    std::error_code ignored;
+    if (!fault.finding.reproducer.empty()) std::filesystem::remove_all(fault.finding.reproducer, ignored);
+    return;
+  }
+  report.faults.push_back(std::move(fault));
+  count_in(report, cell, report.faults.size() - 1);
+}
+
+void file_as_it_is(Report& report, Cell& cell, const Fault& fault) {
+  const size_t index = std::ranges::find(report.faults, fault.key, &Fault::key) - report.faults.begin();
+  if (index == report.faults.size()) report.faults.push_back(fault);
+  count_in(report, cell, index);
+}
+
+}  // namespace assay::conform

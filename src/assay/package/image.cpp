@@ -1,0 +1,126 @@
+#include <algorithm>
+
+#include "assay/engines/compiled.h"
+#include "assay/engines/own_files.h"
+#include "assay/io/inference_protocol.h"
+#include "assay/io/model_file.h"
+#include "assay/package/parts.h"
+
+// The context of a container image that runs `assay serve`.
+namespace assay::package {
+namespace {
+
+namespace fs = std::filesystem;
+using engines::Spec;
+
+// In the version that was verified.
+std::vector<std::string> python_packages(const Spec& spec, const Report& report) {
+  const std::string version = report.engine.version.substr(0, report.engine.version.find_first_not_of("0123456789."));
+  const std::string pin = version.empty() || version.ends_with('.') ? "" : "==" + version;
+  if (spec.name == "ort") {
+    if (device_for(spec).resource == "nvidia.com/gpu") return {"onnxruntime-gpu" + pin};
+    if (report.engine.library.contains("/lib/assay/onnxruntime/")) return {};
+    return {"onnxruntime" + pin};
+  }
+  if (spec.name == "openvino") return {"openvino" + pin};
+  if (spec.name == "tensorrt") return {"numpy", "tensorrt" + pin};
+  if (spec.name == "tvm") return {"apache-tvm" + pin, "onnx"};
+  if (spec.name == "iree") return {"iree-base-compiler" + pin, "iree-base-runtime" + pin, "onnx"};
+  return spec.name == "python" ? std::vector<std::string>{"numpy", "onnx"} : std::vector<std::string>{};
+}
+
+void copy_in(const Draft& draft, const Path& from, const Path& to) {
+  std::error_code error;
+  fs::copy(from, draft.folder.place_of(to), fs::copy_options::recursive, error);
+  if (error) throw Error(Cause::kUnavailable, text("cannot copy {}: {}", from.string(), error.message()));
+}
+
+std::string spec_in_image(const Draft& draft) {
+  Spec spec = Spec::parse(draft.report.spec);
+  for (const char* key : {"python", "cache"}) spec.take(key);
+  if (spec.name != "plugin") spec.take("lib");
+  std::string spelling = spec.name;
+  for (const auto& [key, value] : spec.options) spelling = Spec::parse(spelling).spelt_with(text("{}={}", key, value));
+  // It would choose anew on each node.
+  if (spec.name == "openvino" && draft.report.needs.is_measured && !spec.options.contains("precision") &&
+      !spec.options.contains("mode") && !spec.options.contains("profile")) {
+    const std::map<std::string, std::string> names{{"float32", "f32"}, {"bfloat16", "bf16"}, {"float16", "f16"}};
+    if (const auto name = names.find(draft.report.engine.profile.name); name != names.end())
+      spelling = spec.spelt_with("precision=" + name->second);
+  }
+  return engines::with_own_files(spelling, [&](const std::string& key, const Path& file) {
+    std::vector<Path> files{file};
+    if (ending_of(file) == ".xml" && fs::exists(engines::weights_of_ir(file)))
+      files.push_back(engines::weights_of_ir(file));
+    if (key == "model" && engines::engine_for_file(file).empty()) files.append_range(io::data_files_of(file));
+    const Path place = Path("model") / key;
+    for (const Path& each : files) copy_in(draft, each, place / each.filename());
+    draft.report.files.push_back((place / file.filename()).string());
+    return ("/" / place / file.filename()).string();
+  });
+}
+
+}  // namespace
+
+std::string write_image(const Draft& draft) {
+  const Report& report = draft.report;
+  const Spec spec = Spec::parse(report.spec);
+  const Device device = device_for(spec);
+  std::string model = text("model/{}.onnx", report.name);
+  draft.write_model(model);
+  copy_in(draft, install_prefix() / "bin/assay", "assay/bin/assay");
+  for (const Path& each : list_folder(install_prefix() / "lib/assay")) {
+    if (each.filename() != "testing") copy_in(draft, each, "assay/lib/assay" / each.filename());
+  }
+  draft.report.files.emplace_back("assay/");
+
+  std::vector<std::string> words{"/opt/assay/bin/assay",
+                                 "serve",
+                                 "/" + model,
+                                 "--host",
+                                 "0.0.0.0",
+                                 "--port",
+                                 "8000",
+                                 "--engine",
+                                 spec_in_image(draft),
+                                 "--instances",
+                                 std::to_string(report.instances),
+                                 "--max-batch",
+                                 std::to_string(report.max_batch)};
+  for (const std::string& shape : draft.options.inputs.shapes)
+    words.append_range(std::array<std::string, 2>{"--shape", shape});
+  for (const std::string& range : draft.options.inputs.ranges)
+    words.append_range(std::array<std::string, 2>{"--range", range});
+  for (std::string& word : words) word = io::json_string(word);
+
+  std::string file = text("ARG BASE={}\nFROM ${{BASE}}\n", device.base);
+  if (!device.system_packages.empty()) {
+    file += text("RUN apt-get update && apt-get install -y --no-install-recommends {} && rm -rf /var/lib/apt/lists\n",
+                 device.system_packages);
+  }
+  if (const std::vector<std::string> packages = python_packages(spec, report); !packages.empty())
+    file +=
+        text("RUN python3 -m venv /opt/assay && /opt/assay/bin/pip install --no-cache-dir {}\n", join(packages, " "));
+  file += text(
+      "COPY --chown=65532:65532 assay/ /opt/assay/\n"
+      "COPY --chown=65532:65532 model/ /model/\n"
+      "USER 65532:65532\n"
+      "ENV HOME=/tmp ORT_DISABLE_TELEMETRY=1\n"
+      "EXPOSE 8000\n"
+      "ENTRYPOINT [{}]\n",
+      join(words, ", "));
+  draft.write("Dockerfile", file);
+  draft.report.steps.push_back(text("docker build -t {} .", in_shell(draft.options.image)));
+
+  const bool has_own_stack = spec.name == "plugin" || spec.name == "python" || device.resource.starts_with("amd") ||
+                             device.resource.starts_with("npu") ||
+                             (spec.name == "ort" && spec.options.contains("provider") && device.resource.empty());
+  if (has_own_stack) {
+    draft.warn({.rule = "image-incomplete",
+                .message = "the image lacks any drivers and libraries that this engine or device needs",
+                .help = "build on an image that has them, with --build-arg BASE=IMAGE, or add them to the Dockerfile"});
+  }
+  return model;
+}
+
+}  // namespace assay::package

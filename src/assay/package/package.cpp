@@ -1,0 +1,163 @@
+#include "assay/package/package.h"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "assay/base/unicode.h"
+#include "assay/package/parts.h"
+#include "assay/serve/batching.h"
+#include "assay/serve/signature.h"
+
+namespace assay::package {
+namespace {
+
+constexpr std::array kTargets{"triton", "kserve", "k8s", "docker"};
+constexpr size_t kLongestName = 40;  // KServe adds to it, and a label holds 63.
+
+std::string label_from(std::string_view untrusted) {
+  std::string label;
+  for (const char c : lowercase(untrusted)) {
+    const bool is_kept = (c >= 'a' && c <= 'z') || (c >= '0' && c <= '9');
+    if (is_kept || (!label.empty() && !label.ends_with('-'))) label += is_kept ? c : '-';
+  }
+  if (label.empty() || label[0] < 'a') label.insert(0, "model-");
+  label.resize(std::min(label.size(), kLongestName));
+  return label.ends_with('-') ? label.substr(0, label.size() - 1) : label;
+}
+
+void take_advice(Options& options) {
+  if (!options.engine.empty()) bad_input("give --engine or --advice, not both");
+  const Bytes content = Bytes::map(options.advice);
+  try {
+    const auto json = nlohmann::json::parse(decode_text(content.view()));
+    const nlohmann::json& best = json.at("best");
+    if (best.is_null()) bad_input("{} advises no engine", options.advice.string());
+    options.engine = best.at("spec");
+    if (best.at("run").is_null()) return;
+    if (options.instances == 0) options.instances = best["run"].at("streams");
+    if (options.max_batch == 0 && best["run"].at("batch") > 1) options.max_batch = best["run"]["batch"];
+  } catch (const nlohmann::json::exception&) {
+    throw Error(Cause::kBadInput, text("{} is no report of `assay advise`", options.advice.string()),
+                "write one with `assay advise MODEL --json-file advice.json`");
+  }
+}
+
+bool is_for_triton(const Options& options) { return options.target == "triton" || !options.storage_uri.empty(); }
+
+// Nothing but an earlier package is replaced.
+void require_own(const Path& folder) {
+  constexpr std::array kOurs{"Dockerfile",      "README.md", "assay",  "build_plan.sh", "inference-service.yaml",
+                             "kubernetes.yaml", "model",     "models", "smoke"};
+  std::error_code ignored;
+  if (!std::filesystem::exists(folder, ignored)) return;
+  const auto is_ours = [&](const Path& each) {
+    return std::filesystem::exists(folder / "smoke/test.sh", ignored) &&
+           std::ranges::contains(kOurs, each.filename().string());
+  };
+  const bool has_more_models = is_folder(folder / "models") && list_folder(folder / "models").size() > 1;
+  if (is_folder(folder) && std::ranges::all_of(list_folder(folder), is_ours) && !has_more_models) return;
+  throw Error(Cause::kBadInput, text("{} holds more than a package", folder.string()), "name a new folder with -o");
+}
+
+Options settled(Options options) {
+  if (!std::ranges::contains(kTargets, options.target))
+    bad_input("--for is triton, kserve, k8s or docker{}",
+              options.target.empty() ? "" : text(", not \"{}\"", options.target));
+  if (!options.advice.empty()) take_advice(options);
+  engines::Spec spec = engines::Spec::parse(options.engine.empty() ? "ort" : options.engine);
+  if (options.engine.empty() || spec.name == "onnxruntime")
+    options.engine.replace(0, spec.name.size(), spec.name = "ort");
+  if (spec.name == "dump" || spec.name == "kserve" || spec.options.contains("host"))
+    bad_input("a package runs its engine itself, so that cannot be a dump, a server or on another host");
+  if (!options.storage_uri.empty() && options.target != "kserve") bad_input("--storage-uri is for --for kserve");
+  if (is_for_triton(options)) require_triton_backend(spec);
+  if (!options.name.empty() && options.name != label_from(options.name)) {
+    throw Error(Cause::kBadInput, text("\"{}\" cannot be a name in Kubernetes", options.name),
+                text("take lower-case letters, digits and hyphens, as in {}", label_from(options.name)));
+  }
+  if (options.name.empty()) options.name = label_from(options.model.stem().string());
+  if (options.image.empty()) options.image = options.name + ":1";
+  if (options.output.empty()) options.output = text("{}-{}", options.name, options.target);
+  options.instances = std::max<uint64_t>(options.instances, 1);
+  if (options.instances > 256) bad_input("--instances may be at most 256");
+  const uint64_t least = options.target == "kserve" ? 0 : 1;
+  if (options.min_replicas < least || options.max_replicas < std::max<uint64_t>(options.min_replicas, 1) ||
+      options.max_replicas > INT32_MAX)
+    bad_input("--min-replicas must be at least {}, and --max-replicas at least 1 and that", least);
+  for (const std::string& device : options.devices) {
+    if (!device.starts_with("/dev/")) bad_input("--device is a path under /dev, not \"{}\"", device);
+  }
+  for (const std::string& resource : options.resources) {
+    const std::vector<std::string> parts = split(resource, '=');
+    if (!resource.contains('/') || parts.size() > 2 || (parts.size() == 2 && !parse_unsigned(parts[1])))
+      bad_input("--resource is written as vendor.com/npu=1, not \"{}\"", resource);
+  }
+  require_own(options.output);
+  return options;
+}
+
+// Gives the model's place.
+std::string write_for_target(const Draft& draft) {
+  const Options& options = draft.options;
+  std::vector<std::string>& steps = draft.report.steps;
+  std::string model = is_for_triton(options) ? write_triton_repository(draft) : write_image(draft);
+  std::string url = "http://localhost:8000";
+  if (options.target == "triton") {
+    steps.emplace_back("tritonserver --model-repository \"$PWD/models\" &");
+  } else if (options.target == "docker") {
+    std::string flags = device_for(engines::Spec::parse(options.engine)).docker_flags;
+    for (const std::string& device : options.devices) flags += " --device " + in_shell(device);
+    steps.push_back(
+        text("docker run -d --read-only --tmpfs /tmp:exec --cap-drop ALL --security-opt no-new-privileges "
+             "-p 127.0.0.1:8000:8000 {}{}{}",
+             trim(flags), flags.empty() ? "" : " ", in_shell(options.image)));
+  } else {
+    steps.push_back(is_for_triton(options) ? text("# copy what models/ holds to {}", printable(options.storage_uri))
+                                           : "docker push " + in_shell(options.image));
+    if (options.target == "k8s") {
+      write_deployment(draft);
+      steps.emplace_back("kubectl apply -f kubernetes.yaml");
+      steps.push_back(text("kubectl port-forward service/{} 8000 &", options.name));
+    } else {
+      write_inference_service(draft);
+      steps.emplace_back("kubectl apply -f inference-service.yaml");
+      url = text("\"$(kubectl get inferenceservice {} -o jsonpath='{{.status.url}}')\"", options.name);
+    }
+  }
+  steps.push_back("sh smoke/test.sh " + url);
+  return model;
+}
+
+}  // namespace
+
+Report package(const Options& given) {
+  const Options options = settled(given);
+  const std::shared_ptr<const bench::Workload> work = serve::trial_work(options.model, options.inputs);
+  within(options.model.string(), [&] { return serve::Signature(work->model); });
+  if (work->feeds.size() < work->model.graph->required_inputs().size())
+    throw Error(Cause::kBadInput, work->notes.at(0).message, "give a sample with --inputs");
+  AtomicFolder folder(options.output);
+
+  // A plan for Triton is built for a range of batches, where `serve` would build one for each size.
+  const engines::Spec spec = engines::Spec::parse(options.engine);
+  const bool has_range = is_for_triton(options) && !spec.options.contains("model");
+  Report report{.name = options.name,
+                .target = options.target,
+                .spec = options.engine,
+                .engine = {.name = spec.name},
+                .instances = static_cast<int64_t>(options.instances),
+                .max_batch = serve::most_rows_for(has_range ? engines::Spec() : spec, options.max_batch)};
+  const std::vector<Tensor> outputs = try_out(options, work, report);
+  if (report.check == bench::Check::kWrong) return report;
+  if (report.max_batch > 1) report.max_batch = std::max(report.max_batch, serve::rows_in(work->feeds));
+
+  const Draft draft{options, *work, report, folder};
+  write_smoke_test(draft, write_for_target(draft), outputs);
+  draft.write("README.md", text("# {}\n\nWritten by `assay package --for {}`. In this folder:\n\n```sh\n{}\n```\n",
+                                report.name, report.target, join(report.steps, "\n")));
+  folder.commit();
+  report.folder = options.output;
+  return report;
+}
+
+}  // namespace assay::package

@@ -1,0 +1,53 @@
+#include "assay/package/parts.h"
+
+#include <algorithm>
+
+#include "assay/io/model_file.h"
+
+namespace assay::package {
+
+Device device_for(const engines::Spec& spec) {
+  engines::Spec own = spec;
+  const std::string kind = lowercase(own.take("provider") + own.take("target") + own.take("device"));
+  if (spec.name == "tensorrt" || kind.contains("cuda") || kind.starts_with("tensorrt")) {
+    return {"nvidia.com/gpu", "nvidia.com/gpu.present", "--gpus 1", "nvidia/cuda:13.0.2-cudnn-runtime-ubuntu24.04",
+            "python3-venv"};
+  }
+  if (kind.starts_with("rocm") || kind.starts_with("migraphx") || kind == "hip") {
+    return {"amd.com/gpu", "feature.node.kubernetes.io/amd-gpu", "--device /dev/kfd --device /dev/dri",
+            "rocm/dev-ubuntu-24.04", "python3-venv"};
+  }
+  if (spec.name == "openvino" && kind.starts_with("gpu")) {
+    return {"gpu.intel.com/i915", "intel.feature.node.kubernetes.io/gpu",
+            "--device /dev/dri --group-add \"$(getent group render | cut -d: -f3)\"", "ubuntu:24.04",
+            "python3-venv intel-opencl-icd"};
+  }
+  if (spec.name == "openvino" && kind.starts_with("npu"))
+    return {"npu.intel.com/accel", "intel.feature.node.kubernetes.io/npu", "--device /dev/accel"};
+  return {};
+}
+
+void Draft::write(const std::string& name, std::string_view content) const {
+  write_file(folder.place_of(name), content);
+  report.files.push_back(name);
+}
+
+void Draft::write_model(const std::string& name) const {
+  io::save_model(work.model, folder.place_of(name));
+  report.files.push_back(name);
+}
+
+void Draft::warn(Finding finding) const {
+  finding.severity = Severity::kWarning;
+  report.findings.push_back(std::move(finding));
+}
+
+std::string in_shell(std::string_view untrusted) {
+  const auto is_plain = [](unsigned char c) {
+    return std::isalnum(c) != 0 || std::string_view("-_./:=,@").contains(static_cast<char>(c));
+  };
+  if (!untrusted.empty() && std::ranges::all_of(untrusted, is_plain)) return std::string(untrusted);
+  return "'" + join(split(untrusted, '\''), R"('\'')") + "'";
+}
+
+}  // namespace assay::package

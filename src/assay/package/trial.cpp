@@ -1,0 +1,80 @@
+#include <algorithm>
+
+#include "assay/bench/checker.h"
+#include "assay/bench/machine.h"
+#include "assay/bench/measure.h"
+#include "assay/package/parts.h"
+#include "assay/serve/batching.h"
+
+namespace assay::package {
+namespace {
+
+using bench::Metric;
+
+constexpr double kServerBytes = 64e6;
+
+// Empty if the engine is not to be had here.
+std::optional<bench::Started> started_here(const bench::Setup& setup, const bench::Plan& plan, Report& report) {
+  try {
+    return bench::Started(setup, plan);
+  } catch (const engines::Fault& fault) {
+    if (fault.kind() != engines::Fault::Kind::kMissing && fault.kind() != engines::Fault::Kind::kMissingProvider) throw;
+    report.findings.push_back(
+        {.rule = "engine-not-tried",
+         .severity = Severity::kWarning,
+         .message = text("{} does not run here, so it was neither verified nor measured", report.spec),
+         .details = {fault.what(), "the resources are those of ONNX Runtime on this CPU"},
+         .help = "run the smoke test where it is served, or make the package on such a machine"});
+    return std::nullopt;
+  }
+}
+
+}  // namespace
+
+std::vector<Tensor> try_out(const Options& options, const std::shared_ptr<const bench::Workload>& work,
+                            Report& report) {
+  const bench::Plan plan{.seconds = 1, .rounds = 2, .limits = options.limits};
+  bench::Row row{{work, report.spec}};
+  {
+    std::optional<bench::Started> started = started_here(row, plan, report);
+    report.needs.is_measured = started.has_value();
+    if (started) report.engine = started->engine->info();
+    if (!started) row.spec = "ort";
+    const bench::Started& used = started ? *started : started.emplace(row, plan);
+    const std::unique_ptr<engines::Session> session = used.engine->load(used.model);
+    row.outputs = session->run(work->feeds);
+    if (report.max_batch > 1)
+      report.why_unbatched = serve::why_not_to_batch(*work, *session, used.engine->info().profile);
+    if (!report.why_unbatched.empty()) report.max_batch = 1;
+  }
+
+  // Memory is measured with a full batch, and one such sample would take long to verify.
+  bench::Row full{bench::Setup(row)};
+  if (report.max_batch > 1 && work->inputs.path.empty())
+    full.work = bench::workload_of(work->path, work->model, work->inputs, report.max_batch);
+  bench::measure({&full, 1}, plan);
+  if (!full.is_timed()) {
+    const Finding& last = full.findings.back();
+    throw Error(Cause::kUnavailable, last.message, last.help);
+  }
+  const auto instances = static_cast<double>(report.instances);
+  const auto usable = static_cast<double>(bench::machine_of(bench::read_own_system).usable_cores());
+  const double each = figure_of(full, Metric::kCpu).value;
+  report.needs.cores = engines::Spec::parse(row.spec).options.contains("threads")
+                           ? each * instances
+                           : std::min(each * instances, std::max(usable, instances));
+  report.needs.memory_bytes = kServerBytes + (instances * figure_of(full, Metric::kMemory).high);
+  report.needs.start_seconds =
+      instances * (figure_of(full, Metric::kLoad).high + figure_of(full, Metric::kFirst).high) / 1e3;
+
+  if (report.needs.is_measured && !options.skips_verify) {
+    row.rounds = full.rounds;
+    bench::Checker(options.limits).check(row);
+    report.check = std::max(row.check, full.check == bench::Check::kWrong ? full.check : row.check);
+    report.findings.append_range(row.findings);
+    if (full.check == bench::Check::kWrong) report.findings.append_range(full.findings);
+  }
+  return row.outputs;
+}
+
+}  // namespace assay::package

@@ -1,0 +1,147 @@
+#include "assay/serve/batching.h"
+
+#include <algorithm>
+#include <numeric>
+#include <ranges>
+
+#include "assay/io/model_file.h"
+#include "assay/tensor/distance.h"
+#include "assay/tensor/elements.h"
+#include "assay/tensor/rearrange.h"
+
+namespace assay::serve {
+namespace {
+
+// In batches of one size the kernels are the same, so only a neighbour can change a row by more than this.
+constexpr double kSameKernels = 1e-6;
+// A run alone may round otherwise.
+constexpr double kOtherKernels = 1e-3, kOtherNarrowKernels = 0.1;
+
+bool has_dynamic_rows(const Value* input) {
+  return input->type.shape && !input->type.shape->empty() && !input->type.shape->front().is_number();
+}
+
+// Generated samples have much the same mean and extremes, which would hide a sum over the batch.
+TensorMap stretched(TensorMap feeds) {
+  for (Tensor& tensor : feeds | std::views::values) {
+    if (!is_float(tensor.dtype())) continue;
+    std::vector<double> numbers = numbers_of(tensor);
+    for (double& number : numbers) number *= 3;
+    tensor = tensor_of(tensor.dtype(), tensor.dims(), numbers);
+  }
+  return feeds;
+}
+
+bool are_close(std::span<const Tensor> a, std::span<const Tensor> b, double most) {
+  return std::ranges::equal(a, b, [&](const Tensor& x, const Tensor& y) {
+    return x == y || (is_float(x.dtype()) && x.dims() == y.dims() && relative_distance(x, y) <= most);
+  });
+}
+
+}  // namespace
+
+int64_t most_rows_for(const engines::Spec& spec, uint64_t asked) {
+  constexpr uint64_t kUsual = 8, kMost = 1 << 16;
+  if (asked > kMost) bad_input("--max-batch may be at most {}", kMost);
+  const bool compiles =
+      spec.name == "tvm" || spec.name == "iree" || spec.name == "tensorrt" || spec.options.contains("model");
+  if (asked == 0) asked = compiles ? 1 : kUsual;
+  return static_cast<int64_t>(asked);
+}
+
+int64_t rows_in(const TensorMap& feeds) {
+  int64_t rows = -1;
+  for (const Tensor& tensor : feeds | std::views::values) {
+    if (tensor.rank() == 0 || (rows >= 0 && tensor.dims()[0] != rows)) return 0;
+    rows = tensor.dims()[0];
+  }
+  return std::max<int64_t>(rows, 0);
+}
+
+bool can_join(const TensorMap& a, const TensorMap& b) {
+  return std::ranges::equal(a | std::views::values, b | std::views::values, [](const Tensor& x, const Tensor& y) {
+    return std::ranges::equal(x.dims() | std::views::drop(1), y.dims() | std::views::drop(1));
+  });
+}
+
+TensorMap joined(std::span<const TensorMap> parts) {
+  TensorMap whole;
+  for (const std::string& name : parts[0] | std::views::keys) {
+    std::vector<Tensor> tensors;
+    for (const TensorMap& part : parts) tensors.push_back(part.at(name));
+    whole[name] = concatenate(tensors, 0);
+  }
+  return whole;
+}
+
+std::vector<std::vector<Tensor>> parted(std::span<const Tensor> outputs, std::span<const TensorMap> parts) {
+  int64_t total = 0;
+  for (const TensorMap& part : parts) total += rows_in(part);
+  const auto has_rows = [&](const Tensor& each) {
+    return each.is_array() && each.rank() > 0 && each.dims()[0] == total;
+  };
+  if (!std::ranges::all_of(outputs, has_rows)) return {};
+  std::vector<std::vector<Tensor>> shares;
+  int64_t first = 0;
+  for (const TensorMap& part : parts) {
+    std::vector<int64_t> rows(rows_in(part));
+    std::ranges::iota(rows, std::exchange(first, first + std::ssize(rows)));
+    std::vector<Tensor>& share = shares.emplace_back();
+    for (const Tensor& output : outputs) share.push_back(take_along(output, 0, rows));
+  }
+  return shares;
+}
+
+std::string why_not_to_batch(const bench::Workload& work, engines::Session& session, const Profile& profile) {
+  const std::vector<const Value*> inputs(std::from_range, work.model.graph->required_inputs());
+  if (inputs.empty()) return "it has no inputs";
+  if (const auto fixed = std::ranges::find_if_not(inputs, has_dynamic_rows); fixed != inputs.end())
+    return text("the first axis of \"{}\" is not dynamic", (*fixed)->name);
+  if (work.feeds.empty()) return "no inputs could be generated to try it on";
+
+  const auto sample = [&](uint64_t step) {
+    inputs::Options options = work.inputs;
+    options.seed += step;
+    return bench::workload_of(work.path, work.model, options, 0)->feeds;
+  };
+  const std::array neighbours{sample(1), stretched(sample(2))};
+  const bool is_narrow =
+      profile.name != Profile().name || std::ranges::any_of(work.model.graph->weights, [](auto* each) {
+        return bits_of(each->weight.tensor.dtype()) <= 16 && each->weight.tensor.size() > 1;
+      });
+  try {
+    const std::vector<Tensor> alone = session.run(work.feeds);
+    for (const size_t place : {0, 1}) {
+      std::vector<std::vector<Tensor>> answers;
+      for (const TensorMap& neighbour : neighbours) {
+        std::array parts{neighbour, neighbour};
+        parts.at(place) = work.feeds;
+        const auto shares = parted(session.run(joined(parts)), parts);
+        if (shares.empty()) return "the first axis of an output is not the batch";
+        answers.push_back(shares[place]);
+      }
+      if (!are_close(answers[0], answers[1], kSameKernels) ||
+          !are_close(alone, answers[0], is_narrow ? kOtherNarrowKernels : kOtherKernels))
+        return "a request's answer would depend on the others in its batch";
+    }
+  } catch (const engines::Fault& fault) {
+    if (fault.kind() != engines::Fault::Kind::kRefusal) throw;
+    return text("on a generated batch {}", fault.what());
+  }
+  return {};
+}
+
+std::shared_ptr<const bench::Workload> trial_work(const Path& path, const inputs::Options& inputs) {
+  const Model model = io::load_in_order(path);
+  const bool has_rows = std::ranges::all_of(model.graph->required_inputs(), has_dynamic_rows);
+  inputs::apply_shapes(*model.graph, inputs.shapes);
+  try {
+    return bench::workload_of(path, model, inputs, has_rows && inputs.path.empty() ? 1 : 0);
+  } catch (const Error& error) {
+    if (!inputs.path.empty() || !inputs.ranges.empty()) throw;
+    return std::make_shared<bench::Workload>(
+        bench::Workload{.path = path, .model = model, .notes = {{.message = error.what(), .help = error.help()}}});
+  }
+}
+
+}  // namespace assay::serve

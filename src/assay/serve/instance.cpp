@@ -1,0 +1,152 @@
+#include "assay/serve/instance.h"
+
+#include <csignal>
+#include <ranges>
+
+#include "assay/serve/batching.h"
+
+namespace assay::serve {
+namespace {
+
+using engines::Fault;
+
+constexpr double kLongestPause = 30;
+
+std::filesystem::file_time_type time_of(const Path& path) {
+  std::error_code ignored;
+  return std::filesystem::last_write_time(path, ignored);
+}
+
+// Ctrl-C and a service manager signal the workers too, and those must last through the drain. They inherit the mask of
+// the thread that starts them, and end with this process.
+void hold_back_signals() {
+  sigset_t signals;
+  ::sigemptyset(&signals);
+  for (const int signal : {SIGINT, SIGTERM}) ::sigaddset(&signals, signal);
+  ::pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+}
+
+}  // namespace
+
+Instance::Instance(Shared& shared, const Inspection& inspect)
+    : shared_(shared), written_(time_of(shared.setup.work->path)) {
+  std::future<void> has_started = first_start_.get_future();
+  thread_ = std::jthread([&](const std::stop_token& stop) {
+    hold_back_signals();
+    try {
+      start();
+      if (started_) inspect(*started_->engine, *session_);
+    } catch (const std::exception&) {
+      return first_start_.set_exception(std::current_exception());
+    }
+    first_start_.set_value();
+    work(stop);
+  });
+  has_started.get();
+}
+
+void Instance::start() {
+  const bench::Workload& work = *shared_.setup.work;
+  if (time_of(work.path) != written_)
+    throw Error(Cause::kUnavailable, text("{} has changed", work.path.string()), "start the server again");
+  const bench::Started& started = started_.emplace(shared_.setup, shared_.plan);
+  std::unique_ptr<engines::Session> session = started.engine->load(started.model);
+  try {
+    if (work.feeds.size() >= started.model.graph->required_inputs().size()) session->run(work.feeds);
+  } catch (const Fault& fault) {
+    // It only warms the engine up, and generated inputs need not suit the model.
+    if (fault.kind() != Fault::Kind::kRefusal || started.engine->info().name == "kserve") throw;
+  }
+  session_ = std::move(session);
+  shared_.metrics.change([](Counts& counts) { ++counts.ready; });
+}
+
+void Instance::lose(const Error& error) {
+  session_.reset();
+  started_.reset();
+  shared_.metrics.change([](Counts& counts) {
+    --counts.ready;
+    ++counts.restarts;
+  });
+  shared_.log({.rule = "worker-lost",
+               .severity = Severity::kWarning,
+               .message = text("{}: {}", shared_.name, error.what()),
+               .help = "it is started again, and its requests get a second try"});
+}
+
+// One try, and after a failure a pause.
+void Instance::restart(const std::stop_token& stop) {
+  try {
+    start();
+    pause_ = 0;
+  } catch (const std::exception& error) {
+    pause_ = std::clamp(2 * pause_, 0.5, kLongestPause);
+    shared_.log({.rule = "worker-lost",
+                 .severity = Severity::kWarning,
+                 .message = text("{} could not be started again: {}", shared_.name, error.what()),
+                 .help = text("the next try is in {} s", pause_)});
+    started_.reset();
+    std::mutex mutex;
+    std::unique_lock lock(mutex);
+    std::condition_variable_any().wait_for(lock, stop, std::chrono::duration<double>(pause_), [] { return false; });
+  }
+}
+
+void Instance::work(const std::stop_token& stop) {
+  while (!stop.stop_requested()) {
+    if (!session_) {
+      restart(stop);
+    } else if (const std::vector<Job> batch = shared_.queue.take(shared_.most_rows, stop); !batch.empty()) {
+      run(batch, stop, false);
+    } else {
+      try {
+        if (started_) started_->engine->read_system({});  // which finds a worker that died while it was idle
+      } catch (const Error& error) {
+        lose(error);
+      }
+    }
+  }
+}
+
+// False if the outputs cannot be shared out.
+bool Instance::try_to_run(std::span<const Job> batch) {
+  const std::vector<TensorMap> parts(std::from_range, batch | std::views::transform(&Job::feeds));
+  const TensorMap feeds = parts.size() == 1 ? parts[0] : joined(parts);
+  const Stopwatch stopwatch;
+  const std::vector<Tensor> outputs = session_->run(feeds);
+  const double took = stopwatch.seconds();
+  std::vector<std::vector<Tensor>> shares =
+      parts.size() == 1 ? std::vector<std::vector<Tensor>>{outputs} : parted(outputs, parts);
+  if (shares.empty()) return false;
+  shared_.metrics.change([&](Counts& counts) {
+    ++counts.runs;
+    counts.rows += shared_.most_rows > 1 ? rows_in(feeds) : 1;
+    counts.compute_seconds += took * static_cast<double>(batch.size());
+    for (const Job& job : batch) counts.queue_seconds += job.age.seconds() - stopwatch.seconds();
+  });
+  for (const auto [job, share] : std::views::zip(batch, shares)) job.finish(job.feeds, std::move(share));
+  return true;
+}
+
+// After any failure each request is tried alone, so that a bad one harms no other.
+void Instance::run(std::span<const Job> batch, const std::stop_token& stop, bool is_retry) {
+  const bool is_alone = batch.size() == 1;
+  if (!session_ && pause_ == 0) restart(stop);
+  if (!session_) {
+    for (const Job& job : batch) job.fail(503, "the engine is down\ntry again later");
+    return;
+  }
+  try {
+    if (try_to_run(batch)) return;
+  } catch (const Fault& fault) {
+    const bool is_refusal = fault.kind() == Fault::Kind::kRefusal;
+    if (!is_refusal) lose(fault);
+    if (is_alone && (is_retry || is_refusal || fault.kind() == Fault::Kind::kHang))
+      return batch[0].fail(is_refusal ? 400 : 500, fault.what());
+  } catch (const std::exception&) {
+    if (is_alone) return batch[0].finish(batch[0].feeds, std::unexpected(net::response_to_exception()));
+  }
+  for (const Job& job : batch) run({&job, 1}, stop, true);
+}
+
+}  // namespace assay::serve

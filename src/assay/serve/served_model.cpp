@@ -1,0 +1,121 @@
+#include "assay/serve/served_model.h"
+
+#include <algorithm>
+
+#include "assay/bench/bench.h"
+#include "assay/bench/machine.h"
+#include "assay/engines/profiles.h"
+#include "assay/io/inference_protocol.h"
+#include "assay/serve/batching.h"
+
+namespace assay::serve {
+namespace {
+
+// Engines count the machine's cores, and know neither of each other nor of a container's limit.
+std::string with_own_cores(const std::string& spelling, uint64_t instances) {
+  static const bench::Machine kMachine = bench::machine_of(bench::read_own_system);
+  const engines::Spec spec = engines::Spec::parse(spelling);
+  const bool is_shared = instances > 1 || kMachine.usable_cores() < kMachine.cores;
+  if (!is_shared || spec.options.contains("threads") || spec.options.contains("host")) return spelling;
+  return bench::with_threads(spelling, std::max<int64_t>(1, kMachine.usable_cores() / static_cast<int64_t>(instances)));
+}
+
+// The outputs that a request asks for.
+struct Order {
+  std::string members;
+  std::vector<const Port*> ports;
+  std::vector<bool> are_binary;
+
+  [[nodiscard]] net::Response response_with(std::span<const Tensor> outputs) const {
+    io::TensorSet tensors;
+    for (const Port* port : ports) {
+      if (port->index >= outputs.size() || !outputs[port->index].is_array())
+        return {.status = 500, .body = text("the engine gave no tensor for \"{}\"", port->name)};
+      tensors.emplace_back(port->name, outputs[port->index]);
+    }
+    io::Packet packet = io::write_inference(members, "outputs", tensors, are_binary);
+    net::Response response{.type = packet.json_size ? "application/octet-stream" : "application/json",
+                           .body = std::move(packet.body)};
+    if (packet.json_size) response.headers["Inference-Header-Content-Length"] = std::to_string(*packet.json_size);
+    return response;
+  }
+};
+
+Order order_of(const io::Inference& inference, const Signature& signature, const std::string& name) {
+  Order order{text(R"("model_name":{},"model_version":"1",)", io::json_string(name))};
+  if (!inference.id.empty()) order.members += text(R"("id":{},)", io::json_string(inference.id));
+  for (const auto& [wanted, is_binary] : inference.wanted) {
+    const Port* port = &signature.output_named(wanted);
+    if (std::ranges::contains(order.ports, port)) bad_input("the output \"{}\" is asked for twice", wanted);
+    order.ports.push_back(port);
+    order.are_binary.push_back(is_binary.value_or(inference.wants_binary));
+  }
+  if (!order.ports.empty()) return order;
+  for (const Port& port : signature.outputs) order.ports.push_back(&port);
+  order.are_binary.assign(order.ports.size(), inference.wants_binary);
+  return order;
+}
+
+}  // namespace
+
+ServedModel::ServedModel(const std::string& name, const Path& path, const Options& options, const Log& log)
+    : shared_{.name = name,
+              .setup = {trial_work(path, options.inputs), with_own_cores(options.engine, options.instances)},
+              .plan = {.limits = options.limits, .may_use_caches = true},
+              .log = log,
+              .queue = Queue({options.queue, options.queue_seconds, options.batch_delay_ms.value_or(0) / 1e3})},
+      signature_(within(path.string(), [&] { return Signature(shared_.setup.work->model); })),
+      summary_{name, path, shared_.setup.spec} {
+  const engines::Spec spec = engines::Spec::parse(options.engine);
+  summary_.max_batch = most_rows_for(spec, options.max_batch);
+  instances_.emplace_back(shared_, [&](const engines::Engine& engine, engines::Session& session) {
+    summary_.engine = engine.info();
+    summary_.findings = engine.info().findings;
+    summary_.findings.append_range(session.findings());
+    if (summary_.max_batch > 1)
+      summary_.why_unbatched = why_not_to_batch(*shared_.setup.work, session, engine.info().profile);
+  });
+  if (!summary_.why_unbatched.empty()) summary_.max_batch = 1;
+  shared_.most_rows = summary_.max_batch;
+  while (instances_.size() < options.instances) instances_.emplace_back(shared_, [](const auto&, const auto&) {});
+  summary_.instances = std::ssize(instances_);
+  precision_ = engines::precision_options(spec, summary_.engine);
+  for (const std::string& output : signature_.left_out) {
+    summary_.findings.push_back({.rule = "output-not-served",
+                                 .severity = Severity::kWarning,
+                                 .tensor = output,
+                                 .message = text("the protocol cannot carry the output \"{}\"", output),
+                                 .help = "export it as a plain tensor; for scikit-learn, turn zipmap off"});
+  }
+}
+
+void ServedModel::infer(net::Request request, const std::function<void(net::Response)>& respond, Shadow& shadow) {
+  const auto answer = [this, respond, age = Stopwatch()](net::Response response) {
+    shared_.metrics.change([&](Counts& counts) { counts.add_response(response.status, age.seconds()); });
+    respond(std::move(response));
+  };
+  Job job;
+  Order order;
+  try {
+    const io::Inference inference =
+        io::read_inference(Bytes(std::move(request.body)), net::field(request.headers, io::kJsonSizeHeader), "inputs");
+    job.feeds = signature_.feeds_of(inference.tensors);
+    order = order_of(inference, signature_, summary_.name);
+  } catch (const std::exception&) {
+    return answer(net::response_to_exception());
+  }
+  job.finish = [this, answer, order = std::move(order), &shadow](const TensorMap& feeds, Outcome outcome) {
+    if (!outcome) return answer(std::move(outcome.error()));
+    net::Response response;
+    try {
+      response = order.response_with(*outcome);
+      shadow.offer(shared_, precision_, feeds, *outcome);
+    } catch (const std::exception&) {
+      response = net::response_to_exception();
+    }
+    answer(std::move(response));
+  };
+  shared_.queue.push(std::move(job));
+}
+
+}  // namespace assay::serve

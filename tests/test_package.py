@@ -1,0 +1,193 @@
+"""`assay package`. No Triton, Docker or Kubernetes is started: their schemas judge, and the entry point is run."""
+
+import json
+import os
+import re
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+
+import assay as api
+from served import Served, doubling
+from support import ASSAY, CHIP, DIGITS, PAD_THEN_POOL, assay, by_peers, outputs, report, save_model, stored_output
+
+TRITON = """
+    import sys
+    from google.protobuf import json_format, text_format
+    from tritonclient.grpc.model_config_pb2 import ModelConfig
+    print(json_format.MessageToJson(text_format.Parse(open(sys.argv[1]).read(), ModelConfig()), True, True))"""
+
+KUBERNETES = """
+    import json, sys, yaml, kubernetes_validate
+    documents = list(yaml.safe_load_all(open(sys.argv[1])))
+    for each in documents:
+        kubernetes_validate.validate(each, "1.33", strict=True)
+    print(json.dumps(documents))"""
+
+# KServe's classes are generated from its schema, and drop a field that it lacks. The pod within is Kubernetes'.
+KSERVE = """
+    import json, sys, types, yaml, kserve, kubernetes.client, kubernetes_validate
+    given = yaml.safe_load(open(sys.argv[1]))
+    vars(kubernetes.client.models).update({k: v for k, v in vars(kserve.models).items() if k.startswith("V1beta1")})
+    client = kubernetes.client.ApiClient()
+    service = client.deserialize(types.SimpleNamespace(data=json.dumps(given)), "V1beta1InferenceService")
+    assert client.sanitize_for_serialization(service) == given
+    pod = {key: value for key, value in given["spec"]["predictor"].items() if not key.endswith("Replicas")}
+    if model := pod.pop("model", None):
+        pod["containers"] = [{"name": "a"} | {key: model[key] for key in ("resources", "securityContext")}]
+    kubernetes_validate.validate({"apiVersion": "v1", "kind": "Pod", "spec": pod}, "1.33", strict=True)
+    print(json.dumps(given))"""
+
+
+def package(model, target, *flags, **options):
+    return report("package", model, "--for", target, "-o", "out", *flags, **options)
+
+
+def triton_config(model, *flags):
+    done = package(model, "triton", *flags)
+    return done, json.loads(by_peers(TRITON, f"out/models/{done['name']}/config.pbtxt"))
+
+
+def entry_point():
+    return json.loads(re.search(r"^ENTRYPOINT (.*)", Path("out/Dockerfile").read_text(), re.M)[1])
+
+
+def test_triton_with_onnx_runtime():
+    done, config = triton_config(DIGITS, "--engine", "ort:threads=1,level=basic", "--instances", 2, "--max-batch", 16)
+    assert (done["verdict"], done["findings"]) == ("ok", [])
+    assert (config["name"], config["backend"], config["max_batch_size"]) == ("digits", "onnxruntime", 16)
+    assert config["input"][0]["dims"] == ["1", "8", "8"]
+    assert "dynamic_batching" in config
+    assert (config["instance_group"][0]["count"], config["instance_group"][0]["kind"]) == (2, "KIND_CPU")
+    assert config["parameters"]["intra_op_thread_count"]["string_value"] == "1"
+    assert config["optimization"]["graph"]["level"] == -1
+    right = outputs("out/models/digits/1/model.onnx", "--inputs", "out/smoke/test_data_set_0", "--engine", "reference")
+    np.testing.assert_array_equal(stored_output(Path("out/smoke")), next(iter(right.values())))
+
+
+def test_triton_with_openvino_says_what_it_cannot_carry():
+    done, config = triton_config(DIGITS, "--engine", "openvino:precision=f32,hint=throughput,pin=on")
+    assert (config["backend"], config["default_model_filename"]) == ("openvino", "model.onnx")
+    assert config["parameters"]["PERFORMANCE_HINT"]["string_value"] == "THROUGHPUT"
+    assert "pin=on" in done["findings"][-1]["message"]
+
+
+def test_names_stay_text_in_the_config_and_in_the_script_for_tensorrt():
+    name = "x\" } $(touch hacked) 'é\n"
+    model = onnx.load(save_model("g (float[N] x) => (float[N] y) { y = Neg(x) }"))
+    model.graph.input[0].name = model.graph.node[0].input[0] = name
+    onnx.save(model, "9 $(b).onnx")
+    done, config = triton_config("9 $(b).onnx", "--engine", "tensorrt:tf32=off")
+    assert (done["name"], done["verdict"], done["needs"]["measured"]) == ("model-9-b", "not-verified", False)
+    assert (config["platform"], config["instance_group"][0]["kind"]) == ("tensorrt_plan", "KIND_GPU")
+    assert (config["input"][0]["name"], config["input"][0]["dims"], config["input"][0]["reshape"]) == (
+        name,
+        ["1"],
+        {"shape": []},
+    )
+    Path("trtexec").write_text('#!/bin/sh\nprintf "%s\\0" "$@"\n')
+    Path("trtexec").chmod(0o755)
+    path = {"PATH": f"{Path.cwd()}:{os.environ['PATH']}"}
+    words = subprocess.check_output(["sh", "out/build_plan.sh"], env=path, text=True).split("\0")
+    assert {f"--minShapes={name}:1", f"--maxShapes={name}:8", "--noTF32"} < set(words)
+    assert not list(Path().rglob("hacked"))
+
+
+def test_triton_does_not_batch_a_model_that_mixes_its_rows():
+    _, config = triton_config(save_model("g (float[N, 4] x) => (float[N, 4] y) { y = Softmax<axis = 0>(x) }"))
+    assert (config["max_batch_size"], config["input"][0]["dims"]) == (0, ["-1", "4"])
+    assert "dynamic_batching" not in config
+
+
+@pytest.mark.parametrize("engine", ["ort", CHIP])
+def test_the_images_entry_point_runs_from_the_package_alone_and_passes_the_smoke_test(engine):
+    onnx.save(onnx.load(DIGITS), "digits.onnx", save_as_external_data=True, location="weights.bin")
+    package("digits.onnx", "docker", "--engine", engine)
+    Path("weights.bin").unlink()
+    assert "USER 65532:65532" in Path("out/Dockerfile").read_text()
+    inside = {"/opt/assay/": f"{Path.cwd()}/out/assay/", "/model/": f"{Path.cwd()}/out/model/"}
+    inside |= {"0.0.0.0": "127.0.0.1", "8000": "0"}
+    words = [re.sub("|".join(inside), lambda found: inside[found[0]], word) for word in entry_point()]
+    with subprocess.Popen([*words, "--json"], stdout=subprocess.PIPE, text=True, env={}) as process:
+        try:
+            server = Served(process, Path("/dev/null"))
+            assert server.report["models"][0]["engine"]["library"].startswith(f"{Path.cwd()}/out/")
+            path = {"PATH": f"{ASSAY.parent}:{os.environ['PATH']}"}
+            assert "\nok" in subprocess.check_output(["sh", "out/smoke/test.sh", server.url], env=path, text=True)
+        finally:
+            process.kill()
+
+
+def test_kubernetes_on_a_cpu():
+    done = package(DIGITS, "k8s", "--engine", "openvino", "--image", "team/digits:2", "--max-replicas", 9)
+    deployment, service, autoscaler = json.loads(by_peers(KUBERNETES, "out/kubernetes.yaml"))
+    template = deployment["spec"]["template"]
+    (container,) = template["spec"]["containers"]
+    assert service["spec"]["selector"] == template["metadata"]["labels"]
+    assert (autoscaler["spec"]["maxReplicas"], container["image"]) == (9, "team/digits:2")
+    assert {"startupProbe", "readinessProbe", "livenessProbe"} < set(container)
+    assert container["securityContext"]["runAsNonRoot"]
+    assert 0 <= int(container["resources"]["requests"]["memory"][:-2]) - done["needs"]["memory_bytes"] / 2**20 < 1
+    assert "openvino==2026.5" in Path("out/Dockerfile").read_text()
+    assert any(word.startswith("openvino:precision=") for word in entry_point())
+
+
+def test_kubernetes_with_devices():
+    flags = ["--engine", "ort:provider=cuda", "--device", "/dev/npu0", "--resource", "vendor.example/npu=2"]
+    assert package(DIGITS, "k8s", *flags)["findings"][0]["rule"] == "engine-not-tried"
+    pod = json.loads(by_peers(KUBERNETES, "out/kubernetes.yaml"))[0]["spec"]["template"]["spec"]
+    limits = pod["containers"][0]["resources"]["limits"]
+    assert (limits["nvidia.com/gpu"], limits["vendor.example/npu"]) == ("1", "2")
+    assert pod["volumes"][1]["hostPath"]["path"] == pod["containers"][0]["volumeMounts"][1]["mountPath"] == "/dev/npu0"
+    assert "nvidia.com/gpu.present" in json.dumps(pod["affinity"])
+    assert "onnxruntime-gpu" in Path("out/Dockerfile").read_text()
+
+
+@pytest.mark.parametrize("storage", ["", "s3://bucket/models"])
+def test_kserve(storage):
+    done = package(DIGITS, "kserve", "--storage-uri", storage, "--min-replicas", 0)
+    predictor = json.loads(by_peers(KSERVE, "out/inference-service.yaml"))["spec"]["predictor"]
+    assert predictor.get("model", {}).get("storageUri", "") == storage
+    assert ("Dockerfile" in done["files"], "models/digits/config.pbtxt" in done["files"]) == (
+        not storage,
+        bool(storage),
+    )
+
+
+def test_from_advice():
+    best = report("advise", DIGITS, "--budget", 3, "--json-file", "advice.json")["best"]
+    assert api.package(DIGITS, "docker", "out", advice="advice.json").data["spec"] == best["spec"]
+    Path("advice.json").write_text("{}")
+    assert "no report" in assay("package", DIGITS, "--for", "docker", "--advice", "advice.json", status=2).stderr
+
+
+def test_a_wrong_engine_is_not_packed():
+    assert package(PAD_THEN_POOL, "triton", status=1)["written"] == ""
+    assert list(Path().iterdir()) == []
+    assert package(PAD_THEN_POOL, "triton", "--no-verify")["verdict"] == "not-verified"
+
+
+def test_only_an_earlier_package_is_replaced():
+    for _ in range(2):
+        package(doubling(), "triton")
+    Path("out/models/mine").mkdir()
+    assert "more than a package" in package("double.onnx", "triton", status=2)["error"]["message"]
+    assert Path("out/models/mine").exists()
+
+
+@pytest.mark.parametrize(
+    ("flags", "words"),
+    [
+        (["--for", "lambda"], "triton, kserve"),
+        (["--for", "triton", "--engine", "tvm"], "no backend"),
+        (["--for", "k8s", "--name", "My Model"], "my-model"),
+        (["--for", "k8s", "--min-replicas", "5"], "--max-replicas"),
+        (["--for", "k8s", "--device", "/etc"], "under /dev"),
+    ],
+)
+def test_bad_calls(flags, words):
+    assert words in assay("package", DIGITS, *flags, status=2).stderr
+    assert list(Path().iterdir()) == []
