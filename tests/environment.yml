@@ -9,3 +9,8 @@ dependencies:
   - gxx_impl_linux-aarch64 15.*
   - sysroot_linux-aarch64 2.28.*
   - qemu-execve-aarch64 10.*
+  # perf_analyzer needs a newer C library than many systems have, and is run on these.
+  - sysroot_linux-64 2.39.*
+  - libstdcxx
+  - openssl 3.*
+  - libzlib

@@ -33,3 +33,11 @@ def test_a_model_that_cannot_be_read_never_passes():
 def test_accepted_findings_hold_for_all():
     assay("verify", DIGITS, PAD_THEN_POOL, "--accepted", "known.toml", "--accept-new", status=None)
     assay("verify", PAD_THEN_POOL, DIGITS, "--accepted", "known.toml")
+
+
+def test_a_finding_reads_as_it_does_for_one_model():
+    alone = assay("verify", PAD_THEN_POOL, status=1).stdout.split("\n\n")[1]
+    assert (
+        alone.replace("assay-out/", "assay-out/pad_then_pool/")
+        in assay("verify", DIGITS, PAD_THEN_POOL, status=1).stdout
+    )

@@ -12,7 +12,19 @@ import pytest
 
 import assay as api
 from served import Served, doubling
-from support import ASSAY, CHIP, DIGITS, PAD_THEN_POOL, assay, by_peers, outputs, report, save_model, stored_output
+from support import (
+    ASSAY,
+    CHIP,
+    DIGITS,
+    HELPERS,
+    PAD_THEN_POOL,
+    assay,
+    by_peers,
+    outputs,
+    report,
+    save_model,
+    stored_output,
+)
 
 TRITON = """
     import sys
@@ -27,14 +39,19 @@ KUBERNETES = """
         kubernetes_validate.validate(each, "1.33", strict=True)
     print(json.dumps(documents))"""
 
-# KServe's classes are generated from its schema, and drop a field that it lacks. The pod within is Kubernetes'.
+# KServe's classes are generated from its schema, and know each field and its type. The pod within is Kubernetes'.
 KSERVE = """
-    import json, sys, types, yaml, kserve, kubernetes.client, kubernetes_validate
+    import json, sys, yaml, kserve, kubernetes_validate
+    def check(value, kind):
+        if kind in ("str", "int", "bool"):
+            assert type(value).__name__ == kind, (value, kind)
+        if kind.startswith("V1beta1"):
+            model = getattr(kserve.models, kind)
+            kinds = {model.attribute_map[name]: each for name, each in model.openapi_types.items()}
+            for key, each in value.items():
+                check(each, kinds[key])
     given = yaml.safe_load(open(sys.argv[1]))
-    vars(kubernetes.client.models).update({k: v for k, v in vars(kserve.models).items() if k.startswith("V1beta1")})
-    client = kubernetes.client.ApiClient()
-    service = client.deserialize(types.SimpleNamespace(data=json.dumps(given)), "V1beta1InferenceService")
-    assert client.sanitize_for_serialization(service) == given
+    check(given, "V1beta1InferenceService")
     pod = {key: value for key, value in given["spec"]["predictor"].items() if not key.endswith("Replicas")}
     if model := pod.pop("model", None):
         pod["containers"] = [{"name": "a"} | {key: model[key] for key in ("resources", "securityContext")}]
@@ -86,7 +103,7 @@ def test_names_stay_text_in_the_config_and_in_the_script_for_tensorrt():
     assert (config["input"][0]["name"], config["input"][0]["dims"], config["input"][0]["reshape"]) == (
         name,
         ["1"],
-        {"shape": []},
+        {},
     )
     Path("trtexec").write_text('#!/bin/sh\nprintf "%s\\0" "$@"\n')
     Path("trtexec").chmod(0o755)
@@ -96,17 +113,26 @@ def test_names_stay_text_in_the_config_and_in_the_script_for_tensorrt():
     assert not list(Path().rglob("hacked"))
 
 
+def test_a_plan_for_one_length_is_warned_of():
+    flags = [doubling(), "triton", "--engine", "tensorrt"]
+    assert "--max-shape" in package(*flags)["findings"][-1]["help"]
+    assert len(package(*flags, "--min-shape", "M=2", "--max-shape", "M=99")["findings"]) == 1
+    assert "--maxShapes=x:8x99" in Path("out/build_plan.sh").read_text()
+
+
 def test_triton_does_not_batch_a_model_that_mixes_its_rows():
     _, config = triton_config(save_model("g (float[N, 4] x) => (float[N, 4] y) { y = Softmax<axis = 0>(x) }"))
-    assert (config["max_batch_size"], config["input"][0]["dims"]) == (0, ["-1", "4"])
+    assert (config.get("max_batch_size", 0), config["input"][0]["dims"]) == (0, ["-1", "4"])
     assert "dynamic_batching" not in config
 
 
-@pytest.mark.parametrize("engine", ["ort", CHIP])
+@pytest.mark.parametrize("engine", ["ort", f"plugin:lib={HELPERS / 'librelu_runtime.so'}"])
 def test_the_images_entry_point_runs_from_the_package_alone_and_passes_the_smoke_test(engine):
-    onnx.save(onnx.load(DIGITS), "digits.onnx", save_as_external_data=True, location="weights.bin")
+    model = DIGITS if engine == "ort" else save_model("g (float[32] x) => (float[32] y) { y = Relu(x) }")
+
+    onnx.save(onnx.load(model), "digits.onnx", save_as_external_data=True, location="weights.bin")
     package("digits.onnx", "docker", "--engine", engine)
-    Path("weights.bin").unlink()
+    Path("weights.bin").unlink(missing_ok=engine != "ort")
     assert "USER 65532:65532" in Path("out/Dockerfile").read_text()
     inside = {"/opt/assay/": f"{Path.cwd()}/out/assay/", "/model/": f"{Path.cwd()}/out/model/"}
     inside |= {"0.0.0.0": "127.0.0.1", "8000": "0"}
@@ -183,6 +209,7 @@ def test_only_an_earlier_package_is_replaced():
     [
         (["--for", "lambda"], "triton, kserve"),
         (["--for", "triton", "--engine", "tvm"], "no backend"),
+        (["--for", "docker", "--engine", CHIP], "does not run a whole model"),
         (["--for", "k8s", "--name", "My Model"], "my-model"),
         (["--for", "k8s", "--min-replicas", "5"], "--max-replicas"),
         (["--for", "k8s", "--device", "/etc"], "under /dev"),

@@ -2,6 +2,7 @@
 
 import json
 import os
+import secrets
 import shutil
 import subprocess
 from contextlib import contextmanager
@@ -26,7 +27,13 @@ from support import (
     wait_for,
 )
 
-WITH_RAY = {"VIRTUAL_ENV": str(SERVING_PEERS), "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_USAGE_STATS_ENABLED": "0"}
+WITH_RAY = {
+    "VIRTUAL_ENV": str(SERVING_PEERS),
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_AUTH_MODE": "token",
+    "RAY_AUTH_TOKEN": secrets.token_hex(),
+}
 
 # The second node's tasks have ON_SECOND_NODE in their environment. A line of input kills it.
 CLUSTER = """
@@ -34,7 +41,8 @@ import os, sys, tempfile
 from ray.cluster_utils import Cluster
 small = {"num_cpus": 1, "object_store_memory": 100 << 20, "node_ip_address": "127.0.0.1"}
 with tempfile.TemporaryDirectory(prefix="ray") as folder:
-    cluster = Cluster(True, head_node_args=small | {"include_dashboard": False, "temp_dir": folder})
+    os.environ["RAY_TMPDIR"] = folder
+    cluster = Cluster(True, head_node_args=small | {"include_dashboard": False})
     try:
         second = cluster.add_node(**small, resources={"npu": 1}, env_vars={"ON_SECOND_NODE": folder})
         print("address", cluster.address, folder, flush=True)
@@ -113,6 +121,7 @@ def test_verify_sends_its_files_and_brings_the_reproducers_back(cluster):
     call = ["verify", "a b/digits.onnx", "--inputs", Path("samples").resolve(), "--engine", "plugin:lib=./libchip.so"]
     assert timeless(report(*call, *on_ray, env=os.environ | WITH_RAY)) == timeless(report(*call))
     call = ["verify", "a b/digits.onnx", "broken.onnx", PAD_THEN_POOL, "--seed", 3, "--range", "-2,2"]
+    call += ["--engine", "ort:lib=bundled"]
     here, reproducers = report(*call, status=1), taken_away()
     assert timeless(report(*call, *on_ray, status=1, env=os.environ | WITH_RAY)) == timeless(here)
     assert taken_away() == reproducers

@@ -11,7 +11,7 @@ import pytest
 
 import assay as api
 from served import body_of, doubling, served
-from support import DIGITS, SERVING_PEERS, assay, by_peers, normal, outputs, save_model
+from support import DIGITS, SERVING_PEERS, TEST_TOOLS, assay, by_peers, normal, outputs, save_model
 
 INFER = "/v2/models/double/infer"
 EACH_TYPE = """g (float16[N, 2] h, int64[N] i, bool[N] b, string[N] s) => (float16[N, 2] H, int64[N] I, bool[N] B,
@@ -89,7 +89,7 @@ def test_tritons_client_in_json_and_in_binary():
             client = triton.InferenceServerClient(sys.argv[1])
             assert client.is_server_live() and client.is_server_ready() and client.is_model_ready("types")
             assert not client.is_model_ready("other")
-            assert client.get_model_config("types")["max_batch_size"] == 8
+            assert client.get_model_config("types")["input"][0]["dims"] == [-1, 2]
             assert client.get_model_repository_index()[0]["state"] == "READY"
             given = {"h": np.float16([[0.1, 2], [3, 4]]), "i": np.int64([2**62 + 1, -5]), "b": np.array([True, False]),
                      "s": np.array(["näme".encode(), b""], object)}
@@ -102,7 +102,7 @@ def test_tritons_client_in_json_and_in_binary():
                 assert (result.as_numpy("H") == given["h"]).all() and (result.as_numpy("I") == -given["i"]).all()
                 assert result.as_numpy("B").tolist() == [False, True]
                 assert result.as_numpy("S")[0] == ("näme".encode() if binary else "näme")
-            assert client.get_inference_statistics("types")["model_stats"][0]["inference_count"] == 4
+            assert client.get_inference_statistics("types")["model_stats"][0]["inference_count"] == 2
             try:
                 client.infer("types", inputs[:1])
                 sys.exit("it was not refused")
@@ -115,7 +115,16 @@ def test_tritons_client_in_json_and_in_binary():
 
 def test_perf_analyzer():
     with served(DIGITS) as server:
-        command = [SERVING_PEERS / "bin/perf_analyzer", "-m", "digits", "-u", f"127.0.0.1:{server.port}"]
+        libraries = TEST_TOOLS.parent / "x86_64-conda-linux-gnu/sysroot/lib64"
+        loader = [libraries / "ld-linux-x86-64.so.2", "--library-path", f"{libraries}:{TEST_TOOLS.parent}/lib"]
+        command = [
+            *loader,
+            SERVING_PEERS / "analyzer/perf_analyzer/bin/perf_analyzer",
+            "-m",
+            "digits",
+            "-u",
+            f"127.0.0.1:{server.port}",
+        ]
         flags = ["--concurrency-range", "4", "--request-count", "200", "-b", "2"]
         done = subprocess.run([*command, *flags], capture_output=True, text=True, timeout=100, check=False)
         assert done.returncode == 0, done.stdout + done.stderr

@@ -27,8 +27,7 @@ TEST_MANIFEST = ROOT / "tests" / "environment.yml"
 SERVING = TOOLCHAIN / "serving"
 
 ONNXRUNTIME = "1.30.0"
-# The last that carries a perf_analyzer for a C library older than 2.38.
-TRITONCLIENT_WITH_ANALYZER = "2.51.0"
+PERF_ANALYZER = "perf-analyzer==2.60.0"
 RATTLER = ("py-rattler==0.30.*", "pyyaml==6.*")
 
 
@@ -86,13 +85,21 @@ def install_serving_peers() -> None:
     python = ENVIRONMENT / "bin" / "python"
     run([python, "-m", "venv", "--without-pip", SERVING])
     run([python, "-m", "pip", "--python", SERVING / "bin" / "python", "install", "--quiet", "--group", "serving"])
-    with tempfile.TemporaryDirectory() as scratch:
-        wanted = f"tritonclient=={TRITONCLIENT_WITH_ANALYZER}"
-        run([python, "-m", "pip", "download", "--quiet", "--no-deps", "--dest", scratch, wanted])
-        with zipfile.ZipFile(next(Path(scratch).glob("*.whl"))) as wheel:
-            member = next(name for name in wheel.namelist() if name.endswith("bin/perf_analyzer"))
-            (SERVING / "bin" / "perf_analyzer").write_bytes(wheel.read(member))
-    (SERVING / "bin" / "perf_analyzer").chmod(0o755)
+    anyway = ["--no-deps", "--only-binary", ":all:", "--platform", "manylinux_2_38_x86_64"]
+    run(
+        [
+            python,
+            "-m",
+            "pip",
+            "install",
+            "--quiet",
+            "--root-user-action=ignore",
+            *anyway,
+            "--target",
+            SERVING / "analyzer",
+            PERF_ANALYZER,
+        ]
+    )
 
 
 def list_licenses() -> None:
@@ -141,4 +148,4 @@ if __name__ == "__main__":
     if sys.argv[1:] == ["--tests"]:
         once("test tools", TEST_MANIFEST.read_text(), lambda: install_environment(TEST_MANIFEST, TEST_ENVIRONMENT))
         group = (ROOT / "pyproject.toml").read_text().partition("serving = [")[2].partition("\n]")[0]
-        once("serving peers", f"{group}{TRITONCLIENT_WITH_ANALYZER}{MANIFEST.read_text()}", install_serving_peers)
+        once("serving peers", f"{group}{PERF_ANALYZER}{MANIFEST.read_text()}", install_serving_peers)

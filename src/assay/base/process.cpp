@@ -38,8 +38,11 @@ std::optional<pid_t> spawn(std::span<const std::string> command, const std::vect
   ::posix_spawn_file_actions_init(&actions);
   ::posix_spawnattr_init(&attributes);
   ::posix_spawnattr_setflags(&attributes, has_own_session ? POSIX_SPAWN_SETSID : 0);
-  for (int fd = 0; fd < std::ssize(descriptors); ++fd)
-    ::posix_spawn_file_actions_adddup2(&actions, descriptors.at(fd), fd);
+  std::vector<Descriptor> copies;  // out of the way of those that they become
+  for (int fd = 0; fd < std::ssize(descriptors); ++fd) {
+    copies.emplace_back(::fcntl(descriptors[fd], F_DUPFD_CLOEXEC, static_cast<int>(descriptors.size())));
+    ::posix_spawn_file_actions_adddup2(&actions, copies.back().get(), fd);
+  }
   pid_t pid = 0;
   const int failure = ::posix_spawnp(&pid, words.at(0).c_str(), &actions, &attributes, arguments.data(), environ);
   ::posix_spawn_file_actions_destroy(&actions);

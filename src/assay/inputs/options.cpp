@@ -89,6 +89,14 @@ std::map<std::string, Type> apply_shapes(const Graph& graph, const std::vector<s
 
   Sizes sizes;
   for (const std::string& spelling : shapes) {
+    // An input's very name is taken as it is, whatever commas, quotes or spaces it has.
+    if (const size_t colon = spelling.rfind(':');
+        colon != std::string::npos && types.contains(spelling.substr(0, colon)) &&
+        spelling.find_first_not_of("0123456789x,[] ", colon + 1) == std::string::npos) {
+      set_shape(input_named(graph, spelling.substr(0, colon)), parse_dims(spelling.substr(colon + 1), spelling), types,
+                sizes);
+      continue;
+    }
     for (const std::string& entry : entries_of(spelling)) {
       // A name may hold colons itself, as TensorFlow's "input:0" does.
       const size_t end = entry.ends_with(']') ? entry.rfind('[') : entry.find_last_of(":=");

@@ -24,6 +24,7 @@ Json to_json(const Finding& finding) {
   if_any("optimizers", finding.optimizers);
   if_any("workaround", finding.workaround);
   if_any("reproducer", finding.reproducer);
+  if_any("reproducer_content", finding.reproducer_content);
   if (finding.is_accepted) json["accepted"] = true;
   return json;
 }
@@ -37,7 +38,8 @@ Finding finding_from(const Json& json) {
                   .help = json.at("help"),
                   .optimizers = json.value("optimizers", std::vector<std::string>()),
                   .workaround = json.value("workaround", ""),
-                  .reproducer = json.value("reproducer", "")};
+                  .reproducer = json.value("reproducer", ""),
+                  .reproducer_content = json.value("reproducer_content", "")};
   for (const Severity severity : {Severity::kNote, Severity::kWarning}) {
     if (json.at("severity") == name_of(severity)) finding.severity = severity;
   }

@@ -1,5 +1,6 @@
 #include "assay/net/server.h"
 
+#include <fcntl.h>
 #include <sys/resource.h>
 
 #include <boost/asio/co_spawn.hpp>
@@ -69,6 +70,9 @@ size_t room_for_connections() {
   ::setrlimit(RLIMIT_NOFILE, &limit);
   return std::min(kMostConnections, limit.rlim_cur / 2);
 }
+
+// A worker that inherited a socket would hold it open.
+void keep_from_children(int socket) { ::fcntl(socket, F_SETFD, FD_CLOEXEC); }
 
 struct Connection {
   enum class Phase : uint8_t { kIdle, kReading, kAnswering };
@@ -246,6 +250,7 @@ struct Server::State {
         co_await pause.async_wait(token);
         continue;
       }
+      keep_from_children(socket.native_handle());
       // Those that only hold a place must not keep others out.
       if (connections.size() >= room) {
         const auto oldest = std::ranges::find_if(connections, [](const Connection& each) {
@@ -293,6 +298,7 @@ struct Server::State {
   Code listen(const tcp::endpoint& wanted) {
     acceptor = tcp::acceptor(context);
     Code error = acceptor.open(wanted.protocol(), error);
+    if (!error) keep_from_children(acceptor.native_handle());
     if (!error) error = acceptor.set_option(tcp::acceptor::reuse_address(true), error);
     if (!error) error = acceptor.bind(wanted, error);
     if (!error) error = acceptor.listen(tcp::acceptor::max_listen_connections, error);

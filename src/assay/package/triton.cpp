@@ -67,12 +67,25 @@ std::string openvino_settings(Spec& spec, const Draft& draft) {
          parameter("HINT_BF16", precision == "bf16" ? "YES" : "") + parameter("TARGET_DEVICE", spec.take("device"));
 }
 
+void warn_of_frozen_axes(const Draft& draft) {
+  const serve::Signature signature(draft.work.model);
+  for (const serve::Port& port : signature.inputs) {
+    if (!std::ranges::contains(port.triton_dims(draft.report.max_batch > 1), -1)) continue;
+    return draft.warn({.rule = "setting-not-carried",
+                       .tensor = port.name,
+                       .message = text("the plan will take \"{}\" only in rows like those of {}", port.name,
+                                       to_text(draft.work.feeds.at(port.name).dims())),
+                       .help = "give the range of its dynamic axes with --min-shape and --max-shape"});
+  }
+}
+
 // A plan runs only on the kind of GPU and the version of TensorRT that built it.
 std::string plan_script(Spec& spec, const Draft& draft, const std::string& model, const std::string& plan) {
   std::vector<inputs::ShapeRange> ranges = inputs::shape_ranges(draft.work.model, draft.options.inputs);
   if (ranges.empty()) {
     for (const auto& [name, tensor] : draft.work.feeds)
       ranges.push_back({name, tensor.dims(), tensor.dims(), tensor.dims()});
+    warn_of_frozen_axes(draft);
   }
   std::array<std::vector<std::string>, 3> shapes;
   for (inputs::ShapeRange& range : ranges) {

@@ -47,7 +47,7 @@ std::vector<size_t> Queue::batch_at_front(int64_t most_rows, int64_t& rows) cons
   return places;
 }
 
-std::vector<Job> Queue::take(int64_t most_rows, const std::stop_token& stop) {
+std::vector<Job> Queue::take(const std::atomic<int64_t>& most_rows, const std::stop_token& stop) {
   std::unique_lock lock(mutex_);
   while (has_grown_.wait_for(lock, stop, Seconds(1), [&] { return !jobs_.empty(); }) && !stop.stop_requested()) {
     int64_t rows = 0;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <condition_variable>
 #include <deque>
 #include <expected>
@@ -38,7 +39,7 @@ class Queue {
   void push(Job job);
 
   // The oldest job, and those that can join it up to so many rows. Empty if none came in a second, or on a stop.
-  std::vector<Job> take(int64_t most_rows, const std::stop_token& stop);
+  std::vector<Job> take(const std::atomic<int64_t>& most_rows, const std::stop_token& stop);
 
   [[nodiscard]] size_t size() const;
 

@@ -40,7 +40,11 @@ Descriptor nameless_file(std::span<const NamedTensor> tensors) {
 
 Shadow::Shadow(const Options& options) : share_(share_in(options.shadow)), folder_(options.shadow_folder) {
   if (share_ == 0 && !folder_.empty()) bad_input("--shadow-folder needs --shadow");
-  if (!folder_.empty()) require_writable(folder_ / "request.npz");
+  if (!folder_.empty()) {
+    std::error_code ignored;  // The next line reports it.
+    std::filesystem::create_directories(folder_, ignored);
+    require_writable(folder_ / "request.npz");
+  }
   if (share_ > 0) thread_ = std::jthread([this](const std::stop_token& stop) { work(stop); });
 }
 
