@@ -6,6 +6,7 @@ project(assay VERSION ${version} LANGUAGES C CXX)
 
 option(ASSAY_TESTS "Configure the tests" ON)
 option(ASSAY_WERROR "Treat warnings as errors" OFF)
+set(ASSAY_SANITIZE "" CACHE STRING "For -fsanitize: address,undefined or thread")
 
 set(CMAKE_CXX_STANDARD 23)
 set(CMAKE_CXX_EXTENSIONS OFF)
@@ -26,6 +27,11 @@ find_file(BEAST_HEADER boost/beast/http.hpp REQUIRED)
 find_file(TOML_HEADER toml++/toml.h REQUIRED)  # It is used as headers alone.
 
 add_subdirectory(worker)
+if(ASSAY_SANITIZE)
+  # Each program links this library, and so gets the flags. Plugins and the test library do not.
+  target_compile_options(assay_wire PUBLIC -fsanitize=${ASSAY_SANITIZE} -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS)
+  target_link_options(assay_wire PUBLIC -fsanitize=${ASSAY_SANITIZE})
+endif()
 add_subdirectory(web)
 
 # An object library, because operators register themselves and nothing else refers to their files.
@@ -34,10 +40,9 @@ file(GLOB cli_sources CONFIGURE_DEPENDS src/assay/cli/*.cpp)
 list(REMOVE_ITEM sources ${cli_sources})
 add_library(assay_core OBJECT ${sources})
 target_include_directories(assay_core PUBLIC src)
-target_link_libraries(assay_core
-  PUBLIC assay_wire assay_viewer
-  PRIVATE ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf absl::strings hwy::hwy TBB::tbb
-          nlohmann_json::nlohmann_json ${LIBZIP} libjpeg-turbo::turbojpeg PNG::PNG re2::re2 OpenSSL::SSL)
+set(libraries ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf absl::strings hwy::hwy TBB::tbb
+  nlohmann_json::nlohmann_json ${LIBZIP} libjpeg-turbo::turbojpeg PNG::PNG re2::re2 OpenSSL::SSL)
+target_link_libraries(assay_core PUBLIC assay_wire assay_viewer PRIVATE ${libraries})
 target_precompile_headers(assay_core PRIVATE src/assay/base/precompiled.h)
 set_source_files_properties(src/assay/base/version.cpp PROPERTIES COMPILE_DEFINITIONS ASSAY_VERSION="${version}")
 

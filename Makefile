@@ -10,7 +10,7 @@ export ORT_DISABLE_TELEMETRY := 1
 export HF_HUB_DISABLE_TELEMETRY := 1
 export PIP_DISABLE_PIP_VERSION_CHECK := 1
 
-.PHONY: all toolchain demo test unit lint format docs aarch64 wheel zoo bench clean
+.PHONY: all toolchain demo test test-tools sanitize fuzz unit lint format docs aarch64 wheel zoo bench clean
 .NOTPARALLEL:
 
 all: $(VENV)/python
@@ -30,10 +30,18 @@ $(VENV)/python: | toolchain
 demo: all
 	@sh examples/demo.sh $(VENV)/assay
 
-test: unit lint
+test: unit lint test-tools
+	$(VENV)/pytest -q --numprocesses auto
+
+test-tools: all .venv/dev.stamp
 	@$(PYTHON) tools/provision.py --tests
 	@$(VENV)/python tools/browser.py
-	$(VENV)/pytest -q --numprocesses auto
+
+sanitize: test-tools
+	$(PYTHON) tools/sanitize.py $(ARGS)
+
+fuzz: all .venv/dev.stamp
+	$(PYTHON) tools/sanitize.py --fuzz $(ARGS)
 
 unit: all
 	@$(PYTHON) tools/builder.py test_programs

@@ -14,7 +14,9 @@ import culprits
 import engines
 import exports
 import faults
+import graph_sizes
 import latencies
+import limits
 import lint_speed
 import optimizers
 import precisions
@@ -32,6 +34,8 @@ SECTIONS = {
     "speed": speed,
     "reference": reference,
     "scale": scale,
+    "graph-sizes": graph_sizes,
+    "limits": limits,
     "alarms": alarms,
     "variants": variants,
     "precisions": precisions,

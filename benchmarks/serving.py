@@ -58,8 +58,8 @@ def on_engine(model: Path) -> None:
         with listening(ASSAY, "serve", model, "--engine", engine, "--port", PORT) as (port, _):
             specs = ["--engine", engine, "--engine", f"kserve:url=127.0.0.1:{port}"]
             runs = report_of("bench", model, *specs, "--streams", "1,4", "--seconds", "15", "--no-verify")["runs"]
-        alone = max(run["throughput"] for run in runs if run["spec"] == engine)
-        for run in (run for run in runs if run["spec"] != engine):
+        alone = max(run["throughput"] for run in runs if run["engine"]["name"] != "kserve")
+        for run in (run for run in runs if run["engine"]["name"] == "kserve"):
             served = run["throughput"]
             print_row(
                 model.parent.name, engine, run["streams"], f"{alone:.1f}", f"{served:.1f}", f"{served / alone:.0%}"

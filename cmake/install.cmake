@@ -24,6 +24,7 @@ install(CODE "
   set(patchelf \"${PATCHELF}\")
   set(strip \"${CMAKE_STRIP}\")
   set(environment \"${ASSAY_TOOLCHAIN}/env\")
+  set(is_sanitized \"${ASSAY_SANITIZE}\")
 ")
 install(CODE [[
   # All that comes from the toolchain is carried along. What remains is the C library.
@@ -41,6 +42,9 @@ install(CODE [[
   # The compiler writes the toolchain's own folder into every run path.
   execute_process(COMMAND "${patchelf}" --force-rpath --set-rpath "$ORIGIN/../lib/assay"
                           "${CMAKE_INSTALL_PREFIX}/bin/assay" COMMAND_ERROR_IS_FATAL ANY)
+  if(is_sanitized)
+    return()  # Its worker finds the sanitizer's library there.
+  endif()
   foreach(file assay-worker testing/libassay_testing.so)
     execute_process(COMMAND "${patchelf}" --remove-rpath "${CMAKE_INSTALL_PREFIX}/lib/assay/${file}"
                     COMMAND_ERROR_IS_FATAL ANY)

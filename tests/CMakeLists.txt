@@ -25,4 +25,6 @@ foreach(helper chip chip_tests custom_op faulty_ort relu_runtime timed_runtime)
   target_link_libraries(${helper} PRIVATE m ${CMAKE_DL_LIBS})
 endforeach()
 
-add_custom_target(test_programs DEPENDS assay_tests chip custom_op describe faulty_ort relu_runtime resave timed_runtime)
+add_subdirectory(fuzz)
+
+add_custom_target(test_programs DEPENDS assay_fuzz assay_tests chip custom_op describe faulty_ort relu_runtime resave timed_runtime)

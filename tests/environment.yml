@@ -1,4 +1,4 @@
-# What only the tests need: a real sshd, Graphviz, and the tools to build the worker for a board and to run it there.
+# What only the tests need: a real sshd, Graphviz, shells, and the tools to build the worker for a board and to run it there.
 name: assay-tests
 channels:
   - conda-forge
@@ -6,6 +6,8 @@ channels:
 dependencies:
   - openssh 10.*
   - graphviz 14.*
+  - zsh 5.*
+  - fish 4.*
   - gxx_impl_linux-aarch64 15.*
   - sysroot_linux-aarch64 2.28.*
   - qemu-execve-aarch64 10.*

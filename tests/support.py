@@ -1,6 +1,7 @@
 """Runs the installed program, as a user would."""
 
 import json
+import os
 import socket
 import subprocess
 import textwrap
@@ -14,8 +15,9 @@ import onnx
 from onnx import numpy_helper
 
 ROOT = Path(__file__).resolve().parent.parent
+SANITIZER = os.environ.get("ASSAY_SANITIZER", "")  # `make sanitize` has a build for each.
 ASSAY = ROOT / ".venv" / "bin" / "assay"
-HELPERS = ROOT / "build" / "tests"
+HELPERS = ROOT / "build" / SANITIZER / "tests"
 DIGITS = ROOT / "examples" / "digits.onnx"
 PAD_THEN_POOL = ROOT / "examples" / "pad_then_pool.onnxtxt"
 TEST_TOOLS = ROOT / ".toolchain" / "test-env" / "bin"

@@ -99,7 +99,7 @@ def test_hardware_that_is_not_here_is_reasoned_about(model, hardware, p99, engin
 
 def test_such_advice_is_labelled_and_says_how_to_serve():
     said = assay("advise", DIGITS, "--hardware", "arm").stdout
-    assert ("not measured" in said, "a light REST server" in said) == (True, True)
+    assert ("not measured" in said, "`assay serve`" in said) == (True, True)
     assert report("advise", DIGITS, "--hardware", "mixed", "--fleet")["serving"].startswith("Triton")
 
 

@@ -1,26 +1,52 @@
-"""Runs the commands of the guide, and holds each to the lines that the guide shows after it."""
+"""Runs the commands of the guide and the tutorial, and holds each to the lines that the page shows after it."""
 
 import os
 import re
 import subprocess
 from pathlib import Path
 
-from support import ASSAY, ROOT
+from support import ASSAY, ROOT, free_port
+
+ENVIRONMENT = {"PATH": f"{ASSAY.parent}:{os.environ['PATH']}"}
+
+
+def steps_of(name):
+    page = (ROOT / "docs" / name).read_text()
+    steps = re.findall(r"```(sh|python)\n([^`]*)```\n\n```text\n(.*?)```", page, re.S)
+    assert len(steps) == page.count("```sh") + page.count("```python") >= 8
+    return steps
+
+
+def run(language, code):
+    Path("step").write_text(code)
+    command = ["sh", "-e", "step"] if language == "sh" else ["python", "step"]
+    return subprocess.run(command, env=os.environ | ENVIRONMENT, capture_output=True, text=True, check=False)
+
+
+def assert_in_order(shown, printed):
+    rest = iter(printed.splitlines())
+    for line in shown.splitlines():
+        assert line in rest, (line, printed)
 
 
 def test_the_guides_commands_print_what_it_says():
     Path("examples").symlink_to(ROOT / "examples")
-    guide = (ROOT / "docs/guide.md").read_text()
-    steps = re.findall(r"```sh\n(.*?)```\n\n```text\n(.*?)```", guide, re.S)
-    assert len(steps) == guide.count("```sh") >= 8
-    environment = os.environ | {"PATH": f"{ASSAY.parent}:{os.environ['PATH']}"}
-    for commands, shown in steps:
-        done = subprocess.run(
-            ["sh", "-e", "-c", commands], env=environment, capture_output=True, text=True, check=False
-        )
-        assert done.stderr == "", commands
-        printed = iter(done.stdout.splitlines())
-        for line in shown.splitlines():
-            assert line in printed, (line, done.stdout)
+    for language, code, shown in steps_of("guide.md"):
+        done = run(language, code)
+        assert done.stderr == "", code
+        assert_in_order(shown, done.stdout)
     assert done.returncode == 1
     assert Path("report.xml").exists()
+
+
+def test_the_tutorial_goes_the_whole_road():
+    def without_figures(text):
+        """Training, timing and the choice of an engine depend on the CPU."""
+        return re.sub(" +", " ", re.sub(r"-?\d+(\.\d+)?(e-\d+)?", "#", text))
+
+    port = str(free_port())
+    for language, code, shown in steps_of("tutorial.md"):
+        done = run(language, code.replace("8000", port))
+        assert done.returncode == 0, done.stdout + done.stderr
+        assert_in_order(without_figures(shown), without_figures(done.stdout))
+    assert Path("deploy/kubernetes.yaml").exists()

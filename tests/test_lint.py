@@ -209,7 +209,7 @@ def test_each_rule_is_explained_and_documented():
     }
     assert all(each["summary"] and each["explanation"] for each in listed)
     assert "Python int" in " ".join(assay("lint", "--explain", "lost-dynamic-axis").stdout.split())
-    assert "did you mean dead-node?" in assay("lint", DIGITS, "--ignore", "dead-nodes", status=2).stderr
+    assert 'did you mean "dead-node"?' in assay("lint", DIGITS, "--ignore", "dead-nodes", status=2).stderr
 
 
 def test_an_accepted_finding_does_not_fail():

@@ -160,7 +160,7 @@ def test_a_broken_file_is_refused(file):
         (["convert", DIGITS, "--to", "plan", "-o", "m.xml"], ".plan"),
         (["convert", DIGITS, "-o", "m.xml", "--engine", "ort"], "made by openvino"),
         (["convert", DIGITS, "-o", "nowhere/m.blob"], "cannot write"),
-        (["verify", DIGITS, DIGITS], "assay diff"),
+        (["run", DIGITS, DIGITS], "assay diff"),
         (["verify", DIGITS, "m.plan", "--engine", "openvino"], "a file of tensorrt"),
         (["run", DIGITS, "missing.xml"], "missing.xml"),
     ],

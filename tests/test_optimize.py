@@ -231,7 +231,7 @@ def test_passes_are_listed_chosen_and_skipped():
     model = graph_of("i = Identity(x) a = Conv(i, w) y = Mul(a, c)")
     assert optimized(model, "--only", "drop-no-ops")["applied"] == {"drop-no-ops": 1}
     assert optimized(model, "--skip", "drop-no-ops")["applied"] == {"fold-into-weights": 1}
-    assert "did you mean fold-constants?" in assay("optimize", model, "--skip", "fold-constant", status=2).stderr
+    assert 'did you mean "fold-constants"?' in assay("optimize", model, "--skip", "fold-constant", status=2).stderr
 
 
 def test_a_failed_run_leaves_both_files_as_they_were():

@@ -20,7 +20,7 @@ SUM = "g (float[N, 3] x, float[N, 3] file) => (float[N, 3] y) { y = Sub(x, file)
 def test_each_command_has_a_function():
     commands = re.findall(r"^  ([a-z]+)  ", program("--help").stdout, re.M)
     assert len(commands) >= 9
-    assert all(callable(getattr(assay, command)) for command in commands)
+    assert all(callable(getattr(assay, command)) for command in commands if command != "completion")
 
 
 def test_the_package_needs_nothing_else_until_it_is_used():

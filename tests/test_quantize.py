@@ -261,9 +261,9 @@ def test_a_layer_that_reads_infinities_or_lies_in_a_branch_stays_in_float():
     [
         (["--target", "tvm"], "ort, openvino, tensorrt"),
         (["--mode", "dynamic", "--target", "tensorrt"], "--mode static"),
-        (["--method", "kl"], "minmax, percentile, entropy, mse"),
+        (["--method", "kl"], "minmax, percentile, entropy or mse"),
         (["--max-drop", "1"], "such as 1%"),
-        (["--exclude", "haed"], "did you mean head?"),
+        (["--exclude", "haed"], 'did you mean "head"?'),
         (["--exclude", "*"], "nothing to quantise"),
         (["--metric", "top1"], "has no label"),
         (["--metric", "python"], "assay.quantize"),

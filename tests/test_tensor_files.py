@@ -7,7 +7,7 @@ import onnx
 import pytest
 import safetensors.numpy
 from onnx import numpy_helper
-from PIL import Image
+from PIL import ExifTags, Image, ImageOps
 from polygraphy.json import save_json
 
 from support import DIGITS, ROOT, assay, normal, outputs, report, rules, save_model, verify
@@ -138,3 +138,35 @@ def test_an_image_is_scaled_and_cropped_as_pillow_does_it(name, mode, layout):
     np.testing.assert_allclose(
         got if got.dtype == np.uint8 else 255 * got.transpose(1, 2, 0), want.astype(float), atol=1.5
     )
+
+
+def as_read(name, height, width):
+    save_model(f"g (uint8[1, {height}, {width}, 3] x) => (uint8[] y) {{ y = Identity(x) }}")
+    return outputs("model.onnx", "--inputs", name)["y"][0].astype(float)
+
+
+PIXELS = np.random.default_rng(0).integers(0, 256, (6, 9, 4), np.uint8)
+
+
+@pytest.mark.parametrize("name", ["照片 1.JPG", "a.png"])
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_a_photograph_is_turned_as_its_camera_says(name, orientation):
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = orientation
+    Image.fromarray(PIXELS[..., :3]).save(name, exif=exif)
+    with Image.open(name) as image:
+        want = np.asarray(ImageOps.exif_transpose(image))
+    np.testing.assert_allclose(as_read(name, *want.shape[:2]), want, atol=1)
+
+
+def test_sixteen_bits_are_scaled_and_transparency_is_dropped():
+    Image.fromarray(PIXELS[..., 0].astype(np.uint16) * 257).save("deep.png")
+    np.testing.assert_allclose(as_read("deep.png", 6, 9), PIXELS[..., [0, 0, 0]], atol=1)
+    Image.fromarray(PIXELS).save("clear.png")
+    np.testing.assert_array_equal(as_read("clear.png", 6, 9), PIXELS[..., :3])
+
+
+def test_an_ending_may_be_in_capitals(echo):
+    WRITERS["by-name"](Path("数据 1"))
+    Path("数据 1/x.npy").rename("数据 1/x.NPY")
+    np.testing.assert_array_equal(outputs(echo, "--inputs", "数据 1")["y"], X)

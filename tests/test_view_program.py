@@ -175,7 +175,7 @@ def test_onnxs_own_test_models_all_open():
         (["-o", "graph.dot"], 2, "no model"),
         (["report.json"], 2, "no model"),
         ([DIGITS, "failed.json"], 2, "run that command again"),
-        ([DIGITS, "deep.json"], 2, "nests too deeply"),
+        ([DIGITS, "deep.json"], 2, "nests more than 64 deep"),
         ([DIGITS, "--report", DIGITS], 2, "not valid JSON"),
         ([DIGITS, "--port", "70000"], 2, "65535"),
         ([DIGITS, "--host", ""], 2, "is no address"),

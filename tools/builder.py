@@ -19,36 +19,42 @@ CCACHE = {
 }
 
 
-def configure() -> None:
+SANITIZERS = {"address": "address,undefined", "thread": "thread"}
+
+
+def configure(sanitizer: str) -> None:
     settings = {
         "CMAKE_C_COMPILER": ENVIRONMENT / "bin" / "gcc",
         "CMAKE_CXX_COMPILER": ENVIRONMENT / "bin" / "g++",
         "CMAKE_CXX_COMPILER_LAUNCHER": ENVIRONMENT / "bin" / "ccache",
         "CMAKE_BUILD_TYPE": "Release",
-        "CMAKE_CXX_FLAGS_RELEASE": "-O2 -DNDEBUG",
+        "CMAKE_CXX_FLAGS_RELEASE": "-O1 -g1" if sanitizer else "-O2 -DNDEBUG",
         "CMAKE_LINKER_TYPE": "MOLD",
         "CMAKE_PREFIX_PATH": ENVIRONMENT,
         "CMAKE_INSTALL_MESSAGE": "NEVER",
         "ASSAY_TOOLCHAIN": TOOLCHAIN,
-        "ASSAY_WERROR": "ON",
+        "ASSAY_WERROR": "OFF" if sanitizer else "ON",
     }
+    if sanitizer:
+        settings["ASSAY_SANITIZE"] = SANITIZERS[sanitizer]
+    folder = BUILD / sanitizer
     options = [f"-D{key}={value}" for key, value in settings.items()]
-    stamp = BUILD / "configured.stamp"
+    stamp = folder / "configured.stamp"
     recipe = "\n".join([*options, (TOOLCHAIN / "environment.stamp").read_text()])
     if not stamp.exists() or stamp.read_text() != recipe:
-        run(["cmake", "--fresh", "--log-level=WARNING", "-G", "Ninja", "-B", BUILD, *options], CXXFLAGS="", LDFLAGS="")
+        run(["cmake", "--fresh", "--log-level=WARNING", "-G", "Ninja", "-B", folder, *options], CXXFLAGS="", LDFLAGS="")
         stamp.write_text(recipe)
 
 
-def build(targets: Sequence[str] = ()) -> None:
+def build(targets: Sequence[str] = (), sanitizer: str = "") -> None:
     provision()
-    configure()
+    configure(sanitizer)
     jobs = os.environ.get("JOBS") or str(len(os.sched_getaffinity(0)))
-    run(["ninja", "-C", BUILD, "-j", jobs, *targets], **CCACHE)
+    run(["ninja", "-C", BUILD / sanitizer, "-j", jobs, *targets], **CCACHE)
 
 
-def install(prefix: Path, *options: str) -> None:
-    run(["cmake", "--install", BUILD, "--prefix", prefix.resolve(), *options])
+def install(prefix: Path, *options: str, sanitizer: str = "") -> None:
+    run(["cmake", "--install", BUILD / sanitizer, "--prefix", prefix.resolve(), *options])
 
 
 def main() -> None:

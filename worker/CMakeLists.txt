@@ -5,7 +5,8 @@ project(assay_worker LANGUAGES CXX)
 set(CMAKE_CXX_STANDARD 17)
 find_package(Threads REQUIRED)
 
-add_library(assay_wire STATIC channel.cpp message.cpp timer.cpp)
+set(wire channel.cpp message.cpp scratch.cpp suggest.cpp timer.cpp)
+add_library(assay_wire STATIC ${wire})
 target_include_directories(assay_wire PUBLIC ..)
 set_target_properties(assay_wire PROPERTIES POSITION_INDEPENDENT_CODE ON)
 
@@ -22,8 +23,9 @@ else()
   message(STATUS "The worker is built without ONNX Runtime; give -DORT_INCLUDE_DIR=... for it")
 endif()
 
-add_library(assay_testing SHARED EXCLUDE_FROM_ALL testing.cpp)
-target_link_libraries(assay_testing PRIVATE assay_wire Threads::Threads ${CMAKE_DL_LIBS})
+add_library(assay_testing SHARED EXCLUDE_FROM_ALL testing.cpp ${wire})
+target_include_directories(assay_testing PRIVATE ..)
+target_link_libraries(assay_testing PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 target_link_options(assay_testing PRIVATE -Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/testing.map)
 
 # With the C++ runtime linked in and hidden, an engine loads the same libraries as in the user's own program.

@@ -6,6 +6,8 @@
 #include <algorithm>
 #include <charconv>
 
+#include "worker/suggest.h"
+
 namespace assay::worker {
 
 Options options_in(const wire::Message& request) {
@@ -38,11 +40,14 @@ int parse_threads(const std::string& value) {
   return threads;
 }
 
+void no_such_option(const std::string& engine, const std::string& key, const std::vector<std::string>& known) {
+  throw Failure("usage", engine + " has no option \"" + key + "\"; " +
+                             suggest(key, known, "it has " + alternatives(known, " and ")));
+}
+
 const std::string& one_of(const std::string& key, const std::string& value, const std::vector<std::string>& choices) {
-  std::string listed;
-  for (const std::string& choice : choices) listed += (listed.empty() ? "" : " or ") + choice;
   if (std::count(choices.begin(), choices.end(), value) == 0)
-    throw Failure("usage", key + " must be " + listed + ", not \"" + value + "\"");
+    throw Failure("usage", key + " must be " + alternatives(choices) + ", not \"" + value + "\"");
   return value;  // NOLINT(bugprone-return-const-ref-from-parameter): callers pass what outlives the call
 }
 

@@ -62,6 +62,9 @@ std::vector<std::string> paths_in(const std::string& value);
 // Throws unless the value is a fitting number.
 int parse_threads(const std::string& value);
 
+[[noreturn]] void no_such_option(const std::string& engine, const std::string& key,
+                                 const std::vector<std::string>& known);
+
 // Throws unless the value is one of the choices.
 const std::string& one_of(const std::string& key, const std::string& value, const std::vector<std::string>& choices);
 

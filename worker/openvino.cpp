@@ -69,9 +69,9 @@ struct Settings {
     } else if (starts_with(key, "property.")) {
       properties[key.substr(key.find('.') + 1)] = value;
     } else {
-      throw Failure("usage", "openvino has no option \"" + key +
-                                 "\"; it has lib, device, precision, mode, threads, hint, streams, pin, inputs, "
-                                 "extension and property.KEY");
+      no_such_option("openvino", key,
+                     {"lib", "device", "precision", "mode", "threads", "hint", "streams", "pin", "inputs", "extension",
+                      "property.KEY"});
     }
   }
 };

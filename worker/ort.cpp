@@ -3,11 +3,11 @@
 
 #include <array>
 #include <cstdio>
-#include <filesystem>
 #include <mutex>
 
 #include "worker/channel.h"
 #include "worker/ort_variants.h"
+#include "worker/scratch.h"
 #include "worker/timing.h"
 
 namespace assay::worker {
@@ -258,13 +258,8 @@ class OrtBackend : public Backend {
 
   // The profiler names the nodes of the optimised graph, so that graph goes along, without its weights.
   void profile(const wire::Message& request, wire::Message& reply) override {
-    namespace fs = std::filesystem;
-    std::string folder = fs::temp_directory_path() / "assay-XXXXXX";
-    if (::mkdtemp(folder.data()) == nullptr) throw Failure("refused", "cannot make " + folder);
-    const std::shared_ptr<void> remover(nullptr, [&](void*) {
-      std::error_code ignored;
-      fs::remove_all(folder, ignored);
-    });
+    const ScratchFolder scratch;
+    const std::string& folder = scratch.path();
     const auto options = settings_.session_options();
     ort_.check(ort_->EnableProfiling(options.get(), (folder + "/trace").c_str()));
     if (settings_.wants_cpu()) {  // What another provider has compiled cannot be saved.

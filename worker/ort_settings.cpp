@@ -5,6 +5,8 @@
 
 #include <algorithm>
 
+#include "worker/suggest.h"
+
 namespace assay::worker {
 namespace {
 
@@ -23,12 +25,11 @@ std::vector<std::string> providers_of(const Ort& ort) {
 }
 
 std::string find_provider(const std::vector<std::string>& available, const std::string& wanted) {
-  std::string listed;
   for (const std::string& name : available) {
     if (::strcasecmp(name.c_str(), short_name(wanted).c_str()) == 0) return name;
-    listed += (listed.empty() ? "" : ", ") + name;
   }
-  throw Failure("provider", "this ONNX Runtime has no provider \"" + wanted + "\", only " + listed);
+  throw Failure("provider",
+                "this ONNX Runtime has no provider \"" + wanted + "\", only " + alternatives(available, ", "));
 }
 
 GraphOptimizationLevel parse_level(const std::string& value) {
@@ -75,9 +76,9 @@ void OrtSettings::set(const std::string& key, const std::string& value) {
   } else if (starts_with(key, "config.")) {
     config_[key.substr(key.find('.') + 1)] = value;
   } else {
-    throw Failure("usage", "ort has no option \"" + key +
-                               "\"; it has lib, provider, threads, pin, spin, arena, level, disable, extension, "
-                               "provider.KEY and config.KEY");
+    no_such_option("ort", key,
+                   {"lib", "provider", "threads", "pin", "spin", "arena", "level", "disable", "extension",
+                    "provider.KEY", "config.KEY"});
   }
 }
 

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import os
-import tempfile
 import zipfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
+
+from assay._scratch import scratch_folder
 
 if TYPE_CHECKING:
     import numpy as np
@@ -106,5 +107,5 @@ class Scratch:
 
 @contextmanager
 def scratch() -> Iterator[Scratch]:
-    with tempfile.TemporaryDirectory(prefix="assay-") as folder:
-        yield Scratch(Path(folder))
+    with scratch_folder() as folder:
+        yield Scratch(folder)

@@ -11,11 +11,12 @@ import signal
 import socket
 import subprocess
 import sys
-import tempfile
 import threading
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, BinaryIO, TypedDict
+
+from assay._scratch import scratch_folder
 
 ROOT = "<assay-root>"
 RETRIES = 4
@@ -62,8 +63,8 @@ def end_with_parent() -> None:
 
 def run_job(job: Job, version: str, program: str, folder: str, names: list[str], *contents: bytes) -> Done:
     """On a node. `folder` is the driver's working folder, and `names` are absolute."""
-    with tempfile.TemporaryDirectory(prefix="assay-") as scratch:
-        root = str(Path(scratch).resolve())
+    with scratch_folder() as scratch:
+        root = str(scratch)
         for name, content in zip(names, contents, strict=True):
             Path(root + name).parent.mkdir(parents=True, exist_ok=True)
             Path(root + name).write_bytes(content)
@@ -116,7 +117,8 @@ def connect(address: str) -> Any:
     except Exception as error:
         raise SetupError(f"cannot reach Ray at {address}: {first_line(error)}", way_out) from None
     # The nodes' Python need not have this package.
-    ray.cloudpickle.register_pickle_by_value(sys.modules[__name__])
+    for module in (__name__, scratch_folder.__module__):
+        ray.cloudpickle.register_pickle_by_value(sys.modules[module])
     return ray
 
 

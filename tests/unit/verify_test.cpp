@@ -66,7 +66,7 @@ struct Outcome {
 
 Outcome verify_on(FakeEngine& engine, const Model& model, const Model& engine_model, size_t budget = SIZE_MAX) {
   const TensorMap feeds{{"x", normal({16, 64}, 1)}, {"w", normal({64, 64}, 2, 0, 0.125)}};
-  std::vector<std::string> folders;
+  TakenNames folders;
   verify::Trial trial(model, engine_model, engine, {.tap_budget = budget}, folders);
   std::optional<verify::Truth> truth;
   verify::Baseline baseline(model, feeds, trial.profile(), truth);

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import tempfile
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -11,6 +10,7 @@ from typing import Any
 
 import torch
 
+from assay._scratch import scratch_folder
 from assay.exporting import axes
 from assay.exporting.example import Axis, Example, names_of, signature_of
 from assay.exporting.state import preserved
@@ -67,7 +67,7 @@ def write(request: Request, path: Path) -> Written:
     args, kwargs = request.example.arguments()
     if not request.dynamo and args and isinstance(args[-1], dict) and not kwargs:
         args = (*args, {})  # The older exporter takes a last dict for keyword arguments.
-    with tempfile.TemporaryDirectory(prefix=".assay-", dir=path.parent) as folder:
+    with scratch_folder(path.parent) as folder:
         with warnings.catch_warnings(record=True) as caught, preserved(request.model):
             warnings.simplefilter("always")
             program = torch.onnx.export(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import difflib
 import time
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
@@ -80,7 +81,8 @@ def add_results(reply: Message, names: Sequence[str], results: Sequence[Any] | M
 
 def with_defaults(engine: str, options: Options, defaults: Options) -> dict[str, str]:
     for key in options.keys() - defaults.keys():
-        raise Failure("usage", f'{engine} has no option "{key}"; it has python, {", ".join(defaults)}')
+        near = "".join(f'did you mean "{each}"? ' for each in difflib.get_close_matches(key, defaults, 1))
+        raise Failure("usage", f'{engine} has no option "{key}"; {near}it has python, {", ".join(defaults)}')
     return {**defaults, **options}
 
 

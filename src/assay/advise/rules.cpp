@@ -72,9 +72,9 @@ std::string code_of(const std::string& spec, const Path& model) {
 }  // namespace
 
 void reason(const Options& options, const Model& model, Report& report) {
-  const auto* hardware = std::ranges::find(kHardware, options.hardware, &Hardware::name);
-  if (hardware == kHardware.end())
-    bad_input("--hardware is nvidia-gpu, intel-cpu, arm, jetson or mixed, and not \"{}\"", options.hardware);
+  std::vector<std::string> kinds;
+  for (const Hardware& each : kHardware) kinds.emplace_back(each.name);
+  const Hardware* hardware = &kHardware.at(choice_among("--hardware", options.hardware, kinds));
   const double p99 = report.goal.p99_ms;
   const bool is_tight = p99 > 0 && p99 < kTight;
   const std::vector<std::string> custom = custom_operators(model);

@@ -15,10 +15,21 @@ namespace assay {
 namespace {
 
 constexpr size_t kLongestStream = size_t{2} << 30;
+constexpr size_t kMostNeighbours = 10'000;  // that a missing file's name is compared with
 
 [[noreturn]] void cannot_read(const Path& path) {
-  throw Error(Cause::kBadInput, text("cannot read {}: {}", path.string(), last_system_error()),
-              errno == ENOENT ? "check the path" : "");
+  const bool is_missing = errno == ENOENT;
+  const std::string message = text("cannot read {}: {}", path.string(), last_system_error());
+  if (!is_missing) throw Error(Cause::kBadInput, message);
+  std::error_code ignored;
+  if (const Path target = std::filesystem::read_symlink(path, ignored); !target.empty())
+    throw Error(Cause::kBadInput, message, text("it is a link to {}; copy such files with `cp -L`", target.string()));
+  std::vector<std::string> neighbours;
+  for (const auto& entry : std::filesystem::directory_iterator("." / path.parent_path(), ignored)) {
+    neighbours.push_back(entry.path().filename());
+    if (neighbours.size() == kMostNeighbours) break;
+  }
+  throw Error(Cause::kBadInput, message, suggest(path.filename().string(), neighbours, "check the path"));
 }
 
 std::string read_stream(int fd, const Path& path) {

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "assay/base/text.h"
+#include "worker/suggest.h"
 
 namespace assay {
 
@@ -46,6 +47,9 @@ template <class... Args>
 [[noreturn]] void unsupported(std::format_string<const Args&...> pattern, const Args&... args) {
   throw Error(Cause::kUnsupported, text(pattern, args...));
 }
+
+// The place of `given` among the values that a flag or an option takes. Throws, with a suggestion, if it is none.
+size_t choice_among(std::string_view flag, std::string_view given, const std::vector<std::string>& choices);
 
 // Runs `work`, and prefixes any Error that it throws with `place`.
 template <class Work>

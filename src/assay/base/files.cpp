@@ -1,10 +1,12 @@
 #include "assay/base/files.h"
 
 #include <fcntl.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
+#include <csignal>
 #include <cstring>
 #include <system_error>
 
@@ -33,55 +35,96 @@ std::vector<Path> list_folder(const Path& folder) {
 
 namespace {
 
-std::string temporary_name(const void* writer) { return text(".assay-{}-{}.part", ::getpid(), writer); }
+using Moves = std::vector<std::pair<Path, Path>>;
+
+[[noreturn]] void cannot_write(const Path& path, int code) {
+  const bool is_full = code == ENOSPC || code == EDQUOT || code == EFBIG;
+  throw Error(is_full ? Cause::kUnavailable : Cause::kBadInput,
+              text("cannot write {}: {}", path.string(), std::generic_category().message(code)),
+              is_full ? "free some space, or choose another place" : "choose a folder that exists and is writable");
+}
+
+// Following links replaces what a link points to, and not the link.
+Path real_place(const Path& path) {
+  std::error_code error;
+  const Path real = fs::weakly_canonical(fs::absolute(path, error), error);
+  if (error) cannot_write(path, error.value());
+  return real.has_filename() ? real : real.parent_path();
+}
+
+// Gives 0, or else the errno of the move that failed, with those before it undone.
+int move_all(const Moves& moves) {
+  for (size_t i = 0; i < moves.size(); ++i) {
+    if (::rename(moves[i].first.c_str(), moves[i].second.c_str()) == 0) continue;
+    const int code = errno;
+    while (i-- > 0) ::rename(moves[i].second.c_str(), moves[i].first.c_str());
+    return code;
+  }
+  return 0;
+}
+
+// Several are made by a process of their own, which finishes them whatever ends this one. It has the lifelines of the
+// scratch names too, so nothing is removed before that.
+void move_together(const Moves& moves, const Path& whole) {
+  const pid_t mover = moves.size() > 1 ? ::fork() : -1;
+  if (mover == 0) {
+    sigset_t all;
+    ::sigfillset(&all);
+    ::pthread_sigmask(SIG_BLOCK, &all, nullptr);
+    ::setpgid(0, 0);
+    ::_exit(move_all(moves));
+  }
+  int status = 0;
+  while (mover > 0 && ::waitpid(mover, &status, 0) < 0 && errno == EINTR) {
+  }
+  if (WIFSIGNALED(status)) cannot_write(whole, EINTR);
+  if (const int code = mover > 0 ? WEXITSTATUS(status) : move_all(moves)) cannot_write(whole, code);
+}
 
 }  // namespace
 
-AtomicFile::AtomicFile(const Path& path) {
-  // Following links replaces the file that a link points to, and not the link.
-  std::error_code error;
-  path_ = fs::weakly_canonical(fs::absolute(path), error);
-  if (error) bad_input("cannot write {}: {}", path.string(), error.message());
-  if (fs::exists(path_, error) && !fs::is_regular_file(path_, error)) {
+AtomicFile::AtomicFile(const Path& path) : path_(real_place(path)) {
+  if (std::error_code ignored; fs::exists(path_, ignored) && !fs::is_regular_file(path_, ignored))
     bad_input("cannot write {}: it is a folder or a device, not a file", path.string());
-  }
-  temporary_ = path_.parent_path() / temporary_name(this);
-
-  // A file with no name vanishes however this process ends. Some file systems have none.
   fd_ = Descriptor(::open(path_.parent_path().c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666));
-  if (!fd_) {
-    fd_ = Descriptor(::open(temporary_.c_str(), O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0666));
-    if (!fd_) fail();
-    named_ = true;
-  }
-}
-
-AtomicFile::~AtomicFile() {
-  if (named_) ::unlink(temporary_.c_str());
+  if (fd_) return;
+  // Some file systems have no files without a name.
+  const std::string& name = temporary_.emplace(path_.parent_path()).path();
+  fd_ = Descriptor(::open(name.c_str(), O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0666));
+  if (!fd_) cannot_write(path_, errno);
 }
 
 void AtomicFile::write(std::string_view bytes) { write_at(size_, bytes); }
 
 void AtomicFile::write_at(size_t offset, std::string_view bytes) {
   size_ = std::max(size_, offset + bytes.size());
-  if (!write_fully(fd_.get(), offset, bytes)) fail();
+  if (!write_fully(fd_.get(), offset, bytes)) cannot_write(path_, errno);
+}
+
+bool AtomicFile::link_as(const Path& name) const {
+  const std::string source = text("/proc/self/fd/{}", fd_.get());
+  return ::linkat(AT_FDCWD, source.c_str(), AT_FDCWD, name.c_str(), AT_SYMLINK_FOLLOW) == 0;
+}
+
+const std::string& AtomicFile::named() {
+  if (temporary_) {
+    // A network file system may tell of a full disk only when a descriptor is closed.
+    if (::close(::fcntl(fd_.get(), F_DUPFD_CLOEXEC, 0)) != 0) cannot_write(path_, errno);
+    return temporary_->path();
+  }
+  const std::string& name = temporary_.emplace(path_.parent_path()).path();
+  if (!link_as(name)) cannot_write(path_, errno);
+  return name;
 }
 
 void AtomicFile::commit() {
-  if (!named_) {
-    const std::string source = text("/proc/self/fd/{}", fd_.get());
-    if (::linkat(AT_FDCWD, source.c_str(), AT_FDCWD, temporary_.c_str(), AT_SYMLINK_FOLLOW) != 0) fail();
-    named_ = true;
-  }
-  if (::rename(temporary_.c_str(), path_.c_str()) != 0) fail();
-  named_ = false;
+  if (temporary_ || !link_as(path_)) move_together({{named(), path_}}, path_);
 }
 
-void AtomicFile::fail() const {
-  const bool full = errno == ENOSPC || errno == EDQUOT || errno == EFBIG;
-  throw Error(full ? Cause::kUnavailable : Cause::kBadInput,
-              text("cannot write {}: {}", path_.string(), last_system_error()),
-              full ? "free some space, or choose another place" : "choose a folder that exists and is writable");
+void AtomicFile::commit_together(std::span<AtomicFile* const> files) {
+  Moves moves;
+  for (AtomicFile* file : files) moves.emplace_back(file->named(), file->path_);
+  move_together(moves, files.front()->path_);
 }
 
 void require_writable(const Path& path) { const AtomicFile never_committed(path); }
@@ -91,39 +134,34 @@ bool is_folder(const Path& path) {
   return fs::is_directory(path, ignored);
 }
 
-AtomicFolder::AtomicFolder(const Path& path) {
+AtomicFolder::AtomicFolder(const Path& path)
+    : path_(real_place(path)), temporary_(is_folder(path_) ? path_ : path_.parent_path()) {
   std::error_code error;
-  path_ = fs::weakly_canonical(fs::absolute(path), error);
-  if (!path_.has_filename()) path_ = path_.parent_path();
-  temporary_ = (is_folder(path_) ? path_ : path_.parent_path()) / temporary_name(this);
   if (fs::exists(path_, error) && !is_folder(path_)) bad_input("cannot create {}: it is a file", path.string());
-  if (!fs::create_directories(temporary_, error)) bad_input("cannot create {}: {}", path.string(), error.message());
-}
-
-AtomicFolder::~AtomicFolder() {
-  std::error_code ignored;
-  fs::remove_all(temporary_, ignored);
+  if (!fs::create_directories(temporary_.path(), error)) cannot_write(path, error.value());
 }
 
 Path AtomicFolder::place_of(const Path& name) const {
-  std::error_code ignored;  // Writing the file reports it.
-  fs::create_directories((temporary_ / name).parent_path(), ignored);
-  return temporary_ / name;
+  Path place = temporary_.path() / name;
+  std::error_code error;
+  fs::create_directories(place.parent_path(), error);
+  if (error) cannot_write(path_ / name, error.value());
+  return place;
 }
 
 void AtomicFolder::commit() {
-  const auto move = [&](const Path& from, const Path& to) {
-    if (::rename(from.c_str(), to.c_str()) != 0) bad_input("cannot write {}: {}", to.string(), last_system_error());
-  };
-  if (temporary_.parent_path() != path_) {
-    move(temporary_, path_);
-    return;
+  const Path draft = temporary_.path();
+  Moves moves;
+  if (draft.parent_path() != path_) {
+    moves.emplace_back(draft, path_);
+  } else {
+    for (const Path& old : list_folder(path_)) moves.emplace_back(old, place_of(".old" / old.filename()));
+    for (const Path& entry : list_folder(draft)) moves.emplace_back(entry, path_ / entry.filename());
   }
-  for (const Path& old : list_folder(path_)) move(old, place_of(".old" / old.filename()));
-  for (const Path& entry : list_folder(temporary_)) move(entry, path_ / entry.filename());
+  move_together(moves, path_);
 }
 
-std::string fresh_file_name(std::string_view untrusted, std::vector<std::string>& taken) {
+std::string fresh_file_name(std::string_view untrusted, TakenNames& taken) {
   constexpr size_t kLongest = 80;
   std::string safe;
   for (const char c : untrusted) {
@@ -132,10 +170,10 @@ std::string fresh_file_name(std::string_view untrusted, std::vector<std::string>
   }
   if (safe.size() > kLongest) safe.erase(0, safe.size() - kLongest);
   if (safe.empty()) safe = "unnamed";
-  std::string unique = safe;
-  for (int copy = 2; std::ranges::contains(taken, lowercase(unique)); ++copy) unique = text("{}-{}", safe, copy);
-  taken.push_back(lowercase(unique));
-  return unique;
+  int& copies = taken[lowercase(safe)];
+  if (++copies == 1) return safe;
+  while (taken.contains(text("{}-{}", lowercase(safe), copies))) ++copies;
+  return text("{}-{}", safe, copies);
 }
 
 void write_file(const Path& path, std::string_view content) {

@@ -1,11 +1,14 @@
 #pragma once
 
+#include <map>
+#include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "assay/base/bytes.h"
-#include "worker/descriptor.h"
+#include "worker/scratch.h"
 
 namespace assay {
 
@@ -25,23 +28,23 @@ std::vector<Path> list_folder(const Path& folder);
 class AtomicFile {
  public:
   explicit AtomicFile(const Path& path);
-  AtomicFile(const AtomicFile&) = delete;
-  AtomicFile& operator=(const AtomicFile&) = delete;
-  ~AtomicFile();
 
   void write(std::string_view bytes);
   void write_at(size_t offset, std::string_view bytes);
   [[nodiscard]] size_t size() const { return size_; }
   void commit();
 
+  // Files that are of no use without each other, such as a model and its weights.
+  static void commit_together(std::span<AtomicFile* const> files);
+
  private:
-  [[noreturn]] void fail() const;
+  [[nodiscard]] bool link_as(const Path& name) const;
+  const std::string& named();
 
   Path path_;
-  Path temporary_;
+  std::optional<ScratchName> temporary_;  // A file that has no name needs nobody to remove it.
   Descriptor fd_;
   size_t size_ = 0;
-  bool named_ = false;  // whether temporary_ exists
 };
 
 void write_file(const Path& path, std::string_view content);
@@ -56,9 +59,6 @@ bool is_folder(const Path& path);
 class AtomicFolder {
  public:
   explicit AtomicFolder(const Path& path);
-  AtomicFolder(const AtomicFolder&) = delete;
-  AtomicFolder& operator=(const AtomicFolder&) = delete;
-  ~AtomicFolder();
 
   // Where a file of the folder is to be written meanwhile. Its parent exists.
   [[nodiscard]] Path place_of(const Path& name) const;
@@ -66,11 +66,14 @@ class AtomicFolder {
 
  private:
   Path path_;
-  Path temporary_;
+  ScratchName temporary_;
 };
+
+// By each name in lower case, how often it was asked for.
+using TakenNames = std::map<std::string, int>;
 
 // A name for a file or a folder, from untrusted text: its letters and digits, with an underscore for each run of the
 // rest. Names that were `taken` before get a number, also where only their case differs.
-std::string fresh_file_name(std::string_view untrusted, std::vector<std::string>& taken);
+std::string fresh_file_name(std::string_view untrusted, TakenNames& taken);
 
 }  // namespace assay

@@ -4,9 +4,27 @@
 #include <oneapi/tbb/parallel_for.h>
 
 #include <algorithm>
+#include <future>
 #include <optional>
 
 namespace assay {
+namespace {
+
+#ifdef __SANITIZE_THREAD__
+// The sanitizer cannot see how oneTBB's library orders its tasks, so it gets plain threads.
+void for_each_index(int64_t count, const std::function<void(int64_t)>& body) {
+  const auto from = [&](int64_t first) {
+    for (int64_t index = first; index < count; index += 2) body(index);
+  };
+  std::future<void> odd = std::async(std::launch::async, from, 1);
+  from(0);
+  odd.get();
+}
+#else
+void for_each_index(int64_t count, const auto& body) { tbb::parallel_for(int64_t{0}, count, body); }
+#endif
+
+}  // namespace
 
 void set_thread_count(int threads) {
   static std::optional<tbb::global_control> limit;
@@ -21,8 +39,8 @@ void parallel_for(int64_t count, int64_t block, const std::function<void(int64_t
     body(0, count);
     return;
   }
-  tbb::parallel_for(int64_t{0}, ceil_div(count, block),
-                    [&](int64_t index) { body(index * block, std::min(count, (index + 1) * block)); });
+  for_each_index(ceil_div(count, block),
+                 [&](int64_t index) { body(index * block, std::min(count, (index + 1) * block)); });
 }
 
 }  // namespace assay

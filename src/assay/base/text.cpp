@@ -58,32 +58,6 @@ std::string in_short(double amount, std::string_view unit) {
   return std::string(trim(text("{:.3g} {}{}", amount, kPrefixes[prefix], unit)));
 }
 
-std::string nearest(std::string_view wanted, std::span<const std::string> candidates) {
-  constexpr size_t kLongest = 256;
-  const std::string a = lowercase(wanted.substr(0, kLongest));
-  std::string best;
-  size_t least = a.size() / 3 + 2;
-  for (const std::string& candidate : candidates) {
-    // Levenshtein's distance, a row at a time, with two swapped letters as one slip.
-    const std::string b = lowercase(std::string_view(candidate).substr(0, kLongest));
-    std::vector<size_t> row(std::from_range, std::views::iota(size_t{0}, b.size() + 1));
-    std::vector<size_t> earlier = row;
-    for (size_t i = 0; i < a.size(); ++i) {
-      const std::vector<size_t> last = row;
-      ++row[0];
-      for (size_t j = 1; j <= b.size(); ++j) {
-        row[j] = std::min({last[j] + 1, row[j - 1] + 1, last[j - 1] + (a[i] == b[j - 1] ? 0 : 1)});
-        if (i > 0 && j > 1 && a[i] == b[j - 2] && a[i - 1] == b[j - 1]) row[j] = std::min(row[j], earlier[j - 2] + 1);
-      }
-      earlier = last;
-    }
-    if (row.back() >= least) continue;
-    least = row.back();
-    best = candidate;
-  }
-  return best;
-}
-
 std::vector<std::string> split(std::string_view whole, char separator) {
   return whole | std::views::split(separator) | std::ranges::to<std::vector<std::string>>();
 }

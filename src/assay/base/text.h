@@ -29,9 +29,6 @@ std::string counted(int64_t count, std::string_view noun);
 // With three digits and a decimal prefix: "25.6 M", and with the unit "B", "102 MB".
 std::string in_short(double amount, std::string_view unit = {});
 
-// The candidate that `wanted` is most likely a slip for; empty if none is near.
-std::string nearest(std::string_view wanted, std::span<const std::string> candidates);
-
 std::vector<std::string> split(std::string_view whole, char separator);
 std::string lowercase(std::string_view original);
 std::string uppercase(std::string_view original);

@@ -4,7 +4,7 @@
 #include <nlohmann/json.hpp>
 #include <utility>
 
-#include "assay/base/unicode.h"
+#include "assay/io/json.h"
 
 namespace assay::bench {
 namespace {
@@ -26,13 +26,12 @@ std::string amount(double value, Metric metric) {
 
 Baseline::Baseline(const Path& path) : path_(path) {
   const std::string help = "a baseline is what `assay bench --json-file PATH` writes";
-  try {
-    const auto report = nlohmann::json::parse(decode_text(Bytes::map(path).view()));
+  io::read_json_file(path, "report of `assay bench`", help, [&](const io::Json& report) {
     if (report.at("format") != 1)
       throw Error(Cause::kBadInput, text("{} is from a later assay", path.string()), "update assay");
     cpu_ = report.at("machines").at(0).at("cpu");
     cores_ = report.at("machines").at(0).at("cores");
-    for (const nlohmann::json& run : report.at("runs")) {
+    for (const io::Json& run : report.at("runs")) {
       if (run.at("series").is_null()) continue;
       Entry& entry = entries_.emplace_back(Path(run.at("model").get<std::string>()).filename(),
                                            key_of(run.at("spec"), run.at("shapes"), report.at("scenario"),
@@ -43,9 +42,7 @@ Baseline::Baseline(const Path& path) : path_(path) {
         if (run["series"].contains(name)) entry.series[metric] = run["series"][name].get<std::vector<double>>();
       }
     }
-  } catch (const nlohmann::json::exception&) {
-    throw Error(Cause::kBadInput, text("{} is no report of `assay bench`", path.string()), help);
-  }
+  });
 }
 
 void Baseline::compare(Report& report, double share) const {

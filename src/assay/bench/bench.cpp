@@ -37,11 +37,11 @@ std::vector<double> numbers_in(const std::vector<std::string>& lists, std::strin
 
 Scenario scenario_of(const Options& options) {
   const std::string name = options.scenario.empty() && !options.rates.empty() ? "server" : options.scenario;
-  const auto* found = std::ranges::find(kScenarios, name.empty() || name == "single-stream" ? "single" : name);
-  if (found == kScenarios.end()) bad_input("--scenario is single, offline or server, and not \"{}\"", name);
+  const size_t place = choice_among("--scenario", name.empty() || name == "single-stream" ? "single" : name,
+                                    {kScenarios.begin(), kScenarios.end()});
   if ((name == "server") == options.rates.empty())
     bad_input("the server scenario goes with --rate, in requests a second");
-  return static_cast<Scenario>(found - kScenarios.begin());
+  return static_cast<Scenario>(place);
 }
 
 // The values of --shape for each combination of the sweeps.

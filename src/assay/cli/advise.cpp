@@ -113,7 +113,7 @@ Command advise_command() {
           {"--budget", "TIME", "How long to search", &options->budget},
           {"--engine", "SPEC", "Search only this one, with these options kept. Repeatable", &options->engines},
           {"--keep-precision", "", "Advise nothing that computes float32 in less", &options->keeps_precision},
-          {"--hardware", "KIND", "Measure nothing, and reason about nvidia-gpu, intel-cpu, arm, jetson or mixed",
+          {"--hardware", "nvidia-gpu|intel-cpu|arm|jetson|mixed", "Measure nothing, and reason about such hardware",
            &options->hardware},
           {"--fleet", "", "It will be served on many machines", &options->is_for_fleet}}};
   command.arguments.append_range(sample_arguments(options->inputs));

@@ -50,7 +50,7 @@ Command bench_command() {
           compiled_argument(options.compiled),
           {"--engine", "SPEC", "NAME[:key=value,...], by default ort; see `assay engines`. Repeatable",
            &options.engines},
-          {"--scenario", "NAME", "single, offline, or server with --rate", &options.scenario},
+          {"--scenario", "single|offline|server", "How requests arrive. The last goes with --rate", &options.scenario},
           {"--rate", "LIST", "Requests a second, which arrive at random: 50,100", &options.rates},
           {"--batch", "LIST", "Sizes of the inputs' first axis: 1,8,32", &options.batches},
           {"--threads", "LIST", "The engines' threads: 1,2,4", &options.threads},

@@ -2,6 +2,13 @@
 
 namespace assay::cli {
 
+std::vector<Command> all_commands() {
+  return {verify_command(),   inspect_command(),    lint_command(),         view_command(),         diff_command(),
+          compare_command(),  run_command(),        conform_command(),      optimize_command(),     convert_command(),
+          quantize_command(), bench_command(),      advise_command(),       serve_command(),        package_command(),
+          engines_command(),  completion_command(), check_export_command(), conform_share_command()};
+}
+
 std::vector<Argument> sample_arguments(inputs::Options& options) {
   std::vector<Argument> arguments{
       {"--inputs", "PATH",

@@ -19,7 +19,7 @@ enum ExitStatus : uint8_t { kAllWell = 0, kFound = 1, kBadCall = 2, kUnfinished 
 struct Argument {
   std::string
       names;  // "-o,--output"; "model" for a positional one, "model?" if it may be left out, and a list takes several
-  std::string placeholder;  // "PATH"
+  std::string placeholder;  // "PATH", or the values that it takes: "npy|bin"
   std::string help;
   // A list is filled by repeating the flag, and a bool takes no value.
   std::variant<std::string*, Path*, std::vector<std::string>*, uint64_t*, double*, std::optional<double>*, bool*>
@@ -57,6 +57,11 @@ Command advise_command();
 Command serve_command();
 Command package_command();
 Command check_export_command();
+
+Command completion_command();
+
+// In the order of `assay --help`.
+std::vector<Command> all_commands();
 
 // Arguments that several commands take. The first are for one sample, and the second for any number.
 std::vector<Argument> sample_arguments(inputs::Options& options);

@@ -135,9 +135,8 @@ Command compare_command() {
       .arguments = {
           {"a", "A", "The expected tensors: a file, or a folder of them", &options.a},
           {"b", "B", "The tensors to compare with them", &options.b},
-          {"--mode", "MODE",
-           "strict, loose, statistical, or auto to go by operator. The default is auto with a model, and else loose",
-           &options.mode},
+          {"--mode", "strict|loose|statistical|auto",
+           "The last goes by operator. It is the default with a model, and else loose is", &options.mode},
           {"--rtol", "X", "Your own tolerance, relative to A's values", &options.rtol},
           {"--atol", "X", "Your own absolute tolerance", &options.atol},
           {"--model", "MODEL", "The ONNX file that the tensors come from", &options.model},

@@ -75,10 +75,8 @@ Command convert_command() {
           "assay convert model.onnx --to openvino\n"
           "assay convert model.onnx --to plan --min-shape batch=1 --max-shape batch=8",
       .arguments = {{"model", "MODEL", "An ONNX file", &options->model},
-                    {"--to", "TARGET",
-                     "fp16, bf16, onnx or text; openvino, or plan for TensorRT; mlir-torch, mlir-linalg, mlir-tosa or "
-                     "relax. By default what the output's ending says",
-                     &options->to},
+                    {"--to", "fp16|bf16|onnx|text|openvino|plan|mlir-torch|mlir-linalg|mlir-tosa|relax",
+                     "By default what the output's ending says. A plan is TensorRT's", &options->to},
                     {"-o,--output", "PATH", "By default the model's name with the target's ending, in this folder",
                      &options->output},
                     {"--opset", "N", "The new opset, from 11 on; 0 keeps the model's", &options->opset},

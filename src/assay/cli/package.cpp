@@ -63,7 +63,7 @@ Command package_command() {
           "assay package model.onnx --for kserve --storage-uri s3://bucket/models",
       .arguments = {
           {"model", "MODEL", "An ONNX file", &options.model},
-          {"--for", "TARGET", "triton, kserve, k8s or docker", &options.target},
+          {"--for", "triton|kserve|k8s|docker", "Where it will run", &options.target},
           {"--engine", "SPEC", "NAME[:key=value,...], by default ort; see `assay engines`", &options.engine},
           {"--advice", "PATH", "Take the engine and its settings from this JSON of `assay advise`", &options.advice},
           {"-o,--output", "DIR", "By default NAME-TARGET", &options.output},

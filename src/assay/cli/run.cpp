@@ -81,7 +81,7 @@ Command run_command() {
           {"--all-tensors", "",
            "Save every tensor and the inputs, as golden vectors: to an .npz or .safetensors file, or a folder",
            &options->all_tensors},
-          {"--format", "FORMAT", "The files in that folder: npy, or bin for raw elements", &options->format},
+          {"--format", "npy|bin", "The files in that folder. The second has raw elements", &options->format},
           {"--mapping", "PATH", "A TOML file that gives their names, layouts and types, as for the engine dump",
            &options->mapping}}};
   command.arguments.append_range(input_arguments(options->inputs));

@@ -64,7 +64,7 @@ std::vector<Json> verify_here(std::span<const verify::Options> calls) {
 }
 
 void bring_reproducers(Json& report, const cluster::Done& done, const Path& root) {
-  std::vector<std::string> taken;
+  TakenNames taken;
   for (Json& run : report.at("runs")) {
     for (Json& finding : run.at("findings")) {
       if (!finding.contains("reproducer")) continue;
@@ -177,7 +177,7 @@ ExitStatus verify_many(const std::vector<Path>& models, const verify::Options& o
                        const ReportFiles& files, const Output& output) {
   if (models.size() > 1 && !files.html.empty()) bad_input("--html shows one model; for several, use --markdown");
   std::vector<verify::Options> calls;
-  std::vector<std::string> taken;
+  TakenNames taken;
   for (const Path& model : models) {
     verify::Options& call = calls.emplace_back(options);
     call.model = model;

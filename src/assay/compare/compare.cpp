@@ -68,9 +68,7 @@ io::TensorSet load_some(const Path& path) {
 }
 
 void require_consistent(const Options& options, bool has_model) {
-  if (!options.mode.empty() && !std::ranges::contains(kModes, options.mode)) {
-    bad_input("--mode is strict, loose, statistical or auto, not \"{}\"", options.mode);
-  }
+  if (!options.mode.empty()) choice_among("--mode", options.mode, {kModes.begin(), kModes.end()});
   if (options.mode == "auto" && !has_model)
     bad_input("--mode auto goes by each tensor's operator, so it needs --model");
 }

@@ -37,8 +37,12 @@ std::vector<const Recipe*> recipes_for(const Options& options) {
   };
   for (const std::string& name : names) {
     if (std::ranges::any_of(all_recipes(), [&](const Recipe& recipe) { return is_named(recipe, name); })) continue;
-    throw Error(Cause::kBadInput, text("there are no cases for \"{}\"", name),
-                "--op takes the names of ONNX's operators, of the matrix's other rows, and `fusions` for all those");
+    std::vector<std::string> known{"fusions"};
+    for (const Recipe& recipe : all_recipes()) known.emplace_back(recipe.name);
+    throw Error(
+        Cause::kBadInput, text("there are no cases for \"{}\"", name),
+        suggest(name, known,
+                "--op takes the names of ONNX's operators, of the matrix's other rows, and `fusions` for all those"));
   }
   std::vector<const Recipe*> recipes;
   for (const Recipe& recipe : all_recipes()) {
@@ -52,9 +56,7 @@ std::vector<DType> types_for(const Options& options) {
   const std::vector<std::string> names = items_of(options.types);
   const std::vector<std::string> known(
       std::from_range, all_types() | std::views::transform([](DType type) { return lowercase(name_of(type)); }));
-  for (const std::string& name : names) {
-    if (!std::ranges::contains(known, name)) bad_input("--type is one of {}, not \"{}\"", join(known, ", "), name);
-  }
+  for (const std::string& name : names) choice_among("--type", name, known);
   std::vector<DType> types;
   for (const auto& [type, name] : std::views::zip(all_types(), known)) {
     if (names.empty() || std::ranges::contains(names, name)) types.push_back(type);
@@ -133,7 +135,7 @@ class Campaign {
     if (options_.state.empty() || std::filesystem::file_size(options_.state, error) == 0 || error) return;
     load_state(report_, call(), options_.state);
     for (const Fault& fault : report_.faults)
-      folders_.push_back(lowercase(Path(fault.finding.reproducer).filename().string()));
+      folders_.emplace(lowercase(Path(fault.finding.reproducer).filename().string()), 1);
   }
 
   void take_steps() {
@@ -258,7 +260,7 @@ class Campaign {
   Report report_;
   std::vector<Row> rows_;  // one for each cell
   Cell* last_cell_ = nullptr;
-  std::vector<std::string> folders_;
+  TakenNames folders_;
   Examiner examiner_;
 };
 

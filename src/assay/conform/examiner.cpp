@@ -128,8 +128,7 @@ Result judge(verify::Trial& trial, Case example, const std::vector<Tensor>& resu
   return result;
 }
 
-Examiner::Examiner(engines::Spec spec, const engines::TimeLimits& limits, Path reproducers,
-                   std::vector<std::string>& folders)
+Examiner::Examiner(engines::Spec spec, const engines::TimeLimits& limits, Path reproducers, TakenNames& folders)
     : spec_(std::move(spec)), limits_(limits), reproducers_(std::move(reproducers)), folders_(folders) {}
 
 engines::Engine& Examiner::engine() {

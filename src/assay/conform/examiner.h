@@ -1,5 +1,6 @@
 #pragma once
 
+#include "assay/base/files.h"
 #include "assay/conform/draft.h"
 #include "assay/conform/report.h"
 #include "assay/verify/part.h"
@@ -34,7 +35,7 @@ Result judge(verify::Trial& trial, Case example, const std::vector<Tensor>& resu
 class Examiner {
  public:
   // `folders` has the names that reproducers have taken.
-  Examiner(engines::Spec spec, const engines::TimeLimits& limits, Path reproducers, std::vector<std::string>& folders);
+  Examiner(engines::Spec spec, const engines::TimeLimits& limits, Path reproducers, TakenNames& folders);
 
   [[nodiscard]] const engines::Info& info() { return engine().info(); }
 
@@ -55,7 +56,7 @@ class Examiner {
   engines::Spec spec_;
   engines::TimeLimits limits_;
   Path reproducers_;
-  std::vector<std::string>& folders_;
+  TakenNames& folders_;
   std::unique_ptr<engines::Engine> engine_;
   bool is_fresh_ = true;  // whether the engine has run nothing yet
 };

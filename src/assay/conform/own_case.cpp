@@ -75,7 +75,7 @@ std::vector<Finding> judge(const OwnCase& own, const Case& example, const std::v
                            const Profile& profile) {
   if (!own.mode.empty() || own.rtol || own.atol) return by_tolerance(own, example, results);
   Chip chip(profile);
-  std::vector<std::string> folders;
+  TakenNames folders;
   verify::Trial trial(example.model, example.model, chip, {}, folders);
   const Result result = judge(trial, example, results);
   if (result.status == Status::kRight) return {};

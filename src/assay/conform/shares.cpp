@@ -127,7 +127,7 @@ Report conform_on_ray(const Options& options, size_t most_cells) {
   }
   std::ranges::stable_sort(failures, {}, [](const auto& each) { return each.first->step; });
 
-  std::vector<std::string> taken;
+  TakenNames taken;
   for (const auto& [failure, job] : failures) {
     const auto with_reproducer = [&] {
       Finding finding = failure->smallest.value_or(Fault()).finding;

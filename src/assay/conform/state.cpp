@@ -5,7 +5,6 @@
 #include <ranges>
 
 #include "assay/base/files.h"
-#include "assay/base/unicode.h"
 #include "assay/io/finding_json.h"
 
 namespace assay::conform {
@@ -59,19 +58,17 @@ void save_state(const Report& report, const std::string& call, const Path& path)
 }
 
 void load_state(Report& report, const std::string& call, const Path& path) {
-  const Bytes content = Bytes::map(path);
   const std::string help = "give --state another file, to start anew";
-  try {
-    const Json json = Json::parse(decode_text(content.view()));
-    if (json.at("format") != kFormat) throw Error(Cause::kBadInput, "it is from a later version of assay");
-    if (json.at("call") != call)
-      bad_input("it is of another run: {}; this one is {}", json.at("call").get<std::string>(), call);
-    read(report, json);
-  } catch (const Json::exception&) {
-    throw Error(Cause::kBadInput, text("{} is not a state that `assay conform` saved", path.string()), help);
-  } catch (const Error& error) {
-    throw Error(Cause::kBadInput, text("{}: {}", path.string(), error.what()), help);
-  }
+  io::read_json_file(path, "state that `assay conform` saved", help, [&](const Json& json) {
+    try {
+      if (json.at("format") != kFormat) bad_input("it is from a later version of assay");
+      if (json.at("call") != call)
+        bad_input("it is of another run: {}; this one is {}", json.at("call").get<std::string>(), call);
+      read(report, json);
+    } catch (const Error& error) {
+      throw Error(Cause::kBadInput, text("{}: {}", path.string(), error.what()), help);
+    }
+  });
 }
 
 }  // namespace assay::conform

@@ -72,11 +72,8 @@ std::string_view describe(Edge edge) { return kNames.at(std::to_underlying(edge)
 
 Edge edge_named(std::string_view name) {
   std::vector<std::string> names;
-  for (const auto& [known, words] : kNames) {
-    if (known == name) return static_cast<Edge>(names.size());
-    names.emplace_back(known);
-  }
-  bad_input("the values are one of {}, not \"{}\"", join(names, ", "), name);
+  for (const auto& [known, words] : kNames) names.emplace_back(known);
+  return static_cast<Edge>(choice_among("the kind of values", name, names));
 }
 
 std::span<const Edge> edges_of(DType dtype) {

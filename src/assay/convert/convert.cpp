@@ -36,6 +36,8 @@ Target target_of(const Options& options) {
     if (options.output.empty()) target.files[0] = options.model.stem().string() + ending;
     return target;
   }
+  const std::vector<std::string> known =
+      split("fp16 bf16 onnx text openvino plan mlir-torch mlir-linalg mlir-tosa relax", ' ');
   std::string engine(engines::engine_for_file(options.output));
   if (options.to == "openvino") engine = "openvino";
   if (options.to == "plan" || options.to == "tensorrt") engine = "tensorrt";
@@ -43,7 +45,7 @@ Target target_of(const Options& options) {
     throw Error(Cause::kBadInput,
                 options.to.empty() ? "say what to convert it to, as in --to openvino, or --opset 17"
                                    : text("there is no target \"{}\"", options.to),
-                "--to takes fp16, bf16, onnx, text, openvino, plan, mlir-torch, mlir-linalg, mlir-tosa and relax");
+                suggest(options.to, known, "--to takes " + alternatives(known, " and ")));
   Path output = options.output;
   if (output.empty()) output = options.model.filename().replace_extension(engine == "openvino" ? ".xml" : ".plan");
   if (engines::engine_for_file(output) != engine) {
@@ -71,7 +73,8 @@ std::unique_ptr<engines::Engine> open_compiler(const Target& target, const engin
 void write(const std::vector<Path>& paths, const std::vector<Bytes>& contents) {
   std::deque<AtomicFile> files;
   for (const auto& [path, content] : std::views::zip(paths, contents)) files.emplace_back(path).write(content.view());
-  for (AtomicFile& file : files | std::views::reverse) file.commit();
+  AtomicFile::commit_together(
+      std::vector(std::from_range, files | std::views::transform([](AtomicFile& file) { return &file; })));
 }
 
 }  // namespace

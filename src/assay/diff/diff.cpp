@@ -278,7 +278,7 @@ class Differ {
   Profile profile_;
   Structure structure_;
   std::vector<Finding> findings_;
-  std::vector<std::string> folders_;
+  TakenNames folders_;
 };
 
 }  // namespace

@@ -40,10 +40,10 @@ constexpr auto kEngines = std::to_array<Entry>({
 const Entry& entry_for(const std::string& name) {
   const auto* entry = std::ranges::find(kEngines, name == "onnxruntime" ? "ort" : name, &Entry::name);
   if (entry != kEngines.end()) return *entry;
-  std::vector<std::string> names;
-  for (const Entry& each : kEngines) names.emplace_back(each.name);
-  throw Error(Cause::kBadInput, text("there is no engine \"{}\"", name),
-              text("the engines are {}; `assay engines` shows which work here", join(names, ", ")));
+  const std::vector<std::string> names = engine_names();
+  throw Error(
+      Cause::kBadInput, text("there is no engine \"{}\"", name),
+      suggest(name, names, text("the engines are {}; `assay engines` shows which work here", join(names, ", "))));
 }
 
 // An engine is held to the precision that it takes, so one that the user did not choose must not pass in silence.
@@ -101,6 +101,12 @@ std::vector<Status> survey(const std::vector<std::string>& spellings, const Time
     }
   }
   return statuses;
+}
+
+std::vector<std::string> engine_names() {
+  std::vector<std::string> names;
+  for (const Entry& each : kEngines) names.emplace_back(each.name);
+  return names;
 }
 
 }  // namespace assay::engines

@@ -10,6 +10,8 @@ namespace assay::engines {
 // Throws a Fault if the engine cannot be had here, and a plain Error for a name or an option that is unknown.
 std::unique_ptr<Engine> open(const Spec& spec, const TimeLimits& limits);
 
+std::vector<std::string> engine_names();
+
 struct Status {
   std::string name;
   std::string summary;

@@ -58,8 +58,7 @@ Dump::Dump(Spec spec) : path_(spec.take("path")) {
   Path mapping = spec.take("mapping");
   const std::string usage =
       "write it as dump:path=PATH, with mapping, profile, precision, accumulator or ftz as needed";
-  if (!spec.options.empty())
-    throw Error(Cause::kBadInput, text("dump has no option \"{}\"", spec.options.begin()->first), usage);
+  spec.require_all_taken(usage);
   if (path_.empty()) throw Error(Cause::kBadInput, "the engine dump needs the path of the saved tensors", usage);
   if (mapping.empty()) mapping = own_mapping(path_);
   if (!mapping.empty()) mapping_ = Mapping::load(mapping);

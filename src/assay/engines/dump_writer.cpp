@@ -37,7 +37,7 @@ void require_replaceable(const Path& folder) {
 
 DumpWriter::DumpWriter(Path path, const std::string& format, Mapping mapping)
     : path_(std::move(path)), ending_("." + (format.empty() ? "npy" : format)), given_(std::move(mapping)) {
-  if (ending_ != ".npy" && ending_ != ".bin") bad_input("--format is npy or bin, not \"{}\"", format);
+  choice_among("--format", ending_.substr(1), {"npy", "bin"});
   if (io::is_tensor_file(path_)) {
     if (!format.empty()) bad_input("--format is for a folder, and {} is a file", path_.string());
     io::require_savable(path_, 2);
@@ -47,7 +47,7 @@ DumpWriter::DumpWriter(Path path, const std::string& format, Mapping mapping)
   require_replaceable(path_);
   folder_.emplace(path_);
   for (const Form& form : given_.tensors | std::views::values)
-    taken_.push_back(lowercase(Path(form.file).stem().string()));
+    taken_.emplace(lowercase(Path(form.file).stem().string()), 1);
 }
 
 void DumpWriter::add(const std::string& name, const Tensor& tensor) {

@@ -25,7 +25,7 @@ class DumpWriter {
   std::string ending_;
   Mapping given_, written_;
   std::optional<AtomicFolder> folder_;
-  std::vector<std::string> taken_;
+  TakenNames taken_;
   io::TensorSet archive_;
 };
 

@@ -26,9 +26,16 @@ Spec Spec::parse(std::string_view spelling) {
 }
 
 std::string Spec::take(const std::string& key) {
+  asked.push_back(key);
   auto entry = options.extract(key);
   if (entry && entry.mapped().empty()) bad_input("the engine option {} has no value", key);
   return entry ? std::move(entry.mapped()) : std::string();
+}
+
+void Spec::require_all_taken(const std::string& usage) const {
+  if (options.empty()) return;
+  const std::string& key = options.begin()->first;
+  throw Error(Cause::kBadInput, text("{} has no option \"{}\"", name, key), suggest(key, asked, usage));
 }
 
 std::string Spec::spelt_with(const std::string& option) const {

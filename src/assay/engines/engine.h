@@ -19,11 +19,15 @@ namespace assay::engines {
 struct Spec {
   std::string name;
   std::map<std::string, std::string> options;
+  std::vector<std::string> asked;  // of take()
 
   static Spec parse(std::string_view spelling);
 
   // Removes an option. Empty if it was not given.
   std::string take(const std::string& key);
+
+  // Throws if any option is left, with `usage` as the help.
+  void require_all_taken(const std::string& usage) const;
 
   // As --engine takes it, with one more option: "key=value".
   [[nodiscard]] std::string spelt_with(const std::string& option) const;

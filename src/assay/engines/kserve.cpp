@@ -188,8 +188,7 @@ class ServedEngine : public Engine {
     const std::string binary = spec.take("binary");
     const std::string token_file = spec.take("token_file");
     const std::string host = spec.take("host_header");
-    if (!spec.options.empty())
-      throw Error(Cause::kBadInput, text("kserve has no option \"{}\"", spec.options.begin()->first), kUsage);
+    spec.require_all_taken(kUsage);
     if (url.empty()) throw Error(Cause::kBadInput, "kserve needs the server's URL", kUsage);
     if (!binary.empty() && binary != "on" && binary != "off") bad_input("binary is on or off, not \"{}\"", binary);
 

@@ -55,16 +55,13 @@ class ReferenceEngine : public Engine {
 
 // It computes in float64, and is held to the model's types, in which it gives its results.
 std::unique_ptr<Engine> open_reference(Spec spec, const TimeLimits& /*limits*/) {
-  if (!spec.options.empty()) bad_input("the reference has no option \"{}\"", spec.options.begin()->first);
+  spec.require_all_taken("it has none; `sim` rounds as a device would");
   return std::make_unique<ReferenceEngine>(spec.name, Mode::kValues, Profile());
 }
 
 std::unique_ptr<Engine> open_sim(Spec spec, const TimeLimits& /*limits*/) {
   const Profile profile = take_precision(spec);
-  if (!spec.options.empty()) {
-    throw Error(Cause::kBadInput, text("sim has no option \"{}\"", spec.options.begin()->first),
-                "its options are precision, accumulator, ftz and profile, as in sim:precision=fp16,ftz=on");
-  }
+  spec.require_all_taken("its options are precision, accumulator, ftz and profile, as in sim:precision=fp16,ftz=on");
   return std::make_unique<ReferenceEngine>(spec.name, Mode::kImitate, profile);
 }
 

@@ -57,12 +57,18 @@ const Value& only_input(const Graph& graph, std::string_view spelling) {
 }
 
 void set_axis(const Graph& graph, const std::string& name, int64_t size, Sizes& sizes) {
-  const auto has_axis = [&](const Value* input) {
-    return input->type.shape && std::ranges::contains(*input->type.shape, Dim::named(name));
-  };
-  if (std::ranges::none_of(graph.required_inputs(), has_axis)) {
+  std::vector<std::string> axes;
+  for (const Value* input : graph.required_inputs()) {
+    for (const Dim& dim : input->type.shape.value_or(Shape{})) {
+      if (dim == Dim::named(name))
+        axes.push_back(name);
+      else if (!dim.is_number())
+        axes.push_back(dim.to_text());
+    }
+  }
+  if (!std::ranges::contains(axes, name)) {
     throw Error(Cause::kBadInput, text("no input has a dynamic axis \"{}\"", name),
-                text("the inputs are {}", list_inputs(graph)));
+                suggest(name, axes, text("the inputs are {}", list_inputs(graph))));
   }
   sizes[name] = size;
 }
@@ -153,8 +159,10 @@ std::string list_inputs(const Graph& graph) {
 const Value& input_named(const Graph& graph, std::string_view name) {
   const auto found = std::ranges::find(graph.inputs, name, &Value::name);
   if (found != graph.inputs.end()) return **found;
+  std::vector<std::string> names;
+  for (const Value* input : graph.inputs) names.push_back(input->name);
   throw Error(Cause::kBadInput, text("the model has no input \"{}\"", name),
-              text("its inputs are {}", list_inputs(graph)));
+              suggest(name, names, text("its inputs are {}", list_inputs(graph))));
 }
 
 }  // namespace assay::inputs

@@ -19,7 +19,7 @@ namespace {
 // input_0.pb, as in ONNX's test_data_set_N folders.
 bool is_test_file(const Path& path, std::string_view start) {
   const std::string stem = path.stem();
-  return path.extension() == ".pb" && stem.starts_with(start) && parse_integer(stem.substr(start.size()));
+  return ending_of(path) == ".pb" && stem.starts_with(start) && parse_integer(stem.substr(start.size()));
 }
 
 bool is_test_input(const Path& path) { return is_test_file(path, "input_"); }
@@ -102,7 +102,7 @@ class Finder {
     const bool is_test_data = std::ranges::any_of(files, is_test_input);
     std::erase_if(files, [&](const Path& path) {
       if (is_test_data) return !is_test_input(path);
-      const bool holds_one = path.extension() == ".npy" || path.extension() == ".pb";
+      const bool holds_one = ending_of(path) == ".npy" || ending_of(path) == ".pb";
       return !holds_one || !std::ranges::contains(graph_.inputs, path.stem().string(), &Value::name);
     });
     return files;

@@ -30,9 +30,8 @@ const Value* find_tensor(const Model& model, const std::string& name) {
   std::vector<std::string> names;
   for (const Node* node : model.graph->nodes()) names.push_back(node->label);
   for (const auto& value : model.graph->values()) names.push_back(value->name);
-  const std::string near = nearest(name, names);
   throw Error(Cause::kBadInput, text("the model has no node or tensor \"{}\"", name),
-              text("{}--ir lists them all", near.empty() ? "" : text("did you mean \"{}\"? ", near)));
+              suggest(name, names, "--ir lists them all"));
 }
 
 std::vector<const Value*> ends_named(const Model& model, const std::vector<std::string>& names, bool are_inputs) {

@@ -142,7 +142,8 @@ void Config::require_all_read() const {
   for (const auto& [name, node] : *place_->table) {
     const std::string key(name.str());
     if (asked_.contains(key)) continue;
-    fail(key, text("is unknown; here the keys are {}{}", join(std::vector(std::from_range, asked_), ", "),
+    const std::vector known(std::from_range, asked_);
+    fail(key, text("is unknown; {} {}{}", suggest(key, known, "here the keys are"), join(known, ", "),
                    node.is_table() ? ". A name with a dot in it goes in quotes" : ""));
   }
 }

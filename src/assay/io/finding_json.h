@@ -1,13 +1,10 @@
 #pragma once
 
-#include <nlohmann/json_fwd.hpp>
-
 #include "assay/base/finding.h"
+#include "assay/io/json.h"
 
 // A finding as docs/json.md describes it.
 namespace assay::io {
-
-using Json = nlohmann::ordered_json;
 
 Json to_json(const Finding& finding);
 

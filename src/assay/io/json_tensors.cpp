@@ -9,15 +9,13 @@
 
 #include "assay/base/error.h"
 #include "assay/base/unicode.h"
+#include "assay/io/json.h"
 #include "assay/io/npy.h"
 #include "assay/tensor/elements.h"
 
 namespace assay::io {
 namespace {
 
-using Json = nlohmann::ordered_json;
-
-constexpr int kDeepestJson = 32;
 constexpr size_t kLengthWidth = 8;
 
 struct Code {
@@ -47,12 +45,8 @@ constexpr auto kSafetensorsCodes = std::to_array<Code>({
 // Parses `source` and hands it to `read`, with every complaint of the JSON library as a bad input.
 template <class Read>
 auto read_json(std::string_view source, std::string_view format, const Read& read) {
-  const auto limit_depth = [](int depth, Json::parse_event_t, const Json&) {
-    if (depth > kDeepestJson) bad_input("its JSON nests more than {} deep", kDeepestJson);
-    return true;
-  };
   try {
-    return read(Json::parse(source, limit_depth));
+    return read(parse_json(source));
   } catch (const Json::exception& error) {
     const std::string_view complaint = error.what();
     bad_input("this is not valid {}: {}", format, complaint.substr(complaint.find(' ') + 1, 200));

@@ -1,6 +1,7 @@
 #include "assay/io/model_file.h"
 
 #include <algorithm>
+#include <array>
 
 #include "assay/base/error.h"
 #include "assay/base/files.h"
@@ -110,8 +111,7 @@ std::vector<Path> save_model(const Model& model, const Path& path, bool external
   require_fits(message);
   message.write_to(file);
   const bool has_data = data.size() > 0;
-  if (has_data) data.commit();
-  file.commit();
+  AtomicFile::commit_together(std::span<AtomicFile* const>(std::array{&file, &data}).first(has_data ? 2 : 1));
   return has_data ? std::vector{path, data_path} : std::vector{path};
 }
 

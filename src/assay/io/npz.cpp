@@ -16,6 +16,9 @@ using Archive = std::unique_ptr<zip_t, decltype(&zip_discard)>;
 constexpr std::string_view kEnding = ".npy";
 // Deflate cannot do better, so a member that claims to is damaged.
 constexpr size_t kBestCompression = 1032;
+constexpr size_t kMostGained = size_t{8} << 30;
+// 1 January 1980. With one date for all members, the same tensors give the same file.
+constexpr uint16_t kFirstDay = (1 << 5) | 1;
 
 [[noreturn]] void damaged(std::string_view why) {
   throw Error(Cause::kBadInput, text("this .npz archive is damaged or cut off ({})", why), "save or copy it again");
@@ -55,14 +58,24 @@ Bytes extract(zip_t* archive, const zip_stat_t& member) {
 std::vector<NamedTensor> decode_npz(const Bytes& content) {
   const Archive archive = open_archive(source_of(content.view()), ZIP_RDONLY);
   const int64_t count = zip_get_num_entries(archive.get(), 0);
-  std::vector<NamedTensor> tensors;
+  std::vector<zip_stat_t> members;
+  size_t unpacked = 0;
   for (int64_t i = 0; i < count; ++i) {
     zip_stat_t member;
     if (zip_stat_index(archive.get(), i, ZIP_FL_ENC_RAW, &member) != 0) damaged(zip_strerror(archive.get()));
-    std::string name = member.name;
+    const std::string_view name = member.name;
     if (!name.ends_with(kEnding) || name.starts_with("__MACOSX/")) continue;
-    name.resize(name.size() - kEnding.size());
     if (member.size / kBestCompression > content.size()) damaged("a member claims an impossible size");
+    if ((unpacked += member.size) > content.size() + kMostGained) {
+      throw Error(Cause::kBadInput, text("unpacking it would add more than the limit of {} GiB", kMostGained >> 30),
+                  "save it with np.savez, which does not compress, or as a folder of smaller files");
+    }
+    members.push_back(member);
+  }
+  std::vector<NamedTensor> tensors;
+  for (const zip_stat_t& member : members) {
+    std::string name = member.name;
+    name.resize(name.size() - kEnding.size());
     tensors.push_back({name, within(text("\"{}\"", name), [&] { return decode_npy(extract(archive.get(), member)); })});
   }
   if (tensors.empty() && count > 0) {
@@ -87,6 +100,7 @@ void write_npz(std::span<const NamedTensor> tensors, AtomicFile& file) {
     const int64_t index = check(zip_file_add(archive.get(), name.c_str(), member.get(), ZIP_FL_OVERWRITE));
     std::ignore = member.release();
     check(zip_set_file_compression(archive.get(), index, ZIP_CM_STORE, 0));
+    check(zip_file_set_dostime(archive.get(), index, 0, kFirstDay, 0));
   }
   check(zip_close(archive.get()));
   std::ignore = archive.release();

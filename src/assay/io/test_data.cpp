@@ -28,7 +28,7 @@ void save_test_data(const Model& model, const TensorMap& inputs, std::span<const
   save_model(model, folder.place_of("model.onnx"));
 }
 
-Path fresh_test_folder(const Path& root, std::string_view name, std::vector<std::string>& taken) {
+Path fresh_test_folder(const Path& root, std::string_view name, TakenNames& taken) {
   const auto is_ours = [](const Path& path) {
     constexpr std::array kOurs{"model.onnx",      "model.onnx.data", "other.onnx", "other.onnx.data",
                                "test_data_set_0", "reproduce.py",    "data.npz"};

@@ -15,6 +15,6 @@ void save_test_data(const Model& model, const TensorMap& inputs, std::span<const
 
 // A place under `root` for such a test, named after untrusted text. One from an earlier run may be replaced, and a
 // folder that holds anything else is left alone.
-Path fresh_test_folder(const Path& root, std::string_view name, std::vector<std::string>& taken);
+Path fresh_test_folder(const Path& root, std::string_view name, TakenNames& taken);
 
 }  // namespace assay::io

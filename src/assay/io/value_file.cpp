@@ -64,7 +64,7 @@ Rope encode_optional(const NamedTensor& value) {
 }  // namespace
 
 NamedTensor load_value(const Path& path, const Type& type) {
-  if (path.extension() != ".pb" || (!type.is_optional && !type.is_sequence())) return load_tensors(path).at(0).at(0);
+  if (ending_of(path) != ".pb" || (!type.is_optional && !type.is_sequence())) return load_tensors(path).at(0).at(0);
   ExternalFiles files(path);
   const Bytes content = Bytes::map(path);
   return within(path.string(), [&] {

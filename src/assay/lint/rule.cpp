@@ -71,12 +71,12 @@ std::vector<const Rule*> all_rules() {
 
 const Rule& rule_named(std::string_view name) {
   if (const auto found = registry().find(name); found != registry().end()) return found->second;
-  const std::string near =
-      nearest(name, registry() | std::views::keys | std::views::transform([](std::string_view each) {
-                      return std::string(each);
-                    }) | std::ranges::to<std::vector>());
-  throw Error(Cause::kBadInput, text("there is no rule \"{}\"", name),
-              text("{}`assay lint --rules` lists them", near.empty() ? "" : text("did you mean {}? ", near)));
+  throw Error(
+      Cause::kBadInput, text("there is no rule \"{}\"", name),
+      suggest(name, {std::from_range, registry() | std::views::values | std::views::transform([](const Rule& rule) {
+                                        return std::string(rule.name);
+                                      })},
+              "`assay lint --rules` lists them"));
 }
 
 }  // namespace assay::lint

@@ -67,8 +67,10 @@ const Table& table_of(const std::string& engine) {
     static const Table kTable = parse("TensorRT", kTensorrt);
     return kTable;
   }
-  throw Error(Cause::kBadInput, text("there is no target \"{}\"", engine),
-              "the targets are ort, openvino and tensorrt, as in tensorrt:8.6; `assay verify` tries any other engine");
+  throw Error(
+      Cause::kBadInput, text("there is no target \"{}\"", engine),
+      suggest(engine, {"ort", "openvino", "tensorrt"},
+              "the targets are ort, openvino and tensorrt, as in tensorrt:8.6; `assay verify` tries any other engine"));
 }
 
 std::optional<std::pair<int64_t, int64_t>> numbers_in(const std::string& version) {

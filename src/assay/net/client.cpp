@@ -77,6 +77,7 @@ struct Client::State {
     const std::string host = url.host.starts_with('[') ? url.host.substr(1, url.host.size() - 2) : url.host;
     co_await asio::async_connect(socket, tcp::resolver(context).resolve(host, url.port), asio::use_awaitable);
     socket.set_option(tcp::no_delay(true));
+    ::fcntl(socket.native_handle(), F_SETFD, FD_CLOEXEC);
     if (!url.is_secure) co_return;
     if (!trust) trust = trusting_the_system();
     auto& stream = secure.emplace(socket, *trust);

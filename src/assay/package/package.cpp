@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "assay/base/unicode.h"
+#include "assay/io/json.h"
 #include "assay/package/parts.h"
 #include "assay/serve/batching.h"
 #include "assay/serve/signature.h"
@@ -27,19 +27,15 @@ std::string label_from(std::string_view untrusted) {
 
 void take_advice(Options& options) {
   if (!options.engine.empty()) bad_input("give --engine or --advice, not both");
-  const Bytes content = Bytes::map(options.advice);
-  try {
-    const auto json = nlohmann::json::parse(decode_text(content.view()));
-    const nlohmann::json& best = json.at("best");
+  const std::string help = "write one with `assay advise MODEL --json-file advice.json`";
+  io::read_json_file(options.advice, "report of `assay advise`", help, [&](const io::Json& json) {
+    const io::Json& best = json.at("best");
     if (best.is_null()) bad_input("{} advises no engine", options.advice.string());
     options.engine = best.at("spec");
     if (best.at("run").is_null()) return;
     if (options.instances == 0) options.instances = best["run"].at("streams");
-    if (options.max_batch == 0 && best["run"].at("batch") > 1) options.max_batch = best["run"]["batch"];
-  } catch (const nlohmann::json::exception&) {
-    throw Error(Cause::kBadInput, text("{} is no report of `assay advise`", options.advice.string()),
-                "write one with `assay advise MODEL --json-file advice.json`");
-  }
+    if (options.max_batch == 0 && best["run"].at("batch").get<int64_t>() > 1) options.max_batch = best["run"]["batch"];
+  });
 }
 
 bool is_for_triton(const Options& options) { return options.target == "triton" || !options.storage_uri.empty(); }
@@ -60,9 +56,8 @@ void require_own(const Path& folder) {
 }
 
 Options settled(Options options) {
-  if (!std::ranges::contains(kTargets, options.target))
-    bad_input("--for is triton, kserve, k8s or docker{}",
-              options.target.empty() ? "" : text(", not \"{}\"", options.target));
+  if (options.target.empty()) bad_input("say what it is for: --for is triton, kserve, k8s or docker");
+  choice_among("--for", options.target, {kTargets.begin(), kTargets.end()});
   if (!options.advice.empty()) take_advice(options);
   engines::Spec spec = engines::Spec::parse(options.engine.empty() ? "ort" : options.engine);
   if (options.engine.empty() || spec.name == "onnxruntime")

@@ -12,12 +12,10 @@ namespace {
 template <class Enum, size_t N>
 std::optional<Enum> choice_in(const std::string& given, std::string_view flag,
                               const std::array<const char*, N>& names) {
-  if (given == "auto") return std::nullopt;
-  const auto* found = std::ranges::find(names, given);
-  if (found == names.end())
-    bad_input("{} is one of auto, {}, and not \"{}\"", flag,
-              join(std::vector<std::string>(std::from_range, names), ", "), given);
-  return static_cast<Enum>(found - names.begin());
+  std::vector<std::string> choices{"auto"};
+  choices.append_range(names);
+  const size_t place = choice_among(flag, given, choices);
+  return place == 0 ? std::nullopt : std::optional(static_cast<Enum>(place - 1));
 }
 
 bool matches(const Node& node, const std::string& pattern) {
@@ -38,7 +36,7 @@ Settings::Settings(const Options& options)
   if (found == kTargets.end() || (colon != std::string::npos && name != "tensorrt"))
     throw Error(Cause::kBadInput,
                 text("--target is ort, openvino, tensorrt or tensorrt:VERSION, and not \"{}\"", options.target),
-                "an engine's options go in --engine");
+                suggest(name, {"ort", "openvino", "tensorrt"}, "an engine's options go in --engine"));
   target = *found;
   if (colon != std::string::npos) tensorrt_version = options.target.substr(colon + 1);
   const int64_t major = parse_integer(tensorrt_version.substr(0, tensorrt_version.find('.'))).value_or(0);
@@ -83,10 +81,8 @@ Nodes excluded_in(const Model& model, const Model& source, const std::vector<std
         has_matched = true;
       }
       if (has_matched) continue;
-      const std::string near = nearest(pattern, known);
       throw Error(Cause::kBadInput, text("--exclude {} matches no node", pattern),
-                  text("{}it takes a node's name, a pattern with * and ?, or an operator",
-                       near.empty() ? "" : text("did you mean {}? ", near)));
+                  suggest(pattern, known, "it takes a node's name, a pattern with * and ?, or an operator"));
     }
   }
   return excluded;

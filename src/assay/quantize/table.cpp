@@ -5,12 +5,12 @@
 #include <nlohmann/json.hpp>
 
 #include "assay/base/files.h"
-#include "assay/base/unicode.h"
+#include "assay/io/json.h"
 
 namespace assay::quantize {
 namespace {
 
-using Json = nlohmann::json;
+using io::Json;
 
 constexpr int kFormat = 1;
 
@@ -66,13 +66,13 @@ Table Table::open(const Path& path, const Model& source) {
   if (path.empty()) return {};
   Table table{hash_of(source)};
   if (std::error_code ignored; !std::filesystem::exists(path, ignored)) return table;
-  const auto refuse = [&](std::string_view why,
-                          const std::string& help = "delete it, or give --calibration another path") {
+  const std::string help = "delete it, or give --calibration another path";
+  const auto refuse = [&](std::string_view why) {
     throw Error(Cause::kBadInput, text("{} {}", path.string(), why), help);
   };
-  try {
-    const Json json = Json::parse(decode_text(Bytes::map(path).view()));
-    if (json.at("format") != kFormat) refuse("is from a later assay", "update assay");
+  io::read_json_file(path, "calibration table of assay's", help, [&](const Json& json) {
+    if (json.at("format") != kFormat)
+      throw Error(Cause::kBadInput, text("{} is from a later assay", path.string()), "update assay");
     table.samples = json.at("samples");
     for (const auto& [name, each] : json.at("channels").items()) {
       const Channels& own = table.channels[name] = {each.at("peak"), each.at("mean"), each.at("square")};
@@ -85,9 +85,7 @@ Table Table::open(const Path& path, const Model& source) {
     }
     table.tensors = histograms_in(json.at("tensors"));
     table.originals = histograms_in(json.at("originals"));
-  } catch (const Json::exception&) {
-    refuse("is no calibration table of assay's");
-  }
+  });
   return table;
 }
 

@@ -17,9 +17,8 @@ std::set<std::string> names_in(const std::vector<std::string>& lists) {
   for (const std::string& given : lists.empty() ? lists : split(join(lists, ","), ',')) {
     const std::string& name = *names.emplace(trim(given)).first;
     if (std::ranges::contains(known, name)) continue;
-    const std::string near = nearest(name, known);
     throw Error(Cause::kBadInput, text("there is no pass \"{}\"", name),
-                text("{}`assay optimize --list` has them all", near.empty() ? "" : text("did you mean {}? ", near)));
+                suggest(name, known, "`assay optimize --list` has them all"));
   }
   return names;
 }

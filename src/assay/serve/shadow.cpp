@@ -29,11 +29,10 @@ double share_in(std::string_view spelling) {
 
 // A file without a name, so that no request's data stays behind.
 Descriptor nameless_file(std::span<const NamedTensor> tensors) {
-  const Path path = std::filesystem::temp_directory_path() / text("assay-shadow-{}.npz", std::random_device()());
+  const ScratchFolder folder;
+  const Path path = folder.path() + "/tensors.npz";
   io::save_tensors(tensors, path);
-  Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
-  std::filesystem::remove(path);
-  return file;
+  return Descriptor(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
 }
 
 }  // namespace
@@ -114,7 +113,7 @@ void Shadow::tell(const Answer& answer, Finding finding) {
   finding.message = text("{}: {}", model.name, finding.message);
   finding.help = "with --shadow-folder such a request is kept, and `assay verify` finds the node with it";
   if (!folder_.empty()) {
-    std::vector<std::string> taken;
+    TakenNames taken;
     const Path file = folder_ / text("{}-{}-{}.npz", fresh_file_name(model.name, taken), std::time(nullptr), told_);
     try {
       io::save_tensors(answer.inputs, file);

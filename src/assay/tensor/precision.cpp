@@ -33,7 +33,8 @@ bool is_profile_name(std::string_view name) { return find_profile(name).has_valu
 
 Profile profile_named(std::string_view name) {
   if (const std::optional<Profile> profile = find_profile(name)) return *profile;
-  throw Error(Cause::kBadInput, text("the precision \"{}\" is unknown", name), "choose fp32, tf32, bf16 or fp16");
+  throw Error(Cause::kBadInput, text("the precision \"{}\" is unknown", name),
+              suggest(name, {"fp32", "tf32", "bf16", "fp16"}, "choose fp32, tf32, bf16 or fp16"));
 }
 
 Rounding::Rounding(const Profile& profile, DType dtype) {

@@ -14,7 +14,14 @@ std::set<const Node*> trusted_nodes(const Model& model, const std::vector<std::s
                    return !name.empty() && (name == node->op_type || name == node->op_name() || name == node->domain ||
                                             name == node->label);
                  });
-    if (nodes.empty()) bad_input("--trust names \"{}\", and the model has no such operator, domain or node", name);
+    if (nodes.empty()) {
+      std::vector<std::string> known;
+      for (const Node* node : model.graph->nodes())
+        known.insert(known.end(), {node->op_type, node->domain, node->label});
+      throw Error(Cause::kBadInput,
+                  text("--trust names \"{}\", and the model has no such operator, domain or node", name),
+                  suggest(name, known));
+    }
     trusted.insert_range(nodes);
   }
   return trusted;

@@ -8,8 +8,7 @@ namespace assay::verify {
 
 using Mode = ops::Regime::Mode;
 
-Trial::Trial(const Model& judged, const Model& tapped, engines::Engine& runner, Setup how,
-             std::vector<std::string>& folders)
+Trial::Trial(const Model& judged, const Model& tapped, engines::Engine& runner, Setup how, TakenNames& folders)
     : model(judged),
       engine_model(tapped),
       engine(runner),

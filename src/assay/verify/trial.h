@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "assay/base/files.h"
 #include "assay/engines/sessions.h"
 #include "assay/engines/taps.h"
 #include "assay/interp/inference.h"
@@ -34,8 +35,7 @@ class Trial {
   };
 
   // `folders` has the names that reproducers have taken, which several trials share.
-  Trial(const Model& judged, const Model& tapped, engines::Engine& runner, Setup how,
-        std::vector<std::string>& folders);
+  Trial(const Model& judged, const Model& tapped, engines::Engine& runner, Setup how, TakenNames& folders);
 
   const Model& model;
   const Model& engine_model;  // what the engine is tapped on: `model`, unless the user named another file
@@ -43,7 +43,7 @@ class Trial {
   engines::Dump* dump;  // the same, if it is one
   Setup setup;
   engines::Sessions sessions;
-  std::vector<std::string>& taken_folders;
+  TakenNames& taken_folders;
 
   std::string sample;  // the current one's name, if there are several
   std::vector<Finding> findings;

@@ -11,6 +11,7 @@
 #include "assay/inputs/bind.h"
 #include "assay/inputs/samples.h"
 #include "assay/interp/inference.h"
+#include "assay/interp/loops.h"
 #include "assay/interp/reference.h"
 #include "assay/io/model_file.h"
 #include "assay/ir/copier.h"
@@ -71,6 +72,7 @@ std::vector<std::string> names_of_draws(const Model& model, const std::set<const
 Model flattened(const Model& model) {
   Model flat = with_outputs(inline_functions(model), {});
   order_depth_first(*flat.graph);
+  interp::require_loops_that_end(flat);
   return flat;
 }
 
@@ -280,7 +282,7 @@ class Verifier {
   std::set<const Node*> trusted_;
   std::vector<std::string> draws_;
   std::map<size_t, std::optional<Truth>> truths_;
-  std::vector<std::string> folders_;  // of reproducers
+  TakenNames folders_;  // of reproducers
 };
 
 }  // namespace

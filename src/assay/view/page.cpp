@@ -4,29 +4,22 @@
 
 #include "assay/base/error.h"
 #include "assay/base/files.h"
-#include "assay/base/unicode.h"
 #include "assay/view/document_json.h"
 
 namespace assay::view {
 namespace {
 
 constexpr size_t kLargestReport = 256 << 20;
-constexpr int kDeepestReport = 64;
 
 Json read_report(const Path& file) {
   const std::string help = "a report is what a command prints with --json, or writes with --json-file";
-  const Bytes content = Bytes::map(file);
-  if (content.size() > kLargestReport)
+  if (std::error_code error; std::filesystem::file_size(file, error) > kLargestReport && !error)
     throw Error(Cause::kBadInput, text("{} is past a report's limit of 256 MiB", file.string()), help);
-  const auto limit_depth = [&](int depth, Json::parse_event_t, const Json&) {
-    if (depth > kDeepestReport)
-      throw Error(Cause::kBadInput, text("{} nests too deeply for a report", file.string()), help);
-    return true;
-  };
-  Json report = Json::parse(decode_text(content.view()), limit_depth, false);
-  if (report.is_discarded()) throw Error(Cause::kBadInput, text("{} is not valid JSON", file.string()), help);
-  if (!report.is_object() || !report.contains("format"))
-    throw Error(Cause::kBadInput, text("{} is no report of assay's", file.string()), help);
+  Json report;
+  io::read_json_file(file, "report of assay's", help, [&](Json& json) {
+    std::ignore = json.at("format");
+    report = std::move(json);
+  });
   if (report.contains("error"))
     throw Error(Cause::kBadInput, text("{} holds only the error of a command that failed", file.string()),
                 "run that command again");

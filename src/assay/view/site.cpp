@@ -13,28 +13,7 @@
 namespace assay::view {
 namespace {
 
-namespace fs = std::filesystem;
-
 constexpr size_t kMostDropped = 4;
-
-// A mapped file outlives its name, so nothing stays on the disk once the model is closed.
-class PrivateFolder {
- public:
-  PrivateFolder() {
-    std::string pattern = (fs::temp_directory_path() / "assay-XXXXXX").string();
-    if (::mkdtemp(pattern.data()) == nullptr)
-      throw Error(Cause::kUnavailable, text("cannot make {}: {}", pattern, last_system_error()));
-    path = pattern;
-  }
-  PrivateFolder(const PrivateFolder&) = delete;
-  PrivateFolder& operator=(const PrivateFolder&) = delete;
-  ~PrivateFolder() {
-    std::error_code ignored;
-    fs::remove_all(path, ignored);
-  }
-
-  Path path;
-};
 
 // The header has "name:size" for each file, joined by commas, and the body has their contents end to end.
 std::vector<Path> unpack(const net::Request& request, const Path& folder) {
@@ -66,12 +45,12 @@ const Tensor& tensor_asked(const Page& page, const net::Request& request) {
 }  // namespace
 
 net::Response Site::drop(const Page& onto, const net::Request& request) {
-  const PrivateFolder folder;
+  const ScratchFolder folder;  // A mapped file outlives its name.
   Page page;
   if (request.query.contains("beside") && !onto.models.empty())
     page = {.models = {onto.models[0]}, .overlays = onto.overlays};
   try {
-    const std::vector<Path> files = unpack(request, folder.path);
+    const std::vector<Path> files = unpack(request, folder.path());
     const auto is_model = [](const Path& file) { return ending_of(file) == ".onnx" || io::has_text_ending(file); };
     const bool has_model = std::ranges::any_of(files, is_model);
     for (const Path& file : files) {  // The rest are data files.
@@ -79,7 +58,7 @@ net::Response Site::drop(const Page& onto, const net::Request& request) {
     }
   } catch (const Error& error) {
     std::string message = error.what();
-    const std::string hidden = folder.path.string() + "/";
+    const std::string hidden = folder.path() + "/";
     while (message.contains(hidden)) message.erase(message.find(hidden), hidden.size());
     throw Error(error.cause(), message, error.help());
   }

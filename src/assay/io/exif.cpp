@@ -1,0 +1,82 @@
+#include "assay/io/exif.h"
+
+#include <algorithm>
+
+namespace assay::io {
+namespace {
+
+using namespace std::string_view_literals;
+
+constexpr uint64_t kOrientationTag = 0x112;
+
+std::string_view piece(std::string_view bytes, uint64_t first, uint64_t count) {
+  return bytes.substr(std::min<uint64_t>(first, bytes.size()), count);
+}
+
+uint64_t number_in(std::string_view bytes, bool is_big_endian = true) {
+  uint64_t number = 0;
+  for (size_t i = 0; i < bytes.size(); ++i)
+    number = number << 8 | static_cast<unsigned char>(bytes[is_big_endian ? i : bytes.size() - 1 - i]);
+  return number;
+}
+
+// A segment is 0xff, its kind, and a length that counts itself. 0xda starts the pixels.
+std::string_view exif_of_jpeg(std::string_view file) {
+  for (uint64_t at = 2; at + 4 <= file.size() && file[at] == '\xff' && file[at + 1] != '\xda';) {
+    const uint64_t length = number_in(file.substr(at + 2, 2));
+    if (file[at + 1] == '\xe1' && piece(file, at + 4, 6) == "Exif\0\0"sv) return piece(file, at + 10, length);
+    at += file[at + 1] == '\xff' ? 1 : 2 + length;
+  }
+  return {};
+}
+
+// A chunk is a length, its kind, its data and a checksum.
+std::string_view exif_of_png(std::string_view file) {
+  for (uint64_t at = 8; at + 8 <= file.size();) {
+    const uint64_t length = number_in(file.substr(at, 4));
+    if (file.substr(at + 4, 4) == "eXIf") return piece(file, at + 8, length);
+    at += 12 + length;
+  }
+  return {};
+}
+
+}  // namespace
+
+// EXIF is a TIFF header, which points to a count of entries. Each has 12 bytes: a tag, a type, a count and a value.
+int orientation_of(std::string_view file) {
+  const std::string_view exif = file.starts_with('\xff') ? exif_of_jpeg(file) : exif_of_png(file);
+  const auto number = [&](uint64_t at, uint64_t width) {
+    return number_in(piece(exif, at, width), exif.starts_with("MM"));
+  };
+  const uint64_t table = number(4, 4);
+  for (uint64_t i = 0; i < number(table, 2); ++i) {
+    const uint64_t entry = table + 2 + (12 * i);
+    if (number(entry, 2) != kOrientationTag) continue;
+    const uint64_t value = number(entry + 8, number(entry + 2, 2) == 4 ? 4 : 2);
+    return value >= 1 && value <= 8 ? static_cast<int>(value) : 1;
+  }
+  return 1;
+}
+
+Tensor upright(const Tensor& image, int orientation) {
+  if (orientation == 1) return image;
+  const int64_t height = image.dims()[0];
+  const int64_t width = image.dims()[1];
+  const int64_t channels = image.dims()[2];
+  const bool swaps_axes = orientation >= 5;
+  const bool flips_rows = orientation == 3 || orientation == 4 || orientation == 6 || orientation == 7;
+  const bool flips_columns = orientation == 2 || orientation == 3 || orientation >= 7;
+  Tensor turned = Tensor::uninitialized(DType::kUint8, swaps_axes ? Dims{width, height, channels} : image.dims());
+  const auto* from = image.data<uint8_t>();
+  auto* to = turned.mutable_data<uint8_t>();
+  for (int64_t y = 0; y < height; ++y) {
+    for (int64_t x = 0; x < width; ++x, from += channels) {
+      const int64_t row = flips_rows ? height - 1 - y : y;
+      const int64_t column = flips_columns ? width - 1 - x : x;
+      std::copy_n(from, channels, to + ((swaps_axes ? (column * height) + row : (row * width) + column) * channels));
+    }
+  }
+  return turned;
+}
+
+}  // namespace assay::io

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <functional>
+#include <nlohmann/json_fwd.hpp>
+#include <string>
+
+#include "assay/base/bytes.h"
+
+namespace assay::io {
+
+using Json = nlohmann::ordered_json;
+
+// Untrusted JSON, in linear time and to a limited depth. Throws a bad input.
+Json parse_json(std::string_view source);
+
+// Hands a file's JSON to `read`. If it is none, or `read` misses a member, the error says that it is no `kind`.
+void read_json_file(const Path& path, std::string_view kind, const std::string& help,
+                    const std::function<void(Json&)>& read);
+
+}  // namespace assay::io
