@@ -66,6 +66,23 @@ def test_a_silent_drop_to_bf16_is_a_warning_that_says_how_to_turn_it_off():
     assert verify(DIGITS, "--engine", "openvino:lib=shim.so,precision=f32")["findings"] == []
 
 
+def test_a_sum_that_it_computes_anew_from_the_integers_is_right_and_a_small_offset_is_not():
+    # It takes the zero point off after the sum, so a small sum gets the rounding of scale times zero point.
+    graph = """g (float[1, 16, 8, 8] x) => (float[1, 16, 8, 8] y) {{
+        xq = QuantizeLinear(x, step, zero)  xd = DequantizeLinear(xq, step, zero)
+        w = DequantizeLinear(wq, fine)  v = DequantizeLinear(vq, coarse)  a = Conv(xd, w)  b = Conv(xd, v)
+        bq = QuantizeLinear(b, step, zero)  bd = DequantizeLinear(bq, step, zero)
+        {}  r = Relu(s)  rq = QuantizeLinear(r, step, zero)  y = DequantizeLinear(rq, step, zero) }}"""
+    wq = np.round(normal(16, 16, 1, 1, scale=30)).astype(np.int8)
+    scales = {"step": np.float32(0.108), "zero": np.uint8(163), "fine": np.float32(1e-5), "coarse": np.float32(1e-3)}
+    weights = {"wq": wq, "vq": wq[::-1].copy(), "offset": np.float32(1e-4), **scales}
+    model = save_model(graph.format("[sum] s = Add(a, bd)"), **weights)
+    save_model(graph.format("[sum] s = Sum(a, bd, offset)"), "other.onnx", **weights)
+    assert verify(model, "--engine", F32)["verdict"] == "ok"
+    wrong = verify(model, "--engine", f"{F32},model=other.onnx", status=1)
+    assert [nodes for severity, _, nodes in rules(wrong) if severity == "error"] == [["sum"]]
+
+
 def test_a_gelu_that_it_computes_anew_from_its_input_is_right():
     model = save_model(
         """g (float[64, 64] x) => (float[64, 64] y) { d = Div(x, root)  e = Erf(d)  a = Add(e, one)  m = Mul(x, a)

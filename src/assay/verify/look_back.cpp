@@ -16,7 +16,8 @@ constexpr int kMostSteps = 4;
 bool can_go_behind(const Trial& trial, const Value& value, const std::function<Tensor(const Value&)>& tap_of,
                    TensorMap& known) {
   const Node* node = value.producer();
-  if (node == nullptr || !is_float(tap_of(value).dtype()) || !interp::is_elementwise(*node, trial.model)) return false;
+  if (node == nullptr || !is_float(tap_of(value).dtype())) return false;
+  if (!interp::is_elementwise(*node, trial.model) && !node->is("DequantizeLinear")) return false;
   for (const Value* input : node->dependencies()) {
     const Tensor tap = tap_of(*input);
     if (!tap && !is_constant(*input)) return false;
