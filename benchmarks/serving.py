@@ -52,18 +52,16 @@ def throughputs(model: Path, engines: Sequence[str], streams: int) -> list[float
 
 
 def on_engine(model: Path) -> None:
-    """The engine alone runs its loop in the worker. It counts at its best: one request at a time, or one for each core."""
-    print_header("Served, beside the engine alone", "Model", "Engine", "Clients", "Alone", "Served", "Share")
+    """The engine alone runs its loop in the worker. It counts at its best, with one stream or with four."""
+    print_header("Served, beside the engine alone", "Engine", "Alone", "1 client", "4 clients", "4, on 2 instances")
     for engine in ("ort", "openvino:precision=f32"):
-        with listening(ASSAY, "serve", model, "--engine", engine, "--port", PORT) as (port, _):
-            specs = ["--engine", engine, "--engine", f"kserve:url=127.0.0.1:{port}"]
+        command = [ASSAY, "serve", model, "--engine", engine, "--port", PORT]
+        with listening(*command) as (one, _), listening(*command, "--instances", 2) as (two, _):
+            specs = [f"--engine={each}" for each in (engine, *(f"kserve:url=127.0.0.1:{port}" for port in (one, two)))]
             runs = report_of("bench", model, *specs, "--streams", "1,4", "--seconds", "15", "--no-verify")["runs"]
-        alone = max(run["throughput"] for run in runs if run["engine"]["name"] != "kserve")
-        for run in (run for run in runs if run["engine"]["name"] == "kserve"):
-            served = run["throughput"]
-            print_row(
-                model.parent.name, engine, run["streams"], f"{alone:.1f}", f"{served:.1f}", f"{served / alone:.0%}"
-            )
+        rates = [run["throughput"] for run in runs]
+        alone = max(rates[:2])
+        print_row(engine, f"{alone:.1f}", *(f"{rates[i]:.1f}, {rates[i] / alone:.0%}" for i in (2, 3, 5)))
 
 
 def on_tiny_model() -> None:

@@ -90,6 +90,13 @@ def test_instances_run_side_by_side(pool):
         assert server.double(5) == [[10, 2]]
 
 
+@pytest.mark.parametrize(("engine", "option"), [("openvino", "pin=off"), ("openvino:pin=on", "pin=on")])
+def test_instances_of_openvino_are_not_pinned_to_one_core_unasked(engine, option):
+    with served(doubling(), "--engine", engine, "--instances", 2) as server:
+        assert option in server.report["models"][0]["spec"]
+        assert server.double(5) == [[10, 2]]
+
+
 def test_an_engine_that_hangs_is_replaced():
     with served(doubling(), "--engine", DOUBLER, "--run-timeout", 3) as server:
         assert "hung" in server.double(HOLD)[1]

@@ -12,10 +12,12 @@ namespace assay::serve {
 namespace {
 
 // Engines count the machine's cores, and know neither of each other nor of a container's limit.
-std::string with_own_cores(const std::string& spelling, uint64_t instances) {
+std::string with_own_cores(std::string spelling, uint64_t instances) {
   static const bench::Machine kMachine = bench::machine_of(bench::read_own_system);
   const engines::Spec spec = engines::Spec::parse(spelling);
   const bool is_shared = instances > 1 || kMachine.usable_cores() < kMachine.cores;
+  // OpenVINO would pin the threads of every process to the same first cores.
+  if (is_shared && spec.name == "openvino" && !spec.options.contains("pin")) spelling = spec.spelt_with("pin=off");
   if (!is_shared || spec.options.contains("threads") || spec.options.contains("host")) return spelling;
   return bench::with_threads(spelling, std::max<int64_t>(1, kMachine.usable_cores() / static_cast<int64_t>(instances)));
 }
