@@ -7,6 +7,7 @@ dependencies:
   - openssh 10.*
   - graphviz 14.*
   - zsh 5.*
+  - curl 8.*
   - fish 4.*
   - gxx_impl_linux-aarch64 15.*
   - sysroot_linux-aarch64 2.28.*

@@ -2,12 +2,14 @@
 
 import os
 import re
+import signal
 import subprocess
+from contextlib import suppress
 from pathlib import Path
 
-from support import ASSAY, ROOT, free_port
+from support import ASSAY, ROOT, TEST_TOOLS, free_port
 
-ENVIRONMENT = {"PATH": f"{ASSAY.parent}:{os.environ['PATH']}"}
+ENVIRONMENT = {"PATH": f"{ASSAY.parent}:{os.environ['PATH']}:{TEST_TOOLS}"}
 
 
 def steps_of(name):
@@ -20,7 +22,12 @@ def steps_of(name):
 def run(language, code):
     Path("step").write_text(code)
     command = ["sh", "-e", "step"] if language == "sh" else ["python", "step"]
-    return subprocess.run(command, env=os.environ | ENVIRONMENT, capture_output=True, text=True, check=False)
+    with Path("stdout").open("w") as out, Path("stderr").open("w") as errors:
+        process = subprocess.Popen(command, env=os.environ | ENVIRONMENT, stdout=out, stderr=errors, process_group=0)
+    status = process.wait()
+    with suppress(ProcessLookupError):  # A step that fails may leave its server.
+        os.killpg(process.pid, signal.SIGKILL)
+    return subprocess.CompletedProcess(command, status, Path("stdout").read_text(), Path("stderr").read_text())
 
 
 def assert_in_order(shown, printed):

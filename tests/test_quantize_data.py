@@ -57,6 +57,7 @@ def test_folders_that_are_no_classes_are_not_taken_for_them():
         ("a\tb\r\n", "{stem}\t{number}\r\n\t\r\n", "utf-16"),
         ("sep=,\nfilename,class\n", "data\\{file}, {name},,\r", "utf-8"),
         ("", '"{file}"  {number}\n', "utf-8"),
+        ("Labels of May,\n\nrows,60\nfile,label\n", "{file},{number}\n", "utf-8"),
     ],
 )
 def test_a_table_of_labels_as_people_save_it(heading, line, encoding):
@@ -74,6 +75,8 @@ def test_labels_that_are_missing_or_do_not_fit_are_refused():
         return assay("quantize", by_colour(), "--data", "data", "--labels", "labels.csv", status=2).stderr
 
     assert "no label for data/blue 0.png" in complaint(rows[1:])
+    assert '"N/A" is not' in complaint([(rows[0][0], "N/A"), *((file, 1) for file, _ in rows[1:])])
+    assert "holds no labels" in complaint([("file", "label")])
     assert "classes are 0 to 2" in complaint((file, 3) for file, _ in rows)
     assert "gets only 0.0%" in complaint((file, (3 - COLOURS[name]) % 3) for file, name in rows)
 

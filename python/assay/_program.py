@@ -58,7 +58,7 @@ def call(
         with theirs:
             done = subprocess.Popen(
                 [str(program()), command, f"--json-file={report}", *named, *words_of(flags)],
-                stdin=theirs if answer else subprocess.DEVNULL,
+                stdin=theirs.fileno() if answer else subprocess.DEVNULL,
                 stdout=out,
                 stderr=None if shows_progress else errors,
             )

@@ -83,9 +83,7 @@ void text_model(const Bytes& content) {
   io::print_model(io::parse_model(decode_text(content.view()), scratch("model")));
 }
 
-void lint_model(const Bytes& content) {
-  lint::lint({.model = saved(content, "model.onnx"), .targets = {"ort:1.24"}});
-}
+void lint_model(const Bytes& content) { lint::lint({.model = saved(content, "model.onnx"), .targets = {"ort:1.24"}}); }
 
 void npy(const Bytes& content) {
   const Tensor tensor = io::decode_npy(content);
@@ -195,7 +193,7 @@ extern "C" int LLVMFuzzerInitialize(int* argc, char*** argv) {
     if (std::ranges::contains(std::span(*argv, *argc), "--target=" + name)) assay::chosen() = std::move(parsers);
   }
   if (!assay::chosen().empty()) return 0;
-  for (const auto& [name, parsers] : assay::all_targets()) std::printf("--target=%s\n", name.c_str());
+  for (const auto& [name, parsers] : assay::all_targets()) std::puts(("--target=" + name).c_str());
   std::fflush(stdout);
   std::_Exit(2);
 }

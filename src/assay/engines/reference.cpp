@@ -54,6 +54,7 @@ class ReferenceEngine : public Engine {
 }  // namespace
 
 // It computes in float64, and is held to the model's types, in which it gives its results.
+// NOLINTNEXTLINE(performance-unnecessary-value-param): all engines are opened through one signature
 std::unique_ptr<Engine> open_reference(Spec spec, const TimeLimits& /*limits*/) {
   spec.require_all_taken("it has none; `sim` rounds as a device would");
   return std::make_unique<ReferenceEngine>(spec.name, Mode::kValues, Profile());

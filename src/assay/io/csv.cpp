@@ -14,7 +14,7 @@ char separator_in(std::string_view content) {
   bool is_quoted = false;
   for (const char c : trim(content)) {
     if (!is_quoted && (c == '\n' || c == '\r')) break;
-    is_quoted ^= c == '"';
+    if (c == '"') is_quoted = !is_quoted;
     if (!is_quoted) bare += c;
   }
   for (const char c : {'\t', ';', ','}) {

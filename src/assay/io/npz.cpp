@@ -66,7 +66,8 @@ std::vector<NamedTensor> decode_npz(const Bytes& content) {
     const std::string_view name = member.name;
     if (!name.ends_with(kEnding) || name.starts_with("__MACOSX/")) continue;
     if (member.size / kBestCompression > content.size()) damaged("a member claims an impossible size");
-    if ((unpacked += member.size) > content.size() + kMostGained) {
+    unpacked += member.size;
+    if (unpacked > content.size() + kMostGained) {
       throw Error(Cause::kBadInput, text("unpacking it would add more than the limit of {} GiB", kMostGained >> 30),
                   "save it with np.savez, which does not compress, or as a folder of smaller files");
     }

@@ -45,6 +45,6 @@ struct Report {
 };
 
 // Writes nothing for an engine that computes the model wrongly.
-Report package(const Options& options);
+Report package(const Options& given);
 
 }  // namespace assay::package

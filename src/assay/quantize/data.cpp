@@ -177,13 +177,13 @@ class Reader {
   }
 
   void try_out(Example& example) {
-    const TensorMap feeds = example.feeds();
+    TensorMap feeds = example.feeds();
     for (const auto& [name, tensor] : feeds) {
       if (tensor.is_array() && is_float(tensor.dtype()) && !is_all_finite(tensor) && statistics_of(tensor).nans > 0)
         bad_input("{}: \"{}\" holds NaN", example.name, name);
       kept_bytes_ += tensor.bytes().size();
     }
-    if (kept_bytes_ <= kKeptBytes) example.feeds = [feeds] { return feeds; };
+    if (kept_bytes_ <= kKeptBytes) example.feeds = [kept = std::move(feeds)] { return kept; };
   }
 
   const Model& model_;

@@ -14,7 +14,7 @@ class Editor {
   // The copies of the model's own.
   [[nodiscard]] Node& node(const Node& original) const { return *nodes_.at(&original); }
   [[nodiscard]] Value* value(const Value* original) const { return copier_.copy_of(original); }
-  [[nodiscard]] Graph& graph() const { return *made_.graph; }
+  [[nodiscard]] Graph& graph() { return *made_.graph; }
 
   Value* fresh(const std::string& stem);
   Value* weight(const std::string& stem, Tensor tensor);

@@ -37,7 +37,8 @@ Range by_percentile(const std::vector<Bin>& bins, Range ends, double percentile)
   const auto cut = [&](auto&& order, double Bin::* edge) {
     double passed = 0;
     for (const Bin& bin : order) {
-      if ((passed += bin.count) > spare) return bin.*edge;
+      passed += bin.count;
+      if (passed > spare) return bin.*edge;
     }
     return 0.0;
   };

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cmath>
+
 #include "assay/engines/engine.h"
 #include "assay/quantize/data.h"
 

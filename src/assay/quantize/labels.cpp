@@ -31,6 +31,35 @@ std::optional<size_t> column_of(const std::vector<std::string>& heading,
   return std::nullopt;
 }
 
+std::optional<size_t> label_column_of(const std::vector<std::string>& heading) {
+  return column_of(heading, {"label", "labels", "class", "class_id", "target", "category"});
+}
+
+std::optional<size_t> name_column_of(const std::vector<std::string>& heading) {
+  return column_of(heading, {"file", "filename", "file_name", "path", "image", "image_id", "name", "id"});
+}
+
+// A title or notes may stand above the heading.
+size_t first_row_of(const std::vector<std::vector<std::string>>& rows) {
+  constexpr size_t kMostAbove = 20;
+  for (size_t i = 0; i < std::min(rows.size(), kMostAbove); ++i) {
+    if (label_column_of(rows[i]) && name_column_of(rows[i])) return i;
+  }
+  return 0;
+}
+
+// Among numbers, a word that stands once is a slip. It would turn them all into names, in another order.
+void reject_strays(const Path& file, const std::vector<std::pair<std::string, std::string>>& pairs) {
+  std::map<std::string, int> words;
+  for (const std::string& label : pairs | std::views::values) {
+    if (!index_in(label)) ++words[label];
+  }
+  if (words.empty() || words.size() * 10 > pairs.size() || std::ranges::max(words | std::views::values) > 1) return;
+  throw Error(Cause::kBadInput,
+              text("{}: the labels are numbers, and \"{}\" is not", file.string(), words.begin()->first),
+              "give that row the number of its class, or remove it");
+}
+
 }  // namespace
 
 Labels::Labels(const Path& file, const Path& root, std::span<const inputs::Sample> samples) : file_(file), root_(root) {
@@ -53,21 +82,23 @@ Labels::Labels(const Path& file, const Path& root, std::span<const inputs::Sampl
 void Labels::read_table(bool is_one_file) {
   const std::vector<std::vector<std::string>> rows = io::load_csv(file_);
   if (rows.empty()) bad_input("{} holds no labels", file_.string());
-  const auto label_column = column_of(rows[0], {"label", "labels", "class", "class_id", "target", "category"});
-  const auto name_column =
-      column_of(rows[0], {"file", "filename", "file_name", "path", "image", "image_id", "name", "id"});
+  const size_t first = first_row_of(rows);
+  const auto label_column = label_column_of(rows[first]);
+  const auto name_column = name_column_of(rows[first]);
   const size_t label = label_column.value_or(rows[0].size() - 1);
   const bool has_heading =
       label_column || name_column || (rows.size() > 1 && !index_in(rows[0][label]) && index_in(rows[1].back()));
   std::vector<std::pair<std::string, std::string>> pairs;
-  for (size_t i = has_heading ? 1 : 0; i < rows.size(); ++i) {
+  for (size_t i = has_heading ? first + 1 : 0; i < rows.size(); ++i) {
     if (rows[i].size() <= std::max(label, name_column.value_or(0)))
       throw Error(Cause::kBadInput, text("{}: row {} has no label", file_.string(), i + 1),
                   "each row has a file's name and its class");
-    std::string name = is_one_file || rows[0].size() == 1 ? "" : rows[i][name_column.value_or(label == 0 ? 1 : 0)];
+    std::string name = is_one_file || rows[first].size() == 1 ? "" : rows[i][name_column.value_or(label == 0 ? 1 : 0)];
     std::ranges::replace(name, '\\', '/');
     pairs.emplace_back(Path(name).lexically_normal(), rows[i][label]);
   }
+  if (pairs.empty()) bad_input("{} holds no labels", file_.string());
+  reject_strays(file_, pairs);
   number(pairs);
 }
 

@@ -41,7 +41,8 @@ bool are_close(std::span<const Tensor> a, std::span<const Tensor> b, double most
 }  // namespace
 
 int64_t most_rows_for(const engines::Spec& spec, uint64_t asked) {
-  constexpr uint64_t kUsual = 8, kMost = 1 << 16;
+  constexpr uint64_t kUsual = 8;
+  constexpr uint64_t kMost = 1 << 16;
   if (asked > kMost) bad_input("--max-batch may be at most {}", kMost);
   const bool compiles =
       spec.name == "tvm" || spec.name == "iree" || spec.name == "tensorrt" || spec.options.contains("model");

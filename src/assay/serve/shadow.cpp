@@ -52,7 +52,8 @@ void Shadow::offer(Instance::Shared& model, const std::string& precision, const 
   if (share_ == 0) return;
   const std::scoped_lock lock(mutex_);
   double& credit = credits_.try_emplace(&model, 1 - share_).first->second;
-  if ((credit += share_) < 1 - 1e-9) return;
+  credit += share_;
+  if (credit < 1 - 1e-9) return;
   credit -= 1;
   if (answers_.size() >= kMostWaiting)
     return model.metrics.change([](Counts& counts) { ++counts.shadowed["skipped"]; });
