@@ -75,7 +75,7 @@ def test_labels_that_are_missing_or_do_not_fit_are_refused():
         return assay("quantize", by_colour(), "--data", "data", "--labels", "labels.csv", status=2).stderr
 
     assert "no label for data/blue 0.png" in complaint(rows[1:])
-    assert '"N/A" is not' in complaint([(rows[0][0], "N/A"), *((file, 1) for file, _ in rows[1:])])
+    assert '"N/A" is not' in complaint([*((file, 1) for file, _ in rows[1:]), (rows[0][0], "N/A")])
     assert "holds no labels" in complaint([("file", "label")])
     assert "classes are 0 to 2" in complaint((file, 3) for file, _ in rows)
     assert "gets only 0.0%" in complaint((file, (3 - COLOURS[name]) % 3) for file, name in rows)
