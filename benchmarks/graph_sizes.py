@@ -1,7 +1,7 @@
 """How time and memory grow with the number of nodes, in deep graphs and in wide ones."""
 
+import contextlib
 import itertools
-import subprocess
 import tempfile
 import time
 from collections.abc import Sequence
@@ -11,8 +11,8 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-from common import ASSAY, ENVIRONMENT, print_header, print_row
-from scale import MIB, resident_bytes
+from common import print_header, print_row
+from scale import MIB, peak_bytes
 
 COUNTS = (1_000, 10_000, 100_000)
 WIDTH = 16
@@ -39,13 +39,9 @@ def save_graph(path: Path, count: int, is_deep: bool) -> None:
 
 
 def cost(folder: str, *arguments: str) -> tuple[float, int]:
-    start, peak = time.perf_counter(), 0
-    with subprocess.Popen([ASSAY, *arguments], cwd=folder, stdout=subprocess.DEVNULL, env=ENVIRONMENT) as process:
-        while process.poll() is None:
-            peak = max(peak, resident_bytes(process.pid))
-            time.sleep(0.002)
-    if process.returncode != 0:
-        raise RuntimeError(f"assay {' '.join(arguments)} ended with {process.returncode}")
+    start = time.perf_counter()
+    with contextlib.chdir(folder):
+        peak = peak_bytes(*arguments)
     return time.perf_counter() - start, peak
 
 

@@ -67,10 +67,7 @@ void reject_slips(std::span<const Command> commands, std::span<const std::string
   for (const Argument& argument : command->arguments) known.append_range(flags_of(argument));
   for (size_t i = 1; i < words.size() && words[i] != "--"; ++i) {
     const std::string flag = words[i].substr(0, words[i].find('='));
-    const auto takes_next = [&](const Argument& each) {
-      return std::ranges::contains(flags_of(each), words[i]) && !std::holds_alternative<bool*>(each.target);
-    };
-    if (std::ranges::any_of(command->arguments, takes_next)) {
+    if (value_flag(*command, words[i]) != nullptr) {
       ++i;
     } else if (flag.starts_with("--") ? !std::ranges::contains(known, flag)
                                       : std::ranges::contains(known, "-" + flag) && flag.starts_with('-')) {

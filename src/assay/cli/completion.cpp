@@ -57,11 +57,7 @@ std::vector<std::string> values_of(const Argument& argument) {
 
 // The flag's argument if the word before the last one takes a value, and else the first positional one.
 const Argument* argument_due(const Command& command, std::span<const std::string> words) {
-  const auto flagged = std::ranges::find_if(command.arguments, [&](const Argument& each) {
-    return std::ranges::contains(flags_of(each), words[words.size() - 2]) &&
-           !std::holds_alternative<bool*>(each.target);
-  });
-  if (flagged != command.arguments.end()) return &*flagged;
+  if (const Argument* flagged = value_flag(command, words[words.size() - 2])) return flagged;
   const bool is_first = words.size() == 2 && flags_of(command.arguments.front()).empty();
   return is_first ? &command.arguments.front() : nullptr;
 }
@@ -70,6 +66,13 @@ const Argument* argument_due(const Command& command, std::span<const std::string
 
 std::vector<std::string> flags_of(const Argument& argument) {
   return argument.names.starts_with('-') ? split(argument.names, ',') : std::vector<std::string>();
+}
+
+const Argument* value_flag(const Command& command, const std::string& word) {
+  const auto found = std::ranges::find_if(command.arguments, [&](const Argument& each) {
+    return std::ranges::contains(flags_of(each), word) && !std::holds_alternative<bool*>(each.target);
+  });
+  return found != command.arguments.end() ? &*found : nullptr;
 }
 
 std::string completions(std::span<const Command> commands, std::span<const std::string> words) {

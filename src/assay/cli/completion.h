@@ -14,4 +14,7 @@ std::string completions(std::span<const Command> commands, std::span<const std::
 // "-o" and "--output". None for a positional argument.
 std::vector<std::string> flags_of(const Argument& argument);
 
+// The argument that this word is a flag of, if a value follows it; else null.
+const Argument* value_flag(const Command& command, const std::string& word);
+
 }  // namespace assay::cli
