@@ -17,7 +17,7 @@ add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers)
 add_link_options(-Wl,--as-needed)
 
 find_package(Protobuf CONFIG REQUIRED)
-foreach(package ONNX hwy TBB CLI11 nlohmann_json libjpeg-turbo re2)
+foreach(package ONNX hwy TBB CLI11 nlohmann_json libjpeg-turbo re2 mimalloc)
   find_package(${package} CONFIG REQUIRED)
 endforeach()
 find_package(PNG REQUIRED)
@@ -56,7 +56,7 @@ set_source_files_properties(${vector_sources} src/assay/kernels/patches.cpp src/
   COMPILE_OPTIONS -O3 SKIP_PRECOMPILE_HEADERS ON)
 
 add_executable(assay ${cli_sources})
-target_link_libraries(assay PRIVATE assay_core CLI11::CLI11 nlohmann_json::nlohmann_json)
+target_link_libraries(assay PRIVATE assay_core CLI11::CLI11 nlohmann_json::nlohmann_json mimalloc)
 target_precompile_headers(assay PRIVATE src/assay/base/precompiled.h)
 
 set_target_properties(assay_testing PROPERTIES EXCLUDE_FROM_ALL OFF)

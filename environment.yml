@@ -18,6 +18,7 @@ dependencies:
   - libprotobuf 7.35.*
   - libhwy 1.4.*
   - tbb-devel 2023.*
+  - mimalloc 3.*
   - cli11 2.7.*
   - nlohmann_json 3.12.*
   - tomlplusplus 3.*

@@ -136,7 +136,7 @@ def test_a_fusion_fault_that_no_output_shows_is_found_and_says_so():
 
 def test_engines_stand_side_by_side():
     printed = assay("verify", PAD_THEN_POOL, "--engine", "ort", "--engine", "ort:level=none", status=1).stdout
-    assert [line.split()[-2:] for line in printed.splitlines()[-3:]] == [
+    assert [line.split()[-2:] for line in printed.strip().splitlines()[-3:]] == [
         ["wrong", "ok"],
         ["3", "3"],
         ["wrong-rewrite", "-"],

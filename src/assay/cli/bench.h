@@ -2,16 +2,10 @@
 
 #include "assay/bench/bench.h"
 #include "assay/cli/json.h"
+#include "assay/cli/table.h"
 
 // The forms of a report of `bench`, some of which `advise` shares.
 namespace assay::cli {
-
-class Terminal;
-
-// The first row has the headings.
-using Table = std::vector<std::vector<std::string>>;
-
-void print_table(Terminal& out, const Table& table);
 
 // With three digits, and no exponent.
 std::string figure_text(double value);

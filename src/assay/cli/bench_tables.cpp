@@ -3,7 +3,6 @@
 #include <ranges>
 #include <utility>
 
-#include "assay/base/unicode.h"
 #include "assay/cli/bench.h"
 #include "assay/cli/terminal.h"
 
@@ -52,23 +51,6 @@ std::string figure_text(double value) {
 std::string_view name_of(bench::Check check) {
   constexpr std::array kNames{"ok", "not-verified", "incomplete", "wrong"};
   return kNames.at(std::to_underlying(check));
-}
-
-void print_table(Terminal& out, const Table& table) {
-  const auto width_of = [](const std::string& words) { return from_utf8(printable(words)).size(); };
-  std::vector<size_t> widths(table.at(0).size());
-  for (const auto& cells : table) {
-    for (const auto [width, words] : std::views::zip(widths, cells)) width = std::max(width, width_of(words));
-  }
-  for (const auto& cells : table) {
-    std::string line;
-    for (const auto [width, words] : std::views::zip(widths, cells))
-      line += words + std::string(width + 2 - width_of(words), ' ');
-    line.erase(line.find_last_not_of(' ') + 1);
-    const Style style = std::ranges::contains(cells, "wrong") ? Style::kBad : Style::kPlain;
-    out.line(line, &cells == table.data() ? Style::kBold : style);
-  }
-  out.line();
 }
 
 std::vector<std::string> labels_of(std::span<const Row> rows) {

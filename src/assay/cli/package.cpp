@@ -38,8 +38,8 @@ void print(const package::Report& report) {
       .line(text("   {}   outputs: {}", needs.is_measured ? title_of(report.engine) : report.spec,
                  name_of(report.check)));
   out.line(batching_text(report.instances, report.max_batch, report.why_unbatched));
-  out.line(text("a replica takes {:.1f} cores and {}, and loads in {:.1f} s{}", needs.cores,
-                in_short(needs.memory_bytes, "B"), needs.start_seconds,
+  out.line(text("a replica takes {:.1f} cores and {}, and loads in {} s{}", needs.cores,
+                in_short(needs.memory_bytes, "B"), figure_text(needs.start_seconds),
                 needs.is_measured ? "" : " (not on this engine)"));
   out.line().print(report.findings);
   if (report.folder.empty())

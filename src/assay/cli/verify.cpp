@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 #include <ranges>
 
+#include "assay/cli/table.h"
 #include "assay/cli/terminal.h"
 #include "assay/cli/verify_many.h"
 #include "assay/engines/compiled.h"
@@ -88,10 +89,9 @@ std::string summary_of(const verify::Run& run) {
 
 // A column for each engine, and a row for each place at which one of them has a finding.
 void print_side_by_side(Terminal& out, const verify::Report& report) {
-  constexpr size_t kWidestPlace = 40;
   constexpr size_t kMostRows = 30;
   const size_t engines = report.runs.size();
-  std::vector<std::vector<std::string>> rows{{"engine"}, {"verdict"}, {"nodes judged"}};
+  Table rows{{"engine"}, {"verdict"}, {"nodes judged"}};
   for (size_t i = 0; i < engines; ++i) {
     const verify::Run& run = report.runs[i];
     rows[0].emplace_back(trim(text("{}: {} {}", i + 1, run.engine.name, run.engine.version)));
@@ -106,17 +106,10 @@ void print_side_by_side(Terminal& out, const verify::Report& report) {
       row->at(i + 1) = finding.rule;
     }
   }
-  std::vector<size_t> widths(engines + 1);
-  for (const auto& row : rows) {
-    for (size_t i = 0; i <= engines; ++i) widths[i] = std::min(std::max(widths[i], row[i].size()), kWidestPlace);
-  }
-  out.line();
-  for (const auto& row : rows | std::views::take(kMostRows)) {
-    std::string cells;
-    for (size_t i = 0; i <= engines; ++i) cells += text("{:{}}   ", row[i], widths[i]);
-    out.line(trim(cells), &row == rows.data() ? Style::kBold : Style::kPlain);
-  }
-  if (rows.size() > kMostRows) out.line(text("and {} more", rows.size() - kMostRows));
+  const size_t more = rows.size() - std::min(rows.size(), kMostRows);
+  rows.resize(rows.size() - more);
+  print_table(out.line(), rows);
+  if (more > 0) out.line(text("and {} more", more));
 }
 
 }  // namespace

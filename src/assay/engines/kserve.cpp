@@ -190,7 +190,7 @@ class ServedEngine : public Engine {
     const std::string host = spec.take("host_header");
     spec.require_all_taken(kUsage);
     if (url.empty()) throw Error(Cause::kBadInput, "kserve needs the server's URL", kUsage);
-    if (!binary.empty() && binary != "on" && binary != "off") bad_input("binary is on or off, not \"{}\"", binary);
+    if (!binary.empty()) choice_among("binary", binary, {"on", "off"});
 
     endpoint_ = {.url = net::Url::parse(url), .seconds = limits.run};
     if (!token_file.empty()) endpoint_.headers["authorization"] = "Bearer " + net::token_in(token_file);

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "assay/tensor/rearrange.h"
+
 namespace assay::io {
 namespace {
 
@@ -66,17 +68,11 @@ Tensor upright(const Tensor& image, int orientation) {
   const bool swaps_axes = orientation >= 5;
   const bool flips_rows = orientation == 3 || orientation == 4 || orientation == 6 || orientation == 7;
   const bool flips_columns = orientation == 2 || orientation == 3 || orientation >= 7;
-  Tensor turned = Tensor::uninitialized(DType::kUint8, swaps_axes ? Dims{width, height, channels} : image.dims());
-  const auto* from = image.data<uint8_t>();
-  auto* to = turned.mutable_data<uint8_t>();
-  for (int64_t y = 0; y < height; ++y) {
-    for (int64_t x = 0; x < width; ++x, from += channels) {
-      const int64_t row = flips_rows ? height - 1 - y : y;
-      const int64_t column = flips_columns ? width - 1 - x : x;
-      std::copy_n(from, channels, to + ((swaps_axes ? (column * height) + row : (row * width) + column) * channels));
-    }
-  }
-  return turned;
+  const int64_t down = (flips_rows ? -width : width) * channels;
+  const int64_t across = flips_columns ? -channels : channels;
+  const int64_t corner = ((flips_rows ? (height - 1) * width : 0) + (flips_columns ? width - 1 : 0)) * channels;
+  if (swaps_axes) return strided_copy(image, {width, height, channels}, Dims{across, down, 1}, corner);
+  return strided_copy(image, image.dims(), Dims{down, across, 1}, corner);
 }
 
 }  // namespace assay::io

@@ -85,11 +85,12 @@ Json parse_json(std::string_view source) {
 }
 
 void read_json_file(const Path& path, std::string_view kind, const std::string& help,
-                    const std::function<void(Json&)>& read) {
+                    const std::function<void(Json&)>& read, size_t largest) {
   const Bytes content = Bytes::map(path);
   const std::string complaint = text("{} is no {}", path.string(), kind);
   Json json;
   try {
+    if (content.size() > largest) bad_input("it is past the limit of {} MiB", largest >> 20);
     json = parse_json(decode_text(content.view()));
   } catch (const Error& error) {
     throw Error(Cause::kBadInput, text("{}: {}", complaint, error.what()), help);

@@ -15,6 +15,6 @@ Json parse_json(std::string_view source);
 
 // Hands a file's JSON to `read`. If it is none, or `read` misses a member, the error says that it is no `kind`.
 void read_json_file(const Path& path, std::string_view kind, const std::string& help,
-                    const std::function<void(Json&)>& read);
+                    const std::function<void(Json&)>& read, size_t largest = SIZE_MAX);
 
 }  // namespace assay::io

@@ -7,6 +7,11 @@
 #include "assay/base/error.h"
 
 namespace assay {
+namespace {
+
+constexpr size_t kFewValues = 16;
+
+}  // namespace
 
 const Tensor* Value::constant() const {
   if (is_weight()) return weight.is_missing ? nullptr : &weight.tensor;
@@ -44,9 +49,13 @@ std::vector<Graph*> Node::subgraphs() const {
 
 std::vector<const Value*> Node::dependencies() const {
   std::vector<const Value*> values;
-  std::unordered_set<const Value*> seen;
+  values.reserve(inputs_.size());
+  std::unordered_set<const Value*> seen;  // Most nodes read too few values to need it.
   const auto add = [&](const Value* value, const Graph* inner) {
-    if (value != nullptr && &value->graph() != inner && seen.insert(value).second) values.push_back(value);
+    if (value == nullptr || &value->graph() == inner) return;
+    if (values.size() == kFewValues) seen.insert_range(values);
+    if (values.size() < kFewValues ? !std::ranges::contains(values, value) : seen.insert(value).second)
+      values.push_back(value);
   };
   for (const Value* input : inputs_) add(input, nullptr);
   for (const Graph* graph : subgraphs()) {

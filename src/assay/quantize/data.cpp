@@ -35,7 +35,9 @@ void note_passed_over(const Path& root, const Path& labels, std::span<const inpu
   if (!is_folder(root) || taken.contains(root)) return;
   std::vector<std::string> others;
   for (const Path& entry : list_folder(root)) {
-    for (const Path& path : is_folder(entry) && !taken.contains(entry) ? list_folder(entry) : std::vector{entry}) {
+    std::vector<Path> paths{entry};
+    if (is_folder(entry) && !taken.contains(entry)) paths = list_folder(entry);
+    for (const Path& path : paths) {
       std::error_code ignored;
       if (!taken.contains(path) && !std::filesystem::equivalent(path, labels, ignored))
         others.push_back(path.lexically_relative(root));
@@ -86,7 +88,10 @@ class Reader {
     std::vector<std::string> messages;
     for (const Error& error : errors) messages.emplace_back(error.what());
     std::ranges::sort(messages);
-    throw Error(Cause::kBadInput, join(messages, "; "),
+    // What fails for every sample is one fault, such as of the labels.
+    const size_t shown = found.all.empty() && errors.size() == kMostNamed ? 1 : messages.size();
+    const std::string rest = shown < messages.size() ? ", and no other sample that was tried can be used" : "";
+    throw Error(Cause::kBadInput, join(std::span(messages).first(shown), "; ") + rest,
                 errors[0].help().empty() ? "mend or remove it; no sample is skipped" : errors[0].help());
   }
 

@@ -4,24 +4,20 @@
 #include <ranges>
 
 #include "assay/base/files.h"
-#include "assay/base/parallel.h"
 #include "assay/base/progress.h"
 #include "assay/bench/machine.h"
 #include "assay/convert/opset.h"
 #include "assay/engines/catalogue.h"
 #include "assay/io/model_file.h"
 #include "assay/ir/functions.h"
-#include "assay/quantize/equalize.h"
+#include "assay/quantize/calibrator.h"
 #include "assay/quantize/search.h"
 #include "assay/quantize/settings.h"
-#include "assay/quantize/table.h"
 #include "assay/rewrite/optimize.h"
 
 namespace assay::quantize {
 namespace {
 
-constexpr int64_t kFewSamples = 100;
-constexpr double kSettled = 0.1;  // a share of a range, and of the tensors
 // How much arithmetic may go into comparing the methods, and into ranking the nodes.
 constexpr double kWorkForMethods = 1e12, kWorkForRanking = 2e12;
 
@@ -62,7 +58,7 @@ class Quantizer {
     for (const Path& path : {output, options_.table, options_.tensorrt_cache}) {
       if (!path.empty()) require_writable(path);
     }
-    table_ = Table::open(options_.table, source_);
+    calibrator_ = std::make_unique<Calibrator>(options_, source_, data_.calibration, report_);
     model_ = within(options_.model.string(), [&] { return prepared(source_, options_, is_int4); });
     layers_ = find_layers(model_, &report_.kept);
     excluded_in(model_, source_, options_.excluded);
@@ -75,10 +71,10 @@ class Quantizer {
     Judge calibrated(*engine_, source_, data_.calibration);
     report_.metric = held_out.choose_metric(settings_.metric, report_.findings);
     report_.budget = budget_for(report_.metric, options_.max_drop);
-    calibrate();
+    calibrator_->calibrate(model_, layers_);
     const Layers all = able_layers();
     Writer writer = best_writer(all, calibrated);
-    write_cache();
+    calibrator_->write_cache(settings_);
 
     Choice choice{all, {}, report_.plain = held_out.accuracy_of(writer.write(all))};
     if (options_.ranks || !passes(choice.accuracy, report_.budget)) {
@@ -96,10 +92,6 @@ class Quantizer {
   }
 
  private:
-  [[nodiscard]] bool quantizes_inputs() const {
-    return report_.mode == Mode::kStatic || report_.mode == Mode::kDynamic;
-  }
-
   [[nodiscard]] size_t samples_for(double work) const {
     return static_cast<size_t>(std::clamp(work / flops_, 4.0, 128.0));
   }
@@ -128,7 +120,7 @@ class Quantizer {
 
   void start_engine() {
     report_.spec = options_.engine.empty() ? settings_.target.engine : options_.engine;
-    if (options_.engine.empty() && !quantizes_inputs() && !settings_.target.weights_only.empty())
+    if (options_.engine.empty() && !report_.quantizes_inputs() && !settings_.target.weights_only.empty())
       report_.spec = engines::Spec::parse(report_.spec).spelt_with(std::string(settings_.target.weights_only));
     engine_ = engines::open(engines::Spec::parse(report_.spec), options_.limits);
     report_.engine = engine_->info();
@@ -137,86 +129,8 @@ class Quantizer {
       return report_.target != "tensorrt" && report_.engine.device == "CPU" &&
              std::ranges::contains(machine.features, "sse4_2") && !machine.has_vnni;
     };
-    report_.has_seven_bits = quantizes_inputs() && (settings_.has_seven_bits ? *settings_.has_seven_bits : saturates());
-  }
-
-  // ONNX Runtime takes the nodes that sum up tensors as they come, where a compiler would plan for each shape.
-  void observe(const std::function<void(engines::Engine&)>& work) {
-    const Stopwatch stopwatch;
-    const bool is_own = report_.engine.name == "ort" || options_.engine.contains("extension=");
-    work(*engines::open(engines::Spec::parse(is_own ? report_.spec : "ort"), options_.limits));
-    report_.calibration_seconds += stopwatch.seconds();
-  }
-
-  void calibrate() {
-    const bool equalizes = quantizes_inputs() && !options_.skips_equalizing;
-    if (options_.data.inputs.path.empty()) return;
-    const auto size = [&] { return table_.channels.size() + table_.tensors.size(); };
-    if (report_.mode == Mode::kStatic && equalizes != table_.gains.has_value()) table_.tensors.clear();
-    if (report_.mode == Mode::kStatic && !equalizes) table_.gains.reset();
-    const size_t known = size();
-    if (equalizes || !options_.skips_bias_correction)
-      observe([&](engines::Engine& engine) {
-        observe_channels(engine, model_, layers_, data_.calibration, table_.channels);
-      });
-    if (equalizes) {
-      gains_ = table_.gains ? *table_.gains : choose_gains(layers_, table_.channels);
-      if (table_.tensors.empty()) table_.gains = gains_;
-      model_ = equalized(model_, layers_, gains_);
-      layers_ = find_layers(model_);
-      report_.equalized.assign_range(gains_ | std::views::keys);
-    }
-    if (report_.mode == Mode::kStatic) {
-      const Layers all(std::from_range, layers_ | std::views::transform([](const Layer& layer) { return &layer; }));
-      std::vector<const Value*> tensors;
-      for (const Target& target : kTargets)
-        tensors.append_range(place(*model_.graph, all, target, {}).tensors | std::views::transform(range_source));
-      observe([&](engines::Engine& engine) {
-        observe_tensors(engine, model_, tensors, data_.calibration, table_.tensors);
-      });
-    }
-    report_.is_table_reused = known > 0 && size() == known;
-    if (!report_.is_table_reused) table_.samples = data_.calibration.rows();
-    report_.calibration_samples = table_.samples;
-    if (!options_.table.empty() && !report_.is_table_reused) table_.save(options_.table);
-    if (report_.mode == Mode::kStatic) warn_of_ranges();
-  }
-
-  void warn_of_ranges() {
-    if (table_.samples < kFewSamples) {
-      report_.findings.push_back({.rule = "few-samples",
-                                  .severity = Severity::kWarning,
-                                  .message = text("the ranges rest on {}", counted(table_.samples, "sample")),
-                                  .help = "500 to 1,000 are usual, and as many again to measure on"});
-    }
-    std::vector<std::string> moving;
-    for (const auto& [name, histogram] : table_.tensors) {
-      if (histogram.drift > kSettled) moving.push_back(name);
-    }
-    if (static_cast<double>(moving.size()) <= kSettled * static_cast<double>(table_.tensors.size())) return;
-    report_.findings.push_back({.rule = "unsettled-ranges",
-                                .severity = Severity::kWarning,
-                                .message = text("the second half of the samples moved {} of {} ranges by over 10%: {}",
-                                                moving.size(), table_.tensors.size(), abridge(moving, 3)),
-                                .help = "calibrate on more samples, and look for some that are unlike the rest"});
-  }
-
-  void write_cache() {
-    if (options_.tensorrt_cache.empty()) return;
-    const Model flat = inline_functions(source_);
-    const interp::Inference types(flat, interp::types_of(data_.calibration.all[0].feeds()));
-    std::vector<const Value*> tensors;
-    for (const auto& value : flat.graph->values()) {
-      const Type& type = types.type_of(*value);
-      if (type.is_tensor() && type.dtype == DType::kFloat32 && value->constant() == nullptr)
-        tensors.push_back(value.get());
-    }
-    observe(
-        [&](engines::Engine& engine) { observe_tensors(engine, flat, tensors, data_.calibration, table_.originals); });
-    if (!options_.table.empty()) table_.save(options_.table);
-    write_file(options_.tensorrt_cache,
-               tensorrt_cache(table_.originals, settings_.tensorrt_version, settings_.method.value_or(Method::kEntropy),
-                              options_.percentile));
+    report_.has_seven_bits =
+        report_.quantizes_inputs() && (settings_.has_seven_bits ? *settings_.has_seven_bits : saturates());
   }
 
   // Empty if there is no reason not to quantise it.
@@ -228,9 +142,10 @@ class Quantizer {
       return "the target has no integer kernel for it";
     const Layer* alone = &layer;
     const auto is_finite = [&](const Value* tensor) {
-      return table_.tensors.at(range_source(tensor)->name).is_finite();
+      return calibrator_->histograms().at(range_source(tensor)->name).is_finite();
     };
-    const bool are_all_finite = std::ranges::all_of(table_.tensors | std::views::values, &Histogram::is_finite);
+    const bool are_all_finite =
+        std::ranges::all_of(calibrator_->histograms() | std::views::values, &Histogram::is_finite);
     return are_all_finite ||
                    std::ranges::all_of(place(*model_.graph, {&alone, 1}, settings_.target, {}).tensors, is_finite)
                ? ""
@@ -257,21 +172,7 @@ class Quantizer {
 
   [[nodiscard]] Scheme scheme_for(Method method) const {
     Scheme scheme{settings_.target, report_.mode, report_.has_seven_bits, excluded_};
-    std::vector<std::pair<const Histogram*, Range*>> ranges;
-    for (const auto& [name, histogram] : table_.tensors) ranges.emplace_back(&histogram, &scheme.ranges[name]);
-    parallel_for(std::ssize(ranges), 1, [&](int64_t i, int64_t /*end*/) {
-      *ranges[i].second = ranges[i].first->range(method, scheme.target.is_symmetric, options_.percentile);
-    });
-    for (const Layer& layer : layers_) {
-      const auto channels = table_.channels.find(layer.node->label);
-      // A transposed convolution gives each output only some of its taps.
-      if (options_.skips_bias_correction || channels == table_.channels.end() || layer.node->is("ConvTranspose"))
-        continue;
-      std::vector<double>& means = scheme.means[layer.node->label] = channels->second.mean;
-      if (const auto gains = gains_.find(layer.node->label); gains != gains_.end()) {
-        for (auto [mean, gain] : std::views::zip(means, gains->second)) mean *= gain;
-      }
-    }
+    calibrator_->fill(scheme, method, layers_);
     return scheme;
   }
 
@@ -331,8 +232,7 @@ class Quantizer {
   std::vector<Layer> layers_;
   Nodes excluded_;
   Data data_;
-  Table table_;
-  Gains gains_;
+  std::unique_ptr<Calibrator> calibrator_;
   double flops_ = 1;
   std::unique_ptr<engines::Engine> engine_;
 };

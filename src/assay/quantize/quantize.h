@@ -61,6 +61,7 @@ struct Report {
   std::vector<Path> written;  // the model first
   std::vector<Finding> findings;
 
+  [[nodiscard]] bool quantizes_inputs() const { return mode == Mode::kStatic || mode == Mode::kDynamic; }
   [[nodiscard]] bool meets_budget() const { return accuracy.drop <= budget; }
 };
 

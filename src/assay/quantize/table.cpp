@@ -11,6 +11,7 @@ namespace assay::quantize {
 namespace {
 
 using io::Json;
+using Sorted = nlohmann::json;  // The other looks through an object for each key that it adds.
 
 constexpr int kFormat = 1;
 
@@ -32,13 +33,13 @@ std::string hash_of(const Model& model) {
   return text("{:016x}", hash);
 }
 
-Json to_json(const Histograms& histograms) {
-  Json all = Json::object();
+Sorted to_json(const Histograms& histograms) {
+  Sorted all = Sorted::object();
   for (const auto& [name, each] : histograms)
     all[name] =
         each.is_finite()
-            ? Json{{"min", each.ends.low}, {"max", each.ends.high}, {"drift", each.drift}, {"bins", each.counts()}}
-            : Json();
+            ? Sorted{{"min", each.ends.low}, {"max", each.ends.high}, {"drift", each.drift}, {"bins", each.counts()}}
+            : Sorted();
   return all;
 }
 
@@ -90,13 +91,13 @@ Table Table::open(const Path& path, const Model& source) {
 }
 
 void Table::save(const Path& path) const {
-  Json json{{"format", kFormat},
-            {"model", model},
-            {"samples", samples},
-            {"channels", Json::object()},
-            {"gains", gains ? Json(*gains) : Json()},
-            {"tensors", to_json(tensors)},
-            {"originals", to_json(originals)}};
+  Sorted json{{"format", kFormat},
+              {"model", model},
+              {"samples", samples},
+              {"channels", Sorted::object()},
+              {"gains", gains ? Sorted(*gains) : Sorted()},
+              {"tensors", to_json(tensors)},
+              {"originals", to_json(originals)}};
   for (const auto& [name, each] : channels)
     json["channels"][name] = {{"peak", each.peak}, {"mean", each.mean}, {"square", each.square}};
   write_file(path, json.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n");

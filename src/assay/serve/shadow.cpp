@@ -4,7 +4,6 @@
 #include <sys/resource.h>
 
 #include <nlohmann/json.hpp>
-#include <random>
 #include <ranges>
 
 #include "assay/base/files.h"
@@ -27,9 +26,8 @@ double share_in(std::string_view spelling) {
   throw Error(Cause::kBadInput, text("--shadow: \"{}\" is no share", spelling), "write it as 1% or 100%, or as 0.01");
 }
 
-// A file without a name, so that no request's data stays behind.
-Descriptor nameless_file(std::span<const NamedTensor> tensors) {
-  const ScratchFolder folder;
+// It outlives the folder and so its name, so that no request's data stays behind.
+Descriptor nameless_file(std::span<const NamedTensor> tensors, const ScratchFolder& folder) {
   const Path path = folder.path() + "/tensors.npz";
   io::save_tensors(tensors, path);
   return Descriptor(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
@@ -85,8 +83,10 @@ void Shadow::work(const std::stop_token& stop) {
 }
 
 std::string Shadow::check(const Answer& answer, const std::stop_token& stop) {
-  const Descriptor inputs = nameless_file(answer.inputs);
-  const Descriptor outputs = nameless_file(answer.outputs);
+  const auto [inputs, outputs] = [&] {
+    const ScratchFolder folder;
+    return std::pair{nameless_file(answer.inputs, folder), nameless_file(answer.outputs, folder)};
+  }();
   const std::optional<Finished> finished =
       run_program(std::vector<std::string>{(install_prefix() / "bin/assay").string(), "verify",
                                            std::filesystem::absolute(answer.model->setup.work->path).string(),

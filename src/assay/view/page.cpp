@@ -13,13 +13,15 @@ constexpr size_t kLargestReport = 256 << 20;
 
 Json read_report(const Path& file) {
   const std::string help = "a report is what a command prints with --json, or writes with --json-file";
-  if (std::error_code error; std::filesystem::file_size(file, error) > kLargestReport && !error)
-    throw Error(Cause::kBadInput, text("{} is past a report's limit of 256 MiB", file.string()), help);
+
   Json report;
-  io::read_json_file(file, "report of assay's", help, [&](Json& json) {
-    std::ignore = json.at("format");
-    report = std::move(json);
-  });
+  io::read_json_file(
+      file, "report of assay's", help,
+      [&](Json& json) {
+        std::ignore = json.at("format");
+        report = std::move(json);
+      },
+      kLargestReport);
   if (report.contains("error"))
     throw Error(Cause::kBadInput, text("{} holds only the error of a command that failed", file.string()),
                 "run that command again");
