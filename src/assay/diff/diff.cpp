@@ -38,8 +38,10 @@ int64_t quantizers_in(const Model& model) {
                                [](const Node* node) { return node->op_type.contains("uantize"); });
 }
 
-size_t index_of(const Value* output, const Model& model) {
-  return std::ranges::find(model.graph->outputs, output) - model.graph->outputs.begin();
+std::unordered_map<const Value*, size_t> places_of_outputs(const Model& model) {
+  std::unordered_map<const Value*, size_t> places;
+  for (size_t i = 0; i < model.graph->outputs.size(); ++i) places.emplace(model.graph->outputs[i], i);
+  return places;
 }
 
 class Differ {
@@ -180,7 +182,7 @@ class Differ {
       const std::string line = of_b.truth() ? difference_at(x, y, of_a, of_b) : "";
       if (!line.empty()) lines.push_back(text("output \"{}\": {}", x->name, line));
       if (!line.empty() || !of_b.truth()) different.emplace_back(x, y);
-      if (line.empty() && of_b.truth() && quantizers_in(a_) > 0 && !is_close_at(x, y, of_a, of_b))
+      if (line.empty() && of_b.truth() && quantizers_a_ > 0 && !is_close_at(x, y, of_a, of_b))
         doubtful.emplace_back(x, y);
     }
     // One flip in a quantised model leads to many, so its outputs' bars would hide a real difference.
@@ -188,15 +190,15 @@ class Differ {
   }
 
   bool is_close_at(const Value* x, const Value* y, Baseline& of_a, Baseline& of_b) const {
-    const Estimate& own = of_a.truth()->at(index_of(x, a_));
-    return verify::is_close(of_b.truth()->at(index_of(y, b_)).values, own.values, Rounding(profile_, own.dtype),
+    const Estimate& own = of_a.truth()->at(places_a_.at(x));
+    return verify::is_close(of_b.truth()->at(places_b_.at(y)).values, own.values, Rounding(profile_, own.dtype),
                             kCloseUnits);
   }
 
   // Empty if rounding explains it.
   std::string difference_at(const Value* x, const Value* y, Baseline& of_a, Baseline& of_b) {
-    Estimate expected = of_a.truth()->at(index_of(x, a_));
-    Estimate other = of_b.truth()->at(index_of(y, b_));
+    Estimate expected = of_a.truth()->at(places_a_.at(x));
+    Estimate other = of_b.truth()->at(places_b_.at(y));
     const bool are_floats = is_float(expected.dtype) && is_float(other.dtype);
     if (expected.dtype != other.dtype && !are_floats)
       return text("it is {} in A, and {} in B", expected.dtype, other.dtype);
@@ -206,20 +208,20 @@ class Differ {
     const Rounding rounding(profile_, expected.values.is_sequence() ? expected.values.item_dtype() : expected.dtype);
 
     const auto agrees = [&] { return verify::compare(expected, got, rounding).is_right(); };
-    const verify::Group nodes(std::from_range, a_.graph->nodes());
     for (size_t run = 0; run < kNoisyRuns && got.dims() == expected.dims() && !agrees(); ++run) {
-      of_a.widen_by_noise(expected, index_of(x, a_), run);
-      if (run + 1 == kNoisyRuns) verify::widen_to_largest_flip(expected, nodes);
+      of_a.widen_by_noise(expected, places_a_.at(x), run);
+      if (run + 1 == kNoisyRuns)
+        verify::widen_to_largest_flip(expected, verify::Group(std::from_range, a_.graph->nodes()));
     }
     if (!agrees() && are_floats && got.dims() == expected.dims() && has_half_weights(b_) && !has_half_weights(a_) &&
-        quantizers_in(b_) <= quantizers_in(a_)) {
+        quantizers_in(b_) <= quantizers_a_) {
       const Estimate own = expected;
-      for (size_t run = 0; run < kNoisyRuns; ++run) of_b.widen_by_noise(other, index_of(y, b_), run);
+      for (size_t run = 0; run < kNoisyRuns; ++run) of_b.widen_by_noise(other, places_b_.at(y), run);
       if (other.variance) expected.variance = other.variance;
       if (agrees()) note_precision(*x, own, got);
     }
     if (!agrees()) return difference_of(expected, got)[0];
-    if (quantizers_in(a_) == 0 && verify::is_blind(expected, got, expected.values)) {
+    if (quantizers_a_ == 0 && verify::is_blind(expected, got, expected.values)) {
       unjudged(x->name, "rounding alone can change it entirely");
     }
     return {};
@@ -274,6 +276,8 @@ class Differ {
   const Options& options_;
   io::Accepted accepted_;
   Model a_, b_;
+  std::unordered_map<const Value*, size_t> places_a_ = places_of_outputs(a_), places_b_ = places_of_outputs(b_);
+  int64_t quantizers_a_ = quantizers_in(a_);
   Interface interface_;
   Profile profile_;
   Structure structure_;
