@@ -3,6 +3,7 @@
 import os
 import shutil
 import signal
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -70,6 +71,27 @@ def test_a_provider_that_leaves_the_whole_model_to_the_cpu_is_an_error():
     run = verify(DIGITS, "--engine", "ort:provider=AzureExecutionProvider", status=1)
     assert rules(run) == [("error", "provider-fallback", [])]
     assert "provider-fallback" in assay("run", DIGITS, "--engine", "ort:provider=azure", status=1).stderr
+
+
+@pytest.mark.parametrize(
+    ("option", "precision"),
+    [("trt_fp16_enable=True", "float16"), ("trt_fp16_enable=0", "float32"), ("migraphx_bf16_enable=1", "bfloat16")],
+)
+def test_a_provider_is_held_to_the_precision_that_its_options_ask_for(option, precision):
+    run = verify(DIGITS, "--engine", f"ort:provider=azure,provider.{option}", status=1)
+    assert run["engine"]["precision"] == precision
+
+
+def test_a_provider_finds_the_cuda_libraries_that_pip_installed(tmp_path, fault):
+    packages = tmp_path / "lib/python3.12/site-packages"
+    cuda, capi = packages / "nvidia/cu13/lib", packages / "onnxruntime/capi"
+    cuda.mkdir(parents=True)
+    capi.mkdir(parents=True)
+    shutil.copy(HELPERS / "libfaulty_ort.so", cuda / "libcudart.so")
+    link = ["-Wl,--no-as-needed", "-L", cuda, "-lcudart"]
+    subprocess.run(["cc", "-shared", "-xc", os.devnull, "-o", capi / "libonnxruntime.so", *link], check=True)
+    assert "libcudart.so" in assay("run", DIGITS, "--engine", f"ort:lib={tmp_path}", status=3).stderr
+    assert "only Azure, CPU" in assay("run", DIGITS, "--engine", f"ort:lib={tmp_path},provider=cuda", status=3).stderr
 
 
 def test_nodes_that_a_provider_leaves_to_the_cpu_are_named(fault):

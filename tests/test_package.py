@@ -109,7 +109,7 @@ def test_names_stay_text_in_the_config_and_in_the_script_for_tensorrt():
     Path("trtexec").chmod(0o755)
     path = {"PATH": f"{Path.cwd()}:{os.environ['PATH']}"}
     words = subprocess.check_output(["sh", "out/build_plan.sh"], env=path, text=True).split("\0")
-    assert {f"--minShapes={name}:1", f"--maxShapes={name}:8", "--noTF32"} < set(words)
+    assert {f"--minShapes={name}:1", f"--maxShapes={name}:8", "--noTF32", "--stronglyTyped"} < set(words)
     assert not list(Path().rglob("hacked"))
 
 
@@ -177,6 +177,7 @@ def test_kserve(storage):
     done = package(DIGITS, "kserve", "--storage-uri", storage, "--min-replicas", 0)
     predictor = json.loads(by_peers(KSERVE, "out/inference-service.yaml"))["spec"]["predictor"]
     assert predictor.get("model", {}).get("storageUri", "") == storage
+    assert storage or {"name": "PROTOCOL", "value": "v2"} in predictor["containers"][0]["env"]
     assert ("Dockerfile" in done["files"], "models/digits/config.pbtxt" in done["files"]) == (
         not storage,
         bool(storage),

@@ -7,7 +7,7 @@ import onnx
 import pytest
 import safetensors.numpy
 from onnx import numpy_helper
-from PIL import ExifTags, Image, ImageOps
+from PIL import ExifTags, Image, ImageOps, PngImagePlugin
 from polygraphy.json import save_json
 
 from support import DIGITS, ROOT, assay, normal, outputs, report, rules, save_model, verify
@@ -164,6 +164,14 @@ def test_sixteen_bits_are_scaled_and_transparency_is_dropped():
     np.testing.assert_allclose(as_read("deep.png", 6, 9), PIXELS[..., [0, 0, 0]], atol=1)
     Image.fromarray(PIXELS).save("clear.png")
     np.testing.assert_array_equal(as_read("clear.png", 6, 9), PIXELS[..., :3])
+
+
+def test_a_pngs_gamma_leaves_its_pixels_as_they_are():
+    linear = PngImagePlugin.PngInfo()
+    linear.add(b"gAMA", (100_000).to_bytes(4, "big"))
+    Image.fromarray(PIXELS[..., :3]).save("linear.png", pnginfo=linear)
+    assert b"gAMA" in Path("linear.png").read_bytes()
+    np.testing.assert_array_equal(as_read("linear.png", 6, 9), PIXELS[..., :3])
 
 
 def test_an_ending_may_be_in_capitals(echo):

@@ -83,9 +83,15 @@ void OrtSettings::set(const std::string& key, const std::string& value) {
 }
 
 std::string OrtSettings::precision() const {
-  const auto tf32 = provider_options_.find("use_tf32");
-  const bool turned_off = tf32 != provider_options_.end() && tf32->second == "0";
-  return (provider_ == "CUDA" && !turned_off) || provider_ == "Tensorrt" ? "tf32" : "float32";
+  bool uses_tf32 = provider_ == "CUDA" || provider_ == "Tensorrt";
+  for (const auto& [key, value] : provider_options_) {
+    const bool is_on = value == "1" || ::strcasecmp(value.c_str(), "true") == 0;
+    const std::string flag = key.substr(key.find('_') + 1);  // after "trt_" or "migraphx_"
+    if (is_on && flag == "bf16_enable") return "bf16";
+    if ((is_on && flag == "fp16_enable") || (key == "precision" && value == "FP16")) return "fp16";
+    if (key == "use_tf32") uses_tf32 &= is_on;
+  }
+  return uses_tf32 ? "tf32" : "float32";
 }
 
 // The first core is left to the caller, whose thread works too. ONNX Runtime counts cores from 1.
@@ -144,6 +150,12 @@ void OrtSettings::append_provider(OrtSessionOptions* options) const {
   } else if (provider_ == "Tensorrt") {
     append_with(ort_->CreateTensorRTProviderOptions, ort_->ReleaseTensorRTProviderOptions,
                 ort_->UpdateTensorRTProviderOptions, ort_->SessionOptionsAppendExecutionProvider_TensorRT_V2);
+  } else if (provider_ == "ROCM") {
+    append_with(ort_->CreateROCMProviderOptions, ort_->ReleaseROCMProviderOptions, ort_->UpdateROCMProviderOptions,
+                ort_->SessionOptionsAppendExecutionProvider_ROCM);
+  } else if (provider_ == "CANN") {
+    append_with(ort_->CreateCANNProviderOptions, ort_->ReleaseCANNProviderOptions, ort_->UpdateCANNProviderOptions,
+                ort_->SessionOptionsAppendExecutionProvider_CANN);
   } else if (provider_ == "Dnnl") {
     append_with(ort_->CreateDnnlProviderOptions, ort_->ReleaseDnnlProviderOptions, ort_->UpdateDnnlProviderOptions,
                 ort_->SessionOptionsAppendExecutionProvider_Dnnl);

@@ -26,7 +26,7 @@ class OrtSettings {
   [[nodiscard]] const std::vector<std::string>& available_providers() const { return available_; }
   [[nodiscard]] bool wants_cpu() const { return provider_ == "CPU"; }
 
-  // What the provider says it multiplies float32 in: "float32" or "tf32".
+  // What the provider and its options say that float32 is computed in.
   [[nodiscard]] std::string precision() const;
 
   // Whether its arena is to grow by no more than is asked for. On the CPU that is a setting of the whole process.

@@ -9,7 +9,7 @@ from typing import Any
 
 import tensorrt as trt
 
-from assay.worker.arrays import arrays_in
+from assay.worker.arrays import Array, arrays_in
 from assay.worker.backend import Backend, Options, Run, one_of, whole_number, with_defaults
 from assay.worker.cache import Cache
 from assay.worker.cuda import Gpu
@@ -20,6 +20,8 @@ DEFAULTS = {"device": "0", "tf32": "", "sparsity": "off", "workspace": "", "leve
 DEFAULTS |= {"extension": "", "taps": "outputs", "cache": ""}
 OLDEST_VERSION = 10
 
+Sizes = dict[str, list[int]]
+
 
 def ranges_in(request: Message) -> dict[str, list[list[int]]]:
     """The smallest, usual and largest shape of each input."""
@@ -27,6 +29,14 @@ def ranges_in(request: Message) -> dict[str, list[list[int]]]:
     for name, dims in arrays_in(request):
         ranges.setdefault(name, []).append([] if dims is None else dims.tolist())
     return ranges
+
+
+class NeedsSizesError(Failure):
+    """Some inputs hold sizes, such as the target of a Reshape. An engine is built for their values."""
+
+    def __init__(self, names: list[str]) -> None:
+        super().__init__("refused", f'the values of "{names[0]}" are sizes, so its plan needs trtexec --optShapes')
+        self.names = names
 
 
 class TensorRt(Backend):
@@ -97,13 +107,18 @@ class TensorRt(Backend):
             config.set_flag(trt.BuilderFlag.FP16)
         return config
 
-    def build(self, request: Message, model: bytes, path: str) -> bytes:
+    def build(self, request: Message, model: bytes, path: str, sizes: Sizes) -> bytes:
         builder = trt.Builder(self.log)
         network, _parser = self.parse(builder, model, path)
         config = self.configure(builder, whole_number({**self.options, **request.options()}, "level"))
         inputs = [network.get_input(index) for index in range(network.num_inputs)]
-        if dynamic := [each.name for each in inputs if -1 in tuple(each.shape)]:
+        if unknown := [each.name for each in inputs if each.is_shape_tensor and each.name not in sizes]:
+            raise NeedsSizesError(unknown)
+        dynamic = [each.name for each in inputs if -1 in tuple(each.shape)]
+        if dynamic or sizes:
             profile, ranges = builder.create_optimization_profile(), ranges_in(request)
+            for name, values in sizes.items():
+                profile.set_shape_input(name, values, values, values)
             for name in dynamic:
                 if name not in ranges:
                     raise Failure("refused", f'"{name}" is dynamic; give --shape, or --min-shape and --max-shape')
@@ -113,27 +128,44 @@ class TensorRt(Backend):
             network.mark_unfused_tensors_as_debug_tensors()
         return bytes(self.log.require(builder.build_serialized_network(network, config), "build the model"))
 
-    def plan_for(self, request: Message) -> bytes:
+    def plan_for(self, request: Message, sizes: Sizes) -> bytes:
         if request.text("format") == "plan":
             return bytes(request.all("compiled")[0])
         path = request.text("path")
         model = Path(path).read_bytes() if path else bytes(request.all("model")[0])
         # Weights in other files would not be in the key.
         if path and b"location" in model:
-            return self.build(request, model, path)
-        settings = repr((trt.__version__, self.gpu.name, self.options, request.options(), ranges_in(request)))
+            return self.build(request, model, path, sizes)
+        settings = repr((trt.__version__, self.gpu.name, self.options, request.options(), ranges_in(request), sizes))
         plugins = [hashlib.sha256(plugin.read_bytes()).digest() for plugin in self.plugins]
         with self.cache.file(
-            ".plan", lambda to: to.write_bytes(self.build(request, model, path)), settings, model, *plugins
+            ".plan", lambda to: to.write_bytes(self.build(request, model, path, sizes)), settings, model, *plugins
         ) as file:
             return file.read_bytes()
 
     def save(self, request: Message, reply: Message) -> None:
-        reply.add("compiled", self.plan_for(request))
+        reply.add("compiled", self.plan_for(request, {}))
+
+    def execution(self, request: Message, sizes: Sizes) -> Run:
+        plan = self.plan_for(request, sizes)
+        engine = self.log.require(self.runtime.deserialize_cuda_engine(plan), "read the plan")
+        return Execution(engine, self.gpu, self.log, set(request.texts("inner")))
 
     def load(self, request: Message) -> Run:
-        engine = self.log.require(self.runtime.deserialize_cuda_engine(self.plan_for(request)), "read the plan")
-        return Execution(engine, self.gpu, self.log, set(request.texts("inner")))
+        try:
+            return self.execution(request, {})
+        except NeedsSizesError as error:
+            names = error.names
+        built: dict[str, Run] = {}
+
+        def run(feeds: dict[str, Array]) -> Any:
+            sizes = {name: feeds[name].ravel().tolist() for name in names}
+            if repr(sizes) not in built:
+                built.clear()
+                built[repr(sizes)] = self.execution(request, sizes)
+            return built[repr(sizes)](feeds)
+
+        return run
 
 
 open_backend = TensorRt

@@ -19,6 +19,19 @@ std::vector<std::string> libraries_on(const Host& host, const std::string& given
   return libraries;
 }
 
+// pip puts CUDA's libraries where the loader does not look. A Python program has them from onnxruntime.preload_dlls(),
+// or from PyTorch.
+void add_nvidia_packages(Host& host, const Path& library) {
+  const Path packages = library.parent_path().parent_path().parent_path();
+  if (!host.remote.empty() || !library.is_absolute() || !is_folder(packages / "nvidia")) return;
+  const char* own = std::getenv("LD_LIBRARY_PATH");
+  std::vector<std::string> folders;
+  if (own != nullptr && *own != 0) folders.emplace_back(own);
+  for (const Path& package : list_folder(packages / "nvidia")) folders.push_back(package / "lib");
+  folders.push_back(packages / "tensorrt_libs");
+  host.command.insert(host.command.begin(), {"env", "LD_LIBRARY_PATH=" + join(folders, ":")});
+}
+
 // The same settings as the worker makes of these options.
 std::string in_python(const Spec& spec) {
   const std::map<std::string, std::string> levels{
@@ -56,6 +69,8 @@ std::string in_python(const Spec& spec) {
     if (key.starts_with("config.")) configure(rest, value);
     if (key.starts_with("provider.")) provider_options.push_back(text("{}: {}", io::quoted(rest), io::quoted(value)));
   }
+  if (provider == "cuda" || provider == "tensorrt")
+    settings += "    getattr(onnxruntime, \"preload_dlls\", lambda: None)()\n";
   return text(R"(def run(path, inputs):
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     import onnxruntime
@@ -72,8 +87,9 @@ std::string in_python(const Spec& spec) {
 }  // namespace
 
 std::unique_ptr<Engine> open_ort(Spec spec, const TimeLimits& limits) {
-  const Host host = native_host(spec);
+  Host host = native_host(spec);
   const std::vector<std::string> libraries = libraries_on(host, spec.take("lib"));
+  if (spec.options.contains("provider")) add_nvidia_packages(host, libraries.at(0));
   return open_in_worker(
       {spec, host, libraries,
        "name a libonnxruntime.so with --engine ort:lib=PATH, or use assay's own with ort:lib=bundled", in_python(spec)},

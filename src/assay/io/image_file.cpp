@@ -8,7 +8,7 @@
 
 #include "assay/base/error.h"
 #include "assay/base/files.h"
-#include "assay/io/exif.h"
+#include "assay/io/image_metadata.h"
 
 namespace assay::io {
 namespace {
@@ -31,7 +31,9 @@ Tensor to_rgb(const Tensor& four, const Mix& mix) {
   return image;
 }
 
-Tensor decode_png(std::string_view content) {
+Tensor decode_png(std::string_view file) {
+  // The library would convert the pixels to sRGB. Pillow and OpenCV, which models are trained with, leave them.
+  const std::string content = without_colour_space(file);
   png_image png{.version = PNG_IMAGE_VERSION};
   const std::unique_ptr<png_image, decltype(&png_image_free)> guard(&png, png_image_free);
   const auto check = [&](int done) {

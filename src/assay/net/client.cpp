@@ -40,6 +40,7 @@ awaitable<Response> round_trip(Stream& stream, const http::request<http::span_bo
   boost::beast::flat_buffer buffer;
   buffer.reserve(1 << 16);
   http::response_parser<http::string_body> parser;
+  parser.header_limit(1 << 16);
   parser.body_limit(kLargestResponse);
   co_await http::async_read(stream, buffer, parser, asio::use_awaitable);
   Response response{.status = parser.get().result_int(), .body = std::move(parser.get().body())};
@@ -81,7 +82,9 @@ struct Client::State {
     if (!url.is_secure) co_return;
     if (!trust) trust = trusting_the_system();
     auto& stream = secure.emplace(socket, *trust);
-    SSL_set_tlsext_host_name(stream.native_handle(), host.c_str());
+    boost::system::error_code is_name;  // An address may not be sent as the server's name.
+    std::ignore = asio::ip::make_address(host, is_name);
+    if (is_name) SSL_set_tlsext_host_name(stream.native_handle(), host.c_str());
     stream.set_verify_callback(asio::ssl::host_name_verification(host));
     co_await stream.async_handshake(asio::ssl::stream_base::client, asio::use_awaitable);
   }

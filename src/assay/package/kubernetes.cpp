@@ -64,14 +64,14 @@ std::string mounts(const Draft& draft) {
   return lines;
 }
 
-// Without its name.
-std::string container(const Draft& draft) {
+// Without its name. `variables` are lines of its environment.
+std::string container(const Draft& draft, std::string_view variables = {}) {
   constexpr double kPeriod = 2;
   return text(R"(image: {}
 ports:
   - {{containerPort: 8000, protocol: TCP}}
 env:
-  - name: ASSAY_TOKEN  # With such a secret, requests must bear its token.
+{}  - name: ASSAY_TOKEN  # With such a secret, requests must bear its token.
     valueFrom:
       secretKeyRef: {{name: {}-token, key: token, optional: true}}
 startupProbe:
@@ -86,7 +86,7 @@ livenessProbe:
   periodSeconds: 10
   timeoutSeconds: 5
 {}{}{})",
-              json_string(draft.options.image), draft.report.name, kPeriod,
+              json_string(draft.options.image), variables, draft.report.name, kPeriod,
               std::ceil((60 + (10 * draft.report.needs.start_seconds)) / kPeriod), resources(draft), kUnprivileged,
               mounts(draft));
 }
@@ -189,10 +189,12 @@ spec:
 }
 
 void write_inference_service(const Draft& draft) {
+  // KServe takes a container of the user's own to speak version 1.
+  constexpr auto kProtocol = "  - {name: PROTOCOL, value: v2}\n";
   const std::string& storage = draft.options.storage_uri;
   const std::string server =
       storage.empty()
-          ? "containers:\n  - name: kserve-container\n" + indented(container(draft), 4)
+          ? "containers:\n  - name: kserve-container\n" + indented(container(draft, kProtocol), 4)
           : text(
                 "model:\n  modelFormat: {{name: triton}}\n  runtime: kserve-tritonserver\n  protocolVersion: v2\n"
                 "  storageUri: {}\n{}",

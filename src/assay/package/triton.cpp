@@ -100,7 +100,9 @@ std::string plan_script(Spec& spec, const Draft& draft, const std::string& model
       list.push_back(text("{}:{}", range.name.contains(':') ? "'" + range.name + "'" : range.name, join(sizes, "x")));
     }
   }
-  std::vector<std::string> words{"trtexec", "--onnx=" + model, "--saveEngine=" + plan, "--skipInference"};
+  // As the engine `tensorrt` builds it. Up to version 10 the model's own types would else be ignored.
+  std::vector<std::string> words{"trtexec", "--onnx=" + model, "--saveEngine=" + plan, "--skipInference",
+                                 "--stronglyTyped"};
   for (const auto [list, end] : std::views::zip(shapes, std::array{"min", "opt", "max"})) {
     if (!list.empty()) words.push_back(text("--{}Shapes={}", end, join(list, ",")));
   }

@@ -1,6 +1,8 @@
-#include "assay/io/exif.h"
+#include "assay/io/image_metadata.h"
 
 #include <algorithm>
+#include <array>
+#include <functional>
 
 #include "assay/tensor/rearrange.h"
 
@@ -10,6 +12,7 @@ namespace {
 using namespace std::string_view_literals;
 
 constexpr uint64_t kOrientationTag = 0x112;
+constexpr size_t kPngSignature = 8;
 
 std::string_view piece(std::string_view bytes, uint64_t first, uint64_t count) {
   return bytes.substr(std::min<uint64_t>(first, bytes.size()), count);
@@ -32,17 +35,32 @@ std::string_view exif_of_jpeg(std::string_view file) {
   return {};
 }
 
-// A chunk is a length, its kind, its data and a checksum.
-std::string_view exif_of_png(std::string_view file) {
-  for (uint64_t at = 8; at + 8 <= file.size();) {
-    const uint64_t length = number_in(file.substr(at, 4));
-    if (file.substr(at + 4, 4) == "eXIf") return piece(file, at + 8, length);
-    at += 12 + length;
+// Visits each whole. A chunk is a length, its kind, its data and a checksum.
+void for_each_chunk(std::string_view png, const std::function<void(std::string_view, std::string_view)>& visit) {
+  for (std::string_view rest = piece(png, kPngSignature, png.size()); !rest.empty();) {
+    const std::string_view chunk = rest.substr(0, 12 + number_in(rest.substr(0, 4)));
+    visit(piece(chunk, 4, 4), chunk);
+    rest.remove_prefix(chunk.size());
   }
-  return {};
+}
+
+std::string_view exif_of_png(std::string_view file) {
+  std::string_view exif;
+  for_each_chunk(file, [&](std::string_view kind, std::string_view chunk) {
+    if (kind == "eXIf" && exif.empty()) exif = piece(chunk, 8, chunk.size() - 12);
+  });
+  return exif;
 }
 
 }  // namespace
+
+std::string without_colour_space(std::string_view png) {
+  std::string plain(png.substr(0, kPngSignature));
+  for_each_chunk(png, [&](std::string_view kind, std::string_view chunk) {
+    if (!std::ranges::contains(std::array{"gAMA", "cHRM", "sRGB", "iCCP", "cICP"}, kind)) plain += chunk;
+  });
+  return plain;
+}
 
 // EXIF is a TIFF header, which points to a count of entries. Each has 12 bytes: a tag, a type, a count and a value.
 int orientation_of(std::string_view file) {
