@@ -6,6 +6,7 @@
 #include <array>
 #include <cstring>
 #include <nlohmann/json.hpp>
+#include <set>
 
 #include "assay/base/error.h"
 #include "assay/base/unicode.h"
@@ -89,15 +90,19 @@ std::vector<NamedTensor> decode_safetensors(const Bytes& content) {
 
 Rope encode_safetensors(std::span<const NamedTensor> tensors) {
   Json header = Json::object();
+  std::set<std::string_view> names;
   Rope data;
   for (const auto& [name, original] : tensors) {
+    // A graph may list an output twice, and the format allows no bytes that its header does not name.
+    if (!names.insert(name).second) continue;
     const bool fits = std::ranges::contains(kSafetensorsCodes, original.dtype(), &Code::dtype);
     if (!fits && !is_numeric(original.dtype())) bad_input("safetensors cannot hold {}; use .npz", original.dtype());
     const DType wider = is_float(original.dtype()) ? DType::kFloat32 : unpacked(original.dtype());
     const Tensor tensor = fits ? original : convert(original, wider);
-    header[name] = {{"dtype", std::ranges::find(kSafetensorsCodes, tensor.dtype(), &Code::dtype)->text},
-                    {"shape", tensor.dims()},
-                    {"data_offsets", {data.size(), data.size() + tensor.bytes().size()}}};
+    Json entry{{"dtype", std::ranges::find(kSafetensorsCodes, tensor.dtype(), &Code::dtype)->text},
+               {"shape", tensor.dims()},
+               {"data_offsets", {data.size(), data.size() + tensor.bytes().size()}}};
+    header.get_ref<Json::object_t&>().emplace_back(name, std::move(entry));  // [] would search all the names
     data.append(tensor.bytes());
   }
   std::string head = header.dump(-1, ' ', false, Json::error_handler_t::replace);

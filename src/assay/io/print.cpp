@@ -1,8 +1,10 @@
+#include <onnx/defs/parser.h>
 #include <onnx/defs/printer.h>
 
 #include <algorithm>
 #include <cctype>
 #include <cmath>
+#include <functional>
 
 #include "assay/base/error.h"
 #include "assay/io/encode.h"
@@ -31,10 +33,34 @@ std::string quote(const std::string& string) {
   return quoted + '"';
 }
 
-std::string identifier(const std::string& name) {
-  const auto is_plain = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_'; };
-  const bool is_bare = !name.empty() && std::isdigit(static_cast<unsigned char>(name[0])) == 0;
-  return is_bare && std::ranges::all_of(name, is_plain) ? name : quote(name);
+bool is_plain(unsigned char c) { return std::isalnum(c) != 0 || c == '_'; }
+
+bool is_bare(const std::string& name) {
+  return !name.empty() && std::isdigit(static_cast<unsigned char>(name[0])) == 0 && std::ranges::all_of(name, is_plain);
+}
+
+std::string identifier(const std::string& name) { return is_bare(name) ? name : quote(name); }
+
+bool reads_as_type(const std::string& name) {
+  return onnx::PrimitiveTypeNameMap::IsTypeName(name) || name == "seq" || name == "map" || name == "optional" ||
+         name == "sparse_tensor";
+}
+
+// Where a type may come first, and does not.
+std::string untyped(const std::string& name) { return reads_as_type(name) ? quote(name) : identifier(name); }
+
+// Within an attribute, the parser takes no name in quotes, and tells a graph from a type or a number by its first word.
+// Nothing refers to a tensor or a graph there by its name, so that may be respelt.
+std::string name_in_attribute(const std::string& given) {
+  std::string name = given;
+  std::ranges::replace_if(name, std::not_fn(is_plain), '_');
+  return is_bare(name) ? name : "_" + name;
+}
+
+std::string subgraph_name(const std::string& given) {
+  const std::string name = name_in_attribute(given);
+  const std::string word = lowercase(name.substr(0, name.find('_')));
+  return reads_as_type(name) || word == "inf" || word == "infinity" || word == "nan" ? "_" + name : name;
 }
 
 const auto kNumber = []<class T>(T value) {
@@ -48,7 +74,7 @@ const auto kNumber = []<class T>(T value) {
   }
 };
 
-std::string print_tensor(const onnx::TensorProto& tensor) {
+std::string print_tensor(const onnx::TensorProto& tensor, std::string (*spell)(const std::string&)) {
   const DType dtype = dtype_from_onnx(tensor.data_type());
   onnx::TypeProto type;
   type.mutable_tensor_type()->set_elem_type(tensor.data_type());
@@ -60,31 +86,35 @@ std::string print_tensor(const onnx::TensorProto& tensor) {
   const std::string values = list(tensor.float_data(), kNumber) + list(tensor.double_data(), kNumber) +
                              list(tensor.int32_data(), kNumber) + list(tensor.int64_data(), kNumber) +
                              list(tensor.uint64_data(), kNumber) + list(tensor.string_data(), quote);
-  const std::string name = tensor.name().empty() ? "" : identifier(tensor.name()) + " = ";
+  const std::string name = tensor.name().empty() ? "" : spell(tensor.name()) + " = ";
   return text("{} {}{{{}}}", onnx::ProtoToString(type), name, values);
 }
 
 std::string print_value(const onnx::ValueInfoProto& value) {
-  return (value.has_type() ? onnx::ProtoToString(value.type()) + " " : "") + identifier(value.name());
+  return value.has_type() ? onnx::ProtoToString(value.type()) + " " + identifier(value.name()) : untyped(value.name());
 }
 
+// All that follows its name.
 std::string print_graph(const onnx::GraphProto& graph, const std::string& indent);
 
 std::string print_attribute(const AttributeProto& a, const std::string& indent) {
-  const auto graph = [&](const onnx::GraphProto& inner) { return print_graph(inner, indent); };
+  const auto graph = [&](const onnx::GraphProto& inner) {
+    return subgraph_name(inner.name()) + print_graph(inner, indent);
+  };
+  const auto tensor = [](const onnx::TensorProto& inner) { return print_tensor(inner, name_in_attribute); };
   const auto value = [&]() -> std::string {
     if (!a.ref_attr_name().empty()) return "@" + a.ref_attr_name();
     switch (a.type()) {
       case AttributeProto::FLOAT: return kNumber(a.f());
       case AttributeProto::INT: return kNumber(a.i());
       case AttributeProto::STRING: return quote(a.s());
-      case AttributeProto::TENSOR: return print_tensor(a.t());
+      case AttributeProto::TENSOR: return tensor(a.t());
       case AttributeProto::GRAPH: return graph(a.g());
       case AttributeProto::TYPE_PROTO: return onnx::ProtoToString(a.tp());
       case AttributeProto::FLOATS: return "[" + list(a.floats(), kNumber) + "]";
       case AttributeProto::INTS: return "[" + list(a.ints(), kNumber) + "]";
       case AttributeProto::STRINGS: return "[" + list(a.strings(), quote) + "]";
-      case AttributeProto::TENSORS: return "[" + list(a.tensors(), print_tensor) + "]";
+      case AttributeProto::TENSORS: return "[" + list(a.tensors(), tensor) + "]";
       case AttributeProto::GRAPHS: return "[" + list(a.graphs(), graph) + "]";
       default: unsupported("ONNX's text format cannot hold the attribute {}", a.name());
     }
@@ -113,11 +143,11 @@ std::string print_body(const Nodes& nodes, const std::string& indent) {
 std::string print_graph(const onnx::GraphProto& graph, const std::string& indent) {
   if (graph.sparse_initializer_size() > 0) unsupported("ONNX's text format cannot hold sparse weights");
   std::vector<std::string> values;
-  for (const auto& weight : graph.initializer()) values.push_back(print_tensor(weight));
+  for (const auto& weight : graph.initializer()) values.push_back(print_tensor(weight, identifier));
   for (const auto& value : graph.value_info()) values.push_back(print_value(value));
   const std::string declared = values.empty() ? " " : text("\n{0}{1}\n{0}", indent, in_angles(values, ",\n " + indent));
-  return text("{} ({}) => ({}){}{}", identifier(graph.name()), list(graph.input(), print_value),
-              list(graph.output(), print_value), declared, print_body(graph.node(), indent));
+  return text(" ({}) => ({}){}{}", list(graph.input(), print_value), list(graph.output(), print_value), declared,
+              print_body(graph.node(), indent));
 }
 
 template <class Proto>
@@ -138,8 +168,8 @@ std::string print_function(const onnx::FunctionProto& function) {
   std::vector<std::string> values;
   for (const auto& value : function.value_info()) values.push_back(print_value(value));
   return text("\n{}{} {}({}) => ({}) {}{}\n", print_header(function, {}, {{"overload", function.overload()}}),
-              identifier(function.name()), in_angles(attributes, ", "), list(function.input(), identifier),
-              list(function.output(), identifier), in_angles(values, ", "), print_body(function.node(), ""));
+              identifier(function.name()), in_angles(attributes, ", "), list(function.input(), untyped),
+              list(function.output(), untyped), in_angles(values, ", "), print_body(function.node(), ""));
 }
 
 }  // namespace
@@ -158,7 +188,7 @@ std::string print_model(const Model& model) {
   }
   std::string printed = print_header(
       proto, entries, {{"producer_name", proto.producer_name()}, {"producer_version", proto.producer_version()}});
-  printed += print_graph(proto.graph(), "") + "\n";
+  printed += identifier(proto.graph().name()) + print_graph(proto.graph(), "") + "\n";
   for (const auto& function : proto.functions()) printed += print_function(function);
   return printed;
 }
