@@ -129,6 +129,11 @@ void AtomicFile::commit_together(std::span<AtomicFile* const> files) {
 
 void require_writable(const Path& path) { const AtomicFile never_committed(path); }
 
+bool is_there(const Path& path) {
+  std::error_code ignored;
+  return fs::exists(path, ignored);
+}
+
 bool is_folder(const Path& path) {
   std::error_code ignored;
   return fs::is_directory(path, ignored);
@@ -136,8 +141,8 @@ bool is_folder(const Path& path) {
 
 AtomicFolder::AtomicFolder(const Path& path)
     : path_(real_place(path)), temporary_(is_folder(path_) ? path_ : path_.parent_path()) {
+  if (is_there(path_) && !is_folder(path_)) bad_input("cannot create {}: it is a file", path.string());
   std::error_code error;
-  if (fs::exists(path_, error) && !is_folder(path_)) bad_input("cannot create {}: it is a file", path.string());
   if (!fs::create_directories(temporary_.path(), error)) cannot_write(path, error.value());
 }
 

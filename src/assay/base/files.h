@@ -52,6 +52,8 @@ void write_file(const Path& path, std::string_view content);
 // Throws now what writing there would throw later, and leaves nothing behind.
 void require_writable(const Path& path);
 
+// Both are false where the path cannot be looked at.
+bool is_there(const Path& path);
 bool is_folder(const Path& path);
 
 // A folder that appears whole, at commit(), or not at all. One that is there stays, since it may be a mount or

@@ -42,6 +42,10 @@ size_t utf8_length(std::string_view bytes) {
   if (lead < 0x80) return 1;
   const auto length = static_cast<size_t>(std::countl_one(lead));
   if (lead < 0xc2 || lead > 0xf4 || bytes.size() < length) return 0;
+  // The second byte rules out overlong forms, surrogates and what lies past U+10FFFF.
+  const auto second = static_cast<unsigned char>(bytes[1]);
+  if ((lead == 0xe0 && second < 0xa0) || (lead == 0xed && second > 0x9f)) return 0;
+  if ((lead == 0xf0 && second < 0x90) || (lead == 0xf4 && second > 0x8f)) return 0;
   return std::ranges::all_of(bytes.substr(1, length - 1), [](char c) { return (c & 0xc0) == 0x80; }) ? length : 0;
 }
 

@@ -13,11 +13,6 @@ namespace {
 // python/assay/spreading.py puts the copy's root in its place.
 std::string spelling_of(const Path& path) { return (path.is_absolute() ? "<assay-root>" : "") + path.string(); }
 
-bool is_there(const Path& path) {
-  std::error_code ignored;
-  return std::filesystem::exists(path, ignored);
-}
-
 }  // namespace
 
 void Job::add(std::string_view flag, std::string_view value) {

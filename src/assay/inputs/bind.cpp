@@ -9,10 +9,12 @@
 namespace assay::inputs {
 namespace {
 
+using InputsByName = std::map<std::string_view, const Value*>;
+
 // np.savez calls arrays that were given without names arr_0, arr_1, ...
-bool is_unnamed(const Graph& graph, const std::string& name) {
+bool is_unnamed(const InputsByName& inputs, const std::string& name) {
   const bool is_numbered = name.starts_with("arr_") && parse_integer(name.substr(4));
-  return name.empty() || (is_numbered && !std::ranges::contains(graph.inputs, name, &Value::name));
+  return name.empty() || (is_numbered && !inputs.contains(name));
 }
 
 bool can_convert(const Tensor& tensor, DType to) {
@@ -83,10 +85,12 @@ TensorMap bind(const Graph& graph, const std::map<std::string, Type>& types, con
                std::vector<Finding>& notes) {
   const io::TensorSet tensors = with_sequences(graph, given);
   const std::vector<const Value*> required = graph.required_inputs();
+  InputsByName inputs;
+  for (const Value* input : graph.inputs) inputs.emplace(input->name, input);
   TensorMap feeds;
   for (size_t i = 0; i < tensors.size(); ++i) {
     const auto& [name, tensor] = tensors[i];
-    const bool by_position = is_unnamed(graph, name);
+    const bool by_position = is_unnamed(inputs, name);
     if (by_position && tensors.size() != required.size()) {
       throw Error(
           Cause::kBadInput,
@@ -94,7 +98,8 @@ TensorMap bind(const Graph& graph, const std::map<std::string, Type>& types, con
                counted(std::ssize(tensors), "tensor"), counted(std::ssize(required), "input"), list_inputs(graph)),
           "save them by name: np.savez(path, **inputs)");
     }
-    const Value& input = by_position ? *required[i] : input_named(graph, name);
+    if (!by_position && !inputs.contains(name)) no_such_input(graph, name);
+    const Value& input = by_position ? *required[i] : *inputs.at(name);
     const auto type = types.find(input.name);
     if (!feeds.emplace(input.name, adapt(input.name, tensor, type != types.end() ? type->second : input.type, notes))
              .second) {

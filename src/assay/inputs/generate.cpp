@@ -52,7 +52,8 @@ Role role_of(const Value& input) {
         if (const auto size = table_size_of(*node)) role.table_size = std::min(*size, role.table_size.value_or(*size));
       } else if (node->is("Log") || node->is("Sqrt") || (node->is("Div") && index == 1) ||
                  (node->is("Pow") && index == 0)) {
-        role.must_be_positive |= !node->is("Pow") || node->inputs().back()->constant() == nullptr;
+        const Value* exponent = node->is("Pow") ? node->inputs().back() : nullptr;
+        role.must_be_positive |= exponent == nullptr || exponent->constant() == nullptr;
       } else if ((index == 0 || node->is("Concat")) && std::ranges::contains(kCarriers, node->op_name()) &&
                  passed.insert(node).second) {
         std::ranges::copy_if(node->outputs(), std::back_inserter(pending), [](const Value* v) { return v != nullptr; });

@@ -60,10 +60,7 @@ void set_axis(const Graph& graph, const std::string& name, int64_t size, Sizes& 
   std::vector<std::string> axes;
   for (const Value* input : graph.required_inputs()) {
     for (const Dim& dim : input->type.shape.value_or(Shape{})) {
-      if (dim == Dim::named(name))
-        axes.push_back(name);
-      else if (!dim.is_number())
-        axes.push_back(dim.to_text());
+      if (!dim.is_number()) axes.push_back(dim.to_text());
     }
   }
   if (!std::ranges::contains(axes, name)) {
@@ -158,7 +155,11 @@ std::string list_inputs(const Graph& graph) {
 
 const Value& input_named(const Graph& graph, std::string_view name) {
   const auto found = std::ranges::find(graph.inputs, name, &Value::name);
-  if (found != graph.inputs.end()) return **found;
+  if (found == graph.inputs.end()) no_such_input(graph, name);
+  return **found;
+}
+
+void no_such_input(const Graph& graph, std::string_view name) {
   std::vector<std::string> names;
   for (const Value* input : graph.inputs) names.push_back(input->name);
   throw Error(Cause::kBadInput, text("the model has no input \"{}\"", name),

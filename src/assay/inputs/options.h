@@ -56,5 +56,6 @@ std::string list_inputs(const Graph& graph);
 
 // The graph's input of that name. Throws if there is none.
 const Value& input_named(const Graph& graph, std::string_view name);
+[[noreturn]] void no_such_input(const Graph& graph, std::string_view name);
 
 }  // namespace assay::inputs

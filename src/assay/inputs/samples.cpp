@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <ranges>
+#include <set>
 #include <utility>
 
 #include "assay/base/error.h"
@@ -100,25 +101,28 @@ class Finder {
   // input_N.pb, or a .npy or .pb named after each input.
   [[nodiscard]] std::vector<Path> input_files(std::vector<Path> files) const {
     const bool is_test_data = std::ranges::any_of(files, is_test_input);
+    std::set<std::string> names;
+    for (const Value* input : graph_.inputs) names.insert(input->name);
     std::erase_if(files, [&](const Path& path) {
       if (is_test_data) return !is_test_input(path);
       const bool holds_one = ending_of(path) == ".npy" || ending_of(path) == ".pb";
-      return !holds_one || !std::ranges::contains(graph_.inputs, path.stem().string(), &Value::name);
+      return !holds_one || !names.contains(path.stem());
     });
     return files;
   }
 
   static io::TensorSet read_input_files(const Graph& graph, const std::vector<Path>& files) {
+    const std::vector<const Value*> required = graph.required_inputs();
+    std::map<std::string, const Value*> named;
+    for (const Value* input : graph.inputs) named.emplace(input->name, input);
     io::TensorSet set;
     for (const Path& path : files) {
-      const auto named = std::ranges::find(graph.inputs, path.stem().string(), &Value::name);
-      const std::vector<const Value*> required = graph.required_inputs();
       const Value* input = set.size() < required.size() ? required[set.size()] : nullptr;
-      if (!is_test_input(path)) input = *named;
+      if (!is_test_input(path)) input = named.at(path.stem());
       NamedTensor& added = set.emplace_back(io::load_value(path, input != nullptr ? input->type : Type()));
       if (!is_test_input(path)) added.name = path.stem();
       // In test data the order counts, and names are often stale.
-      if (!std::ranges::contains(graph.inputs, added.name, &Value::name)) added.name.clear();
+      if (!named.contains(added.name)) added.name.clear();
     }
     return set;
   }
@@ -156,10 +160,6 @@ class Finder {
   std::map<std::string, Range> ranges_;
   ImageOptions image_;
 };
-
-}  // namespace
-
-namespace {
 
 constexpr uint64_t kMostGenerated = 100'000;
 

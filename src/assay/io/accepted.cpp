@@ -16,11 +16,6 @@ constexpr int64_t kFormat = 1;
 // TOML holds only UTF-8.
 std::string as_stored(const std::string& name) { return to_utf8(from_utf8(name)); }
 
-bool is_there(const Path& file) {
-  std::error_code ignored;
-  return std::filesystem::exists(file, ignored);
-}
-
 }  // namespace
 
 Accepted::Accepted(AcceptedOptions options) : options_(std::move(options)) {

@@ -26,8 +26,7 @@ std::string problem_of(const Node& node, const onnx::NodeProto& proto, const std
   const std::string domain(canonical_domain(node.domain));
   const int64_t opset = opset_version(opsets, domain);
   if (opset == 0) return text("the model imports no opset for its domain \"{}\"", node.domain);
-  const onnx::OpSchema* schema =
-      onnx::OpSchemaRegistry::Schema(node.op_type, static_cast<int>(std::clamp<int64_t>(opset, 0, INT32_MAX)), domain);
+  const onnx::OpSchema* schema = onnx::OpSchemaRegistry::Schema(node.op_type, as_version(opset), domain);
   if (schema == nullptr) {
     if (!domain.empty() || opset > newest_opset()) return {};
     const int64_t first = first_opset_with(node.op_type);

@@ -6,6 +6,7 @@
 #include <array>
 
 #include "assay/base/text.h"
+#include "assay/io/proto.h"
 
 namespace assay::io {
 namespace {
@@ -22,8 +23,7 @@ std::vector<Manual::Entry> entries_of(const std::vector<onnx::OpSchema::FormalPa
 }  // namespace
 
 std::optional<Manual> manual_of(const std::string& domain, const std::string& op_type, int64_t opset) {
-  const auto version = static_cast<int>(std::clamp<int64_t>(opset, 0, INT32_MAX));
-  const onnx::OpSchema* schema = onnx::OpSchemaRegistry::Schema(op_type, version, domain);
+  const onnx::OpSchema* schema = onnx::OpSchemaRegistry::Schema(op_type, as_version(opset), domain);
   if (schema == nullptr) return std::nullopt;
   Manual manual{.since = schema->SinceVersion(),
                 .text = schema->doc() != nullptr ? schema->doc() : "",

@@ -20,9 +20,13 @@ constexpr size_t kLargestMessage = INT32_MAX;
 constexpr size_t kSmallestExternal = 1024;
 constexpr size_t kPage = 4096;
 
+// Writers put the IR version first: field 1, a number.
+bool starts_as_binary(const Bytes& content) { return content.view().starts_with('\x08'); }
+
+bool is_text(const Bytes& content, const Path& path) { return has_text_ending(path) && !starts_as_binary(content); }
+
 Model read_binary(const Bytes& content, const Path& path, Absences* absences) {
-  // Writers put the IR version first: field 1, a number.
-  const bool starts_as_onnx = content.view().starts_with('\x08');
+  const bool starts_as_onnx = starts_as_binary(content);
   if (!starts_as_onnx) reject_lookalikes(content.view(), "an ONNX model");
   ExternalFiles files(path, absences);
   try {
@@ -67,7 +71,7 @@ bool has_external_data(const Model& model) {
 std::vector<Path> data_files_of(const Path& path) {
   load_model(path);  // for its errors
   const Bytes content = Bytes::map(path);
-  if (has_text_ending(path) && !content.view().starts_with('\x08')) return {};
+  if (is_text(content, path)) return {};
   ExternalFiles files(path);
   decode_model(content, files);
   std::vector<Path> paths;
@@ -78,7 +82,7 @@ std::vector<Path> data_files_of(const Path& path) {
 Model load_model(const Path& path, Absences* absences) {
   const Bytes content = Bytes::map(path);
   return within(path.string(), [&] {
-    if (!has_text_ending(path) || content.view().starts_with('\x08')) return read_binary(content, path, absences);
+    if (!is_text(content, path)) return read_binary(content, path, absences);
     reject_lookalikes(content.view(), "an ONNX model");
     return parse_model(decode_text(content.view()), path);
   });

@@ -2,6 +2,7 @@
 
 #include <onnx/onnx_pb.h>
 
+#include <algorithm>
 #include <string>
 #include <utility>
 
@@ -15,6 +16,9 @@ Proto parse_rest(const std::string& rest) {
   std::ignore = proto.ParseFromString(rest);  // We serialised it.
   return proto;
 }
+
+// A file may name any opset, and libonnx takes an int.
+inline int as_version(int64_t opset) { return static_cast<int>(std::clamp<int64_t>(opset, 0, INT32_MAX)); }
 
 }  // namespace assay::io
 

@@ -2,7 +2,8 @@
 
 #include <re2/re2.h>
 
-#include <algorithm>
+#include <set>
+#include <tuple>
 
 #include "assay/base/text.h"
 #include "assay/io/proto.h"
@@ -73,13 +74,10 @@ std::map<std::string, std::string> module_classes_of(const Node& node) {
 
 std::vector<Source> sources_of(std::span<const Node* const> nodes) {
   std::vector<Source> sources;
+  std::set<std::tuple<std::string, std::string, int64_t>> seen;
   for (const Node* node : nodes) {
     const std::optional<Source> source = source_of(*node);
-    if (!source) continue;
-    const auto is_same = [&](const Source& other) {
-      return other.module == source->module && other.file == source->file && other.line == source->line;
-    };
-    if (std::ranges::none_of(sources, is_same)) sources.push_back(*source);
+    if (source && seen.emplace(source->module, source->file, source->line).second) sources.push_back(*source);
   }
   return sources;
 }

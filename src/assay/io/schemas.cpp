@@ -15,8 +15,6 @@
 namespace assay::io {
 namespace {
 
-int as_version(int64_t opset) { return static_cast<int>(std::clamp<int64_t>(opset, 0, INT32_MAX)); }
-
 // Some bodies depend on the node's attributes and types.
 std::optional<onnx::FunctionProto> body_of(const onnx::OpSchema& schema, const onnx::NodeProto& node, int opset,
                                            std::span<const Type> input_types) {
@@ -82,6 +80,9 @@ int64_t lowest_ir_version(const Model& model) {
   constexpr std::array kFirstOpsets{10, 11, 12, 15, 19, 21, 23, 24, 25};
   const int64_t opset = opset_version(model.opsets, "");
   int64_t version = 4 + std::ranges::count_if(kFirstOpsets, [&](int first) { return first <= opset; });
+  // Opsets 3, 4 and 5 of ai.onnx.ml came with IR versions 8, 9 and 10.
+  if (const int64_t ml = opset_version(model.opsets, "ai.onnx.ml"); ml >= 3)
+    version = std::max(version, 5 + std::min<int64_t>(ml, 5));
   for (const Function& function : model.functions) {
     version = std::max<int64_t>(version, function.defaults.empty() ? 8 : 9);
     if (!function.overload.empty()) version = std::max<int64_t>(version, 10);

@@ -56,11 +56,9 @@ std::shared_ptr<Graph> Copier::copy_graph(const Graph& graph) {
 }
 
 Model with_outputs(const Model& model, const std::vector<std::string>& names) {
-  Copier copier;
   Model showing = model;
   showing.file.clear();
-  showing.graph = copier.copy_values(*model.graph);
-  for (const Node* node : model.graph->nodes()) copier.copy_node(*showing.graph, *node);
+  showing.graph = Copier().copy_graph(*model.graph);
   std::unordered_set<std::string> wanted(std::from_range, names);
   for (const Value* output : model.graph->outputs) wanted.erase(output->name);
   for (const auto& value : showing.graph->values()) {

@@ -27,10 +27,10 @@ class Copier {
   Node& copy_node(Graph& to, const Node& node);
   // All of a graph but its nodes.
   std::shared_ptr<Graph> copy_values(const Graph& graph);
+  std::shared_ptr<Graph> copy_graph(const Graph& graph);
 
  private:
   [[nodiscard]] std::vector<Value*> copies_of(std::vector<Value*> values) const;
-  std::shared_ptr<Graph> copy_graph(const Graph& graph);
 
   std::unordered_map<const Value*, Value*> copies_;
 };

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "assay/base/error.h"
+#include "assay/ir/attributes.h"
 
 namespace assay {
 namespace {
@@ -31,9 +32,7 @@ const Attribute* Node::attribute(std::string_view attribute_name) const {
 }
 
 int64_t Node::integer_or(std::string_view attribute_name, int64_t fallback) const {
-  const Attribute* found = attribute(attribute_name);
-  const auto* value = found != nullptr ? std::get_if<int64_t>(&found->content) : nullptr;
-  return value != nullptr ? *value : fallback;
+  return attribute_or(attributes, attribute_name, fallback);
 }
 
 std::vector<Graph*> Node::subgraphs() const {

@@ -33,9 +33,7 @@ void label(const Graph& graph, const std::string& path, const NameCounts& counts
 
 void label(Graph& root) {
   NameCounts counts;
-  for_each_graph(root, [&](const Graph& graph) {
-    for (const Node* node : graph.nodes()) ++counts[node->name];
-  });
+  for (const Node* node : all_nodes(root)) ++counts[node->name];
   label(root, "", counts);
 }
 

@@ -15,8 +15,9 @@ void inside_out(Graph& graph, const std::function<void(Graph&)>& visit) {
 }
 
 void drop_stale_descriptions(Graph& graph) {
+  const std::unordered_set<const Value*> inputs(std::from_range, graph.inputs);
   std::erase_if(graph.described, [&](const Value* value) {
-    return value->producer() == nullptr && !value->is_weight() && !std::ranges::contains(graph.inputs, value);
+    return value->producer() == nullptr && !value->is_weight() && !inputs.contains(value);
   });
 }
 
@@ -52,10 +53,11 @@ void remove_dead_nodes(Graph& graph) {
 
 void remove_unused_weights(Graph& graph, bool keeps_inputs) {
   inside_out(graph, [&](Graph& each) {
+    const std::unordered_set<const Value*> inputs(std::from_range, each.inputs);
     std::unordered_set<const Value*> gone;
     for (Value* weight : find_unused(each).weights) {
       // A dead node may still read it.
-      if (!weight->uses().empty() || (keeps_inputs && std::ranges::contains(each.inputs, weight))) continue;
+      if (!weight->uses().empty() || (keeps_inputs && inputs.contains(weight))) continue;
       gone.insert(weight);
       weight->weight = {};
     }
