@@ -71,7 +71,8 @@ def feeds_in(request: Message) -> dict[str, Array]:
 def add_results(reply: Message, names: Sequence[str], results: Sequence[Any] | Mapping[str, Any]) -> None:
     """Those of `names` first."""
     if isinstance(results, Mapping):
-        names = [*names, *(name for name in results if name not in names)]
+        asked = set(names)
+        names = [*names, *(name for name in results if name not in asked)]
         results = [results.get(name) for name in names]
     if not isinstance(results, list | tuple) or len(results) != len(names):
         raise Failure("failed", f"it must give a list of {len(names)}, with an array for each output")

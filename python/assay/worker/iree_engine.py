@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import inspect
 import re
 import signal
 import subprocess
+import tempfile
+import textwrap
 from collections.abc import Sequence
 from importlib import metadata
 from pathlib import Path
@@ -20,6 +23,7 @@ from iree.compiler.tools.binaries import find_tool
 from assay.worker.arrays import Array, dtype_of
 from assay.worker.backend import Backend, Options, Run, one_of, whole_number, with_defaults
 from assay.worker.cache import Cache
+from assay.worker.models import fed_inputs, model_in
 from assay.worker.wire import Failure, Message
 
 DEFAULTS = {"pipeline": "O0", "target": "llvm-cpu", "cpu": "host", "flags": "", "threads": "", "cache": ""}
@@ -42,7 +46,7 @@ SCRIPT = """def run(path, inputs):
         for dim, size in zip(each.type.tensor_type.shape.dim, array.shape):
             dim.dim_value = size
     model.graph.name = "main"
-    with tempfile.TemporaryDirectory() as scratch:
+{narrowing}    with tempfile.TemporaryDirectory() as scratch:
         onnx.save(model, scratch + "/model.onnx")
         importer = [sys.executable, "-m", "iree.compiler.tools.import_onnx", "--opset-version={opset}"]
         source = subprocess.check_output([*importer, scratch + "/model.onnx"])
@@ -50,6 +54,22 @@ SCRIPT = """def run(path, inputs):
     narrowed = [each.astype(np.float32) if {demotes} and each.dtype == np.float64 else each for each in inputs]
     results = runtime.load_vm_flatbuffer(compiled, driver={driver!r}).main(*narrowed)
     return [np.array(each.to_host()) for each in (results if len(model.graph.output) > 1 else [results])]"""
+
+
+def narrow_interface(graph: onnx.GraphProto) -> None:
+    """Where IREE demotes an input or an output, it still asks for float64, and takes the bytes for float32."""
+    wide, narrow = onnx.TensorProto.DOUBLE, onnx.TensorProto.FLOAT
+    weights = {weight.name for weight in graph.initializer}
+    inputs = [each for each in graph.input if each.name not in weights]
+    for index, each in enumerate([*inputs, *graph.output]):
+        if each.type.tensor_type.elem_type != wide:
+            continue
+        inner, outer = each.name, f"{each.name}/float32/{index}"
+        each.name, each.type.tensor_type.elem_type = outer, narrow
+        if index < len(inputs):
+            graph.node.insert(0, onnx.helper.make_node("Cast", [outer], [inner], to=wide))
+        else:
+            graph.node.append(onnx.helper.make_node("Cast", [inner], [outer], to=narrow))
 
 
 def to_mlir(model: onnx.ModelProto, path: Path) -> None:
@@ -65,15 +85,17 @@ def to_mlir(model: onnx.ModelProto, path: Path) -> None:
         module.write_bytecode(file)
 
 
-def compile_to(path: Path, model: onnx.ModelProto, flags: Sequence[str]) -> None:
-    source = path.with_suffix(".mlirbc")
-    to_mlir(model, source)
-    command = [find_tool("iree-compile"), str(source), "-o", str(path), "--mlir-print-op-on-diagnostic=false", *flags]
-    done = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
+def run_tool(tool: str, model: onnx.ModelProto, *arguments: str) -> str:
+    """What one of IREE's programs prints when it is given the model."""
+    with tempfile.TemporaryDirectory() as scratch:
+        to_mlir(model, source := Path(scratch, "model.mlirbc"))
+        command = [find_tool(tool), str(source), "--mlir-print-op-on-diagnostic=false", *arguments]
+        done = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
     if done.returncode < 0:
-        raise Failure("crashed", f"iree-compile: {signal.strsignal(-done.returncode)}")
+        raise Failure("crashed", f"{tool}: {signal.strsignal(-done.returncode)}")
     if done.returncode != 0:
         raise Failure("refused", "; ".join(re.findall("error: (.*)", done.stderr)) or done.stderr)
+    return done.stdout
 
 
 class Iree(Backend):
@@ -87,7 +109,7 @@ class Iree(Backend):
         if threads := whole_number(self.options, "threads"):
             runtime.flags.parse_flags(f"--task_topology_group_count={threads}")
         self.config = runtime.Config(self.driver)
-        # Its compiled functions then take and give float32 for float64.
+        # It then computes float64 in float32.
         self.demotes = "demote-f64-to-f32=false" not in self.options["flags"]
 
     def flags(self, changes: Options) -> list[str]:
@@ -104,7 +126,14 @@ class Iree(Backend):
         reply.add("title", "IREE").add("version", self.version).add("library", find_tool("iree-compile"))
         reply.add("device", "CPU" if self.driver == "local-task" else target).add("precision", "fp32")
         reply.add("settings", f"{target} at {self.options['pipeline']}").add("ability", "fixed-shapes", "paths")
-        script = SCRIPT.format(opset=OLDEST_OPSET, flags=self.flags({}), demotes=self.demotes, driver=self.driver)
+        narrowing = inspect.getsource(narrow_interface) + "narrow_interface(model.graph)\n"
+        script = SCRIPT.format(
+            opset=OLDEST_OPSET,
+            flags=self.flags({}),
+            demotes=self.demotes,
+            narrowing=textwrap.indent(narrowing, "    ") if self.demotes else "",
+            driver=self.driver,
+        )
         reply.add("script", script + "\n")
 
     def list_variants(self, reply: Message) -> None:
@@ -112,16 +141,20 @@ class Iree(Backend):
             reply.add("option", "pipeline=O0")
 
     def load(self, request: Message) -> Run:
-        path = request.text("path")
-        model = onnx.load(path) if path else onnx.load_from_string(bytes(request.all("model")[0]))
+        model = model_in(request)
+        inputs = fed_inputs(model.graph)
+        types = [each.type.tensor_type.elem_type for each in model.graph.output]
+        if self.demotes:
+            narrow_interface(model.graph)
         flags = self.flags(request.options())
         sources = (self.version, repr(flags), model.SerializeToString())
-        with self.cache.file(".vmfb", lambda to: compile_to(to, model, flags), *sources) as file:
+
+        def compile_to(path: Path) -> None:
+            run_tool("iree-compile", model, "-o", str(path), *flags)
+
+        with self.cache.file(".vmfb", compile_to, *sources) as file:
             compiled = runtime.VmModule.copy_buffer(self.config.vm_instance, file.read_bytes())
         function = runtime.load_vm_module(compiled, self.config).main
-        weights = {weight.name for weight in model.graph.initializer}
-        inputs = [each.name for each in model.graph.input if each.name not in weights]
-        types = [each.type.tensor_type.elem_type for each in model.graph.output]
 
         def run(feeds: dict[str, Array]) -> Sequence[Any]:
             results = function(*(self.narrowed(feeds[name]) for name in inputs))

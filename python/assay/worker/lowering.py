@@ -4,14 +4,12 @@ from __future__ import annotations
 
 import importlib
 import re
-import subprocess
-import tempfile
 from importlib import metadata
-from pathlib import Path
 
 import onnx
 
 from assay.worker.backend import Backend, Options, with_defaults
+from assay.worker.models import model_in
 from assay.worker.wire import Failure, Message
 
 PACKAGES = {"mlir-torch": "iree-base-compiler", "mlir-linalg": "iree-base-compiler", "mlir-tosa": "torch-mlir"}
@@ -21,19 +19,9 @@ TO_TORCH = "torch-onnx-to-torch-backend-pipeline"
 
 
 def through_iree(model: onnx.ModelProto, pipeline: str) -> str:
-    from iree.compiler.tools.binaries import find_tool
+    from assay.worker.iree_engine import run_tool
 
-    from assay.worker.iree_engine import to_mlir
-
-    with tempfile.TemporaryDirectory() as scratch:
-        to_mlir(model, source := Path(scratch, "model.mlirbc"))
-        command = [find_tool("iree-opt"), str(source), f"--pass-pipeline=builtin.module({pipeline})"]
-        done = subprocess.run(
-            [*command, "--mlir-print-op-on-diagnostic=false"], capture_output=True, text=True, check=False
-        )
-    if done.returncode != 0:
-        raise Failure("refused", "; ".join(re.findall("error: (.*)", done.stderr)) or done.stderr)
-    return done.stdout
+    return run_tool("iree-opt", model, f"--pass-pipeline=builtin.module({pipeline})")
 
 
 def as_tosa(model: onnx.ModelProto) -> str:
@@ -90,9 +78,8 @@ class Lowering(Backend):
         reply.add("device", "CPU").add("precision", "fp32").add("ability", "paths")
 
     def save(self, request: Message, reply: Message) -> None:
-        path = request.text("path")
-        model = onnx.load(path) if path else onnx.load_from_string(bytes(request.all("model")[0]))
-        if self.target.startswith("mlir") and self.target != "mlir-tosa":
+        model = model_in(request)
+        if self.target in ("mlir-torch", "mlir-linalg"):
             text = through_iree(model, TO_TORCH + (",torch-to-iree" if self.target == "mlir-linalg" else ""))
         else:
             text = as_relax(model) if self.target == "relax" else as_tosa(model)

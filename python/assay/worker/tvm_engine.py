@@ -19,6 +19,7 @@ from tvm.relax.frontend.onnx import from_onnx
 from assay.worker.arrays import Array, dtype_of
 from assay.worker.backend import Backend, Options, Run, one_of, whole_number, with_defaults
 from assay.worker.cache import Cache
+from assay.worker.models import fed_inputs, model_in
 from assay.worker.wire import Failure, Message
 
 DEFAULTS = {"pipeline": "default", "target": "llvm", "cpu": "", "threads": "", "cache": ""}
@@ -91,8 +92,7 @@ class Tvm(Backend):
         return tvm.compile(module, self.target, relax_pipeline=passes)
 
     def load(self, request: Message) -> Run:
-        path = request.text("path")
-        model = onnx.load(path) if path else onnx.load_from_string(bytes(request.all("model")[0]))
+        model = model_in(request)
         pipeline = request.options().get("pipeline", self.pipeline)
         # To save a compiled model takes a linker.
         if self.cache.folder and any(map(shutil.which, ("g++", "gcc", "clang++", "clang", "c++", "cc"))):
@@ -102,8 +102,7 @@ class Tvm(Backend):
         else:
             executable = self.compile(model, pipeline)
         machine = relax.VirtualMachine(executable, self.device)
-        weights = {weight.name for weight in model.graph.initializer}
-        inputs = [each.name for each in model.graph.input if each.name not in weights]
+        inputs = fed_inputs(model.graph)
         outputs = [
             onnx.TypeProto.Tensor.FromString(each.type.tensor_type.SerializeToString()) for each in model.graph.output
         ]
