@@ -61,7 +61,7 @@ def from_dynamic_shapes(
         elif isinstance(value, Mapping | Sequence):
             for each, own in zip(value.values() if isinstance(value, Mapping) else value, spec, strict=False):
                 walk(each, own)
-        elif isinstance(value, int) and value in example.tensors():
+        elif isinstance(value, int) and torch.is_tensor(example.leaves[value]):
             rank = example.leaves[value].dim()
             for axis, dim in spec.items() if isinstance(spec, Mapping) else enumerate(spec):
                 if isinstance(axis, int) and -rank <= axis < rank and (wish := wish_of(dim, f"{names[value]}_{axis}")):

@@ -51,9 +51,8 @@ class Checks:
         # torch.export keeps every input, under names of its own.
         is_in_order = request.dynamo and len(own) == len(request.names)
         self.names = dict(zip(request.names, own, strict=True)) if is_in_order else request.names
-        self.declared = {
-            leaf: each.shape or [] for leaf, name in self.names.items() for each in content.inputs if each.name == name
-        }
+        shapes = {each.name: each.shape or [] for each in content.inputs}
+        self.declared = {leaf: shapes[name] for leaf, name in self.names.items() if name in shapes}
 
     def feeds(self, example: Example) -> dict[str, Any]:
         return {self.names[leaf]: torch.as_tensor(example.leaves[leaf]) for leaf in self.declared}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
 import torch
@@ -48,13 +48,18 @@ def preserved(model: torch.nn.Module, *, evaluates: bool = True) -> Iterator[Non
 
 @contextmanager
 def in_full_precision() -> Iterator[None]:
-    """On a GPU, PyTorch convolves in TF32 unless it is told not to."""
-    backends = [torch.backends.cudnn, torch.backends.cuda.matmul] if torch.cuda.is_initialized() else []
-    before = [backend.allow_tf32 for backend in backends]
-    try:
-        for backend in backends:
-            backend.allow_tf32 = False
+    """PyTorch convolves in TF32 on a GPU, and the user may have let it multiply in TF32 or bfloat16 on any device."""
+    with ExitStack() as undo:
+
+        def change(backend: Any, setting: str, value: object) -> None:
+            undo.callback(setattr, backend, setting, getattr(backend, setting))
+            setattr(backend, setting, value)
+
+        cudnn = torch.backends.cudnn
+        # `allow_tf32` cannot be read once `fp32_precision` is at odds with it, and `cudnn.flags()` reads it.
+        with suppress(RuntimeError):
+            change(cudnn, "allow_tf32", False)
+        for backend in (cudnn.conv, cudnn.rnn, torch.backends.cuda.matmul, torch.backends.mkldnn.matmul):
+            if backend.fp32_precision in ("tf32", "bf16"):
+                change(backend, "fp32_precision", "ieee")
         yield
-    finally:
-        for backend, allowed in zip(backends, before, strict=True):
-            backend.allow_tf32 = allowed
