@@ -44,7 +44,7 @@ function wordsOf(model: Model, key: Key, settings: Settings): { title: string; a
   const index = indexOf(key);
   if (key[0] === "b") {
     const { name, kind, copy, copies } = model.data.blocks[index];
-    const parameters = model.total(key, "parameters");
+    const parameters = model.parametersIn(key);
     const parts = [
       kind,
       counted(model.nodesIn(key).length, "node"),

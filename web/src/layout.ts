@@ -105,8 +105,8 @@ function spread(arriving: Route[], box: Placed): void {
   const isBent = (route: Route): boolean => route.points.length >= 4;
   const left = arriving.filter((route) => isBent(route) && turn(route).x < middle);
   const right = arriving.filter((route) => isBent(route) && turn(route).x >= middle);
-  const hasMiddle = left.length + right.length < arriving.length || left.length === 0 || right.length === 0;
-  const first = left.length + right.length < arriving.length ? 1 : hasMiddle ? 0 : 0.5;
+  const hasStraight = left.length + right.length < arriving.length;
+  const first = hasStraight ? 1 : left.length === 0 || right.length === 0 ? 0 : 0.5;
   for (const [side, routes] of [
     [-1, left],
     [1, right],
@@ -156,7 +156,6 @@ function graphOf(job: Job, children: Placed[], links: Link[], padding: string): 
     return `${id}port`;
   };
   // The edge to a tensor's first reader is kept straight, rather than a skip connection or a mask's.
-
   const fanOuts = Map.groupBy(links, ({ tensor }) => tensor);
   const isMain = (link: Link, all = fanOuts.get(link.tensor) ?? []): boolean => all[0] === link && all.length < 4;
   const edges = links.map(({ tensor, from, to }, i): ElkExtendedEdge => ({

@@ -20,6 +20,7 @@ export class Model {
   readonly readers = new Map<number, number[]>();
   private readonly parents = new Map<Key, number>();
   private readonly named = new Map<string, Key>();
+  private tensorsByName?: Map<string, number>;
   private readonly contents = new Map<number, number[]>();
 
   constructor(data: ModelData) {
@@ -58,6 +59,12 @@ export class Model {
   /** What a report means by a node's name. */
   find(label: string): Key | undefined {
     return this.named.get(label);
+  }
+
+  /** The first tensor of that name. */
+  findTensor(name: string): number | undefined {
+    this.tensorsByName ??= new Map(this.data.tensors.map((each, index) => [each.name, index] as const).reverse());
+    return this.tensorsByName.get(name);
   }
 
   has(key: string): key is Key {
@@ -116,8 +123,8 @@ export class Model {
     return nodes;
   }
 
-  total(key: Key, field: "flops" | "parameters"): number {
-    return this.nodesIn(key).reduce((sum, node) => sum + (this.data.nodes[node][field] ?? 0), 0);
+  parametersIn(key: Key): number {
+    return this.nodesIn(key).reduce((sum, node) => sum + (this.data.nodes[node].parameters ?? 0), 0);
   }
 
   /** The subgraphs of a node, or the function that it calls. */

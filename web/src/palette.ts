@@ -15,7 +15,7 @@ const families: [hue: number, ops: RegExp][] = [
 /** The hue of an operator's family. Red is kept for what is wrong. */
 export const hueOf = (op: string): number | undefined => families.find(([, ops]) => ops.test(op))?.[0];
 
-export function hsl(hue: number, saturation: number, lightness: number): string {
+function hsl(hue: number, saturation: number, lightness: number): string {
   const reach = (saturation / 100) * Math.min(lightness, 100 - lightness);
   const channel = (offset: number): string => {
     const sector = (offset + hue / 30) % 12;

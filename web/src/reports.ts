@@ -1,4 +1,4 @@
-// Reads the JSON reports of docs/json.md. A file may hold anything, so each value is checked where it is taken.
+// Reads the reports of docs/reference/json.md. A file may hold anything, so each value is checked where it is taken.
 import { digits } from "./format";
 
 export type Severity = "error" | "warning" | "note";

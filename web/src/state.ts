@@ -18,7 +18,7 @@ export const isTracing = signal(false);
 
 function firstSections(): Section[] {
   const reported = page.overlays.flatMap(({ name, report }) => sectionsOf(name, report));
-  const said = new Set(reported.flatMap((section) => section.findings).flatMap(({ rule }) => rule));
+  const said = new Set(reported.flatMap((section) => section.findings).map(({ rule }) => rule));
   const own = page.models.map(({ name, notes }, side) => ({
     title: name,
     verdict: "",
@@ -43,8 +43,8 @@ export function keysOf({ nodes, tensor }: Finding): Key[] {
   const model = panes.at(0)?.model;
   if (!model) return [];
   const keys = nodes.map((label) => model.find(label)).filter((key) => key !== undefined);
-  const index = keys.length === 0 && tensor ? model.data.tensors.findIndex(({ name }) => name === tensor) : -1;
-  const box = index < 0 ? undefined : model.boxOf(`t${index}`);
+  const index = keys.length === 0 && tensor ? model.findTensor(tensor) : undefined;
+  const box = index === undefined ? undefined : model.boxOf(`t${index}`);
   return box ? [box] : keys;
 }
 

@@ -9,7 +9,7 @@ import { measureId, measures } from "./measures";
 import { IconButton } from "./parts";
 import { SearchBox } from "./search_box";
 import { isDark, settings, type Settings } from "./settings";
-import { attempt, flip, notice, openAll, panes, select, showsDetails } from "./state";
+import { attempt, flip, notice, openAll, select, showsDetails } from "./state";
 
 const settingTitles: Record<keyof Settings, string> = {
   horizontal: "Left to right",
@@ -120,9 +120,7 @@ export function Toolbar(): VNode {
         <IconButton icon="plus" label="Zoom in" onClick={zoomIn} />
         <IconButton icon="fit" label="Fit" onClick={fit} />
         <IconButton icon="moon" label="Light or dark" onClick={() => (isDark.value = !isDark.value)} />
-        {panes.length > 0 && (
-          <IconButton icon="panel" label="Details" onClick={() => (showsDetails.value = !showsDetails.value)} />
-        )}
+        <IconButton icon="panel" label="Details" onClick={() => (showsDetails.value = !showsDetails.value)} />
       </span>
     </header>
   );
