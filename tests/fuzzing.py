@@ -47,7 +47,7 @@ def chosen(*parsers):
 def small_models():
     """One of ONNX's own tests for each operator, real bugs, and an export that names its modules."""
     by_operator = {case.model.graph.node[0].op_type: case.model for case in reversed(node_cases())}
-    bugs = [onnx.parser.parse_model(path.read_text()) for path in sorted(ROOT.glob("tests/cases/*-bugs/*/*.onnxtxt"))]
+    bugs = [onnx.load(path) for path in sorted(ROOT.glob("tests/cases/*-bugs/*/*.onnx"))]
     exported = onnx.load(DIGITS)
     del exported.graph.node[2:], exported.graph.initializer[1:], exported.graph.value_info[:]
     return [*by_operator.values(), *bugs, exported]
@@ -88,7 +88,7 @@ def images():
 
 
 def configs():
-    docs = "".join((ROOT / "docs" / name).read_text() for name in ("devices.md", "commands.md"))
+    docs = "".join((ROOT / "docs/reference" / name).read_text() for name in ("devices.md", "commands.md"))
     mapping, profile, accepted = re.findall(r"```toml\n(.*?)```", docs, re.S)
     blocked = '[tensors.x]\nlayout = "NCHW4c"\nshape = [1, 1, 2, 2, 4]\nscale = [1, 2, 3]\naxis = 1\ndtype = "int8"'
     tables = ['file,label\r\n"a.png",cat\r\nb.png,dog', "sep=;\na.png;1\n", "a.png 3\n".encode("utf-16")]

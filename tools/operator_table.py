@@ -1,4 +1,4 @@
-"""Writes the table in docs/operators.md, from the reference's own list and ONNX's schemas."""
+"""Writes the table in docs/reference/operators.md, from the reference's own list and ONNX's schemas."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from pathlib import Path
 import onnx
 
 ROOT = Path(__file__).resolve().parent.parent
-PAGE = ROOT / "docs" / "operators.md"
+PAGE = ROOT / "docs" / "reference" / "operators.md"
 MARK = "<!-- `make docs` writes what follows. -->\n"
 OLDEST_OPSET = 7
 

@@ -1,4 +1,4 @@
-// Tests a chip's kernels against assay's reference, from the chip team's own C++17 program. See docs/chips.md.
+// Tests a chip's kernels against assay's reference, from the chip team's own C++17 program. See docs/guides/chips.md.
 #pragma once
 
 #include <cstring>

@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from assay.exporting.report import ExportError, ExportReport, ExportWarning
     from assay.reports import Finding
     from assay.serving import Server, serve
-from assay.viewer import Viewer, view
+    from assay.viewer import Viewer, view
 
 __all__ = [
     "Error",

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
+from assay._program import Error
 from assay._scratch import scratch_folder
 
 if TYPE_CHECKING:
@@ -103,6 +104,9 @@ class Scratch:
 
     def hide(self, text: str) -> str:
         return text.replace(f"{self.folder}/", "")
+
+    def hidden_in(self, error: Error) -> Error:
+        return Error(self.hide(error.message), self.hide(error.help), error.cause)
 
 
 @contextmanager

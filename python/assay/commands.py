@@ -1,4 +1,4 @@
-"""A function for each command of the program, whose flags are its keyword arguments. docs/python.md has examples."""
+"""A function for each command of the program, whose flags are its keyword arguments. See docs/reference/python.md."""
 
 from __future__ import annotations
 
@@ -45,7 +45,7 @@ def _report(
     try:
         data, text, status = call(command, [Path(path) for path in paths if path], spelt(flags), files.folder, answer)
     except Error as error:
-        raise Error(files.hide(error.message), files.hide(error.help), error.cause) from None
+        raise files.hidden_in(error) from None
     return reports.read(kind, data | {"data": data, "text": files.hide(text), "status": status})
 
 

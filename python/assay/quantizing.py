@@ -72,7 +72,7 @@ class Spool:
     def answer(self, connection: socket.socket) -> None:
         import numpy as np
 
-        from assay.worker.arrays import arrays_in
+        from assay.worker.backend import feeds_in
         from assay.worker.wire import Channel, Message
 
         descriptor = os.dup(connection.fileno())
@@ -90,8 +90,7 @@ class Spool:
                     target = labels if labels.size else request.text("file")
                 elif rows < rows_in_file:
                     target = rows_of(target, slice(first, first + rows))
-                outputs = {name: array for name, array in arrays_in(request) if array is not None}
-                scores = as_array(self.metric(outputs, target)).astype(float).ravel().tolist()
+                scores = as_array(self.metric(feeds_in(request), target)).astype(float).ravel().tolist()
                 channel.send(number, Message("ok").add("score", *map(repr, scores)))
 
 

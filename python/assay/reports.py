@@ -1,4 +1,4 @@
-"""The commands' reports. docs/json.md describes their members, and `data` has the whole JSON object."""
+"""The commands' reports. docs/reference/json.md describes their members, and `data` has the whole JSON object."""
 
 from __future__ import annotations
 

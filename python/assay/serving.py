@@ -50,5 +50,5 @@ def serve(*models: Model | Mapping[str, Model], engine: str | None = None, **opt
         try:
             data = start("serve", words, spelt({"engine": engine, **options}), stack, is_quiet=False)
         except Error as error:
-            raise Error(files.hide(error.message), files.hide(error.help), error.cause) from None
+            raise files.hidden_in(error) from None
         return Server(data, stack.pop_all())

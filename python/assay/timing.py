@@ -1,4 +1,4 @@
-"""The reports of `bench` and `advise`. docs/json.md describes their members."""
+"""The reports of `bench` and `advise`. docs/reference/json.md describes their members."""
 
 from __future__ import annotations
 

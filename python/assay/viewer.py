@@ -92,6 +92,6 @@ def view(
     except BaseException as error:
         viewer.close()
         if isinstance(error, Error):
-            raise Error(files.hide(error.message), files.hide(error.help), error.cause) from None
+            raise files.hidden_in(error) from None
         raise
     return viewer
