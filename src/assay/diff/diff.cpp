@@ -7,12 +7,10 @@
 #include "assay/inputs/bind.h"
 #include "assay/inputs/samples.h"
 #include "assay/interp/reference.h"
-#include "assay/interp/sampling.h"
 #include "assay/io/model_file.h"
 #include "assay/io/test_data.h"
 #include "assay/ir/cut_out.h"
 #include "assay/ir/functions.h"
-#include "assay/kernels/whole.h"
 #include "assay/tensor/elements.h"
 #include "assay/verify/baseline.h"
 #include "assay/verify/part_judge.h"
@@ -205,16 +203,14 @@ class Differ {
     if (is_close_at(x, y, of_a, of_b)) return {};
 
     const Tensor got = are_floats ? convert(other.values, expected.dtype) : other.rounded();
-    const Rounding rounding(profile_, expected.values.is_sequence() ? expected.values.item_dtype() : expected.dtype);
+    const Rounding rounding = verify::rounding_of(expected, profile_);
 
     const auto agrees = [&] { return verify::compare(expected, got, rounding).is_right(); };
     for (size_t run = 0; run < kNoisyRuns && got.dims() == expected.dims() && !agrees(); ++run) {
       of_a.widen_by_noise(expected, places_a_.at(x), run);
-      if (run + 1 == kNoisyRuns)
-        verify::widen_to_largest_flip(expected, verify::Group(std::from_range, a_.graph->nodes()));
+      if (run + 1 == kNoisyRuns) verify::widen_to_largest_flip(expected, a_.graph->nodes());
     }
-    if (!agrees() && are_floats && got.dims() == expected.dims() && has_half_weights(b_) && !has_half_weights(a_) &&
-        quantizers_in(b_) <= quantizers_a_) {
+    if (!agrees() && are_floats && got.dims() == expected.dims() && is_b_narrower_) {
       const Estimate own = expected;
       for (size_t run = 0; run < kNoisyRuns; ++run) of_b.widen_by_noise(other, places_b_.at(y), run);
       if (other.variance) expected.variance = other.variance;
@@ -278,6 +274,7 @@ class Differ {
   Model a_, b_;
   std::unordered_map<const Value*, size_t> places_a_ = places_of_outputs(a_), places_b_ = places_of_outputs(b_);
   int64_t quantizers_a_ = quantizers_in(a_);
+  bool is_b_narrower_ = has_half_weights(b_) && !has_half_weights(a_) && quantizers_in(b_) <= quantizers_a_;
   Interface interface_;
   Profile profile_;
   Structure structure_;

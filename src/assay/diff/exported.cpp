@@ -38,11 +38,13 @@ class ExportCheck {
     if (!interp::draws_in(model_).empty()) return unjudged("the model draws random numbers, so no two runs agree");
     std::vector<std::string> lines;
     std::vector<size_t> different;
-    const io::TensorSet given = io::load_tensors(options_.outputs).at(0);
+    TensorMap given;
+    const io::TensorSet saved = io::load_tensors(options_.outputs).at(0);
+    for (const auto& [name, tensor] : saved) given.emplace(name, tensor);
     for (const auto& [index, output] : model_.graph->outputs | std::views::enumerate) {
-      const auto found = std::ranges::find(given, output->name, &NamedTensor::name);
+      const auto found = given.find(output->name);
       if (found == given.end()) return unjudged(text("PyTorch gives no tensor for the output \"{}\"", output->name));
-      const std::string line = difference_at(index, found->tensor);
+      const std::string line = difference_at(index, found->second);
       if (line.empty()) continue;
       lines.push_back(text("output \"{}\": {}", output->name, line));
       different.push_back(index);

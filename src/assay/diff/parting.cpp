@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <ranges>
-#include <set>
 #include <unordered_set>
 
 #include "assay/base/progress.h"
@@ -36,6 +35,7 @@ class Walk {
        double units)
       : a_(a), b_(b), outputs_(outputs), units_(units), static_(static_nodes(*a.model.graph)) {
     for (const auto& [x, y] : interface.inputs) partners_[x] = y;
+    ends_.insert_range(outputs);
     const auto observe = [&](const Value& value, Estimate& result) {
       const auto hint = hints.find(&value);
       std::optional<Match> match =
@@ -87,9 +87,9 @@ class Walk {
  private:
   [[nodiscard]] std::optional<Match> find(const Value& value, const Estimate& result) const {
     if (static_.contains(value.producer())) return std::nullopt;
-    const auto end = std::ranges::find(outputs_, &value, &Pairs::value_type::first);
+    const auto end = ends_.find(&value);
     return b_.find(result, {units_, verify::is_dequantize(*value.producer())},
-                   [&](const Value& other) { return end == outputs_.end() || end->second == &other; });
+                   [&](const Value& other) { return end == ends_.end() || end->second == &other; });
   }
 
   [[nodiscard]] Group behind(std::span<const Value* const> values) const {
@@ -152,7 +152,7 @@ class Walk {
   [[nodiscard]] const Value* counterpart(const Value& value, bool needs_proof) const {
     const Tensor own = value_of(value).values;
     if (!own.is_array()) return nullptr;
-    if (const auto end = std::ranges::find(outputs_, &value, &Pairs::value_type::first); end != outputs_.end()) {
+    if (const auto end = ends_.find(&value); end != ends_.end()) {
       return needs_proof || !b_.tensor(*end->second) ? nullptr : end->second;
     }
     std::vector<std::pair<double, const Value*>> ranked;
@@ -190,6 +190,7 @@ class Walk {
   const Side& a_;
   const TensorIndex& b_;
   const Pairs& outputs_;
+  Hints ends_;  // the same, to look up
   double units_;
   std::unordered_set<const Node*> static_;
   Hints partners_;

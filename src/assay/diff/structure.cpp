@@ -5,6 +5,7 @@
 #include <map>
 #include <ranges>
 #include <set>
+#include <utility>
 
 #include "assay/base/text.h"
 #include "assay/diff/signatures.h"
@@ -18,12 +19,16 @@ using Kind = Change::Kind;
 using Nodes = std::vector<const Node*>;
 
 Pairs paired(const std::vector<const Value*>& a, std::vector<const Value*> b) {
+  std::set<std::pair<std::string_view, size_t>> unpaired;  // B's names, each with its place
+  for (size_t i = 0; i < b.size(); ++i) unpaired.emplace(b[i]->name, i);
   Pairs pairs;
   for (const Value* value : a) {
-    const auto named = std::ranges::find(b, value->name, &Value::name);
-    pairs.emplace_back(value, named != b.end() ? *named : nullptr);
-    if (named != b.end()) b.erase(named);
+    const auto named = unpaired.lower_bound({value->name, 0});
+    const bool is_there = named != unpaired.end() && named->first == value->name;
+    pairs.emplace_back(value, is_there ? std::exchange(b[named->second], nullptr) : nullptr);
+    if (is_there) unpaired.erase(named);
   }
+  std::erase(b, nullptr);
   auto next = b.begin();
   for (auto& [value, other] : pairs) {
     if (other == nullptr && next != b.end()) other = *next++;

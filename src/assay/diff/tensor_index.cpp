@@ -9,7 +9,6 @@
 #include "assay/ir/cut_out.h"
 #include "assay/kernels/whole.h"
 #include "assay/ops/shapes.h"
-#include "assay/tensor/rearrange.h"
 #include "assay/verify/judge.h"
 
 namespace assay::diff {
@@ -52,10 +51,11 @@ bool are_same(const Estimate& a, const Estimate& b, const Closeness& closeness) 
 
 TensorIndex::TensorIndex(const Model& model, const TensorMap& feeds) {
   const std::unordered_set<const Node*> fixed = static_nodes(*model.graph);
+  const std::unordered_set<const Value*> outputs(std::from_range, model.graph->outputs);
   for (const Value* input : model.graph->required_inputs()) add(*input, Estimate(feeds.at(input->name)));
   try {
     interp::run_reference(model, feeds, {}, [&](const Value& value, const Estimate& result) {
-      if (!fixed.contains(value.producer()) || std::ranges::contains(model.graph->outputs, &value)) add(value, result);
+      if (!fixed.contains(value.producer()) || outputs.contains(&value)) add(value, result);
     });
   } catch (const Error& error) {
     if (error.cause() == Cause::kUnavailable) throw;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cctype>
 #include <ranges>
+#include <set>
 
 #include "assay/base/files.h"
 #include "assay/engines/builtin.h"

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <map>
-#include <set>
 
 #include "assay/engines/engine.h"
 #include "assay/engines/mapping.h"

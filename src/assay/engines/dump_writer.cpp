@@ -23,8 +23,8 @@ void require_replaceable(const Path& folder) {
   for (std::vector<Path> entries = list_folder(folder); !entries.empty();) {
     const Path entry = entries.back();
     entries.pop_back();
-    const auto is_below = [&](const Path& file) { return file.string().starts_with(entry.string() + "/"); };
-    if (std::ranges::any_of(own, is_below)) {
+    const auto next = own.upper_bound(entry);  // What a folder holds sorts right after it.
+    if (next != own.end() && next->string().starts_with(entry.string() + "/")) {
       entries.append_range(list_folder(entry));
     } else if (!own.contains(entry)) {
       throw Error(Cause::kBadInput, text("{} is no golden vector of an earlier run", entry.string()),

@@ -8,6 +8,7 @@
 
 #include "assay/base/error.h"
 #include "assay/base/finding.h"
+#include "assay/engines/kernel_times.h"
 #include "assay/engines/timing.h"
 #include "assay/inputs/options.h"
 #include "assay/ir/graph.h"

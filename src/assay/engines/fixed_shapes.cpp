@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <mutex>
-#include <ranges>
+#include <unordered_set>
 
 #include "assay/interp/inference.h"
 #include "assay/ir/copier.h"
@@ -29,6 +29,7 @@ TensorMap sizes_among(const TensorMap& feeds) {
 
 // Whether the values of these inputs decide a shape.
 bool decide_shapes(const Model& model, const TensorMap& sizes, const TensorMap& feeds) {
+  if (sizes.empty()) return false;
   const auto known_in = [&](const Model& version) {
     const interp::Inference inference(version, interp::types_of(feeds));
     return std::ranges::count_if(version.graph->values(),
@@ -39,7 +40,7 @@ bool decide_shapes(const Model& model, const TensorMap& sizes, const TensorMap& 
   for (const auto& value : bare.graph->values()) {
     if (value->producer() != nullptr) value->type = {};
   }
-  return !sizes.empty() && known_in(with_constants(bare, sizes)) > known_in(bare);
+  return known_in(with_constants(bare, sizes)) > known_in(bare);
 }
 
 class ShapedSession : public Session {
@@ -84,13 +85,13 @@ Model with_input_types(const Model& model, const std::map<std::string, Type>& ty
   Model fixed = with_outputs(model, {});
   Graph& graph = *fixed.graph;
   const interp::Inference inference(fixed, types);
+  const std::unordered_set outputs(std::from_range, graph.outputs);
   graph.described.clear();
   for (const auto& value : graph.values()) {
     const Type& type = inference.type_of(*value);
     if (!type.is_tensor() || value->is_weight()) continue;
     value->type = type;
-    if (value->producer() != nullptr && !std::ranges::contains(graph.outputs, value.get()))
-      graph.described.push_back(value.get());
+    if (value->producer() != nullptr && !outputs.contains(value.get())) graph.described.push_back(value.get());
   }
   return fixed;
 }

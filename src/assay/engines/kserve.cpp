@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 #include <ranges>
 #include <set>
+#include <unordered_map>
 
 #include "assay/engines/builtin.h"
 #include "assay/io/inference_protocol.h"
@@ -26,9 +27,22 @@ std::string string_in(const std::string& body, const char* key) {
 }
 
 // Triton gives a scalar, or a batch of them, a last axis of 1.
-bool is_widened(const Type& declared, const Json& served) {
-  return declared.shape && declared.shape->size() <= 1 && served.is_array() &&
-         served.size() == declared.shape->size() + 1 && served.back() == 1;
+bool is_widened(const Type& declared, const Dims& served) {
+  return declared.shape && declared.shape->size() <= 1 && served.size() == declared.shape->size() + 1 &&
+         served.back() == 1;
+}
+
+// From a model's metadata. No JSON is copied, which would recurse as deep as the server has nested it.
+std::map<std::string, Dims> input_shapes_in(const std::string& body) {
+  std::map<std::string, Dims> shapes;
+  const Json about = Json::parse(body, nullptr, false);
+  if (!about.contains("inputs")) return shapes;
+  for (const Json& input : about["inputs"]) {
+    if (!input.contains("name") || !input["name"].is_string() || !input.contains("shape")) continue;
+    Dims& dims = shapes[input["name"].get<std::string>()];
+    for (const Json& size : input["shape"]) dims.push_back(size.is_number_integer() ? size.get<int64_t>() : -1);
+  }
+  return shapes;
 }
 
 struct Endpoint {
@@ -73,13 +87,10 @@ class ServedSession : public Session {
   ServedSession(const Endpoint& endpoint, const std::string& path, const Model& model)
       : endpoint_(endpoint), client_(endpoint.url), path_(path + "/infer") {
     endpoint_.ask(client_, {.method = "GET", .path = path + "/ready"});
-    const Json served = inputs_served_at(path);
+    std::map<std::string, Dims> served = inputs_served_at(path);
     for (const Value* input : model.graph->inputs) {
       inputs_.push_back(input->name);
-      for (const Json& each : served) {
-        const bool is_it = each.is_object() && each.value("name", Json()) == input->name;
-        if (is_it && is_widened(input->type, each.value("shape", Json()))) widened_.insert(input->name);
-      }
+      if (is_widened(input->type, served[input->name])) widened_.insert(input->name);
     }
     for (const Value* output : model.graph->outputs) {
       outputs_.push_back(output->name);
@@ -90,15 +101,16 @@ class ServedSession : public Session {
   std::vector<Tensor> run(const TensorMap& feeds) override {
     const std::scoped_lock lock(mutex_);
     const io::TensorSet given = tensors_in(endpoint_.send(client_, request_with(feeds)));
+    std::unordered_map<std::string, size_t> places;
+    for (size_t i = 0; i < given.size(); ++i) places.emplace(given[i].name, i);
     // Some servers have names of their own, such as output-0.
-    const bool is_by_order = given.size() == outputs_.size() && std::ranges::none_of(given, [&](const auto& each) {
-                               return std::ranges::contains(outputs_, each.name);
-                             });
+    if (given.size() == outputs_.size() &&
+        std::ranges::none_of(outputs_, [&](const std::string& name) { return places.contains(name); })) {
+      for (size_t i = 0; i < given.size(); ++i) places.emplace(outputs_[i], i);
+    }
     std::vector<Tensor> outputs;
     for (const std::string& name : outputs_) {
-      const auto found =
-          is_by_order ? given.begin() + std::ssize(outputs) : std::ranges::find(given, name, &NamedTensor::name);
-      Tensor tensor = found != given.end() ? found->tensor.clone() : Tensor();
+      Tensor tensor = places.contains(name) ? given[places.at(name)].tensor.clone() : Tensor();
       if (tensor && is_widened(output_types_[outputs.size()], tensor.dims()))
         tensor = tensor.reshaped({tensor.dims().begin(), tensor.dims().end() - 1});
       outputs.push_back(std::move(tensor));
@@ -131,10 +143,9 @@ class ServedSession : public Session {
 
  private:
   // A server need not tell.
-  Json inputs_served_at(const std::string& path) {
+  std::map<std::string, Dims> inputs_served_at(const std::string& path) {
     try {
-      const Json about = Json::parse(endpoint_.ask(client_, {.method = "GET", .path = path}).body, nullptr, false);
-      return about.is_object() ? about.value("inputs", Json()) : Json();
+      return input_shapes_in(endpoint_.ask(client_, {.method = "GET", .path = path}).body);
     } catch (const Fault&) {
       return {};
     }

@@ -1,4 +1,3 @@
-#include <ranges>
 
 #include "assay/engines/builtin.h"
 #include "assay/engines/worker_engine.h"

@@ -14,8 +14,12 @@ std::string with_own_files(const std::string& spelling,
     if (!std::ranges::contains(kKeys, key) && (spec.name != "plugin" || key != "lib")) continue;
     const std::string path = key == "class" ? value.substr(0, value.rfind(':')) : value;
     const size_t at = moved.find(text("{}={}", key, path));
-    if (std::error_code ignored; at != std::string::npos && std::filesystem::exists(path, ignored))
-      moved.replace(at + key.size() + 1, path.size(), move(key, path));
+    if (at == std::string::npos) continue;
+    std::vector<std::string> files = key == "extension" ? split(path, ':') : std::vector{path};
+    for (std::string& file : files) {
+      if (std::error_code ignored; std::filesystem::exists(file, ignored)) file = move(key, file);
+    }
+    moved.replace(at + key.size() + 1, path.size(), join(files, ":"));
   }
   return moved;
 }

@@ -84,31 +84,31 @@ RunReport::Sample record_all(Sessions& sessions, const Model& model, const Tenso
                              const Path& path) {
   const Graph& graph = *model.graph;
   const Mapping mapping = options.mapping.empty() ? Mapping() : Mapping::load(options.mapping);
-  std::unordered_set<std::string> names = computed_names(graph);
+  const std::unordered_set<std::string> names = computed_names(graph);
   for (const std::string& name : mapping.tensors | std::views::keys) {
     if (!names.contains(name) && !feeds.contains(name))
       bad_input("the mapping has the tensor \"{}\", and the model does not", name);
   }
   DumpWriter writer(path, options.format, mapping);
-  std::vector<Tensor> outputs;
+  TensorMap results;
   for (const Value* output : graph.outputs)
-    outputs.push_back(output->constant() != nullptr ? *output->constant() : Tensor());
+    results[output->name] = output->constant() != nullptr ? *output->constant() : Tensor();
   int64_t count = 0;
   const auto add = [&](const std::string& name, const Tensor& tensor) {
     writer.add(name, tensor);
     count += tensor.is_array() ? 1 : 0;
-    for (size_t i = 0; tensor && i < outputs.size(); ++i) {
-      if (graph.outputs[i]->name == name) outputs[i] = tensor;
-    }
+    if (tensor && results.contains(name)) results[name] = tensor;
   };
   for (const auto& [name, tensor] : feeds) add(name, tensor);
-  Taps taps(sessions, model, feeds, std::move(names), kUsualTapBudget);
+  Taps taps(sessions, model, feeds, names, kUsualTapBudget);
   for (const Node* node : graph.nodes()) {
     for (const Value* output : node->outputs()) {
       if (output != nullptr) add(output->name, taps.take(output->name));
     }
   }
   writer.commit();
+  std::vector<Tensor> outputs;
+  for (const Value* output : graph.outputs) outputs.push_back(results.at(output->name));
   RunReport::Sample sample = record(graph, outputs, {});
   sample.saved_to = path;
   sample.tensors_saved = count;

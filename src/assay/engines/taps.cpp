@@ -35,15 +35,15 @@ std::unordered_set<std::string> computed_names(const Graph& graph) {
   return names;
 }
 
-Taps::Taps(Sessions& sessions, const Model& model, TensorMap feeds, std::unordered_set<std::string> wanted,
+Taps::Taps(Sessions& sessions, const Model& model, TensorMap feeds, const std::unordered_set<std::string>& wanted,
            size_t budget)
-    : sessions_(sessions), model_(model), wanted_(std::move(wanted)), carried_(std::move(feeds)) {
+    : sessions_(sessions), model_(model), carried_(std::move(feeds)) {
   const std::vector<Node*>& nodes = model.graph->nodes();
   for (size_t i = 0; i < nodes.size(); ++i) {
     for (const Value* value : nodes[i]->dependencies()) last_read_[value] = i;
     for (const Value* output : nodes[i]->outputs()) {
       if (output == nullptr) continue;
-      if (!is_constant(*output) && wanted_.contains(output->name)) made_at_[output->name] = i;
+      if (!is_constant(*output) && wanted.contains(output->name)) made_at_[output->name] = i;
       draws_.insert(carried_.extract(output->name));
     }
   }
@@ -56,11 +56,12 @@ Taps::Taps(Sessions& sessions, const Model& model, TensorMap feeds, std::unorder
 void Taps::take_in_place() {
   const interp::Inference inference(model_, interp::types_of(carried_));
   const TensorMap shown = sessions_.show(model_, carried_, {std::from_range, made_at_ | std::views::keys});
+  const std::unordered_set outputs(std::from_range, model_.graph->outputs);
   for (const auto& value : model_.graph->values()) {
     const auto found = shown.find(value->name);
     if (found == shown.end()) continue;
     const Type& type = inference.type_of(*value);
-    if (std::ranges::contains(model_.graph->outputs, value.get()) ||
+    if (outputs.contains(value.get()) ||
         (found->second.dtype() == type.dtype && found->second.dims() == type.dims().value_or(found->second.dims())))
       ready_.insert(*found);
   }

@@ -27,7 +27,8 @@ std::unordered_set<std::string> computed_names(const Graph& graph);
 // compared with the one that drew it.
 class Taps {
  public:
-  Taps(Sessions& sessions, const Model& model, TensorMap feeds, std::unordered_set<std::string> wanted, size_t budget);
+  Taps(Sessions& sessions, const Model& model, TensorMap feeds, const std::unordered_set<std::string>& wanted,
+       size_t budget);
 
   // Runs the engine as far as needed, and may throw a Fault. Each wanted tensor can be taken once. Empty if the model
   // has no such tensor.
@@ -43,7 +44,6 @@ class Taps {
 
   Sessions& sessions_;
   const Model& model_;
-  std::unordered_set<std::string> wanted_;
 
   std::vector<size_t> part_ends_;                       // positions among the nodes
   std::unordered_map<const Value*, size_t> last_read_;  // the same
@@ -53,7 +53,7 @@ class Taps {
   Tensors ready_;
 
   TensorMap draws_;
-  TensorMap carried_;  // what later parts read; only run_part() touches it
+  TensorMap carried_;  // what later parts read; while a part runs, it is that thread's alone
   std::future<Tensors> next_part_;
 };
 

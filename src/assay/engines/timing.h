@@ -36,20 +36,6 @@ struct Timing {
   static Timing in(const wire::Message& reply);
 };
 
-// What an engine's own profiler says of one step of its own graph.
-struct Kernel {
-  std::string name, op;
-  std::string form;  // its implementation, or its provider
-  double seconds = 0;
-
-  // As far as the engine tells.
-  std::vector<std::string> outputs;
-  std::vector<std::string> fused;  // the names of further nodes
-};
-
-// In the order in which they run.
-std::vector<Kernel> kernels_in(const wire::Message& reply);
-
 double seconds_in(const wire::Message& reply, const std::string& key);
 
 }  // namespace assay::engines

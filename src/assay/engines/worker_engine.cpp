@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <atomic>
 #include <ranges>
+#include <set>
 
 #include "assay/base/progress.h"
 #include "assay/engines/compiled.h"
@@ -46,8 +47,9 @@ std::vector<Finding> placement_findings(const wire::Message& loaded, const Model
   } else {
     const std::vector<std::string_view> names = loaded.all("cpu-node");
     finding.message = text("the provider {} left {} to the CPU", device, counted(std::ssize(names), "node"));
+    const std::set on_cpu(std::from_range, names);
     for (const Node* node : model.graph->nodes()) {
-      if (!node->name.empty() && std::ranges::contains(names, node->name)) finding.nodes.push_back(node->label);
+      if (!node->name.empty() && on_cpu.contains(node->name)) finding.nodes.push_back(node->label);
     }
     if (!finding.nodes.empty()) finding.details.push_back(abridge(finding.nodes));
   }
@@ -139,11 +141,7 @@ class WorkerEngine : public Engine {
   // A device may serve only one process at a time, and a board has little memory.
   std::unique_ptr<Session> load_aside(const Model& model) override {
     if (info_.device != "CPU" || !worker_->host().remote.empty() || can("alone")) return load(model);
-    std::call_once(has_second_, [&] {
-      second_ = std::make_unique<WorkerProcess>(worker_->host(), worker_->limits());
-      second_->ask(hello_, "starting");
-    });
-    return load_on(*second_, model, wire::Message());
+    return load_on(second_worker(), model, wire::Message());
   }
 
   std::unique_ptr<Session> load_showing(const Model& model, const std::vector<std::string>& names) override {
@@ -202,6 +200,15 @@ class WorkerEngine : public Engine {
  private:
   [[nodiscard]] bool can(std::string_view ability) const { return std::ranges::contains(abilities_, ability); }
 
+  WorkerProcess& second_worker() {
+    const std::scoped_lock lock(second_mutex_);
+    if (second_) return *second_;
+    auto started = std::make_unique<WorkerProcess>(worker_->host(), worker_->limits());
+    started->ask(hello_, "starting");
+    second_ = std::move(started);
+    return *second_;
+  }
+
   [[nodiscard]] bool has_ranges_for(const Model& model) const {
     const auto has_range = [&](const Value* input) {
       return std::ranges::contains(ranges_, input->name, &inputs::ShapeRange::name);
@@ -239,7 +246,7 @@ class WorkerEngine : public Engine {
   wire::Message hello_;
   std::vector<std::string> abilities_;
   std::optional<Compiled> compiled_;
-  std::once_flag has_second_;
+  std::mutex second_mutex_;
   std::unique_ptr<WorkerProcess> second_;
   std::atomic<int> sessions_ = 0;
 };
@@ -259,20 +266,19 @@ wire::Message greet(WorkerProcess& worker, const wire::Message& hello, const std
 }
 
 Info info_in(const wire::Message& reply, const Hosted& hosted) {
-  Info info{.name = hosted.spec.name,
-            .title = reply.get("title"),
-            .version = reply.get("version"),
-            .device = reply.get("device"),
-            .settings = reply.get("settings"),
-            .host = hosted.host.remote,
-            .library = reply.get("library"),
-            .available_devices = strings_in(reply, "available-device"),
-            .profile = within(reply.get("title"), [&] { return profile_named(reply.get("precision")); }),
-            .full_precision = reply.get("full-precision"),
-            .asked_precision = reply.get("asked-precision"),
-            .operators = strings_in(reply, "operator"),
-            .python = hosted.python.empty() ? reply.get("script") : hosted.python};
-  return info;
+  return {.name = hosted.spec.name,
+          .title = reply.get("title"),
+          .version = reply.get("version"),
+          .device = reply.get("device"),
+          .settings = reply.get("settings"),
+          .host = hosted.host.remote,
+          .library = reply.get("library"),
+          .available_devices = strings_in(reply, "available-device"),
+          .profile = within(reply.get("title"), [&] { return profile_named(reply.get("precision")); }),
+          .full_precision = reply.get("full-precision"),
+          .asked_precision = reply.get("asked-precision"),
+          .operators = strings_in(reply, "operator"),
+          .python = hosted.python.empty() ? reply.get("script") : hosted.python};
 }
 
 }  // namespace

@@ -18,9 +18,9 @@ const Value* find_tensor(const Model& model, const std::string& name) {
   const Value* found = nullptr;
   for_each_graph(*model.graph, [&](const Graph& graph) {
     for (const auto& value : graph.values()) {
-      const bool is_real =
-          value->producer() != nullptr || value->is_weight() || std::ranges::contains(graph.inputs, value.get());
-      if (found == nullptr && value->name == name && is_real) found = value.get();
+      if (found != nullptr || value->name != name) continue;
+      if (value->producer() != nullptr || value->is_weight() || std::ranges::contains(graph.inputs, value.get()))
+        found = value.get();
     }
   });
   return found;

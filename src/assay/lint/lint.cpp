@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <set>
 
-#include "assay/base/files.h"
 #include "assay/inputs/options.h"
 #include "assay/io/model_file.h"
 #include "assay/ir/order.h"

@@ -5,7 +5,6 @@
 
 #include "assay/io/provenance.h"
 #include "assay/ir/functions.h"
-#include "assay/ir/labels.h"
 
 namespace assay::lint {
 namespace {

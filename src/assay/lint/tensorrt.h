@@ -5,7 +5,7 @@
 
 namespace assay::lint {
 
-// The restrictions that onnx-tensorrt's docs/operators.md lists beside its operators, as far as a file shows them.
+// Some of the restrictions that onnx-tensorrt's docs/operators.md lists beside its operators.
 void check_forms(Check& c, const Target& target);
 
 }  // namespace assay::lint

@@ -61,12 +61,12 @@ class OutputJudge {
       return unjudged(output, "its shape depends on a decision that rounding can turn");
     }
     const bool can_widen = has_type_of(expected, got) && !is_exact;
-    const Group nodes = nodes_behind(std::array{&output}, [](const Value&) { return false; });
+    const auto nodes = [&] { return nodes_behind(std::array{&output}, [](const Value&) { return false; }); };
 
     // The tapped run, proven node by node, is one sample of honest rounding. Most models need no more.
     if (tapped_.is_proven && has_taps && can_widen) interp::cover_honest_run(expected, of_taps);
     for (size_t runs = 0;; ++runs) {
-      if (runs == kMostNoisyRuns) widen_to_largest_flip(expected, nodes);
+      if (runs == kMostNoisyRuns) widen_to_largest_flip(expected, nodes());
       const Comparison comparison = compare(expected, got, rounding);
       if (comparison.is_right()) {
         const bool is_void =
@@ -80,7 +80,7 @@ class OutputJudge {
       if (runs == kMostNoisyRuns || !can_widen) {
         TensorMap known = baseline_.feeds();
         known[output.name] = expected.rounded();
-        if (const auto part = make_part(trial_, nodes, {&output}, known))
+        if (const auto part = make_part(trial_, nodes(), {&output}, known))
           misses_.push_back({*part, 0, expected, got, comparison});
         return Deployed::kWrong;
       }

@@ -1,6 +1,5 @@
 #include "assay/verify/exempt.h"
 
-#include <algorithm>
 #include <ranges>
 
 #include "assay/engines/kernel_engine.h"

@@ -156,6 +156,10 @@ double usual_size(const Tensor& tensor) {
 
 }  // namespace
 
+Rounding rounding_of(const Estimate& value, const Profile& profile) {
+  return {profile, value.values.is_sequence() ? value.values.item_dtype() : value.dtype};
+}
+
 Comparison compare(const Estimate& expected, const Tensor& got, const Rounding& rounding) {
   if (got.dtype() == expected.dtype && expected.objection && got.rank() == expected.values.rank()) {
     return {.objection = expected.objection(got)};

@@ -53,6 +53,9 @@ bool is_close(const Tensor& got, const Tensor& judged, const Rounding& rounding,
 // The same for an engine's results.
 bool is_close(const Tensor& got, const Tensor& judged, const Profile& profile);
 
+// That of a value, or of the tensors in it.
+Rounding rounding_of(const Estimate& value, const Profile& profile);
+
 Comparison compare(const Estimate& expected, const Tensor& got, const Rounding& rounding);
 
 // Lines that show a user why the comparison failed.

@@ -172,9 +172,7 @@ class NodeJudge {
             .got = got.tensor,
             .grid = got.grid};
     miss.comparison = compare(miss.expected, got.tensor, trial_.rounding(expected));
-    const bool is_carried = group.size() > 1 || !interp::has_tight_bars(*group[0], trial_.model);
-    const bool is_void =
-        miss.comparison.is_right() && is_carried && is_blind(miss.expected, got.tensor, miss.expected.values);
+    const bool is_void = miss.comparison.is_right() && passed_blindly(trial_, group, miss.expected, got.tensor);
     if (miss.comparison.is_right() && !is_void && is_short(group) &&
         !loses_too_much(miss.comparison, trial_.rounding(expected)) &&
         !pooled_fault(group, miss.expected, got.tensor, trial_.profile())) {

@@ -79,13 +79,17 @@ void Origins::report(Trial& trial, Baseline& baseline) const {
   const std::vector<Value*>& outputs = trial.model.graph->outputs;
   for (const Kind kind : {kNan, kInfinity, kZeros}) {
     std::vector<std::pair<const Value*, std::vector<size_t>>> reached;
-    if (kind == kNan && first_nan_ != nullptr) reached.push_back({first_nan_, {}});
+    std::unordered_map<const Value*, size_t> places;
+    const auto outputs_from = [&](const Value* origin) -> std::vector<size_t>& {
+      const auto [place, is_new] = places.emplace(origin, reached.size());
+      if (is_new) reached.push_back({origin, {}});
+      return reached[place->second].second;
+    };
+    if (kind == kNan && first_nan_ != nullptr) outputs_from(first_nan_);
     for (size_t i = 0; i < outputs.size(); ++i) {
       const auto found = beginnings_.find(outputs[i]);
       const Value* origin = found != beginnings_.end() ? found->second.at(kind) : nullptr;
-      if (origin == nullptr) continue;
-      const auto known = std::ranges::find(reached, origin, [](const auto& entry) { return entry.first; });
-      (known != reached.end() ? *known : reached.emplace_back(origin, std::vector<size_t>())).second.push_back(i);
+      if (origin != nullptr) outputs_from(origin).push_back(i);
     }
     for (const auto& [origin, indices] : reached) report(kind, *origin, indices, trial, baseline);
   }

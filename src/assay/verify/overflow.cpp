@@ -1,6 +1,5 @@
 #include "assay/verify/overflow.h"
 
-#include <algorithm>
 #include <cmath>
 
 #include "assay/io/provenance.h"
@@ -18,28 +17,8 @@ std::string_view storage_name(const Profile& profile, DType dtype) {
   return name_of(dtype);
 }
 
-}  // namespace
-
-Finding overflow(const std::string& subject, int64_t count, const Tensor& got, const Profile& profile) {
-  const Rounding rounding(profile, got.dtype());
-  const bool of_floats = is_float(got.dtype());
-  const double largest_sum = of_floats ? rounding.largest_sum : INT32_MAX;
-  const bool only_in_sums = !of_floats || largest_sum < rounding.largest;
-  const std::string_view what =
-      largest_sum <= INT32_MAX ? "the true result, or a sum on the way to it," : "the true result";
-  return {.rule = "overflow",
-          .severity = Severity::kWarning,
-          .message =
-              text("{} overflows {}", subject, only_in_sums ? "its accumulator" : storage_name(profile, got.dtype())),
-          .details = {text("{} passes {:.5g} at {} of {}", what, only_in_sums ? largest_sum : rounding.largest, count,
-                           counted(got.size(), "value"))},
-          .help = "the model or its inputs are at fault, not the engine; rescale them, or use a wider type here"};
-}
-
-namespace {
-
 void check_value(Trial& trial, const Node& node, const Value& value, const Tensor& content, const Tensor& got) {
-  const Profile& profile = trial.engine.info().profile;
+  const Profile& profile = trial.profile();
   if (content.dtype() != DType::kFloat32 || profile.storage == format_of(DType::kFloat32)) return;
   const Statistics s = statistics_of(content);
   const double extreme = -s.min > s.max ? s.min : s.max;
@@ -60,6 +39,22 @@ void check_value(Trial& trial, const Node& node, const Value& value, const Tenso
 }
 
 }  // namespace
+
+Finding overflow(const std::string& subject, int64_t count, const Tensor& got, const Profile& profile) {
+  const Rounding rounding(profile, got.dtype());
+  const bool of_floats = is_float(got.dtype());
+  const double largest_sum = of_floats ? rounding.largest_sum : INT32_MAX;
+  const bool only_in_sums = !of_floats || largest_sum < rounding.largest;
+  const std::string_view what =
+      largest_sum <= INT32_MAX ? "the true result, or a sum on the way to it," : "the true result";
+  return {.rule = "overflow",
+          .severity = Severity::kWarning,
+          .message =
+              text("{} overflows {}", subject, only_in_sums ? "its accumulator" : storage_name(profile, got.dtype())),
+          .details = {text("{} passes {:.5g} at {} of {}", what, only_in_sums ? largest_sum : rounding.largest, count,
+                           counted(got.size(), "value"))},
+          .help = "the model or its inputs are at fault, not the engine; rescale them, or use a wider type here"};
+}
 
 void check_storable(Trial& trial, const Node& node, const interp::Frame& frame, const Tensor& got) {
   for (const Value* input : node.dependencies()) {

@@ -49,7 +49,7 @@ std::optional<Part> make_part(const Trial& trial, Group nodes, std::vector<const
   return part;
 }
 
-std::vector<const Value*> outputs_of(const Group& group, const Graph& graph, const TensorMap& known) {
+std::vector<const Value*> outputs_of(const Trial& trial, const Group& group, const TensorMap& known) {
   const std::unordered_set inside(std::from_range, group);
   std::unordered_set<const Value*> read_inside;
   for (const Node* node : group) read_inside.insert_range(node->dependencies());
@@ -62,7 +62,7 @@ std::vector<const Value*> outputs_of(const Group& group, const Graph& graph, con
     for (const Value* value : node->outputs()) {
       if (value == nullptr || !known.contains(value->name)) continue;
       const bool leaves = std::ranges::any_of(value->uses(), is_outside) && !(is_copied && read_inside.contains(value));
-      if (leaves || std::ranges::contains(graph.outputs, value)) outputs.push_back(value);
+      if (leaves || trial.is_output(*value)) outputs.push_back(value);
     }
   }
   return outputs;
@@ -74,12 +74,10 @@ std::optional<Model> engine_version(const Trial& trial, const Part& part) {
   for (const auto* ends : {&part.model->graph->inputs, &part.model->graph->outputs}) {
     for (const Value* value : *ends) types[value->name] = value->type;
   }
-  const auto& values = trial.engine_model.graph->values();
   std::vector<const Value*> outputs;
   for (const Value* output : part.outputs) {
-    const auto found = std::ranges::find(values, output->name, &Value::name);
-    if (found == values.end()) return std::nullopt;
-    outputs.push_back(found->get());
+    outputs.push_back(trial.in_engine_model(*output));
+    if (outputs.back() == nullptr) return std::nullopt;
   }
   const auto is_fed = [&](const Value& value) { return part.inputs.contains(value.name); };
   const auto type_of = [&](const Value& value) { return types[value.name]; };

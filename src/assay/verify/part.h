@@ -36,7 +36,7 @@ std::optional<Part> make_part(const Trial& trial, Group nodes, std::vector<const
                               const TensorMap& known);
 
 // What the rest of the model reads from a group, as far as `known` has it. An engine cannot fuse those values away.
-std::vector<const Value*> outputs_of(const Group& group, const Graph& graph, const TensorMap& known);
+std::vector<const Value*> outputs_of(const Trial& trial, const Group& group, const TensorMap& known);
 
 // What the engine is given for a part: the same span of the file that it runs. None if that has no such span.
 std::optional<Model> engine_version(const Trial& trial, const Part& part);

@@ -64,6 +64,11 @@ std::vector<Estimate> from_stored_inputs(const Trial& trial, const Part& part, c
 
 }  // namespace
 
+bool passed_blindly(const Trial& trial, const Group& group, const Estimate& expected, const Tensor& got) {
+  const bool is_carried = group.size() > 1 || !interp::has_tight_bars(*group[0], trial.model);
+  return is_carried && is_blind(expected, got, expected.values);
+}
+
 void widen_to_largest_flip(Estimate& expected, std::span<const Node* const> nodes) {
   const auto quantizes = [](const Node* node) {
     return node->op_type.contains("Quantize") || node->op_type.starts_with("QLinear");
@@ -99,8 +104,7 @@ Ruling PartJudge::rule(Estimate expected, const Tensor& got, const Extras& extra
     interp::cover_honest_run(expected, extras.honest);
     comparison = compare(expected, got, rounding);
   }
-  const bool is_carried = part_.nodes.size() > 1 || !interp::has_tight_bars(*part_.nodes[0], trial_.model);
-  const bool is_void = comparison.is_right() && is_carried && is_blind(expected, got, expected.values);
+  const bool is_void = comparison.is_right() && passed_blindly(trial_, part_.nodes, expected, got);
   return {std::move(expected), comparison, is_void};
 }
 

@@ -41,6 +41,10 @@ class PartJudge {
   Results carried_, loosened_, stored_, sampled_;
 };
 
+// Whether a result that passed did so under bars that were carried through several steps, and are as wide as the
+// values.
+bool passed_blindly(const Trial& trial, const Group& group, const Estimate& expected, const Tensor& got);
+
 // Where a quantiser lies on the way to a value, one flip may be all that differs, at any place. So each value's bar
 // is widened to the largest jump that noise of Regime::kAmplitude has caused anywhere.
 void widen_to_largest_flip(Estimate& expected, std::span<const Node* const> nodes);

@@ -48,7 +48,7 @@ Prober Prober::hasty() const {
 }
 
 std::optional<Part> Prober::part_of(const Group& group) const {
-  std::vector<const Value*> outputs = outputs_of(group, *trial_.model.graph, taps_);
+  std::vector<const Value*> outputs = outputs_of(trial_, group, taps_);
   return outputs.empty() ? std::nullopt : make_part(trial_, group, std::move(outputs), taps_);
 }
 

@@ -1,7 +1,5 @@
 #include "assay/verify/remedy.h"
 
-#include <algorithm>
-
 namespace assay::verify {
 namespace {
 

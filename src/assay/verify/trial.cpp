@@ -17,7 +17,11 @@ Trial::Trial(const Model& judged, const Model& tapped, engines::Engine& runner, 
       sessions(runner, setup.session_budget),
       taken_folders(folders),
       at_tap_(profile()),
-      declared_(judged, {}) {
+      declared_(judged, {}),
+      outputs_(std::from_range, judged.graph->outputs) {
+  if (tapped.graph != judged.graph) {
+    for (const auto& value : tapped.graph->values()) engine_values_.emplace(value->name, value.get());
+  }
   // At its own tap an allowance is the width of the bar, and not one σ of it.
   for (Allowance& each : at_tap_.allowances | std::views::values) {
     each = {each.absolute / kBar, each.relative / kBar, each.of_rms / kBar};
@@ -30,8 +34,9 @@ Trial::Trial(const Model& judged, const Model& tapped, engines::Engine& runner, 
   }
 }
 
-Rounding Trial::rounding(const Estimate& value) const {
-  return {profile(), value.values.is_sequence() ? value.values.item_dtype() : value.dtype};
+const Value* Trial::in_engine_model(const Value& value) const {
+  const auto found = engine_values_.find(value.name);
+  return found != engine_values_.end() ? found->second : nullptr;
 }
 
 ops::Regime Trial::regime_at_tap() const { return {regime_in_group().mode, &at_tap_}; }

@@ -9,6 +9,7 @@
 #include "assay/engines/sessions.h"
 #include "assay/engines/taps.h"
 #include "assay/interp/inference.h"
+#include "assay/verify/judge.h"
 
 namespace assay::engines {
 class Dump;
@@ -71,8 +72,12 @@ class Trial {
 
   [[nodiscard]] const Profile& profile() const { return engine.info().profile; }
 
-  // That of a value, or of the tensors in it.
-  [[nodiscard]] Rounding rounding(const Estimate& value) const;
+  [[nodiscard]] Rounding rounding(const Estimate& value) const { return rounding_of(value, profile()); }
+
+  [[nodiscard]] bool is_output(const Value& value) const { return outputs_.contains(&value); }
+
+  // Where the engine runs another file: the value of that name there, or null.
+  [[nodiscard]] const Value* in_engine_model(const Value& value) const;
 
   // How the reference computes what the engine is held to: for a node whose own result is judged, and for nodes whose
   // errors are carried on.
@@ -95,6 +100,8 @@ class Trial {
   Profile at_tap_;
   Profile unbounded_at_tap_, unbounded_;
   interp::Inference declared_;
+  std::set<const Value*> outputs_;
+  std::map<std::string_view, const Value*> engine_values_;
   std::set<std::pair<std::string, std::string>> reported_;
 };
 

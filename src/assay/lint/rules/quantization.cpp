@@ -56,8 +56,7 @@ void check_pair(Check& c, const Node& quantize, const Node& dequantize) {
     problem = text("the zero points {} and {}", zeros->first, zeros->second);
   } else if (const auto rank = std::ssize(c.types.known(quantize.inputs()[0]).type.shape.value_or(Shape{}));
              rank > 0 && parameter(c, quantize, 1).size() > 1 &&
-             quantize.integer_or("axis", 1) % rank != dequantize.integer_or("axis", 1) % rank &&
-             std::abs(quantize.integer_or("axis", 1) % rank - dequantize.integer_or("axis", 1) % rank) != rank) {
+             (quantize.integer_or("axis", 1) % rank - dequantize.integer_or("axis", 1) % rank) % rank != 0) {
     problem = text("the axes {} and {}", quantize.integer_or("axis", 1), dequantize.integer_or("axis", 1));
   }
   if (problem.empty()) return;

@@ -9,10 +9,6 @@
 namespace assay::lint {
 namespace {
 
-bool is_invalid(const Check& c, const Node& node) {
-  return std::ranges::contains(c.objections.nodes, node.label, [](const auto& entry) { return entry.first->label; });
-}
-
 std::string type_problem(const Check& c, const Node& node) {
   const io::Schema* schema = canonical_domain(node.domain).empty() ? io::find_schema(node.op_type, c.opset()) : nullptr;
   if (schema == nullptr || schema->inputs.empty()) return {};
@@ -53,8 +49,10 @@ void check_types(Check& c) {
 }
 
 void check_shapes(Check& c) {
+  std::set<std::string_view> invalid;
+  for (const auto& [node, problem] : c.objections.nodes) invalid.insert(node->label);
   for (const auto& [node, error] : c.types.conflicts()) {
-    if (is_invalid(c, *node) || !type_problem(c, *node).empty()) continue;
+    if (invalid.contains(node->label) || !type_problem(c, *node).empty()) continue;
     c.report(*node, Severity::kError, std::string(error.what()).substr(describe(*node).size() + 2),
              "the node cannot run as ONNX defines it; export the model again, or mend the node", {inputs_of(c, *node)});
   }
@@ -80,11 +78,12 @@ std::vector<Value*> misdeclared(const Model& model, const interp::Inference& typ
 void check_declarations(Check& c) {
   // With sizes that --shape gives, the file need not agree.
   const interp::Inference own(c.file, {});
+  const std::set<const Value*> outputs(std::from_range, c.file.graph->outputs);
   Finding inner{.help = "they are left from before an edit, and an engine may trust them; --fix corrects them"};
   for (const Value* value : misdeclared(c.file, own)) {
     const std::string problem =
         text("\"{}\" is declared as {}, but is {}", value->name, value->type.to_text(), own.type_of(*value).to_text());
-    if (std::ranges::contains(c.file.graph->outputs, value)) {
+    if (outputs.contains(value)) {
       c.report({.tensor = value->name, .message = "the output " + problem, .help = "declare it as what it is"});
       continue;
     }
@@ -101,9 +100,10 @@ void check_declarations(Check& c) {
 // What callers see stays as it is.
 void correct_declarations(Model& model) {
   const interp::Inference types(model, {});
+  std::set<const Value*> ends(std::from_range, model.graph->inputs);
+  ends.insert_range(model.graph->outputs);
   for (Value* value : misdeclared(model, types)) {
-    if (!std::ranges::contains(model.graph->outputs, value) && !std::ranges::contains(model.graph->inputs, value))
-      value->type = types.type_of(*value);
+    if (!ends.contains(value)) value->type = types.type_of(*value);
   }
 }
 

@@ -1,7 +1,6 @@
 #include "assay/ir/unused.h"
 
 #include <algorithm>
-#include <array>
 
 #include "assay/interp/evaluate.h"
 #include "assay/ir/cut_out.h"
