@@ -34,11 +34,10 @@ Knob streams_knob(const std::string& engine, const bench::Machine& machine) {
     std::vector<Point> points;
     for (const int64_t streams : counts_for(machine)) {
       if (streams == 1) continue;
-      Point point = engine == "ort" ? with(from, "threads", "1") : with(from, "streams", std::to_string(streams));
+      // In ONNX Runtime each caller works too, beside the pool's threads.
+      Point point = with(from, "threads", std::to_string(machine.usable_cores() - (engine == "ort" ? streams - 1 : 0)));
+      if (engine == "openvino") point.spec.options["streams"] = std::to_string(streams);
       point.streams = streams;
-      if (engine == "openvino") point.spec.options["threads"] = std::to_string(machine.usable_cores());
-      // Each caller works too, beside the pool's threads.
-      if (engine == "ort") point.spec.options["threads"] = std::to_string(machine.usable_cores() - streams + 1);
       points.push_back(point);
     }
     return points;

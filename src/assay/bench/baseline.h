@@ -1,7 +1,5 @@
 #pragma once
 
-#include <nlohmann/json_fwd.hpp>
-
 #include "assay/bench/bench.h"
 
 namespace assay::bench {

@@ -151,12 +151,13 @@ bool is_overloaded(const Row& row) {
 }
 
 void add_warnings(Row& row, const Report& report) {
-  const Machine& machine = *std::ranges::find(report.machines, row.engine.host, &Machine::host);
+  // A server's machine is not known.
+  const auto machine = std::ranges::find(report.machines, row.engine.host, &Machine::host);
   const int64_t threads = parse_integer(engines::Spec::parse(row.spec).take("threads")).value_or(0);
-  if (threads > machine.usable_cores())
+  if (machine != report.machines.end() && threads > machine->usable_cores())
     row.findings.push_back({.rule = "spoiled-timing",
                             .severity = Severity::kWarning,
-                            .message = text("{} threads share {}", threads, counted(machine.usable_cores(), "core")),
+                            .message = text("{} threads share {}", threads, counted(machine->usable_cores(), "core")),
                             .help = "give it no more threads than cores"});
   if (row.streams > row.streams_used)
     row.findings.push_back({.rule = "one-stream",

@@ -76,7 +76,8 @@ void describe_cores(const std::vector<int64_t>& cores, const SystemReader& read,
   }
 }
 
-// The tightest on the way up from the process's own group, in either version of cgroups.
+// In version 2 of cgroups, the tightest on the way up from the process's own group. In version 1, those of the mount's
+// root, which in a container is its own group.
 void describe_limits(const std::string& groups, const SystemReader& read, Machine& machine) {
   const auto tighten = [](double& limit, double value) {
     if (value > 0 && std::isfinite(value) && (limit == 0 || value < limit)) limit = value;

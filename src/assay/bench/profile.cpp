@@ -115,8 +115,7 @@ class Mapper {
   std::set<size_t> nameless_;
 };
 
-}  // namespace
-
+// Which of the graph's nodes each kernel computes. The nodes must be named by their labels.
 std::vector<Step> steps_of(const Graph& graph, std::vector<engines::Kernel> kernels) {
   const std::unordered_map<const Node*, size_t> owners = Mapper(graph, kernels).owners();
   std::vector<Step> steps;
@@ -128,6 +127,8 @@ std::vector<Step> steps_of(const Graph& graph, std::vector<engines::Kernel> kern
   }
   return steps;
 }
+
+}  // namespace
 
 void profile(Row& row, const Plan& plan) {
   const Progress progress("profiling " + row.spec);

@@ -7,13 +7,10 @@
 #include "assay/inputs/sizes.h"
 
 namespace assay::bench {
-namespace {
 
-bool is_batched(const Value* input) {
+bool has_dynamic_rows(const Value* input) {
   return input->type.shape && !input->type.shape->empty() && !input->type.shape->front().is_number();
 }
-
-}  // namespace
 
 std::string Workload::shapes() const {
   std::vector<std::string> parts;
@@ -22,7 +19,9 @@ std::string Workload::shapes() const {
   return join(parts, ", ");
 }
 
-bool has_batch_axis(const Model& model) { return std::ranges::any_of(model.graph->required_inputs(), is_batched); }
+bool has_batch_axis(const Model& model) {
+  return std::ranges::any_of(model.graph->required_inputs(), has_dynamic_rows);
+}
 
 std::shared_ptr<const Workload> workload_of(const Path& path, const Model& model, inputs::Options inputs,
                                             int64_t batch) {
@@ -32,7 +31,7 @@ std::shared_ptr<const Workload> workload_of(const Path& path, const Model& model
     inputs.shapes.clear();
     for (const Value* input : model.graph->required_inputs()) {
       Shape shape = sizes.at(input->name).shape.value_or(Shape{});
-      if (is_batched(input)) shape[0] = batch;
+      if (has_dynamic_rows(input)) shape[0] = batch;
       if (!shape.empty()) inputs.shapes.push_back(text("{}:{}", input->name, to_text(shape)));
     }
   }
@@ -41,7 +40,7 @@ std::shared_ptr<const Workload> workload_of(const Path& path, const Model& model
   work->feeds = sample.load(work->notes);
   for (const Value* input : model.graph->required_inputs()) {
     const Tensor& tensor = work->feeds.at(input->name);
-    if (tensor.rank() < 2 && (batch == 0 || !is_batched(input))) continue;
+    if (tensor.rank() < 2 && (batch == 0 || !has_dynamic_rows(input))) continue;
     work->batch = std::max<int64_t>(1, tensor.dims()[0]);
     break;
   }

@@ -20,7 +20,8 @@ struct Workload {
   [[nodiscard]] std::string shapes() const;
 };
 
-// Whether the first axis of an input is dynamic.
+// Whether the first axis is dynamic: of this input, and of any.
+bool has_dynamic_rows(const Value* input);
 bool has_batch_axis(const Model& model);
 
 // A batch of 0 is as the inputs have it.

@@ -15,6 +15,12 @@ std::string as_sign(const std::string& value, bool may_be_zero) {
   return text("\"{}\" is not a number {} 0", value, may_be_zero ? "from" : "above");
 }
 
+// CLI11 would read a number with a leading zero as octal.
+std::string in_decimal(const std::string& value) {
+  const std::optional<uint64_t> number = parse_unsigned(value);
+  return number ? std::to_string(*number) : value;
+}
+
 void add_argument(CLI::App& app, Argument argument) {
   const bool is_required = !argument.names.starts_with('-') && !argument.names.ends_with('?');
   std::erase(argument.names, '?');
@@ -41,6 +47,7 @@ void add_argument(CLI::App& app, Argument argument) {
       });
     } else {
       option = app.add_option(argument.names, *target, argument.help)->capture_default_str();
+      if constexpr (std::is_integral_v<T>) option->transform(in_decimal);
       if constexpr (std::is_arithmetic_v<T>) {
         option->check([](const std::string& value) { return as_sign(value, std::is_integral_v<T>); });
       }

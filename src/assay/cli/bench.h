@@ -7,8 +7,6 @@
 // The forms of a report of `bench`, some of which `advise` shares.
 namespace assay::cli {
 
-// With three digits, and no exponent.
-std::string figure_text(double value);
 std::string_view name_of(bench::Check check);
 
 // What tells each row from the others.

@@ -1,10 +1,8 @@
 #include <algorithm>
-#include <cmath>
 #include <ranges>
 #include <utility>
 
 #include "assay/cli/bench.h"
-#include "assay/cli/terminal.h"
 
 namespace assay::cli {
 namespace {
@@ -42,11 +40,6 @@ std::string other_sizes(const Row& row) {
 }
 
 }  // namespace
-
-std::string figure_text(double value) {
-  const int decimals = value > 0 ? std::clamp(2 - static_cast<int>(std::floor(std::log10(value))), 0, 5) : 0;
-  return text("{:.{}f}", value, decimals);
-}
 
 std::string_view name_of(bench::Check check) {
   constexpr std::array kNames{"ok", "not-verified", "incomplete", "wrong"};

@@ -109,7 +109,7 @@ Command conform_command() {
     output.show(report_json(report), [&] { print_report(report); });
     if (!state->junit.empty()) write_file(state->junit, in_junit(report));
     if (!state->html.empty()) write_file(state->html, in_html(report));
-    return status_of({{.verdict = report.verdict}});
+    return status_of(report.verdict);
   };
   return command;
 }

@@ -7,7 +7,7 @@
 #include "assay/io/finding_json.h"
 #include "assay/verify/report.h"
 
-// Output for programs. docs/json.md describes it.
+// Output for programs. docs/reference/json.md describes it.
 namespace assay::cli {
 
 using io::Json;

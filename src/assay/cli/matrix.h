@@ -8,7 +8,7 @@ namespace assay::cli {
 
 void print_matrix(Terminal& out, const conform::Report& report);
 
-// "wrong: 2 faults; 40 cells right, ..."
+// "wrong: 2 faults; of 40 cells, 38 right, 2 wrong"
 std::string summary_of(const conform::Report& report);
 
 std::string in_html(const conform::Report& report);

@@ -6,8 +6,9 @@
 #include <utility>
 
 #include "assay/base/files.h"
-#include "assay/cli/bench.h"
 #include "assay/cli/command.h"
+#include "assay/cli/json.h"
+#include "assay/cli/table.h"
 #include "assay/cli/terminal.h"
 #include "assay/view/page.h"
 

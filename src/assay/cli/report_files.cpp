@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cctype>
 #include <utility>
 
 #include "assay/base/files.h"
@@ -80,9 +79,14 @@ std::string in_code(std::string_view untrusted) {
   return text("{0} {1} {0}", fence_for(safe, 1), safe);
 }
 
-std::string in_markdown(const Finding& finding) {
+std::string in_plain_text(const Finding& finding) {
   std::string block = printable(heading_of(finding) + ": " + finding.message) + "\n";
   for (const std::string& line : lines_of(finding)) block += text("  {}\n", printable(line));
+  return block;
+}
+
+std::string in_markdown(const Finding& finding) {
+  const std::string block = in_plain_text(finding);
   return text("\n{0}text\n{1}{0}\n", fence_for(block, 3), block);
 }
 
@@ -110,11 +114,15 @@ std::vector<Argument> report_arguments(ReportFiles& files, io::AcceptedOptions& 
   };
 }
 
+ExitStatus status_of(Verdict verdict) {
+  constexpr std::array kStatuses{kAllWell, kUnfinished, kFound};
+  return kStatuses.at(std::to_underlying(verdict));
+}
+
 ExitStatus status_of(const std::vector<Section>& sections) {
   Verdict worst = Verdict::kOk;
   for (const Section& section : sections) worst = std::max(worst, section.is_excused ? Verdict::kOk : section.verdict);
-  constexpr std::array kStatuses{kAllWell, kUnfinished, kFound};
-  return kStatuses.at(std::to_underlying(worst));
+  return status_of(worst);
 }
 
 }  // namespace assay::cli

@@ -29,6 +29,9 @@ struct ReportFiles {
   void write(const std::string& title, const std::vector<Section>& sections) const;
 };
 
+// Its heading and message, and the lines below them.
+std::string in_plain_text(const Finding& finding);
+
 // As the text or an attribute of XML or HTML.
 std::string in_xml(std::string_view untrusted);
 
@@ -38,6 +41,7 @@ std::string in_markdown(const Finding& finding);
 
 std::vector<Argument> report_arguments(ReportFiles& files, io::AcceptedOptions& accepted);
 
+ExitStatus status_of(verify::Verdict verdict);
 // That of the worst verdict.
 ExitStatus status_of(const std::vector<Section>& sections);
 

@@ -6,6 +6,7 @@
 #include <ranges>
 #include <utility>
 
+#include "assay/cli/report_files.h"
 #include "assay/cli/terminal.h"
 
 namespace assay::cli {
@@ -105,9 +106,6 @@ void print(const rewrite::Result& result) {
                           counted(std::ssize(result.compared->samples), "sample")));
 }
 
-ExitStatus status_of(const rewrite::Result& result) {
-  constexpr std::array kStatuses{kAllWell, kUnfinished, kFound};
-  return kStatuses.at(std::to_underlying(verdict_of(result)));
-}
+ExitStatus status_of(const rewrite::Result& result) { return status_of(verdict_of(result)); }
 
 }  // namespace assay::cli

@@ -1,12 +1,18 @@
 #include "assay/cli/table.h"
 
 #include <algorithm>
+#include <cmath>
 #include <ranges>
 
 #include "assay/base/unicode.h"
 #include "assay/cli/terminal.h"
 
 namespace assay::cli {
+
+std::string figure_text(double value) {
+  const int decimals = value > 0 ? std::clamp(2 - static_cast<int>(std::floor(std::log10(value))), 0, 5) : 0;
+  return text("{:.{}f}", value, decimals);
+}
 
 void print_table(Terminal& out, const Table& table) {
   const auto width_of = [](const std::string& words) { return from_utf8(printable(words)).size(); };

@@ -6,7 +6,6 @@
 #include "assay/base/files.h"
 #include "assay/cli/json.h"
 #include "assay/cli/report_files.h"
-#include "assay/cli/terminal.h"
 #include "assay/conform/open.h"
 #include "assay/conform/own_case.h"
 #include "assay/engines/profiles.h"
@@ -52,10 +51,7 @@ conform::OwnCase case_in(const Message& request) {
 
 std::string text_of(const Section& section) {
   std::string lines = printable(text("{}: {}", section.name, section.summary)) + "\n";
-  for (const Finding& finding : section.findings) {
-    lines += printable(heading_of(finding) + ": " + finding.message) + "\n";
-    for (const std::string& line : lines_of(finding)) lines += text("  {}\n", printable(line));
-  }
+  for (const Finding& finding : section.findings) lines += in_plain_text(finding);
   return lines;
 }
 

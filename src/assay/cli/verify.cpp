@@ -26,37 +26,6 @@ Json unjudged_json(const std::vector<verify::Unjudged>& list) {
   return json;
 }
 
-std::string summary_of(const verify::Run& run);
-
-Json report_json(const verify::Report& report) {
-  Json json{{"model", report.model.string()}, {"nodes", report.nodes}, {"samples", report.samples},
-            {"inputs", Json::array()},        {"runs", Json::array()}, {"notes", to_json(report.notes)}};
-  for (const auto& [name, type] : report.inputs) json["inputs"].push_back(to_json(name, type));
-  for (const verify::Run& run : report.runs) {
-    const Json closest{{"node", run.closest_node}, {"score", run.closest_score}};
-    Json scores = Json::array();
-    for (const auto& [node, score] : run.scores) scores.push_back({{"node", node}, {"score", score}});
-    json["runs"].push_back({{"engine", to_json(run.engine)},
-                            {"spec", run.spelling},
-                            {"verdict", name_of(run.verdict)},
-                            {"summary", summary_of(run)},
-                            {"excused", run.is_excused},
-                            {"findings", to_json(run.findings)},
-                            {"nodes_judged", run.nodes_judged},
-                            {"unjudged_nodes", unjudged_json(run.unjudged_nodes)},
-                            {"exempt_nodes", unjudged_json(run.exempt_nodes)},
-                            {"groups_judged", run.groups_judged},
-                            {"groups_unjudged", run.groups_unjudged},
-                            {"closest", run.closest_node.empty() ? Json() : closest},
-                            {"bar", kBar},
-                            {"scores", scores},
-                            {"deployed", kDeployed.at(std::to_underlying(run.deployed))},
-                            {"unjudged_outputs", unjudged_json(run.unjudged_outputs)},
-                            {"seconds", run.seconds}});
-  }
-  return json;
-}
-
 std::string inputs_line(const verify::Report& report) {
   std::vector<std::string> inputs;
   for (const auto& [name, type] : report.inputs) inputs.push_back(text("{} {}", name, type.to_text()));
@@ -92,6 +61,7 @@ void print_side_by_side(Terminal& out, const verify::Report& report) {
   constexpr size_t kMostRows = 30;
   const size_t engines = report.runs.size();
   Table rows{{"engine"}, {"verdict"}, {"nodes judged"}};
+  std::map<std::string, size_t> row_of;
   for (size_t i = 0; i < engines; ++i) {
     const verify::Run& run = report.runs[i];
     rows[0].emplace_back(trim(text("{}: {} {}", i + 1, run.engine.name, run.engine.version)));
@@ -100,10 +70,9 @@ void print_side_by_side(Terminal& out, const verify::Report& report) {
     for (const Finding& finding : run.findings) {
       const std::string place = abridge(finding.nodes, 2);
       if (finding.severity == Severity::kNote || place.empty()) continue;
-      auto row = std::ranges::find(rows.begin() + 3, rows.end(), place, [](const auto& cells) { return cells[0]; });
-      if (row == rows.end()) row = rows.insert(row, std::vector<std::string>(engines + 1, "-"));
-      row->front() = place;
-      row->at(i + 1) = finding.rule;
+      const auto [row, is_new] = row_of.try_emplace(place, rows.size());
+      if (is_new) rows.emplace_back(engines + 1, "-").front() = place;
+      rows[row->second][i + 1] = finding.rule;
     }
   }
   const size_t more = rows.size() - std::min(rows.size(), kMostRows);
@@ -132,7 +101,34 @@ void print(const verify::Report& report) {
   if (!report.notes.empty()) out.line().print(report.notes);
 }
 
-Json to_json(const verify::Report& report) { return report_json(report); }
+Json to_json(const verify::Report& report) {
+  Json json{{"model", report.model.string()}, {"nodes", report.nodes}, {"samples", report.samples},
+            {"inputs", Json::array()},        {"runs", Json::array()}, {"notes", to_json(report.notes)}};
+  for (const auto& [name, type] : report.inputs) json["inputs"].push_back(to_json(name, type));
+  for (const verify::Run& run : report.runs) {
+    const Json closest{{"node", run.closest_node}, {"score", run.closest_score}};
+    Json scores = Json::array();
+    for (const auto& [node, score] : run.scores) scores.push_back({{"node", node}, {"score", score}});
+    json["runs"].push_back({{"engine", to_json(run.engine)},
+                            {"spec", run.spelling},
+                            {"verdict", name_of(run.verdict)},
+                            {"summary", summary_of(run)},
+                            {"excused", run.is_excused},
+                            {"findings", to_json(run.findings)},
+                            {"nodes_judged", run.nodes_judged},
+                            {"unjudged_nodes", unjudged_json(run.unjudged_nodes)},
+                            {"exempt_nodes", unjudged_json(run.exempt_nodes)},
+                            {"groups_judged", run.groups_judged},
+                            {"groups_unjudged", run.groups_unjudged},
+                            {"closest", run.closest_node.empty() ? Json() : closest},
+                            {"bar", kBar},
+                            {"scores", scores},
+                            {"deployed", kDeployed.at(std::to_underlying(run.deployed))},
+                            {"unjudged_outputs", unjudged_json(run.unjudged_outputs)},
+                            {"seconds", run.seconds}});
+  }
+  return json;
+}
 
 std::vector<Section> sections_of(const verify::Report& report) {
   std::vector<Section> sections;
@@ -195,11 +191,11 @@ Command verify_command() {
     if (models.size() > 1 || !state->ray.address.empty() || !state->ray.resources.empty())
       return verify_many(models, state->options, state->ray, state->files, output);
     const verify::Report report = verify::verify(state->options);
-    output.show(report_json(report), [&] { print(report); });
+    output.show(to_json(report), [&] { print(report); });
     const std::vector<Section> sections = sections_of(report);
     state->files.write("assay verify " + report.model.string(), sections);
     if (!state->files.html.empty())
-      view::write_report(state->files.html, {report.model}, state->options.inputs.shapes, report_json(report));
+      view::write_report(state->files.html, {report.model}, state->options.inputs.shapes, to_json(report));
     return status_of(sections);
   };
   return command;

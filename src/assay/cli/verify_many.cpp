@@ -5,7 +5,7 @@
 #include <ranges>
 
 #include "assay/base/progress.h"
-#include "assay/cli/bench.h"
+#include "assay/cli/table.h"
 #include "assay/cli/terminal.h"
 #include "assay/io/test_data.h"
 #include "assay/view/page.h"

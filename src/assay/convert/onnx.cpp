@@ -1,8 +1,5 @@
 #include "assay/convert/onnx.h"
 
-#include <algorithm>
-#include <array>
-
 #include "assay/base/files.h"
 #include "assay/convert/opset.h"
 #include "assay/engines/fixed_shapes.h"

@@ -84,13 +84,15 @@ std::optional<Model> with_opset(const Model& model, int64_t opset, const inputs:
   shop.tidy();
   const int64_t needed = io::lowest_ir_version(shop.model);
   shop.model.ir_version = opset < own ? needed : std::max(shop.model.ir_version, needed);
+  if (opset > own) return shop.model;
   // An older opset may have the operator, and not its sequences, or another rule for its sizes.
-  if (const std::string objection = opset < own ? io::run_checker(shop.model).other : "";
-      !objection.empty() && io::run_checker(model).other.empty()) {
+  const io::Objections objections = io::run_checker(shop.model);
+  if (objections.nodes.empty() && objections.other.empty()) result.approved = shop.model.graph;
+  if (!objections.other.empty() && io::run_checker(model).other.empty()) {
     result.findings.push_back({.rule = "not-convertible",
                                .severity = Severity::kWarning,
                                .message = text("the model's types or shapes cannot be had in opset {}", opset),
-                               .details = {objection},
+                               .details = {objections.other},
                                .help = "choose an opset nearer to the model's"});
     return std::nullopt;
   }

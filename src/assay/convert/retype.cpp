@@ -29,7 +29,12 @@ bool stays_wide(const Node& node, size_t input) { return node.is("Resize") && in
 class Retyper {
  public:
   Retyper(const Model& model, const interp::Inference& types, DType half)
-      : model_(model), types_(types), half_(half), made_(model) {
+      : model_(model),
+        types_(types),
+        half_(half),
+        made_(model),
+        inputs_(std::from_range, model.graph->inputs),
+        outputs_(std::from_range, model.graph->outputs) {
     made_.file.clear();
     made_.graph = copier_.copy_values(*model.graph);
     for_each_graph(*model.graph, [&](const Graph& graph) {
@@ -84,7 +89,7 @@ class Retyper {
     if (!is_narrow && wide == nullptr) add_cast(narrow, *(wide = &add_value(value, DType::kFloat32)), DType::kFloat32);
     if (!is_narrow || narrow != nullptr) return is_narrow ? narrow : wide;
     narrow = &add_value(value, half_);
-    if (value.constant() == nullptr || std::ranges::contains(model_.graph->inputs, &value)) {
+    if (value.constant() == nullptr || inputs_.contains(&value)) {
       add_cast(wide, *narrow, half_);
     } else {
       narrow->weight = {convert(*value.constant(), half_)};
@@ -109,7 +114,7 @@ class Retyper {
       outputs.push_back(output != nullptr ? forms_[output].wide : nullptr);
       if (!is_wide(output) || !takes(schema.outputs, i, half_)) continue;
       Forms& forms = forms_[output];
-      if (std::ranges::contains(model_.graph->outputs, output)) {
+      if (outputs_.contains(output)) {
         outputs.back() = forms.narrow = &add_value(*output, half_);
         shown.push_back(output);
       } else {
@@ -139,6 +144,7 @@ class Retyper {
   const interp::Inference& types_;
   DType half_;
   Model made_;
+  std::unordered_set<const Value*> inputs_, outputs_;
   Copier copier_;
   std::unordered_map<const Value*, Forms> forms_;
   std::unordered_set<std::string> names_;

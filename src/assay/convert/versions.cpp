@@ -4,7 +4,6 @@
 
 #include "assay/convert/steps.h"
 #include "assay/ops/shapes.h"
-#include "assay/rewrite/layouts.h"
 #include "assay/tensor/elements.h"
 
 // What changed in each operator, from opset 7 on.
@@ -96,6 +95,8 @@ void adapt_resize(Writer& w, Step& s, const Versions& v) {
       unsupported("in opset {}, Resize has no axes", v.to);
     s.erase("axes");
   }
+  if (v.falls_below(19) && s.get<std::string>("coordinate_transformation_mode", "") == "half_pixel_symmetric")
+    unsupported("in opset {}, Resize has no half_pixel_symmetric", v.to);
   for (const size_t input : {1, 2}) {
     const bool is_empty = s.input(input) != nullptr && p.shape(s.input(input)) == Shape{0};
     if (v.to >= 13 && is_empty) s.inputs[input] = nullptr;
@@ -179,6 +180,9 @@ std::optional<Values> adapt(Writer& w, Step& s, int64_t from) {
   if (is("Upsample") && v.to >= 10) s.op_type = "Resize";
   if (is("Resize")) adapt_resize(w, s, v);
   if (is("Scatter") && v.to >= 11) s.op_type = "ScatterElements";
+  if (const auto reduction = s.get<std::string>("reduction", "");
+      s.op_type.starts_with("Scatter") && v.falls_below(18) && (reduction == "max" || reduction == "min"))
+    unsupported("in opset {}, {} has no reduction {}", v.to, s.op_type, reduction);
   if (is("GridSample")) rename_mode(s, v);
   if (is("RoiAlign") && v.rises_to(16)) s.set({"coordinate_transformation_mode", std::string("output_half_pixel")});
   if (is("RoiAlign") && v.falls_below(16)) {
@@ -186,8 +190,11 @@ std::optional<Values> adapt(Writer& w, Step& s, int64_t from) {
       unsupported("in opset {}, RoiAlign has no half pixels", v.to);
     s.erase("coordinate_transformation_mode");
   }
-  if (s.op_type.ends_with("uantizeLinear") && v.falls_below(13) && p.shape(s.input(1)).transform(product) == Dim(1))
+  if (const auto scales =
+          s.op_type.ends_with("uantizeLinear") && v.falls_below(13) ? p.shape(s.input(1)) : std::nullopt) {
+    if (product(*scales) != 1) unsupported("in opset {}, {} has one scale for the whole tensor", v.to, s.op_type);
     s.erase("axis");
+  }
   if (is("Reshape") && v.falls_below(14) && s.get<int64_t>("allowzero", 0) != 0) {
     // The two differ only where a size is 0.
     const ops::Known target = p.known(s.input(1));

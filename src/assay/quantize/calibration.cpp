@@ -4,7 +4,6 @@
 #include <numeric>
 #include <ranges>
 
-#include "assay/base/parallel.h"
 #include "assay/base/progress.h"
 #include "assay/interp/inference.h"
 #include "assay/quantize/editor.h"

@@ -9,7 +9,6 @@
 #include "assay/interp/inference.h"
 #include "assay/ir/functions.h"
 #include "assay/quantize/equalize.h"
-#include "assay/quantize/search.h"
 
 namespace assay::quantize {
 namespace {

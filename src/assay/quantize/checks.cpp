@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <ranges>
+#include <set>
 
 #include "assay/bench/profile.h"
 #include "assay/io/model_file.h"
@@ -30,13 +31,15 @@ bool multiplies_floats(const engines::Kernel& kernel) {
 }
 
 void find_unfused(const bench::Row& row, const Model& made, Report& report) {
+  const std::set<std::string> quantized(std::from_range, report.quantized);
   std::vector<std::string> unfused;
   for (const bench::Step& step : row.steps) {
-    const auto is_ours = [&](const std::string& node) { return std::ranges::contains(report.quantized, node); };
+    const auto is_ours = [&](const std::string& node) { return quantized.contains(node); };
     if (multiplies_floats(step.kernel)) std::ranges::copy_if(step.nodes, std::back_inserter(unfused), is_ours);
   }
+  const std::set<std::string> in_float(std::from_range, unfused);
   for (const Node* node : made.graph->nodes()) {
-    if (std::ranges::contains(unfused, node->label)) report.kept.push_back({node->label, node->op_type, "engine"});
+    if (in_float.contains(node->label)) report.kept.push_back({node->label, node->op_type, "engine"});
   }
   if (unfused.empty()) return;
   report.findings.push_back({.rule = "not-fused",

@@ -19,7 +19,7 @@ Editor::Editor(const Model& model) : made_(model) {
 
 Value* Editor::fresh(const std::string& stem) {
   std::string name = stem;
-  while (!names_.insert(name).second) name = stem + "_" + std::to_string(names_.size());
+  for (size_t number = names_.size(); !names_.insert(name).second; ++number) name = stem + "_" + std::to_string(number);
   return &graph().add_value(name);
 }
 

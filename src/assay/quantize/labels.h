@@ -10,7 +10,6 @@ namespace assay::quantize {
 // The classes of samples, from a file or from the folders that they lie in.
 class Labels {
  public:
-  Labels() = default;
   // Without a `file`, the folders under `root` are the classes, if every sample is in one.
   Labels(const Path& file, const Path& root, std::span<const inputs::Sample> samples);
 

@@ -47,6 +47,8 @@ struct Layer {
   }
 };
 
+using Layers = std::vector<const Layer*>;
+
 // A convolution or a product that stays in float.
 struct Kept {
   std::string node, op;
@@ -57,7 +59,7 @@ struct Kept {
 // In order. The convolutions and products that are none are added to `others`.
 std::vector<Layer> find_layers(const Model& model, std::vector<Kept>* others = nullptr);
 
-// Whether one node of the same graph is all that reads the value.
+// The node of the same graph that is all that reads the value; else null.
 const Node* sole_reader(const Value& value);
 
 // An aligned copy of a constant's float32 elements.

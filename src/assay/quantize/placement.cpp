@@ -3,27 +3,25 @@
 #include <algorithm>
 #include <ranges>
 
-#include "assay/ir/attributes.h"
+#include "assay/rewrite/patch.h"
 
 namespace assay::quantize {
 namespace {
 
-bool is_among(const Node& node, std::initializer_list<std::string_view> ops) {
-  return std::ranges::any_of(ops, [&](std::string_view op) { return node.is(op); });
-}
+using rewrite::is_any_of;
 
 bool is_move(const Node& node) {
   return node.outputs().size() == 1 &&
-         (is_among(node, {"MaxPool", "Reshape", "Flatten", "Transpose", "Squeeze", "Unsqueeze"}) ||
+         (is_any_of(node, {"MaxPool", "Reshape", "Flatten", "Transpose", "Squeeze", "Unsqueeze"}) ||
           (node.is("Resize") && attribute_or<std::string>(node, "mode", "nearest") == "nearest" &&
            node.attribute("extrapolation_value") == nullptr));
 }
 
 // The inputs that a node without weights takes as integers. None if the target has no such kernel.
 std::span<Value* const> integer_inputs(const Node& node, const Target& target) {
-  if (is_among(node, {"Add", "Concat"}) || (target.has_integer_results && node.is("Mul"))) return node.inputs();
-  const bool has_kernel = is_move(node) || is_among(node, {"AveragePool", "GlobalAveragePool"}) ||
-                          (target.has_integer_results && is_among(node, {"Sigmoid", "LeakyRelu"}));
+  if (is_any_of(node, {"Add", "Concat"}) || (target.has_integer_results && node.is("Mul"))) return node.inputs();
+  const bool has_kernel = is_move(node) || is_any_of(node, {"AveragePool", "GlobalAveragePool"}) ||
+                          (target.has_integer_results && is_any_of(node, {"Sigmoid", "LeakyRelu"}));
   return std::span(node.inputs()).first(has_kernel ? 1 : 0);
 }
 
@@ -32,7 +30,7 @@ const Value* result_of(const Node& node) {
   const Value* output = node.outputs()[0];
   const Node* next = is_move(node) ? nullptr : sole_reader(*output);
   const auto is_fixed = [](const Value* limit) { return limit == nullptr || limit->constant() != nullptr; };
-  const bool clamps = next != nullptr && is_among(*next, {"Relu", "Clip"}) &&
+  const bool clamps = next != nullptr && is_any_of(*next, {"Relu", "Clip"}) &&
                       std::ranges::all_of(next->inputs() | std::views::drop(1), is_fixed);
   return clamps ? next->outputs()[0] : output;
 }

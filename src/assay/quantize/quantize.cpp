@@ -134,7 +134,7 @@ class Quantizer {
   }
 
   // Empty if there is no reason not to quantise it.
-  [[nodiscard]] std::string obstacle_to(const Layer& layer) const {
+  [[nodiscard]] std::string obstacle_to(const Layer& layer, bool are_all_finite) const {
     if (layer.is_table()) return report_.target == "tensorrt" ? "TensorRT looks up no integers" : "";
     if (report_.mode == Mode::kDynamic && !layer.is_product()) return "dynamic quantisation is for matrix products";
     if (report_.mode != Mode::kStatic) return {};
@@ -144,8 +144,6 @@ class Quantizer {
     const auto is_finite = [&](const Value* tensor) {
       return calibrator_->histograms().at(range_source(tensor)->name).is_finite();
     };
-    const bool are_all_finite =
-        std::ranges::all_of(calibrator_->histograms() | std::views::values, &Histogram::is_finite);
     return are_all_finite ||
                    std::ranges::all_of(place(*model_.graph, {&alone, 1}, settings_.target, {}).tensors, is_finite)
                ? ""
@@ -154,9 +152,11 @@ class Quantizer {
 
   Layers able_layers() {
     excluded_ = excluded_in(model_, source_, options_.excluded);
+    const bool are_all_finite =
+        std::ranges::all_of(calibrator_->histograms() | std::views::values, &Histogram::is_finite);
     Layers able;
     for (const Layer& layer : layers_) {
-      const std::string why = obstacle_to(layer);
+      const std::string why = obstacle_to(layer, are_all_finite);
       if (why.empty() && !excluded_.contains(layer.node)) {
         able.push_back(&layer);
       } else {

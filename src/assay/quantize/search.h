@@ -5,8 +5,6 @@
 
 namespace assay::quantize {
 
-using Layers = std::vector<const Layer*>;
-
 struct Sensitivity {
   const Layer* layer;
   double distortion;  // when it alone is quantised

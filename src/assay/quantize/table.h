@@ -4,7 +4,7 @@
 
 namespace assay::quantize {
 
-// What calibration has found. It holds for every target and method. docs/quantize.md describes its file.
+// What calibration has found. It holds for every target and method. docs/guides/quantize.md describes its file.
 struct Table {
   std::string model;  // a hash of its operators and weights
   int64_t samples = 0;

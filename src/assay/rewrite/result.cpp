@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "assay/base/files.h"
 #include "assay/io/checker.h"
 #include "assay/io/model_file.h"
 #include "assay/ir/functions.h"
@@ -51,7 +50,8 @@ void deliver(const Model& old, const Model& made, const inputs::Options* inputs,
          .help = "the model is right without it; A is the old result, and B the new"});
   }
   // What the checker had against the old model is none of our doing.
-  if (const std::string objection = objection_to(made); !objection.empty() && objection_to(old).empty()) {
+  if (const std::string objection = made.graph == result.approved ? "" : objection_to(made);
+      !objection.empty() && objection_to(old).empty()) {
     result.findings.push_back({.rule = "invalid-result",
                                .message = "ONNX's checker rejects the new model, so it was not written",
                                .details = {objection},

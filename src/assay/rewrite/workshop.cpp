@@ -180,9 +180,9 @@ void Workshop::tidy() {
   assign_labels(model);
   const std::vector<Node*> nodes = all_nodes(*model.graph);
   if (std::ranges::none_of(nodes, [&](const Node* node) { return model.function_called_by(*node) != nullptr; })) {
+    const std::set<std::string> domains(std::from_range, nodes | std::views::transform(&Node::domain));
     for (const Function& function : std::exchange(model.functions, {})) {
-      const auto is_of_it = [&](const Node* node) { return node->domain == function.domain; };
-      if (!function.domain.empty() && std::ranges::none_of(nodes, is_of_it))
+      if (!function.domain.empty() && !domains.contains(function.domain))
         std::erase_if(model.opsets, [&](const Opset& opset) { return opset.domain == function.domain; });
     }
   }

@@ -17,10 +17,6 @@ constexpr double kSameKernels = 1e-6;
 // A run alone may round otherwise.
 constexpr double kOtherKernels = 1e-3, kOtherNarrowKernels = 0.1;
 
-bool has_dynamic_rows(const Value* input) {
-  return input->type.shape && !input->type.shape->empty() && !input->type.shape->front().is_number();
-}
-
 // Generated samples have much the same mean and extremes, which would hide a sum over the batch.
 TensorMap stretched(TensorMap feeds) {
   for (Tensor& tensor : feeds | std::views::values) {
@@ -96,7 +92,7 @@ std::vector<std::vector<Tensor>> parted(std::span<const Tensor> outputs, std::sp
 std::string why_not_to_batch(const bench::Workload& work, engines::Session& session, const Profile& profile) {
   const std::vector<const Value*> inputs(std::from_range, work.model.graph->required_inputs());
   if (inputs.empty()) return "it has no inputs";
-  if (const auto fixed = std::ranges::find_if_not(inputs, has_dynamic_rows); fixed != inputs.end())
+  if (const auto fixed = std::ranges::find_if_not(inputs, bench::has_dynamic_rows); fixed != inputs.end())
     return text("the first axis of \"{}\" is not dynamic", (*fixed)->name);
   if (work.feeds.empty()) return "no inputs could be generated to try it on";
 
@@ -134,7 +130,7 @@ std::string why_not_to_batch(const bench::Workload& work, engines::Session& sess
 
 std::shared_ptr<const bench::Workload> trial_work(const Path& path, const inputs::Options& inputs) {
   const Model model = io::load_in_order(path);
-  const bool has_rows = std::ranges::all_of(model.graph->required_inputs(), has_dynamic_rows);
+  const bool has_rows = std::ranges::all_of(model.graph->required_inputs(), bench::has_dynamic_rows);
   inputs::apply_shapes(*model.graph, inputs.shapes);
   try {
     return bench::workload_of(path, model, inputs, has_rows && inputs.path.empty() ? 1 : 0);

@@ -18,8 +18,8 @@ class Instance {
     bench::Setup setup;
     bench::Plan plan;
     Log log;
-    Queue queue;
     Metrics metrics;
+    Queue queue;  // Its thread counts the jobs that it fails, so it must end before the metrics.
     std::atomic<int64_t> most_rows = 1;
   };
 

@@ -49,7 +49,7 @@ struct Reading {
   size_t waiting = 0;
 };
 
-// In Prometheus's text format. `refusals` are by status, of requests that reached no model.
+// In Prometheus's text format. `refusals` are the error responses of all routes, by status.
 std::string exposition_of(std::span<const Reading> readings, const std::map<unsigned, uint64_t>& refusals);
 
 }  // namespace assay::serve

@@ -1,6 +1,7 @@
 #include "assay/serve/served_model.h"
 
 #include <algorithm>
+#include <unordered_set>
 
 #include "assay/bench/bench.h"
 #include "assay/bench/machine.h"
@@ -46,9 +47,10 @@ struct Order {
 Order order_of(const io::Inference& inference, const Signature& signature, const std::string& name) {
   Order order{text(R"("model_name":{},"model_version":"1",)", io::json_string(name))};
   if (!inference.id.empty()) order.members += text(R"("id":{},)", io::json_string(inference.id));
+  std::unordered_set<const Port*> asked;
   for (const auto& [wanted, is_binary] : inference.wanted) {
     const Port* port = &signature.output_named(wanted);
-    if (std::ranges::contains(order.ports, port)) bad_input("the output \"{}\" is asked for twice", wanted);
+    if (!asked.insert(port).second) bad_input("the output \"{}\" is asked for twice", wanted);
     order.ports.push_back(port);
     order.are_binary.push_back(is_binary.value_or(inference.wants_binary));
   }

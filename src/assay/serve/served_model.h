@@ -32,7 +32,7 @@ class ServedModel {
   // Calls `respond` once, now or from another thread.
   void infer(net::Request request, const std::function<void(net::Response)>& respond, Shadow& shadow);
 
-  // After it no job is finished.
+  // After it no job is run.
   void stop() { instances_.clear(); }
 
  private:

@@ -20,9 +20,9 @@ Port port_of(const std::string& name, const Type& type, size_t index) {
   return port;
 }
 
-const Port& port_named(const std::vector<Port>& ports, const std::string& name, const char* role) {
-  const auto found = std::ranges::find(ports, name, &Port::name);
-  if (found != ports.end()) return *found;
+const Port& port_named(const std::vector<Port>& ports, const std::unordered_map<std::string, size_t>& places,
+                       const std::string& name, const char* role) {
+  if (const auto found = places.find(name); found != places.end()) return ports[found->second];
   const std::vector<std::string> names(std::from_range, ports | std::views::transform(&Port::name));
   bad_input("the model has no {} \"{}\"; it has {}", role, name, names.empty() ? "none" : abridge(names));
 }
@@ -43,6 +43,7 @@ Signature::Signature(const Model& model) {
       throw Error(Cause::kUnsupported, text("the protocol cannot carry \"{}\", {}", input->name, input->type.to_text()),
                   "export the model with plain tensors as its inputs");
     }
+    input_places_.emplace(input->name, inputs.size());
     inputs.push_back(port_of(input->name, input->type, inputs.size()));
   }
   std::optional<interp::Inference> inference;
@@ -51,8 +52,12 @@ Signature::Signature(const Model& model) {
         output->type.kind == Type::Kind::kUnknown || (output->type.is_tensor() && !output->type.shape);
     if (is_vague && !inference) inference.emplace(model, std::map<std::string, Type>());
     const Type& type = is_vague && inference ? inference->type_of(*output) : output->type;
-    if (can_travel(type)) outputs.push_back(port_of(output->name, type, index));
-    if (!can_travel(type)) left_out.push_back(output->name);
+    if (can_travel(type)) {
+      output_places_.emplace(output->name, outputs.size());
+      outputs.push_back(port_of(output->name, type, index));
+    } else {
+      left_out.push_back(output->name);
+    }
   }
   if (outputs.empty()) {
     throw Error(Cause::kUnsupported, "the protocol can carry none of the model's outputs",
@@ -63,7 +68,7 @@ Signature::Signature(const Model& model) {
 TensorMap Signature::feeds_of(const io::TensorSet& given) const {
   TensorMap feeds;
   for (const auto& [name, tensor] : given) {
-    const Port& port = port_named(inputs, name, "input");
+    const Port& port = port_named(inputs, input_places_, name, "input");
     if (tensor.dtype() != port.dtype)
       bad_input("\"{}\" must be {}, not {}", name, io::protocol_name_of(port.dtype),
                 io::protocol_name_of(tensor.dtype()));
@@ -78,6 +83,8 @@ TensorMap Signature::feeds_of(const io::TensorSet& given) const {
   return feeds;
 }
 
-const Port& Signature::output_named(const std::string& name) const { return port_named(outputs, name, "output"); }
+const Port& Signature::output_named(const std::string& name) const {
+  return port_named(outputs, output_places_, name, "output");
+}
 
 }  // namespace assay::serve

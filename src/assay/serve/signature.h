@@ -1,5 +1,7 @@
 #pragma once
 
+#include <unordered_map>
+
 #include "assay/io/tensor_file.h"
 #include "assay/ir/graph.h"
 
@@ -27,6 +29,9 @@ struct Signature {
 
   std::vector<Port> inputs, outputs;
   std::vector<std::string> left_out;  // outputs that are no tensors of the protocol's types
+
+ private:
+  std::unordered_map<std::string, size_t> input_places_, output_places_;
 };
 
 }  // namespace assay::serve
