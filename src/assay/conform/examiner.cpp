@@ -19,6 +19,15 @@ using verify::Miss;
 
 constexpr int64_t kMostValuesShown = 8;
 
+// The whole of a case.
+verify::Part part_of(const Case& example) {
+  const Graph& graph = *example.model.graph;
+  return {{std::from_range, graph.nodes()},
+          {std::from_range, graph.outputs},
+          example.inputs,
+          std::make_shared<Model>(example.model)};
+}
+
 // The bars let any engine flush, since few models can tell. One step of IEEE 754 leaves no such room.
 std::optional<Miss> flushed_result(const verify::Trial& trial, const Case& example, const Tensor& got) {
   const verify::Part part = part_of(example);
@@ -109,14 +118,6 @@ Edge Result::edge() const {
 
 bool is_common_cause(const Explanation& explanation) {
   return explanation.kind == "flushed-subnormals" || explanation.kind == "narrowed-type";
-}
-
-verify::Part part_of(const Case& example) {
-  const Graph& graph = *example.model.graph;
-  return {{std::from_range, graph.nodes()},
-          {std::from_range, graph.outputs},
-          example.inputs,
-          std::make_shared<Model>(example.model)};
 }
 
 Result judge(verify::Trial& trial, Case example, const std::vector<Tensor>& results) {

@@ -25,9 +25,6 @@ struct Result {
 // Whether it is a fault of the engine as a whole, which shows in many operators.
 bool is_common_cause(const Explanation& explanation);
 
-// The whole of a case.
-verify::Part part_of(const Case& example);
-
 // Judges an engine's results for a case.
 Result judge(verify::Trial& trial, Case example, const std::vector<Tensor>& results);
 
@@ -61,7 +58,7 @@ class Examiner {
   bool is_fresh_ = true;  // whether the engine has run nothing yet
 };
 
-// "opset 13: ReduceL1<axes=[1]>(float32[2,1] {1, -1})", a line for each node.
+// "ReduceL1<axes=[1]>(float32[2,1] {1, -1}) in opset 13", a line for each node.
 std::vector<std::string> describe(const Case& example, const verify::Group& nodes);
 
 }  // namespace assay::conform

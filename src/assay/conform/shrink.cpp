@@ -15,6 +15,11 @@ namespace {
 constexpr int kMostRuns = 80;
 constexpr int kCostOfCrash = 8;
 
+bool broadcasts_to(const Dims& dims, const Dims& whole) {
+  const auto fits = [](int64_t size, int64_t wanted) { return size == 1 || size == wanted; };
+  return dims.size() <= whole.size() && std::ranges::equal(dims, std::span(whole).last(dims.size()), fits);
+}
+
 class Shrinker {
  public:
   Shrinker(Examiner& examiner, const Recipe& recipe, Result failure)
@@ -87,6 +92,8 @@ class Shrinker {
     return attempt([&](Plan& plan) {
       for (size_t i = 0; i < data.size(); ++i) {
         if (data[i].rank() == 0 || bits_of(data[i].dtype()) < 8) continue;
+        // In a graph, earlier nodes may have changed the shape.
+        if (!broadcasts_to(data[i].dims(), miss->got.dims())) continue;
         plan.replaced[i] =
             take_blocks(broadcast_to(data[i], miss->got.dims()), std::array{miss->comparison.worst}, 1, {1});
       }

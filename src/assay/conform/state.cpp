@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
-#include <ranges>
 
 #include "assay/base/files.h"
 #include "assay/io/finding_json.h"

@@ -110,6 +110,7 @@ Tensor values_of(Edge edge, DType dtype, const Dims& dims, Random& random) {
     std::ranges::generate(strings, [&] { return one_of({"a", "", "B c", "ab", " a  b ", "größe", "A"}, random); });
     return Tensor::of_strings(dims, strings);
   }
+  if (!is_numeric(dtype)) unsupported("arithmetic on {} is not implemented", dtype);
   if (dtype == DType::kBool) return values_between(0, 1, dtype, dims, random);
   if (is_float(dtype)) {
     std::vector<double> values(count);

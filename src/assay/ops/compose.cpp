@@ -4,6 +4,7 @@
 
 #include "assay/ops/approx.h"
 #include "assay/ops/run.h"
+#include "assay/ops/shapes.h"
 #include "assay/tensor/elements.h"
 
 namespace assay::ops {
@@ -99,7 +100,7 @@ Item Composer::slice(const Item& x, int64_t axis, const Dim& first, const Dim& l
     return (*this)("Slice", {x, list({first.value()}), list({last.value()}), list({axis})});
   }
   Shape shape = x.shape();
-  shape.at(axis) = last - first;
+  shape[axis_in(axis, x.rank())] = last - first;
   return {Type::tensor(x.dtype(), shape), {}};
 }
 

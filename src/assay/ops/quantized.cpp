@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "assay/ops/mapping.h"
+#include "assay/ops/shapes.h"
 #include "assay/tensor/elements.h"
 
 namespace assay::ops {
@@ -32,6 +33,9 @@ Item quantize_by_input(Composer& k, const Item& x, size_t first, DType fallback)
 }
 
 Item quantize_sums(Composer& k, const Item& sums, const Item& step, size_t first) {
+  if (!may_be_equal(broadcast(step.shape(), sums.shape()), sums.shape())) {
+    invalid_model("its scales have the shape {}, which does not fit {}", to_text(step.shape()), to_text(sums.shape()));
+  }
   Item q = quantize_by_input(k, sums, first, k.c.dtype(0));
   if (!sums.estimate.variance) return q;
   q.estimate.second_look = [y = sums.estimate.values,

@@ -33,6 +33,12 @@ Tensor with_noise(const Estimate& x, uint64_t seed) {
   return noisy;
 }
 
+// Whether the engine keeps this float32 tensor in a narrower type.
+bool narrows(const Profile* profile, const Estimate& x) {
+  return profile != nullptr && x.values.dtype() == DType::kFloat32 && x.dtype == DType::kFloat32 &&
+         (profile->storage != format_of(DType::kFloat32) || profile->flushes);
+}
+
 Vec as_stored(const Vec& x, const Profile& profile, DType dtype) {
   Vec rounded = Vec::uninitialized(x.size());
   profile.storage_of(dtype).round(x.values(), rounded.mutable_values().data(), profile.flushes);
@@ -59,13 +65,8 @@ Rounding Regime::rounding(DType dtype) const {
   return exact;
 }
 
-bool Regime::narrows(const Estimate& x) const {
-  return profile != nullptr && x.values.dtype() == DType::kFloat32 && x.dtype == DType::kFloat32 &&
-         (profile->storage != format_of(DType::kFloat32) || profile->flushes);
-}
-
 Estimate Regime::admit(Estimate x) const {
-  if (!narrows(x) || x.variance) return x;
+  if (!narrows(profile, x) || x.variance) return x;
   if (mode == Mode::kImitate) return Estimate(as_stored(x, *profile));
 
   // An engine may be more precise than it declares, so the value stays. One that overflows does not, but noise is
@@ -101,7 +102,7 @@ Estimate Regime::settle(Estimate result) const {
   settled.dtype = result.dtype;
   if (!is_float(result.dtype)) return settled;
   if (mode == Mode::kNoise && result.variance) settled.values = with_noise(result, random->next());
-  if (mode == Mode::kImitate && (result.values.dtype() != result.dtype || narrows(result)))
+  if (mode == Mode::kImitate && (result.values.dtype() != result.dtype || narrows(profile, result)))
     settled.values = as_stored(result, *profile);
   return settled;
 }

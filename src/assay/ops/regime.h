@@ -27,9 +27,7 @@ struct Regime {
   [[nodiscard]] bool computes_variance() const { return mode == Mode::kBars || mode == Mode::kNoise; }
   [[nodiscard]] Rounding rounding(DType dtype) const;
 
-  // Whether the engine keeps the model's float32 weights and inputs in a narrower type.
-  [[nodiscard]] bool narrows(const Estimate& x) const;
-  // Such a tensor as the engine has it: rounded, or with that rounding as its variance.
+  // A float32 weight or input as an engine of narrower storage has it: rounded, or with that rounding as its variance.
   [[nodiscard]] Estimate admit(Estimate x) const;
 
   // A result as the next step gets it.

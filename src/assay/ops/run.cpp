@@ -4,8 +4,8 @@
 #include <memory>
 
 #include "assay/ops/approx.h"
+#include "assay/ops/shapes.h"
 #include "assay/tensor/elements.h"
-#include "assay/tensor/rearrange.h"
 
 namespace assay::ops {
 namespace {
@@ -13,15 +13,28 @@ namespace {
 // The one element of `x` that a position in a result of `dims` reads, with its second look in its variance.
 Estimate element_with_look(const Estimate& x, const Dims& dims, int64_t index) {
   if (!x) return x;
-  const Dims position = position_of(index, dims);
-  const Dims strides = broadcast_strides(x.dims(), dims.size());
   int64_t at = 0;
-  for (size_t axis = 0; axis < dims.size(); ++axis) at += position[axis] * strides[axis];
+  // A single value may have more axes than the result, as a bound of Clip does.
+  if (x.values.size() > 1) {
+    const Dims position = position_of(index, dims);
+    const Dims strides = broadcast_strides(x.dims(), dims.size());
+    for (size_t axis = 0; axis < dims.size(); ++axis) at += position[axis] * strides[axis];
+  }
   Estimate element(scalar_of(is_float(x.dtype) ? DType::kFloat64 : x.dtype, number_at(x.values, at)));
   element.dtype = x.dtype;
   const double variance = x.variance_at(at) + (x.second_look ? x.second_look(at) : 0);
   if (variance != 0) element.variance = scalar_of(DType::kFloat64, variance);
   return element;
+}
+
+// Every input is read at each position of the result, even one too many, which the shape rule has not looked at. Clip
+// checks all of its own.
+void require_inputs_fit_result(const Op& op, const EvalContext& c) {
+  const std::optional<Shape>& shape = c.output_type().shape;
+  if (!shape || op.name == "Clip") return;
+  for (size_t i = 1; i < c.input_count(); ++i) {
+    if (c.has_input(i)) require_broadcasts_to(c, i, *shape);
+  }
 }
 
 // An elementwise operator passes its inputs' second looks on, by running again on single elements.
@@ -60,6 +73,7 @@ std::vector<Estimate> run(const Op& op, EvalContext& c) {
   if (op.kind != Kind::kMove) c.admit_inputs();
   try {
     op.infer(c);
+    if (op.kind == Kind::kElementwise) require_inputs_fit_result(op, c);
     op.evaluate(c);
   } catch (const NotKnown&) {
     invalid_model("it lacks an input that it needs");

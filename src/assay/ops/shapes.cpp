@@ -1,6 +1,5 @@
 #include "assay/ops/shapes.h"
 
-#include <algorithm>
 #include <ranges>
 
 namespace assay::ops {
@@ -15,7 +14,11 @@ int64_t index_in(int64_t index, int64_t size) {
   return index < 0 ? index + size : index;
 }
 
-Dims indices_below(int64_t count) { return {std::from_range, std::views::iota(int64_t{0}, count)}; }
+Dims indices_below(int64_t count) {
+  // An axis of an empty tensor may have any size.
+  require_memory_for(byte_size(DType::kInt64, count));
+  return {std::from_range, std::views::iota(int64_t{0}, count)};
+}
 
 Dims swap_with_last(int64_t axis, int64_t rank) {
   Dims permutation = indices_below(rank);

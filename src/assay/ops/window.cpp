@@ -104,10 +104,12 @@ Phases phases_of(EvalContext& c, const Dims& kernel) {
     }
     phases.taps.push_back(source);
   }
+  if (count_of(output) == 0) return phases;
   phases.places = {0};
   const Dims phase_strides = strides_of(s.strides);
-  const Dims place_strides = strides_of(w.output);
   const int64_t phase_size = count_of(w.output);
+  const Dims place_strides = strides_of(w.output);
+  std::ignore = count_of(Dims{phases.count, phase_size});  // which bounds each place
   for (size_t i = 0; i < axes; ++i) {
     for (const int64_t outer : std::exchange(phases.places, {})) {
       for (int64_t at = cuts[i]; at < cuts[i] + output[i]; ++at) {

@@ -1,4 +1,3 @@
-#include <algorithm>
 
 #include "assay/conform/recipe.h"
 #include "assay/conform/recipes/images.h"

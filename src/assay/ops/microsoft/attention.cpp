@@ -1,6 +1,5 @@
 #include "assay/ops/heads.h"
 #include "assay/ops/quantized.h"
-#include "assay/ops/shapes.h"
 #include "assay/tensor/elements.h"
 
 // Attention, QAttention and MultiHeadAttention, which ONNX Runtime's optimisers write into encoders.

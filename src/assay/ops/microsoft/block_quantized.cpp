@@ -127,6 +127,8 @@ void compose_gather(Composer& k) {
   const int64_t along = axis_in(c.integer("gather_axis", 0), c.rank(0));
   const int64_t across = axis_in(c.integer("quantize_axis", 1), c.rank(0));
   const int64_t bits = bits_in(c);
+  c.require_rank(2, c.rank(0), c.rank(0));
+  if (c.has_input(3)) c.require_rank(3, c.rank(0), c.rank(0));
   const bool is_packed = c.dtype(0) == DType::kUint8;
   const auto gathered = [&](size_t i) {
     const Item x = k.input(i);

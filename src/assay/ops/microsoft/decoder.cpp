@@ -91,6 +91,7 @@ class Cache {
   // The past up to each sample's start, then the new tokens, then zeros.
   [[nodiscard]] Item present(const Item& past, const Item& fresh) const {
     const Shape& shape = fresh.shape();
+    unify(shape[0], batch_, "the batch sizes");
     const Item zeros = k_.zeros(fresh.dtype(), {shape[0], shape[1], 1, shape[3]});
     const Item all =
         k_("Concat", past ? std::vector{past, fresh, zeros} : std::vector{fresh, zeros}, {with("axis", 2)});
@@ -162,6 +163,7 @@ void compose_grouped(Composer& k) {
   a.softcap = c.number("softcap", 0);
   a.visible = cache.visible(c.flag("causal", true), c.integer("local_window_size", -1));
   if (Item bias = k.input(kBias)) {
+    c.require_rank(kBias, 1);
     const Dim missing = cache.room() - bias.shape().back();
     if (missing.is_number()) a.biases = {k("Pad", {bias, list({0, missing.value()}), {}, list({-1})})};
   }

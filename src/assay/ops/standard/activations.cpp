@@ -1,5 +1,4 @@
 #include <cmath>
-#include <limits>
 #include <numbers>
 #include <ranges>
 
@@ -125,6 +124,7 @@ void evaluate_shrink(EvalContext& c) {
   const double lambd = c.number("lambd", 0.5);
   const double bias = c.number("bias", 0);
   if (!is_float(c.dtype(0))) {
+    if (std::isnan(bias)) unsupported("it shifts integers by NaN, for which ONNX gives no result");
     std::vector<int64_t> values = integers_of(c.input(0).values);
     for (auto [value, x] : std::views::zip(values, numbers_of(c.input(0).values))) {
       const double step = x < -lambd ? bias : -bias;

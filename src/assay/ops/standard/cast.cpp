@@ -1,6 +1,5 @@
 
 #include <cmath>
-#include <limits>
 
 #include "assay/ops/mapping.h"
 #include "assay/ops/narrow.h"

@@ -1,4 +1,3 @@
-#include <algorithm>
 
 #include "assay/kernels/patches.h"
 #include "assay/ops/op.h"
@@ -30,7 +29,6 @@ void evaluate(EvalContext& c) {
 
   const int64_t plane_size = count_of(window.input);
   const Estimate zeros(Tensor::zeros(c.dtype(0), dims));
-  require_memory_for(byte_size(DType::kInt64, plane_size));
   const kernels::Patches where(tensor_of(DType::kInt64, window.input, indices_below(plane_size)), window, -1);
   Dims targets;
   for (int64_t row = 0; row < count_of(c.dims(0), 0, 2); ++row) {

@@ -2,7 +2,6 @@
 #include <ranges>
 
 #include "assay/ops/op.h"
-#include "assay/ops/shapes.h"
 #include "assay/tensor/elements.h"
 
 // If, Loop and SequenceMap.

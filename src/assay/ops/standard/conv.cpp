@@ -67,7 +67,7 @@ Estimate convolve(EvalContext& c, const Estimate& weights, const Estimate& bias,
                            .depth = depth,
                            .a = matrices(weights, {0, filters * depth}, depth, 1)};
   // A pointwise convolution's input is its matrix of patches already.
-  if (count_of(window.kernel) * count_of(window.strides) == 1 && window.output == window.input) {
+  if (count_of(window.kernel) == 1 && count_of(window.strides) == 1 && window.output == window.input) {
     product.b = matrices(image, {batch[1] * channels * places, channels * places}, places, 1);
   } else {
     product.b = operand_of(image, [&](const Tensor& x) { return patch_reader(x, window, channels); });

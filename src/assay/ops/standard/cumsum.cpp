@@ -85,7 +85,7 @@ void evaluate(EvalContext& c, bool multiplies) {
   if (is_exclusive) {
     Dims column = rows.dims();
     column.at(column.size() - 1) = 1;
-    const std::array parts{rows, Estimate(broadcast_to(scalar_of(rows.dtype, multiplies ? 1 : 0), column))};
+    const std::array parts{rows, Estimate(broadcast_to(scalar_of(unpacked(rows.dtype), multiplies ? 1 : 0), column))};
     rows = move_together(parts, [](std::span<const Tensor> t) { return concatenate(t, t[0].rank() - 1); });
     terms.insert(terms.begin(), length);
   }

@@ -79,7 +79,7 @@ void evaluate(EvalContext& c) {
   const int64_t size = c.dims(0).back();
   const Rounding r = c.rounding();
   const Reader reader(c.input(0), c.dims(0), r);
-  c.set_output(map_rows(c.dtype(0), c.output_dims(), 1, size * size * size, [&](int64_t index) {
+  c.set_output(map_rows(c.dtype(0), c.output_dims(), 1, count_of(Dims{size, size, size}), [&](int64_t index) {
     const Approx matrix = reader.read(index * size * size, size * size);
     const double y = Factors(matrix.value, size, 0).determinant();
     if (r.is_exact()) return Approx(y);

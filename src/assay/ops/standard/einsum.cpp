@@ -16,6 +16,16 @@ struct Equation {
   std::vector<std::string> inputs;
   std::string output;
   std::map<char, Dim> sizes;
+  std::map<char, size_t> first_input, last_input;  // that has the axis
+
+  // Those of the output, and of the inputs from `first` on.
+  [[nodiscard]] std::string axes_needed_from(size_t first) const {
+    std::string axes = output;
+    for (const auto& [letter, last] : last_input) {
+      if (last >= first) axes += letter;
+    }
+    return axes;
+  }
 };
 
 constexpr int64_t kMostHiddenAxes = 31;
@@ -49,6 +59,8 @@ Equation equation_of(ShapeContext& c) {
     for (size_t axis = 0; axis < axes.size(); ++axis) {
       Dim& size = equation.sizes.emplace(axes[axis], 1).first->second;
       size = broadcast({size}, {c.shape(i)[axis]})[0];
+      equation.first_input.emplace(axes[axis], i);
+      equation.last_input[axes[axis]] = i;
     }
   }
 
@@ -149,11 +161,10 @@ void infer(ShapeContext& c) {
   // Each further input is multiplied in over its own axes, and those of the result so far that are still needed.
   Dim cost = c.input_count() == 1 ? product(c.shape(0)) : 0;
   for (size_t i = 1; i < c.input_count(); ++i) {
-    const std::string before = join(std::span(equation.inputs).first(i), "");
-    const std::string needed = equation.output + join(std::span(equation.inputs).subspan(i), "");
+    const std::string needed = equation.axes_needed_from(i);
     Dim step = 2;
     for (const auto& [letter, size] : equation.sizes) {
-      const bool is_carried = before.contains(letter) && (i == 1 || needed.contains(letter));
+      const bool is_carried = equation.first_input.at(letter) < i && (i == 1 || needed.contains(letter));
       if (is_carried || equation.inputs[i].contains(letter)) step = step * size;
     }
     cost = cost + step;
@@ -175,7 +186,7 @@ void evaluate(EvalContext& c) {
     result = contraction.contract(result, {Estimate(scalar_of(c.dtype(0), 1)), ""}, equation.output, of_floats);
   }
   for (size_t i = 1; i < c.input_count(); ++i) {
-    const std::string kept = equation.output + join(std::span(equation.inputs).subspan(i + 1), "");
+    const std::string kept = equation.axes_needed_from(i + 1);
     result = contraction.contract(result, {c.input(i), equation.inputs[i]}, kept, of_floats);
   }
   Dims permutation;

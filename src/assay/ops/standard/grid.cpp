@@ -188,7 +188,7 @@ void evaluate_deform(EvalContext& c) {
   if (c.has_input(4))
     columns = k("Mul", {columns, Composer::reshape(k.input(4), {dims[0] * groups, 1, taps * places})});
   const Item filters = Composer::reshape(k.input(1), {c.dims(1)[0], c.dims(1)[1] * taps, 1});
-  columns = Composer::reshape(columns, {dims[0], dims[1] * taps, places});
+  columns = Composer::reshape(columns, {dims[0], Dim(dims[1]) * taps, places});
   c.set_output(k("Conv", {columns, filters, k.input(3)}, k.attributes({"group"})).estimate);
 }
 

@@ -1,5 +1,3 @@
-#include <algorithm>
-#include <array>
 #include <utility>
 
 #include "assay/ops/op.h"
@@ -60,7 +58,7 @@ Shape addressed_shape(ShapeContext& c) {
   const Dim& addressed = c.shape(1).back();
   if (!addressed.is_number()) throw NotKnown();
   if (batch_axes < 0 || batch_axes >= c.rank(1) || addressed.value() < 1 ||
-      batch_axes + addressed.value() > c.rank(0)) {
+      addressed.value() > c.rank(0) - batch_axes) {
     invalid_model("the indices {} do not address the data {}", to_text(c.shape(1)), to_text(c.shape(0)));
   }
   for (int64_t i = 0; i < batch_axes; ++i) unify(c.shape(0)[i], c.shape(1)[i], "the batch sizes");
@@ -124,10 +122,10 @@ void evaluate_cache_update(EvalContext& c) {
   const int64_t room = c.dims(0)[axis];
   const int64_t length = c.dims(1)[axis];
   const bool wraps = c.choice("mode", {"linear", "circular"}) == "circular";
-  const Dims starts = c.has_input(2) ? c.input_integers(2) : Dims(c.dims(0)[0]);
+  const Dims starts = c.has_input(2) ? c.input_integers(2) : Dims();
   std::vector<int64_t> targets;
   for (int64_t row = 0; row < count_of(c.dims(0), 0, axis) && count_of(c.dims(1)) > 0; ++row) {
-    const int64_t start = starts[row / count_of(c.dims(0), 1, axis)];
+    const int64_t start = starts.empty() ? 0 : starts[row / count_of(c.dims(0), 1, axis)];
     if (start < 0 || length > room || (!wraps && start > room - length)) {
       invalid_model("{} from position {} on do not fit into a cache of {}", counted(length, "value"), start, room);
     }

@@ -45,6 +45,7 @@ void evaluate_tile(EvalContext& c) {
     dims.insert(dims.end(), {repeats[i], c.dims(0)[i]});
     strides.insert(strides.end(), {0, source_strides[i]});
   }
+  std::ignore = count_of(dims);  // The output's shape does not bound the repeats of an empty axis.
   c.set_output(c.input(0).moved([&](const Tensor& x) { return strided_copy(x, dims, strides); }));
 }
 

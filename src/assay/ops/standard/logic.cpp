@@ -107,7 +107,9 @@ void evaluate_where(EvalContext& c) {
   }
   // Other types do not all fit float64, so their elements are picked from the two laid end to end.
   const Dims dims = c.output_dims();
-  const auto flat = [&](size_t i) { return broadcast_to(c.input(i).values, dims).reshaped({count_of(dims)}); };
+  const auto flat = [&](size_t i) {
+    return broadcast_to(convert(c.input(i).values, unpacked(c.dtype(i))), dims).reshaped({count_of(dims)});
+  };
   std::vector<int64_t> picks = integers_of(flat(0));
   for (int64_t i = 0; i < std::ssize(picks); ++i) picks[i] = picks[i] != 0 ? i : i + std::ssize(picks);
   c.set_output(take_blocks(concatenate(std::array{flat(1), flat(2)}, 0), picks, 1, dims));

@@ -1,4 +1,3 @@
-#include <algorithm>
 
 #include "assay/kernels/whole.h"
 #include "assay/ops/mapping.h"

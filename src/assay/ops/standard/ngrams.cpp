@@ -72,6 +72,7 @@ Tensor count_ngrams(EvalContext& c) {
 void evaluate(EvalContext& c) {
   const std::string mode = c.choice("mode", {"TF", "IDF", "TFIDF"});
   const Tensor counts = count_ngrams(c);
+  require_memory_for(byte_size(DType::kFloat64, counts.dims().back()));
   std::vector<double> weights(counts.dims().back(), 1);
   const std::vector<float> listed = c.has("weights") ? c.numbers("weights") : std::vector<float>();
   for (const auto [place, weight] : std::views::zip(c.integers("ngram_indexes"), listed)) {

@@ -161,9 +161,7 @@ Estimate along_channels(const EvalContext& c, const Estimate& given) {
 }
 
 void evaluate_groups(EvalContext& c, int64_t groups) {
-  if (groups < 1 || c.dims(0)[1] % groups != 0) {
-    invalid_model("{} channels do not divide into {} groups", c.dims(0)[1], groups);
-  }
+  require_groups(c.dims(0)[1], groups);
   const bool stashes = c.node().is("GroupNormalization") && c.opset() >= 21;
   c.set_output(normalize({.x = c.input(0),
                           .scale = along_channels(c, c.input(1)),
@@ -219,7 +217,7 @@ void compose_local_response(Composer& k) {
   const int64_t size = k.c.integer("size");
   const Shape planes{x.shape()[0], 1, x.shape()[1], product(part_of(x.shape(), 2, x.rank()))};
   const Item mean = k("AveragePool", {Composer::reshape(k("Mul", {x, x}), planes)},
-                      {with("kernel_shape", Dims{size, 1}), with("pads", Dims{(size - 1) / 2, 0, size / 2, 0}),
+                      {with("kernel_shape", Dims{size, 1}), with("pads", Dims{size - size / 2 - 1, 0, size / 2, 0}),
                        with("count_include_pad", 1)});
   const auto number = [&](std::string_view name, float fallback) {
     return Composer::number(x, k.c.number(name, fallback));

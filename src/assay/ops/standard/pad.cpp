@@ -44,12 +44,12 @@ int64_t source_of(int64_t at, int64_t size, std::string_view mode) {
 // Cropping comes first, so what is cropped is never repeated.
 Tensor pad_axis(const Tensor& x, int64_t axis, const Margins& margins, std::string_view mode, const Tensor& fill) {
   const int64_t size = x.dims()[axis];
-  const int64_t first = std::max<int64_t>(-margins.before, 0);
+  const int64_t first = -std::clamp<int64_t>(margins.before, -size, 0);
   const int64_t kept = size - first + std::min<int64_t>(margins.after, 0);
   require_memory_for(byte_size(DType::kInt64, size + margins.before + margins.after));
   Dims picks(size + margins.before + margins.after);
   for (int64_t i = 0; i < std::ssize(picks); ++i) {
-    const int64_t source = source_of(i - margins.before - first, kept, mode);
+    const int64_t source = source_of(i - std::max<int64_t>(margins.before, 0), kept, mode);
     picks[i] = source < 0 ? -1 : first + source;
   }
   return take_along(x, axis, picks, fill);

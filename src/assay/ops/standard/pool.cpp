@@ -28,7 +28,7 @@ class Taps {
 
   // A result for each plane of the input.
   [[nodiscard]] Estimate map(const EvalContext& c, const std::function<Approx(int64_t plane)>& compute) const {
-    return map_rows(c.output_dtype(), c.output_dims(), places_, places_ * count(),
+    return map_rows(c.output_dtype(), c.output_dims(), places_, count_of(Dims{places_, count()}),
                     [&](int64_t begin) { return compute(begin / places_); });
   }
 

@@ -100,6 +100,7 @@ void infer_quantize(ShapeContext& c) {
 
 void evaluate_quantize(EvalContext& c) {
   const DType dtype = c.output_dtype();
+  if (is_float(dtype) && bits_of(dtype) > 16) invalid_model("it cannot quantise to {}", dtype);
   const DType given = dtype_from_onnx(c.integer("precision", 0));
   const DType precision = working_type(given != DType::kUndefined ? given : c.dtype(1));
   const Rounding rounding = c.rounding(precision);

@@ -1,5 +1,4 @@
 #include "assay/ops/quantized.h"
-#include "assay/ops/shapes.h"
 
 namespace assay::ops {
 namespace {

@@ -3,8 +3,6 @@
 
 #include "assay/ops/compose.h"
 #include "assay/ops/named_activation.h"
-#include "assay/ops/shapes.h"
-#include "assay/tensor/elements.h"
 
 // RNN, GRU and LSTM.
 namespace assay::ops {

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <array>
 #include <cmath>
 
 #include "assay/ops/op.h"
@@ -29,10 +28,13 @@ class Regions {
     const int64_t first = (roi + 1) * rois_.dims()[1] - 3 - axis;
     const double start = number_at(rois_.values, first) * scale_;
     const double end = number_at(rois_.values, first + 2) * scale_;
-    if (!std::isfinite(start + end)) unsupported("a region is not finite, for which ONNX gives no result");
     const double variance = rois_.variance_at(first) + rois_.variance_at(first + 2);
-    return {start, end,
-            coordinate_slack(std::max(std::abs(start), std::abs(end)) + 1, variance * scale_ * scale_, rounding_)};
+    const double slack =
+        coordinate_slack(std::max(std::abs(start), std::abs(end)) + 1, variance * scale_ * scale_, rounding_);
+    if (!std::isfinite(std::abs(start) + std::abs(end) + 2 * slack)) {
+      unsupported("a region is not finite, for which ONNX gives no result");
+    }
+    return {start, end, slack};
   }
 
  private:

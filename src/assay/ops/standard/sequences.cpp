@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <numeric>
 
 #include "assay/ops/compose.h"
 #include "assay/ops/shapes.h"
@@ -74,7 +73,7 @@ void evaluate_split(EvalContext& c) {
   Dims lengths = c.has_input(1) ? c.input_integers(1) : Dims{1};
   if (std::ranges::any_of(lengths,
                           [&](int64_t length) { return is_listed ? length < 0 || length > size : length < 1; }) ||
-      (is_listed && std::reduce(lengths.begin(), lengths.end()) != size)) {
+      (is_listed && std::ranges::fold_left(lengths, Dim(), std::plus{}) != size)) {
     invalid_model("it cannot split an axis of size {} into {}", size, to_text(lengths));
   }
   require_memory_for(byte_size(DType::kComplex128, size) * 16);

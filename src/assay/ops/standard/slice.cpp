@@ -12,13 +12,15 @@ struct Range {
 
   // Where it starts and how many elements it has, along an axis of `size`.
   [[nodiscard]] std::pair<int64_t, int64_t> along(int64_t size) const {
-    if (size == 0) return {0, 0};
+    if (size <= 0) return {0, 0};
     const auto from_front = [&](int64_t index) { return index < 0 ? index + size : index; };
     const int64_t stride = std::clamp(step, -size, size);
     const int64_t first = std::clamp<int64_t>(from_front(start), 0, step > 0 ? size : size - 1);
     const int64_t last =
         step > 0 ? std::clamp<int64_t>(from_front(end), 0, size) : std::clamp<int64_t>(from_front(end), -1, size - 1);
-    return {first, std::max<int64_t>((last - first + stride + (step > 0 ? -1 : 1)) / stride, 0)};
+    const int64_t distance = step > 0 ? last - first : first - last;
+    if (distance <= 0) return {0, 0};
+    return {first, (distance - 1) / std::abs(stride) + 1};
   }
 };
 

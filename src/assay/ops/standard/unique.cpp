@@ -1,6 +1,5 @@
 #include <algorithm>
 #include <cmath>
-#include <compare>
 
 #include "assay/ops/mapping.h"
 #include "assay/ops/shapes.h"
