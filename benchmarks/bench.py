@@ -14,6 +14,7 @@ import culprits
 import engines
 import exports
 import faults
+import gpu
 import graph_sizes
 import latencies
 import limits
@@ -39,6 +40,7 @@ SECTIONS = {
     "alarms": alarms,
     "variants": variants,
     "precisions": precisions,
+    "gpu": gpu,
     "faults": faults,
     "culprits": culprits,
     "engines": engines,

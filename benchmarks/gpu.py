@@ -1,13 +1,12 @@
 """The error bars on a real GPU: `assay verify` on PyTorch's CUDA kernels, which are taken to be right.
 
-It needs a GPU, PyTorch, torchvision and transformers. Without arguments it exports models with seeded weights.
+It needs a GPU, PyTorch, torchvision and transformers. As a script it takes any models, and so needs no zoo.
 """
 
-import argparse
 import collections
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -50,17 +49,22 @@ def cell(model: Path, setting: str) -> str:
     return summary or f"{run['nodes_judged']} right, {run['closest']['score']:.1f}"
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("models", nargs="*", type=Path, help="of the zoo, each with real.npz beside it")
-    given = parser.parse_args().models
+def measure(zoo: Sequence[Path]) -> None:
+    judge([model for model in zoo if model.parent.name in ("resnet18", "whisper-tiny-encoder")])
+
+
+def judge(given: Sequence[Path]) -> None:
+    """Those, and the models with seeded weights."""
+    if not torch.cuda.is_available():
+        print("\nA real GPU: not measured, since PyTorch finds none.")
+        return
     print(f"{torch.cuda.get_device_name()}; torch {torch.__version__}, cuDNN {torch.backends.cudnn.version()}")
     with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(len(SETTINGS)) as pool:
-        models = given or list(export(Path(scratch)))
+        models = [*given, *export(Path(scratch))]
         print_header("A real GPU", "Model", *SETTINGS)
         for model in models:
             print_row(model.parent.name, *pool.map(cell, [model] * len(SETTINGS), SETTINGS))
 
 
 if __name__ == "__main__":
-    main()
+    judge([Path(name) for name in sys.argv[1:]])

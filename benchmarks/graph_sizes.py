@@ -16,25 +16,36 @@ from scale import MIB, peak_bytes
 
 COUNTS = (1_000, 10_000, 100_000)
 WIDTH = 16
-CALLS = {"lint": [], "optimize": ["-o", "out.onnx"], "verify": [], "view": ["-o", "out.html"]}
+KINDS = ("deep", "wide", "separate")
+CALLS = [*itertools.product(("lint", "optimize -o out.onnx", "view -o out.html", "verify --engine sim"), KINDS)]
+# These also load the file in ONNX Runtime, and `run` does little else.
+CALLS += itertools.product(("verify", "run"), KINDS[:2])
+LONG_RUN = 30  # seconds, past which a call is not repeated
 
 
-def save_graph(path: Path, count: int, is_deep: bool) -> None:
-    """Residual blocks of five nodes, of which `optimize` removes one. They form a chain, or all read the input."""
+def save_graph(path: Path, count: int, kind: str) -> None:
+    """Residual blocks of five nodes, of which `optimize` removes one.
+
+    They form a chain, or all read the input, or each has an input and an output of its own.
+    """
     random = np.random.default_rng(0)
     graph = onnx.GraphProto(name="blocks")
     blocks = count // 5
     for i in range(blocks):
-        source = f"x{i}" if is_deep else "x0"
+        source = {"deep": f"x{i}", "wide": "x0", "separate": f"in{i}"}[kind]
         matrix = random.standard_normal((WIDTH, WIDTH), np.float32) / np.float32((WIDTH * blocks) ** 0.5)
         graph.initializer.append(numpy_helper.from_array(matrix, f"w{i}"))
         steps = [("Tanh", [source], f"t{i}"), ("MatMul", [f"t{i}", f"w{i}"], f"m{i}"), ("Identity", [f"m{i}"], f"i{i}")]
         steps += [("Sin", [f"i{i}"], f"s{i}"), ("Add", [source, f"s{i}"], f"x{i + 1}")]
         graph.node.extend(helper.make_node(op, inputs, [output], f"{op}_{i}") for op, inputs, output in steps)
-    last = [f"x{blocks}"] if is_deep else [f"x{i + 1}" for i in range(blocks)]
-    graph.node.append(helper.make_node("Concat", last, ["y"], axis=0))
-    graph.input.append(helper.make_tensor_value_info("x0", onnx.TensorProto.FLOAT, [4, WIDTH]))
-    graph.output.append(helper.make_tensor_value_info("y", onnx.TensorProto.FLOAT, [4 * len(last), WIDTH]))
+    results = [f"x{i + 1}" for i in range(blocks)][-1 if kind == "deep" else 0 :]
+    if kind == "separate":
+        inputs, outputs, rows = [f"in{i}" for i in range(blocks)], results, 4
+    else:
+        inputs, outputs, rows = ["x0"], ["y"], 4 * len(results)
+        graph.node.append(helper.make_node("Concat", results, outputs, axis=0))
+    graph.input.extend(helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, [4, WIDTH]) for name in inputs)
+    graph.output.extend(helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, [rows, WIDTH]) for name in outputs)
     onnx.save(helper.make_model(graph, ir_version=10, opset_imports=[helper.make_opsetid("", 20)]), path)
 
 
@@ -45,15 +56,19 @@ def cost(folder: str, *arguments: str) -> tuple[float, int]:
     return time.perf_counter() - start, peak
 
 
+def usual_cost(folder: str, *arguments: str) -> tuple[float, int]:
+    first = cost(folder, *arguments)
+    return first if first[0] > LONG_RUN else sorted([first, cost(folder, *arguments), cost(folder, *arguments)])[1]
+
+
 def measure(_: Sequence[Path]) -> None:
     print_header("Nodes", "Command", "Graph", *(f"{count:,} nodes" for count in COUNTS), "The worst tenfold")
     with tempfile.TemporaryDirectory() as scratch:
-        for kind, count in itertools.product(("deep", "wide"), COUNTS):
-            save_graph(Path(scratch, f"{kind}-{count}.onnx"), count, kind == "deep")
-        for (command, flags), kind in itertools.product(CALLS.items(), ("deep", "wide")):
-            costs = [
-                sorted(cost(scratch, command, f"{kind}-{count}.onnx", *flags) for _ in range(3))[1] for count in COUNTS
-            ]
+        for kind, count in itertools.product(KINDS, COUNTS):
+            save_graph(Path(scratch, f"{kind}-{count}.onnx"), count, kind)
+        for call, kind in CALLS:
+            patience = ["--load-timeout=3600"] if call in ("verify", "run") else []
+            costs = [usual_cost(scratch, *call.split(), f"{kind}-{count}.onnx", *patience) for count in COUNTS]
             seconds, memory = (np.array(costs[1:]) / np.array(costs[:-1])).max(0)
             cells = (f"{took:.2f} s, {peak / MIB:.0f} MiB" for took, peak in costs)
-            print_row(f"`{command}`", kind, *cells, f"{seconds:.1f}, {memory:.1f}")
+            print_row(f"`{call.partition(' -o')[0]}`", kind, *cells, f"{seconds:.1f}, {memory:.1f}")

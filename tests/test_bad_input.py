@@ -2,6 +2,7 @@
 
 import random
 import resource
+import subprocess
 import zipfile
 from pathlib import Path
 
@@ -9,7 +10,7 @@ import numpy as np
 import onnx
 import pytest
 
-from support import DIGITS, assay, normal, report, rules, save_model, verify
+from support import ASSAY, DIGITS, assay, normal, report, rules, save_model, verify
 
 WHOLE = DIGITS.read_bytes()
 
@@ -196,3 +197,37 @@ def test_an_output_that_cannot_be_written_leaves_the_old_one():
     assert [(path.name, path.read_text()) for path in Path().iterdir()] == [("out.npz", "old")]
     assert "cannot write" in assay("run", DIGITS, "-o", "missing/out.npz", status=2).stderr
     assert ".npz" in assay("run", DIGITS, "-o", "out.csv", status=2).stderr
+
+
+def test_inputs_are_generated_for_a_node_that_lacks_an_operand():
+    model = save_model('g (float[2] x) => (float[2] y) { y = Pow(x, "") }')
+    assert "Pow" in assay("run", model, "--engine", "reference", status=2).stderr
+
+
+HUGE, LEAST, MOST = 2**50, -(2**63), 2**63 - 1
+
+
+@pytest.mark.parametrize(
+    ("node", "weights"),
+    [
+        ("Pow(x, x, x)", {}),
+        ("Where(a, x, x, x)", {"a": True}),
+        ("Pad(x, a)", {"a": [0, 0, 0, LEAST, 0, 0, 0, MOST]}),
+        (f"LRN<size = {LEAST}>(x)", {}),
+        (f"Conv<strides = [{2**28}, {2**28}]>(x, x)", {}),
+        (f"ConvTranspose<pads = [{MOST}, 0, {MOST}, 0]>(x, x)", {}),
+        ("QuantizeLinear(x, a, a)", {"a": np.float32(1)}),
+        ("CumSum(a, b)", {"a": np.zeros((0, HUGE), np.float32), "b": 1}),
+        ("Tile(a, b)", {"a": np.zeros((0, HUGE), np.float32), "b": [1, HUGE]}),
+        ("MatMul(a, b)", {"a": np.zeros((2**20, 1, 0, 1), np.float32), "b": np.zeros((2**20, 1, 0), np.float32)}),
+    ],
+    ids=lambda value: value.partition("(")[0].partition("<")[0] if isinstance(value, str) else "",
+)
+def test_a_node_with_absurd_operands_is_computed_or_refused(node, weights):
+    model = save_model(
+        f"g (float[1, 1, 16, 16] x) => (float[] y) {{ y = {node} }}", **{k: np.array(v) for k, v in weights.items()}
+    )
+    done = subprocess.run(
+        [ASSAY, "run", model, "--engine=reference"], capture_output=True, text=True, timeout=60, check=False
+    )
+    assert done.returncode in (0, 2, 3) and "internal error" not in done.stderr, done.stderr

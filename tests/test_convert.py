@@ -109,6 +109,26 @@ def test_what_an_opset_cannot_say_is_named_and_nothing_is_written():
     assert "from 11 to" in assay("convert", "model.onnx", "--opset", 9, status=2).stderr
 
 
+@pytest.mark.parametrize(
+    ("node", "opset", "older"),
+    [
+        ('ScatterElements<reduction = "max">(x, i, x)', 18, 16),
+        ('Resize<coordinate_transformation_mode = "half_pixel_symmetric">(x, "", s)', 19, 18),
+        ("DequantizeLinear<axis = 0>(q, s)", 13, 12),
+    ],
+)
+def test_a_form_that_an_older_opset_lacks_is_not_written(node, opset, older):
+    weights = {"i": np.zeros((2, 2), np.int64), "s": F([1.5, 2.5]), "q": np.ones((2, 2), np.int8)}
+    save_model(f"g (float[2, 2] x) => (float[a, b] y) {{ y = {node} }}", opset=opset, **weights)
+    findings = report("convert", "model.onnx", "--opset", older, status=3)["findings"]
+    assert [each["rule"] for each in findings] == ["not-convertible"]
+
+
+def test_a_number_with_a_leading_zero_is_decimal():
+    assay("convert", DIGITS, "--opset", "021", "-o", "out.onnx")
+    assert onnx.load("out.onnx").opset_import[0].version == 21
+
+
 def test_weights_go_out_and_in_and_text_holds_the_model():
     assert report("convert", DIGITS, "--external-data", "-o", "apart.onnx")["written"] == [
         "apart.onnx",

@@ -85,3 +85,9 @@ def test_an_unknown_option_is_a_bad_call(engine):
 def test_conform_passes_plain_operators(engine):
     done = report("conform", "--engine", engine, "--op", "Add,MatMul", "--type", "float32", "--rounds", 2)
     assert [(cell["op"], cell["status"]) for cell in done["cells"]] == [("Add", "right"), ("MatMul", "right")]
+
+
+def test_iree_takes_float64_inputs():
+    model = save_model("g (double[2] x) => (double[2] y) { y = Add(x, x) }")
+    np.save("x.npy", np.array([0.5, 3]))
+    assert outputs(model, "--inputs", "x.npy", "--engine", "iree:cache=off")["y"].tolist() == [1, 6]

@@ -247,3 +247,12 @@ def test_a_failed_export_leaves_the_older_file():
     assert [path.read_text() for path in Path().iterdir()] == ["older"]
     with pytest.raises(ValueError, match='"image", which is none of'):
         export(network(), dynamic_axes={"image": [0]})
+
+
+def test_the_users_precision_of_products_is_left_as_it_was():
+    torch.set_float32_matmul_precision("medium")
+    try:
+        assert assay.export(nn.Linear(64, 64).eval(), torch.randn(64, 64), "model.onnx").ok
+        assert torch.get_float32_matmul_precision() == "medium"
+    finally:
+        torch.set_float32_matmul_precision("highest")

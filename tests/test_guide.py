@@ -38,7 +38,7 @@ def assert_in_order(shown, printed):
 
 def test_the_guides_commands_print_what_it_says():
     Path("examples").symlink_to(ROOT / "examples")
-    for language, code, shown in steps_of("guide.md"):
+    for language, code, shown in steps_of("guides/wrong-on-device.md"):
         done = run(language, code)
         assert done.stderr == "", code
         assert_in_order(shown, done.stdout)

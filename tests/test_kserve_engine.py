@@ -40,7 +40,7 @@ def mock(infer, about=None):
             self.wfile.write(body)
 
         def do_GET(self):
-            self.say(200, json.dumps(about or {}).encode())
+            self.say(200, about if isinstance(about, bytes) else json.dumps(about or {}).encode())
 
         def do_POST(self):
             self.say(*infer(json.loads(self.rfile.read(int(self.headers["Content-Length"])))))
@@ -117,3 +117,9 @@ def test_a_server_that_is_absent_or_silent():
 
 def test_conform_cannot_use_a_server():
     assert "server" in assay("conform", "--engine", "kserve:url=127.0.0.1:1", status=2).stderr
+
+
+def test_metadata_that_nests_without_end_does_no_harm():
+    deep = b'{"inputs": [{"name": "x", "shape": ' + b"[" * 100_000 + b"]" * 100_000 + b"}]}"
+    with mock(lambda _: (400, b'{"error": "no thanks"}'), deep) as engine:
+        assert "no thanks" in assay("verify", doubling(), "--engine", engine, status=3).stdout

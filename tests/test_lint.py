@@ -202,7 +202,7 @@ def test_a_healthy_file_is_not_written_again():
 
 
 def test_each_rule_is_explained_and_documented():
-    page = (ROOT / "docs/lint.md").read_text()
+    page = (ROOT / "docs/guides/lint.md").read_text()
     listed = report("lint", "--rules")["rules"]
     assert set(re.findall(r"^\| `([a-z0-9-]+)` \| (?:error|warning|note)", page, re.M)) == {
         each["name"] for each in listed
@@ -216,3 +216,13 @@ def test_an_accepted_finding_does_not_fail():
     save_model("g (float[2] x) => (float[3] y) { y = Relu(x) }")
     assay("lint", "model.onnx", "--accepted", "known.toml", "--accept-new", "--junit", "lint.xml")
     assert "wrong-declaration" in Path("lint.xml").read_text()
+
+
+@pytest.mark.parametrize(("opset", "version"), [(3, 8), (4, 9), (5, 10)])
+def test_a_lowered_ir_version_still_holds_the_opset_for_classical_models(opset, version):
+    model = onnx.load(save_model("g (float[2] x) => (float[2] y) { y = ai.onnx.ml.Binarizer(x) }", opset=13))
+    model.opset_import[1].CopyFrom(onnx.helper.make_opsetid("ai.onnx.ml", opset))
+    model.ir_version = 99
+    onnx.save(model, "model.onnx")
+    lint("model.onnx", "--fix")
+    assert onnx.load("model.onnx").ir_version == version

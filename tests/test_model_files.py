@@ -109,6 +109,21 @@ def test_the_text_format_keeps_the_graph_and_every_number():
         )
 
 
+@pytest.mark.parametrize("name", ["a/b", "map", "inf_a", "seq"])
+def test_the_text_format_takes_names_that_its_parser_reads_as_something_else(name):
+    model = onnx.load(
+        save_model("""g (bool c) => (float y) { y = If(c) <
+          then_branch = a () => (float t) { t = Constant<value = float {1}>() },
+          else_branch = b () => (float e) { e = Constant<value = float {1}>() }> }""")
+    )
+    branch = model.graph.node[0].attribute[0].g
+    branch.name = branch.node[0].attribute[0].t.name = branch.node[0].output[0] = branch.output[0].name = name
+    branch.output[0].ClearField("type")
+    onnx.save(model, "in.onnx")
+    resave("in.onnx", "model.onnxtxt")
+    assert outputs("model.onnxtxt", "--engine", "reference")["y"] == 1
+
+
 def test_external_data_goes_out_and_comes_back():
     resave(DIGITS, "split.onnx", "external")
     assert Path("split.onnx").stat().st_size < Path("split.onnx.data").stat().st_size

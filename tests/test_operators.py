@@ -13,7 +13,7 @@ from onnx import numpy_helper
 import operator_table
 from support import HELPERS, assay, node_cases, rules, verify
 
-# The exceptions that docs/operators.md lists.
+# The exceptions that docs/reference/operators.md lists.
 NOT_FOR_INFERENCE = re.compile("test_(image_decoder|adagrad|adam|momentum|nesterov_momentum|gradient_of).*")
 STORED_DRAWS = re.compile("test_(bernoulli.*|training_dropout(_default|_default_mask|_mask)?)")
 # One stored value each: -0 for a NaN in float4, where ONNX's table has 6; and the other side of a near tie.

@@ -227,7 +227,7 @@ def test_a_random_graph_keeps_its_results(seed):
 
 def test_passes_are_listed_chosen_and_skipped():
     names = {each["name"] for each in report("optimize", "--list")["passes"]}
-    assert set(re.findall(r"^\| `([a-z-]+)` \| [A-Z]", (ROOT / "docs/optimize.md").read_text(), re.M)) >= names
+    assert set(re.findall(r"^\| `([a-z-]+)` \| [A-Z]", (ROOT / "docs/guides/optimize.md").read_text(), re.M)) >= names
     model = graph_of("i = Identity(x) a = Conv(i, w) y = Mul(a, c)")
     assert optimized(model, "--only", "drop-no-ops")["applied"] == {"drop-no-ops": 1}
     assert optimized(model, "--skip", "drop-no-ops")["applied"] == {"fold-into-weights": 1}

@@ -219,3 +219,11 @@ def test_only_an_earlier_package_is_replaced():
 def test_bad_calls(flags, words):
     assert words in assay("package", DIGITS, *flags, status=2).stderr
     assert list(Path().iterdir()) == []
+
+
+def test_each_of_several_extensions_goes_into_the_image():
+    for name in ("a.so", "b.so"):
+        Path(name).write_bytes((HELPERS / "libcustom_op.so").read_bytes())
+    package(DIGITS, "docker", "--engine", "ort:extension=a.so:b.so")
+    assert "extension=/model/extension/a.so:/model/extension/b.so" in Path("out/Dockerfile").read_text()
+    assert sorted(path.name for path in Path("out/model/extension").iterdir()) == ["a.so", "b.so"]

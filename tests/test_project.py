@@ -39,10 +39,10 @@ def test_each_rule_is_documented():
     rules = set(re.findall(r'\.rule = "([a-z-]+)"', code))
     rules |= set(re.findall(r'"([a-z-]+)"', "".join(re.findall(r"kRules\{(.*?)\}", code, re.S))))
     rules |= set(re.findall(r'rule="([a-z-]+)"', "".join(path.read_text() for path in ROOT.glob("python/**/*.py"))))
-    page = (ROOT / "docs/findings.md").read_text()
+    page = (ROOT / "docs/reference/findings.md").read_text()
     own, lints = (
         set(re.findall(r"^\| `([a-z-]+)` \| (?:error|warning|note)", (ROOT / "docs" / name).read_text(), re.M))
-        for name in ("findings.md", "lint.md")
+        for name in ("reference/findings.md", "guides/lint.md")
     )
     assert own - lints == rules - lints
     for kind in re.findall(r'Explanation\{"([a-z-]+)"', code):
@@ -50,10 +50,22 @@ def test_each_rule_is_documented():
 
 
 def test_each_flag_is_documented():
-    page = "".join(path.read_text() for path in ROOT.glob("docs/*.md"))
+    page = "".join(path.read_text() for path in ROOT.glob("docs/**/*.md"))
     for command in re.findall(r"^  ([a-z]+)  ", assay("--help").stdout, re.M):
         for flag in set(re.findall(r"--[a-z-]+", assay(command, "--help").stdout)) - {"--help"}:
             assert flag in page
+
+
+def test_each_link_in_the_docs_leads_somewhere():
+    for page in (ROOT / "README.md", *ROOT.glob("docs/**/*.md")):
+        for file, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text()):
+            target = page.parent / file if file else page
+            assert target.exists(), (page, file)
+            headings = re.findall(r"^#+ (.*)", target.read_text(), re.M) if anchor else [""]
+            assert anchor in [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings], (
+                page,
+                anchor,
+            )
 
 
 def test_the_readme_shows_what_the_demo_prints():

@@ -84,6 +84,6 @@ def test_the_assertions_fail_with_the_report():
 
 def test_the_examples_in_the_docs_run():
     Path("examples").symlink_to(ROOT / "examples")
-    for page in ("python.md", "export.md"):
+    for page in ("reference/python.md", "guides/export.md"):
         exec("\n".join(re.findall(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text(), re.S)), {})
     assert Path("model.onnx").exists()

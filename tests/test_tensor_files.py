@@ -178,3 +178,9 @@ def test_an_ending_may_be_in_capitals(echo):
     WRITERS["by-name"](Path("数据 1"))
     Path("数据 1/x.npy").rename("数据 1/x.NPY")
     np.testing.assert_array_equal(outputs(echo, "--inputs", "数据 1")["y"], X)
+
+
+def test_an_output_that_is_listed_twice_is_saved_once():
+    model = save_model("g (float[2] x) => (float[2] y, float[2] y) { y = Neg(x) }")
+    assay("run", model, "--engine", "reference", "-o", "out.safetensors")
+    assert list(safetensors.numpy.load_file("out.safetensors")) == ["y"]

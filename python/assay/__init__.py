@@ -69,7 +69,9 @@ __all__ = [
 def __getattr__(name: str) -> object:
     """Each worker imports this package, and only `export` needs PyTorch."""
     modules = ("reports", "commands", "asserts", "viewer", "serving", "exporting.report", "exporting.export")
-    for module in modules if name in __all__ else ():
+    if name in modules:
+        return importlib.import_module(f"assay.{name}")
+for module in modules if name in __all__ else ():
         if found := getattr(importlib.import_module(f"assay.{module}"), name, None):
             return found
     raise AttributeError(f"module 'assay' has no attribute {name!r}")

@@ -91,6 +91,7 @@ TEST(Rearrange, TransposesInTilesWhatIsNoMultipleOfATile) {
 }
 
 TEST(Text, EscapesWhatWouldDriveATerminal) {
+  EXPECT_EQ(printable("\xed\xa0\x80\xe0\x80\x80"), R"(\xed\xa0\x80\xe0\x80\x80)");  // a surrogate, and an overlong form
   EXPECT_EQ(printable("a\x1b[2J\n\xc2\x9b\xff 模型"), R"(a\x1b[2J\x0a\xc2\x9b\xff 模型)");
 }
 

@@ -42,7 +42,7 @@ struct ErrorMap {
   std::vector<std::string> plane;  // over the last two axes, by rows
 };
 
-// One thing that a command has to tell. docs/findings.md describes each rule.
+// One thing that a command has to tell. docs/reference/findings.md describes each rule.
 struct Finding {
   std::string rule;
   Severity severity = Severity::kError;

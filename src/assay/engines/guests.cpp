@@ -1,5 +1,6 @@
 #include <utility>
 
+#include "assay/base/files.h"
 #include "assay/engines/builtin.h"
 #include "assay/engines/worker_engine.h"
 
@@ -47,8 +48,8 @@ std::unique_ptr<Engine> open_plugin(Spec spec, const TimeLimits& limits) {
   const Host host = native_host(spec);
   std::string library = spec.take("lib");
   if (library.empty()) bad_input("the engine plugin needs its library: plugin:lib=libchip.so");
-  if (host.remote.empty() && std::filesystem::exists(library)) library = std::filesystem::absolute(library);
-  return open_in_worker({spec, host, {library}, "docs/chips.md says how to build a plugin"}, limits);
+  if (host.remote.empty() && is_there(library)) library = std::filesystem::absolute(library);
+  return open_in_worker({spec, host, {library}, "docs/guides/chips.md says how to build a plugin"}, limits);
 }
 
 }  // namespace assay::engines

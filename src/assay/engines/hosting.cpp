@@ -8,8 +8,6 @@
 namespace assay::engines {
 namespace {
 
-bool is_there(const Path& path) { return ::access(path.c_str(), F_OK) == 0; }
-
 // What a folder holds whose name starts so. A folder that is not there holds nothing.
 std::vector<Path> entries_starting(const Path& folder, std::string_view start) {
   if (!is_folder(folder) || ::access(folder.c_str(), R_OK) != 0) return {};

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "assay/base/error.h"
+#include "assay/base/files.h"
 #include "assay/io/config.h"
 
 namespace assay::engines {
@@ -72,10 +73,7 @@ std::string lines_of(const Form& form) {
 
 }  // namespace
 
-Path own_mapping(const Path& folder) {
-  std::error_code ignored;
-  return std::filesystem::exists(folder / kOwnMapping, ignored) ? folder / kOwnMapping : Path();
-}
+Path own_mapping(const Path& folder) { return is_there(folder / kOwnMapping) ? folder / kOwnMapping : Path(); }
 
 Mapping Mapping::load(const Path& path) {
   io::Config config = io::Config::load(path, kFormat);

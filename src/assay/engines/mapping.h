@@ -13,7 +13,7 @@ inline constexpr std::string_view kOwnMapping = "mapping.toml";
 // That file, or an empty path if the folder has none.
 Path own_mapping(const Path& folder);
 
-// Where a dump has each of the model's tensors, and in what form. docs/devices.md describes the file.
+// Where a dump has each of the model's tensors, and in what form. docs/reference/devices.md describes the file.
 struct Mapping {
   Form defaults;
   std::map<std::string, Form> tensors;  // by the model's name

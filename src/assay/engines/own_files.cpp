@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "assay/base/files.h"
+
 namespace assay::engines {
 
 std::string with_own_files(const std::string& spelling,
@@ -17,7 +19,7 @@ std::string with_own_files(const std::string& spelling,
     if (at == std::string::npos) continue;
     std::vector<std::string> files = key == "extension" ? split(path, ':') : std::vector{path};
     for (std::string& file : files) {
-      if (std::error_code ignored; std::filesystem::exists(file, ignored)) file = move(key, file);
+      if (is_there(file)) file = move(key, file);
     }
     moved.replace(at + key.size() + 1, path.size(), join(files, ":"));
   }

@@ -5,7 +5,7 @@
 // How a user declares an engine's precision.
 namespace assay::engines {
 
-// A name such as fp16, or a TOML file. docs/devices.md describes the format.
+// A name such as fp16, or a TOML file. docs/reference/devices.md describes the format.
 Profile load_profile(const std::string& name_or_path);
 
 // From the options precision, accumulator and ftz, which it removes.

@@ -21,7 +21,7 @@ class ReferenceSession : public Session {
     } catch (const Error& error) {
       if (error.cause() != Cause::kUnsupported) throw;
       throw Fault(Fault::Kind::kRefusal, error.what(),
-                  "docs/operators.md lists what the reference has; try --engine ort");
+                  "docs/reference/operators.md lists what the reference has; try --engine ort");
     }
     return outputs;
   }

@@ -125,7 +125,8 @@ Fault WorkerProcess::ended(std::string_view doing) {
   if (WIFSIGNALED(status)) return crash(doing, ::strsignal(WTERMSIG(status)));
   if (last_id_ > 1) return crash(doing, text("it exited with status {}", code));
   return {Fault::Kind::kMissing, text("the worker did not start{}", is_remote ? " on " + host_.remote : ""),
-          is_remote ? "build it there as docs/engines.md says, and name it with worker=PATH" : "see what it printed",
+          is_remote ? "build it there as docs/reference/engines.md says, and name it with worker=PATH"
+                    : "see what it printed",
           end_of_log()};
 }
 

@@ -3,7 +3,7 @@
 #include "assay/base/finding.h"
 #include "assay/io/json.h"
 
-// A finding as docs/json.md describes it.
+// A finding as docs/reference/json.md describes it.
 namespace assay::io {
 
 Json to_json(const Finding& finding);

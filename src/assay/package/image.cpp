@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "assay/base/files.h"
 #include "assay/engines/compiled.h"
 #include "assay/engines/own_files.h"
 #include "assay/io/inference_protocol.h"
@@ -50,7 +51,7 @@ std::string spec_in_image(const Draft& draft) {
   }
   return engines::with_own_files(spelling, [&](const std::string& key, const Path& file) {
     std::vector<Path> files{file};
-    if (ending_of(file) == ".xml" && fs::exists(engines::weights_of_ir(file)))
+    if (ending_of(file) == ".xml" && is_there(engines::weights_of_ir(file)))
       files.push_back(engines::weights_of_ir(file));
     if (key == "model" && engines::engine_for_file(file).empty()) files.append_range(io::data_files_of(file));
     const Path place = Path("model") / key;

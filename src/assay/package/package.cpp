@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "assay/base/files.h"
 #include "assay/io/json.h"
 #include "assay/package/parts.h"
 #include "assay/serve/batching.h"
@@ -44,11 +45,9 @@ bool is_for_triton(const Options& options) { return options.target == "triton" |
 void require_own(const Path& folder) {
   constexpr std::array kOurs{"Dockerfile",      "README.md", "assay",  "build_plan.sh", "inference-service.yaml",
                              "kubernetes.yaml", "model",     "models", "smoke"};
-  std::error_code ignored;
-  if (!std::filesystem::exists(folder, ignored)) return;
+  if (!is_there(folder)) return;
   const auto is_ours = [&](const Path& each) {
-    return std::filesystem::exists(folder / "smoke/test.sh", ignored) &&
-           std::ranges::contains(kOurs, each.filename().string());
+    return is_there(folder / "smoke/test.sh") && std::ranges::contains(kOurs, each.filename().string());
   };
   const bool has_more_models = is_folder(folder / "models") && list_folder(folder / "models").size() > 1;
   if (is_folder(folder) && std::ranges::all_of(list_folder(folder), is_ours) && !has_more_models) return;

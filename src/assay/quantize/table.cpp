@@ -66,7 +66,7 @@ Histograms histograms_in(const Json& all) {
 Table Table::open(const Path& path, const Model& source) {
   if (path.empty()) return {};
   Table table{hash_of(source)};
-  if (std::error_code ignored; !std::filesystem::exists(path, ignored)) return table;
+  if (!is_there(path)) return table;
   const std::string help = "delete it, or give --calibration another path";
   const auto refuse = [&](std::string_view why) {
     throw Error(Cause::kBadInput, text("{} {}", path.string(), why), help);

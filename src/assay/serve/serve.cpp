@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "assay/base/files.h"
 #include "assay/engines/compiled.h"
 #include "assay/net/token.h"
 #include "assay/serve/routes.h"
@@ -14,9 +15,8 @@ constexpr uint64_t kMostInstances = 256, kMostMebibytes = 1 << 14;
 std::vector<std::pair<std::string, Path>> named_models(const std::vector<std::string>& spellings) {
   std::vector<std::pair<std::string, Path>> models;
   for (const std::string& spelling : spellings) {
-    std::error_code ignored;
     const size_t sign = spelling.find('=');
-    const bool is_named = sign < spelling.find('/') && !std::filesystem::exists(spelling, ignored);
+    const bool is_named = sign < spelling.find('/') && !is_there(spelling);
     const Path path = is_named ? spelling.substr(sign + 1) : spelling;
     const std::string name = is_named ? spelling.substr(0, sign) : path.stem().string();
     if (const std::string_view engine = engines::engine_for_file(path); !engine.empty()) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "assay/base/error.h"
+#include "assay/tensor/tensor.h"
 
 namespace assay {
 
@@ -45,6 +46,7 @@ Dims position_of(int64_t index, std::span<const int64_t> dims) {
 }
 
 std::vector<int64_t> offsets_of(std::span<const int64_t> dims, std::span<const int64_t> strides) {
+  require_memory_for(byte_size(DType::kInt64, count_of(dims)));
   std::vector<int64_t> offsets(count_of(dims));
   const Runs runs(dims, strides);
   runs.for_each(0, std::ssize(offsets), [&](int64_t index, int64_t offset, int64_t count) {
