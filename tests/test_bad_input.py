@@ -230,4 +230,5 @@ def test_a_node_with_absurd_operands_is_computed_or_refused(node, weights):
     done = subprocess.run(
         [ASSAY, "run", model, "--engine=reference"], capture_output=True, text=True, timeout=60, check=False
     )
-    assert done.returncode in (0, 2, 3) and "internal error" not in done.stderr, done.stderr
+    assert done.returncode in (0, 2, 3), done.stderr
+    assert "internal error" not in done.stderr

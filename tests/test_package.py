@@ -222,8 +222,9 @@ def test_bad_calls(flags, words):
 
 
 def test_each_of_several_extensions_goes_into_the_image():
-    for name in ("a.so", "b.so"):
-        Path(name).write_bytes((HELPERS / "libcustom_op.so").read_bytes())
+    library = (HELPERS / "libcustom_op.so").read_bytes()
+    Path("a.so").write_bytes(library)
+    Path("b.so").write_bytes(library.replace(b"Flip\0", b"Flop\0"))
     package(DIGITS, "docker", "--engine", "ort:extension=a.so:b.so")
     assert "extension=/model/extension/a.so:/model/extension/b.so" in Path("out/Dockerfile").read_text()
     assert sorted(path.name for path in Path("out/model/extension").iterdir()) == ["a.so", "b.so"]

@@ -58,7 +58,7 @@ def test_each_flag_is_documented():
 
 def test_each_link_in_the_docs_leads_somewhere():
     for page in (ROOT / "README.md", *ROOT.glob("docs/**/*.md")):
-        for file, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        for file, anchor in re.findall(r"\]\((?!https:)([^)# ]*)#?([^) ]*)\)", page.read_text()):
             target = page.parent / file if file else page
             assert target.exists(), (page, file)
             headings = re.findall(r"^#+ (.*)", target.read_text(), re.M) if anchor else [""]

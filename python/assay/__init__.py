@@ -71,7 +71,7 @@ def __getattr__(name: str) -> object:
     modules = ("reports", "commands", "asserts", "viewer", "serving", "exporting.report", "exporting.export")
     if name in modules:
         return importlib.import_module(f"assay.{name}")
-for module in modules if name in __all__ else ():
+    for module in modules if name in __all__ else ():
         if found := getattr(importlib.import_module(f"assay.{module}"), name, None):
             return found
     raise AttributeError(f"module 'assay' has no attribute {name!r}")
