@@ -224,7 +224,7 @@ def test_bad_calls(flags, words):
 def test_each_of_several_extensions_goes_into_the_image():
     library = (HELPERS / "libcustom_op.so").read_bytes()
     Path("a.so").write_bytes(library)
-    Path("b.so").write_bytes(library.replace(b"Flip\0", b"Flop\0"))
+    Path("b.so").write_bytes(library.replace(b"custom\0", b"second\0"))  # A domain is registered only once.
     package(DIGITS, "docker", "--engine", "ort:extension=a.so:b.so")
     assert "extension=/model/extension/a.so:/model/extension/b.so" in Path("out/Dockerfile").read_text()
     assert sorted(path.name for path in Path("out/model/extension").iterdir()) == ["a.so", "b.so"]

@@ -17,7 +17,7 @@ import onnx
 import pytest
 from onnx import helper
 
-from support import DIGITS, TEST_TOOLS, assay, node_cases, save_model, wait_for
+from support import DIGITS, SANITIZER, TEST_TOOLS, assay, node_cases, save_model, wait_for
 from viewing import nasty, padded, serving, transformer
 
 WITH_GRAPHVIZ = {"PATH": f"{TEST_TOOLS}:{os.environ['PATH']}"}
@@ -126,7 +126,8 @@ def test_a_model_of_2_gb_opens_without_its_weights_being_read(is_inside):
         file.truncate(file.tell() + size)
     with serving("model.onnx") as server:
         assert ["parameters", "500 M"] in data_in(ask(server)[1].decode())["models"][0]["facts"]
-        assert int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{server.pid}/status").read_text())[1]) < 100_000
+        peak = int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{server.pid}/status").read_text())[1])
+        assert peak < (400_000 if SANITIZER else 100_000)  # The weight is 2,000,000 kB.
         assert int(re.search(r"rchar: (\d+)", Path(f"/proc/{server.pid}/io").read_text())[1]) < 10**7
 
 

@@ -18,9 +18,10 @@ Dims padded_dims_of(const Window& w) {
   return dims;
 }
 
+// A step past the end of its axis is never taken, and is cut short so that the product cannot overflow.
 Dims scaled_strides(const Dims& dims, const Dims& factors) {
   Dims strides = strides_of(dims);
-  std::ranges::transform(strides, factors, strides.begin(), std::multiplies{});
+  for (size_t i = 0; i < dims.size(); ++i) strides[i] *= std::min(factors[i], std::max<int64_t>(dims[i], 1));
   return strides;
 }
 
