@@ -215,6 +215,10 @@ HUGE, LEAST, MOST = 2**50, -(2**63), 2**63 - 1
         ("Pad(x, a)", {"a": [0, 0, 0, LEAST, 0, 0, 0, MOST]}),
         (f"LRN<size = {LEAST}>(x)", {}),
         (f"Conv<strides = [{2**28}, {2**28}]>(x, x)", {}),
+        (
+            f"MaxPool<kernel_shape = [1, 1], strides = [{2**30}, 1]>(a)",
+            {"a": np.zeros((0, 1, 2, 2**40), np.float32)},
+        ),
         (f"ConvTranspose<pads = [{MOST}, 0, {MOST}, 0]>(x, x)", {}),
         ("QuantizeLinear(x, a, a)", {"a": np.float32(1)}),
         ("CumSum(a, b)", {"a": np.zeros((0, HUGE), np.float32), "b": 1}),
