@@ -16,6 +16,7 @@ from onnx import numpy_helper
 
 ROOT = Path(__file__).resolve().parent.parent
 SANITIZER = os.environ.get("ASSAY_SANITIZER", "")  # `make sanitize` has a build for each.
+PATIENCE = 10 if SANITIZER else 1  # For the times after which a test gives up.
 ASSAY = ROOT / ".venv" / "bin" / "assay"
 HELPERS = ROOT / "build" / SANITIZER / "tests"
 DIGITS = ROOT / "examples" / "digits.onnx"
@@ -31,9 +32,14 @@ CLASSES = f"python:class={ROOT / 'tests/helpers/classes.py'}"
 WITH_ORT = {"PYTHONPATH": str(ROOT / ".toolchain" / "onnxruntime-python"), "ORT_DISABLE_TELEMETRY": "1"}
 
 
+def only(**variables):
+    """An environment with nothing else, but for the settings of a sanitizer."""
+    return {name: value for name, value in os.environ.items() if name.endswith("SAN_OPTIONS")} | variables
+
+
 def assay(*arguments, status=0, **options):
     done = subprocess.run(
-        [ASSAY, *map(str, arguments)], capture_output=True, text=True, timeout=120, check=False, **options
+        [ASSAY, *map(str, arguments)], capture_output=True, text=True, timeout=120 * PATIENCE, check=False, **options
     )
     assert status is None or done.returncode == status, done.stdout + done.stderr
     return done
@@ -107,7 +113,7 @@ def residual_blocks(is_quantised=False):
 
 
 def wait_for(condition, seconds=60):
-    deadline = time.monotonic() + seconds
+    deadline = time.monotonic() + seconds * PATIENCE
     while not (result := condition()):
         assert time.monotonic() < deadline
         time.sleep(0.01)
@@ -126,7 +132,7 @@ def free_port():
 def by_peers(script, *arguments):
     """What a script prints in the Python that has KServe, Triton's client, Ray and Kubernetes' schemas."""
     command = [SERVING_PEERS / "bin/python", "-c", textwrap.dedent(script), *map(str, arguments)]
-    done = subprocess.run(command, capture_output=True, text=True, timeout=120, check=False)
+    done = subprocess.run(command, capture_output=True, text=True, timeout=120 * PATIENCE, check=False)
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
 

@@ -10,7 +10,7 @@ import numpy as np
 import onnx
 import pytest
 
-from support import ASSAY, DIGITS, assay, normal, report, rules, save_model, verify
+from support import ASSAY, DIGITS, PATIENCE, assay, normal, report, rules, save_model, verify
 
 WHOLE = DIGITS.read_bytes()
 
@@ -222,6 +222,9 @@ HUGE, LEAST, MOST = 2**50, -(2**63), 2**63 - 1
         (f"ConvTranspose<pads = [{MOST}, 0, {MOST}, 0]>(x, x)", {}),
         ("QuantizeLinear(x, a, a)", {"a": np.float32(1)}),
         ("CumSum(a, b)", {"a": np.zeros((0, HUGE), np.float32), "b": 1}),
+        ("RNN(a, b, c)", {"a": np.zeros((2**26, 1, 0), "f"), "b": np.zeros((1, 1, 0), "f"), "c": normal(1, 1, 1)}),
+        ("Col2Im(a, b, c)", {"a": np.zeros((1, HUGE, 0), np.float32), "b": [0, 0], "c": [1, 1]}),
+        ("MelWeightMatrix(a, b, c, d, d)", {"a": HUGE, "b": -1, "c": 1, "d": np.float32(0)}),
         ("Tile(a, b)", {"a": np.zeros((0, HUGE), np.float32), "b": [1, HUGE]}),
         ("MatMul(a, b)", {"a": np.zeros((2**20, 1, 0, 1), np.float32), "b": np.zeros((2**20, 1, 0), np.float32)}),
     ],
@@ -232,7 +235,7 @@ def test_a_node_with_absurd_operands_is_computed_or_refused(node, weights):
         f"g (float[1, 1, 16, 16] x) => (float[] y) {{ y = {node} }}", **{k: np.array(v) for k, v in weights.items()}
     )
     done = subprocess.run(
-        [ASSAY, "run", model, "--engine=reference"], capture_output=True, text=True, timeout=60, check=False
+        [ASSAY, "run", model, "--engine=reference"], capture_output=True, text=True, timeout=60 * PATIENCE, check=False
     )
     assert done.returncode in (0, 2, 3), done.stderr
     assert "internal error" not in done.stderr

@@ -10,7 +10,7 @@ import pytest
 from playwright.sync_api import expect
 
 import assay as library
-from support import CHIP, DIGITS, PAD_THEN_POOL, ROOT, TIMED, assay, normal, report, rules, save_model
+from support import CHIP, DIGITS, PAD_THEN_POOL, ROOT, TIMED, assay, normal, only, report, rules, save_model
 from viewing import NASTY, box, details
 
 QUICK = ["--seconds", 0.2, "--rounds", 2]
@@ -240,7 +240,7 @@ def test_a_board_is_timed_there_and_described(board):
 
 
 def test_settings_that_spoil_the_result_are_warned_of():
-    whole = report("bench", relu(), "--threads", 300, "--seconds", 0.05, "--rounds", 1, env={"OMP_NUM_THREADS": "1"})
+    whole = report("bench", relu(), "--threads", 300, "--seconds", 0.05, "--rounds", 1, env=only(OMP_NUM_THREADS="1"))
     said = [
         each["message"] for each in whole["findings"] + whole["runs"][0]["findings"] if each["rule"] == "spoiled-timing"
     ]

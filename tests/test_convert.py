@@ -110,17 +110,18 @@ def test_what_an_opset_cannot_say_is_named_and_nothing_is_written():
 
 
 @pytest.mark.parametrize(
-    ("node", "opset", "older"),
+    ("node", "opset", "other"),
     [
         ('ScatterElements<reduction = "max">(x, i, x)', 18, 16),
         ('Resize<coordinate_transformation_mode = "half_pixel_symmetric">(x, "", s)', 19, 18),
         ("DequantizeLinear<axis = 0>(q, s)", 13, 12),
+        ('Resize<coordinate_transformation_mode = "tf_half_pixel_for_nn">(x, s, s)', 11, 13),
     ],
 )
-def test_a_form_that_an_older_opset_lacks_is_not_written(node, opset, older):
+def test_a_form_that_another_opset_lacks_is_not_written(node, opset, other):
     weights = {"i": np.zeros((2, 2), np.int64), "s": F([1.5, 2.5]), "q": np.ones((2, 2), np.int8)}
     save_model(f"g (float[2, 2] x) => (float[a, b] y) {{ y = {node} }}", opset=opset, **weights)
-    findings = report("convert", "model.onnx", "--opset", older, status=3)["findings"]
+    findings = report("convert", "model.onnx", "--opset", other, status=3)["findings"]
     assert [each["rule"] for each in findings] == ["not-convertible"]
 
 

@@ -20,6 +20,7 @@ from support import (
     PAD_THEN_POOL,
     assay,
     by_peers,
+    only,
     outputs,
     report,
     save_model,
@@ -137,11 +138,11 @@ def test_the_images_entry_point_runs_from_the_package_alone_and_passes_the_smoke
     inside = {"/opt/assay/": f"{Path.cwd()}/out/assay/", "/model/": f"{Path.cwd()}/out/model/"}
     inside |= {"0.0.0.0": "127.0.0.1", "8000": "0"}
     words = [re.sub("|".join(inside), lambda found: inside[found[0]], word) for word in entry_point()]
-    with subprocess.Popen([*words, "--json"], stdout=subprocess.PIPE, text=True, env={}) as process:
+    with subprocess.Popen([*words, "--json"], stdout=subprocess.PIPE, text=True, env=only()) as process:
         try:
             server = Served(process, Path("/dev/null"))
             assert server.report["models"][0]["engine"]["library"].startswith(f"{Path.cwd()}/out/")
-            path = {"PATH": f"{ASSAY.parent}:{os.environ['PATH']}"}
+            path = only(PATH=f"{ASSAY.parent}:{os.environ['PATH']}")
             assert "\nok" in subprocess.check_output(["sh", "out/smoke/test.sh", server.url], env=path, text=True)
         finally:
             process.kill()

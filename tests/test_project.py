@@ -5,7 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from support import ASSAY, DIGITS, ROOT, assay
+from support import ASSAY, DIGITS, ROOT, assay, only
 
 SOURCES = ROOT / "src" / "assay"
 
@@ -88,7 +88,7 @@ def test_the_wheel_works_in_a_new_environment_and_needs_only_the_c_library(tmp_p
     subprocess.run([home / "bin/python", "-m", "pip", "install", "--no-index", *tmp_path.glob("*.whl")], check=True)
 
     def run(*command):
-        return subprocess.run(command, env={}, capture_output=True, text=True, check=True).stdout
+        return subprocess.run(command, env=only(), capture_output=True, text=True, check=True).stdout
 
     assert "ok: every node is right" in run(home / "bin/assay", "verify", DIGITS)
     assert str(home) in run(home / "bin/python", "-m", "assay", "engines")

@@ -184,3 +184,16 @@ def test_an_output_that_is_listed_twice_is_saved_once():
     model = save_model("g (float[2] x) => (float[2] y, float[2] y) { y = Neg(x) }")
     assay("run", model, "--engine", "reference", "-o", "out.safetensors")
     assert list(safetensors.numpy.load_file("out.safetensors")) == ["y"]
+
+
+def test_each_float8_of_safetensors_is_read():
+    import safetensors.torch
+    import torch
+
+    values = torch.tensor([0.5, 2, 64])
+    kinds = ("e4m3fn", "e4m3fnuz", "e5m2", "e5m2fnuz", "e8m0fnu")
+    safetensors.torch.save_file({kind: values.to(getattr(torch, f"float8_{kind}")) for kind in kinds}, "a.safetensors")
+    np.savez("b.npz", **dict.fromkeys(kinds, values.numpy()))
+    assert [each["max_abs_error"] for each in report("compare", "b.npz", "a.safetensors")["tensors"]] == [0] * len(
+        kinds
+    )

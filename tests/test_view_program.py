@@ -17,10 +17,10 @@ import onnx
 import pytest
 from onnx import helper
 
-from support import DIGITS, SANITIZER, TEST_TOOLS, assay, node_cases, save_model, wait_for
+from support import DIGITS, SANITIZER, TEST_TOOLS, assay, node_cases, only, save_model, wait_for
 from viewing import nasty, padded, serving, transformer
 
-WITH_GRAPHVIZ = {"PATH": f"{TEST_TOOLS}:{os.environ['PATH']}"}
+WITH_GRAPHVIZ = only(PATH=f"{TEST_TOOLS}:{os.environ['PATH']}")
 
 
 def ask(server, path="/", method="GET", body=None, **headers):
@@ -49,7 +49,7 @@ def test_it_takes_the_next_free_port_on_loopback_and_a_given_one_or_none():
 def test_it_opens_the_browser_unless_told_not_to_and_ends_on_ctrl_c():
     Path("browser").write_text('#!/bin/sh\necho "$1" >> opened\n')
     Path("browser").chmod(0o755)
-    variables = {"BROWSER": str(Path("browser").resolve())}
+    variables = only(BROWSER=str(Path("browser").resolve()))
     with serving(DIGITS, "--no-browser", env=variables) as quiet, serving(DIGITS, env=variables) as server:
         assert ask(quiet)[0] == 200
         assert wait_for(lambda: Path("opened").exists() and Path("opened").read_text()) == server.url + "\n"
@@ -69,7 +69,7 @@ def test_a_foreign_host_or_origin_is_refused():
 def test_it_serves_nothing_but_the_models_that_it_was_given():
     Path("secret.txt").write_text("secret")
     Path("scratch").mkdir()
-    with serving(padded(), env={"TMPDIR": "scratch"}) as server:
+    with serving(padded(), env=only(TMPDIR="scratch")) as server:
         for path in ("/secret.txt", "/model.onnx", "/../secret.txt", "/%2e%2e/secret.txt", "//", "/0/", "/%", "*"):
             assert ask(server, path)[0] == 404
         for query in ("model=1&tensor=0", "model=0&tensor=99", "model=0&tensor=-1", "model=0&tensor=0", "", "tensor"):
@@ -189,7 +189,7 @@ def test_a_bad_call_is_explained(arguments, status, words):
     Path("deep.json").write_text("[" * 100_000)
     nodes = [helper.make_node("Relu", [f"x{i}"], [f"x{i + 1}"]) for i in range(3001)]
     onnx.save(helper.make_model(helper.make_graph(nodes, "long", [], [])), "long.onnx")
-    assert words in assay("view", *arguments, status=status, env={"PATH": "/nowhere"}).stderr
+    assert words in assay("view", *arguments, status=status, env=only(PATH="/nowhere")).stderr
     assert not list(Path().glob("graph.*"))
 
 

@@ -9,7 +9,7 @@ import onnx
 from onnx import helper, numpy_helper
 from playwright.sync_api import expect
 
-from support import ASSAY, normal, save_model
+from support import ASSAY, normal, only, save_model
 
 expect.set_options(timeout=30_000)
 
@@ -20,7 +20,7 @@ SPELT = '</script></title><img src=x onerror="window.hit=1"> \' " \\N \\ &amp; \
 @contextmanager
 def serving(*arguments, port=("--port", "0"), **options):
     command = [ASSAY, "view", "--json", "--exit-with-stdin", *port, *map(str, arguments)]
-    options.setdefault("env", {})
+    options.setdefault("env", only())
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, **options) as process:
         process.url = json.loads("".join(iter(lambda: process.stdout.readline() or "}\n", "}\n")) + "}")["url"]
         yield process

@@ -95,8 +95,9 @@ void adapt_resize(Writer& w, Step& s, const Versions& v) {
       unsupported("in opset {}, Resize has no axes", v.to);
     s.erase("axes");
   }
-  if (v.falls_below(19) && s.get<std::string>("coordinate_transformation_mode", "") == "half_pixel_symmetric")
-    unsupported("in opset {}, Resize has no half_pixel_symmetric", v.to);
+  if (const auto mode = s.get<std::string>("coordinate_transformation_mode", "");
+      (v.falls_below(19) && mode == "half_pixel_symmetric") || (v.rises_to(13) && mode == "tf_half_pixel_for_nn"))
+    unsupported("in opset {}, Resize has no {}", v.to, mode);
   for (const size_t input : {1, 2}) {
     const bool is_empty = s.input(input) != nullptr && p.shape(s.input(input)) == Shape{0};
     if (v.to >= 13 && is_empty) s.inputs[input] = nullptr;

@@ -40,7 +40,10 @@ constexpr auto kSafetensorsCodes = std::to_array<Code>({
     {"BOOL", DType::kBool},
     {"C64", DType::kComplex64},
     {"F8_E4M3", DType::kFloat8E4M3FN},
+    {"F8_E4M3FNUZ", DType::kFloat8E4M3FNUZ},
     {"F8_E5M2", DType::kFloat8E5M2},
+    {"F8_E5M2FNUZ", DType::kFloat8E5M2FNUZ},
+    {"F8_E8M0", DType::kFloat8E8M0},
 });
 
 // Parses `source` and hands it to `read`, with every complaint of the JSON library as a bad input.

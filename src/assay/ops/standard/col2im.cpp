@@ -31,7 +31,7 @@ void evaluate(EvalContext& c) {
   const Estimate zeros(Tensor::zeros(c.dtype(0), dims));
   const kernels::Patches where(tensor_of(DType::kInt64, window.input, indices_below(plane_size)), window, -1);
   Dims targets;
-  for (int64_t row = 0; row < count_of(c.dims(0), 0, 2); ++row) {
+  for (int64_t row = 0; places > 0 && row < count_of(c.dims(0), 0, 2); ++row) {
     const kernels::Vec under_tap = where.read(0, row % where.taps(), 0, places);
     for (const double at : under_tap.values()) {
       targets.push_back(at < 0 ? -1 : row / where.taps() * plane_size + static_cast<int64_t>(at));

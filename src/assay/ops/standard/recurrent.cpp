@@ -184,6 +184,7 @@ std::vector<Estimate> run_direction(Composer& k, Cell& cell, const Layer& layer,
 void evaluate(EvalContext& c, const Layer& layer) {
   const Sizes s = sizes_of(c);
   if (count_of(c.dims(kX), 0, 2) == 0) unsupported("it has no steps, for which ONNX gives no result");
+  if (c.dims(kX)[2] == 0) unsupported("its input has no features");
   const std::vector<NamedActivation> activations = activations_of(c, layer, s.directions.value());
   Composer k(c);
   std::vector<std::vector<Estimate>> outputs(1 + layer.states);

@@ -142,7 +142,7 @@ void evaluate_mel(EvalContext& c) {
     return static_cast<int64_t>(bin);
   };
   Tensor weights = Tensor::zeros(DType::kFloat64, dims);
-  for (int64_t band = 0; band < dims[1]; ++band) {
+  for (int64_t band = 0; weights.size() > 0 && band < dims[1]; ++band) {
     const int64_t low = corner(band);
     const int64_t peak = corner(band + 1);
     const int64_t high = corner(band + 2);
