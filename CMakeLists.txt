@@ -14,6 +14,8 @@ set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_COMPILE_WARNING_AS_ERROR ${ASSAY_WERROR})
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers)
+# By default GCC collects its garbage from 128 MiB on, which most files pass.
+add_compile_options($<$<CXX_COMPILER_ID:GNU>:--param=ggc-min-heapsize=786432>)
 add_link_options(-Wl,--as-needed)
 
 find_package(Protobuf CONFIG REQUIRED)
@@ -43,7 +45,9 @@ target_include_directories(assay_core PUBLIC src)
 set(libraries ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf absl::strings hwy::hwy TBB::tbb
   nlohmann_json::nlohmann_json ${LIBZIP} libjpeg-turbo::turbojpeg PNG::PNG re2::re2 OpenSSL::SSL)
 target_link_libraries(assay_core PUBLIC assay_wire assay_viewer PRIVATE ${libraries})
-target_precompile_headers(assay_core PRIVATE src/assay/base/precompiled.h)
+set(common_headers base/precompiled.h base/files.h base/finding.h tensor/elements.h ir/graph.h)
+list(TRANSFORM common_headers PREPEND ${PROJECT_SOURCE_DIR}/src/assay/)
+target_precompile_headers(assay_core PRIVATE ${common_headers})
 set_source_files_properties(src/assay/base/version.cpp PROPERTIES COMPILE_DEFINITIONS ASSAY_VERSION="${version}")
 
 # Vector code is compiled for the baseline, AVX2 and AVX-512 on x86, and for NEON on Arm.
@@ -57,7 +61,8 @@ set_source_files_properties(${vector_sources} src/assay/kernels/patches.cpp src/
 
 add_executable(assay ${cli_sources})
 target_link_libraries(assay PRIVATE assay_core CLI11::CLI11 nlohmann_json::nlohmann_json mimalloc)
-target_precompile_headers(assay PRIVATE src/assay/base/precompiled.h)
+target_precompile_headers(assay PRIVATE ${common_headers} <nlohmann/json.hpp>)
+target_compile_options(assay PRIVATE -O1)  # These files only parse flags and print, and are an eighth of the build.
 
 set_target_properties(assay_testing PROPERTIES EXCLUDE_FROM_ALL OFF)
 include(cmake/install.cmake)

@@ -5,7 +5,7 @@ add_executable(assay_tests ${unit_sources})
 target_include_directories(assay_tests PRIVATE .)
 target_compile_options(assay_tests PRIVATE -O0)
 target_link_libraries(assay_tests PRIVATE assay_core GTest::gmock_main GTest::gmock GTest::gtest hwy::hwy)
-target_precompile_headers(assay_tests PRIVATE ../src/assay/base/precompiled.h <gmock/gmock.h>)
+target_precompile_headers(assay_tests PRIVATE ${common_headers} <gmock/gmock.h>)
 
 # Helpers of the Python tests.
 foreach(helper describe resave)

@@ -10,7 +10,7 @@ list(FILTER sources INCLUDE REGEX ${covered})
 set(worker ${PROJECT_SOURCE_DIR}/worker)
 add_library(assay_covered OBJECT ${sources} ${worker}/channel.cpp ${worker}/message.cpp ${worker}/openvino_ir.cpp)
 target_compile_options(assay_covered PRIVATE -O1 -fsanitize-coverage=trace-pc,trace-cmp)
-target_precompile_headers(assay_covered PRIVATE ${PROJECT_SOURCE_DIR}/src/assay/base/precompiled.h)
+target_precompile_headers(assay_covered PRIVATE ${common_headers})
 set_target_properties(assay_covered PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 
 add_executable(assay_fuzz coverage.cpp targets.cpp "$<FILTER:$<TARGET_OBJECTS:assay_core>,EXCLUDE,${covered}>")
