@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from support import ASSAY, CLASSES, children_of, save_model
+from support import ASSAY, CLASSES, PATIENCE, children_of, save_model
 
 DOUBLER = f"{CLASSES}:Doubler"
 HOLD, CRASH, REFUSE, ERR = 1001, 1002, 1003, 1004
@@ -54,11 +54,11 @@ class Served:
         return children_of(self.process.pid)
 
     def connect(self):
-        return socket.create_connection(("127.0.0.1", self.port), timeout=60)
+        return socket.create_connection(("127.0.0.1", self.port), timeout=60 * PATIENCE)
 
     def ask(self, path, body=None, headers=None, method=None):
         content = json.dumps(body) if isinstance(body, dict) else body
-        with closing(http.client.HTTPConnection("127.0.0.1", self.port, timeout=60)) as connection:
+        with closing(http.client.HTTPConnection("127.0.0.1", self.port, timeout=60 * PATIENCE)) as connection:
             connection.request(method or ("GET" if body is None else "POST"), path, content, headers or {})
             response = connection.getresponse()
             answer = response.read()

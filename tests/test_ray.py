@@ -18,6 +18,7 @@ from support import (
     DIGITS,
     HELPERS,
     PAD_THEN_POOL,
+    PATIENCE,
     SERVING_PEERS,
     assay,
     free_port,
@@ -103,7 +104,7 @@ def test_conform_gives_the_same_report_though_a_node_is_killed_midway(cluster):
         wait_for(lambda: commands_on_second_node(cluster))
         print(file=cluster.stdin, flush=True)
         assert process.poll() is None
-        there = json.loads(process.communicate(timeout=300)[0])
+        there = json.loads(process.communicate(timeout=300 * PATIENCE)[0])
     assert timeless(there) == timeless(here)
     assert (process.returncode, taken_away()) == (1, reproducers)
 

@@ -194,6 +194,7 @@ def test_each_float8_of_safetensors_is_read():
     kinds = ("e4m3fn", "e4m3fnuz", "e5m2", "e5m2fnuz", "e8m0fnu")
     safetensors.torch.save_file({kind: values.to(getattr(torch, f"float8_{kind}")) for kind in kinds}, "a.safetensors")
     np.savez("b.npz", **dict.fromkeys(kinds, values.numpy()))
-    assert [each["max_abs_error"] for each in report("compare", "b.npz", "a.safetensors")["tensors"]] == [0] * len(
-        kinds
-    )
+    tensors = report("compare", "b.npz", "a.safetensors", status=1)["tensors"]  # The types differ.
+    assert {each["b"]["dtype"]: each["max_abs_error"] for each in tensors} == {
+        f"float8{kind.removesuffix('fnu')}": 0 for kind in kinds
+    }

@@ -9,9 +9,9 @@ import onnx
 from onnx import helper, numpy_helper
 from playwright.sync_api import expect
 
-from support import ASSAY, normal, only, save_model
+from support import ASSAY, PATIENCE, normal, only, save_model
 
-expect.set_options(timeout=30_000)
+expect.set_options(timeout=30_000 * PATIENCE)
 
 NASTY = '</script></title><img src=x onerror="window.hit=1"> \' " \\N \\ &amp; \x1b[31m\x00\u202e ]]> <!--'
 SPELT = '</script></title><img src=x onerror="window.hit=1"> \' " \\N \\ &amp; \\x1b[31m\\x00\\u202e ]]> <!--'
