@@ -18,6 +18,8 @@ add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers)
 add_compile_options($<$<CXX_COMPILER_ID:GNU>:--param=ggc-min-heapsize=786432>)
 add_link_options(-Wl,--as-needed)
 
+# Or a later package caches its wish for -pthread, and the second run of CMake changes the flags of every file.
+set(THREADS_HAVE_PTHREAD_ARG FALSE)
 find_package(Protobuf CONFIG REQUIRED)
 foreach(package ONNX hwy TBB CLI11 nlohmann_json libjpeg-turbo re2 mimalloc)
   find_package(${package} CONFIG REQUIRED)
@@ -33,6 +35,7 @@ if(ASSAY_SANITIZE)
   # Each program links this library, and so gets the flags. Plugins and the test library do not.
   target_compile_options(assay_wire PUBLIC -fsanitize=${ASSAY_SANITIZE} -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS)
   target_link_options(assay_wire PUBLIC -fsanitize=${ASSAY_SANITIZE})
+  target_compile_options(assay-worker PRIVATE -Wno-maybe-uninitialized)  # GCC then warns of its own <regex>.
 endif()
 add_subdirectory(web)
 

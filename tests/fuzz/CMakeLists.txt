@@ -13,11 +13,13 @@ target_compile_options(assay_covered PRIVATE -O1 -fsanitize-coverage=trace-pc,tr
 target_precompile_headers(assay_covered PRIVATE ${common_headers})
 set_target_properties(assay_covered PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 
-add_executable(assay_fuzz coverage.cpp targets.cpp "$<FILTER:$<TARGET_OBJECTS:assay_core>,EXCLUDE,${covered}>")
+add_executable(assay_fuzz coverage.cpp targets.cpp "$<FILTER:$<TARGET_OBJECTS:assay_core>,EXCLUDE,${covered}>"
+  "$<FILTER:$<TARGET_OBJECTS:assay_wire>,EXCLUDE,/(channel|message)\\.cpp>")
 target_link_libraries(assay_fuzz PRIVATE assay_covered ${libfuzzer})
-target_link_options(assay_fuzz PRIVATE -Wl,--wrap=__sanitizer_cov_trace_pc)
-add_dependencies(assay_fuzz assay_core)
+target_link_options(assay_fuzz PRIVATE -Wl,--wrap=__sanitizer_cov_trace_pc
+  $<TARGET_PROPERTY:assay_wire,INTERFACE_LINK_OPTIONS>)
+add_dependencies(assay_fuzz assay_core assay_wire)
 foreach(target assay_covered assay_fuzz)
   target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/src)
-  target_link_libraries(${target} PRIVATE assay_wire assay_viewer ${libraries})
+  target_link_libraries(${target} PRIVATE $<COMPILE_ONLY:assay_wire> assay_viewer ${libraries})
 endforeach()
