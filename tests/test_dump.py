@@ -169,6 +169,7 @@ def test_an_input_that_the_device_got_differently_is_reported_and_blames_no_node
     ("mapping", "words"),
     [
         ("[tensors.relu\n", "map.toml:1: this is not valid TOML"),
+        *((text, "map.toml:1: this is not valid TOML") for text in ("[。]", "é = 1", "имя = 1", "a = 「b」", "a = [}")),
         ("format = 2", "reads up to 1"),
         ("[tensors.relu]\nlayuot = 'NHWC'", 'map.toml:2: "layuot" is unknown'),
         ("[tensors.a.b]\nfile = 'x'", "with a dot in it goes in quotes"),
