@@ -17,24 +17,22 @@ class SpareBlocks {
  public:
   void* take(size_t size) {
     const std::scoped_lock lock(mutex_);
-    if (const auto spare = blocks_.extract(size)) return spare.mapped();
-    for (const auto& [other_size, block] : blocks_) std::free(block);
+    if (const auto spare = blocks_.extract(size)) return spare.mapped().release();
     blocks_.clear();
     return std::malloc(size);
   }
 
   void give(size_t size, void* block) {
+    Block owned(block, std::free);
     const std::scoped_lock lock(mutex_);
-    if (blocks_.size() < kMostSpareBlocks) {
-      blocks_.emplace(size, block);
-    } else {
-      std::free(block);
-    }
+    if (blocks_.size() < kMostSpareBlocks) blocks_.emplace(size, std::move(owned));
   }
 
  private:
+  using Block = std::unique_ptr<void, void (*)(void*)>;
+
   std::mutex mutex_;
-  std::multimap<size_t, void*> blocks_;
+  std::multimap<size_t, Block> blocks_;
 };
 
 }  // namespace
