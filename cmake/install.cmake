@@ -42,11 +42,12 @@ install(CODE [[
   # The compiler writes the toolchain's own folder into every run path.
   execute_process(COMMAND "${patchelf}" --force-rpath --set-rpath "$ORIGIN/../lib/assay"
                           "${CMAKE_INSTALL_PREFIX}/bin/assay" COMMAND_ERROR_IS_FATAL ANY)
-  if(is_sanitized)
-    return()  # Its worker finds the sanitizer's library there.
-  endif()
   foreach(file assay-worker testing/libassay_testing.so)
     execute_process(COMMAND "${patchelf}" --remove-rpath "${CMAKE_INSTALL_PREFIX}/lib/assay/${file}"
                     COMMAND_ERROR_IS_FATAL ANY)
   endforeach()
+  if(is_sanitized)  # For the sanitizer's library. In the toolchain the worker would also find an ONNX Runtime.
+    execute_process(COMMAND "${patchelf}" --set-rpath "${CMAKE_INSTALL_PREFIX}/lib/assay"
+                            "${CMAKE_INSTALL_PREFIX}/lib/assay/assay-worker" COMMAND_ERROR_IS_FATAL ANY)
+  endif()
 ]])

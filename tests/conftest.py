@@ -30,10 +30,11 @@ def sshd(tmp_path_factory):
     for key in ("host", "user"):
         subprocess.run([TEST_TOOLS / "ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", folder / key], check=True)
     port = free_port()
+    sanitizing = [f"{k}={v}" for k, v in os.environ.items() if k.endswith(("SAN_OPTIONS", "_ENABLE_SANITIZERS"))]
     (folder / "server").write_text(
         f"ListenAddress 127.0.0.1:{port}\nHostKey {folder}/host\nAuthorizedKeysFile {folder}/user.pub\n"
         f"PidFile {folder}/pid\nStrictModes no\nPasswordAuthentication no\nKbdInteractiveAuthentication no\n"
-        f"SetEnv HOME={folder}\n"
+        f"SetEnv HOME={folder} {' '.join(sanitizing)}\n"
     )
     (folder / "known").write_text("* " + (folder / "host.pub").read_text())
     (folder / "client").write_text(

@@ -113,5 +113,6 @@ def test_the_reference_gives_the_stored_outputs_and_its_bars_hold_onnxruntime(ca
 
 
 def test_the_table_of_operators_is_current_and_lacks_only_the_image_decoder():
-    assert operator_table.PAGE.read_text() == operator_table.page(), "run `make docs`"
-    assert re.findall(r"\| (\w+) \|.*nothing", operator_table.table()) == ["ImageDecoder"]
+    page = operator_table.page(HELPERS / "describe")
+    assert operator_table.PAGE.read_text() == page, "run `make docs`"
+    assert re.findall(r"\| (\w+) \|.*\*\*nothing", page) == ["ImageDecoder"]

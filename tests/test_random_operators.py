@@ -6,7 +6,7 @@ import pytest
 import operator_table
 from operator_cases import MAKERS
 from operator_cases.case import Draw
-from support import report, rules
+from support import HELPERS, report, rules
 
 CASES = [
     pytest.param(operator, make, seed, id=f"{operator}-{make.__name__}-{seed}")
@@ -33,7 +33,7 @@ def test_both_sides_of_the_bar(operator, make, seed):
 
 def test_every_operator_that_computes_has_cases():
     """Those that only move data have no bar. The node tests hold them to equality."""
-    own = operator_table.own_rules()
+    own = operator_table.own_rules(HELPERS / "describe")
     moves = {name for name, (_, kind) in own.items() if kind == "move"}
     assert (own.keys() | operator_table.standard_versions().keys()) - moves - {name for name, _, _ in MAKERS} == {
         "ImageDecoder"

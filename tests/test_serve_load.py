@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 from served import CRASH, DOUBLER, ERR, HOLD, REFUSE, doubling, served
-from support import DIGITS, assay, normal, parent_of, save_model, wait_for
+from support import DIGITS, SANITIZER, assay, normal, parent_of, save_model, wait_for
 
 
 @pytest.fixture
@@ -132,7 +132,8 @@ def test_under_overload_with_a_worker_killed_each_gets_its_own_answer_or_a_refus
         refused += pool.map(ask, range(1000, 3000))
         assert 0 < sum(refused) < len(refused)
         wait_for(lambda: (server.metric("restarts_total"), server.metric("instances_ready")) == (3, 2))
-        assert own_memory() < before + 3000  # kB, of the 8000 that were sent
+        if not SANITIZER:  # They hold on to freed memory.
+            assert own_memory() < before + 3000  # kB, of the 8000 that were sent
 
 
 def test_malformed_oversized_and_slow_requests_are_refused_and_harm_no_other():

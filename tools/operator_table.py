@@ -22,9 +22,9 @@ JUDGED_BY = {
 }
 
 
-def own_rules() -> dict[str, tuple[int, str]]:
+def own_rules(describe: Path) -> dict[str, tuple[int, str]]:
     """For each operator of the reference, its oldest opset and its kind."""
-    listing = subprocess.run([ROOT / "build/tests/describe"], capture_output=True, text=True, check=True).stdout
+    listing = subprocess.run([describe], capture_output=True, text=True, check=True).stdout
     return {name: (int(since), kind) for name, since, kind in map(str.split, listing.splitlines())}
 
 
@@ -48,8 +48,8 @@ def judged_by(schema: onnx.defs.OpSchema, rules: dict[str, tuple[int, str]]) -> 
     return "its function body" if has_body else "**nothing**"
 
 
-def table() -> str:
-    rules, versions = own_rules(), standard_versions()
+def table(describe: Path) -> str:
+    rules, versions = own_rules(describe), standard_versions()
     lines = ["", "| Operator | Versions | Judged by |", "| --- | --- | --- |"]
     for name, schemas in versions.items():
         ways = " or ".join(sorted({judged_by(schema, rules) for schema in schemas}))
@@ -62,9 +62,9 @@ def table() -> str:
     return "\n".join(lines) + "\n"
 
 
-def page() -> str:
-    return PAGE.read_text().partition(MARK)[0] + MARK + table()
+def page(describe: Path) -> str:
+    return PAGE.read_text().partition(MARK)[0] + MARK + table(describe)
 
 
 if __name__ == "__main__":
-    PAGE.write_text(page())
+    PAGE.write_text(page(ROOT / "build/tests/describe"))

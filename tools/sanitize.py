@@ -22,6 +22,7 @@ def options(logs: str) -> dict[str, str]:
         "ASAN_OPTIONS": shared,
         "UBSAN_OPTIONS": f"{shared}:print_stacktrace=1",
         "TSAN_OPTIONS": f"{shared}:ignore_noninstrumented_modules=1",
+        "TBB_ENABLE_SANITIZERS": "1",  # Or OpenVINO's TBB loads a library with RTLD_DEEPBIND, which they refuse.
     }
 
 
