@@ -5,6 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import provision
 from support import ASSAY, DIGITS, ROOT, assay, only
 
 SOURCES = ROOT / "src" / "assay"
@@ -78,6 +79,16 @@ def test_the_readme_shows_what_the_demo_prints():
         return re.sub(r"\d+\.\d s|(?<=closest to the bar).*", "", text)
 
     assert steady(shown) in steady(printed)
+
+
+def test_a_second_run_of_cmake_leaves_nothing_to_compile_again(tmp_path):
+    def commands():
+        settings = [f"-DCMAKE_PREFIX_PATH={provision.ENVIRONMENT}", f"-DASSAY_TOOLCHAIN={provision.TOOLCHAIN}"]
+        provision.run(["cmake", "-G", "Ninja", "-B", tmp_path, *settings], CC="gcc", CXX="g++")
+        return set((tmp_path / "compile_commands.json").read_text().splitlines())
+
+    first = commands()
+    assert len(commands() - first) == 0
 
 
 def test_the_wheel_works_in_a_new_environment_and_needs_only_the_c_library(tmp_path):
