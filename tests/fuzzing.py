@@ -169,7 +169,7 @@ def main():
 
     def one(target):
         log, is_clean = fuzz(target, FUZZER.parent / "corpus", f"-max_total_time={arguments.seconds}")
-        print(f"{target}: {log.splitlines()[-1] if is_clean else log[-6000:]}", flush=True)
+        print(f"{target}:", log.splitlines()[-1] if is_clean else f"failed\n{log[-6000:]}", flush=True)
         return is_clean
 
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:

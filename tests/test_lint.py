@@ -100,6 +100,15 @@ def test_what_only_onnxs_checker_finds_is_passed_on():
     assert found("g (float[2] x) => (float[2] y) { y = Relu(x) }", opset=99) == [("warning", "unknown-opset", [])]
 
 
+@pytest.mark.parametrize("command", ["lint", "optimize -o out.onnx", "convert --opset 24 -o out.onnx"])
+def test_a_model_that_crashes_onnxs_checker_does_not_crash_assay(command):
+    node = "[n] y = Attention <q_num_heads = 2, kv_num_heads = 0> (x, x, x)"
+    model = save_model(f"g (float[1, 2, 4] x) => (float[1, 2, 4] y) {{ {node} }}", opset=23)
+    done = assay(*command.split(), model, status=None)
+    assert done.returncode in (1, 2)
+    assert "n (Attention): Expand: the shapes" in done.stdout + done.stderr
+
+
 def test_what_is_cut_off_is_found():
     graph = "g (float[2] x, float[2] u) => (float[2] y, float[2] k) { y = Relu(x) [dead] d = Exp(x) [c] k = Abs(w) }"
     assert found(graph, w=normal(2), spare=normal(2)) == [

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "assay/base/isolated.h"
 #include "assay/io/encode.h"
 #include "assay/io/proto.h"
 #include "assay/io/schemas.h"
@@ -67,6 +68,19 @@ void spell_out_axes(google::protobuf::RepeatedPtrField<onnx::NodeProto>& nodes) 
   }
 }
 
+// ONNX's shape inference trusts attributes and ranks: it divides by zero, and reads past the end.
+std::string problem_of(const onnx::ModelProto& proto) {
+  const auto check = [&]() -> std::string {
+    try {
+      onnx::checker::check_model(proto, true);
+      return {};
+    } catch (const std::exception& error) {
+      return message_of(error);
+    }
+  };
+  return call_isolated(check).value_or("ONNX's shape inference crashes on this model");
+}
+
 }  // namespace
 
 Objections run_checker(const Model& model) {
@@ -83,11 +97,7 @@ Objections run_checker(const Model& model) {
     check_nodes(*model.functions[i].body, proto.functions(i).node(), model, model.functions[i].opsets, found);
   spell_out_axes(*proto.mutable_graph()->mutable_node());
   for (onnx::FunctionProto& function : *proto.mutable_functions()) spell_out_axes(*function.mutable_node());
-  try {
-    if (found.nodes.empty()) onnx::checker::check_model(proto, true);
-  } catch (const std::exception& error) {
-    found.other = message_of(error);
-  }
+  if (found.nodes.empty()) found.other = problem_of(proto);
   return found;
 }
 

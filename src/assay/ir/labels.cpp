@@ -50,6 +50,8 @@ std::vector<std::string> labels_of(std::span<const Node* const> nodes) {
   return labels;
 }
 
-std::string describe(const Node& node) { return text("{} ({})", node.label, node.op_name()); }
+std::string describe(const Node& node) {
+  return node.label.empty() ? node.op_name() : text("{} ({})", node.label, node.op_name());
+}
 
 }  // namespace assay
