@@ -21,7 +21,7 @@ dependencies:
   - mimalloc 3.*
   - cli11 2.7.*
   - nlohmann_json 3.12.*
-  - tomlplusplus 3.*
+  - tomlplusplus 3.3.*  # 3.4 renames two inner headers that the config reader includes
   - libzip 1.*
   - libpng 1.6.*
   - libjpeg-turbo 3.*
