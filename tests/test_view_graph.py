@@ -162,6 +162,45 @@ def test_a_large_graph_with_no_names_is_cut_into_sections_and_any_node_can_be_re
     assert page.locator(".graph *").count() < 50
 
 
+@pytest.mark.parametrize(("layers", "placement"), [(3, "NETWORK_SIMPLEX"), (30, "BRANDES_KOEPF")])
+def test_a_block_with_many_long_edges_gets_the_quicker_layout(view, layers, placement):
+    page = view(transformer(layers=layers, is_named=False))
+    page.evaluate("""() => {
+        const post = Worker.prototype.postMessage;
+        Worker.prototype.postMessage = function (job) {
+            window.placement = job.graph.layoutOptions["elk.layered.nodePlacement.strategy"];
+            post.call(this, job);
+        };
+    }""")
+    press(page, "s")
+    assert page.evaluate("window.placement") == placement
+
+
+@pytest.mark.parametrize("direction", [[], ["d"]])
+def test_with_thousands_of_edges_each_joins_two_boxes_and_crosses_none(view, direction):
+    """The branches are three modules, and `x` passes them and the node that joins them."""
+    branches = [f'["/part{i % 3}/Sin_{i}"] t{i} = Sin(x)' for i in range(3000)]
+    joined = ", ".join(f"t{i}" for i in range(3000))
+    body = f"{' '.join(branches)} [join] s = Sum({joined}) [skip] y = Add(s, x)"
+    page = view(save_model(f"g (float[2] x) => (float[2] y) {{ {body} }}"))
+    press(page, "c", *direction, "0")
+    assert sorted(names(page, ".box")) == ["join", "part0", "part1", "part2", "skip", "x", "y"]
+    touched = page.evaluate("""() => [...document.querySelectorAll(".wire .line")].map((line) => {
+        const length = line.getTotalLength();
+        const near = (at, slack) => {
+            const { x, y } = line.getPointAtLength(at).matrixTransform(line.getScreenCTM());
+            return [...document.querySelectorAll(".box")].filter((box) => {
+                const { left, right, top, bottom } = box.querySelector(".body").getBoundingClientRect();
+                return Math.min(x - left, right - x, y - top, bottom - y) > -slack;
+            }).map((box) => box.querySelector("title").textContent);
+        };
+        const crossed = Array.from({ length: 100 }, (_, i) => near(length * i / 100, -2)).flat();
+        return [...near(0, 2), ...crossed, ...near(length, 8)].join(" ");
+    })""")
+    ways = [way for i in range(3) for way in (f"x part{i}", f"part{i} join")]
+    assert sorted(touched) == sorted([*ways, "join skip", "x skip", "skip y"])
+
+
 def test_shape_arithmetic_is_hidden_with_its_result_in_its_place(view):
     page = view(transformer(layers=1))
     expect(box(page, "flatten")).to_contain_text("shape = [batch,-1]")

@@ -1,10 +1,10 @@
 // Lays out each open block by itself, from the innermost outwards, so that the work grows only linearly with a model.
 // Here the flow always runs along y. For a horizontal picture the sizes go in transposed, and scene.ts turns them back.
-import type { ElkExtendedEdge, ElkNode, ElkPort } from "elkjs/lib/elk-api.js";
-import { arrange } from "./elk";
 import { captionOf, faceOf, sizes, type Face } from "./face";
+import { layered } from "./layered";
 import type { Link, Wiring } from "./links";
 import { append, indexOf, keyOfChild, type Key, type Model } from "./model";
+import { inRows } from "./rows";
 import type { Settings } from "./settings";
 
 export interface Point {
@@ -27,6 +27,17 @@ export interface Placed extends Rect {
   captioned: number[];
 }
 
+/** What a box takes together with its captions. */
+export type Room = Pick<Placed, "key" | "width" | "height" | "entries" | "exits">;
+
+export type Padding = Record<"top" | "left" | "bottom" | "right", number>;
+
+/** A corner for each room, and a path for each link. */
+export interface Arranged extends Pick<Rect, "width" | "height"> {
+  corners: Point[];
+  paths: Point[][];
+}
+
 export interface Route extends Link {
   points: Point[];
 }
@@ -46,23 +57,9 @@ export interface Job {
 const margin = 16;
 const entryStep = 12;
 const mostCaptions = 4;
+const mostExitsApart = 24;
+const mostForLibrary = 800;
 
-const options = {
-  "elk.algorithm": "layered",
-  "elk.direction": "DOWN",
-  "elk.edgeRouting": "ORTHOGONAL",
-  "elk.separateConnectedComponents": "false",
-  "elk.spacing.nodeNode": "24",
-  "elk.spacing.edgeNode": "18",
-  "elk.spacing.edgeEdge": "12",
-  "elk.layered.spacing.nodeNodeBetweenLayers": "14",
-  "elk.layered.spacing.edgeNodeBetweenLayers": "12",
-  "elk.layered.spacing.edgeEdgeBetweenLayers": "8",
-  "elk.layered.nodePlacement.strategy": "NETWORK_SIMPLEX",
-  "elk.layered.thoroughness": "3",
-};
-
-/** The room that a box takes together with its captions. */
 function roomOf(job: Job, { captioned, exits, width, height }: Placed): { width: number; height: number } {
   if (captioned.length === 0) return { width, height };
   const widths = captioned.map((tensor) => captionOf(job.model, tensor).width);
@@ -82,7 +79,8 @@ async function placedOf(job: Job, key: Key, entering: number[], leaving: number[
   }
   const captioned = settings.shapes ? leaving.slice(leaving.length > mostCaptions ? -1 : 0) : [];
   const widest = Math.max(0, ...captioned.map((tensor) => captionOf(model, tensor).width));
-  const step = settings.horizontal || captioned.length < 2 ? 18 : widest + 14;
+  const apart = settings.horizontal || captioned.length < 2 ? 18 : widest + 14;
+  const step = leaving.length > mostExitsApart ? 0 : apart;
   const [across, height] = settings.horizontal ? [face.height, face.width] : [face.width, face.height];
   const width = Math.max(across, (leaving.length - 1) * step + 24);
   return {
@@ -120,53 +118,6 @@ function spread(arriving: Route[], box: Placed): void {
   }
 }
 
-/** The library's graph. Its ids hold nothing of the model, so that equal blocks give equal graphs. */
-function graphOf(job: Job, children: Placed[], links: Link[], padding: string): ElkNode {
-  const ports = new Map<string, string>();
-  const nodes = children.map((child, i): ElkNode => {
-    const { width, height } = roomOf(job, child);
-    const portsOf = (places: Map<number, number>, side: string, y: number): ElkPort[] =>
-      [...places].map(([tensor, x], place) => {
-        ports.set(`${side} ${child.key} ${tensor}`, `${i}${side}${place}`);
-        return { id: `${i}${side}${place}`, x, y, width: 0, height: 0, layoutOptions: { "elk.port.side": side } };
-      });
-    const own = [...portsOf(child.entries, "NORTH", 0), ...portsOf(child.exits, "SOUTH", height)];
-    return {
-      id: `${i}`,
-      width,
-      height,
-      ports: own,
-      layoutOptions: { "elk.portConstraints": "FIXED_POS", "elk.alignment": "TOP" },
-    };
-  });
-  // Where a tensor crosses the block's border there is a node of no size, in a layer of its own.
-  const portOf = (side: string, key: Key | undefined, tensor: number): string => {
-    const known = ports.get(`${side} ${key} ${tensor}`);
-    if (known !== undefined) return known;
-    const id = `border${nodes.length}`;
-    const layer = side === "SOUTH" ? "FIRST_SEPARATE" : "LAST_SEPARATE";
-    nodes.push({
-      id,
-      width: 0,
-      height: 0,
-      ports: [{ id: `${id}port`, x: 0, y: 0, width: 0, height: 0, layoutOptions: { "elk.port.side": side } }],
-      layoutOptions: { "elk.portConstraints": "FIXED_POS", "elk.layered.layering.layerConstraint": layer },
-    });
-    ports.set(`${side} ${key} ${tensor}`, `${id}port`);
-    return `${id}port`;
-  };
-  // The edge to a tensor's first reader is kept straight, rather than a skip connection or a mask's.
-  const fanOuts = Map.groupBy(links, ({ tensor }) => tensor);
-  const isMain = (link: Link, all = fanOuts.get(link.tensor) ?? []): boolean => all[0] === link && all.length < 4;
-  const edges = links.map(({ tensor, from, to }, i): ElkExtendedEdge => ({
-    id: `edge${i}`,
-    sources: [portOf("SOUTH", from, tensor)],
-    targets: [portOf("NORTH", to, tensor)],
-    layoutOptions: { "elk.layered.priority.straightness": isMain(links[i]) ? "10" : "1" },
-  }));
-  return { id: "root", children: nodes, edges, layoutOptions: { ...options, "elk.padding": padding } };
-}
-
 /** `header` is missing for a graph's root. */
 export async function layoutOf(job: Job, block: number, header?: Face): Promise<Layout> {
   const { model, wiring, settings } = job;
@@ -196,13 +147,13 @@ export async function layoutOf(job: Job, block: number, header?: Face): Promise<
   const [top, left] = settings.horizontal
     ? [before, sizes.header + 4]
     : [(header ? sizes.header - 8 : -margin) + before, margin];
-  const arranged = await arrange(
-    graphOf(job, children, links, `[top=${top},left=${left},bottom=${after},right=${margin}]`),
-  );
-  let { width = 0, height = 0 } = arranged;
+  const rooms = children.map((child) => ({ ...child, ...roomOf(job, child) }));
+  const isHuge = Math.max(rooms.length, links.length) > mostForLibrary;
+  const arranged = await (isHuge ? inRows : layered)(rooms, links, { top, left, bottom: after, right: margin });
+  let { width, height } = arranged;
   children.forEach((child, i) => {
-    child.x = arranged.children?.[i].x ?? 0;
-    child.y = arranged.children?.[i].y ?? 0;
+    child.x = arranged.corners[i].x;
+    child.y = arranged.corners[i].y;
   });
   if (settings.horizontal) height = Math.max(height, header?.width ?? 0);
   else width = Math.max(width, header?.width ?? 0);
@@ -211,9 +162,8 @@ export async function layoutOf(job: Job, block: number, header?: Face): Promise<
   const placed = new Map(children.map((child) => [child.key, child]));
   const arriving = new Map<Placed, Route[]>();
   links.forEach((link, i) => {
-    const section = arranged.edges?.[i].sections?.[0];
-    if (section === undefined) return;
-    const points = [section.startPoint, ...(section.bendPoints ?? []), section.endPoint].map(({ x, y }) => ({ x, y }));
+    const points = arranged.paths[i];
+    if (points.length === 0) return;
     const [start, end] = [points[0], points[points.length - 1]];
     const [source, target] = [link.from, link.to].map((key) => key && placed.get(key));
     start.y = source ? source.y + source.height : 0;
@@ -221,7 +171,7 @@ export async function layoutOf(job: Job, block: number, header?: Face): Promise<
     if (!target) layout.exits.set(link.tensor, end.x);
     if (!target) end.y = height;
     const route = { ...link, points };
-    if (target && !target.inner) append(arriving, target, route);
+    if (target && !target.inner && !isHuge) append(arriving, target, route);
     layout.routes.push(route);
   });
   for (const [box, routes] of arriving) spread(routes, box);

@@ -179,7 +179,7 @@ export function Outline({ pane, scene }: { pane: Pane; scene: Scene }): VNode {
   return (
     <g class="outline">
       <path
-        d={scene.wires.map(({ path }) => path).join("")}
+        d={[...new Set(scene.wires.map(({ path }) => path))].join("")}
         fill="none"
         stroke={colours.border}
         stroke-width="0.6"
@@ -216,6 +216,8 @@ export function Picture({ pane, scene, window }: { pane: Pane; scene: Scene; win
     .filter(({ wire }) => overlaps(wire, window))
     .map((each) => ({ ...each, state: looks.ofWire(each.wire) }));
   const bright = new Set(wires.filter(({ state }) => state !== "apart").map(({ wire }) => wire.tensor));
+  // Thousands of tensors may take one way between two closed blocks.
+  const distinct = new Map(wires.map((each) => [`${each.state} ${each.wire.path}`, each]));
   const isLit = (state?: string): number => Number(state !== undefined && state !== "apart");
   const classOf = ({ key, isOpen }: Box, look: Look): string =>
     [
@@ -242,7 +244,7 @@ export function Picture({ pane, scene, window }: { pane: Pane; scene: Scene; win
           />
         </g>
       ))}
-      {wires
+      {[...distinct.values()]
         .sort((a, b) => isLit(a.state) - isLit(b.state))
         .map(({ wire, id, state }) => {
           const colour =
