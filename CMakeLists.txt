@@ -72,6 +72,11 @@ include(cmake/install.cmake)
 
 if(ASSAY_TESTS)
   add_subdirectory(tests EXCLUDE_FROM_ALL)
+  if(ASSAY_SANITIZE STREQUAL thread)
+    file(GLOB io_sources CONFIGURE_DEPENDS src/assay/io/*.cpp)
+    set_source_files_properties(${io_sources} TARGET_DIRECTORY assay_core assay_covered PROPERTIES
+      COMPILE_OPTIONS "-include;${PROJECT_SOURCE_DIR}/cmake/plain_protobuf.h" SKIP_PRECOMPILE_HEADERS ON)
+  endif()
   add_executable(reference_time EXCLUDE_FROM_ALL benchmarks/reference_time.cpp)
   target_link_libraries(reference_time PRIVATE assay_core)
 endif()

@@ -21,6 +21,7 @@ def options(logs: str) -> dict[str, str]:
     return {
         "ASAN_OPTIONS": shared,
         "UBSAN_OPTIONS": f"{shared}:print_stacktrace=1",
+        # It cannot see how the engines' own threads wait for each other. The price: a race within memcpy is missed.
         "TSAN_OPTIONS": f"{shared}:ignore_noninstrumented_modules=1",
         "TBB_ENABLE_SANITIZERS": "1",  # Or OpenVINO's TBB loads a library with RTLD_DEEPBIND, which they refuse.
     }

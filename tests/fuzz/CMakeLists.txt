@@ -3,7 +3,7 @@ file(GLOB libfuzzer ${ASSAY_TOOLCHAIN}/env/lib/clang/*/lib/linux/libclang_rt.fuz
 # The sources whose coverage guides the fuzzer are compiled a second time. For the short run of `make test` those are
 # only the readers of files.
 set(covered "/io/")
-if(ASSAY_SANITIZE)
+if(ASSAY_SANITIZE MATCHES address)
   set(covered "/(io|ir|lint|interp)/|/(text|unicode|options|labels|mapping|form|profiles|table|histogram|http|token)\\.cpp")
 endif()
 list(FILTER sources INCLUDE REGEX ${covered})
