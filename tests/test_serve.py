@@ -128,7 +128,10 @@ def test_perf_analyzer():
         flags = ["--concurrency-range", "4", "--request-count", "200", "-b", "2"]
         done = subprocess.run([*command, *flags], capture_output=True, text=True, timeout=100, check=False)
         assert done.returncode == 0, done.stdout + done.stderr
-        assert re.search(r"Inference count: 400\b", done.stdout), done.stdout
+        # It takes its first statistics after it has begun to send, so it may miss the first requests.
+        rows, requests = map(int, re.findall(r"(?:Inference|Successful request) count: (\d+)", done.stdout))
+        assert 0 < rows == 2 * requests <= 400, done.stdout
+        assert server.ask("/v2/models/digits/stats")[1]["model_stats"][0]["inference_count"] == 400
         assert server.metric("requests_total") == server.metric("requests_total", 'code="200"') == 200
 
 
