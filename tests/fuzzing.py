@@ -131,6 +131,7 @@ def requests():
 
 
 def words():
+    ir = '<layers><layer id="{}" name="a"><port id="2" names="x,a\\,&amp;"/></layer></layers><edges></edges>'
     return chosen(
         ["batch=4", "x:1x2", "'x':[1,2],batch=1", "x[3,2]"],
         ["x:0,255", "[-1,1]"],
@@ -139,7 +140,7 @@ def words():
         [" token\r\n"],
         ["a%20b%e4"],
         ["名😀".encode("utf-16"), "\ufeff\x1b[0m"],
-        ['<layers><layer id="1" name="a"><port id="2" names="x,a\\,&amp;"/></layer></layers><edges></edges>'],
+        [ir.format(1), ir.format(2**63 - 1)],
     )
 
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdint>
 #include <cstdlib>
 #include <utility>
 
@@ -66,7 +67,9 @@ TappedIr with_outputs(std::string_view xml, const std::set<std::string>& names) 
     }
   }
   const size_t edges_end = xml.rfind("</edges>");
-  if (layers_end == 0 || edges_end == std::string_view::npos || edges_end < layers_end) return {std::string(xml), {}};
+  const bool has_free_ids = last_id <= INT64_MAX - static_cast<int64_t>(ports.size());
+  if (layers_end == 0 || edges_end == std::string_view::npos || edges_end < layers_end || !has_free_ids)
+    return {std::string(xml), {}};
 
   TappedIr tapped;
   std::string layers;

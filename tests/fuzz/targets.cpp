@@ -174,7 +174,9 @@ std::map<std::string, std::vector<Parser>> all_targets() {
           require(net::percent_decoded(net::percent_encoded(net::percent_decoded(word))) == net::percent_decoded(word));
         }),
         of_text([](const std::string& word) { require(!printable(decode_text(word)).contains('\x1b')); }),
-        of_text([](const std::string& xml) { worker::with_outputs(xml, {"x", "y"}); })}},
+        of_text([](const std::string& xml) {
+          require(xml.contains("assay/") || !worker::with_outputs(xml, {"x", "y"}).xml.contains("assay/-"));
+        })}},
   };
 }
 
