@@ -4,15 +4,18 @@ import contextlib
 import itertools
 import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import onnx
 from onnx import helper, numpy_helper
+from playwright.sync_api import Browser
 
 from common import print_header, print_row
 from scale import MIB, peak_bytes
+from viewers import browser_for_timing, opened
 
 COUNTS = (1_000, 10_000, 100_000)
 WIDTH = 16
@@ -49,16 +52,29 @@ def save_graph(path: Path, count: int, kind: str) -> None:
     onnx.save(helper.make_model(graph, ir_version=10, opset_imports=[helper.make_opsetid("", 20)]), path)
 
 
-def cost(folder: str, *arguments: str) -> tuple[float, int]:
+def command_cost(call: str, model: Path) -> tuple[float, int]:
+    patience = ["--load-timeout=3600"] if call in ("verify", "run") else []
     start = time.perf_counter()
-    with contextlib.chdir(folder):
-        peak = peak_bytes(*arguments)
+    with contextlib.chdir(model.parent):
+        peak = peak_bytes(*call.split(), model, *patience)
     return time.perf_counter() - start, peak
 
 
-def usual_cost(folder: str, *arguments: str) -> tuple[float, int]:
-    first = cost(folder, *arguments)
-    return first if first[0] > LONG_RUN else sorted([first, cost(folder, *arguments), cost(folder, *arguments)])[1]
+def page_cost(browser: Browser, model: Path) -> tuple[float, int]:
+    """From the command to a drawn graph, and the page's heap then."""
+    with opened(browser, "assay", model) as (page, seconds):
+        return seconds, int(page.context.new_cdp_session(page).send("Runtime.getHeapUsage")["totalSize"])
+
+
+def print_growth(label: str, kind: str, folder: Path, cost: Callable[[Path], tuple[float, int]]) -> None:
+    def usual(model: Path) -> tuple[float, int]:
+        first = cost(model)
+        return first if first[0] > LONG_RUN else sorted([first, cost(model), cost(model)])[1]
+
+    costs = [usual(folder / f"{kind}-{count}.onnx") for count in COUNTS]
+    seconds, memory = (np.array(costs[1:]) / np.array(costs[:-1])).max(0)
+    cells = (f"{took:.2f} s, {peak / MIB:.0f} MiB" for took, peak in costs)
+    print_row(label, kind, *cells, f"{seconds:.1f}, {memory:.1f}")
 
 
 def measure(_: Sequence[Path]) -> None:
@@ -66,9 +82,8 @@ def measure(_: Sequence[Path]) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         for kind, count in itertools.product(KINDS, COUNTS):
             save_graph(Path(scratch, f"{kind}-{count}.onnx"), count, kind)
+        with browser_for_timing() as browser:
+            for kind in KINDS:
+                print_growth("`view`, in Chromium", kind, Path(scratch), partial(page_cost, browser))
         for call, kind in CALLS:
-            patience = ["--load-timeout=3600"] if call in ("verify", "run") else []
-            costs = [usual_cost(scratch, *call.split(), f"{kind}-{count}.onnx", *patience) for count in COUNTS]
-            seconds, memory = (np.array(costs[1:]) / np.array(costs[:-1])).max(0)
-            cells = (f"{took:.2f} s, {peak / MIB:.0f} MiB" for took, peak in costs)
-            print_row(f"`{call.partition(' -o')[0]}`", kind, *cells, f"{seconds:.1f}, {memory:.1f}")
+            print_growth(f"`{call.replace(' -o out.onnx', '')}`", kind, Path(scratch), partial(command_cost, call))

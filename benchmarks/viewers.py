@@ -63,6 +63,12 @@ def without_telemetry(route: Route) -> None:
 
 
 @contextmanager
+def browser_for_timing() -> Iterator[Browser]:
+    with sync_playwright() as playwright:
+        yield chromium.launch(playwright)
+
+
+@contextmanager
 def opened(browser: Browser, viewer: str, *files: Path) -> Iterator[tuple[Page, float]]:
     """The page once its graph is drawn, and the seconds that took."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
@@ -114,8 +120,7 @@ def measure(models: Sequence[Path]) -> None:
     print_header("The viewer's speed", "Model", "assay view", "With every block opened", "Netron", "Times as fast")
     cases = {model.parent.name: (model, ROUNDS) for model in models if model.parent.name in ("resnet50", "bert-base")}
     cases |= {"10,000 nodes in modules": (large_model(True), 1), "10,000 nodes, flat": (large_model(False), 1)}
-    with sync_playwright() as playwright:
-        browser = chromium.launch(playwright)
+    with browser_for_timing() as browser:
         times(browser, ROOT / "examples" / "digits.onnx")
         for name, (model, rounds) in cases.items():
             ours, whole, theirs = map(
