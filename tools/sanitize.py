@@ -19,7 +19,9 @@ def options(logs: str) -> dict[str, str]:
     crashes = ":".join(f"handle_{name}=0" for name in ("segv", "sigbus", "sigfpe"))
     shared = f"log_path={logs}/report:allocator_may_return_null=1:{crashes}"
     return {
-        "ASAN_OPTIONS": shared,
+        # Without VNNI, QDQS8ToU8Transformer of ONNX Runtime 1.24 writes just past the inputs of a node that has no
+        # zero point. Behind the default redzone of 16 bytes, that is the sanitizer's header of the next block.
+        "ASAN_OPTIONS": f"{shared}:redzone=32",
         "UBSAN_OPTIONS": f"{shared}:print_stacktrace=1",
         # It cannot see how the engines' own threads wait for each other. The price: a race within memcpy is missed.
         "TSAN_OPTIONS": f"{shared}:ignore_noninstrumented_modules=1",
