@@ -91,7 +91,37 @@ def test_auto_goes_by_operator():
     assert [modes[name] for name in ("relu", "view", "layer_norm", "gelu", "log_probabilities", "image")] == [
         "loose"
     ] * 6
-    assert modes["max_pool2d"] == "statistical"
+    assert modes["max_pool2d"] == "loose"
+
+
+@pytest.mark.parametrize(
+    ("nodes", "ignores_positions"),
+    [
+        ("y = MaxPool<kernel_shape = [1, 1]>(x)", False),
+        ("y = AveragePool<kernel_shape = [1, 1]>(x)", False),
+        ("s = Constant<value_floats = [1.0, 1.0, 1.0, 1.0]>()  y = Resize(x, , s)", False),
+        ("y = Dropout(x)", False),
+        ("r = RandomNormalLike(x)  y = Concat<axis = 1>(r, x)", False),
+        ("y = RandomNormalLike(x)", True),
+        ("r = RandomNormalLike(x)  y = Transpose<perm = [0, 1, 3, 2]>(r)", True),
+    ],
+)
+def test_only_random_draws_may_be_in_another_order(nodes, ignores_positions):
+    save_model(f"g (float[1, C, 16, 16] x) => (float[1, ?, 16, 16] y) {{ {nodes} }}")
+    a = normal(1, 8, 16, 16)
+    compare(a, a[:, ::-1], "--model", "model.onnx", status=0 if ignores_positions else 1)
+
+
+def test_what_a_folder_holds_beside_its_tensors_is_not_called_the_same():
+    for folder, seed in (("a", 0), ("b", 1)):
+        Path(folder).mkdir()
+        np.save(f"{folder}/x.npy", normal(4))
+        normal(4, seed=seed).tofile(f"{folder}/y.bin")
+    document = report("compare", "a", "b", status=3)
+    assert (rules(document), "b/y.bin" in document["findings"][0]["message"]) == (
+        [("warning", "passed-over", [])],
+        True,
+    )
 
 
 def test_a_finding_names_the_node_where_there_is_a_model():

@@ -113,6 +113,41 @@ def test_both_models_get_the_same_random_numbers():
     assert diff(status=1)["findings"][0]["nodes"] == ["y"]
 
 
+TWO_DRAWS = "g (float[800] x) => (float[800] y) {{ {} }}"
+
+
+@pytest.mark.parametrize(
+    ("nodes", "verdict"),
+    [
+        ("p = RandomNormalLike(x)  q = RandomNormalLike(x)  y = Sub(q, p)", "same"),
+        ("a = RandomNormalLike(x)  b = RandomNormalLike(x)  n = Neg(b)  y = Add(n, a)", "same"),
+        ("a = RandomNormalLike(x)  b = RandomNormalLike(x)  y = Sub(a, a)", "different"),
+        ("a = RandomNormalLike(x)  y = Sub(a, a)", "different"),
+    ],
+)
+def test_two_draws_are_not_one(nodes, verdict):
+    save_model(TWO_DRAWS.format("a = RandomNormalLike(x)  b = RandomNormalLike(x)  y = Sub(a, b)"), "two.onnx")
+    save_model(TWO_DRAWS.format(nodes), "other.onnx")
+    for pair in (("two.onnx", "other.onnx"), ("other.onnx", "two.onnx")):
+        assert report("diff", *pair, status=int(verdict == "different"))["verdict"] == verdict
+
+
+@pytest.mark.parametrize(
+    "draw",
+    [
+        "Bernoulli(x)",
+        "custom.Noise(x)",
+        "If(c) <then_branch = t () => (float[800] r) { r = RandomNormalLike(x) }, else_branch = e () => (float[800] r) "
+        "{ r = Neg(x) }>",
+    ],
+)
+def test_merging_nodes_that_may_draw_is_never_called_the_same(draw):
+    save_model(TWO_DRAWS.format(f"a = {draw}  b = {draw}  y = Sub(a, b)"), "a.onnx", c=np.array(True))
+    save_model(TWO_DRAWS.format(f"a = {draw}  y = Sub(a, a)"), "b.onnx", c=np.array(True))
+    assert report("diff", "a.onnx", "a.onnx")["identical"]
+    assert report("diff", "a.onnx", "b.onnx", "--range", "0.2,0.8", status=None)["verdict"] != "same"
+
+
 def test_a_half_precision_copy_is_the_same_with_a_warning_and_a_quantised_one_is_not():
     w = normal(64, 64, scale=0.1)
     save_model("g (float[8, 64] x) => (float[8, 64] y) { y = MatMul(x, w) }", "a.onnx", w=w)

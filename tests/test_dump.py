@@ -162,7 +162,7 @@ def test_integers_with_a_scale(rounding, found, goes_on_from):
 def test_an_input_that_the_device_got_differently_is_reported_and_blames_no_node():
     np.savez("bgr.npz", image=np.load(INPUTS[1])["image"] * 255)
     assay("run", DIGITS, "--inputs", "bgr.npz", "--all-tensors", "-o", "dump")
-    assert rules(on_dump()) == [("warning", "input-differs", [])]
+    assert rules(on_dump(status=1)) == [("error", "input-differs", [])]
 
 
 @pytest.mark.parametrize(
@@ -222,7 +222,7 @@ def test_golden_vectors_replace_only_their_own_kind():
     folder = Path("dump").stat().st_ino
     assay(*golden, "--format", "bin")
     assert (Path("dump").stat().st_ino, Path("dump/.keep.toml").exists()) == (folder, True)
-    assert {path.suffix for path in Path("dump").iterdir()} == {".bin", ".toml"}
+    assert {path.suffix for path in Path("dump").glob("[!.]*")} == {".bin", ".toml"}
     Path("dump/notes.txt").write_text("mine")
     assert "notes.txt" in assay(*golden, status=2).stderr
     Path("map.toml").write_text("[tensors.relu]\nfile = '../escaped.bin'")

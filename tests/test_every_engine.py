@@ -40,6 +40,30 @@ def test_a_trained_model_verifies(engine):
     assert run["nodes_judged"] >= 5
 
 
+@pytest.mark.parametrize("passed_on", ["Dropout(z)", "Identity(z)", "Cast<to = 1>(z)", "Sum(z)"])
+def test_each_input_gets_its_own_tensor(engine, passed_on):
+    """An engine may drop an input that nothing reads, and rename one that a node only passes on."""
+    model = save_model(
+        f"""g (float[3] z, float[3] unread, float[3] a, float[3] m) => (float[3] y, float[3] b) {{
+            passed = {passed_on}  y = Sub(passed, a)  b = Div(m, a) }}"""
+    )
+    given = {name: normal(3, seed=seed) for seed, name in enumerate(["z", "unread", "a", "m"])}
+    np.savez("in.npz", **given)
+    got = outputs(model, "--engine", engine, "--inputs", "in.npz")
+    np.testing.assert_allclose(got["y"], given["z"] - given["a"], rtol=1e-6)
+    np.testing.assert_allclose(got["b"], given["m"] / given["a"], rtol=1e-6)
+
+
+def test_a_weight_that_is_fed_is_used_or_refused(engine):
+    model = save_model("g (float[3] x, float[3] w) => (float[3] y) { y = Add(x, w) }", w=normal(3))
+    np.savez("in.npz", x=np.zeros(3, np.float32), w=np.ones(3, np.float32))
+    done = assay("run", model, "--engine", engine, "--inputs", "in.npz", "-o", "out.npz", status=None)
+    if engine.startswith(("openvino", "tvm", "iree")):
+        assert (done.returncode, 'takes the input "w" for a constant' in done.stderr) == (3, True)
+    else:
+        assert np.load("out.npz")["y"].tolist() == [1, 1, 1]
+
+
 def test_shapes_may_change_from_sample_to_sample_and_be_computed_in_the_model(engine):
     model = save_model(
         """g (float[n, 6] "a b/é:0", int64[n] k) => (float[n, 2, 3] y, int64[n] m, bool[n] more) {

@@ -174,7 +174,8 @@ def test_weights_over_two_gigabytes(step):
     np.save("last.npy", np.int64(count - 1))
     try:
         if step == "write":
-            resave("model.onnx", "model.onnx")
+            Path("model.onnx").rename("model.onnx.old")
+            resave("model.onnx.old", "model.onnx")
             assert Path("model.onnx.data").stat().st_size == 4 * count
         assert outputs("model.onnx", "--engine", "reference", "--inputs", "last.npy")["y"] == 42
     finally:

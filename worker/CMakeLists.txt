@@ -10,8 +10,8 @@ add_library(assay_wire STATIC ${wire})
 target_include_directories(assay_wire PUBLIC ..)
 set_target_properties(assay_wire PROPERTIES POSITION_INDEPENDENT_CODE ON)
 
-add_executable(assay-worker main.cpp backend.cpp openvino.cpp openvino_api.cpp openvino_ir.cpp plugin.cpp
-  timing.cpp)
+add_executable(assay-worker main.cpp backend.cpp openvino.cpp openvino_api.cpp openvino_ir.cpp
+  openvino_ports.cpp plugin.cpp timing.cpp)
 target_link_libraries(assay-worker PRIVATE assay_wire Threads::Threads ${CMAKE_DL_LIBS})
 
 find_path(ORT_INCLUDE_DIR onnxruntime_c_api.h PATH_SUFFIXES onnxruntime onnxruntime/core/session)

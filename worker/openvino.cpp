@@ -7,6 +7,7 @@
 #include "worker/channel.h"
 #include "worker/openvino_api.h"
 #include "worker/openvino_ir.h"
+#include "worker/openvino_ports.h"
 
 namespace assay::worker {
 namespace {
@@ -86,6 +87,7 @@ class OpenVinoModel : public LoadedModel {
         sources_(std::move(sources)),
         taps_(std::move(taps)),
         compiled_(std::move(compiled)),
+        inputs_(match_inputs(ov, compiled_, sources_)),
         requests_{new_request()} {}
 
   // Several requests run asynchronously, on the device's streams.
@@ -150,10 +152,8 @@ class OpenVinoModel : public LoadedModel {
     // An ONNX model's outputs keep their order, and not always their names. Another tool's file may keep either.
     const std::vector<std::string_view> wanted = request.all("output");
     const size_t own = ov_.get<size_t>("ov_compiled_model_outputs_size", compiled_.get()) - taps_.size();
-    for (size_t i = 0; i < wanted.size(); ++i) {
-      const Object named = sources_.all("compiled").empty() ? nullptr : output_named(std::string(wanted[i]));
-      add(wanted[i], named || own != wanted.size() ? named : output_at(i));
-    }
+    const std::vector<size_t> places = match_outputs(ov_, compiled_, own, wanted, !sources_.all("compiled").empty());
+    for (size_t i = 0; i < wanted.size(); ++i) add(wanted[i], places[i] != kNoPort ? output_at(places[i]) : nullptr);
     for (size_t i = 0; i < taps_.size(); ++i) add(taps_[i], output_at(own + i));
   }
 
@@ -162,32 +162,18 @@ class OpenVinoModel : public LoadedModel {
     return ov_.make("ov_infer_request_free", "ov_compiled_model_create_infer_request", compiled_.get());
   }
 
-  // It drops the inputs that nothing reads.
   void feed(const Object& request, const std::vector<wire::TensorView>& views) {
-    size_t fed = 0;
-    for (const wire::TensorView& view : views) {
-      void* port = nullptr;
-      if (!ov_.succeeds("ov_compiled_model_input_by_name", compiled_.get(), view.name.c_str(), &port)) continue;
-      const Object owner(port, ov_.library().require<void(void*)>("ov_output_const_port_free"));
-      ov_.call("ov_infer_request_set_tensor_by_const_port", request.get(), port, ov_.tensor_of(view).get());
-      ++fed;
+    std::map<std::string_view, const wire::TensorView*> by_name;
+    for (const wire::TensorView& view : views) by_name[view.name] = &view;
+    for (size_t i = 0; i < inputs_.size(); ++i) {
+      const auto view = by_name.find(inputs_[i]);
+      if (view == by_name.end()) throw Failure("refused", "it needs a value for the input \"" + inputs_[i] + "\"");
+      ov_.call("ov_infer_request_set_input_tensor_by_index", request.get(), i, ov_.tensor_of(*view->second).get());
     }
-    const auto count = ov_.get<size_t>("ov_compiled_model_inputs_size", compiled_.get());
-    if (fed == count) return;
-    if (views.size() != count || (fed > 0 && !sources_.all("compiled").empty()))
-      throw Failure("refused", "its inputs have other names than the ONNX model's");
-    for (size_t i = 0; i < count; ++i)
-      ov_.call("ov_infer_request_set_input_tensor_by_index", request.get(), i, ov_.tensor_of(views[i]).get());
   }
 
   [[nodiscard]] Object output_at(size_t index) const {
     return ov_.make("ov_tensor_free", "ov_infer_request_get_output_tensor_by_index", requests_[0].get(), index);
-  }
-
-  [[nodiscard]] Object output_named(const std::string& name) const {
-    void* tensor = nullptr;
-    if (!ov_.succeeds("ov_infer_request_get_tensor", requests_[0].get(), name.c_str(), &tensor)) return nullptr;
-    return {tensor, ov_.library().require<void(void*)>("ov_tensor_free")};
   }
 
   const OpenVino& ov_;
@@ -195,6 +181,7 @@ class OpenVinoModel : public LoadedModel {
   wire::Message sources_;
   std::vector<std::string> taps_;
   Object compiled_;
+  std::vector<std::string> inputs_;  // the ONNX model's name for each of the compiled model's
   std::vector<Object> requests_;
 };
 
@@ -220,6 +207,7 @@ class OpenVinoBackend : public Backend {
   void describe(wire::Message& reply) const override {
     reply.add("title", "OpenVINO").add("version", ov_.version()).add("library", ov_.library().path());
     reply.add("device", settings_.device).add("precision", precision_).add("ability", "paths");
+    reply.add("ability", "renames").add("ability", "frozen-weights");
     for (const std::string& device : ov_.devices_of(core_)) reply.add("available-device", device);
     const auto asked = settings_.properties.find(kPrecision);
     reply.add("asked-precision", asked != settings_.properties.end() ? asked->second : "");

@@ -20,6 +20,41 @@ class Evaluator(assay.Runtime):
         return lambda feeds: evaluator.run(None, feeds)
 
 
+class Saboteur(assay.Runtime):
+    """Right, but for what its options say.
+
+    `fuses` has pairs of operators, as "Neg-Abs+Abs-Exp". The result of the second is doubled when it reads the first,
+    unless the tensor between them is an output. `late` names an output that is 7 on the deployed session's second run.
+    """
+
+    def __init__(self, fuses="", late=""):
+        self.pairs, self.late = [tuple(pair.split("-")) for pair in fuses.split("+")], late
+
+    def load(self, model):
+        model, runs = onnx.load_from_string(model), []
+        graph = model.graph
+        shown = [output.name for output in graph.output]
+        hidden = {name: node.op_type for node in graph.node for name in node.output if name not in shown}
+        nodes = []
+        for node in graph.node:
+            nodes.append(node)
+            if node.input and (hidden.get(node.input[0]), node.op_type) in self.pairs:
+                name, node.output[0] = node.output[0], f"{node.output[0]}/right"
+                nodes.append(onnx.helper.make_node("Add", [node.output[0]] * 2, [name]))
+        graph.CopyFrom(onnx.helper.make_graph(nodes, "g", graph.input, graph.output, graph.initializer))
+        evaluator = ReferenceEvaluator(model)
+        is_deployed = any(weight.name == "unread" for weight in graph.initializer)  # No cut-out has that.
+
+        def run(feeds):
+            results = dict(zip(shown, evaluator.run(None, feeds), strict=True))
+            runs.append(1)
+            if is_deployed and self.late and len(runs) == 2:
+                results[self.late] = np.full_like(results[self.late], 7)
+            return results
+
+        return run
+
+
 class Doubler(assay.Runtime):
     """y = 2x, but for the first values that are commands to it."""
 

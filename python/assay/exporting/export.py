@@ -14,7 +14,9 @@ from assay import commands
 from assay._files import Location
 from assay._options import Names
 from assay._program import Error
+from assay._scratch import scratch_folder
 from assay.exporting.checks import BRANCH_HELP, Checks, frozen_help, source_at
+from assay.exporting.placing import move_model, require_free
 from assay.exporting.report import ExportError, ExportReport, ExportWarning, Step, text_of
 from assay.exporting.watch import Course, run
 from assay.exporting.writer import Request, write
@@ -55,13 +57,14 @@ def export(
     options = {"verbose": False, **options, "dynamo": dynamo, "opset_version": opset}
     options |= {"input_names": input_names, "output_names": output_names}
     options |= {"dynamic_axes": dynamic_axes, "dynamic_shapes": dynamic_shapes}
+    require_free(path, [f"{path.name}.data"] if dynamo and options.get("external_data", True) else [])
     request = Request.of(model, args if isinstance(args, tuple | list) else (args,), kwargs or {}, options)
 
     first = run(model, request.example)
     findings = training_findings(request, first)
     try:
         written = write(request, path)
-    except OSError:
+    except (OSError, Error):
         raise
     except Exception as error:  # PyTorch's exporters fail in many ways.
         failure = failure_of(error, first)
@@ -105,8 +108,11 @@ def lower_opset(path: Path, opset: int) -> list[str]:
     if commands.inspect(path).opsets.get("") == opset:
         return []
     try:
-        # The whole is checked against PyTorch afterwards.
-        findings = commands.convert(path, path, to="onnx", opset=opset, verify=False).findings
+        with scratch_folder(path.parent) as folder:
+            # The whole is checked against PyTorch afterwards.
+            findings = commands.convert(path, folder / path.name, to="onnx", opset=opset, verify=False).findings
+            if (folder / path.name).exists():
+                move_model(folder, path)
     except Error as error:
         return [error.message]
     return [": ".join([each.message, *each.details]) for each in findings]

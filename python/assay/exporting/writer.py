@@ -13,6 +13,7 @@ import torch
 from assay._scratch import scratch_folder
 from assay.exporting import axes
 from assay.exporting.example import Axis, Example, names_of, signature_of
+from assay.exporting.placing import move_model
 from assay.exporting.state import preserved
 from assay.exporting.watch import Place
 
@@ -73,8 +74,7 @@ def write(request: Request, path: Path) -> Written:
             program = torch.onnx.export(
                 request.model, args, str(Path(folder, path.name)), kwargs=kwargs, **request.options
             )
-        for file in sorted(Path(folder).iterdir(), key=lambda file: file.name == path.name):
-            file.replace(path.parent / file.name)
+        move_model(folder, path)
     for each in caught:
         if each.category is UserWarning and "will not be used, since it shares" not in str(each.message):
             warnings.warn_explicit(each.message, each.category, each.filename, each.lineno)

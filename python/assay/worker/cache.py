@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 MOST_BYTES = 4 << 30
-ENTRY = re.compile(r"[0-9a-f]{64}\.\w+")
+ENTRY = re.compile(r"[0-9a-f]{64}\.(so|vmfb|plan)")
 
 
 def processor() -> str:

@@ -126,6 +126,7 @@ class Iree(Backend):
         reply.add("title", "IREE").add("version", self.version).add("library", find_tool("iree-compile"))
         reply.add("device", "CPU" if self.driver == "local-task" else target).add("precision", "fp32")
         reply.add("settings", f"{target} at {self.options['pipeline']}").add("ability", "fixed-shapes", "paths")
+        reply.add("ability", "frozen-weights")
         narrowing = inspect.getsource(narrow_interface) + "narrow_interface(model.graph)\n"
         script = SCRIPT.format(
             opset=OLDEST_OPSET,

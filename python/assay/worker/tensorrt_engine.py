@@ -70,7 +70,8 @@ class TensorRt(Backend):
     def describe(self, reply: Message) -> None:
         reply.add("title", "TensorRT").add("version", trt.__version__).add("library", str(Path(trt.__file__).parent))
         reply.add("device", self.gpu.name if self.dla is None else f"DLA {self.dla}")
-        reply.add("ability", "fixed-shapes", "ranges", "paths", *(["in-place"] if self.shows_unfused else []))
+        reply.add("ability", "fixed-shapes", "ranges", "paths", "frozen-weights")
+        reply.add("ability", *(["in-place"] if self.shows_unfused else []))
         if self.narrows:
             reply.add("precision", "fp16")
             return

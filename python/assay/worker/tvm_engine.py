@@ -78,6 +78,7 @@ class Tvm(Backend):
         reply.add("title", "TVM").add("version", tvm.__version__).add("library", str(Path(tvm.__file__).parent))
         reply.add("device", "CPU" if kind == "llvm" else kind).add("precision", "fp32")
         reply.add("settings", f"{self.pipeline} pipeline").add("ability", "fixed-shapes", "paths")
+        reply.add("ability", "frozen-weights")
         pipeline = "relax.get_default_pipeline(target)" if self.pipeline == "fused" else '"default"'
         spec = json.loads(str(self.target)) if self.options["cpu"] else self.target_spec
         reply.add("script", SCRIPT.format(target=spec, pipeline=pipeline) + "\n")

@@ -8,6 +8,7 @@
 #include <array>
 #include <cerrno>
 
+#include "assay/base/call_files.h"
 #include "assay/base/error.h"
 #include "assay/base/files.h"
 
@@ -61,6 +62,7 @@ Bytes Bytes::map(const Path& path) {
   struct stat status{};
   if (!fd || ::fstat(fd.get(), &status) != 0) cannot_read(path);
   if (S_ISDIR(status.st_mode)) bad_input("{} is a folder, where a file is needed", path.string());
+  note_input(path);
   if (!S_ISREG(status.st_mode) || status.st_size == 0) return Bytes(read_stream(fd.get(), path));
 
   std::error_code has_no_name;  // as a shell's here-document has not

@@ -1,6 +1,7 @@
 #include "assay/base/files.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -10,7 +11,9 @@
 #include <cstring>
 #include <system_error>
 
+#include "assay/base/call_files.h"
 #include "assay/base/error.h"
+#include "assay/base/written.h"
 
 namespace assay {
 
@@ -52,6 +55,27 @@ Path real_place(const Path& path) {
   return real.has_filename() ? real : real.parent_path();
 }
 
+// The links in /dev and /proc, such as /dev/stdout, are the system's, and are always followed.
+Path place_for(const Path& path) {
+  const Path folder = real_place("." / path.parent_path());
+  const bool is_of_system = folder == "/dev" || folder.string().starts_with("/proc/");
+  const bool follows = is_of_system || !claim_on(path).value_or(Claim()).replaces_link;
+  return follows ? real_place(path) : folder / path.filename();
+}
+
+// A file that replaces another is open to the same people.
+void take_permissions(const Descriptor& fd, const Path& old) {
+  struct stat status{};
+  if (::stat(old.c_str(), &status) != 0) return;
+  const bool has_group = ::fchown(fd.get(), status.st_uid, status.st_gid) == 0 ||
+                         ::fchown(fd.get(), static_cast<uid_t>(-1), status.st_gid) == 0;
+  ::fchmod(fd.get(), status.st_mode & (has_group ? ACCESSPERMS : S_IRWXU | S_IRWXO));
+}
+
+void record_if_unnamed(const Path& path) {
+  if (claim_on(path).value_or(Claim()).is_recorded) record_own_file(path);
+}
+
 // Gives 0, or else the errno of the move that failed, with those before it undone.
 int move_all(const Moves& moves) {
   for (size_t i = 0; i < moves.size(); ++i) {
@@ -83,15 +107,18 @@ void move_together(const Moves& moves, const Path& whole) {
 
 }  // namespace
 
-AtomicFile::AtomicFile(const Path& path) : path_(real_place(path)) {
+AtomicFile::AtomicFile(const Path& path) : path_(place_for(path)) {
+  require_not_input(path);
   if (std::error_code ignored; fs::exists(path_, ignored) && !fs::is_regular_file(path_, ignored))
     bad_input("cannot write {}: it is a folder or a device, not a file", path.string());
   fd_ = Descriptor(::open(path_.parent_path().c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666));
-  if (fd_) return;
-  // Some file systems have no files without a name.
-  const std::string& name = temporary_.emplace(path_.parent_path()).path();
-  fd_ = Descriptor(::open(name.c_str(), O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0666));
+  if (!fd_) {
+    // Some file systems have no files without a name.
+    const std::string& name = temporary_.emplace(path_.parent_path()).path();
+    fd_ = Descriptor(::open(name.c_str(), O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0666));
+  }
   if (!fd_) cannot_write(path_, errno);
+  take_permissions(fd_, path_);
 }
 
 void AtomicFile::write(std::string_view bytes) { write_at(size_, bytes); }
@@ -119,12 +146,14 @@ const std::string& AtomicFile::named() {
 
 void AtomicFile::commit() {
   if (temporary_ || !link_as(path_)) move_together({{named(), path_}}, path_);
+  record_if_unnamed(path_);
 }
 
 void AtomicFile::commit_together(std::span<AtomicFile* const> files) {
   Moves moves;
   for (AtomicFile* file : files) moves.emplace_back(file->named(), file->path_);
   move_together(moves, files.front()->path_);
+  for (const AtomicFile* file : files) record_if_unnamed(file->path_);
 }
 
 void require_writable(const Path& path) { const AtomicFile never_committed(path); }
@@ -160,8 +189,9 @@ void AtomicFolder::commit() {
   if (draft.parent_path() != path_) {
     moves.emplace_back(draft, path_);
   } else {
+    const std::vector<Path> written(fs::directory_iterator(draft), {});
     for (const Path& old : list_folder(path_)) moves.emplace_back(old, place_of(".old" / old.filename()));
-    for (const Path& entry : list_folder(draft)) moves.emplace_back(entry, path_ / entry.filename());
+    for (const Path& entry : written) moves.emplace_back(entry, path_ / entry.filename());
   }
   move_together(moves, path_);
 }

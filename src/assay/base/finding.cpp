@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <set>
+#include <tuple>
 #include <utility>
 
 namespace assay {
@@ -13,8 +14,11 @@ std::string_view name_of(Severity severity) {
 }
 
 void remove_repeats(std::vector<Finding>& findings) {
-  std::set<std::pair<std::string, std::string>> seen;
-  std::erase_if(findings, [&](const Finding& finding) { return !seen.emplace(finding.rule, finding.message).second; });
+  // A message may abridge a list of nodes, so it does not tell findings apart by itself.
+  std::set<std::tuple<std::string, Severity, std::string, std::string, std::vector<std::string>>> seen;
+  std::erase_if(findings, [&](const Finding& finding) {
+    return !seen.emplace(finding.rule, finding.severity, finding.message, finding.tensor, finding.nodes).second;
+  });
 }
 
 bool has_errors(std::span<const Finding> findings) {

@@ -52,7 +52,8 @@ struct Finding {
   std::vector<std::string> details;  // the evidence, a line each
   std::string help;
   std::vector<Source> sources;
-  bool is_accepted = false;  // by the user, which has made it a note
+  bool is_one_of_outputs = false;  // The nodes have other outputs than `tensor`, which may have findings of their own.
+  bool is_accepted = false;        // by the user, which has made it a note
 
   // For wrong results.
   std::vector<Explanation> explanations;

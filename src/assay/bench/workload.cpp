@@ -36,7 +36,7 @@ std::shared_ptr<const Workload> workload_of(const Path& path, const Model& model
     }
   }
   auto work = std::make_shared<Workload>(path, model, inputs);
-  const inputs::Sample sample = inputs::find_samples(model, inputs).at(0);
+  const inputs::Sample sample = inputs::first_sample(model, inputs);
   work->feeds = sample.load(work->notes);
   for (const Value* input : model.graph->required_inputs()) {
     const Tensor& tensor = work->feeds.at(input->name);

@@ -61,12 +61,13 @@ Command bench_command() {
           {"--rounds", "N", "The turns that this time is cut into", &state->rounds},
           {"--no-verify", "", "Do not judge the engines' results", &options.skips_verify},
           {"--profile", "", "Also give the time of each node, from the engine's profiler", &options.profiles},
-          {"--trace", "PATH", "Write that as a Chrome trace", &state->trace},
+          {"--trace", "PATH", "Write that as a Chrome trace", &state->trace, Writes::kReport},
           {"--baseline", "PATH", "An earlier JSON report; fail if a row is surely worse than there", &options.baseline},
           {"--max-slowdown", "PERCENT", "What passes against the baseline", &options.most_slowdown},
-          {"--csv", "PATH", "Also write the rows as CSV", &state->csv},
-          {"--markdown", "PATH", "Also write the report as Markdown", &state->markdown},
-          {"--html", "PATH", "Also write it as a page, with a plot of latency against throughput", &state->html}}};
+          {"--csv", "PATH", "Also write the rows as CSV", &state->csv, Writes::kReport},
+          {"--markdown", "PATH", "Also write the report as Markdown", &state->markdown, Writes::kReport},
+          {"--html", "PATH", "Also write it as a page, with a plot of latency against throughput", &state->html,
+           Writes::kReport}}};
   command.arguments.append_range(sample_arguments(options.inputs));
   command.arguments.append_range(limit_arguments(options.plan.limits));
   command.run = [state](const Output& output) {
@@ -74,7 +75,6 @@ Command bench_command() {
     std::vector<std::pair<Path, Writer>> files{
         {state->csv, in_csv}, {state->markdown, in_markdown}, {state->html, in_html}, {state->trace, in_chrome_trace}};
     std::erase_if(files, [](const auto& file) { return file.first.empty(); });
-    for (const Path& path : files | std::views::keys) require_writable(path);
     state->options.plan.rounds = static_cast<int64_t>(std::min<uint64_t>(state->rounds, INT32_MAX));
     state->options.profiles |= !state->trace.empty();
     const bench::Report report = bench::bench(state->options);

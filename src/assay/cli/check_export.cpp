@@ -4,6 +4,7 @@
 #include "assay/cli/json.h"
 #include "assay/cli/terminal.h"
 #include "assay/diff/exported.h"
+#include "assay/io/outputs.h"
 
 namespace assay::cli {
 namespace {
@@ -44,6 +45,26 @@ Command check_export_command() {
                              {"findings", to_json(report.findings)}},
                             [&] { Terminal(stdout).print(report.findings); });
                 return has_errors(report.findings) ? kFound : kAllWell;
+              },
+          .is_hidden = true};
+}
+
+Command claim_model_command() {
+  struct State {
+    Path model;
+    std::vector<std::string> side_files;
+  };
+  const auto state = std::make_shared<State>();
+  return {.name = "claim-model",
+          .summary = "For assay.export: refuse a place for a model that would harm another",
+          .arguments = {{"model", "MODEL", "The file that will be written", &state->model, Writes::kResult},
+                        {"side?", "FILE", "Those that will hold its weights", &state->side_files, Writes::kResult}},
+          .run =
+              [state](const Output& output) {
+                io::claim_model(state->model, io::NamedBy::kUser);
+                for (const std::string& file : state->side_files) io::claim_side_file(file, state->model);
+                output.show(Json::object(), [] {});
+                return kAllWell;
               },
           .is_hidden = true};
 }

@@ -3,17 +3,18 @@
 namespace assay::cli {
 
 std::vector<Command> all_commands() {
-  return {verify_command(),   inspect_command(),    lint_command(),         view_command(),         diff_command(),
-          compare_command(),  run_command(),        conform_command(),      optimize_command(),     convert_command(),
-          quantize_command(), bench_command(),      advise_command(),       serve_command(),        package_command(),
-          engines_command(),  completion_command(), check_export_command(), conform_share_command()};
+  return {verify_command(),     inspect_command(),      lint_command(),          view_command(),
+          diff_command(),       compare_command(),      run_command(),           conform_command(),
+          optimize_command(),   convert_command(),      quantize_command(),      bench_command(),
+          advise_command(),     serve_command(),        package_command(),       engines_command(),
+          completion_command(), check_export_command(), conform_share_command(), claim_model_command()};
 }
 
 std::vector<Argument> sample_arguments(inputs::Options& options) {
   std::vector<Argument> arguments{
       {"--inputs", "PATH",
-       "An .npz, .npy, .pb, .safetensors or Polygraphy JSON file, an image, a test_data_set_N folder, or a folder of "
-       "samples or images. Without it, inputs are generated",
+       "An .npz, .npy, .pb, .safetensors, raw .bin or Polygraphy JSON file, an image, NAME:FILE for each input, a "
+       "test_data_set_N folder, or a folder of samples or images. Without it, inputs are generated",
        &options.path}};
   arguments.append_range(preparing_arguments(options));
   return arguments;
@@ -60,11 +61,13 @@ std::vector<Argument> ray_arguments(cluster::Options& options) {
 }
 
 Argument reproducers_argument(Path& folder) {
-  return {"--reproducers", "DIR", "Where a model that shows each wrong result is written; \"\" for none", &folder};
+  return {"--reproducers", "DIR", "Where a model that shows each wrong result is written; \"\" for none", &folder,
+          Writes::kResult};
 }
 
 Argument html_argument(Path& file) {
-  return {"--html", "PATH", "Also write the report with the graph, as one page that holds no weights", &file};
+  return {"--html", "PATH", "Also write the report with the graph, as one page that holds no weights", &file,
+          Writes::kReport};
 }
 
 Argument compiled_argument(Path& file) {

@@ -15,6 +15,14 @@ namespace assay::cli {
 
 enum ExitStatus : uint8_t { kAllWell = 0, kFound = 1, kBadCall = 2, kUnfinished = 3 };
 
+// What an argument does to the file that it names. Any other argument that names a file is taken to read it.
+enum class Writes : uint8_t {
+  kNothing,
+  kReport,
+  kUpdate,  // It reads the file if that is there, and may write it back changed.
+  kResult,  // The command claims it, since the name and the side files depend on the model.
+};
+
 // A command describes its arguments as data, which keeps CLI11's heavy header in one file.
 struct Argument {
   std::string
@@ -24,6 +32,7 @@ struct Argument {
   // A list is filled by repeating the flag, and a bool takes no value.
   std::variant<std::string*, Path*, std::vector<std::string>*, uint64_t*, double*, std::optional<double>*, bool*>
       target;
+  Writes writes = Writes::kNothing;
 };
 
 struct Output;
@@ -57,6 +66,7 @@ Command advise_command();
 Command serve_command();
 Command package_command();
 Command check_export_command();
+Command claim_model_command();
 
 Command completion_command();
 

@@ -114,7 +114,7 @@ std::string summary_of(const compare::Report& report) {
   const auto agreeing = std::ranges::count_if(report.pairs, &Pair::agrees);
   return text("{}: {} of {} {}{}", sameness_of(report.verdict), agreeing, counted(std::ssize(report.pairs), "tensor"),
               agreeing == 1 || report.pairs.size() == 1 ? "agrees" : "agree",
-              report.verdict == verify::Verdict::kIncomplete ? ", and others are in one file only" : "");
+              report.verdict == verify::Verdict::kIncomplete ? ", and others were not compared" : "");
 }
 
 }  // namespace
@@ -146,7 +146,6 @@ Command compare_command() {
   command.arguments.append_range(report_arguments(state->files, options.accepted));
 
   command.run = [state](const Output& output) {
-    state->files.require_writable();
     const compare::Report report = compare::compare(state->options);
     const std::vector<Section> sections{{report.b.string(), report.verdict, summary_of(report), report.findings}};
     Json json{{"a", report.a.string()},

@@ -72,9 +72,9 @@ Command command_with(const std::shared_ptr<State>& state) {
           {"--rounds", "N", "Stop when each cell has had this many rounds; 0 for no limit", &options.rounds},
           {"--seed", "N", "The seed of the cases", &options.seed},
           {"--state", "PATH", "A file that the run is saved in as it goes, and goes on from if it is there",
-           &options.state},
-          {"--junit", "PATH", "Also write the matrix as JUnit XML", &state->junit},
-          {"--html", "PATH", "Also write the matrix and the faults as a page", &state->html},
+           &options.state, Writes::kUpdate},
+          {"--junit", "PATH", "Also write the matrix as JUnit XML", &state->junit, Writes::kReport},
+          {"--html", "PATH", "Also write the matrix and the faults as a page", &state->html, Writes::kReport},
           reproducers_argument(options.reproducers)}};
   command.arguments.append_range(limit_arguments(options.limits));
   command.arguments.append_range(ray_arguments(options.ray));
@@ -102,9 +102,6 @@ Command conform_command() {
   Command command = command_with(state);
 
   command.run = [state](const Output& output) {
-    for (const Path& path : {state->junit, state->html}) {
-      if (!path.empty()) require_writable(path);
-    }
     const conform::Report report = conform::conform(state->options);
     output.show(report_json(report), [&] { print_report(report); });
     if (!state->junit.empty()) write_file(state->junit, in_junit(report));

@@ -78,7 +78,7 @@ Command convert_command() {
                     {"--to", "fp16|bf16|onnx|text|openvino|plan|mlir-torch|mlir-linalg|mlir-tosa|relax",
                      "By default what the output's ending says. A plan is TensorRT's", &options->to},
                     {"-o,--output", "PATH", "By default the model's name with the target's ending, in this folder",
-                     &options->output},
+                     &options->output, Writes::kResult},
                     {"--opset", "N", "The new opset, from 11 on; 0 keeps the model's", &options->opset},
                     {"--budget", "PERCENT",
                      "How far 16 bits may move an output: 1% for fp16 and 5% for bf16 by default", budget.get()},

@@ -53,6 +53,7 @@ void print_changes(Terminal& out, const std::vector<Change>& changes) {
 
 std::string summary_of(const diff::Report& report) {
   if (report.verdict == Verdict::kWrong) return text("different: {}", count_errors(report.findings));
+  if (report.is_excused) return "incomplete: not all was compared, which is accepted";
   if (report.verdict == Verdict::kIncomplete) return "incomplete: no difference was found, but not all was compared";
   if (std::ranges::any_of(report.findings, &Finding::is_accepted)) return "same: but for what is accepted";
   if (report.is_identical) return "same: the graphs are identical, names aside";
@@ -80,10 +81,9 @@ Command diff_command() {
   command.arguments.push_back(html_argument(state->files.html));
 
   command.run = [state](const Output& output) {
-    state->files.require_writable();
     const diff::Report report = diff::diff(state->options);
     const std::vector<Section> sections{
-        {report.b.string(), report.verdict, summary_of(report), report.findings, report.seconds}};
+        {report.b.string(), report.verdict, summary_of(report), report.findings, report.seconds, report.is_excused}};
     output.show(report_json(report), [&] {
       Terminal out(stdout);
       out.line(text("A: {}, {}", report.a.string(), counted(report.nodes_a, "node")));

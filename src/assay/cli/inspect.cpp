@@ -176,7 +176,7 @@ Command inspect_command() {
           {"--tensor", "NAME", "Show this tensor, with the statistics of its values. Repeatable", &options->tensors},
           {"--from", "NAME", "Cut out a part that starts at this tensor or node. Repeatable", &options->from},
           {"--to", "NAME", "The same, for where it ends", &options->to},
-          {"-o,--output", "PATH", "Where that part goes", &options->output}}};
+          {"-o,--output", "PATH", "Where that part goes", &options->output, Writes::kResult}}};
   command.arguments.append_range(sample_arguments(options->inputs));
   command.run = [options](const Output& output) {
     const Report report = inspect::inspect(*options);

@@ -111,7 +111,7 @@ Command lint_command() {
           {"--shape", "SPEC", "Check it with these sizes of dynamic axes: batch=4, or x:1x3x224x224. Repeatable",
            &options.shapes},
           {"--fix", "", "Apply the repairs that cannot change a result, in place or to -o", &options.fixes},
-          {"-o,--output", "PATH", "Where the repaired model goes", &options.output},
+          {"-o,--output", "PATH", "Where the repaired model goes", &options.output, Writes::kResult},
           {"--rules", "", "List the rules", &state->lists_rules},
           {"--explain", "RULE", "Say what a rule finds, and why it matters", &state->explained}}};
   command.arguments.append_range(report_arguments(state->files, options.accepted));
@@ -125,7 +125,6 @@ Command lint_command() {
     }
     if (state->options.model.empty() && state->options.targets.empty())
       throw Error(Cause::kBadInput, "model is required", "see `assay lint --help`");
-    state->files.require_writable();
     const Stopwatch stopwatch;
     const lint::Report report = lint::lint(state->options);
     output.show(report_json(report), [&] { print_report(report); });

@@ -7,6 +7,7 @@
 #include "assay/base/memory.h"
 #include "assay/base/parallel.h"
 #include "assay/cli/arguments.h"
+#include "assay/cli/claims.h"
 #include "assay/cli/completion.h"
 #include "assay/cli/json.h"
 #include "assay/cli/terminal.h"
@@ -28,22 +29,31 @@ ExitStatus parse_and_run(int argc, char** argv, Output& output) {
     if (!std::ranges::contains(command.arguments, "--threads", &Argument::names))
       command.arguments.push_back({"--threads", "N", "Threads for assay's own work; 0 for every core", &threads});
     command.arguments.push_back({"--json", "", "Print one JSON object in place of text", &as_json});
-    command.arguments.push_back({"--json-file", "PATH", "Also write that object to a file", &output.json_file});
+    command.arguments.push_back(
+        {"--json-file", "PATH", "Also write that object to a file", &output.json_file, Writes::kReport});
   }
   if (!words.empty() && words[0] == "--complete") {
     std::fputs(completions(commands, std::span(words).subspan(1)).c_str(), stdout);
     return kAllWell;
   }
-  const Command* command = parse_arguments(commands, argc, argv);
+  const Command* command = nullptr;
+  try {
+    command = parse_arguments(commands, argc, argv);
+  } catch (const Error&) {
+    std::ranges::for_each(commands, note_inputs);  // so that the error's JSON replaces none of them
+    throw;
+  }
   if (command == nullptr) return kAllWell;
   set_thread_count(static_cast<int>(std::min<uint64_t>(threads, INT16_MAX)));
-  if (!output.json_file.empty()) require_writable(output.json_file);
+  note_inputs(*command);
+  claim_outputs(*command);
   return command->run(output);
 }
 
-ExitStatus fail(const Error& error, const Output& output) {
+ExitStatus fail(const Error& error, Output output) {
   Terminal(stderr).print(error);
   try {
+    if (!can_take_error(output.json_file)) output.json_file.clear();
     output.show(to_json(error), [] {});
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch): that the file cannot be written has just been said
   }

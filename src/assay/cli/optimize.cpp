@@ -36,7 +36,7 @@ Command optimize_command() {
           "tensorrt:8.6\nassay optimize --list",
       .arguments = {
           {"model?", "MODEL", "An ONNX file", &options.model},
-          {"-o,--output", "PATH", "By default NAME.optimized.onnx, in this folder", &options.output},
+          {"-o,--output", "PATH", "By default NAME.optimized.onnx, in this folder", &options.output, Writes::kResult},
           {"--target", "ENGINE", "Write only operators that it has: ort, openvino or tensorrt:8.6. Repeatable",
            &options.targets},
           {"--only", "PASSES", "Run just these, joined by commas. Repeatable", &options.only},

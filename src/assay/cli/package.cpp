@@ -66,7 +66,7 @@ Command package_command() {
           {"--for", "triton|kserve|k8s|docker", "Where it will run", &options.target},
           {"--engine", "SPEC", "NAME[:key=value,...], by default ort; see `assay engines`", &options.engine},
           {"--advice", "PATH", "Take the engine and its settings from this JSON of `assay advise`", &options.advice},
-          {"-o,--output", "DIR", "By default NAME-TARGET", &options.output},
+          {"-o,--output", "DIR", "By default NAME-TARGET", &options.output, Writes::kResult},
           {"--name", "NAME", "Of the model and the service; by default after the file", &options.name},
           {"--instances", "N", "Workers in each replica; 0 for the advice's, or 1", &options.instances},
           {"--max-batch", "N", "Samples in one run; 0 for the advice's, or as `assay serve` has it",

@@ -154,7 +154,7 @@ Command quantize_command() {
           {"--data", "PATH", "A folder of tensor files or of images, perhaps by class; or one file with many samples",
            &data.inputs.path},
           {"--target", "ENGINE", "ort, openvino or tensorrt[:VERSION]", &options->target},
-          {"-o,--output", "PATH", "By default NAME.int8.onnx in this folder", &options->output},
+          {"-o,--output", "PATH", "By default NAME.int8.onnx in this folder", &options->output, Writes::kResult},
           {"--max-drop", "PERCENT",
            "What may be lost: by default 1% of top-1 or of the cosine, or a divergence of 0.02", &options->max_drop},
           {"--labels", "PATH", "A CSV file of names and classes, or an .npy file", &data.labels},
@@ -173,9 +173,10 @@ Command quantize_command() {
           {"--no-equalize", "", "Do not even out the channels' ranges", &options->skips_equalizing},
           {"--no-bias-correction", "", "Leave the biases as they are", &options->skips_bias_correction},
           {"--sensitivity", "", "Rank the nodes even if all can be quantised", &options->ranks},
-          {"--calibration", "PATH", "A file that keeps what calibration found, for the next run", &options->table},
+          {"--calibration", "PATH", "A file that keeps what calibration found, for the next run", &options->table,
+           Writes::kUpdate},
           {"--tensorrt-cache", "PATH", "Also write a calibration cache of the float model, for TensorRT 8 to 10",
-           &options->tensorrt_cache},
+           &options->tensorrt_cache, Writes::kReport},
           {"--engine", "SPEC", "What measures, with its options; by default the target, or for tensorrt ort",
            &options->engine},
           {"--no-verify", "", "Do not time and verify the result", &options->skips_checks},
@@ -183,7 +184,6 @@ Command quantize_command() {
   command.arguments.append_range(preparing_arguments(data.inputs));
   command.arguments.append_range(limit_arguments(options->limits));
   command.run = [options, html](const Output& output) {
-    if (!html->empty()) require_writable(*html);
     options->ranks |= !html->empty();
     const Report report = quantize::quantize(*options);
     output.show(report_json(report), [&] { print_report(report); });

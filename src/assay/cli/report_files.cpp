@@ -90,12 +90,6 @@ std::string in_markdown(const Finding& finding) {
   return text("\n{0}text\n{1}{0}\n", fence_for(block, 3), block);
 }
 
-void ReportFiles::require_writable() const {
-  for (const Path& path : {junit, markdown, html}) {
-    if (!path.empty()) assay::require_writable(path);
-  }
-}
-
 void ReportFiles::write(const std::string& title, const std::vector<Section>& sections) const {
   if (!markdown.empty()) write_file(markdown, in_markdown(title, sections));
   if (junit.empty()) return;
@@ -107,9 +101,10 @@ void ReportFiles::write(const std::string& title, const std::vector<Section>& se
 
 std::vector<Argument> report_arguments(ReportFiles& files, io::AcceptedOptions& accepted) {
   return {
-      {"--junit", "PATH", "Also write the report as JUnit XML", &files.junit},
-      {"--markdown", "PATH", "Also write the report as Markdown", &files.markdown},
-      {"--accepted", "PATH", "A TOML file of known findings, so that only new ones fail", &accepted.file},
+      {"--junit", "PATH", "Also write the report as JUnit XML", &files.junit, Writes::kReport},
+      {"--markdown", "PATH", "Also write the report as Markdown", &files.markdown, Writes::kReport},
+      {"--accepted", "PATH", "A TOML file of known findings, so that only new ones fail", &accepted.file,
+       Writes::kUpdate},
       {"--accept-new", "", "Add this run's findings to that file", &accepted.adds_new},
   };
 }

@@ -24,8 +24,6 @@ struct ReportFiles {
   Path junit, markdown;
   Path html;  // which a command that has a model writes itself
 
-  // Before the work, so that none is lost.
-  void require_writable() const;
   void write(const std::string& title, const std::vector<Section>& sections) const;
 };
 

@@ -77,7 +77,7 @@ Command run_command() {
           {"--engine", "SPEC", "NAME[:key=value,...], by default ort; see `assay engines`", &options->engine},
           {"-o,--output", "PATH",
            "An .npz or .safetensors file, .npy or .pb for one output, or a folder for several samples",
-           &options->output},
+           &options->output, Writes::kResult},
           {"--all-tensors", "",
            "Save every tensor and the inputs, as golden vectors: to an .npz or .safetensors file, or a folder",
            &options->all_tensors},

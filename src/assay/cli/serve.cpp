@@ -62,7 +62,8 @@ Command serve_command() {
           {"--read-timeout", "SECONDS", "A request that stalls for longer gets 408", &options.read_seconds},
           {"--drain-timeout", "SECONDS", "For the requests under way after SIGTERM", &options.drain_seconds},
           {"--shadow", "SHARE", "Check so many of the answers against the reference: 1%", &options.shadow},
-          {"--shadow-folder", "PATH", "Keep the requests whose answers were wrong here", &options.shadow_folder},
+          {"--shadow-folder", "PATH", "Keep the requests whose answers were wrong here", &options.shadow_folder,
+           Writes::kResult},
           {"--shape", "SPEC", "Sizes of dynamic axes, for the runs at the start. Repeatable", &options.inputs.shapes},
           {"--range", "SPEC", "Values of the inputs in those runs: ids:0,999. Repeatable", &options.inputs.ranges},
           {"--exit-with-stdin", "", "End when standard input closes", &options.ends_with_input}}};

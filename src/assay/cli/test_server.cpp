@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 #include <ranges>
 
+#include "assay/base/call_files.h"
 #include "assay/base/files.h"
 #include "assay/cli/json.h"
 #include "assay/cli/report_files.h"
@@ -10,6 +11,7 @@
 #include "assay/conform/own_case.h"
 #include "assay/engines/profiles.h"
 #include "assay/engines/wire_tensors.h"
+#include "assay/io/outputs.h"
 #include "worker/channel.h"
 
 namespace assay::cli {
@@ -112,6 +114,7 @@ class TestServer {
   }
 
   void write(const Path& path) const {
+    if (!claim_on(path)) io::claim_report(path, "the report");
     const std::string ending = ending_of(path);
     if (ending == ".xml") return ReportFiles{.junit = path}.write("assay", sections_);
     if (ending == ".md") return ReportFiles{.markdown = path}.write("assay", sections_);

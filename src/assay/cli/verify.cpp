@@ -29,9 +29,9 @@ Json unjudged_json(const std::vector<verify::Unjudged>& list) {
 std::string inputs_line(const verify::Report& report) {
   std::vector<std::string> inputs;
   for (const auto& [name, type] : report.inputs) inputs.push_back(text("{} {}", name, type.to_text()));
-  const std::string source = report.samples.size() > 1 ? text("{} and {}", report.samples[0],
-                                                              counted(std::ssize(report.samples) - 1, "more sample"))
-                                                       : report.samples[0];
+  const std::string source = report.samples.size() > 1
+                                 ? text("{} samples: {}", report.samples.size(), abridge(report.samples, 2))
+                                 : report.samples[0];
   if (inputs.empty()) return "inputs: none";
   return text("inputs: {}, {}from {}", abridge(inputs), report.is_generated ? "generated " : "", source);
 }
@@ -177,7 +177,6 @@ Command verify_command() {
 
   command.run = [state](const Output& output) {
     state->options.tap_budget = std::min(state->tap_mebibytes, UINT64_MAX / kMebibyte) * kMebibyte;
-    state->files.require_writable();
     std::vector<Path> models{state->options.model};
     for (const std::string& file : state->more) {
       if (engines::engine_for_file(file).empty()) {

@@ -1,11 +1,12 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "assay/base/files.h"
+#include "assay/base/written.h"
 #include "assay/cluster/ray.h"
 #include "assay/engines/compiled.h"
 #include "assay/engines/own_files.h"
 #include "assay/io/model_file.h"
+#include "assay/io/outputs.h"
 
 namespace assay::cluster {
 namespace {
@@ -49,8 +50,7 @@ std::string Job::send(const Path& path) {
 
 std::string Job::send_model(const Path& path) {
   if (engines::engine_for_file(path).empty()) files.append_range(io::data_files_of(path));
-  if (ending_of(path) == ".xml" && is_there(engines::weights_of_ir(path)))
-    files.push_back(engines::weights_of_ir(path));
+  if (ending_of(path) == ".xml" && is_there(io::weights_of_ir(path))) files.push_back(io::weights_of_ir(path));
   return send(path);
 }
 
@@ -69,7 +69,7 @@ io::Json Done::report() const {
 }
 
 void Done::write_folder(const Path& there, const Path& here) const {
-  AtomicFolder folder(here);
+  OutputFolder folder(here, OutputFolder::Kind::kReproducer);
   for (const auto& [path, content] : files) {
     const Path name = path.lexically_normal().lexically_relative(there.lexically_normal());
     if (!name.empty() && !std::ranges::contains(name, Path(".."))) write_file(folder.place_of(name), content);

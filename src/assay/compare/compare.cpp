@@ -10,6 +10,7 @@
 #include "assay/engines/mapping.h"
 #include "assay/interp/evaluate.h"
 #include "assay/io/model_file.h"
+#include "assay/io/raw_file.h"
 #include "assay/io/tensor_file.h"
 #include "assay/ir/functions.h"
 #include "assay/ir/order.h"
@@ -23,11 +24,13 @@ constexpr Tolerance kLoose{.rtol = 1e-5, .atol = 1e-7};
 constexpr std::array kModes{"strict", "loose", "statistical", "auto"};
 
 // An operator whose name holds one of these is of that kind. Any other is arithmetic.
-constexpr std::array kPoolingOrSampling{"Pool",     "Resize", "Upsample",  "GridSample",
-                                        "RoiAlign", "Random", "Bernoulli", "Multinomial"};
+constexpr std::array kPoolingOrSampling{"Pool", "Resize", "Upsample", "GridSample", "RoiAlign"};
 constexpr std::array kActivationOrNorm{"Norm",   "LRN",       "Softmax", "Softplus", "Softsign", "elu",
                                        "Elu",    "Sigmoid",   "Tanh",    "Swish",    "Mish",     "Erf",
                                        "Shrink", "Attention", "LSTM",    "GRU",      "RNN"};
+
+// These keep each value of their input, and add none.
+constexpr std::array kRearranging{"Identity", "Reshape", "Flatten", "Squeeze", "Unsqueeze", "Transpose"};
 
 // The names that a folder's own mapping gives its files.
 std::map<std::string, std::string> names_by_file(const Path& folder) {
@@ -38,7 +41,8 @@ std::map<std::string, std::string> names_by_file(const Path& folder) {
   return names;
 }
 
-io::TensorSet load(const Path& path) {
+// Adds to `unread` what a folder holds that may be tensors too, but not in a form that says their type and shape.
+io::TensorSet load(const Path& path, std::vector<std::string>& unread) {
   io::TensorSet tensors;
   if (!is_folder(path)) {
     const std::vector<io::TensorSet> sets = io::load_results(path);
@@ -50,18 +54,23 @@ io::TensorSet load(const Path& path) {
   }
   const std::map<std::string, std::string> names = names_by_file(path);
   for (const Path& file : list_folder(path)) {
+    if (is_folder(file) || io::is_raw_file(file)) unread.push_back(file);
     if (!io::is_tensor_file(file) || ending_of(file) == ".json" || is_folder(file)) continue;
     const bool holds_one = ending_of(file) == ".npy" || ending_of(file) == ".pb";
     const auto named = names.find(file.filename());
     const std::string stem = named != names.end() ? named->second : file.stem().string();
-    for (const auto& [name, tensor] : load(file))
+    for (const auto& [name, tensor] : load(file, unread))
       tensors.push_back({holds_one ? stem : text("{}/{}", stem, name), tensor});
+  }
+  std::set<std::string> seen;
+  for (const NamedTensor& each : tensors) {
+    if (!seen.insert(each.name).second) bad_input("{} has two files for the tensor \"{}\"", path.string(), each.name);
   }
   return tensors;
 }
 
-io::TensorSet load_some(const Path& path) {
-  io::TensorSet tensors = load(path);
+io::TensorSet load_some(const Path& path, std::vector<std::string>& unread) {
+  io::TensorSet tensors = load(path, unread);
   if (!tensors.empty()) return tensors;
   throw Error(Cause::kBadInput, text("{} holds no tensors", path.string()),
               "give an .npz, .npy, .pb or .safetensors file, Polygraphy's results, or a folder of the first four");
@@ -80,8 +89,15 @@ class Comparer {
     for (const auto& value : model_.graph->values()) values_[value->name] = value.get();
   }
 
-  Report report(const io::TensorSet& a, io::TensorSet b) {
+  Report report(const io::TensorSet& a, io::TensorSet b, const std::vector<std::string>& unread = {}) {
     io::Accepted accepted(options_.accepted);
+    if (!unread.empty()) {
+      report_.findings.push_back(
+          {.rule = "passed-over",
+           .severity = Severity::kWarning,
+           .message = text("not compared: {}", abridge(unread, 4)),
+           .help = "compare each folder by itself; raw files need `assay verify --engine dump`"});
+    }
     rename_in_order(a, b);
     TensorMap others;
     for (const auto& [name, tensor] : b) others[name] = tensor;
@@ -97,7 +113,7 @@ class Comparer {
     accepted.apply(report_.findings);
     report_.findings.append_range(accepted.finish());
     const auto leaves_open = [](const Finding& finding) {
-      return finding.rule == "missing-tensor" && !finding.is_accepted;
+      return (finding.rule == "missing-tensor" || finding.rule == "passed-over") && !finding.is_accepted;
     };
     report_.verdict =
         std::ranges::any_of(report_.findings, leaves_open) ? verify::Verdict::kIncomplete : verify::Verdict::kOk;
@@ -128,11 +144,26 @@ class Comparer {
                                 .help = "tensors are paired by name"});
   }
 
-  // The node that last did arithmetic on the tensor. An unnamed one stands for the model's only output.
-  [[nodiscard]] const Node* maker_of(const std::string& name) const {
+  // An unnamed tensor stands for the model's only output.
+  [[nodiscard]] const Node* producer_of(const std::string& name) const {
     const auto found =
         values_.find(name.empty() && model_.graph->outputs.size() == 1 ? model_.graph->outputs[0]->name : name);
-    const Node* node = found != values_.end() ? found->second->producer() : nullptr;
+    return found != values_.end() ? found->second->producer() : nullptr;
+  }
+
+  // Whether each of the tensor's values is a random draw, so that its position says nothing.
+  [[nodiscard]] bool is_drawn(const std::string& name) const {
+    const Node* node = producer_of(name);
+    while (node != nullptr && std::ranges::any_of(kRearranging, [&](const char* op) { return node->is(op); }) &&
+           !node->inputs().empty() && node->inputs()[0] != nullptr) {
+      node = node->inputs()[0]->producer();
+    }
+    return node != nullptr && interp::is_random(*node, model_);
+  }
+
+  // The node that last did arithmetic on the tensor.
+  [[nodiscard]] const Node* maker_of(const std::string& name) const {
+    const Node* node = producer_of(name);
     while (node != nullptr && interp::only_moves(*node, model_) && !node->inputs().empty() &&
            node->inputs()[0] != nullptr && node->inputs()[0]->producer() != nullptr) {
       node = node->inputs()[0]->producer();
@@ -140,16 +171,18 @@ class Comparer {
     return node;
   }
 
-  [[nodiscard]] std::string mode_for(const Node* node) const {
+  [[nodiscard]] std::string mode_for(const std::string& name, const Node* node) const {
     if (!options_.mode.empty() && options_.mode != "auto") return options_.mode;
     if (node == nullptr) return "loose";
     const auto is_in_name = [&](const char* part) { return node->op_type.contains(part); };
-    if (std::ranges::any_of(kPoolingOrSampling, is_in_name) || interp::is_random(*node, model_)) return "statistical";
-    return std::ranges::any_of(kActivationOrNorm, is_in_name) ? "loose" : "strict";
+    if (is_drawn(name)) return "statistical";
+    const bool is_loose =
+        std::ranges::any_of(kActivationOrNorm, is_in_name) || std::ranges::any_of(kPoolingOrSampling, is_in_name);
+    return is_loose ? "loose" : "strict";
   }
 
   void choose_test(Report::Pair& pair, const Node* node) const {
-    pair.mode = mode_for(node);
+    pair.mode = mode_for(pair.name, node);
     pair.tolerance = pair.mode == "strict" ? kStrict : kLoose;
     const bool is_statistical = pair.mode == "statistical" && is_numeric(pair.a.dtype);
     if (options_.rtol || options_.atol) {
@@ -169,6 +202,7 @@ class Comparer {
     const size_t known = report_.findings.size();
     const auto add = [&](Finding finding) {
       finding.tensor = name;
+      finding.is_one_of_outputs = true;  // Several tensors may be moves of one node's result.
       if (node != nullptr) finding.nodes = {node->label};
       report_.findings.push_back(std::move(finding));
     };
@@ -223,8 +257,10 @@ Report compare(const Options& options) {
   require_consistent(options, !options.model.empty());
   Model model = options.model.empty() ? Model() : io::load_model(options.model);
   put_in_order(model);
-  const io::TensorSet a = load_some(options.a);
-  return Comparer(options, model).report(a, load_some(options.b));
+  std::vector<std::string> unread;
+  const io::TensorSet a = load_some(options.a, unread);
+  const io::TensorSet b = load_some(options.b, unread);
+  return Comparer(options, model).report(a, b, unread);
 }
 
 Report compare(const Options& options, const Model& model, const io::TensorSet& a, const io::TensorSet& b) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <ranges>
 
+#include "assay/base/written.h"
 #include "assay/conform/examiner.h"
 
 namespace assay::conform {
@@ -66,8 +67,7 @@ void file_failure(Report& report, Cell& cell, const Fault& first, const std::fun
   if (count_if([&](const Fault& known) { return covers(known, fault); })) return;
   fault.finding = finding();
   if (count_if([&](const Fault& known) { return is_same_rewrite(known.finding, fault.finding); })) {
-    std::error_code ignored;
-    if (!fault.finding.reproducer.empty()) std::filesystem::remove_all(fault.finding.reproducer, ignored);
+    OutputFolder::remove(fault.finding.reproducer, OutputFolder::Kind::kReproducer);
     return;
   }
   report.faults.push_back(std::move(fault));

@@ -12,6 +12,7 @@
 #include "assay/inputs/samples.h"
 #include "assay/inputs/sizes.h"
 #include "assay/io/model_file.h"
+#include "assay/io/outputs.h"
 #include "assay/ir/order.h"
 
 namespace assay::conversion {
@@ -56,7 +57,7 @@ Target target_of(const Options& options) {
   if (target.spec.name != engine)
     bad_input("{} is made by {}, and not by {}", output.string(), engine, target.spec.name);
   if (target.spec.options.contains("model")) bad_input("the option model does not go with convert");
-  if (ending_of(output) == ".xml") target.files.push_back(engines::weights_of_ir(output));
+  if (ending_of(output) == ".xml") target.files.push_back(io::weights_of_ir(output));
   return target;
 }
 
@@ -81,8 +82,9 @@ void write(const std::vector<Path>& paths, const std::vector<Bytes>& contents) {
 
 Report convert(const Options& options) {
   Target target = target_of(options);
-  for (const Path& file : target.files) require_writable(file);
   Model model = io::load_model(options.model);
+  io::claim_model(target.files[0], options.output.empty() ? io::NamedBy::kAssay : io::NamedBy::kUser);
+  if (target.files.size() > 1) io::claim_side_file(target.files[1], target.files[0]);
   Report report{.engine = {.name = target.spec.name}, .findings = put_in_order(model)};
   const std::vector<inputs::ShapeRange> ranges = inputs::shape_ranges(model, options.inputs);
   if (is_language(options.to)) {

@@ -1,9 +1,9 @@
 #include "assay/convert/onnx.h"
 
-#include "assay/base/files.h"
 #include "assay/convert/opset.h"
 #include "assay/engines/fixed_shapes.h"
 #include "assay/io/model_file.h"
+#include "assay/io/outputs.h"
 
 namespace assay::conversion {
 namespace {
@@ -43,7 +43,7 @@ OnnxReport convert_onnx(const Options& options) {
   OnnxReport report;
   rewrite::Result& result = report.result;
   const Model old = io::load_in_order(options.model, &result.findings);
-  require_writable(destination.path);
+  io::claim_onnx(options.output, destination.path, destination.has_data_file.value_or(io::has_external_data(old)));
   result.before = result.after = rewrite::Census::of(old);
 
   std::optional<Model> made = old;

@@ -13,8 +13,9 @@ std::string_view name_of(Change::Kind kind) {
 
 io::Json to_json(std::span<const Change> changes) {
   io::Json list = io::Json::array();
-  for (const auto& [kind, op, a, b, words] : changes)
-    list.push_back({{"kind", name_of(kind)}, {"op", op}, {"a", a}, {"b", b}, {"text", words}});
+  for (const Change& change : changes)
+    list.push_back(
+        {{"kind", name_of(change.kind)}, {"op", change.op}, {"a", change.a}, {"b", change.b}, {"text", change.text}});
   return list;
 }
 

@@ -21,6 +21,7 @@ struct Report {
   std::vector<std::string> samples;
   verify::Verdict verdict = verify::Verdict::kIncomplete;  // kOk: the same
   bool is_identical = false;                               // but for names, so that nothing had to run
+  bool is_excused = false;                                 // all that was not compared is accepted
   std::vector<Finding> findings;
   std::vector<Change> changes;
   double seconds = 0;

@@ -71,7 +71,8 @@ Finding finding_on(const Parting& parting, const std::vector<Change>& changes) {
                   .tensor = parting.value->name,
                   .message = text("the models part at {}", verify::subject_of(nodes)),
                   .help = "they agree on all that these nodes read, so look at what was done to them",
-                  .sources = io::sources_of(nodes)};
+                  .sources = io::sources_of(nodes),
+                  .is_one_of_outputs = nodes.size() != parting.nodes.size() || nodes.back()->outputs().size() > 1};
   if (parting.other == nullptr) {
     finding.details.push_back(text("B has no tensor like \"{}\", or like any after it", parting.value->name));
     return finding;
@@ -96,7 +97,7 @@ void write_reproducer(const Parting& parting, const Model& a, const Model& b, co
   const auto type_in_a = [&](const Value& v) {
     return type_holding(v, &v == parting.value ? right : parting.inputs.at(v.name));
   };
-  AtomicFolder folder(path);
+  OutputFolder folder(path, OutputFolder::Kind::kReproducer);
   io::save_test_data(cut_out(a, {.nodes = parting.nodes, .outputs = std::array{parting.value}, .type_of = type_in_a}),
                      parting.inputs, {&right, 1}, folder);
   finding.reproducer_content = "those nodes of A, their inputs and their output";

@@ -8,9 +8,10 @@
 #include <utility>
 
 #include "assay/base/text.h"
+#include "assay/diff/draws.h"
 #include "assay/diff/signatures.h"
+#include "assay/diff/stored_values.h"
 #include "assay/ir/cut_out.h"
-#include "assay/tensor/elements.h"
 
 namespace assay::diff {
 namespace {
@@ -61,19 +62,6 @@ void compare_opsets(const Model& a, const Model& b, std::vector<Change>& changes
   }
 }
 
-std::string constants_differ(const Tensor& a, const Tensor& b) {
-  if (a.dtype() != b.dtype() || a.dims() != b.dims()) return text("is {} for {}", b.type_text(), a.type_text());
-  if (!is_numeric(a.dtype())) return "has other values";
-  if (a.size() == 1) return text("is {} for {}", element_text(b, 0, 9), element_text(a, 0, 9));
-  int64_t count = 0;
-  double largest = 0;
-  for (const auto [x, y] : std::views::zip(numbers_of(a), numbers_of(b))) {
-    count += x != y ? 1 : 0;
-    largest = std::max(largest, std::abs(x - y));
-  }
-  return text("differs at {} of {}, by up to {:.2g}", count, counted(a.size(), "value"), largest);
-}
-
 class Matcher {
  public:
   Matcher(const Model& a, const Model& b, Signatures& signatures)
@@ -85,7 +73,9 @@ class Matcher {
     const auto output = [](const Node& node) {
       return node.outputs().empty() || node.outputs()[0] == nullptr ? "" : node.outputs()[0]->name;
     };
-    pair_by([&](const Node& node) { return std::to_string(signatures_.deep(node)); });
+    const auto deep = [&](const Node& node) { return std::to_string(signatures_.deep(node)); };
+    pair_by([&](const Node& node) { return deep(node) + " " + node.label; });
+    pair_by(deep);
     pair_by([&](const Node& node) { return local(node) + " " + node.label; });
     pair_by([&](const Node& node) { return local(node) + " " + output(node); });
     pair_by([&](const Node& node) { return op(node) + " " + output(node); });
@@ -96,8 +86,12 @@ class Matcher {
     for (const Node* node : left_) changes.push_back({.kind = Kind::kRemoved, .op = node->op_name(), .a = node->label});
     for (const Node* node : right_) changes.push_back({.kind = Kind::kAdded, .op = node->op_name(), .b = node->label});
     for (const auto& [a, b] : pairs_) {
-      Change change{
-          .kind = Kind::kChanged, .op = a->op_name(), .a = a->label, .b = b->label, .text = difference(*a, *b)};
+      Change change{.kind = Kind::kChanged,
+                    .op = a->op_name(),
+                    .a = a->label,
+                    .b = b->label,
+                    .text = difference(*a, *b, Showing::kAll),
+                    .without_weights = difference(*a, *b, Showing::kNoWeights)};
       if (change.text.empty()) change.kind = Kind::kRenamed;
       if (!change.text.empty() || a->label != b->label) changes.push_back(std::move(change));
     }
@@ -129,7 +123,7 @@ class Matcher {
       std::erase_if(*nodes, [&](const Node* node) { return taken.contains(node); });
   }
 
-  std::string difference(const Node& a, const Node& b) {
+  std::string difference(const Node& a, const Node& b, Showing showing) {
     if (signatures_.local(a) == signatures_.local(b)) return {};
     std::vector<std::string> parts;
     std::set<std::string> names;
@@ -137,9 +131,11 @@ class Matcher {
     for (const std::string& name : names) {
       const std::string before = signatures_.text_of(a.attribute(name));
       const std::string after = signatures_.text_of(b.attribute(name));
-      if (before != after)
-        parts.push_back(after.starts_with('#') ? text("{} differs", name)
-                                               : text("{} is {} for {}", name, after, before));
+      if (before == after) continue;
+      const bool shows_both = can_show(a.attribute(name), showing) && can_show(b.attribute(name), showing);
+      parts.push_back(shows_both && !after.starts_with('#')
+                          ? text("{} is {} for {}", name, after, before)
+                          : text("{} {}", name, attributes_differ(a.attribute(name), b.attribute(name))));
     }
     for (const auto& [x, y] : std::views::zip(a.inputs(), b.inputs())) {
       if (x == nullptr || y == nullptr || !is_constant(*x) || !is_constant(*y) ||
@@ -147,7 +143,7 @@ class Matcher {
         continue;
       const bool are_tensors = x->constant() != nullptr && y->constant() != nullptr;
       parts.push_back(text("the constant \"{}\" {}", x->name,
-                           are_tensors ? constants_differ(*x->constant(), *y->constant()) : "differs"));
+                           are_tensors ? constants_differ(*x->constant(), *y->constant(), showing) : "differs"));
     }
     if (a.inputs().size() != b.inputs().size())
       parts.push_back(text("it has {} for {}", counted(std::ssize(b.inputs()), "input"), a.inputs().size()));
@@ -181,7 +177,7 @@ Structure compare_structure(const Model& a, const Model& b, const Interface& int
   const auto is_same = [&](const auto& pair) {
     return pair.first != nullptr && pair.second != nullptr && signatures.of(*pair.first) == signatures.of(*pair.second);
   };
-  const bool is_wired_alike = std::ranges::all_of(interface.outputs, is_same);
+  const bool is_wired_alike = std::ranges::all_of(interface.outputs, is_same) && draw_alike(a, interface.outputs);
   if (!is_wired_alike && !has(Kind::kInterface) && !has(Kind::kRemoved) && !has(Kind::kAdded) && !has(Kind::kChanged)) {
     structure.changes.push_back(
         {.kind = Kind::kRewired, .text = "the models have the same nodes, connected in another way"});

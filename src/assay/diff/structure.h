@@ -24,6 +24,7 @@ struct Change {
   std::string op;
   std::string a, b;  // the node in each model, where it has one
   std::string text;
+  std::string without_weights;  // of a changed node: the same, for a page that may be passed on
 };
 
 std::string_view name_of(Change::Kind kind);

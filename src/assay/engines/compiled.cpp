@@ -4,6 +4,7 @@
 #include <array>
 
 #include "assay/base/files.h"
+#include "assay/io/outputs.h"
 
 namespace assay::engines {
 namespace {
@@ -52,7 +53,7 @@ Compiled::Compiled(const Path& path, const std::string& engine)
     : format_(format_of_file(path).name), content_(Bytes::map(path)) {
   if (engine != engine_for_file(path)) bad_input("{} cannot run {}", engine, path.string());
   // A model with no weights may come without their file.
-  if (format_ == "ir" && content_.view().contains("type=\"Const\"")) weights_ = Bytes::map(weights_of_ir(path));
+  if (format_ == "ir" && content_.view().contains("type=\"Const\"")) weights_ = Bytes::map(io::weights_of_ir(path));
 }
 
 wire::Message& Compiled::add_to(wire::Message& message) const {

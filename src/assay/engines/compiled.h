@@ -28,7 +28,4 @@ class Compiled {
   Bytes weights_;
 };
 
-// The file beside OpenVINO's IR.
-inline Path weights_of_ir(Path xml) { return xml.replace_extension(".bin"); }
-
 }  // namespace assay::engines

@@ -9,6 +9,7 @@
 #include "assay/engines/builtin.h"
 #include "assay/engines/profiles.h"
 #include "assay/interp/inference.h"
+#include "assay/io/raw_file.h"
 #include "assay/io/tensor_file.h"
 #include "assay/ir/cut_out.h"
 
@@ -52,8 +53,6 @@ class DumpSession : public Session {
 
 }  // namespace
 
-bool is_raw_file(const Path& path) { return ending_of(path) == ".bin" || ending_of(path) == ".raw"; }
-
 Dump::Dump(Spec spec) : path_(spec.take("path")) {
   info_ = {.name = spec.name, .title = "dump", .library = path_, .profile = take_precision(spec)};
   Path mapping = spec.take("mapping");
@@ -74,10 +73,10 @@ void Dump::list_entries() {
     return;
   }
   for (const Path& file : list_folder(path_)) {
-    if (!is_raw_file(file) && ending_of(file) != ".npy" && ending_of(file) != ".pb") continue;
+    if (!io::is_raw_file(file) && ending_of(file) != ".npy" && ending_of(file) != ".pb") continue;
     // Of a raw file and one that knows its shape, the second is the safer.
     Entry& entry = entries_[file.stem()];
-    if (entry.file.empty() || is_raw_file(entry.file)) entry.file = file;
+    if (entry.file.empty() || io::is_raw_file(entry.file)) entry.file = file;
   }
 }
 
@@ -156,14 +155,14 @@ std::vector<Finding> Dump::match(const Model& model) {
            .help = help}};
 }
 
-bool Dump::is_raw(const std::string& name) const { return is_raw_file(entries_.at(matches_.at(name)).file); }
+bool Dump::is_raw(const std::string& name) const { return io::is_raw_file(entries_.at(matches_.at(name)).file); }
 
 Tensor Dump::read_stored(const std::string& name, DType raw) const {
   const auto match = matches_.find(name);
   if (match == matches_.end()) return {};
   const auto& [file, tensor] = entries_.at(match->second);
   if (tensor) return tensor;
-  if (!is_raw_file(file)) return io::load_tensors(file).at(0).at(0).tensor;
+  if (!io::is_raw_file(file)) return io::load_tensors(file).at(0).at(0).tensor;
   if (!is_numeric(raw)) bad_input("a raw file holds numbers, so give {} a dtype in a mapping file", file.string());
   const Bytes bytes = Bytes::map(file);
   const DType dtype = bytes.size() * 8 % bits_of(raw) == 0 ? raw : DType::kUint8;

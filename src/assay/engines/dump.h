@@ -42,7 +42,4 @@ class Dump : public Engine {
   std::map<std::string, std::string> matches_;  // the entry of each of the model's tensors
 };
 
-// Whether a file of that name holds nothing but the elements.
-bool is_raw_file(const Path& path);
-
 }  // namespace assay::engines

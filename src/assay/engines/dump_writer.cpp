@@ -2,50 +2,21 @@
 
 #include <algorithm>
 #include <ranges>
-#include <set>
 
 #include "assay/base/error.h"
 #include "assay/engines/dump.h"
+#include "assay/io/raw_file.h"
 
 namespace assay::engines {
-namespace {
-
-// By its first line an earlier run's folder is told from a chip's dump, which must not be replaced.
-constexpr std::string_view kMark = "# Golden vectors, written by `assay run --all-tensors`.\n";
-
-void require_replaceable(const Path& folder) {
-  if (!is_folder(folder)) return;
-  std::set<Path> own;
-  if (const Path mapping = own_mapping(folder); !mapping.empty() && Bytes::map(mapping).view().starts_with(kMark)) {
-    own.insert(mapping);
-    for (const Form& form : Mapping::load(mapping).tensors | std::views::values) own.insert(folder / form.file);
-  }
-  for (std::vector<Path> entries = list_folder(folder); !entries.empty();) {
-    const Path entry = entries.back();
-    entries.pop_back();
-    const auto next = own.upper_bound(entry);  // What a folder holds sorts right after it.
-    if (next != own.end() && next->string().starts_with(entry.string() + "/")) {
-      entries.append_range(list_folder(entry));
-    } else if (!own.contains(entry)) {
-      throw Error(Cause::kBadInput, text("{} is no golden vector of an earlier run", entry.string()),
-                  "give -o a folder that is new or empty");
-    }
-  }
-}
-
-}  // namespace
-
 DumpWriter::DumpWriter(Path path, const std::string& format, Mapping mapping)
     : path_(std::move(path)), ending_("." + (format.empty() ? "npy" : format)), given_(std::move(mapping)) {
   choice_among("--format", ending_.substr(1), {"npy", "bin"});
   if (io::is_tensor_file(path_)) {
     if (!format.empty()) bad_input("--format is for a folder, and {} is a file", path_.string());
     io::require_savable(path_, 2);
-    require_writable(path_);
     return;
   }
-  require_replaceable(path_);
-  folder_.emplace(path_);
+  folder_.emplace(path_, OutputFolder::Kind::kGoldenVectors);
   for (const Form& form : given_.tensors | std::views::values)
     taken_.emplace(lowercase(Path(form.file).stem().string()), 1);
 }
@@ -63,13 +34,13 @@ void DumpWriter::add(const std::string& name, const Tensor& tensor) {
   });
 }
 
-void DumpWriter::add_file(const AtomicFolder& folder, const std::string& name, const Tensor& stored, Form form) {
+void DumpWriter::add_file(const OutputFolder& folder, const std::string& name, const Tensor& stored, Form form) {
   const bool has_numbers = is_numeric(stored.dtype());
   Path file = form.file.empty() ? fresh_file_name(name, taken_) : form.file;
   if (file.is_absolute() || std::ranges::contains(file, ".."))
     bad_input("its file {} is outside the folder", file.string());
-  if (!is_raw_file(file) && !io::is_tensor_file(file)) file += has_numbers ? ending_ : ".npy";
-  if (is_raw_file(file)) {
+  if (!io::is_raw_file(file) && !io::is_tensor_file(file)) file += has_numbers ? ending_ : ".npy";
+  if (io::is_raw_file(file)) {
     write_file(folder.place_of(file), stored.bytes().view());
   } else {
     io::save_tensors(io::TensorSet{{name, stored}}, folder.place_of(file));
@@ -86,7 +57,8 @@ void DumpWriter::commit() {
     io::save_tensors(archive_, path_);
     return;
   }
-  write_file(folder_->place_of(kOwnMapping), std::string(kMark) + written_.to_toml());
+  write_file(folder_->place_of(kOwnMapping),
+             "# Golden vectors, written by `assay run --all-tensors`.\n" + written_.to_toml());
   folder_->commit();
 }
 

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "assay/base/files.h"
+#include "assay/base/written.h"
 #include "assay/engines/mapping.h"
 #include "assay/io/tensor_file.h"
 
@@ -19,12 +19,12 @@ class DumpWriter {
   void commit();
 
  private:
-  void add_file(const AtomicFolder& folder, const std::string& name, const Tensor& stored, Form form);
+  void add_file(const OutputFolder& folder, const std::string& name, const Tensor& stored, Form form);
 
   Path path_;
   std::string ending_;
   Mapping given_, written_;
-  std::optional<AtomicFolder> folder_;
+  std::optional<OutputFolder> folder_;
   TakenNames taken_;
   io::TensorSet archive_;
 };

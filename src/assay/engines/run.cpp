@@ -12,6 +12,7 @@
 #include "assay/engines/taps.h"
 #include "assay/inputs/samples.h"
 #include "assay/io/model_file.h"
+#include "assay/io/outputs.h"
 #include "assay/io/tensor_file.h"
 #include "assay/ir/cut_out.h"
 #include "assay/ir/functions.h"
@@ -32,13 +33,17 @@ std::vector<Path> output_paths(const Path& output, const std::vector<inputs::Sam
                   "give -o a folder that exists, or --inputs a single sample");
     }
     io::require_savable(output, tensors);
+    io::claim_tensors(output, io::NamedBy::kUser);
     return {output};
   }
   std::vector<Path> paths;
   for (const inputs::Sample& sample : samples)
     paths.push_back(output / text("{}.out.npz", Path(sample.name).stem().string()));
-  if (std::set(std::from_range, paths).size() == paths.size()) return paths;
-  for (size_t i = 0; i < paths.size(); ++i) paths[i] = output / text("{}.out.npz", i);
+  const bool are_distinct = std::set(std::from_range, paths).size() == paths.size();
+  for (size_t i = 0; i < paths.size(); ++i) {
+    if (!are_distinct) paths[i] = output / text("{}.out.npz", i);
+    io::claim_tensors(paths[i], io::NamedBy::kAssay);
+  }
   return paths;
 }
 
@@ -72,12 +77,19 @@ void require_consistent(const RunOptions& options) {
   }
 }
 
-// With several samples, each gets a folder or a file of its own under the output.
-Path golden_path(const Path& output, size_t sample, size_t samples) {
-  if (samples == 1) return output;
-  if (io::is_tensor_file(output))
-    bad_input("there are {} samples, and {} can hold one; give -o a folder", samples, output.string());
-  return output / text("sample_{}", sample);
+// With several samples, each gets a folder of its own under the output.
+std::vector<Path> golden_paths(const Path& output, size_t samples) {
+  if (io::is_tensor_file(output)) {
+    if (samples > 1) bad_input("there are {} samples, and {} can hold one; give -o a folder", samples, output.string());
+    io::claim_tensors(output, io::NamedBy::kUser);
+    return {output};
+  }
+  std::vector<Path> paths;
+  for (size_t i = 0; i < samples; ++i) {
+    paths.push_back(samples == 1 ? output : output / text("sample_{}", i));
+    OutputFolder::require_replaceable(paths.back(), OutputFolder::Kind::kGoldenVectors);
+  }
+  return paths;
 }
 
 RunReport::Sample record_all(Sessions& sessions, const Model& model, const TensorMap& feeds, const RunOptions& options,
@@ -126,8 +138,9 @@ RunReport run(const RunOptions& options) {
   RunReport report{.engine = {.name = spec.name}, .findings = put_in_order(model)};
   const Model flat = inline_functions(model);  // Generated inputs depend on what the functions do with them.
   const std::vector<inputs::Sample> samples = inputs::find_samples(flat, options.inputs);
-  const std::vector<Path> paths =
-      output_paths(options.all_tensors ? Path() : options.output, samples, model.graph->outputs.size());
+  const std::vector<Path> paths = options.all_tensors
+                                      ? golden_paths(options.output, samples.size())
+                                      : output_paths(options.output, samples, model.graph->outputs.size());
   if (options.all_tensors && spec.name == "dump")
     bad_input("a dump holds its tensors already, so it takes no --all-tensors");
 
@@ -143,9 +156,8 @@ RunReport run(const RunOptions& options) {
     if (session) report.findings.append_range(session->findings());
     for (size_t i = 0; i < samples.size(); ++i) {
       if (i > 0) feeds = samples[i].load(report.findings);
-      report.samples.push_back(
-          session ? record(*model.graph, session->run(feeds), paths[i])
-                  : record_all(sessions, flat, feeds, options, golden_path(options.output, i, samples.size())));
+      report.samples.push_back(session ? record(*model.graph, session->run(feeds), paths[i])
+                                       : record_all(sessions, flat, feeds, options, paths[i]));
       report.samples.back().name = samples[i].name;
       progress.advance();
     }

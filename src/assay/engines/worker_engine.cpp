@@ -8,6 +8,7 @@
 #include "assay/base/progress.h"
 #include "assay/engines/compiled.h"
 #include "assay/engines/fixed_shapes.h"
+#include "assay/engines/input_names.h"
 #include "assay/engines/kernel_engine.h"
 #include "assay/engines/wire_tensors.h"
 #include "assay/engines/worker_process.h"
@@ -58,8 +59,12 @@ std::vector<Finding> placement_findings(const wire::Message& loaded, const Model
 
 class WorkerSession : public Session {
  public:
-  WorkerSession(WorkerProcess& worker, const wire::Message& load, const Model& model, const Info& info)
+  WorkerSession(WorkerProcess& worker, const wire::Message& load, const Model& model, const Info& info,
+                bool freezes_weights)
       : worker_(worker), id_(load.get("session")) {
+    for (const Value* input : model.graph->inputs) {
+      if (freezes_weights && input->is_weight()) frozen_[input->name] = input->weight.tensor;
+    }
     const wire::Message reply = unless_refused(worker_.ask(load, "loading the model"), "load");
     findings_ = placement_findings(reply, model, info.device);
     load_seconds_ = seconds_in(reply, "span");
@@ -101,7 +106,14 @@ class WorkerSession : public Session {
   [[nodiscard]] wire::Message request_with(std::string kind, const TensorMap& feeds) const {
     wire::Message request(std::move(kind));
     request.add("session", id_);
-    for (const auto& [name, tensor] : feeds) add_tensor(request, name, tensor);
+    for (const auto& [name, tensor] : feeds) {
+      if (const auto weight = frozen_.find(name); weight != frozen_.end() && weight->second != tensor) {
+        throw Fault(Fault::Kind::kRefusal,
+                    text("the engine takes the input \"{}\" for a constant, since the model has a weight for it", name),
+                    "leave it out of the inputs, or remove that weight from the model");
+      }
+      add_tensor(request, name, tensor);
+    }
     for (const std::string& name : outputs_) request.add_view("output", name);
     return request;
   }
@@ -113,6 +125,7 @@ class WorkerSession : public Session {
   WorkerProcess& worker_;
   std::string id_;
   std::vector<std::string> outputs_;
+  TensorMap frozen_;  // the inputs that the engine would ignore, with the weights that it uses in their place
   std::vector<Finding> findings_;
   double load_seconds_ = 0;
 };
@@ -218,6 +231,7 @@ class WorkerEngine : public Engine {
 
   [[nodiscard]] wire::Message request_on(const Model& model, std::string kind) const {
     wire::Message request(std::move(kind));
+    if (can("renames")) add_input_names(*model.graph, request);
     if (compiled_) return compiled_->add_to(request);
     for (const inputs::ShapeRange& range : has_ranges_for(model) ? ranges_ : decltype(ranges_)()) {
       for (const Dims& dims : {range.min, range.opt, range.max})
@@ -236,7 +250,7 @@ class WorkerEngine : public Engine {
       wire::Message request = request_on(loaded, "load");
       request.add("session", std::to_string(++sessions_));
       for (const auto& [key, value] : extra.fields()) request.add_view(key, value);
-      return std::make_unique<WorkerSession>(worker, request, loaded, info_);
+      return std::make_unique<WorkerSession>(worker, request, loaded, info_, can("frozen-weights"));
     };
     const bool is_fixed = can("fixed-shapes") && !compiled_ && !has_ranges_for(model);
     return is_fixed ? for_each_shape(model, load_now) : load_now(model);

@@ -10,6 +10,8 @@
 #include "assay/inputs/bind.h"
 #include "assay/inputs/generate.h"
 #include "assay/inputs/image.h"
+#include "assay/inputs/listing.h"
+#include "assay/inputs/raw.h"
 #include "assay/inputs/sizes.h"
 #include "assay/io/image_file.h"
 #include "assay/io/value_file.h"
@@ -17,13 +19,14 @@
 namespace assay::inputs {
 namespace {
 
-// input_0.pb, as in ONNX's test_data_set_N folders.
-bool is_test_file(const Path& path, std::string_view start) {
-  const std::string stem = path.stem();
-  return ending_of(path) == ".pb" && stem.starts_with(start) && parse_integer(stem.substr(start.size()));
+// The sample also gives this finding when it is loaded.
+Sample with_finding(Sample sample, Finding finding) {
+  sample.load = [load = sample.load, finding = std::move(finding)](std::vector<Finding>& notes) {
+    notes.push_back(finding);
+    return load(notes);
+  };
+  return sample;
 }
-
-bool is_test_input(const Path& path) { return is_test_file(path, "input_"); }
 
 class Finder {
  public:
@@ -45,34 +48,17 @@ class Finder {
     return samples;
   }
 
-  [[nodiscard]] std::vector<Sample> in_file(const Path& path) const {
+  [[nodiscard]] std::vector<Sample> in(const Listed& listed) const {
+    const Path& path = listed.path;
+    if (!listed.files.empty()) return {of_files(listed)};
     if (io::is_image_file(path)) return {image(path)};
+    // Only Polygraphy's JSON holds several, so any other file can wait until it is needed.
+    if (ending_of(path) != ".json") return {tensors(path, [path] { return io::load_tensors(path).at(0); })};
     const std::vector<io::TensorSet> sets = io::load_tensors(path);
     std::vector<Sample> samples;
     for (size_t i = 0; i < sets.size(); ++i) {
       samples.push_back(
           tensors(sets.size() > 1 ? text("{}[{}]", path.string(), i) : path.string(), [set = sets[i]] { return set; }));
-    }
-    return samples;
-  }
-
-  // A folder is one sample if its files are the inputs. Otherwise each of its files and folders is a sample.
-  [[nodiscard]] std::vector<Sample> in_folder(const Path& folder, bool is_top) const {
-    const std::vector<Path> entries = list_folder(folder);
-    if (const std::vector<Path> files = input_files(entries); !files.empty()) {
-      return {tensors(folder, [&graph = graph_, files] { return read_input_files(graph, files); })};
-    }
-    std::vector<Sample> samples;
-    for (const Path& path : entries) {
-      if (is_folder(path)) {
-        if (is_top) samples.append_range(in_folder(path, false));
-      } else if (io::is_image_file(path)) {
-        samples.push_back(image(path));
-      } else if (ending_of(path) == ".json") {
-        if (Bytes::map(path).view().contains("polygraphy_class")) samples.append_range(in_file(path));
-      } else if (io::is_tensor_file(path) && !is_test_file(path, "output_")) {
-        samples.push_back(tensors(path, [path] { return io::load_tensors(path).at(0); }));
-      }
     }
     return samples;
   }
@@ -98,31 +84,45 @@ class Finder {
     return found != ranges_.end() ? std::optional(found->second) : std::nullopt;
   }
 
-  // input_N.pb, or a .npy or .pb named after each input.
-  [[nodiscard]] std::vector<Path> input_files(std::vector<Path> files) const {
-    const bool is_test_data = std::ranges::any_of(files, is_test_input);
-    std::set<std::string> names;
-    for (const Value* input : graph_.inputs) names.insert(input->name);
-    std::erase_if(files, [&](const Path& path) {
-      if (is_test_data) return !is_test_input(path);
-      const bool holds_one = ending_of(path) == ".npy" || ending_of(path) == ".pb";
-      return !holds_one || !names.contains(path.stem());
-    });
-    return files;
+  // trtexec reads a file as raw whatever its ending.
+  static bool is_raw(const InputFile& file) { return !io::is_tensor_file(file.path); }
+
+  [[nodiscard]] Sample of_files(const Listed& listed) const {
+    const auto read = [&graph = graph_, types = types_, files = listed.files] {
+      return read_files(graph, types, files);
+    };
+    Sample sample = tensors(listed.path, read);
+    sample.load = [load = sample.load, files = listed.files](std::vector<Finding>& notes) {
+      TensorMap feeds = load(notes);
+      for (const InputFile& file : files | std::views::filter(is_raw)) {
+        notes.push_back({.rule = "input-adapted",
+                         .severity = Severity::kNote,
+                         .message = text("the input \"{}\" is in a raw file, and was read as {}", file.input->name,
+                                         feeds.at(file.input->name).type_text()),
+                         .help = "a raw file does not say its type or shape; an .npy file does"});
+      }
+      return feeds;
+    };
+    return sample;
   }
 
-  static io::TensorSet read_input_files(const Graph& graph, const std::vector<Path>& files) {
+  static io::TensorSet read_files(const Graph& graph, const std::map<std::string, Type>& types,
+                                  const std::vector<InputFile>& files) {
     const std::vector<const Value*> required = graph.required_inputs();
-    std::map<std::string, const Value*> named;
-    for (const Value* input : graph.inputs) named.emplace(input->name, input);
+    std::set<std::string_view> names;
+    for (const Value* input : graph.inputs) names.insert(input->name);
     io::TensorSet set;
-    for (const Path& path : files) {
-      const Value* input = set.size() < required.size() ? required[set.size()] : nullptr;
-      if (!is_test_input(path)) input = named.at(path.stem());
-      NamedTensor& added = set.emplace_back(io::load_value(path, input != nullptr ? input->type : Type()));
-      if (!is_test_input(path)) added.name = path.stem();
+    for (const InputFile& file : files) {
+      if (const Value* input = file.input) {
+        const Type& type = types.contains(input->name) ? types.at(input->name) : input->type;
+        set.push_back({input->name, is_raw(file) ? read_raw(file.path, input->name, type)
+                                                 : io::load_value(file.path, input->type).tensor});
+        continue;
+      }
       // In test data the order counts, and names are often stale.
-      if (!named.contains(added.name)) added.name.clear();
+      const Type type = set.size() < required.size() ? required[set.size()]->type : Type();
+      NamedTensor& added = set.emplace_back(io::load_value(file.path, type));
+      if (!names.contains(added.name)) added.name.clear();
     }
     return set;
   }
@@ -165,13 +165,25 @@ constexpr uint64_t kMostGenerated = 100'000;
 
 std::vector<Sample> given_samples(const Model& model, const Options& options) {
   const Finder finder(model, options);
-  std::vector<Sample> samples =
-      is_folder(options.path) ? finder.in_folder(options.path, true) : finder.in_file(options.path);
-  if (!samples.empty()) return samples;
-  if (model.graph->required_inputs().empty()) return finder.generated(options, "");
-  throw Error(
-      Cause::kBadInput, text("{} holds no inputs", options.path.string()),
-      "give tensors (.npz, .npy, .pb, .safetensors, Polygraphy's JSON), PNG or JPEG images, or a folder of them");
+  const Listing listing = list_samples(*model.graph, options.path);
+  std::vector<Sample> samples;
+  for (const Listed& listed : listing.samples) samples.append_range(finder.in(listed));
+  if (samples.empty() && model.graph->required_inputs().empty()) return finder.generated(options, "");
+  const std::string help =
+      "a sample is a tensor file (.npz, .npy, .pb, .safetensors, .bin, Polygraphy's JSON), a PNG or JPEG image, or a "
+      "folder with a file for each input; samples lie at most one folder down";
+  const std::string others = abridge(listing.passed_over, 4);
+  if (samples.empty()) {
+    throw Error(Cause::kBadInput,
+                text("{} holds no inputs{}{}", options.path.string(), others.empty() ? "" : ", only ", others), help);
+  }
+  if (others.empty()) return samples;
+  samples[0] =
+      with_finding(samples[0], {.rule = "passed-over",
+                                .severity = Severity::kWarning,
+                                .message = text("{} also holds what is no sample: {}", options.path.string(), others),
+                                .help = help});
+  return samples;
 }
 
 // A profile's shapes must grow from one to the next, wherever both say anything.
@@ -207,6 +219,16 @@ std::vector<Sample> find_samples(const Model& model, const Options& options) {
     bad_input("--samples is for generated inputs; give --inputs a folder for several of your own");
   }
   return samples.empty() ? Finder(model, options).generated(options, "") : samples;
+}
+
+Sample first_sample(const Model& model, const Options& options) {
+  const std::vector<Sample> samples = find_samples(model, options);
+  if (samples.size() == 1 || options.path.empty()) return samples[0];
+  return with_finding(
+      samples[0], {.rule = "passed-over",
+                   .severity = Severity::kWarning,
+                   .message = text("of {}, only {} is used", counted(std::ssize(samples), "sample"), samples[0].name),
+                   .help = "this command takes one sample; `assay verify` takes them all"});
 }
 
 std::vector<ShapeRange> shape_ranges(const Model& model, const Options& options) {

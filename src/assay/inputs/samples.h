@@ -23,6 +23,9 @@ struct Sample {
 // At least one. They refer to the model, which must be in order.
 std::vector<Sample> find_samples(const Model& model, const Options& options);
 
+// For a command that takes one. If the user gave more, it says so when it is loaded.
+Sample first_sample(const Model& model, const Options& options);
+
 // One for each input, if --min-shape, --opt-shape or --max-shape is given. What is left out is as the nearest.
 std::vector<ShapeRange> shape_ranges(const Model& model, const Options& options);
 

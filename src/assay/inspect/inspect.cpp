@@ -10,6 +10,7 @@
 #include "assay/inspect/lookup.h"
 #include "assay/inspect/views.h"
 #include "assay/io/model_file.h"
+#include "assay/io/outputs.h"
 #include "assay/ir/functions.h"
 #include "assay/ir/order.h"
 
@@ -61,7 +62,7 @@ std::map<std::string, Tally> count_nodes(const Model& model, const interp::Infer
 
 std::optional<interp::Types> sizes_for(const Model& model, const Options& options, Report& report) {
   if (!options.inputs.path.empty())
-    return interp::types_of(inputs::find_samples(model, options.inputs)[0].load(report.findings));
+    return interp::types_of(inputs::first_sample(model, options.inputs).load(report.findings));
   const interp::Types asked = inputs::apply_shapes(*model.graph, options.inputs.shapes);
   try {
     return inputs::choose_sizes(model, asked);
@@ -113,6 +114,7 @@ Report inspect(const Options& options) {
   Model model = inline_functions(file);
   if (cuts) {
     if (options.output.empty()) bad_input("--from and --to cut a part out, so say where it goes with -o");
+    io::claim_model(options.output, io::NamedBy::kUser);
     model = part_between(model, options.from, options.to, inputs::apply_shapes(*model.graph, options.inputs.shapes));
     io::save_model(model, options.output);
     report.written = options.output;

@@ -10,12 +10,13 @@ namespace {
 std::vector<Estimate> evaluate_or_take(const Node& node, const Frame& frame, const Setting& setting,
                                        const TensorMap& feeds) {
   const auto is_given = [&](const Value* output) { return output == nullptr || feeds.contains(output->name); };
-  if (!std::ranges::all_of(node.outputs(), is_given)) return evaluate(node, frame, setting);
-  const bool draws = is_random(node, setting.model);
-  std::vector<Estimate> outputs =
-      draws ? evaluate(node, frame, {setting.model}) : std::vector<Estimate>(node.outputs().size());
+  const bool are_all_given = std::ranges::all_of(node.outputs(), is_given);
+  const bool draws = are_all_given && is_random(node, setting.model);
+  std::vector<Estimate> outputs(node.outputs().size());
+  if (draws) outputs = evaluate(node, frame, {setting.model});
+  if (!are_all_given) outputs = evaluate(node, frame, setting);
   for (size_t i = 0; i < outputs.size(); ++i) {
-    if (node.outputs()[i] == nullptr) continue;
+    if (node.outputs()[i] == nullptr || !is_given(node.outputs()[i])) continue;
     const Tensor& drawn = feeds.at(node.outputs()[i]->name);
     if (draws && drawn.dims() != outputs[i].dims())
       unsupported("its shape depends on a decision that rounding can turn");

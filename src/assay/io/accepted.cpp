@@ -32,6 +32,9 @@ Accepted::Accepted(AcceptedOptions options) : options_(std::move(options)) {
     Entry& entry = entries_.emplace_back(table.string("rule").value_or(""), table.string("engine").value_or(""),
                                          table.string("tensor").value_or(""), table.string("reason").value_or(""),
                                          table.strings("nodes"));
+    const std::string severity = table.string("severity").value_or("error");
+    if (severity != "warning" && severity != "error") table.fail("severity", "must be warning or error");
+    entry.is_of_warning = severity == "warning";
     table.require_all_read();
     if (entry.rule.empty()) table.fail("rule", "is missing");
     std::ranges::sort(entry.nodes);
@@ -39,17 +42,32 @@ Accepted::Accepted(AcceptedOptions options) : options_(std::move(options)) {
   config.require_all_read();
 }
 
+Accepted::Entry Accepted::Entry::of(const Finding& finding, const std::string& engine) {
+  Entry entry{.rule = finding.rule,
+              .engine = engine,
+              .tensor = as_stored(finding.tensor),
+              .is_of_warning = finding.severity == Severity::kWarning};
+  std::ranges::transform(finding.nodes, std::back_inserter(entry.nodes), as_stored);
+  std::ranges::sort(entry.nodes);
+  return entry;
+}
+
+bool Accepted::Entry::holds_for(const Entry& found) const {
+  return rule == found.rule && (engine.empty() || engine == found.engine) && nodes == found.nodes &&
+         (tensor == found.tensor || (tensor.empty() && !nodes.empty())) && (!is_of_warning || found.is_of_warning);
+}
+
+bool Accepted::covers(const Finding& finding, const std::string& engine) const {
+  const Entry own = Entry::of(finding, engine);
+  return options_.adds_new || std::ranges::any_of(entries_, [&](const Entry& entry) { return entry.holds_for(own); });
+}
+
 void Accepted::apply(std::vector<Finding>& findings, const std::string& engine) {
   for (Finding& finding : findings) {
     if (finding.severity == Severity::kNote) continue;
-    Entry own{.rule = finding.rule, .engine = engine, .tensor = finding.nodes.empty() ? as_stored(finding.tensor) : ""};
-    std::ranges::transform(finding.nodes, std::back_inserter(own.nodes), as_stored);
-    std::ranges::sort(own.nodes);
-    const auto matches = [&](const Entry& entry) {
-      return entry.rule == own.rule && (entry.engine.empty() || entry.engine == engine) && entry.nodes == own.nodes &&
-             (entry.tensor == own.tensor || !own.nodes.empty());
-    };
-    if (options_.adds_new && std::ranges::none_of(entries_, matches)) add(own, finding.message);
+    const Entry own = Entry::of(finding, engine);
+    const auto matches = [&](const Entry& entry) { return entry.holds_for(own); };
+    if (options_.adds_new && std::ranges::none_of(entries_, matches)) add(own, finding);
     for (Entry& entry : entries_ | std::views::filter(matches)) {
       entry.is_met = finding.is_accepted = true;
       finding.severity = Severity::kNote;
@@ -58,8 +76,10 @@ void Accepted::apply(std::vector<Finding>& findings, const std::string& engine) 
   }
 }
 
-void Accepted::add(Entry entry, const std::string& message) {
-  added_ += text("\n# {}\n[[finding]]\nrule = {}\n", printable(message), io::quoted(entry.rule));
+void Accepted::add(Entry entry, const Finding& finding) {
+  if (!entry.nodes.empty() && !finding.is_one_of_outputs) entry.tensor.clear();
+  added_ += text("\n# {}\n[[finding]]\nrule = {}\n", printable(finding.message), io::quoted(entry.rule));
+  if (entry.is_of_warning) added_ += "severity = \"warning\"\n";
   if (!entry.engine.empty()) added_ += text("engine = {}\n", io::quoted(entry.engine));
   if (!entry.tensor.empty()) added_ += text("tensor = {}\n", io::quoted(entry.tensor));
   std::vector<std::string> nodes;
@@ -79,7 +99,8 @@ std::vector<Finding> Accepted::finish(const std::vector<std::string>& engines) c
   std::vector<std::string> stale;
   for (const Entry& entry : entries_) {
     if (entry.is_met || (!entry.engine.empty() && !std::ranges::contains(engines, entry.engine))) continue;
-    stale.emplace_back(trim(text("{} {}{}", entry.rule, abridge(entry.nodes), entry.tensor)));
+    stale.emplace_back(
+        trim(text("{} {}{}", entry.rule, abridge(entry.nodes), entry.nodes.empty() ? entry.tensor : "")));
   }
   if (stale.empty()) return {};
   return {

@@ -13,11 +13,15 @@ struct AcceptedOptions {
   bool adds_new = false;  // this run's findings are added to the file, which need not exist
 };
 
-// A file of the findings that a user knows of, so that only new ones fail. An entry holds for a finding with its rule,
-// engine and nodes, or where there are no nodes its tensor: numbers change from run to run, and those do not.
+// A file of the findings that a user knows of, so that only new ones fail. An entry holds for a finding with its rule
+// and nodes, and its engine, tensor and severity as far as it names them. Numbers change from run to run, and those do
+// not.
 class Accepted {
  public:
   explicit Accepted(AcceptedOptions options);
+
+  // Whether apply() will accept it. A search must not stop at such a finding.
+  [[nodiscard]] bool covers(const Finding& finding, const std::string& engine = {}) const;
 
   // Turns each finding that is listed into a note. `engine` is empty where the command has none.
   void apply(std::vector<Finding>& findings, const std::string& engine = {});
@@ -29,10 +33,14 @@ class Accepted {
   struct Entry {
     std::string rule, engine, tensor, reason;
     std::vector<std::string> nodes;  // sorted
+    bool is_of_warning = false;      // so that it does not hold for an error of the same rule
     bool is_met = false;
+
+    static Entry of(const Finding& finding, const std::string& engine);
+    [[nodiscard]] bool holds_for(const Entry& found) const;
   };
 
-  void add(Entry entry, const std::string& message);
+  void add(Entry entry, const Finding& finding);
 
   AcceptedOptions options_;
   std::vector<Entry> entries_;

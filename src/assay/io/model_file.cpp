@@ -3,12 +3,14 @@
 #include <algorithm>
 #include <array>
 
+#include "assay/base/call_files.h"
 #include "assay/base/error.h"
 #include "assay/base/files.h"
 #include "assay/base/unicode.h"
 #include "assay/io/decode.h"
 #include "assay/io/encode.h"
 #include "assay/io/model_text.h"
+#include "assay/io/outputs.h"
 #include "assay/io/sniff.h"
 #include "assay/ir/order.h"
 
@@ -102,7 +104,8 @@ std::vector<Path> save_model(const Model& model, const Path& path, bool external
     }
   }
 
-  const Path data_path = path.string() + ".data";
+  const Path data_path = data_file_for(path);
+  if (!claim_on(data_path)) claim_side_file(data_path, path);
   AtomicFile data(data_path);
   const auto place = [&](const StoredTensor& stored, bool) -> std::optional<ExternalPlace> {
     const Tensor& tensor = stored.tensor;
@@ -117,6 +120,39 @@ std::vector<Path> save_model(const Model& model, const Path& path, bool external
   const bool has_data = data.size() > 0;
   AtomicFile::commit_together(std::span<AtomicFile* const>(std::array{&file, &data}).first(has_data ? 2 : 1));
   return has_data ? std::vector{path, data_path} : std::vector{path};
+}
+
+void save_in_place(const Model& model, const Path& path) {
+  if (has_text_ending(path) && Bytes::map(path).view().contains('#')) {
+    throw Error(Cause::kBadInput, text("writing {} anew would lose its comments", path.string()),
+                "give -o a path for the repaired model");
+  }
+  // Once a link is replaced, the data files must lie under the link's own folder.
+  namespace fs = std::filesystem;
+  const Path folder = fs::canonical("." / path.parent_path());
+  std::map<Path, std::string> locations;  // by the real path of each file
+  bool are_in_reach = true;
+  for (const Path& file : data_files_of(path)) {
+    const Path real = fs::weakly_canonical(fs::absolute(file));
+    are_in_reach &= is_there(real) && *real.lexically_relative(folder).begin() != "..";
+    locations[real] = fs::absolute(file).lexically_relative(fs::absolute(path).parent_path());
+  }
+  note_output(path, {.flag = "-o", .is_update = true, .replaces_link = true});
+  if (locations.empty() || !are_in_reach) {
+    save_model(model, path, !locations.empty());
+    return;
+  }
+  const auto place = [&](const StoredTensor& stored, bool) -> std::optional<ExternalPlace> {
+    const Bytes& bytes = stored.tensor.bytes();
+    const auto location = bytes.file() != nullptr ? locations.find(*bytes.file()) : locations.end();
+    if (location == locations.end()) return std::nullopt;
+    return ExternalPlace{.location = location->second, .offset = bytes.file_offset(), .length = bytes.size()};
+  };
+  const Rope message = encode_model(model, {.place = place});
+  require_fits(message);
+  AtomicFile file(path);
+  message.write_to(file);
+  file.commit();
 }
 
 PackedModel pack_model(const Model& model, bool refers_to_files) {

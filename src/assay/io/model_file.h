@@ -28,6 +28,10 @@ std::vector<Path> data_files_of(const Path& path);
 // protobuf's 2 GB. Gives the files that it wrote.
 std::vector<Path> save_model(const Model& model, const Path& path, bool external_data = false);
 
+// Replaces the file that the model was read from. Other models may share its data files, so those stay as they are,
+// and the new file refers to them. A link is replaced, and what it points to is left alone.
+void save_in_place(const Model& model, const Path& path);
+
 // A model for an engine to load from memory. With `refers_to_files`, large weights stay in the files that they are
 // mapped from, which the message refers to as external data at the locations "0", "1", and so on.
 struct PackedModel {

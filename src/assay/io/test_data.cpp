@@ -1,8 +1,5 @@
 #include "assay/io/test_data.h"
 
-#include <algorithm>
-#include <array>
-
 #include "assay/base/text.h"
 #include "assay/io/model_file.h"
 #include "assay/io/value_file.h"
@@ -10,7 +7,7 @@
 namespace assay::io {
 
 void save_test_set(const Graph& graph, const TensorMap& inputs, std::span<const Tensor> outputs,
-                   const AtomicFolder& folder, const Path& set) {
+                   const OutputFolder& folder, const Path& set) {
   const auto save = [&](std::string_view role, size_t index, const Value& value, const Tensor& tensor) {
     save_value({value.name, tensor}, value.type, folder.place_of(set / text("{}_{}.pb", role, index)));
   };
@@ -23,20 +20,15 @@ void save_test_set(const Graph& graph, const TensorMap& inputs, std::span<const 
 }
 
 void save_test_data(const Model& model, const TensorMap& inputs, std::span<const Tensor> outputs,
-                    const AtomicFolder& folder) {
+                    const OutputFolder& folder) {
   save_test_set(*model.graph, inputs, outputs, folder, "test_data_set_0");
   save_model(model, folder.place_of("model.onnx"));
 }
 
 Path fresh_test_folder(const Path& root, std::string_view name, TakenNames& taken) {
-  const auto is_ours = [](const Path& path) {
-    constexpr std::array kOurs{"model.onnx",      "model.onnx.data", "other.onnx", "other.onnx.data",
-                               "test_data_set_0", "reproduce.py",    "data.npz"};
-    return std::ranges::contains(kOurs, path.filename().string());
-  };
   for (;;) {
     Path folder = root / fresh_file_name(name, taken);
-    if (!is_folder(folder) || std::ranges::all_of(list_folder(folder), is_ours)) return folder;
+    if (OutputFolder::can_replace(folder, OutputFolder::Kind::kReproducer)) return folder;
   }
 }
 

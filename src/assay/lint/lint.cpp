@@ -5,6 +5,7 @@
 
 #include "assay/inputs/options.h"
 #include "assay/io/model_file.h"
+#include "assay/io/outputs.h"
 #include "assay/ir/order.h"
 #include "assay/lint/rule.h"
 
@@ -45,6 +46,7 @@ class Linter {
     std::vector<Finding> findings = read();
     if (model_) {
       Model& model = *model_;
+      if (!options_.output.empty()) io::claim_onnx(options_.output, {}, io::has_external_data(model));
       findings.append_range(check(model));
       std::erase_if(findings, [&](const Finding& finding) { return !is_wanted(finding.rule); });
       if (options_.fixes) fix(model, findings);
@@ -106,7 +108,6 @@ class Linter {
 
   void fix(Model& model, std::vector<Finding>& findings) {
     if (!absences_.empty()) throw absences_.begin()->second.within(options_.model.string() + " cannot be repaired");
-    const Path path = options_.output.empty() ? options_.model : options_.output;
     const bool has_data_file = io::has_external_data(model);
     bool is_changed = false;
     // In order of name, dead nodes go before the weights that they read.
@@ -124,8 +125,9 @@ class Linter {
       return rule_named(old.rule).fix != nullptr && std::ranges::none_of(left, is_same);
     });
     findings = std::move(left);
-    io::save_model(model, path, has_data_file);
-    report_.written = path;
+    report_.written = options_.output.empty() ? options_.model : options_.output;
+    if (options_.output.empty()) return io::save_in_place(model, options_.model);
+    io::save_model(model, options_.output, has_data_file);
   }
 
   const Options& options_;

@@ -5,6 +5,7 @@
 #include "assay/engines/own_files.h"
 #include "assay/io/inference_protocol.h"
 #include "assay/io/model_file.h"
+#include "assay/io/outputs.h"
 #include "assay/package/parts.h"
 
 // The context of a container image that runs `assay serve`.
@@ -51,8 +52,7 @@ std::string spec_in_image(const Draft& draft) {
   }
   return engines::with_own_files(spelling, [&](const std::string& key, const Path& file) {
     std::vector<Path> files{file};
-    if (ending_of(file) == ".xml" && is_there(engines::weights_of_ir(file)))
-      files.push_back(engines::weights_of_ir(file));
+    if (ending_of(file) == ".xml" && is_there(io::weights_of_ir(file))) files.push_back(io::weights_of_ir(file));
     if (key == "model" && engines::engine_for_file(file).empty()) files.append_range(io::data_files_of(file));
     const Path place = Path("model") / key;
     for (const Path& each : files) copy_in(draft, each, place / each.filename());

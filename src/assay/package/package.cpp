@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "assay/base/files.h"
+#include "assay/base/written.h"
 #include "assay/io/json.h"
 #include "assay/package/parts.h"
 #include "assay/serve/batching.h"
@@ -41,19 +41,6 @@ void take_advice(Options& options) {
 
 bool is_for_triton(const Options& options) { return options.target == "triton" || !options.storage_uri.empty(); }
 
-// Nothing but an earlier package is replaced.
-void require_own(const Path& folder) {
-  constexpr std::array kOurs{"Dockerfile",      "README.md", "assay",  "build_plan.sh", "inference-service.yaml",
-                             "kubernetes.yaml", "model",     "models", "smoke"};
-  if (!is_there(folder)) return;
-  const auto is_ours = [&](const Path& each) {
-    return is_there(folder / "smoke/test.sh") && std::ranges::contains(kOurs, each.filename().string());
-  };
-  const bool has_more_models = is_folder(folder / "models") && list_folder(folder / "models").size() > 1;
-  if (is_folder(folder) && std::ranges::all_of(list_folder(folder), is_ours) && !has_more_models) return;
-  throw Error(Cause::kBadInput, text("{} holds more than a package", folder.string()), "name a new folder with -o");
-}
-
 Options settled(Options options) {
   if (options.target.empty()) bad_input("say what it is for: --for is triton, kserve, k8s or docker");
   choice_among("--for", options.target, {kTargets.begin(), kTargets.end()});
@@ -86,7 +73,6 @@ Options settled(Options options) {
     if (!resource.contains('/') || parts.size() > 2 || (parts.size() == 2 && !parse_unsigned(parts[1])))
       bad_input("--resource is written as vendor.com/npu=1, not \"{}\"", resource);
   }
-  require_own(options.output);
   return options;
 }
 
@@ -130,7 +116,7 @@ Report package(const Options& given) {
   within(options.model.string(), [&] { return serve::Signature(work->model); });
   if (work->feeds.size() < work->model.graph->required_inputs().size())
     throw Error(Cause::kBadInput, work->notes.at(0).message, "give a sample with --inputs");
-  AtomicFolder folder(options.output);
+  OutputFolder folder(options.output, OutputFolder::Kind::kPackage);
 
   // A plan for Triton is built for a range of batches, where `serve` would build one for each size.
   const engines::Spec spec = engines::Spec::parse(options.engine);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "assay/base/files.h"
+#include "assay/base/written.h"
 #include "assay/package/package.h"
 
 namespace assay::package {
@@ -21,7 +21,7 @@ struct Draft {
   const Options& options;  // with no choice left open
   const bench::Workload& work;
   Report& report;
-  const AtomicFolder& folder;
+  const OutputFolder& folder;
 
   void write(const std::string& name, std::string_view content) const;
   void write_model(const std::string& name) const;

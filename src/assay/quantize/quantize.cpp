@@ -9,6 +9,7 @@
 #include "assay/convert/opset.h"
 #include "assay/engines/catalogue.h"
 #include "assay/io/model_file.h"
+#include "assay/io/outputs.h"
 #include "assay/ir/functions.h"
 #include "assay/quantize/calibrator.h"
 #include "assay/quantize/search.h"
@@ -49,15 +50,10 @@ class Quantizer {
   Report run() {
     const Stopwatch stopwatch;
     const bool is_int4 = settings_.mode == Mode::kInt4Weights;
-    const Path output = options_.output.empty()
-                            ? Path(options_.model.stem().string() + (is_int4 ? ".int4.onnx" : ".int8.onnx"))
-                            : options_.output;
     source_ = io::load_in_order(options_.model, &report_.findings);
-    if (std::error_code ignored; std::filesystem::equivalent(output, options_.model, ignored))
-      throw Error(Cause::kBadInput, "the quantised model would replace the float one", "give -o another path");
-    for (const Path& path : {output, options_.table, options_.tensorrt_cache}) {
-      if (!path.empty()) require_writable(path);
-    }
+    const Path usual = options_.model.stem().string() + (is_int4 ? ".int4.onnx" : ".int8.onnx");
+    const Path output = io::claim_onnx(options_.output, usual, io::has_external_data(source_));
+    if (!options_.table.empty()) require_writable(options_.table);
     calibrator_ = std::make_unique<Calibrator>(options_, source_, data_.calibration, report_);
     model_ = within(options_.model.string(), [&] { return prepared(source_, options_, is_int4); });
     layers_ = find_layers(model_, &report_.kept);

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "assay/base/files.h"
 #include "assay/io/model_file.h"
+#include "assay/io/outputs.h"
 #include "assay/io/schemas.h"
 #include "assay/lint/target.h"
 
@@ -49,10 +49,10 @@ Patch::Allows allowed_by(int64_t opset, const std::vector<std::string>& targets)
 
 Result optimize(const Options& options) {
   const std::vector<Rule> rules = rules_named(options.only, options.skipped);
-  const Path output = options.output.empty() ? Path(options.model.stem().string() + ".optimized.onnx") : options.output;
   Result result;
   const Model old = io::load_in_order(options.model, &result.findings);
-  require_writable(output);
+  const Path output =
+      io::claim_onnx(options.output, options.model.stem().string() + ".optimized.onnx", io::has_external_data(old));
   const Patch::Allows allows = allowed_by(opset_version(old.opsets, ""), options.targets);
   Workshop shop = within(options.model.string(), [&] { return Workshop(old, options.inputs); });
   result.log = apply_rules(shop, rules,

@@ -115,7 +115,9 @@ void Shadow::tell(const Answer& answer, Finding finding) {
   finding.help = "with --shadow-folder such a request is kept, and `assay verify` finds the node with it";
   if (!folder_.empty()) {
     TakenNames taken;
-    const Path file = folder_ / text("{}-{}-{}.npz", fresh_file_name(model.name, taken), std::time(nullptr), told_);
+    const std::string name = text("{}-{}-{}", fresh_file_name(model.name, taken), std::time(nullptr), told_);
+    Path file = folder_ / (name + ".npz");
+    for (int copy = 2; is_there(file); ++copy) file = folder_ / text("{}-{}.npz", name, copy);
     try {
       io::save_tensors(answer.inputs, file);
       finding.help = text("to find the node: assay verify {} --engine {} --inputs {}", model.setup.work->path.string(),

@@ -25,19 +25,31 @@ void add_remedy(const Trial& trial, const Remedy& remedy, Finding& finding) {
                                  join(remedy.optimizers, ", ")));
 }
 
-void file(Trial& trial, const Miss& miss, Finding finding, const Remedy& remedy) {
-  const Value& value = miss.value();
-  const bool is_of_nodes = finding.rule != "wrong-output";
-  const std::string& subject = is_of_nodes ? value.producer()->label : value.name;
-  if (is_of_nodes) trial.blamed.insert_range(miss.part.nodes);
-  if (is_of_nodes && finding.severity != Severity::kNote) trial.add_score(value, miss.comparison.worst_score);
-  if (trial.has_reported(finding.rule, subject)) return;
+// What is known to be wrong.
+enum class Scope : uint8_t { kNodes, kRewrite, kOutput };
 
+void blame(Trial& trial, const Miss& miss, const Finding& finding, Scope scope) {
+  trial.blamed.insert_range(miss.part.nodes);
+  if (finding.severity == Severity::kNote) return;
+  trial.add_score(miss.value(), miss.comparison.worst_score);
+  Trial::Blame& blame = trial.stands(finding) ? trial.standing : trial.accepted;
+  blame.nodes.insert_range(miss.part.nodes);
+  if (scope == Scope::kRewrite) blame.rewrites.insert_range(miss.part.nodes);
+}
+
+void file(Trial& trial, const Miss& miss, Scope scope, Finding finding, const Remedy& remedy) {
+  const Value& value = miss.value();
+  const bool is_of_nodes = scope != Scope::kOutput;
+  const std::string& subject = value.name;
   finding.tensor = value.name;
   if (is_of_nodes) {
     finding.nodes = labels_of(miss.part.nodes);
     finding.sources = io::sources_of(miss.part.nodes);
+    finding.is_one_of_outputs = value.producer()->outputs().size() > 1;
+    blame(trial, miss, finding, scope);
   }
+  if (trial.has_reported(subject, finding)) return;
+
   if (!miss.comparison.is_right()) {
     finding.details.insert_range(finding.details.begin(), evidence(miss.comparison, miss.expected, miss.got));
     finding.map = map_of(miss.expected, miss.got);
@@ -73,7 +85,7 @@ void report_node(Trial& trial, const Miss& miss, Alone alone) {
         "cut out of the model it is right, so the fault depends on memory, timing or nodes far off");
   }
   const TensorMap none;
-  file(trial, miss, std::move(finding),
+  file(trial, miss, Scope::kNodes, std::move(finding),
        alone == Alone::kWrong ? find_remedy(trial, Prober(trial, none, false), miss) : Remedy());
 }
 
@@ -94,12 +106,11 @@ void report_rewrite(Trial& trial, const Culprit& culprit, bool is_latent) {
     finding.message =
         text("{} is wrong when it is cut out and fused, though not among its neighbours", subject_of(miss.part.nodes));
   }
-  trial.has_wrong_rewrite |= !is_latent;
-  file(trial, miss, std::move(finding), culprit.remedy);
+  file(trial, miss, Scope::kRewrite, std::move(finding), culprit.remedy);
 }
 
 void report_output(Trial& trial, const Miss& miss) {
-  file(trial, miss,
+  file(trial, miss, Scope::kOutput,
        {.rule = "wrong-output",
         .message = text("the output \"{}\" is wrong when the model runs as it is deployed", miss.value().name),
         .details = {"no part of the model shows it when it is cut out"},

@@ -3,8 +3,11 @@
 #include <algorithm>
 #include <array>
 
+#include "assay/interp/reference.h"
 #include "assay/interp/sampling.h"
+#include "assay/ir/copier.h"
 #include "assay/ir/cut_out.h"
+#include "assay/ir/downstream.h"
 #include "assay/verify/culprit.h"
 #include "assay/verify/fusions.h"
 #include "assay/verify/part_judge.h"
@@ -36,7 +39,12 @@ class OutputJudge {
     if (got == of_taps) return Deployed::kSameAsTapped;
     if (is_close(got, of_taps, trial_.profile()))
       return tapped_.has_fault ? Deployed::kSameAsTapped : Deployed::kWithinRounding;
-    if (trial_.has_wrong_rewrite) return Deployed::kWrong;
+    if (after_rewrites_.contains(&output)) return Deployed::kWrong;
+    return judge_by_reference(index, got, of_taps);
+  }
+
+  Deployed judge_by_reference(size_t index, const Tensor& got, const Tensor& of_taps) {
+    const Value& output = *trial_.model.graph->outputs[index];
     if (!baseline_.truth())
       return unjudged(output, text("the reference stops at {}", baseline_.truth().error().what()));
     try {
@@ -117,8 +125,55 @@ class OutputJudge {
   Trial& trial_;
   Baseline& baseline_;
   const TappedRun& tapped_;
+  std::unordered_set<const Value*> after_rewrites_ = values_after(*trial_.model.graph, [&](const Node& node) {
+    return trial_.standing.rewrites.contains(&node) || trial_.accepted.rewrites.contains(&node);
+  });
   std::vector<Miss> misses_;
 };
+
+// The feeds, with the values that the faulty nodes hand on when the whole model runs. Nothing within a faulty group is
+// tapped, so the engine still fuses it. None if the engine does not give them all.
+std::optional<TensorMap> with_faulty_values(Trial& trial, TensorMap feeds) {
+  if (!interp::draws_in(trial.model).empty()) return std::nullopt;  // Another run would draw other numbers.
+  const auto is_faulty = [&](const Node* node) {
+    return trial.accepted.nodes.contains(node) || trial.standing.nodes.contains(node);
+  };
+  std::vector<std::string> names;
+  for (const auto& value : trial.model.graph->values()) {
+    const bool is_handed_on = trial.is_output(*value) || !std::ranges::all_of(value->uses(), is_faulty, &Use::node);
+    if (is_faulty(value->producer()) && is_handed_on) names.push_back(value->name);
+  }
+  const Model showing = with_outputs(trial.engine_model, names);
+  TensorMap inputs;
+  for (const Value* input : showing.graph->inputs) {
+    if (feeds.contains(input->name)) inputs[input->name] = feeds.at(input->name);
+  }
+  const std::vector<Tensor> results = unless_refused([&] { return trial.engine.load(showing)->run(inputs); });
+  for (const std::string& name : names) {
+    const size_t place = std::ranges::find(showing.graph->outputs, name, &Value::name) - showing.graph->outputs.begin();
+    if (place >= results.size() || !results[place]) return std::nullopt;
+    feeds[name] = results[place];
+  }
+  return feeds;
+}
+
+// An accepted rewrite makes these outputs wrong, and so may something else. The reference goes on from the values that
+// the accepted fault gives, and what then still differs is reported.
+void judge_past_accepted(Trial& trial, const TensorMap& feeds, const TensorMap& outputs, const TappedRun& tapped,
+                         const std::vector<size_t>& indices) {
+  const std::vector<Value*>& values = trial.model.graph->outputs;
+  const std::optional<TensorMap> given = with_faulty_values(trial, feeds);
+  if (!given) {
+    for (const size_t i : indices)
+      trial.unjudged_outputs.emplace(values[i]->name, "an accepted fault changes it, and could hide another");
+    return;
+  }
+  std::optional<Truth> truth;
+  Baseline baseline(trial.model, *given, trial.profile(), truth);
+  OutputJudge judge(trial, baseline, tapped);
+  for (const size_t i : indices) judge.judge_by_reference(i, outputs.at(values[i]->name), {});
+  for (const Miss& miss : judge.misses()) report_output(trial, miss);
+}
 
 }  // namespace
 
@@ -126,19 +181,34 @@ Deployed judge_deployed(Trial& trial, Baseline& baseline, const TensorMap& outpu
   OutputJudge judge(trial, baseline, tapped);
   Deployed result = Deployed::kSameAsTapped;
   const std::vector<Value*>& values = trial.model.graph->outputs;
+  std::vector<size_t> wrong;
   for (size_t i = 0; i < values.size(); ++i) {
     const auto got = outputs.find(values[i]->name);
-    result = std::max(result, judge.judge(i, got != outputs.end() ? got->second : Tensor()));
+    const Deployed own = judge.judge(i, got != outputs.end() ? got->second : Tensor());
+    if (own == Deployed::kWrong) wrong.push_back(i);
+    result = std::max(result, own);
   }
-  if (result != Deployed::kWrong) return result;
+  if (wrong.empty()) return result;
 
   // Faults that were found may hide one that no window holds. Behind many quantisers that search would see nothing.
-  const bool is_futile = trial.has_wrong_rewrite &&
-                         std::ranges::count_if(trial.model.graph->nodes(),
-                                               [](const Node* node) { return is_quantize(*node); }) > kManyQuantizers;
+  const Graph& graph = *trial.model.graph;
+  const bool is_futile =
+      !(trial.standing.rewrites.empty() && trial.accepted.rewrites.empty()) &&
+      std::ranges::count_if(graph.nodes(), [](const Node* node) { return is_quantize(*node); }) > kManyQuantizers;
   if (trial.engine.info().rewrites && !is_futile) search_whole_model(trial, baseline.feeds());
-  if (trial.has_wrong_rewrite) return result;
-  for (const Miss& miss : judge.misses()) report_output(trial, miss);
+
+  // A wrong rewrite accounts only for the outputs that are computed from it.
+  const auto after = [&](const Trial::Blame& blame) {
+    return values_after(graph, [&](const Node& node) { return blame.rewrites.contains(&node); });
+  };
+  const std::unordered_set<const Value*> after_standing = after(trial.standing);
+  const std::unordered_set<const Value*> after_accepted = after(trial.accepted);
+  for (const Miss& miss : judge.misses()) {
+    if (!after_standing.contains(&miss.value()) && !after_accepted.contains(&miss.value())) report_output(trial, miss);
+  }
+  std::erase_if(wrong,
+                [&](size_t i) { return after_standing.contains(values[i]) || !after_accepted.contains(values[i]); });
+  if (!wrong.empty()) judge_past_accepted(trial, baseline.feeds(), outputs, tapped, wrong);
   return result;
 }
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "assay/base/files.h"
+#include "assay/base/written.h"
 #include "assay/engines/dump.h"
 #include "assay/kernels/whole.h"
 #include "assay/tensor/elements.h"
@@ -159,11 +159,10 @@ Estimate DumpReader::input(const Value& value, const Tensor& given) {
     trial_.report(
         value.name,
         {.rule = "input-differs",
-         .severity = Severity::kWarning,
          .tensor = value.name,
          .message = text("the dump's input \"{}\" is not the one that was given", value.name),
          .details = evidence(comparison, stored, recorded.tensor),
-         .help = "check the program that prepares the device's input; the nodes were judged from the dump's"});
+         .help = "check the program that prepares the device's input; without --inputs the dump is judged on its own"});
   }
   return going_on_from(recorded, expected, comparison.is_right());
 }
@@ -186,8 +185,8 @@ void DumpReader::finish() {
       form.file = mapping.tensors[name].file;
       mapping.tensors[name] = form;
     }
-    const Path file = trial_.setup.reproducers / (fresh_file_name("suggested_mapping", trial_.taken_folders) + ".toml");
     try {
+      const Path file = fresh_own_file(trial_.setup.reproducers, "suggested_mapping", ".toml", trial_.taken_folders);
       std::error_code ignored;
       std::filesystem::create_directories(trial_.setup.reproducers, ignored);
       write_file(file, mapping.to_toml());

@@ -18,7 +18,7 @@ class DumpReader {
   // Whether what is read now rests on a guess.
   [[nodiscard]] bool is_guessing() const { return !guesses_.empty(); }
 
-  // What the first nodes got: the dump's own input if it has one, with a warning if that is not the one given.
+  // What the first nodes got: the dump's own input if it has one, with an error if that is not the one given.
   Estimate input(const Value& value, const Tensor& given);
 
   // Reports the forms that seem likely, and writes them as a mapping.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <ranges>
+#include <utility>
 
 #include "assay/base/progress.h"
 #include "assay/verify/attribution.h"
@@ -141,7 +142,9 @@ void FusionJudge::search(const Prober& prober, Group group, Outcome outcome) {
     const Miss& miss = found_.emplace_back(locate(trial_, prober, *outcome.miss)).miss;
     trial_.blamed.insert_range(miss.part.nodes);
     for (const Miss& other : suspects_) {
-      if (touches(miss.part.nodes, other.value().producer())) trial_.blamed.insert(other.value().producer());
+      if (!touches(miss.part.nodes, other.value().producer())) continue;
+      trial_.blamed.insert(other.value().producer());
+      seen_tapped_.insert(&found_.back());
     }
     std::erase_if(suspects_, [&](const Miss& other) { return trial_.blamed.contains(other.value().producer()); });
     group = without_settled(trial_, group);
@@ -160,27 +163,49 @@ void FusionJudge::search(const Prober& prober, Group group, Outcome outcome) {
 }
 
 // At a window's edge a value lacks its readers, so the engine may fuse there what it does not in the model.
-void FusionJudge::confirm() {
-  Progress progress("explaining faults", std::ssize(found_));
+void FusionJudge::confirm(size_t first) {
+  Progress progress("explaining faults", static_cast<int64_t>(found_.size() - first));
   std::vector<Group> neighbourhoods;
   std::set<const Value*> needed;
-  for (const Culprit& culprit : found_) {
+  for (const Culprit& culprit : found_ | std::views::drop(first)) {
     Group& group = neighbourhoods.emplace_back(neighbourhood_of(culprit.miss.part.nodes, trial_.model));
     std::erase_if(group, [&](const Node* node) { return cannot_be_probed(trial_, *node); });
     needed.insert_range(values_around(group));
   }
   const TensorMap taps = tap_again(trial_, feeds_, [&](const Value& value) { return needed.contains(&value); });
   const Prober prober(trial_, taps, false);
-  for (const auto& [culprit, group] : std::views::zip(found_, neighbourhoods)) {
-    const std::optional<Part> part = prober.part_of(group);
+  for (size_t i = 0; i < neighbourhoods.size(); ++i) {
+    const Culprit& culprit = found_[first + i];
+    const Group& nodes = culprit.miss.part.nodes;
+    const std::optional<Part> part = seen_tapped_.contains(&culprit) ? std::nullopt : prober.part_of(neighbourhoods[i]);
     report_rewrite(trial_, culprit, part && is_absent_from(culprit.miss, *part, prober.run(*part)));
+    if (!trial_.standing.nodes.contains(nodes.back())) search_beside(prober, nodes, neighbourhoods[i]);
     progress.advance();
+  }
+}
+
+// The windows went on without the culprit's nodes, so they missed any other fusion that has some of them. Without any
+// one of its nodes the known fault is gone, so what is still wrong then is another.
+void FusionJudge::search_beside(const Prober& prober, const Group& culprit, const Group& neighbourhood) {
+  for (const Node* left_out : culprit) {
+    Group group = neighbourhood;
+    std::erase_if(group, [&](const Node* node) {
+      return node == left_out || (trial_.blamed.contains(node) && !std::ranges::contains(culprit, node));
+    });
+    const std::optional<Miss> miss = group.size() > 1 ? prober.test(group).miss : std::nullopt;
+    if (!miss) continue;
+    Culprit other = locate(trial_, prober, *miss);
+    const auto is_it = [&](const Culprit& known) { return known.miss.part.nodes == other.miss.part.nodes; };
+    if (std::ranges::any_of(found_, is_it)) continue;
+    trial_.blamed.insert_range(other.miss.part.nodes);
+    found_.push_back(std::move(other));
   }
 }
 
 void FusionJudge::finish() {
   settle(0);
-  if (!found_.empty()) confirm();
+  // Confirming some may find more.
+  for (size_t confirmed = 0; confirmed < found_.size();) confirm(std::exchange(confirmed, found_.size()));
   for (const Miss& miss : suspects_) report_node(trial_, miss, Alone::kRight);
 }
 

@@ -42,7 +42,8 @@ class FusionJudge {
   void settle(size_t leave);
   [[nodiscard]] Outcome judge(const Prober& prober, const Part& part, const std::vector<Tensor>& results) const;
   void search(const Prober& prober, Group group, Outcome outcome);
-  void confirm();
+  void confirm(size_t first);
+  void search_beside(const Prober& prober, const Group& culprit, const Group& neighbourhood);
 
   Trial& trial_;
   TensorMap feeds_;
@@ -52,7 +53,8 @@ class FusionJudge {
   std::unordered_map<const Value*, Tensor> taps_;
   std::deque<Started> started_;
   std::vector<Miss> suspects_;
-  std::vector<Culprit> found_;
+  std::deque<Culprit> found_;
+  std::set<const Culprit*> seen_tapped_;  // those that made a node wrong in the tapped run
 };
 
 // Looks for faults in all of the model at once, but for the nodes that were blamed, and reports them. That finds

@@ -207,7 +207,7 @@ class NodeJudge {
     if (!comparison.is_right() || loses_too_much(comparison, rounding)) {
       result_.has_fault = true;
       result_.is_proven = false;
-      if (!trial_.blamed.contains(output.producer())) blame(std::move(miss));
+      if (!trial_.standing.nodes.contains(output.producer())) blame(std::move(miss));
       return false;
     }
     if (!got.grid) trial_.add_score(output, comparison.worst_score);

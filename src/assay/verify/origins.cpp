@@ -112,21 +112,21 @@ void Origins::report(Kind kind, const Value& origin, const std::vector<size_t>& 
     if (!std::ranges::contains(finding.details, line)) finding.details.push_back(line);
     return;
   }
-  if (trial.has_reported(kRules.at(kind), origin.name)) return;
+  const std::vector<std::string> nodes = node != nullptr ? std::vector{node->label} : std::vector<std::string>();
+  if (trial.has_reported(origin.name, {.rule = kRules.at(kind), .severity = Severity::kWarning, .nodes = nodes}))
+    return;
 
   const auto is_in_truth = [&](size_t i) { return kinds_in(baseline.truth()->at(i).rounded()).at(kind); };
   const bool is_absent = !outputs.empty() && baseline.truth() && std::ranges::none_of(outputs, is_in_truth);
   Finding finding{.rule = kRules.at(kind),
                   .severity = is_absent || (kind == kNan && !outputs.empty()) ? Severity::kWarning : Severity::kNote,
+                  .nodes = nodes,
                   .tensor = origin.name,
                   .message = text("the first {} comes from {}", kNouns.at(kind), place_of(origin)),
                   .details = {reach},
                   .help = "the model or its inputs are the cause, not the engine"};
   if (circumstances_.contains(&origin)) finding.details.push_back(circumstances_.at(&origin));
-  if (node != nullptr) {
-    finding.nodes = {node->label};
-    finding.sources = io::sources_of({&node, 1});
-  }
+  if (node != nullptr) finding.sources = io::sources_of({&node, 1});
   if (is_absent) {
     finding.details.emplace_back("the node is right on the inputs that it got, and in float64 the outputs have none");
     finding.help = has_errors(trial.findings)

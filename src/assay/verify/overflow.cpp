@@ -35,7 +35,7 @@ void check_value(Trial& trial, const Node& node, const Value& value, const Tenso
     finding.details.push_back(text("the node's result is then NaN at {} of {}", nans, counted(got.size(), "value")));
   }
   finding.sources = io::sources_of(std::array{&node});
-  trial.report(node.label, std::move(finding));
+  trial.report(value.name, std::move(finding));
 }
 
 }  // namespace

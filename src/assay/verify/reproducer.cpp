@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <ranges>
 
-#include "assay/base/files.h"
+#include "assay/base/written.h"
 #include "assay/interp/reference.h"
 #include "assay/io/model_file.h"
 #include "assay/io/tensor_file.h"
@@ -58,7 +58,7 @@ bool can_script(const Trial& trial, const Miss& miss) {
 }
 
 void write_script(const Trial& trial, const Miss& miss, const Model& run, std::string_view file,
-                  const AtomicFolder& folder) {
+                  const OutputFolder& folder) {
   io::TensorSet data;
   for (const Value* input : run.graph->inputs)
     data.push_back({text("input_{}", data.size()), miss.part.inputs.at(input->name)});
@@ -95,7 +95,7 @@ void write_reproducer(Trial& trial, const Miss& miss, std::string_view name, Fin
   if (trial.setup.reproducers.empty()) return;
   try {
     const Path path = io::fresh_test_folder(trial.setup.reproducers, name, trial.taken_folders);
-    AtomicFolder folder(path);
+    OutputFolder folder(path, OutputFolder::Kind::kReproducer);
     io::save_test_data(*miss.part.model, miss.part.inputs, right_outputs(miss), folder);
     const std::optional<Model> run = engine_version(trial, miss.part);
     const bool is_other = trial.engine_model.graph != trial.model.graph;

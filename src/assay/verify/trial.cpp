@@ -49,8 +49,18 @@ ops::Regime Trial::without_overflow(const ops::Regime& regime) const {
   return {regime.mode, regime.profile == &at_tap_ ? &unbounded_at_tap_ : &unbounded_};
 }
 
+void Trial::start_sample(std::string name) {
+  sample = std::move(name);
+  blamed = standing.nodes;
+  accepted = {};
+}
+
+bool Trial::stands(const Finding& finding) const {
+  return finding.severity == Severity::kError && !(setup.is_accepted && setup.is_accepted(finding));
+}
+
 Finding* Trial::report(const std::string& subject, Finding finding) {
-  if (!reported_.emplace(finding.rule, subject).second) return nullptr;
+  if (!reported_.emplace(finding.rule, finding.severity, subject, finding.nodes).second) return nullptr;
   if (!sample.empty()) finding.details.push_back("first seen on " + sample);
   return &findings.emplace_back(std::move(finding));
 }

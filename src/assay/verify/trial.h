@@ -33,6 +33,7 @@ class Trial {
     size_t session_budget = 0;  // see Sessions
     Path reproducers;           // empty for none
     std::set<const Node*> trusted;
+    std::function<bool(const Finding&)> is_accepted;  // by the user; empty if none is
   };
 
   // `folders` has the names that reproducers have taken, which several trials share.
@@ -49,8 +50,19 @@ class Trial {
   std::string sample;  // the current one's name, if there are several
   std::vector<Finding> findings;
   std::vector<Injury> injuries;  // on the current sample
-  std::set<const Node*> blamed;  // by any finding of a wrong result
-  bool has_wrong_rewrite = false;
+
+  // Nodes with wrong results. An error "stands" unless the user has accepted it. Only one that stands may end the
+  // search at its nodes; any other fault is looked for anew on each sample, so that it hides no new one.
+  struct Blame {
+    std::set<const Node*> nodes;     // of errors
+    std::set<const Node*> rewrites;  // those of them that are right until the engine fuses them
+  };
+  Blame standing;                // on any sample
+  Blame accepted;                // on this one
+  std::set<const Node*> blamed;  // all of those, and the nodes of latent faults: windows leave them out
+
+  void start_sample(std::string name);
+  [[nodiscard]] bool stands(const Finding& finding) const;
 
   // Why each of these could not be judged, on at least one sample.
   std::map<const Node*, std::string> unjudged_nodes;
@@ -90,10 +102,11 @@ class Trial {
   // What an engine knows of a value before the model runs.
   [[nodiscard]] const Type& declared_type(const Value& value) const { return declared_.type_of(value); }
 
-  // Adds a finding, unless an earlier sample gave one of that rule on that subject. Null then.
+  // Adds a finding, unless an earlier sample gave one of that rule and severity, on that subject and those nodes. Null
+  // then.
   Finding* report(const std::string& subject, Finding finding);
-  [[nodiscard]] bool has_reported(const std::string& rule, const std::string& subject) const {
-    return reported_.contains({rule, subject});
+  [[nodiscard]] bool has_reported(const std::string& subject, const Finding& finding) const {
+    return reported_.contains({finding.rule, finding.severity, subject, finding.nodes});
   }
 
  private:
@@ -102,7 +115,7 @@ class Trial {
   interp::Inference declared_;
   std::set<const Value*> outputs_;
   std::map<std::string_view, const Value*> engine_values_;
-  std::set<std::pair<std::string, std::string>> reported_;
+  std::set<std::tuple<std::string, Severity, std::string, std::vector<std::string>>> reported_;
 };
 
 }  // namespace assay::verify

@@ -166,8 +166,9 @@ class Verifier {
       run.findings.append_range(run.engine.findings);
       engine->expect(inputs::shape_ranges(model_, options_.inputs));
       const size_t session_budget = samples_.size() > 1 ? kSessionBudget : 0;
+      const auto is_accepted = [&](const Finding& finding) { return accepted_.covers(finding, run.engine.name); };
       Trial trial(model_, engine_model, *engine,
-                  {given, options_.tap_budget, session_budget, options_.reproducers, trusted_}, folders_);
+                  {given, options_.tap_budget, session_budget, options_.reproducers, trusted_, is_accepted}, folders_);
       is_finished = judge_samples(trial, deployed_model, run);
     } catch (const engines::Fault& fault) {
       run.findings.push_back(fault.finding());
@@ -207,7 +208,7 @@ class Verifier {
       if (trial.dump != nullptr) trial.findings.append_range(trial.dump->match(model_));
       for (size_t i = 0; i < samples_.size(); ++i) {
         if (i > 0) feeds = samples_[i].load(run.findings);
-        if (samples_.size() > 1) trial.sample = samples_[i].name;
+        trial.start_sample(samples_.size() > 1 ? samples_[i].name : "");
         const TensorMap outputs =
             trial.dump != nullptr ? TensorMap() : run_deployed(trial, deployed_model, session, feeds);
         if (i + 1 == samples_.size()) session.reset();

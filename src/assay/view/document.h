@@ -19,6 +19,7 @@ struct TensorEntry {
   int64_t bytes = -1;
   io::Properties properties;
   Tensor stored;  // not yet read
+  bool may_be_weights = false;
 };
 
 struct AttributeEntry {

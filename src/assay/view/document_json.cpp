@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "assay/inspect/listing.h"
+#include "assay/ir/may_be_weights.h"
 #include "assay/tensor/elements.h"
 #include "assay/tensor/statistics.h"
 
@@ -57,10 +58,8 @@ Json to_json(const Block& block) {
   if (block.call != nullptr) {
     json["call"] = Json::array();
     for (const Attribute& attribute : block.call->attributes) {
-      const bool holds_weights = std::holds_alternative<StoredTensor>(attribute.content) ||
-                                 std::holds_alternative<std::vector<float>>(attribute.content);
       json["call"].push_back(
-          Json::array({attribute.name, holds_weights ? "(see its nodes)" : inspect::text_of(attribute)}));
+          Json::array({attribute.name, may_be_weights(attribute) ? "(see its nodes)" : inspect::text_of(attribute)}));
     }
   }
   json["children"] = std::move(children);
@@ -80,7 +79,7 @@ class Writer {
     const std::string type = tensor.type.to_text();
     Json json{{"name", tensor.name}, {"type", types.index_of(type, [&] { return type_json(tensor.type); })}};
     if (!tensor.role.empty()) json["role"] = tensor.role;
-    if (!tensor.elements.empty()) json["elements"] = tensor.elements;
+    if (!tensor.elements.empty() && (with_weights_ || !tensor.may_be_weights)) json["elements"] = tensor.elements;
     if (!tensor.constant_node.empty()) json["node"] = tensor.constant_node;
     if (tensor.bytes >= 0) json["bytes"] = tensor.bytes;
     add(tensor.properties, json);

@@ -92,7 +92,8 @@ class Writer {
     std::vector<std::string> lines{node.op, node.label};
     for (const int input : node.inputs | std::views::filter([](int each) { return each >= 0; })) {
       const TensorEntry& tensor = document_.tensors[input];
-      if (!tensor.role.empty()) lines.push_back(tensor.elements.empty() ? tensor.type.to_text() : tensor.elements);
+      if (!tensor.role.empty())
+        lines.push_back(tensor.elements.empty() || tensor.may_be_weights ? tensor.type.to_text() : tensor.elements);
       readings_.emplace_back(input, id);
     }
     for (const int output : node.outputs) {

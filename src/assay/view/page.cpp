@@ -1,6 +1,8 @@
 #include "assay/view/page.h"
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
+#include <set>
 
 #include "assay/base/error.h"
 #include "assay/base/files.h"
@@ -28,8 +30,26 @@ Json read_report(const Path& file) {
   return report;
 }
 
-Json to_json(const Overlay& overlay) {
+// A report of `diff` spells out the values that changed, in its changes and in the findings that repeat those.
+void hide_changed_values(Json& report) {
+  std::set<std::string> texts;
+  for (Json& change : report["changes"]) {
+    if (change.is_object() && change["kind"] == "changed" && change["text"].is_string()) texts.insert(change["text"]);
+  }
+  report["changes"] = Json::array();  // The page has its own.
+  for (Json& finding : report["findings"]) {
+    if (!finding.is_object() || !finding["details"].is_array()) continue;
+    std::erase_if(finding["details"].get_ref<Json::array_t&>(), [&](const Json& line) {
+      return line.is_string() && std::ranges::any_of(texts, [&](const std::string& words) {
+               return line.get_ref<const std::string&>().ends_with(words);
+             });
+    });
+  }
+}
+
+Json to_json(const Overlay& overlay, bool with_weights) {
   Json report = *overlay.report;
+  if (!with_weights && report.contains("changes")) hide_changed_values(report);
   for (const char* key : {"shown_tensors", "shown_nodes", "ir"}) report.erase(key);  // These may hold weights.
   return {{"name", overlay.name}, {"report", std::move(report)}};
 }
@@ -55,11 +75,15 @@ void Page::add(const Path& file, const std::vector<std::string>& shapes) {
 }
 
 std::string html_of(const Page& page, bool is_served) {
+  std::vector<diff::Change> changes = page.changes;
+  for (diff::Change& change : changes) {
+    if (!is_served && change.kind == diff::Change::Kind::kChanged) change.text = change.without_weights;
+  }
   Json data{{"served", is_served},
-            {"changes", diff::to_json(page.changes)},
+            {"changes", diff::to_json(changes)},
             {"overlays", Json::array()},
             {"models", Json::array()}};
-  for (const Overlay& overlay : page.overlays) data["overlays"].push_back(to_json(overlay));
+  for (const Overlay& overlay : page.overlays) data["overlays"].push_back(to_json(overlay, is_served));
   for (const auto& model : page.models) data["models"].push_back(to_json(*model, is_served));
   std::string html(html_head());
   // With no "<" in it, nothing can end the element that holds the data.

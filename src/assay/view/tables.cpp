@@ -7,6 +7,7 @@
 
 #include "assay/inspect/inspect.h"
 #include "assay/io/provenance.h"
+#include "assay/ir/may_be_weights.h"
 #include "assay/tensor/elements.h"
 
 namespace assay::view {
@@ -15,7 +16,7 @@ namespace {
 constexpr int64_t kLongestShape = 16;
 constexpr size_t kLongestList = 1000;
 
-// Only what nobody has trained, or a single number.
+// Only a single number, or what may be a shape.
 std::string elements_of(const Tensor& tensor) {
   if (!tensor.is_array() || (!is_numeric(tensor.dtype()) && tensor.dtype() != DType::kString)) return {};
   if (tensor.rank() == 0) return element_text(tensor, 0);
@@ -79,6 +80,7 @@ class Filler {
       entry.bytes = static_cast<int64_t>(entry.stored.bytes().size());
       if (lacks_data) entry.stored = {};
       entry.elements = elements_of(entry.stored);
+      entry.may_be_weights = entry.stored && may_be_weights(entry.stored);
     }
     document_.tensors.push_back(std::move(entry));
     return static_cast<int>(document_.tensors.size()) - 1;
@@ -96,6 +98,7 @@ class Filler {
       entry.constant_node = value->producer()->label;
     }
     entry.elements = elements_of(found.elements);
+    entry.may_be_weights = found.elements ? may_be_weights(found.elements) : is_float(found.type.dtype);
     if (entry.elements.empty() && found.sizes && found.divisor == 1)
       entry.elements = found.type.shape == Shape{} ? found.sizes->at(0).to_text() : to_text(*found.sizes);
     const Type& sized = knowledge_.sized != nullptr ? knowledge_.sized->type_of(*value) : found.type;
@@ -142,7 +145,9 @@ class Filler {
   AttributeEntry entry_of(const Attribute& attribute, const std::vector<Opset>& opsets, int owner) {
     static constexpr std::array kKinds{"",      "float",  "int",  "string",  "tensor",
                                        "graph", "floats", "ints", "strings", "graphs"};
-    AttributeEntry entry{.name = attribute.name, .kind = kKinds.at(attribute.content.index())};
+    AttributeEntry entry{.name = attribute.name,
+                         .kind = kKinds.at(attribute.content.index()),
+                         .may_be_weights = may_be_weights(attribute)};
     entry.text =
         std::visit([&](const auto& content) { return this->text_of(content, {entry, attribute, opsets, owner}); },
                    attribute.content);
@@ -168,6 +173,7 @@ class Filler {
       entry.tensor =
           add_tensor({.name = attribute.name, .role = "constant", .stored = content.tensor}, content.is_missing);
       const std::string& elements = document_.tensors.back().elements;
+      entry.may_be_weights &= !elements.empty();
       return elements.empty() ? content.tensor.type_text() : elements;
     } else if constexpr (std::is_same_v<T, std::shared_ptr<Graph>>) {
       entry.graphs.push_back(enqueue(*content, attribute.name, opsets, owner));
@@ -175,7 +181,6 @@ class Filler {
     } else {
       std::vector<std::string> parts;
       for (const auto& item : content | std::views::take(kLongestList)) parts.push_back(text_of(item, place));
-      entry.may_be_weights = std::is_same_v<T, std::vector<float>> || std::ssize(content) > kLongestShape;
       if (entry.may_be_weights) entry.kind = text("{} {}", content.size(), entry.kind);
       return "[" + join(parts, ", ") + (content.size() > parts.size() ? ", …]" : "]");
     }

@@ -34,7 +34,6 @@ void write(const Options& options) {
   if (!is_page && !is_dot && ending != ".svg" && ending != ".png")
     throw Error(Cause::kBadInput, text("cannot tell what to write to {}", options.output.string()),
                 "end its name in .html, .dot, .svg or .png");
-  require_writable(options.output);
   const Page page = page_of(options);
   if (is_page) return write_file(options.output, html_of(page, false));
   if (page.models.size() > 1)

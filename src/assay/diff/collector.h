@@ -1,0 +1,48 @@
+#pragma once
+
+#include <set>
+#include <tuple>
+
+#include "assay/base/files.h"
+#include "assay/base/text.h"
+#include "assay/io/accepted.h"
+
+namespace assay::diff {
+
+// What has been found on all samples so far. An error "stands" unless the user has accepted it. Only one that stands
+// may end the search, so that an accepted one hides no other.
+class Collector {
+ public:
+  Collector(const io::Accepted& accepted, Path folder) : reproducers(std::move(folder)), accepted_(accepted) {}
+
+  // Null if an earlier sample gave the same finding.
+  Finding* add(Finding finding) {
+    has_standing_error_ |= finding.severity == Severity::kError && !accepted_.covers(finding);
+    const bool is_new = seen_.emplace(finding.rule, finding.tensor, finding.nodes).second;
+    return is_new ? &findings.emplace_back(std::move(finding)) : nullptr;
+  }
+
+  // An empty name stands for all outputs.
+  void add_unjudged(const std::string& output, const std::string& reason) {
+    add({.rule = "output-not-judged",
+         .severity = Severity::kWarning,
+         .tensor = output,
+         .message = output.empty() ? "the outputs could not be compared"
+                                   : text("the output \"{}\" could not be compared", output),
+         .details = {reason},
+         .help = "`assay run` gives each model's outputs on a real engine, and `assay compare` their distance"});
+  }
+
+  [[nodiscard]] bool has_standing_error() const { return has_standing_error_; }
+
+  std::vector<Finding> findings;
+  Path reproducers;  // empty for none
+  TakenNames taken_folders;
+
+ private:
+  const io::Accepted& accepted_;
+  std::set<std::tuple<std::string, std::string, std::vector<std::string>>> seen_;
+  bool has_standing_error_ = false;
+};
+
+}  // namespace assay::diff

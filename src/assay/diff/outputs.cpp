@@ -1,0 +1,221 @@
+#include "assay/diff/outputs.h"
+
+#include <algorithm>
+
+#include "assay/diff/findings.h"
+#include "assay/io/test_data.h"
+#include "assay/ir/downstream.h"
+#include "assay/tensor/elements.h"
+#include "assay/verify/baseline.h"
+#include "assay/verify/part_judge.h"
+
+namespace assay::diff {
+namespace {
+
+using verify::Baseline;
+
+constexpr size_t kNoisyRuns = 3;
+constexpr size_t kMostPartings = 8;
+constexpr double kCloseUnits = 4;  // roundings, within which outputs need no bars
+
+bool has_half_weights(const Model& model) {
+  return std::ranges::any_of(model.graph->values(), [](const auto& value) {
+    const DType dtype = value->constant() != nullptr ? value->constant()->dtype() : value->type.dtype;
+    return is_float(dtype) && bits_of(dtype) == 16;
+  });
+}
+
+int64_t quantizers_in(const Model& model) {
+  return std::ranges::count_if(model.graph->nodes(),
+                               [](const Node* node) { return node->op_type.contains("uantize"); });
+}
+
+std::unordered_map<const Value*, size_t> places_of_outputs(const Model& model) {
+  std::unordered_map<const Value*, size_t> places;
+  for (size_t i = 0; i < model.graph->outputs.size(); ++i) places.emplace(model.graph->outputs[i], i);
+  return places;
+}
+
+// An accepted difference must hide no other. So while all that is found is accepted, A takes B's values where the
+// models part, and the outputs are compared again.
+class OutputComparer {
+ public:
+  OutputComparer(Side a, const Side& b, const std::vector<Change>& changes, Collector& collector)
+      : side_a_(std::move(a)), side_b_(b), changes_(changes), collector_(collector) {
+    std::ranges::copy_if(interface_.outputs, std::back_inserter(open_),
+                         [](const auto& pair) { return pair.first != nullptr && pair.second != nullptr; });
+  }
+
+  void run() {
+    std::optional<verify::Truth> truth_b;
+    Baseline of_b(b_, side_b_.feeds, profile_, truth_b);
+    for (bool is_first = true; !open_.empty(); is_first = false) {
+      std::optional<verify::Truth> truth_a;
+      Baseline of_a(a_, side_a_.feeds, profile_, truth_a);
+      if (!of_a.truth() && is_first) throw Error(of_a.truth().error());
+      if (!of_a.truth()) return give_up(open_, text("A cannot go on from B's values: {}", of_a.truth().error().what()));
+      if (!of_b.truth() && of_b.truth().error().cause() != Cause::kInvalidModel)
+        throw of_b.truth().error().within("B's node");
+      if (!find_differences(of_a, of_b) || collector_.has_standing_error()) return;
+    }
+  }
+
+ private:
+  // Whether there are any. Each then either gives A a value of B's, or leaves fewer outputs open.
+  bool find_differences(Baseline& of_a, Baseline& of_b) {
+    Pairs different;
+    Pairs doubtful;
+    std::vector<std::string> lines;  // one for each that is different, or one for all
+    if (!of_b.truth()) lines.push_back(text("B cannot run on these inputs: {}", of_b.truth().error().what()));
+    for (const auto& [x, y] : open_) {
+      const std::string line = of_b.truth() ? difference_at(x, y, of_a, of_b) : "";
+      if (!line.empty()) lines.push_back(text("output \"{}\": {}", x->name, line));
+      if (!line.empty() || !of_b.truth()) different.emplace_back(x, y);
+      if (line.empty() && of_b.truth() && quantizers_a_ > 0 && !is_close_at(x, y, of_a, of_b))
+        doubtful.emplace_back(x, y);
+    }
+    // One flip in a quantised model leads to many, so its outputs' bars would hide a real difference.
+    return (!different.empty() || !doubtful.empty()) && locate(different.empty() ? doubtful : different, lines);
+  }
+
+  bool is_close_at(const Value* x, const Value* y, Baseline& of_a, Baseline& of_b) const {
+    const Estimate& own = of_a.truth()->at(places_a_.at(x));
+    return verify::is_close(of_b.truth()->at(places_b_.at(y)).values, own.values, Rounding(profile_, own.dtype),
+                            kCloseUnits);
+  }
+
+  // Empty if rounding explains it.
+  std::string difference_at(const Value* x, const Value* y, Baseline& of_a, Baseline& of_b) {
+    Estimate expected = of_a.truth()->at(places_a_.at(x));
+    Estimate other = of_b.truth()->at(places_b_.at(y));
+    const bool are_floats = is_float(expected.dtype) && is_float(other.dtype);
+    if (expected.dtype != other.dtype && !are_floats)
+      return text("it is {} in A, and {} in B", expected.dtype, other.dtype);
+    if (is_close_at(x, y, of_a, of_b)) return {};
+
+    const Tensor got = are_floats ? convert(other.values, expected.dtype) : other.rounded();
+    const Rounding rounding = verify::rounding_of(expected, profile_);
+
+    const auto agrees = [&] { return verify::compare(expected, got, rounding).is_right(); };
+    for (size_t run = 0; run < kNoisyRuns && got.dims() == expected.dims() && !agrees(); ++run) {
+      of_a.widen_by_noise(expected, places_a_.at(x), run);
+      if (run + 1 == kNoisyRuns) verify::widen_to_largest_flip(expected, a_.graph->nodes());
+    }
+    if (!agrees() && are_floats && got.dims() == expected.dims() && is_b_narrower_) {
+      const Estimate own = expected;
+      for (size_t run = 0; run < kNoisyRuns; ++run) of_b.widen_by_noise(other, places_b_.at(y), run);
+      if (other.variance) expected.variance = other.variance;
+      if (agrees()) note_precision(*x, own, got);
+    }
+    if (!agrees()) return difference_of(expected, got)[0];
+    if (quantizers_a_ == 0 && verify::is_blind(expected, got, expected.values)) {
+      collector_.add_unjudged(x->name, "rounding alone can change it entirely");
+    }
+    return {};
+  }
+
+  void note_precision(const Value& output, const Estimate& own, const Tensor& got) {
+    collector_.add({.rule = "narrower-model",
+                    .severity = Severity::kWarning,
+                    .tensor = output.name,
+                    .message = text("the output \"{}\" agrees only as far as B's 16-bit types allow", output.name),
+                    .details = difference_of(own, got),
+                    .help = "`assay verify` on B says whether it overflows"});
+  }
+
+  // Whether anything was found.
+  bool locate(const Pairs& different, const std::vector<std::string>& lines) {
+    std::vector<Parting> partings;
+    std::string help = "no one node stands out, so look through the changes in structure";
+    try {
+      partings = find_partings(side_a_, side_b_, interface_, different, kMostPartings, !lines.empty());
+    } catch (const Error& error) {
+      if (error.cause() != Cause::kUnavailable) throw;
+      help = "the tensors of both models do not fit in memory; smaller inputs would show where they part";
+      if (lines.empty()) give_up(different, help);
+    }
+    std::erase_if(partings, [&](const Parting& parting) { return !passed_.insert(parting.value).second; });
+    if (partings.empty() && !lines.empty()) report_outputs(different, lines, help);
+    for (const Parting& parting : partings) report_parting(parting, partings, lines);
+    if (collector_.has_standing_error()) return true;
+    for (const Parting& parting : partings) go_past(parting);
+    return !partings.empty() || !lines.empty();
+  }
+
+  // One finding has them all, from the first that is not accepted.
+  void report_outputs(const Pairs& different, std::vector<std::string> lines, const std::string& help) {
+    for (const auto& pair : different) {
+      collector_.add({.rule = "different-output",
+                      .tensor = pair.first->name,
+                      .message = "the outputs differ by more than rounding explains",
+                      .details = lines,
+                      .help = help});
+      if (collector_.has_standing_error()) return;
+      std::erase(open_, pair);
+      if (lines.size() > 1) lines.erase(lines.begin());
+    }
+  }
+
+  void report_parting(const Parting& parting, const std::vector<Parting>& all, const std::vector<std::string>& lines) {
+    Finding* finding = collector_.add(finding_on(parting, changes_));
+    if (finding == nullptr) return;
+    if (&parting == all.data()) {
+      for (const std::string& line : lines) {
+        finding->effects.push_back(
+            {.change = NAN, .rounding = NAN, .text = (all.size() > 1 ? "with the partings below, " : "") + line});
+      }
+    }
+    if (&parting == &all.back() && all.size() == kMostPartings && collector_.has_standing_error())
+      finding->details.emplace_back("there may be more after it, which were not looked for");
+    if (collector_.reproducers.empty()) return;
+    try {
+      const Path folder = io::fresh_test_folder(collector_.reproducers, finding->nodes[0], collector_.taken_folders);
+      write_reproducer(parting, a_, b_, folder, *finding);
+    } catch (const Error& error) {
+      finding->details.push_back(text("no reproducer was written: {}", error.what()));
+    }
+  }
+
+  void go_past(const Parting& parting) {
+    const Value* value = parting.value;
+    const bool can_take = parting.other != nullptr && parting.in_b.dims() == parting.in_a.dims() &&
+                          is_numeric(parting.in_b.dtype()) && is_numeric(parting.in_a.dtype);
+    std::erase_if(open_, [&](const auto& pair) { return pair.first == value; });
+    if (can_take) {
+      side_a_.feeds[value->name] = convert(parting.in_b, parting.in_a.dtype);
+      return;
+    }
+    const auto after =
+        values_after(*a_.graph, [&](const Node& node) { return std::ranges::contains(node.dependencies(), value); });
+    Pairs lost;
+    std::ranges::copy_if(open_, std::back_inserter(lost), [&](const auto& pair) { return after.contains(pair.first); });
+    give_up(lost, text("it follows the accepted difference at \"{}\", where B has no value that A can go on from",
+                       value->name));
+    std::erase_if(open_, [&](const auto& pair) { return after.contains(pair.first); });
+  }
+
+  void give_up(const Pairs& outputs, const std::string& reason) {
+    for (const auto& pair : outputs) collector_.add_unjudged(pair.first->name, reason);
+  }
+
+  Side side_a_;
+  const Side& side_b_;
+  const std::vector<Change>& changes_;
+  Collector& collector_;
+  const Model &a_ = side_a_.model, &b_ = side_b_.model;
+  std::unordered_map<const Value*, size_t> places_a_ = places_of_outputs(a_), places_b_ = places_of_outputs(b_);
+  int64_t quantizers_a_ = quantizers_in(a_);
+  bool is_b_narrower_ = has_half_weights(b_) && !has_half_weights(a_) && quantizers_in(b_) <= quantizers_a_;
+  Interface interface_{*a_.graph, *b_.graph};
+  Profile profile_;
+  Pairs open_;                               // the outputs that are still to be compared
+  std::unordered_set<const Value*> passed_;  // where the models are known to part
+};
+
+}  // namespace
+
+void compare_outputs(Side a, const Side& b, const std::vector<Change>& changes, Collector& collector) {
+  OutputComparer(std::move(a), b, changes, collector).run();
+}
+
+}  // namespace assay::diff

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "assay/diff/collector.h"
+#include "assay/diff/parting.h"
+
+namespace assay::diff {
+
+// Compares the outputs that both models have on one sample, and finds where those that differ part. Throws if the
+// reference cannot run A, or lacks an operator of B.
+void compare_outputs(Side a, const Side& b, const std::vector<Change>& changes, Collector& collector);
+
+}  // namespace assay::diff
