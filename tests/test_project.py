@@ -12,8 +12,8 @@ SOURCES = ROOT / "src" / "assay"
 
 # A folder includes only from its own and from those before it.
 LAYERS = ["base", "tensor", "ir", "io", "kernels", "ops", "interp", "inputs", "net", "engines", "cluster", "verify"]
-LAYERS += ["diff", "compare", "conform", "inspect", "lint", "rewrite", "convert", "bench", "advise", "quantize"]
-LAYERS += ["serve", "package", "view", "cli"]
+LAYERS += ["diff", "compare", "conform", "inspect", "lint", "rewrite", "convert", "bench", "independence"]
+LAYERS += ["advise", "quantize", "serve", "package", "view", "cli"]
 
 
 def includes(folder):

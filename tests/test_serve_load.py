@@ -50,24 +50,6 @@ def test_a_request_waits_for_others_as_long_as_it_is_told_to(pool):
         assert server.metric("runs_total") == 1
 
 
-@pytest.mark.parametrize(
-    ("nodes", "reason"),
-    [
-        ("y = Softmax<axis = 0>(x)", "depend on the others"),
-        ("top = ReduceMax(x)  y = Div(x, top)", "depend on the others"),
-        ("zero = Constant<value_int = 0>()  y = CumSum(x, zero)", "depend on the others"),
-        ("q, s, z = DynamicQuantizeLinear(x)  y = DequantizeLinear(q, s, z)", "depend on the others"),
-        ("y = Concat<axis = 0>(x, x)", "not the batch"),
-        ("y = Softmax<axis = 1>(x)", ""),
-    ],
-)
-def test_it_batches_only_where_rows_are_independent(nodes, reason):
-    with served(save_model(f"g (float[N, 64] x) => (float[M, 64] y) {{ {nodes} }}")) as server:
-        (model,) = server.report["models"]
-        assert reason in model["why_unbatched"]
-        assert model["max_batch"] == (1 if reason else 8)
-
-
 @pytest.mark.parametrize(("bad", "status", "words"), [(CRASH, 500, "crashed"), (REFUSE, 400, "not that one")])
 def test_a_bad_request_harms_no_other_in_its_batch(pool, bad, status, words):
     with served(doubling(), "--engine", DOUBLER) as server:

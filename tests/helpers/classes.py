@@ -76,6 +76,17 @@ class Doubler(assay.Runtime):
         return run
 
 
+class Mixer(assay.Runtime):
+    """y = 2x, rounded to steps that it takes from the whole batch."""
+
+    def load(self, model):
+        def run(feeds):
+            step = np.abs(feeds["x"]).max() / 127
+            return [2 * np.round(feeds["x"] / step) * step]
+
+        return run
+
+
 class Moody(assay.Kernels):
     """It prints all the time. With `moods`, Mul crashes and Sub hangs on empty tensors."""
 

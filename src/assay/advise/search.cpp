@@ -6,6 +6,7 @@
 #include "assay/advise/settings.h"
 #include "assay/base/progress.h"
 #include "assay/bench/checker.h"
+#include "assay/independence/proof.h"
 #include "assay/tensor/elements.h"
 
 namespace assay::advise {
@@ -172,7 +173,7 @@ class Search {
   }
 
   void tune(Family& family) {
-    const bool has_batch = bench::has_batch_axis(model_) && options_.inputs.path.empty();
+    const bool has_batch = options_.inputs.path.empty() && why_unbatched_.empty();
     const bool is_compiler = family.start.row.engine.name == "tvm" || family.start.row.engine.name == "iree";
     for (const Knob& knob : knobs_for(family.start.row.engine, goal_, machine_, has_batch)) {
       for (const Point& point : knob(family.best.point)) {
@@ -306,6 +307,7 @@ class Search {
     if (best.work != works_.at(0) || best.streams_used > 1)
       reasons.push_back(
           text("with batches of {}, and {} at a time", best.work->batch, counted(best.streams_used, "request")));
+    if (!why_unbatched_.empty()) reasons.push_back("larger batches were not tried: " + why_unbatched_);
     for (const Row& usual : report_.defaults) {
       if (usual.spec == best.spec && usual.work == best.work) continue;
       const double gain = cost(usual) / cost(best);
@@ -330,6 +332,7 @@ class Search {
   double budget_;
   Report& report_;
   const Goal& goal_;
+  std::string why_unbatched_ = goal_.throughput > 0 ? independence::prove(model_, true).why_not : "";
   Stopwatch stopwatch_;
   bench::Machine machine_;
   bench::Checker checker_{{}};

@@ -100,4 +100,6 @@ std::unique_ptr<Session> for_each_shape(Model model, std::function<std::unique_p
   return std::make_unique<ShapedSession>(std::move(model), std::move(load));
 }
 
+bool loads_for_each_shape(const Session& session) { return dynamic_cast<const ShapedSession*>(&session) != nullptr; }
+
 }  // namespace assay::engines

@@ -13,4 +13,7 @@ Model with_input_types(const Model& model, const std::map<std::string, Type>& ty
 // A session that loads the model anew for each set of input shapes that it meets.
 std::unique_ptr<Session> for_each_shape(Model model, std::function<std::unique_ptr<Session>(const Model&)> load);
 
+// Whether it is such a session, which may read the model's files again at any run.
+bool loads_for_each_shape(const Session& session);
+
 }  // namespace assay::engines

@@ -17,6 +17,7 @@ namespace {
 namespace json = boost::json;
 
 constexpr int64_t kMostJsonValues = 1 << 22;  // Each takes 24 bytes, for two of text.
+constexpr size_t kMostJsonBytes = 256 << 20;  // of the text that is written
 
 constexpr auto kTypes = std::to_array<std::pair<DType, std::string_view>>({{DType::kFloat32, "FP32"},
                                                                            {DType::kFloat16, "FP16"},
@@ -107,6 +108,7 @@ Tensor from_bytes(DType dtype, const Dims& dims, int64_t count, const Bytes& byt
       bad_input("a BOOL is 0 or 1");
     return {dtype, dims, bytes};
   }
+  if (count > kMostJsonValues) bad_input("it has over {} strings", kMostJsonValues);
   std::vector<std::string_view> strings;
   for (std::string_view rest = bytes.view(); !rest.empty() && std::ssize(strings) <= count;) {
     uint32_t size = 0;
@@ -184,7 +186,7 @@ Inference read_inference(const Bytes& body, std::string_view json_size, const ch
   if (size > body.size()) bad_input("Inference-Header-Content-Length must be a number, and at most the body's size");
   const std::string_view head = body.view().substr(0, size);
   std::string_view rest = body.view().substr(size);
-  if (std::ranges::count_if(head, [](char c) { return c == ',' || c == '['; }) > kMostJsonValues)
+  if (std::ranges::count_if(head, [](char c) { return c == ',' || c == '[' || c == '{'; }) > kMostJsonValues)
     bad_input("the JSON holds over {} values; send them as binary data", kMostJsonValues);
   json::parse_options options;
   options.allow_infinity_and_nan = true;
@@ -236,7 +238,11 @@ Packet write_inference(std::string_view members, const char* role, const TensorS
       out += text(R"(,"parameters":{{"binary_data_size":{}}})", bytes.size() - before);
     } else {
       out += R"(,"data":[)";
-      for (int64_t i = 0; i < tensor.size(); ++i, out += ',') append_element(out, tensor, i);
+      for (int64_t i = 0; i < tensor.size(); ++i, out += ',') {
+        append_element(out, tensor, i);
+        if (out.size() > kMostJsonBytes)
+          bad_input("as JSON the {} take over {} MiB, so they must travel as binary data", role, kMostJsonBytes >> 20);
+      }
       close_list();
     }
     out += "},";

@@ -17,13 +17,43 @@ namespace {
 
 namespace http = boost::beast::http;
 using Code = boost::system::error_code;
-using Parser = http::request_parser<http::string_body>;
 
 constexpr double kLongestLinger = 2;
 constexpr double kSlowest = 64e3;  // bytes a second
 constexpr uint32_t kLargestHeader = 1 << 18;
-constexpr size_t kSmall = 1 << 16;
-constexpr uint64_t kLeastRoom = 256 << 20;  // for the bodies of all requests together
+constexpr size_t kFirstRead = 4096;
+constexpr uint64_t kBytesPerField = 128;  // that a parsed field of the header or the query takes beside its text
+
+// Beast's own string body sets aside all that Content-Length promises, before any of it has come.
+struct Body : http::string_body {
+  struct reader : http::string_body::reader {  // NOLINT(readability-identifier-naming): Beast looks for this name
+    using http::string_body::reader::reader;
+    static void init(const boost::optional<uint64_t>& /*length*/, Code& error) { error = {}; }
+  };
+};
+using Parser = http::request_parser<Body>;
+
+// The capacity that the body needs before the parser gets so many more bytes.
+size_t capacity_for(const Parser& parser, size_t more, uint64_t largest) {
+  const std::string& body = parser.get().body();
+  const uint64_t whole = parser.content_length().value_or(largest);
+  const uint64_t needed = std::min<uint64_t>(body.size() + more, whole);
+  return needed <= body.capacity() ? body.capacity() : std::min(4 * needed, whole);
+}
+
+// std::string would round the capacity up to twice the old one.
+void reserve_exactly(std::string& body, size_t capacity) {
+  if (capacity <= body.capacity()) return;
+  std::string larger;
+  larger.reserve(capacity);
+  body = std::move(larger.append(body));
+}
+
+Response no_memory_for(std::string_view what) {
+  return {.status = 503,
+          .body = text("too many large {} are under way\ntry again later", what),
+          .headers = {{"Retry-After", "1"}}};
+}
 
 Request request_of(const http::request_header<>& header) {
   const std::string_view target = header.target();
@@ -75,41 +105,94 @@ struct Exchange {
     return {.status = 400, .body = text("this is no HTTP request: {}\n", error.message())};
   }
 
-  // Gives a refusal, or else fills the request.
-  awaitable<std::optional<Response>> read(Connection& connection, Parser& parser, Request& request) const {
+  // Counts the bytes as the connection's, unless all requests together would then take too much.
+  [[nodiscard]] bool may_hold(Connection& connection, uint64_t bytes) const {
+    const bool fits = bytes <= std::max<uint64_t>(kSmall, connection.held) ||
+                      all.held - connection.held + bytes <= room_for(all.service->largest_body);
+    if (fits) all.hold(connection, bytes);
+    return fits;
+  }
+
+  static awaitable<Code> receive(Connection& connection, size_t most) {
     Code error;
-    const auto token = asio::redirect_error(asio::use_awaitable, error);
-    const Clock::time_point first_deadline = connection.deadline = after(all.service->patience);
+    connection.buffer.commit(co_await connection.socket.async_read_some(
+        connection.buffer.prepare(most), asio::redirect_error(asio::use_awaitable, error)));
+    co_return error;
+  }
+
+  // These three give a refusal, or nothing.
+  awaitable<std::optional<Response>> read_header(Connection& connection, Parser& parser) const {
+    for (uint64_t parsed = 0;;) {
+      Code error;
+      const size_t used = parser.put(connection.buffer.data(), error);
+      const std::string_view lines(static_cast<const char*>(connection.buffer.data().data()), used);
+      const auto fields = std::ranges::count_if(lines, [](char c) { return c == '\n' || c == '&'; });
+      parsed += 2 * (used + (kBytesPerField * fields));  // The parser has them, and so will the Request.
+      connection.buffer.consume(used);
+      if (error && error != http::error::need_more) co_return response_to(error);
+      if (!may_hold(connection, parsed + connection.buffer.capacity())) co_return no_memory_for("requests");
+      if (parser.is_header_done()) co_return std::nullopt;
+      if (const Code failure = co_await receive(connection, kFirstRead)) co_return response_to(failure);
+    }
+  }
+
+  awaitable<std::optional<Response>> read_body(Connection& connection, Parser& parser) const {
+    const Clock::time_point first_deadline = connection.deadline;
+    const uint64_t header = connection.held;
+    std::string& body = parser.get().body();
+    for (bool needs_more = connection.buffer.size() == 0; !parser.is_done();) {
+      if (needs_more) {
+        const Code failure = co_await receive(connection, std::clamp(4 * body.size(), kFirstRead, kSmall));
+        if (failure) co_return response_to(failure);
+      }
+      const size_t capacity = capacity_for(parser, connection.buffer.size(), all.service->largest_body);
+      if (!may_hold(connection, header + capacity + connection.buffer.capacity())) co_return no_memory_for("requests");
+      reserve_exactly(body, capacity);
+      Code error;
+      connection.buffer.consume(parser.put(connection.buffer.data(), error));
+      if (error && error != http::error::need_more) co_return response_to(error);
+      // What the parser leaves is the start of a chunk's header, or of the fields after the last chunk.
+      if (error && connection.buffer.size() > kFirstRead) co_return response_to(http::error::header_limit);
+      needs_more = error || connection.buffer.size() == 0;
+      connection.deadline =
+          std::min(after(static_cast<double>(body.size()) / kSlowest, first_deadline), after(all.service->patience));
+    }
+    co_return std::nullopt;
+  }
+
+  awaitable<std::optional<Response>> read(Connection& connection, Parser& parser, Request& request) const {
+    connection.deadline = after(all.service->patience);
     parser.header_limit(kLargestHeader);
     parser.body_limit(all.service->largest_body);
-    co_await http::async_read_header(connection.socket, connection.buffer, parser, token);
-    if (error) co_return response_to(error);
+    if (std::optional<Response> refused = co_await read_header(connection, parser)) co_return refused;
     request = request_of(parser.get());
     if (std::optional<Response> refused = refusal(request)) co_return refused;
     if (lowercase(field(request.headers, "expect")) == "100-continue") {
       constexpr std::string_view kGoOn = "HTTP/1.1 100 Continue\r\n\r\n";
       co_await asio::async_write(connection.socket, asio::buffer(kGoOn), asio::use_awaitable);
     }
-    while (!parser.is_done()) {
-      co_await http::async_read_some(connection.socket, connection.buffer, parser, token);
-      if (error) co_return response_to(error);
-      all.hold(connection, parser.get().body().size());
-      connection.deadline = std::min(after(static_cast<double>(connection.held) / kSlowest, first_deadline),
-                                     after(all.service->patience));
-      if (connection.held > kSmall && all.held / 2 > std::max(kLeastRoom / 2, all.service->largest_body))
-        co_return Response{.status = 503, .body = "too many large requests are under way\ntry again later"};
-      connection.buffer.reserve(kSmall);
-    }
+    if (std::optional<Response> refused = co_await read_body(connection, parser)) co_return refused;
     request.body = std::move(parser.get().body());
     co_return std::nullopt;
   }
 
-  awaitable<Response> answer(Request request) const {
+  awaitable<Response> answer(Connection& connection, Request request) const {
     // It never expires, and is cancelled when the response is there.
     asio::steady_timer wait(all.context, Clock::time_point::max());
     Response response;
-    const Respond respond = [&all = all, &wait, &response](Response given) {
-      asio::post(all.context, [&wait, &response, given = std::move(given)]() mutable {
+    const Respond respond = [&all = all, &connection, &wait, &response](Response given) {
+      // The thread that sends must not wait, since only it can make room.
+      const double patience = all.context.get_executor().running_in_this_thread() ? 0 : kLongestStall + 1;
+      uint64_t size = given.body.size() > kSmall ? given.body.size() : 0;
+      const auto tell = std::exchange(given.before_sending, nullptr);
+      if (size > 0 && !all.answers.take(size, patience)) {
+        given = no_memory_for("answers");
+        size = 0;
+      }
+      if (tell) tell(given.status);
+      asio::post(all.context, [&connection, &wait, &response, size, given = std::move(given)]() mutable {
+        connection.unread = size;
+        connection.last_write = Clock::now();
         response = std::move(given);
         wait.cancel();
       });
@@ -144,7 +227,10 @@ struct Exchange {
     message.keep_alive(stays_open);
     message.prepare_payload();
     if (!has_body) message.body().clear();
-    co_await http::async_write(connection.socket, message, asio::use_awaitable);
+    for (http::response_serializer<http::string_body> writer(message); !writer.is_done();) {
+      co_await http::async_write_some(connection.socket, writer, asio::use_awaitable);
+      connection.last_write = Clock::now();
+    }
   }
 };
 
@@ -160,24 +246,30 @@ awaitable<void> Conversations::converse(Connection& connection) {
   for (bool stays_open = true; stays_open;) {
     if (connection.buffer.size() == 0) {
       connection.buffer.commit(
-          co_await connection.socket.async_read_some(connection.buffer.prepare(4096), asio::use_awaitable));
+          co_await connection.socket.async_read_some(connection.buffer.prepare(kFirstRead), asio::use_awaitable));
     }
     connection.phase = Phase::kReading;
-    Request request;
     std::optional<Response> response;
+    bool is_head = false;
     {
-      Parser parser;
-      response = co_await exchange.read(connection, parser, request);
-      stays_open = !response && parser.keep_alive();
+      Request request;
+      {
+        Parser parser;
+        response = co_await exchange.read(connection, parser, request);
+        stays_open = !response && parser.keep_alive();
+      }
+      connection.phase = Phase::kAnswering;
+      connection.deadline = Clock::time_point::max();
+      is_head = request.method == "HEAD";
+      if (is_head) request.method = "GET";
+      if (!response) response = co_await exchange.answer(connection, std::move(request));
     }
-    connection.phase = Phase::kAnswering;
-    connection.deadline = Clock::time_point::max();
-    const bool is_head = request.method == "HEAD";
-    if (is_head) request.method = "GET";
-    if (!response) response = co_await exchange.answer(std::move(request));
-    hold(connection, 0);
+    if (!stays_open) connection.buffer.clear();
+    if (connection.buffer.capacity() > kFirstRead) connection.buffer.shrink_to_fit();
+    hold(connection, connection.buffer.capacity());
     stays_open &= !drain_end;
     co_await exchange.send(connection, *std::move(response), stays_open, !is_head);
+    release_answer(connection);
     connection.phase = Phase::kIdle;
     connection.deadline = after(kLongestSilence);
   }
@@ -185,7 +277,7 @@ awaitable<void> Conversations::converse(Connection& connection) {
   connection.socket.shutdown(tcp::socket::shutdown_send);
   for (;;) {
     connection.deadline = std::min(connection.deadline, after(kLongestLinger));
-    co_await connection.socket.async_read_some(connection.buffer.prepare(kSmall), asio::use_awaitable);
+    co_await connection.socket.async_read_some(asio::buffer(discarded), asio::use_awaitable);
     if (connection.deadline < Clock::now()) break;
   }
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <string>
 
@@ -27,6 +28,8 @@ struct Response {
   std::string type = "text/plain; charset=utf-8";
   std::string body;
   Fields headers;
+  // If set, it is told the status that is sent, which is 503 if the server has no memory for this response.
+  std::function<void(unsigned)> before_sending;
 };
 
 // For the exception that is being handled: an Error's message, and its help on a second line.

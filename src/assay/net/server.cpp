@@ -41,9 +41,10 @@ struct Server::State : Conversations {
 
   tcp::acceptor acceptor{context};
   asio::signal_set signals{context};
+  size_t room = room_for_connections();
 
   awaitable<void> accept() {
-    for (const size_t room = room_for_connections(); acceptor.is_open();) {
+    while (acceptor.is_open()) {
       Code error;
       const auto token = asio::redirect_error(asio::use_awaitable, error);
       tcp::socket socket = co_await acceptor.async_accept(token);
@@ -65,6 +66,7 @@ struct Server::State : Conversations {
       const auto place = connections.emplace(connections.end(), std::move(socket));
       asio::co_spawn(context, converse(*place), [this, place](const std::exception_ptr&) {
         hold(*place, 0);
+        release_answer(*place);
         connections.erase(place);
       });
     }
@@ -75,7 +77,9 @@ struct Server::State : Conversations {
     for (asio::steady_timer tick(context); !drain_end || (!connections.empty() && Clock::now() < *drain_end);) {
       tick.expires_after(kTick);
       co_await tick.async_wait(asio::use_awaitable);
+      const bool needs_memory = answers.is_used_up();
       for (const Clock::time_point now = Clock::now(); Connection& each : connections) {
+        if (needs_memory && each.unread > 0 && after(kLongestStall, each.last_write) < now) each.interrupt();
         const bool is_unused = each.phase == Phase::kIdle || each.deadline > after(service->patience, now);
         if (each.deadline < now || (drain_end && is_unused && each.phase != Phase::kAnswering)) each.interrupt();
       }
@@ -142,6 +146,7 @@ void Server::catch_signals() {
 
 bool Server::run(const Service& service) {
   state_->service = &service;
+  state_->answers.set_limit(room_for(service.largest_body));
   const auto end = [this](const auto&...) { state_->end(); };
   state_->signals.async_wait(end);
   if (service.ends_with_input) asio::co_spawn(state_->context, state_->drain_input(), end);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -8,8 +9,13 @@
 
 namespace assay::net {
 
-// To be called once, from any thread, while the server exists.
+// To be called once, from any thread, while the server exists. While the answers that clients have not read fill their
+// memory, a large one waits a moment and is then replaced by a 503.
 using Respond = std::function<void(Response)>;
+
+// The bytes that the requests under way may take together, and likewise the answers that are being sent. A connection
+// may always take 64 kB beyond it.
+constexpr uint64_t room_for(uint64_t largest_body) { return std::max<uint64_t>(256 << 20, largest_body + (128 << 20)); }
 
 struct Service {
   // What it throws is answered for it. A large request comes on a second thread, so that it holds up no small one.

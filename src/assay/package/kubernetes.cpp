@@ -14,7 +14,7 @@ namespace {
 using io::json_string;
 
 constexpr double kMebibyte = 1 << 20;
-constexpr double kRoomForRequests = 256;  // MiB
+constexpr double kRoomForRequests = 1024;  // MiB, for uploads, their parsing, the queue and the answers
 
 std::string indented(const std::string& lines, size_t spaces) {
   std::string out;

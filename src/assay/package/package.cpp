@@ -39,8 +39,6 @@ void take_advice(Options& options) {
   });
 }
 
-bool is_for_triton(const Options& options) { return options.target == "triton" || !options.storage_uri.empty(); }
-
 Options settled(Options options) {
   if (options.target.empty()) bad_input("say what it is for: --for is triton, kserve, k8s or docker");
   choice_among("--for", options.target, {kTargets.begin(), kTargets.end()});

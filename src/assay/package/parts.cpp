@@ -27,6 +27,8 @@ Device device_for(const engines::Spec& spec) {
   return {};
 }
 
+bool is_for_triton(const Options& options) { return options.target == "triton" || !options.storage_uri.empty(); }
+
 void Draft::write(const std::string& name, std::string_view content) const {
   write_file(folder.place_of(name), content);
   report.files.push_back(name);

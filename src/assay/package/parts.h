@@ -28,6 +28,8 @@ struct Draft {
   void warn(Finding finding) const;
 };
 
+// Whether Triton serves the package, and not `assay serve`.
+bool is_for_triton(const Options& options);
 void require_triton_backend(const engines::Spec& spec);
 
 // These two give the model's place in the package.

@@ -44,7 +44,7 @@ std::vector<Tensor> try_out(const Options& options, const std::shared_ptr<const 
     const std::unique_ptr<engines::Session> session = used.engine->load(used.model);
     row.outputs = session->run(work->feeds);
     if (report.max_batch > 1)
-      report.why_unbatched = serve::why_not_to_batch(*work, *session, used.engine->info().profile);
+      report.why_unbatched = serve::decide_batching(*work, used, *session, !is_for_triton(options)).why_not;
     if (!report.why_unbatched.empty()) report.max_batch = 1;
   }
 

@@ -34,6 +34,42 @@ bool are_close(std::span<const Tensor> a, std::span<const Tensor> b, double most
   });
 }
 
+// Empty if a request gets the same answer alone and beside others.
+std::string what_runs_object(const bench::Workload& work, engines::Session& session, const Profile& profile) {
+  if (work.feeds.empty()) return "no inputs could be generated to try it on";
+
+  const auto sample = [&](uint64_t step) {
+    inputs::Options options = work.inputs;
+    options.seed += step;
+    return bench::workload_of(work.path, work.model, options, 0)->feeds;
+  };
+  const std::array neighbours{sample(1), stretched(sample(2))};
+  const bool is_narrow =
+      profile.name != Profile().name || std::ranges::any_of(work.model.graph->weights, [](auto* each) {
+        return bits_of(each->weight.tensor.dtype()) <= 16 && each->weight.tensor.size() > 1;
+      });
+  try {
+    const std::vector<Tensor> alone = session.run(work.feeds);
+    for (const size_t place : {0, 1}) {
+      std::vector<std::vector<Tensor>> answers;
+      for (const TensorMap& neighbour : neighbours) {
+        std::array parts{neighbour, neighbour};
+        parts.at(place) = work.feeds;
+        const auto shares = parted(session.run(joined(parts)), parts);
+        if (shares.empty()) return "the first axis of an output is not the batch";
+        answers.push_back(shares[place]);
+      }
+      if (!are_close(answers[0], answers[1], kSameKernels) ||
+          !are_close(alone, answers[0], is_narrow ? kOtherNarrowKernels : kOtherKernels))
+        return "on this engine a request's answer would depend on the others in its batch";
+    }
+  } catch (const engines::Fault& fault) {
+    if (fault.kind() != engines::Fault::Kind::kRefusal) throw;
+    return text("on a generated batch {}", fault.what());
+  }
+  return {};
+}
+
 }  // namespace
 
 int64_t most_rows_for(const engines::Spec& spec, uint64_t asked) {
@@ -53,6 +89,17 @@ int64_t rows_in(const TensorMap& feeds) {
     rows = tensor.dims()[0];
   }
   return std::max<int64_t>(rows, 0);
+}
+
+bool is_covered(const TensorMap& feeds, const independence::Proof& proof) {
+  const auto size_of = [&](const independence::InputAxis& each) {
+    const auto found = feeds.find(each.input);
+    return found != feeds.end() && each.axis < found->second.dims().size() ? found->second.dims()[each.axis] : -1;
+  };
+  const auto are_equal = [&](const std::vector<independence::InputAxis>& group) {
+    return std::ranges::all_of(group, [&](const auto& each) { return size_of(each) == size_of(group[0]); });
+  };
+  return proof.why_not.empty() && std::ranges::all_of(proof.equal_axes, are_equal);
 }
 
 bool can_join(const TensorMap& a, const TensorMap& b) {
@@ -89,43 +136,11 @@ std::vector<std::vector<Tensor>> parted(std::span<const Tensor> outputs, std::sp
   return shares;
 }
 
-std::string why_not_to_batch(const bench::Workload& work, engines::Session& session, const Profile& profile) {
-  const std::vector<const Value*> inputs(std::from_range, work.model.graph->required_inputs());
-  if (inputs.empty()) return "it has no inputs";
-  if (const auto fixed = std::ranges::find_if_not(inputs, bench::has_dynamic_rows); fixed != inputs.end())
-    return text("the first axis of \"{}\" is not dynamic", (*fixed)->name);
-  if (work.feeds.empty()) return "no inputs could be generated to try it on";
-
-  const auto sample = [&](uint64_t step) {
-    inputs::Options options = work.inputs;
-    options.seed += step;
-    return bench::workload_of(work.path, work.model, options, 0)->feeds;
-  };
-  const std::array neighbours{sample(1), stretched(sample(2))};
-  const bool is_narrow =
-      profile.name != Profile().name || std::ranges::any_of(work.model.graph->weights, [](auto* each) {
-        return bits_of(each->weight.tensor.dtype()) <= 16 && each->weight.tensor.size() > 1;
-      });
-  try {
-    const std::vector<Tensor> alone = session.run(work.feeds);
-    for (const size_t place : {0, 1}) {
-      std::vector<std::vector<Tensor>> answers;
-      for (const TensorMap& neighbour : neighbours) {
-        std::array parts{neighbour, neighbour};
-        parts.at(place) = work.feeds;
-        const auto shares = parted(session.run(joined(parts)), parts);
-        if (shares.empty()) return "the first axis of an output is not the batch";
-        answers.push_back(shares[place]);
-      }
-      if (!are_close(answers[0], answers[1], kSameKernels) ||
-          !are_close(alone, answers[0], is_narrow ? kOtherNarrowKernels : kOtherKernels))
-        return "a request's answer would depend on the others in its batch";
-    }
-  } catch (const engines::Fault& fault) {
-    if (fault.kind() != engines::Fault::Kind::kRefusal) throw;
-    return text("on a generated batch {}", fault.what());
-  }
-  return {};
+independence::Proof decide_batching(const bench::Workload& work, const bench::Started& started,
+                                    engines::Session& session, bool checks_equal_axes) {
+  independence::Proof proof = independence::prove(started.model, checks_equal_axes);
+  if (proof.why_not.empty()) proof.why_not = what_runs_object(work, session, started.engine->info().profile);
+  return proof;
 }
 
 std::shared_ptr<const bench::Workload> trial_work(const Path& path, const inputs::Options& inputs) {

@@ -1,7 +1,8 @@
 #pragma once
 
-#include "assay/bench/workload.h"
+#include "assay/bench/measure.h"
 #include "assay/engines/engine.h"
+#include "assay/independence/proof.h"
 
 // Several requests in one run, along the first axis of every input and output.
 namespace assay::serve {
@@ -12,6 +13,9 @@ int64_t most_rows_for(const engines::Spec& spec, uint64_t asked);
 // 0 unless all the tensors agree on it.
 int64_t rows_in(const TensorMap& feeds);
 
+// Whether the proof covers this request, so that it may share a run.
+bool is_covered(const TensorMap& feeds, const independence::Proof& proof);
+
 // Whether they differ in nothing but their rows.
 bool can_join(const TensorMap& a, const TensorMap& b);
 TensorMap joined(std::span<const TensorMap> parts);
@@ -19,8 +23,10 @@ TensorMap joined(std::span<const TensorMap> parts);
 // The outputs of each part. Empty if the outputs do not have the parts' rows.
 std::vector<std::vector<Tensor>> parted(std::span<const Tensor> outputs, std::span<const TensorMap> parts);
 
-// Empty if runs show that a request's answer does not depend on the others in its batch. `work` has a batch of one.
-std::string why_not_to_batch(const bench::Workload& work, engines::Session& session, const Profile& profile);
+// Whether requests may be joined. The graph that the engine was given must prove it, and trial runs must then agree,
+// since an engine may mix rows by itself. `work` has a batch of one.
+independence::Proof decide_batching(const bench::Workload& work, const bench::Started& started,
+                                    engines::Session& session, bool checks_equal_axes);
 
 // The model with one generated sample. If no sample can be made, the feeds are empty and a note says why.
 std::shared_ptr<const bench::Workload> trial_work(const Path& path, const inputs::Options& inputs);

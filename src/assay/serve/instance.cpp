@@ -3,6 +3,7 @@
 #include <csignal>
 #include <ranges>
 
+#include "assay/engines/fixed_shapes.h"
 #include "assay/serve/batching.h"
 
 namespace assay::serve {
@@ -11,11 +12,6 @@ namespace {
 using engines::Fault;
 
 constexpr double kLongestPause = 30;
-
-std::filesystem::file_time_type time_of(const Path& path) {
-  std::error_code ignored;
-  return std::filesystem::last_write_time(path, ignored);
-}
 
 // Ctrl-C and a service manager signal the workers too, and those must last through the drain. They inherit the mask of
 // the thread that starts them, and end with this process.
@@ -28,14 +24,13 @@ void hold_back_signals() {
 
 }  // namespace
 
-Instance::Instance(Shared& shared, const Inspection& inspect)
-    : shared_(shared), written_(time_of(shared.setup.work->path)) {
+Instance::Instance(Shared& shared, const Inspection& inspect) : shared_(shared), files_(shared.files) {
   std::future<void> has_started = first_start_.get_future();
   thread_ = std::jthread([&](const std::stop_token& stop) {
     hold_back_signals();
     try {
       start();
-      if (started_) inspect(*started_->engine, *session_);
+      if (started_) inspect(*started_, *session_);
     } catch (const std::exception&) {
       return first_start_.set_exception(std::current_exception());
     }
@@ -47,8 +42,7 @@ Instance::Instance(Shared& shared, const Inspection& inspect)
 
 void Instance::start() {
   const bench::Workload& work = *shared_.setup.work;
-  if (time_of(work.path) != written_)
-    throw Error(Cause::kUnavailable, text("{} has changed", work.path.string()), "start the server again");
+  files_ = shared_.files.reopened();
   const bench::Started& started = started_.emplace(shared_.setup, shared_.plan);
   std::unique_ptr<engines::Session> session = started.engine->load(started.model);
   try {
@@ -57,6 +51,8 @@ void Instance::start() {
     // It only warms the engine up, and generated inputs need not suit the model.
     if (fault.kind() != Fault::Kind::kRefusal || started.engine->info().name == "kserve") throw;
   }
+  files_.require_unwritten();
+  files_.require_in_place();
   session_ = std::move(session);
   shared_.metrics.change([](Counts& counts) { ++counts.ready; });
 }
@@ -72,6 +68,19 @@ void Instance::lose(const Error& error) {
                .severity = Severity::kWarning,
                .message = text("{}: {}", shared_.name, error.what()),
                .help = "it is started again, and its requests get a second try"});
+}
+
+// Ends the worker if its weights may no longer be those of the start. A file that was only replaced by another lives
+// on for a worker that has loaded it.
+bool Instance::has_same_files() {
+  try {
+    files_.require_unwritten();
+    if (engines::loads_for_each_shape(*session_)) files_.require_in_place();
+    return true;
+  } catch (const Error& error) {
+    lose(error);
+    return false;
+  }
 }
 
 // One try, and after a failure a pause.
@@ -98,7 +107,7 @@ void Instance::work(const std::stop_token& stop) {
       restart(stop);
     } else if (const std::vector<Job> batch = shared_.queue.take(shared_.most_rows, stop); !batch.empty()) {
       run(batch, stop, false);
-    } else {
+    } else if (has_same_files()) {
       try {
         if (started_) started_->engine->read_system({});  // which finds a worker that died while it was idle
       } catch (const Error& error) {
@@ -108,13 +117,14 @@ void Instance::work(const std::stop_token& stop) {
   }
 }
 
-// False if the outputs cannot be shared out.
+// False if the outputs cannot be shared out, or the files changed meanwhile.
 bool Instance::try_to_run(std::span<const Job> batch) {
   const std::vector<TensorMap> parts(std::from_range, batch | std::views::transform(&Job::feeds));
   const TensorMap feeds = parts.size() == 1 ? parts[0] : joined(parts);
   const Stopwatch stopwatch;
   const std::vector<Tensor> outputs = session_->run(feeds);
   const double took = stopwatch.seconds();
+  if (!has_same_files()) return false;
   std::vector<std::vector<Tensor>> shares =
       parts.size() == 1 ? std::vector<std::vector<Tensor>>{outputs} : parted(outputs, parts);
   if (shares.empty()) return false;
@@ -131,13 +141,14 @@ bool Instance::try_to_run(std::span<const Job> batch) {
 // After any failure each request is tried alone, so that a bad one harms no other.
 void Instance::run(std::span<const Job> batch, const std::stop_token& stop, bool is_retry) {
   const bool is_alone = batch.size() == 1;
-  if (!session_ && pause_ == 0) restart(stop);
+  if (!(session_ && has_same_files()) && pause_ == 0) restart(stop);
   if (!session_) {
     for (const Job& job : batch) job.fail(503, "the engine is down\ntry again later");
     return;
   }
   try {
     if (try_to_run(batch)) return;
+    if (is_alone && is_retry) return batch[0].fail(503, "the model's files have changed\ntry again later");
   } catch (const Fault& fault) {
     const bool is_refusal = fault.kind() == Fault::Kind::kRefusal;
     if (!is_refusal) lose(fault);

@@ -4,6 +4,7 @@
 
 #include "assay/bench/measure.h"
 #include "assay/serve/metrics.h"
+#include "assay/serve/model_files.h"
 #include "assay/serve/options.h"
 #include "assay/serve/queue.h"
 
@@ -15,6 +16,7 @@ class Instance {
   // What the instances of a model share.
   struct Shared {
     std::string name;
+    ModelFiles files;  // They are read before the model is, so that no change falls between the two.
     bench::Setup setup;
     bench::Plan plan;
     Log log;
@@ -23,7 +25,7 @@ class Instance {
     std::atomic<int64_t> most_rows = 1;
   };
 
-  using Inspection = std::function<void(const engines::Engine&, engines::Session&)>;
+  using Inspection = std::function<void(const bench::Started&, engines::Session&)>;
 
   // Returns when the model is loaded and has been inspected, and throws if that fails.
   Instance(Shared& shared, const Inspection& inspect);
@@ -33,11 +35,12 @@ class Instance {
   void start();
   void restart(const std::stop_token& stop);
   void lose(const Error& error);
+  bool has_same_files();
   void run(std::span<const Job> batch, const std::stop_token& stop, bool is_retry);
   bool try_to_run(std::span<const Job> batch);
 
   Shared& shared_;
-  std::filesystem::file_time_type written_;
+  ModelFiles files_;  // that the worker was started on
   std::optional<bench::Started> started_;
   std::unique_ptr<engines::Session> session_;
   double pause_ = 0;  // after the last start, if that failed

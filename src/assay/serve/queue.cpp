@@ -8,6 +8,21 @@ namespace assay::serve {
 
 using Seconds = std::chrono::duration<double>;
 
+namespace {
+
+// A number of two characters in JSON may take eight bytes here, and a string has its entry in a pool.
+size_t memory_of(const TensorMap& feeds) {
+  constexpr size_t kBytesPerString = 64;
+  size_t bytes = 0;
+  for (const Tensor& tensor : feeds | std::views::values)
+    bytes += tensor.dtype() == DType::kString ? kBytesPerString * tensor.size() : tensor.bytes().size();
+  return bytes;
+}
+
+int64_t rows_to_join(const Job& job) { return job.may_join ? rows_in(job.feeds) : 0; }
+
+}  // namespace
+
 void Job::fail(unsigned status, std::string message) const {
   net::Response response{.status = status, .body = std::move(message)};
   if (status == 429 || status == 503) response.headers["Retry-After"] = "1";
@@ -17,13 +32,15 @@ void Job::fail(unsigned status, std::string message) const {
 Queue::Queue(Rules rules) : rules_(rules), janitor_([this](const std::stop_token& stop) { expire(stop); }) {}
 
 void Queue::push(Job job) {
+  job.bytes = memory_of(job.feeds);
   std::unique_lock lock(mutex_);
-  const bool has_room = jobs_.size() < rules_.capacity;
-  if (!has_room) {
+  if (jobs_.size() >= rules_.capacity || bytes_ >= rules_.bytes) {
+    std::string message = text("the queue is full with {} of {}\ntry again later",
+                               counted(std::ssize(jobs_), "request"), in_short(static_cast<double>(bytes_), "B"));
     lock.unlock();
-    return job.fail(429, text("the queue is full with {}\ntry again later",
-                              counted(static_cast<int64_t>(rules_.capacity), "request")));
+    return job.fail(429, std::move(message));
   }
+  bytes_ += job.bytes;
   jobs_.push_back(std::move(job));
   lock.unlock();
   has_grown_.notify_one();
@@ -36,10 +53,10 @@ size_t Queue::size() const {
 
 std::vector<size_t> Queue::batch_at_front(int64_t most_rows, int64_t& rows) const {
   std::vector<size_t> places{0};
-  rows = rows_in(jobs_[0].feeds);
+  rows = rows_to_join(jobs_[0]);
   if (rows == 0) rows = most_rows;
   for (size_t i = 1; i < jobs_.size() && rows < most_rows; ++i) {
-    const int64_t own = rows_in(jobs_[i].feeds);
+    const int64_t own = rows_to_join(jobs_[i]);
     if (own == 0 || rows + own > most_rows || !can_join(jobs_[0].feeds, jobs_[i].feeds)) continue;
     places.push_back(i);
     rows += own;
@@ -57,7 +74,7 @@ std::vector<Job> Queue::take(const std::atomic<int64_t>& most_rows, const std::s
       continue;
     }
     std::vector<Job> batch;
-    for (const size_t place : places) batch.push_back(std::move(jobs_[place]));
+    for (const size_t place : places) bytes_ -= batch.emplace_back(std::move(jobs_[place])).bytes;
     for (const size_t place : places | std::views::reverse) jobs_.erase(jobs_.begin() + static_cast<ptrdiff_t>(place));
     if (!jobs_.empty()) has_grown_.notify_one();
     return batch;
@@ -72,6 +89,7 @@ void Queue::expire(const std::stop_token& stop) {
     while (!jobs_.empty() && jobs_[0].age.seconds() > rules_.patience + rules_.delay) {
       const Job late = std::move(jobs_[0]);
       jobs_.pop_front();
+      bytes_ -= late.bytes;
       lock.unlock();
       late.fail(503, text("no instance of the model came free in {} s\ntry again later", rules_.patience));
       lock.lock();

@@ -21,6 +21,8 @@ struct Job {
   TensorMap feeds;
   std::function<void(const TensorMap& feeds, Outcome)> finish;  // is called once, and does not throw
   Stopwatch age;
+  bool may_join = false;  // others in a batch
+  size_t bytes = 0;       // of its feeds, as the queue counts them
 
   void fail(unsigned status, std::string message) const;
 };
@@ -30,6 +32,7 @@ class Queue {
  public:
   struct Rules {
     size_t capacity = 0;
+    size_t bytes = 0;     // of feeds, from which on no further job is taken
     double patience = 0;  // seconds that a request may wait
     double delay = 0;     // seconds that one waits for others to fill its batch
   };
@@ -51,6 +54,7 @@ class Queue {
   mutable std::mutex mutex_;
   std::condition_variable_any has_grown_;
   std::deque<Job> jobs_;
+  size_t bytes_ = 0;
   std::jthread janitor_;
 };
 

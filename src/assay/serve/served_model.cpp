@@ -64,21 +64,23 @@ Order order_of(const io::Inference& inference, const Signature& signature, const
 
 ServedModel::ServedModel(const std::string& name, const Path& path, const Options& options, const Log& log)
     : shared_{.name = name,
+              .files = {path, options.engine},
               .setup = {trial_work(path, options.inputs), with_own_cores(options.engine, options.instances)},
               .plan = {.limits = options.limits, .may_use_caches = true},
               .log = log,
-              .queue = Queue({options.queue, options.queue_seconds, options.batch_delay_ms.value_or(0) / 1e3})},
+              .queue = Queue({options.queue, net::room_for(options.request_mebibytes << 20), options.queue_seconds,
+                              options.batch_delay_ms.value_or(0) / 1e3})},
       signature_(within(path.string(), [&] { return Signature(shared_.setup.work->model); })),
       summary_{name, path, shared_.setup.spec} {
   const engines::Spec spec = engines::Spec::parse(options.engine);
   summary_.max_batch = most_rows_for(spec, options.max_batch);
-  instances_.emplace_back(shared_, [&](const engines::Engine& engine, engines::Session& session) {
-    summary_.engine = engine.info();
-    summary_.findings = engine.info().findings;
+  instances_.emplace_back(shared_, [&](const bench::Started& started, engines::Session& session) {
+    summary_.engine = started.engine->info();
+    summary_.findings = summary_.engine.findings;
     summary_.findings.append_range(session.findings());
-    if (summary_.max_batch > 1)
-      summary_.why_unbatched = why_not_to_batch(*shared_.setup.work, session, engine.info().profile);
+    if (summary_.max_batch > 1) proof_ = decide_batching(*shared_.setup.work, started, session, true);
   });
+  summary_.why_unbatched = proof_.why_not;
   if (!summary_.why_unbatched.empty()) summary_.max_batch = 1;
   shared_.most_rows = summary_.max_batch;
   while (instances_.size() < options.instances) instances_.emplace_back(shared_, [](const auto&, const auto&) {});
@@ -93,9 +95,11 @@ ServedModel::ServedModel(const std::string& name, const Path& path, const Option
   }
 }
 
-void ServedModel::infer(net::Request request, const std::function<void(net::Response)>& respond, Shadow& shadow) {
+void ServedModel::infer(net::Request request, const net::Respond& respond, Shadow& shadow) {
   const auto answer = [this, respond, age = Stopwatch()](net::Response response) {
-    shared_.metrics.change([&](Counts& counts) { counts.add_response(response.status, age.seconds()); });
+    response.before_sending = [&](unsigned status) {
+      shared_.metrics.change([&](Counts& counts) { counts.add_response(status, age.seconds()); });
+    };
     respond(std::move(response));
   };
   Job job;
@@ -104,6 +108,7 @@ void ServedModel::infer(net::Request request, const std::function<void(net::Resp
     const io::Inference inference =
         io::read_inference(Bytes(std::move(request.body)), net::field(request.headers, io::kJsonSizeHeader), "inputs");
     job.feeds = signature_.feeds_of(inference.tensors);
+    job.may_join = is_covered(job.feeds, proof_);
     order = order_of(inference, signature_, summary_.name);
   } catch (const std::exception&) {
     return answer(net::response_to_exception());

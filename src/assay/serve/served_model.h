@@ -2,6 +2,8 @@
 
 #include <list>
 
+#include "assay/independence/proof.h"
+#include "assay/net/server.h"
 #include "assay/serve/shadow.h"
 #include "assay/serve/signature.h"
 
@@ -30,7 +32,7 @@ class ServedModel {
   [[nodiscard]] Reading reading() const { return {summary_.name, shared_.metrics.counts(), shared_.queue.size()}; }
 
   // Calls `respond` once, now or from another thread.
-  void infer(net::Request request, const std::function<void(net::Response)>& respond, Shadow& shadow);
+  void infer(net::Request request, const net::Respond& respond, Shadow& shadow);
 
   // After it no job is run.
   void stop() { instances_.clear(); }
@@ -39,6 +41,7 @@ class ServedModel {
   Instance::Shared shared_;
   Signature signature_;
   Summary summary_;
+  independence::Proof proof_;
   std::string precision_;  // as options of an engine
   std::list<Instance> instances_;
 };

@@ -83,6 +83,7 @@ void Shadow::work(const std::stop_token& stop) {
 }
 
 std::string Shadow::check(const Answer& answer, const std::stop_token& stop) {
+  if (!answer.model->files.are_in_place()) return "skipped";  // The check would read another model.
   const auto [inputs, outputs] = [&] {
     const ScratchFolder folder;
     return std::pair{nameless_file(answer.inputs, folder), nameless_file(answer.outputs, folder)};

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <condition_variable>
+#include <cstdint>
+#include <mutex>
+
+namespace assay::net {
+
+// The memory that the answers on their way to clients may take together. Any thread may use it.
+class Allowance {
+ public:
+  void set_limit(uint64_t bytes) { limit_ = bytes; }
+
+  // Waits so long for the sum to fall below the limit, which this one answer may then pass. False if it does not.
+  bool take(uint64_t bytes, double seconds) {
+    std::unique_lock lock(mutex_);
+    if (!has_shrunk_.wait_for(lock, std::chrono::duration<double>(seconds), [&] { return taken_ < limit_; }))
+      return false;
+    taken_ += bytes;
+    return true;
+  }
+
+  void give_back(uint64_t bytes) {
+    if (bytes == 0) return;
+    const std::scoped_lock lock(mutex_);
+    taken_ -= bytes;
+    has_shrunk_.notify_all();
+  }
+
+  [[nodiscard]] bool is_used_up() const {
+    const std::scoped_lock lock(mutex_);
+    return taken_ >= limit_;
+  }
+
+ private:
+  mutable std::mutex mutex_;
+  std::condition_variable has_shrunk_;
+  uint64_t limit_ = 0, taken_ = 0;
+};
+
+}  // namespace assay::net
