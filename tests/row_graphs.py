@@ -32,7 +32,7 @@ class Graph:
         """Mostly one without the rows, and counted from either end."""
         shape = self.shape(x)
         free = [i for i, size in enumerate(shape) if size % BATCH]
-        return self.pick(*free if free and self.random.random() < 0.8 else range(len(shape))) - self.pick(0, len(shape))
+        return self.pick(*free if free and self.random.random() < 0.7 else range(len(shape))) - self.pick(0, len(shape))
 
     def constant(self, value, dtype=np.int64):
         name = f"c{len(self.weights)}"
@@ -48,7 +48,9 @@ class Graph:
         names = [f"t{len(self.nodes)}_{i}" for i in range(outputs)]
         node = helper.make_node(op, inputs, names, f"n{len(self.nodes)}", **attributes)
         for run in self.runs:
-            results = ReferenceEvaluator(node, opsets={"": OPSET}).run(None, {name: run[name] for name in inputs if name})
+            results = ReferenceEvaluator(node, opsets={"": OPSET}).run(
+                None, {name: run[name] for name in inputs if name}
+            )
             run.update(zip(names, map(np.asarray, results), strict=True))
         self.nodes.append(node)
         return names[0]
@@ -150,7 +152,9 @@ class Graph:
     def own_rows(self, x):
         """x[arange(batch)], or a near miss."""
         numbers = self.count(self.size(x, 0))
-        numbers = self.pick(numbers, numbers, numbers, self.add("Neg", numbers), self.add("Div", numbers, self.constant(2)))
+        numbers = self.pick(
+            numbers, numbers, numbers, self.add("Neg", numbers), self.add("Div", numbers, self.constant(2))
+        )
         if self.pick(0, 1):
             return self.add("Gather", x, numbers)
         numbers = self.add("Unsqueeze", numbers, self.constant([1]))

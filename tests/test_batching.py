@@ -14,12 +14,21 @@ from support import CLASSES, normal, report, save_model
 
 WEIGHTS = {
     **{f"at{i}": np.int64([i]) for i in range(3)},
-    **{"zero": np.int64(0), "one": np.int64(1), "rest": np.int64([-1]), "end": np.int64([2**62])},
-    **{"half": np.float32(0.5), "v": normal(4), "w": normal(4, 4), "cube": normal(1, 12, 4), "yes": np.bool_(True)},
+    "zero": np.int64(0),
+    "one": np.int64(1),
+    "rest": np.int64([-1]),
+    "end": np.int64([2**62]),
+    "half": np.float32(0.5),
+    "v": normal(4),
+    "w": normal(4, 4),
+    "cube": normal(1, 12, 4),
+    "yes": np.bool_(True),
 }
 SIZES = "s = Shape(x)  n = Gather(s, at0)  len = Gather(s, at1)  count = Squeeze(n)  "
 NUMBERS = SIZES + "r = Range(zero, count, one)  column = Unsqueeze(r, at1)  "
-LENGTHS = NUMBERS + "l = Squeeze(len)  places = Range(zero, l, one)  starts = Mul(column, len)  flat = Flatten<axis = 2>(x)  "
+LENGTHS = (
+    NUMBERS + "l = Squeeze(len)  places = Range(zero, l, one)  starts = Mul(column, len)  flat = Flatten<axis = 2>(x)  "
+)
 
 
 def ints(name, *values):
@@ -90,7 +99,7 @@ CASES = [
     (SIZES + "c = Greater(len, at2)  " + branches("c", "Neg(x)", "Abs(x)"), ""),
     (SIZES + "c = Greater(len, at2)  " + branches("c", "Neg(x)", "Softmax<axis = 0>(x)"), "b2 (Softmax)"),
     (SIZES + "c = Greater(n, at2)  " + branches("c", "Neg(x)", "Abs(x)"), "one branch for the whole batch"),
-    ("y = Loop(one, yes, x) <body = b (int64 i, bool c, float[N, S, 4] a) => (bool c, float[N, S, 4] o) { o = Neg(a) }>", "subgraph"),
+    ("y = Loop(one, yes, x) <body = b (int64 i, bool c, a) => (bool c, o) { o = Neg(a) }>", "subgraph"),
 ]  # fmt: skip
 
 
@@ -149,7 +158,7 @@ def test_an_input_without_rows_and_an_engine_that_mixes_them_are_not_batched():
 
 
 def masked():
-    """mask[arange(N), arange(S)] as TorchScript exports it. A mask that is too short is read on into the next row."""
+    """mask[arange(N), arange(x.shape[1])] on a flattened mask, which if too short is read on into the next row."""
     nodes = NUMBERS + "l = Squeeze(len)  places = Range(zero, l, one)  width = Shape<start = 1>(mask)"
     nodes += "  starts = Mul(column, width)  i = Add(starts, places)  flat = Reshape(mask, rest)  y = Gather(flat, i)"
     weights = {name: np.asarray(WEIGHTS[name]) for name in ("at0", "at1", "zero", "one", "rest")}
@@ -181,7 +190,9 @@ def test_no_flag_or_advice_makes_a_batch_without_the_proof():
         "g (float[N, 4] x) => (float[N, 4] y) { m = ReduceMax(x)  c = Greater(m, far)  y = Where(c, m, x) }",
         far=np.array(1000, np.float32),
     )
-    best = report("advise", model, "--engine", "ort", "--throughput", 10, "--budget", 3, "--json-file", "a.json")["best"]
+    best = report("advise", model, "--engine", "ort", "--throughput", 10, "--budget", 3, "--json-file", "a.json")[
+        "best"
+    ]
     assert (best["run"]["batch"], any("m (ReduceMax)" in each for each in best["reasons"])) == (1, True)
     for target in "triton", "kserve":
         done = report("package", model, "--for", target, "-o", target, "--advice", "a.json", "--max-batch", 16)
@@ -209,7 +220,7 @@ def test_no_random_graph_that_is_batched_answers_differently_in_a_batch(first):
     # The trial runs must not be what saves the proof.
     assert [each for each in why.items() if each[1].startswith(("on ", "the first axis of an output"))] == []
     print(len(batched), "of", len(paths), "are batched")
-    assert 10 <= len(batched) <= 32
+    assert 16 <= len(batched) <= 36
     with served(*(f"{name}.onnx" for name in batched), *flags, "--max-batch", 1) as server:
         for name in batched:
             assert together[name] == [ask(server, name, x) for x in requests], name

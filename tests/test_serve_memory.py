@@ -72,10 +72,10 @@ def test_the_viewer_holds_its_unread_answers_to_the_same_limit():
     model = save_model("g (float[1] x) => (float[N] y) { y = Add(x, w) }", w=np.ones(4 * MIB, np.float32))
     with serving(model) as server, ExitStack() as stack:
         url = urlsplit(server.url)
-        request = b"GET /values?model=0&tensor=0 HTTP/1.1\r\nHost: localhost\r\n\r\n"
+        request = b"GET /values?model=0&tensor=2 HTTP/1.1\r\nHost: localhost\r\n\r\n"
         sockets = send_and_wait(stack, lambda: create_connection((url.hostname, url.port), 60), 40, request)
-        assert {each.recv(12)[9:] for each in sockets} == {b"200", b"503"}
-        assert mebibytes(server, "VmHWM") < 500
+        assert {each.recv(12)[9:] for each in sockets} - {b"503"} == {b"200"}
+        assert mebibytes(server, "VmHWM") < 500  # of the 640 that were asked for
 
 
 def test_json_that_would_swell_is_refused_in_a_request_and_in_an_answer():

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <condition_variable>
 #include <cstdint>
 #include <mutex>
@@ -9,7 +10,7 @@ namespace assay::net {
 // The memory that the answers on their way to clients may take together. Any thread may use it.
 class Allowance {
  public:
-  void set_limit(uint64_t bytes) { limit_ = bytes; }
+  explicit Allowance(uint64_t limit) : limit_(limit) {}
 
   // Waits so long for the sum to fall below the limit, which this one answer may then pass. False if it does not.
   bool take(uint64_t bytes, double seconds) {
@@ -35,7 +36,7 @@ class Allowance {
  private:
   mutable std::mutex mutex_;
   std::condition_variable has_shrunk_;
-  uint64_t limit_ = 0, taken_ = 0;
+  uint64_t limit_, taken_ = 0;
 };
 
 }  // namespace assay::net

@@ -50,7 +50,7 @@ struct Conversations {
   tcp::endpoint endpoint;
   const Service* service = nullptr;
   uint64_t held = 0;  // by all requests
-  Allowance answers;
+  Allowance answers{256 << 20};
   std::array<char, kSmall> discarded{};
   std::optional<Clock::time_point> drain_end;
 

@@ -146,7 +146,6 @@ void Server::catch_signals() {
 
 bool Server::run(const Service& service) {
   state_->service = &service;
-  state_->answers.set_limit(room_for(service.largest_body));
   const auto end = [this](const auto&...) { state_->end(); };
   state_->signals.async_wait(end);
   if (service.ends_with_input) asio::co_spawn(state_->context, state_->drain_input(), end);

@@ -13,8 +13,7 @@ namespace assay::net {
 // memory, a large one waits a moment and is then replaced by a 503.
 using Respond = std::function<void(Response)>;
 
-// The bytes that the requests under way may take together, and likewise the answers that are being sent. A connection
-// may always take 64 kB beyond it.
+// The bytes that the requests under way may take together. A connection may always take 64 kB beyond it.
 constexpr uint64_t room_for(uint64_t largest_body) { return std::max<uint64_t>(256 << 20, largest_body + (128 << 20)); }
 
 struct Service {

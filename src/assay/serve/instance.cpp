@@ -12,6 +12,7 @@ namespace {
 using engines::Fault;
 
 constexpr double kLongestPause = 30;
+constexpr auto kIsDown = "the engine is down, and the server's log says why\ntry again later";
 
 // Ctrl-C and a service manager signal the workers too, and those must last through the drain. They inherit the mask of
 // the thread that starts them, and end with this process.
@@ -95,9 +96,19 @@ void Instance::restart(const std::stop_token& stop) {
                  .message = text("{} could not be started again: {}", shared_.name, error.what()),
                  .help = text("the next try is in {} s", pause_)});
     started_.reset();
-    std::mutex mutex;
-    std::unique_lock lock(mutex);
-    std::condition_variable_any().wait_for(lock, stop, std::chrono::duration<double>(pause_), [] { return false; });
+    sit_out_pause(stop);
+  }
+}
+
+// While no instance has a worker, requests are turned away and not left to wait.
+void Instance::sit_out_pause(const std::stop_token& stop) {
+  const std::atomic<int64_t> one_row = 1;
+  for (const Stopwatch stopwatch; stopwatch.seconds() < pause_ && !stop.stop_requested();) {
+    if (shared_.metrics.counts().ready > 0) {
+      std::this_thread::sleep_for(std::chrono::milliseconds(100));
+    } else {
+      for (const Job& job : shared_.queue.take(one_row, stop)) job.fail(503, kIsDown);
+    }
   }
 }
 
@@ -143,7 +154,7 @@ void Instance::run(std::span<const Job> batch, const std::stop_token& stop, bool
   const bool is_alone = batch.size() == 1;
   if (!(session_ && has_same_files()) && pause_ == 0) restart(stop);
   if (!session_) {
-    for (const Job& job : batch) job.fail(503, "the engine is down\ntry again later");
+    for (const Job& job : batch) job.fail(503, kIsDown);
     return;
   }
   try {

@@ -34,6 +34,7 @@ class Instance {
   void work(const std::stop_token& stop);
   void start();
   void restart(const std::stop_token& stop);
+  void sit_out_pause(const std::stop_token& stop);
   void lose(const Error& error);
   bool has_same_files();
   void run(std::span<const Job> batch, const std::stop_token& stop, bool is_retry);
