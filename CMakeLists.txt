@@ -21,7 +21,7 @@ add_link_options(-Wl,--as-needed)
 # Or a later package caches its wish for -pthread, and the second run of CMake changes the flags of every file.
 set(THREADS_HAVE_PTHREAD_ARG FALSE)
 find_package(Protobuf CONFIG REQUIRED)
-foreach(package ONNX hwy TBB CLI11 nlohmann_json libjpeg-turbo re2 mimalloc)
+foreach(package hwy TBB CLI11 nlohmann_json libjpeg-turbo re2 mimalloc)
   find_package(${package} CONFIG REQUIRED)
 endforeach()
 find_package(PNG REQUIRED)
@@ -30,6 +30,7 @@ find_library(LIBZIP zip REQUIRED)
 find_file(BEAST_HEADER boost/beast/http.hpp REQUIRED)
 find_file(TOML_HEADER toml++/toml.h REQUIRED)  # It is used as headers alone.
 
+include(cmake/onnx.cmake)
 add_subdirectory(worker)
 if(ASSAY_SANITIZE)
   # Each program links this library, and so gets the flags. Plugins and the test library do not.
@@ -45,7 +46,7 @@ file(GLOB cli_sources CONFIGURE_DEPENDS src/assay/cli/*.cpp)
 list(REMOVE_ITEM sources ${cli_sources})
 add_library(assay_core OBJECT ${sources})
 target_include_directories(assay_core PUBLIC src)
-set(libraries ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf absl::strings hwy::hwy TBB::tbb
+set(libraries onnx absl::strings hwy::hwy TBB::tbb
   nlohmann_json::nlohmann_json ${LIBZIP} libjpeg-turbo::turbojpeg PNG::PNG re2::re2 OpenSSL::SSL)
 target_link_libraries(assay_core PUBLIC assay_wire assay_viewer PRIVATE ${libraries})
 set(common_headers base/precompiled.h base/files.h base/finding.h tensor/elements.h ir/graph.h)

@@ -14,7 +14,6 @@ dependencies:
   - patchelf 0.*
   - nodejs 24.*  # builds the viewer
   # Libraries
-  - libonnx 1.22.0.*
   - libprotobuf 7.35.*
   - libhwy 1.4.*
   - tbb-devel 2023.*

@@ -74,6 +74,11 @@ def test_an_honest_engine_of_lower_precision_passes(precision):
     assert cells(done, "wrong") <= {"MeanVarianceNormalization float32"}
 
 
+def test_no_case_is_spent_on_an_opset_that_the_engine_refuses_unless_the_row_has_no_other():
+    done = conform("ort", "--op", "Gemm,Expm1", "--type", "float32", "--rounds", 8)
+    assert {cell["op"]: cell["cases"]["unsupported"] for cell in done["cells"]} == {"Expm1": 8, "Gemm": 0}
+
+
 def test_what_onnx_leaves_open_is_no_fault():
     done = conform(
         "ort", "--op", "Cast,Div,ReduceMax", "--type", "float32,int32", "--opset", 18, "--rounds", 60, status=None

@@ -45,14 +45,27 @@ def as_proto(data, value):
 
 
 def save(case):
-    case.model.ir_version = min(case.model.ir_version, 13)
-    # The bundled ONNX Runtime reads opsets up to 26, in which most operators mean the same.
-    if all(onnx.defs.has(node.op_type, 26) for node in case.model.graph.node):
-        case.model.opset_import[0].version = min(case.model.opset_import[0].version, 26)
     onnx.save(case.model, "model.onnx")
     Path("data").mkdir()
     for index, (value, data) in enumerate(zip(case.model.graph.input, case.data_sets[0][0], strict=True)):
         Path(f"data/input_{index}.pb").write_bytes(as_proto(data, value).SerializeToString())
+
+
+def for_onnxruntime(case):
+    """The bundled one reads opsets up to 26. A newer model is converted, which tests the conversion too."""
+    if max(opset.version for opset in case.model.opset_import) <= 26:
+        case.model.ir_version = min(case.model.ir_version, 13)
+        onnx.save(case.model, "model.onnx")
+        return "model.onnx"
+    done = assay("convert", "model.onnx", "--opset", 26, "--inputs", "data", "-o", "older.onnx", status=None)
+    assert done.returncode in (0, 3), done.stdout + done.stderr
+    assert "other results" not in done.stdout, done.stdout
+    if done.returncode == 3:
+        return "model.onnx"
+    assay("run", "older.onnx", "--engine", "reference", "--inputs", "data", "-o", "out.npz")
+    with np.load("out.npz") as got:
+        check_values(case, dict(got))
+    return "older.onnx"
 
 
 def stored_tensors(case):
@@ -105,7 +118,7 @@ def test_the_reference_gives_the_stored_outputs_and_its_bars_hold_onnxruntime(ca
         check_values(case, dict(got))
     check_inferred_shapes(case)
 
-    run = verify("model.onnx", "--inputs", "data", "--reproducers", "", status=None)
+    run = verify(for_onnxruntime(case), "--inputs", "data", "--reproducers", "", status=None)
     found = {rule for _, rule, _ in rules(run)} - {"model-refused", "first-nan", "first-infinity", "first-zeros"}
     if OPEN_RESULTS.fullmatch(case.name):
         found -= {"node-not-judged"}

@@ -9,9 +9,10 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from builder import BUILD
-from provision import ENVIRONMENT, ROOT, TEST_ENVIRONMENT
+from provision import ENVIRONMENT, ONNX_SOURCES, ROOT, TEST_ENVIRONMENT
 
-COMPILER = [str(TEST_ENVIRONMENT / "bin" / "aarch64-conda-linux-gnu-g++"), "-isystem", str(ENVIRONMENT / "include")]
+HEADERS = [f"-isystem{folder}" for folder in (ONNX_SOURCES, ENVIRONMENT / "include")]
+COMPILER = [str(TEST_ENVIRONMENT / "bin" / "aarch64-conda-linux-gnu-g++"), *HEADERS]
 WARNINGS = ["-Wall", "-Wextra", "-Werror", "-Wno-missing-field-initializers", "-Wno-psabi"]
 HEADER = BUILD / "aarch64" / "precompiled.h"
 

@@ -1,4 +1,4 @@
-"""Installs the C++ toolchain of environment.yml, and the ONNX Runtime that assay carries, into .toolchain/.
+"""Installs into .toolchain/ the C++ toolchain of environment.yml, ONNX's sources and the bundled ONNX Runtime.
 
 This runs on whatever Python the user has, with nothing but its standard library.
 """
@@ -14,7 +14,8 @@ import subprocess
 import sys
 import tempfile
 import zipfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -24,8 +25,10 @@ MANIFEST = ROOT / "environment.yml"
 TEST_ENVIRONMENT = TOOLCHAIN / "test-env"
 TEST_MANIFEST = ROOT / "tests" / "environment.yml"
 
+ONNX_SOURCES = TOOLCHAIN / "onnx"
 SERVING = TOOLCHAIN / "serving"
 
+ONNX = "1.24.0"
 ONNXRUNTIME = "1.30.0"
 PERF_ANALYZER = "perf-analyzer==2.60.0"
 RATTLER = ("py-rattler==0.30.*", "pyyaml==6.*")
@@ -60,6 +63,25 @@ def install_environment(manifest: Path = MANIFEST, prefix: Path = ENVIRONMENT) -
         run([manager, "env", "create", "--yes", "--prefix", prefix, "--file", manifest], MAMBA_NO_BANNER="1")
 
 
+@contextmanager
+def wheel_of(requirement: str) -> Iterator[zipfile.ZipFile]:
+    with tempfile.TemporaryDirectory() as scratch:
+        download = ["pip", "download", "--quiet", "--no-deps", "--only-binary", ":all:", "--dest", scratch, requirement]
+        run([ENVIRONMENT / "bin" / "python", "-m", *download])
+        with zipfile.ZipFile(next(Path(scratch).glob("*.whl"))) as wheel:
+            yield wheel
+
+
+def install_onnx() -> None:
+    """Takes ONNX's C++ sources out of its wheel, for cmake/onnx.cmake. conda-forge's libonnx is releases behind."""
+    shutil.rmtree(ONNX_SOURCES, ignore_errors=True)
+    with wheel_of(f"onnx=={ONNX}") as wheel:
+        endings = (".h", ".cc", ".proto", "/LICENSE", "/NOTICE")
+        wheel.extractall(ONNX_SOURCES, [member for member in wheel.namelist() if member.endswith(endings)])
+    messages = [f"onnx/onnx-{name}.proto" for name in ("ml", "operators-ml", "data")]
+    run([ENVIRONMENT / "bin" / "protoc", f"--proto_path={ONNX_SOURCES}", f"--cpp_out={ONNX_SOURCES}", *messages])
+
+
 def install_onnxruntime() -> None:
     """Takes the library out of its wheel. Depending on that package would overwrite a user's onnxruntime-gpu.
 
@@ -69,15 +91,12 @@ def install_onnxruntime() -> None:
     for stale in (folder, package):
         shutil.rmtree(stale, ignore_errors=True)
     folder.mkdir()
-    with tempfile.TemporaryDirectory() as scratch:
-        download = ["pip", "download", "--quiet", "--no-deps", "--dest", scratch, f"onnxruntime=={ONNXRUNTIME}"]
-        run([ENVIRONMENT / "bin" / "python", "-m", *download])
-        with zipfile.ZipFile(next(Path(scratch).glob("*.whl"))) as wheel:
-            wheel.extractall(package)
-            for member in wheel.namelist():
-                name = Path(member).name
-                if name.startswith(("libonnxruntime", "LICENSE", "ThirdPartyNotices")):
-                    (folder / name).write_bytes(wheel.read(member))
+    with wheel_of(f"onnxruntime=={ONNXRUNTIME}") as wheel:
+        wheel.extractall(package)
+        for member in wheel.namelist():
+            name = Path(member).name
+            if name.startswith(("libonnxruntime", "LICENSE", "ThirdPartyNotices")):
+                (folder / name).write_bytes(wheel.read(member))
 
 
 def install_serving_peers() -> None:
@@ -112,6 +131,8 @@ def list_licenses() -> None:
         parts.append(f"==== {package['name']} {package['version']}: {package.get('license')}")
         texts = Path(package.get("extracted_package_dir") or ENVIRONMENT, "info", "licenses").rglob("*")
         parts += [text.read_text(errors="replace") for text in sorted(texts) if text.is_file()]
+    parts.append(f"==== onnx {ONNX}, which is compiled into the program: Apache-2.0")
+    parts += [text.read_text() for text in sorted(ONNX_SOURCES.glob("*.dist-info/licenses/*"))]
     (TOOLCHAIN / "licenses.txt").write_text("\n\n".join(parts))
 
 
@@ -136,7 +157,8 @@ def provision() -> None:
         sys.exit("error: assay builds on Linux only")
     TOOLCHAIN.mkdir(exist_ok=True)
     once("environment", MANIFEST.read_text(), install_environment)
-    once("licences", MANIFEST.read_text(), list_licenses)
+    once("sources of ONNX", f"{ONNX}{MANIFEST.read_text()}", install_onnx)
+    once("licences", f"{ONNX}{MANIFEST.read_text()}", list_licenses)
     once("onnxruntime", f"{ONNXRUNTIME}, with its package", install_onnxruntime)
     if not (ROOT / "web" / "node_modules").exists():
         (TOOLCHAIN / "viewer's packages.stamp").unlink(missing_ok=True)

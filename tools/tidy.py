@@ -12,7 +12,7 @@ from functools import cache
 from pathlib import Path
 
 from builder import BUILD
-from provision import ENVIRONMENT, MANIFEST, ROOT
+from provision import ENVIRONMENT, MANIFEST, ONNX, ROOT
 
 # Shared by all checkouts, as ccache's is.
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "assay", "clang-tidy")
@@ -21,7 +21,7 @@ PROJECT_INCLUDE = re.compile(r'^#include ["<]([^">]+\.h(?:pp)?)[">]', re.MULTILI
 
 @cache
 def included_by(file: Path) -> frozenset[Path]:
-    """The file and the project's headers that it reaches. The manifest pins all the others."""
+    """The file and the project's headers that it reaches. All the others are pinned."""
     names = PROJECT_INCLUDE.findall(file.read_text())
     bases = (ROOT / "src", ROOT, ROOT / "tests", ROOT / "include", file.parent)
     headers = [base / name for name in names for base in bases if (base / name).exists()]
@@ -45,7 +45,7 @@ def flags_for_clang(command: str) -> list[str]:
 
 def check(entry: dict[str, str]) -> bool:
     file, flags = Path(entry["file"]), flags_for_clang(entry["command"])
-    digest = hashlib.sha256(" ".join(flags).replace(str(ROOT), "").encode())
+    digest = hashlib.sha256(" ".join([ONNX, *flags]).replace(str(ROOT), "").encode())
     configs = [folder / ".clang-tidy" for folder in file.parents if folder.is_relative_to(ROOT)]
     for part in (MANIFEST, *filter(Path.exists, configs), *sorted(included_by(file))):
         digest.update(part.read_bytes())

@@ -1,6 +1,17 @@
 """Seeded random nodes of every operator that computes, for testing both sides of its bar."""
 
-from operator_cases import elementwise, layers, microsoft, ml, older, quantized, sampling, structured
+from operator_cases import elementwise, layers, microsoft, ml, newer, older, quantized, sampling, structured
 from operator_cases.case import MAKERS
 
-__all__ = ["MAKERS", "elementwise", "layers", "microsoft", "ml", "older", "quantized", "sampling", "structured"]
+__all__ = [
+    "MAKERS",
+    "elementwise",
+    "layers",
+    "microsoft",
+    "ml",
+    "newer",
+    "older",
+    "quantized",
+    "sampling",
+    "structured",
+]

@@ -102,10 +102,23 @@ class Campaign {
     std::vector<int64_t> opsets;
   };
 
+  // The newest opset in which the engine takes a Relu, or else ONNX's newest. Newer cases would only be refused.
+  int64_t opset_of_engine() {
+    constexpr int64_t kOldestTried = 17;
+    if (!report_.engine.operators.empty()) return io::newest_opset();
+    const Recipe& relu = *std::ranges::find(all_recipes(), "Relu", &Recipe::name);
+    for (int64_t opset = io::newest_opset(); opset >= kOldestTried; --opset) {
+      const std::optional<Case> example = make_case(relu, {.opset = opset, .choices = std::vector<int64_t>()});
+      if (example && examiner_.examine(*example).status != Status::kUnsupported) return opset;
+    }
+    return io::newest_opset();
+  }
+
   void lay_out(const std::vector<const Recipe*>& recipes, const std::vector<DType>& types) {
     const engines::Info& info = report_.engine;
     const auto newest = static_cast<int64_t>(
         options_.newest_opset > 0 ? std::min<uint64_t>(options_.newest_opset, INT32_MAX) : INT32_MAX);
+    const int64_t taken = options_.newest_opset > 0 ? newest : opset_of_engine();
     for (const Recipe* recipe : recipes) {
       const bool applies = recipe->is_graph()
                                ? info.rewrites
@@ -113,6 +126,8 @@ class Campaign {
       for (const DType type : types) {
         std::vector<int64_t> opsets = opsets_for(*recipe, type, newest);
         if (opsets.empty() || (!applies && (options_.operators.empty() || recipe->is_graph()))) continue;
+        // A row that is all too new stays, and shows the refusal.
+        while (opsets.size() > 1 && opsets.back() > taken) opsets.pop_back();
         report_.cells.push_back({recipe->name, type});
         rows_.push_back({recipe, std::move(opsets)});
       }

@@ -9,7 +9,7 @@ namespace assay::conform {
 struct Options {
   std::string engine = "ort";
   std::vector<std::string> operators, types;  // each may be a list; empty for all
-  uint64_t newest_opset = 0;                  // 0 for ONNX's
+  uint64_t newest_opset = 0;                  // 0 for the newest that the engine takes
   uint64_t seed = 0;
   std::optional<double> budget;  // in seconds; unless that or `rounds` is given, a minute and at least one round
   uint64_t rounds = 0;           // of one case for each cell

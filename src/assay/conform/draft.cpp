@@ -10,20 +10,11 @@
 #include "assay/tensor/elements.h"
 
 namespace assay::conform {
-namespace {
-
-// The lowest that has the opset's types.
-int64_t ir_version_for(int64_t opset) {
-  constexpr std::array kFirstOpsets{19, 21, 23, 24, 25};
-  return 8 + std::ranges::count_if(kFirstOpsets, [&](int first) { return opset >= first; });
-}
-
-}  // namespace
 
 Draft::Draft(const Plan& plan, int64_t most_elements)
     : case_{.plan = plan}, most_elements_(most_elements), choices_(plan.seed, "choices"), values_(plan.seed, "values") {
-  case_.model.ir_version = ir_version_for(plan.opset);
   case_.model.opsets = {{.version = plan.opset}};
+  case_.model.ir_version = std::max<int64_t>(io::lowest_ir_version(case_.model), 8);
   case_.model.graph->name = "case";
 }
 

@@ -21,7 +21,7 @@ constexpr std::string_view kOrderings =
     " ArgMax ArgMin Clip GlobalMaxPool Hardmax Max MaxPool MaxRoiPool Min NonZero QuantizeLinear ReduceMax ReduceMin "
     "Relu Sign ThresholdedRelu TopK Unique ";
 // Of one argument, with limits that nobody doubts.
-constexpr std::string_view kFunctions = " Acosh Asinh Atan Erf Exp Log Sigmoid Softplus Tanh ";
+constexpr std::string_view kFunctions = " Acosh Asinh Atan Erf Exp Expm1 Log Log1p Sigmoid Softplus Tanh ";
 // On integers these have one right result, unless it overflows.
 constexpr std::string_view kWholeArithmetic =
     " Abs Add CumProd CumSum Div Einsum Gemm Loop MatMul Mod Mul Neg Pow PRelu ReduceL1 ReduceProd ReduceSum "

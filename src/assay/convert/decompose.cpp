@@ -5,7 +5,7 @@
 #include "assay/ops/shapes.h"
 #include "assay/tensor/elements.h"
 
-// ONNX's own bodies for these are longer, and engines do not fuse them again.
+// ONNX has no bodies for these, or longer ones, which engines do not fuse again.
 namespace assay::conversion {
 namespace {
 
@@ -36,6 +36,18 @@ Value* gelu(Writer& w, const Step& s) {
   return w("Mul", {w("Mul", {x, w.number(x, 0.5)}), w("Add", {curve, w.number(x, 1)})});
 }
 
+// exp(x) − 1 = tanh(x/2) · (exp(x) + 1), in which nothing cancels.
+Value* exp_minus_one(Writer& w, Value* x) {
+  return w("Mul", {w("Tanh", {w("Mul", {x, w.number(x, 0.5)})}), w("Add", {w("Exp", {x}), w.number(x, 1)})});
+}
+
+// Near zero, log(1 + x) = 2 · atanh(x / (2 + x)) keeps the digits that 1 + x loses.
+Value* log_one_plus(Writer& w, Value* x) {
+  Value* near = w("Mul", {w("Atanh", {w("Div", {x, w("Add", {x, w.number(x, 2)})})}), w.number(x, 2)});
+  Value* far = w("Log", {w("Add", {x, w.number(x, 1)})});
+  return w("Where", {w("Less", {w("Abs", {x}), w.number(x, 0.5)}), near, far});
+}
+
 Value* triangle(Writer& w, const Step& s) {
   rewrite::Patch& p = w.patch;
   const auto scalar = [&](int64_t value) { return p.number(DType::kInt64, static_cast<double>(value)); };
@@ -64,6 +76,8 @@ std::optional<Values> decompose(Writer& w, const Step& s) {
   Value* x = s.input(0);
   if (s.op_type == "LayerNormalization" || s.op_type == "RMSNormalization") return norm(w, s);
   if (s.op_type == "Gelu") return Values{gelu(w, s)};
+  if (s.op_type == "Expm1") return Values{exp_minus_one(w, x)};
+  if (s.op_type == "Log1p") return Values{log_one_plus(w, x)};
   if (s.op_type == "Trilu") return Values{triangle(w, s)};
   if (s.op_type == "CastLike") return Values{w.cast(x, w.patch.dtype(s.input(1)))};
   if (!is_integer(w.patch.dtype(x))) return std::nullopt;

@@ -53,9 +53,10 @@ std::optional<Model> with_opset(const Model& model, int64_t opset, const inputs:
                                 rewrite::Result& result) {
   const int64_t own = opset_version(model.opsets, "");
   if (opset == own) return model;
+  io::require_known_opset("", own);
   if (opset < kOldestWritten || opset > io::newest_opset())
     bad_input("--opset must be from {} to {}", kOldestWritten, io::newest_opset());
-  if (own < kOldestRead || own > io::newest_opset())
+  if (own < kOldestRead)
     unsupported("the model has opset {}, and those from {} to {} can be converted", own, kOldestRead,
                 io::newest_opset());
   rewrite::Workshop shop(model, inputs);

@@ -1,6 +1,7 @@
 #include "assay/convert/steps.h"
 
 #include <algorithm>
+#include <array>
 #include <ranges>
 #include <utility>
 
@@ -15,12 +16,15 @@ namespace {
 bool is_as_before(const Attribute& attribute) {
   const std::string& name = attribute.name;
   if (name == "seed" || name == "stash_type" || name == "round_mode" || name == "precision") return true;
-  if (const auto* number = std::get_if<int64_t>(&attribute.content))
-    return *number == (name == "saturate" || name == "spatial" || name == "sorted" || name == "largest" ? 1 : 0);
+  if (const auto* number = std::get_if<int64_t>(&attribute.content)) {
+    if (name.ends_with("_window_size")) return *number == -1;
+    constexpr std::array kOnes{"dilation", "largest", "saturate", "sorted", "spatial"};
+    return *number == (std::ranges::contains(kOnes, name) ? 1 : 0);
+  }
   if (const auto* list = std::get_if<Dims>(&attribute.content))
     return name == "dilations" && std::ranges::all_of(*list, [](int64_t each) { return each == 1; });
   const auto* word = std::get_if<std::string>(&attribute.content);
-  return word != nullptr && (*word == "none" || *word == "stretch");
+  return word != nullptr && (*word == "none" || *word == "stretch" || *word == "DCR");
 }
 
 // The first whose type the schema does not have in its place.
@@ -63,20 +67,23 @@ Values Writer::write(Step step, int64_t from) {
   if (schema == nullptr || misfit != nullptr) {
     if (std::optional<Values> outputs = decompose(*this, step)) return *outputs;
     if (misfit != nullptr) unsupported("in opset {}, {} does not take {}", to, step.op_type, patch.dtype(misfit));
-    return write_body(step, from);
+    return write_body(
+        step, from,
+        text("opset {} has no {}, which came with opset {}", to, step.op_type, io::first_opset_with(step.op_type)));
   }
-  std::erase_if(step.attributes, [&](const Attribute& attribute) {
-    if (std::ranges::contains(schema->attributes, attribute.name)) return false;
-    if (!is_as_before(attribute)) unsupported("in opset {}, {} has no attribute {}", to, step.op_type, attribute.name);
-    return true;
-  });
+  const auto is_foreign = [&](const Attribute& each) { return !std::ranges::contains(schema->attributes, each.name); };
+  for (const Attribute& each : step.attributes) {
+    if (is_foreign(each) && !is_as_before(each))
+      return write_body(step, from, text("in opset {}, {} has no attribute {}", to, step.op_type, each.name));
+  }
+  std::erase_if(step.attributes, is_foreign);
   Values outputs = patch.add_like(root_, step.op_type, step.inputs, step.attributes, step.outputs);
   if (const Value* output = misfit_of(outputs, schema->outputs, patch))
     unsupported("in opset {}, {} does not give {}", to, step.op_type, patch.dtype(output));
   return outputs;
 }
 
-Values Writer::write_body(const Step& step, int64_t from) {
+Values Writer::write_body(const Step& step, int64_t from, const std::string& lack) {
   Graph scratch;
   Values formals;
   std::vector<Type> types;
@@ -90,9 +97,8 @@ Values Writer::write_body(const Step& step, int64_t from) {
   caller.op_type = step.op_type;
   caller.attributes = step.attributes;
   const std::optional<Function> function = io::standard_function(caller, from, types);
-  if (!function)
-    unsupported("opset {} has no {}, which came with opset {}", patch.opset(), step.op_type,
-                io::first_opset_with(step.op_type));
+  const auto has_subgraphs = [](const Node* node) { return !node->subgraphs().empty(); };
+  if (!function || std::ranges::any_of(function->body->nodes(), has_subgraphs)) unsupported("{}", lack);
 
   std::unordered_map<const Value*, Value*> own;
   for (const auto& [formal, given] : std::views::zip(function->body->inputs, step.inputs)) own[formal] = given;
@@ -100,7 +106,6 @@ Values Writer::write_body(const Step& step, int64_t from) {
     return Values(std::from_range, values | std::views::transform([&](const Value* value) { return own[value]; }));
   };
   for (const Node* node : function->body->nodes()) {
-    if (!node->subgraphs().empty()) unsupported("opset {} has no {}", patch.opset(), step.op_type);
     const Step inner{node->op_type, own_values(node->inputs()), bind_attributes(*node, caller, *function),
                      node->outputs().size()};
     for (const auto& [formal, made] :

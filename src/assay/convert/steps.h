@@ -43,11 +43,12 @@ class Writer {
   Value* number(const Value* like, double value);
   Value* cast(Value* value, DType dtype);
 
+  // The outputs of the nodes by which the opset `from` defines the step. `lack` says why it cannot stay one node.
+  Values write_body(const Step& step, int64_t from, const std::string& lack);
+
   rewrite::Patch& patch;
 
  private:
-  Values write_body(const Step& step, int64_t from);
-
   const Node& root_;
 };
 

@@ -137,6 +137,51 @@ void rename_mode(Step& s, const Versions& v) {
   if (v.falls_below(20) && (mode == "linear" || mode == "cubic")) s.set({"mode", "bi" + mode});
 }
 
+// The coefficients were 25/46 and 21/46 until they became attributes, with other defaults.
+std::optional<Values> adapt_hamming(Writer& w, Step& s, const Versions& v) {
+  constexpr float kAlpha = 25.0F / 46;
+  constexpr float kBeta = 21.0F / 46;
+  if (v.rises_to(29)) {
+    s.set({"alpha", kAlpha});
+    s.set({"beta", kBeta});
+    return std::nullopt;
+  }
+  if (s.get("alpha", 0.54F) != kAlpha || s.get("beta", 0.46F) != kBeta)
+    return w.write_body(s, v.from, text("in opset {}, HammingWindow has other coefficients", v.to));
+  s.erase("alpha");
+  s.erase("beta");
+  return std::nullopt;
+}
+
+// The remainder with the sign of the divisor, from that with the sign of the dividend.
+Value* floored_remainder(Writer& w, Value* a, Value* b) {
+  Value* zero = w.number(a, 0);
+  Value* rest = w("Mod", {a, b}, {{"fmod", int64_t{1}}});
+  Value* is_opposed = w("Xor", {w("Less", {rest, zero}), w("Less", {b, zero})});
+  Value* moved = w("Where", {is_opposed, w("Add", {rest, b}), rest});
+  return w("Where", {w("Not", {w("Equal", {rest, zero})}), moved, w("Mul", {w("Abs", {rest}), w("Sign", {b})})});
+}
+
+// The forms that opsets 24 to 29 added to older operators.
+std::optional<Values> adapt_late_forms(Writer& w, Step& s, const Versions& v) {
+  rewrite::Patch& p = w.patch;
+  const auto lost = [&](std::string_view op_type, int64_t opset) {
+    return s.op_type == op_type && v.falls_below(opset);
+  };
+  const auto body = [&](std::string_view form) {
+    return w.write_body(s, v.from, text("in opset {}, {} has no {}", v.to, s.op_type, form));
+  };
+  if (lost("Attention", 24) && s.input(6) != nullptr) return body("nonpad_kv_seqlen");
+  if (lost("Mod", 28) && s.get<int64_t>("fmod", 0) == 0 && !is_integer(p.dtype(s.input(0))))
+    return Values{floored_remainder(w, s.input(0), s.input(1))};
+  if (lost("Gemm", 29) && p.rank(s.input(0)) != 2) return body("other rank than 2");
+  if (lost("LinearAttention", 29) && s.outputs > 2) return body("output of all states");
+  // The older one takes the variance in one pass and in the input's type, which loses digits.
+  if (lost("MeanVarianceNormalization", 29)) return body("centred variance");
+  if (lost("GatherND", 29) || lost("ScatterND", 29)) s.set_input(1, w.cast(s.input(1), DType::kInt64));
+  return std::nullopt;
+}
+
 Value* constant_of(Writer& w, const Step& s) {
   const auto& content = s.attributes.at(0).content;
   if (const auto* one = std::get_if<int64_t>(&content)) return w.patch.weight(tensor_of(DType::kInt64, {}, Dims{*one}));
@@ -182,7 +227,8 @@ std::optional<Values> adapt(Writer& w, Step& s, int64_t from) {
   if (is("Resize")) adapt_resize(w, s, v);
   if (is("Scatter") && v.to >= 11) s.op_type = "ScatterElements";
   if (const auto reduction = s.get<std::string>("reduction", "");
-      s.op_type.starts_with("Scatter") && v.falls_below(18) && (reduction == "max" || reduction == "min"))
+      s.op_type.starts_with("Scatter") &&
+      ((v.falls_below(18) && (reduction == "max" || reduction == "min")) || (v.falls_below(29) && reduction == "mean")))
     unsupported("in opset {}, {} has no reduction {}", v.to, s.op_type, reduction);
   if (is("GridSample")) rename_mode(s, v);
   if (is("RoiAlign") && v.rises_to(16)) s.set({"coordinate_transformation_mode", std::string("output_half_pixel")});
@@ -212,7 +258,8 @@ std::optional<Values> adapt(Writer& w, Step& s, int64_t from) {
   // Before opset 21 its scale and bias were for each group, and ONNX has withdrawn that form.
   if (is("GroupNormalization") && v.rises_to(21))
     unsupported("GroupNormalization has another meaning from opset 21 on");
-  return std::nullopt;
+  if (is("HammingWindow") && crosses(29)) return adapt_hamming(w, s, v);
+  return adapt_late_forms(w, s, v);
 }
 
 }  // namespace assay::conversion

@@ -42,7 +42,7 @@ std::optional<int64_t> size_from_weights(const Value& input, size_t axis, size_t
     };
     if (node->is("Conv") && axis == 1) return weights->dims()[1] * setting("group", 1);
     if (node->is("MatMul") && axis + 1 == rank) return weights->dims().end()[-2];
-    if (node->is("Gemm") && (axis == 0) == (setting("transA", 0) != 0))
+    if (node->is("Gemm") && axis + (setting("transA", 0) != 0 && rank > 1 ? 2 : 1) == rank)
       return weights->dims()[setting("transB", 0) != 0 ? 1 : 0];
   }
   return std::nullopt;

@@ -16,14 +16,10 @@ namespace {
 
 using ops::Kind;
 
-const ops::Op* own_rule(const Node& node, const Setting& setting) {
-  if (setting.model.function_called_by(node) != nullptr) return nullptr;
-  return ops::find_op(node.op_name(), setting.opset_of(node));
-}
-
 [[noreturn]] void unknown_operator(const Node& node, int64_t opset) {
   const std::string domain(canonical_domain(node.domain));
   if (opset == 0) invalid_model("the model does not import the domain \"{}\"", domain.empty() ? "ai.onnx" : domain);
+  io::require_known_opset(domain, opset);
   if (io::is_standard_operator(domain, node.op_type, opset)) {
     unsupported("the reference does not have the operator {} of opset {}", node.op_name(), opset);
   }
@@ -152,6 +148,12 @@ std::vector<Estimate> evaluate(const Node& node, const Frame& frame, const Setti
                     {setting.model, setting.regime, setting.call, setting.depth, std::make_shared<int64_t>()});
   }
   return setting.call ? evaluate_bound(setting.bound(node), frame, setting) : evaluate_bound(node, frame, setting);
+}
+
+const ops::Op* own_rule(const Node& node, const Setting& setting) {
+  const int64_t opset = setting.opset_of(node);
+  if (setting.model.function_called_by(node) != nullptr || io::is_unknown_opset(node.domain, opset)) return nullptr;
+  return ops::find_op(node.op_name(), opset);
 }
 
 std::optional<Function> function_for(const Node& node, const std::vector<Type>& inputs, const Setting& setting) {

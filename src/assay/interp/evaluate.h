@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "assay/interp/frame.h"
-#include "assay/ops/context.h"
+#include "assay/ops/op.h"
 
 namespace assay::interp {
 
@@ -38,6 +38,10 @@ struct Setting {
 // The node's outputs, by the reference, from the values in `frame`. An output that is left out is an empty Estimate.
 // Throws an Error that does not name the node.
 std::vector<Estimate> evaluate(const Node& node, const Frame& frame, const Setting& setting);
+
+// The reference's own rule for a node. Null if it has none, if the model defines the operator, or if the opset is
+// newer than assay knows.
+const ops::Op* own_rule(const Node& node, const Setting& setting);
 
 // The function that defines a node, in the model or in ONNX. None if the reference has its own rule, or nobody has one.
 std::optional<Function> function_for(const Node& node, const std::vector<Type>& inputs, const Setting& setting);

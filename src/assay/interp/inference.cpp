@@ -91,8 +91,8 @@ ops::GraphTypes Inference::infer_subgraph(const Graph& graph, const std::vector<
 Dim Inference::infer(const Node& node, const Setting& setting) {
   std::vector<Known> inputs;
   for (const Value* input : node.inputs()) inputs.push_back(known(input));
-  const ops::Op* op = ops::find_op(node.op_name(), setting.opset_of(node));
-  if (op == nullptr || setting.model.function_called_by(node) != nullptr) return infer_call(node, inputs, setting);
+  const ops::Op* op = own_rule(node, setting);
+  if (op == nullptr) return infer_call(node, inputs, setting);
 
   bool can_fold = op->kind != ops::Kind::kSteps && op->kind != ops::Kind::kRandom &&
                   std::ranges::all_of(inputs, [](const Known& input) {

@@ -27,9 +27,10 @@ std::string problem_of(const Node& node, const onnx::NodeProto& proto, const std
   const std::string domain(canonical_domain(node.domain));
   const int64_t opset = opset_version(opsets, domain);
   if (opset == 0) return text("the model imports no opset for its domain \"{}\"", node.domain);
+  if (is_unknown_opset(domain, opset)) return {};
   const onnx::OpSchema* schema = onnx::OpSchemaRegistry::Schema(node.op_type, as_version(opset), domain);
   if (schema == nullptr) {
-    if (!domain.empty() || opset > newest_opset()) return {};
+    if (!domain.empty()) return {};
     const int64_t first = first_opset_with(node.op_type);
     return first > 0 ? text("{} came with opset {}, and the model has opset {}", node.op_type, first, opset)
                      : text("ONNX has no operator {}", node.op_type);
@@ -97,7 +98,7 @@ Objections run_checker(const Model& model) {
     check_nodes(*model.functions[i].body, proto.functions(i).node(), model, model.functions[i].opsets, found);
   spell_out_axes(*proto.mutable_graph()->mutable_node());
   for (onnx::FunctionProto& function : *proto.mutable_functions()) spell_out_axes(*function.mutable_node());
-  if (found.nodes.empty()) found.other = problem_of(proto);
+  if (found.nodes.empty() && unknown_opsets(model).empty()) found.other = problem_of(proto);
   return found;
 }
 

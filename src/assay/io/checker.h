@@ -15,7 +15,7 @@ struct Objections {
   std::string other;
 };
 
-// An IR version that is too new is let pass.
+// An IR version that is too new is let pass. With an unknown opset only the nodes of the known ones are checked.
 Objections run_checker(const Model& model);
 
 // Throws if there is any objection.

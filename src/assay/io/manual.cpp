@@ -7,6 +7,7 @@
 
 #include "assay/base/text.h"
 #include "assay/io/proto.h"
+#include "assay/io/schemas.h"
 
 namespace assay::io {
 namespace {
@@ -24,7 +25,7 @@ std::vector<Manual::Entry> entries_of(const std::vector<onnx::OpSchema::FormalPa
 
 std::optional<Manual> manual_of(const std::string& domain, const std::string& op_type, int64_t opset) {
   const onnx::OpSchema* schema = onnx::OpSchemaRegistry::Schema(op_type, as_version(opset), domain);
-  if (schema == nullptr) return std::nullopt;
+  if (schema == nullptr || is_unknown_opset(domain, opset)) return std::nullopt;
   Manual manual{.since = schema->SinceVersion(),
                 .text = schema->doc() != nullptr ? schema->doc() : "",
                 .inputs = entries_of(schema->inputs()),

@@ -2,6 +2,7 @@
 #include <onnx/defs/printer.h>
 
 #include <algorithm>
+#include <array>
 #include <cctype>
 #include <cmath>
 #include <functional>
@@ -42,8 +43,8 @@ bool is_bare(const std::string& name) {
 std::string identifier(const std::string& name) { return is_bare(name) ? name : quote(name); }
 
 bool reads_as_type(const std::string& name) {
-  return onnx::PrimitiveTypeNameMap::IsTypeName(name) || name == "seq" || name == "map" || name == "optional" ||
-         name == "sparse_tensor";
+  constexpr std::array kOthers{"map", "opaque", "optional", "seq", "sparse_tensor", "undefined"};
+  return onnx::PrimitiveTypeNameMap::Lookup(name) != 0 || std::ranges::contains(kOthers, name);
 }
 
 // Where a type may come first, and does not.

@@ -51,6 +51,7 @@ std::vector<Schema::Formal> formals_of(const std::vector<onnx::OpSchema::FormalP
 }  // namespace
 
 const Schema* find_schema(const std::string& op_type, int64_t opset) {
+  if (is_unknown_opset("", opset)) return nullptr;
   const onnx::OpSchema* found = onnx::OpSchemaRegistry::Schema(op_type, as_version(opset), "");
   if (found == nullptr || found->Deprecated()) return nullptr;
   static std::mutex mutex;
@@ -63,7 +64,40 @@ const Schema* find_schema(const std::string& op_type, int64_t opset) {
   return &entry->second;
 }
 
-int64_t newest_opset() { return onnx::OpSchemaRegistry::DomainToVersionRange::Instance().Map().at("").second; }
+// They are not taken from libonnx, since a newer one does not bring the reference's own rules up to date.
+int64_t newest_opset(std::string_view domain) {
+  if (canonical_domain(domain).empty()) return 29;
+  if (domain == "ai.onnx.ml") return 5;
+  constexpr std::array kFirstOnly{"ai.onnx.preview", "ai.onnx.preview.training", "ai.onnx.training", "com.microsoft"};
+  return std::ranges::contains(kFirstOnly, domain) ? 1 : 0;
+}
+
+bool is_unknown_opset(std::string_view domain, int64_t opset) {
+  const int64_t newest = newest_opset(domain);
+  return newest > 0 && opset > newest;
+}
+
+void require_known_opset(std::string_view domain, int64_t opset) {
+  if (!is_unknown_opset(domain, opset)) return;
+  throw Error(Cause::kUnsupported,
+              text("opset {} of {} may have changed any operator, and assay knows up to opset {}", opset,
+                   domain.empty() ? "ai.onnx" : domain, newest_opset(domain)),
+              text("export the model with opset {}, or use a newer assay", newest_opset(domain)));
+}
+
+std::vector<Opset> unknown_opsets(const Model& model) {
+  std::set<std::pair<std::string_view, int64_t>> imported;
+  const auto add = [&](const std::vector<Opset>& opsets) {
+    for (const Opset& opset : opsets) imported.emplace(canonical_domain(opset.domain), opset.version);
+  };
+  add(model.opsets);
+  for (const Function& function : model.functions) add(function.opsets);
+  std::vector<Opset> unknown;
+  for (const auto& [domain, version] : imported) {
+    if (is_unknown_opset(domain, version)) unknown.push_back({std::string(domain), version});
+  }
+  return unknown;
+}
 
 std::vector<std::string> standard_operators() {
   std::set<std::string> names;
@@ -76,8 +110,9 @@ std::vector<std::string> standard_operators() {
 int64_t newest_ir_version() { return onnx::IR_VERSION; }
 
 int64_t lowest_ir_version(const Model& model) {
+  if (!unknown_opsets(model).empty()) return model.ir_version;
   // The first opset of each IR version from 5 on. From 4 on, weights need not be inputs.
-  constexpr std::array kFirstOpsets{10, 11, 12, 15, 19, 21, 23, 24, 25};
+  constexpr std::array kFirstOpsets{10, 11, 12, 15, 19, 21, 23, 24, 25, 28};
   const int64_t opset = opset_version(model.opsets, "");
   int64_t version = 4 + std::ranges::count_if(kFirstOpsets, [&](int first) { return first <= opset; });
   // Opsets 3, 4 and 5 of ai.onnx.ml came with IR versions 8, 9 and 10.
@@ -103,6 +138,7 @@ bool is_standard_operator(const std::string& domain, const std::string& op_type,
 
 std::optional<Function> standard_function(const Node& node, int64_t opset, std::span<const Type> input_types) {
   const std::string domain(canonical_domain(node.domain));
+  if (is_unknown_opset(domain, opset)) return std::nullopt;
   const onnx::OpSchema* schema = onnx::OpSchemaRegistry::Schema(node.op_type, as_version(opset), domain);
   if (schema == nullptr || (!schema->HasFunction() && !schema->HasContextDependentFunction())) return std::nullopt;
 

@@ -24,13 +24,22 @@ struct Schema {
   std::vector<std::string> attributes;
 };
 
-// Null if the opset lacks the operator, or has deprecated it. Opsets with the same version get the same object.
+// Null if the opset is unknown, lacks the operator, or has deprecated it. Opsets with the same version get the same
+// object.
 const Schema* find_schema(const std::string& op_type, int64_t opset);
 
-int64_t newest_opset();
+// The newest that assay knows. It is 0 for a domain of which assay knows nothing. These three cost no time.
+int64_t newest_opset(std::string_view domain = "");
+// Whether the opset is newer than that. Any operator may have changed there, so no rule of assay's holds for it.
+bool is_unknown_opset(std::string_view domain, int64_t opset);
+// Throws if it is.
+void require_known_opset(std::string_view domain, int64_t opset);
+
+// Those that the model and its functions import.
+std::vector<Opset> unknown_opsets(const Model& model);
 
 int64_t newest_ir_version();
-// The lowest that holds the model's opsets and functions.
+// The lowest that holds the model's opsets and functions. With an unknown opset it is the model's own.
 int64_t lowest_ir_version(const Model& model);
 // The first opset that has the operator; 0 if none does.
 int64_t first_opset_with(const std::string& op_type);

@@ -5,6 +5,7 @@
 #include "assay/base/error.h"
 #include "assay/io/proto.h"
 #include "assay/tensor/elements.h"
+#include "assay/tensor/float_format.h"
 #include "assay/tensor/rearrange.h"
 
 namespace assay::io {
@@ -30,7 +31,19 @@ std::string take_entries(Entries& entries, size_t width) {
   return bytes;
 }
 
+// The types of 6 bits have an entry for each element, and are packed only in raw bytes.
+constexpr int kOddBits = 6;
+
 Bytes take_listed(TensorProto& proto, const Parts& parts, DType dtype) {
+  if (bits_of(dtype) == kOddBits) {
+    std::vector<double> values;
+    for (const int32_t code : proto.int32_data()) {
+      if (code < 0 || code >= 1 << kOddBits) invalid_model("{} is no code of {}", code, dtype);
+      values.push_back(format_of(dtype).decode(code));
+    }
+    proto.clear_int32_data();
+    return tensor_of(dtype, {std::ssize(values)}, values).bytes();
+  }
   const size_t width = byte_size(dtype, 1);
   if (const int field = packed_field_of(dtype)) {
     const std::vector<Bytes>& packed = parts.field(field);
@@ -50,6 +63,10 @@ void put_listed(TensorProto& proto, const Tensor& tensor) {
   const DType dtype = tensor.dtype();
   if (dtype == DType::kString) {
     for (int64_t i = 0; i < tensor.size(); ++i) proto.add_string_data(tensor.string_at(i));
+    return;
+  }
+  if (bits_of(dtype) == kOddBits) {
+    for (const double value : numbers_of(tensor)) proto.add_int32_data(format_of(dtype).encode(value));
     return;
   }
   const size_t width = byte_size(dtype, 1);

@@ -14,7 +14,7 @@ std::vector<Estimate> run(const Op& op, EvalContext& context);
 class LoneNode {
  public:
   // Of this opset in the standard domain, and so of the newest in any other.
-  static constexpr int64_t kOpset = 27;
+  static constexpr int64_t kOpset = 29;
 
   LoneNode(std::string_view op_type, std::vector<Attribute> attributes, size_t inputs, size_t outputs);
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <memory>
 #include <numeric>
 #include <utility>
@@ -65,11 +66,23 @@ Vec picked(const Tensor& tensor, const Dims& indices) {
 Approx fold_floats(const Approx& row, std::string_view reduction) {
   if (row.value.size() == 1) return {row.value[0], row.variance[0], row.rounding};
   if (reduction == "add") return sum(row);
+  if (reduction == "mean") return mean(row);
   if (reduction == "mul") return product_of(row);
   return reduction == "max" ? largest(row) : -largest(-row);
 }
 
+// The sum does not wrap, and the quotient is rounded down.
+int64_t mean_of_integers(const Estimate& all, const Dims& terms) {
+  __extension__ __int128 total = 0;
+  for (const int64_t term : terms) {
+    const int64_t x = integer_at(all.values, term);
+    total += all.dtype == DType::kUint64 ? decltype(total){static_cast<uint64_t>(x)} : x;
+  }
+  return static_cast<int64_t>(total / std::ssize(terms) - (total % std::ssize(terms) < 0 ? 1 : 0));
+}
+
 int64_t fold_integers(const Estimate& all, const Dims& terms, std::string_view reduction) {
+  if (reduction == "mean") return mean_of_integers(all, terms);
   int64_t result = integer_at(all.values, terms[0]);
   for (const int64_t term : std::span(terms).subspan(1)) {
     const int64_t x = integer_at(all.values, term);
@@ -134,9 +147,10 @@ Estimate scatter_reduce(const Estimate& data, const Estimate& updates, std::span
       if (result.variance) result.variance.mutable_data<double>()[i] = y.variance[0];
     }
   });
-  if (result.variance && reduction == "add") {
-    result.second_look = [gathering, rounding](int64_t i) {
-      return second_look_at_sum(picked(gathering->all().values, gathering->terms_of(i)).values(), rounding);
+  if (result.variance && (reduction == "add" || reduction == "mean")) {
+    result.second_look = [gathering, rounding, divides = reduction == "mean"](int64_t i) {
+      const Vec terms = picked(gathering->all().values, gathering->terms_of(i));
+      return second_look_at_sum(terms.values(), rounding) / (divides ? std::pow(terms.size(), 2) : 1);
     };
   }
   return result;

@@ -12,7 +12,8 @@ namespace assay::ops {
 void set_scattered(EvalContext& c, const Estimate& data, const Estimate& updates, std::span<const int64_t> targets,
                    int64_t block);
 
-// The data with the updates folded in by "add", "mul", "max" or "min", in any order. A negative target is passed over.
+// The data with the updates folded in by "add", "mul", "max", "min" or "mean", in any order. A negative target is
+// passed over.
 Estimate scatter_reduce(const Estimate& data, const Estimate& updates, std::span<const int64_t> targets, int64_t block,
                         std::string_view reduction, const Rounding& rounding);
 

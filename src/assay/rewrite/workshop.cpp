@@ -7,6 +7,7 @@
 #include "assay/inputs/sizes.h"
 #include "assay/interp/reference.h"
 #include "assay/interp/symbols.h"
+#include "assay/io/schemas.h"
 #include "assay/ir/copier.h"
 #include "assay/ir/functions.h"
 #include "assay/ir/labels.h"
@@ -59,6 +60,7 @@ bool knows_all_sizes(const Graph& graph, const interp::Inference& types) {
 
 Workshop::Workshop(const Model& source, const inputs::Options& inputs)
     : model(with_outputs(inline_functions(source), {})) {
+  io::require_known_opset("", opset_version(model.opsets, ""));
   prepare(inputs);
   next = model;
   const Types symbolic = interp::with_named_axes(*model.graph);

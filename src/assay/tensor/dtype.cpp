@@ -29,7 +29,8 @@ constexpr auto kTraits = std::to_array<Traits>({
     {"float8e4m3fnuz", 8, kFloat}, {"float8e5m2", 8, kFloat}, {"float8e5m2fnuz", 8, kFloat},
     {"uint4", 4, kUnsigned},       {"int4", 4, kSigned},      {"float4e2m1", 4, kFloat},
     {"float8e8m0", 8, kFloat},     {"uint2", 2, kUnsigned},   {"int2", 2, kSigned},
-    {"sequence", 0, kOther},       {"none", 0, kOther},
+    {"float6e2m3", 6, kFloat},     {"float6e3m2", 6, kFloat}, {"sequence", 0, kOther},
+    {"none", 0, kOther},
 });
 
 const Traits& traits(DType dtype) { return kTraits.at(std::to_underlying(dtype)); }
@@ -37,7 +38,7 @@ const Traits& traits(DType dtype) { return kTraits.at(std::to_underlying(dtype))
 }  // namespace
 
 DType dtype_from_onnx(int64_t code) {
-  if (code < 0 || std::cmp_greater(code, std::to_underlying(DType::kInt2)))
+  if (code < 0 || std::cmp_greater_equal(code, std::to_underlying(DType::kSequence)))
     unsupported("element type {} is unknown", code);
   return static_cast<DType>(code);
 }

@@ -35,6 +35,8 @@ enum class DType : uint8_t {
   kFloat8E8M0,
   kUint2,
   kInt2,
+  kFloat6E2M3,
+  kFloat6E3M2,
 
   // Not ONNX's: the types of a Tensor that stands for a sequence, and for an optional that holds nothing.
   kSequence,

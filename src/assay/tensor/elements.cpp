@@ -55,9 +55,13 @@ T load(const char* data, int64_t index) {
   return static_cast<T>(value);
 }
 
+// Codes follow each other from the lowest bit on, so one of 6 bits may end in the next byte.
 unsigned load_code(const char* data, int64_t index, int bits) {
   if (bits == 16) return load<uint16_t>(data, index);
-  return (load<uint8_t>(data, index * bits / 8) >> (index * bits % 8)) & ((1U << bits) - 1);
+  const int64_t byte = index * bits / 8;
+  const auto shift = index * bits % 8;
+  const unsigned next = shift + bits > 8 ? load<uint8_t>(data, byte + 1) : 0;
+  return ((load<uint8_t>(data, byte) | next << 8) >> shift) & ((1U << bits) - 1);
 }
 
 void store_code(char* data, int64_t index, int bits, uint16_t code) {
@@ -69,6 +73,8 @@ void store_code(char* data, int64_t index, int bits, uint16_t code) {
   const unsigned mask = ((1U << bits) - 1) << shift;
   const int64_t byte = index * bits / 8;
   data[byte] = static_cast<char>((load<uint8_t>(data, byte) & ~mask) | ((code << shift) & mask));
+  if (shift + bits > 8)
+    data[byte + 1] = static_cast<char>((load<uint8_t>(data, byte + 1) & ~(mask >> 8)) | ((code << shift) & mask) >> 8);
 }
 
 // The value of each code of a type that C++ lacks.

@@ -104,6 +104,8 @@ FloatFormat format_of(DType dtype) {
     case DType::kFloat8E4M3FNUZ: return {4, 3, 8, kNanMinusZero};
     case DType::kFloat8E5M2: return {5, 2, 15};
     case DType::kFloat8E5M2FNUZ: return {5, 2, 16, kNanMinusZero};
+    case DType::kFloat6E2M3: return {2, 3, 1, kNone};
+    case DType::kFloat6E3M2: return {3, 2, 3, kNone};
     case DType::kFloat4E2M1: return {2, 1, 1, kNone};
     case DType::kFloat8E8M0: return {8, 0, 127, kPowerOfTwo};
     default: throw std::logic_error("not a floating-point type");

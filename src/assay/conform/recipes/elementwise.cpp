@@ -52,7 +52,10 @@ void power(Draft& d, Op op) {
 
 void shift(Draft& d, Op op) {
   const Dims whole = d.dims(0, 3);
-  d.node(op, {d.input(d.data(whole)), d.operand(d.ranged(d.part_of(whole), 0, bits_of(d.type()) - 1))},
+  // Only from opset 28 on does ONNX say what a shift beyond the type's width gives.
+  const int beyond = d.opset() >= 28 ? 2 : 0;
+  const double least = is_signed(d.type()) ? -beyond : 0;
+  d.node(op, {d.input(d.data(whole)), d.operand(d.ranged(d.part_of(whole), least, bits_of(d.type()) - 1 + beyond))},
          {{"direction", std::string(d.pick({"LEFT", "RIGHT"}))}});
 }
 
@@ -74,8 +77,10 @@ void cast(Draft& d, Op op) {
 }
 
 const Recipes kRecipes{
-    {"Abs Asinh Atan BitwiseNot Ceil Celu Cos Cosh Elu Erf Exp Floor Gelu HardSigmoid HardSwish Identity IsInf IsNaN "
-     "LeakyRelu Log Mish Neg Not Reciprocal Relu Round Selu Shrink Sigmoid Sign Sin Sinh Softplus Softsign Sqrt Swish "
+    {"Abs Asinh Atan BitwiseNot Ceil Celu Cos Cosh Elu Erf Exp Expm1 Floor Gelu HardSigmoid HardSwish Identity IsInf "
+     "IsNaN "
+     "LeakyRelu Log Log1p Mish Neg Not Reciprocal Relu Round Selu Shrink Sigmoid Sign Sin Sinh Softplus Softsign Sqrt "
+     "Swish "
      "Tan Tanh ThresholdedRelu",
      unary},
     {"Acos Acosh Asin Atanh", within_domain},
@@ -85,7 +90,14 @@ const Recipes kRecipes{
     {"Max Mean Min Sum", [](Draft& d, Op op) { d.node(op, operands(d, d.pick({2, 3, 1}))); }},
     {"Mod",
      [](Draft& d, Op op) {
-       d.node(op, operands(d, 2), {is_float(d.type()) ? Attributes::value_type("fmod", int64_t{1}) : d.flag("fmod")});
+       const bool must_truncate = is_float(d.type()) && d.opset() < 28;
+       d.node(op, operands(d, 2), {must_truncate ? Attributes::value_type("fmod", int64_t{1}) : d.flag("fmod")});
+     }},
+    {"GeGLU SwiGLU",
+     [](Draft& d, Op op) {
+       const Dims dims = d.dims(0, 3);
+       d.node(op, {d.input(d.data(dims)), d.operand(d.data(dims))},
+              {d.optional("alpha", {0.5, 2.0}), d.optional("approximate", {"tanh", "none"})});
      }},
     {"Pow", power},
     {"BitShift", shift},

@@ -97,6 +97,12 @@ void pad(Draft& d, Op op) {
          {mode == "constant" ? Attributes::value_type() : std::pair("mode", mode)});
 }
 
+Attributes::value_type reduction(Draft& d) {
+  if (d.opset() >= 29) return d.optional("reduction", {"add", "mul", "max", "min", "mean"});
+  const bool has_all = d.opset() >= 18;
+  return d.optional("reduction", {"add", "mul", has_all ? "max" : "add", has_all ? "min" : "mul"});
+}
+
 void by_elements(Draft& d, Op op) {
   Dims dims = d.dims(1, 3);
   const int64_t axis = d.axis(std::ssize(dims));
@@ -104,9 +110,7 @@ void by_elements(Draft& d, Op op) {
   for (int64_t& dim : picked) dim = d.between(std::min<int64_t>(dim, 1), dim);
   std::vector inputs{d.input(d.data(dims)), indices(d, picked, along(dims, axis), d.type_for(op, 1))};
   if (op == "ScatterElements") inputs.push_back(d.operand(d.data(picked)));
-  const bool has_all = d.opset() >= 18;
-  d.node(op, inputs,
-         {{"axis", axis}, d.optional("reduction", {"add", "mul", has_all ? "max" : "add", has_all ? "min" : "mul"})});
+  d.node(op, inputs, {{"axis", axis}, reduction(d)});
 }
 
 void by_tuples(Draft& d, Op op) {
@@ -119,12 +123,10 @@ void by_tuples(Draft& d, Op op) {
   updates.insert(updates.end(), dims.begin() + depth, dims.end());
   tuples.push_back(depth);
   const int64_t shortest = std::ranges::min(std::span(dims).subspan(batch, depth));
-  std::vector inputs{d.input(d.data(dims)), indices(d, tuples, shortest, kInt64)};
+  std::vector inputs{d.input(d.data(dims)), indices(d, tuples, shortest, d.opset() >= 29 ? d.type_for(op, 1) : kInt64)};
   if (op == "ScatterND") inputs.push_back(d.operand(d.data(updates)));
-  const bool has_all = d.opset() >= 18;
   d.node(op, inputs,
-         {batch > 0 ? Attributes::value_type("batch_dims", batch) : Attributes::value_type(),
-          d.optional("reduction", {"add", "mul", has_all ? "max" : "add", has_all ? "min" : "mul"})});
+         {batch > 0 ? Attributes::value_type("batch_dims", batch) : Attributes::value_type(), reduction(d)});
 }
 
 void blocks(Draft& d, Op op) {

@@ -1,4 +1,7 @@
+#include <tuple>
+#include <utility>
 
+#include "assay/base/text.h"
 #include "assay/conform/recipe.h"
 #include "assay/conform/recipes/images.h"
 #include "assay/tensor/elements.h"
@@ -72,7 +75,40 @@ void product(Draft& d, Op op) {
       attributes);
 }
 
+// What is unpacked was packed before, since not every word holds codes.
+void packing(Draft& d, Op op) {
+  const Dims dims = d.dims(1, 3);
+  const int64_t axis = d.between(0, std::ssize(dims) - 1);
+  const int64_t bits = d.between(1, 8);
+  const bool has_groups = d.maybe();
+  const int64_t radix = has_groups ? d.pick({3, 5, 10}) : int64_t{1} << bits;
+  Attributes attributes =
+      has_groups ? Attributes{{"radix", radix}, {"group_size", d.between(1, 5)}} : Attributes{{"bits", bits}};
+  attributes.emplace_back("axis", d.spelt(axis, std::ssize(dims)));
+  attributes.emplace_back("output_type", int64_t{std::to_underlying(d.type())});
+  Value* words = d.node("Pack", {d.input(d.ranged(dims, 0, static_cast<double>(radix - 1), kUint8))}, attributes);
+  if (op == "Unpack") d.node(op, {words, d.scalar(static_cast<double>(dims[axis]), kInt64)}, attributes);
+}
+
+// With bytes below 64, each scale in a block is finite.
+void gguf_blocks(Draft& d, Op op) {
+  const auto [name, values, bytes] = d.pick<std::tuple<std::string_view, int64_t, int64_t>>({{"q4_0", 32, 18},
+                                                                                             {"q8_0", 32, 34},
+                                                                                             {"q5_1", 32, 24},
+                                                                                             {"iq4_nl", 32, 18},
+                                                                                             {"q4_k", 256, 144},
+                                                                                             {"q6_k", 256, 210}});
+  const Dims blocks = d.several(2, 1, 2);
+  d.node(op, {d.operand(d.ranged({count_of(blocks) * bytes}, 0, 63, kUint8))},
+         {{"format", text("gguf:{}", name)},
+          {"shape", Dims{blocks[0], blocks[1] * values}},
+          {"output_dtype", int64_t{std::to_underlying(d.type())}}});
+}
+
 const Recipes kRecipes{
+    {"Pack", packing, Recipe::kOutput},
+    {"Unpack", packing},
+    {"DequantizePacked", gguf_blocks, Recipe::kOutput},
     {"QuantizeLinear", linear},
     {"DequantizeLinear",
      linear,

@@ -47,16 +47,29 @@ void matmul(Draft& d, Op op) {
   d.node(op, {d.input(d.data(side({d.size(), terms}))), d.operand(d.data(side({terms, d.size()})))});
 }
 
+void grouped_matmul(Draft& d, Op op) {
+  const Dims sizes = d.dims(3, 3);  // rows, depth, columns
+  const int64_t groups = d.between(1, 3);
+  const int64_t flips = d.between(0, 1);
+  d.node(op,
+         {d.input(d.data({sizes[0], sizes[1]})), d.operand(d.data({groups, sizes[1 + flips], sizes[2 - flips]})),
+          d.input(d.ranged({sizes[0], d.between(1, 2)}, 0, static_cast<double>(groups - 1), d.type_for(op, 2))),
+          d.maybe() ? d.operand(d.data({groups, sizes[2]})) : nullptr},
+         {{"transB", flips}});
+}
+
 void gemm(Draft& d, Op op) {
   const Dims sizes = d.dims(3, 3);
   const int64_t flips_a = d.between(0, 1);
   const int64_t flips_b = d.between(0, 1);
-  const auto matrix = [&](int64_t rows, int64_t columns, int64_t flips) {
-    return d.data(flips == 1 ? Dims{columns, rows} : Dims{rows, columns});
+  const auto matrix = [&](Dims dims, int64_t rows, int64_t columns, int64_t flips) {
+    dims.append_range(flips == 1 ? Dims{columns, rows} : Dims{rows, columns});
+    return d.data(dims);
   };
   const double fraction = is_float(d.type()) ? 0.5 : 3;
+  const Dims batch = d.opset() >= 29 ? d.several(d.between(0, 2), 1, 3) : Dims();
   d.node(op,
-         {d.input(matrix(sizes[0], sizes[1], flips_a)), d.operand(matrix(sizes[1], sizes[2], flips_b)),
+         {d.input(matrix(batch, sizes[0], sizes[1], flips_a)), d.operand(matrix({}, sizes[1], sizes[2], flips_b)),
           d.maybe() ? d.operand(d.data(d.part_of({sizes[0], sizes[2]}))) : nullptr},
          {{"transA", flips_a},
           {"transB", flips_b},
@@ -122,6 +135,12 @@ const Recipes kRecipes{
     {"TopK", top_k},
     {"MatMul", matmul},
     {"Gemm", gemm},
+    {"GroupedMatMul", grouped_matmul},
+    {"LogCumSumExp",
+     [](Draft& d, Op op) {
+       const Dims dims = d.dims(1, 3);
+       d.node(op, {d.input(d.data(dims))}, {d.optional("axis", {d.axis(std::ssize(dims))})});
+     }},
     {"Einsum", einsum},
     {"LayerNormalization RMSNormalization", last_axes_norm},
     {"BatchNormalization GroupNormalization InstanceNormalization", channel_norm},

@@ -161,7 +161,7 @@ const Recipes kRecipes{
     {"BlackmanWindow HammingWindow HannWindow",
      [](Draft& d, Op op) {
        d.node(op, {d.input(scalar_of(kInt64, d.pick({2.0, 5.0, 16.0})))},
-              {{"output_datatype", code_of(d.type())}, d.flag("periodic")});
+              {{"output_datatype", code_of(d.type())}, d.flag("periodic"), d.optional("alpha", {0.5})});
      },
      Recipe::kOutput,
      {kFloat32, kFloat16, kBfloat16, kFloat64}},

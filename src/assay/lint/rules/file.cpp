@@ -13,20 +13,24 @@ namespace {
 
 void check_ir_version(Check& c) {
   const int64_t version = c.file.ir_version;
-  if (version <= io::newest_ir_version()) return;
+  const int64_t needed = io::lowest_ir_version(c.file);
+  if (version <= needed) return;
   const Table::Release& ort = table_of("ort").releases.back();
-  c.report(
-      {.severity = version > ort.ir_version ? Severity::kError : Severity::kWarning,
-       .message = text("the file has IR version {}; ONNX Runtime {} reads up to {}, and assay knows up to {}", version,
-                       ort.version, ort.ir_version, io::newest_ir_version()),
-       .help = text("its operators need only ir_version {}, so save it with that", io::lowest_ir_version(c.file))});
+  if (version <= std::min(ort.ir_version, io::newest_ir_version())) return;
+  c.report({.severity = version > ort.ir_version ? Severity::kError : Severity::kWarning,
+            .message = text("the file has IR version {}; ONNX Runtime {} reads up to {}, and assay knows up to {}",
+                            version, ort.version, ort.ir_version, io::newest_ir_version()),
+            .help = text("its operators need only ir_version {}, so save it with that", needed)});
 }
 
 void check_opset(Check& c) {
-  if (c.opset() <= io::newest_opset()) return;
-  c.report({.severity = Severity::kWarning,
-            .message = text("the model has opset {}, and assay knows up to {}", c.opset(), io::newest_opset()),
-            .help = "its operators were checked as that opset defines them; few engines will load it"});
+  for (const Opset& opset : io::unknown_opsets(c.file)) {
+    const int64_t newest = io::newest_opset(opset.domain);
+    c.report({.severity = Severity::kWarning,
+              .message = text("the model has opset {}{}, and assay knows up to {}", opset.version,
+                              opset.domain.empty() ? "" : " of " + opset.domain, newest),
+              .help = text("its nodes were not checked; export it with opset {}, or use a newer assay", newest)});
+  }
 }
 
 void check_nodes(Check& c) {
@@ -117,7 +121,8 @@ const Register kRules{
      .fix = [](Model& model) { model.ir_version = std::min(model.ir_version, io::lowest_ir_version(model)); }},
     {.name = "unknown-opset",
      .summary = "The opset is newer than assay knows",
-     .explanation = "Operators that changed since are checked by their older definitions.",
+     .explanation = "Any operator may have changed there. Nodes of that opset are not checked against ONNX's "
+                    "definitions, and no command computes, rewrites or converts them.",
      .check = check_opset},
     {.name = "invalid-node",
      .summary = "A node does not fit its operator's definition",

@@ -1,4 +1,5 @@
 #include <cmath>
+#include <functional>
 #include <numbers>
 #include <ranges>
 
@@ -63,6 +64,24 @@ Approx gelu(const Approx& x) { return x * 0.5 * (erf(x * constant_for(x, 1 / std
 Approx gelu_by_tanh(const Approx& x) {
   const double scale = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
   return x * 0.5 * (tanh((x + x * x * x * constant_for(x, 0.044715)) * constant_for(x, scale)) + 1);
+}
+
+auto chosen_gelu(EvalContext& c) { return c.choice("approximate", {"none", "tanh"}) == "tanh" ? gelu_by_tanh : gelu; }
+
+Approx swish(const Approx& x, double alpha) { return x * sigmoid(x * alpha); }
+
+// The activation of a gate, times a value of the same shape. `make` reads the attributes and returns the activation.
+template <class Make>
+Op gated(std::string_view name, int64_t since, Make make) {
+  const auto infer = [](ShapeContext& c) {
+    c.require_float(0);
+    if (!may_be_equal(c.shape(0), c.shape(1)))
+      invalid_model("its inputs must have one shape, but are {} and {}", to_text(c.shape(0)), to_text(c.shape(1)));
+    like_all_inputs(c);
+  };
+  return {.name = name, .since = since, .infer = infer, .evaluate = [=](EvalContext& c) {
+            evaluate_formula(c, [gate = make(c)](std::span<const Approx> x) { return gate(x[0]) * x[1]; });
+          }};
 }
 
 void evaluate_relu(EvalContext& c) {
@@ -158,14 +177,14 @@ const Register kOps{
         with_alpha("Elu", 6, 1, elu),
         with_alpha("Celu", 12, 1,
                    [](const Approx& x, double alpha) { return max(x, 0) + min(exp_minus_one(x / alpha) * alpha, 0); }),
-        with_alpha("Swish", 24, 1, [](const Approx& x, double alpha) { return x * sigmoid(x * alpha); }),
+        with_alpha("Swish", 24, 1, swish),
+        gated("SwiGLU", 28, [](EvalContext& c) { return std::bind_back(swish, c.number("alpha", 1)); }),
+        gated("GeGLU", 29, chosen_gelu),
         with_alpha("ThresholdedRelu", 10, 1,
                    [](const Approx& x, double alpha) {
                      return apply([&](const Vec& v) { return select(less(alpha, v), v, 0); }, Accuracy::kExact, x);
                    }),
-        activation(
-            "Gelu", 20,
-            [](EvalContext& c) { return c.choice("approximate", {"none", "tanh"}) == "tanh" ? gelu_by_tanh : gelu; }),
+        activation("Gelu", 20, chosen_gelu),
         activation("HardSigmoid", 6,
                    [](EvalContext& c) {
                      return [alpha = c.number("alpha", 0.2F), beta = c.number("beta", 0.5F)](const Approx& x) {

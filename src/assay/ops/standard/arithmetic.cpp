@@ -43,15 +43,22 @@ int64_t divide(DType dtype, int64_t a, int64_t b) {
   return b == -1 ? wrapping_multiply(a, -1) : a / b;
 }
 
+double floored_remainder(double a, double b) {
+  const double rest = std::fmod(a, b);
+  if (rest == 0) return std::copysign(0.0, b);
+  return (rest < 0) != (b < 0) ? rest + b : rest;
+}
+
 // With fmod the remainder has the sign of a, and without it that of b.
 void evaluate_mod(EvalContext& c) {
   const bool fmod = c.flag("fmod");
   const DType dtype = c.dtype(0);
   if (is_float(dtype)) {
-    if (!fmod) invalid_model("the remainder of floats needs fmod = 1");
-    evaluate_formula(c, [](std::span<const Approx> x) {
-      const auto remainder = [](double a, double b) { return std::fmod(a, b); };
-      Approx y = apply([&](const Vec& a) { return each(a, x[1].value, remainder); }, Accuracy::kExact, x[0]);
+    if (!fmod && c.opset() < 28) invalid_model("before opset 28, the remainder of floats needs fmod = 1");
+    evaluate_formula(c, [&](std::span<const Approx> x) {
+      const auto remainder = [&](double a, double b) { return fmod ? std::fmod(a, b) : floored_remainder(a, b); };
+      Approx y = apply([&](const Vec& a) { return each(a, x[1].value, remainder); },
+                       fmod ? Accuracy::kExact : Accuracy::kRounded, x[0]);
       if (x[1].variance.is_zero()) return y;
       y.variance =
           y.variance + inherited_variance([&](const Vec& b) { return each(x[0].value, b, remainder); }, x[1], y.value);

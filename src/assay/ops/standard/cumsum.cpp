@@ -1,4 +1,7 @@
 #include <algorithm>
+#include <cmath>
+#include <limits>
+#include <utility>
 
 #include "assay/ops/mapping.h"
 #include "assay/ops/shapes.h"
@@ -102,6 +105,52 @@ void evaluate(EvalContext& c, bool multiplies) {
   c.set_output(sums.transposed(swap));
 }
 
+// log(exp(a) + exp(b))
+double add_logarithms(double a, double b) {
+  if (std::isnan(a) || std::isnan(b)) return a + b;
+  const double top = std::max(a, b);
+  return std::isinf(top) ? top : top + std::log1p(std::exp(std::min(a, b) - top));
+}
+
+// Each step keeps a share of the error so far, and adds its term's and a rounding. A step that is smaller than that
+// rounding may be lost, and such losses add up, not in squares.
+Approx running_log_sum(const Approx& x, const Rounding& r) {
+  Approx y(Vec::uninitialized(x.value.size()), Vec::uninitialized(x.value.size()), x.rounding);
+  double total = -std::numeric_limits<double>::infinity();
+  double variance = 0;
+  double lost = 0;
+  for (int64_t i = 0; i < x.value.size(); ++i) {
+    const double before = std::exchange(total, add_logarithms(total, x.value[i]));
+    y.value.mutable_values()[i] = total;
+    y.variance.mutable_values()[i] = 0;
+    if (!std::isfinite(total)) continue;
+    const double kept = std::exp(before - total);
+    const double rounding = r.accumulator * (std::abs(total) + 2);
+    variance = kept * kept * variance + (1 - kept) * (1 - kept) * x.variance[i] + rounding * rounding;
+    lost = kept * lost + (total - before < rounding ? total - before : 0);
+    y.variance.mutable_values()[i] =
+        variance + std::pow(2 * lost / kBar, 2) + std::pow(r.unit * total, 2) + r.tiny * r.tiny;
+  }
+  if (r.is_exact()) y.variance = 0;
+  return y;
+}
+
+void infer_log_sum(ShapeContext& c) {
+  c.require_float(0);
+  axis_in(c.integer("axis", 0), c.rank(0));
+  like_first_input(c);
+}
+
+void evaluate_log_sum(EvalContext& c) {
+  const Dims swap = swap_with_last(axis_in(c.integer("axis", 0), c.rank(0)), c.rank(0));
+  const Estimate rows = c.input(0).transposed(swap);
+  const int64_t length = rows.dims().back();
+  const Rounding rounding = c.rounding();
+  const Reader reader(rows, rows.dims(), rounding);
+  const auto compute = [&](int64_t begin) { return running_log_sum(reader.read(begin, length), rounding); };
+  c.set_output(map_rows(rows.dtype, rows.dims(), length, 16 * length, compute).transposed(swap));
+}
+
 const Register kOps{Kind::kCompute,
                     {
                         {.name = "CumSum",
@@ -112,6 +161,7 @@ const Register kOps{Kind::kCompute,
                          .since = 26,
                          .infer = like_first_input,
                          .evaluate = [](EvalContext& c) { evaluate(c, true); }},
+                        {.name = "LogCumSumExp", .since = 29, .infer = infer_log_sum, .evaluate = evaluate_log_sum},
                     }};
 
 }  // namespace

@@ -22,6 +22,15 @@ Op unary(std::string_view name, const Formula1& on_floats, int64_t (*on_integers
           }};
 }
 
+// Unlike Exp and Log with an Add, these must keep the digits of a small result.
+Op near_zero(std::string_view name, Vec (*kernel)(const Vec&)) {
+  Op op = unary(name, [=](const Approx& x) {
+    return apply([&](const Vec& v) { return select(equal(v, 0), v, kernel(v)); }, kLibrary, x);
+  });
+  op.since = 29;
+  return op;
+}
+
 Formula1 stepwise(Vec (*kernel)(const Vec&)) {
   return [=](const Approx& x) { return decide(kernel, x); };
 }
@@ -74,6 +83,8 @@ const Register kOps{
         unary("Sqrt", sqrt),
         unary("Exp", exp),
         unary("Log", log),
+        near_zero("Expm1", kernels::expm1),
+        near_zero("Log1p", kernels::log1p),
         {.name = "Erf", .since = 6, .infer = like_first_input, .evaluate = evaluate_erf},
         unary("Tanh", tanh),
         unary("Sigmoid", sigmoid),

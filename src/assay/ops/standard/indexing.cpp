@@ -51,13 +51,13 @@ std::vector<int64_t> addressed_elements(EvalContext& c) {
   return picks;
 }
 
-// After the batch axes, each row of the indices addresses the next axes of the data.
-Shape addressed_shape(ShapeContext& c) {
+// After the batch axes, each row of the indices addresses the next axes of the data: at least `fewest` of them.
+Shape addressed_shape(ShapeContext& c, int64_t fewest) {
   c.require_rank(1, 1);
   const int64_t batch_axes = c.integer("batch_dims", 0);
   const Dim& addressed = c.shape(1).back();
   if (!addressed.is_number()) throw NotKnown();
-  if (batch_axes < 0 || batch_axes >= c.rank(1) || addressed.value() < 1 ||
+  if (batch_axes < 0 || batch_axes >= c.rank(1) || addressed.value() < fewest ||
       addressed.value() > c.rank(0) - batch_axes) {
     invalid_model("the indices {} do not address the data {}", to_text(c.shape(1)), to_text(c.shape(0)));
   }
@@ -73,7 +73,7 @@ void with_addressed_blocks(EvalContext& c, void (*use)(EvalContext&, const std::
   const int64_t addressed = c.dims(1).back();
   const int64_t rows_per_batch = count_of(c.dims(1), batch_axes, c.rank(1) - 1);
   const Dims indices = c.input_integers(1);
-  std::vector<int64_t> picks(indices.size() / addressed);
+  std::vector<int64_t> picks(count_of(c.dims(1), 0, c.rank(1) - 1));
   for (int64_t row = 0; row < std::ssize(picks); ++row) {
     picks[row] = row / rows_per_batch;
     for (int64_t i = 0; i < addressed; ++i) {
@@ -94,7 +94,9 @@ void infer_scatter(ShapeContext& c, const Shape& addressed) {
 }
 
 void scatter(EvalContext& c, const std::vector<int64_t>& targets, int64_t block) {
-  const std::string reduction = c.choice("reduction", {"none", "add", "mul", "max", "min"});
+  const std::string reduction = c.choice("reduction", {"none", "add", "mul", "max", "min", "mean"});
+  if (reduction == "mean" && (c.opset() < 29 || (!is_float(c.dtype(0)) && !is_integer(c.dtype(0)))))
+    invalid_model("in opset {} it cannot take the mean of {}", c.opset(), c.dtype(0));
   if (reduction == "none") {
     set_scattered(c, c.input(0), c.input(2), targets, block);
   } else {
@@ -180,7 +182,7 @@ const Register kOps{
          .evaluate = [](EvalContext& c) { take(c, addressed_elements(c), 1); }},
         {.name = "GatherND",
          .since = 11,
-         .infer = [](ShapeContext& c) { c.set_type(c.dtype(0), addressed_shape(c)); },
+         .infer = [](ShapeContext& c) { c.set_type(c.dtype(0), addressed_shape(c, 1)); },
          .evaluate = [](EvalContext& c) { with_addressed_blocks(c, take); }},
         {.name = "ReverseSequence", .since = 10, .infer = infer_reverse, .evaluate = evaluate_reverse},
         {.name = "TensorScatter", .since = 24, .infer = infer_cache_update, .evaluate = evaluate_cache_update},
@@ -188,7 +190,7 @@ const Register kOps{
         scatter_elements("ScatterElements", 11),
         {.name = "ScatterND",
          .since = 11,
-         .infer = [](ShapeContext& c) { infer_scatter(c, addressed_shape(c)); },
+         .infer = [](ShapeContext& c) { infer_scatter(c, addressed_shape(c, 0)); },
          .evaluate = [](EvalContext& c) { with_addressed_blocks(c, scatter); }},
     }};
 

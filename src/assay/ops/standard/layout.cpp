@@ -104,8 +104,10 @@ void infer_space_to_depth(ShapeContext& c) {
 void evaluate_space_to_depth(EvalContext& c) {
   const int64_t block = block_size_of(c);
   const Dims& x = c.dims(0);
-  c.set_output(
-      c.input(0).reshaped({x[0], x[1], x[2] / block, block, x[3] / block, block}).transposed({0, 3, 5, 1, 2, 4}));
+  const bool blocks_first = c.opset() < 28 || c.choice("mode", {"DCR", "CRD"}) == "DCR";
+  c.set_output(c.input(0)
+                   .reshaped({x[0], x[1], x[2] / block, block, x[3] / block, block})
+                   .transposed(blocks_first ? Dims{0, 3, 5, 1, 2, 4} : Dims{0, 1, 3, 5, 2, 4}));
 }
 
 const Register kOps{

@@ -68,12 +68,15 @@ Op on_bits(std::string_view name, int64_t since, int64_t (*function)(int64_t, in
           }};
 }
 
-// A shift by the type's width or more leaves nothing.
+// A right shift fills in the sign. A negative shift, or one by the type's width or more, leaves only that fill.
 void evaluate_shift(EvalContext& c) {
-  if (!is_unsigned(c.dtype(0))) invalid_model("it is not defined for {}", c.dtype(0));
+  const bool has_sign = is_signed(c.dtype(0)) && c.opset() >= 28;
+  if (!has_sign && !is_unsigned(c.dtype(0)))
+    invalid_model("in opset {} it is not defined for {}", c.opset(), c.dtype(0));
   std::ignore = c.string("direction");
   const bool is_left = c.choice("direction", {"LEFT", "RIGHT"}) == "LEFT";
   evaluate_integers(c, [&](uint64_t x, uint64_t by) -> int64_t {
+    if (has_sign && !is_left) return static_cast<int64_t>(x) >> std::min<uint64_t>(by, 63);
     if (by >= 64) return 0;
     return static_cast<int64_t>(is_left ? x << by : x >> by);
   });

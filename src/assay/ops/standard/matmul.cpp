@@ -59,13 +59,15 @@ void evaluate_matmul(EvalContext& c) {
   }
 }
 
+// From opset 29 on, A may have any number of leading axes.
 void infer_gemm(ShapeContext& c) {
-  c.require_rank(0, 2, 2);
+  c.opset() < 29 ? c.require_rank(0, 2, 2) : c.require_rank(0, 1);
   c.require_rank(1, 2, 2);
-  const int a = c.flag("transA") ? 1 : 0;
+  Shape shape = c.shape(0);
+  if (c.flag("transA") && shape.size() > 1) std::swap(shape.back(), shape.end()[-2]);
   const int b = c.flag("transB") ? 1 : 0;
-  unify(c.shape(0)[1 - a], c.shape(1)[b], "the inner dimensions");
-  const Shape shape{c.shape(0)[a], c.shape(1)[1 - b]};
+  unify(shape.back(), c.shape(1)[b], "the inner dimensions");
+  shape.back() = c.shape(1)[1 - b];
   if (c.has_input(2)) require_broadcasts_to(c, 2, shape);
   c.set_type(c.common_dtype(), shape);
   c.set_cost(2 * product(shape) * c.shape(1)[b]);
@@ -81,7 +83,25 @@ void compose_integer_gemm(Composer& k) {
   k.set_output(k.plus(times(y, "alpha"), times(k.input(2), "beta")));
 }
 
+// The leading axes of A are just more rows.
+void evaluate_gemm_of_rows(EvalContext& c) {
+  Composer k(c);
+  const auto as_matrix = [](const Item& x) {
+    return Composer::reshape(x, {product(part_of(x.shape(), 0, x.rank() - 1)), x.shape().back()});
+  };
+  Item a = k.input(0);
+  if (c.flag("transA") && a.rank() > 1) a = k.transpose(a, swap_with_last(a.rank() - 2, a.rank()));
+  Item addend = k.input(2);
+  if (addend && addend.rank() > 1) addend = as_matrix(k("Expand", {addend, list(c.output_dims())}));
+  const Item y = k("Gemm", {as_matrix(a), k.input(1), addend}, k.attributes({"alpha", "beta", "transB"}));
+  c.set_output(y.estimate);
+}
+
 void evaluate_gemm(EvalContext& c) {
+  if (c.rank(0) != 2) {
+    evaluate_gemm_of_rows(c);
+    return;
+  }
   const auto is_whole = [&](std::string_view factor) { return std::fmod(c.number(factor, 1), 1) == 0; };
   if (!is_float(c.dtype(0)) && is_whole("alpha") && is_whole("beta")) {
     Composer k(c);
@@ -109,10 +129,51 @@ void evaluate_gemm(EvalContext& c) {
   c.set_output(is_float(c.dtype(0)) ? y : to_either_integer(y, c.dtype(0), c.regime()));
 }
 
+// Each row of the input is multiplied by the matrices that its row of indices selects.
+void infer_grouped(ShapeContext& c) {
+  c.require_float(0);
+  c.require_rank(0, 2, 2);
+  c.require_rank(1, 3, 3);
+  c.require_rank(2, 2, 2);
+  const int b = c.flag("transB") ? 1 : 0;
+  const Dim depth = unify(c.shape(0)[1], c.shape(1)[1 + b], "the inner dimensions");
+  const Shape shape{unify(c.shape(0)[0], c.shape(2)[0], "the numbers of rows of the input and of the indices"),
+                    c.shape(2)[1], c.shape(1)[2 - b]};
+  if (const Shape bias{c.shape(1)[0], shape[2]};
+      c.has_input(3) && (c.dtype(3) != c.dtype(0) || !may_be_equal(c.shape(3), bias)))
+    invalid_model("the bias is {}, and must be {}{}", c.type(3).to_text(), c.dtype(0), to_text(bias));
+  c.set_type(c.common_dtype(0, 2), shape);
+  c.set_cost(2 * product(shape) * depth);
+}
+
+void evaluate_grouped(EvalContext& c) {
+  const Dims groups = c.input_integers(2);
+  for (const int64_t group : groups) {
+    if (group < 0 || group >= c.dims(1)[0]) invalid_model("there is no group {} among {}", group, c.dims(1)[0]);
+  }
+  Dims rows = indices_below(std::ssize(groups));
+  for (int64_t& row : rows) row /= c.dims(2)[1];
+  // For each product, the matrix at that index of the input's first axis.
+  const auto picked = [&](size_t i, Dims offsets) {
+    for (int64_t& offset : offsets) offset *= count_of(c.dims(i), 1, c.rank(i));
+    return operand_of(c.input(i), [&](const Tensor& t) { return kernels::matrix_reader(t, offsets, t.dims().back()); });
+  };
+  kernels::Product product{.batches = std::ssize(groups),
+                           .rows = 1,
+                           .cols = c.output_dims()[2],
+                           .depth = c.dims(0)[1],
+                           .a = picked(0, rows),
+                           .b = picked(1, groups)};
+  product.b.is_transposed = c.flag("transB");
+  if (c.has_input(3)) product.addend = picked(3, groups);
+  c.set_output(dot(c, std::move(product)));
+}
+
 const Register kOps{Kind::kCompute,
                     {
                         {.name = "MatMul", .since = 1, .infer = infer_matmul, .evaluate = evaluate_matmul},
                         {.name = "Gemm", .since = 7, .infer = infer_gemm, .evaluate = evaluate_gemm},
+                        {.name = "GroupedMatMul", .since = 29, .infer = infer_grouped, .evaluate = evaluate_grouped},
                     }};
 
 }  // namespace

@@ -91,6 +91,13 @@ void infer_layer(ShapeContext& c) {
   c.set_cost(kOperationsPerValue * product(c.shape(0)));
 }
 
+// Its result has the type of the scale, which may differ from that of the input.
+void infer_root_mean_square(ShapeContext& c) {
+  infer_layer(c);
+  c.require_float(1);
+  c.set_type(c.dtype(1), c.shape(0));
+}
+
 // The statistics are taken in the stash type, even for a float64 input.
 Rounding rounding_with_stash(EvalContext& c) {
   const DType stash = dtype_from_onnx(c.integer("stash_type", 1));
@@ -253,7 +260,7 @@ const Register kOps{
          .evaluate = [](EvalContext& c) { evaluate_layer(c, true); }},
         {.name = "RMSNormalization",
          .since = 23,
-         .infer = infer_layer,
+         .infer = infer_root_mean_square,
          .evaluate = [](EvalContext& c) { evaluate_layer(c, false); }},
         {.name = "InstanceNormalization",
          .since = 6,

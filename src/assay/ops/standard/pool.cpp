@@ -1,9 +1,7 @@
 #include <limits>
-#include <numeric>
 #include <utility>
 
 #include "assay/ops/mapping.h"
-#include "assay/ops/outcomes.h"
 #include "assay/ops/shapes.h"
 #include "assay/ops/sums.h"
 #include "assay/ops/window.h"
@@ -165,30 +163,15 @@ void infer_unpool(ShapeContext& c) {
   c.set_type(c.dtype(0), shape);
 }
 
-// Where output_shape is given, ONNX's tests count the indices in the shape without it, and pad. Engines and PyTorch
-// count them in the shape that is given.
+// The indices count in the whole output, also where output_shape gives its shape.
 void evaluate_unpool(EvalContext& c) {
   const Dims dims = c.output_dims();
   const Dims indices = c.input_integers(1);
-  const auto placed = [&](const Dims& counted_in) {
-    require_memory_for(byte_size(DType::kInt64, count_of(dims)));
-    Dims picks(count_of(dims), -1);
-    const Dims strides = strides_of(dims);
-    for (int64_t i = 0; i < std::ssize(indices); ++i) {
-      const Dims position = position_of(index_in(indices[i], count_of(counted_in)), counted_in);
-      picks[std::inner_product(position.begin(), position.end(), strides.begin(), int64_t{0})] = i;
-    }
-    return c.input(0).moved(
-        [&](const Tensor& x) { return take_blocks(x, picks, 1, dims, Tensor::zeros(x.dtype(), {})); });
-  };
-  const Dims own = dims_of(unpooled_shape(c)).value_or(dims);
-  const bool fits = std::ranges::equal(own, dims, std::less_equal{}) &&
-                    std::ranges::all_of(indices, [&](int64_t index) { return index < count_of(own); });
-  if (own != dims && fits) {
-    set_one_of(c, {placed(own), placed(dims)});
-  } else {
-    c.set_output(placed(dims));
-  }
+  require_memory_for(byte_size(DType::kInt64, count_of(dims)));
+  Dims picks(count_of(dims), -1);
+  for (int64_t i = 0; i < std::ssize(indices); ++i) picks[index_in(indices[i], std::ssize(picks))] = i;
+  c.set_output(
+      c.input(0).moved([&](const Tensor& x) { return take_blocks(x, picks, 1, dims, Tensor::zeros(x.dtype(), {})); }));
 }
 
 const Register kOps{Kind::kCompute,

@@ -151,8 +151,8 @@ void evaluate_dynamic(EvalContext& c) {
   const Approx low = max(largest(-all), 0);
   const Approx range = max(largest(all), 0) + low;
   if (!std::isfinite(range.value[0])) c.leave_unjudged("its input is not finite, for which ONNX gives no result");
-  // Any scale serves for a tensor of zeros.
-  Approx scale = range.value[0] > 0 ? range / 255 : Approx(1, rounding.is_exact() ? 0 : 1, all.rounding);
+  // A tensor of zeros has the scale 1. If the engine's zeros may be a little off, its scale may be any.
+  Approx scale = range.value[0] > 0 ? range / 255 : Approx(1, all.variance.is_zero() ? 0 : 1, all.rounding);
   scale.value =
       format_of(DType::kFloat32).round(scale.value[0]);  // The steps are those of the scale that is given out.
   const Approx zero = quantized(in_steps(low, scale, 0, DType::kFloat32), 0, DType::kUint8, true);

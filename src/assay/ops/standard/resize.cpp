@@ -1,9 +1,7 @@
 #include <algorithm>
 #include <cmath>
-#include <utility>
 
 #include "assay/ops/mapping.h"
-#include "assay/ops/outcomes.h"
 #include "assay/ops/shapes.h"
 #include "assay/ops/stencil.h"
 #include "assay/tensor/elements.h"
@@ -23,7 +21,6 @@ struct Method {
   std::string mode, coordinates, rounding;
   double cubic = -0.75, outside = 0;
   bool excludes_outside = false, antialias = false;
-  bool keeps_fraction = true;  // of the length at which corners are aligned
 
   [[nodiscard]] bool crops() const { return coordinates == "tf_crop_and_resize"; }
 
@@ -50,8 +47,7 @@ struct Method {
     if (coordinates == "asymmetric") return at / a.scale;
     if (coordinates == "tf_half_pixel_for_nn") return (at + 0.5) / a.scale;
     if (crops()) return (a.start + (a.end - a.start) * (a.to > 1 ? at / (to - 1) : 0.5)) * (from - 1);
-    if (coordinates == "align_corners")
-      return a.to > 1 ? at * (from - 1) / ((keeps_fraction ? a.scale * from : to) - 1) : 0;
+    if (coordinates == "align_corners") return a.to > 1 ? at * (from - 1) / (to - 1) : 0;
     if (coordinates == "pytorch_half_pixel" && a.to == 1) return 0;
     const double centring = coordinates == "half_pixel_symmetric" ? (from - to / a.scale) / 2 : 0;
     return (at + 0.5) / a.scale - 0.5 + centring;
@@ -241,20 +237,8 @@ Estimate resize(const EvalContext& c, const Method& method, const std::vector<Ax
 }
 
 void evaluate(EvalContext& c) {
-  Method method(c);
-  const std::vector<Axis> axes = axes_of(c);
-  const auto is_fractional = [](const Axis& a) {
-    return std::abs(a.scale * static_cast<double>(a.from) - static_cast<double>(a.to)) >
-           1e-6 * static_cast<double>(a.to);
-  };
-  // ONNX's tests align the corners at the length before it is rounded down, and engines and PyTorch at that after.
-  method.keeps_fraction = method.coordinates == "align_corners" && std::ranges::any_of(axes, is_fractional);
-  const Estimate result = resize(c, method, axes);
-  if (std::exchange(method.keeps_fraction, false)) {
-    set_one_of(c, {result, resize(c, method, axes)});
-  } else {
-    c.set_output(result);
-  }
+  const Method method(c);
+  c.set_output(resize(c, method, axes_of(c)));
 }
 
 const Register kOps{Kind::kCompute,
