@@ -1,7 +1,7 @@
 # ONNX's own library: its messages, schemas, function bodies, checker and parser. tools/provision.py unpacks the sources.
 set(onnx_root ${ASSAY_TOOLCHAIN}/onnx)
 file(GLOB_RECURSE onnx_sources CONFIGURE_DEPENDS ${onnx_root}/onnx/*.cc)
-list(FILTER onnx_sources EXCLUDE REGEX "/onnx/(cpp2py_export|inliner/|version_converter/|common/(ir_pb|interned))")
+list(FILTER onnx_sources EXCLUDE REGEX /cpp2py_export)  # the Python bindings
 
 add_library(onnx STATIC ${onnx_sources})
 target_include_directories(onnx SYSTEM PUBLIC ${onnx_root})

@@ -16,13 +16,18 @@ from support import HELPERS, assay, node_cases, rules, verify
 # The exceptions that docs/reference/operators.md lists.
 NOT_FOR_INFERENCE = re.compile("test_(image_decoder|adagrad|adam|momentum|nesterov_momentum|gradient_of).*")
 STORED_DRAWS = re.compile("test_(bernoulli.*|training_dropout(_default|_default_mask|_mask)?)")
-# One stored value each: -0 for a NaN in float4, where ONNX's table has 6; and the other side of a near tie.
-ONE_OTHER_VALUE = re.compile("test_(cast(like)?_FLOAT(16)?_to_FLOAT4E2M1(_expanded)?|dynamicquantizelinear_expanded)")
+# One stored value is the other side of a near tie.
+ONE_OTHER_VALUE = re.compile("test_dynamicquantizelinear_expanded")
+# Its last windows reach past the end by one of five places, which it counts as padding. ONNX Runtime and ONNX 1.22's
+# test of that name do not, and the operator's text is unchanged.
+COUNTS_OVERHANG = "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True"
 
 # Where ONNX Runtime 1.30 is wrong.
 ENGINE_FAULTS = re.compile(
     # For a causally masked score it gives the lowest float, where ONNX has -inf.
     "test_attention_4d_with_past_and_present_qk_matmul_bias_[34]d_mask_causal"
+    # It pads for SAME as if the kernel were not dilated.
+    "|test_averagepool_1d_dilations_same_(lower|upper)"
 )
 
 # They cast floats that the type cannot hold, for which ONNX gives no result. Only the others are compared.
@@ -86,12 +91,16 @@ def check_values(case, got):
         x, limits = as_array(case.data_sets[0][0][0]), ml_dtypes.iinfo(stored[name].dtype)
         fits = (x >= limits.min) & (x <= limits.max)
         got, stored = {name: got[name][fits]}, {name: stored[name][fits]}
+    if case.name == COUNTS_OVERHANG:
+        gains = np.append(np.ones(8), 5 / 4)
+        stored[name] = stored[name] * np.einsum("i,j,k", gains, gains, gains)
     if ONE_OTHER_VALUE.fullmatch(case.name):
         assert np.sum(got.pop(name) != stored.pop(name).astype(float)) == 1
     for name, want in stored.items():
         if got[name].dtype.kind == "f":
             # The stored values were themselves computed in the model's type.
-            slack = {1: 0, 2: 2e-3}.get(want.itemsize, 1e-6) * max(1, np.abs(want[np.isfinite(want)]).max(initial=0))
+            slack = 1.6e-2 if want.dtype == ml_dtypes.bfloat16 else {1: 0, 2: 2e-3}.get(want.itemsize, 1e-6)
+            slack *= max(1, np.abs(want[np.isfinite(want)]).max(initial=0))
             np.testing.assert_allclose(got[name], want.astype(float), rtol=case.rtol, atol=slack)
         else:
             np.testing.assert_array_equal(

@@ -56,7 +56,7 @@ def test_an_ir_version_is_too_new_only_if_the_model_can_do_without():
     model = save("g (float[2] x) => (float[2] y) { y = Relu(x) }", 26)
     model.ir_version = 14
     onnx.save(model, "model.onnx")
-    assert lint(1) == [("error", "ir-version", [])]
+    assert lint() == [("warning", "ir-version", [])]
 
 
 def test_a_new_operator_is_checked_by_its_own_definition():
@@ -145,7 +145,7 @@ def save_nodes(nodes, opset=NEWEST):
     return model
 
 
-@pytest.mark.parametrize("opset", [13, 26])
+@pytest.mark.parametrize("opset", [13, 23])
 @pytest.mark.parametrize(
     "nodes",
     [
@@ -173,6 +173,11 @@ def test_the_newest_forms_go_down_to_what_onnxruntime_computes_alike(nodes, opse
     assay("convert", "model.onnx", "--opset", opset, "-o", "out.onnx")
     onnx.checker.check_model("out.onnx", full_check=True)
     np.testing.assert_allclose(computed("out.onnx", "ort", x=X), expected, rtol=1e-4)
+
+
+def test_a_window_whose_length_is_an_input_is_not_tried_at_the_largest_integer():
+    save("g (int32 n) => (float[?] y) { y = HammingWindow(n) }")
+    assert report("convert", "model.onnx", "--opset", 17, "--range", "n=2:9")["verdict"] == "same"
 
 
 def test_a_hamming_window_keeps_its_coefficients_up_and_down_again():

@@ -11,7 +11,8 @@
 #include "assay/io/encode.h"
 #include "assay/io/model_text.h"
 
-// libonnx has a printer too, but it keeps six digits of a float and nothing of a float16.
+// libonnx has a printer too, but its parser cannot read all that it prints, such as a subgraph with a space in its
+// name.
 namespace assay::io {
 namespace {
 

@@ -29,8 +29,9 @@ Tensor generated(DType dtype, const Dims& dims, Values kind, Random& random) {
   require_memory_for(byte_size(DType::kFloat64, count));
   if (!is_numeric(dtype)) unsupported("no values are generated for {}", dtype);
   if (!is_float(dtype)) {
-    // Ordinary integers may be indices.
-    const auto limit = [](double end) { return static_cast<int64_t>(std::clamp(end, -0x1p62, 0x1p62)); };
+    // Ordinary integers may be indices. A single one may be a length, such as a window's, which must fit in memory.
+    const double most = count == 1 ? 0x1p10 : 0x1p62;
+    const auto limit = [&](double end) { return static_cast<int64_t>(std::clamp(end, -most, most)); };
     const int64_t low = limit(lowest_of(dtype));
     const int64_t high = limit(highest_of(dtype));
     const std::array edges{

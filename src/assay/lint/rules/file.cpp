@@ -15,8 +15,10 @@ void check_ir_version(Check& c) {
   const int64_t version = c.file.ir_version;
   const int64_t needed = io::lowest_ir_version(c.file);
   if (version <= needed) return;
-  const Table::Release& ort = table_of("ort").releases.back();
-  if (version <= std::min(ort.ir_version, io::newest_ir_version())) return;
+  const std::vector<Table::Release>& releases = table_of("ort").releases;
+  const Table::Release& ort = releases.back();
+  // A version that only the newest release reads is still worth a warning.
+  if (version <= std::min(releases.end()[-2].ir_version, io::newest_ir_version())) return;
   c.report({.severity = version > ort.ir_version ? Severity::kError : Severity::kWarning,
             .message = text("the file has IR version {}; ONNX Runtime {} reads up to {}, and assay knows up to {}",
                             version, ort.version, ort.ir_version, io::newest_ir_version()),
