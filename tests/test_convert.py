@@ -1,5 +1,6 @@
 """`assay convert`, to other opsets, precisions and formats. Engines' own files are tested with their engines."""
 
+import re
 import runpy
 import subprocess
 from pathlib import Path
@@ -81,7 +82,8 @@ def test_up(nodes, opset):
 def test_onnxs_own_tests_convert_to_what_is_the_same_or_say_why_not():
     statuses = []
     for case in node_cases()[::9]:
-        if "expanded" not in case.name and "training" not in case.name and case.model.opset_import[0].version > 11:
+        # Whether a Reshape can do without allowzero depends on its data, so only the check of results can refuse it.
+        if not re.search("expanded|training|allowzero", case.name) and case.model.opset_import[0].version > 11:
             onnx.save(case.model, "case.onnx")
             done = assay("convert", "case.onnx", "--opset", 11, "-o", "out.onnx", status=None)
             assert done.returncode != 1, (case.name, done.stdout)

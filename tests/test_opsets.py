@@ -177,7 +177,7 @@ def test_the_newest_forms_go_down_to_what_onnxruntime_computes_alike(nodes, opse
 
 def test_a_window_whose_length_is_an_input_is_not_tried_at_the_largest_integer():
     save("g (int32 n) => (float[?] y) { y = HammingWindow(n) }")
-    assert report("convert", "model.onnx", "--opset", 17, "--range", "n=2:9")["verdict"] == "same"
+    assert report("convert", "model.onnx", "--opset", 17, "--range", "n:2,9")["verdict"] == "same"
 
 
 def test_a_hamming_window_keeps_its_coefficients_up_and_down_again():

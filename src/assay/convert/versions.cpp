@@ -157,9 +157,11 @@ std::optional<Values> adapt_hamming(Writer& w, Step& s, const Versions& v) {
 Value* floored_remainder(Writer& w, Value* a, Value* b) {
   Value* zero = w.number(a, 0);
   Value* rest = w("Mod", {a, b}, {{"fmod", int64_t{1}}});
-  Value* is_opposed = w("Xor", {w("Less", {rest, zero}), w("Less", {b, zero})});
+  Value* is_negative = w("Less", {b, zero});
+  Value* is_opposed = w("Xor", {w("Less", {rest, zero}), is_negative});
+  Value* sign = w("Where", {is_negative, w.number(a, -1), w.number(a, 1)});
   Value* moved = w("Where", {is_opposed, w("Add", {rest, b}), rest});
-  return w("Where", {w("Not", {w("Equal", {rest, zero})}), moved, w("Mul", {w("Abs", {rest}), w("Sign", {b})})});
+  return w("Where", {w("Not", {w("Equal", {rest, zero})}), moved, w("Mul", {w("Abs", {rest}), sign})});
 }
 
 // The forms that opsets 24 to 29 added to older operators.
