@@ -119,6 +119,25 @@ def test_what_a_later_opset_has_is_recognised_there_and_if_the_target_has_it():
             assert name not in operators()
 
 
+@pytest.mark.parametrize("target", ["tensorrt", "tensorrt:10.15"])
+def test_tensorrt_gets_no_attention_which_it_may_fail_to_build(target):
+    done = optimized(graph_of(ATTENTION + "y = MatMul(p, x)", 23), "--target", target)
+    assert ("no Attention" in done["not_applied"][0]["reason"], "Attention" in operators()) == (True, False)
+
+
+@pytest.mark.parametrize("given", [True, False])
+def test_an_optional_is_not_folded_into_a_tensor(given):
+    graph = """g (bool c, float[6] x) => (float[6] y) {
+        o = If(c) <then_branch = t () => (optional(float[6]) some) { some = Optional(row) },
+                   else_branch = e () => (optional(float[6]) none) { none = Optional<type = float[6]>() }>
+        has = OptionalHasElement(o)
+        y = If(has) <then_branch = u () => (float[6] p) { b = OptionalGetElement(o) p = Add(x, b) },
+                     else_branch = v () => (float[6] q) { q = Neg(x) }> }"""
+    np.savez("feeds.npz", c=given, x=normal(6, seed=1))
+    done = optimized(save_model(graph, row=normal(6)), sizes=("--inputs", "feeds.npz"))
+    assert done["after"]["operators"]["Optional"] == 2
+
+
 @pytest.mark.parametrize(
     ("nodes", "reason"),
     [

@@ -2,6 +2,7 @@
 
 #include <ranges>
 
+#include "assay/ir/empty_axes.h"
 #include "unit/support.h"
 
 namespace assay::test {
@@ -95,6 +96,20 @@ TEST(Symbols, WriteAStridedSizeInOneWay) {
   EXPECT_EQ(larger(smaller(h, 512), h), h);
   EXPECT_TRUE(is_at_least(h, h / 2));
   EXPECT_FALSE(is_at_least(h / 2, 1));
+}
+
+TEST(Symbols, KnowWhichSizesAnEmptyAxisEmpties) {
+  const Shape shape =
+      possibly_empty(Type::tensor(DType::kFloat32, Shape{Dim::named("a"), Dim::named("b")})).shape.value_or(Shape{});
+  const Dim& a = shape[0];
+  const Dim& b = shape[1];
+  EXPECT_NE(larger(a, 1), a);
+  EXPECT_TRUE(vanishes_with(a * b, a));
+  EXPECT_FALSE(vanishes_with(a + b, a));
+  EXPECT_EQ(broadcast_size(a, smaller(a, 512)), a);
+  EXPECT_EQ(substituted(substituted(broadcast_size(a, b), "a", 0), "b", 1), 0);
+  EXPECT_EQ(substituted(nonzero_or(a, b), "a", 0), b);
+  EXPECT_EQ(nonzero_or(a, a * b), a);
 }
 
 // Each simplification must hold for the numbers.

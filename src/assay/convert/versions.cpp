@@ -4,6 +4,7 @@
 
 #include "assay/convert/steps.h"
 #include "assay/ops/shapes.h"
+#include "assay/rewrite/layouts.h"
 #include "assay/tensor/elements.h"
 
 // What changed in each operator, from opset 7 on.
@@ -77,7 +78,11 @@ std::optional<Values> adapt_softmax(Writer& w, Step& s, const Versions& v) {
   if (given == -1 || ops::axis_in(given, w.rank(x)) == w.rank(x) - 1) return std::nullopt;
   const int64_t axis = ops::axis_in(given, w.rank(x));
   const auto along_last = [&](Value* y) { return w(s.op_type, {y}, {{"axis", int64_t{-1}}}); };
-  if (v.from < 13) return Values{w("Reshape", {along_last(w("Flatten", {x}, {{"axis", axis}})), w("Shape", {x})})};
+  if (v.from < 13) {
+    Value* flat = along_last(w("Flatten", {x}, {{"axis", axis}}));
+    Value* shape = w("Shape", {x});
+    return Values{w("Reshape", {rewrite::ready_for_zeros(w.patch, flat, shape), shape})};
+  }
   const Attribute swap{"perm", ops::swap_with_last(axis, w.rank(x))};
   return Values{w("Transpose", {along_last(w("Transpose", {x}, {swap}))}, {swap})};
 }
@@ -245,10 +250,7 @@ std::optional<Values> adapt(Writer& w, Step& s, int64_t from) {
     s.erase("axis");
   }
   if (is("Reshape") && v.falls_below(14) && s.get<int64_t>("allowzero", 0) != 0) {
-    // The two differ only where a size is 0.
-    const ops::Known target = p.known(s.input(1));
-    if (target.elements && std::ranges::contains(integers_of(target.elements), 0))
-      unsupported("in opset {}, Reshape cannot give a size of 0", v.to);
+    s.set_input(0, rewrite::ready_for_zeros(p, x, s.input(1)));
     s.erase("allowzero");
   }
   if (is("Shape") && v.falls_below(15) && !s.attributes.empty()) {

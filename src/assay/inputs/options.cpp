@@ -63,11 +63,13 @@ void set_axis(const Graph& graph, const std::string& name, int64_t size, Sizes& 
       if (!dim.is_number()) axes.push_back(dim.to_text());
     }
   }
-  if (!std::ranges::contains(axes, name)) {
+  // A placeholder such as "None" stands for all the axes that have no name.
+  const std::string axis = Dim::named(name).to_text();
+  if (!std::ranges::contains(axes, axis)) {
     throw Error(Cause::kBadInput, text("no input has a dynamic axis \"{}\"", name),
                 suggest(name, axes, text("the inputs are {}", list_inputs(graph))));
   }
-  sizes[name] = size;
+  sizes[axis] = size;
 }
 
 void set_shape(const Value& input, const Dims& dims, std::map<std::string, Type>& types, Sizes& sizes) {

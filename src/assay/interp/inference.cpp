@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <ranges>
+#include <set>
 
 #include "assay/interp/symbols.h"
 #include "assay/ir/labels.h"
@@ -167,11 +168,22 @@ Types types_of(const TensorMap& tensors) {
 }
 
 Types with_named_axes(const Graph& graph, Types given) {
+  std::set<std::string> taken;
+  for (const auto& value : graph.values()) {
+    for (const Dim& size : value->type.shape.value_or(Shape{})) {
+      if (!size.is_number()) taken.insert(size.to_text());
+    }
+  }
   for (const Value* input : graph.required_inputs()) {
     std::optional<Shape>& shape = given.try_emplace(input->name, input->type).first->second.shape;
     if (!shape) continue;
     for (auto [axis, size] : *shape | std::views::enumerate) {
-      if (size.is_unknown()) size = Dim::named(text("{}_{}", input->name, axis));
+      if (!size.is_unknown()) continue;
+      std::string name = text("{}_{}", input->name, axis);
+      // An input may be called "0", which makes no name.
+      if (Dim::named(name).is_unknown()) name.insert(0, "input_");
+      while (!taken.insert(name).second) name += '_';
+      size = Dim::named(name);
     }
   }
   return given;

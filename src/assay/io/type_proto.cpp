@@ -3,10 +3,10 @@
 namespace assay::io {
 namespace {
 
-// Some exporters write -1 or "?" for a dynamic size.
+// Some exporters write -1 for a dynamic size.
 Dim decode_dim(const onnx::TensorShapeProto::Dimension& dim) {
   if (dim.has_dim_value() && dim.dim_value() >= 0) return dim.dim_value();
-  return dim.dim_param().empty() || dim.dim_param() == "?" ? Dim::unknown() : Dim::named(dim.dim_param());
+  return Dim::named(dim.dim_param());
 }
 
 Type decode_tensor_type(const onnx::TypeProto::Tensor& proto) {

@@ -15,12 +15,13 @@ constexpr int kMostSteps = 4;
 std::optional<Dim> lowest(const Dim& dim, int64_t least_named);
 
 std::optional<Dim> lowest(const Factor& factor, int64_t least_named) {
-  if (factor.kind == Kind::kNamed) return least_named;
+  if (factor.kind == Kind::kNamed) return factor.may_be_zero ? 0 : least_named;
   const std::optional<Dim> a = lowest(factor.a, least_named);
   const std::optional<Dim> b = lowest(factor.b, least_named);
   if (factor.kind == Kind::kLarger && (!a || !b)) return a ? a : b;
   if (!a || !b) return std::nullopt;
-  if (factor.kind != Kind::kQuotient) return factor.kind == Kind::kSmaller ? smaller(*a, *b) : larger(*a, *b);
+  if (factor.kind == Kind::kNonzero) return smaller(*a == 0 ? 1 : *a, *b);
+  if (factor.kind != Kind::kQuotient) return factor.kind == Kind::kLarger ? larger(*a, *b) : smaller(*a, *b);
   if (a->value() < 0 || b->value() < 0) return std::nullopt;
   return factor.b.is_number() ? *a / *b : 0;
 }
@@ -50,7 +51,7 @@ bool is_never_negative(const Dim& dim, int64_t least_named, int steps) {
     const Factor& f = factors[0];
     const Dim rest = dim - Polynomial::make(f) * c;
     if (f.kind != Kind::kQuotient) {
-      const bool needs_both = (f.kind == Kind::kSmaller) == (c > 0);
+      const bool needs_both = f.kind != (c > 0 ? Kind::kLarger : Kind::kSmaller);
       const bool with_a = holds(rest + f.a * c);
       return with_a == needs_both ? holds(rest + f.b * c) : with_a;
     }

@@ -1,10 +1,12 @@
 #include "assay/ir/dim.h"
 
 #include <algorithm>
+#include <cctype>
 #include <functional>
 #include <iterator>
 #include <numeric>
 #include <ranges>
+#include <set>
 #include <stdexcept>
 
 #include "assay/base/error.h"
@@ -30,6 +32,21 @@ int64_t multiply(int64_t a, int64_t b) {
   int64_t product = 0;
   if (__builtin_mul_overflow(a, b, &product)) invalid_model("the size {} * {} is too large", a, b);
   return product;
+}
+
+// Exporters write words such as "None", and signs such as "?" or "-1", for every dynamic size alike. Those say nothing
+// on which sizes are equal. A numbered name, such as "unk__12", does.
+bool is_placeholder(const std::string& name) {
+  static const std::set<std::string_view> kWords{"any",          "auto",        "dyn",        "dynamic",
+                                                 "dynamicaxes",  "dynamicaxis", "dynamicdim", "dynamicdimension",
+                                                 "dynamicshape", "dynamicsize", "nan",        "nil",
+                                                 "none",         "null",        "undef",      "undefined",
+                                                 "unk",          "unknown",     "unknowndim", "unnamed",
+                                                 "unspecified",  "var",         "variable"};
+  std::string word = lowercase(name);
+  const auto is_letter = [](unsigned char c) { return std::isalpha(c) != 0 || c > 127; };
+  std::erase_if(word, [&](unsigned char c) { return !is_letter(c) && std::isdigit(c) == 0; });
+  return std::ranges::none_of(word, is_letter) || kWords.contains(word);
 }
 
 std::string bracketed(const Dim& dim) {
@@ -110,7 +127,7 @@ Dim Polynomial::make(Factor factor) {
   return make(Terms{{{std::move(factor)}, 1}});
 }
 
-Dim Dim::named(const std::string& name) { return Polynomial::make(Factor{name}); }
+Dim Dim::named(const std::string& name) { return is_placeholder(name) ? unknown() : Polynomial::make(Factor{name}); }
 
 Dim Dim::unknown() {
   Dim dim;

@@ -4,15 +4,17 @@
 
 #include "assay/ir/dim.h"
 
-// The inside of a Dim that is no number. Only dim.cpp and bounds.cpp need it.
+// The inside of a Dim that is no number. Only the files on sizes in this folder need it.
 namespace assay {
 
 struct Factor {
-  enum class Kind : uint8_t { kNamed, kQuotient, kSmaller, kLarger };
+  // The last two are those of broadcast_size() and nonzero_or(). Like the two before, each is either `a` or `b`.
+  enum class Kind : uint8_t { kNamed, kQuotient, kSmaller, kLarger, kBroadcast, kNonzero };
 
   std::string spelling;  // which identifies it
   Kind kind = Kind::kNamed;
   Dim a, b;
+  bool may_be_zero = false;  // of a named size; see possibly_empty()
 
   friend bool operator==(const Factor& x, const Factor& y) { return x.spelling == y.spelling; }
   friend auto operator<=>(const Factor& x, const Factor& y) { return x.spelling <=> y.spelling; }

@@ -2,6 +2,8 @@
 
 #include <ranges>
 
+#include "assay/ir/empty_axes.h"
+
 namespace assay::ops {
 
 int64_t axis_in(int64_t axis, int64_t rank) {
@@ -47,7 +49,7 @@ Shape broadcast(const Shape& a, const Shape& b) {
     } else if (other != 1 && conflict(*dim, other)) {
       invalid_model("the shapes {} and {} do not broadcast", to_text(a), to_text(b));
     } else if (!other.is_number() && !dim->is_number() && *dim != other) {
-      *dim = larger(*dim, other);  // Either of them may be 1.
+      *dim = broadcast_size(*dim, other);
     }
     ++dim;
   }

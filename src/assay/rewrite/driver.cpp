@@ -60,12 +60,22 @@ class Driver {
 
   bool propose(const Rule& rule, const Node& node, Patch& patch, Sweep& own) {
     try {
-      if (rule.propose(node, patch, own)) return true;
+      if (rule.propose(node, patch, own) && (rule.is_evident || is_allowed(node, patch))) return true;
     } catch (const Error& error) {
       patch.decline("{}", error.what());
     }
     if (!patch.reason().empty()) remark(Remark::Kind::kDeclined, rule, node, patch.reason());
     return false;
+  }
+
+  // An operator that the patch brings in must be one that the targets have.
+  static bool is_allowed(const Node& root, Patch& patch) {
+    for (const Node* node : patch.nodes()) {
+      const DType dtype = patch.dtype(input_of(*node, 0));
+      if (node->op_type == root.op_type || dtype == DType::kUndefined || patch.allows(node->op_type, dtype)) continue;
+      return patch.decline("opset {} or a target has no {} for {}", patch.opset(), node->op_type, dtype);
+    }
+    return true;
   }
 
   bool passes(const Rule& rule, const Node& node, const Patch& patch) {

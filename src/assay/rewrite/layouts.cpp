@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <ranges>
 
+#include "assay/ir/empty_axes.h"
 #include "assay/ops/shapes.h"
+#include "assay/tensor/elements.h"
 
 namespace assay::rewrite {
 namespace {
@@ -28,14 +30,41 @@ std::optional<Dims> added_axes(const Shape& shorter, const Shape& longer) {
 
 bool only_reshapes(const Node& node) { return is_any_of(node, {"Reshape", "Flatten", "Squeeze", "Unsqueeze"}); }
 
-std::optional<Dims> target_for(const Shape& from, const Shape& to) {
+std::optional<Shape> listed_sizes(const ops::Known& known) {
+  if (known.elements.is_array() && is_integer(known.elements.dtype())) return shape_of(integers_of(known.elements));
+  return known.divisor == 1 ? known.sizes : std::nullopt;
+}
+
+std::optional<Dims> target_for(const Shape& from, const Shape& to, std::optional<size_t> has_open) {
   Dims target;
   for (size_t i = 0; i < to.size(); ++i) {
     if (to[i] == 0) return std::nullopt;
     const bool is_kept = i < from.size() && is_same(from[i], to[i]);
     target.push_back(to[i].is_number() ? to[i].value() : -static_cast<int64_t>(!is_kept));
   }
-  return std::ranges::count(target, -1) <= 1 ? std::optional(target) : std::nullopt;
+  const auto open = static_cast<size_t>(std::ranges::find(target, -1) - target.begin());
+  for (size_t i = 0; open < to.size() && i < to.size(); ++i) {
+    if (i != open && (target[i] == -1 || (open != has_open && !is_at_least(to[i], 1)))) return std::nullopt;
+  }
+  return target;
+}
+
+Value* ready_for_zeros(Patch& p, Value* value, Value* target) {
+  const std::optional<Dims> listed = p.known(target).type.dims();
+  if (!listed) unsupported("in opset {}, Reshape cannot give a size of 0 in a result of unknown rank", p.opset());
+  const int64_t rank = count_of(*listed);
+  const Shape from = p.shape(value).value_or(Shape{});
+  const Shape sizes = listed_sizes(p.known(target)).value_or(Shape(rank, Dim::unknown()));
+  const auto copies_rightly = [&](size_t i) {
+    if (sizes[i] == -1 || is_at_least(sizes[i], 1)) return true;
+    return i < from.size() && vanishes_with(from[i], sizes[i]);
+  };
+  if (std::ranges::all_of(std::views::iota(size_t{0}, sizes.size()), copies_rightly)) return value;
+  // [1, ..., 1, count] is sliced to 0 on each axis where the target has a 0, so that a 0 is what Reshape copies there.
+  Dims ones(rank, 1);
+  ones.push_back(-1);
+  return p.add("Slice", {p.add("Reshape", {value, p.integers(ones)}), p.integers(Dims(rank)), p.add("Abs", {target}),
+                         p.integers(ops::indices_below(rank))});
 }
 
 Value* reshaped(Patch& p, Value* value, const Shape& shape) {

@@ -9,10 +9,12 @@
 #include "assay/interp/symbols.h"
 #include "assay/io/schemas.h"
 #include "assay/ir/copier.h"
+#include "assay/ir/empty_axes.h"
 #include "assay/ir/functions.h"
 #include "assay/ir/labels.h"
 #include "assay/ir/order.h"
 #include "assay/ir/unused.h"
+#include "assay/rewrite/axes.h"
 
 namespace assay::rewrite {
 namespace {
@@ -63,7 +65,12 @@ Workshop::Workshop(const Model& source, const inputs::Options& inputs)
   io::require_known_opset("", opset_version(model.opsets, ""));
   prepare(inputs);
   next = model;
-  const Types symbolic = interp::with_named_axes(*model.graph);
+  Types symbolic = interp::with_named_axes(*model.graph);
+  const std::set<std::string> filled = filled_axes(model, with_defaults(*model.graph, symbolic));
+  for (Type& type : symbolic | std::views::values) type = possibly_empty(type, filled);
+  for_each_graph(*model.graph, [&](const Graph& graph) {
+    for (const auto& value : graph.values()) value->type = possibly_empty(value->type, filled);
+  });
   inferences_.emplace_back(model, with_defaults(*model.graph, symbolic));
   for (const auto& conflict : types().conflicts()) {
     throw Error(Cause::kInvalidModel, conflict.error.what(), "`assay lint` says what is wrong with the model");

@@ -1,5 +1,7 @@
 #include <algorithm>
+#include <utility>
 
+#include "assay/ir/empty_axes.h"
 #include "assay/ops/op.h"
 #include "assay/ops/shapes.h"
 
@@ -8,6 +10,16 @@ namespace assay::ops {
 namespace {
 
 void pass_on(EvalContext& c) { c.set_output(c.input(0)); }
+
+// A size that is computed copies the input's too, where it turns out to be 0. That does not matter if the node then
+// fails, as it does when the input is empty and no other size of the result can be.
+Dim computed_size(const Shape& from, Shape wanted, size_t axis) {
+  Dim size = std::exchange(wanted[axis], 1);
+  if (axis >= from.size() || is_at_least(size, 1)) return size;
+  const bool fails = std::ranges::all_of(wanted, [](const Dim& other) { return is_at_least(other, 1); }) &&
+                     vanishes_with(product(from), size);
+  return fails ? size : nonzero_or(size, from[axis]);
+}
 
 // A 0 copies the input's size, and one -1 takes what is left.
 void infer_reshape(ShapeContext& c) {
@@ -24,6 +36,8 @@ void infer_reshape(ShapeContext& c) {
     } else if (shape[i].is_number() && shape[i].value() < 0) {
       if (shape[i] != -1 || open != nullptr) mismatch();
       *(open = &shape[i]) = 1;
+    } else if (!shape[i].is_number() && !keeps_zero) {
+      shape[i] = computed_size(c.shape(0), wanted, i);
     }
   }
   if (open != nullptr) {

@@ -37,7 +37,9 @@ Dim length_of(const Dim& start, const Dim& end, int64_t step, const Dim& size) {
   const int64_t stride = std::abs(std::clamp<int64_t>(step, -INT32_MAX, INT32_MAX));
   const Dim span = step > 0 ? clamped(end, 0, size) - clamped(start, 0, size)
                             : clamped(start, 0, size - 1) - clamped(end, -1, size - 1);
-  return larger((span + stride - 1) / stride, 0);
+  const Dim length = larger((span + stride - 1) / stride, 0);
+  // Backwards, the start is clamped to the first element, which an empty axis lacks.
+  return step > 0 || is_at_least(size, 1) ? length : smaller(length, size);
 }
 
 struct Bounds {

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "assay/ir/empty_axes.h"
 #include "assay/rewrite/layouts.h"
 #include "assay/rewrite/rule.h"
 
@@ -51,6 +52,7 @@ bool find_attention(const Node& node, Patch& p, Sweep& /*sweep*/) {
   if (!p.allows("Attention", p.dtype(q)))
     return p.decline("opset {} or a target has no Attention for {}", p.opset(), p.dtype(q));
   if (is_guarded) return p.decline("{} turns each NaN into 0, which Attention does not", guard->label);
+  if (!vanishes_with(whole[2], whole[3])) return p.decline("there may be queries and no keys, which engines refuse");
   const Shape of_mask = p.shape(mask).value_or(Shape{});
   if (mask != nullptr &&
       (of_mask.size() < 2 || !is_same(of_mask.back(), whole[3]) || !is_same(of_mask.end()[-2], whole[2])))

@@ -35,13 +35,16 @@ bool fold(const Node& node, Patch& p, Sweep& sweep) {
   };
   int64_t bytes = 0;
   for (const Value* output : node.outputs()) {
-    if (output != nullptr && !p.known(output).type.is_tensor()) return false;
-    bytes += bytes_of(p.known(output).type);
+    // A weight is a plain tensor, so it cannot stand for a sequence or an optional.
+    const Type type = p.known(output).type;
+    if (output != nullptr && (!type.is_tensor() || type.is_optional)) return false;
+    bytes += bytes_of(type);
   }
   if (is_too_large(bytes)) return false;
   bytes = 0;
   for (const auto& [output, result] : std::views::zip(node.outputs(), interp::evaluate(node, frame, {model}))) {
     if (output == nullptr) continue;
+    if (!result.values.is_array()) return false;
     const Tensor tensor = result.values.dtype() == result.dtype ? result.values : result.rounded();
     bytes += static_cast<int64_t>(tensor.bytes().size());
     p.replace(output, p.weight(tensor));

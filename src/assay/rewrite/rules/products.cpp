@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 
 #include "assay/ops/shapes.h"
 #include "assay/rewrite/layouts.h"
@@ -77,6 +78,11 @@ bool take_in_pad(const Node& node, Patch& p, Sweep& /*sweep*/) {
   if (node.is("MaxPool") ? *fill != -INFINITY && !is_rectified : *fill != 0)
     return p.decline("{} pads with {}, and {} with {}", pad->label, *fill, node.op_type,
                      node.is("MaxPool") ? "nothing" : "0");
+
+  const auto is_filled = [](const Dim& size) { return is_at_least(size, 1); };
+  if (!node.is("Conv") &&
+      !std::ranges::all_of(p.shape(input_of(*pad, 0)).value_or(Shape{}) | std::views::drop(2), is_filled))
+    return p.decline("the input of {} may be empty, which engines refuse for a pool", pad->label);
 
   Dims pads = attribute_or(node, "pads", Dims(2 * rank - 4));
   if (std::ssize(pads) != 2 * rank - 4) return false;

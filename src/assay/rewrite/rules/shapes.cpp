@@ -18,7 +18,9 @@ bool fix_sizes(const Node& node, Patch& p, Sweep& /*sweep*/) {
       elements.is_array() &&
       (elements.dtype() == DType::kInt64 || elements.dtype() == DType::kBool ||
        std::ranges::any_of(node.dependencies(), [&](const Value* input) { return !p.known(input).elements; }));
-  if (!of_sizes || node.outputs().size() > 1 || std::ranges::none_of(node.dependencies(), varies)) return false;
+  if (!of_sizes || node.outputs().size() > 1 || p.known(node.outputs()[0]).type.is_optional ||
+      std::ranges::none_of(node.dependencies(), varies))
+    return false;
   return p.replace(p.weight(elements));
 }
 
@@ -57,8 +59,11 @@ bool fix_reshape(const Node& node, Patch& p, Sweep& /*sweep*/) {
   const std::optional<Shape> to = p.shape(node.outputs()[0]);
   if (!from || !to || input_of(node, 1) == nullptr || p.known(input_of(node, 1)).elements) return false;
   // Sizes that the caller gives as numbers may be wrong, and must then fail.
-  if (!p.known(input_of(node, 1)).sizes) return false;
-  const std::optional<Dims> target = target_for(*from, *to);
+  const std::optional<Shape> wanted = p.known(input_of(node, 1)).sizes;
+  if (!wanted) return false;
+  // With allowzero, ONNX Runtime finds a value for -1 even in an empty tensor.
+  const auto open = node.integer_or("allowzero", 0) == 0 ? std::ranges::find(*wanted, -1) : wanted->end();
+  const std::optional<Dims> target = target_for(*from, *to, open - wanted->begin());
   if (target) return p.replace(p.copy(node, {input_of(node, 0), p.integers(*target)}, {{"allowzero"}}));
   return p.replace(reshaped(p, input_of(node, 0), *to));
 }
