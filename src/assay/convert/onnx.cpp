@@ -1,9 +1,12 @@
 #include "assay/convert/onnx.h"
 
+#include <ranges>
+
 #include "assay/convert/opset.h"
 #include "assay/engines/fixed_shapes.h"
 #include "assay/io/model_file.h"
 #include "assay/io/outputs.h"
+#include "assay/ir/empty_axes.h"
 
 namespace assay::conversion {
 namespace {
@@ -49,10 +52,30 @@ OnnxReport convert_onnx(const Options& options) {
   std::optional<Model> made = old;
   if (options.opset > 0) made = with_opset(old, static_cast<int64_t>(options.opset), options.inputs, result);
   if (!made) return report;
-  if (!options.inputs.shapes.empty())
-    made = engines::with_input_types(*made, inputs::apply_shapes(*old.graph, options.inputs.shapes));
+  if (!options.inputs.shapes.empty()) {
+    interp::Types types = inputs::apply_shapes(*old.graph, options.inputs.shapes);
+    for (Type& type : types | std::views::values) type = possibly_empty(type);
+    made = engines::with_input_types(*made, types);
+  }
   if (const DType half = half_of(options.to); half != DType::kUndefined) {
-    const Narrowed& narrow = report.narrowed.emplace(narrowed(*made, half, options.budget / 100, options.inputs));
+    // The error of 16 bits is measured from this model, so it must itself agree with the original.
+    if (options.opset > 0 && !options.skips_verify) {
+      diff::Report compared =
+          diff::diff({.a = old.file, .b = destination.path, .inputs = options.inputs, .reproducers = {}}, old, *made);
+      result.findings.append_range(compared.findings);
+      if (compared.verdict != verify::Verdict::kOk) result.compared = std::move(compared);
+      if (has_errors(result.findings)) return report;
+    }
+    const Narrowed& narrow =
+        report.narrowed.emplace(narrowed(*made, half, options.budget / 100, inputs::find_samples(old, options.inputs)));
+    if (narrow.unused_samples > 0) {
+      result.findings.push_back(
+          {.rule = "samples-unused",
+           .severity = Severity::kNote,
+           .message = text("the precisions rest on {}, which cover every shape, and not on the other {}",
+                           counted(std::ssize(narrow.samples), "sample"), narrow.unused_samples),
+           .help = "`assay verify` tries the result on all of them"});
+    }
     if (narrow.nodes == 0 || narrow.error > narrow.budget) {
       result.findings.push_back(
           {.rule = "not-convertible",

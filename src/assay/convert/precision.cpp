@@ -5,8 +5,8 @@
 #include <ranges>
 
 #include "assay/base/progress.h"
+#include "assay/convert/positions.h"
 #include "assay/convert/retype.h"
-#include "assay/inputs/samples.h"
 #include "assay/interp/reference.h"
 #include "assay/ir/copier.h"
 #include "assay/ir/functions.h"
@@ -20,7 +20,8 @@ namespace {
 
 using Nodes = std::set<const Node*>;
 
-constexpr size_t kMostSamples = 16;
+// More are used only if they have shapes of their own.
+constexpr size_t kUsualSamples = 16;
 
 // Other inputs may go further than the samples do.
 constexpr double kHeadroom = 2;
@@ -31,26 +32,66 @@ double largest_in(const Tensor& tensor) {
   return std::max(-s.min, s.max);
 }
 
+// Each sample's place among those that have the same shapes.
+std::vector<size_t> places_among_like(std::span<const inputs::Sample> samples) {
+  std::map<std::string, size_t> counts;
+  std::vector<size_t> places;
+  std::vector<Finding> notes;
+  for (const inputs::Sample& sample : samples) {
+    std::string shapes;
+    for (const auto& [name, tensor] : sample.load(notes)) shapes += name + tensor.type_text();
+    places.push_back(counts[shapes]++);
+  }
+  return places;
+}
+
+// The root mean square of the error over that of the output. Where an output is mostly a constant offset, the error may
+// not pass ten times that share of what varies.
+double error_between(const Tensor& truth, const Tensor& got) {
+  if (truth.dtype() == DType::kNone || got.dtype() == DType::kNone) return truth.dtype() == got.dtype() ? 0 : INFINITY;
+  if (truth.dims() != got.dims() || truth.size() != got.size()) return INFINITY;
+  double worst = 0;
+  for (const auto& [a, b] : std::views::zip(truth.items(), got.items())) worst = std::max(worst, error_between(a, b));
+  if (truth.is_sequence()) return worst;
+  if (!is_numeric(truth.dtype())) return truth == got ? 0 : INFINITY;
+  constexpr double kLeeway = 10;
+  constexpr int64_t kFewestForSpread = 8;
+  const Statistics s = statistics_of(truth);
+  const double times =
+      s.finite >= kFewestForSpread && s.min < s.max ? std::hypot(s.mean, s.deviation) / s.deviation : 1;
+  return relative_distance(truth, got) * std::max(1.0, times / kLeeway);
+}
+
 class Narrower {
  public:
-  Narrower(const Model& model, DType half, double budget, const inputs::Options& inputs)
+  Narrower(const Model& model, DType half, double budget, std::span<const inputs::Sample> samples)
       : model_(with_outputs(inline_functions(model), {})), result_{.half = half, .budget = budget} {
     std::vector<Finding> notes;
-    for (const inputs::Sample& sample : inputs::find_samples(model_, inputs) | std::views::take(kMostSamples)) {
-      result_.samples.push_back(sample.name);
-      feeds_.push_back(sample.load(notes));
+    // The first of each shape, then the second of each, and so on.
+    const std::vector<size_t> places = places_among_like(samples);
+    std::vector<size_t> order(std::from_range, std::views::iota(size_t{0}, samples.size()));
+    std::ranges::stable_sort(order, {}, [&](size_t index) { return places[index]; });
+    order.resize(std::max<size_t>(std::ranges::count(places, 0), std::min(kUsualSamples, order.size())));
+    for (const size_t index : order) {
+      result_.samples.push_back(samples[index].name);
+      feeds_.push_back(samples[index].load(notes));
     }
+    result_.unused_samples = std::ssize(samples) - std::ssize(order);
+    sampled_.resize(feeds_.size());
   }
 
   Narrowed run() {
     const Progress progress("choosing precisions");
-    for (TensorMap& feeds : feeds_) truths_.push_back(observed(model_, feeds));
+    for (size_t i = 0; i < feeds_.size(); ++i) truths_.push_back(observed(i));
     limit_constants();
     const interp::Inference types(model_, interp::with_named_axes(*model_.graph));
+    const Nodes positions = position_nodes(model_, types, result_.half);
     Nodes narrow;
     for (const Node* node : model_.graph->nodes()) {
       if (!can_narrow(*node, model_, types, result_.half)) continue;
-      if (overflows(*node)) {
+      if (positions.contains(node) && !node->is("Shape") && !node->is("Size")) {
+        result_.kept.push_back({node->label, "positions"});
+      } else if (overflows(*node)) {
         result_.kept.push_back({node->label, "overflow"});
       } else {
         narrow.insert(node);
@@ -85,32 +126,32 @@ class Narrower {
 
  private:
   // Notes how large each tensor gets. Random nodes draw once, and their numbers are inputs from then on.
-  std::vector<Estimate> observed(const Model& model, TensorMap& feeds) {
+  std::vector<Estimate> observed(size_t index) {
+    TensorMap& feeds = feeds_[index];
     const TensorMap given = feeds;
     for (const auto& [name, tensor] : given) largest_[name] = std::max(largest_[name], largest_in(tensor));
-    return interp::run_reference(model, given, {}, [&](const Value& value, Estimate& result) {
-      if (interp::is_random(*value.producer(), model)) result = Estimate(feeds[value.name] = result.rounded());
+    return interp::run_reference(model_, given, {}, [&](const Value& value, Estimate& result) {
+      if (interp::is_random(*value.producer(), model_)) result = Estimate(feeds[value.name] = result.rounded());
       if (result.dtype != DType::kFloat32 || !result.values.is_array()) return;
       largest_[value.name] = std::max(largest_[value.name], largest_in(result.values));
-      if (&feeds == feeds_.data()) sampled_[value.name] = sample_of(result.values);
+      sampled_[index][value.name] = sample_of(result.values);
     });
   }
 
+  // It stops at the first sample that is over the budget, so that the nodes are ranked on that one.
   [[nodiscard]] double error_of(const Model& model, const ops::Regime& regime) {
     double worst = 0;
-    const auto note = [&](const Value& value, const Estimate& result) {
-      const auto truth = sampled_.find(value.name);
-      if (truth == sampled_.end() || !result.values.is_array() || result.values.size() == 0) return;
-      errors_.try_emplace(value.name, relative_distance(truth->second, sample_of(result.values)));
-    };
-    errors_.clear();
-    for (const auto& [feeds, truth] : std::views::zip(feeds_, truths_)) {
+    for (size_t i = 0; i < feeds_.size() && worst <= result_.budget; ++i) {
+      const auto note = [&](const Value& value, const Estimate& result) {
+        const auto truth = sampled_[i].find(value.name);
+        if (truth == sampled_[i].end() || !result.values.is_array() || result.values.size() == 0) return;
+        errors_[value.name] = relative_distance(truth->second, sample_of(result.values));
+      };
+      errors_.clear();
       try {
-        for (const auto& [expected, got] : std::views::zip(truth, interp::run_reference(model, feeds, regime, note))) {
-          if (!expected.values.is_array() || !is_numeric(expected.dtype)) continue;
-          worst = std::max(worst,
-                           expected.dims() == got.dims() ? relative_distance(expected.values, got.values) : INFINITY);
-        }
+        for (const auto& [truth, got] :
+             std::views::zip(truths_[i], interp::run_reference(model, feeds_[i], regime, note)))
+          worst = std::max(worst, error_between(truth.values, got.values));
       } catch (const Error&) {
         return INFINITY;  // Rounding has changed a size.
       }
@@ -124,7 +165,10 @@ class Narrower {
     const double limit = std::exp2(std::floor(std::log2(format.largest())));
     const double tiny = format.decode(1);
     const Model before = with_outputs(model_, {});
+    const Nodes positions = position_nodes(model_, {model_, interp::with_named_axes(*model_.graph)}, result_.half);
     for (const auto& value : model_.graph->values()) {
+      // A limit that changes nothing at the samples' lengths may do so at others.
+      if (std::ranges::any_of(value->uses(), [&](const Use& use) { return positions.contains(use.node); })) continue;
       const Tensor* tensor = value->constant();
       if (tensor == nullptr || tensor->dtype() != DType::kFloat32 || value->uses().empty()) continue;
       const double largest = largest_in(*tensor);
@@ -147,7 +191,7 @@ class Narrower {
     }
     // What a mask makes large needs no room to grow.
     const std::map<std::string, double> unlimited = std::exchange(largest_, {});
-    for (TensorMap& feeds : feeds_) observed(model_, feeds);
+    for (size_t i = 0; i < feeds_.size(); ++i) observed(i);
     for (auto& [name, size] : largest_) {
       if (unlimited.contains(name) && unlimited.at(name) > size * kHeadroom) size /= kHeadroom;
     }
@@ -197,14 +241,14 @@ class Narrower {
   std::vector<TensorMap> feeds_;
   std::vector<std::vector<Estimate>> truths_;
   std::map<std::string, double> largest_, errors_;
-  TensorMap sampled_;
+  std::vector<TensorMap> sampled_;  // some values of each tensor, for each sample
 };
 
 }  // namespace
 
-Narrowed narrowed(const Model& model, DType half, double budget, const inputs::Options& inputs) {
+Narrowed narrowed(const Model& model, DType half, double budget, std::span<const inputs::Sample> samples) {
   const double usual = half == DType::kFloat16 ? 0.01 : 0.05;
-  return Narrower(model, half, budget > 0 ? budget : usual, inputs).run();
+  return Narrower(model, half, budget > 0 ? budget : usual, samples).run();
 }
 
 }  // namespace assay::conversion

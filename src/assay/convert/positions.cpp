@@ -1,0 +1,190 @@
+#include "assay/convert/positions.h"
+
+#include <algorithm>
+#include <cctype>
+#include <cmath>
+#include <ranges>
+#include <unordered_map>
+#include <unordered_set>
+
+#include "assay/ir/attributes.h"
+#include "assay/rewrite/patch.h"
+#include "assay/tensor/elements.h"
+
+namespace assay::conversion {
+namespace {
+
+using rewrite::input_of;
+using rewrite::is_any_of;
+
+// What a tensor's numbers are. A result is mostly the highest of its operands.
+enum class Content : uint8_t {
+  kOther,
+  kFlags,      // zeros and ones, whose sum is a count
+  kIntegers,   // from an input of integers, which may be positions, lengths or a mask
+  kPositions,  // from sizes, ranges and counts
+};
+
+// A constant this low marks the places that attention ignores.
+constexpr double kMasked = -1e4;
+
+// After these a position is still one, if scaled or shifted.
+bool is_arithmetic(const Node& node) {
+  return is_any_of(node,
+                   {"Abs",       "Add",   "Cast",  "CastLike",   "Ceil",      "Clip",       "CumSum",    "Div",
+                    "Exp",       "Floor", "Log",   "Max",        "Mean",      "Min",        "Mod",       "Mul",
+                    "Neg",       "Pow",   "Range", "Reciprocal", "ReduceMax", "ReduceMean", "ReduceMin", "ReduceProd",
+                    "ReduceSum", "Relu",  "Round", "Sqrt",       "Sub",       "Sum",        "Where"});
+}
+
+class Finder {
+ public:
+  Finder(const Model& model, const interp::Inference& types, DType half) : model_(model), types_(types), half_(half) {}
+
+  std::set<const Node*> run() {
+    const Graph& graph = *model_.graph;
+    for (const Value* input : graph.inputs) {
+      if (holds_floats(input)) data_.insert(input);
+      if (is_wide_integer(input)) contents_[input] = Content::kIntegers;
+    }
+    follow(graph);
+    for (const Node* node : graph.nodes() | std::views::reverse) trace_back(*node);
+    return std::move(found_);
+  }
+
+ private:
+  [[nodiscard]] DType dtype_of(const Value* value) const { return types_.known(value).type.dtype; }
+  [[nodiscard]] bool holds_floats(const Value* value) const { return is_float(dtype_of(value)); }
+  [[nodiscard]] bool is_wide_integer(const Value* value) const {
+    return is_integer(dtype_of(value)) && bits_of(dtype_of(value)) > 8;
+  }
+
+  // A table of whole numbers that the narrow type lacks is one of positions.
+  Content content_of(const Value* value) {
+    const auto [known, is_new] = contents_.try_emplace(value, Content::kOther);
+    const Tensor* table = is_new && value != nullptr ? value->constant() : nullptr;
+    if (table == nullptr || table->dtype() != DType::kFloat32 || table->size() < 2) return known->second;
+    for (int64_t i = 0; i < table->size(); ++i) {
+      const double number = number_at(*table, i);
+      if (number != std::floor(number) || number <= kMasked) return known->second;
+    }
+    if (convert(convert(*table, half_), DType::kFloat32) != *table) known->second = Content::kPositions;
+    return known->second;
+  }
+
+  // Each result is one product, with no sum. That is how rotary embeddings multiply positions and frequencies.
+  [[nodiscard]] bool is_outer_product(const Node& node) const {
+    if (node.is("Einsum")) {
+      const std::vector<std::string> sides = split(attribute_or<std::string>(node, "equation", ""), '>');
+      const auto stays = [&](unsigned char c) {
+        return std::isalpha(c) == 0 ||
+               (sides.size() > 1 ? sides[1].contains(static_cast<char>(c)) : std::ranges::count(sides[0], c) == 1);
+      };
+      return !sides.empty() && std::ranges::all_of(sides[0], stays);
+    }
+    if (!node.is("MatMul")) return false;
+    const Shape a = types_.known(input_of(node, 0)).type.shape.value_or(Shape{});
+    const Shape b = types_.known(input_of(node, 1)).type.shape.value_or(Shape{});
+    return (!a.empty() && a.back() == 1) || (b.size() > 1 && b.end()[-2] == 1);
+  }
+
+  [[nodiscard]] bool passes_on(const Node& node) const {
+    return is_arithmetic(node) || interp::only_moves(node, model_) || is_outer_product(node);
+  }
+
+  // The inputs that give the result its numbers, unlike indices, shapes and conditions.
+  [[nodiscard]] std::vector<const Value*> operands_of(const Node& node) const {
+    if (is_any_of(node, {"Shape", "Size", "ConstantOfShape"})) return {};
+    if (is_any_of(node, {"Cast", "CastLike", "Expand", "Gather", "GatherElements", "GatherND", "Reshape", "Resize",
+                         "Slice", "Tile"}))
+      return {input_of(node, 0)};
+    std::vector<const Value*> operands = node.dependencies();
+    if (holds_floats(node.outputs()[0]))
+      std::erase_if(operands, [&](const Value* each) { return !holds_floats(each); });
+    return operands;
+  }
+
+  [[nodiscard]] static bool masks(const Node& node) {
+    return std::ranges::any_of(node.inputs(), [](const Value* input) {
+      const Tensor* constant = input != nullptr ? input->constant() : nullptr;
+      return constant != nullptr && is_float(constant->dtype()) && constant->size() == 1 &&
+             number_at(*constant, 0) <= kMasked;
+    });
+  }
+
+  // `highest` is that of the operands.
+  Content result_of(const Node& node, Content highest) {
+    const Value* first = input_of(node, 0);
+    if (types_.known(node.outputs()[0]).elements) return Content::kOther;  // The samples show these very numbers.
+    if (dtype_of(node.outputs()[0]) == DType::kBool || node.is("ConstantOfShape")) return Content::kFlags;
+    if (is_any_of(node, {"Shape", "Size", "Range"})) return Content::kPositions;
+    if (is_any_of(node, {"ReduceSum", "CumSum"}) && highest != Content::kOther) return Content::kPositions;
+    if (is_any_of(node, {"Cast", "CastLike"}) && highest == Content::kOther && !holds_floats(first))
+      return is_wide_integer(first) ? Content::kPositions : Content::kFlags;
+    if (!passes_on(node)) return Content::kOther;
+    const bool has_data = std::ranges::any_of(node.inputs(), [&](const Value* each) { return data_.contains(each); });
+    // Data that is masked, or divided by a count, is plain data again.
+    if (has_data && (highest == Content::kFlags || (node.is("Mul") && highest == Content::kIntegers)))
+      return Content::kOther;
+    return node.is("Div") && data_.contains(first) ? content_of(first) : highest;
+  }
+
+  void follow(const Graph& graph) {
+    for (const Node* node : graph.nodes()) {
+      if (node->outputs().empty() || node->outputs()[0] == nullptr || node->is("Constant")) continue;
+      const std::vector<const Value*> operands = operands_of(*node);
+      Content highest = Content::kOther;
+      for (const Value* operand : operands) highest = std::max(highest, content_of(operand));
+      if (highest == Content::kIntegers && masks(*node)) highest = Content::kFlags;
+      Content result = result_of(*node, highest);
+      for (const Graph* body : node->subgraphs()) {
+        follow(*body);
+        for (const Value* output : body->outputs) result = std::max(result, content_of(output));
+      }
+      if (std::max(highest, result) >= Content::kIntegers) found_.insert(node);
+      // What is looked up in a table of weights is data too.
+      const bool is_data =
+          std::ranges::any_of(operands, [&](const Value* each) { return data_.contains(each); }) ||
+          (node->is("Gather") && result == Content::kOther && !types_.known(input_of(*node, 1)).elements);
+      for (const Value* output : node->outputs()) {
+        if (output == nullptr) continue;
+        contents_[output] = result;
+        if (is_data && holds_floats(output)) data_.insert(output);
+      }
+    }
+  }
+
+  // An angle, and a float that becomes an index or a size need their last digits however large they are.
+  // So does the arithmetic before them, which finds the positions that come as an input of floats.
+  void trace_back(const Node& node) {
+    if (node.outputs().empty() || node.outputs()[0] == nullptr) return;
+    const bool is_needed =
+        std::ranges::any_of(node.outputs(), [&](const Value* each) { return exact_.contains(each); });
+    const bool gives_index = is_any_of(node, {"Cast", "CastLike"}) && is_wide_integer(node.outputs()[0]);
+    const bool reads_exactly =
+        is_any_of(node, {"Sin", "Cos", "Tan", "Range"}) || gives_index || (is_needed && passes_on(node));
+    if (reads_exactly) found_.insert(&node);
+    if (node.is("Resize")) exact_.insert_range(node.inputs() | std::views::drop(1));
+    if (!found_.contains(&node)) return;
+    for (const Value* operand : operands_of(node)) {
+      if (holds_floats(operand) && (reads_exactly || (!data_.contains(operand) && passes_on(node))))
+        exact_.insert(operand);
+    }
+  }
+
+  const Model& model_;
+  const interp::Inference& types_;
+  DType half_;
+  std::unordered_map<const Value*, Content> contents_;
+  std::unordered_set<const Value*> data_;   // the floats that depend on an input's floats, or on a lookup
+  std::unordered_set<const Value*> exact_;  // those that must not be rounded
+  std::set<const Node*> found_;
+};
+
+}  // namespace
+
+std::set<const Node*> position_nodes(const Model& model, const interp::Inference& types, DType half) {
+  return Finder(model, types, half).run();
+}
+
+}  // namespace assay::conversion
