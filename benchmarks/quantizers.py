@@ -64,6 +64,8 @@ def contest(
         for peer, title in peers.items()
     }
     made = {}
+    # As for the tuned peer, the weights have 8 bits where this machine takes them.
+    flags = [*flags, "--reduce-range", "off" if "vnni" in Path("/proc/cpuinfo").read_text() else "on"]
     for target in ENGINES:
         output = scratch / f"assay-{target}.onnx"
         report = report_of(

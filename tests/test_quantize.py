@@ -55,8 +55,8 @@ def test_what_the_engine_leaves_in_float_is_reported():
     assert (in_float(whole), "not-fused" in said(whole)) == (dict.fromkeys(LAYERS, "engine"), True)
 
 
-@pytest.mark.parametrize(("flag", "largest"), [("on", 64), ("off", 127)])
-def test_weights_have_a_scale_for_each_channel_and_seven_bits_on_request(flag, largest):
+@pytest.mark.parametrize(("flag", "largest"), [("auto", 64), ("on", 64), ("off", 127)])
+def test_weights_have_a_scale_for_each_channel_and_seven_bits_unless_told(flag, largest):
     quantize(residual(), "--data", stack(), "--reduce-range", flag, *ANY)
     assert (np.abs(weights_of()["w4_quantized"]).max(1) == largest).all()
 

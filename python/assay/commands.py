@@ -251,7 +251,7 @@ def quantize(
     *,
     target: str = "ort",
     holdout: quantizing.Data | None = None,
-    metric: Literal["auto", "top1", "cosine", "divergence"] | quantizing.Metric = "auto",
+    metric: Literal["auto", "top1", "cosine", "divergence", "agreement"] | quantizing.Metric = "auto",
     samples: int = 0,
     equalize: bool = True,
     bias_correction: bool = True,

@@ -99,8 +99,17 @@ def rows_of(target: Any, rows: slice) -> Any:
 
 
 @dataclass(kw_only=True)
+class OutputDrop:
+    name: str
+    metric: Literal["cosine", "divergence", "agreement"]
+    drop: float
+    interval: list[float | None]
+    budget: float
+
+
+@dataclass(kw_only=True)
 class Accuracy:
-    metric: Literal["top1", "cosine", "divergence", "python"]
+    metric: Literal["top1", "cosine", "divergence", "agreement", "python"]
     samples: int
     before: float
     after: float
@@ -108,6 +117,9 @@ class Accuracy:
     interval: list[float | None]
     budget: float
     plain_drop: float
+    held_out: bool
+    search_samples: int
+    outputs: list[OutputDrop]
 
 
 @dataclass(kw_only=True)

@@ -22,6 +22,8 @@ constexpr size_t kMostShown = 8;
 
 double p50_of(const bench::Row& row) { return figure_of(row, bench::Metric::kP50).value; }
 
+std::string metric_name(Metric metric) { return quantize::kMetrics.at(std::to_underlying(metric)); }
+
 Json report_json(const Report& report) {
   const quantize::Accuracy& accuracy = report.accuracy;
   const double sign = report.metric == Metric::kDivergence ? -1 : 1;
@@ -37,16 +39,19 @@ Json report_json(const Report& report) {
        {{"samples", report.calibration_samples},
         {"reused", report.is_table_reused},
         {"seconds", report.calibration_seconds}}},
-      {"meets_budget", report.meets_budget()},
+      {"meets_budget", report.meets_budget},
       {"accuracy",
-       {{"metric", quantize::kMetrics.at(std::to_underlying(report.metric))},
+       {{"metric", metric_name(report.metric)},
         {"samples", accuracy.samples},
         {"before", (sign * accuracy.before) + 0.0},
         {"after", sign * accuracy.after},
-        {"drop", accuracy.drop},
-        {"interval", {accuracy.low(), accuracy.high()}},
+        {"drop", accuracy.main.drop},
+        {"interval", {accuracy.main.low(), accuracy.main.high()}},
         {"budget", report.budget},
-        {"plain_drop", report.plain.drop}}},
+        {"plain_drop", report.plain.main.drop},
+        {"held_out", report.is_held_out},
+        {"search_samples", report.search_samples},
+        {"outputs", Json::array()}}},
       {"weight_bytes",
        report.written.empty() ? Json() : Json{{"before", report.bytes_before}, {"after", report.bytes_after}}},
       {"latency_ms",
@@ -59,6 +64,13 @@ Json report_json(const Report& report) {
       {"written", std::vector<std::string>(std::from_range, report.written)},
       {"findings", to_json(report.findings)},
       {"seconds", report.seconds}};
+  for (const quantize::Figure& head : accuracy.heads) {
+    json["accuracy"]["outputs"].push_back({{"name", head.head},
+                                           {"metric", metric_name(head.metric)},
+                                           {"drop", head.drop},
+                                           {"interval", {head.low(), head.high()}},
+                                           {"budget", head.budget}});
+  }
   for (const auto& [node, op, reason, why] : report.kept)
     json["in_float"].push_back({{"node", node}, {"op", op}, {"reason", reason}, {"why", why}});
   for (const auto& [node, op, distortion] : report.sensitive)
@@ -76,19 +88,28 @@ Table sensitivity_table(const Report& report) {
 
 Table comparison_table(const Report& report) {
   const quantize::Accuracy& accuracy = report.accuracy;
-  const auto amount = [&](double drop) { return drop_text(drop, report.metric); };
   const auto score = [&](double value) {
     return report.metric == Metric::kTop1
                ? text("{:.2f}%", 100 * value)
                : text("{:.4f}", report.metric == Metric::kDivergence ? std::abs(value) : value);
   };
-  constexpr std::array kNames{"top-1", "cosine", "divergence", "your metric"};
-  const std::string interval = std::isfinite(accuracy.error)
-                                   ? text(" (95% sure: {} to {})", amount(accuracy.low()), amount(accuracy.high()))
-                                   : "";
+  constexpr std::array kNames{"top-1", "cosine", "divergence", "agreement", "your metric"};
+  const auto drop_of = [&](const quantize::Figure& figure) {
+    const auto amount = [&](double drop) { return drop_text(drop, figure.metric); };
+    if (!std::isfinite(figure.error) || !report.is_held_out) return "a drop of " + amount(figure.drop);
+    return text("a drop of {} (95% sure: {} to {})", amount(figure.drop), amount(figure.low()), amount(figure.high()));
+  };
   Table table{{"", "float", "quantised", ""},
               {kNames.at(std::to_underlying(report.metric)), score(accuracy.before), score(accuracy.after),
-               text("a drop of {}{}", amount(accuracy.drop), interval)}};
+               drop_of(accuracy.main)}};
+  std::vector<quantize::Figure> heads = accuracy.heads;
+  if (heads.size() == 1 && !accuracy.main.head.empty()) heads.clear();
+  std::ranges::stable_sort(heads, std::greater{}, [](const quantize::Figure& head) { return head.load(); });
+  for (const quantize::Figure& head : heads | std::views::take(kMostShown)) {
+    table.push_back({"  " + head.head, "", "",
+                     text("{} by the {}, of {} allowed", drop_text(head.drop, head.metric), metric_name(head.metric),
+                          drop_text(head.budget, head.metric))});
+  }
   const auto before = static_cast<double>(report.bytes_before);
   const auto after = static_cast<double>(report.bytes_after);
   table.push_back({"weights", in_short(before, "B"), in_short(after, "B"),
@@ -107,7 +128,10 @@ void print_report(const Report& report) {
   Terminal out(stdout);
   out.line(text("{}: {} for {}, measured on {} with {}", report.model.string(),
                 quantize::kModes.at(std::to_underlying(report.mode)), report.target,
-                counted(report.accuracy.samples, "held-out sample"), title_of(report.engine)));
+                counted(report.accuracy.samples, report.is_held_out ? "held-out sample" : "sample"),
+                title_of(report.engine)));
+  if (report.search_samples > 0 && report.is_held_out)
+    out.line(text("the nodes that stay in float were chosen on {}", counted(report.search_samples, "other sample")));
   if (report.method) {
     out.line(text("ranges by {}, from {}{}", quantize::kMethods.at(std::to_underlying(*report.method)),
                   counted(report.calibration_samples, "sample"), report.is_table_reused ? " of an earlier run" : ""));
@@ -126,7 +150,7 @@ void print_report(const Report& report) {
                                   report.written[0].string(), counted(std::ssize(report.quantized), "node"),
                                   drop_text(report.budget, report.metric)));
   const std::map<std::string, std::string> leads{
-      {"accuracy", text("kept in float, or the drop would be {}", drop_text(report.plain.drop, report.metric))},
+      {"accuracy", "kept in float, or there would be " + quantize::drop_sentence(report.plain.worst())},
       {"excluded", "excluded"},
       {"engine", "left in float by the engine"}};
   std::map<std::string, std::vector<std::string>> kept;
@@ -156,9 +180,10 @@ Command quantize_command() {
           {"--target", "ENGINE", "ort, openvino or tensorrt[:VERSION]", &options->target},
           {"-o,--output", "PATH", "By default NAME.int8.onnx in this folder", &options->output, Writes::kResult},
           {"--max-drop", "PERCENT",
-           "What may be lost: by default 1% of top-1 or of the cosine, or a divergence of 0.02", &options->max_drop},
+           "What may be lost: by default 1% of top-1 or of the cosine, a divergence of 0.02, or 5% of agreement",
+           &options->max_drop},
           {"--labels", "PATH", "A CSV file of names and classes, or an .npy file", &data.labels},
-          {"--metric", "auto|top1|cosine|divergence", "What the drop is measured in", &options->metric},
+          {"--metric", "auto|top1|cosine|divergence|agreement", "What the drop is measured in", &options->metric},
           {"--holdout", "PATH", "The samples to measure on; by default a part of --data", &data.holdout},
           {"--samples", "N", "How many calibrate; 0 for 500, or half if there are under 1,000", &data.samples},
           {"--holdout-samples", "N", "The most to measure on", &data.holdout_samples},
@@ -168,7 +193,8 @@ Command quantize_command() {
            &options->mode},
           {"--method", "auto|minmax|percentile|entropy|mse", "How ranges are chosen", &options->method},
           {"--percentile", "N", "For --method percentile", &options->percentile},
-          {"--reduce-range", "auto|on|off", "Whether weights have 7 bits, which x86 without VNNI needs",
+          {"--reduce-range", "auto|on|off",
+           "Whether weights have 7 bits, which x86 without VNNI needs; auto is on for any CPU",
            &options->reduces_range},
           {"--no-equalize", "", "Do not even out the channels' ranges", &options->skips_equalizing},
           {"--no-bias-correction", "", "Leave the biases as they are", &options->skips_bias_correction},

@@ -9,6 +9,7 @@
 #include "assay/base/progress.h"
 #include "assay/base/random.h"
 #include "assay/inputs/bind.h"
+#include "assay/quantize/holdout.h"
 #include "assay/tensor/elements.h"
 #include "assay/tensor/rearrange.h"
 #include "assay/tensor/statistics.h"
@@ -27,17 +28,33 @@ void shuffle(std::vector<T>& items, uint64_t seed) {
   for (size_t i = items.size(); i > 1; --i) std::swap(items[i - 1], items[random.next() % i]);
 }
 
-void note_passed_over(const Path& root, const Path& labels, std::span<const inputs::Sample> samples,
+size_t hash_of(const Tensor& tensor) {
+  size_t hash = std::hash<std::string_view>{}(tensor.dtype() == DType::kString ? "" : tensor.bytes().view());
+  for (int64_t i = 0; tensor.dtype() == DType::kString && i < tensor.size(); ++i)
+    hash = (hash * 31) + std::hash<std::string>{}(tensor.string_at(i));
+  for (const Tensor& item : tensor.items()) hash = (hash * 31) + hash_of(item);
+  return hash;
+}
+
+// In a folder that is one sample, these are its inputs, or the outputs that ONNX's test data has beside them.
+bool belongs_to_sample(const Path& file, const Graph& graph) {
+  const std::string stem = file.stem();
+  return std::ranges::contains(graph.inputs, stem, &Value::name) ||
+         (ending_of(file) == ".pb" && (stem.starts_with("input_") || stem.starts_with("output_")));
+}
+
+void note_passed_over(const Graph& graph, const Path& root, const Path& labels, std::span<const inputs::Sample> samples,
                       std::vector<Finding>& findings) {
   std::set<Path> taken;
   for (const inputs::Sample& sample : samples)
     taken.insert(Path(sample.name.substr(0, sample.name.ends_with(']') ? sample.name.rfind('[') : std::string::npos)));
-  if (!is_folder(root) || taken.contains(root)) return;
+  if (!is_folder(root)) return;
   std::vector<std::string> others;
   for (const Path& entry : list_folder(root)) {
     std::vector<Path> paths{entry};
-    if (is_folder(entry) && !taken.contains(entry)) paths = list_folder(entry);
+    if (is_folder(entry)) paths = list_folder(entry);
     for (const Path& path : paths) {
+      if ((taken.contains(root) || taken.contains(entry)) && belongs_to_sample(path, graph)) continue;
       std::error_code ignored;
       if (!taken.contains(path) && !std::filesystem::equivalent(path, labels, ignored))
         others.push_back(path.lexically_relative(root));
@@ -65,17 +82,22 @@ class Reader {
     inputs.path = path;
     if (path.empty()) inputs.samples = kGenerated;
     std::vector<inputs::Sample> samples = inputs::find_samples(model_, inputs);
-    note_passed_over(path, options_.labels, samples, findings_);
+    note_passed_over(*model_.graph, path, options_.labels, samples, findings_);
     const Labels labels(labels_file, path, samples);
     shuffle(samples, inputs.seed);
     Examples found{.named_classes = labels.named_classes()};
     std::vector<Error> errors;
     int64_t rows = 0;
     Progress progress("reading samples", std::min(most, std::ssize(samples)));
-    for (size_t i = 0; i < samples.size() && rows < most && errors.size() < kMostNamed; ++i, progress.advance()) {
+    size_t i = 0;
+    int64_t rows_left = 0;
+    for (; i < samples.size() && rows < most && errors.size() < kMostNamed; ++i, progress.advance()) {
       try {
         for (Example& example : examples_in(samples[i], labels)) {
-          if (rows >= most) break;
+          if (rows >= most) {
+            rows_left += example.rows;
+            continue;
+          }
           try_out(example);
           rows += found.all.emplace_back(std::move(example)).rows;
         }
@@ -84,7 +106,10 @@ class Reader {
         errors.push_back(error);
       }
     }
-    if (errors.empty()) return found;
+    if (errors.empty()) {
+      if (!path.empty()) note_unused(path, rows, rows_left, std::ssize(samples) - static_cast<int64_t>(i));
+      return found;
+    }
     std::vector<std::string> messages;
     for (const Error& error : errors) messages.emplace_back(error.what());
     std::ranges::sort(messages);
@@ -96,6 +121,18 @@ class Reader {
   }
 
  private:
+  void note_unused(const Path& path, int64_t rows, int64_t rows_left, int64_t files_left) {
+    std::vector<std::string> left;
+    if (rows_left > 0) left.push_back(counted(rows_left, "further sample"));
+    if (files_left > 0) left.push_back(counted(files_left, "further file"));
+    if (left.empty()) return;
+    findings_.push_back({.rule = "samples-unused",
+                         .severity = Severity::kNote,
+                         .message = text("{} were drawn from {}, which leaves {} unread", counted(rows, "sample"),
+                                         path.string(), join(left, " and ")),
+                         .help = "raise --samples or --holdout-samples to use more"});
+  }
+
   // One file at a time is held, since its rows are read one after another.
   struct Held {
     std::string name;
@@ -187,6 +224,7 @@ class Reader {
       if (tensor.is_array() && is_float(tensor.dtype()) && !is_all_finite(tensor) && statistics_of(tensor).nans > 0)
         bad_input("{}: \"{}\" holds NaN", example.name, name);
       kept_bytes_ += tensor.bytes().size();
+      example.hash = (example.hash * 31) + hash_of(tensor);
     }
     if (kept_bytes_ <= kKeptBytes) example.feeds = [kept = std::move(feeds)] { return kept; };
   }
@@ -205,14 +243,22 @@ int64_t Examples::rows() const {
   return std::ranges::fold_left(all | std::views::transform(&Example::rows), int64_t{0}, std::plus{});
 }
 
+Examples Examples::part(size_t first, size_t count) const {
+  const auto rest = std::span(all).subspan(std::min(first, all.size()));
+  return {{std::from_range, rest.first(std::min(count, rest.size()))}, named_classes};
+}
+
 Data find_data(const Model& model, const DataOptions& options, std::vector<Finding>& findings) {
   if (options.holdout_samples == 0) bad_input("--holdout-samples must be above 0");
   const auto limited = [](uint64_t count) { return static_cast<int64_t>(std::min<uint64_t>(count, INT32_MAX)); };
   const int64_t wanted = options.samples > 0 ? limited(options.samples) : kUsualSamples;
   const int64_t most_held = limited(options.holdout_samples);
   Reader reader(model, options, findings);
-  if (!options.holdout.empty())
-    return {reader.read(options.inputs.path, {}, wanted), reader.read(options.holdout, options.labels, most_held)};
+  if (!options.holdout.empty()) {
+    Data data{reader.read(options.inputs.path, {}, wanted), reader.read(options.holdout, options.labels, most_held)};
+    drop_calibrated(data, findings);
+    return data;
+  }
 
   Data data{.holdout = reader.read(options.inputs.path, options.labels, wanted + most_held)};
   std::vector<Example>& all = data.holdout.all;
@@ -221,7 +267,8 @@ Data find_data(const Model& model, const DataOptions& options, std::vector<Findi
                                            : std::max(count / 2, count - most_held);
   const int64_t taken = std::max<int64_t>(1, std::min(wanted / all.at(0).rows, room));
   data.calibration.all.assign(all.begin(), all.begin() + taken);
-  if (count > 1) all.erase(all.begin(), all.begin() + taken);
+  data.is_held_out = count > 1;
+  if (data.is_held_out) all.erase(all.begin(), all.begin() + taken);
   return data;
 }
 

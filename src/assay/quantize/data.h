@@ -10,6 +10,7 @@ struct Example {
   int64_t first = 0, rows = 1, rows_in_file = 1;
   std::vector<int64_t> labels;  // one for each row, or none
   std::function<TensorMap()> feeds;
+  size_t hash = 0;  // of its feeds
 };
 
 struct Examples {
@@ -17,6 +18,8 @@ struct Examples {
   int64_t named_classes = 0;  // see Labels
 
   [[nodiscard]] int64_t rows() const;
+  // From `first` on, and at most `count`.
+  [[nodiscard]] Examples part(size_t first, size_t count = SIZE_MAX) const;
 };
 
 struct DataOptions {
@@ -28,6 +31,7 @@ struct DataOptions {
 
 struct Data {
   Examples calibration, holdout;
+  bool is_held_out = true;  // false if there are no samples but those that calibrate
 };
 
 // Draws both sets in an order that follows from the seed. Each example has been read once, so a bad one is named now.

@@ -5,7 +5,6 @@
 #include <ranges>
 
 #include "assay/base/progress.h"
-#include "assay/tensor/distance.h"
 #include "assay/tensor/elements.h"
 
 namespace assay::quantize {
@@ -13,82 +12,55 @@ namespace {
 
 constexpr size_t kKeptBytes = size_t{128} << 20;
 constexpr double kFewestToStop = 100, kSurelyAbove = 4;  // samples, and standard errors
-constexpr double kLeastChance = 1e-4;                    // A rounded probability may be 0.
-constexpr double kWorstDivergence = 10;
+constexpr double kWorstDivergence = 10, kWorstDistortion = 10;
 
-bool holds_floats(const Tensor& tensor) { return tensor.is_array() && is_float(tensor.dtype()) && tensor.size() > 0; }
-double sum_of(std::span<const double> values) { return std::ranges::fold_left(values, 0.0, std::plus{}); }
+struct Mean {
+  double count = 0, sum = 0, squares = 0;
 
-// The values for one of an example's rows. All, if the tensor has no axis for those.
-std::vector<double> row_of(const Tensor& tensor, int64_t row, int64_t rows) {
-  if (tensor.rank() == 0 || tensor.dims()[0] != rows) return numbers_of(tensor);
-  std::vector<double> values(tensor.size() / rows);
-  read(tensor, row * std::ssize(values), values);
-  return values;
-}
-
-// Without the axes of size 1 that follow it.
-int64_t classes_in(const Tensor& tensor) {
-  const auto last = std::ranges::find_last_if(tensor.dims(), [](int64_t size) { return size > 1; });
-  return last.empty() || tensor.rank() == 0 || (last.begin() == tensor.dims().begin() && tensor.rank() > 1)
-             ? 1
-             : last.front();
-}
-
-const Tensor& first_floats(const std::vector<Tensor>& outputs) {
-  const auto found = std::ranges::find_if(outputs, holds_floats);
-  if (found != outputs.end()) return *found;
-  throw Error(Cause::kBadInput, "the model gives no floats by which to measure it",
-              "give assay.quantize a metric of your own, or cut the model with `assay inspect --to`");
-}
-
-bool are_chances(std::span<const double> values) {
-  return std::ranges::min(values) >= 0 && std::abs(sum_of(values) - 1) < 0.05;
-}
-
-double cosine_of(std::span<const double> a, std::span<const double> b) {
-  double ab = 0;
-  double aa = 0;
-  double bb = 0;
-  for (const auto [x, y] : std::views::zip(a, b)) {
-    if (!std::isfinite(x)) continue;
-    ab += x * y;
-    aa += x * x;
-    bb += y * y;
+  void add(double value) {
+    ++count;
+    sum += value;
+    squares += value * value;
   }
-  if (aa == 0 && bb == 0) return 1;
-  const double cosine = ab / std::sqrt(aa * bb);
-  return std::isfinite(cosine) ? cosine : 0;
-}
-
-std::vector<double> chances_of(std::span<const double> values, bool are_logits) {
-  std::vector<double> chances(std::from_range, values);
-  const double top = std::ranges::max(values);
-  for (double& each : chances) each = are_logits ? std::exp(each - top) : std::max(each, 0.0);
-  for (const double sum = sum_of(chances); double& each : chances)
-    each = (each / sum) + (kLeastChance / static_cast<double>(values.size()));
-  return chances;
-}
-
-// Kullback and Leibler's, as a mean over the distributions along the last axis.
-double divergence_of(std::span<const double> a, std::span<const double> b, int64_t classes) {
-  double sum = 0;
-  for (const auto [first, second] : std::views::zip(a | std::views::chunk(classes), b | std::views::chunk(classes))) {
-    const bool are_logits = !are_chances(first);
-    for (const auto [p, q] : std::views::zip(chances_of(first, are_logits), chances_of(second, are_logits)))
-      sum += p * std::log(p / q);
+  [[nodiscard]] double value() const { return sum / count; }
+  [[nodiscard]] double error() const {
+    return count > 1 ? std::sqrt(std::max(0.0, (squares / count) - (value() * value())) / (count - 1)) : INFINITY;
   }
-  return std::isfinite(sum) ? sum * static_cast<double>(classes) / static_cast<double>(a.size()) : kWorstDivergence;
+};
+
+Figure figure_of(const Head& head, const Mean& drops) {
+  const double worst = head.measure == Metric::kDivergence ? kWorstDivergence : 1;
+  return {head.measure, head.name, std::min(drops.value(), worst),
+          drops.count > 1 ? std::min(drops.error(), worst) : drops.error(), head.budget};
 }
 
 }  // namespace
 
-Judge::Judge(engines::Engine& engine, const Model& model, const Examples& examples)
+double Figure::load(double errors) const {
+  return (drop + (errors > 0 ? std::min(errors * error, budget / 2) : 0)) / std::max(budget, 1e-12);
+}
+
+const Figure& Accuracy::worst(double errors) const {
+  const Figure* worst = &main;
+  for (const Figure& head : heads) {
+    if (head.load(errors) > worst->load(errors)) worst = &head;
+  }
+  return *worst;
+}
+
+int64_t top_class(const Tensor& scores, int64_t row, int64_t rows) {
+  // An image fills a fixed batch with copies of itself, so there may be more rows than the example has.
+  std::vector<double> values(std::min(classes_in(scores), scores.size()));
+  read(scores, scores.rank() > 0 && scores.dims()[0] == rows ? row * (scores.size() / rows) : 0, values);
+  return std::ranges::max_element(values) - values.begin();
+}
+
+Judge::Judge(engines::Engine& engine, const Model& model, Examples examples, const Criteria& criteria)
     : engine_(engine),
       model_(model),
-      examples_(examples),
-      truths_(examples.all.size()),
-      float_scores_(examples.all.size()) {}
+      examples_(std::move(examples)),
+      criteria_(criteria),
+      truths_(examples_.all.size()) {}
 
 std::vector<Tensor> Judge::truth_at(size_t index) {
   if (!truths_[index].empty()) return truths_[index];
@@ -103,133 +75,111 @@ std::vector<Tensor> Judge::truth_at(size_t index) {
   return outputs;
 }
 
-Metric Judge::choose_metric(std::optional<Metric> asked, std::vector<Finding>& findings) {
-  if (asked == Metric::kPython) {
-    scorer_ = python_scorer();
-    return metric_ = Metric::kPython;
+// This comes before a quantised model is loaded, since two models' threads in one process get in each other's way.
+void Judge::observe() {
+  if (!gauges_.empty()) return;
+  gauges_.resize(criteria_.heads.size());
+  Progress progress("measuring the float model", std::ssize(examples_.all));
+  for (size_t i = 0; i < examples_.all.size(); ++i, progress.advance()) {
+    const std::vector<Tensor> truth = truth_at(i);
+    for (const auto [head, gauge] : std::views::zip(criteria_.heads, gauges_)) gauge.observe(head.in(truth));
+    if (criteria_.needs_targets()) float_scores_.push_back(scores_of(i, truth));
   }
-  const Tensor output = first_floats(truth_at(0));
-  const int64_t classes = classes_in(output);
-  const auto is_labelled = [](const Example& example) { return !example.labels.empty(); };
-  std::string obstacle;
-  if (const auto bare = std::ranges::find_if_not(examples_.all, is_labelled); bare != examples_.all.end()) {
-    obstacle = text("{} has no label", bare->name);
-  } else if (classes < 2 || (output.size() != classes && output.size() != classes * output.dims()[0])) {
-    obstacle = text("the output is {}, which is not a score for each class", output.type_text());
-  } else if (examples_.named_classes > 0 && examples_.named_classes != classes) {
-    obstacle = text("the labels name {} classes, and the model has {}", examples_.named_classes, classes);
-  }
-  const std::string help = "name the folders by the classes' numbers, or give those with --labels";
-  if (asked == Metric::kTop1 && !obstacle.empty())
-    throw Error(Cause::kBadInput, "top-1 cannot be measured: " + obstacle, help);
-  if (asked == Metric::kDivergence && classes < 2)
-    bad_input("the output is {}, which holds no distribution; use --metric cosine", output.type_text());
-  if (!asked && !obstacle.empty() && std::ranges::any_of(examples_.all, is_labelled))
-    findings.push_back({.rule = "labels-unused",
-                        .severity = Severity::kWarning,
-                        .message = "top-1 is not measured: " + obstacle,
-                        .help = help});
-  const bool gives_chances = classes > 1 && are_chances(std::span<const double>(numbers_of(output)).first(classes));
-  const Metric without_labels = gives_chances ? Metric::kDivergence : Metric::kCosine;
-  metric_ = asked.value_or(obstacle.empty() ? Metric::kTop1 : without_labels);
-  if (metric_ != Metric::kTop1) return metric_;
+  if (kept_bytes_ <= kKeptBytes) session_.reset();
+}
 
-  // A model that guesses loses nothing by being quantised.
-  const size_t count = std::min<size_t>(examples_.all.size(), 200);
-  double right = 0;
-  for (size_t i = 0; i < count; ++i) right += scores_of(i, truth_at(i))[0] / static_cast<double>(count);
-  if (const double chance = 1 / static_cast<double>(classes); count >= 20 && right < chance + (0.1 * (1 - chance))) {
-    throw Error(Cause::kBadInput, text("the float model gets only {:.1f}% of the labels right", 100 * right),
-                "check the classes' order, and --mean, --std, --range and --bgr; or use --metric cosine");
+std::vector<std::string> Judge::unjudged() {
+  observe();
+  std::vector<std::string> names;
+  for (const auto [head, gauge] : std::views::zip(criteria_.heads, gauges_)) {
+    if (!gauge.has_values()) names.push_back(head.name);
   }
-  return metric_;
+  return names;
 }
 
 std::vector<double> Judge::scores_of(size_t index, const std::vector<Tensor>& outputs) {
   const Example& example = examples_.all[index];
-  if (metric_ == Metric::kPython) {
+  if (criteria_.metric == Metric::kPython) {
     std::vector<NamedTensor> named;
     for (const auto [value, tensor] : std::views::zip(model_.graph->outputs, outputs))
       named.push_back({value->name, tensor});
-    return scorer_(example, named);
+    return criteria_.scorer(example, named);
   }
-  std::vector<double> scores(example.rows, 1);
-  if (metric_ == Metric::kTop1) {
-    const Tensor& output = first_floats(outputs);
-    for (const auto [row, label] : std::views::enumerate(example.labels)) {
-      std::vector<double> values = row_of(output, row, example.rows);
-      values.resize(classes_in(output));  // An image fills a fixed batch with copies of itself.
-      if (label < 0 || label >= std::ssize(values))
-        bad_input("{} has the label {}, and the model's classes are 0 to {}", example.name, label, values.size() - 1);
-      scores[row] = std::ranges::max_element(values) - values.begin() == label ? 1 : 0;
-    }
-    return scores;
-  }
-  for (const auto [truth, output] : std::views::zip(truth_at(index), outputs)) {
-    if (!holds_floats(truth)) continue;
-    for (const auto [row, score] : std::views::enumerate(scores)) {
-      const std::vector<double> a = row_of(truth, row, example.rows);
-      const std::vector<double> b =
-          truth.dims() == output.dims() ? row_of(output, row, example.rows) : std::vector<double>(a.size(), NAN);
-      score = std::min(score, metric_ == Metric::kCosine ? cosine_of(a, b) : -divergence_of(a, b, classes_in(truth)));
-    }
-    if (metric_ == Metric::kDivergence) break;
+  const Tensor& output = outputs.at(criteria_.labelled);
+  std::vector<double> scores;
+  for (const auto [row, label] : std::views::enumerate(example.labels)) {
+    if (label < 0 || label >= classes_in(output))
+      bad_input("{} has the label {}, and the model's classes are 0 to {}", example.name, label,
+                classes_in(output) - 1);
+    scores.push_back(top_class(output, row, example.rows) == label ? 1 : 0);
   }
   return scores;
 }
 
-Accuracy Judge::accuracy_of(const Model& model, double hopeless) {
-  const bool needs_float = metric_ == Metric::kTop1 || metric_ == Metric::kPython;
-  // First, since two models' threads in one process get in each other's way.
-  if (float_scores_[0].empty()) {
-    Progress progress("measuring the float model", std::ssize(examples_.all));
-    for (size_t i = 0; i < examples_.all.size(); ++i, progress.advance()) {
-      float_scores_[i] = needs_float ? scores_of(i, truth_at(i))
-                                     : std::vector<double>(examples_.all[i].rows, metric_ == Metric::kCosine ? 1 : 0);
-      if (!needs_float && kept_bytes_ <= kKeptBytes) truth_at(i);
-    }
-  }
+Accuracy Judge::accuracy_of(const Model& model, bool may_stop) {
+  observe();
   const auto session = engine_.load(model);
   Progress progress("measuring accuracy", std::ssize(examples_.all));
-  Accuracy result;
-  double count = 0;
-  double before = 0;
-  double after = 0;
+  // The user's function sees all the outputs, and decides alone.
+  const auto heads = std::span(criteria_.heads).first(criteria_.scorer ? 0 : criteria_.heads.size());
+  std::vector<Mean> drops(heads.size());
+  Mean before;
   // With few samples no answer may change, which does not prove that none does.
-  double squares = metric_ == Metric::kTop1 ? 1 : 0;
+  Mean lost{.squares = criteria_.metric == Metric::kTop1 ? 1.0 : 0.0};
+  Accuracy result;
   for (const auto& [index, example] : std::views::enumerate(examples_.all)) {
     const std::vector<Tensor> outputs = within(example.name, [&] { return session->run(example.feeds()); });
-    for (const auto [was, is] : std::views::zip(float_scores_[index], scores_of(index, outputs))) {
-      ++count;
-      before += was;
-      after += is;
-      squares += (was - is) * (was - is);
+    const std::vector<Tensor> truth = heads.empty() ? std::vector<Tensor>() : truth_at(index);
+    result = {.main = {.metric = criteria_.metric, .budget = criteria_.budget},
+              .samples = result.samples + example.rows};
+    for (const auto [head, gauge, mean] : std::views::zip(heads, gauges_, drops)) {
+      for (const double drop : gauge.drops(head.measure, head.in(truth), head.in(outputs), example.rows))
+        mean.add(drop);
+      const Figure& figure = result.heads.emplace_back(figure_of(head, mean));
+      if (head.measure == criteria_.metric && (result.main.head.empty() || figure.drop > result.main.drop))
+        result.main = figure;
     }
-    const double drop = (before - after) / count;
-    const double unit = metric_ == Metric::kPython && before != 0 ? std::abs(before) / count : 1;
-    const double error =
-        count > 1 ? std::sqrt(std::max(0.0, (squares / count) - (drop * drop)) / (count - 1)) : INFINITY;
-    result = {before / count, after / count, drop / unit, error / unit, result.samples + example.rows};
-    if (count >= kFewestToStop && result.drop - (kSurelyAbove * result.error) > hopeless) break;
+    if (criteria_.needs_targets()) {
+      for (const auto [was, is] : std::views::zip(float_scores_[index], scores_of(index, outputs))) {
+        before.add(was);
+        lost.add(was - is);
+      }
+      const double unit = criteria_.scorer && before.sum != 0 ? std::abs(before.value()) : 1;
+      result.main.drop = lost.value() / unit;
+      result.main.error = lost.error() / unit;
+      result.before = before.value();
+      result.after = before.value() - lost.value();
+    } else {
+      result.before = criteria_.metric == Metric::kDivergence ? 0 : 1;
+      result.after = result.before - result.main.drop;
+    }
+    const Figure& worst = result.worst();
+    if (may_stop && static_cast<double>(result.samples) >= kFewestToStop &&
+        worst.drop - (kSurelyAbove * worst.error) > worst.budget)
+      break;
     progress.advance();
   }
   return result;
 }
 
 double Judge::distortion_of(const Model& model, size_t count) {
-  count = std::min(count, examples_.all.size());
-  for (size_t i = 0; i < count && kept_bytes_ <= kKeptBytes; ++i) truth_at(i);
+  observe();
   const auto session = engine_.load(model);
-  double squares = 0;
-  for (size_t i = 0; i < count; ++i) {
-    double worst = 0;
-    for (const auto [truth, output] : std::views::zip(truth_at(i), session->run(examples_.all[i].feeds()))) {
-      if (holds_floats(truth))
-        worst = std::max(worst, truth.dims() == output.dims() ? std::min(relative_distance(truth, output), 10.0) : 1);
+  Mean squares;
+  for (const auto& [index, example] : std::views::enumerate(examples_.all | std::views::take(count))) {
+    const std::vector<Tensor> truth = truth_at(index);
+    const std::vector<Tensor> outputs = within(example.name, [&] { return session->run(example.feeds()); });
+    double sum = 0;
+    for (const auto [head, gauge] : std::views::zip(criteria_.heads, gauges_)) {
+      // Each drop is brought to the scale of the cosine's, which is half a squared error.
+      const double weight =
+          2 * usual_budget(Metric::kCosine) / usual_budget(head.measure) / static_cast<double>(example.rows);
+      for (const double drop : gauge.drops(head.measure, head.in(truth), head.in(outputs), example.rows))
+        sum += weight * drop;
     }
-    squares += worst * worst;
+    squares.add(std::clamp(sum, 0.0, kWorstDistortion * kWorstDistortion));
   }
-  return std::sqrt(squares / static_cast<double>(count));
+  return std::sqrt(squares.value());
 }
 
 }  // namespace assay::quantize

@@ -4,11 +4,9 @@
 
 #include "assay/engines/engine.h"
 #include "assay/quantize/data.h"
+#include "assay/quantize/gauge.h"
 
 namespace assay::quantize {
-
-enum class Metric : uint8_t { kTop1, kCosine, kDivergence, kPython };
-inline constexpr std::array kMetrics{"top1", "cosine", "divergence", "python"};
 
 // A score for each of an example's rows, or one for all. More is better.
 using Scorer = std::function<std::vector<double>(const Example&, std::span<const NamedTensor> outputs)>;
@@ -16,45 +14,83 @@ using Scorer = std::function<std::vector<double>(const Example&, std::span<const
 // The one that the Python package answers for, on standard input.
 Scorer python_scorer();
 
-// Means over the samples. The drop is a share, but for the divergence, which is in nats.
-struct Accuracy {
-  double before = 0, after = 0;
+// A mean over the samples. The drop is a share, but for the divergence, which is in nats.
+struct Figure {
+  Metric metric = Metric::kCosine;
+  std::string head;  // empty for the labels and for the user's function
   double drop = 0;
   double error = 0;  // its standard error, from the differences on each sample
-  int64_t samples = 0;
+  double budget = 0;
 
   static constexpr double kSure = 1.96;
   [[nodiscard]] double low() const { return drop - (kSure * error); }
   [[nodiscard]] double high() const { return drop + (kSure * error); }
+  // The drop over the budget, after so many standard `errors` were added to it, or half the budget if that is less.
+  [[nodiscard]] double load(double errors = 0) const;
+};
+
+struct Accuracy {
+  Figure main;  // in the chosen metric; of several heads, the worst
+  double before = 0, after = 0;
+  std::vector<Figure> heads;
+  int64_t samples = 0;
+
+  // The figure with the highest load.
+  [[nodiscard]] const Figure& worst(double errors = 0) const;
+  [[nodiscard]] bool passes(double errors = 0) const { return worst(errors).load(errors) <= 1; }
+};
+
+// What a quantised model is held to.
+struct Criteria {
+  Metric metric = Metric::kCosine;
+  double budget = 0;
+  std::vector<Head> heads;
+  size_t labelled = 0;  // the output that the labels are for
+  Scorer scorer;
+
+  [[nodiscard]] bool needs_targets() const { return metric == Metric::kTop1 || metric == Metric::kPython; }
 };
 
 // Holds quantised models against the float one, on some examples.
 class Judge {
  public:
-  Judge(engines::Engine& engine, const Model& model, const Examples& examples);
+  // The criteria may be filled in later, before anything is measured.
+  Judge(engines::Engine& engine, const Model& model, Examples examples, const Criteria& criteria);
 
-  // By the labels and the kind of output, unless one is `asked` for. Throws if that cannot be had.
-  Metric choose_metric(std::optional<Metric> asked, std::vector<Finding>& findings);
+  [[nodiscard]] const Model& model() const { return model_; }
+  [[nodiscard]] const Examples& examples() const { return examples_; }
+  // The float model's outputs.
+  std::vector<Tensor> truth_at(size_t index);
 
-  // It stops early once the drop is surely above `hopeless`.
-  Accuracy accuracy_of(const Model& model, double hopeless = INFINITY);
+  // With `may_stop`, it ends early once a drop is surely above its budget.
+  Accuracy accuracy_of(const Model& model, bool may_stop = false);
 
-  // The root mean square of the change in the outputs over that of the outputs, on the first examples.
+  // How far the outputs move on the first examples, as a share of what they vary by. It needs no labels.
   double distortion_of(const Model& model, size_t count);
 
+  // The heads for which the float model gave nothing to compare.
+  std::vector<std::string> unjudged();
+
  private:
-  std::vector<Tensor> truth_at(size_t index);
+  void observe();
   std::vector<double> scores_of(size_t index, const std::vector<Tensor>& outputs);
 
   engines::Engine& engine_;
   const Model& model_;
-  const Examples& examples_;
-  Metric metric_ = Metric::kCosine;
-  Scorer scorer_;
+  Examples examples_;
+  const Criteria& criteria_;
   std::unique_ptr<engines::Session> session_;  // of the float model
   std::vector<std::vector<Tensor>> truths_;    // as many as fit
   size_t kept_bytes_ = 0;
+  std::vector<Gauge> gauges_;  // one for each head
   std::vector<std::vector<double>> float_scores_;
 };
+
+// The class with the highest score, in one of an example's rows.
+int64_t top_class(const Tensor& scores, int64_t row, int64_t rows);
+
+// By the labels and the kinds of outputs, unless a metric is `asked` for. Throws if that cannot be had.
+Criteria choose_criteria(Judge& judge, std::optional<Metric> asked, const std::string& max_drop,
+                         std::vector<Finding>& findings);
 
 }  // namespace assay::quantize

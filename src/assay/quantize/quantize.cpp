@@ -5,13 +5,13 @@
 
 #include "assay/base/files.h"
 #include "assay/base/progress.h"
-#include "assay/bench/machine.h"
 #include "assay/convert/opset.h"
 #include "assay/engines/catalogue.h"
 #include "assay/io/model_file.h"
 #include "assay/io/outputs.h"
 #include "assay/ir/functions.h"
 #include "assay/quantize/calibrator.h"
+#include "assay/quantize/holdout.h"
 #include "assay/quantize/search.h"
 #include "assay/quantize/settings.h"
 #include "assay/rewrite/optimize.h"
@@ -21,6 +21,7 @@ namespace {
 
 // How much arithmetic may go into comparing the methods, and into ranking the nodes.
 constexpr double kWorkForMethods = 1e12, kWorkForRanking = 2e12;
+constexpr size_t kMostCompared = 128;  // samples
 
 // Optimised, in an opset with a scale for each channel, or for each block.
 Model prepared(const Model& source, const Options& options, bool needs_blocks) {
@@ -34,7 +35,8 @@ Model prepared(const Model& source, const Options& options, bool needs_blocks) {
   const std::optional<Model> raised = conversion::with_opset(source, opset, {}, result);
   if (!raised) throw Error(Cause::kUnsupported, result.findings.at(0).message, "export it in that opset");
   rewrite::Workshop shop(*raised, {});
-  const std::vector<std::string> targets(options.target.starts_with("tensorrt") ? 1 : 0, options.target);
+  const std::vector<std::string> targets(options.target.starts_with("tensorrt") || options.target == "openvino" ? 1 : 0,
+                                         options.target);
   apply_rules(shop, rewrite::rules_named({}), {}, rewrite::allowed_by(opset, targets));
   shop.tidy();
   return shop.model;
@@ -63,33 +65,38 @@ class Quantizer {
     start_engine();
 
     // The judges hold the model as it was given, so they also answer for the steps before rounding.
-    Judge held_out(*engine_, source_, data_.holdout);
-    Judge calibrated(*engine_, source_, data_.calibration);
-    report_.metric = held_out.choose_metric(settings_.metric, report_.findings);
-    report_.budget = budget_for(report_.metric, options_.max_drop);
+    Judge held_out(*engine_, source_, data_.holdout, criteria_);
+    criteria_ = choose_criteria(held_out, settings_.metric, options_.max_drop, report_.findings);
+    report_.metric = criteria_.metric;
+    report_.budget = criteria_.budget;
+    if (!criteria_.scorer) warn_of_unjudged(held_out.unjudged());
+    const Criteria by_heads{.heads = criteria_.heads};
+    Judge calibrated(*engine_, source_, data_.calibration.part(0, kMostCompared), by_heads);
     calibrator_->calibrate(model_, layers_);
     const Layers all = able_layers();
     Writer writer = best_writer(all, calibrated);
     calibrator_->write_cache(settings_);
 
+    // No held-out sample had a part in this first model, so all of them measure it.
     Choice choice{all, {}, report_.plain = held_out.accuracy_of(writer.write(all))};
-    if (options_.ranks || !passes(choice.accuracy, report_.budget)) {
+    report_.is_held_out = data_.is_held_out;
+    report_.meets_budget = report_.plain.passes(1);
+    if (options_.ranks || !report_.meets_budget) {
       const std::vector<Sensitivity> ranked =
           rank(all, writer, calibrated, samples_for(kWorkForRanking / static_cast<double>(all.size())));
       for (const auto& [layer, distortion] : ranked)
         report_.sensitive.push_back({layer->node->label, layer->node->op_type, distortion});
-      if (!passes(choice.accuracy, report_.budget))
-        choice = fewest_in_float(choice, ranked, writer, held_out, report_.budget);
+      if (!report_.meets_budget) choice = search(all, ranked, writer);
     }
     conclude(choice);
-    if (report_.meets_budget()) deliver(writer.write(choice.quantized), output);
+    if (report_.meets_budget) deliver(writer.write(choice.quantized), output);
     report_.seconds = stopwatch.seconds();
     return std::move(report_);
   }
 
  private:
   [[nodiscard]] size_t samples_for(double work) const {
-    return static_cast<size_t>(std::clamp(work / flops_, 4.0, 128.0));
+    return static_cast<size_t>(std::clamp(work / flops_, 4.0, static_cast<double>(kMostCompared)));
   }
 
   void choose_mode() {
@@ -120,13 +127,9 @@ class Quantizer {
       report_.spec = engines::Spec::parse(report_.spec).spelt_with(std::string(settings_.target.weights_only));
     engine_ = engines::open(engines::Spec::parse(report_.spec), options_.limits);
     report_.engine = engine_->info();
-    const auto saturates = [&] {
-      const bench::Machine machine = bench::machine_of([&](const auto& paths) { return engine_->read_system(paths); });
-      return report_.target != "tensorrt" && report_.engine.device == "CPU" &&
-             std::ranges::contains(machine.features, "sse4_2") && !machine.has_vnni;
-    };
-    report_.has_seven_bits =
-        report_.quantizes_inputs() && (settings_.has_seven_bits ? *settings_.has_seven_bits : saturates());
+    // x86 without VNNI overflows with 8-bit weights, and the file may be run on another CPU than the one that measures.
+    const bool is_for_cpus = report_.target != "tensorrt" && report_.engine.device == "CPU";
+    report_.has_seven_bits = report_.quantizes_inputs() && settings_.has_seven_bits.value_or(is_for_cpus);
   }
 
   // Empty if there is no reason not to quantise it.
@@ -187,27 +190,38 @@ class Quantizer {
     return {model_, scheme_for(best)};
   }
 
+  void warn_of_unjudged(const std::vector<std::string>& heads) {
+    if (heads.empty()) return;
+    const std::string message = text("the float model gives no finite numbers in {}", abridge(heads, 4));
+    const std::string help = "give samples for which it does, or cut the model before that with `assay inspect --to`";
+    if (heads.size() == criteria_.heads.size())
+      throw Error(Cause::kBadInput, message + ", so nothing can be measured", help);
+    report_.findings.push_back({.rule = "output-unmeasured",
+                                .severity = Severity::kWarning,
+                                .message = message + ", so the budget does not cover that",
+                                .help = help});
+  }
+
+  // Some samples steer the search, and the others then measure its result, once.
+  Choice search(const Layers& all, std::span<const Sensitivity> ranked, Writer& writer) {
+    const Split split = split_for_search(data_, options_.data.holdout.empty() || !criteria_.needs_targets());
+    Judge steering(*engine_, source_, split.steering, criteria_);
+    Choice choice = fewest_in_float(all, ranked, writer, steering);
+    report_.search_samples = split.steering.rows();
+    report_.meets_budget = choice.accuracy.passes();
+    report_.is_held_out = !split.holdout.all.empty() && report_.meets_budget;
+    if (!report_.is_held_out) return choice;
+    choice.accuracy = Judge(*engine_, source_, split.holdout, criteria_).accuracy_of(writer.write(choice.quantized));
+    report_.meets_budget = choice.accuracy.passes();
+    return choice;
+  }
+
   void conclude(const Choice& choice) {
-    const Accuracy& accuracy = report_.accuracy = choice.accuracy;
+    report_.accuracy = choice.accuracy;
     for (const Layer* layer : choice.quantized) report_.quantized.push_back(layer->node->label);
     for (const Layer* layer : choice.kept)
       report_.kept.push_back({layer->node->label, layer->node->op_type, "accuracy"});
-    const auto amount = [&](double drop) { return drop_text(drop, report_.metric); };
-    if (!report_.meets_budget()) {
-      report_.findings.push_back(
-          {.rule = "over-budget",
-           .message = text("no quantised model keeps the drop within {}, so none was written", amount(report_.budget)),
-           .details = {text("it is {} with all {} quantised, and at best {}, with {}", amount(report_.plain.drop),
-                            counted(std::ssize(report_.sensitive), "node"), amount(accuracy.drop),
-                            choice.quantized.size())},
-           .help = "raise --max-drop, or try --mode int8-weights, or `assay convert --to fp16`"});
-    } else if (accuracy.high() > report_.budget) {
-      report_.findings.push_back({.rule = "uncertain-drop",
-                                  .severity = Severity::kWarning,
-                                  .message = text("{} cannot show that the true drop is within {}",
-                                                  counted(accuracy.samples, "held-out sample"), amount(report_.budget)),
-                                  .help = "measure on more, or lower --max-drop"});
-    }
+    explain_accuracy(report_);
   }
 
   void deliver(const Model& made, const Path& output) {
@@ -228,18 +242,13 @@ class Quantizer {
   std::vector<Layer> layers_;
   Nodes excluded_;
   Data data_;
+  Criteria criteria_;
   std::unique_ptr<Calibrator> calibrator_;
   double flops_ = 1;
   std::unique_ptr<engines::Engine> engine_;
 };
 
 }  // namespace
-
-std::string drop_text(double drop, Metric metric) {
-  return metric == Metric::kDivergence
-             ? text("{:.2g}", drop)
-             : text("{:.3g}%", (std::round(drop * 1e6) / 1e4) + 0.0);  // The sum has no sign of zero.
-}
 
 Report quantize(const Options& options) { return Quantizer(options).run(); }
 

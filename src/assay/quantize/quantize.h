@@ -49,6 +49,9 @@ struct Report {
   Metric metric = Metric::kCosine;
   double budget = 0;
   Accuracy accuracy;
+  bool is_held_out = true;     // whether its samples neither calibrated nor steered the search
+  int64_t search_samples = 0;  // that chose the nodes that stay in float
+  bool meets_budget = false;
   Accuracy plain;  // with nothing kept in float for accuracy
 
   std::vector<std::string> quantized, equalized;
@@ -62,13 +65,18 @@ struct Report {
   std::vector<Finding> findings;
 
   [[nodiscard]] bool quantizes_inputs() const { return mode == Mode::kStatic || mode == Mode::kDynamic; }
-  [[nodiscard]] bool meets_budget() const { return accuracy.drop <= budget; }
 };
 
 Report quantize(const Options& options);
 
 // "0.35%", or for the divergence "0.012"
 std::string drop_text(double drop, Metric metric);
+
+// "a drop of 0.35% in y, by the cosine"
+std::string drop_sentence(const Figure& figure);
+
+// Adds a finding if the accuracy misses its budget, is uncertain, or was not measured on held-out samples.
+void explain_accuracy(Report& report);
 
 // Tries the file that was written on its engine: what ran on integers, how fast, and whether it is computed right.
 void check_result(const Options& options, const Model& source, const TensorMap& feeds, Report& report);

@@ -9,6 +9,9 @@ namespace assay::quantize {
 namespace {
 
 constexpr size_t kMostPruned = 12;
+// The first of several choices to pass is often a lucky one, and it has yet to pass on other samples. So it must pass
+// by this many standard errors.
+constexpr double kMargin = 2;
 
 }  // namespace
 
@@ -23,21 +26,15 @@ std::vector<Sensitivity> rank(const Layers& layers, Writer& writer, Judge& judge
   return ranked;
 }
 
-bool passes(const Accuracy& accuracy, double budget) {
-  return accuracy.drop + std::min(accuracy.error, budget / 2) <= budget;
-}
-
-Choice fewest_in_float(const Choice& plain, std::span<const Sensitivity> ranked, Writer& writer, Judge& judge,
-                       double budget) {
+Choice fewest_in_float(const Layers& all, std::span<const Sensitivity> ranked, Writer& writer, Judge& judge) {
   std::optional<Choice> found;
-  Choice nearest = plain;
+  std::vector<Choice> tried;
   const auto is_enough = [&](const Layers& kept) {
-    Choice choice{plain.quantized, kept};
+    Choice& choice = tried.emplace_back(all, kept);
     std::erase_if(choice.quantized, [&](const Layer* layer) { return std::ranges::contains(kept, layer); });
-    choice.accuracy = judge.accuracy_of(writer.write(choice.quantized), budget);
-    if (nearest.accuracy.drop > budget && choice.accuracy.drop < nearest.accuracy.drop) nearest = choice;
-    if (passes(choice.accuracy, budget)) found = choice;
-    return passes(choice.accuracy, budget);
+    choice.accuracy = judge.accuracy_of(writer.write(choice.quantized), true);
+    if (choice.accuracy.passes(kMargin)) found = choice;
+    return choice.accuracy.passes(kMargin);
   };
   const auto is_too_few = [&](size_t count) {
     return !is_enough({std::from_range, ranked.first(count) | std::views::transform(&Sensitivity::layer)});
@@ -50,7 +47,12 @@ Choice fewest_in_float(const Choice& plain, std::span<const Sensitivity> ranked,
     const size_t middle = (too_few + enough) / 2;
     (is_too_few(middle) ? too_few : enough) = middle;
   }
-  if (!found) return nearest;
+  if (!found) {
+    is_enough({});
+    return std::ranges::min(tried, {}, [](const Choice& choice) {
+      return std::pair(std::max(choice.accuracy.worst().load(), 1.0), choice.kept.size());
+    });
+  }
 
   // The last is needed, and one before it may not be.
   const Layers kept = found->kept;

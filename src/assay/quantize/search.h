@@ -18,13 +18,8 @@ struct Choice {
   Accuracy accuracy;
 };
 
-// Of several choices that are measured, the first to pass is often a lucky one. So it must pass by its standard
-// error, or by half the budget if that is less.
-bool passes(const Accuracy& accuracy, double budget);
-
 // Keeps as few of the most sensitive layers in float as it finds to pass. If nothing passes, the choice that came
-// nearest. `plain` is with all of them quantised, and does not pass.
-Choice fewest_in_float(const Choice& plain, std::span<const Sensitivity> ranked, Writer& writer, Judge& judge,
-                       double budget);
+// nearest. Its accuracy is that on the judge's samples, which flatter it.
+Choice fewest_in_float(const Layers& all, std::span<const Sensitivity> ranked, Writer& writer, Judge& judge);
 
 }  // namespace assay::quantize

@@ -52,7 +52,7 @@ Settings::Settings(const Options& options)
 }
 
 double budget_for(Metric metric, const std::string& max_drop) {
-  if (max_drop.empty()) return metric == Metric::kDivergence ? 0.02 : 0.01;
+  if (max_drop.empty()) return usual_budget(metric);
   const bool is_percent = max_drop.ends_with('%');
   const double number = parse_number(trim(max_drop.substr(0, max_drop.size() - (is_percent ? 1 : 0)))).value_or(-1);
   if (!(number >= 0) || !std::isfinite(number) || (!is_percent && number > 0 && metric != Metric::kDivergence))

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <array>
+
+#include "assay/ir/graph.h"
+
+namespace assay::quantize {
+
+enum class Metric : uint8_t { kTop1, kCosine, kDivergence, kAgreement, kPython };
+inline constexpr std::array kMetrics{"top1", "cosine", "divergence", "agreement", "python"};
+
+// The drop that each metric allows unless --max-drop is given.
+double usual_budget(Metric metric);
+
+// What is measured by itself: an output, or one of the parts that a last Concat joins into it, such as boxes and
+// scores.
+struct Head {
+  std::string name;  // "y", or "y[4:84]"
+  size_t output = 0;
+  Metric measure = Metric::kCosine;  // or the divergence for probabilities, or the agreement for classes and indices
+  double budget = 0;
+
+  // A part is `count` places along `axis`, from `first` on. A whole output has a count of 0.
+  int64_t axis = 0, first = 0, count = 0;
+
+  [[nodiscard]] Tensor in(const std::vector<Tensor>& outputs) const;
+};
+
+// Of every output, from what the float model gives on some samples. Without `finds_probabilities`, all floats are
+// measured by the cosine.
+std::vector<Head> find_heads(const Model& model, std::span<const std::vector<Tensor>> truths, bool finds_probabilities);
+
+// The size of the last axis, without the axes of size 1 that follow it.
+int64_t classes_in(const Tensor& tensor);
+
+bool are_probabilities(std::span<const double> values);
+
+}  // namespace assay::quantize
