@@ -24,7 +24,7 @@ std::string ending_of(const Path& path);
 // What a folder holds, hidden files aside, in natural order: input_2 before input_10.
 std::vector<Path> list_folder(const Path& folder);
 
-// A file that appears whole, at commit(), or not at all.
+// A file that appears whole, at commit(), or not at all. It refuses to replace an input of this call.
 class AtomicFile {
  public:
   explicit AtomicFile(const Path& path);
@@ -57,7 +57,8 @@ bool is_there(const Path& path);
 bool is_folder(const Path& path);
 
 // A folder that appears whole, at commit(), or not at all. One that is there stays, since it may be a mount or
-// somebody's working folder, and commit() replaces all that it holds but hidden files.
+// somebody's working folder, and commit() replaces all that it holds but hidden files. Commands use it
+// through OutputFolder, which first sees that all of that is assay's own.
 class AtomicFolder {
  public:
   explicit AtomicFolder(const Path& path);

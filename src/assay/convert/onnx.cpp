@@ -66,8 +66,10 @@ OnnxReport convert_onnx(const Options& options) {
       if (compared.verdict != verify::Verdict::kOk) result.compared = std::move(compared);
       if (has_errors(result.findings)) return report;
     }
-    const Narrowed& narrow =
-        report.narrowed.emplace(narrowed(*made, half, options.budget / 100, inputs::find_samples(old, options.inputs)));
+    const std::vector<inputs::Sample> samples = inputs::find_samples(old, options.inputs);
+    result.findings.append_range(samples[0].warnings);
+    remove_repeats(result.findings);
+    const Narrowed& narrow = report.narrowed.emplace(narrowed(*made, half, options.budget / 100, samples));
     if (narrow.unused_samples > 0) {
       result.findings.push_back(
           {.rule = "samples-unused",

@@ -37,7 +37,10 @@ bool is_known(const Node& node, const Model& model) {
   if (!has_reference && !node.is("Attention") && !node.is("RotaryEmbedding")) return false;
   if (opset <= kNewestOpset) return has_reference || io::find_schema(node.op_type, opset) != nullptr;
   const io::Schema* schema = opset <= io::newest_opset() ? io::find_schema(node.op_type, opset) : nullptr;
-  return schema != nullptr && schema == io::find_schema(node.op_type, kNewestOpset);
+  // The later versions of these only add types and special values.
+  const Rule rule = rule_for(node.op_name());
+  const bool is_elementwise = rule == broadcasting || rule == quantization;
+  return schema != nullptr && (is_elementwise || schema == io::find_schema(node.op_type, kNewestOpset));
 }
 
 // Walks the graph with shape inference at its side. No size stays unknown: each gets a name, so that one which

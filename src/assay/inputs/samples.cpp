@@ -21,6 +21,7 @@ namespace {
 
 // The sample also gives this finding when it is loaded.
 Sample with_finding(Sample sample, Finding finding) {
+  sample.warnings.push_back(finding);
   sample.load = [load = sample.load, finding = std::move(finding)](std::vector<Finding>& notes) {
     notes.push_back(finding);
     return load(notes);

@@ -18,6 +18,9 @@ struct Sample {
 
   // Of a file of tensors: those, as they are.
   std::function<std::vector<NamedTensor>()> read;
+
+  // Of the first sample: what was passed over beside the samples. load() adds these to its notes.
+  std::vector<Finding> warnings;
 };
 
 // At least one. They refer to the model, which must be in order.

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <ranges>
-#include <set>
 
 #include "assay/base/error.h"
 #include "assay/base/files.h"
@@ -36,38 +35,6 @@ size_t hash_of(const Tensor& tensor) {
   return hash;
 }
 
-// In a folder that is one sample, these are its inputs, or the outputs that ONNX's test data has beside them.
-bool belongs_to_sample(const Path& file, const Graph& graph) {
-  const std::string stem = file.stem();
-  return std::ranges::contains(graph.inputs, stem, &Value::name) ||
-         (ending_of(file) == ".pb" && (stem.starts_with("input_") || stem.starts_with("output_")));
-}
-
-void note_passed_over(const Graph& graph, const Path& root, const Path& labels, std::span<const inputs::Sample> samples,
-                      std::vector<Finding>& findings) {
-  std::set<Path> taken;
-  for (const inputs::Sample& sample : samples)
-    taken.insert(Path(sample.name.substr(0, sample.name.ends_with(']') ? sample.name.rfind('[') : std::string::npos)));
-  if (!is_folder(root)) return;
-  std::vector<std::string> others;
-  for (const Path& entry : list_folder(root)) {
-    std::vector<Path> paths{entry};
-    if (is_folder(entry)) paths = list_folder(entry);
-    for (const Path& path : paths) {
-      if ((taken.contains(root) || taken.contains(entry)) && belongs_to_sample(path, graph)) continue;
-      std::error_code ignored;
-      if (!taken.contains(path) && !std::filesystem::equivalent(path, labels, ignored))
-        others.push_back(path.lexically_relative(root));
-    }
-  }
-  if (others.empty()) return;
-  findings.push_back(
-      {.rule = "passed-over",
-       .severity = Severity::kWarning,
-       .message = text("{} also holds what is no sample: {}", root.string(), abridge(others, 4)),
-       .help = "samples are tensor files and PNG or JPEG images, at most one folder down; labels need --labels"});
-}
-
 // Cuts files into examples.
 class Reader {
  public:
@@ -82,7 +49,7 @@ class Reader {
     inputs.path = path;
     if (path.empty()) inputs.samples = kGenerated;
     std::vector<inputs::Sample> samples = inputs::find_samples(model_, inputs);
-    note_passed_over(*model_.graph, path, options_.labels, samples, findings_);
+    findings_.append_range(samples[0].warnings);
     const Labels labels(labels_file, path, samples);
     shuffle(samples, inputs.seed);
     Examples found{.named_classes = labels.named_classes()};
