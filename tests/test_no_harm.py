@@ -175,7 +175,8 @@ def test_a_report_replaces_an_earlier_one_and_keeps_its_mode():
 def test_two_outputs_take_two_places():
     save_apart("m.onnx", "m.data")
     assert "twice" in refused("lint", "m.onnx", "--junit", "r", "--markdown", "./r")
-    for name in ("o.onnx", "o.onnx.data"):
+    Path("ahead").symlink_to("o.onnx")
+    for name in ("o.onnx", "o.onnx.data", "ahead"):
         assert "twice" in refused("lint", "m.onnx", "--fix", "-o", "o.onnx", "--html", name)
 
 

@@ -21,8 +21,12 @@ std::optional<Identity> identity_of(const Path& path) {
   return Identity(status.st_dev, status.st_ino);
 }
 
-Path resolved(const Path& path) {
+// A link is followed even if it leads to no file yet, since another output may be written there.
+Path resolved(Path path) {
+  constexpr int kMostLinks = 40;
   std::error_code ignored;
+  for (int links = 0; links < kMostLinks && fs::is_symlink(path, ignored); ++links)
+    path = path.parent_path() / fs::read_symlink(path, ignored);
   return fs::weakly_canonical(fs::absolute(path, ignored), ignored);
 }
 
