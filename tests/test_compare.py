@@ -101,6 +101,7 @@ def test_auto_goes_by_operator():
         ("y = AveragePool<kernel_shape = [1, 1]>(x)", False),
         ("s = Constant<value_floats = [1.0, 1.0, 1.0, 1.0]>()  y = Resize(x, , s)", False),
         ("y = Dropout(x)", False),
+        ("r = Constant<value = float {0}>()  t = Constant<value = bool {1}>()  y = Dropout(x, r, t)", False),
         ("r = RandomNormalLike(x)  y = Concat<axis = 1>(r, x)", False),
         ("y = RandomNormalLike(x)", True),
         ("r = RandomNormalLike(x)  y = Transpose<perm = [0, 1, 3, 2]>(r)", True),

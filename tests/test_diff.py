@@ -208,3 +208,10 @@ s.graph_optimization_level = o.GraphOptimizationLevel.ORT_ENABLE_EXTENDED; o.Inf
     printed = assay("diff", "a.onnx", "b.onnx").stdout
     assert "added    2 com.microsoft.FusedConv" in printed
     assert printed.endswith("same: on 1 sample the outputs agree to within rounding\n")
+
+
+def test_a_16_bit_copy_of_a_model_without_weights_is_only_narrower():
+    save_model("g (float[64] x) => (float[64] y) { t = Tanh(x)  y = Mul(t, x) }", "a.onnx")
+    casts = "h = Cast<to = 10>(x)  t = Tanh(h)  m = Mul(t, h)  y = Cast<to = 1>(m)"
+    save_model(f"g (float[64] x) => (float[64] y) {{ {casts} }}", "b.onnx")
+    assert [each["rule"] for each in report("diff", "a.onnx", "b.onnx")["findings"]] == ["narrower-model"]

@@ -165,6 +165,25 @@ def test_an_input_that_the_device_got_differently_is_reported_and_blames_no_node
     assert rules(on_dump(status=1)) == [("error", "input-differs", [])]
 
 
+@pytest.mark.parametrize("saved", [np.int64([[1, 2], [3, 4], [5, 6]]), np.int32([[1, 2], [3, 5]])], ids=["shape", "type"])
+def test_an_input_of_another_shape_or_type_is_no_pass(saved):
+    save_model("g (int64[N, 2] x) => (int64[2] y) { y = ReduceMin<keepdims = 0>(x, axes) }", axes=np.int64([0]))
+    np.save("x.npy", np.int64([[1, 2], [3, 4]]))
+    call = ["model.onnx", "--inputs", "x.npy", "--engine", "dump:path=dump"]
+    save_folder({"x": saved, "y": np.int64([1, 2])})
+    assert rules(verify(*call, status=1)) == [("error", "input-differs", [])]
+    save_folder({"x": np.int32([[1, 2], [3, 4]])})
+    assert rules(verify(*call)) == []
+
+
+def test_run_does_not_present_a_dump_as_the_answer_to_other_inputs(tensors):
+    save_folder(tensors)
+    call = ["run", DIGITS, "--engine", "dump:path=dump"]
+    assert "leave out --inputs" in assay(*call, *INPUTS, status=2).stderr
+    assert report(*call)["samples"][0]["name"] == "the dump"
+    assert "an input of this command" in assay(*call, "-o", "dump/relu.npy", status=2).stderr
+
+
 @pytest.mark.parametrize(
     ("mapping", "words"),
     [

@@ -244,10 +244,13 @@ def hugging_face_cache(data):
     return files_in("blobs"), outputs("snapshots/r2/model.onnx")["y"]
 
 
-def test_a_repair_in_place_leaves_shared_blobs_whole():
-    blobs, right = hugging_face_cache("model.onnx_data")
+@pytest.mark.parametrize("data", ["model.onnx_data", "model.onnx.data"])
+def test_a_repair_in_place_leaves_shared_blobs_whole(data):
+    blobs, right = hugging_face_cache(data)
+    Path("blobs/bbb").chmod(0o600)
     assert report("lint", "snapshots/r1/model.onnx", "--fix")["fixed"]
     assert files_in("blobs") == blobs
+    assert {file.stat().st_mode & 0o777 for file in Path("snapshots/r1").glob("*data")} == {0o600}
     assert report("lint", "snapshots/r1/model.onnx")["findings"] == []
     for snapshot in ("r1", "r2"):
         np.testing.assert_array_equal(outputs(f"snapshots/{snapshot}/model.onnx")["y"], right)
@@ -255,7 +258,7 @@ def test_a_repair_in_place_leaves_shared_blobs_whole():
 
 def test_a_result_replaces_a_link_and_not_the_blob_behind_it():
     blobs, _ = hugging_face_cache("model.onnx.data")
-    assert "give -o" in refused("lint", "snapshots/r1/model.onnx", "--fix")
+    assert "may hold weights" in refused("optimize", PAD_THEN_POOL, "-o", "blobs/bbb")
     assay("optimize", PAD_THEN_POOL, "-o", "snapshots/r1/model.onnx")
     assert (files_in("blobs"), Path("snapshots/r1/model.onnx").is_symlink()) == (blobs, False)
 
@@ -276,6 +279,14 @@ def test_a_repair_in_place_loses_no_comments():
     graph = "g (float[2] x) => (float[2] y) { y = Relu(x)  dead = Neg(x) }"
     Path("m.onnxtxt").write_text(f'# my notes\n<ir_version: 10, opset_import: ["" : 18]> {graph}')
     assert "comments" in refused("lint", "m.onnxtxt", "--fix")
+
+
+def test_a_folder_that_is_written_anew_keeps_the_permissions_of_its_files():
+    call = ["run", PAD_THEN_POOL, "--all-tensors", "-o", "golden"]
+    assay(*call)
+    Path("golden/x.npy").chmod(0o600)
+    assay(*call)
+    assert Path("golden/x.npy").stat().st_mode & 0o777 == 0o600
 
 
 def add(folder):

@@ -137,3 +137,15 @@ def test_models_that_take_other_inputs_are_not_the_same_once_that_is_accepted():
     b = save_model("g (float[5] x) => (float[5] y) { y = Sin(x) }", "b.onnx")
     accept("different-interface")
     assert "could not be compared" in assay("diff", a, b, *KNOWN, status=3).stdout
+
+
+def test_an_accepted_change_of_one_input_hides_no_other_change_of_the_interface():
+    graph = "g (float[2] x, float[2] k) => (float[2] y, float[2] z) { y = Neg(x)  z = Neg(k) }"
+    save_model(graph, "a.onnx")
+    first = graph.replace("float[2] x", "float[3] x")
+    call = ["diff", "a.onnx", "b.onnx", *KNOWN]
+    save_model(first, "b.onnx")
+    assay(*call, "--accept-new")
+    for old, new, tensor in (("float[2] k", "float[3] k", "k"), (", float[2] z", "", "z")):
+        save_model(first.replace(old, new), "b.onnx")
+        assert errors(report(*call, status=1)) == [("different-interface", tensor)]

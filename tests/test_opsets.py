@@ -283,3 +283,8 @@ def test_nodes_of_an_unknown_opset_are_left_alone_wherever_they_are(node, others
     assert ("warning", "node-not-judged", ["n"]) in rules(run)
     assay("optimize", "model.onnx", "-o", "out.onnx", "--no-verify")
     assert len(operators_in("out.onnx")) == 2
+
+
+def test_the_highest_version_counts_where_a_domain_is_imported_twice():
+    save("g (float[2] x) => (float[2] y) { y = Relu(x) }", opset=20, others=f', "ai.onnx" : {NEWEST + 1}')
+    assert f"{NEWEST + 1}" in assay("run", "model.onnx", "--engine", "reference", status=3).stderr

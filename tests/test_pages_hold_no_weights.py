@@ -45,6 +45,12 @@ PLACES = {
     "a scalar weight": in_weight,
     "a constant's floats": lambda s: in_constant(value_floats=[s, s]),
     "a constant's float": lambda s: in_constant(value_float=s),
+    "a table of integers": lambda s: (
+        [helper.make_node("Gather", ["w", "x"], ["y"])],
+        [numpy_helper.from_array(np.int64([round(s * 1e6), 1]), "w")],
+    ),
+    "a constant's integers": lambda s: in_constant(value_ints=[round(s * 1e6), 1]),
+    "a constant's integer": lambda s: in_constant(value_int=round(s * 1e6)),
     "a branch": in_branch,
 }
 
@@ -79,3 +85,17 @@ def test_sizes_and_round_numbers_still_show():
         r"alpha is 0.5 for 0.25; mode is \"edge\" for \"reflect\"; pads is [1,3] for [1,2]"
         in Path("view.html").read_text()
     )
+
+
+def test_a_stored_shape_still_shows():
+    nodes = [helper.make_node("Concat", ["s", "s"], ["t"], axis=0), helper.make_node("Expand", ["x", "t"], ["y"])]
+    save("a.onnx", nodes, [numpy_helper.from_array(np.int64([1234, 2]), "s")])
+    assay("view", "a.onnx", "-o", "view.dot")
+    assert "[1234,2]" in Path("view.dot").read_text()
+
+
+def test_an_overflow_does_not_spell_out_the_weight():
+    save("a.onnx", *in_weight([734159, 1]))
+    assay("verify", "a.onnx", "--engine", "sim:precision=fp16", "--html", "verify.html", status=None)
+    content = Path("verify.html").read_text()
+    assert ("about 7.34e+05" in content, "7.3416" in content) == (True, False)

@@ -27,6 +27,7 @@ def save(*names):
         (["x.npy", "x2.npy", "x3.npy"], 3, []),
         (["x.npy", "x (1).npy"], 2, []),
         (["x.npy", "y.npy"], 1, []),
+        (["x.npy", "x.bin"], 1, ["x.bin"]),
         (["x.npy", "other.npy"], 1, ["other.npy"]),
         (["x.npy", "more/a.npy"], 1, ["more"]),
         (["a.npy", "b.bmp", "c.json"], 1, ["b.bmp", "c.json"]),
@@ -68,6 +69,8 @@ def test_a_raw_file_takes_its_type_and_shape_from_the_model():
     assert "takes 24 bytes" in assay("run", "model.onnx", "--inputs", "x.bin", "--shape", "N=2", status=2).stderr
     normal(4).tofile("x.bin")
     assert "a multiple of 12 bytes" in assay("run", "model.onnx", "--inputs", "x.bin", status=2).stderr
+    Path("empty.bin").touch()
+    assert "an empty file" in assay("run", "model.onnx", "--inputs", "empty.bin", status=2).stderr
     save_model(ONE.replace("3", "C"))
     assert "--shape" in assay("run", "model.onnx", "--inputs", "x.bin", status=2).stderr
     assert outputs("model.onnx", "--inputs", "x.bin", "--shape", "C=2")["y"].shape == (2, 2)
@@ -87,3 +90,20 @@ def test_several_inputs_as_trtexec_takes_and_writes_them(given):
     got = outputs(save_model(TWO), "--inputs", given)
     assert (got["y"].tolist(), got["m"].tolist()) == ((-x).tolist(), (-k).tolist())
     assert "x:x.bin" in assay("run", "model.onnx", "--inputs", "x.bin", status=2).stderr
+
+
+def test_the_type_in_the_name_of_trtexec_s_file_counts():
+    np.float16([[1, 2, 3]]).tofile("x.input.1.3.fp16.raw")
+    assert outputs(save_model(ONE), "--inputs", "x.input.1.3.fp16.raw")["y"].tolist() == [[-1, -2, -3]]
+    np.int32([[1, 2, 3]]).tofile("x.input.1.3.int32.raw")
+    assert "wrong type" in assay("run", "model.onnx", "--inputs", "x.input.1.3.int32.raw", status=2).stderr
+
+
+def test_outputs_that_were_saved_beside_the_samples_are_no_samples():
+    save("a.npy", "b.npy")
+    for _ in range(2):
+        assert len(report("run", save_model(ONE), "--inputs", "samples", "-o", "samples")["samples"]) == 2
+    for name in ("a.npy", "b.npy"):
+        Path("samples", name).unlink()
+    second = save_model("g (float[N, 3] y) => (float[N, 3] z) { z = Neg(y) }")
+    assert len(report("run", second, "--inputs", "samples")["samples"]) == 2

@@ -21,6 +21,7 @@ struct Claim {
   bool is_update = false;      // The call reads the file, and writes it back changed.
   bool is_recorded = false;    // The user did not name it, so a later call must know that it is assay's.
   bool replaces_link = false;  // If the path is a link, what that points to is left as it is.
+  Path permissions_from;       // A new file is open to the same people as this one.
 };
 
 // Throws if the file is an input, or is claimed already.

@@ -118,7 +118,7 @@ AtomicFile::AtomicFile(const Path& path) : path_(place_for(path)) {
     fd_ = Descriptor(::open(name.c_str(), O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0666));
   }
   if (!fd_) cannot_write(path_, errno);
-  take_permissions(fd_, path_);
+  take_permissions(fd_, is_there(path_) ? path_ : claim_on(path).value_or(Claim()).permissions_from);
 }
 
 void AtomicFile::write(std::string_view bytes) { write_at(size_, bytes); }
@@ -189,6 +189,11 @@ void AtomicFolder::commit() {
   if (draft.parent_path() != path_) {
     moves.emplace_back(draft, path_);
   } else {
+    for (const Path& entry : fs::recursive_directory_iterator(draft)) {
+      const Path old = path_ / entry.lexically_relative(draft);
+      if (is_folder(old) == is_folder(entry))
+        take_permissions(Descriptor(::open(entry.c_str(), O_RDONLY | O_CLOEXEC)), old);
+    }
     const std::vector<Path> written(fs::directory_iterator(draft), {});
     for (const Path& old : list_folder(path_)) moves.emplace_back(old, place_of(".old" / old.filename()));
     for (const Path& entry : written) moves.emplace_back(entry, path_ / entry.filename());

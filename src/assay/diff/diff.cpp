@@ -96,37 +96,53 @@ class Differ {
                     .help = "a program that was written for A cannot use B as it is"});
   }
 
+  // Reports each input of B that A's sample cannot fill, so that one which is accepted hides no other.
+  bool can_feed_b(const TensorMap& feeds) {
+    bool can_feed = true;
+    const std::map<std::string, Type> types = inputs::apply_shapes(*b_.graph, {});
+    for (const auto& [x, y] : interface_.inputs) {
+      if (y == nullptr || !types.contains(y->name)) continue;
+      try {
+        std::vector<Finding> ignored;
+        const bool is_given = x != nullptr && feeds.at(x->name).dtype() != DType::kNone;
+        if (!is_given && !y->type.is_optional) bad_input("the input \"{}\" is missing", y->name);
+        if (is_given) inputs::adapt(y->name, feeds.at(x->name), types.at(y->name), ignored);
+      } catch (const Error& error) {
+        if (error.cause() != Cause::kBadInput) throw;
+        interface_differs(y->name, text("B does not take A's inputs: {}", error.what()));
+        can_feed = false;
+      }
+    }
+    return can_feed;
+  }
+
   // Where B takes a narrower type, both get the numbers that it can hold.
-  std::optional<TensorMap> feeds_for_b(TensorMap& feeds) {
+  TensorMap feeds_for_b(TensorMap& feeds) {
     io::TensorSet given;
     for (const auto& [x, y] : interface_.inputs) {
       if (x != nullptr && y != nullptr && feeds.at(x->name).dtype() != DType::kNone)
         given.push_back({y->name, feeds.at(x->name)});
     }
-    try {
-      std::vector<Finding> ignored;
-      TensorMap other = inputs::bind(*b_.graph, inputs::apply_shapes(*b_.graph, {}), given, ignored);
-      for (const auto& [x, y] : interface_.inputs) {
-        if (x == nullptr || y == nullptr || !is_float(feeds.at(x->name).dtype())) continue;
-        feeds[x->name] = convert(other.at(y->name), feeds.at(x->name).dtype()).reshaped(feeds.at(x->name).dims());
-      }
-      return other;
-    } catch (const Error& error) {
-      if (error.cause() != Cause::kBadInput) throw;
-      interface_differs("", text("B does not take A's inputs: {}", error.what()));
-      if (!collector_.has_standing_error()) collector_.add_unjudged("", "B does not take A's inputs");
-      return std::nullopt;
+    std::vector<Finding> ignored;
+    TensorMap other = inputs::bind(*b_.graph, inputs::apply_shapes(*b_.graph, {}), given, ignored);
+    for (const auto& [x, y] : interface_.inputs) {
+      if (x == nullptr || y == nullptr || !is_float(feeds.at(x->name).dtype())) continue;
+      feeds[x->name] = convert(other.at(y->name), feeds.at(x->name).dtype()).reshaped(feeds.at(x->name).dims());
     }
+    return other;
   }
 
   void compare_on(TensorMap feeds) {
-    const std::optional<TensorMap> other_feeds = feeds_for_b(feeds);
-    if (!other_feeds) return;
     for (const auto& [x, y] : interface_.outputs) {
       if (y == nullptr) interface_differs(x->name, text("B does not have the output \"{}\"", x->name));
     }
+    if (!can_feed_b(feeds)) {
+      if (!collector_.has_standing_error()) collector_.add_unjudged("", "B does not take A's inputs");
+      return;
+    }
+    const TensorMap other_feeds = feeds_for_b(feeds);
     const Side a{a_, feeds};
-    const Side b{b_, *other_feeds};
+    const Side b{b_, other_feeds};
     const std::string obstacle = try_to_compare(a, b);
     if (!obstacle.empty()) compare_the_rest(a, b, obstacle);
   }

@@ -1,6 +1,7 @@
 #include "assay/diff/outputs.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "assay/diff/findings.h"
 #include "assay/io/test_data.h"
@@ -18,8 +19,13 @@ constexpr size_t kNoisyRuns = 3;
 constexpr size_t kMostPartings = 8;
 constexpr double kCloseUnits = 4;  // roundings, within which outputs need no bars
 
-bool has_half_weights(const Model& model) {
+bool has_16_bit_floats(const Model& model) {
   return std::ranges::any_of(model.graph->values(), [](const auto& value) {
+    if (const Node* node = value->producer(); node != nullptr && node->is("Cast") && node->attribute("to") != nullptr) {
+      const auto* to = std::get_if<int64_t>(&node->attribute("to")->content);
+      if (to != nullptr && (*to == std::to_underlying(DType::kFloat16) || *to == std::to_underlying(DType::kBfloat16)))
+        return true;
+    }
     const DType dtype = value->constant() != nullptr ? value->constant()->dtype() : value->type.dtype;
     return is_float(dtype) && bits_of(dtype) == 16;
   });
@@ -205,7 +211,7 @@ class OutputComparer {
   const Model &a_ = side_a_.model, &b_ = side_b_.model;
   std::unordered_map<const Value*, size_t> places_a_ = places_of_outputs(a_), places_b_ = places_of_outputs(b_);
   int64_t quantizers_a_ = quantizers_in(a_);
-  bool is_b_narrower_ = has_half_weights(b_) && !has_half_weights(a_) && quantizers_in(b_) <= quantizers_a_;
+  bool is_b_narrower_ = has_16_bit_floats(b_) && !has_16_bit_floats(a_) && quantizers_in(b_) <= quantizers_a_;
   Interface interface_{*a_.graph, *b_.graph};
   Profile profile_;
   Pairs open_;                               // the outputs that are still to be compared

@@ -43,7 +43,7 @@ bool can_show(const Attribute* attribute, Showing showing) {
 std::string constants_differ(const Tensor& a, const Tensor& b, Showing showing) {
   if (a.dtype() != b.dtype() || a.dims() != b.dims()) return text("is {} for {}", b.type_text(), a.type_text());
   if (!is_numeric(a.dtype())) return "has other values";
-  if (a.size() == 1 && (showing == Showing::kAll || !(may_be_weights(a) || may_be_weights(b))))
+  if (a.size() == 1 && (showing == Showing::kAll || !(may_be_weights(a, nullptr) || may_be_weights(b, nullptr))))
     return text("is {} for {}", element_text(b, 0, 9), element_text(a, 0, 9));
   return numbers_differ(numbers_of(a), numbers_of(b));
 }

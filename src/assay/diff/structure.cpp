@@ -54,7 +54,7 @@ void compare_ends(const Pairs& pairs, std::string_view role, std::vector<Change>
 void compare_opsets(const Model& a, const Model& b, std::vector<Change>& changes) {
   for (const Opset& opset : a.opsets) {
     const int64_t other = opset_version(b.opsets, opset.domain);
-    if (other == opset.version || other == 0) continue;
+    if (other == opset.version || other == 0 || opset.version != opset_version(a.opsets, opset.domain)) continue;
     const std::string_view domain = canonical_domain(opset.domain);
     changes.push_back({.kind = Kind::kOpset,
                        .text = text("the opset of {} is {} in A, and {} in B", domain.empty() ? "ai.onnx" : domain,

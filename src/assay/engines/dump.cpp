@@ -5,6 +5,7 @@
 #include <ranges>
 #include <set>
 
+#include "assay/base/call_files.h"
 #include "assay/base/files.h"
 #include "assay/engines/builtin.h"
 #include "assay/engines/profiles.h"
@@ -74,6 +75,7 @@ void Dump::list_entries() {
   }
   for (const Path& file : list_folder(path_)) {
     if (!io::is_raw_file(file) && ending_of(file) != ".npy" && ending_of(file) != ".pb") continue;
+    note_input(file);
     // Of a raw file and one that knows its shape, the second is the safer.
     Entry& entry = entries_[file.stem()];
     if (entry.file.empty() || io::is_raw_file(entry.file)) entry.file = file;
@@ -85,7 +87,7 @@ std::string Dump::entry_for(const std::string& file, const std::string& name) {
   if (is_folder(path_) && std::filesystem::is_regular_file(path_ / file, ignored)) {
     const auto listed = entries_.find(Path(file).stem());
     if (listed != entries_.end() && listed->second.file == path_ / file) return listed->first;
-    entries_[file].file = path_ / file;
+    note_input(entries_[file].file = path_ / file);
   }
   if (entries_.contains(file)) return file;
   throw Error(Cause::kBadInput,

@@ -133,6 +133,10 @@ RunReport run(const RunOptions& options) {
   require_consistent(options);
   Spec spec =
       Spec::parse(with_compiled_file(std::vector(options.engine.empty() ? 0 : 1, options.engine), options.compiled)[0]);
+  if (spec.name == "dump" && (!options.inputs.path.empty() || options.inputs.samples > 1)) {
+    throw Error(Cause::kBadInput, "a dump holds the outputs of one run, and cannot compute those of other inputs",
+                "leave out --inputs and --samples; `assay verify` checks a dump against its inputs");
+  }
   const std::string substitute = take_other_model(spec);
   Model model = io::load_model(substitute.empty() ? options.model : Path(substitute));
   RunReport report{.engine = {.name = spec.name}, .findings = put_in_order(model)};
@@ -158,7 +162,7 @@ RunReport run(const RunOptions& options) {
       if (i > 0) feeds = samples[i].load(report.findings);
       report.samples.push_back(session ? record(*model.graph, session->run(feeds), paths[i])
                                        : record_all(sessions, flat, feeds, options, paths[i]));
-      report.samples.back().name = samples[i].name;
+      report.samples.back().name = spec.name == "dump" ? "the dump" : samples[i].name;
       progress.advance();
     }
     if (std::optional<Finding> note = left_to_reference(*engine, flat)) report.findings.push_back(*std::move(note));

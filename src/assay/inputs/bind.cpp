@@ -24,6 +24,8 @@ bool can_convert(const Tensor& tensor, DType to) {
   return std::ranges::all_of(numbers_of(tensor), [&](double x) { return x >= lowest_of(to) && x <= highest_of(to); });
 }
 
+}  // namespace
+
 Tensor adapt(const std::string& name, Tensor tensor, const Type& wanted, std::vector<Finding>& notes) {
   const std::string given = tensor.type_text();
   const auto mismatch = [&](std::string_view what, const std::string& help) {
@@ -63,6 +65,8 @@ Tensor adapt(const std::string& name, Tensor tensor, const Type& wanted, std::ve
   }
   return tensor;
 }
+
+namespace {
 
 // Puts the tensors `s[0]`, `s[1]`, ... together, for each input `s` that is a sequence.
 io::TensorSet with_sequences(const Graph& graph, io::TensorSet tensors) {

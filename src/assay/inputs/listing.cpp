@@ -26,6 +26,9 @@ bool is_saved_output(const Path& path) {
   return is_test_file(path, "output_") || (binding && !binding->is_input);
 }
 
+// `assay run -o FOLDER` writes such files. They may be the samples of a second model.
+bool is_result_of_run(const Path& path) { return path.filename().string().ends_with(".out.npz"); }
+
 bool holds_one_tensor(const Path& path) { return ending_of(path) == ".npy" || ending_of(path) == ".pb"; }
 
 bool holds_samples(const Path& path) {
@@ -143,18 +146,24 @@ class Lister {
     if (!files.empty() && (is_dump || !are_numbered(files, entries))) {
       listing_.samples.push_back({folder, files});
       for (const Path& path : entries) {
-        const bool is_result = !is_folder(path) && (is_dump || tensors_.contains(path.stem()));
+        const bool is_computed = tensors_.contains(path.stem()) && !inputs_.contains(path.stem());
+        const bool is_result = !is_folder(path) && (is_dump || is_computed);
         if (!is_result && !std::ranges::contains(files, path, &InputFile::path)) pass_over(path);
       }
       return;
     }
     // Weights often lie beside samples as .bin files, so raw files count only where there are no others.
     const bool takes_raw = required_.size() == 1 && !is_dump && std::ranges::none_of(entries, [](const Path& path) {
-                             return is_folder(path) || holds_samples(path);
+                             return is_folder(path) || (holds_samples(path) && !is_result_of_run(path));
                            });
+    const bool takes_results = std::ranges::none_of(entries, [&](const Path& path) {
+      return !is_result_of_run(path) && (is_folder(path) || holds_samples(path) || io::is_raw_file(path));
+    });
     for (const Path& path : entries) {
       if (is_folder(path)) {
         is_top ? add_folder(path, false) : pass_over(path);
+      } else if (is_result_of_run(path) && !takes_results) {
+        pass_over(path);
       } else if (holds_samples(path) || (takes_raw && io::is_raw_file(path) && !is_saved_output(path))) {
         add_file(path);
       } else {

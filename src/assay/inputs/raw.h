@@ -12,11 +12,13 @@ struct Binding {
   std::string name;
   bool is_input = false;
   Dims dims;
+  DType dtype = DType::kUndefined;  // undefined for a name that assay does not know
 };
 
 std::optional<Binding> binding_of(const Path& path);
 
-// The file has elements of the input's type, little-endian. One open axis takes its size from the file's.
+// The file has elements of the type in its name, or else of the input's, little-endian. One open axis takes its size
+// from the file's.
 Tensor read_raw(const Path& path, const std::string& input, const Type& type);
 
 }  // namespace assay::inputs

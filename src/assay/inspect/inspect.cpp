@@ -30,7 +30,8 @@ namespace {
 
 void describe_file(const Model& model, Report& report) {
   report.ir_version = model.ir_version;
-  for (const Opset& opset : model.opsets) report.opsets[std::string(canonical_domain(opset.domain))] = opset.version;
+  for (const Opset& opset : model.opsets)
+    report.opsets[std::string(canonical_domain(opset.domain))] = opset_version(model.opsets, opset.domain);
   report.producer = io::producer_of(model);
   report.metadata = io::properties_of(model);
   report.functions = std::ssize(model.functions);

@@ -185,6 +185,8 @@ bool is_random(const Node& node, const Model& model) {
   if (!node.is("Dropout")) return true;
   const Value* trains = node.inputs().size() > 2 ? node.inputs()[2] : nullptr;
   if (trains == nullptr) return false;
+  const Tensor* ratio = node.inputs()[1] != nullptr ? node.inputs()[1]->constant() : nullptr;
+  if (ratio != nullptr && is_float(ratio->dtype()) && numbers_of(*ratio) == std::vector{0.0}) return false;
   const Tensor* constant = trains->constant();
   return constant == nullptr || constant->dtype() != DType::kBool || std::ranges::contains(integers_of(*constant), 1);
 }

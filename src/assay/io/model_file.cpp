@@ -48,6 +48,24 @@ void require_fits(const Rope& message) {
   if (message.size() > kLargestMessage) unsupported("the model passes protobuf's 2 GB even without its weights");
 }
 
+std::vector<Path> save_with_data_file(const Model& model, const Path& path, const Path& data_path) {
+  AtomicFile file(path);
+  AtomicFile data(data_path);
+  const auto place = [&](const StoredTensor& stored, bool) -> std::optional<ExternalPlace> {
+    const Tensor& tensor = stored.tensor;
+    if (tensor.bytes().size() < kSmallestExternal) return std::nullopt;
+    const size_t offset = (data.size() + kPage - 1) / kPage * kPage;  // so that engines can map it
+    data.write_at(offset, tensor.bytes().view());
+    return ExternalPlace{.location = data_path.filename(), .offset = offset, .length = tensor.bytes().size()};
+  };
+  const Rope message = encode_model(model, {.place = place});
+  require_fits(message);
+  message.write_to(file);
+  const bool has_data = data.size() > 0;
+  AtomicFile::commit_together(std::span<AtomicFile* const>(std::array{&file, &data}).first(has_data ? 2 : 1));
+  return has_data ? std::vector{path, data_path} : std::vector{path};
+}
+
 }  // namespace
 
 bool has_text_ending(const Path& path) {
@@ -95,31 +113,17 @@ std::vector<Path> save_model(const Model& model, const Path& path, bool external
     write_file(path, print_model(model));
     return {path};
   }
-  AtomicFile file(path);
   if (!external_data) {
     if (const Rope whole = encode_model(model); whole.size() <= kLargestMessage) {
+      AtomicFile file(path);
       whole.write_to(file);
       file.commit();
       return {path};
     }
   }
-
   const Path data_path = data_file_for(path);
   if (!claim_on(data_path)) claim_side_file(data_path, path);
-  AtomicFile data(data_path);
-  const auto place = [&](const StoredTensor& stored, bool) -> std::optional<ExternalPlace> {
-    const Tensor& tensor = stored.tensor;
-    if (tensor.bytes().size() < kSmallestExternal) return std::nullopt;
-    const size_t offset = (data.size() + kPage - 1) / kPage * kPage;  // so that engines can map it
-    data.write_at(offset, tensor.bytes().view());
-    return ExternalPlace{.location = data_path.filename(), .offset = offset, .length = tensor.bytes().size()};
-  };
-  const Rope message = encode_model(model, {.place = place});
-  require_fits(message);
-  message.write_to(file);
-  const bool has_data = data.size() > 0;
-  AtomicFile::commit_together(std::span<AtomicFile* const>(std::array{&file, &data}).first(has_data ? 2 : 1));
-  return has_data ? std::vector{path, data_path} : std::vector{path};
+  return save_with_data_file(model, path, data_path);
 }
 
 void save_in_place(const Model& model, const Path& path) {
@@ -138,8 +142,16 @@ void save_in_place(const Model& model, const Path& path) {
     locations[real] = fs::absolute(file).lexically_relative(fs::absolute(path).parent_path());
   }
   note_output(path, {.flag = "-o", .is_update = true, .replaces_link = true});
-  if (locations.empty() || !are_in_reach) {
-    save_model(model, path, !locations.empty());
+  if (locations.empty()) {
+    save_model(model, path, false);
+    return;
+  }
+  if (!are_in_reach) {
+    Path copy = data_file_for(path);
+    for (int number = 2; fs::exists(fs::symlink_status(copy)); ++number)
+      copy = text("{}.{}.data", path.string(), number);
+    note_output(copy, {.flag = "-o", .permissions_from = locations.begin()->first});
+    save_with_data_file(model, path, copy);
     return;
   }
   const auto place = [&](const StoredTensor& stored, bool) -> std::optional<ExternalPlace> {

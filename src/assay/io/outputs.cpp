@@ -114,7 +114,7 @@ void require_no_model(const Path& path, const std::string& flag) {
 void require_named_or_own(const Path& path, NamedBy named_by) {
   if (named_by == NamedBy::kUser || is_free_or_own(path)) return;
   throw Error(Cause::kBadInput, text("{} is there already, and assay did not write it as it is now", path.string()),
-              "name the output with -o; a file that you name is replaced");
+              "move it away, or choose another place with -o");
 }
 
 }  // namespace
@@ -141,7 +141,14 @@ void claim_tensors(const Path& path, NamedBy named_by) {
 void claim_model(const Path& path, NamedBy named_by) {
   note_output(path, {.flag = "-o", .is_recorded = named_by == NamedBy::kAssay, .replaces_link = true});
   require_named_or_own(path, named_by);
-  if (!is_model(path)) require_unused(path, {}, "-o");
+  if (!is_model(path)) {
+    require_unused(path, {}, "-o");
+    // The links to a blob of a model cache may lie anywhere, so its users cannot be found.
+    if (!path.has_extension() && !std::filesystem::is_symlink(path) && !is_text(path)) {
+      throw Error(Cause::kBadInput, text("-o would replace {}, which is no model and may hold weights", path.string()),
+                  "give -o another path, or remove that file");
+    }
+  }
   require_writable(path);
 }
 

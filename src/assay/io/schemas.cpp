@@ -88,7 +88,8 @@ void require_known_opset(std::string_view domain, int64_t opset) {
 std::vector<Opset> unknown_opsets(const Model& model) {
   std::set<std::pair<std::string_view, int64_t>> imported;
   const auto add = [&](const std::vector<Opset>& opsets) {
-    for (const Opset& opset : opsets) imported.emplace(canonical_domain(opset.domain), opset.version);
+    for (const Opset& opset : opsets)
+      imported.emplace(canonical_domain(opset.domain), opset_version(opsets, opset.domain));
   };
   add(model.opsets);
   for (const Function& function : model.functions) add(function.opsets);

@@ -139,10 +139,12 @@ std::vector<Node*> all_nodes(Graph& graph) {
 std::string_view canonical_domain(std::string_view domain) { return domain == "ai.onnx" ? "" : domain; }
 
 int64_t opset_version(const std::vector<Opset>& opsets, std::string_view domain) {
+  // ONNX says that the highest version counts if a domain is imported twice.
+  int64_t version = 0;
   for (const Opset& opset : opsets) {
-    if (canonical_domain(opset.domain) == canonical_domain(domain)) return opset.version;
+    if (canonical_domain(opset.domain) == canonical_domain(domain)) version = std::max(version, opset.version);
   }
-  return 0;
+  return version;
 }
 
 const Function* Model::function_called_by(const Node& node) const {

@@ -6,7 +6,8 @@
 // sizes, axes, the names of modes, and single numbers as round as a person types them do not.
 namespace assay {
 
-bool may_be_weights(const Tensor& tensor);
+// `value` holds the tensor, and its uses tell a list of sizes from a table of integers. It may be null.
+bool may_be_weights(const Tensor& tensor, const Value* value);
 bool may_be_weights(const Attribute& attribute);
 
 }  // namespace assay

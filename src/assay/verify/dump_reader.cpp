@@ -151,7 +151,11 @@ engines::Recorded DumpReader::read(const Value& value, const Estimate& expected)
 Estimate DumpReader::input(const Value& value, const Tensor& given) {
   Estimate expected(given);
   const engines::Recorded recorded = read(value, expected);
-  if (!recorded.tensor || is_guessing() || Type::of(recorded.tensor) != Type::of(given)) return expected;
+  if (!recorded.tensor || is_guessing()) return expected;
+  // A device may hold the same integers in another type.
+  if (is_integer(recorded.tensor.dtype()) && is_integer(given.dtype()) && recorded.tensor.dims() == given.dims() &&
+      numbers_of(recorded.tensor) == numbers_of(given))
+    return expected;
   Estimate stored = ops::Regime{ops::Regime::Mode::kBars, &trial_.profile()}.admit(expected);
   if (recorded.grid) stored = on_grid(stored, *recorded.grid, trial_.profile());
   const Comparison comparison = compare(stored, recorded.tensor, trial_.rounding(stored));
@@ -161,10 +165,12 @@ Estimate DumpReader::input(const Value& value, const Tensor& given) {
         {.rule = "input-differs",
          .tensor = value.name,
          .message = text("the dump's input \"{}\" is not the one that was given", value.name),
-         .details = evidence(comparison, stored, recorded.tensor),
+         .details = comparison.has_wrong_type ? std::vector{text("it is {} there, and {} was given",
+                                                                 recorded.tensor.type_text(), given.type_text())}
+                                              : evidence(comparison, stored, recorded.tensor),
          .help = "check the program that prepares the device's input; without --inputs the dump is judged on its own"});
   }
-  return going_on_from(recorded, expected, comparison.is_right());
+  return comparison.has_wrong_type ? expected : going_on_from(recorded, expected, comparison.is_right());
 }
 
 void DumpReader::finish() {

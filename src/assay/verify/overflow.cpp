@@ -23,14 +23,14 @@ void check_value(Trial& trial, const Node& node, const Value& value, const Tenso
   const Statistics s = statistics_of(content);
   const double extreme = -s.min > s.max ? s.min : s.max;
   if (std::isfinite(profile.storage.round(extreme))) return;
-  Finding finding{
-      .rule = "overflow",
-      .severity = Severity::kWarning,
-      .nodes = {node.label},
-      .message = text("the {} \"{}\" of {} overflows {}", is_constant(value) ? "constant" : "input", value.name,
-                      describe(node), storage_name(profile, content.dtype())),
-      .details = {text("it reaches {:.5g}, which becomes infinite beyond {:.5g}", extreme, profile.storage.largest())},
-      .help = "use a smaller value if it is a mask, or keep this node in a wider type"};
+  Finding finding{.rule = "overflow",
+                  .severity = Severity::kWarning,
+                  .nodes = {node.label},
+                  .message = text("the {} \"{}\" of {} overflows {}", is_constant(value) ? "constant" : "input",
+                                  value.name, describe(node), storage_name(profile, content.dtype())),
+                  .details = {text("it reaches about {:.3g}, which becomes infinite beyond {:.5g}", extreme,
+                                   profile.storage.largest())},
+                  .help = "use a smaller value if it is a mask, or keep this node in a wider type"};
   if (const int64_t nans = statistics_of(got).nans; nans > 0) {
     finding.details.push_back(text("the node's result is then NaN at {} of {}", nans, counted(got.size(), "value")));
   }

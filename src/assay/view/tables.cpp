@@ -74,13 +74,13 @@ class Filler {
     return value.constant() != nullptr ? *value.constant() : known(value).elements;
   }
 
-  int add_tensor(TensorEntry entry, bool lacks_data) {
+  int add_tensor(TensorEntry entry, const Value* value, bool lacks_data) {
     if (entry.stored) {
       entry.type = Type::of(entry.stored);
       entry.bytes = static_cast<int64_t>(entry.stored.bytes().size());
       if (lacks_data) entry.stored = {};
       entry.elements = elements_of(entry.stored);
-      entry.may_be_weights = entry.stored && may_be_weights(entry.stored);
+      entry.may_be_weights = entry.stored && may_be_weights(entry.stored, value);
     }
     document_.tensors.push_back(std::move(entry));
     return static_cast<int>(document_.tensors.size()) - 1;
@@ -98,7 +98,7 @@ class Filler {
       entry.constant_node = value->producer()->label;
     }
     entry.elements = elements_of(found.elements);
-    entry.may_be_weights = found.elements ? may_be_weights(found.elements) : is_float(found.type.dtype);
+    entry.may_be_weights = found.elements ? may_be_weights(found.elements, value) : is_float(found.type.dtype);
     if (entry.elements.empty() && found.sizes && found.divisor == 1)
       entry.elements = found.type.shape == Shape{} ? found.sizes->at(0).to_text() : to_text(*found.sizes);
     const Type& sized = knowledge_.sized != nullptr ? knowledge_.sized->type_of(*value) : found.type;
@@ -106,7 +106,7 @@ class Filler {
       if (const Dim bits = product(*sized.shape) * bits_of(sized.dtype); bits.is_number())
         entry.bytes = bits.value() / 8;
     }
-    return tensors_[value] = add_tensor(std::move(entry), is_missing(*value));
+    return tensors_[value] = add_tensor(std::move(entry), value, is_missing(*value));
   }
 
   template <class Values>
@@ -170,8 +170,8 @@ class Filler {
     } else if constexpr (std::is_arithmetic_v<T> || std::is_same_v<T, std::string>) {
       return text("{}", content);
     } else if constexpr (std::is_same_v<T, StoredTensor>) {
-      entry.tensor =
-          add_tensor({.name = attribute.name, .role = "constant", .stored = content.tensor}, content.is_missing);
+      entry.tensor = add_tensor({.name = attribute.name, .role = "constant", .stored = content.tensor}, nullptr,
+                                content.is_missing);
       const std::string& elements = document_.tensors.back().elements;
       entry.may_be_weights &= !elements.empty();
       return elements.empty() ? content.tensor.type_text() : elements;
