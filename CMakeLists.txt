@@ -30,6 +30,7 @@ find_library(LIBZIP zip REQUIRED)
 find_file(BEAST_HEADER boost/beast/http.hpp REQUIRED)
 find_file(TOML_HEADER toml++/toml.h REQUIRED)  # It is used as headers alone.
 
+include(cmake/unity.cmake)
 include(cmake/onnx.cmake)
 add_subdirectory(worker)
 if(ASSAY_SANITIZE)
@@ -45,6 +46,7 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/assay/*.cpp)
 file(GLOB cli_sources CONFIGURE_DEPENDS src/assay/cli/*.cpp)
 list(REMOVE_ITEM sources ${cli_sources})
 add_library(assay_core OBJECT ${sources})
+compile_in_units(assay_core 10)
 target_include_directories(assay_core PUBLIC src)
 set(libraries onnx absl::strings hwy::hwy TBB::tbb
   nlohmann_json::nlohmann_json ${LIBZIP} libjpeg-turbo::turbojpeg PNG::PNG re2::re2 OpenSSL::SSL)
@@ -64,6 +66,7 @@ set_source_files_properties(${vector_sources} src/assay/kernels/patches.cpp src/
   COMPILE_OPTIONS -O3 SKIP_PRECOMPILE_HEADERS ON)
 
 add_executable(assay ${cli_sources})
+compile_in_units(assay 12)
 target_link_libraries(assay PRIVATE assay_core CLI11::CLI11 nlohmann_json::nlohmann_json mimalloc)
 target_precompile_headers(assay PRIVATE ${common_headers} <nlohmann/json.hpp>)
 target_compile_options(assay PRIVATE -O1)  # These files only parse flags and print, and are an eighth of the build.

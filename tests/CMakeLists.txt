@@ -2,6 +2,7 @@ find_package(GTest CONFIG REQUIRED)
 
 file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.cpp)
 add_executable(assay_tests ${unit_sources})
+compile_in_units(assay_tests 6)
 target_include_directories(assay_tests PRIVATE .)
 target_compile_options(assay_tests PRIVATE -O0)
 target_link_libraries(assay_tests PRIVATE assay_core GTest::gmock_main GTest::gmock GTest::gtest hwy::hwy)

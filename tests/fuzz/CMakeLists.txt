@@ -2,13 +2,14 @@ file(GLOB libfuzzer ${ASSAY_TOOLCHAIN}/env/lib/clang/*/lib/linux/libclang_rt.fuz
 
 # The sources whose coverage guides the fuzzer are compiled a second time. For the short run of `make test` those are
 # only the readers of files.
-set(covered "/io/")
+set(covered "/io/|_io_[0-9]")  # The second is for the objects of whole units.
 if(ASSAY_SANITIZE MATCHES address)
   set(covered "/(io|ir|lint|interp)/|/(text|unicode|options|labels|mapping|form|profiles|table|histogram|http|token)\\.cpp")
 endif()
 list(FILTER sources INCLUDE REGEX ${covered})
 set(worker ${PROJECT_SOURCE_DIR}/worker)
 add_library(assay_covered OBJECT ${sources} ${worker}/channel.cpp ${worker}/message.cpp ${worker}/openvino_ir.cpp)
+compile_in_units(assay_covered 10)
 target_compile_options(assay_covered PRIVATE -O1 -fsanitize-coverage=trace-pc,trace-cmp)
 target_precompile_headers(assay_covered PRIVATE ${common_headers})
 set_target_properties(assay_covered PROPERTIES EXPORT_COMPILE_COMMANDS OFF)

@@ -10,7 +10,7 @@ namespace assay::bench {
 namespace {
 
 constexpr std::array kCompared{Metric::kP50, Metric::kP99, Metric::kThroughput, Metric::kMemory};
-constexpr int64_t kFewestForTail = 1000;
+constexpr int64_t kFewestToCompareTails = 1000;
 
 std::string key_of(const std::string& spec, const std::string& shapes, const std::string& scenario, int64_t streams,
                    double rate, bool is_together) {
@@ -73,7 +73,7 @@ void Baseline::compare(Report& report, double share) const {
     Finding finding{.rule = "regression",
                     .help = "--profile shows where the time goes; if the change is meant, write the baseline anew"};
     for (const auto& [metric, before] : old->series) {
-      if (metric == Metric::kP99 && std::min(old->runs, row.runs()) < kFewestForTail) continue;
+      if (metric == Metric::kP99 && std::min(old->runs, row.runs()) < kFewestToCompareTails) continue;
       const std::vector<double> now = figure_of(row, metric).series;
       const bool is_inverse = metric == Metric::kThroughput;
       // Memory hardly varies, and a slow engine gives only one figure of it.

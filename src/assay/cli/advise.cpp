@@ -12,9 +12,8 @@ namespace assay::cli {
 namespace {
 
 using advise::Choice;
-using advise::Report;
 
-Json report_json(const Report& report) {
+Json report_json(const advise::Report& report) {
   const auto list = [](const std::vector<Choice>& choices) {
     Json all = Json::array();
     for (const auto& [spec, reasons, row] : choices)
@@ -59,7 +58,7 @@ void print_choices(Terminal& out, std::string_view title, std::span<const Choice
   out.line();
 }
 
-void print_report(const Report& report) {
+void print_report(const advise::Report& report) {
   Terminal out(stdout);
   out.line(text("{}: {}; the goal is {}", report.model.string(),
                 report.kind == "other" ? "of no kind that assay knows" : "a " + report.kind + " model",
@@ -118,7 +117,7 @@ Command advise_command() {
           {"--fleet", "", "It will be served on many machines", &options->is_for_fleet}}};
   command.arguments.append_range(sample_arguments(options->inputs));
   command.run = [options](const Output& output) {
-    const Report report = advise::advise(*options);
+    const advise::Report report = advise::advise(*options);
     output.show(report_json(report), [&] { print_report(report); });
     const auto is_wrong = [](const Choice& choice) { return choice.row && choice.row->check == bench::Check::kWrong; };
     if (report.ranked.empty())

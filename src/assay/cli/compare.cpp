@@ -16,7 +16,7 @@ using Pair = compare::Report::Pair;
 
 // With more tensors than this, only so many of those that differ get all their figures.
 constexpr size_t kMostInFull = 8;
-constexpr double kBarWidth = 30;
+constexpr double kHistogramWidth = 30;
 
 double share_of(const Metrics& m, const Pair& pair) {
   return static_cast<double>(m.outliers) /
@@ -71,12 +71,12 @@ void print_histogram(Terminal& out, const std::vector<compare::Bin>& bins) {
     if (count == 0) continue;
     std::string range = text("{:.0e} to {:.0e}", low, high);
     if (low == high) range = low == 0 ? "0" : "not finite";
-    const auto width = static_cast<size_t>(std::ceil(kBarWidth * static_cast<double>(count) / most));
+    const auto width = static_cast<size_t>(std::ceil(kHistogramWidth * static_cast<double>(count) / most));
     out.line(text("  {:10}{:16}{} {}", std::exchange(label, ""), range, std::string(width, '#'), count));
   }
 }
 
-void print_figures(Terminal& out, const Pair& pair, const Metrics& m) {
+void print_metrics(Terminal& out, const Pair& pair, const Metrics& m) {
   for (const auto& [side, s] : {std::pair("A", m.a), {"B", m.b}}) {
     out.line(text("  {:10}mean {:.6g}   std {:.6g}   min {:.6g}   max {:.6g}{}", side, s.mean, s.deviation, s.min,
                   s.max, s.nans > 0 ? text("   {} NaN", s.nans) : ""));
@@ -103,7 +103,7 @@ void print_pairs(Terminal& out, const std::vector<Pair>& pairs) {
     if (!pair.metrics || pair.metrics->histogram.empty()) {
       out.line();
     } else if ((pairs.size() <= kMostInFull || !pair.agrees) && ++in_full <= kMostInFull) {
-      print_figures(out.line(), pair, *pair.metrics);
+      print_metrics(out.line(), pair, *pair.metrics);
     } else {
       out.line(text("   max error {:.3g}   cosine {:.9f}", pair.metrics->max_abs, pair.metrics->cosine));
     }

@@ -42,7 +42,7 @@ end
 complete -c assay -f -a '(__assay_complete)'
 )sh";
 
-std::vector<std::string> values_of(const Argument& argument) {
+std::vector<std::string> choices_of(const Argument& argument) {
   if (argument.placeholder.contains('|')) return split(argument.placeholder, '|');
   if (argument.names == "--engine") return engines::engine_names();
   if (argument.placeholder == "ENGINE") return {"ort", "openvino", "tensorrt"};
@@ -95,7 +95,7 @@ std::string completions(std::span<const Command> commands, std::span<const std::
       for (const std::string& flag : flags_of(argument)) offer(flag, argument.help);
     }
   } else if (const Argument* argument = argument_due(*command, words)) {
-    for (const std::string& value : values_of(*argument)) offer(value, "");
+    for (const std::string& value : choices_of(*argument)) offer(value, "");
   }
   return lines;
 }

@@ -9,11 +9,9 @@
 namespace assay::cli {
 namespace {
 
-using engines::Status;
-
-Json report_json(const std::vector<Status>& statuses) {
+Json report_json(const std::vector<engines::Status>& statuses) {
   Json list = Json::array();
-  for (const Status& status : statuses) {
+  for (const engines::Status& status : statuses) {
     const engines::Info info = status.info.value_or(engines::Info{.name = status.name});
     list.push_back(to_json(info));
     list.back().update({{"available", status.info.has_value()},
@@ -25,7 +23,7 @@ Json report_json(const std::vector<Status>& statuses) {
   return {{"engines", list}};
 }
 
-void print_status(Terminal& out, const Status& status) {
+void print_status(Terminal& out, const engines::Status& status) {
   const auto detail = [&](std::string_view label, const std::string& value) {
     if (!value.empty()) out.line(text("{:11}{:9}{}", "", label, value));
   };
@@ -52,12 +50,13 @@ Command engines_command() {
           .examples = "assay engines\nassay engines --engine ort:lib=/opt/onnxruntime",
           .arguments = {{"--engine", "SPEC", "Try just this one, with its options. Repeatable", spellings.get()}},
           .run = [spellings](const Output& output) {
-            const std::vector<Status> statuses = engines::survey(*spellings, {});
+            const std::vector<engines::Status> statuses = engines::survey(*spellings, {});
             output.show(report_json(statuses), [&] {
               Terminal out(stdout);
-              for (const Status& status : statuses) print_status(out, status);
+              for (const engines::Status& status : statuses) print_status(out, status);
             });
-            const bool lacks_one = std::ranges::any_of(statuses, [](const Status& status) { return !status.info; });
+            const bool lacks_one =
+                std::ranges::any_of(statuses, [](const engines::Status& status) { return !status.info; });
             return lacks_one && !spellings->empty() ? kUnfinished : kAllWell;
           }};
 }

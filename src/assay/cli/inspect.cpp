@@ -11,7 +11,6 @@
 namespace assay::cli {
 namespace {
 
-using inspect::Report;
 using inspect::Typed;
 
 constexpr size_t kMostListed = 12;
@@ -45,7 +44,7 @@ std::vector<std::string> lines_of(const io::Properties& properties) {
   return lines;
 }
 
-void print_operators(Terminal& out, const Report& report) {
+void print_operators(Terminal& out, const inspect::Report& report) {
   size_t width = 8;
   for (const inspect::Tally& tally : report.operators) width = std::max(width, tally.op.size());
   out.line().line(
@@ -60,7 +59,7 @@ void print_operators(Terminal& out, const Report& report) {
   }
 }
 
-void print_figures(Terminal& out, const Report& report) {
+void print_figures(Terminal& out, const inspect::Report& report) {
   if (report.sized_inputs.empty() && !report.inputs.empty())
     return field(out, "FLOPs", {"not known without the inputs' shapes; give them with --shape"});
   if (!std::ranges::equal(report.inputs, report.sized_inputs, {}, &Typed::type, &Typed::type)) {
@@ -83,7 +82,7 @@ void print_figures(Terminal& out, const Report& report) {
   if (!peak.node.empty()) field(out, "memory", memory, kMostListed / 2 + 1);
 }
 
-void print_summary(Terminal& out, const Report& report) {
+void print_summary(Terminal& out, const inspect::Report& report) {
   std::vector<std::string> opsets;
   for (const auto& [domain, version] : report.opsets)
     opsets.push_back(text("{} {}", domain.empty() ? "opset" : domain, version));
@@ -146,7 +145,7 @@ void print_tensor(Terminal& out, const inspect::TensorView& tensor) {
   field(out, "histogram", bars);
 }
 
-void print_report(const Report& report) {
+void print_report(const inspect::Report& report) {
   Terminal out(stdout);
   out.print(report.findings);
   bool is_first = true;
@@ -179,7 +178,7 @@ Command inspect_command() {
           {"-o,--output", "PATH", "Where that part goes", &options->output, Writes::kResult}}};
   command.arguments.append_range(sample_arguments(options->inputs));
   command.run = [options](const Output& output) {
-    const Report report = inspect::inspect(*options);
+    const inspect::Report report = inspect::inspect(*options);
     output.show(to_json(report), [&] { print_report(report); });
     return kAllWell;
   };

@@ -10,7 +10,6 @@ namespace assay::cli {
 namespace {
 
 using conform::Cell;
-using conform::Report;
 using conform::Status;
 
 struct Mark {
@@ -38,7 +37,7 @@ std::string short_name(DType type) {
 }
 
 struct Matrix {
-  explicit Matrix(const Report& report) {
+  explicit Matrix(const conform::Report& report) {
     std::ranges::copy_if(conform::all_types(), std::back_inserter(columns),
                          [&](DType type) { return std::ranges::contains(report.cells, type, &Cell::type); });
     for (const Cell& cell : report.cells) {
@@ -68,7 +67,7 @@ std::string text_of(const Finding& finding) {
   return lines;
 }
 
-constexpr std::string_view kStyle = R"(
+constexpr std::string_view kMatrixStyle = R"(
 :root { color-scheme: light dark; font: 14px/1.4 system-ui, sans-serif; }
 body { margin: 2em; }
 table { border-collapse: collapse; }
@@ -84,7 +83,7 @@ pre:target { outline: 2px solid #d33; }
 
 }  // namespace
 
-void print_matrix(Terminal& out, const Report& report) {
+void print_matrix(Terminal& out, const conform::Report& report) {
   const Matrix matrix(report);
   if (matrix.rows.empty()) return;
   const size_t width =
@@ -110,7 +109,7 @@ void print_matrix(Terminal& out, const Report& report) {
   out.line();
 }
 
-std::string summary_of(const Report& report) {
+std::string summary_of(const conform::Report& report) {
   std::vector<std::string> counts;
   for (const Status status :
        {Status::kRight, Status::kOpen, Status::kWrong, Status::kCrashed, Status::kUnsupported, Status::kNotTried}) {
@@ -126,7 +125,7 @@ std::string summary_of(const Report& report) {
               report.steps < report.cells.size() ? "not every cell was tried" : "nothing was judged", cells);
 }
 
-std::string in_html(const Report& report) {
+std::string in_html(const conform::Report& report) {
   const Matrix matrix(report);
   std::string table = "<thead><tr><th>Operator";
   for (const DType type : matrix.columns) table += text(R"(<th title="{}">{})", type, short_name(type));
@@ -164,11 +163,11 @@ std::string in_html(const Report& report) {
 <p>{6}
 <table>{7}</table>
 {8})",
-              in_xml(title_of(report.engine)), kStyle, in_xml(summary_of(report)), counted(report.cases(), "case"),
-              report.seed, report.seconds, legend, table, findings);
+              in_xml(title_of(report.engine)), kMatrixStyle, in_xml(summary_of(report)),
+              counted(report.cases(), "case"), report.seed, report.seconds, legend, table, findings);
 }
 
-std::string in_junit(const Report& report) {
+std::string in_junit(const conform::Report& report) {
   const std::vector<Finding> findings = report.findings();
   const bool is_open = report.verdict == verify::Verdict::kIncomplete;
   std::string cases = text("    <testcase classname=\"conform\" name=\"finished\">{}</testcase>\n",

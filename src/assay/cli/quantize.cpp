@@ -15,18 +15,15 @@
 namespace assay::cli {
 namespace {
 
-using quantize::Metric;
-using quantize::Report;
-
 constexpr size_t kMostShown = 8;
 
 double p50_of(const bench::Row& row) { return figure_of(row, bench::Metric::kP50).value; }
 
-std::string metric_name(Metric metric) { return quantize::kMetrics.at(std::to_underlying(metric)); }
+std::string metric_name(quantize::Metric metric) { return quantize::kMetrics.at(std::to_underlying(metric)); }
 
-Json report_json(const Report& report) {
+Json report_json(const quantize::Report& report) {
   const quantize::Accuracy& accuracy = report.accuracy;
-  const double sign = report.metric == Metric::kDivergence ? -1 : 1;
+  const double sign = report.metric == quantize::Metric::kDivergence ? -1 : 1;
   Json json{
       {"model", report.model.string()},
       {"target", report.target},
@@ -78,7 +75,7 @@ Json report_json(const Report& report) {
   return json;
 }
 
-Table sensitivity_table(const Report& report) {
+Table sensitivity_table(const quantize::Report& report) {
   Table table{{"most sensitive", "operator", "moves the outputs by", ""}};
   for (const auto& [node, op, distortion] : report.sensitive | std::views::take(kMostShown))
     table.push_back({node, op, text("{:.2g}%", 100 * distortion),
@@ -86,12 +83,12 @@ Table sensitivity_table(const Report& report) {
   return table;
 }
 
-Table comparison_table(const Report& report) {
+Table comparison_table(const quantize::Report& report) {
   const quantize::Accuracy& accuracy = report.accuracy;
   const auto score = [&](double value) {
-    return report.metric == Metric::kTop1
+    return report.metric == quantize::Metric::kTop1
                ? text("{:.2f}%", 100 * value)
-               : text("{:.4f}", report.metric == Metric::kDivergence ? std::abs(value) : value);
+               : text("{:.4f}", report.metric == quantize::Metric::kDivergence ? std::abs(value) : value);
   };
   constexpr std::array kNames{"top-1", "cosine", "divergence", "agreement", "your metric"};
   const auto drop_of = [&](const quantize::Figure& figure) {
@@ -124,7 +121,7 @@ Table comparison_table(const Report& report) {
   return table;
 }
 
-void print_report(const Report& report) {
+void print_report(const quantize::Report& report) {
   Terminal out(stdout);
   out.line(text("{}: {} for {}, measured on {} with {}", report.model.string(),
                 quantize::kModes.at(std::to_underlying(report.mode)), report.target,
@@ -211,7 +208,7 @@ Command quantize_command() {
   command.arguments.append_range(limit_arguments(options->limits));
   command.run = [options, html](const Output& output) {
     options->ranks |= !html->empty();
-    const Report report = quantize::quantize(*options);
+    const quantize::Report report = quantize::quantize(*options);
     output.show(report_json(report), [&] { print_report(report); });
     if (!html->empty()) view::write_report(*html, {report.model}, options->data.inputs.shapes, report_json(report));
     if (has_errors(report.findings)) return kFound;

@@ -21,8 +21,8 @@
 namespace assay::diff {
 namespace {
 
-constexpr size_t kNoisyRuns = 4;
-constexpr double kCloseUnits = 4;
+constexpr size_t kNoisyRunsOfExport = 4;
+constexpr double kCloseToTorch = 4;
 
 class ExportCheck {
  public:
@@ -92,10 +92,10 @@ class ExportCheck {
     const Tensor got = convert(theirs, expected.dtype);
     report_.largest_error = std::max(report_.largest_error, relative_distance(expected.values, got));
     const Rounding rounding(profile_, expected.dtype);
-    if (verify::is_close(got, expected.values, rounding, kCloseUnits)) return {};
+    if (verify::is_close(got, expected.values, rounding, kCloseToTorch)) return {};
     interp::widen_by_last_rounding(expected, profile_);
     verify::Comparison comparison;
-    for (size_t run = 0; run < kNoisyRuns && (run == 0 || !comparison.is_right()); ++run) {
+    for (size_t run = 0; run < kNoisyRunsOfExport && (run == 0 || !comparison.is_right()); ++run) {
       baseline_.widen_by_noise(expected, index, run);
       comparison = verify::compare(expected, got, rounding);
     }

@@ -36,9 +36,9 @@ struct Entry {
   double distance = INFINITY, noise = 0;
 };
 
-class Matcher {
+class TraceMatcher {
  public:
-  Matcher(const Model& model, const TensorMap& feeds, const Trace& trace)
+  TraceMatcher(const Model& model, const TensorMap& feeds, const Trace& trace)
       : trace_(trace), entries_(trace.records.size()) {
     const io::TensorSet tensors = io::load_tensors(trace.tensors).at(0);
     for (const auto& [name, tensor] : tensors) {
@@ -138,7 +138,7 @@ Finding first_difference(const Model& model, const TensorMap& feeds, const Trace
                   .message = "the file computes something else than PyTorch",
                   .help = "this is no rounding; the exporter has written that code wrongly"};
   if (trace.records.empty()) return finding;
-  const Matcher matcher(model, feeds, trace);
+  const TraceMatcher matcher(model, feeds, trace);
   const std::vector<size_t> wrong = matcher.wrong_records(outputs);
   if (wrong.empty()) return finding;
 

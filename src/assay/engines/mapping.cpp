@@ -10,7 +10,7 @@
 namespace assay::engines {
 namespace {
 
-constexpr int64_t kFormat = 1;
+constexpr int64_t kMappingFormat = 1;
 constexpr int64_t kLargestAlignment = 1 << 16;
 
 DType dtype_in(io::Config& config) {
@@ -76,7 +76,7 @@ std::string lines_of(const Form& form) {
 Path own_mapping(const Path& folder) { return is_there(folder / kOwnMapping) ? folder / kOwnMapping : Path(); }
 
 Mapping Mapping::load(const Path& path) {
-  io::Config config = io::Config::load(path, kFormat);
+  io::Config config = io::Config::load(path, kMappingFormat);
   Mapping mapping;
   if (std::optional<io::Config> table = config.table("default")) mapping.defaults = form_in(*table, true);
   for (auto& [name, table] : config.named_tables("tensors")) mapping.tensors[name] = form_in(table, false);
@@ -85,7 +85,7 @@ Mapping Mapping::load(const Path& path) {
 }
 
 std::string Mapping::to_toml() const {
-  std::string content = text("format = {}\n", kFormat);
+  std::string content = text("format = {}\n", kMappingFormat);
   if (const std::string lines = lines_of(defaults); !lines.empty()) content += "\n[default]\n" + lines;
   for (const auto& [name, form] : tensors) content += text("\n[tensors.{}]\n{}", io::quoted(name), lines_of(form));
   return content;

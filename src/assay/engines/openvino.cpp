@@ -7,7 +7,7 @@ namespace assay::engines {
 namespace {
 
 // The same settings as the worker makes of these options.
-std::string in_python(const Spec& spec) {
+std::string openvino_in_python(const Spec& spec) {
   const std::map<std::string, std::string> keys{{"precision", "INFERENCE_PRECISION_HINT"},
                                                 {"mode", "EXECUTION_MODE_HINT"},
                                                 {"threads", "INFERENCE_NUM_THREADS"},
@@ -47,7 +47,7 @@ std::unique_ptr<Engine> open_openvino(Spec spec, const TimeLimits& limits) {
   const auto libraries = libraries_to_try(host, spec.take("lib"), "libopenvino_c.so", "openvino/libs");
   return open_in_worker(
       {spec, host, libraries, "pip install openvino beside assay, or name its libopenvino_c.so with openvino:lib=PATH",
-       in_python(spec)},
+       openvino_in_python(spec)},
       limits);
 }
 

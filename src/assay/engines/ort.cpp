@@ -33,7 +33,7 @@ void add_nvidia_packages(Host& host, const Path& library) {
 }
 
 // The same settings as the worker makes of these options.
-std::string in_python(const Spec& spec) {
+std::string ort_in_python(const Spec& spec) {
   const std::map<std::string, std::string> levels{
       {"none", "DISABLE_ALL"}, {"basic", "ENABLE_BASIC"}, {"extended", "ENABLE_EXTENDED"}, {"all", "ENABLE_ALL"}};
   std::string settings;
@@ -90,10 +90,10 @@ std::unique_ptr<Engine> open_ort(Spec spec, const TimeLimits& limits) {
   Host host = native_host(spec);
   const std::vector<std::string> libraries = libraries_on(host, spec.take("lib"));
   if (spec.options.contains("provider")) add_nvidia_packages(host, libraries.at(0));
-  return open_in_worker(
-      {spec, host, libraries,
-       "name a libonnxruntime.so with --engine ort:lib=PATH, or use assay's own with ort:lib=bundled", in_python(spec)},
-      limits);
+  return open_in_worker({spec, host, libraries,
+                         "name a libonnxruntime.so with --engine ort:lib=PATH, or use assay's own with ort:lib=bundled",
+                         ort_in_python(spec)},
+                        limits);
 }
 
 }  // namespace assay::engines

@@ -6,7 +6,7 @@
 namespace assay::engines {
 namespace {
 
-constexpr int64_t kFormat = 1;
+constexpr int64_t kProfileFormat = 1;
 
 // A requantiser that multiplies in fixed point rounds twice, and so may miss the nearest step by this much.
 constexpr double kFixedPointSlack = 1.0 / 128;
@@ -49,7 +49,7 @@ Allowance allowance_in(io::Config& config) {
 
 Profile load_profile(const std::string& name_or_path) {
   if (is_profile_name(lowercase(name_or_path))) return profile_named(lowercase(name_or_path));
-  io::Config config = io::Config::load(name_or_path, kFormat);
+  io::Config config = io::Config::load(name_or_path, kProfileFormat);
   Profile profile{.name = config.string("name").value_or(Path(name_or_path).stem().string())};
   profile.storage = format_in(config, "storage", profile.storage);
   profile.factors = format_in(config, "factors", profile.storage);

@@ -37,7 +37,7 @@ constexpr size_t kLargestFile = 64 << 20;
 // The parser goes one call deeper for each part of a dotted key.
 constexpr int kMostDotsInARow = 200;
 
-void require_shallow(std::string_view source, const Path& path) {
+void require_shallow_toml(std::string_view source, const Path& path) {
   int dots = 0;
   for (const char c : source) {
     dots = c == '\n' || c == ',' ? 0 : dots + static_cast<int>(c == '.');
@@ -60,7 +60,7 @@ Config Config::load(const Path& path, int64_t format) {
   if (content.size() > kLargestFile)
     bad_input("{} is over {} MiB, so it is no TOML file", path.string(), kLargestFile >> 20);
   const std::string source = decode_text(content.view());
-  require_shallow(source, path);
+  require_shallow_toml(source, path);
   std::shared_ptr<const toml::table> root;
   try {
     root = std::make_shared<const toml::table>(toml::parse(source));

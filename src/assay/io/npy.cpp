@@ -15,12 +15,12 @@ namespace {
 
 constexpr std::string_view kMagic = "\x93NUMPY";
 
-struct Code {
+struct NpyCode {
   std::string_view text;
   DType dtype;
 };
 
-constexpr auto kCodes = std::to_array<Code>({
+constexpr auto kCodes = std::to_array<NpyCode>({
     {"f2", DType::kFloat16},
     {"f4", DType::kFloat32},
     {"f8", DType::kFloat64},
@@ -37,7 +37,9 @@ constexpr auto kCodes = std::to_array<Code>({
     {"c16", DType::kComplex128},
 });
 
-[[noreturn]] void cut_off() { throw Error(Cause::kBadInput, "the array is cut off", "save or copy the file again"); }
+[[noreturn]] void npy_is_cut_off() {
+  throw Error(Cause::kBadInput, "the array is cut off", "save or copy the file again");
+}
 
 // The header is a Python dictionary. This is the text between `open` and `close`, after a key.
 std::string_view entry(std::string_view header, std::string_view key, char open, std::string_view close) {
@@ -67,7 +69,7 @@ Bytes swap_bytes(const Bytes& bytes, size_t width) {
 }
 
 Bytes take(const Bytes& data, int64_t count, size_t width) {
-  if (width > 0 && std::cmp_less(data.size() / width, count)) cut_off();
+  if (width > 0 && std::cmp_less(data.size() / width, count)) npy_is_cut_off();
   return data.part(data.view().substr(0, count * width));
 }
 
@@ -100,7 +102,7 @@ Tensor decode_elements(std::string_view descriptor, const Dims& dims, const Byte
     throw Error(Cause::kBadInput, "the array holds pickled Python objects, which assay never loads",
                 "save plain arrays, by name: np.savez(path, **arrays)");
   }
-  const auto* known = std::ranges::find(kCodes, code, &Code::text);
+  const auto* known = std::ranges::find(kCodes, code, &NpyCode::text);
   if (known == kCodes.end()) {
     throw Error(Cause::kBadInput, text("the array's type \"{}\" is not a plain number", descriptor),
                 "save it as float32 or an integer type");
@@ -125,7 +127,7 @@ std::pair<std::string, Bytes> encode_strings(const Tensor& tensor) {
 
 std::pair<std::string, Bytes> encode_elements(const Tensor& tensor) {
   if (tensor.dtype() == DType::kString) return encode_strings(tensor);
-  const auto* known = std::ranges::find(kCodes, tensor.dtype(), &Code::dtype);
+  const auto* known = std::ranges::find(kCodes, tensor.dtype(), &NpyCode::dtype);
   if (known != kCodes.end()) return {std::string(known->text), tensor.bytes()};
   return encode_elements(convert(tensor, is_float(tensor.dtype()) ? DType::kFloat32 : unpacked(tensor.dtype())));
 }
@@ -135,12 +137,12 @@ std::pair<std::string, Bytes> encode_elements(const Tensor& tensor) {
 Tensor decode_npy(const Bytes& content) {
   std::string_view rest = content.view();
   if (!rest.starts_with(kMagic)) bad_input("this is not a NumPy array");
-  if (rest.size() < 12) cut_off();
+  if (rest.size() < 12) npy_is_cut_off();
   const size_t length_width = rest[6] == 1 ? 2 : 4;
   uint32_t header_length = 0;
   std::memcpy(&header_length, &rest[8], length_width);
   rest.remove_prefix(8 + length_width);
-  if (rest.size() < header_length) cut_off();
+  if (rest.size() < header_length) npy_is_cut_off();
   const std::string_view header = rest.substr(0, header_length);
   const Bytes data = content.part(rest.substr(header_length));
 

@@ -20,7 +20,7 @@ constexpr size_t kMostGained = size_t{8} << 30;
 // 1 January 1980. With one date for all members, the same tensors give the same file.
 constexpr uint16_t kFirstDay = (1 << 5) | 1;
 
-[[noreturn]] void damaged(std::string_view why) {
+[[noreturn]] void archive_is_damaged(std::string_view why) {
   throw Error(Cause::kBadInput, text("this .npz archive is damaged or cut off ({})", why), "save or copy it again");
 }
 
@@ -35,20 +35,20 @@ Archive open_archive(const Source& source, int flags) {
   zip_error_init(&error);
   const std::unique_ptr<zip_error_t, decltype(&zip_error_fini)> guard(&error, zip_error_fini);
   Archive archive(zip_open_from_source(source.get(), flags, &error), zip_discard);
-  if (!archive) damaged(zip_error_strerror(&error));
+  if (!archive) archive_is_damaged(zip_error_strerror(&error));
   zip_source_keep(source.get());  // The archive now holds a reference too.
   return archive;
 }
 
 Bytes extract(zip_t* archive, const zip_stat_t& member) {
   const std::unique_ptr<zip_file_t, decltype(&zip_fclose)> file(zip_fopen_index(archive, member.index, 0), zip_fclose);
-  if (!file) damaged(zip_strerror(archive));
+  if (!file) archive_is_damaged(zip_strerror(archive));
   Tensor bytes = Tensor::uninitialized(DType::kUint8, {static_cast<int64_t>(member.size)});
   // Reading past the end checks the checksum.
   char beyond = 0;
   if (zip_fread(file.get(), bytes.mutable_data<char>(), member.size) != bytes.size() ||
       zip_fread(file.get(), &beyond, 1) != 0) {
-    damaged(zip_file_strerror(file.get()));
+    archive_is_damaged(zip_file_strerror(file.get()));
   }
   return bytes.bytes();
 }
@@ -62,10 +62,10 @@ std::vector<NamedTensor> decode_npz(const Bytes& content) {
   size_t unpacked = 0;
   for (int64_t i = 0; i < count; ++i) {
     zip_stat_t member;
-    if (zip_stat_index(archive.get(), i, ZIP_FL_ENC_RAW, &member) != 0) damaged(zip_strerror(archive.get()));
+    if (zip_stat_index(archive.get(), i, ZIP_FL_ENC_RAW, &member) != 0) archive_is_damaged(zip_strerror(archive.get()));
     const std::string_view name = member.name;
     if (!name.ends_with(kEnding) || name.starts_with("__MACOSX/")) continue;
-    if (member.size / kBestCompression > content.size()) damaged("a member claims an impossible size");
+    if (member.size / kBestCompression > content.size()) archive_is_damaged("a member claims an impossible size");
     unpacked += member.size;
     if (unpacked > content.size() + kMostGained) {
       throw Error(Cause::kBadInput, text("unpacking it would add more than the limit of {} GiB", kMostGained >> 30),

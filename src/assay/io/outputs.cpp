@@ -51,7 +51,7 @@ bool is_model(const Path& path) {
   }
 }
 
-bool is_text(const Path& path) {
+bool holds_text(const Path& path) {
   const Peek peek;
   const Bytes content = content_of(path);
   const std::string_view head = content.view().substr(0, content.view().find('\n', kHeadBytes));
@@ -122,7 +122,7 @@ void require_named_or_own(const Path& path, NamedBy named_by) {
 void claim_report(const Path& path, const std::string& flag) {
   note_output(path, {.flag = flag});
   require_no_model(path, flag);
-  if (ending_of(path) != ".png" && !is_text(path)) {
+  if (ending_of(path) != ".png" && !holds_text(path)) {
     throw Error(Cause::kBadInput,
                 text("{} would replace {}, which is no report and may hold weights or tensors", flag, path.string()),
                 text("give {} another path, or remove that file", flag));
@@ -144,7 +144,7 @@ void claim_model(const Path& path, NamedBy named_by) {
   if (!is_model(path)) {
     require_unused(path, {}, "-o");
     // The links to a blob of a model cache may lie anywhere, so its users cannot be found.
-    if (!path.has_extension() && !std::filesystem::is_symlink(path) && !is_text(path)) {
+    if (!path.has_extension() && !std::filesystem::is_symlink(path) && !holds_text(path)) {
       throw Error(Cause::kBadInput, text("-o would replace {}, which is no model and may hold weights", path.string()),
                   "give -o another path, or remove that file");
     }

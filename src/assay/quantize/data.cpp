@@ -18,7 +18,7 @@ namespace {
 
 constexpr int64_t kUsualSamples = 500;
 constexpr int64_t kGenerated = 32;
-constexpr size_t kKeptBytes = size_t{128} << 20;
+constexpr size_t kKeptSampleBytes = size_t{128} << 20;
 constexpr size_t kMostNamed = 10;
 
 template <class T>
@@ -193,7 +193,7 @@ class Reader {
       kept_bytes_ += tensor.bytes().size();
       example.hash = (example.hash * 31) + hash_of(tensor);
     }
-    if (kept_bytes_ <= kKeptBytes) example.feeds = [kept = std::move(feeds)] { return kept; };
+    if (kept_bytes_ <= kKeptSampleBytes) example.feeds = [kept = std::move(feeds)] { return kept; };
   }
 
   const Model& model_;

@@ -74,7 +74,7 @@ Range by_squared_error(const std::vector<Bin>& bins, Range ends, bool is_symmetr
 }
 
 // Of the first `size` bins, with the rest counted in the last, from those bins merged into `levels`.
-double divergence(const std::vector<double>& fine, int size, int levels) {
+double clipping_divergence(const std::vector<double>& fine, int size, int levels) {
   const double total = std::ranges::fold_left(fine, 0.0, std::plus{});
   const double kept = std::ranges::fold_left(fine | std::views::take(size), 0.0, std::plus{});
   double sum = 0;
@@ -115,10 +115,10 @@ Range by_entropy(const std::vector<Bin>& bins, Range ends, bool is_symmetric) {
   // Clipping more than this is never right, and a spike in the distribution would tempt the search to.
   const Range least = by_percentile(bins, ends, 99.9);
   int best = kFineBins;
-  double lowest = divergence(fine, best, levels);
+  double lowest = clipping_divergence(fine, best, levels);
   for (int size = kFineBins - 8; size >= levels && size * top >= kFineBins * std::max(-least.low, least.high);
        size -= 8) {
-    if (const double loss = divergence(fine, size, levels); loss < lowest)
+    if (const double loss = clipping_divergence(fine, size, levels); loss < lowest)
       std::tie(best, lowest) = std::pair(size, loss);
   }
   const double limit = top * best / kFineBins;

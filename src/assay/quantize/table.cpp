@@ -16,7 +16,7 @@ using Sorted = nlohmann::json;  // The other looks through an object for each ke
 constexpr int kFormat = 1;
 
 // FNV-1a. Stored tables hold it, so it must not change.
-std::string hash_of(const Model& model) {
+std::string hash_of_model(const Model& model) {
   uint64_t hash = 0xcbf29ce484222325;
   const auto add = [&](std::string_view bytes) {
     for (const char byte : bytes) hash = (hash ^ static_cast<unsigned char>(byte)) * 0x100000001b3;
@@ -65,7 +65,7 @@ Histograms histograms_in(const Json& all) {
 
 Table Table::open(const Path& path, const Model& source) {
   if (path.empty()) return {};
-  Table table{hash_of(source)};
+  Table table{hash_of_model(source)};
   if (!is_there(path)) return table;
   const std::string help = "delete it, or give --calibration another path";
   const auto refuse = [&](std::string_view why) {

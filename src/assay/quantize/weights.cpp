@@ -11,7 +11,7 @@ namespace {
 
 // Room is left for the sum of products, and for the correction.
 constexpr double kLargestBias = 0x1p29;
-constexpr float kSmallestScale = 1e-20F;  // A product of two scales must not underflow.
+constexpr float kSmallestWeightScale = 1e-20F;  // A product of two scales must not underflow.
 
 float rounded(float weight, float scale, float low, float high) {
   return std::clamp(std::nearbyint(weight / scale), low, high);
@@ -45,7 +45,7 @@ Weights quantize_weights(const Layer& layer, const WeightRule& rule) {
   };
   const auto high = static_cast<float>(is_blocked ? 7 : rule.levels);
   const Dims scale_dims = is_blocked ? Dims{layer.inputs() / rule.block, outputs} : Dims{outputs};
-  std::vector<float> scales(count_of(scale_dims, 0, std::ssize(scale_dims)), kSmallestScale);
+  std::vector<float> scales(count_of(scale_dims, 0, std::ssize(scale_dims)), kSmallestWeightScale);
   layer.for_each_weight([&](int64_t i, int64_t output, int64_t input) {
     float& scale = scales[place(output, input)];
     scale = std::max(scale, std::abs(weights[i]) / high);

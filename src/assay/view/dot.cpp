@@ -41,9 +41,9 @@ void collect_wrong(const io::Json& json, std::unordered_set<std::string>& labels
   for (const io::Json& inner : json) collect_wrong(inner, labels);
 }
 
-class Writer {
+class DotWriter {
  public:
-  explicit Writer(const Page& page) : document_(*page.models.at(0)) {
+  explicit DotWriter(const Page& page) : document_(*page.models.at(0)) {
     for (const Overlay& overlay : page.overlays) collect_wrong(*overlay.report, wrong_);
   }
 
@@ -121,7 +121,7 @@ class Writer {
 
 }  // namespace
 
-std::string dot_of(const Page& page) { return Writer(page).write(); }
+std::string dot_of(const Page& page) { return DotWriter(page).write(); }
 
 std::string picture_of(const Page& page, const std::string& format) {
   const std::string instead = "write .dot or .html, or use the viewer's own export";

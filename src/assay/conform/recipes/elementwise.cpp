@@ -76,7 +76,7 @@ void cast(Draft& d, Op op) {
   }
 }
 
-const Recipes kRecipes{
+const Recipes kElementwiseRecipes{
     {"Abs Asinh Atan BitwiseNot Ceil Celu Cos Cosh Elu Erf Exp Expm1 Floor Gelu HardSigmoid HardSwish Identity IsInf "
      "IsNaN "
      "LeakyRelu Log Log1p Mish Neg Not Reciprocal Relu Round Selu Shrink Sigmoid Sign Sin Sinh Softplus Softsign Sqrt "

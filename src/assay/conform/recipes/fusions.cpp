@@ -46,7 +46,7 @@ Value* batch_norm(Draft& d, Value* x) {
   return d.node("BatchNormalization", {x, each(-2), each(-2), each(-2), each(0.1)}, {d.optional("epsilon", {0.5})});
 }
 
-Value* conv(Draft& d, Value* x, const Sliding& window) {
+Value* fusable_conv(Draft& d, Value* x, const Sliding& window) {
   const int64_t channels = d.dims_of(x)[1];
   const int64_t groups = d.pick({int64_t{1}, channels});
   Attributes attributes = window.attributes;
@@ -76,13 +76,13 @@ void pad_then(Draft& d, Op /*name*/) {
              {d.optional("mode", {"constant", "edge"})});
   const std::string op = d.pick({"MaxPool", "AveragePool", "Conv"});
   window.attributes.append_range(Attributes{{"kernel_shape", window.kernel}, d.flag("count_include_pad")});
-  op == "Conv" ? conv(d, x, window) : d.node(op, {x}, window.attributes);
+  op == "Conv" ? fusable_conv(d, x, window) : d.node(op, {x}, window.attributes);
 }
 
 void conv_then(Draft& d, Op /*name*/) {
   const Sliding window = sliding(d, 2);
   Value* x = d.input(d.data(with_channels(1, d.pick({2, 3, 8, 16}), window.image)));
-  x = conv(d, d.between(0, 3) == 3 ? scaled(d, x) : x, window);
+  x = fusable_conv(d, d.between(0, 3) == 3 ? scaled(d, x) : x, window);
   for (int64_t steps = d.between(1, 3); steps > 0; --steps) x = d.pick({scaled, activation, batch_norm})(d, x);
   if (d.maybe()) activation(d, either_way(d, "Add", x, d.input(d.data(d.part_of(d.dims_of(x))))));
 }
@@ -204,7 +204,7 @@ void between_quantizers(Draft& d, Op /*name*/) {
 
 const std::vector kFloats{kFloat32, kFloat16};
 
-const Recipes kRecipes{
+const Recipes kFusionsRecipes{
     {"Pad+Window", pad_then, 0, kFloats},
     {"Conv+Elementwise", conv_then, 0, kFloats},
     {"MatMul+Neighbours", matmul_among, 0, kFloats},

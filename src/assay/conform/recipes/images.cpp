@@ -123,7 +123,7 @@ void suppression(Draft& d, Op op) {
          {d.flag("center_point_box")});
 }
 
-const Recipes kRecipes{
+const Recipes kImagesRecipes{
     {"Conv ConvTranspose", conv},
     {"AveragePool LpPool MaxPool", pool},
     {"GlobalAveragePool GlobalLpPool GlobalMaxPool",

@@ -153,7 +153,7 @@ void range(Draft& d, Op op) {
               d.operand(scalar_of(d.type(), static_cast<double>(d.between(0, 40) - 15))), d.scalar(step)});
 }
 
-const Recipes kRecipes{
+const Recipes kMovesRecipes{
     {"Reshape", reshape},
     {"Squeeze Unsqueeze", squeeze},
     {"Concat", concat},

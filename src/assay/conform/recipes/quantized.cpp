@@ -105,7 +105,7 @@ void gguf_blocks(Draft& d, Op op) {
           {"output_dtype", int64_t{std::to_underlying(d.type())}}});
 }
 
-const Recipes kRecipes{
+const Recipes kQuantizedRecipes{
     {"Pack", packing, Recipe::kOutput},
     {"Unpack", packing},
     {"DequantizePacked", gguf_blocks, Recipe::kOutput},

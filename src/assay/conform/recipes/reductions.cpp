@@ -126,7 +126,7 @@ void loss(Draft& d, Op op) {
          op == "SoftmaxCrossEntropyLoss" ? d.between(1, 2) : 1);
 }
 
-const Recipes kRecipes{
+const Recipes kReductionsRecipes{
     {"ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean ReduceMin ReduceProd ReduceSum "
      "ReduceSumSquare",
      reduce},

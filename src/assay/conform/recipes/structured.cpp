@@ -153,7 +153,7 @@ void on_strings(Draft& d, Op op) {
          op == "StringSplit" ? 2 : 1);
 }
 
-const Recipes kRecipes{
+const Recipes kStructuredRecipes{
     {"GRU LSTM RNN", recurrent},
     {"Attention", attention},
     {"RotaryEmbedding", rotary},

@@ -141,7 +141,7 @@ void check_outputs(Check& c, const Names& free) {
   }
 }
 
-void check(Check& c) {
+void check_dynamic_axes(Check& c) {
   if (!c.types.conflicts().empty()) return;
   Names free = axes_of(c.inputs);
   if (free.size() > kMostAxes) return check_outputs(c, free);
@@ -158,14 +158,14 @@ void check(Check& c) {
   check_outputs(c, free);
 }
 
-const Register kRules{
+const Register kDynamicAxesRules{
     {.name = "lost-dynamic-axis",
      .summary = "An axis is declared dynamic, but the graph holds it to one size",
      .explanation = "Tracing stores a size as a number when the code turns it into a Python int, or when the example's "
                     "is 1. That is an error. It is a warning where the weights fix the size, and where an output is "
                     "declared with other dynamic axes than it has. With more than 16 dynamic axes only the outputs "
                     "are checked.",
-     .check = check},
+     .check = check_dynamic_axes},
 };
 
 }  // namespace

@@ -96,7 +96,7 @@ void check_custom(Check& c) {
   }
 }
 
-const Register kRules{
+const Register kFileRules{
     {.name = "not-a-model",
      .summary = "The file is no ONNX model, or not a whole one",
      .explanation =

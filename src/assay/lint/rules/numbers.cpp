@@ -119,7 +119,7 @@ void check_half(Check& c) {
   }
 }
 
-const Register kRules{
+const Register kNumbersRules{
     {.name = "non-finite-weight",
      .summary = "A weight holds NaN or an infinity, or a variance is negative",
      .explanation =

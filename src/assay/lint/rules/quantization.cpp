@@ -82,7 +82,7 @@ void check_bias(Check& c, const Node& node) {
   }
 }
 
-void check(Check& c) {
+void check_quantization(Check& c) {
   for (const Node* node : c.nodes) {
     if (node->op_type == "QuantizeLinear") check_quantize(c, *node);
     if (node->is("Conv") || node->is("Gemm")) check_bias(c, *node);
@@ -92,13 +92,13 @@ void check(Check& c) {
   }
 }
 
-const Register kRules{
+const Register kQuantizationRules{
     {.name = "broken-qdq",
      .summary = "QuantizeLinear and DequantizeLinear nodes do not go together",
      .explanation = "A pair must have one scale, zero point and axis; a scale must be finite and not zero; quantised "
                     "integers must be dequantised before arithmetic; and an int32 bias must have the scale of the "
                     "input times that of the weights.",
-     .check = check},
+     .check = check_quantization},
 };
 
 }  // namespace

@@ -189,7 +189,7 @@ class Support {
   std::map<std::string, std::optional<Fault>> answers_;
 };
 
-const Register kRules{
+const Register kSupportRules{
     {.name = "unsupported-opset",
      .summary = "The target does not take the model's opset",
      .explanation = "The finding names the opset to export with. TensorRT's parser may accept a newer one than it "

@@ -20,7 +20,7 @@ void check_dropout(Check& c, const Node& node) {
   }
 }
 
-void check(Check& c) {
+void check_training(Check& c) {
   if (io::has_training_info(c.file)) {
     c.report({.severity = Severity::kWarning,
               .message = "the file holds a training step beside the model",
@@ -41,12 +41,12 @@ void check(Check& c) {
   }
 }
 
-const Register kRules{
+const Register kTrainingRules{
     {.name = "training-leftover",
      .summary = "A node is in training mode, or serves only for training",
      .explanation = "Dropout in training mode gives another result at each run, and BatchNormalization uses the "
                     "statistics of the batch in place of those that it has learnt.",
-     .check = check},
+     .check = check_training},
 };
 
 }  // namespace

@@ -107,7 +107,7 @@ void correct_declarations(Model& model) {
   }
 }
 
-const Register kRules{
+const Register kTypesRules{
     {.name = "type-conflict",
      .summary = "A node reads an element type that its operator does not take, or two that must be one",
      .explanation = "ONNX converts no types by itself, and an older opset allows fewer than a newer one.",

@@ -11,7 +11,7 @@
 namespace assay::lint {
 namespace {
 
-void check_nodes(Check& c) {
+void check_unused_nodes(Check& c) {
   std::vector<const Node*> dead;
   for_each_graph(*c.file.graph, [&](const Graph& graph) { dead.append_range(find_unused(graph).nodes); });
   if (dead.empty()) return;
@@ -23,7 +23,7 @@ void check_nodes(Check& c) {
             .help = "if a result is wanted, make it an output; else --fix removes them"});
 }
 
-void check_weights(Check& c) {
+void check_unused_weights(Check& c) {
   std::vector<std::string> names;
   size_t bytes = 0;
   for_each_graph(*c.file.graph, [&](const Graph& graph) {
@@ -61,7 +61,7 @@ std::unordered_set<const Value*> varying_values(const Check& c) {
   return varying;
 }
 
-void check_outputs(Check& c) {
+void check_unused_outputs(Check& c) {
   if (c.model.graph->required_inputs().empty()) return;
   const std::unordered_set<const Value*> varying = varying_values(c);
   const bool is_all = std::ranges::none_of(c.model.graph->outputs, [&](const Value* v) { return varying.contains(v); });
@@ -90,18 +90,18 @@ void check_defaults(Check& c) {
             .help = "engines cannot fold or fuse those; export with keep_initializers_as_inputs=False"});
 }
 
-const Register kRules{
+const Register kUnusedRules{
     {.name = "dead-node",
      .summary = "No output depends on a node",
      .explanation = "Such a node costs time on an engine that keeps it, and may be a result that was meant to be an "
                     "output.",
-     .check = check_nodes,
+     .check = check_unused_nodes,
      .fix = [](Model& model) { remove_dead_nodes(*model.graph); }},
     {.name = "unused-weight",
      .summary = "No output depends on a weight",
      .explanation = "It makes the file larger, and may belong to a layer that the export lost. The repair keeps one "
                     "that a caller can give as an input.",
-     .check = check_weights,
+     .check = check_unused_weights,
      .fix = [](Model& model) { remove_unused_weights(*model.graph, model.ir_version >= 4); }},
     {.name = "unused-input",
      .summary = "No output depends on an input",
@@ -110,7 +110,7 @@ const Register kRules{
     {.name = "constant-output",
      .summary = "An output is cut off from the inputs",
      .explanation = "It is an error if all outputs are. A model without inputs is left alone.",
-     .check = check_outputs},
+     .check = check_unused_outputs},
     {.name = "weight-is-input",
      .summary = "Weights are listed as inputs too",
      .explanation = "A caller may then replace them, so an engine cannot treat them as constants.",

@@ -107,12 +107,12 @@ void compose_multi_head(Composer& k) {
   k.set_output(a.value, 2);
 }
 
-const Register kOps{Kind::kCompute,
-                    {
-                        composite("com.microsoft.Attention", 1, compose_attention),
-                        composite("com.microsoft.QAttention", 1, compose_quantized),
-                        composite("com.microsoft.MultiHeadAttention", 1, compose_multi_head),
-                    }};
+const Register kAttentionOps{Kind::kCompute,
+                             {
+                                 composite("com.microsoft.Attention", 1, compose_attention),
+                                 composite("com.microsoft.QAttention", 1, compose_quantized),
+                                 composite("com.microsoft.MultiHeadAttention", 1, compose_multi_head),
+                             }};
 
 }  // namespace
 }  // namespace assay::ops

@@ -155,11 +155,12 @@ void compose_gather(Composer& k) {
   k.set_output(along == across ? k("Gather", {y, k.input(1)}, {with("axis", along)}) : y);
 }
 
-const Register kOps{Kind::kCompute,
-                    {
-                        {.name = "com.microsoft.MatMulNBits", .infer = infer_matmul, .evaluate = evaluate_matmul},
-                        composite("com.microsoft.GatherBlockQuantized", 1, compose_gather),
-                    }};
+const Register kBlockQuantizedOps{
+    Kind::kCompute,
+    {
+        {.name = "com.microsoft.MatMulNBits", .infer = infer_matmul, .evaluate = evaluate_matmul},
+        composite("com.microsoft.GatherBlockQuantized", 1, compose_gather),
+    }};
 
 }  // namespace
 }  // namespace assay::ops

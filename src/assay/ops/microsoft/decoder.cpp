@@ -174,11 +174,11 @@ void compose_grouped(Composer& k) {
   k.set_output(a.value, 2);
 }
 
-const Register kOps{Kind::kCompute,
-                    {
-                        composite("com.microsoft.RotaryEmbedding", 1, compose_rotary),
-                        composite("com.microsoft.GroupQueryAttention", 1, compose_grouped),
-                    }};
+const Register kDecoderOps{Kind::kCompute,
+                           {
+                               composite("com.microsoft.RotaryEmbedding", 1, compose_rotary),
+                               composite("com.microsoft.GroupQueryAttention", 1, compose_grouped),
+                           }};
 
 }  // namespace
 }  // namespace assay::ops

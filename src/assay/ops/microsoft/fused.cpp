@@ -94,7 +94,7 @@ void compose_embedding(Composer& k, bool is_quantized) {
   }
 }
 
-const Register kOps{
+const Register kFusedOps{
     Kind::kCompute,
     {
         composite("com.microsoft.FusedConv", 1, compose_conv),

@@ -38,7 +38,7 @@ Op pool(std::string_view name, std::string_view standard) {
   });
 }
 
-void compose_conv(Composer& k) {
+void compose_qlinear_conv(Composer& k) {
   with_channels_first(k, k.c.flag("channels_last"), [&](const Item& x) { return quantized_conv(k, x); });
 }
 
@@ -73,7 +73,7 @@ void compose_where(Composer& k) {
 }
 
 // The addend is in steps of alpha times the two scales. Without a scale for the output, that is a float.
-void compose_gemm(Composer& k) {
+void compose_qgemm(Composer& k) {
   const Item a = dequantize_input(k, 0);
   const Item both = k("Mul", {k.input(1), k.input(4)});
   const Item step =
@@ -95,23 +95,23 @@ void compose_dynamic_matmul(Composer& k) {
   k.set_output(k.plus(k("MatMul", {dequantize(k, a[0], a[1], a[2]), dequantize_input(k, 1)}), k.input(4)));
 }
 
-const Register kOps{Kind::kCompute,
-                    {
-                        quantized("com.microsoft.QLinearAdd", "Add", 2),
-                        quantized("com.microsoft.QLinearMul", "Mul", 2),
-                        quantized("com.microsoft.QLinearSigmoid", "Sigmoid", 1),
-                        quantized("com.microsoft.QLinearLeakyRelu", "LeakyRelu", 1),
-                        pool("com.microsoft.QLinearAveragePool", "AveragePool"),
-                        pool("com.microsoft.QLinearGlobalAveragePool", "GlobalAveragePool"),
-                        composite("com.microsoft.QLinearConv", 1, compose_conv),
-                        composite("com.microsoft.NhwcMaxPool", 1, compose_max_pool),
-                        composite("com.microsoft.QLinearSoftmax", 1, compose_softmax),
-                        composite("com.microsoft.QLinearConcat", 1, compose_concat),
-                        composite("com.microsoft.QLinearWhere", 1, compose_where),
-                        composite("com.microsoft.QGemm", 1, compose_gemm),
-                        composite("com.microsoft.MatMulIntegerToFloat", 1, compose_integer_to_float),
-                        composite("com.microsoft.DynamicQuantizeMatMul", 1, compose_dynamic_matmul),
-                    }};
+const Register kQlinearOps{Kind::kCompute,
+                           {
+                               quantized("com.microsoft.QLinearAdd", "Add", 2),
+                               quantized("com.microsoft.QLinearMul", "Mul", 2),
+                               quantized("com.microsoft.QLinearSigmoid", "Sigmoid", 1),
+                               quantized("com.microsoft.QLinearLeakyRelu", "LeakyRelu", 1),
+                               pool("com.microsoft.QLinearAveragePool", "AveragePool"),
+                               pool("com.microsoft.QLinearGlobalAveragePool", "GlobalAveragePool"),
+                               composite("com.microsoft.QLinearConv", 1, compose_qlinear_conv),
+                               composite("com.microsoft.NhwcMaxPool", 1, compose_max_pool),
+                               composite("com.microsoft.QLinearSoftmax", 1, compose_softmax),
+                               composite("com.microsoft.QLinearConcat", 1, compose_concat),
+                               composite("com.microsoft.QLinearWhere", 1, compose_where),
+                               composite("com.microsoft.QGemm", 1, compose_qgemm),
+                               composite("com.microsoft.MatMulIntegerToFloat", 1, compose_integer_to_float),
+                               composite("com.microsoft.DynamicQuantizeMatMul", 1, compose_dynamic_matmul),
+                           }};
 
 }  // namespace
 }  // namespace assay::ops

@@ -77,7 +77,7 @@ void evaluate_encoder(EvalContext& c) {
   c.set_output(take_blocks(listed(c, "values"), picks, 1, c.dims(0), fallback_of(c, c.output_dtype())));
 }
 
-const Register kOps{
+const Register kFeaturesOps{
     Kind::kCompute,
     {
         composite("ai.onnx.ml.Binarizer", 1, compose_binarizer),

@@ -124,8 +124,8 @@ void evaluate(EvalContext& c) {
   k.set_output(k(std::array{"Identity", "Softmax", "Sigmoid"}[transform], {scores}));
 }
 
-const Register kOps{Kind::kCompute,
-                    {{.name = "ai.onnx.ml.TreeEnsemble", .since = 5, .infer = infer, .evaluate = evaluate}}};
+const Register kTreesOps{Kind::kCompute,
+                         {{.name = "ai.onnx.ml.TreeEnsemble", .since = 5, .infer = infer, .evaluate = evaluate}}};
 
 }  // namespace
 }  // namespace assay::ops

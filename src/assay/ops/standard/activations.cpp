@@ -162,7 +162,7 @@ void evaluate_shrink(EvalContext& c) {
   });
 }
 
-const Register kOps{
+const Register kActivationsOps{
     Kind::kElementwise,
     {
         {.name = "Relu", .since = 6, .infer = like_first_input, .evaluate = evaluate_relu},

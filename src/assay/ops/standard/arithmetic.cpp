@@ -110,7 +110,7 @@ void evaluate_mean(EvalContext& c) {
 
 int64_t add_integers(DType /*dtype*/, int64_t a, int64_t b) { return wrapping_add(a, b); }
 
-const Register kOps{
+const Register kArithmeticOps{
     Kind::kElementwise,
     {
         folding("Add", infer_binary, add, add_integers),

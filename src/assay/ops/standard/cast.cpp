@@ -109,7 +109,7 @@ void cast_to_floats(EvalContext& c, const Estimate& x, DType to) {
   c.set_output(std::move(result));
 }
 
-void evaluate(EvalContext& c) {
+void evaluate_cast(EvalContext& c) {
   const DType to = c.output_dtype();
   c.ignore("saturate");
   c.ignore("round_mode");
@@ -138,16 +138,16 @@ void evaluate_bits(EvalContext& c) {
   c.set_output(Tensor(to, x.dims(), (x.values.dtype() == x.dtype ? x.values : x.rounded()).bytes()));
 }
 
-const Register kCast{Kind::kElementwise, {{.name = "Cast", .since = 6, .infer = infer_to, .evaluate = evaluate}}};
+const Register kCast{Kind::kElementwise, {{.name = "Cast", .since = 6, .infer = infer_to, .evaluate = evaluate_cast}}};
 
-const Register kOps{Kind::kCompute,
-                    {
-                        {.name = "CastLike",
-                         .since = 15,
-                         .infer = [](ShapeContext& c) { c.set_type(c.dtype(1), c.shape(0)); },
-                         .evaluate = evaluate},
-                        {.name = "BitCast", .since = 26, .infer = infer_to, .evaluate = evaluate_bits},
-                    }};
+const Register kCastOps{Kind::kCompute,
+                        {
+                            {.name = "CastLike",
+                             .since = 15,
+                             .infer = [](ShapeContext& c) { c.set_type(c.dtype(1), c.shape(0)); },
+                             .evaluate = evaluate_cast},
+                            {.name = "BitCast", .since = 26, .infer = infer_to, .evaluate = evaluate_bits},
+                        }};
 
 }  // namespace
 }  // namespace assay::ops

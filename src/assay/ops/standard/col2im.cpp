@@ -10,7 +10,7 @@
 namespace assay::ops {
 namespace {
 
-void infer(ShapeContext& c) {
+void infer_col2im(ShapeContext& c) {
   c.require_rank(0, 3, 3);
   const int64_t taps = count_of(c.input_integers(2));
   if (taps == 0 || conflict(c.shape(0)[1] / taps * taps, c.shape(0)[1])) {
@@ -21,7 +21,7 @@ void infer(ShapeContext& c) {
   c.set_type(c.dtype(0), shape);
 }
 
-void evaluate(EvalContext& c) {
+void evaluate_col2im(EvalContext& c) {
   const Dims dims = c.output_dims();
   const kernels::Window window = window_over(c, dims, c.input_integers(2));
   const int64_t places = count_of(window.output);
@@ -40,7 +40,8 @@ void evaluate(EvalContext& c) {
   c.set_output(scatter_reduce(zeros, c.input(0), targets, 1, "add", c.rounding()));
 }
 
-const Register kOps{Kind::kCompute, {{.name = "Col2Im", .since = 18, .infer = infer, .evaluate = evaluate}}};
+const Register kCol2imOps{Kind::kCompute,
+                          {{.name = "Col2Im", .since = 18, .infer = infer_col2im, .evaluate = evaluate_col2im}}};
 
 }  // namespace
 }  // namespace assay::ops

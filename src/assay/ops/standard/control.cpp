@@ -141,12 +141,12 @@ void evaluate_map(EvalContext& c) {
   }
 }
 
-const Register kOps{Kind::kSteps,
-                    {
-                        {.name = "If", .infer = infer_if, .evaluate = evaluate_if},
-                        {.name = "Loop", .infer = infer_loop, .evaluate = evaluate_loop},
-                        {.name = "SequenceMap", .since = 17, .infer = infer_map, .evaluate = evaluate_map},
-                    }};
+const Register kControlOps{Kind::kSteps,
+                           {
+                               {.name = "If", .infer = infer_if, .evaluate = evaluate_if},
+                               {.name = "Loop", .infer = infer_loop, .evaluate = evaluate_loop},
+                               {.name = "SequenceMap", .since = 17, .infer = infer_map, .evaluate = evaluate_map},
+                           }};
 
 }  // namespace
 }  // namespace assay::ops

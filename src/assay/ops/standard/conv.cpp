@@ -23,7 +23,7 @@ void require_bias_for(const ShapeContext& c, const Dim& filters) {
   unify(c.shape(2)[0], filters, "the numbers of biases and of filters");
 }
 
-void infer(ShapeContext& c) {
+void infer_conv(ShapeContext& c) {
   c.require_rank(0, 3);
   c.require_rank(1, c.rank(0), c.rank(0));
   const int64_t groups = c.integer("group", 1);
@@ -89,7 +89,7 @@ Estimate convolve(EvalContext& c, const Estimate& weights, const Estimate& bias,
   return result;
 }
 
-void evaluate(EvalContext& c) {
+void evaluate_conv(EvalContext& c) {
   c.set_output(convolve(c, c.input(1), c.has_input(2) ? c.input(2) : Estimate(), window_of(c, kernel_of(c))));
 }
 
@@ -135,11 +135,11 @@ void evaluate_transposed(EvalContext& c) {
   c.set_output(std::move(result));
 }
 
-const Register kOps{Kind::kCompute,
-                    {
-                        {.name = "Conv", .infer = infer, .evaluate = evaluate},
-                        {.name = "ConvTranspose", .infer = infer_transposed, .evaluate = evaluate_transposed},
-                    }};
+const Register kConvOps{Kind::kCompute,
+                        {
+                            {.name = "Conv", .infer = infer_conv, .evaluate = evaluate_conv},
+                            {.name = "ConvTranspose", .infer = infer_transposed, .evaluate = evaluate_transposed},
+                        }};
 
 }  // namespace
 }  // namespace assay::ops

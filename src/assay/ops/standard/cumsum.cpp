@@ -71,7 +71,7 @@ Estimate running_products(const Estimate& rows, const Rounding& r) {
   });
 }
 
-void evaluate(EvalContext& c, bool multiplies) {
+void evaluate_cumsum(EvalContext& c, bool multiplies) {
   const Dims swap = swap_with_last(axis_in(c.input_integer(1), c.rank(0)), c.rank(0));
   const bool is_reversed = c.flag("reverse");
   const bool is_exclusive = c.flag("exclusive");
@@ -151,18 +151,19 @@ void evaluate_log_sum(EvalContext& c) {
   c.set_output(map_rows(rows.dtype, rows.dims(), length, 16 * length, compute).transposed(swap));
 }
 
-const Register kOps{Kind::kCompute,
-                    {
-                        {.name = "CumSum",
-                         .since = 11,
-                         .infer = like_first_input,
-                         .evaluate = [](EvalContext& c) { evaluate(c, false); }},
-                        {.name = "CumProd",
-                         .since = 26,
-                         .infer = like_first_input,
-                         .evaluate = [](EvalContext& c) { evaluate(c, true); }},
-                        {.name = "LogCumSumExp", .since = 29, .infer = infer_log_sum, .evaluate = evaluate_log_sum},
-                    }};
+const Register kCumsumOps{
+    Kind::kCompute,
+    {
+        {.name = "CumSum",
+         .since = 11,
+         .infer = like_first_input,
+         .evaluate = [](EvalContext& c) { evaluate_cumsum(c, false); }},
+        {.name = "CumProd",
+         .since = 26,
+         .infer = like_first_input,
+         .evaluate = [](EvalContext& c) { evaluate_cumsum(c, true); }},
+        {.name = "LogCumSumExp", .since = 29, .infer = infer_log_sum, .evaluate = evaluate_log_sum},
+    }};
 
 }  // namespace
 }  // namespace assay::ops

@@ -67,7 +67,7 @@ class Factors {
   double determinant_ = 1;
 };
 
-void infer(ShapeContext& c) {
+void infer_determinant(ShapeContext& c) {
   c.require_float(0);
   c.require_rank(0, 2);
   const Dim size = unify(c.shape(0).back(), c.shape(0).end()[-2], "the numbers of rows and of columns");
@@ -75,7 +75,7 @@ void infer(ShapeContext& c) {
   c.set_cost(2 * product(c.shape(0)) * size / 3);
 }
 
-void evaluate(EvalContext& c) {
+void evaluate_determinant(EvalContext& c) {
   const int64_t size = c.dims(0).back();
   const Rounding r = c.rounding();
   const Reader reader(c.input(0), c.dims(0), r);
@@ -90,7 +90,8 @@ void evaluate(EvalContext& c) {
   }));
 }
 
-const Register kOps{Kind::kCompute, {{.name = "Det", .since = 11, .infer = infer, .evaluate = evaluate}}};
+const Register kDeterminantOps{
+    Kind::kCompute, {{.name = "Det", .since = 11, .infer = infer_determinant, .evaluate = evaluate_determinant}}};
 
 }  // namespace
 }  // namespace assay::ops

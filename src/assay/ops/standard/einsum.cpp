@@ -154,7 +154,7 @@ class Contraction {
   Rounding rounding_;
 };
 
-void infer(ShapeContext& c) {
+void infer_einsum(ShapeContext& c) {
   const Equation equation = equation_of(c);
   c.set_type(c.common_dtype(), shape_for(equation, equation.output));
 
@@ -172,7 +172,7 @@ void infer(ShapeContext& c) {
   c.set_cost(cost);
 }
 
-void evaluate(EvalContext& c) {
+void evaluate_einsum(EvalContext& c) {
   const Equation equation = equation_of(c);
   const Contraction contraction(equation, c.rounding());
   Term result{c.input(0), equation.inputs[0]};
@@ -194,7 +194,8 @@ void evaluate(EvalContext& c) {
   c.set_output(result.tensor.transposed(permutation));
 }
 
-const Register kOps{Kind::kCompute, {{.name = "Einsum", .since = 12, .infer = infer, .evaluate = evaluate}}};
+const Register kEinsumOps{Kind::kCompute,
+                          {{.name = "Einsum", .since = 12, .infer = infer_einsum, .evaluate = evaluate_einsum}}};
 
 }  // namespace
 }  // namespace assay::ops

@@ -69,7 +69,7 @@ Approx tangent(const Approx& x) {
   return y;
 }
 
-const Register kOps{
+const Register kFunctionsOps{
     Kind::kElementwise,
     {
         unary(

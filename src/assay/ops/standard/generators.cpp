@@ -130,7 +130,7 @@ const Register kRange{Kind::kCompute,
                         .infer = [](ShapeContext& c) { c.set_type(c.common_dtype(), {range_length(c)}); },
                         .evaluate = evaluate_range}}};
 
-const Register kOps{
+const Register kGeneratorsOps{
     Kind::kMove,
     {
         {.name = "EyeLike", .since = 9, .infer = infer_eye, .evaluate = evaluate_eye},

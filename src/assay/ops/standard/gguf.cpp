@@ -133,7 +133,7 @@ const Format& format_in(ShapeContext& c) {
   invalid_model("ONNX defines no format \"{}\"", name);
 }
 
-void infer(ShapeContext& c) {
+void infer_gguf(ShapeContext& c) {
   const Format& format = format_in(c);
   const Dims dims = c.integers("shape");
   const DType dtype = dtype_from_onnx(c.integer("output_dtype", 1));
@@ -148,7 +148,7 @@ void infer(ShapeContext& c) {
 }
 
 // The arithmetic is float32's, whatever the type of the result.
-void evaluate(EvalContext& c) {
+void evaluate_gguf(EvalContext& c) {
   const Format& format = format_in(c);
   if (format.decode == nullptr) unsupported("the reference does not have the codebook of gguf:{}", format.name);
   const auto* bytes = c.elements(0).data<uint8_t>();
@@ -170,7 +170,8 @@ void evaluate(EvalContext& c) {
   }));
 }
 
-const Register kOps{Kind::kCompute, {{.name = "DequantizePacked", .since = 29, .infer = infer, .evaluate = evaluate}}};
+const Register kGgufOps{Kind::kCompute,
+                        {{.name = "DequantizePacked", .since = 29, .infer = infer_gguf, .evaluate = evaluate_gguf}}};
 
 }  // namespace
 }  // namespace assay::ops

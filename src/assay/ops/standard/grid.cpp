@@ -12,7 +12,7 @@
 namespace assay::ops {
 namespace {
 
-struct Method {
+struct SampleMethod {
   std::string mode = "linear", padding = "zeros";
   bool aligns_corners = false;
 
@@ -56,9 +56,9 @@ void infer_grid_sample(ShapeContext& c) {
 
 // The grid lists the coordinates of the last axis first, each from -1 to 1.
 void evaluate_grid_sample(EvalContext& c) {
-  const Method method{.mode = c.choice("mode", {"linear", "nearest", "cubic", "bilinear", "bicubic"}),
-                      .padding = c.choice("padding_mode", {"zeros", "border", "reflection"}),
-                      .aligns_corners = c.flag("align_corners")};
+  const SampleMethod method{.mode = c.choice("mode", {"linear", "nearest", "cubic", "bilinear", "bicubic"}),
+                            .padding = c.choice("padding_mode", {"zeros", "border", "reflection"}),
+                            .aligns_corners = c.flag("align_corners")};
   const Dims& dims = c.dims(0);
   const int64_t axes = c.rank(0) - 2;
   const int64_t places = count_of(c.dims(1), 1, axes + 1);
@@ -166,7 +166,7 @@ void evaluate_deform(EvalContext& c) {
       const auto base = static_cast<double>(place[i] * w.strides[i] + tap[i] * w.dilations[i] - w.pads_before[i]);
       const double x = base + number_at(offsets.values, index);
       const double slack = coordinate_slack(std::abs(x), offsets.variance_at(index), rounding);
-      whole = outer_product(whole, Method().along(x + lean[i] * slack, w.input[i]), w.input[i]);
+      whole = outer_product(whole, SampleMethod().along(x + lean[i] * slack, w.input[i]), w.input[i]);
     }
     return whole;
   };
@@ -192,7 +192,7 @@ void evaluate_deform(EvalContext& c) {
   c.set_output(k("Conv", {columns, filters, k.input(3)}, k.attributes({"group"})).estimate);
 }
 
-const Register kOps{
+const Register kGridOps{
     Kind::kCompute,
     {
         composite("AffineGrid", 20, compose_affine_grid),

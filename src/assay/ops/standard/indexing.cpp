@@ -172,7 +172,7 @@ Op scatter_elements(std::string_view name, int64_t since) {
           .evaluate = [](EvalContext& c) { scatter(c, addressed_elements(c), 1); }};
 }
 
-const Register kOps{
+const Register kIndexingOps{
     Kind::kMove,
     {
         {.name = "Gather", .infer = infer_gather, .evaluate = evaluate_gather},

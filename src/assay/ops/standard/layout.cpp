@@ -110,7 +110,7 @@ void evaluate_space_to_depth(EvalContext& c) {
                    .transposed(blocks_first ? Dims{0, 3, 5, 1, 2, 4} : Dims{0, 1, 3, 5, 2, 4}));
 }
 
-const Register kOps{
+const Register kLayoutOps{
     Kind::kMove,
     {
         {.name = "DepthToSpace", .infer = infer_depth_to_space, .evaluate = evaluate_depth_to_space},

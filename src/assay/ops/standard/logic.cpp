@@ -118,26 +118,26 @@ void evaluate_where(EvalContext& c) {
   c.set_output(take_blocks(concatenate(std::array{flat(1), flat(2)}, 0), picks, 1, dims));
 }
 
-const Register kOps{Kind::kElementwise,
-                    {
-                        comparison("Equal", 7, {.equal = true}),
-                        comparison("Less", 7, {.less = true}),
-                        comparison("Greater", 7, {.greater = true}),
-                        comparison("LessOrEqual", 12, {.less = true, .equal = true}),
-                        comparison("GreaterOrEqual", 12, {.equal = true, .greater = true}),
-                        on_bits("Not", 1, [](int64_t a, int64_t) { return a ^ 1; }),
-                        on_bits("And", 7, [](int64_t a, int64_t b) { return a & b; }),
-                        on_bits("Or", 7, [](int64_t a, int64_t b) { return a | b; }),
-                        on_bits("Xor", 7, [](int64_t a, int64_t b) { return a ^ b; }),
-                        on_bits("BitwiseNot", 18, [](int64_t a, int64_t) { return ~a; }),
-                        on_bits("BitwiseAnd", 18, [](int64_t a, int64_t b) { return a & b; }),
-                        on_bits("BitwiseOr", 18, [](int64_t a, int64_t b) { return a | b; }),
-                        on_bits("BitwiseXor", 18, [](int64_t a, int64_t b) { return a ^ b; }),
-                        {.name = "BitShift", .since = 11, .infer = like_all_inputs, .evaluate = evaluate_shift},
-                        {.name = "IsNaN", .since = 9, .infer = infer_test, .evaluate = evaluate_is_nan},
-                        {.name = "IsInf", .since = 10, .infer = infer_test, .evaluate = evaluate_is_inf},
-                        {.name = "Where", .since = 9, .infer = infer_where, .evaluate = evaluate_where},
-                    }};
+const Register kLogicOps{Kind::kElementwise,
+                         {
+                             comparison("Equal", 7, {.equal = true}),
+                             comparison("Less", 7, {.less = true}),
+                             comparison("Greater", 7, {.greater = true}),
+                             comparison("LessOrEqual", 12, {.less = true, .equal = true}),
+                             comparison("GreaterOrEqual", 12, {.equal = true, .greater = true}),
+                             on_bits("Not", 1, [](int64_t a, int64_t) { return a ^ 1; }),
+                             on_bits("And", 7, [](int64_t a, int64_t b) { return a & b; }),
+                             on_bits("Or", 7, [](int64_t a, int64_t b) { return a | b; }),
+                             on_bits("Xor", 7, [](int64_t a, int64_t b) { return a ^ b; }),
+                             on_bits("BitwiseNot", 18, [](int64_t a, int64_t) { return ~a; }),
+                             on_bits("BitwiseAnd", 18, [](int64_t a, int64_t b) { return a & b; }),
+                             on_bits("BitwiseOr", 18, [](int64_t a, int64_t b) { return a | b; }),
+                             on_bits("BitwiseXor", 18, [](int64_t a, int64_t b) { return a ^ b; }),
+                             {.name = "BitShift", .since = 11, .infer = like_all_inputs, .evaluate = evaluate_shift},
+                             {.name = "IsNaN", .since = 9, .infer = infer_test, .evaluate = evaluate_is_nan},
+                             {.name = "IsInf", .since = 10, .infer = infer_test, .evaluate = evaluate_is_inf},
+                             {.name = "Where", .since = 9, .infer = infer_where, .evaluate = evaluate_where},
+                         }};
 
 }  // namespace
 }  // namespace assay::ops

@@ -78,15 +78,16 @@ void evaluate_one_hot(EvalContext& c) {
   c.set_output(c.input(2).moved([&](const Tensor& values) { return take_blocks(values, picks, 1, dims); }));
 }
 
-const Register kOps{Kind::kCompute,
-                    {
-                        {.name = "NonZero",
-                         .since = 9,
-                         .infer = [](ShapeContext& c) { c.set_type(DType::kInt64, {c.rank(0), Dim::unknown()}); },
-                         .evaluate = evaluate_nonzero},
-                        {.name = "Compress", .since = 9, .infer = infer_compress, .evaluate = evaluate_compress},
-                        {.name = "OneHot", .since = 9, .infer = infer_one_hot, .evaluate = evaluate_one_hot},
-                    }};
+const Register kMaskingOps{
+    Kind::kCompute,
+    {
+        {.name = "NonZero",
+         .since = 9,
+         .infer = [](ShapeContext& c) { c.set_type(DType::kInt64, {c.rank(0), Dim::unknown()}); },
+         .evaluate = evaluate_nonzero},
+        {.name = "Compress", .since = 9, .infer = infer_compress, .evaluate = evaluate_compress},
+        {.name = "OneHot", .since = 9, .infer = infer_one_hot, .evaluate = evaluate_one_hot},
+    }};
 
 }  // namespace
 }  // namespace assay::ops

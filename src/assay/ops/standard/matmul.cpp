@@ -169,12 +169,13 @@ void evaluate_grouped(EvalContext& c) {
   c.set_output(dot(c, std::move(product)));
 }
 
-const Register kOps{Kind::kCompute,
-                    {
-                        {.name = "MatMul", .since = 1, .infer = infer_matmul, .evaluate = evaluate_matmul},
-                        {.name = "Gemm", .since = 7, .infer = infer_gemm, .evaluate = evaluate_gemm},
-                        {.name = "GroupedMatMul", .since = 29, .infer = infer_grouped, .evaluate = evaluate_grouped},
-                    }};
+const Register kMatmulOps{
+    Kind::kCompute,
+    {
+        {.name = "MatMul", .since = 1, .infer = infer_matmul, .evaluate = evaluate_matmul},
+        {.name = "Gemm", .since = 7, .infer = infer_gemm, .evaluate = evaluate_gemm},
+        {.name = "GroupedMatMul", .since = 29, .infer = infer_grouped, .evaluate = evaluate_grouped},
+    }};
 
 }  // namespace
 }  // namespace assay::ops

@@ -36,7 +36,7 @@ std::map<Dims, int64_t> places_of(EvalContext& c) {
   return places;
 }
 
-void infer(ShapeContext& c) {
+void infer_ngrams(ShapeContext& c) {
   c.require_rank(0, 1, 2);
   const Dims indexes = c.integers("ngram_indexes");
   if (indexes.empty() || std::ranges::min(indexes) < 0) invalid_model("ngram_indexes cannot be {}", to_text(indexes));
@@ -69,7 +69,7 @@ Tensor count_ngrams(EvalContext& c) {
   return counts;
 }
 
-void evaluate(EvalContext& c) {
+void evaluate_ngrams(EvalContext& c) {
   const std::string mode = c.choice("mode", {"TF", "IDF", "TFIDF"});
   const Tensor counts = count_ngrams(c);
   require_memory_for(byte_size(DType::kFloat64, counts.dims().back()));
@@ -83,7 +83,8 @@ void evaluate(EvalContext& c) {
                             [&](std::span<const Approx> x) { return (mode == "IDF" ? min(x[0], 1) : x[0]) * x[1]; }));
 }
 
-const Register kOps{Kind::kCompute, {{.name = "TfIdfVectorizer", .since = 9, .infer = infer, .evaluate = evaluate}}};
+const Register kNgramsOps{
+    Kind::kCompute, {{.name = "TfIdfVectorizer", .since = 9, .infer = infer_ngrams, .evaluate = evaluate_ngrams}}};
 
 }  // namespace
 }  // namespace assay::ops

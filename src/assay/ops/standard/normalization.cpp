@@ -75,7 +75,7 @@ Estimate normalize(const Normalization& n, const Rounding& rounding) {
   return result;
 }
 
-int64_t axis_of(ShapeContext& c) { return axis_in(c.integer("axis", -1), c.rank(0)); }
+int64_t first_normalized_axis(ShapeContext& c) { return axis_in(c.integer("axis", -1), c.rank(0)); }
 
 void infer_layer(ShapeContext& c) {
   c.require_float(0);
@@ -83,7 +83,7 @@ void infer_layer(ShapeContext& c) {
     if (i == 1 || c.has_input(i)) require_broadcasts_to(c, i, c.shape(0));
   }
   c.set_type(c.dtype(0), c.shape(0));
-  Shape statistics = part_of(c.shape(0), 0, axis_of(c));
+  Shape statistics = part_of(c.shape(0), 0, first_normalized_axis(c));
   statistics.resize(c.rank(0), 1);
   const DType stash = dtype_from_onnx(c.integer("stash_type", 1));
   c.set_type(stash, statistics, 1);
@@ -108,7 +108,7 @@ void evaluate_layer(EvalContext& c, bool centres) {
   const Normalization n{.x = c.input(0),
                         .scale = c.input(1),
                         .bias = c.has_input(2) ? c.input(2) : Estimate(),
-                        .length = count_of(c.dims(0), axis_of(c), c.rank(0)),
+                        .length = count_of(c.dims(0), first_normalized_axis(c), c.rank(0)),
                         .epsilon = c.number("epsilon", 1e-5F),
                         .centres = centres};
   const Rounding rounding = rounding_with_stash(c);
@@ -238,14 +238,14 @@ void compose_unit_length(Composer& k) {
   const Item x = k.input(0);
   const int64_t p = k.c.integer("p", 2);
   if (p != 1 && p != 2) invalid_model("p is 1 or 2, not {}", p);
-  const Item norm = k(p == 1 ? "ReduceL1" : "ReduceL2", {x, list({axis_of(k.c)})});
+  const Item norm = k(p == 1 ? "ReduceL1" : "ReduceL2", {x, list({first_normalized_axis(k.c)})});
   Item sure = norm;
   sure.estimate.variance = {};
   const Item is_zero = k("Equal", {sure, Composer::number(x, 0)});
   k.set_output(k("Div", {x, k("Where", {is_zero, Composer::number(x, 1), norm})}));
 }
 
-const Register kOps{
+const Register kNormalizationOps{
     Kind::kCompute,
     {
         composite("BatchNormalization", 7, compose_batch),

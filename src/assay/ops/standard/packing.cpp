@@ -109,11 +109,11 @@ void evaluate_unpack(EvalContext& c) {
   });
 }
 
-const Register kOps{Kind::kCompute,
-                    {
-                        {.name = "Pack", .since = 29, .infer = infer_pack, .evaluate = evaluate_pack},
-                        {.name = "Unpack", .since = 29, .infer = infer_unpack, .evaluate = evaluate_unpack},
-                    }};
+const Register kPackingOps{Kind::kCompute,
+                           {
+                               {.name = "Pack", .since = 29, .infer = infer_pack, .evaluate = evaluate_pack},
+                               {.name = "Unpack", .since = 29, .infer = infer_unpack, .evaluate = evaluate_unpack},
+                           }};
 
 }  // namespace
 }  // namespace assay::ops

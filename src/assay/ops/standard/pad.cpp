@@ -94,11 +94,11 @@ void evaluate_trilu(EvalContext& c) {
       [&](const Tensor& x) { return take_blocks(x, picks, 1, x.dims(), Tensor::zeros(x.dtype(), {})); }));
 }
 
-const Register kOps{Kind::kMove,
-                    {
-                        {.name = "Pad", .since = 2, .infer = infer_pad, .evaluate = evaluate_pad},
-                        {.name = "Trilu", .since = 14, .infer = infer_trilu, .evaluate = evaluate_trilu},
-                    }};
+const Register kPadOps{Kind::kMove,
+                       {
+                           {.name = "Pad", .since = 2, .infer = infer_pad, .evaluate = evaluate_pad},
+                           {.name = "Trilu", .since = 14, .infer = infer_trilu, .evaluate = evaluate_trilu},
+                       }};
 
 }  // namespace
 }  // namespace assay::ops

@@ -15,9 +15,9 @@ using kernels::Patches;
 using kernels::Window;
 
 // An input's values and variance under each tap of a window, a whole plane of places at a time.
-class Taps {
+class PoolTaps {
  public:
-  Taps(const Estimate& x, const Window& window, double padding, const Rounding& rounding)
+  PoolTaps(const Estimate& x, const Window& window, double padding, const Rounding& rounding)
       : values_(x.values, window, padding),
         places_(count_of(window.output)),
         rounding_(rounding.is_exact() ? nullptr : &rounding) {
@@ -44,7 +44,7 @@ class Taps {
   const Rounding* rounding_;
 };
 
-void infer(ShapeContext& c) {
+void infer_pool(ShapeContext& c) {
   c.require_rank(0, 3);
   const Shape shape = windowed_shape(c, c.shape(0)[1], c.integers("kernel_shape"), c.flag("ceil_mode"));
   c.set_type(c.dtype(0), shape);
@@ -53,7 +53,7 @@ void infer(ShapeContext& c) {
 }
 
 // Where in the whole input each maximum lies. The first of equal values counts.
-Tensor indices_of_maxima(EvalContext& c, const Window& window, const Taps& taps, const Tensor& maxima) {
+Tensor indices_of_maxima(EvalContext& c, const Window& window, const PoolTaps& taps, const Tensor& maxima) {
   const int64_t plane_size = count_of(window.input);
   const int64_t places = count_of(window.output);
   Dims strides = strides_of(window.input);
@@ -80,7 +80,7 @@ void evaluate_max(EvalContext& c) {
   c.ignore("storage_order");
   const Window window = window_of(c, c.integers("kernel_shape"));
   const Rounding rounding = c.rounding();
-  const Taps taps(c.input(0), window, -std::numeric_limits<double>::infinity(), rounding);
+  const PoolTaps taps(c.input(0), window, -std::numeric_limits<double>::infinity(), rounding);
   Estimate result = taps.map(c, [&](int64_t plane) {
     Approx best = taps.read(plane, 0);
     for (int64_t tap = 1; tap < taps.count(); ++tap) best = max(best, taps.read(plane, tap));
@@ -103,7 +103,7 @@ Tensor divisors_of(Window window, bool count_padding) {
 }
 
 // The sum of term(x) under the window, at each place of a plane.
-Approx window_sum(const Taps& taps, int64_t plane, const Rounding& rounding,
+Approx window_sum(const PoolTaps& taps, int64_t plane, const Rounding& rounding,
                   const std::function<Approx(const Approx&)>& term) {
   const double weight = rounding.of_sum(taps.count());
   Approx total;
@@ -119,7 +119,7 @@ Approx window_sum(const Taps& taps, int64_t plane, const Rounding& rounding,
 void evaluate_norm(EvalContext& c) {
   c.require_float(0);
   const Rounding rounding = c.rounding();
-  const Taps taps(c.input(0), window_of(c, c.integers("kernel_shape")), 0, rounding);
+  const PoolTaps taps(c.input(0), window_of(c, c.integers("kernel_shape")), 0, rounding);
   const auto p = static_cast<double>(c.integer("p", 2));
   c.set_output(taps.map(c, [&](int64_t plane) {
     return pow(window_sum(taps, plane, rounding, [&](const Approx& x) { return pow(abs(x), p); }), 1 / p);
@@ -130,7 +130,7 @@ void evaluate_average(EvalContext& c) {
   c.require_float(0);
   const Window window = window_of(c, c.integers("kernel_shape"));
   const Rounding rounding = c.rounding();
-  const Taps taps(c.input(0), window, 0, rounding);
+  const PoolTaps taps(c.input(0), window, 0, rounding);
   const Tensor divisors = divisors_of(window, c.flag("count_include_pad"));
   Estimate result = taps.map(c, [&](int64_t plane) {
     return window_sum(taps, plane, rounding, std::identity()) /
@@ -174,13 +174,13 @@ void evaluate_unpool(EvalContext& c) {
       c.input(0).moved([&](const Tensor& x) { return take_blocks(x, picks, 1, dims, Tensor::zeros(x.dtype(), {})); }));
 }
 
-const Register kOps{Kind::kCompute,
-                    {
-                        {.name = "LpPool", .since = 2, .infer = infer, .evaluate = evaluate_norm},
-                        {.name = "MaxUnpool", .since = 9, .infer = infer_unpool, .evaluate = evaluate_unpool},
-                        {.name = "MaxPool", .since = 1, .infer = infer, .evaluate = evaluate_max},
-                        {.name = "AveragePool", .since = 7, .infer = infer, .evaluate = evaluate_average},
-                    }};
+const Register kPoolOps{Kind::kCompute,
+                        {
+                            {.name = "LpPool", .since = 2, .infer = infer_pool, .evaluate = evaluate_norm},
+                            {.name = "MaxUnpool", .since = 9, .infer = infer_unpool, .evaluate = evaluate_unpool},
+                            {.name = "MaxPool", .since = 1, .infer = infer_pool, .evaluate = evaluate_max},
+                            {.name = "AveragePool", .since = 7, .infer = infer_pool, .evaluate = evaluate_average},
+                        }};
 
 }  // namespace
 }  // namespace assay::ops

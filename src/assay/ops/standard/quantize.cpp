@@ -164,7 +164,7 @@ void evaluate_dynamic(EvalContext& c) {
   c.set_output(scalar(zero), 2);
 }
 
-const Register kOps{
+const Register kQuantizeOps{
     Kind::kCompute,
     {
         {.name = "QuantizeLinear", .since = 10, .infer = infer_quantize, .evaluate = evaluate_quantize},

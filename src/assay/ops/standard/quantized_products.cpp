@@ -36,13 +36,14 @@ void compose_quantized_matmul(Composer& k) {
   k.set_output(quantize_by_input(k, y, 6, k.c.dtype(0)));
 }
 
-const Register kOps{Kind::kCompute,
-                    {
-                        composite("MatMulInteger", 10, compose_matmul_integer),
-                        composite("ConvInteger", 10, compose_conv_integer),
-                        composite("QLinearMatMul", 10, compose_quantized_matmul),
-                        composite("QLinearConv", 10, [](Composer& k) { k.set_output(quantized_conv(k, k.input(0))); }),
-                    }};
+const Register kQuantizedProductsOps{
+    Kind::kCompute,
+    {
+        composite("MatMulInteger", 10, compose_matmul_integer),
+        composite("ConvInteger", 10, compose_conv_integer),
+        composite("QLinearMatMul", 10, compose_quantized_matmul),
+        composite("QLinearConv", 10, [](Composer& k) { k.set_output(quantized_conv(k, k.input(0))); }),
+    }};
 
 }  // namespace
 }  // namespace assay::ops

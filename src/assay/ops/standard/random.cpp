@@ -158,7 +158,7 @@ void evaluate_dropout(EvalContext& c) {
   if (c.has_output(1)) c.set_open_output(mask, [=](const Tensor& got) { return object_to_mask(numbers_of(got)); }, 1);
 }
 
-const Register kOps{
+const Register kRandomOps{
     Kind::kRandom,
     {
         {.name = "RandomNormal", .infer = infer_fresh, .evaluate = evaluate_normal},

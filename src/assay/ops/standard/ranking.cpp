@@ -182,12 +182,12 @@ void evaluate_top(EvalContext& c) {
   });
 }
 
-const Register kOps{Kind::kCompute,
-                    {
-                        arg_extreme("ArgMax", true),
-                        arg_extreme("ArgMin", false),
-                        {.name = "TopK", .infer = infer_top, .evaluate = evaluate_top},
-                    }};
+const Register kRankingOps{Kind::kCompute,
+                           {
+                               arg_extreme("ArgMax", true),
+                               arg_extreme("ArgMin", false),
+                               {.name = "TopK", .infer = infer_top, .evaluate = evaluate_top},
+                           }};
 
 }  // namespace
 }  // namespace assay::ops

@@ -24,7 +24,7 @@ Sizes sizes_of(ShapeContext& c) {
           has_batch_first};
 }
 
-void infer(ShapeContext& c, int64_t gates) {
+void infer_recurrent(ShapeContext& c, int64_t gates) {
   c.require_float(kX);
   const auto [steps, batch, directions, hidden, has_batch_first] = sizes_of(c);
   const Shape state = has_batch_first ? Shape{batch, directions, hidden} : Shape{directions, batch, hidden};
@@ -181,7 +181,7 @@ std::vector<Estimate> run_direction(Composer& k, Cell& cell, const Layer& layer,
   return results;
 }
 
-void evaluate(EvalContext& c, const Layer& layer) {
+void evaluate_recurrent(EvalContext& c, const Layer& layer) {
   const Sizes s = sizes_of(c);
   if (count_of(c.dims(kX), 0, 2) == 0) unsupported("it has no steps, for which ONNX gives no result");
   if (c.dims(kX)[2] == 0) unsupported("its input has no features");
@@ -201,16 +201,16 @@ void evaluate(EvalContext& c, const Layer& layer) {
 Op recurrent(std::string_view name, const Layer& layer) {
   return {.name = name,
           .since = 7,
-          .infer = [=](ShapeContext& c) { infer(c, layer.gates); },
-          .evaluate = [=](EvalContext& c) { evaluate(c, layer); }};
+          .infer = [=](ShapeContext& c) { infer_recurrent(c, layer.gates); },
+          .evaluate = [=](EvalContext& c) { evaluate_recurrent(c, layer); }};
 }
 
-const Register kOps{Kind::kSteps,
-                    {
-                        recurrent("RNN", {1, 1, {"Tanh"}, &Cell::simple}),
-                        recurrent("GRU", {3, 1, {"Sigmoid", "Tanh"}, &Cell::gated}),
-                        recurrent("LSTM", {4, 2, {"Sigmoid", "Tanh", "Tanh"}, &Cell::with_memory}),
-                    }};
+const Register kRecurrentOps{Kind::kSteps,
+                             {
+                                 recurrent("RNN", {1, 1, {"Tanh"}, &Cell::simple}),
+                                 recurrent("GRU", {3, 1, {"Sigmoid", "Tanh"}, &Cell::gated}),
+                                 recurrent("LSTM", {4, 2, {"Sigmoid", "Tanh", "Tanh"}, &Cell::with_memory}),
+                             }};
 
 }  // namespace
 }  // namespace assay::ops

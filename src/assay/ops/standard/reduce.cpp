@@ -159,7 +159,7 @@ const Rule kMean{.of_sum = {.finish = [](const Approx& total,
 
 const Rule kMax{.on_floats = largest, .on_integers = [](DType t, Integers row) { return extreme_of(t, row, true); }};
 
-const Register kOps{
+const Register kReduceOps{
     Kind::kCompute,
     {
         reduction("GlobalAveragePool", spatial_axes, kMean),

@@ -116,7 +116,7 @@ void evaluate_align(EvalContext& c) {
 }
 
 // A region is rounded to whole positions, and a bin has each position that it touches.
-void evaluate_max(EvalContext& c) {
+void evaluate_max_roi_pool(EvalContext& c) {
   const Dims output = c.output_dims();
   Dims images;
   for (int64_t roi = 0; roi < output[0]; ++roi) images.push_back(integer_at(c.input(1).values, 5 * roi));
@@ -139,13 +139,13 @@ void evaluate_max(EvalContext& c) {
   pool_regions(c, images, along, 0, true);
 }
 
-const Register kOps{Kind::kCompute,
-                    {
-                        {.name = "RoiAlign", .since = 10, .infer = infer_align, .evaluate = evaluate_align},
-                        {.name = "MaxRoiPool",
-                         .infer = [](ShapeContext& c) { infer_regions(c, 5, c.integers("pooled_shape")); },
-                         .evaluate = evaluate_max},
-                    }};
+const Register kRegionsOps{Kind::kCompute,
+                           {
+                               {.name = "RoiAlign", .since = 10, .infer = infer_align, .evaluate = evaluate_align},
+                               {.name = "MaxRoiPool",
+                                .infer = [](ShapeContext& c) { infer_regions(c, 5, c.integers("pooled_shape")); },
+                                .evaluate = evaluate_max_roi_pool},
+                           }};
 
 }  // namespace
 }  // namespace assay::ops

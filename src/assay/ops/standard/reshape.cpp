@@ -83,15 +83,15 @@ void infer_unsqueeze(ShapeContext& c) {
 
 void infer_identity(ShapeContext& c) { c.set_type(c.type(0)); }
 
-const Register kOps{Kind::kMove,
-                    {
-                        {.name = "Identity", .infer = infer_identity, .evaluate = pass_on},
-                        {.name = "Reshape", .since = 5, .infer = infer_reshape, .evaluate = pass_on},
-                        {.name = "Flatten", .infer = infer_flatten, .evaluate = pass_on},
-                        {.name = "Squeeze", .infer = infer_squeeze, .evaluate = pass_on},
-                        {.name = "Unsqueeze", .infer = infer_unsqueeze, .evaluate = pass_on},
+const Register kReshapeOps{Kind::kMove,
+                           {
+                               {.name = "Identity", .infer = infer_identity, .evaluate = pass_on},
+                               {.name = "Reshape", .since = 5, .infer = infer_reshape, .evaluate = pass_on},
+                               {.name = "Flatten", .infer = infer_flatten, .evaluate = pass_on},
+                               {.name = "Squeeze", .infer = infer_squeeze, .evaluate = pass_on},
+                               {.name = "Unsqueeze", .infer = infer_unsqueeze, .evaluate = pass_on},
 
-                    }};
+                           }};
 
 }  // namespace
 }  // namespace assay::ops

@@ -205,7 +205,7 @@ Shape resized_symbols(ShapeContext& c) {
   return shape;
 }
 
-void infer(ShapeContext& c) {
+void infer_resize(ShapeContext& c) {
   c.set_type(c.dtype(0), Shape(c.rank(0), Dim::unknown()));  // which stands if no more is known
   Shape shape;
   if (dims_of(c.shape(0)) && (!is_given(c, 3) || c.knows_elements(3))) {
@@ -236,16 +236,16 @@ Estimate resize(const EvalContext& c, const Method& method, const std::vector<Ax
   return widens ? to_either_integer(x, dtype, c.regime()) : x;
 }
 
-void evaluate(EvalContext& c) {
+void evaluate_resize(EvalContext& c) {
   const Method method(c);
   c.set_output(resize(c, method, axes_of(c)));
 }
 
-const Register kOps{Kind::kCompute,
-                    {
-                        {.name = "Resize", .since = 10, .infer = infer, .evaluate = evaluate},
-                        {.name = "Upsample", .since = 7, .infer = infer, .evaluate = evaluate},
-                    }};
+const Register kResizeOps{Kind::kCompute,
+                          {
+                              {.name = "Resize", .since = 10, .infer = infer_resize, .evaluate = evaluate_resize},
+                              {.name = "Upsample", .since = 7, .infer = infer_resize, .evaluate = evaluate_resize},
+                          }};
 
 }  // namespace
 }  // namespace assay::ops

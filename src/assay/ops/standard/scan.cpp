@@ -39,7 +39,7 @@ struct Layout {
   }
 };
 
-void infer(ShapeContext& c) {
+void infer_scan(ShapeContext& c) {
   const Layout l(c);
   std::vector<Type> inputs;
   Dim length = Dim::unknown();
@@ -115,7 +115,7 @@ std::vector<Estimate> scan_each_sample(const EvalContext& c, const Layout& l, co
   return outputs;
 }
 
-void evaluate(EvalContext& c) {
+void evaluate_scan(EvalContext& c) {
   const Layout l(c);
   std::vector<Estimate> inputs;
   for (size_t i = l.first; i < c.input_count(); ++i) inputs.push_back(c.input(i));
@@ -124,7 +124,7 @@ void evaluate(EvalContext& c) {
   for (size_t i = 0; i < outputs.size(); ++i) c.set_output(outputs[i], i);
 }
 
-const Register kOps{Kind::kSteps, {{.name = "Scan", .since = 8, .infer = infer, .evaluate = evaluate}}};
+const Register kScanOps{Kind::kSteps, {{.name = "Scan", .since = 8, .infer = infer_scan, .evaluate = evaluate_scan}}};
 
 }  // namespace
 }  // namespace assay::ops

@@ -57,7 +57,7 @@ void evaluate_erase(EvalContext& c) {
   set_items(c, items);
 }
 
-void infer_split(ShapeContext& c) {
+void infer_sequence_split(ShapeContext& c) {
   const int64_t axis = axis_in(c.integer("axis", 0), c.rank(0));
   Shape shape = c.shape(0);
   shape[axis] = c.has_input(1) ? Dim::unknown() : 1;
@@ -66,7 +66,7 @@ void infer_split(ShapeContext& c) {
 }
 
 // A scalar is the length of each part but the last.
-void evaluate_split(EvalContext& c) {
+void evaluate_sequence_split(EvalContext& c) {
   const int64_t axis = axis_in(c.integer("axis", 0), c.rank(0));
   const int64_t size = c.dims(0)[axis];
   const bool is_listed = c.has_input(1) && c.rank(1) > 0;
@@ -90,7 +90,7 @@ void evaluate_split(EvalContext& c) {
   set_items(c, items);
 }
 
-void infer_concat(ShapeContext& c) {
+void infer_sequence_concat(ShapeContext& c) {
   Type type = sequence_type(c, 0);
   if (type.shape) {
     const bool adds_axis = c.flag("new_axis");
@@ -101,7 +101,7 @@ void infer_concat(ShapeContext& c) {
   c.set_type(Type::tensor(type.dtype, type.shape));
 }
 
-void evaluate_concat(EvalContext& c) {
+void evaluate_sequence_concat(EvalContext& c) {
   const std::vector<Estimate> items = c.input(0).items();
   if (items.empty()) invalid_model("its sequence is empty");
   if (c.flag("new_axis")) {
@@ -136,7 +136,7 @@ void set_number(EvalContext& c, int64_t number) {
   c.set_output(list({number}).estimate.values);
 }
 
-const Register kOps{
+const Register kSequencesOps{
     Kind::kMove,
     {
         {.name = "SequenceEmpty",
@@ -164,8 +164,11 @@ const Register kOps{
                c.set_type(DType::kInt64, {});
              },
          .evaluate = [](EvalContext& c) { set_number(c, c.input(0).values.size()); }},
-        {.name = "SplitToSequence", .since = 11, .infer = infer_split, .evaluate = evaluate_split},
-        {.name = "ConcatFromSequence", .since = 11, .infer = infer_concat, .evaluate = evaluate_concat},
+        {.name = "SplitToSequence", .since = 11, .infer = infer_sequence_split, .evaluate = evaluate_sequence_split},
+        {.name = "ConcatFromSequence",
+         .since = 11,
+         .infer = infer_sequence_concat,
+         .evaluate = evaluate_sequence_concat},
         {.name = "Optional",
          .since = 15,
          .infer = infer_optional,

@@ -161,12 +161,12 @@ void evaluate_mel(EvalContext& c) {
                             }));
 }
 
-const Register kOps{Kind::kCompute,
-                    {
-                        {.name = "DFT", .since = 17, .infer = infer_dft, .evaluate = evaluate_dft},
-                        composite("STFT", 17, compose_stft),
-                        {.name = "MelWeightMatrix", .since = 17, .infer = infer_mel, .evaluate = evaluate_mel},
-                    }};
+const Register kSignalOps{Kind::kCompute,
+                          {
+                              {.name = "DFT", .since = 17, .infer = infer_dft, .evaluate = evaluate_dft},
+                              composite("STFT", 17, compose_stft),
+                              {.name = "MelWeightMatrix", .since = 17, .infer = infer_mel, .evaluate = evaluate_mel},
+                          }};
 
 }  // namespace
 }  // namespace assay::ops

@@ -124,11 +124,11 @@ void evaluate_split(EvalContext& c) {
   }
 }
 
-const Register kOps{Kind::kMove,
-                    {
-                        {.name = "Slice", .infer = infer_slice, .evaluate = evaluate_slice},
-                        {.name = "Split", .since = 2, .infer = infer_split, .evaluate = evaluate_split},
-                    }};
+const Register kSliceOps{Kind::kMove,
+                         {
+                             {.name = "Slice", .infer = infer_slice, .evaluate = evaluate_slice},
+                             {.name = "Split", .since = 2, .infer = infer_split, .evaluate = evaluate_split},
+                         }};
 
 }  // namespace
 }  // namespace assay::ops

@@ -45,18 +45,18 @@ Estimate softmax(const Estimate& x, int64_t length, bool logarithm, const Roundi
 }
 
 // Before opset 13, all the axes from `axis` on made up one row.
-int64_t axis_of(ShapeContext& c) { return axis_in(c.integer("axis", c.opset() < 13 ? 1 : -1), c.rank(0)); }
+int64_t softmax_axis(ShapeContext& c) { return axis_in(c.integer("axis", c.opset() < 13 ? 1 : -1), c.rank(0)); }
 
-void infer(ShapeContext& c) {
+void infer_softmax(ShapeContext& c) {
   c.require_float(0);
-  axis_of(c);
+  softmax_axis(c);
   like_first_input(c);
   c.set_cost(5 * product(c.shape(0)));
 }
 
 void compose_hardmax(Composer& k) {
   const Item x = k.input(0);
-  const int64_t axis = axis_of(k.c);
+  const int64_t axis = softmax_axis(k.c);
   const int64_t end = k.c.opset() < 13 ? x.rank() : axis + 1;
   const Dim length = product(part_of(x.shape(), axis, end));
   if (!length.is_number() || length == 0) {
@@ -69,8 +69,8 @@ void compose_hardmax(Composer& k) {
   k.set_output(Composer::reshape(k("OneHot", {best, list({length.value()}), values}, {with("axis", 1)}), x.shape()));
 }
 
-void evaluate(EvalContext& c, bool logarithm) {
-  const int64_t axis = axis_of(c);
+void evaluate_softmax(EvalContext& c, bool logarithm) {
+  const int64_t axis = softmax_axis(c);
   const int64_t rank = c.rank(0);
   if (c.opset() < 13 || axis == rank - 1) {
     c.set_output(softmax(c.input(0), count_of(c.dims(0), axis, rank), logarithm, c.rounding()));
@@ -80,12 +80,13 @@ void evaluate(EvalContext& c, bool logarithm) {
   c.set_output(softmax(c.input(0).transposed(swap), c.dims(0)[axis], logarithm, c.rounding()).transposed(swap));
 }
 
-const Register kOps{Kind::kCompute,
-                    {
-                        {.name = "Softmax", .infer = infer, .evaluate = [](EvalContext& c) { evaluate(c, false); }},
-                        composite("Hardmax", 1, compose_hardmax),
-                        {.name = "LogSoftmax", .infer = infer, .evaluate = [](EvalContext& c) { evaluate(c, true); }},
-                    }};
+const Register kSoftmaxOps{
+    Kind::kCompute,
+    {
+        {.name = "Softmax", .infer = infer_softmax, .evaluate = [](EvalContext& c) { evaluate_softmax(c, false); }},
+        composite("Hardmax", 1, compose_hardmax),
+        {.name = "LogSoftmax", .infer = infer_softmax, .evaluate = [](EvalContext& c) { evaluate_softmax(c, true); }},
+    }};
 
 }  // namespace
 }  // namespace assay::ops

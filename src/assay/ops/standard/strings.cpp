@@ -22,12 +22,12 @@ void require_strings(const ShapeContext& c) {
   if (c.common_dtype() != DType::kString) invalid_model("it takes strings, not {}", c.dtype(0));
 }
 
-void infer_concat(ShapeContext& c) {
+void infer_string_concat(ShapeContext& c) {
   require_strings(c);
   c.set_type(DType::kString, broadcast(c.shape(0), c.shape(1)));
 }
 
-void evaluate_concat(EvalContext& c) {
+void evaluate_string_concat(EvalContext& c) {
   // A loop could otherwise double a string until the memory is full.
   constexpr size_t kLongest = 1 << 24;
   const Tensor a = broadcast_to(c.input(0).values, c.output_dims());
@@ -55,7 +55,7 @@ Strings split_string(std::string_view rest, std::string_view delimiter, int64_t 
   return parts;
 }
 
-void infer_split(ShapeContext& c) {
+void infer_string_split(ShapeContext& c) {
   require_strings(c);
   Shape shape = c.shape(0);
   c.set_type(DType::kInt64, shape, 1);
@@ -63,7 +63,7 @@ void infer_split(ShapeContext& c) {
   c.set_type(DType::kString, shape);
 }
 
-void evaluate_split(EvalContext& c) {
+void evaluate_string_split(EvalContext& c) {
   const Tensor& x = c.input(0).values;
   const std::string delimiter = c.string("delimiter", "");
   const int64_t most_cuts = c.integer("maxsplit", -1);
@@ -140,11 +140,11 @@ void evaluate_match(EvalContext& c) {
   c.set_output(std::move(matches));
 }
 
-const Register kOps{
+const Register kStringsOps{
     Kind::kCompute,
     {
-        {.name = "StringConcat", .since = 20, .infer = infer_concat, .evaluate = evaluate_concat},
-        {.name = "StringSplit", .since = 20, .infer = infer_split, .evaluate = evaluate_split},
+        {.name = "StringConcat", .since = 20, .infer = infer_string_concat, .evaluate = evaluate_string_concat},
+        {.name = "StringSplit", .since = 20, .infer = infer_string_split, .evaluate = evaluate_string_split},
         {.name = "StringNormalizer", .since = 10, .infer = infer_normalizer, .evaluate = evaluate_normalizer},
         {.name = "RegexFullMatch", .since = 20, .infer = infer_match, .evaluate = evaluate_match},
     }};

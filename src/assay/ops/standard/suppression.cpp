@@ -160,7 +160,7 @@ std::string objection_to(const Selection& selection, const Tensor& got, const Di
   return {};
 }
 
-void infer(ShapeContext& c) {
+void infer_suppression(ShapeContext& c) {
   c.require_rank(0, 3, 3);
   c.require_rank(1, 3, 3);
   c.require_float(0);
@@ -171,7 +171,7 @@ void infer(ShapeContext& c) {
   c.set_cost(product(c.shape(1)));
 }
 
-void evaluate(EvalContext& c) {
+void evaluate_suppression(EvalContext& c) {
   const auto selection = std::make_shared<const Selection>(c);
   bool has_tie = false;
   Dims triples;
@@ -189,7 +189,9 @@ void evaluate(EvalContext& c) {
   }
 }
 
-const Register kOps{Kind::kCompute, {{.name = "NonMaxSuppression", .since = 10, .infer = infer, .evaluate = evaluate}}};
+const Register kSuppressionOps{
+    Kind::kCompute,
+    {{.name = "NonMaxSuppression", .since = 10, .infer = infer_suppression, .evaluate = evaluate_suppression}}};
 
 }  // namespace
 }  // namespace assay::ops

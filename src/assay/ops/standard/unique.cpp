@@ -10,7 +10,7 @@ namespace assay::ops {
 namespace {
 
 // Without an axis, the input is flattened first.
-void infer(ShapeContext& c) {
+void infer_unique(ShapeContext& c) {
   Shape shape = c.has("axis") ? c.shape(0) : Shape{product(c.shape(0))};
   Dim& size = shape[axis_in(c.integer("axis", 0), std::ssize(shape))];
   c.set_type(DType::kInt64, {size}, 2);
@@ -47,7 +47,7 @@ Dims first_equals(const Tensor& rows, Dims& ascending) {
   return firsts;
 }
 
-void evaluate(EvalContext& c) {
+void evaluate_unique(EvalContext& c) {
   const Estimate x = c.has("axis") ? c.input(0) : c.input(0).reshaped({count_of(c.dims(0))});
   if (x.variance) near_tie();
   if (is_float(x.dtype) && std::isnan(max_of(Vec::read(x.values, 0, x.values.size())))) {
@@ -70,7 +70,8 @@ void evaluate(EvalContext& c) {
     c.set_output(tensor_of(DType::kInt64, {std::ssize(*list)}, *list), ++output);
 }
 
-const Register kOps{Kind::kCompute, {{.name = "Unique", .since = 11, .infer = infer, .evaluate = evaluate}}};
+const Register kUniqueOps{Kind::kCompute,
+                          {{.name = "Unique", .since = 11, .infer = infer_unique, .evaluate = evaluate_unique}}};
 
 }  // namespace
 }  // namespace assay::ops

@@ -113,7 +113,7 @@ bool find_hard_swish(const Node& node, Patch& p, Sweep& /*sweep*/) {
   return false;
 }
 
-const Register kRules{
+const Register kActivationsRules{
     {.name = "find-gelu",
      .doc = "Makes one node of GELU, in its erf or its tanh form. It needs opset 20.",
      .roots = {"Mul", "Div"},

@@ -76,7 +76,7 @@ class Folder {
   explicit Folder(Patch& p) : p_(p) {}
 
   // What `affine` gives, with no node for it. Null if that cannot be done.
-  Value* fold(const Affine& affine, int moves = 0) {
+  Value* fold_affine(const Affine& affine, int moves = 0) {
     const Node* node = affine.x->producer();
     if (node == nullptr || p_.made_by(affine.x, node->op_type) == nullptr) return nullptr;
     const bool is_weighted =
@@ -93,7 +93,7 @@ class Folder {
     Affine earlier = affine;
     earlier.x = input_of(*node, 0);
     std::vector<Value*> inputs = node->inputs();
-    inputs[0] = fold(earlier, moves + 1);
+    inputs[0] = fold_affine(earlier, moves + 1);
     return inputs[0] != nullptr ? p_.copy(*node, inputs) : nullptr;
   }
 
@@ -115,7 +115,7 @@ class Folder {
     const size_t side = inputs[0] == bias->x ? 1 : 0;
     Numbers shift = bias->shift;
     for (const auto& [channel, number] : shift | std::views::enumerate) number *= at(affine.scale, channel);
-    inputs[1 - side] = fold(earlier, moves + 1);
+    inputs[1 - side] = fold_affine(earlier, moves + 1);
     if (inputs[1 - side] == nullptr) return nullptr;
     inputs[side] = weight_like(inputs[side], p_.dtype(inputs[side]), p_.constant(inputs[side]).dims(), shift, "");
     return inputs[side] != nullptr ? p_.copy(add, inputs) : nullptr;
@@ -176,7 +176,7 @@ class Folder {
   Patch& p_;
 };
 
-bool fold(const Node& node, Patch& p, Sweep& /*sweep*/) {
+bool fold_affine(const Node& node, Patch& p, Sweep& /*sweep*/) {
   const std::optional<Affine> affine = affine_of(node, p);
   return affine && affine->x != nullptr && p.replace(Folder(p).fold(*affine));
 }
@@ -199,11 +199,11 @@ bool merge_scales(const Node& node, Patch& p, Sweep& /*sweep*/) {
   return p.replace(p.copy(node, {p.add("Mul", {inputs[0], p.number(dtype, scale)}), inputs[1]}));
 }
 
-const Register kRules{
+const Register kAffineRules{
     {.name = "fold-into-weights",
      .doc = "Takes BatchNormalization, a bias or a scale into the Conv, ConvTranspose, Gemm or MatMul before it.",
      .roots = {"BatchNormalization", "Add", "Sub", "Mul", "Div"},
-     .propose = fold,
+     .propose = fold_affine,
      .rank = 6},
     {.name = "merge-scales",
      .doc = "Scales one factor of a MatMul in place of both.",

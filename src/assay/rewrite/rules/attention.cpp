@@ -61,7 +61,7 @@ bool find_attention(const Node& node, Patch& p, Sweep& /*sweep*/) {
       p.add("Attention", {q, transposed(p, k, {0, 1, 3, 2}), v, mask}, {{"scale", static_cast<float>(scale)}}));
 }
 
-const Register kRules{
+const Register kAttentionRules{
     {.name = "find-attention",
      .doc = "Makes one node of attention. It needs opset 23.",
      .roots = {"MatMul"},

@@ -73,7 +73,7 @@ bool take_branch(const Node& node, Patch& p, Sweep& /*sweep*/) {
   return true;
 }
 
-const Register kRules{
+const Register kConstantsRules{
     {.name = "fold-constants",
      .doc = "Computes a node whose inputs are all constant. Quantisers and random nodes stay.",
      .propose = fold,

@@ -174,7 +174,7 @@ bool merge_slices(const Node& node, Patch& p, Sweep& /*sweep*/) {
   return p.replace(p.copy(node, inputs));
 }
 
-const Register kRules{
+const Register kMovesRules{
     {.name = "merge-reshapes",
      .doc = "Makes one node of two that only reshape.",
      .roots = {"Reshape", "Flatten", "Squeeze", "Unsqueeze"},

@@ -98,7 +98,7 @@ bool drop_expand(const Node& node, Patch& p, Sweep& /*sweep*/) {
   return false;
 }
 
-const Register kRules{
+const Register kNoOpsRules{
     {.name = "drop-no-ops",
      .doc = "Removes Identity, Dropout, and a node that adds 0, multiplies by 1, or gives the type and shape that it "
             "gets.",

@@ -89,7 +89,7 @@ bool take_in_scale(const Node& node, Patch& p, Sweep& /*sweep*/) {
   return false;
 }
 
-const Register kRules{
+const Register kNormsRules{
     {.name = "find-norms",
      .doc = "Makes one node of LayerNormalization, from opset 17, and of RMSNormalization, from opset 23.",
      .roots = {"Div", "Mul"},

@@ -105,7 +105,7 @@ bool take_in_pad(const Node& node, Patch& p, Sweep& /*sweep*/) {
   return p.replace(p.copy(node, inputs, changed));
 }
 
-const Register kRules{
+const Register kProductsRules{
     {.name = "make-gemm",
      .doc = "Makes a Gemm of a MatMul of two matrices and the Add of a constant.",
      .roots = {"Add"},

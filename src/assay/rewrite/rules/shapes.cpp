@@ -80,7 +80,7 @@ bool fix_expand(const Node& node, Patch& p, Sweep& /*sweep*/) {
   return dims && p.replace(p.copy(node, {input_of(node, 0), p.integers(*dims)}));
 }
 
-const Register kRules{
+const Register kShapesRules{
     {.name = "fix-sizes",
      .doc = "Puts a constant in place of shape arithmetic whose result is known.",
      .propose = fix_sizes,

@@ -59,7 +59,7 @@ bool share_weights(const Node& node, Patch& p, Sweep& sweep) {
   return true;
 }
 
-const Register kRules{
+const Register kTwinsRules{
     {.name = "share-nodes",
      .doc =
          "Computes once what several nodes compute from the same inputs. Each DequantizeLinear stays with its reader.",
