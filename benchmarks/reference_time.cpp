@@ -17,8 +17,8 @@ void run_with_bars(const Model& model, const TensorMap& feeds) {
   const Profile profile;
   interp::Frame frame(*model.graph, feeds);
   for (const Node* node : model.graph->nodes()) {
-    std::vector<Estimate> outputs = interp::evaluate(*node, frame, {model, {ops::Regime::Mode::kBars, &profile}});
-    for (Estimate& output : outputs) output = ops::Regime().settle(std::move(output));
+    std::vector<Estimate> outputs = interp::evaluate(*node, frame, {model, {ops::RoundingMode::Kind::kBars, &profile}});
+    for (Estimate& output : outputs) output = ops::RoundingMode().settle(std::move(output));
     frame.finish(*node, std::move(outputs));
   }
 }

@@ -11,8 +11,8 @@ from support import ASSAY, DIGITS, ROOT, assay, only
 SOURCES = ROOT / "src" / "assay"
 
 # A folder includes only from its own and from those before it.
-LAYERS = ["base", "tensor", "ir", "io", "kernels", "ops", "interp", "inputs", "net", "engines", "cluster", "verify"]
-LAYERS += ["diff", "compare", "conform", "inspect", "lint", "rewrite", "convert", "bench", "independence"]
+LAYERS = ["base", "tensor", "ir", "io", "kernels", "ops", "interp", "numerics", "inputs", "net", "engines", "cluster"]
+LAYERS += ["verify", "diff", "compare", "conform", "inspect", "lint", "rewrite", "convert", "bench", "independence"]
 LAYERS += ["advise", "quantize", "serve", "package", "view", "cli"]
 
 
@@ -35,17 +35,14 @@ def test_the_worker_needs_nothing_of_the_library():
 
 
 def test_each_rule_is_documented():
-    """Those of `lint` are held to their page by its own tests."""
-    code = "".join(path.read_text() for path in SOURCES.rglob("*.cpp") if not {"lint", "rules"} & {*path.parts})
-    rules = set(re.findall(r'\.rule = "([a-z-]+)"', code))
-    rules |= set(re.findall(r'"([a-z-]+)"', "".join(re.findall(r"kRules\{(.*?)\}", code, re.S))))
-    rules |= set(re.findall(r'rule="([a-z-]+)"', "".join(path.read_text() for path in ROOT.glob("python/**/*.py"))))
+    code = "".join(path.read_text() for path in SOURCES.rglob("*.cpp"))
+    rules = set(re.findall(r'^ASSAY_RULE\(\s*\w+,\s+"([a-z0-9-]+)"', (SOURCES / "base/rule_table.h").read_text(), re.M))
     page = (ROOT / "docs/reference/findings.md").read_text()
     own, lints = (
-        set(re.findall(r"^\| `([a-z-]+)` \| (?:error|warning|note)", (ROOT / "docs" / name).read_text(), re.M))
+        set(re.findall(r"^\| `([a-z0-9-]+)` \| (?:error|warning|note)", (ROOT / "docs" / name).read_text(), re.M))
         for name in ("reference/findings.md", "guides/lint.md")
     )
-    assert own - lints == rules - lints
+    assert own | lints == rules
     for kind in re.findall(r'Explanation\{"([a-z-]+)"', code):
         assert f"`{kind}`" in page
 

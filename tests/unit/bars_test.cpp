@@ -1,20 +1,20 @@
 #include <cmath>
 #include <numeric>
 
-#include "assay/verify/judge.h"
+#include "assay/numerics/comparison.h"
 #include "unit/support.h"
 
 // Each rule in both directions: honest float32 arithmetic stays inside, and a small fault falls outside.
 namespace assay::test {
 namespace {
 
-using verify::Comparison;
+using numerics::Comparison;
 using Floats = std::vector<float>;
 
 Floats narrow(const Tensor& tensor) { return {tensor.data<float>(), tensor.data<float>() + tensor.size()}; }
 
 Comparison judge(const Estimate& expected, const Floats& got) {
-  return verify::compare(expected, floats(expected.dims(), {got.begin(), got.end()}), {Profile(), DType::kFloat32});
+  return numerics::compare(expected, floats(expected.dims(), {got.begin(), got.end()}), {Profile(), DType::kFloat32});
 }
 
 Floats times(Floats values, double gain) {
@@ -157,7 +157,7 @@ TEST(Judge, AnAttributeThatBecomesAResultIsRoundedToItsType) {
   const Estimate expected = estimate(parse("g (float16[1] x) => (float16[1] y) { y = Clip<max = 0.4>(x) }", 7),
                                      {{"x", scalar_of(DType::kFloat16, 1)}});
   const auto accepts = [&](double got) {
-    return verify::compare(expected, scalar_of(DType::kFloat16, got), {}).is_right();
+    return numerics::compare(expected, scalar_of(DType::kFloat16, got), {}).is_right();
   };
   EXPECT_TRUE(accepts(0.4));
   EXPECT_FALSE(accepts(0.4002));
@@ -178,9 +178,9 @@ TEST(Judge, NanAndInfinityMustMatchUnlessTheTypeOverflows) {
 TEST(Judge, IntegersDifferInTheirLowestBit) {
   const Estimate expected(integers({2}, {1, INT64_MAX}));
   const Tensor got = integers({2}, {1, INT64_MAX - 1});
-  EXPECT_THAT(verify::evidence(verify::compare(expected, got, {}), expected, got).at(1),
+  EXPECT_THAT(numerics::evidence(numerics::compare(expected, got, {}), expected, got).at(1),
               HasSubstr("at [1] the engine has 9223372036854775806, the reference 9223372036854775807 (exactly)"));
-  EXPECT_TRUE(verify::compare(expected, got.reshaped({1, 2}), {}).has_wrong_type);
+  EXPECT_TRUE(numerics::compare(expected, got.reshaped({1, 2}), {}).has_wrong_type);
 }
 
 }  // namespace

@@ -32,7 +32,7 @@ Estimate estimate(const Model& model, const TensorMap& feeds) {
   Estimate last;
   for (const Node* node : model.graph->nodes()) {
     const std::vector<Estimate> outputs =
-        interp::evaluate(*node, frame, {model, {ops::Regime::Mode::kBars, &kProfile}});
+        interp::evaluate(*node, frame, {model, {ops::RoundingMode::Kind::kBars, &kProfile}});
     last = outputs[0];
     frame.finish(*node, outputs);
   }

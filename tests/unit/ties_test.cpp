@@ -1,8 +1,8 @@
 #include <cmath>
 #include <numbers>
 
+#include "assay/numerics/comparison.h"
 #include "assay/ops/distribution.h"
-#include "assay/verify/judge.h"
 #include "unit/support.h"
 
 // Where rounding can turn a decision either outcome is right, and no other.
@@ -10,7 +10,7 @@ namespace assay::test {
 namespace {
 
 bool accepts(const Estimate& expected, const Dims& dims, const std::vector<double>& got) {
-  return verify::compare(expected, tensor_of(expected.dtype, dims, got), {Profile(), expected.dtype}).is_right();
+  return numerics::compare(expected, tensor_of(expected.dtype, dims, got), {Profile(), expected.dtype}).is_right();
 }
 
 // A decision on 10·x, which for x = 0.1 is within rounding of 1.

@@ -68,14 +68,14 @@ Outcome verify_on(FakeEngine& engine, const Model& model, const Model& engine_mo
   const TensorMap feeds{{"x", normal({16, 64}, 1)}, {"w", normal({64, 64}, 2, 0, 0.125)}};
   TakenNames folders;
   verify::Trial trial(model, engine_model, engine, {.tap_budget = budget}, folders);
-  std::optional<verify::Truth> truth;
-  verify::Baseline baseline(model, feeds, trial.profile(), truth);
+  std::optional<numerics::Truth> truth;
+  numerics::Baseline baseline(model, feeds, trial.profile(), truth);
   const verify::TappedRun tapped = judge_nodes(trial, feeds);
   const TensorMap outputs{{"y", engine.load(engine_model)->run(feeds).at(0)}};
   Outcome outcome{.deployed = judge_deployed(trial, baseline, outputs, tapped),
                   .unjudged = trial.unjudged_nodes.size()};
   for (const Finding& finding : trial.findings)
-    outcome.findings.push_back(finding.rule + " " + join(finding.nodes, ","));
+    outcome.findings.push_back(text("{} {}", finding.rule, join(finding.nodes, ",")));
   return outcome;
 }
 

@@ -15,12 +15,12 @@ namespace {
 using bench::Metric;
 using Units = std::map<std::string, double>;
 
-double amount_in(const std::string& spelling, std::string_view flag, const Units& units, std::string_view example) {
-  const size_t end = spelling.find_last_of("0123456789.") + 1;
-  const auto unit = units.find(lowercase(trim(spelling.substr(end))));
-  const double number = parse_number(trim(spelling.substr(0, end))).value_or(0);
+double amount_in(const std::string& spec_string, std::string_view flag, const Units& units, std::string_view example) {
+  const size_t end = spec_string.find_last_of("0123456789.") + 1;
+  const auto unit = units.find(lowercase(trim(spec_string.substr(end))));
+  const double number = parse_number(trim(spec_string.substr(0, end))).value_or(0);
   if (unit == units.end() || !(number > 0) || !std::isfinite(number))
-    bad_input("{} takes an amount such as {}, and not \"{}\"", flag, example, spelling);
+    bad_input("{} takes an amount such as {}, and not \"{}\"", flag, example, spec_string);
   return number * unit->second;
 }
 

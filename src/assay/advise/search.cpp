@@ -66,7 +66,8 @@ class Search {
     report_.machine = machine_;
     report_.findings = bench::warnings_on(machine_);
     const std::vector<std::string> usual{"ort", "openvino", "tensorrt"};
-    for (const std::string& spelling : options_.engines.empty() ? usual : options_.engines) screen(spelling, false);
+    for (const std::string& spec_string : options_.engines.empty() ? usual : options_.engines)
+      screen(spec_string, false);
     // Judging may take long, so the likely winner has its turn while there is time to save elsewhere.
     sort();
     while (!families_.empty() && !passes(families_[0].best.row)) families_.erase(families_.begin());
@@ -103,11 +104,11 @@ class Search {
   Row row_for(const Point& point) {
     auto& work = works_[point.batch];
     if (!work) work = bench::workload_of(options_.model, model_, options_.inputs, point.batch);
-    return {{work, point.spelling(), point.streams}};
+    return {{work, point.spec_string(), point.streams}};
   }
 
   Trial attempt(const Point& point, bool is_hurried) {
-    const Progress progress("trying " + point.spelling());
+    const Progress progress("trying " + point.spec_string());
     Trial trial{point, row_for(point)};
     bench::Plan plan{.seconds = std::clamp(kForOneTrial * budget_, 0.1, 3.0), .rounds = 1, .may_use_caches = true};
     if (is_hurried) plan.limits.load = plan.limits.run = kForCompiling * budget_;
@@ -132,25 +133,23 @@ class Search {
     return false;
   }
 
-  void screen(const std::string& spelling, bool is_compiler) {
-    const Point first{engines::Spec::parse(spelling)};
+  void screen(const std::string& spec_string, bool is_compiler) {
+    const Point first{engines::Spec::parse(spec_string)};
     const bool is_hurried = is_compiler && !families_.empty();
     if (is_hurried && !has_time(kEndOfTuning))
-      return report_.dropped.push_back({spelling, {"not tried, for lack of time; raise --budget"}});
+      return report_.dropped.push_back({spec_string, {"not tried, for lack of time; raise --budget"}});
     std::deque<Point> waiting{first};
     for (bool is_first = true; !waiting.empty(); is_first = false, waiting.pop_front()) {
       const Trial trial = attempt(waiting[0], is_hurried);
-      const auto has = [&](std::string_view rule) {
-        return std::ranges::contains(trial.row.findings, rule, &Finding::rule);
-      };
+      const auto has = [&](Rule rule) { return std::ranges::contains(trial.row.findings, rule, &Finding::rule); };
       if (trial.row.is_timed())
         waiting.append_range(starts_beside(trial.point, trial.row.engine) | std::views::filter([&](const Point& each) {
                                return is_first || each.spec.options.size() > trial.point.spec.options.size();
                              }));
-      if (has("engine-missing")) {
-        report_.dropped.push_back({spelling, {"not installed"}});
-      } else if (is_hurried && has("engine-hang")) {
-        report_.dropped.push_back({spelling,
+      if (has(Rule::kEngineMissing)) {
+        report_.dropped.push_back({spec_string, {"not installed"}});
+      } else if (is_hurried && has(Rule::kEngineHang)) {
+        report_.dropped.push_back({spec_string,
                                    {text("not compiled within {:.3g} s; raise --budget, or name it with --engine",
                                          kForCompiling * budget_)}});
       } else if (!trial.row.is_timed() || has_errors(trial.row.findings)) {

@@ -46,7 +46,7 @@ Knob streams_knob(const std::string& engine, const bench::Machine& machine) {
 
 }  // namespace
 
-std::string Point::spelling() const {
+std::string Point::spec_string() const {
   std::vector<std::string> parts;
   for (const auto& [key, value] : spec.options) parts.push_back(text("{}={}", key, value));
   return parts.empty() ? spec.name : text("{}:{}", spec.name, join(parts, ","));

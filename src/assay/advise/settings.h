@@ -10,8 +10,8 @@ struct Point {
   int64_t streams = 1;
   int64_t batch = 0;  // 0 is as the inputs have it
 
-  [[nodiscard]] std::string spelling() const;
-  [[nodiscard]] std::string key() const { return text("{} {} {}", spelling(), streams, batch); }
+  [[nodiscard]] std::string spec_string() const;
+  [[nodiscard]] std::string key() const { return text("{} {} {}", spec_string(), streams, batch); }
 };
 
 // The other ways to start from an engine's defaults: its other devices and precisions.

@@ -15,7 +15,7 @@ std::string_view name_of(Severity severity) {
 
 void remove_repeats(std::vector<Finding>& findings) {
   // A message may abridge a list of nodes, so it does not tell findings apart by itself.
-  std::set<std::tuple<std::string, Severity, std::string, std::string, std::vector<std::string>>> seen;
+  std::set<std::tuple<Rule, Severity, std::string, std::string, std::vector<std::string>>> seen;
   std::erase_if(findings, [&](const Finding& finding) {
     return !seen.emplace(finding.rule, finding.severity, finding.message, finding.tensor, finding.nodes).second;
   });

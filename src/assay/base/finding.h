@@ -6,6 +6,8 @@
 #include <string_view>
 #include <vector>
 
+#include "assay/base/rules.h"
+
 namespace assay {
 
 enum class Severity : uint8_t { kNote, kWarning, kError };
@@ -42,9 +44,9 @@ struct ErrorMap {
   std::vector<std::string> plane;  // over the last two axes, by rows
 };
 
-// One thing that a command has to tell. docs/reference/findings.md describes each rule.
+// One thing that a command has to tell.
 struct Finding {
-  std::string rule;
+  Rule rule = Rule::kNone;
   Severity severity = Severity::kError;
   std::vector<std::string> nodes;
   std::string tensor;  // the one that it is about, if any

@@ -48,7 +48,7 @@ Baseline::Baseline(const Path& path) : path_(path) {
 void Baseline::compare(Report& report, double share) const {
   if (const Machine& machine = report.machines.at(0); machine.cpu != cpu_ || machine.cores != cores_) {
     report.findings.push_back(
-        {.rule = "other-machine",
+        {.rule = Rule::kOtherMachine,
          .severity = Severity::kWarning,
          .message = text("{} was measured on {} of {}", path_.string(), counted(cores_, "core"), cpu_),
          .help = "a difference may be the machine's; measure both on one"});
@@ -64,13 +64,13 @@ void Baseline::compare(Report& report, double share) const {
     if (old == entries_.end()) {
       report.is_complete = false;
       row.findings.push_back(
-          {.rule = "no-baseline",
+          {.rule = Rule::kNoBaseline,
            .severity = Severity::kWarning,
            .message = text("{} has no row with this engine, these shapes and this scenario", path_.string()),
            .help = "give the flags that it was made with, or write it anew"});
       continue;
     }
-    Finding finding{.rule = "regression",
+    Finding finding{.rule = Rule::kRegression,
                     .help = "--profile shows where the time goes; if the change is meant, write the baseline anew"};
     for (const auto& [metric, before] : old->series) {
       if (metric == Metric::kP99 && std::min(old->runs, row.runs()) < kFewestToCompareTails) continue;

@@ -119,7 +119,7 @@ class Planner {
     if (setup.streams == 0 && (!chooses || report_.scenario == Scenario::kSingle))
       setup.streams = report_.scenario == Scenario::kOffline ? report_.machines[0].usable_cores() : 1;
     if (spec.name == "openvino" && !chooses && setup.streams > 1)
-      setup.spec = spec.spelt_with(text("streams={}", setup.streams));
+      setup.spec = spec.with_option(text("streams={}", setup.streams));
     return setup;
   }
 
@@ -155,24 +155,24 @@ void add_warnings(Row& row, const Report& report) {
   const auto machine = std::ranges::find(report.machines, row.engine.host, &Machine::host);
   const int64_t threads = parse_integer(engines::Spec::parse(row.spec).take("threads")).value_or(0);
   if (machine != report.machines.end() && threads > machine->usable_cores())
-    row.findings.push_back({.rule = "spoiled-timing",
+    row.findings.push_back({.rule = Rule::kSpoiledTiming,
                             .severity = Severity::kWarning,
                             .message = text("{} threads share {}", threads, counted(machine->usable_cores(), "core")),
                             .help = "give it no more threads than cores"});
   if (row.streams > row.streams_used)
-    row.findings.push_back({.rule = "one-stream",
+    row.findings.push_back({.rule = Rule::kOneStream,
                             .severity = Severity::kNote,
                             .message = "assay gives this engine one request at a time"});
   if (is_overloaded(row))
     row.findings.push_back(
-        {.rule = "overloaded",
+        {.rule = Rule::kOverloaded,
          .severity = Severity::kWarning,
          .message = text("it cannot keep up with {:.10g} requests a second: {} still waited at the end", row.rate,
                          row.backlog),
          .help = "its latencies grow for as long as it runs; lower --rate, or raise --streams"});
   if (const Figure p50 = figure_of(row, Metric::kP50); row.rate == 0 && row.party < 0 && p50.high > kUnsteady * p50.low)
     row.findings.push_back(
-        {.rule = "unsteady",
+        {.rule = Rule::kUnsteady,
          .severity = Severity::kNote,
          .message = text("its p50 went from {:.3g} to {:.3g} ms between rounds", p50.low, p50.high),
          .help = "something else may be using the machine; more --rounds and --seconds sharpen the ranking"});
@@ -212,7 +212,7 @@ void weigh_parties(Report& report) {
 std::string with_threads(const std::string& spec, int64_t threads) {
   constexpr std::array kThreaded{"ort", "onnxruntime", "openvino", "tvm", "iree"};
   const engines::Spec parsed = engines::Spec::parse(spec);
-  return threads > 0 && std::ranges::contains(kThreaded, parsed.name) ? parsed.spelt_with(text("threads={}", threads))
+  return threads > 0 && std::ranges::contains(kThreaded, parsed.name) ? parsed.with_option(text("threads={}", threads))
                                                                       : spec;
 }
 
@@ -242,7 +242,7 @@ Report bench(const Options& options) {
   }
   const auto is_short = [](const Row& row) { return row.is_timed() && row.runs() < kFewestForTail; };
   if (const auto count = std::ranges::count_if(report.rows, is_short); count > 0) {
-    report.findings.push_back({.rule = "few-runs",
+    report.findings.push_back({.rule = Rule::kFewRuns,
                                .severity = Severity::kNote,
                                .message = text("in {} with fewer than {} runs, p99 is only the slowest run",
                                                counted(count, "row"), kFewestForTail),

@@ -159,7 +159,7 @@ Machine machine_of(const SystemReader& read) {
 std::vector<Finding> warnings_on(const Machine& machine) {
   std::vector<Finding> findings;
   const auto warn = [&](const std::string& message, const std::string& help) {
-    findings.push_back({.rule = "spoiled-timing",
+    findings.push_back({.rule = Rule::kSpoiledTiming,
                         .severity = Severity::kWarning,
                         .message = machine.host.empty() ? message : text("on {}, {}", machine.host, message),
                         .help = help});

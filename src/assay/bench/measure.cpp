@@ -94,9 +94,9 @@ class Runner {
     if (has_failed_) return;
     try {
       work();
-    } catch (const engines::Fault& fault) {
+    } catch (const engines::EngineFailure& failure) {
       has_failed_ = true;
-      row_.findings.push_back(fault.finding());
+      row_.findings.push_back(failure.finding());
       row_.check = has_errors(row_.findings) ? Check::kWrong : Check::kIncomplete;
       row_.rounds.clear();
       session_.reset();
@@ -145,7 +145,7 @@ class Runner {
       row_.streams_used = step.streams;
       if (steady > 0 || stopwatch.seconds() < std::max(kLongestWarmUp, 4 * usual_)) continue;
       row_.findings.push_back(
-          {.rule = "still-warming",
+          {.rule = Rule::kStillWarming,
            .severity = Severity::kWarning,
            .message = text("it was still getting faster after {:.0f} s of warm-up", stopwatch.seconds()),
            .help = "its figures may be too slow; raise --seconds"});
@@ -165,7 +165,7 @@ class Runner {
       if (!has_drifted(first, now, row_.engine.profile)) continue;
       row_.check = Check::kWrong;
       row_.findings.push_back(
-          {.rule = "outputs-drift",
+          {.rule = Rule::kOutputsDrift,
            .tensor = output->name,
            .message = text("after it was timed, the engine gave another \"{}\" for the same inputs", output->name),
            .help = "it may keep state between runs, or its threads may race"});
@@ -254,7 +254,7 @@ double memory_together(std::span<const Row* const> rows, const Plan& plan) {
       peak = sessions.back()->time(row->work->feeds, {.streams = row->streams, .lead = kWarmUpStep}).peak_bytes;
     }
     return peak;
-  } catch (const engines::Fault&) {
+  } catch (const engines::EngineFailure&) {
     return 0;
   }
 }

@@ -132,7 +132,7 @@ std::vector<Step> steps_of(const Graph& graph, std::vector<engines::Kernel> kern
 
 void profile(Row& row, const Plan& plan) {
   const Progress progress("profiling " + row.spec);
-  Finding finding{.rule = "no-profile",
+  Finding finding{.rule = Rule::kNoProfile,
                   .severity = Severity::kWarning,
                   .message = text("assay reads no profiler of {}", row.engine.title),
                   .help = "it reads those of ort and openvino"};
@@ -144,9 +144,9 @@ void profile(Row& row, const Plan& plan) {
                                  kMostEvents / static_cast<double>(model.graph->nodes().size() + 1));
     row.steps = steps_of(
         *model.graph, started.engine->profile(model, row.work->feeds, static_cast<int>(std::clamp(runs, 5.0, 300.0))));
-  } catch (const engines::Fault& fault) {
-    finding.message = fault.what();
-    finding.help = fault.help();
+  } catch (const engines::EngineFailure& failure) {
+    finding.message = failure.what();
+    finding.help = failure.help();
   }
   if (row.steps.empty()) row.findings.push_back(finding);
 }

@@ -113,7 +113,7 @@ void rank(std::span<Row* const> rows, Metric metric) {
   std::vector<Row*> able(std::from_range, rows);
   std::erase_if(able, [](const Row* row) {
     return !row->is_timed() || has_errors(row->findings) ||
-           std::ranges::contains(row->findings, "overloaded", &Finding::rule);
+           std::ranges::contains(row->findings, Rule::kOverloaded, &Finding::rule);
   });
   // What could not be judged may be wrong, so it does not win against what is right.
   if (std::ranges::contains(able, Check::kOk, &Row::check))

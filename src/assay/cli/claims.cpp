@@ -28,9 +28,9 @@ void note_file(const Path& path) {
 }
 
 // Any option may name a file: a library, a profile, a token.
-void note_engine(const std::string& spelling) {
+void note_engine(const std::string& spec_string) {
   try {
-    for (const std::string& value : engines::Spec::parse(spelling).options | std::views::values) {
+    for (const std::string& value : engines::Spec::parse(spec_string).options | std::views::values) {
       note_file(value);
       for (const std::string& part : split(value, ':')) note_file(part);  // FILE.py:CLASS, or several extensions
     }

@@ -114,7 +114,7 @@ std::string summary_of(const compare::Report& report) {
   const auto agreeing = std::ranges::count_if(report.pairs, &Pair::agrees);
   return text("{}: {} of {} {}{}", sameness_of(report.verdict), agreeing, counted(std::ssize(report.pairs), "tensor"),
               agreeing == 1 || report.pairs.size() == 1 ? "agrees" : "agree",
-              report.verdict == verify::Verdict::kIncomplete ? ", and others were not compared" : "");
+              report.verdict == Verdict::kIncomplete ? ", and others were not compared" : "");
 }
 
 }  // namespace

@@ -48,9 +48,9 @@ std::vector<std::string> choices_of(const Argument& argument) {
   if (argument.placeholder == "ENGINE") return {"ort", "openvino", "tensorrt"};
   std::vector<std::string> values;
   if (argument.placeholder.starts_with("RULE")) {
-    for (const lint::Rule* rule : lint::all_rules()) values.emplace_back(rule->name);
+    for (const Rule rule : lint::own_rules()) values.emplace_back(name_of(rule));
   } else if (argument.placeholder == "PASSES") {
-    for (const rewrite::Rule& rule : rewrite::all_rules()) values.emplace_back(rule.name);
+    for (const rewrite::Pass& rule : rewrite::all_passes()) values.emplace_back(rule.name);
   }
   return values;
 }

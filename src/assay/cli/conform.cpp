@@ -25,7 +25,7 @@ Json report_json(const conform::Report& report) {
                      {"open", cell.open}});
   }
   return {{"engine", to_json(report.engine)},
-          {"spec", report.spelling},
+          {"spec", report.spec_string},
           {"verdict", name_of(report.verdict)},
           {"seed", report.seed},
           {"cases", report.cases()},

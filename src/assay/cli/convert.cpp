@@ -51,7 +51,7 @@ void print_report(const conversion::OnnxReport& report) {
   if (!report.narrowed || report.result.written.empty()) return;
   const conversion::Narrowed& narrowed = *report.narrowed;
   Terminal out(stdout);
-  out.print_verdict(verify::Verdict::kOk,
+  out.print_verdict(Verdict::kOk,
                     text("ok: with {} in {}, the outputs are off by {:.2g}% on {}, within the budget of {:g}%",
                          counted(narrowed.nodes, "node"), narrowed.half, 100 * narrowed.error,
                          abridge(narrowed.samples, 2), 100 * narrowed.budget));

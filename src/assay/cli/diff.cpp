@@ -12,7 +12,6 @@ namespace assay::cli {
 namespace {
 
 using diff::Change;
-using verify::Verdict;
 
 constexpr size_t kMostChangesShown = 10;
 

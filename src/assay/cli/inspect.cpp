@@ -26,7 +26,7 @@ void field(Terminal& out, std::string_view label, const std::vector<std::string>
   if (lines.size() > most) out.line(text("{:12}and {} more; --json lists all", "", lines.size() - most));
 }
 
-std::vector<std::string> lines_of(const std::vector<Typed>& values) {
+std::vector<std::string> listed(const std::vector<Typed>& values) {
   size_t width = 0;
   for (const Typed& value : values) width = std::max(width, value.name.size());
   std::vector<std::string> lines;
@@ -35,7 +35,7 @@ std::vector<std::string> lines_of(const std::vector<Typed>& values) {
   return lines;
 }
 
-std::vector<std::string> lines_of(const io::Properties& properties) {
+std::vector<std::string> listed(const io::Properties& properties) {
   std::vector<std::string> lines;
   for (const auto& [key, value] : properties) {
     const std::string start = value.substr(0, std::min(value.find('\n'), kLongestValue));
@@ -90,9 +90,9 @@ void print_summary(Terminal& out, const inspect::Report& report) {
   out.line(text(": {}, IR version {}{}", join(opsets, ", "), report.ir_version,
                 report.producer.empty() ? "" : ", from " + report.producer));
   out.line();
-  field(out, "inputs", lines_of(report.inputs), kMostListed);
-  field(out, "outputs", lines_of(report.outputs), kMostListed);
-  field(out, "metadata", lines_of(report.metadata), kMostListed);
+  field(out, "inputs", listed(report.inputs), kMostListed);
+  field(out, "outputs", listed(report.outputs), kMostListed);
+  field(out, "metadata", listed(report.metadata), kMostListed);
   field(out, "nodes",
         {text("{}{}", report.nodes,
               report.functions > 0 ? text(", with {} inlined", counted(report.functions, "function")) : "")});
@@ -110,9 +110,9 @@ void print_summary(Terminal& out, const inspect::Report& report) {
 
 void print_node(Terminal& out, const inspect::NodeView& node) {
   out.line(text("{} ({})", node.name, node.op), Style::kBold);
-  field(out, "inputs", lines_of(node.inputs));
-  field(out, "outputs", lines_of(node.outputs));
-  field(out, "attributes", lines_of(node.attributes));
+  field(out, "inputs", listed(node.inputs));
+  field(out, "outputs", listed(node.outputs));
+  field(out, "attributes", listed(node.attributes));
   if (!node.flops.is_unknown())
     field(out, "FLOPs", {node.flops.is_number() ? amount(node.flops.value()) : node.flops.to_text()});
   if (node.source) field(out, "from", {place_of(*node.source)});
@@ -120,7 +120,7 @@ void print_node(Terminal& out, const inspect::NodeView& node) {
   if (node.source)
     std::erase_if(metadata,
                   [](const auto& entry) { return entry.first.starts_with("pkg.") || entry.first == "namespace"; });
-  field(out, "metadata", lines_of(metadata));
+  field(out, "metadata", listed(metadata));
 }
 
 void print_tensor(Terminal& out, const inspect::TensorView& tensor) {

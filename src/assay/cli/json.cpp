@@ -29,7 +29,7 @@ void Output::show(const Json& body, const std::function<void()>& print_text) con
   if (!json_file.empty()) write_file(json_file, document_of(body));
 }
 
-std::string_view name_of(verify::Verdict verdict) {
+std::string_view name_of(Verdict verdict) {
   constexpr std::array kNames{"ok", "incomplete", "wrong"};
   return kNames.at(std::to_underlying(verdict));
 }

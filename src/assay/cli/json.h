@@ -25,7 +25,7 @@ struct Output {
 };
 
 // "ok", "incomplete" or "wrong"
-std::string_view name_of(verify::Verdict verdict);
+std::string_view name_of(Verdict verdict);
 
 Json to_json(std::span<const Finding> findings);
 Json to_json(const engines::Info& engine);

@@ -13,8 +13,6 @@
 namespace assay::cli {
 namespace {
 
-using verify::Verdict;
-
 Verdict verdict_of(const lint::Report& report) {
   if (has_errors(report.findings)) return Verdict::kWrong;
   return report.is_complete ? Verdict::kOk : Verdict::kIncomplete;
@@ -66,20 +64,21 @@ void print_report(const lint::Report& report) {
     out.line(text("    --fix repairs {}", join(report.fixable, ", ")));
 }
 
-void show_rules(const std::vector<const lint::Rule*>& rules, bool explains, const Output& output) {
+void show_rules(const std::vector<Rule>& rules, bool explains, const Output& output) {
   Json list = Json::array();
-  for (const lint::Rule* rule : rules) {
-    list.push_back({{"name", rule->name},
-                    {"summary", rule->summary},
-                    {"explanation", rule->explanation},
-                    {"fixable", rule->fix != nullptr}});
+  for (const Rule rule : rules) {
+    list.push_back({{"name", name_of(rule)},
+                    {"summary", info_of(rule).summary},
+                    {"explanation", info_of(rule).explanation},
+                    {"fixable", lint::is_fixable(rule)}});
   }
   output.show({{"rules", list}}, [&] {
     Terminal out(stdout);
-    for (const lint::Rule* rule : rules) {
-      out.put(text("{:{}}", rule->name, explains ? rule->name.size() + 2 : 22), Style::kBold);
-      out.line(text("{}{}", rule->summary, rule->fix != nullptr ? " (--fix)" : ""));
-      if (explains) out.line().paragraph(rule->explanation);
+    for (const Rule rule : rules) {
+      const RuleInfo& info = info_of(rule);
+      out.put(text("{:{}}", info.name, explains ? info.name.size() + 2 : 22), Style::kBold);
+      out.line(text("{}{}", info.summary, lint::is_fixable(rule) ? " (--fix)" : ""));
+      if (explains) out.line().paragraph(info.explanation);
     }
   });
 }
@@ -120,7 +119,7 @@ Command lint_command() {
   command.run = [state](const Output& output) {
     if (state->lists_rules || !state->explained.empty()) {
       const bool explains = !state->explained.empty();
-      show_rules(explains ? std::vector{&lint::rule_named(state->explained)} : lint::all_rules(), explains, output);
+      show_rules(explains ? std::vector{lint::own_rule_named(state->explained)} : lint::own_rules(), explains, output);
       return kAllWell;
     }
     if (state->options.model.empty() && state->options.targets.empty())

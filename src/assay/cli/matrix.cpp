@@ -118,9 +118,8 @@ std::string summary_of(const conform::Report& report) {
   }
   const std::string cells =
       counts.empty() ? "" : text("; of {}, {}", counted(std::ssize(report.cells), "cell"), join(counts, ", "));
-  if (report.verdict == verify::Verdict::kWrong)
-    return text("wrong: {}{}", counted(std::ssize(report.faults), "fault"), cells);
-  if (report.verdict == verify::Verdict::kOk) return "ok: no fault was found" + cells;
+  if (report.verdict == Verdict::kWrong) return text("wrong: {}{}", counted(std::ssize(report.faults), "fault"), cells);
+  if (report.verdict == Verdict::kOk) return "ok: no fault was found" + cells;
   return text("incomplete: {}{}",
               report.steps < report.cells.size() ? "not every cell was tried" : "nothing was judged", cells);
 }
@@ -169,7 +168,7 @@ std::string in_html(const conform::Report& report) {
 
 std::string in_junit(const conform::Report& report) {
   const std::vector<Finding> findings = report.findings();
-  const bool is_open = report.verdict == verify::Verdict::kIncomplete;
+  const bool is_open = report.verdict == Verdict::kIncomplete;
   std::string cases = text("    <testcase classname=\"conform\" name=\"finished\">{}</testcase>\n",
                            is_open ? text(R"(<error message="{}"/>)", in_xml(summary_of(report))) : "");
   for (const Cell& cell : report.cells) {
@@ -179,7 +178,7 @@ std::string in_junit(const conform::Report& report) {
       std::string lines;
       for (const size_t fault : cell.faults) lines += text_of(findings.at(fault)) + "\n";
       const Finding& first = findings.at(cell.faults[0]);
-      body = text(R"(<failure type="{}" message="{}">{}</failure>)", in_xml(first.rule), in_xml(first.message), lines);
+      body = text(R"(<failure type="{}" message="{}">{}</failure>)", first.rule, in_xml(first.message), lines);
     }
     cases += text("    <testcase classname=\"{}\" name=\"{}\">{}</testcase>\n", in_xml(cell.op), cell.type, body);
   }
@@ -189,7 +188,7 @@ std::string in_junit(const conform::Report& report) {
 {}  </testsuite>
 </testsuites>
 )",
-              in_xml(report.spelling), report.cells.size() + 1,
+              in_xml(report.spec_string), report.cells.size() + 1,
               report.count(Status::kWrong) + report.count(Status::kCrashed), is_open ? 1 : 0,
               report.count(Status::kUnsupported) + report.count(Status::kNotTried), report.seconds, cases);
 }

@@ -10,10 +10,10 @@ namespace {
 
 void show_passes(const Output& output) {
   Json list = Json::array();
-  for (const rewrite::Rule& rule : rewrite::all_rules()) list.push_back({{"name", rule.name}, {"summary", rule.doc}});
+  for (const rewrite::Pass& rule : rewrite::all_passes()) list.push_back({{"name", rule.name}, {"summary", rule.doc}});
   output.show({{"passes", list}}, [] {
     Terminal out(stdout);
-    for (const rewrite::Rule& rule : rewrite::all_rules())
+    for (const rewrite::Pass& rule : rewrite::all_passes())
       out.put(text("{:24}", rule.name), Style::kBold).line(rule.doc);
   });
 }

@@ -43,7 +43,7 @@ void print(const package::Report& report) {
                 needs.is_measured ? "" : " (not on this engine)"));
   out.line().print(report.findings);
   if (report.folder.empty())
-    return out.print_verdict(verify::Verdict::kWrong, "wrong: nothing was written; --no-verify packs it all the same");
+    return out.print_verdict(Verdict::kWrong, "wrong: nothing was written; --no-verify packs it all the same");
   out.put("wrote ").put(report.folder.string(), Style::kBold).line(": " + join(report.files, ", "));
   out.line("in that folder:");
   for (const std::string& step : report.steps) out.line("  " + step);

@@ -138,11 +138,10 @@ void print_report(const quantize::Report& report) {
   out.line();
   out.print(report.findings);
   if (!report.sensitive.empty()) print_table(out, sensitivity_table(report));
-  if (report.written.empty()) return out.print_verdict(verify::Verdict::kWrong, "failed: nothing was written");
+  if (report.written.empty()) return out.print_verdict(Verdict::kWrong, "failed: nothing was written");
   print_table(out, comparison_table(report));
 
-  const verify::Verdict verdict =
-      has_errors(report.findings) ? verify::Verdict::kWrong : report.verdict.value_or(verify::Verdict::kOk);
+  const Verdict verdict = has_errors(report.findings) ? Verdict::kWrong : report.verdict.value_or(Verdict::kOk);
   out.print_verdict(verdict, text("{}: wrote {}, with {} quantised, within the budget of {}", name_of(verdict),
                                   report.written[0].string(), counted(std::ssize(report.quantized), "node"),
                                   drop_text(report.budget, report.metric)));
@@ -212,7 +211,7 @@ Command quantize_command() {
     output.show(report_json(report), [&] { print_report(report); });
     if (!html->empty()) view::write_report(*html, {report.model}, options->data.inputs.shapes, report_json(report));
     if (has_errors(report.findings)) return kFound;
-    return report.verdict == verify::Verdict::kIncomplete ? kUnfinished : kAllWell;
+    return report.verdict == Verdict::kIncomplete ? kUnfinished : kAllWell;
   };
   return command;
 }

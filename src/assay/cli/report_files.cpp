@@ -9,7 +9,6 @@
 #include "assay/cli/terminal.h"
 
 namespace assay::cli {
-using verify::Verdict;
 
 std::string in_xml(std::string_view untrusted) {
   std::string safe;

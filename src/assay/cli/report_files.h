@@ -13,7 +13,7 @@ namespace assay::cli {
 // One engine's results, or a command's only ones.
 struct Section {
   std::string name;
-  verify::Verdict verdict;
+  Verdict verdict;
   std::string summary;  // "wrong: 1 error"
   std::vector<Finding> findings;
   double seconds = 0;
@@ -39,7 +39,7 @@ std::string in_markdown(const Finding& finding);
 
 std::vector<Argument> report_arguments(ReportFiles& files, io::AcceptedOptions& accepted);
 
-ExitStatus status_of(verify::Verdict verdict);
+ExitStatus status_of(Verdict verdict);
 // That of the worst verdict.
 ExitStatus status_of(const std::vector<Section>& sections);
 

@@ -14,7 +14,6 @@ namespace {
 
 using rewrite::Census;
 using rewrite::Remark;
-using verify::Verdict;
 
 constexpr size_t kMostRemarks = 8;
 

@@ -58,10 +58,10 @@ void Terminal::print(const Finding& finding) {
 }
 
 void Terminal::print(std::span<const Finding> findings) {
-  std::map<std::string, int> counts;
+  std::map<Rule, int> counts;
   std::vector<Finding> brief;
   for (const Finding& finding : findings) {
-    if (finding.is_accepted || finding.rule == "latent-rewrite" || ++counts[finding.rule] > kMostOfARuleInFull) {
+    if (finding.is_accepted || finding.rule == Rule::kLatentRewrite || ++counts[finding.rule] > kMostOfARuleInFull) {
       brief.push_back({.rule = finding.rule,
                        .severity = finding.severity,
                        .message = finding.message,
@@ -76,7 +76,7 @@ void Terminal::print(std::span<const Finding> findings) {
   if (!brief.empty()) line();
 }
 
-void Terminal::print_verdict(verify::Verdict verdict, std::string_view summary) {
+void Terminal::print_verdict(Verdict verdict, std::string_view summary) {
   constexpr std::array kStyles{Style::kGood, Style::kWary, Style::kBad};
   const size_t colon = summary.find(':');
   put(summary.substr(0, colon), kStyles.at(std::to_underlying(verdict))).line(summary.substr(colon));
@@ -117,7 +117,7 @@ std::string count_errors(std::span<const Finding> findings) {
   return counted(std::ranges::count(findings, Severity::kError, &Finding::severity), "error");
 }
 
-std::string_view sameness_of(verify::Verdict verdict) {
+std::string_view sameness_of(Verdict verdict) {
   constexpr std::array kNames{"same", "incomplete", "different"};
   return kNames.at(std::to_underlying(verdict));
 }

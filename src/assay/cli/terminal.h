@@ -29,7 +29,7 @@ class Terminal {
   void print(std::span<const Finding> findings);
 
   // `summary` starts with the verdict's word, and a colon.
-  void print_verdict(verify::Verdict verdict, std::string_view summary);
+  void print_verdict(Verdict verdict, std::string_view summary);
 
  private:
   FILE* stream_;
@@ -47,7 +47,7 @@ std::string place_of(const Source& source);
 std::string count_errors(std::span<const Finding> findings);
 
 // The verdict of a comparison: "same", "incomplete" or "different".
-std::string_view sameness_of(verify::Verdict verdict);
+std::string_view sameness_of(Verdict verdict);
 
 // "2 instances, batches of up to 8"
 std::string batching_text(int64_t instances, int64_t max_batch, const std::string& why_unbatched);

@@ -105,7 +105,7 @@ class TestServer {
                               engines::tensors_in(request) | std::views::transform(&NamedTensor::tensor));
     Section section{.name = own.name, .findings = conform::judge(own, example, results, profile_)};
     const bool is_right = !has_errors(section.findings);
-    section.verdict = is_right ? verify::Verdict::kOk : verify::Verdict::kWrong;
+    section.verdict = is_right ? Verdict::kOk : Verdict::kWrong;
     section.summary = name_of(section.verdict);
     reply.add("verdict", section.summary).add("text", text_of(section));
     // A matcher may ask twice.

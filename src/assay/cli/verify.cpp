@@ -15,8 +15,6 @@
 namespace assay::cli {
 namespace {
 
-using verify::Verdict;
-
 constexpr std::array kDeployed{"same-as-tapped", "within-rounding", "right-in-parts", "not-judged", "wrong"};
 constexpr uint64_t kMebibyte = 1 << 20;
 
@@ -72,7 +70,7 @@ void print_side_by_side(Terminal& out, const verify::Report& report) {
       if (finding.severity == Severity::kNote || place.empty()) continue;
       const auto [row, is_new] = row_of.try_emplace(place, rows.size());
       if (is_new) rows.emplace_back(engines + 1, "-").front() = place;
-      rows[row->second][i + 1] = finding.rule;
+      rows[row->second][i + 1] = name_of(finding.rule);
     }
   }
   const size_t more = rows.size() - std::min(rows.size(), kMostRows);
@@ -88,7 +86,7 @@ void print(const verify::Report& report) {
   out.line(inputs_line(report));
   for (size_t i = 0; i < report.runs.size(); ++i) {
     const verify::Run& run = report.runs[i];
-    if (report.runs.size() > 1) out.line().line(text("{}: --engine {}", i + 1, run.spelling));
+    if (report.runs.size() > 1) out.line().line(text("{}: --engine {}", i + 1, run.spec_string));
     const std::string share = run.nodes_judged == report.nodes ? "" : text("{} of ", run.nodes_judged);
     out.put(title_of(run.engine), Style::kBold);
     out.line(text("   {}{} judged   {:.1f} s", share, counted(report.nodes, "node"), run.seconds)).line();
@@ -110,7 +108,7 @@ Json to_json(const verify::Report& report) {
     Json scores = Json::array();
     for (const auto& [node, score] : run.scores) scores.push_back({{"node", node}, {"score", score}});
     json["runs"].push_back({{"engine", to_json(run.engine)},
-                            {"spec", run.spelling},
+                            {"spec", run.spec_string},
                             {"verdict", name_of(run.verdict)},
                             {"summary", summary_of(run)},
                             {"excused", run.is_excused},
@@ -133,7 +131,7 @@ Json to_json(const verify::Report& report) {
 std::vector<Section> sections_of(const verify::Report& report) {
   std::vector<Section> sections;
   for (const verify::Run& run : report.runs)
-    sections.push_back({run.spelling, run.verdict, summary_of(run), run.findings, run.seconds, run.is_excused});
+    sections.push_back({run.spec_string, run.verdict, summary_of(run), run.findings, run.seconds, run.is_excused});
   return sections;
 }
 

@@ -14,8 +14,6 @@
 namespace assay::cli {
 namespace {
 
-using verify::Verdict;
-
 cluster::Job job_for(const verify::Options& options) {
   cluster::Job job{{"verify"}};
   const inputs::Options& inputs = options.inputs;
@@ -125,9 +123,9 @@ struct Overview {
     Verdict worst = report.contains("error") ? Verdict::kIncomplete : Verdict::kOk;
     if (report.contains("error")) {
       const Json& error = report["error"];
-      const Finding finding{.rule = "model-not-judged", .message = error.at("message"), .help = error.at("help")};
+      const Finding finding{.rule = Rule::kModelNotJudged, .message = error.at("message"), .help = error.at("help")};
       sections.push_back({model, worst, "incomplete: nothing was judged", {finding}});
-      table.push_back({model, "", "not run", "", "", finding.rule});
+      table.push_back({model, "", "not run", "", "", std::string(name_of(finding.rule))});
       has_bad_call |= error.at("cause") == "bad-input" || error.at("cause") == "invalid-model";
     }
     for (const Json& run : report.at("runs")) {

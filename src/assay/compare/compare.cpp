@@ -93,7 +93,7 @@ class Comparer {
     io::Accepted accepted(options_.accepted);
     if (!unread.empty()) {
       report_.findings.push_back(
-          {.rule = "passed-over",
+          {.rule = Rule::kPassedOver,
            .severity = Severity::kWarning,
            .message = text("not compared: {}", abridge(unread, 4)),
            .help = "compare each folder by itself; raw files need `assay verify --engine dump`"});
@@ -113,11 +113,10 @@ class Comparer {
     accepted.apply(report_.findings);
     report_.findings.append_range(accepted.finish());
     const auto leaves_open = [](const Finding& finding) {
-      return (finding.rule == "missing-tensor" || finding.rule == "passed-over") && !finding.is_accepted;
+      return (finding.rule == Rule::kMissingTensor || finding.rule == Rule::kPassedOver) && !finding.is_accepted;
     };
-    report_.verdict =
-        std::ranges::any_of(report_.findings, leaves_open) ? verify::Verdict::kIncomplete : verify::Verdict::kOk;
-    if (has_errors(report_.findings)) report_.verdict = verify::Verdict::kWrong;
+    report_.verdict = std::ranges::any_of(report_.findings, leaves_open) ? Verdict::kIncomplete : Verdict::kOk;
+    if (has_errors(report_.findings)) report_.verdict = Verdict::kWrong;
     return report_;
   }
 
@@ -130,14 +129,14 @@ class Comparer {
       return;
     for (size_t i = 0; i < a.size(); ++i) b[i].name = a[i].name;
     if (a.size() == 1) return;
-    report_.findings.push_back({.rule = "paired-in-order",
+    report_.findings.push_back({.rule = Rule::kPairedInOrder,
                                 .severity = Severity::kNote,
                                 .message = "the files have no name in common, so their tensors were paired in order",
                                 .help = "give the tensors the same names, to be sure of the pairs"});
   }
 
   void missing(const std::string& name, std::string_view side) {
-    report_.findings.push_back({.rule = "missing-tensor",
+    report_.findings.push_back({.rule = Rule::kMissingTensor,
                                 .severity = Severity::kWarning,
                                 .tensor = name,
                                 .message = text("only {} has the tensor \"{}\"", side, name),
@@ -208,12 +207,12 @@ class Comparer {
     };
     const bool are_numbers = is_numeric(a.dtype()) && is_numeric(b.dtype());
     if (a.dtype() != b.dtype() && !(options_.ignores_types && are_numbers)) {
-      add({.rule = "different-type",
+      add({.rule = Rule::kDifferentType,
            .message = text("{} has the type {} in A, and {} in B", subject, a.dtype(), b.dtype()),
            .help = "--ignore-types compares the values alone"});
     }
     if (a.dims() != b.dims()) {
-      add({.rule = "different-shape",
+      add({.rule = Rule::kDifferentShape,
            .message = text("{} has the shape {} in A, and {} in B", subject, to_text(a.dims()), to_text(b.dims())),
            .help = a.size() == b.size() ? "they have as many values, so one may be transposed or reshaped"
                                         : "the values were not compared"});
@@ -231,13 +230,13 @@ class Comparer {
     if (pair.mode == "statistical") {
       const std::string why = distributions_differ(a, b, metrics, pair.tolerance);
       if (why.empty()) return std::nullopt;
-      return Finding{.rule = "different-distribution",
+      return Finding{.rule = Rule::kDifferentDistribution,
                      .message = text("the values of {} have another distribution in B", subject),
                      .details = {why},
                      .help = "`assay verify` finds the node at which an engine goes wrong"};
     }
     Finding finding{
-        .rule = "different-values",
+        .rule = Rule::kDifferentValues,
         .message = text("{} differs at {} of {}", subject, metrics.outliers, counted(a.size(), "value")),
         .help = "no fixed tolerance suits every tensor; `assay verify` needs none, also for saved ones: --engine dump"};
     for (const Outlier& each : metrics.worst)

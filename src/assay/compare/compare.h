@@ -1,9 +1,10 @@
 #pragma once
 
+#include "assay/base/finding.h"
+#include "assay/base/verdict.h"
 #include "assay/compare/metrics.h"
 #include "assay/io/accepted.h"
 #include "assay/io/tensor_file.h"
-#include "assay/verify/report.h"
 
 // `assay compare`
 namespace assay::compare {
@@ -29,7 +30,7 @@ struct Report {
   };
 
   Path a, b;
-  verify::Verdict verdict = verify::Verdict::kIncomplete;  // kOk: the same
+  Verdict verdict = Verdict::kIncomplete;  // kOk: the same
   std::vector<Pair> pairs;
   std::vector<Finding> findings;
 };

@@ -69,7 +69,7 @@ class Campaign {
   Campaign(const Options& options, Share* share)
       : options_(options),
         share_(share),
-        report_{.spelling = options.engine, .seed = options.seed},
+        report_{.spec_string = options.engine, .seed = options.seed},
         examiner_(engines::Spec::parse(options.engine), options.limits, options.reproducers, folders_) {}
 
   Report run() {
@@ -87,7 +87,7 @@ class Campaign {
       lay_out(recipes, types);
       resume();
       take_steps();
-    } catch (const engines::Fault& fault) {
+    } catch (const engines::EngineFailure& fault) {
       report_.notes.push_back(fault.finding());
       has_lasted = false;
     }
@@ -220,7 +220,8 @@ class Campaign {
   Result try_case(Cell& cell, const Recipe& recipe, std::optional<Case> example) {
     try {
       Result result = example ? examiner_.examine(*std::move(example)) : Result();
-      if (!result.late_crash.rule.empty() && last_cell_ != nullptr) file_late_crash(*last_cell_, result.late_crash);
+      if (result.late_crash.rule != Rule::kNone && last_cell_ != nullptr)
+        file_late_crash(*last_cell_, result.late_crash);
       last_cell_ = &cell;
       if (result.fails()) file(cell, recipe, result);
       return result;

@@ -161,8 +161,8 @@ Case Draft::finish() {
 }
 
 std::shared_ptr<Graph> body_from(std::string source, DType type) {
-  const std::map<DType, std::string> spellings{{DType::kFloat32, "float"}, {DType::kFloat64, "double"}};
-  const std::string name = spellings.contains(type) ? spellings.at(type) : std::string(name_of(type));
+  const std::map<DType, std::string> spec_strings{{DType::kFloat32, "float"}, {DType::kFloat64, "double"}};
+  const std::string name = spec_strings.contains(type) ? spec_strings.at(type) : std::string(name_of(type));
   for (size_t at = source.find("T["); at != std::string::npos; at = source.find("T[")) source.replace(at, 1, name);
   return io::parse_model(R"(<ir_version: 8, opset_import: ["" : 17]> body )" + source).graph;
 }

@@ -15,7 +15,7 @@
 namespace assay::conform {
 namespace {
 
-using verify::Miss;
+using verify::Mismatch;
 
 constexpr int64_t kMostValuesShown = 8;
 
@@ -29,7 +29,7 @@ verify::Part part_of(const Case& example) {
 }
 
 // The bars let any engine flush, since few models can tell. One step of IEEE 754 leaves no such room.
-std::optional<Miss> flushed_result(const verify::Trial& trial, const Case& example, const Tensor& got) {
+std::optional<Mismatch> flushed_result(const verify::Trial& trial, const Case& example, const Tensor& got) {
   const verify::Part part = part_of(example);
   const Tensor right = tensor_in(example, part.outputs[0]);
   const Profile& profile = trial.profile();
@@ -44,17 +44,17 @@ std::optional<Miss> flushed_result(const verify::Trial& trial, const Case& examp
       value = exact;
   }
   const Estimate expected(tensor_of(right.dtype(), right.dims(), values));
-  const verify::Comparison comparison = verify::compare(expected, got, trial.rounding(expected));
-  return comparison.is_right() ? std::nullopt : std::optional(Miss{part, 0, expected, got, comparison});
+  const numerics::Comparison comparison = numerics::compare(expected, got, trial.rounding(expected));
+  return comparison.is_right() ? std::nullopt : std::optional(Mismatch{part, 0, expected, got, comparison});
 }
 
 void excuse_if_open(Result& result) {
-  if (!result.miss) return;
-  const Miss& miss = *result.miss;
-  const bool has_values = miss.comparison.outside > 0 && is_numeric(miss.got.dtype());
-  const double right = has_values ? number_at(miss.expected.values, miss.comparison.worst) : 0;
-  const double got = has_values ? number_at(miss.got, miss.comparison.worst) : 2;
-  for (const Node* node : miss.part.nodes) {
+  if (!result.mismatch) return;
+  const Mismatch& mismatch = *result.mismatch;
+  const bool has_values = mismatch.comparison.outside > 0 && is_numeric(mismatch.got.dtype());
+  const double right = has_values ? number_at(mismatch.expected.values, mismatch.comparison.worst) : 0;
+  const double got = has_values ? number_at(mismatch.got, mismatch.comparison.worst) : 2;
+  for (const Node* node : mismatch.part.nodes) {
     result.reason = why_open(*node, result.example, right, got);
     if (result.reason.empty()) continue;
     result.status = Status::kOpen;
@@ -87,7 +87,7 @@ std::string text_of(const Attribute& attribute) {
 
 }  // namespace
 
-std::vector<std::string> describe(const Case& example, const verify::Group& nodes) {
+std::vector<std::string> describe(const Case& example, const Group& nodes) {
   std::vector<std::string> lines;
   for (const Node* node : nodes) {
     std::vector<std::string> attributes;
@@ -109,7 +109,7 @@ std::vector<std::string> describe(const Case& example, const verify::Group& node
 
 Edge Result::edge() const {
   std::vector<Tensor> tensors = example.data;
-  if (miss) tensors.append_range(miss->part.inputs | std::views::values);
+  if (mismatch) tensors.append_range(mismatch->part.inputs | std::views::values);
   for (const Edge each : {Edge::kEmpty, example.plan.edge}) {
     if (std::ranges::any_of(tensors, [&](const Tensor& tensor) { return has(tensor, each); })) return each;
   }
@@ -122,9 +122,9 @@ bool is_common_cause(const Explanation& explanation) {
 
 Result judge(verify::Trial& trial, Case example, const std::vector<Tensor>& results) {
   const verify::Outcome outcome = verify::Prober(trial, example.values, false).judge(part_of(example), results);
-  Result result{.example = std::move(example), .miss = outcome.miss};
-  if (outcome.is_judged && !outcome.miss) result.miss = flushed_result(trial, result.example, results[0]);
-  if (outcome.is_judged) result.status = result.miss ? Status::kWrong : Status::kRight;
+  Result result{.example = std::move(example), .mismatch = outcome.mismatch};
+  if (outcome.is_judged && !outcome.mismatch) result.mismatch = flushed_result(trial, result.example, results[0]);
+  if (outcome.is_judged) result.status = result.mismatch ? Status::kWrong : Status::kRight;
   excuse_if_open(result);
   return result;
 }
@@ -145,9 +145,9 @@ verify::Trial Examiner::trial_of(const Case& example) {
 Result Examiner::examine(Case example) {
   const bool is_first = !engine_ || is_fresh_;
   Result result = run(std::move(example));
-  if (is_first || result.crash.rule != "engine-crash") return result;
+  if (is_first || result.crash.rule != Rule::kEngineCrash) return result;
   Result again = run(result.example);
-  if (again.crash.rule.empty()) again.late_crash = result.crash;
+  if (again.crash.rule == Rule::kNone) again.late_crash = result.crash;
   return again;
 }
 
@@ -157,13 +157,14 @@ Result Examiner::run(Case example) {
   std::vector<Tensor> results;
   try {
     results = running.load(example.model)->run(example.inputs);
-  } catch (const engines::Fault& fault) {
-    if (fault.kind() == engines::Fault::Kind::kRefusal) return {std::move(example), Status::kUnsupported, fault.what()};
-    if (fault.finding().severity != Severity::kError) throw;
+  } catch (const engines::EngineFailure& failure) {
+    if (failure.kind() == engines::EngineFailure::Kind::kRefusal)
+      return {std::move(example), Status::kUnsupported, failure.what()};
+    if (failure.finding().severity != Severity::kError) throw;
     engine_.reset();
-    Miss miss{.part = part_of(example), .comparison = {.has_wrong_type = true}};
-    miss.expected = Estimate(tensor_in(example, miss.part.outputs[0]));
-    Result result{std::move(example), Status::kCrashed, "", std::move(miss), fault.finding()};
+    Mismatch mismatch{.part = part_of(example), .comparison = {.has_wrong_type = true}};
+    mismatch.expected = Estimate(tensor_in(example, mismatch.part.outputs[0]));
+    Result result{std::move(example), Status::kCrashed, "", std::move(mismatch), failure.finding()};
     excuse_if_open(result);
     return result;
   }
@@ -175,25 +176,26 @@ Result Examiner::run(Case example) {
 }
 
 void Examiner::isolate(Result& result) {
-  if (result.status != Status::kWrong || !result.miss || result.miss->part.nodes.size() == 1) return;
+  if (result.status != Status::kWrong || !result.mismatch || result.mismatch->part.nodes.size() == 1) return;
   try {
     verify::Trial trial = trial_of(result.example);
-    result.miss = verify::Prober(trial, result.example.values, false).shrink(*result.miss);
+    result.mismatch = verify::Prober(trial, result.example.values, false).shrink(*result.mismatch);
     excuse_if_open(result);
-  } catch (const engines::Fault&) {
+  } catch (const engines::EngineFailure&) {
     engine_.reset();
   }
 }
 
 std::vector<Explanation> Examiner::explain(const Result& result) {
   std::string help;
-  if (result.status != Status::kWrong || !result.miss || result.miss->comparison.is_right()) return {};
-  return verify::explain(trial_of(result.example), *result.miss, help);
+  if (result.status != Status::kWrong || !result.mismatch || result.mismatch->comparison.is_right()) return {};
+  return verify::explain(trial_of(result.example), *result.mismatch, help);
 }
 
 Finding Examiner::report(const Result& result, const std::vector<Explanation>& before) {
-  const Miss& miss = result.miss.value();  // NOLINT(bugprone-unchecked-optional-access): each failure has one
-  const verify::Group& nodes = miss.part.nodes;
+  const Mismatch& mismatch =
+      result.mismatch.value();  // NOLINT(bugprone-unchecked-optional-access): each failure has one
+  const Group& nodes = mismatch.part.nodes;
   const std::string subject = nodes.size() == 1 ? nodes[0]->op_type : join(labels_of(nodes), " -> ");
   const Edge edge = result.edge();
   const std::string where =
@@ -203,19 +205,19 @@ Finding Examiner::report(const Result& result, const std::vector<Explanation>& b
     verify::Trial trial = trial_of(result.example);
     finding.nodes = labels_of(nodes);
     finding.message = text("{} {}: {}", subject, where, finding.message);
-    verify::write_reproducer(trial, miss, nodes[0]->label, finding);
+    verify::write_reproducer(trial, mismatch, nodes[0]->label, finding);
   } else {
     verify::Remedy remedy;
     try {
       verify::Trial trial = trial_of(result.example);
-      remedy = verify::find_remedy(trial, verify::Prober(trial, result.example.values, false), miss);
-    } catch (const engines::Fault&) {
+      remedy = verify::find_remedy(trial, verify::Prober(trial, result.example.values, false), mismatch);
+    } catch (const engines::EngineFailure&) {
       engine_.reset();
     }
     verify::Trial trial = trial_of(result.example);
-    verify::report_rewrite(trial, {miss, remedy}, false);
+    verify::report_rewrite(trial, {mismatch, remedy}, false);
     finding = trial.findings.at(0);
-    if (finding.rule != "lost-precision")
+    if (finding.rule != Rule::kLostPrecision)
       finding.message = text("{} is wrong {}{}", subject, where, nodes.size() > 1 ? ", when the engine fuses it" : "");
     const auto is_chance = [&](const Explanation& each) {
       return !is_common_cause(each) && !remedy.setting.meaning &&

@@ -10,9 +10,9 @@ namespace assay::conform {
 // What came of one case.
 struct Result {
   Case example;
-  Status status = Status::kNotTried;  // also where the bars were too wide to judge
-  std::string reason;                 // of a refusal, or why a difference is open
-  std::optional<verify::Miss> miss;   // for a crash, with no result
+  Status status = Status::kNotTried;         // also where the bars were too wide to judge
+  std::string reason;                        // of a refusal, or why a difference is open
+  std::optional<verify::Mismatch> mismatch;  // for a crash, with no result
   Finding crash;
   Finding late_crash;  // one that this case met and does not repeat, so that an earlier one caused it
 
@@ -59,6 +59,6 @@ class Examiner {
 };
 
 // "ReduceL1<axes=[1]>(float32[2,1] {1, -1}) in opset 13", a line for each node.
-std::vector<std::string> describe(const Case& example, const verify::Group& nodes);
+std::vector<std::string> describe(const Case& example, const Group& nodes);
 
 }  // namespace assay::conform

@@ -26,7 +26,7 @@ bool covers(const Fault& known, const Fault& other) {
 
 // One optimiser's fault shows in groups of many forms.
 bool is_same_rewrite(const Finding& known, const Finding& other) {
-  return other.rule == "wrong-rewrite" && !other.optimizers.empty() && known.optimizers == other.optimizers &&
+  return other.rule == Rule::kWrongRewrite && !other.optimizers.empty() && known.optimizers == other.optimizers &&
          known.nodes.size() > 1;
 }
 
@@ -40,11 +40,11 @@ void count_in(Report& report, Cell& cell, size_t fault) {
 Fault fault_of(const Result& result, const std::vector<Explanation>& explanations) {
   const auto common = std::ranges::find_if(explanations, is_common_cause);
   Fault fault{.key = common != explanations.end() ? common->text : ""};
-  if (!fault.key.empty() || !result.miss) return fault;
+  if (!fault.key.empty() || !result.mismatch) return fault;
   std::set<std::string> operators;
   std::set<std::string> attributes;
-  for (const Node* node : result.miss->part.nodes) {
-    operators.insert(result.miss->comparison.has_wrong_type ? family_of(node->op_type) : node->op_type);
+  for (const Node* node : result.mismatch->part.nodes) {
+    operators.insert(result.mismatch->comparison.has_wrong_type ? family_of(node->op_type) : node->op_type);
     attributes.insert_range(node->attributes | std::views::transform(&Attribute::name));
   }
   fault.key = text("{} {}", join(std::vector<std::string>(std::from_range, operators), " "), result.crash.rule);

@@ -80,21 +80,21 @@ std::vector<Finding> judge(const OwnCase& own, const Case& example, const std::v
   const Result result = judge(trial, example, results);
   if (result.status == Status::kRight) return {};
   if (result.status == Status::kOpen) {
-    return {{.rule = "open-result",
+    return {{.rule = Rule::kOpenResult,
              .severity = Severity::kNote,
              .message = text("{} differs from the reference, which is no fault", own.op),
              .details = {result.reason}}};
   }
-  if (!result.miss) {
-    return {{.rule = "node-not-judged",
+  if (!result.mismatch) {
+    return {{.rule = Rule::kNodeNotJudged,
              .message = text("{} could not be judged", own.op),
              .details = {"rounding alone can change its result entirely"},
              .help = "give the case other values, or tolerances"}};
   }
-  verify::report_node(trial, *result.miss, verify::Alone::kNotTried);
+  verify::report_node(trial, *result.mismatch, verify::Alone::kNotTried);
   Finding finding = trial.findings.at(0);
   finding.message = text("{} is wrong", own.op);
-  finding.details.insert_range(finding.details.begin(), describe(example, result.miss->part.nodes));
+  finding.details.insert_range(finding.details.begin(), describe(example, result.mismatch->part.nodes));
   if (finding.help.contains("--engine") || finding.help.starts_with("it was judged"))
     finding.help = "if the chip is meant to be less precise, give the suite its profile";
   return {finding};

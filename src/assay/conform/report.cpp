@@ -13,8 +13,8 @@ Status Cell::status() const {
 
 void Report::give_verdict(bool has_lasted) {
   const bool has_judged = std::ranges::any_of(cells, [](const Cell& cell) { return cell.status() >= Status::kRight; });
-  verdict = has_lasted && has_judged && steps >= cells.size() ? verify::Verdict::kOk : verify::Verdict::kIncomplete;
-  if (!faults.empty() || has_errors(notes)) verdict = verify::Verdict::kWrong;
+  verdict = has_lasted && has_judged && steps >= cells.size() ? Verdict::kOk : Verdict::kIncomplete;
+  if (!faults.empty() || has_errors(notes)) verdict = Verdict::kWrong;
 }
 
 int64_t Report::count(Status status) const { return std::ranges::count(cells, status, &Cell::status); }

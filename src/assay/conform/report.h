@@ -36,7 +36,7 @@ struct Fault {
 };
 
 struct Report {
-  std::string spelling;
+  std::string spec_string;
   engines::Info engine;
   uint64_t seed = 0;
   std::vector<Cell> cells;
@@ -45,7 +45,7 @@ struct Report {
   std::vector<Finding> notes;
   uint64_t steps = 0;  // taken through the cells, round after round
   double seconds = 0;
-  verify::Verdict verdict = verify::Verdict::kIncomplete;
+  Verdict verdict = Verdict::kIncomplete;
 
   void give_verdict(bool has_lasted);
 

@@ -138,13 +138,13 @@ Report conform_on_ray(const Options& options, size_t most_cells) {
       return finding;
     };
     Cell& cell = report.cells.at(failure->cell);
-    if (failure->first.finding.rule.empty()) {
+    if (failure->first.finding.rule == Rule::kNone) {
       file_failure(report, cell, failure->first, [&] { return failure->smallest; }, with_reproducer);
     } else {
       file_as_it_is(report, cell, failure->first);
     }
   }
-  report.spelling = options.engine;
+  report.spec_string = options.engine;
   report.seed = options.seed;
   report.seconds = stopwatch.seconds();
   report.give_verdict(std::ranges::all_of(shares, &Share::has_lasted));

@@ -26,7 +26,7 @@ class Shrinker {
       : examiner_(examiner), recipe_(recipe), best_(std::move(failure)), seen_{key_of(best_.example)} {}
 
   Result shrink() {
-    if (best_.crash.rule == "engine-hang") return best_;
+    if (best_.crash.rule == Rule::kEngineHang) return best_;
     attempt([](Plan& plan) { plan.edge = Edge::kOrdinary; });
     if (!keep_one_element()) {
       while (lower_choices()) {
@@ -53,7 +53,7 @@ class Shrinker {
     std::optional<Case> example = make_case(recipe_, plan);
     if (!example || !seen_.insert(key_of(*example)).second) return false;
     Result result = examiner_.examine(*std::move(example));
-    runs_ += result.crash.rule.empty() ? 1 : kCostOfCrash;
+    runs_ += result.crash.rule == Rule::kNone ? 1 : kCostOfCrash;
     if (result.status != best_.status || result.crash.rule != best_.crash.rule) return false;
     best_ = std::move(result);
     return true;
@@ -83,9 +83,9 @@ class Shrinker {
 
   // An elementwise node's fault is usually in one value, which smaller shapes would lose.
   bool keep_one_element() {
-    const std::optional<verify::Miss> miss = best_.miss;
-    if (!miss || miss->comparison.outside == 0 || miss->part.nodes.size() > 1 ||
-        !interp::is_elementwise(*miss->part.nodes[0], best_.example.model)) {
+    const std::optional<verify::Mismatch> mismatch = best_.mismatch;
+    if (!mismatch || mismatch->comparison.outside == 0 || mismatch->part.nodes.size() > 1 ||
+        !interp::is_elementwise(*mismatch->part.nodes[0], best_.example.model)) {
       return false;
     }
     const std::vector<Tensor> data = best_.example.data;
@@ -93,9 +93,9 @@ class Shrinker {
       for (size_t i = 0; i < data.size(); ++i) {
         if (data[i].rank() == 0 || bits_of(data[i].dtype()) < 8) continue;
         // In a graph, earlier nodes may have changed the shape.
-        if (!broadcasts_to(data[i].dims(), miss->got.dims())) continue;
+        if (!broadcasts_to(data[i].dims(), mismatch->got.dims())) continue;
         plan.replaced[i] =
-            take_blocks(broadcast_to(data[i], miss->got.dims()), std::array{miss->comparison.worst}, 1, {1});
+            take_blocks(broadcast_to(data[i], mismatch->got.dims()), std::array{mismatch->comparison.worst}, 1, {1});
       }
     });
   }

@@ -101,14 +101,14 @@ Report convert(const Options& options) {
     const Progress progress("compiling");
     write(target.files, engine->compile(model));
     report.written = target.files;
-  } catch (const engines::Fault& fault) {
-    report.findings.push_back(fault.finding());
+  } catch (const engines::EngineFailure& failure) {
+    report.findings.push_back(failure.finding());
     return report;
   }
   if (options.skips_verify || is_language(options.to)) return report;
   if (target.spec.name == "openvino") target.spec.options.erase("python");  // which only wrote the IR
   report.verified = verify::verify({.model = options.model,
-                                    .engines = {target.spec.spelt_with("model=" + target.files[0].string())},
+                                    .engines = {target.spec.with_option("model=" + target.files[0].string())},
                                     .inputs = options.inputs,
                                     .limits = options.limits});
   return report;

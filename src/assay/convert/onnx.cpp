@@ -63,7 +63,7 @@ OnnxReport convert_onnx(const Options& options) {
       diff::Report compared =
           diff::diff({.a = old.file, .b = destination.path, .inputs = options.inputs, .reproducers = {}}, old, *made);
       result.findings.append_range(compared.findings);
-      if (compared.verdict != verify::Verdict::kOk) result.compared = std::move(compared);
+      if (compared.verdict != Verdict::kOk) result.compared = std::move(compared);
       if (has_errors(result.findings)) return report;
     }
     const std::vector<inputs::Sample> samples = inputs::find_samples(old, options.inputs);
@@ -72,7 +72,7 @@ OnnxReport convert_onnx(const Options& options) {
     const Narrowed& narrow = report.narrowed.emplace(narrowed(*made, half, options.budget / 100, samples));
     if (narrow.unused_samples > 0) {
       result.findings.push_back(
-          {.rule = "samples-unused",
+          {.rule = Rule::kSamplesUnused,
            .severity = Severity::kNote,
            .message = text("the precisions rest on {}, which cover every shape, and not on the other {}",
                            counted(std::ssize(narrow.samples), "sample"), narrow.unused_samples),
@@ -80,7 +80,7 @@ OnnxReport convert_onnx(const Options& options) {
     }
     if (narrow.nodes == 0 || narrow.error > narrow.budget) {
       result.findings.push_back(
-          {.rule = "not-convertible",
+          {.rule = Rule::kNotConvertible,
            .severity = Severity::kWarning,
            .message = text("no node of the model can be put in {} within the budget", half),
            .help = "it may not be in float32, or its opset may lack the type: bfloat16 needs --opset 22 for Conv"});
@@ -91,7 +91,7 @@ OnnxReport convert_onnx(const Options& options) {
   rewrite::deliver(old, *made, options.skips_verify || report.narrowed ? nullptr : &options.inputs, destination,
                    result);
   if (options.one_file && result.written.size() > 1) {
-    result.findings.push_back({.rule = "too-large-for-one-file",
+    result.findings.push_back({.rule = Rule::kTooLargeForOneFile,
                                .severity = Severity::kWarning,
                                .message = "the model passes protobuf's 2 GB, so its weights are in a file of their own",
                                .help = "keep the two files together"});

@@ -59,11 +59,11 @@ std::optional<Model> with_opset(const Model& model, int64_t opset, const inputs:
   if (own < kOldestRead)
     unsupported("the model has opset {}, and those from {} to {} can be converted", own, kOldestRead,
                 io::newest_opset());
-  rewrite::Workshop shop(model, inputs);
+  rewrite::RewriteContext shop(model, inputs);
   for (Opset& each : shop.next.opsets) {
     if (canonical_domain(each.domain).empty()) each.version = opset;
   }
-  const std::array rules{rewrite::Rule{.name = "convert-opset", .propose = convert_node, .is_needed = true}};
+  const std::array rules{rewrite::Pass{.name = "convert-opset", .propose = convert_node, .is_needed = true}};
   const rewrite::Log log = rewrite::apply_rules(shop, rules, {}, [](const std::string&, DType) { return true; }, 1);
   std::map<std::string, std::vector<std::string>> obstacles;
   for (const Remark& remark : log.remarks) {
@@ -72,7 +72,7 @@ std::optional<Model> with_opset(const Model& model, int64_t opset, const inputs:
         .push_back(remark.node);
   }
   for (const auto& [reason, nodes] : obstacles) {
-    result.findings.push_back({.rule = "not-convertible",
+    result.findings.push_back({.rule = Rule::kNotConvertible,
                                .severity = Severity::kWarning,
                                .nodes = nodes,
                                .message = text("{} cannot be written in opset {}", abridge(nodes, 3), opset),
@@ -90,7 +90,7 @@ std::optional<Model> with_opset(const Model& model, int64_t opset, const inputs:
   const io::Objections objections = io::run_checker(shop.model);
   if (objections.nodes.empty() && objections.other.empty()) result.approved = shop.model.graph;
   if (!objections.other.empty() && io::run_checker(model).other.empty()) {
-    result.findings.push_back({.rule = "not-convertible",
+    result.findings.push_back({.rule = Rule::kNotConvertible,
                                .severity = Severity::kWarning,
                                .message = text("the model's types or shapes cannot be had in opset {}", opset),
                                .details = {objections.other},

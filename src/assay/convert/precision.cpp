@@ -102,7 +102,7 @@ class Narrower {
       for (const Node* node : kept) rest.erase(node);
       result_.model = with_narrow_nodes(model_, types, rest, result_.half);
       result_.nodes = std::ssize(rest);
-      return result_.error = error_of(result_.model, {ops::Regime::Mode::kImitate, &profile_});
+      return result_.error = error_of(result_.model, {ops::RoundingMode::Kind::kImitate, &profile_});
     };
     if (error_without({}) <= result_.budget) return result_;
 
@@ -139,7 +139,7 @@ class Narrower {
   }
 
   // It stops at the first sample that is over the budget, so that the nodes are ranked on that one.
-  [[nodiscard]] double error_of(const Model& model, const ops::Regime& regime) {
+  [[nodiscard]] double error_of(const Model& model, const ops::RoundingMode& rounding_mode) {
     double worst = 0;
     for (size_t i = 0; i < feeds_.size() && worst <= result_.budget; ++i) {
       const auto note = [&](const Value& value, const Estimate& result) {
@@ -150,7 +150,7 @@ class Narrower {
       errors_.clear();
       try {
         for (const auto& [truth, got] :
-             std::views::zip(truths_[i], interp::run_reference(model, feeds_[i], regime, note)))
+             std::views::zip(truths_[i], interp::run_reference(model, feeds_[i], rounding_mode, note)))
           worst = std::max(worst, error_between(truth.values, got.values));
       } catch (const Error&) {
         return INFINITY;  // Rounding has changed a size.

@@ -24,7 +24,7 @@ class Collector {
 
   // An empty name stands for all outputs.
   void add_unjudged(const std::string& output, const std::string& reason) {
-    add({.rule = "output-not-judged",
+    add({.rule = Rule::kOutputNotJudged,
          .severity = Severity::kWarning,
          .tensor = output,
          .message = output.empty() ? "the outputs could not be compared"
@@ -41,7 +41,7 @@ class Collector {
 
  private:
   const io::Accepted& accepted_;
-  std::set<std::tuple<std::string, std::string, std::vector<std::string>>> seen_;
+  std::set<std::tuple<Rule, std::string, std::vector<std::string>>> seen_;
   bool has_standing_error_ = false;
 };
 

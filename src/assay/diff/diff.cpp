@@ -78,11 +78,10 @@ class Differ {
     remove_repeats(findings);
     accepted_.apply(findings);
     findings.append_range(accepted_.finish());
-    auto open = findings | std::views::filter([](const Finding& each) { return each.rule == "output-not-judged"; });
-    report.verdict = open.empty() ? verify::Verdict::kOk : verify::Verdict::kIncomplete;
-    if (has_errors(findings)) report.verdict = verify::Verdict::kWrong;
-    report.is_excused =
-        report.verdict == verify::Verdict::kIncomplete && std::ranges::all_of(open, &Finding::is_accepted);
+    auto open = findings | std::views::filter([](const Finding& each) { return each.rule == Rule::kOutputNotJudged; });
+    report.verdict = open.empty() ? Verdict::kOk : Verdict::kIncomplete;
+    if (has_errors(findings)) report.verdict = Verdict::kWrong;
+    report.is_excused = report.verdict == Verdict::kIncomplete && std::ranges::all_of(open, &Finding::is_accepted);
     report.findings = findings;
     report.seconds = stopwatch.seconds();
     return report;
@@ -90,7 +89,7 @@ class Differ {
 
  private:
   void interface_differs(const std::string& tensor, const std::string& message) {
-    collector_.add({.rule = "different-interface",
+    collector_.add({.rule = Rule::kDifferentInterface,
                     .tensor = tensor,
                     .message = message,
                     .help = "a program that was written for A cannot use B as it is"});

@@ -1,9 +1,10 @@
 #pragma once
 
+#include "assay/base/finding.h"
+#include "assay/base/verdict.h"
 #include "assay/diff/structure.h"
 #include "assay/inputs/options.h"
 #include "assay/io/accepted.h"
-#include "assay/verify/report.h"
 
 // `assay diff`
 namespace assay::diff {
@@ -19,9 +20,9 @@ struct Report {
   Path a, b;
   int64_t nodes_a = 0, nodes_b = 0;
   std::vector<std::string> samples;
-  verify::Verdict verdict = verify::Verdict::kIncomplete;  // kOk: the same
-  bool is_identical = false;                               // but for names, so that nothing had to run
-  bool is_excused = false;                                 // all that was not compared is accepted
+  Verdict verdict = Verdict::kIncomplete;  // kOk: the same
+  bool is_identical = false;               // but for names, so that nothing had to run
+  bool is_excused = false;                 // all that was not compared is accepted
   std::vector<Finding> findings;
   std::vector<Change> changes;
   double seconds = 0;

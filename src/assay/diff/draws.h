@@ -1,6 +1,6 @@
 #pragma once
 
-#include "assay/diff/parting.h"
+#include "assay/diff/divergence.h"
 
 // The random numbers of two models.
 namespace assay::diff {

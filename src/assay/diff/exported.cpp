@@ -13,10 +13,10 @@
 #include "assay/io/tensor_file.h"
 #include "assay/ir/functions.h"
 #include "assay/ir/order.h"
+#include "assay/numerics/baseline.h"
+#include "assay/numerics/comparison.h"
 #include "assay/tensor/distance.h"
 #include "assay/tensor/elements.h"
-#include "assay/verify/baseline.h"
-#include "assay/verify/judge.h"
 
 namespace assay::diff {
 namespace {
@@ -50,19 +50,19 @@ class ExportCheck {
       different.push_back(index);
     }
     if (different.empty()) {
-      report_.verdict = report_.findings.empty() ? verify::Verdict::kOk : verify::Verdict::kIncomplete;
+      report_.verdict = report_.findings.empty() ? Verdict::kOk : Verdict::kIncomplete;
       return report_;
     }
     Finding finding = first_difference(model_, feeds_, options_.trace, different);
     finding.details.append_range(lines);
-    return {verify::Verdict::kWrong, {finding}, report_.largest_error};
+    return {Verdict::kWrong, {finding}, report_.largest_error};
   }
 
  private:
   static ExportReport unjudged(const std::string& reason) {
     return {
         .findings = {
-            {.rule = "output-not-judged",
+            {.rule = Rule::kOutputNotJudged,
              .severity = Severity::kWarning,
              .message = "the file could not be compared with PyTorch",
              .details = {reason},
@@ -80,7 +80,7 @@ class ExportCheck {
       finding.nodes = {conflict.node->label};
       if (finding.sources.empty()) finding.sources = io::sources_of(std::array{conflict.node});
     }
-    return {verify::Verdict::kWrong, {finding}};
+    return {Verdict::kWrong, {finding}};
   }
 
   // Empty if rounding explains it.
@@ -92,15 +92,15 @@ class ExportCheck {
     const Tensor got = convert(theirs, expected.dtype);
     report_.largest_error = std::max(report_.largest_error, relative_distance(expected.values, got));
     const Rounding rounding(profile_, expected.dtype);
-    if (verify::is_close(got, expected.values, rounding, kCloseToTorch)) return {};
+    if (numerics::is_close(got, expected.values, rounding, kCloseToTorch)) return {};
     interp::widen_by_last_rounding(expected, profile_);
-    verify::Comparison comparison;
+    numerics::Comparison comparison;
     for (size_t run = 0; run < kNoisyRunsOfExport && (run == 0 || !comparison.is_right()); ++run) {
       baseline_.widen_by_noise(expected, index, run);
-      comparison = verify::compare(expected, got, rounding);
+      comparison = numerics::compare(expected, got, rounding);
     }
     if (comparison.is_right()) {
-      if (verify::is_blind(expected, got, expected.values))
+      if (numerics::is_inconclusive(expected, got, expected.values))
         report_.findings = unjudged("rounding alone can change an output entirely").findings;
       return {};
     }
@@ -115,8 +115,8 @@ class ExportCheck {
   Model model_;
   TensorMap feeds_;
   Profile profile_;
-  std::optional<verify::Truth> truth_;
-  verify::Baseline baseline_{model_, feeds_, profile_, truth_};
+  std::optional<numerics::Truth> truth_;
+  numerics::Baseline baseline_{model_, feeds_, profile_, truth_};
   ExportReport report_;
 };
 

@@ -1,7 +1,8 @@
 #pragma once
 
+#include "assay/base/finding.h"
+#include "assay/base/verdict.h"
 #include "assay/diff/trace.h"
-#include "assay/verify/report.h"
 
 // An exported model against the program that it came from. `assay.export` runs that program, and asks this.
 namespace assay::diff {
@@ -13,7 +14,7 @@ struct ExportOptions {
 };
 
 struct ExportReport {
-  verify::Verdict verdict = verify::Verdict::kIncomplete;  // kOk: the same
+  Verdict verdict = Verdict::kIncomplete;  // kOk: the same
   std::vector<Finding> findings;
   double largest_error = 0;  // of an output, relative to its root mean square
 };

@@ -9,9 +9,9 @@
 #include "assay/ir/cut_out.h"
 #include "assay/ir/labels.h"
 #include "assay/kernels/whole.h"
+#include "assay/numerics/error_map.h"
+#include "assay/numerics/patterns.h"
 #include "assay/tensor/elements.h"
-#include "assay/verify/error_map.h"
-#include "assay/verify/patterns.h"
 
 namespace assay::diff {
 namespace {
@@ -31,15 +31,15 @@ Estimate with_bars(Estimate value) {
 std::vector<Explanation> explanations_of(const Estimate& a, const Tensor& b) {
   if (!is_numeric(a.dtype) || !is_numeric(b.dtype())) return {};
   const Estimate expected = with_bars(a);
-  std::vector guesses{verify::transposed(expected, b)};
+  std::vector guesses{numerics::transposed(expected, b)};
   if (!guesses[0] && a.dims() == b.dims()) {
-    verify::Errors errors(expected, b);
+    numerics::Errors errors(expected, b);
     guesses = {one_channel(errors).or_else([&] { return only_borders(errors); })};
     guesses.push_back(
         not_finite(errors).or_else([&] { return saturated(errors); }).or_else([&] { return gain_or_offset(errors); }));
   }
   std::vector<Explanation> fits;
-  for (const verify::Guess& guess : guesses) {
+  for (const numerics::Guess& guess : guesses) {
     if (guess) fits.push_back(*guess);
   }
   return fits;
@@ -50,7 +50,7 @@ std::vector<Explanation> explanations_of(const Estimate& a, const Tensor& b) {
 std::vector<std::string> difference_of(const Estimate& a, const Tensor& b) {
   if (a.dims() != b.dims()) return {text("the shape is {} in A, and {} in B", to_text(a.dims()), to_text(b.dims()))};
   if (!is_numeric(a.dtype) || !is_numeric(b.dtype())) return {"the values differ"};
-  const verify::Errors errors(with_bars(a), b);
+  const numerics::Errors errors(with_bars(a), b);
   if (errors.wrong.empty()) return {"the values differ in their last digits"};
   const int64_t worst = std::ranges::max(errors.wrong, {}, [&](int64_t i) {
     const double gap = std::abs(errors.got[i] - errors.right[i]);
@@ -62,59 +62,61 @@ std::vector<std::string> difference_of(const Estimate& a, const Tensor& b) {
                element_text(b, worst, digits))};
 }
 
-Finding finding_on(const Parting& parting, const std::vector<Change>& changes) {
+Finding finding_on(const Divergence& divergence, const std::vector<Change>& changes) {
   // To take a tensor out of a sequence is no more than to name one of several outputs.
-  verify::Group nodes = parting.nodes;
+  Group nodes = divergence.nodes;
   if (nodes.size() > 1 && nodes.back()->is("SequenceAt")) nodes.pop_back();
-  Finding finding{.rule = "models-part",
+  Finding finding{.rule = Rule::kModelsPart,
                   .nodes = labels_of(nodes),
-                  .tensor = parting.value->name,
-                  .message = text("the models part at {}", verify::subject_of(nodes)),
+                  .tensor = divergence.value->name,
+                  .message = text("the models part at {}", subject_of(nodes)),
                   .help = "they agree on all that these nodes read, so look at what was done to them",
                   .sources = io::sources_of(nodes),
-                  .is_one_of_outputs = nodes.size() != parting.nodes.size() || nodes.back()->outputs().size() > 1};
-  if (parting.other == nullptr) {
-    finding.details.push_back(text("B has no tensor like \"{}\", or like any after it", parting.value->name));
+                  .is_one_of_outputs = nodes.size() != divergence.nodes.size() || nodes.back()->outputs().size() > 1};
+  if (divergence.other == nullptr) {
+    finding.details.push_back(text("B has no tensor like \"{}\", or like any after it", divergence.value->name));
     return finding;
   }
-  if (!parting.other_nodes.empty()) {
-    finding.details.push_back(text(R"(for "{}" B has "{}", from {})", parting.value->name, parting.other->name,
-                                   verify::subject_of(parting.other_nodes)));
+  if (!divergence.other_nodes.empty()) {
+    finding.details.push_back(text(R"(for "{}" B has "{}", from {})", divergence.value->name, divergence.other->name,
+                                   subject_of(divergence.other_nodes)));
   }
-  finding.details.append_range(difference_of(parting.in_a, parting.in_b));
+  finding.details.append_range(difference_of(divergence.in_a, divergence.in_b));
   for (const Change& change : changes) {
     if (change.kind == Change::Kind::kChanged && std::ranges::contains(finding.nodes, change.a)) {
       finding.details.push_back(text("in B's {}, {}", change.b, change.text));
     }
   }
-  finding.explanations = explanations_of(parting.in_a, parting.in_b);
-  finding.map = verify::map_of(with_bars(parting.in_a), parting.in_b);
+  finding.explanations = explanations_of(divergence.in_a, divergence.in_b);
+  finding.map = numerics::map_of(with_bars(divergence.in_a), divergence.in_b);
   return finding;
 }
 
-void write_reproducer(const Parting& parting, const Model& a, const Model& b, const Path& path, Finding& finding) {
-  const Tensor right = parting.in_a.rounded();
+void write_reproducer(const Divergence& divergence, const Model& a, const Model& b, const Path& path,
+                      Finding& finding) {
+  const Tensor right = divergence.in_a.rounded();
   const auto type_in_a = [&](const Value& v) {
-    return type_holding(v, &v == parting.value ? right : parting.inputs.at(v.name));
+    return type_holding(v, &v == divergence.value ? right : divergence.inputs.at(v.name));
   };
   OutputFolder folder(path, OutputFolder::Kind::kReproducer);
-  io::save_test_data(cut_out(a, {.nodes = parting.nodes, .outputs = std::array{parting.value}, .type_of = type_in_a}),
-                     parting.inputs, {&right, 1}, folder);
+  io::save_test_data(
+      cut_out(a, {.nodes = divergence.nodes, .outputs = std::array{divergence.value}, .type_of = type_in_a}),
+      divergence.inputs, {&right, 1}, folder);
   finding.reproducer_content = "those nodes of A, their inputs and their output";
 
-  bool reads_the_same = !parting.other_nodes.empty();
+  bool reads_the_same = !divergence.other_nodes.empty();
   const auto type_in_b = [&](const Value& value) {
-    if (&value == parting.other)
-      return Type::tensor(value.type.is_tensor() ? value.type.dtype : right.dtype(), shape_of(parting.in_b.dims()));
-    reads_the_same &= parting.shared.contains(&value);
-    return reads_the_same ? Type::of(parting.inputs.at(parting.shared.at(&value))) : Type();
+    if (&value == divergence.other)
+      return Type::tensor(value.type.is_tensor() ? value.type.dtype : right.dtype(), shape_of(divergence.in_b.dims()));
+    reads_the_same &= divergence.shared.contains(&value);
+    return reads_the_same ? Type::of(divergence.inputs.at(divergence.shared.at(&value))) : Type();
   };
   if (reads_the_same) {
     const Model other =
-        cut_out(b, {.nodes = parting.other_nodes, .outputs = std::array{parting.other}, .type_of = type_in_b});
+        cut_out(b, {.nodes = divergence.other_nodes, .outputs = std::array{divergence.other}, .type_of = type_in_b});
     // Every name but those of the inputs gets a prefix, so that none can clash with A's.
     std::map<std::string, std::string> names;
-    for (const auto& [value, name] : parting.shared) names[value->name] = name;
+    for (const auto& [value, name] : divergence.shared) names[value->name] = name;
     for (const auto& value : other.graph->values()) {
       value->name = std::ranges::contains(other.graph->inputs, value.get()) ? names[value->name] : "b/" + value->name;
     }

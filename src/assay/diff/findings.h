@@ -1,6 +1,6 @@
 #pragma once
 
-#include "assay/diff/parting.h"
+#include "assay/diff/divergence.h"
 
 namespace assay::diff {
 
@@ -8,9 +8,9 @@ namespace assay::diff {
 std::vector<std::string> difference_of(const Estimate& a, const Tensor& b);
 
 // With what changed in those nodes, and what explains it.
-Finding finding_on(const Parting& parting, const std::vector<Change>& changes);
+Finding finding_on(const Divergence& divergence, const std::vector<Change>& changes);
 
 // A's nodes as a test, whose right outputs are A's, with B's nodes beside it if they read the same tensors.
-void write_reproducer(const Parting& parting, const Model& a, const Model& b, const Path& path, Finding& finding);
+void write_reproducer(const Divergence& divergence, const Model& a, const Model& b, const Path& path, Finding& finding);
 
 }  // namespace assay::diff

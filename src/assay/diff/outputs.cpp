@@ -6,17 +6,17 @@
 #include "assay/diff/findings.h"
 #include "assay/io/test_data.h"
 #include "assay/ir/downstream.h"
+#include "assay/numerics/baseline.h"
+#include "assay/numerics/comparison.h"
 #include "assay/tensor/elements.h"
-#include "assay/verify/baseline.h"
-#include "assay/verify/part_judge.h"
 
 namespace assay::diff {
 namespace {
 
-using verify::Baseline;
+using numerics::Baseline;
 
 constexpr size_t kNoisyRuns = 3;
-constexpr size_t kMostPartings = 8;
+constexpr size_t kMostDivergences = 8;
 constexpr double kCloseUnits = 4;  // roundings, within which outputs need no bars
 
 bool has_16_bit_floats(const Model& model) {
@@ -53,10 +53,10 @@ class OutputComparer {
   }
 
   void run() {
-    std::optional<verify::Truth> truth_b;
+    std::optional<numerics::Truth> truth_b;
     Baseline of_b(b_, side_b_.feeds, profile_, truth_b);
     for (bool is_first = true; !open_.empty(); is_first = false) {
-      std::optional<verify::Truth> truth_a;
+      std::optional<numerics::Truth> truth_a;
       Baseline of_a(a_, side_a_.feeds, profile_, truth_a);
       if (!of_a.truth() && is_first) throw Error(of_a.truth().error());
       if (!of_a.truth()) return give_up(open_, text("A cannot go on from B's values: {}", of_a.truth().error().what()));
@@ -86,8 +86,8 @@ class OutputComparer {
 
   bool is_close_at(const Value* x, const Value* y, Baseline& of_a, Baseline& of_b) const {
     const Estimate& own = of_a.truth()->at(places_a_.at(x));
-    return verify::is_close(of_b.truth()->at(places_b_.at(y)).values, own.values, Rounding(profile_, own.dtype),
-                            kCloseUnits);
+    return numerics::is_close(of_b.truth()->at(places_b_.at(y)).values, own.values, Rounding(profile_, own.dtype),
+                              kCloseUnits);
   }
 
   // Empty if rounding explains it.
@@ -100,12 +100,12 @@ class OutputComparer {
     if (is_close_at(x, y, of_a, of_b)) return {};
 
     const Tensor got = are_floats ? convert(other.values, expected.dtype) : other.rounded();
-    const Rounding rounding = verify::rounding_of(expected, profile_);
+    const Rounding rounding = numerics::rounding_of(expected, profile_);
 
-    const auto agrees = [&] { return verify::compare(expected, got, rounding).is_right(); };
+    const auto agrees = [&] { return numerics::compare(expected, got, rounding).is_right(); };
     for (size_t run = 0; run < kNoisyRuns && got.dims() == expected.dims() && !agrees(); ++run) {
       of_a.widen_by_noise(expected, places_a_.at(x), run);
-      if (run + 1 == kNoisyRuns) verify::widen_to_largest_flip(expected, a_.graph->nodes());
+      if (run + 1 == kNoisyRuns) numerics::widen_to_largest_flip(expected, a_.graph->nodes());
     }
     if (!agrees() && are_floats && got.dims() == expected.dims() && is_b_narrower_) {
       const Estimate own = expected;
@@ -114,14 +114,14 @@ class OutputComparer {
       if (agrees()) note_precision(*x, own, got);
     }
     if (!agrees()) return difference_of(expected, got)[0];
-    if (quantizers_a_ == 0 && verify::is_blind(expected, got, expected.values)) {
+    if (quantizers_a_ == 0 && numerics::is_inconclusive(expected, got, expected.values)) {
       collector_.add_unjudged(x->name, "rounding alone can change it entirely");
     }
     return {};
   }
 
   void note_precision(const Value& output, const Estimate& own, const Tensor& got) {
-    collector_.add({.rule = "narrower-model",
+    collector_.add({.rule = Rule::kNarrowerModel,
                     .severity = Severity::kWarning,
                     .tensor = output.name,
                     .message = text("the output \"{}\" agrees only as far as B's 16-bit types allow", output.name),
@@ -131,27 +131,27 @@ class OutputComparer {
 
   // Whether anything was found.
   bool locate(const Pairs& different, const std::vector<std::string>& lines) {
-    std::vector<Parting> partings;
+    std::vector<Divergence> divergences;
     std::string help = "no one node stands out, so look through the changes in structure";
     try {
-      partings = find_partings(side_a_, side_b_, interface_, different, kMostPartings, !lines.empty());
+      divergences = find_divergences(side_a_, side_b_, interface_, different, kMostDivergences, !lines.empty());
     } catch (const Error& error) {
       if (error.cause() != Cause::kUnavailable) throw;
       help = "the tensors of both models do not fit in memory; smaller inputs would show where they part";
       if (lines.empty()) give_up(different, help);
     }
-    std::erase_if(partings, [&](const Parting& parting) { return !passed_.insert(parting.value).second; });
-    if (partings.empty() && !lines.empty()) report_outputs(different, lines, help);
-    for (const Parting& parting : partings) report_parting(parting, partings, lines);
+    std::erase_if(divergences, [&](const Divergence& divergence) { return !passed_.insert(divergence.value).second; });
+    if (divergences.empty() && !lines.empty()) report_outputs(different, lines, help);
+    for (const Divergence& divergence : divergences) report_divergence(divergence, divergences, lines);
     if (collector_.has_standing_error()) return true;
-    for (const Parting& parting : partings) go_past(parting);
-    return !partings.empty() || !lines.empty();
+    for (const Divergence& divergence : divergences) go_past(divergence);
+    return !divergences.empty() || !lines.empty();
   }
 
   // One finding has them all, from the first that is not accepted.
   void report_outputs(const Pairs& different, std::vector<std::string> lines, const std::string& help) {
     for (const auto& pair : different) {
-      collector_.add({.rule = "different-output",
+      collector_.add({.rule = Rule::kDifferentOutput,
                       .tensor = pair.first->name,
                       .message = "the outputs differ by more than rounding explains",
                       .details = lines,
@@ -162,33 +162,34 @@ class OutputComparer {
     }
   }
 
-  void report_parting(const Parting& parting, const std::vector<Parting>& all, const std::vector<std::string>& lines) {
-    Finding* finding = collector_.add(finding_on(parting, changes_));
+  void report_divergence(const Divergence& divergence, const std::vector<Divergence>& all,
+                         const std::vector<std::string>& lines) {
+    Finding* finding = collector_.add(finding_on(divergence, changes_));
     if (finding == nullptr) return;
-    if (&parting == all.data()) {
+    if (&divergence == all.data()) {
       for (const std::string& line : lines) {
         finding->effects.push_back(
             {.change = NAN, .rounding = NAN, .text = (all.size() > 1 ? "with the partings below, " : "") + line});
       }
     }
-    if (&parting == &all.back() && all.size() == kMostPartings && collector_.has_standing_error())
+    if (&divergence == &all.back() && all.size() == kMostDivergences && collector_.has_standing_error())
       finding->details.emplace_back("there may be more after it, which were not looked for");
     if (collector_.reproducers.empty()) return;
     try {
       const Path folder = io::fresh_test_folder(collector_.reproducers, finding->nodes[0], collector_.taken_folders);
-      write_reproducer(parting, a_, b_, folder, *finding);
+      write_reproducer(divergence, a_, b_, folder, *finding);
     } catch (const Error& error) {
       finding->details.push_back(text("no reproducer was written: {}", error.what()));
     }
   }
 
-  void go_past(const Parting& parting) {
-    const Value* value = parting.value;
-    const bool can_take = parting.other != nullptr && parting.in_b.dims() == parting.in_a.dims() &&
-                          is_numeric(parting.in_b.dtype()) && is_numeric(parting.in_a.dtype);
+  void go_past(const Divergence& divergence) {
+    const Value* value = divergence.value;
+    const bool can_take = divergence.other != nullptr && divergence.in_b.dims() == divergence.in_a.dims() &&
+                          is_numeric(divergence.in_b.dtype()) && is_numeric(divergence.in_a.dtype);
     std::erase_if(open_, [&](const auto& pair) { return pair.first == value; });
     if (can_take) {
-      side_a_.feeds[value->name] = convert(parting.in_b, parting.in_a.dtype);
+      side_a_.feeds[value->name] = convert(divergence.in_b, divergence.in_a.dtype);
       return;
     }
     const auto after =

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "assay/diff/collector.h"
-#include "assay/diff/parting.h"
+#include "assay/diff/divergence.h"
 
 namespace assay::diff {
 

@@ -8,8 +8,8 @@
 #include "assay/interp/reference.h"
 #include "assay/ir/cut_out.h"
 #include "assay/kernels/whole.h"
+#include "assay/numerics/comparison.h"
 #include "assay/ops/shapes.h"
-#include "assay/verify/judge.h"
 
 namespace assay::diff {
 namespace {
@@ -36,9 +36,9 @@ bool are_same(const Estimate& a, const Estimate& b, const Closeness& closeness) 
     return kernels::mean_of(kernels::combine(a.values, b.values, differs)) <= kMostFlips;
   }
   if (is_float(a.dtype) && is_float(b.dtype)) {
-    return verify::is_close(b.values, a.values,
-                            Rounding(Profile(), bits_of(a.dtype) < bits_of(b.dtype) ? a.dtype : b.dtype),
-                            closeness.units);
+    return numerics::is_close(b.values, a.values,
+                              Rounding(Profile(), bits_of(a.dtype) < bits_of(b.dtype) ? a.dtype : b.dtype),
+                              closeness.units);
   }
   if (!is_integer(a.dtype) || !is_integer(b.dtype) || (a.dtype == b.dtype && bits_of(a.dtype) > 8))
     return a.values == b.values;

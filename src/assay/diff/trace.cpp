@@ -46,9 +46,9 @@ class TraceMatcher {
       entries_.at(index) = {tensor, sample_of(tensor)};
       by_size_[tensor.size()].push_back(index);
     }
-    const auto run = [&](const ops::Regime& regime, const interp::Observer& observe) {
+    const auto run = [&](const ops::RoundingMode& rounding_mode, const interp::Observer& observe) {
       try {
-        interp::run_reference(model, feeds, regime, [&](const Value& value, Estimate& result) {
+        interp::run_reference(model, feeds, rounding_mode, [&](const Value& value, Estimate& result) {
           if (is_comparable(result)) observe(value, result);
         });
       } catch (const Error& error) {
@@ -56,7 +56,7 @@ class TraceMatcher {
       }
     };
     Random random(0);
-    run({ops::Regime::Mode::kNoise, &profile_, &random},
+    run({ops::RoundingMode::Kind::kNoise, &profile_, &random},
         [&](const Value& value, const Estimate& result) { noisy_[&value] = sample_of(result.values); });
     run({}, [&](const Value& value, const Estimate& result) { compare(value, result); });
   }
@@ -95,7 +95,7 @@ class TraceMatcher {
     const Tensor sample = sample_of(result.values);
     const Tensor& noisy = noisy_[&value];
     double noise =
-        noisy.size() == sample.size() && noisy ? relative_distance(sample, noisy) / ops::Regime::kAmplitude : 0;
+        noisy.size() == sample.size() && noisy ? relative_distance(sample, noisy) / ops::RoundingMode::kAmplitude : 0;
     noise = is_float(result.dtype) && std::isfinite(noise) ? noise + Rounding(profile_, result.dtype).unit : 0;
     const std::optional<Source> source = io::source_of(*value.producer());
     for (const size_t index : by_size_.at(result.values.size())) {
@@ -133,7 +133,7 @@ std::string subject_of(const Trace::Record& record) {
 
 Finding first_difference(const Model& model, const TensorMap& feeds, const Trace& trace,
                          std::span<const size_t> outputs) {
-  Finding finding{.rule = "export-differs",
+  Finding finding{.rule = Rule::kExportDiffers,
                   .tensor = model.graph->outputs[outputs[0]]->name,
                   .message = "the file computes something else than PyTorch",
                   .help = "this is no rounding; the exporter has written that code wrongly"};

@@ -51,13 +51,13 @@ std::optional<Finding> other_precision(const Info& info, const Spec& spec) {
   const std::string asked = profile_named(info.asked_precision.empty() ? "fp32" : info.asked_precision).name;
   if (info.full_precision.empty() || asked == info.profile.name) return std::nullopt;
   const bool is_full = info.profile.name == Profile().name;
-  return Finding{.rule = "silent-precision",
+  return Finding{.rule = Rule::kSilentPrecision,
                  .severity = Severity::kWarning,
                  .message = text("{} computes in {} on this {}, {}", info.title, info.profile.name, info.device,
                                  info.asked_precision.empty() ? "unasked" : "though it was asked for " + asked),
                  .details = {text("so it is judged as {}", info.profile.name)},
                  .help = is_full ? text("this device has no {}", asked)
-                                 : text("--engine {} turns that off", spec.spelt_with(info.full_precision))};
+                                 : text("--engine {} turns that off", spec.with_option(info.full_precision))};
 }
 
 }  // namespace
@@ -81,10 +81,10 @@ std::unique_ptr<Engine> open(const Spec& spec, const TimeLimits& limits) {
   return engine;
 }
 
-std::vector<Status> survey(const std::vector<std::string>& spellings, const TimeLimits& limits) {
+std::vector<Status> survey(const std::vector<std::string>& spec_strings, const TimeLimits& limits) {
   std::vector<Spec> specs;
-  for (const std::string& spelling : spellings) specs.push_back(Spec::parse(spelling));
-  for (size_t i = 0; spellings.empty() && i < kEngines.size(); ++i) specs.push_back(Spec::parse(kEngines[i].name));
+  for (const std::string& spec_string : spec_strings) specs.push_back(Spec::parse(spec_string));
+  for (size_t i = 0; spec_strings.empty() && i < kEngines.size(); ++i) specs.push_back(Spec::parse(kEngines[i].name));
 
   std::vector<Status> statuses;
   for (const Spec& spec : specs) {
@@ -95,9 +95,9 @@ std::vector<Status> survey(const std::vector<std::string>& spellings, const Time
       status.help = entry.help;
       const bool is_idle = entry.needs_options && spec.options.empty();
       status.info = is_idle ? Info{.name = spec.name} : open(spec, limits)->info();
-    } catch (const Fault& fault) {
-      status.problem = fault.what();
-      status.help = fault.help();
+    } catch (const EngineFailure& failure) {
+      status.problem = failure.what();
+      status.help = failure.help();
     }
   }
   return statuses;

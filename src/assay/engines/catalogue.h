@@ -7,7 +7,7 @@
 
 namespace assay::engines {
 
-// Throws a Fault if the engine cannot be had here, and a plain Error for a name or an option that is unknown.
+// Throws a EngineFailure if the engine cannot be had here, and a plain Error for a name or an option that is unknown.
 std::unique_ptr<Engine> open(const Spec& spec, const TimeLimits& limits);
 
 std::vector<std::string> engine_names();
@@ -21,6 +21,6 @@ struct Status {
 };
 
 // `assay engines`: starts each of `spellings`, or else each engine of this build, to see whether it works.
-std::vector<Status> survey(const std::vector<std::string>& spellings, const TimeLimits& limits);
+std::vector<Status> survey(const std::vector<std::string>& spec_strings, const TimeLimits& limits);
 
 }  // namespace assay::engines

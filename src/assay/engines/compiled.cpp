@@ -37,16 +37,17 @@ std::string take_other_model(Spec& spec) {
   return {};
 }
 
-std::vector<std::string> with_compiled_file(std::vector<std::string> spellings, const Path& file) {
-  if (file.empty()) return spellings.empty() ? std::vector<std::string>{"ort"} : spellings;
+std::vector<std::string> with_compiled_file(std::vector<std::string> spec_strings, const Path& file) {
+  if (file.empty()) return spec_strings.empty() ? std::vector<std::string>{"ort"} : spec_strings;
   if (engine_for_file(file).empty()) {
     throw Error(Cause::kBadInput, text("{} is not a compiled file that assay knows", file.string()),
                 "give OpenVINO's .xml or .blob, or TensorRT's .plan, .engine or .trt; for a second ONNX file, use "
                 "`assay diff` or the engine's option model=");
   }
-  if (spellings.empty()) spellings.emplace_back(engine_for_file(file));
-  for (std::string& spelling : spellings) spelling = Spec::parse(spelling).spelt_with("model=" + file.string());
-  return spellings;
+  if (spec_strings.empty()) spec_strings.emplace_back(engine_for_file(file));
+  for (std::string& spec_string : spec_strings)
+    spec_string = Spec::parse(spec_string).with_option("model=" + file.string());
+  return spec_strings;
 }
 
 Compiled::Compiled(const Path& path, const std::string& engine)

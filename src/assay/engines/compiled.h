@@ -13,7 +13,7 @@ std::string_view engine_for_file(const Path& path);
 std::string take_other_model(Spec& spec);
 
 // The engines of a command, each with the compiled file if there is one. By default that file's engine, or else ort.
-std::vector<std::string> with_compiled_file(std::vector<std::string> spellings, const Path& file);
+std::vector<std::string> with_compiled_file(std::vector<std::string> spec_strings, const Path& file);
 
 class Compiled {
  public:

@@ -150,7 +150,7 @@ std::vector<Finding> Dump::match(const Model& model) {
                 help + ", given as dump:path=PATH,mapping=FILE");
   }
   if (unused.empty()) return {};
-  return {{.rule = "dump-unused",
+  return {{.rule = Rule::kDumpUnused,
            .severity = Severity::kNote,
            .message = text("the dump has {} that the model does not: {}", counted(std::ssize(unused), "tensor"),
                            abridge(unused)),
@@ -174,7 +174,7 @@ Tensor Dump::read_stored(const std::string& name, DType raw) const {
 Recorded Dump::read(const std::string& name, const Type& type) const {
   if (!matches_.contains(name) || (!type.is_tensor() && type.kind != Type::Kind::kUnknown)) return {};
   return within(text("the tensor \"{}\" of the dump", name), [&] {
-    const Form form = mapping_.form_of(name, type);
+    const StorageLayout form = mapping_.form_of(name, type);
     return from_stored(read_stored(name, form.dtype != DType::kUndefined ? form.dtype : type.dtype), form, type);
   });
 }

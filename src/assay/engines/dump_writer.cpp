@@ -17,14 +17,14 @@ DumpWriter::DumpWriter(Path path, const std::string& format, Mapping mapping)
     return;
   }
   folder_.emplace(path_, OutputFolder::Kind::kGoldenVectors);
-  for (const Form& form : given_.tensors | std::views::values)
+  for (const StorageLayout& form : given_.tensors | std::views::values)
     taken_.emplace(lowercase(Path(form.file).stem().string()), 1);
 }
 
 void DumpWriter::add(const std::string& name, const Tensor& tensor) {
   if (!tensor.is_array()) return;
   within(text("the tensor \"{}\"", name), [&] {
-    const Form form = given_.form_of(name, Type::of(tensor));
+    const StorageLayout form = given_.form_of(name, Type::of(tensor));
     const Tensor stored = is_numeric(tensor.dtype()) ? to_stored(tensor, form) : tensor;
     if (folder_) {
       add_file(*folder_, name, stored, form);
@@ -34,7 +34,8 @@ void DumpWriter::add(const std::string& name, const Tensor& tensor) {
   });
 }
 
-void DumpWriter::add_file(const OutputFolder& folder, const std::string& name, const Tensor& stored, Form form) {
+void DumpWriter::add_file(const OutputFolder& folder, const std::string& name, const Tensor& stored,
+                          StorageLayout form) {
   const bool has_numbers = is_numeric(stored.dtype());
   Path file = form.file.empty() ? fresh_file_name(name, taken_) : form.file;
   if (file.is_absolute() || std::ranges::contains(file, ".."))

@@ -19,7 +19,7 @@ class DumpWriter {
   void commit();
 
  private:
-  void add_file(const OutputFolder& folder, const std::string& name, const Tensor& stored, Form form);
+  void add_file(const OutputFolder& folder, const std::string& name, const Tensor& stored, StorageLayout form);
 
   Path path_;
   std::string ending_;

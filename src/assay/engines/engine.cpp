@@ -5,13 +5,13 @@
 
 namespace assay::engines {
 
-Spec Spec::parse(std::string_view spelling) {
-  const size_t colon = spelling.find(':');
-  Spec spec{.name = lowercase(trim(spelling.substr(0, colon)))};
+Spec Spec::parse(std::string_view spec_string) {
+  const size_t colon = spec_string.find(':');
+  Spec spec{.name = lowercase(trim(spec_string.substr(0, colon)))};
   if (colon == std::string_view::npos) return spec;
 
   std::string* last_value = nullptr;
-  for (const std::string& part : split(spelling.substr(colon + 1), ',')) {
+  for (const std::string& part : split(spec_string.substr(colon + 1), ',')) {
     const size_t equals = part.find('=');
     if (equals != std::string::npos && equals > 0) {
       last_value = &(spec.options[std::string(trim(part.substr(0, equals)))] = part.substr(equals + 1));
@@ -38,7 +38,7 @@ void Spec::require_all_taken(const std::string& usage) const {
   throw Error(Cause::kBadInput, text("{} has no option \"{}\"", name, key), suggest(key, asked, usage));
 }
 
-std::string Spec::spelt_with(const std::string& option) const {
+std::string Spec::with_option(const std::string& option) const {
   std::vector<std::string> parts;
   for (const auto& [key, value] : options) {
     if (!option.starts_with(key + "=")) parts.push_back(text("{}={}", key, value));
@@ -47,8 +47,9 @@ std::string Spec::spelt_with(const std::string& option) const {
   return text("{}:{}", name, join(parts, ","));
 }
 
-Finding Fault::finding() const {
-  constexpr std::array kRules{"engine-crash", "engine-hang", "model-refused", "engine-missing", "provider-missing"};
+Finding EngineFailure::finding() const {
+  constexpr std::array kRules{Rule::kEngineCrash, Rule::kEngineHang, Rule::kModelRefused, Rule::kEngineMissing,
+                              Rule::kProviderMissing};
   return {.rule = kRules.at(std::to_underlying(kind_)),
           .severity = kind_ == Kind::kCrash || kind_ == Kind::kHang ? Severity::kError : Severity::kWarning,
           .message = what(),

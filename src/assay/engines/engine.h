@@ -22,7 +22,7 @@ struct Spec {
   std::map<std::string, std::string> options;
   std::vector<std::string> asked;  // of take()
 
-  static Spec parse(std::string_view spelling);
+  static Spec parse(std::string_view spec_string);
 
   // Removes an option. Empty if it was not given.
   std::string take(const std::string& key);
@@ -31,7 +31,7 @@ struct Spec {
   void require_all_taken(const std::string& usage) const;
 
   // As --engine takes it, with one more option: "key=value".
-  [[nodiscard]] std::string spelt_with(const std::string& option) const;
+  [[nodiscard]] std::string with_option(const std::string& option) const;
 };
 
 // In seconds.
@@ -78,12 +78,12 @@ struct Variant {
 };
 
 // The engine did not do what it was asked to.
-class Fault : public Error {
+class EngineFailure : public Error {
  public:
   enum class Kind : uint8_t { kCrash, kHang, kRefusal, kMissing, kMissingProvider };
 
   // `log` is the end of what the engine printed.
-  Fault(Kind kind, const std::string& message, std::string help, std::vector<std::string> log = {})
+  EngineFailure(Kind kind, const std::string& message, std::string help, std::vector<std::string> log = {})
       : Error(Cause::kUnavailable, message, std::move(help)), kind_(kind), log_(std::move(log)) {}
 
   [[nodiscard]] Kind kind() const { return kind_; }

@@ -77,7 +77,7 @@ class KernelEngine : public Engine {
     std::vector<Estimate> own(node.outputs().size());
     std::string problem;
     try {
-      using Mode = ops::Regime::Mode;
+      using Mode = ops::RoundingMode::Kind;
       own = interp::evaluate(node, frame, {model, {Mode::kImitate, &info_.profile}});
     } catch (const Error& error) {
       if (error.cause() == Cause::kUnavailable) throw;
@@ -91,9 +91,9 @@ class KernelEngine : public Engine {
       if (reason.empty()) return results;
     }
     if (problem.empty()) return own;
-    throw Fault(Fault::Kind::kRefusal,
-                text("neither a kernel nor the reference computes {}: {}", describe(node), problem),
-                "a kernel for a custom operator needs the shapes of its outputs in the model");
+    throw EngineFailure(EngineFailure::Kind::kRefusal,
+                        text("neither a kernel nor the reference computes {}: {}", describe(node), problem),
+                        "a kernel for a custom operator needs the shapes of its outputs in the model");
   }
 
   // `own` has the reference's results, if there are any. If the kernel declines, `reason` says why.
@@ -124,8 +124,9 @@ class KernelEngine : public Engine {
 
     const wire::Message reply = worker_->ask(request, text("running {}", describe(node)));
     if (reply.get("cause") == "failed") {
-      throw Fault(Fault::Kind::kRefusal, text("the kernel of {} failed: {}", describe(node), complaint_in(reply)),
-                  "to leave a node to the reference, return None");
+      throw EngineFailure(EngineFailure::Kind::kRefusal,
+                          text("the kernel of {} failed: {}", describe(node), complaint_in(reply)),
+                          "to leave a node to the reference, return None");
     }
     if (reply.kind() != "ok") reason = "its kernel declines: " + complaint_in(reply);
     std::vector<Estimate> results;
@@ -147,7 +148,7 @@ std::unique_ptr<Engine> open_kernels(std::unique_ptr<WorkerProcess> worker, Info
 
 std::optional<Finding> left_to_reference(const Engine& engine, const Model& model) {
   Finding note{
-      .rule = "left-to-reference", .severity = Severity::kNote, .help = "these nodes say nothing about the engine"};
+      .rule = Rule::kLeftToReference, .severity = Severity::kNote, .help = "these nodes say nothing about the engine"};
   std::map<std::string, std::set<std::string>> operators;  // by reason
   for (const Node* node : model.graph->nodes()) {
     const std::string reason = engine.why_left_to_reference(*node);

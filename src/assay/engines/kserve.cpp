@@ -64,7 +64,8 @@ struct Endpoint {
     try {
       response = client.ask(request, seconds);
     } catch (const Error& error) {
-      throw Fault(Fault::Kind::kMissing, error.what(), "see that the server is up; if it is slow, raise --run-timeout");
+      throw EngineFailure(EngineFailure::Kind::kMissing, error.what(),
+                          "see that the server is up; if it is slow, raise --run-timeout");
     }
     if (response.status == 200) return response;
     std::string reason = string_in(response.body, "error");
@@ -73,12 +74,16 @@ struct Endpoint {
     std::ranges::replace(reason, '\n', ' ');
     const std::string message = text("{} answered {} with {}: {}", address(), request.path, response.status, reason);
     if (response.status == 401 || response.status == 403)
-      throw Fault(Fault::Kind::kMissing, message, "if it wants a bearer token, add token_file=PATH to the engine");
+      throw EngineFailure(EngineFailure::Kind::kMissing, message,
+                          "if it wants a bearer token, add token_file=PATH to the engine");
     if (response.status == 404)
-      throw Fault(Fault::Kind::kMissing, message, "check the URL; if the model has another name there, add name=NAME");
+      throw EngineFailure(EngineFailure::Kind::kMissing, message,
+                          "check the URL; if the model has another name there, add name=NAME");
     if (response.status == 429 || response.status == 503)
-      throw Fault(Fault::Kind::kMissing, message, "it is overloaded or not ready; try later, or with fewer --streams");
-    throw Fault(Fault::Kind::kRefusal, message, "see the server's log, and that it serves this very model");
+      throw EngineFailure(EngineFailure::Kind::kMissing, message,
+                          "it is overloaded or not ready; try later, or with fewer --streams");
+    throw EngineFailure(EngineFailure::Kind::kRefusal, message,
+                        "see the server's log, and that it serves this very model");
   }
 };
 
@@ -146,7 +151,7 @@ class ServedSession : public Session {
   std::map<std::string, Dims> inputs_served_at(const std::string& path) {
     try {
       return input_shapes_in(endpoint_.ask(client_, {.method = "GET", .path = path}).body);
-    } catch (const Fault&) {
+    } catch (const EngineFailure&) {
       return {};
     }
   }
@@ -177,8 +182,8 @@ class ServedSession : public Session {
       const Bytes body(std::move(response.body));
       return io::read_inference(body, net::field(response.headers, io::kJsonSizeHeader), "outputs").tensors;
     } catch (const Error& error) {
-      throw Fault(Fault::Kind::kRefusal, text("the server's response is malformed: {}", error.what()),
-                  "see that it speaks version 2 of the protocol");
+      throw EngineFailure(EngineFailure::Kind::kRefusal, text("the server's response is malformed: {}", error.what()),
+                          "see that it speaks version 2 of the protocol");
     }
   }
 
@@ -229,7 +234,8 @@ class ServedEngine : public Engine {
   std::unique_ptr<Session> load(const Model& model) override {
     const std::scoped_lock lock(mutex_);
     if (nodes_.value_or(model.graph->nodes().size()) != model.graph->nodes().size())
-      throw Fault(Fault::Kind::kRefusal, "a server runs only the model that it has", "choose a local engine for this");
+      throw EngineFailure(EngineFailure::Kind::kRefusal, "a server runs only the model that it has",
+                          "choose a local engine for this");
     nodes_ = model.graph->nodes().size();
     return session_for(model);
   }

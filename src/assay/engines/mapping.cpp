@@ -25,13 +25,13 @@ DType dtype_in(io::Config& config) {
   config.fail("dtype", text("is a type such as float32, float16, bfloat16, int8 or uint8, not \"{}\"", *given));
 }
 
-Form form_in(io::Config& config, bool is_default) {
-  Form form{.layout = config.string("layout").value_or(""),
-            .align_channels = config.integer("align_channels").value_or(1),
-            .dtype = dtype_in(config),
-            .scale = config.numbers("scale"),
-            .zero_point = config.numbers("zero_point"),
-            .axis = config.integer("axis").value_or(1)};
+StorageLayout form_in(io::Config& config, bool is_default) {
+  StorageLayout form{.layout = config.string("layout").value_or(""),
+                     .align_channels = config.integer("align_channels").value_or(1),
+                     .dtype = dtype_in(config),
+                     .scale = config.numbers("scale"),
+                     .zero_point = config.numbers("zero_point"),
+                     .axis = config.integer("axis").value_or(1)};
   if (!is_default) {
     form.file = config.string("file").value_or("");
     form.shape = config.integers("shape");
@@ -52,7 +52,7 @@ Form form_in(io::Config& config, bool is_default) {
   return form;
 }
 
-std::string lines_of(const Form& form) {
+std::string lines_of(const StorageLayout& form) {
   std::string lines;
   const auto add_numbers = [&](std::string_view key, const std::vector<double>& values) {
     std::vector<std::string> each;
@@ -91,9 +91,9 @@ std::string Mapping::to_toml() const {
   return content;
 }
 
-Form Mapping::form_of(const std::string& name, const Type& type) const {
+StorageLayout Mapping::form_of(const std::string& name, const Type& type) const {
   const auto own = tensors.find(name);
-  Form form = own != tensors.end() ? own->second : Form();
+  StorageLayout form = own != tensors.end() ? own->second : StorageLayout();
   const size_t rank = type.shape ? type.shape->size() : 0;
   if (fits_rank(defaults.layout, rank) && rank > 2) {
     if (form.layout.empty()) form.layout = defaults.layout;

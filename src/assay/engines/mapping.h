@@ -3,7 +3,7 @@
 #include <map>
 #include <string>
 
-#include "assay/engines/form.h"
+#include "assay/engines/storage_layout.h"
 
 namespace assay::engines {
 
@@ -15,14 +15,14 @@ Path own_mapping(const Path& folder);
 
 // Where a dump has each of the model's tensors, and in what form. docs/reference/devices.md describes the file.
 struct Mapping {
-  Form defaults;
-  std::map<std::string, Form> tensors;  // by the model's name
+  StorageLayout defaults;
+  std::map<std::string, StorageLayout> tensors;  // by the model's name
 
   static Mapping load(const Path& path);
   [[nodiscard]] std::string to_toml() const;
 
   // A default holds for each tensor that it can: a layout and its padding for those of its rank, a type for floats.
-  [[nodiscard]] Form form_of(const std::string& name, const Type& type) const;
+  [[nodiscard]] StorageLayout form_of(const std::string& name, const Type& type) const;
 };
 
 }  // namespace assay::engines

@@ -7,11 +7,11 @@
 
 namespace assay::engines {
 
-std::string with_own_files(const std::string& spelling,
+std::string with_own_files(const std::string& spec_string,
                            const std::function<std::string(const std::string&, const Path&)>& move) {
   constexpr std::array kKeys{"class", "extension", "mapping", "model", "path", "profile"};
-  const Spec spec = Spec::parse(spelling);
-  std::string moved = spelling;
+  const Spec spec = Spec::parse(spec_string);
+  std::string moved = spec_string;
   for (const auto& [key, value] : spec.options) {
     if (!std::ranges::contains(kKeys, key) && (spec.name != "plugin" || key != "lib")) continue;
     const std::string path = key == "class" ? value.substr(0, value.rfind(':')) : value;

@@ -8,27 +8,29 @@
 namespace assay::engines {
 namespace {
 
-using Mode = ops::Regime::Mode;
+using Mode = ops::RoundingMode::Kind;
 
 class ReferenceSession : public Session {
  public:
-  ReferenceSession(Model model, const ops::Regime& regime) : model_(std::move(model)), regime_(regime) {}
+  ReferenceSession(Model model, const ops::RoundingMode& rounding_mode)
+      : model_(std::move(model)), rounding_mode_(rounding_mode) {}
 
   std::vector<Tensor> run(const TensorMap& feeds) override {
     std::vector<Tensor> outputs;
     try {
-      for (const Estimate& output : interp::run_reference(model_, feeds, regime_)) outputs.push_back(output.rounded());
+      for (const Estimate& output : interp::run_reference(model_, feeds, rounding_mode_))
+        outputs.push_back(output.rounded());
     } catch (const Error& error) {
       if (error.cause() != Cause::kUnsupported) throw;
-      throw Fault(Fault::Kind::kRefusal, error.what(),
-                  "docs/reference/operators.md lists what the reference has; try --engine ort");
+      throw EngineFailure(EngineFailure::Kind::kRefusal, error.what(),
+                          "docs/reference/operators.md lists what the reference has; try --engine ort");
     }
     return outputs;
   }
 
  private:
   Model model_;
-  ops::Regime regime_;
+  ops::RoundingMode rounding_mode_;
 };
 
 class ReferenceEngine : public Engine {
@@ -43,8 +45,8 @@ class ReferenceEngine : public Engine {
   }
 
   std::unique_ptr<Session> load(const Model& model) override {
-    return std::make_unique<ReferenceSession>(model,
-                                              ops::Regime{mode_, mode_ == Mode::kValues ? nullptr : &info_.profile});
+    return std::make_unique<ReferenceSession>(
+        model, ops::RoundingMode{mode_, mode_ == Mode::kValues ? nullptr : &info_.profile});
   }
 
  private:

@@ -25,9 +25,9 @@ void require_valid(const Model& model, const TensorMap& feeds) {
 
 }  // namespace
 
-Finding explain(const Fault& fault, const Model& model, const TensorMap& feeds) {
-  Finding finding = fault.finding();
-  if (fault.kind() != Fault::Kind::kRefusal) return finding;
+Finding explain(const EngineFailure& failure, const Model& model, const TensorMap& feeds) {
+  Finding finding = failure.finding();
+  if (failure.kind() != EngineFailure::Kind::kRefusal) return finding;
   require_valid(model, feeds);
 
   // An operator that the engine's message names, and that nobody defines.
@@ -44,7 +44,7 @@ Finding explain(const Fault& fault, const Model& model, const TensorMap& feeds) 
   }
   if (unknown.empty()) return finding;
   finding.details.insert(finding.details.begin(), finding.message);
-  finding.rule = "unknown-operator";
+  finding.rule = Rule::kUnknownOperator;
   finding.message = text("the operator {} is unknown to ONNX and to the engine (at {})",
                          abridge(std::vector<std::string>(std::from_range, unknown)), abridge(finding.nodes));
   finding.help =

@@ -167,8 +167,8 @@ RunReport run(const RunOptions& options) {
     }
     if (std::optional<Finding> note = left_to_reference(*engine, flat)) report.findings.push_back(*std::move(note));
     report.is_complete = true;
-  } catch (const Fault& fault) {
-    report.findings.push_back(explain(fault, flat, feeds));
+  } catch (const EngineFailure& failure) {
+    report.findings.push_back(explain(failure, flat, feeds));
   }
   remove_repeats(report.findings);
   return report;

@@ -30,8 +30,8 @@ class Taps {
   Taps(Sessions& sessions, const Model& model, TensorMap feeds, const std::unordered_set<std::string>& wanted,
        size_t budget);
 
-  // Runs the engine as far as needed, and may throw a Fault. Each wanted tensor can be taken once. Empty if the model
-  // has no such tensor.
+  // Runs the engine as far as needed, and may throw a EngineFailure. Each wanted tensor can be taken once. Empty if the
+  // model has no such tensor.
   Tensor take(const std::string& name);
 
  private:

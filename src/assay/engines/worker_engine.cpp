@@ -21,12 +21,13 @@ namespace {
 wire::Message unless_refused(wire::Message reply, std::string_view action) {
   if (reply.kind() == "ok") return reply;
   if (reply.get("cause") == "crashed") {
-    throw Fault(Fault::Kind::kCrash,
-                text("the engine crashed while it was to {} the model: {}", action, complaint_in(reply)),
-                "no model should crash an engine; try another version, and tell its makers");
+    throw EngineFailure(EngineFailure::Kind::kCrash,
+                        text("the engine crashed while it was to {} the model: {}", action, complaint_in(reply)),
+                        "no model should crash an engine; try another version, and tell its makers");
   }
-  throw Fault(Fault::Kind::kRefusal, text("the engine cannot {} the model: {}", action, complaint_in(reply)),
-              "try a newer version of the engine, or export the model for this one");
+  throw EngineFailure(EngineFailure::Kind::kRefusal,
+                      text("the engine cannot {} the model: {}", action, complaint_in(reply)),
+                      "try a newer version of the engine, or export the model for this one");
 }
 
 std::vector<std::string> strings_in(const wire::Message& message, std::string_view key) {
@@ -36,7 +37,7 @@ std::vector<std::string> strings_in(const wire::Message& message, std::string_vi
 std::vector<Finding> placement_findings(const wire::Message& loaded, const Model& model, const std::string& device) {
   const std::string share = loaded.get("on-cpu");
   if (share.empty() || share == "none") return {};
-  Finding finding{.rule = "provider-fallback",
+  Finding finding{.rule = Rule::kProviderFallback,
                   .severity = share == "all" ? Severity::kError : Severity::kWarning,
                   .help = text("what ran on the CPU says nothing about {}, and may be slow; check that provider's "
                                "libraries, and the operators and types that it supports",
@@ -108,9 +109,10 @@ class WorkerSession : public Session {
     request.add("session", id_);
     for (const auto& [name, tensor] : feeds) {
       if (const auto weight = frozen_.find(name); weight != frozen_.end() && weight->second != tensor) {
-        throw Fault(Fault::Kind::kRefusal,
-                    text("the engine takes the input \"{}\" for a constant, since the model has a weight for it", name),
-                    "leave it out of the inputs, or remove that weight from the model");
+        throw EngineFailure(
+            EngineFailure::Kind::kRefusal,
+            text("the engine takes the input \"{}\" for a constant, since the model has a weight for it", name),
+            "leave it out of the inputs, or remove that weight from the model");
       }
       add_tensor(request, name, tensor);
     }
@@ -270,12 +272,13 @@ wire::Message greet(WorkerProcess& worker, const wire::Message& hello, const std
   const std::string cause = reply.get("cause");
   if (cause == "usage") bad_input("{}", complaint_in(reply));
   if (cause == "provider") {
-    throw Fault(Fault::Kind::kMissingProvider, complaint_in(reply),
-                "a program that asks for this provider may fall back to the CPU in silence; install a build that has "
-                "it, with its libraries, and name that with lib=");
+    throw EngineFailure(
+        EngineFailure::Kind::kMissingProvider, complaint_in(reply),
+        "a program that asks for this provider may fall back to the CPU in silence; install a build that has "
+        "it, with its libraries, and name that with lib=");
   }
   if (cause == "refused") return unless_refused(reply, "load");
-  if (reply.kind() != "ok") throw Fault(Fault::Kind::kMissing, complaint_in(reply), install_help);
+  if (reply.kind() != "ok") throw EngineFailure(EngineFailure::Kind::kMissing, complaint_in(reply), install_help);
   return reply;
 }
 

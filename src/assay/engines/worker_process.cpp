@@ -38,8 +38,9 @@ Descriptor moved_up(int fd) {
 WorkerProcess::WorkerProcess(Host host, const TimeLimits& limits)
     : host_(std::move(host)), limits_(limits), log_(moved_up(::memfd_create("assay-log", MFD_CLOEXEC))) {
   const auto cannot_start = [&] {
-    return Fault(Fault::Kind::kMissing, text("cannot start {}: {}", host_.command[0], last_system_error()),
-                 host_.command.size() == 1 ? "install assay again" : "install it, or name another");
+    return EngineFailure(EngineFailure::Kind::kMissing,
+                         text("cannot start {}: {}", host_.command[0], last_system_error()),
+                         host_.command.size() == 1 ? "install assay again" : "install it, or name another");
   };
   std::array<int, 2> ends{};
   if (!log_ || ::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) throw cannot_start();
@@ -66,11 +67,11 @@ WorkerProcess::~WorkerProcess() { stop(); }
 
 wire::Message WorkerProcess::ask(const wire::Message& request, std::string_view doing) {
   const std::scoped_lock lock(mutex_);
-  if (end_) throw Fault(*end_);
+  if (end_) throw EngineFailure(*end_);
   try {
     return exchange(request, doing);
-  } catch (const Fault& fault) {
-    end_ = fault;
+  } catch (const EngineFailure& failure) {
+    end_ = failure;
     throw;
   }
 }
@@ -88,8 +89,8 @@ wire::Message WorkerProcess::exchange(const wire::Message& request, std::string_
     return std::move(reply);
   } catch (const wire::TimedOut&) {
     stop();
-    throw Fault(Fault::Kind::kHang, text("the engine hung while {}: no answer in {} s", doing, seconds),
-                text("if it is only slow, raise --{}-timeout", is_run ? "run" : "load"), end_of_log());
+    throw EngineFailure(EngineFailure::Kind::kHang, text("the engine hung while {}: no answer in {} s", doing, seconds),
+                        text("if it is only slow, raise --{}-timeout", is_run ? "run" : "load"), end_of_log());
   } catch (const wire::Closed&) {
     throw ended(doing);
   } catch (const std::system_error& error) {
@@ -100,14 +101,14 @@ wire::Message WorkerProcess::exchange(const wire::Message& request, std::string_
   }
 }
 
-Fault WorkerProcess::crash(std::string_view doing, const std::string& how) const {
-  return {Fault::Kind::kCrash, text("the engine crashed while {}: {}", doing, how),
+EngineFailure WorkerProcess::crash(std::string_view doing, const std::string& how) const {
+  return {EngineFailure::Kind::kCrash, text("the engine crashed while {}: {}", doing, how),
           how == ::strsignal(SIGKILL) ? "the system may have run out of memory; try smaller inputs"
                                       : "no model should crash an engine; try another version, and tell its makers",
           end_of_log()};
 }
 
-Fault WorkerProcess::ended(std::string_view doing) {
+EngineFailure WorkerProcess::ended(std::string_view doing) {
   // ssh closes its output a little before it knows the status.
   const bool is_remote = !host_.remote.empty();
   for (int tries = 0; is_remote && tries < 500; ++tries) {
@@ -118,13 +119,13 @@ Fault WorkerProcess::ended(std::string_view doing) {
   const int status = stop();
   const int code = WIFEXITED(status) ? WEXITSTATUS(status) : 0;
   if (is_remote && (code == kNoConnection || WIFSIGNALED(status))) {
-    return {Fault::Kind::kMissing, text("there is no connection to {}", host_.remote),
+    return {EngineFailure::Kind::kMissing, text("there is no connection to {}", host_.remote),
             text("`ssh {} true` must work without a password or a question", host_.remote), end_of_log()};
   }
   if (is_remote && code > kSignalled) return crash(doing, ::strsignal(code - kSignalled));
   if (WIFSIGNALED(status)) return crash(doing, ::strsignal(WTERMSIG(status)));
   if (last_id_ > 1) return crash(doing, text("it exited with status {}", code));
-  return {Fault::Kind::kMissing, text("the worker did not start{}", is_remote ? " on " + host_.remote : ""),
+  return {EngineFailure::Kind::kMissing, text("the worker did not start{}", is_remote ? " on " + host_.remote : ""),
           is_remote ? "build it there as docs/reference/engines.md says, and name it with worker=PATH"
                     : "see what it printed",
           end_of_log()};
@@ -163,7 +164,8 @@ std::vector<NamedTensor> results_in(const wire::Message& reply) {
   try {
     return tensors_in(reply);
   } catch (const std::runtime_error& error) {
-    throw Fault(Fault::Kind::kCrash, text("the engine gave a malformed tensor: {}", error.what()), "tell its makers");
+    throw EngineFailure(EngineFailure::Kind::kCrash, text("the engine gave a malformed tensor: {}", error.what()),
+                        "tell its makers");
   }
 }
 

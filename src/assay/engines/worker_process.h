@@ -20,8 +20,8 @@ class WorkerProcess {
   WorkerProcess& operator=(const WorkerProcess&) = delete;
   ~WorkerProcess();
 
-  // The reply, which may be an "error". Throws a Fault, and ends the worker, if it crashes or runs out of time while it
-  // is `doing` that: "loading the model". Threads take turns.
+  // The reply, which may be an "error". Throws a EngineFailure, and ends the worker, if it crashes or runs out of time
+  // while it is `doing` that: "loading the model". Threads take turns.
   wire::Message ask(const wire::Message& request, std::string_view doing);
 
   [[nodiscard]] bool is_running() const { return pid_ > 0; }
@@ -30,8 +30,8 @@ class WorkerProcess {
 
  private:
   wire::Message exchange(const wire::Message& request, std::string_view doing);
-  [[nodiscard]] Fault crash(std::string_view doing, const std::string& how) const;
-  Fault ended(std::string_view doing);
+  [[nodiscard]] EngineFailure crash(std::string_view doing, const std::string& how) const;
+  EngineFailure ended(std::string_view doing);
 
   // Returns its status, as waitpid gives it.
   int stop();
@@ -43,7 +43,7 @@ class WorkerProcess {
   std::optional<wire::Channel> channel_;
   std::atomic<pid_t> pid_ = 0;
   std::mutex mutex_;
-  std::optional<Fault> end_;  // how it ended, for the threads that ask later
+  std::optional<EngineFailure> end_;  // how it ended, for the threads that ask later
   uint64_t last_id_ = 0;
 };
 

@@ -38,7 +38,7 @@ bool is_known(const Node& node, const Model& model) {
   if (opset <= kNewestOpset) return has_reference || io::find_schema(node.op_type, opset) != nullptr;
   const io::Schema* schema = opset <= io::newest_opset() ? io::find_schema(node.op_type, opset) : nullptr;
   // The later versions of these only add types and special values.
-  const Rule rule = rule_for(node.op_name());
+  const RowRule rule = rule_for(node.op_name());
   const bool is_elementwise = rule == broadcasting || rule == quantization;
   return schema != nullptr && (is_elementwise || schema == io::find_schema(node.op_type, kNewestOpset));
 }
@@ -144,7 +144,7 @@ class Prover {
     const bool gives_sizes = computes_sizes(step);
     Fact first;
     if (!is_shared && !gives_sizes) {
-      const Rule rule = rule_for(node.op_name());
+      const RowRule rule = rule_for(node.op_name());
       if (rule == nullptr) unsupported("is not known to keep the rows of a batch apart");
       rule(step);
       first = step.finish();

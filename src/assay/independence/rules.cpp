@@ -6,7 +6,7 @@ namespace assay::independence {
 namespace {
 
 struct Family {
-  Rule rule;
+  RowRule rule;
   std::string_view standard;   // names, with spaces between them
   std::string_view microsoft;  // in the domain com.microsoft
   std::string_view ml;         // in the domain ai.onnx.ml
@@ -83,10 +83,10 @@ constexpr auto kFamilies = std::to_array<Family>({
 
 }  // namespace
 
-Rule rule_for(std::string_view op_name) {
+RowRule rule_for(std::string_view op_name) {
   static const auto kRules = [] {
-    std::map<std::string, Rule, std::less<>> rules;
-    const auto add = [&](const std::string& domain, std::string_view names, Rule rule) {
+    std::map<std::string, RowRule, std::less<>> rules;
+    const auto add = [&](const std::string& domain, std::string_view names, RowRule rule) {
       for (const std::string& name : assay::split(names, ' ')) {
         if (!name.empty()) rules.emplace(domain + name, rule);
       }

@@ -5,10 +5,10 @@
 // How each family of operators treats the rows. A rule is called only for a node with an input that is not shared.
 namespace assay::independence {
 
-using Rule = void (*)(Step&);
+using RowRule = void (*)(Step&);
 
 // Null for an operator that has none, whose model is then not batched.
-Rule rule_for(std::string_view op_name);
+RowRule rule_for(std::string_view op_name);
 
 // elementwise.cpp
 void broadcasting(Step& s);

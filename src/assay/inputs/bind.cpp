@@ -58,7 +58,7 @@ Tensor adapt(const std::string& name, Tensor tensor, const Type& wanted, std::ve
     tensor = tensor.reshaped(batched);
   }
   if (tensor.type_text() != given) {
-    notes.push_back({.rule = "input-adapted",
+    notes.push_back({.rule = Rule::kInputAdapted,
                      .severity = Severity::kNote,
                      .message = text("the input \"{}\" is {}, and was fed as {}", name, given, tensor.type_text()),
                      .help = "save it as the model takes it, to be sure that your program feeds the same"});

@@ -96,7 +96,7 @@ class Finder {
     sample.load = [load = sample.load, files = listed.files](std::vector<Finding>& notes) {
       TensorMap feeds = load(notes);
       for (const InputFile& file : files | std::views::filter(is_raw)) {
-        notes.push_back({.rule = "input-adapted",
+        notes.push_back({.rule = Rule::kInputAdapted,
                          .severity = Severity::kNote,
                          .message = text("the input \"{}\" is in a raw file, and was read as {}", file.input->name,
                                          feeds.at(file.input->name).type_text()),
@@ -180,7 +180,7 @@ std::vector<Sample> given_samples(const Model& model, const Options& options) {
   }
   if (others.empty()) return samples;
   samples[0] =
-      with_finding(samples[0], {.rule = "passed-over",
+      with_finding(samples[0], {.rule = Rule::kPassedOver,
                                 .severity = Severity::kWarning,
                                 .message = text("{} also holds what is no sample: {}", options.path.string(), others),
                                 .help = help});
@@ -226,7 +226,7 @@ Sample first_sample(const Model& model, const Options& options) {
   const std::vector<Sample> samples = find_samples(model, options);
   if (samples.size() == 1 || options.path.empty()) return samples[0];
   return with_finding(
-      samples[0], {.rule = "passed-over",
+      samples[0], {.rule = Rule::kPassedOver,
                    .severity = Severity::kWarning,
                    .message = text("of {}, only {} is used", counted(std::ssize(samples), "sample"), samples[0].name),
                    .help = "this command takes one sample; `assay verify` takes them all"});

@@ -88,7 +88,7 @@ void measure(const Model& model, const interp::Types& sizes, std::map<std::strin
   report.peak = peak_of(*model.graph, sized);
   for (const auto& conflict : sized.conflicts() | std::views::take(1)) {
     report.findings.push_back(
-        {.rule = "shape-conflict",
+        {.rule = Rule::kShapeConflict,
          .severity = Severity::kWarning,
          .nodes = {conflict.node->label},
          .message = conflict.error.what(),
@@ -106,7 +106,7 @@ Report inspect(const Options& options) {
   const bool cuts = !options.from.empty() || !options.to.empty() || !options.output.empty();
   for (const auto& [location, error] : absences) {
     if (cuts || !options.tensors.empty()) throw error.within(options.model.string());
-    report.findings.push_back({.rule = "missing-data",
+    report.findings.push_back({.rule = Rule::kMissingData,
                                .severity = Severity::kWarning,
                                .message = error.within(options.model.string()).what(),
                                .help = error.help()});

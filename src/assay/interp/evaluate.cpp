@@ -47,10 +47,11 @@ std::vector<Estimate> run_body(const Graph& body, std::vector<Estimate> inputs, 
 }
 
 // The profile's allowance for the operator counts as one more σ, since its errors may be that large everywhere.
-void add_allowance(const Node& node, const ops::Regime& regime, Estimate& result) {
-  if (!regime.computes_variance() || !is_float(result.dtype) || regime.profile->allowances.empty()) return;
-  const auto found = regime.profile->allowances.find(node.op_name());
-  if (found == regime.profile->allowances.end()) return;
+void add_allowance(const Node& node, const ops::RoundingMode& rounding_mode, Estimate& result) {
+  if (!rounding_mode.computes_variance() || !is_float(result.dtype) || rounding_mode.profile->allowances.empty())
+    return;
+  const auto found = rounding_mode.profile->allowances.find(node.op_name());
+  if (found == rounding_mode.profile->allowances.end()) return;
   const Allowance& allowance = found->second;
   const double least = allowance.absolute + allowance.of_rms * kernels::root_mean_square(result.values);
   const Tensor own = result.variance ? result.variance : Tensor::zeros(DType::kFloat64, result.dims());
@@ -68,8 +69,9 @@ std::vector<Estimate> run_function(const Node& node, std::vector<Estimate> input
   std::vector<Estimate> outputs = run_body(*inner.call->function.body, std::move(inputs), nullptr, inner);
   outputs.resize(node.outputs().size());
   for (Estimate& output : outputs) {
-    add_allowance(node, setting.regime, output);
-    if (setting.regime.mode == ops::Regime::Mode::kNoise) output = setting.regime.settle(std::move(output));
+    add_allowance(node, setting.rounding_mode, output);
+    if (setting.rounding_mode.kind == ops::RoundingMode::Kind::kNoise)
+      output = setting.rounding_mode.settle(std::move(output));
   }
   return outputs;
 }
@@ -78,14 +80,14 @@ std::vector<Estimate> run_op(const ops::Op& op, const Node& node, const Frame& f
   const auto run_subgraph = [&](const Graph& graph, std::vector<Estimate> inputs) {
     return run_body(graph, std::move(inputs), &frame, setting.in_subgraph());
   };
-  ops::EvalContext context(node, setting.opset_of(node), frame.inputs_of(node), setting.regime, run_subgraph);
+  ops::EvalContext context(node, setting.opset_of(node), frame.inputs_of(node), setting.rounding_mode, run_subgraph);
   std::vector<Estimate> outputs = ops::run(op, context);
   // A constant stays as the file has it, since it may be a size or a scale.
   if (node.is("Constant")) return outputs;
   for (Estimate& output : outputs) {
-    if (setting.regime.computes_variance()) output = setting.regime.admit(std::move(output));
-    add_allowance(node, setting.regime, output);
-    output = setting.regime.settle(std::move(output));
+    if (setting.rounding_mode.computes_variance()) output = setting.rounding_mode.admit(std::move(output));
+    add_allowance(node, setting.rounding_mode, output);
+    output = setting.rounding_mode.settle(std::move(output));
   }
   return outputs;
 }
@@ -97,17 +99,18 @@ std::vector<Estimate> run_by_sampling(const ops::Op& op, const Node& node, const
     if (frame.get(*value).is_in_doubt()) ops::near_tie();
     kept->set(*value, frame.get(*value));
   }
-  return with_sampled_bars(*setting.regime.profile, [&op, node, kept, setting](const ops::Regime& regime) {
-    const Setting sample{setting.model, regime, setting.call, setting.depth,
-                         std::make_shared<int64_t>(*setting.bodies)};
-    return run_op(op, node, *kept, sample);
-  });
+  return with_sampled_bars(*setting.rounding_mode.profile,
+                           [&op, node, kept, setting](const ops::RoundingMode& rounding_mode) {
+                             const Setting sample{setting.model, rounding_mode, setting.call, setting.depth,
+                                                  std::make_shared<int64_t>(*setting.bodies)};
+                             return run_op(op, node, *kept, sample);
+                           });
 }
 
 std::vector<Estimate> evaluate_bound(const Node& node, const Frame& frame, const Setting& setting) {
   const ops::Op* op = own_rule(node, setting);
   if (op == nullptr) return run_function(node, frame.inputs_of(node), setting);
-  const bool samples = op->kind == Kind::kSteps && setting.regime.mode == ops::Regime::Mode::kBars;
+  const bool samples = op->kind == Kind::kSteps && setting.rounding_mode.kind == ops::RoundingMode::Kind::kBars;
   return samples ? run_by_sampling(*op, node, frame, setting) : run_op(*op, node, frame, setting);
 }
 
@@ -145,7 +148,7 @@ Setting Setting::in_call(Function function, const Node& caller) const {
 std::vector<Estimate> evaluate(const Node& node, const Frame& frame, const Setting& setting) {
   if (!setting.bodies) {
     return evaluate(node, frame,
-                    {setting.model, setting.regime, setting.call, setting.depth, std::make_shared<int64_t>()});
+                    {setting.model, setting.rounding_mode, setting.call, setting.depth, std::make_shared<int64_t>()});
   }
   return setting.call ? evaluate_bound(setting.bound(node), frame, setting) : evaluate_bound(node, frame, setting);
 }

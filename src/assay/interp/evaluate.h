@@ -20,7 +20,7 @@ struct Call {
 // Where a node is computed.
 struct Setting {
   const Model& model;
-  ops::Regime regime;
+  ops::RoundingMode rounding_mode;
 
   std::shared_ptr<const Call> call;  // null outside functions
   int depth = 0;                     // of calls

@@ -27,14 +27,14 @@ std::vector<Estimate> evaluate_or_take(const Node& node, const Frame& frame, con
 
 }  // namespace
 
-std::vector<Estimate> run_reference(const Model& model, const TensorMap& feeds, const ops::Regime& regime,
+std::vector<Estimate> run_reference(const Model& model, const TensorMap& feeds, const ops::RoundingMode& rounding_mode,
                                     const Observer& observe) {
   const Graph& graph = *model.graph;
   Frame frame(graph, feeds);
   Progress progress("running the reference", std::ssize(graph.nodes()));
   for (const Node* node : graph.nodes()) {
     std::vector<Estimate> results =
-        within(describe(*node), [&] { return evaluate_or_take(*node, frame, {model, regime}, feeds); });
+        within(describe(*node), [&] { return evaluate_or_take(*node, frame, {model, rounding_mode}, feeds); });
     for (size_t i = 0; observe && i < results.size(); ++i) {
       if (node->outputs()[i] != nullptr) observe(*node->outputs()[i], results[i]);
     }

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "assay/ir/graph.h"
-#include "assay/ops/regime.h"
+#include "assay/ops/rounding_mode.h"
 
 namespace assay::interp {
 
@@ -14,8 +14,8 @@ using Observer = std::function<void(const Value&, Estimate&)>;
 // The outputs of a model, which must be in order. An Error names the node that it came from.
 // Besides the inputs, `feeds` may hold all the outputs of a node, which then stand in for it: a random node's draw, or
 // a custom operator's result.
-std::vector<Estimate> run_reference(const Model& model, const TensorMap& feeds, const ops::Regime& regime = {},
-                                    const Observer& observe = {});
+std::vector<Estimate> run_reference(const Model& model, const TensorMap& feeds,
+                                    const ops::RoundingMode& rounding_mode = {}, const Observer& observe = {});
 
 // The outputs of the model's random nodes, in order.
 std::vector<const Value*> draws_in(const Model& model);

@@ -11,8 +11,8 @@ namespace assay::interp {
 namespace {
 
 using kernels::Vec;
-using Mode = ops::Regime::Mode;
-using Compute = std::function<std::vector<Estimate>(const ops::Regime&)>;
+using Mode = ops::RoundingMode::Kind;
+using Compute = std::function<std::vector<Estimate>(const ops::RoundingMode&)>;
 
 constexpr uint64_t kFirstNoisyRuns = 2;
 constexpr uint64_t kAllNoisyRuns = 8;
@@ -44,7 +44,7 @@ bool cover(std::vector<Estimate>& results, const std::vector<Estimate>& sample, 
 
 bool cover_noise(std::vector<Estimate>& results, const Profile& profile, const Compute& compute, uint64_t seed) {
   Random random(seed);
-  return cover(results, compute({Mode::kNoise, &profile, &random}), ops::Regime::kAmplitude);
+  return cover(results, compute({Mode::kNoise, &profile, &random}), ops::RoundingMode::kAmplitude);
 }
 
 }  // namespace

@@ -3,7 +3,7 @@
 #include <functional>
 #include <vector>
 
-#include "assay/ops/regime.h"
+#include "assay/ops/rounding_mode.h"
 
 // A variance that is carried through many steps comes out far too small or far too large. So the bars after many steps
 // come from samples of what rounding does to them.
@@ -21,6 +21,6 @@ void widen_by_last_rounding(Estimate& expected, const Profile& profile);
 
 // The results of `compute` in float64, with bars from running it in other regimes. A second look runs it some more.
 std::vector<Estimate> with_sampled_bars(const Profile& profile,
-                                        const std::function<std::vector<Estimate>(const ops::Regime&)>& compute);
+                                        const std::function<std::vector<Estimate>(const ops::RoundingMode&)>& compute);
 
 }  // namespace assay::interp

@@ -43,7 +43,7 @@ Accepted::Accepted(AcceptedOptions options) : options_(std::move(options)) {
 }
 
 Accepted::Entry Accepted::Entry::of(const Finding& finding, const std::string& engine) {
-  Entry entry{.rule = finding.rule,
+  Entry entry{.rule = std::string(name_of(finding.rule)),
               .engine = engine,
               .tensor = as_stored(finding.tensor),
               .is_of_warning = finding.severity == Severity::kWarning};
@@ -104,7 +104,7 @@ std::vector<Finding> Accepted::finish(const std::vector<std::string>& engines) c
   }
   if (stale.empty()) return {};
   return {
-      {.rule = "accepted-but-gone",
+      {.rule = Rule::kAcceptedButGone,
        .severity = Severity::kNote,
        .message = text("{} lists {} that this run did not make", file.string(), counted(std::ssize(stale), "finding")),
        .details = stale,

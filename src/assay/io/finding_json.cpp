@@ -3,12 +3,14 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
+#include "assay/base/error.h"
+
 namespace assay::io {
 
 Json to_json(const Finding& finding) {
-  Json json{{"rule", finding.rule},       {"severity", name_of(finding.severity)},
-            {"nodes", finding.nodes},     {"message", finding.message},
-            {"details", finding.details}, {"help", finding.help}};
+  Json json{{"rule", name_of(finding.rule)}, {"severity", name_of(finding.severity)},
+            {"nodes", finding.nodes},        {"message", finding.message},
+            {"details", finding.details},    {"help", finding.help}};
   const auto if_any = [&](const char* key, const auto& value) {
     if (!value.empty()) json[key] = value;
   };
@@ -30,7 +32,10 @@ Json to_json(const Finding& finding) {
 }
 
 Finding finding_from(const Json& json) {
-  Finding finding{.rule = json.at("rule"),
+  const std::string name = json.at("rule");
+  const std::optional<Rule> rule = rule_named(name);
+  if (!rule) bad_input("it has a finding of the rule \"{}\", which this version of assay does not know", name);
+  Finding finding{.rule = *rule,
                   .nodes = json.at("nodes"),
                   .tensor = json.value("tensor", ""),
                   .message = json.at("message"),

@@ -29,7 +29,7 @@ void require_sources(const Graph& graph) {
 }
 
 Finding unsorted(const Node& early, const Node& late) {
-  return {.rule = "unsorted-nodes",
+  return {.rule = Rule::kUnsortedNodes,
           .severity = Severity::kWarning,
           .nodes = {early.label},
           .message = text("{} is listed before {}, which makes its input", early.label, late.label),

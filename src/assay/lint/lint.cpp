@@ -12,14 +12,14 @@
 namespace assay::lint {
 namespace {
 
-std::set<std::string> rules_in(const std::vector<std::string>& lists) {
-  std::set<std::string> names;
+std::set<Rule> rules_in(const std::vector<std::string>& lists) {
+  std::set<Rule> rules;
   for (const std::string& name : lists.empty() ? lists : split(join(lists, ","), ','))
-    names.emplace(rule_named(trim(name)).name);
-  return names;
+    rules.insert(own_rule_named(trim(name)));
+  return rules;
 }
 
-Finding finding_of(const std::string& rule, const Error& error) {
+Finding finding_of(Rule rule, const Error& error) {
   return {.rule = rule, .message = error.what(), .help = error.help()};
 }
 
@@ -34,11 +34,11 @@ class Linter {
   }
 
   Report report() {
-    for (const std::string& spelling : options_.targets) {
+    for (const std::string& spec_string : options_.targets) {
       try {
-        report_.targets.push_back(Target::find(spelling));
-      } catch (const engines::Fault& fault) {
-        report_.findings.push_back(fault.finding());
+        report_.targets.push_back(Target::find(spec_string));
+      } catch (const engines::EngineFailure& failure) {
+        report_.findings.push_back(failure.finding());
         report_.is_complete = false;
       }
     }
@@ -54,16 +54,16 @@ class Linter {
     accepted_.apply(findings);
     findings.append_range(accepted_.finish());
     std::ranges::stable_sort(findings, std::greater{}, &Finding::severity);
-    for (const Rule* rule : all_rules()) {
-      if (rule->fix != nullptr && std::ranges::contains(findings, rule->name, &Finding::rule))
-        report_.fixable.emplace_back(rule->name);
+    for (const Rule rule : own_rules()) {
+      if (is_fixable(rule) && std::ranges::contains(findings, rule, &Finding::rule))
+        report_.fixable.emplace_back(name_of(rule));
     }
     report_.findings.append_range(findings);
     return report_;
   }
 
  private:
-  [[nodiscard]] bool is_wanted(const std::string& rule) const {
+  [[nodiscard]] bool is_wanted(Rule rule) const {
     return (selected_.empty() || selected_.contains(rule)) && !ignored_.contains(rule);
   }
 
@@ -77,11 +77,11 @@ class Linter {
       model_ = std::move(model);
     } catch (const Error& error) {
       if (error.cause() != Cause::kBadInput && error.cause() != Cause::kInvalidModel) throw;
-      return {finding_of(error.cause() == Cause::kBadInput ? "not-a-model" : "broken-graph", error)};
+      return {finding_of(error.cause() == Cause::kBadInput ? Rule::kNotAModel : Rule::kBrokenGraph, error)};
     }
     for (Finding& finding : findings) finding.severity = Severity::kError;
     for (const auto& [location, error] : absences_) {
-      findings.push_back(finding_of("missing-data", error.within(options_.model.string())));
+      findings.push_back(finding_of(Rule::kMissingData, error.within(options_.model.string())));
       findings.back().tensor = location;
     }
     return findings;
@@ -92,15 +92,16 @@ class Linter {
     report_.nodes = std::ssize(c.model.graph->nodes());
     report_.opset = c.opset();
     for (const bool last : {false, true}) {
-      for (const Rule* rule : all_rules()) {
+      for (const Checker& checker : all_checkers()) {
         // The last rules look at what the others have found, whether that is shown or not.
-        if (rule->check != nullptr && rule->runs_last == last) c.run(rule->name, rule->check);
+        if (checker.check != nullptr && checker.runs_last == last) c.run(checker.rule, checker.check);
       }
     }
     // An engine would refuse an invalid model for that, and say nothing of its operators.
-    const auto is_fatal = [](const Finding& f) { return f.rule == "invalid-node" || f.rule.ends_with("-conflict"); };
+    const bool is_invalid =
+        c.has_conflicts() || std::ranges::contains(c.findings(), Rule::kInvalidNode, &Finding::rule);
     for (Target& target : report_.targets) {
-      if (!absences_.empty() || std::ranges::any_of(c.findings(), is_fatal)) target.engine.reset();
+      if (!absences_.empty() || is_invalid) target.engine.reset();
       check_target(c, target);
     }
     return c.findings();
@@ -111,9 +112,9 @@ class Linter {
     const bool has_data_file = io::has_external_data(model);
     bool is_changed = false;
     // In order of name, dead nodes go before the weights that they read.
-    for (const Rule* rule : all_rules()) {
-      if (rule->fix == nullptr || !std::ranges::contains(findings, rule->name, &Finding::rule)) continue;
-      rule->fix(model);
+    for (const Checker& checker : all_checkers()) {
+      if (checker.fix == nullptr || !std::ranges::contains(findings, checker.rule, &Finding::rule)) continue;
+      checker.fix(model);
       is_changed = true;
     }
     if (!is_changed && options_.output.empty()) return;
@@ -122,7 +123,7 @@ class Linter {
     std::erase_if(left, [&](const Finding& finding) { return !is_wanted(finding.rule); });
     std::ranges::copy_if(findings, std::back_inserter(report_.fixed), [&](const Finding& old) {
       const auto is_same = [&](const Finding& now) { return now.rule == old.rule && now.tensor == old.tensor; };
-      return rule_named(old.rule).fix != nullptr && std::ranges::none_of(left, is_same);
+      return is_fixable(old.rule) && std::ranges::none_of(left, is_same);
     });
     findings = std::move(left);
     report_.written = options_.output.empty() ? options_.model : options_.output;
@@ -132,7 +133,7 @@ class Linter {
 
   const Options& options_;
   io::Accepted accepted_;
-  std::set<std::string> selected_, ignored_;
+  std::set<Rule> selected_, ignored_;
   io::Absences absences_;
   std::optional<Model> model_;
   Report report_{.model = options_.model};

@@ -9,8 +9,8 @@
 namespace assay::lint {
 namespace {
 
-std::map<std::string_view, Rule>& registry() {
-  static std::map<std::string_view, Rule> rules;
+std::map<std::string_view, Checker>& registry() {
+  static std::map<std::string_view, Checker> rules;
   return rules;
 }
 
@@ -35,7 +35,7 @@ Tensor Check::constant(const Node& node, size_t input) const {
 }
 
 void Check::report(Finding finding) {
-  if (finding.rule.empty()) finding.rule = running_;
+  if (finding.rule == Rule::kNone) finding.rule = running_;
   findings_.push_back(std::move(finding));
 }
 
@@ -53,29 +53,43 @@ void Check::report(const Node& node, Severity severity, const std::string& probl
   finding.message = text("{} ({}): {}", abridge(finding.nodes, 2), node.op_name(), problem);
 }
 
-void Check::run(std::string_view rule, const std::function<void(Check&)>& check) {
+void Check::run(Rule rule, const std::function<void(Check&)>& check) {
   running_ = rule;
   check(*this);
 }
 
-Register::Register(std::initializer_list<Rule> rules) {
-  for (const Rule& rule : rules) registry().emplace(rule.name, rule);
+bool Check::has_conflicts() const {
+  return std::ranges::contains(findings_, Rule::kTypeConflict, &Finding::rule) ||
+         std::ranges::contains(findings_, Rule::kShapeConflict, &Finding::rule);
 }
 
-std::vector<const Rule*> all_rules() {
-  std::vector<const Rule*> rules;
-  for (const Rule& rule : registry() | std::views::values) rules.push_back(&rule);
+Register::Register(std::initializer_list<Checker> checkers) {
+  for (const Checker& checker : checkers) registry().emplace(name_of(checker.rule), checker);
+}
+
+std::vector<Checker> all_checkers() { return {std::from_range, registry() | std::views::values}; }
+
+std::vector<Rule> own_rules() {
+  std::vector<Rule> rules;
+  for (const RuleInfo& info : all_rules()) {
+    if (info.family == RuleInfo::Family::kLint) rules.push_back(info.rule);
+  }
+  std::ranges::sort(rules, {}, [](Rule rule) { return name_of(rule); });
   return rules;
 }
 
-const Rule& rule_named(std::string_view name) {
-  if (const auto found = registry().find(name); found != registry().end()) return found->second;
-  throw Error(
-      Cause::kBadInput, text("there is no rule \"{}\"", name),
-      suggest(name, {std::from_range, registry() | std::views::values | std::views::transform([](const Rule& rule) {
-                                        return std::string(rule.name);
-                                      })},
-              "`assay lint --rules` lists them"));
+Rule own_rule_named(std::string_view name) {
+  std::vector<std::string> names;
+  for (const Rule rule : own_rules()) {
+    if (names.emplace_back(name_of(rule)) == name) return rule;
+  }
+  throw Error(Cause::kBadInput, text("there is no rule \"{}\"", name),
+              suggest(name, names, "`assay lint --rules` lists them"));
+}
+
+bool is_fixable(Rule rule) {
+  const auto found = registry().find(name_of(rule));
+  return found != registry().end() && found->second.fix != nullptr;
 }
 
 }  // namespace assay::lint

@@ -8,8 +8,6 @@
 
 namespace assay::lint {
 
-struct Rule;
-
 // What the rules look at, and where they report.
 class Check {
  public:
@@ -35,35 +33,40 @@ class Check {
   void report(const Node& node, Severity severity, const std::string& problem, const std::string& help,
               std::vector<std::string> details = {});
 
-  void run(std::string_view rule, const std::function<void(Check&)>& check);
+  void run(Rule rule, const std::function<void(Check&)>& check);
+  // Whether a rule has found a node whose types or shapes do not fit.
+  [[nodiscard]] bool has_conflicts() const;
   [[nodiscard]] const std::vector<Finding>& findings() const { return findings_; }
 
  private:
-  std::string_view running_;
+  Rule running_ = Rule::kNone;
   std::vector<Finding> findings_;
   std::map<std::string, size_t> by_problem_;
 };
 
-struct Rule {
-  std::string_view name;
-  std::string_view summary;
-  std::string_view explanation;
-  // Null for what is found while the file is read, or by a target.
+// How one of lint's rules is checked. Those that are found while the file is read, or by a target, have none.
+struct Checker {
+  Rule rule = Rule::kNone;
   void (*check)(Check&) = nullptr;
   // A repair that cannot change what the model computes, or how it is called.
   void (*fix)(Model&) = nullptr;
   bool runs_last = false;  // It tells only what the others did not.
 };
 
-// A file makes its rules known by defining one of these.
+// A file makes its checkers known by defining one of these.
 struct Register {
-  Register(std::initializer_list<Rule> rules);
+  Register(std::initializer_list<Checker> checkers);
 };
 
-// In order of name.
-std::vector<const Rule*> all_rules();
+// In order of the rules' names.
+std::vector<Checker> all_checkers();
 
-// Throws, with a suggestion, if there is none.
-const Rule& rule_named(std::string_view name);
+// lint's own rules, in order of name.
+std::vector<Rule> own_rules();
+
+// Throws, with a suggestion, if lint has none of that name.
+Rule own_rule_named(std::string_view name);
+
+bool is_fixable(Rule rule);
 
 }  // namespace assay::lint

@@ -4,15 +4,15 @@
 
 namespace assay::lint {
 
-Target Target::find(const std::string& spelling) {
-  const bool has_options = spelling.contains('=');
-  const size_t colon = spelling.find(':');
-  const engines::Spec spec = engines::Spec::parse(has_options ? spelling : spelling.substr(0, colon));
-  Target target{.spelling = spelling, .name = spec.name};
+Target Target::find(const std::string& spec_string) {
+  const bool has_options = spec_string.contains('=');
+  const size_t colon = spec_string.find(':');
+  const engines::Spec spec = engines::Spec::parse(has_options ? spec_string : spec_string.substr(0, colon));
+  Target target{.spec_string = spec_string, .name = spec.name};
   if (target.name == "onnxruntime") target.name = "ort";
   target.table = &table_of(target.name);
   if (!has_options && colon != std::string::npos) {
-    target.version = trim(spelling.substr(colon + 1));
+    target.version = trim(spec_string.substr(colon + 1));
     if (!numbers_in(target.version)) {
       throw Error(Cause::kBadInput, text("\"{}\" is no version", target.version),
                   text("write the target as {0}, or as {0}:{1}", target.name, target.table->releases.back().version));
@@ -22,7 +22,7 @@ Target Target::find(const std::string& spelling) {
     target.engine = engines::open(spec, {});
     if (target.version.empty()) target.version = target.engine->info().version;
     if (numbers_in(target.version) != numbers_in(target.engine->info().version)) target.engine.reset();
-  } catch (const engines::Fault&) {
+  } catch (const engines::EngineFailure&) {
     if (has_options) throw;
   }
   if (target.version.empty()) target.version = target.table->releases.back().version;

@@ -11,15 +11,15 @@ class Check;
 
 // An engine that a model is meant for: `tensorrt:8.6`, `openvino`, or an engine with options, as in `ort:lib=PATH`.
 struct Target {
-  std::string spelling;
+  std::string spec_string;
   std::string name;     // "tensorrt"
   std::string version;  // as asked for, or as installed, or else the table's newest
   const Table* table = nullptr;
   size_t index = 0;                         // of the table's release that stands for that version
   std::shared_ptr<engines::Engine> engine;  // if that version is installed
 
-  // Throws a Fault if an engine with options cannot be had.
-  static Target find(const std::string& spelling);
+  // Throws a EngineFailure if an engine with options cannot be had.
+  static Target find(const std::string& spec_string);
 
   [[nodiscard]] const Table::Release& release() const { return table->releases[index]; }
   // Whether the table has that very version.

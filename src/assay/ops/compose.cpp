@@ -62,7 +62,8 @@ std::vector<Item> Composer::several(size_t outputs, std::string_view op_name, co
       if (is_exact_ && input.estimate.variance) near_tie();
       estimates.push_back(input.estimate);
     }
-    EvalContext inner(*node, LoneNode::kOpset, std::move(estimates), is_exact_ ? Regime() : values_->regime());
+    EvalContext inner(*node, LoneNode::kOpset, std::move(estimates),
+                      is_exact_ ? RoundingMode() : values_->rounding_mode());
     for (const Estimate& result : run(*op, inner)) results.emplace_back(result);
     return results;
   }
@@ -125,7 +126,7 @@ Item Composer::zeros(DType dtype, const Shape& shape) const {
 }
 
 Item Composer::settle(const Item& x) const {
-  return values_ != nullptr ? Item(values_->regime().settle(x.estimate)) : x;
+  return values_ != nullptr ? Item(values_->rounding_mode().settle(x.estimate)) : x;
 }
 
 Op composite(std::string_view name, int64_t since, const std::function<void(Composer&)>& compose) {

@@ -200,16 +200,16 @@ std::optional<GraphTypes> ShapeContext::infer_graph(const Graph& graph, const st
   return inferrer_ ? std::optional(inferrer_(graph, inputs)) : std::nullopt;
 }
 
-EvalContext::EvalContext(const Node& node, int64_t opset, std::vector<Estimate> inputs, const Regime& regime,
-                         GraphRunner runner)
+EvalContext::EvalContext(const Node& node, int64_t opset, std::vector<Estimate> inputs,
+                         const RoundingMode& rounding_mode, GraphRunner runner)
     : ShapeContext(node, opset, known_of(inputs)),
       inputs_(std::move(inputs)),
       outputs_(output_count()),
-      regime_(regime),
+      rounding_mode_(rounding_mode),
       runner_(std::move(runner)) {}
 
 void EvalContext::admit_inputs() {
-  for (Estimate& input : inputs_) input = regime_.admit(std::move(input));
+  for (Estimate& input : inputs_) input = rounding_mode_.admit(std::move(input));
 }
 
 std::vector<Estimate> EvalContext::run_graph(const Graph& graph, std::vector<Estimate> inputs) const {
@@ -234,9 +234,9 @@ Dims EvalContext::output_dims(size_t i) const {
 }
 
 void EvalContext::set_open_output(Estimate result, std::function<std::string(const Tensor&)> objection, size_t i) {
-  if (regime_.mode == Regime::Mode::kNoise)
+  if (rounding_mode_.kind == RoundingMode::Kind::kNoise)
     unsupported("it has several right results, and the engine does not show which");
-  if (regime_.mode == Regime::Mode::kBars && has_output(i)) {
+  if (rounding_mode_.kind == RoundingMode::Kind::kBars && has_output(i)) {
     result.objection = [objection = std::move(objection), dims = output_type(i).dims()](const Tensor& got) {
       if (dims && got.dims() != *dims)
         return text("the engine gives the shape {}, the reference {}", to_text(got.dims()), to_text(*dims));
@@ -248,7 +248,7 @@ void EvalContext::set_open_output(Estimate result, std::function<std::string(con
 }
 
 void EvalContext::leave_unjudged(const std::string& reason) const {
-  if (regime_.computes_variance()) unsupported("{}", reason);
+  if (rounding_mode_.computes_variance()) unsupported("{}", reason);
 }
 
 void EvalContext::set_output(Estimate result, size_t i) {

@@ -6,7 +6,7 @@
 
 #include "assay/base/error.h"
 #include "assay/ir/graph.h"
-#include "assay/ops/regime.h"
+#include "assay/ops/rounding_mode.h"
 
 namespace assay::ops {
 
@@ -127,10 +127,10 @@ class EvalContext : public ShapeContext {
  public:
   using GraphRunner = std::function<std::vector<Estimate>(const Graph&, std::vector<Estimate>)>;
 
-  EvalContext(const Node& node, int64_t opset, std::vector<Estimate> inputs, const Regime& regime,
+  EvalContext(const Node& node, int64_t opset, std::vector<Estimate> inputs, const RoundingMode& rounding_mode,
               GraphRunner runner = {});
 
-  [[nodiscard]] const Regime& regime() const { return regime_; }
+  [[nodiscard]] const RoundingMode& rounding_mode() const { return rounding_mode_; }
 
   // From now on input() gives what an engine of narrow storage has. elements() stays as it is, for sizes and scales.
   void admit_inputs();
@@ -148,7 +148,7 @@ class EvalContext : public ShapeContext {
 
   // How an engine rounds results of the first output's type, or of another.
   [[nodiscard]] Rounding rounding() const { return rounding(output_dtype()); }
-  [[nodiscard]] Rounding rounding(DType dtype) const { return regime_.rounding(dtype); }
+  [[nodiscard]] Rounding rounding(DType dtype) const { return rounding_mode_.rounding(dtype); }
 
   // The result takes the type and shape that the shape rule gave, where it gave one.
   void set_output(Estimate result, size_t i = 0);
@@ -165,7 +165,7 @@ class EvalContext : public ShapeContext {
  private:
   std::vector<Estimate> inputs_;
   std::vector<Estimate> outputs_;
-  Regime regime_;
+  RoundingMode rounding_mode_;
   GraphRunner runner_;
   bool has_heeded_doubts_ = false;
 };

@@ -129,11 +129,11 @@ void evaluate_integers(EvalContext& c, const IntegerFunction& function) {
   c.set_output(std::move(output));
 }
 
-Estimate to_either_integer(const Estimate& floats, DType dtype, const Regime& regime) {
+Estimate to_either_integer(const Estimate& floats, DType dtype, const RoundingMode& rounding_mode) {
   return map_elements({&floats, 1}, dtype, floats.dims(), {}, [&](std::span<const Approx> x) {
     const auto held = [&](const Vec& v) { return min(max(v, lowest_of(dtype)), highest_of(dtype)); };
     const Vec y = held(round(x[0].value));
-    if (!regime.computes_variance()) return Approx(y, 0, nullptr);
+    if (!rounding_mode.computes_variance()) return Approx(y, 0, nullptr);
     const Vec reach = sqrt(x[0].variance) * kBar;
     const Vec jump = max(held(ceil(x[0].value + reach)) - y, y - held(floor(x[0].value - reach)));
     return Approx(y, add_square(0, 1 / (kScoreOfFlip * kScoreOfFlip), jump), nullptr);

@@ -47,7 +47,7 @@ using IntegerFunction = std::function<int64_t(int64_t, int64_t)>;
 void evaluate_integers(EvalContext& c, const IntegerFunction& function);
 
 // Floats as integers of `dtype`, for an operator that does not say how it rounds. Either neighbour is right.
-Estimate to_either_integer(const Estimate& floats, DType dtype, const Regime& regime);
+Estimate to_either_integer(const Estimate& floats, DType dtype, const RoundingMode& rounding_mode);
 
 // a < b, for integers of `dtype` that are held in int64.
 inline bool is_less(DType dtype, int64_t a, int64_t b) {

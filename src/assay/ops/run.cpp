@@ -47,12 +47,12 @@ void pass_looks_on(const Op& op, const EvalContext& c, Estimate& result) {
   const auto last = std::make_shared<std::pair<int64_t, double>>(-1, 0);
   // Shared, since each input holds its own inputs in turn, and a copy would double at each fork.
   const auto kept = std::make_shared<const std::vector<Estimate>>(std::move(inputs));
-  result.second_look = [&op, kept, node, last, opset = c.opset(), regime = c.regime(),
+  result.second_look = [&op, kept, node, last, opset = c.opset(), rounding_mode = c.rounding_mode(),
                         variance = result.variance](int64_t index) {
     if (last->first == index) return last->second;
     std::vector<Estimate> elements;
     for (const Estimate& x : *kept) elements.push_back(element_with_look(x, variance.dims(), index));
-    EvalContext single(**node, opset, std::move(elements), regime);
+    EvalContext single(**node, opset, std::move(elements), rounding_mode);
     const Tensor whole = run(op, single)[0].variance;
     *last = {index, whole ? std::max(number_at(whole, 0) - number_at(variance, index), 0.0) : 0};
     return last->second;

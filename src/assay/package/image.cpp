@@ -41,16 +41,17 @@ std::string spec_in_image(const Draft& draft) {
   Spec spec = Spec::parse(draft.report.spec);
   for (const char* key : {"python", "cache"}) spec.take(key);
   if (spec.name != "plugin") spec.take("lib");
-  std::string spelling = spec.name;
-  for (const auto& [key, value] : spec.options) spelling = Spec::parse(spelling).spelt_with(text("{}={}", key, value));
+  std::string spec_string = spec.name;
+  for (const auto& [key, value] : spec.options)
+    spec_string = Spec::parse(spec_string).with_option(text("{}={}", key, value));
   // It would choose anew on each node.
   if (spec.name == "openvino" && draft.report.needs.is_measured && !spec.options.contains("precision") &&
       !spec.options.contains("mode") && !spec.options.contains("profile")) {
     const std::map<std::string, std::string> names{{"float32", "f32"}, {"bfloat16", "bf16"}, {"float16", "f16"}};
     if (const auto name = names.find(draft.report.engine.profile.name); name != names.end())
-      spelling = spec.spelt_with("precision=" + name->second);
+      spec_string = spec.with_option("precision=" + name->second);
   }
-  return engines::with_own_files(spelling, [&](const std::string& key, const Path& file) {
+  return engines::with_own_files(spec_string, [&](const std::string& key, const Path& file) {
     std::vector<Path> files{file};
     if (ending_of(file) == ".xml" && is_there(io::weights_of_ir(file))) files.push_back(io::weights_of_ir(file));
     if (key == "model" && engines::engine_for_file(file).empty()) files.append_range(io::data_files_of(file));
@@ -117,7 +118,7 @@ std::string write_image(const Draft& draft) {
                              device.resource.starts_with("npu") ||
                              (spec.name == "ort" && spec.options.contains("provider") && device.resource.empty());
   if (has_own_stack) {
-    draft.warn({.rule = "image-incomplete",
+    draft.warn({.rule = Rule::kImageIncomplete,
                 .message = "the image lacks any drivers and libraries that this engine or device needs",
                 .help = "build on an image that has them, with --build-arg BASE=IMAGE, or add them to the Dockerfile"});
   }

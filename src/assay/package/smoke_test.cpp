@@ -10,7 +10,7 @@ std::vector<Tensor> right_outputs(const Draft& draft, std::span<const Tensor> en
     const std::unique_ptr<engines::Engine> reference = engines::open({.name = "reference"}, {});
     return reference->load(draft.work.model)->run(draft.work.feeds);
   } catch (const Error& error) {
-    draft.warn({.rule = "smoke-outputs-unchecked",
+    draft.warn({.rule = Rule::kSmokeOutputsUnchecked,
                 .message = "the smoke test's outputs are the engine's own, since the reference cannot run the model",
                 .details = {error.what()},
                 .help = "they show only that the served model agrees with this machine"});

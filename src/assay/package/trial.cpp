@@ -17,13 +17,15 @@ constexpr double kServerBytes = 64e6;
 std::optional<bench::Started> started_here(const bench::Setup& setup, const bench::Plan& plan, Report& report) {
   try {
     return bench::Started(setup, plan);
-  } catch (const engines::Fault& fault) {
-    if (fault.kind() != engines::Fault::Kind::kMissing && fault.kind() != engines::Fault::Kind::kMissingProvider) throw;
+  } catch (const engines::EngineFailure& failure) {
+    if (failure.kind() != engines::EngineFailure::Kind::kMissing &&
+        failure.kind() != engines::EngineFailure::Kind::kMissingProvider)
+      throw;
     report.findings.push_back(
-        {.rule = "engine-not-tried",
+        {.rule = Rule::kEngineNotTried,
          .severity = Severity::kWarning,
          .message = text("{} does not run here, so it was neither verified nor measured", report.spec),
-         .details = {fault.what(), "the resources are those of ONNX Runtime on this CPU"},
+         .details = {failure.what(), "the resources are those of ONNX Runtime on this CPU"},
          .help = "run the smoke test where it is served, or make the package on such a machine"});
     return std::nullopt;
   }

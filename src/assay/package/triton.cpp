@@ -57,7 +57,7 @@ std::string openvino_settings(Spec& spec, const Draft& draft) {
   const std::string precision = spec.take("precision");
   if (precision != "bf16") {
     draft.warn(
-        {.rule = "setting-not-carried",
+        {.rule = Rule::kSettingNotCarried,
          .message = "Triton's OpenVINO backend cannot be held to a precision, and takes bfloat16 where the CPU has it",
          .help = "run the smoke test on the nodes that will serve it"});
   }
@@ -71,7 +71,7 @@ void warn_of_frozen_axes(const Draft& draft) {
   const serve::Signature signature(draft.work.model);
   for (const serve::Port& port : signature.inputs) {
     if (!std::ranges::contains(port.triton_dims(draft.report.max_batch > 1), -1)) continue;
-    return draft.warn({.rule = "setting-not-carried",
+    return draft.warn({.rule = Rule::kSettingNotCarried,
                        .tensor = port.name,
                        .message = text("the plan will take \"{}\" only in rows like those of {}", port.name,
                                        to_text(draft.work.feeds.at(port.name).dims())),
@@ -158,7 +158,7 @@ std::string write_triton_repository(const Draft& draft) {
 
   for (const auto& [key, value] : spec.options) {
     if (key == "lib" || key == "python" || key == "cache" || key == "profile") continue;
-    draft.warn({.rule = "setting-not-carried",
+    draft.warn({.rule = Rule::kSettingNotCarried,
                 .message = text("Triton will run without {}={}", key, value),
                 .help = "run the smoke test; `--for k8s` and `--for docker` keep every setting"});
   }

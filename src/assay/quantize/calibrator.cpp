@@ -65,7 +65,7 @@ void Calibrator::calibrate(Model& model, std::vector<Layer>& layers) {
 
 void Calibrator::warn_of_ranges() {
   if (table_.samples < kFewSamples) {
-    report_.findings.push_back({.rule = "few-samples",
+    report_.findings.push_back({.rule = Rule::kFewSamples,
                                 .severity = Severity::kWarning,
                                 .message = text("the ranges rest on {}", counted(table_.samples, "sample")),
                                 .help = "500 to 1,000 are usual, and as many again to measure on"});
@@ -75,7 +75,7 @@ void Calibrator::warn_of_ranges() {
     if (histogram.drift > kSettled) moving.push_back(name);
   }
   if (static_cast<double>(moving.size()) <= kSettled * static_cast<double>(table_.tensors.size())) return;
-  report_.findings.push_back({.rule = "unsettled-ranges",
+  report_.findings.push_back({.rule = Rule::kUnsettledRanges,
                               .severity = Severity::kWarning,
                               .message = text("the second half of the samples moved {} of {} ranges by over 10%: {}",
                                               moving.size(), table_.tensors.size(), abridge(moving, 3)),

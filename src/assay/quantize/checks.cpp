@@ -42,7 +42,7 @@ void find_unfused(const bench::Row& row, const Model& made, Report& report) {
     if (in_float.contains(node->label)) report.kept.push_back({node->label, node->op_type, "engine"});
   }
   if (unfused.empty()) return;
-  report.findings.push_back({.rule = "not-fused",
+  report.findings.push_back({.rule = Rule::kNotFused,
                              .severity = Severity::kWarning,
                              .nodes = unfused,
                              .message = text("{} computes {} in float, though quantised: {}", row.engine.title,
@@ -66,7 +66,7 @@ void time_both(const Options& options, const Model& source, const TensorMap& fee
   if (figure_of(report.timed[1], bench::Metric::kP50).value < figure_of(report.timed[0], bench::Metric::kP50).value)
     return;
   report.findings.push_back(
-      {.rule = "not-faster",
+      {.rule = Rule::kNotFaster,
        .severity = Severity::kWarning,
        .message = "on this machine the quantised model is no faster than the float one",
        .help = "small and depthwise layers gain little, and a CPU without VNNI less; see `assay bench --profile`"});

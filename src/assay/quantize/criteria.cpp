@@ -72,7 +72,7 @@ std::optional<size_t> find_labelled(Judge& judge, bool is_asked, std::vector<Fin
   const std::string help = "name the folders by the classes' numbers, or give those with --labels";
   if (is_asked) throw Error(Cause::kBadInput, "top-1 cannot be measured: " + obstacle, help);
   if (std::ranges::any_of(examples.all, is_labelled))
-    findings.push_back({.rule = "labels-unused",
+    findings.push_back({.rule = Rule::kLabelsUnused,
                         .severity = Severity::kWarning,
                         .message = "top-1 is not measured: " + obstacle,
                         .help = help});

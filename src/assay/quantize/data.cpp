@@ -93,7 +93,7 @@ class Reader {
     if (rows_left > 0) left.push_back(counted(rows_left, "further sample"));
     if (files_left > 0) left.push_back(counted(files_left, "further file"));
     if (left.empty()) return;
-    findings_.push_back({.rule = "samples-unused",
+    findings_.push_back({.rule = Rule::kSamplesUnused,
                          .severity = Severity::kNote,
                          .message = text("{} were drawn from {}, which leaves {} unread", counted(rows, "sample"),
                                          path.string(), join(left, " and ")),
@@ -160,7 +160,7 @@ class Reader {
     if (!classes.empty() && std::ssize(classes) != stack.size)
       bad_input("{} has {} for {}", sample.name, counted(std::ssize(classes), "label"), counted(stack.size, "sample"));
     if (const int64_t rest = stack.size % stack.step; rest > 0) {
-      findings_.push_back({.rule = "passed-over",
+      findings_.push_back({.rule = Rule::kPassedOver,
                            .severity = Severity::kWarning,
                            .message = text("{} ends in {}, too few for the model's batch of {}", sample.name,
                                            counted(rest, "sample"), stack.step)});

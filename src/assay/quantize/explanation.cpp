@@ -25,7 +25,7 @@ void explain_accuracy(Report& report) {
   if (!report.meets_budget) {
     const Figure& worst = accuracy.worst();
     report.findings.push_back(
-        {.rule = "over-budget",
+        {.rule = Rule::kOverBudget,
          .message = text("no quantised model keeps the drop within {}, so none was written",
                          drop_text(worst.budget, worst.metric)),
          .details = {text("with all {} quantised there is {}", counted(std::ssize(report.sensitive), "node"),
@@ -40,7 +40,7 @@ void explain_accuracy(Report& report) {
   }
   if (!report.is_held_out) {
     report.findings.push_back(
-        {.rule = "not-held-out",
+        {.rule = Rule::kNotHeldOut,
          .severity = Severity::kWarning,
          .message = "no sample could be held out, so the drop is that on the samples that shaped the model",
          .help = "the true drop may be larger; give more samples, or other ones with --holdout"});
@@ -51,7 +51,7 @@ void explain_accuracy(Report& report) {
   const auto unsure = std::ranges::find_if(figures, [](const Figure& figure) { return figure.high() > figure.budget; });
   if (unsure == figures.end()) return;
   report.findings.push_back(
-      {.rule = "uncertain-drop",
+      {.rule = Rule::kUncertainDrop,
        .severity = Severity::kWarning,
        .message = text("{} cannot show that the true drop is within {}", counted(accuracy.samples, "held-out sample"),
                        drop_text(unsure->budget, unsure->metric)),

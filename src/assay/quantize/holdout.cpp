@@ -19,7 +19,7 @@ void drop_calibrated(Data& data, std::vector<Finding>& findings) {
   data.is_held_out = !std::ranges::all_of(data.holdout.all, is_seen);
   const int64_t rows = data.holdout.rows();
   if (!data.is_held_out || std::erase_if(data.holdout.all, is_seen) == 0) return;
-  findings.push_back({.rule = "samples-unused",
+  findings.push_back({.rule = Rule::kSamplesUnused,
                       .severity = Severity::kNote,
                       .message = text("the drop is not measured on {} of --holdout that --data has too",
                                       counted(rows - data.holdout.rows(), "sample"))});

@@ -34,7 +34,7 @@ Model prepared(const Model& source, const Options& options, bool needs_blocks) {
   rewrite::Result result;
   const std::optional<Model> raised = conversion::with_opset(source, opset, {}, result);
   if (!raised) throw Error(Cause::kUnsupported, result.findings.at(0).message, "export it in that opset");
-  rewrite::Workshop shop(*raised, {});
+  rewrite::RewriteContext shop(*raised, {});
   const std::vector<std::string> targets(options.target.starts_with("tensorrt") || options.target == "openvino" ? 1 : 0,
                                          options.target);
   apply_rules(shop, rewrite::rules_named({}), {}, rewrite::allowed_by(opset, targets));
@@ -115,7 +115,7 @@ class Quantizer {
       throw Error(Cause::kBadInput, "calibration needs real samples",
                   "give some 500 with --data; --mode int8-weights needs none");
     report_.findings.push_back(
-        {.rule = "no-data",
+        {.rule = Rule::kNoData,
          .severity = Severity::kWarning,
          .message = "the drop is measured on generated inputs, which says little about real ones",
          .help = "give samples with --data"});
@@ -124,7 +124,7 @@ class Quantizer {
   void start_engine() {
     report_.spec = options_.engine.empty() ? settings_.target.engine : options_.engine;
     if (options_.engine.empty() && !report_.quantizes_inputs() && !settings_.target.weights_only.empty())
-      report_.spec = engines::Spec::parse(report_.spec).spelt_with(std::string(settings_.target.weights_only));
+      report_.spec = engines::Spec::parse(report_.spec).with_option(std::string(settings_.target.weights_only));
     engine_ = engines::open(engines::Spec::parse(report_.spec), options_.limits);
     report_.engine = engine_->info();
     // x86 without VNNI overflows with 8-bit weights, and the file may be run on another CPU than the one that measures.
@@ -196,7 +196,7 @@ class Quantizer {
     const std::string help = "give samples for which it does, or cut the model before that with `assay inspect --to`";
     if (heads.size() == criteria_.heads.size())
       throw Error(Cause::kBadInput, message + ", so nothing can be measured", help);
-    report_.findings.push_back({.rule = "output-unmeasured",
+    report_.findings.push_back({.rule = Rule::kOutputUnmeasured,
                                 .severity = Severity::kWarning,
                                 .message = message + ", so the budget does not cover that",
                                 .help = help});

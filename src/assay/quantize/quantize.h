@@ -60,7 +60,7 @@ struct Report {
 
   int64_t bytes_before = 0, bytes_after = 0;
   std::vector<bench::Row> timed;  // the float model and the new one, if the engine is the target
-  std::optional<verify::Verdict> verdict;
+  std::optional<Verdict> verdict;
   std::vector<Path> written;  // the model first
   std::vector<Finding> findings;
 

@@ -16,13 +16,13 @@ namespace {
 constexpr double kSevenBits = 64;
 constexpr double kSmallestScale = 1e-12;
 
-struct Grid {
+struct QuantGrid {
   float scale;
   double zero;
 };
 
 // The scale is rounded down, so that an engine sees that a clamp before it is needless.
-Grid grid_for(Range range, bool is_symmetric) {
+QuantGrid grid_for(Range range, bool is_symmetric) {
   const double width = is_symmetric ? std::max(-range.low, range.high) / 127 : (range.high - range.low) / 255;
   const float scale =
       width > 0 ? std::nextafter(static_cast<float>(std::max(width, kSmallestScale)), 0.0F) : 1.0F / 256;
@@ -63,7 +63,7 @@ class Writer::Draft {
   }
 
  private:
-  [[nodiscard]] Grid grid_of(const Value* value) const {
+  [[nodiscard]] QuantGrid grid_of(const Value* value) const {
     return grid_for(scheme_.ranges.at(range_source(value)->name), scheme_.target.is_symmetric);
   }
 
@@ -84,7 +84,7 @@ class Writer::Draft {
     for (const Value* tensor : placement.tensors) {
       auto& [scale, zero] = grids[range_source(tensor)];
       if (scale == nullptr) {
-        const Grid grid = grid_of(tensor);
+        const QuantGrid grid = grid_of(tensor);
         scale = editor_.weight(tensor->name + "_scale", scalar_of(DType::kFloat32, grid.scale));
         zero = editor_.weight(tensor->name + "_zero",
                               scalar_of(scheme_.target.is_symmetric ? DType::kInt8 : DType::kUint8, grid.zero));

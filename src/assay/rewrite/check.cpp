@@ -9,13 +9,12 @@
 #include "assay/diff/findings.h"
 #include "assay/interp/sampling.h"
 #include "assay/interp/symbols.h"
+#include "assay/numerics/comparison.h"
 #include "assay/tensor/elements.h"
-#include "assay/verify/judge.h"
 
 namespace assay::rewrite {
 namespace {
 
-using Result = Checked::Result;
 using Nodes = std::vector<const Node*>;
 
 enum class Values : uint8_t { kOrdinary, kEdge, kNotFinite };
@@ -84,12 +83,12 @@ class Checker {
         // The second set of sizes is for mistakes in shapes.
         if (kind != Values::kOrdinary && has_run && &trial != shop_.trials().data()) break;
         Checked checked = compare(trial, kind, can_shrink_);
-        if (checked.result != Result::kSame && has_shrunk_) {
+        if (checked.result != Checked::Result::kSame && has_shrunk_) {
           can_shrink_ = kind != Values::kOrdinary;
           checked = compare(trial, kind, false);
         }
-        if (checked.result == Result::kDifferent) return checked;
-        if (checked.result == Result::kUnchecked && kind == Values::kOrdinary) {
+        if (checked.result == Checked::Result::kDifferent) return checked;
+        if (checked.result == Checked::Result::kUnchecked && kind == Values::kOrdinary) {
           reason_ = checked.reason;
           break;
         }
@@ -97,7 +96,7 @@ class Checker {
         if (!has_generated_) break;
       }
     }
-    return has_run ? Checked{} : Checked{Result::kUnchecked, reason_};
+    return has_run ? Checked{} : Checked{Checked::Result::kUnchecked, reason_};
   }
 
  private:
@@ -179,7 +178,8 @@ class Checker {
       const Tensor b = trial.known(by).elements;
       if (!a.is_array() || !b.is_array() || (is_float(a.dtype()) && a != b)) return std::nullopt;
       if (a != b)
-        return Checked{Result::kDifferent, text("\"{}\": {}", old->name, diff::difference_of(Estimate(a), b).at(0))};
+        return Checked{Checked::Result::kDifferent,
+                       text("\"{}\": {}", old->name, diff::difference_of(Estimate(a), b).at(0))};
     }
     return Checked{};
   }
@@ -194,28 +194,30 @@ class Checker {
       after = before;
       compute(old_, after, {shop_.model});
     } catch (const Error& error) {
-      return {Result::kUnchecked, error.what()};
+      return {Checked::Result::kUnchecked, error.what()};
     }
     try {
       compute(new_, after, {shop_.next});
     } catch (const Error& error) {
-      return {error.cause() == Cause::kInvalidModel ? Result::kDifferent : Result::kUnchecked, error.what()};
+      return {error.cause() == Cause::kInvalidModel ? Checked::Result::kDifferent : Checked::Result::kUnchecked,
+              error.what()};
     }
     bool has_bars = false;
     for (const auto& [old, by] : patch_.replacements()) {
       const Estimate expected = after.get(*old);
       const Estimate got = after.get(*by);
       if (expected.dtype != got.dtype)
-        return {Result::kDifferent, text("it gives {} for {}", got.dtype, expected.dtype)};
+        return {Checked::Result::kDifferent, text("it gives {} for {}", got.dtype, expected.dtype)};
       if (expected.rounded() == got.rounded()) continue;
       try {
-        if (!std::exchange(has_bars, true)) compute(old_, before, {shop_.model, {ops::Regime::Mode::kBars, &profile_}});
+        if (!std::exchange(has_bars, true))
+          compute(old_, before, {shop_.model, {ops::RoundingMode::Kind::kBars, &profile_}});
       } catch (const Error& error) {
-        return {Result::kUnchecked, error.what()};
+        return {Checked::Result::kUnchecked, error.what()};
       }
       if (const std::string line = difference(before.get(*old), got.rounded()); !line.empty()) {
         constexpr std::array kKinds{"ordinary values", "edge values", "values that are not finite"};
-        return {Result::kDifferent, text("on {}, {}", kKinds.at(std::to_underlying(kind)), line)};
+        return {Checked::Result::kDifferent, text("on {}, {}", kKinds.at(std::to_underlying(kind)), line)};
       }
     }
     return {};
@@ -230,13 +232,13 @@ class Checker {
     }
     interp::widen_by_last_rounding(expected, profile_);
     const DType dtype = got.is_sequence() ? got.item_dtype() : expected.dtype;
-    return verify::compare(expected, got, Rounding(profile_, dtype)).is_right()
+    return numerics::compare(expected, got, Rounding(profile_, dtype)).is_right()
                ? ""
                : join(diff::difference_of(expected, got), "; ");
   }
 
   const Patch& patch_;
-  const Workshop& shop_;
+  const RewriteContext& shop_;
   Nodes old_, new_;
   std::unordered_set<const Value*> starts_;
   std::unordered_map<const Node*, bool> reached_;

@@ -12,7 +12,7 @@ namespace {
 
 class Driver {
  public:
-  Driver(Workshop& shop, std::span<const Rule> rules, const Settings& settings, const Patch::Allows& allows)
+  Driver(RewriteContext& shop, std::span<const Pass> rules, const Settings& settings, const Patch::Allows& allows)
       : shop_(shop), rules_(rules), settings_(settings), allows_(allows) {}
 
   // Whether anything changed.
@@ -42,7 +42,7 @@ class Driver {
  private:
   // New nodes take the place of the one that they were proposed at.
   bool visit(Graph& graph, Node& node, Sweep& own, std::vector<Node*>& order) {
-    for (const Rule& rule : rules_) {
+    for (const Pass& rule : rules_) {
       const bool is_root =
           rule.roots.empty() || std::ranges::any_of(rule.roots, [&](std::string_view op) { return node.is(op); });
       if (!is_root || node.outputs()[0] == nullptr || refused_.contains({&node, &rule})) continue;
@@ -58,7 +58,7 @@ class Driver {
     return has_changed;
   }
 
-  bool propose(const Rule& rule, const Node& node, Patch& patch, Sweep& own) {
+  bool propose(const Pass& rule, const Node& node, Patch& patch, Sweep& own) {
     try {
       if (rule.propose(node, patch, own) && (rule.is_evident || is_allowed(node, patch))) return true;
     } catch (const Error& error) {
@@ -78,7 +78,7 @@ class Driver {
     return true;
   }
 
-  bool passes(const Rule& rule, const Node& node, const Patch& patch) {
+  bool passes(const Pass& rule, const Node& node, const Patch& patch) {
     if (rule.is_evident) return true;
     const Checked checked = check(patch);
     if (checked.result == Checked::Result::kSame) {
@@ -92,26 +92,26 @@ class Driver {
     return false;
   }
 
-  void remark(Remark::Kind kind, const Rule& rule, const Node& node, const std::string& reason) {
+  void remark(Remark::Kind kind, const Pass& rule, const Node& node, const std::string& reason) {
     const auto [place, is_new] = places_.try_emplace({&node, &rule}, remarks_.size());
     if (is_new) remarks_.emplace_back();
     remarks_[place->second] = {&node, {kind, std::string(rule.name), node.label, reason}};
   }
 
-  Workshop& shop_;
-  std::span<const Rule> rules_;
+  RewriteContext& shop_;
+  std::span<const Pass> rules_;
   const Settings& settings_;
   const Patch::Allows& allows_;
   Log log_;
-  std::set<std::pair<const Node*, const Rule*>> refused_;
-  std::map<std::pair<const Node*, const Rule*>, size_t> places_;
+  std::set<std::pair<const Node*, const Pass*>> refused_;
+  std::map<std::pair<const Node*, const Pass*>, size_t> places_;
   std::vector<std::pair<const Node*, Remark>> remarks_;
 };
 
 }  // namespace
 
-Log apply_rules(Workshop& shop, std::span<const Rule> rules, const Settings& settings, const Patch::Allows& allows,
-                int most_sweeps) {
+Log apply_rules(RewriteContext& shop, std::span<const Pass> rules, const Settings& settings,
+                const Patch::Allows& allows, int most_sweeps) {
   Driver driver(shop, rules, settings, allows);
   remove_dead_nodes(*shop.model.graph);
   for (int sweep = 0; sweep < most_sweeps; ++sweep) {

@@ -12,7 +12,7 @@ namespace {
 
 std::set<std::string> names_in(const std::vector<std::string>& lists) {
   std::vector<std::string> known;
-  for (const Rule& rule : all_rules()) known.emplace_back(rule.name);
+  for (const Pass& rule : all_passes()) known.emplace_back(rule.name);
   std::set<std::string> names;
   for (const std::string& given : lists.empty() ? lists : split(join(lists, ","), ',')) {
     const std::string& name = *names.emplace(trim(given)).first;
@@ -25,11 +25,11 @@ std::set<std::string> names_in(const std::vector<std::string>& lists) {
 
 }  // namespace
 
-std::vector<Rule> rules_named(const std::vector<std::string>& only, const std::vector<std::string>& skipped) {
+std::vector<Pass> rules_named(const std::vector<std::string>& only, const std::vector<std::string>& skipped) {
   const std::set<std::string> wanted = names_in(only);
   const std::set<std::string> unwanted = names_in(skipped);
-  std::vector<Rule> rules = all_rules();
-  std::erase_if(rules, [&](const Rule& rule) {
+  std::vector<Pass> rules = all_passes();
+  std::erase_if(rules, [&](const Pass& rule) {
     const std::string name(rule.name);
     return unwanted.contains(name) || (!wanted.empty() && !wanted.contains(name));
   });
@@ -56,13 +56,13 @@ Patch::Allows allowed_by(int64_t opset, const std::vector<std::string>& targets)
 }
 
 Result optimize(const Options& options) {
-  const std::vector<Rule> rules = rules_named(options.only, options.skipped);
+  const std::vector<Pass> rules = rules_named(options.only, options.skipped);
   Result result;
   const Model old = io::load_in_order(options.model, &result.findings);
   const Path output =
       io::claim_onnx(options.output, options.model.stem().string() + ".optimized.onnx", io::has_external_data(old));
   const Patch::Allows allows = allowed_by(opset_version(old.opsets, ""), options.targets);
-  Workshop shop = within(options.model.string(), [&] { return Workshop(old, options.inputs); });
+  RewriteContext shop = within(options.model.string(), [&] { return RewriteContext(old, options.inputs); });
   result.log = apply_rules(shop, rules,
                            {.fold_limit = static_cast<int64_t>(std::min(options.fold_limit, 0x1p40) * 0x1p20)}, allows);
   shop.tidy();

@@ -21,6 +21,6 @@ Result optimize(const Options& options);
 Patch::Allows allowed_by(int64_t opset, const std::vector<std::string>& targets = {});
 
 // The rules of these names, or all for none, but for those that are skipped. Throws for a name that is unknown.
-std::vector<Rule> rules_named(const std::vector<std::string>& only, const std::vector<std::string>& skipped = {});
+std::vector<Pass> rules_named(const std::vector<std::string>& only, const std::vector<std::string>& skipped = {});
 
 }  // namespace assay::rewrite

@@ -4,7 +4,7 @@
 #include <initializer_list>
 
 #include "assay/ir/attributes.h"
-#include "assay/rewrite/workshop.h"
+#include "assay/rewrite/context.h"
 
 namespace assay::rewrite {
 
@@ -15,14 +15,14 @@ class Patch {
   // Whether new nodes may be of an operator.
   using Allows = std::function<bool(const std::string& op_type, DType dtype)>;
 
-  Patch(Workshop& shop, Graph& graph, const Node& root, const Allows& allows)
+  Patch(RewriteContext& shop, Graph& graph, const Node& root, const Allows& allows)
       : shop_(shop), graph_(graph), root_(root), allows_(allows) {}
   Patch(const Patch&) = delete;
   Patch& operator=(const Patch&) = delete;
   ~Patch();
 
   // Looking. A value may be null, and nothing is known of it then.
-  [[nodiscard]] const Workshop& shop() const { return shop_; }
+  [[nodiscard]] const RewriteContext& shop() const { return shop_; }
   [[nodiscard]] int64_t opset() const { return opset_version(shop_.next.opsets, ""); }
   [[nodiscard]] bool allows(const std::string& op_type, DType dtype) const { return allows_(op_type, dtype); }
   [[nodiscard]] ops::Known known(const Value* value) const { return shop_.types().known(value); }
@@ -58,7 +58,7 @@ class Patch {
   // Takes in a node that the rule has added to the graph itself.
   void adopt(Node& node);
   [[nodiscard]] Graph& graph() const { return graph_; }
-  [[nodiscard]] Workshop& workshop() const { return shop_; }
+  [[nodiscard]] RewriteContext& context() const { return shop_; }
 
   // These give true if there is a change to make, so that a rule can return them.
   bool replace(Value* old, Value* by);
@@ -85,7 +85,7 @@ class Patch {
  private:
   [[nodiscard]] bool can_take_name(const Replacement& replacement) const;
 
-  Workshop& shop_;
+  RewriteContext& shop_;
   Graph& graph_;
   const Node& root_;
   const Allows& allows_;

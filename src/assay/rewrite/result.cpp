@@ -42,7 +42,7 @@ void deliver(const Model& old, const Model& made, const inputs::Options* inputs,
   for (const Remark& remark : result.log.remarks) {
     if (remark.kind != Remark::Kind::kFailed) continue;
     result.findings.push_back(
-        {.rule = "rewrite-dropped",
+        {.rule = Rule::kRewriteDropped,
          .severity = Severity::kWarning,
          .nodes = {remark.node},
          .message = text("{} would have changed the result of {}, so it was left out", remark.rule, remark.node),
@@ -52,7 +52,7 @@ void deliver(const Model& old, const Model& made, const inputs::Options* inputs,
   // What the checker had against the old model is none of our doing.
   if (const std::string objection = made.graph == result.approved ? "" : objection_to(made);
       !objection.empty() && objection_to(old).empty()) {
-    result.findings.push_back({.rule = "invalid-result",
+    result.findings.push_back({.rule = Rule::kInvalidResult,
                                .message = "ONNX's checker rejects the new model, so it was not written",
                                .details = {objection},
                                .help = "this is a bug in assay; please report it"});

@@ -5,18 +5,18 @@
 namespace assay::rewrite {
 namespace {
 
-std::vector<Rule>& registry() {
-  static std::vector<Rule> rules;
+std::vector<Pass>& registry() {
+  static std::vector<Pass> rules;
   return rules;
 }
 
 }  // namespace
 
-Register::Register(std::initializer_list<Rule> rules) {
+Register::Register(std::initializer_list<Pass> rules) {
   registry().append_range(rules);
-  std::ranges::sort(registry(), {}, [](const Rule& rule) { return std::pair(rule.rank, rule.name); });
+  std::ranges::sort(registry(), {}, [](const Pass& rule) { return std::pair(rule.rank, rule.name); });
 }
 
-const std::vector<Rule>& all_rules() { return registry(); }
+const std::vector<Pass>& all_passes() { return registry(); }
 
 }  // namespace assay::rewrite

@@ -14,7 +14,7 @@ struct Sweep {
   std::unordered_map<std::string, Value*> seen;  // for a rule to find an earlier twin by
 };
 
-struct Rule {
+struct Pass {
   std::string_view name;
   std::string_view doc;
   // The operators of the node that ends a match; none for any.
@@ -30,10 +30,10 @@ struct Rule {
 
 // A file makes its rules known by defining one of these.
 struct Register {
-  Register(std::initializer_list<Rule> rules);
+  Register(std::initializer_list<Pass> rules);
 };
 
 // In the order in which they are tried.
-const std::vector<Rule>& all_rules();
+const std::vector<Pass>& all_passes();
 
 }  // namespace assay::rewrite

@@ -63,9 +63,9 @@ std::string what_runs_object(const bench::Workload& work, engines::Session& sess
           !are_close(alone, answers[0], is_narrow ? kOtherNarrowKernels : kOtherKernels))
         return "on this engine a request's answer would depend on the others in its batch";
     }
-  } catch (const engines::Fault& fault) {
-    if (fault.kind() != engines::Fault::Kind::kRefusal) throw;
-    return text("on a generated batch {}", fault.what());
+  } catch (const engines::EngineFailure& failure) {
+    if (failure.kind() != engines::EngineFailure::Kind::kRefusal) throw;
+    return text("on a generated batch {}", failure.what());
   }
   return {};
 }

@@ -9,7 +9,7 @@
 namespace assay::serve {
 namespace {
 
-using engines::Fault;
+using engines::EngineFailure;
 
 constexpr double kLongestPause = 30;
 constexpr auto kIsDown = "the engine is down, and the server's log says why\ntry again later";
@@ -48,9 +48,9 @@ void Instance::start() {
   std::unique_ptr<engines::Session> session = started.engine->load(started.model);
   try {
     if (work.feeds.size() >= started.model.graph->required_inputs().size()) session->run(work.feeds);
-  } catch (const Fault& fault) {
+  } catch (const EngineFailure& failure) {
     // It only warms the engine up, and generated inputs need not suit the model.
-    if (fault.kind() != Fault::Kind::kRefusal || started.engine->info().name == "kserve") throw;
+    if (failure.kind() != EngineFailure::Kind::kRefusal || started.engine->info().name == "kserve") throw;
   }
   files_.require_unwritten();
   files_.require_in_place();
@@ -65,7 +65,7 @@ void Instance::lose(const Error& error) {
     --counts.ready;
     ++counts.restarts;
   });
-  shared_.log({.rule = "worker-lost",
+  shared_.log({.rule = Rule::kWorkerLost,
                .severity = Severity::kWarning,
                .message = text("{}: {}", shared_.name, error.what()),
                .help = "it is started again, and its requests get a second try"});
@@ -91,7 +91,7 @@ void Instance::restart(const std::stop_token& stop) {
     pause_ = 0;
   } catch (const std::exception& error) {
     pause_ = std::clamp(2 * pause_, 0.5, kLongestPause);
-    shared_.log({.rule = "worker-lost",
+    shared_.log({.rule = Rule::kWorkerLost,
                  .severity = Severity::kWarning,
                  .message = text("{} could not be started again: {}", shared_.name, error.what()),
                  .help = text("the next try is in {} s", pause_)});
@@ -160,11 +160,11 @@ void Instance::run(std::span<const Job> batch, const std::stop_token& stop, bool
   try {
     if (try_to_run(batch)) return;
     if (is_alone && is_retry) return batch[0].fail(503, "the model's files have changed\ntry again later");
-  } catch (const Fault& fault) {
-    const bool is_refusal = fault.kind() == Fault::Kind::kRefusal;
-    if (!is_refusal) lose(fault);
-    if (is_alone && (is_retry || is_refusal || fault.kind() == Fault::Kind::kHang))
-      return batch[0].fail(is_refusal ? 400 : 500, fault.what());
+  } catch (const EngineFailure& failure) {
+    const bool is_refusal = failure.kind() == EngineFailure::Kind::kRefusal;
+    if (!is_refusal) lose(failure);
+    if (is_alone && (is_retry || is_refusal || failure.kind() == EngineFailure::Kind::kHang))
+      return batch[0].fail(is_refusal ? 400 : 500, failure.what());
   } catch (const std::exception&) {
     if (is_alone) return batch[0].finish(batch[0].feeds, std::unexpected(net::response_to_exception()));
   }

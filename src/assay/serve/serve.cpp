@@ -12,13 +12,13 @@ namespace {
 
 constexpr uint64_t kMostInstances = 256, kMostMebibytes = 1 << 14;
 
-std::vector<std::pair<std::string, Path>> named_models(const std::vector<std::string>& spellings) {
+std::vector<std::pair<std::string, Path>> named_models(const std::vector<std::string>& spec_strings) {
   std::vector<std::pair<std::string, Path>> models;
-  for (const std::string& spelling : spellings) {
-    const size_t sign = spelling.find('=');
-    const bool is_named = sign < spelling.find('/') && !is_there(spelling);
-    const Path path = is_named ? spelling.substr(sign + 1) : spelling;
-    const std::string name = is_named ? spelling.substr(0, sign) : path.stem().string();
+  for (const std::string& spec_string : spec_strings) {
+    const size_t sign = spec_string.find('=');
+    const bool is_named = sign < spec_string.find('/') && !is_there(spec_string);
+    const Path path = is_named ? spec_string.substr(sign + 1) : spec_string;
+    const std::string name = is_named ? spec_string.substr(0, sign) : path.stem().string();
     if (const std::string_view engine = engines::engine_for_file(path); !engine.empty()) {
       throw Error(Cause::kBadInput, text("{} is a compiled model", path.string()),
                   text("serve its ONNX file with --engine {}:model={}", engine, path.string()));

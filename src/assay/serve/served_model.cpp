@@ -13,14 +13,15 @@ namespace assay::serve {
 namespace {
 
 // Engines count the machine's cores, and know neither of each other nor of a container's limit.
-std::string with_own_cores(std::string spelling, uint64_t instances) {
+std::string with_own_cores(std::string spec_string, uint64_t instances) {
   static const bench::Machine kMachine = bench::machine_of(bench::read_own_system);
-  const engines::Spec spec = engines::Spec::parse(spelling);
+  const engines::Spec spec = engines::Spec::parse(spec_string);
   const bool is_shared = instances > 1 || kMachine.usable_cores() < kMachine.cores;
   // OpenVINO would pin the threads of every process to the same first cores.
-  if (is_shared && spec.name == "openvino" && !spec.options.contains("pin")) spelling = spec.spelt_with("pin=off");
-  if (!is_shared || spec.options.contains("threads") || spec.options.contains("host")) return spelling;
-  return bench::with_threads(spelling, std::max<int64_t>(1, kMachine.usable_cores() / static_cast<int64_t>(instances)));
+  if (is_shared && spec.name == "openvino" && !spec.options.contains("pin")) spec_string = spec.with_option("pin=off");
+  if (!is_shared || spec.options.contains("threads") || spec.options.contains("host")) return spec_string;
+  return bench::with_threads(spec_string,
+                             std::max<int64_t>(1, kMachine.usable_cores() / static_cast<int64_t>(instances)));
 }
 
 // The outputs that a request asks for.
@@ -87,7 +88,7 @@ ServedModel::ServedModel(const std::string& name, const Path& path, const Option
   summary_.instances = std::ssize(instances_);
   precision_ = engines::precision_options(spec, summary_.engine);
   for (const std::string& output : signature_.left_out) {
-    summary_.findings.push_back({.rule = "output-not-served",
+    summary_.findings.push_back({.rule = Rule::kOutputNotServed,
                                  .severity = Severity::kWarning,
                                  .tensor = output,
                                  .message = text("the protocol cannot carry the output \"{}\"", output),

@@ -18,12 +18,13 @@ constexpr size_t kMostWaiting = 4;
 constexpr int kMostTold = 100;  // After these, only the metric counts on.
 constexpr int kLowestPriority = 19;
 
-double share_in(std::string_view spelling) {
-  if (spelling.empty()) return 0;
-  const bool is_percent = spelling.ends_with('%');
-  const double share = parse_number(spelling.substr(0, spelling.size() - (is_percent ? 1 : 0))).value_or(-1);
+double share_in(std::string_view spec_string) {
+  if (spec_string.empty()) return 0;
+  const bool is_percent = spec_string.ends_with('%');
+  const double share = parse_number(spec_string.substr(0, spec_string.size() - (is_percent ? 1 : 0))).value_or(-1);
   if (share >= 0 && (is_percent ? share <= 100 : share < 1)) return is_percent ? share / 100 : share;
-  throw Error(Cause::kBadInput, text("--shadow: \"{}\" is no share", spelling), "write it as 1% or 100%, or as 0.01");
+  throw Error(Cause::kBadInput, text("--shadow: \"{}\" is no share", spec_string),
+              "write it as 1% or 100%, or as 0.01");
 }
 
 // It outlives the folder and so its name, so that no request's data stays behind.
@@ -75,7 +76,7 @@ void Shadow::work(const std::stop_token& stop) {
       verdict = check(answer, stop);
     } catch (const std::exception& error) {
       if (!stop.stop_requested())
-        tell(answer, {.rule = "shadow-not-judged", .severity = Severity::kWarning, .message = error.what()});
+        tell(answer, {.rule = Rule::kShadowNotJudged, .severity = Severity::kWarning, .message = error.what()});
     }
     answer.model->metrics.change([&](Counts& counts) { ++counts.shadowed[verdict]; });
     lock.lock();

@@ -26,7 +26,7 @@ double distance(const Tensor& a, const Tensor& b) {
 }
 
 // None if the part cannot go on from that value.
-std::optional<std::vector<Estimate>> with_fault(const Part& part, const Miss* fault) {
+std::optional<std::vector<Estimate>> with_fault(const Part& part, const Mismatch* fault) {
   try {
     return interp::run_reference(*part.model, part.inputs, {}, [&](const Value& value, Estimate& result) {
       if (fault != nullptr && value.name == fault->value().name) result = Estimate(fault->got);
@@ -39,13 +39,13 @@ std::optional<std::vector<Estimate>> with_fault(const Part& part, const Miss* fa
 
 }  // namespace
 
-bool accounts_for(const Miss& inner, const Miss& outer) {
+bool accounts_for(const Mismatch& inner, const Mismatch& outer) {
   const auto results = with_fault(outer.part, &inner);
   return !results || distance(results->at(outer.output).values, outer.got) <=
                          kMostLeft * distance(outer.expected.values, outer.got);
 }
 
-bool is_absent_from(const Miss& inner, const Part& outer, const std::vector<Tensor>& results) {
+bool is_absent_from(const Mismatch& inner, const Part& outer, const std::vector<Tensor>& results) {
   const auto right = with_fault(outer, nullptr);
   const auto faulty = with_fault(outer, &inner);
   if (!right || !faulty || results.empty()) return false;

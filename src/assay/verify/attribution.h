@@ -8,9 +8,9 @@
 namespace assay::verify {
 
 // Whether that accounts for much of what is wrong in `outer`.
-bool accounts_for(const Miss& inner, const Miss& outer);
+bool accounts_for(const Mismatch& inner, const Mismatch& outer);
 
 // Whether the engine's results for a part around the group are clearly nearer to the right ones than to those.
-bool is_absent_from(const Miss& inner, const Part& outer, const std::vector<Tensor>& results);
+bool is_absent_from(const Mismatch& inner, const Part& outer, const std::vector<Tensor>& results);
 
 }  // namespace assay::verify

@@ -26,7 +26,7 @@ bool has_type_of(const Estimate& expected, const Tensor& tensor) {
 // with noise.
 class OutputJudge {
  public:
-  OutputJudge(Trial& trial, Baseline& baseline, const TappedRun& tapped)
+  OutputJudge(Trial& trial, numerics::Baseline& baseline, const TappedRun& tapped)
       : trial_(trial), baseline_(baseline), tapped_(tapped) {}
 
   Deployed judge(size_t index, const Tensor& got) {
@@ -37,7 +37,7 @@ class OutputJudge {
     if (!got && trial_.dump != nullptr) return Deployed::kNotJudged;
     if (!got) return unjudged(output, "the engine gave no tensor for it");
     if (got == of_taps) return Deployed::kSameAsTapped;
-    if (is_close(got, of_taps, trial_.profile()))
+    if (numerics::is_close(got, of_taps, trial_.profile()))
       return tapped_.has_fault ? Deployed::kSameAsTapped : Deployed::kWithinRounding;
     if (after_rewrites_.contains(&output)) return Deployed::kWrong;
     return judge_by_reference(index, got, of_taps);
@@ -56,7 +56,7 @@ class OutputJudge {
   }
 
   // The wrong outputs, each with all the nodes behind it.
-  [[nodiscard]] const std::vector<Miss>& misses() const { return misses_; }
+  [[nodiscard]] const std::vector<Mismatch>& mismatches() const { return mismatches_; }
 
  private:
   Deployed judge_values(size_t index, const Tensor& got, const Tensor& of_taps) {
@@ -74,22 +74,22 @@ class OutputJudge {
     // The tapped run, proven node by node, is one sample of honest rounding. Most models need no more.
     if (tapped_.is_proven && has_taps && can_widen) interp::cover_honest_run(expected, of_taps);
     for (size_t runs = 0;; ++runs) {
-      if (runs == kMostNoisyRuns) widen_to_largest_flip(expected, nodes());
-      const Comparison comparison = compare(expected, got, rounding);
+      if (runs == kMostNoisyRuns) numerics::widen_to_largest_flip(expected, nodes());
+      const numerics::Comparison comparison = numerics::compare(expected, got, rounding);
       if (comparison.is_right()) {
-        const bool is_void =
-            is_blind(expected, got, expected.values) && (!has_taps || is_blind(expected, got, of_taps));
+        const bool is_void = numerics::is_inconclusive(expected, got, expected.values) &&
+                             (!has_taps || numerics::is_inconclusive(expected, got, of_taps));
         return is_void ? beyond_judging(output) : Deployed::kWithinRounding;
       }
       // Faults that were found at their nodes are not reported a second time.
-      if (tapped_.has_fault && has_taps && compare(centred_on(of_taps, expected), got, rounding).is_right()) {
+      if (tapped_.has_fault && has_taps && numerics::compare(centred_on(of_taps, expected), got, rounding).is_right()) {
         return Deployed::kSameAsTapped;
       }
       if (runs == kMostNoisyRuns || !can_widen) {
         TensorMap known = baseline_.feeds();
         known[output.name] = expected.rounded();
         if (const auto part = make_part(trial_, nodes(), {&output}, known))
-          misses_.push_back({*part, 0, expected, got, comparison});
+          mismatches_.push_back({*part, 0, expected, got, comparison});
         return Deployed::kWrong;
       }
       baseline_.widen_by_noise(expected, index, runs);
@@ -108,7 +108,7 @@ class OutputJudge {
     }
     trial_.report(
         output.name,
-        {.rule = "unstable-output",
+        {.rule = Rule::kUnstableOutput,
          .severity = Severity::kNote,
          .tensor = output.name,
          .message = text("rounding alone can change the output \"{}\" by much of its size", output.name),
@@ -123,12 +123,12 @@ class OutputJudge {
   }
 
   Trial& trial_;
-  Baseline& baseline_;
+  numerics::Baseline& baseline_;
   const TappedRun& tapped_;
   std::unordered_set<const Value*> after_rewrites_ = values_after(*trial_.model.graph, [&](const Node& node) {
     return trial_.standing.rewrites.contains(&node) || trial_.accepted.rewrites.contains(&node);
   });
-  std::vector<Miss> misses_;
+  std::vector<Mismatch> mismatches_;
 };
 
 // The feeds, with the values that the faulty nodes hand on when the whole model runs. Nothing within a faulty group is
@@ -168,16 +168,16 @@ void judge_past_accepted(Trial& trial, const TensorMap& feeds, const TensorMap& 
       trial.unjudged_outputs.emplace(values[i]->name, "an accepted fault changes it, and could hide another");
     return;
   }
-  std::optional<Truth> truth;
-  Baseline baseline(trial.model, *given, trial.profile(), truth);
+  std::optional<numerics::Truth> truth;
+  numerics::Baseline baseline(trial.model, *given, trial.profile(), truth);
   OutputJudge judge(trial, baseline, tapped);
   for (const size_t i : indices) judge.judge_by_reference(i, outputs.at(values[i]->name), {});
-  for (const Miss& miss : judge.misses()) report_output(trial, miss);
+  for (const Mismatch& mismatch : judge.mismatches()) report_output(trial, mismatch);
 }
 
 }  // namespace
 
-Deployed judge_deployed(Trial& trial, Baseline& baseline, const TensorMap& outputs, const TappedRun& tapped) {
+Deployed judge_deployed(Trial& trial, numerics::Baseline& baseline, const TensorMap& outputs, const TappedRun& tapped) {
   OutputJudge judge(trial, baseline, tapped);
   Deployed result = Deployed::kSameAsTapped;
   const std::vector<Value*>& values = trial.model.graph->outputs;
@@ -203,8 +203,9 @@ Deployed judge_deployed(Trial& trial, Baseline& baseline, const TensorMap& outpu
   };
   const std::unordered_set<const Value*> after_standing = after(trial.standing);
   const std::unordered_set<const Value*> after_accepted = after(trial.accepted);
-  for (const Miss& miss : judge.misses()) {
-    if (!after_standing.contains(&miss.value()) && !after_accepted.contains(&miss.value())) report_output(trial, miss);
+  for (const Mismatch& mismatch : judge.mismatches()) {
+    if (!after_standing.contains(&mismatch.value()) && !after_accepted.contains(&mismatch.value()))
+      report_output(trial, mismatch);
   }
   std::erase_if(wrong,
                 [&](size_t i) { return after_standing.contains(values[i]) || !after_accepted.contains(values[i]); });

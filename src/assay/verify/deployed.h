@@ -6,6 +6,6 @@
 namespace assay::verify {
 
 // Judges the outputs of the untouched model: right nodes and right windows do not yet make a right model.
-Deployed judge_deployed(Trial& trial, Baseline& baseline, const TensorMap& outputs, const TappedRun& tapped);
+Deployed judge_deployed(Trial& trial, numerics::Baseline& baseline, const TensorMap& outputs, const TappedRun& tapped);
 
 }  // namespace assay::verify

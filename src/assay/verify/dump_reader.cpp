@@ -13,7 +13,7 @@
 namespace assay::verify {
 namespace {
 
-using engines::Form;
+using engines::StorageLayout;
 using kernels::combine;
 using kernels::Vec;
 
@@ -59,13 +59,13 @@ std::optional<Fit> fit_of(const Tensor& stored, const Tensor& right) {
 }
 
 // Forms in which a tensor of `dims` has the shape of `stored`, or for a flat one its size.
-std::vector<Form> forms_for(const Tensor& stored, const Dims& dims) {
+std::vector<StorageLayout> forms_for(const Tensor& stored, const Dims& dims) {
   std::vector<std::string> layouts{""};
   if (dims.size() > 2) layouts.emplace_back(dims.size() == 4 ? "NHWC" : "channels-last");
   if (dims.size() == 4) layouts.append_range(std::array{"NCHW4c", "NCHW8c", "NCHW16c", "NCHW32c"});
-  std::vector<Form> forms;
+  std::vector<StorageLayout> forms;
   for (const std::string& layout : layouts) {
-    Form form{.layout = layout};
+    StorageLayout form{.layout = layout};
     const Dims plain = engines::stored_dims(dims, form);
     if (stored.rank() == std::ssize(plain) && std::ranges::equal(stored.dims(), plain, std::greater_equal{})) {
       if (stored.dims() != plain) form.shape = stored.dims();
@@ -80,19 +80,19 @@ std::vector<Form> forms_for(const Tensor& stored, const Dims& dims) {
   return forms;
 }
 
-std::optional<Form> likely_form(const engines::Dump& dump, const std::string& name, const Estimate& expected,
-                                double plain) {
+std::optional<StorageLayout> likely_form(const engines::Dump& dump, const std::string& name, const Estimate& expected,
+                                         double plain) {
   std::vector<DType> types{expected.dtype};
   if (dump.is_raw(name) && is_float(expected.dtype)) {
     types.append_range(std::array{DType::kFloat32, DType::kFloat16, DType::kBfloat16, DType::kInt8, DType::kUint8,
                                   DType::kInt16, DType::kFloat64});
   }
-  std::optional<Form> best;
+  std::optional<StorageLayout> best;
   double best_correlation = expected.values.size() >= kMany && plain < kLikelyOnMany / 2 ? kLikelyOnMany : kLikely;
   for (const DType type : types) {
     const Tensor stored = dump.read_stored(name, type);
     if (!is_numeric(stored.dtype())) continue;
-    for (Form form : forms_for(stored, expected.dims())) {
+    for (StorageLayout form : forms_for(stored, expected.dims())) {
       const Tensor arranged =
           engines::from_stored(stored, form, Type::tensor(stored.dtype(), shape_of(expected.dims()))).tensor;
       const Fit fit = fit_of(arranged, expected.values).value_or(Fit());
@@ -109,7 +109,7 @@ std::optional<Form> likely_form(const engines::Dump& dump, const std::string& na
   return best;
 }
 
-std::string in_words(const Form& form) {
+std::string in_words(const StorageLayout& form) {
   std::vector<std::string> parts;
   if (!form.layout.empty()) parts.push_back(form.layout.ends_with('c') ? form.layout : "channels-last (NHWC)");
   if (form.shape) parts.push_back("padded to " + to_text(*form.shape));
@@ -133,7 +133,7 @@ engines::Recorded DumpReader::read(const Value& value, const Estimate& expected)
   const double plain = has_type ? fit_of(got, expected.values).value_or(Fit{1}).correlation : 0;
   if (plain > kPlain) return recorded;
 
-  if (const std::optional<Form> form = likely_form(*trial_.dump, value.name, expected, plain)) {
+  if (const std::optional<StorageLayout> form = likely_form(*trial_.dump, value.name, expected, plain)) {
     lines_.push_back(text("\"{}\" seems to be {}", value.name, in_words(*form)));
     guesses_[value.name] = *form;
     const DType raw = form->dtype != DType::kUndefined ? form->dtype : expected.dtype;
@@ -156,13 +156,13 @@ Estimate DumpReader::input(const Value& value, const Tensor& given) {
   if (is_integer(recorded.tensor.dtype()) && is_integer(given.dtype()) && recorded.tensor.dims() == given.dims() &&
       numbers_of(recorded.tensor) == numbers_of(given))
     return expected;
-  Estimate stored = ops::Regime{ops::Regime::Mode::kBars, &trial_.profile()}.admit(expected);
+  Estimate stored = ops::RoundingMode{ops::RoundingMode::Kind::kBars, &trial_.profile()}.admit(expected);
   if (recorded.grid) stored = on_grid(stored, *recorded.grid, trial_.profile());
-  const Comparison comparison = compare(stored, recorded.tensor, trial_.rounding(stored));
+  const numerics::Comparison comparison = numerics::compare(stored, recorded.tensor, trial_.rounding(stored));
   if (!comparison.is_right()) {
     trial_.report(
         value.name,
-        {.rule = "input-differs",
+        {.rule = Rule::kInputDiffers,
          .tensor = value.name,
          .message = text("the dump's input \"{}\" is not the one that was given", value.name),
          .details = comparison.has_wrong_type ? std::vector{text("it is {} there, and {} was given",
@@ -176,7 +176,7 @@ Estimate DumpReader::input(const Value& value, const Tensor& given) {
 void DumpReader::finish() {
   if (lines_.empty()) return;
   Finding finding{
-      .rule = "dump-layout",
+      .rule = Rule::kDumpLayout,
       .severity = Severity::kWarning,
       .message = text("{} of the dump could not be judged in the form given", counted(std::ssize(lines_), "tensor")),
       .details = lines_,
@@ -199,7 +199,7 @@ void DumpReader::finish() {
       const bool has_scales =
           std::ranges::any_of(guesses_, [](const auto& entry) { return !entry.second.scale.empty(); });
       finding.help = text("if that is so, {}use --engine {}", has_scales ? "put in the exact scales and " : "",
-                          trial_.setup.spec.spelt_with("mapping=" + file.string()));
+                          trial_.setup.spec.with_option("mapping=" + file.string()));
     } catch (const Error& error) {
       finding.details.push_back(text("no mapping was written: {}", error.what()));
     }

@@ -26,7 +26,7 @@ class DumpReader {
 
  private:
   Trial& trial_;
-  std::map<std::string, engines::Form> guesses_;
+  std::map<std::string, engines::StorageLayout> guesses_;
   std::vector<std::string> lines_;  // one for each tensor that was not read
 };
 

@@ -15,7 +15,7 @@ using kernels::combine;
 using kernels::Vec;
 
 // The engine's inputs to the node were not quite the reference's, so it is the error that is carried over.
-void injure(Estimate& value, const Injury& injury) {
+void injure(Estimate& value, const InjectedError& injury) {
   if (!is_float(value.dtype) || value.dims() != injury.got.dims() || injury.right.dims() != injury.got.dims()) {
     value = Estimate(injury.got);
     return;
@@ -60,7 +60,7 @@ std::optional<Effect> effect_on(const std::string& name, const Estimate& right, 
   return effect;
 }
 
-std::vector<Effect> effects_of(const Injury& injury, const Model& model, const TensorMap& feeds,
+std::vector<Effect> effects_of(const InjectedError& injury, const Model& model, const TensorMap& feeds,
                                const std::vector<Estimate>& right) {
   std::vector<Effect> effects;
   try {
@@ -82,8 +82,8 @@ std::vector<Effect> effects_of(const Injury& injury, const Model& model, const T
 
 }  // namespace
 
-void add_effects(Trial& trial, Baseline& baseline) {
-  const std::vector<Injury> injuries = std::exchange(trial.injuries, {});
+void add_effects(Trial& trial, numerics::Baseline& baseline) {
+  const std::vector<InjectedError> injuries = std::exchange(trial.injuries, {});
   if (injuries.empty()) return;
   Progress progress("working out the effect of each fault", std::ssize(injuries));
   if (!baseline.truth()) return;
@@ -94,7 +94,7 @@ void add_effects(Trial& trial, Baseline& baseline) {
     if (error.cause() == Cause::kUnavailable) throw;
     return;
   }
-  for (const Injury& injury : injuries) {
+  for (const InjectedError& injury : injuries) {
     trial.findings[injury.finding].effects = effects_of(injury, trial.model, baseline.feeds(), right);
     progress.advance();
   }

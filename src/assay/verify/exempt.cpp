@@ -27,7 +27,7 @@ std::set<const Node*> trusted_nodes(const Model& model, const std::vector<std::s
 }
 
 std::set<const Node*> record_exempt(const Trial& trial, Run& run) {
-  Finding trusted{.rule = "trusted-node",
+  Finding trusted{.rule = Rule::kTrustedNode,
                   .severity = Severity::kNote,
                   .help = "their results were taken as they came, and the nodes around them were judged"};
   std::set<const Node*> exempt;
@@ -47,7 +47,7 @@ std::set<const Node*> record_exempt(const Trial& trial, Run& run) {
   if (const auto note = engines::left_to_reference(trial.engine, trial.model)) run.findings.push_back(*note);
   if (!has_judged && !exempt.empty()) {
     run.findings.push_back(
-        {.rule = "node-not-judged",
+        {.rule = Rule::kNodeNotJudged,
          .severity = Severity::kWarning,
          .message = "no node was left to judge",
          .help = "each one is trusted, or of an operator or a form that the engine has no kernel for"});

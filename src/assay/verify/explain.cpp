@@ -14,7 +14,7 @@
 namespace assay::verify {
 namespace {
 
-using Mode = ops::Regime::Mode;
+using Mode = ops::RoundingMode::Kind;
 
 // Under a precision that explains the errors, the worst is at least this many σ. A smaller one merely hides them.
 constexpr double kTellingScore = 0.3;
@@ -48,27 +48,30 @@ constexpr std::array kProducts{"Attention", "Conv", "ConvTranspose", "Einsum", "
 
 class Explainer {
  public:
-  Explainer(const Trial& trial, const Miss& miss, std::string& help)
-      : trial_(trial), miss_(miss), errors_(miss.expected, miss.got), help_(help) {}
+  Explainer(const Trial& trial, const Mismatch& mismatch, std::string& help)
+      : trial_(trial), mismatch_(mismatch), errors_(mismatch.expected, mismatch.got), help_(help) {}
 
   std::vector<Explanation> explain() {
-    if (Guess layout = transposed(miss_.expected, miss_.got)) return {*layout};
-    if (Guess type = quantizes() ? std::nullopt : narrowed_type(trial_, miss_, errors_)) return {*type};
-    Guess place = one_channel(errors_).or_else([&] { return only_borders(errors_); });
-    Guess cause = not_finite(errors_)
-                      .or_else([&] { return wrapped_bias(); })
-                      .or_else([&] { return flushed(); })
-                      .or_else([&] { return narrowed_integers(miss_.expected.rounded(), miss_.got, largest_input()); })
-                      .or_else([&] { return known_activation(); })
-                      .or_else([&] { return saturated(errors_); })
-                      .or_else([&] { return narrow_storage(); })
-                      .or_else([&] { return truncation(); })
-                      .or_else([&] { return gain_or_offset(errors_); });
+    if (numerics::Guess layout = numerics::transposed(mismatch_.expected, mismatch_.got)) return {*layout};
+    if (numerics::Guess type = quantizes() ? std::nullopt : narrowed_type(trial_, mismatch_, errors_)) return {*type};
+    numerics::Guess place = one_channel(errors_).or_else([&] { return only_borders(errors_); });
+    numerics::Guess cause =
+        not_finite(errors_)
+            .or_else([&] { return wrapped_bias(); })
+            .or_else([&] { return flushed(); })
+            .or_else([&] {
+              return numerics::narrowed_integers(mismatch_.expected.rounded(), mismatch_.got, largest_input());
+            })
+            .or_else([&] { return known_activation(); })
+            .or_else([&] { return saturated(errors_); })
+            .or_else([&] { return narrow_storage(); })
+            .or_else([&] { return truncation(); })
+            .or_else([&] { return gain_or_offset(errors_); });
     if (!cause && !place && !quantizes()) cause = some_activation().or_else([&] { return narrow_arithmetic(); });
     // Large values may well lie at the edges, whatever the padding.
     if (place && cause && place->kind == "borders" && cause->kind == "saturation" && quantizes()) place.reset();
     std::vector<Explanation> fits;
-    for (const Guess& guess : {place, cause}) {
+    for (const numerics::Guess& guess : {place, cause}) {
       if (guess) fits.push_back(*guess);
     }
     return fits;
@@ -77,13 +80,13 @@ class Explainer {
  private:
   [[nodiscard]] const Node* find_node(std::span<const char* const> types) const {
     const auto found = std::ranges::find_if(
-        miss_.part.nodes, [&](const Node* node) { return std::ranges::contains(types, node->op_type); });
-    return found != miss_.part.nodes.end() ? *found : nullptr;
+        mismatch_.part.nodes, [&](const Node* node) { return std::ranges::contains(types, node->op_type); });
+    return found != mismatch_.part.nodes.end() ? *found : nullptr;
   }
 
   [[nodiscard]] double largest_input() const {
     double largest = 0;
-    for (const Tensor& input : miss_.part.inputs | std::views::values) {
+    for (const Tensor& input : mismatch_.part.inputs | std::views::values) {
       if (!is_integer(input.dtype())) continue;
       const Statistics s = statistics_of(input);
       largest = std::max({largest, -s.min, s.max});
@@ -93,11 +96,12 @@ class Explainer {
 
   // The engine's worst score, if it is right under another profile.
   [[nodiscard]] std::optional<double> score_under(const Profile& profile) const {
-    if (!is_short(miss_.part.nodes) || miss_.grid) return std::nullopt;
+    if (!is_short(mismatch_.part.nodes) || mismatch_.grid) return std::nullopt;
     try {
       const Estimate expected =
-          interp::run_reference(*miss_.part.model, miss_.part.inputs, {Mode::kBars, &profile}).at(miss_.output);
-      const Comparison comparison = compare(expected, miss_.got, {profile, expected.dtype});
+          interp::run_reference(*mismatch_.part.model, mismatch_.part.inputs, {Mode::kBars, &profile})
+              .at(mismatch_.output);
+      const numerics::Comparison comparison = numerics::compare(expected, mismatch_.got, {profile, expected.dtype});
       return comparison.is_right() ? std::optional(comparison.worst_score) : std::nullopt;
     } catch (const Error& error) {
       if (error.cause() == Cause::kUnavailable) throw;
@@ -105,14 +109,14 @@ class Explainer {
     }
   }
 
-  Guess flushed() {
-    if (trial_.profile().flushes || !is_right_if_flushed(trial_, miss_)) return std::nullopt;
+  numerics::Guess flushed() {
+    if (trial_.profile().flushes || !is_right_if_flushed(trial_, mismatch_)) return std::nullopt;
     help_ = "if the device is meant to do that, declare flush_to_zero = true in its profile; else scale the values up";
     return Explanation{"flushed-subnormals", "subnormal values are flushed to zero"};
   }
 
   [[nodiscard]] const Tensor* lone_input() const {
-    const TensorMap& inputs = miss_.part.inputs;
+    const TensorMap& inputs = mismatch_.part.inputs;
     return inputs.size() == 1 && inputs.begin()->second.dims() == errors_.dims && is_float(errors_.dtype) &&
                    is_float(inputs.begin()->second.dtype())
                ? &inputs.begin()->second
@@ -127,7 +131,7 @@ class Explainer {
     return {"approximate-activation", text("the engine computes {}, off by up to {:.2g}", what, largest)};
   }
 
-  Guess known_activation() {
+  numerics::Guess known_activation() {
     const Node* node = find_node(kActivations);
     if (node == nullptr || lone_input() == nullptr) return std::nullopt;
     const std::vector<double> x = numbers_of(*lone_input());
@@ -142,7 +146,7 @@ class Explainer {
     return std::nullopt;
   }
 
-  Guess some_activation() {
+  numerics::Guess some_activation() {
     const Node* node = find_node(kActivations);
     const auto is_small = [&](int64_t i) {
       return std::abs(errors_.got[i] - errors_.right[i]) < kCoarsest * std::max(std::abs(errors_.right[i]), 1.0);
@@ -153,20 +157,20 @@ class Explainer {
   }
 
   [[nodiscard]] bool quantizes() const {
-    return std::ranges::any_of(miss_.part.nodes,
+    return std::ranges::any_of(mismatch_.part.nodes,
                                [](const Node* node) { return is_quantize(*node) || node->is("Round"); });
   }
 
   // A quantiser gives a dead channel a tiny scale, and its bias then nearly fills the accumulator.
-  Guess wrapped_bias() {
-    for (const Node* node : miss_.part.nodes) {
+  numerics::Guess wrapped_bias() {
+    for (const Node* node : mismatch_.part.nodes) {
       const Tensor* bias = is_dequantize(*node) ? node->inputs()[0]->constant() : nullptr;
       if (bias == nullptr || bias->dtype() != DType::kInt32 || bias->size() == 0) continue;
       const int64_t inner = errors_.dims.size() > 2 ? count_of(errors_.dims, 2, std::ssize(errors_.dims)) : 1;
       const auto is_huge = [&](int64_t i) {
         return std::abs(number_at(*bias, i / inner % bias->size())) > INT32_MAX / 2;
       };
-      if (!is_huge(miss_.comparison.worst)) continue;
+      if (!is_huge(mismatch_.comparison.worst)) continue;
       return Explanation{"overflow", text("the bias \"{}\" nearly fills 32 bits there, so the sum wraps around; give "
                                           "that channel's weights a larger scale",
                                           node->inputs()[0]->name)};
@@ -174,9 +178,9 @@ class Explainer {
     return std::nullopt;
   }
 
-  Guess truncation() {
-    const bool has_steps = !is_float(errors_.dtype) || miss_.grid || quantizes();
-    return has_steps ? truncated(errors_, miss_.grid ? numbers_of(miss_.grid->step) : std::vector<double>())
+  numerics::Guess truncation() {
+    const bool has_steps = !is_float(errors_.dtype) || mismatch_.grid || quantizes();
+    return has_steps ? truncated(errors_, mismatch_.grid ? numbers_of(mismatch_.grid->step) : std::vector<double>())
                      : std::nullopt;
   }
 
@@ -191,11 +195,11 @@ class Explainer {
     for (const char* key : {"precision", "accumulator", "ftz"}) {
       if (spec.name == "sim" || spec.name == "dump") spec.options.erase(key);
     }
-    return "--engine " + spec.spelt_with("profile=" + name);
+    return "--engine " + spec.with_option("profile=" + name);
   }
 
   // Each result is a number of a narrower type than the model's.
-  Guess narrow_storage() {
+  numerics::Guess narrow_storage() {
     if (!is_float(errors_.dtype)) return std::nullopt;
     for (const std::string name : {"bf16", "fp16"}) {
       Profile profile = profile_named(name);
@@ -216,7 +220,7 @@ class Explainer {
   }
 
   // The errors are noise, of the size that some narrower arithmetic makes.
-  Guess narrow_arithmetic() {
+  numerics::Guess narrow_arithmetic() {
     double dd = 0;
     double dy = 0;
     double yy = 0;
@@ -236,7 +240,7 @@ class Explainer {
       return lower_precision("the factors are rounded to TF32, or to float16", with_profile("tf32"));
     Profile narrow_sums = trial_.profile();
     narrow_sums.accumulator = format_of(DType::kFloat16);
-    if (has_product && trial_.rounding(miss_.expected).unit >= narrow_sums.accumulator.unit_roundoff() &&
+    if (has_product && trial_.rounding(mismatch_.expected).unit >= narrow_sums.accumulator.unit_roundoff() &&
         fits(narrow_sums)) {
       return lower_precision("the sums are kept in 16 bits", "accumulator = \"fp16\" in its profile");
     }
@@ -252,18 +256,20 @@ class Explainer {
   }
 
   const Trial& trial_;
-  const Miss& miss_;
-  Errors errors_;
+  const Mismatch& mismatch_;
+  numerics::Errors errors_;
   std::string& help_;
 };
 
 }  // namespace
 
-std::vector<Explanation> explain(const Trial& trial, const Miss& miss, std::string& help) {
-  if (miss.comparison.pooled) return {*miss.comparison.pooled};
-  if (!is_numeric(miss.got.dtype()) || miss.got.dtype() != miss.expected.dtype || miss.expected.objection) return {};
-  if (!miss.comparison.has_wrong_type) return Explainer(trial, miss, help).explain();
-  const Guess layout = transposed(miss.expected, miss.got);
+std::vector<Explanation> explain(const Trial& trial, const Mismatch& mismatch, std::string& help) {
+  if (mismatch.comparison.pooled) return {*mismatch.comparison.pooled};
+  if (!is_numeric(mismatch.got.dtype()) || mismatch.got.dtype() != mismatch.expected.dtype ||
+      mismatch.expected.objection)
+    return {};
+  if (!mismatch.comparison.has_wrong_type) return Explainer(trial, mismatch, help).explain();
+  const numerics::Guess layout = numerics::transposed(mismatch.expected, mismatch.got);
   return layout ? std::vector{*layout} : std::vector<Explanation>();
 }
 

@@ -115,7 +115,9 @@ void FusionJudge::settle(size_t leave) {
   for (; started_.size() > leave; started_.pop_front()) {
     Started& window = started_.front();
     const Group group = without_settled(trial_, window.group);
-    const auto is_inside = [&](const Miss& miss) { return std::ranges::contains(group, miss.value().producer()); };
+    const auto is_inside = [&](const Mismatch& mismatch) {
+      return std::ranges::contains(group, mismatch.value().producer());
+    };
     const bool is_proven = std::ranges::none_of(suspects_, is_inside);
     const Prober prober(trial_, window.taps, is_proven);
     const std::vector<Tensor> results = window.results.valid() ? window.results.get() : std::vector<Tensor>();
@@ -129,24 +131,25 @@ void FusionJudge::settle(size_t leave) {
 Outcome FusionJudge::judge(const Prober& prober, const Part& part, const std::vector<Tensor>& results) const {
   if (found_.empty()) return prober.judge(part, results);
   Outcome outcome = prober.hasty().judge(part, results);
-  if (!outcome.miss) return outcome;
-  outcome.miss = prober.shrink(*outcome.miss);
+  if (!outcome.mismatch) return outcome;
+  outcome.mismatch = prober.shrink(*outcome.mismatch);
   const auto is_alike = [&](const Culprit& known) {
-    return std::ranges::equal(known.miss.part.nodes, outcome.miss->part.nodes, {}, &Node::op_type, &Node::op_type);
+    return std::ranges::equal(known.mismatch.part.nodes, outcome.mismatch->part.nodes, {}, &Node::op_type,
+                              &Node::op_type);
   };
   return std::ranges::any_of(found_, is_alike) ? outcome : prober.judge(part, results);
 }
 
 void FusionJudge::search(const Prober& prober, Group group, Outcome outcome) {
-  while (outcome.miss) {
-    const Miss& miss = found_.emplace_back(locate(trial_, prober, *outcome.miss)).miss;
-    trial_.blamed.insert_range(miss.part.nodes);
-    for (const Miss& other : suspects_) {
-      if (!touches(miss.part.nodes, other.value().producer())) continue;
+  while (outcome.mismatch) {
+    const Mismatch& mismatch = found_.emplace_back(locate(trial_, prober, *outcome.mismatch)).mismatch;
+    trial_.blamed.insert_range(mismatch.part.nodes);
+    for (const Mismatch& other : suspects_) {
+      if (!touches(mismatch.part.nodes, other.value().producer())) continue;
       trial_.blamed.insert(other.value().producer());
       seen_tapped_.insert(&found_.back());
     }
-    std::erase_if(suspects_, [&](const Miss& other) { return trial_.blamed.contains(other.value().producer()); });
+    std::erase_if(suspects_, [&](const Mismatch& other) { return trial_.blamed.contains(other.value().producer()); });
     group = without_settled(trial_, group);
     outcome = group.size() > 1 ? prober.test(group) : Outcome{.is_judged = true};
   }
@@ -168,7 +171,7 @@ void FusionJudge::confirm(size_t first) {
   std::vector<Group> neighbourhoods;
   std::set<const Value*> needed;
   for (const Culprit& culprit : found_ | std::views::drop(first)) {
-    Group& group = neighbourhoods.emplace_back(neighbourhood_of(culprit.miss.part.nodes, trial_.model));
+    Group& group = neighbourhoods.emplace_back(neighbourhood_of(culprit.mismatch.part.nodes, trial_.model));
     std::erase_if(group, [&](const Node* node) { return cannot_be_probed(trial_, *node); });
     needed.insert_range(values_around(group));
   }
@@ -176,9 +179,9 @@ void FusionJudge::confirm(size_t first) {
   const Prober prober(trial_, taps, false);
   for (size_t i = 0; i < neighbourhoods.size(); ++i) {
     const Culprit& culprit = found_[first + i];
-    const Group& nodes = culprit.miss.part.nodes;
+    const Group& nodes = culprit.mismatch.part.nodes;
     const std::optional<Part> part = seen_tapped_.contains(&culprit) ? std::nullopt : prober.part_of(neighbourhoods[i]);
-    report_rewrite(trial_, culprit, part && is_absent_from(culprit.miss, *part, prober.run(*part)));
+    report_rewrite(trial_, culprit, part && is_absent_from(culprit.mismatch, *part, prober.run(*part)));
     if (!trial_.standing.nodes.contains(nodes.back())) search_beside(prober, nodes, neighbourhoods[i]);
     progress.advance();
   }
@@ -192,12 +195,12 @@ void FusionJudge::search_beside(const Prober& prober, const Group& culprit, cons
     std::erase_if(group, [&](const Node* node) {
       return node == left_out || (trial_.blamed.contains(node) && !std::ranges::contains(culprit, node));
     });
-    const std::optional<Miss> miss = group.size() > 1 ? prober.test(group).miss : std::nullopt;
-    if (!miss) continue;
-    Culprit other = locate(trial_, prober, *miss);
-    const auto is_it = [&](const Culprit& known) { return known.miss.part.nodes == other.miss.part.nodes; };
+    const std::optional<Mismatch> mismatch = group.size() > 1 ? prober.test(group).mismatch : std::nullopt;
+    if (!mismatch) continue;
+    Culprit other = locate(trial_, prober, *mismatch);
+    const auto is_it = [&](const Culprit& known) { return known.mismatch.part.nodes == other.mismatch.part.nodes; };
     if (std::ranges::any_of(found_, is_it)) continue;
-    trial_.blamed.insert_range(other.miss.part.nodes);
+    trial_.blamed.insert_range(other.mismatch.part.nodes);
     found_.push_back(std::move(other));
   }
 }
@@ -206,7 +209,7 @@ void FusionJudge::finish() {
   settle(0);
   // Confirming some may find more.
   for (size_t confirmed = 0; confirmed < found_.size();) confirm(std::exchange(confirmed, found_.size()));
-  for (const Miss& miss : suspects_) report_node(trial_, miss, Alone::kRight);
+  for (const Mismatch& mismatch : suspects_) report_node(trial_, mismatch, Alone::kRight);
 }
 
 void search_whole_model(Trial& trial, const TensorMap& feeds) {
@@ -223,12 +226,12 @@ void search_whole_model(Trial& trial, const TensorMap& feeds) {
   }
   TensorMap taps = tap_again(trial, feeds, [&](const Value& value) { return boundary.contains(&value); });
   const Prober prober(trial, taps, true);
-  std::optional<Miss> miss = prober.test(group).miss;
-  if (miss) taps = tap_again(trial, feeds, [](const Value&) { return true; });
-  for (int round = 0; miss && round < kMostWholeSearches; ++round) {
-    report_rewrite(trial, locate(trial, prober, *miss), false);
+  std::optional<Mismatch> mismatch = prober.test(group).mismatch;
+  if (mismatch) taps = tap_again(trial, feeds, [](const Value&) { return true; });
+  for (int round = 0; mismatch && round < kMostWholeSearches; ++round) {
+    report_rewrite(trial, locate(trial, prober, *mismatch), false);
     group = without_settled(trial, group);
-    miss = prober.test(group).miss;
+    mismatch = prober.test(group).mismatch;
   }
 }
 

@@ -22,7 +22,7 @@ class FusionJudge {
   [[nodiscard]] Tensor kept(const Value& value) const;
 
   // A node that was wrong in the tapped run, and is right on its own.
-  void suspect(Miss miss) { suspects_.push_back(std::move(miss)); }
+  void suspect(Mismatch mismatch) { suspects_.push_back(std::move(mismatch)); }
 
   // The tapped run is done with this node.
   void pass(const Node& node);
@@ -52,7 +52,7 @@ class FusionJudge {
   std::unordered_map<const Value*, size_t> last_window_;
   std::unordered_map<const Value*, Tensor> taps_;
   std::deque<Started> started_;
-  std::vector<Miss> suspects_;
+  std::vector<Mismatch> suspects_;
   std::deque<Culprit> found_;
   std::set<const Culprit*> seen_tapped_;  // those that made a node wrong in the tapped run
 };

@@ -29,7 +29,7 @@ bool can_go_behind(const Trial& trial, const Value& value, const std::function<T
 bool is_right_in(const Trial& trial, const Part& part, const Tensor& got) {
   try {
     const Ruling ruling = PartJudge(trial, part).judge(0, got, {.is_hasty = true});
-    return ruling.comparison.is_right() && !ruling.is_blind;
+    return ruling.comparison.is_right() && !ruling.is_inconclusive;
   } catch (const Error& error) {
     if (error.cause() == Cause::kUnavailable) throw;
     return false;
@@ -38,12 +38,12 @@ bool is_right_in(const Trial& trial, const Part& part, const Tensor& got) {
 
 }  // namespace
 
-bool is_right_from_further_back(const Trial& trial, const Miss& miss,
+bool is_right_from_further_back(const Trial& trial, const Mismatch& mismatch,
                                 const std::function<Tensor(const Value&)>& tap_of) {
-  if (miss.comparison.has_wrong_type || miss.grid || trial.profile().is_bit_exact) return false;
-  Group group = miss.part.nodes;
-  TensorMap known = miss.part.inputs;
-  known[miss.value().name] = miss.got;
+  if (mismatch.comparison.has_wrong_type || mismatch.grid || trial.profile().is_bit_exact) return false;
+  Group group = mismatch.part.nodes;
+  TensorMap known = mismatch.part.inputs;
+  known[mismatch.value().name] = mismatch.got;
   for (int step = 0; step < kMostSteps; ++step) {
     std::unordered_set inside(std::from_range, group);
     for (const Node* node : group) {
@@ -52,9 +52,9 @@ bool is_right_from_further_back(const Trial& trial, const Miss& miss,
       }
     }
     if (inside.size() == group.size()) break;
-    group = nodes_behind(std::array{&miss.value()}, [&](const Value& v) { return !inside.contains(v.producer()); });
-    const std::optional<Part> part = make_part(trial, group, {&miss.value()}, known);
-    if (part && is_right_in(trial, *part, miss.got)) return true;
+    group = nodes_behind(std::array{&mismatch.value()}, [&](const Value& v) { return !inside.contains(v.producer()); });
+    const std::optional<Part> part = make_part(trial, group, {&mismatch.value()}, known);
+    if (part && is_right_in(trial, *part, mismatch.got)) return true;
   }
   return false;
 }

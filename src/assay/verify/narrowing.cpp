@@ -16,17 +16,18 @@ using kernels::Vec;
 using enum DType;
 
 // Whether the result is right once each input, weight and result of the part has been changed so.
-bool is_right_after(const Trial& trial, const Miss& miss, const Change& change) {
-  if (!is_short(miss.part.nodes) || miss.grid) return false;
-  const Part part = with_values_changed(miss.part, change);
+bool is_right_after(const Trial& trial, const Mismatch& mismatch, const Change& change) {
+  if (!is_short(mismatch.part.nodes) || mismatch.grid) return false;
+  const Part part = with_values_changed(mismatch.part, change);
   const auto change_result = [&](const Value&, Estimate& result) {
     const Tensor before = result.rounded();
     if (const Tensor after = change(before); after != before) result = Estimate(after);
   };
   try {
-    const ops::Regime regime{ops::Regime::Mode::kBars, &trial.profile()};
-    const Estimate expected = interp::run_reference(*part.model, part.inputs, regime, change_result).at(miss.output);
-    return compare(expected, miss.got, trial.rounding(expected)).is_right();
+    const ops::RoundingMode rounding_mode{ops::RoundingMode::Kind::kBars, &trial.profile()};
+    const Estimate expected =
+        interp::run_reference(*part.model, part.inputs, rounding_mode, change_result).at(mismatch.output);
+    return numerics::compare(expected, mismatch.got, trial.rounding(expected)).is_right();
   } catch (const Error& error) {
     if (error.cause() == Cause::kUnavailable) throw;
     return false;
@@ -34,17 +35,17 @@ bool is_right_after(const Trial& trial, const Miss& miss, const Change& change) 
 }
 
 // What the narrower type cannot hold may wrap or overflow, or be clamped.
-bool is_right_through(const Trial& trial, const Miss& miss, DType from, DType through) {
+bool is_right_through(const Trial& trial, const Mismatch& mismatch, DType from, DType through) {
   const auto clamp = [&](const Vec& x, const Vec&) { return min(max(x, lowest_of(through)), highest_of(through)); };
   const auto cast = [&](const Tensor& x) { return x.dtype() == from ? convert(convert(x, through), from) : x; };
   const auto clamped = [&](const Tensor& x) {
     return x.dtype() == from ? cast(convert(kernels::combine(x, x, clamp), from)) : x;
   };
-  return is_right_after(trial, miss, cast) || is_right_after(trial, miss, clamped);
+  return is_right_after(trial, mismatch, cast) || is_right_after(trial, mismatch, clamped);
 }
 
 // Whether the results are numbers of float32, and as near as bars of that type would allow.
-bool look_like_float32(const Errors& errors) {
+bool look_like_float32(const numerics::Errors& errors) {
   const FloatFormat narrow = format_of(kFloat32);
   const double widening = narrow.unit_roundoff() / format_of(kFloat64).unit_roundoff();
   const auto is_held = [&](double x) { return std::isnan(x) || narrow.round(x) == x; };
@@ -65,8 +66,8 @@ Part with_values_changed(Part part, const Change& change) {
   return part;
 }
 
-bool is_right_if_flushed(const Trial& trial, const Miss& miss) {
-  return is_right_after(trial, miss, [&](const Tensor& tensor) {
+bool is_right_if_flushed(const Trial& trial, const Mismatch& mismatch) {
+  return is_right_after(trial, mismatch, [&](const Tensor& tensor) {
     if (!is_float(tensor.dtype())) return tensor;
     const double least = trial.profile().storage_of(tensor.dtype()).smallest_normal();
     const auto flush = [&](const Vec& x, const Vec&) { return select(less(abs(x), least), 0, x); };
@@ -74,17 +75,17 @@ bool is_right_if_flushed(const Trial& trial, const Miss& miss) {
   });
 }
 
-Guess narrowed_type(const Trial& trial, const Miss& miss, const Errors& errors) {
+numerics::Guess narrowed_type(const Trial& trial, const Mismatch& mismatch, const numerics::Errors& errors) {
   std::set<DType> types{errors.dtype};
-  for (const Tensor& input : miss.part.inputs | std::views::values) types.insert(input.dtype());
-  if (types.contains(kFloat64) && (look_like_float32(errors) || is_right_through(trial, miss, kFloat64, kFloat32)))
+  for (const Tensor& input : mismatch.part.inputs | std::views::values) types.insert(input.dtype());
+  if (types.contains(kFloat64) && (look_like_float32(errors) || is_right_through(trial, mismatch, kFloat64, kFloat32)))
     return Explanation{"narrowed-type", "float64 is computed in float32"};
   for (const DType type : types) {
     if (!is_integer(type) || bits_of(type) < 32) continue;
-    if (type != kInt32 && is_right_through(trial, miss, type, kInt32))
+    if (type != kInt32 && is_right_through(trial, mismatch, type, kInt32))
       return Explanation{"narrowed-type", "the integers are narrowed to int32"};
     for (const DType through : {kFloat64, kFloat32}) {
-      if (is_right_through(trial, miss, type, through)) return through_a_float(through);
+      if (is_right_through(trial, mismatch, type, through)) return numerics::through_a_float(through);
     }
   }
   return std::nullopt;

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "assay/numerics/patterns.h"
 #include "assay/verify/part.h"
-#include "assay/verify/patterns.h"
 
 // What an engine gives if it keeps tensors in less than their type.
 namespace assay::verify {
@@ -12,9 +12,9 @@ using Change = std::function<Tensor(const Tensor&)>;
 Part with_values_changed(Part part, const Change& change);
 
 // Whether the engine's result is right if subnormal inputs, weights and results are zero.
-bool is_right_if_flushed(const Trial& trial, const Miss& miss);
+bool is_right_if_flushed(const Trial& trial, const Mismatch& mismatch);
 
 // float64 in float32, and wide integers in 32 bits or in a float.
-Guess narrowed_type(const Trial& trial, const Miss& miss, const Errors& errors);
+numerics::Guess narrowed_type(const Trial& trial, const Mismatch& mismatch, const numerics::Errors& errors);
 
 }  // namespace assay::verify

@@ -8,6 +8,7 @@
 #include "assay/ir/cut_out.h"
 #include "assay/ir/labels.h"
 #include "assay/kernels/whole.h"
+#include "assay/numerics/pooling.h"
 #include "assay/tensor/statistics.h"
 #include "assay/verify/culprit.h"
 #include "assay/verify/dump_reader.h"
@@ -15,7 +16,6 @@
 #include "assay/verify/look_back.h"
 #include "assay/verify/overflow.h"
 #include "assay/verify/part_judge.h"
-#include "assay/verify/pooling.h"
 
 namespace assay::verify {
 namespace {
@@ -46,9 +46,9 @@ class NodeJudge {
         fusions_.pass(*node);
         progress.advance();
       }
-    } catch (const engines::Fault& fault) {
-      const bool is_refusal = fault.kind() == engines::Fault::Kind::kRefusal;
-      leave_rest_unjudged(is_refusal ? text("with its tensors as outputs, {}", fault.what())
+    } catch (const engines::EngineFailure& failure) {
+      const bool is_refusal = failure.kind() == engines::EngineFailure::Kind::kRefusal;
+      leave_rest_unjudged(is_refusal ? text("with its tensors as outputs, {}", failure.what())
                                      : "the engine had stopped");
       if (!is_refusal) throw;
       fusions_.finish();
@@ -67,7 +67,7 @@ class NodeJudge {
 
  private:
   void step(const Node& node) {
-    std::vector<Estimate> outputs = compute(node, trial_.regime_at_tap());
+    std::vector<Estimate> outputs = compute(node, trial_.rounding_mode_at_tap());
     // A Constant is a weight by another name, and shows in the nodes that read it.
     if (node.is("Constant")) {
       judged_.insert(&node);
@@ -89,7 +89,7 @@ class NodeJudge {
       } else {
         untapped_[output] = sources_of(node);
         if (trial_.profile().allowances.contains(node.op_name()))
-          outputs[i] = compute(node, trial_.regime_in_group())[i];
+          outputs[i] = compute(node, trial_.rounding_mode_in_group())[i];
       }
       result_.origins.see(*output, outputs[i].values, frame_);
     }
@@ -99,7 +99,7 @@ class NodeJudge {
   // An engine that computes in a wider type than it shows may go on from a result that overflows in its tap.
   void heed_finer_inputs(const Node& node, size_t index, const Tensor& got, Estimate& expected) {
     const auto is_right = [&](const Estimate& each) {
-      return each && compare(each, got, trial_.rounding(each)).is_right();
+      return each && numerics::compare(each, got, trial_.rounding(each)).is_right();
     };
     const std::vector<const Value*> inputs = node.dependencies();
     if (!expected || std::ranges::none_of(inputs, [&](const Value* v) { return overflowed_.contains(v); })) return;
@@ -107,7 +107,7 @@ class NodeJudge {
     for (const Value* input : inputs)
       finer.set(*input, overflowed_.contains(input) ? overflowed_.at(input) : frame_.get(*input));
     try {
-      Estimate other = interp::evaluate(node, finer, {trial_.model, trial_.regime_at_tap()}).at(index);
+      Estimate other = interp::evaluate(node, finer, {trial_.model, trial_.rounding_mode_at_tap()}).at(index);
       if (!is_right(other)) return;
       remember_overflows(*node.outputs()[index], other, got);
       if (!is_right(expected)) expected = std::move(other);
@@ -133,7 +133,7 @@ class NodeJudge {
     return {is_blank ? Tensor::sequence_of(expected.values.item_dtype(), {}) : got};
   }
 
-  std::vector<Estimate> compute(const Node& node, const ops::Regime& regime) {
+  std::vector<Estimate> compute(const Node& node, const ops::RoundingMode& rounding_mode) {
     if (trial_.setup.trusted.contains(&node)) {
       judged_.insert(&node);
       return std::vector<Estimate>(node.outputs().size());
@@ -142,7 +142,7 @@ class NodeJudge {
       for (const Value* input : node.dependencies()) {
         if (!frame_.get(*input)) unsupported("neither the engine nor the reference gave its input");
       }
-      return interp::evaluate(node, frame_, {trial_.model, regime});
+      return interp::evaluate(node, frame_, {trial_.model, rounding_mode});
     } catch (const Error& error) {
       if (error.cause() == Cause::kUnavailable) throw error.within(describe(node));
       const bool is_invalid = error.cause() == Cause::kInvalidModel;
@@ -167,27 +167,28 @@ class NodeJudge {
 
   // Most nodes are settled by one comparison. For the rest `miss` gets their part, and what its judge says.
   // False if the bars are blind.
-  bool rule(const Group& group, const Value& output, const Estimate& expected, const Recorded& got, Miss& miss) {
-    miss = {.expected = got.grid ? on_grid(expected, *got.grid, trial_.profile()) : expected,
-            .got = got.tensor,
-            .grid = got.grid};
-    miss.comparison = compare(miss.expected, got.tensor, trial_.rounding(expected));
-    const bool is_void = miss.comparison.is_right() && passed_blindly(trial_, group, miss.expected, got.tensor);
-    if (miss.comparison.is_right() && !is_void && is_short(group) &&
-        !loses_too_much(miss.comparison, trial_.rounding(expected)) &&
-        !pooled_fault(group, miss.expected, got.tensor, trial_.profile())) {
+  bool rule(const Group& group, const Value& output, const Estimate& expected, const Recorded& got,
+            Mismatch& mismatch) {
+    mismatch = {.expected = got.grid ? on_grid(expected, *got.grid, trial_.profile()) : expected,
+                .got = got.tensor,
+                .grid = got.grid};
+    mismatch.comparison = numerics::compare(mismatch.expected, got.tensor, trial_.rounding(expected));
+    const bool is_void = mismatch.comparison.is_right() && passed_blindly(trial_, group, mismatch.expected, got.tensor);
+    if (mismatch.comparison.is_right() && !is_void && is_short(group) &&
+        !loses_too_much(mismatch.comparison, trial_.rounding(expected)) &&
+        !numerics::pooled_fault(group, mismatch.expected, got.tensor, trial_.profile())) {
       return true;
     }
     TensorMap known = sources_of(*output.producer());
     known[output.name] = expected.rounded();
     std::optional<Part> part = make_part(trial_, group, {&output}, known);
     if (!part) return false;
-    miss.part = *std::move(part);
+    mismatch.part = *std::move(part);
     try {
-      Ruling ruling = PartJudge(trial_, miss.part).judge(0, got.tensor, {.carried = expected, .grid = got.grid});
-      miss.expected = std::move(ruling.expected);
-      miss.comparison = ruling.comparison;
-      return !ruling.is_blind;
+      Ruling ruling = PartJudge(trial_, mismatch.part).judge(0, got.tensor, {.carried = expected, .grid = got.grid});
+      mismatch.expected = std::move(ruling.expected);
+      mismatch.comparison = ruling.comparison;
+      return !ruling.is_inconclusive;
     } catch (const Error& error) {
       if (error.cause() == Cause::kUnavailable) throw;
       return !is_void && is_short(group);
@@ -197,17 +198,18 @@ class NodeJudge {
   // Whether nothing was found wrong.
   bool judge(const Value& output, const Estimate& expected, const Recorded& got) {
     const Group group = nodes_behind(std::array{&output}, [&](const Value& v) { return !untapped_.contains(&v); });
-    Miss miss;
-    if (!rule(group, output, expected, got, miss)) return true;
+    Mismatch mismatch;
+    if (!rule(group, output, expected, got, mismatch)) return true;
     judged_.insert_range(group);
-    const Comparison& comparison = miss.comparison;
+    const numerics::Comparison& comparison = mismatch.comparison;
     const Rounding rounding = trial_.rounding(expected);
     const auto tap_of = [&](const Value& v) { return feeds_.contains(v.name) ? feeds_.at(v.name) : fusions_.kept(v); };
-    if (!comparison.is_right() && is_right_from_further_back(trial_, miss, tap_of) && !alone(miss).miss) return true;
+    if (!comparison.is_right() && is_right_from_further_back(trial_, mismatch, tap_of) && !alone(mismatch).mismatch)
+      return true;
     if (!comparison.is_right() || loses_too_much(comparison, rounding)) {
       result_.has_fault = true;
       result_.is_proven = false;
-      if (!trial_.standing.nodes.contains(output.producer())) blame(std::move(miss));
+      if (!trial_.standing.nodes.contains(output.producer())) blame(std::move(mismatch));
       return false;
     }
     if (!got.grid) trial_.add_score(output, comparison.worst_score);
@@ -215,7 +217,7 @@ class NodeJudge {
       trial_.closest = output.producer();
       trial_.closest_score = comparison.worst_score;
     }
-    if (loss_in(comparison, rounding) > kLossForWarning)
+    if (loss_in(comparison, rounding) > numerics::kLossForWarning)
       trial_.report(output.producer()->label, lost_precision(group, comparison));
     if (comparison.overflows > 0) {
       remember_overflows(output, expected, got.tensor);
@@ -228,18 +230,18 @@ class NodeJudge {
     return true;
   }
 
-  [[nodiscard]] Outcome alone(const Miss& miss) const {
+  [[nodiscard]] Outcome alone(const Mismatch& mismatch) const {
     const TensorMap none;
-    return trial_.engine.info().rewrites ? Prober(trial_, none, false).test(miss.part) : Outcome();
+    return trial_.engine.info().rewrites ? Prober(trial_, none, false).test(mismatch.part) : Outcome();
   }
 
   // An engine may rewrite nodes although their tensors are tapped. The node is then right when it is alone.
-  void blame(Miss miss) {
-    const Outcome outcome = alone(miss);
-    if (outcome.is_judged && !outcome.miss) {
-      fusions_.suspect(std::move(miss));
+  void blame(Mismatch mismatch) {
+    const Outcome outcome = alone(mismatch);
+    if (outcome.is_judged && !outcome.mismatch) {
+      fusions_.suspect(std::move(mismatch));
     } else {
-      report_node(trial_, miss, outcome.miss ? Alone::kWrong : Alone::kNotTried);
+      report_node(trial_, mismatch, outcome.mismatch ? Alone::kWrong : Alone::kNotTried);
     }
   }
 

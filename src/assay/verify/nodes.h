@@ -13,7 +13,7 @@ struct TappedRun {
 
 // Judges each node on the inputs that it really got: after each tap the reference goes on from the engine's value, so
 // one run finds every fault and blames nothing downstream. The engine's fusions are judged along the way. A crash or a
-// hang is thrown as a Fault.
+// hang is thrown as a EngineFailure.
 TappedRun judge_nodes(Trial& trial, const TensorMap& feeds);
 
 }  // namespace assay::verify

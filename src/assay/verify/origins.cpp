@@ -14,7 +14,7 @@ namespace assay::verify {
 namespace {
 
 constexpr std::array kNouns{"NaN", "infinity", "tensor of zeros"};
-constexpr std::array kRules{"first-nan", "first-infinity", "first-zeros"};
+constexpr std::array kRules{Rule::kFirstNan, Rule::kFirstInfinity, Rule::kFirstZeros};
 constexpr size_t kMostInputsShown = 3;
 
 std::array<bool, 3> kinds_in(const Tensor& tensor) {
@@ -75,7 +75,7 @@ void Origins::see(const Value& output, const Tensor& tensor, const interp::Frame
   if (!parts.empty()) circumstances_[&output] = "of its inputs, " + join(parts, "; ");
 }
 
-void Origins::report(Trial& trial, Baseline& baseline) const {
+void Origins::report(Trial& trial, numerics::Baseline& baseline) const {
   const std::vector<Value*>& outputs = trial.model.graph->outputs;
   for (const Kind kind : {kNan, kInfinity, kZeros}) {
     std::vector<std::pair<const Value*, std::vector<size_t>>> reached;
@@ -96,7 +96,7 @@ void Origins::report(Trial& trial, Baseline& baseline) const {
 }
 
 void Origins::report(Kind kind, const Value& origin, const std::vector<size_t>& outputs, Trial& trial,
-                     Baseline& baseline) const {
+                     numerics::Baseline& baseline) const {
   const Node* node = is_constant(origin) ? nullptr : origin.producer();
   std::vector<std::string> names;
   for (const size_t i : outputs) names.push_back(text("\"{}\"", trial.model.graph->outputs[i]->name));
@@ -106,7 +106,7 @@ void Origins::report(Kind kind, const Value& origin, const std::vector<size_t>& 
 
   // A finding that is about the same node says more.
   for (Finding& finding : trial.findings) {
-    const bool is_cause = finding.severity == Severity::kError || (finding.rule == "overflow" && kind != kZeros);
+    const bool is_cause = finding.severity == Severity::kError || (finding.rule == Rule::kOverflow && kind != kZeros);
     if (node == nullptr || !is_cause || !std::ranges::contains(finding.nodes, node->label)) continue;
     const std::string line = text("the first {} comes from here, and {}", kNouns.at(kind), reach);
     if (!std::ranges::contains(finding.details, line)) finding.details.push_back(line);

@@ -4,7 +4,7 @@
 #include <unordered_map>
 
 #include "assay/interp/frame.h"
-#include "assay/verify/baseline.h"
+#include "assay/numerics/baseline.h"
 #include "assay/verify/trial.h"
 
 namespace assay::verify {
@@ -18,7 +18,7 @@ class Origins {
   // `frame` must still hold the node's inputs.
   void see(const Value& output, const Tensor& tensor, const interp::Frame& frame);
 
-  void report(Trial& trial, Baseline& baseline) const;
+  void report(Trial& trial, numerics::Baseline& baseline) const;
 
  private:
   // For each kind that a value has, the value in which that began; else null.
@@ -26,7 +26,7 @@ class Origins {
 
   const Beginnings& beginnings_of(const Value& value, const interp::Frame& frame);
   void report(Kind kind, const Value& origin, const std::vector<size_t>& outputs, Trial& trial,
-              Baseline& baseline) const;
+              numerics::Baseline& baseline) const;
 
   std::unordered_map<const Value*, Beginnings> beginnings_;
   std::unordered_map<const Value*, std::string> circumstances_;  // of each origin

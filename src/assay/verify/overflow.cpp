@@ -23,7 +23,7 @@ void check_value(Trial& trial, const Node& node, const Value& value, const Tenso
   const Statistics s = statistics_of(content);
   const double extreme = -s.min > s.max ? s.min : s.max;
   if (std::isfinite(profile.storage.round(extreme))) return;
-  Finding finding{.rule = "overflow",
+  Finding finding{.rule = Rule::kOverflow,
                   .severity = Severity::kWarning,
                   .nodes = {node.label},
                   .message = text("the {} \"{}\" of {} overflows {}", is_constant(value) ? "constant" : "input",
@@ -47,7 +47,7 @@ Finding overflow(const std::string& subject, int64_t count, const Tensor& got, c
   const bool only_in_sums = !of_floats || largest_sum < rounding.largest;
   const std::string_view what =
       largest_sum <= INT32_MAX ? "the true result, or a sum on the way to it," : "the true result";
-  return {.rule = "overflow",
+  return {.rule = Rule::kOverflow,
           .severity = Severity::kWarning,
           .message =
               text("{} overflows {}", subject, only_in_sums ? "its accumulator" : storage_name(profile, got.dtype())),

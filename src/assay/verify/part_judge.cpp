@@ -6,16 +6,17 @@
 #include "assay/interp/reference.h"
 #include "assay/interp/sampling.h"
 #include "assay/kernels/whole.h"
+#include "assay/numerics/baseline.h"
+#include "assay/numerics/pooling.h"
 #include "assay/tensor/statistics.h"
 #include "assay/verify/narrowing.h"
-#include "assay/verify/pooling.h"
 
 namespace assay::verify {
 namespace {
 
 using kernels::combine;
 using kernels::Vec;
-using Mode = ops::Regime::Mode;
+using Mode = ops::RoundingMode::Kind;
 
 Estimate with_wider_bars(Estimate first, const Estimate& second) {
   if (!first.variance.is_array() || !second.variance.is_array()) return first.variance ? first : second;
@@ -34,7 +35,7 @@ bool may_be_finer(const Trial& trial, const Tensor& tap) {
 }
 
 // With each such input uncertain by its last place. Rounding commutes with a move, so nothing finer comes of that.
-std::vector<Estimate> from_finer_inputs(const Trial& trial, const Part& part, const ops::Regime& regime) {
+std::vector<Estimate> from_finer_inputs(const Trial& trial, const Part& part, const ops::RoundingMode& rounding_mode) {
   const auto moves = [&](const Node* node) { return interp::only_moves(*node, trial.model); };
   const bool only_moves = std::ranges::all_of(part.nodes, moves);
   const Graph& graph = *part.model->graph;
@@ -48,7 +49,8 @@ std::vector<Estimate> from_finer_inputs(const Trial& trial, const Part& part, co
     });
     frame.set(*input, std::move(x));
   }
-  for (const Node* node : graph.nodes()) frame.finish(*node, interp::evaluate(*node, frame, {*part.model, regime}));
+  for (const Node* node : graph.nodes())
+    frame.finish(*node, interp::evaluate(*node, frame, {*part.model, rounding_mode}));
   std::vector<Estimate> outputs;
   for (const Value* output : graph.outputs) outputs.push_back(frame.get(*output));
   return outputs;
@@ -56,31 +58,20 @@ std::vector<Estimate> from_finer_inputs(const Trial& trial, const Part& part, co
 
 // With the inputs and weights rounded as the engine stores them. A bar cannot stand for that where a function jumps,
 // turns or ends within it.
-std::vector<Estimate> from_stored_inputs(const Trial& trial, const Part& part, const ops::Regime& regime) {
-  const ops::Regime storing{Mode::kImitate, &trial.profile()};
+std::vector<Estimate> from_stored_inputs(const Trial& trial, const Part& part, const ops::RoundingMode& rounding_mode) {
+  const ops::RoundingMode storing{Mode::kImitate, &trial.profile()};
   const Part stored = with_values_changed(part, [&](const Tensor& x) { return storing.admit(Estimate(x)).values; });
-  return interp::run_reference(*stored.model, stored.inputs, regime);
+  return interp::run_reference(*stored.model, stored.inputs, rounding_mode);
 }
 
 }  // namespace
 
 bool passed_blindly(const Trial& trial, const Group& group, const Estimate& expected, const Tensor& got) {
   const bool is_carried = group.size() > 1 || !interp::has_tight_bars(*group[0], trial.model);
-  return is_carried && is_blind(expected, got, expected.values);
+  return is_carried && numerics::is_inconclusive(expected, got, expected.values);
 }
 
-void widen_to_largest_flip(Estimate& expected, std::span<const Node* const> nodes) {
-  const auto quantizes = [](const Node* node) {
-    return node->op_type.contains("Quantize") || node->op_type.starts_with("QLinear");
-  };
-  if (!expected.variance.is_array() || std::ranges::none_of(nodes, quantizes)) return;
-  const double weight = is_float(expected.dtype) ? ops::Regime::kAmplitude / kScoreOfFlip : 1;
-  const double least = statistics_of(expected.variance).max * weight * weight;
-  expected.variance =
-      combine(expected.variance, expected.variance, [&](const Vec& v, const Vec&) { return max(v, least); });
-}
-
-Estimate on_grid(Estimate expected, const engines::Grid& grid, const Profile& profile) {
+Estimate on_grid(Estimate expected, const engines::QuantGrid& grid, const Profile& profile) {
   if (expected.dims() != grid.step.dims()) return expected;
   expected.values =
       combine(combine(expected.values, grid.low, [](const Vec& y, const Vec& low) { return max(y, low); }), grid.high,
@@ -98,33 +89,34 @@ Estimate on_grid(Estimate expected, const engines::Grid& grid, const Profile& pr
 Ruling PartJudge::rule(Estimate expected, const Tensor& got, const Extras& extras) const {
   if (extras.grid) expected = on_grid(std::move(expected), *extras.grid, trial_.profile());
   const Rounding rounding = trial_.rounding(expected);
-  Comparison comparison = compare(expected, got, rounding);
+  numerics::Comparison comparison = numerics::compare(expected, got, rounding);
   if (!comparison.is_right() && extras.honest.dtype() == expected.dtype && !trial_.profile().is_bit_exact &&
       !expected.objection) {
     interp::cover_honest_run(expected, extras.honest);
-    comparison = compare(expected, got, rounding);
+    comparison = numerics::compare(expected, got, rounding);
   }
   const bool is_void = comparison.is_right() && passed_blindly(trial_, part_.nodes, expected, got);
   return {std::move(expected), comparison, is_void};
 }
 
 Ruling PartJudge::first_ruling(size_t output, const Tensor& got, const Extras& extras) {
-  const ops::Regime regime = part_.nodes.size() == 1 ? trial_.regime_at_tap() : trial_.regime_in_group();
-  if (!extras.carried && !carried_) carried_ = interp::run_reference(*part_.model, part_.inputs, regime);
+  const ops::RoundingMode rounding_mode =
+      part_.nodes.size() == 1 ? trial_.rounding_mode_at_tap() : trial_.rounding_mode_in_group();
+  if (!extras.carried && !carried_) carried_ = interp::run_reference(*part_.model, part_.inputs, rounding_mode);
   Ruling ruling = rule(extras.carried || !carried_ ? extras.carried : carried_->at(output), got, extras);
 
   const auto is_coarse = [&](const Tensor& x) { return may_be_finer(trial_, x); };
   const bool narrows = trial_.profile().storage != Profile().storage || trial_.profile().flushes;
-  if (ruling.comparison.is_right() || ruling.comparison.has_wrong_type || !regime.computes_variance() ||
+  if (ruling.comparison.is_right() || ruling.comparison.has_wrong_type || !rounding_mode.computes_variance() ||
       !(narrows || std::ranges::any_of(part_.inputs | std::views::values, is_coarse))) {
     return ruling;
   }
   try {
-    if (!loosened_) loosened_ = from_finer_inputs(trial_, part_, trial_.without_overflow(regime));
+    if (!loosened_) loosened_ = from_finer_inputs(trial_, part_, trial_.without_overflow(rounding_mode));
     Ruling other = rule(loosened_->at(output), got, extras);
     if (other.comparison.is_right()) return other;
     if (!narrows || !interp::has_tight_bars(*part_.nodes.back(), trial_.model)) return ruling;
-    if (!stored_) stored_ = from_stored_inputs(trial_, part_, regime);
+    if (!stored_) stored_ = from_stored_inputs(trial_, part_, rounding_mode);
     other = rule(stored_->at(output), got, extras);
     return other.comparison.is_right() ? other : ruling;
   } catch (const Error& error) {
@@ -135,12 +127,12 @@ Ruling PartJudge::first_ruling(size_t output, const Tensor& got, const Extras& e
 
 const Estimate& PartJudge::sampled(size_t output) {
   if (!sampled_) {
-    sampled_ = interp::with_sampled_bars(trial_.profile(),
-                                         [model = part_.model, inputs = part_.inputs](const ops::Regime& regime) {
-                                           return interp::run_reference(*model, inputs, regime);
-                                         });
+    sampled_ = interp::with_sampled_bars(
+        trial_.profile(), [model = part_.model, inputs = part_.inputs](const ops::RoundingMode& rounding_mode) {
+          return interp::run_reference(*model, inputs, rounding_mode);
+        });
     for (Estimate& each : *sampled_) {
-      if (!is_short(part_.nodes)) widen_to_largest_flip(each, part_.nodes);
+      if (!is_short(part_.nodes)) numerics::widen_to_largest_flip(each, part_.nodes);
     }
   }
   return sampled_->at(output);
@@ -149,12 +141,12 @@ const Estimate& PartJudge::sampled(size_t output) {
 // Weights that the engine rounds move a whole channel alike, so it must also disagree with an imitation of that.
 void PartJudge::pool(size_t output, const Tensor& got, Ruling& ruling) const {
   if (!ruling.comparison.is_right()) return;
-  std::optional<Explanation> fault = pooled_fault(part_.nodes, ruling.expected, got, trial_.profile());
+  std::optional<Explanation> fault = numerics::pooled_fault(part_.nodes, ruling.expected, got, trial_.profile());
   if (!fault) return;
   Estimate imitated = ruling.expected;
   imitated.values =
       interp::run_reference(*part_.model, part_.inputs, {Mode::kImitate, &trial_.profile()}).at(output).values;
-  if (pooled_fault(part_.nodes, imitated, got, trial_.profile())) ruling.comparison.pooled = std::move(fault);
+  if (numerics::pooled_fault(part_.nodes, imitated, got, trial_.profile())) ruling.comparison.pooled = std::move(fault);
 }
 
 Ruling PartJudge::judge(size_t output, const Tensor& got, const Extras& extras) {
@@ -162,11 +154,12 @@ Ruling PartJudge::judge(size_t output, const Tensor& got, const Extras& extras) 
   if (!is_short(part_.nodes)) return rule(sampled(output), got, extras);
 
   Ruling ruling = first_ruling(output, got, extras);
-  if (part_.nodes.size() > 1 && (ruling.is_blind || (ruling.comparison.outside > 0 && !extras.is_hasty))) {
+  if (part_.nodes.size() > 1 && (ruling.is_inconclusive || (ruling.comparison.outside > 0 && !extras.is_hasty))) {
     Estimate second = sampled(output);
-    if (ruling.is_blind) widen_to_largest_flip(second, part_.nodes);
+    if (ruling.is_inconclusive) numerics::widen_to_largest_flip(second, part_.nodes);
     if (extras.grid) second = on_grid(std::move(second), *extras.grid, trial_.profile());
-    ruling = rule(ruling.is_blind ? second : with_wider_bars(ruling.expected, second), got, {.honest = extras.honest});
+    ruling = rule(ruling.is_inconclusive ? second : with_wider_bars(ruling.expected, second), got,
+                  {.honest = extras.honest});
   }
   if (!extras.grid) pool(output, got, ruling);
   return ruling;

@@ -6,15 +6,15 @@ namespace assay::verify {
 
 struct Ruling {
   Estimate expected;
-  Comparison comparison;
-  bool is_blind = false;  // it passed under bars as wide as the values
+  numerics::Comparison comparison;
+  bool is_inconclusive = false;  // it passed under bars as wide as the values
 };
 
 // What a caller may know about an output, besides the engine's result.
 struct Extras {
   Estimate carried;  // the expected value
   Tensor honest;     // what the engine gave when each of the nodes was right
-  std::optional<engines::Grid> grid;
+  std::optional<engines::QuantGrid> grid;
   bool is_hasty = false;  // no second opinion is wanted before it is called wrong
 };
 
@@ -45,11 +45,7 @@ class PartJudge {
 // values.
 bool passed_blindly(const Trial& trial, const Group& group, const Estimate& expected, const Tensor& got);
 
-// Where a quantiser lies on the way to a value, one flip may be all that differs, at any place. So each value's bar
-// is widened to the largest jump that noise of Regime::kAmplitude has caused anywhere.
-void widen_to_largest_flip(Estimate& expected, std::span<const Node* const> nodes);
-
 // Clips to a grid's range, and widens the bars by half a step.
-Estimate on_grid(Estimate expected, const engines::Grid& grid, const Profile& profile);
+Estimate on_grid(Estimate expected, const engines::QuantGrid& grid, const Profile& profile);
 
 }  // namespace assay::verify

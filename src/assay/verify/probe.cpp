@@ -15,11 +15,11 @@ namespace {
 constexpr int kMostProbes = 1000;
 
 // Those of the part's nodes that the wrong value comes from.
-Group ancestors_in(const Miss& miss) {
-  const std::unordered_set inside(std::from_range, miss.part.nodes);
+Group ancestors_in(const Mismatch& mismatch) {
+  const std::unordered_set inside(std::from_range, mismatch.part.nodes);
   const auto is_outside = [&](const Value& value) { return !inside.contains(value.producer()); };
-  const std::unordered_set behind(std::from_range, nodes_behind(std::array{&miss.value()}, is_outside));
-  Group group = miss.part.nodes;
+  const std::unordered_set behind(std::from_range, nodes_behind(std::array{&mismatch.value()}, is_outside));
+  Group group = mismatch.part.nodes;
   std::erase_if(group, [&](const Node* node) { return !behind.contains(node); });
   return group;
 }
@@ -29,8 +29,8 @@ Group ancestors_in(const Miss& miss) {
 std::vector<Tensor> unless_refused(const std::function<std::vector<Tensor>()>& run) {
   try {
     return run();
-  } catch (const engines::Fault& fault) {
-    if (fault.kind() != engines::Fault::Kind::kRefusal) throw;
+  } catch (const engines::EngineFailure& failure) {
+    if (failure.kind() != engines::EngineFailure::Kind::kRefusal) throw;
     return {};
   }
 }
@@ -70,13 +70,13 @@ Outcome Prober::judge(const Part& part, const std::vector<Tensor>& results) cons
   PartJudge judge(trial_, part);
   for (size_t i = 0; i < results.size(); ++i) {
     const Tensor honest = proven_ ? taps_.at(part.outputs[i]->name) : Tensor();
-    if (!results[i] || is_close(results[i], honest, trial_.profile())) continue;
+    if (!results[i] || numerics::is_close(results[i], honest, trial_.profile())) continue;
     try {
       Ruling ruling = judge.judge(i, results[i], {.honest = honest, .is_hasty = is_hasty_});
-      outcome.is_judged &= !ruling.is_blind;
+      outcome.is_judged &= !ruling.is_inconclusive;
       if (ruling.comparison.is_right() && !loses_too_much(ruling.comparison, trial_.rounding(ruling.expected)))
         continue;
-      return {true, Miss{part, i, std::move(ruling.expected), results[i], ruling.comparison}};
+      return {true, Mismatch{part, i, std::move(ruling.expected), results[i], ruling.comparison}};
     } catch (const Error& error) {
       if (error.cause() == Cause::kUnavailable) throw;
       return {};
@@ -86,30 +86,30 @@ Outcome Prober::judge(const Part& part, const std::vector<Tensor>& results) cons
 }
 
 // Delta debugging: runs of nodes are taken out, ever shorter ones, as long as the fault stays.
-Miss Prober::shrink(Miss miss) const {
+Mismatch Prober::shrink(Mismatch mismatch) const {
   // A smaller group must account for a fault that is sure, so it needs no second opinion.
   const Prober quick = hasty();
   int probes = 0;
   const auto try_group = [&](const Group& group) {
-    if (group.empty() || group.size() == miss.part.nodes.size() || ++probes > kMostProbes) return false;
-    std::optional<Miss> smaller = quick.test(group).miss;
-    if (!smaller || !accounts_for(*smaller, miss)) return false;
-    miss = *std::move(smaller);
+    if (group.empty() || group.size() == mismatch.part.nodes.size() || ++probes > kMostProbes) return false;
+    std::optional<Mismatch> smaller = quick.test(group).mismatch;
+    if (!smaller || !accounts_for(*smaller, mismatch)) return false;
+    mismatch = *std::move(smaller);
     return true;
   };
-  try_group(ancestors_in(miss));
-  for (size_t length = miss.part.nodes.size() / 2; length > 0;) {
+  try_group(ancestors_in(mismatch));
+  for (size_t length = mismatch.part.nodes.size() / 2; length > 0;) {
     bool has_shrunk = false;
-    for (size_t end = miss.part.nodes.size(); end > 0; end -= std::min(end, length)) {
-      Group rest = miss.part.nodes;
+    for (size_t end = mismatch.part.nodes.size(); end > 0; end -= std::min(end, length)) {
+      Group rest = mismatch.part.nodes;
       rest.erase(rest.begin() + static_cast<int64_t>(end - std::min(end, length)),
                  rest.begin() + static_cast<int64_t>(end));
       has_shrunk |= try_group(rest);
     }
-    if (has_shrunk) try_group(ancestors_in(miss));
-    if (length > 1 || !has_shrunk) length = std::min(length, miss.part.nodes.size()) / 2;
+    if (has_shrunk) try_group(ancestors_in(mismatch));
+    if (length > 1 || !has_shrunk) length = std::min(length, mismatch.part.nodes.size()) / 2;
   }
-  return miss;
+  return mismatch;
 }
 
 }  // namespace assay::verify

@@ -6,7 +6,7 @@ namespace assay::verify {
 
 struct Outcome {
   bool is_judged = false;
-  std::optional<Miss> miss;
+  std::optional<Mismatch> mismatch;
 };
 
 // Runs groups of nodes on the engine, which is free to fuse them, and judges what comes out.
@@ -31,7 +31,7 @@ class Prober {
   [[nodiscard]] Outcome judge(const Part& part, const std::vector<Tensor>& results) const;
 
   // The same fault in a group from which no node can be taken without losing it.
-  [[nodiscard]] Miss shrink(Miss miss) const;
+  [[nodiscard]] Mismatch shrink(Mismatch mismatch) const;
 
  private:
   Trial& trial_;

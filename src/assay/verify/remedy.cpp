@@ -8,24 +8,24 @@ using engines::Variant;
 constexpr int kMostOptimizersTogether = 3;
 
 // Most variants change nothing, which needs no judge.
-Outcome test_under(const Variant& variant, const Prober& prober, const Miss& miss) {
-  const std::vector<Tensor> results = prober.under(variant).run(miss.part);
-  if (!results.empty() && results[miss.output] == miss.got) return {true, miss};
-  return prober.judge(miss.part, results);
+Outcome test_under(const Variant& variant, const Prober& prober, const Mismatch& mismatch) {
+  const std::vector<Tensor> results = prober.under(variant).run(mismatch.part);
+  if (!results.empty() && results[mismatch.output] == mismatch.got) return {true, mismatch};
+  return prober.judge(mismatch.part, results);
 }
 
-bool is_mended(const Outcome& outcome) { return outcome.is_judged && !outcome.miss; }
+bool is_mended(const Outcome& outcome) { return outcome.is_judged && !outcome.mismatch; }
 
 // Where leaving one optimiser out only changes the fault, another does harm in its place, and both must go.
-Remedy by_optimizers(Trial& trial, const Prober& prober, const Miss& miss, const Model& model,
+Remedy by_optimizers(Trial& trial, const Prober& prober, const Mismatch& mismatch, const Model& model,
                      const std::vector<Variant>& variants, int depth) {
   Remedy remedy;
-  std::vector<std::pair<Variant, Miss>> changed;
+  std::vector<std::pair<Variant, Mismatch>> changed;
   for (const Variant& variant : variants) {
     if (variant.optimizer.empty()) continue;
-    const Outcome outcome = test_under(variant, prober, miss);
-    if (outcome.miss && !is_close(outcome.miss->got, miss.got, trial.profile()))
-      changed.emplace_back(variant, *outcome.miss);
+    const Outcome outcome = test_under(variant, prober, mismatch);
+    if (outcome.mismatch && !numerics::is_close(outcome.mismatch->got, mismatch.got, trial.profile()))
+      changed.emplace_back(variant, *outcome.mismatch);
     if (!is_mended(outcome)) continue;
     if (remedy.optimizers.empty()) remedy.setting = variant;
     remedy.optimizers.push_back(variant.optimizer);
@@ -43,25 +43,25 @@ Remedy by_optimizers(Trial& trial, const Prober& prober, const Miss& miss, const
 
 }  // namespace
 
-Remedy find_remedy(Trial& trial, const Prober& prober, const Miss& miss) {
-  const std::optional<Model> model = engine_version(trial, miss.part);
+Remedy find_remedy(Trial& trial, const Prober& prober, const Mismatch& mismatch) {
+  const std::optional<Model> model = engine_version(trial, mismatch.part);
   if (!model) return {};
   const std::vector<Variant> variants = trial.engine.variants_of({}, *model);
-  Remedy remedy = by_optimizers(trial, prober, miss, *model, variants, 1);
+  Remedy remedy = by_optimizers(trial, prober, mismatch, *model, variants, 1);
 
   // A setting that is meant for one kind of fault costs less than an optimiser, and any other costs more.
   for (const Variant& variant : variants) {
     if (!variant.optimizer.empty() || (!variant.meaning && !remedy.setting.option.empty())) continue;
-    if (!is_mended(test_under(variant, prober, miss))) continue;
+    if (!is_mended(test_under(variant, prober, mismatch))) continue;
     remedy.setting = variant;
     break;
   }
   return remedy;
 }
 
-Culprit locate(Trial& trial, const Prober& prober, const Miss& found) {
-  Culprit culprit{.miss = prober.shrink(found)};
-  culprit.remedy = find_remedy(trial, prober, culprit.miss);
+Culprit locate(Trial& trial, const Prober& prober, const Mismatch& found) {
+  Culprit culprit{.mismatch = prober.shrink(found)};
+  culprit.remedy = find_remedy(trial, prober, culprit.mismatch);
   return culprit;
 }
 

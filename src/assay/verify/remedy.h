@@ -12,14 +12,14 @@ struct Remedy {
 };
 
 struct Culprit {
-  Miss miss;
+  Mismatch mismatch;
   Remedy remedy;
 };
 
 // Tries each of the engine's variants on the part.
-Remedy find_remedy(Trial& trial, const Prober& prober, const Miss& miss);
+Remedy find_remedy(Trial& trial, const Prober& prober, const Mismatch& mismatch);
 
 // The smallest group that shows the same fault, and its remedy.
-Culprit locate(Trial& trial, const Prober& prober, const Miss& found);
+Culprit locate(Trial& trial, const Prober& prober, const Mismatch& found);
 
 }  // namespace assay::verify

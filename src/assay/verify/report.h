@@ -4,12 +4,12 @@
 #include <string>
 #include <vector>
 
+#include "assay/base/verdict.h"
 #include "assay/engines/engine.h"
 
 namespace assay::verify {
 
-// Each of these is listed from best to worst.
-enum class Verdict : uint8_t { kOk, kIncomplete, kWrong };
+// From best to worst.
 enum class Deployed : uint8_t { kSameAsTapped, kWithinRounding, kRightInParts, kNotJudged, kWrong };
 
 struct Unjudged {
@@ -19,7 +19,7 @@ struct Unjudged {
 
 // One engine's results.
 struct Run {
-  std::string spelling;  // as the user gave the engine
+  std::string spec_string;  // as the user gave the engine
   engines::Info engine;
   Verdict verdict = Verdict::kIncomplete;
   std::vector<Finding> findings;

@@ -50,27 +50,27 @@ bool is_in_numpy(const Tensor& tensor) {
 }
 
 // A fault that no single value shows would make the script say "right".
-bool can_script(const Trial& trial, const Miss& miss) {
-  const Comparison& c = miss.comparison;
+bool can_script(const Trial& trial, const Mismatch& mismatch) {
+  const numerics::Comparison& c = mismatch.comparison;
   return !trial.engine.info().python.empty() && (c.outside > 0 || c.excused > 0 || c.has_wrong_type) &&
-         is_in_numpy(miss.expected.rounded()) &&
-         std::ranges::all_of(miss.part.inputs | std::views::values, is_in_numpy);
+         is_in_numpy(mismatch.expected.rounded()) &&
+         std::ranges::all_of(mismatch.part.inputs | std::views::values, is_in_numpy);
 }
 
-void write_script(const Trial& trial, const Miss& miss, const Model& run, std::string_view file,
+void write_script(const Trial& trial, const Mismatch& mismatch, const Model& run, std::string_view file,
                   const OutputFolder& folder) {
   io::TensorSet data;
   for (const Value* input : run.graph->inputs)
-    data.push_back({text("input_{}", data.size()), miss.part.inputs.at(input->name)});
+    data.push_back({text("input_{}", data.size()), mismatch.part.inputs.at(input->name)});
   const size_t inputs = data.size();
-  const Estimate& expected = miss.expected;
+  const Estimate& expected = mismatch.expected;
   Tensor bar = Tensor::zeros(DType::kFloat64, {});
   if (expected.variance) {
     // The right values are stored rounded. A second look may have widened the worst value's bar, and so all.
     const double unit = is_float(expected.dtype) ? format_of(expected.dtype).unit_roundoff() : 0;
-    const double own = std::sqrt(expected.variance_at(miss.comparison.worst));
+    const double own = std::sqrt(expected.variance_at(mismatch.comparison.worst));
     const double widening =
-        miss.comparison.outside > 0 && own > 0 ? std::max(miss.comparison.worst_deviation / own, 1.0) : 1;
+        mismatch.comparison.outside > 0 && own > 0 ? std::max(mismatch.comparison.worst_deviation / own, 1.0) : 1;
     bar = kernels::combine(expected.variance, expected.values, [&](const Vec& v, const Vec& y) {
       return sqrt(v) * (kBar * widening) + sqrt(add_square(0, unit * unit, y));
     });
@@ -78,35 +78,35 @@ void write_script(const Trial& trial, const Miss& miss, const Model& run, std::s
   data.push_back({"right", expected.rounded()});
   data.push_back({"bar", bar});
   io::save_tensors(data, folder.place_of("data.npz"));
-  write_file(folder.place_of("reproduce.py"), text(kScript, trial.engine.info().python, file, inputs, miss.output));
+  write_file(folder.place_of("reproduce.py"), text(kScript, trial.engine.info().python, file, inputs, mismatch.output));
 }
 
-std::vector<Tensor> right_outputs(const Miss& miss) {
-  if (miss.part.outputs.size() == 1 && !miss.grid) return {miss.expected.rounded()};
+std::vector<Tensor> right_outputs(const Mismatch& mismatch) {
+  if (mismatch.part.outputs.size() == 1 && !mismatch.grid) return {mismatch.expected.rounded()};
   std::vector<Tensor> outputs;
-  for (const Estimate& output : interp::run_reference(*miss.part.model, miss.part.inputs))
+  for (const Estimate& output : interp::run_reference(*mismatch.part.model, mismatch.part.inputs))
     outputs.push_back(output.rounded());
   return outputs;
 }
 
 }  // namespace
 
-void write_reproducer(Trial& trial, const Miss& miss, std::string_view name, Finding& finding) {
+void write_reproducer(Trial& trial, const Mismatch& mismatch, std::string_view name, Finding& finding) {
   if (trial.setup.reproducers.empty()) return;
   try {
     const Path path = io::fresh_test_folder(trial.setup.reproducers, name, trial.taken_folders);
     OutputFolder folder(path, OutputFolder::Kind::kReproducer);
-    io::save_test_data(*miss.part.model, miss.part.inputs, right_outputs(miss), folder);
-    const std::optional<Model> run = engine_version(trial, miss.part);
+    io::save_test_data(*mismatch.part.model, mismatch.part.inputs, right_outputs(mismatch), folder);
+    const std::optional<Model> run = engine_version(trial, mismatch.part);
     const bool is_other = trial.engine_model.graph != trial.model.graph;
     const std::string_view file = is_other ? "other.onnx" : "model.onnx";
     if (run && is_other) io::save_model(*run, folder.place_of(file));
-    const bool has_script = run && can_script(trial, miss);
-    if (run && has_script) write_script(trial, miss, *run, file, folder);
+    const bool has_script = run && can_script(trial, mismatch);
+    if (run && has_script) write_script(trial, mismatch, *run, file, folder);
     folder.commit();
     finding.reproducer = path;
     finding.reproducer_content =
-        text("a {}-node model{}", miss.part.nodes.size(),
+        text("a {}-node model{}", mismatch.part.nodes.size(),
              has_script ? " and a script that shows it, ready for a bug report" : ", its inputs and the right outputs");
   } catch (const Error& error) {
     finding.details.push_back(text("no reproducer was written: {}", error.what()));

@@ -6,7 +6,7 @@
 
 namespace assay::verify {
 
-using Mode = ops::Regime::Mode;
+using Mode = ops::RoundingMode::Kind;
 
 Trial::Trial(const Model& judged, const Model& tapped, engines::Engine& runner, Setup how, TakenNames& folders)
     : model(judged),
@@ -39,14 +39,14 @@ const Value* Trial::in_engine_model(const Value& value) const {
   return found != engine_values_.end() ? found->second : nullptr;
 }
 
-ops::Regime Trial::regime_at_tap() const { return {regime_in_group().mode, &at_tap_}; }
+ops::RoundingMode Trial::rounding_mode_at_tap() const { return {rounding_mode_in_group().kind, &at_tap_}; }
 
-ops::Regime Trial::regime_in_group() const {
+ops::RoundingMode Trial::rounding_mode_in_group() const {
   return {profile().is_bit_exact ? Mode::kImitate : Mode::kBars, &profile()};
 }
 
-ops::Regime Trial::without_overflow(const ops::Regime& regime) const {
-  return {regime.mode, regime.profile == &at_tap_ ? &unbounded_at_tap_ : &unbounded_};
+ops::RoundingMode Trial::without_overflow(const ops::RoundingMode& rounding_mode) const {
+  return {rounding_mode.kind, rounding_mode.profile == &at_tap_ ? &unbounded_at_tap_ : &unbounded_};
 }
 
 void Trial::start_sample(std::string name) {

@@ -9,7 +9,7 @@
 #include "assay/engines/sessions.h"
 #include "assay/engines/taps.h"
 #include "assay/interp/inference.h"
-#include "assay/verify/judge.h"
+#include "assay/numerics/comparison.h"
 
 namespace assay::engines {
 class Dump;
@@ -18,7 +18,7 @@ class Dump;
 namespace assay::verify {
 
 // What a finding's fault did to one tensor, so that its effect on the outputs can be worked out.
-struct Injury {
+struct InjectedError {
   size_t finding;  // among the trial's
   const Value* value;
   Tensor right, got;
@@ -49,7 +49,7 @@ class Trial {
 
   std::string sample;  // the current one's name, if there are several
   std::vector<Finding> findings;
-  std::vector<Injury> injuries;  // on the current sample
+  std::vector<InjectedError> injuries;  // on the current sample
 
   // Nodes with wrong results. An error "stands" unless the user has accepted it. Only one that stands may end the
   // search at its nodes; any other fault is looked for anew on each sample, so that it hides no new one.
@@ -84,7 +84,7 @@ class Trial {
 
   [[nodiscard]] const Profile& profile() const { return engine.info().profile; }
 
-  [[nodiscard]] Rounding rounding(const Estimate& value) const { return rounding_of(value, profile()); }
+  [[nodiscard]] Rounding rounding(const Estimate& value) const { return numerics::rounding_of(value, profile()); }
 
   [[nodiscard]] bool is_output(const Value& value) const { return outputs_.contains(&value); }
 
@@ -93,11 +93,11 @@ class Trial {
 
   // How the reference computes what the engine is held to: for a node whose own result is judged, and for nodes whose
   // errors are carried on.
-  [[nodiscard]] ops::Regime regime_at_tap() const;
-  [[nodiscard]] ops::Regime regime_in_group() const;
+  [[nodiscard]] ops::RoundingMode rounding_mode_at_tap() const;
+  [[nodiscard]] ops::RoundingMode rounding_mode_in_group() const;
 
   // One of those two, for an engine that keeps a value finite which its storage cannot hold.
-  [[nodiscard]] ops::Regime without_overflow(const ops::Regime& regime) const;
+  [[nodiscard]] ops::RoundingMode without_overflow(const ops::RoundingMode& rounding_mode) const;
 
   // What an engine knows of a value before the model runs.
   [[nodiscard]] const Type& declared_type(const Value& value) const { return declared_.type_of(value); }
@@ -115,7 +115,7 @@ class Trial {
   interp::Inference declared_;
   std::set<const Value*> outputs_;
   std::map<std::string_view, const Value*> engine_values_;
-  std::set<std::tuple<std::string, Severity, std::string, std::vector<std::string>>> reported_;
+  std::set<std::tuple<Rule, Severity, std::string, std::vector<std::string>>> reported_;
 };
 
 }  // namespace assay::verify

@@ -37,7 +37,7 @@ std::vector<Finding> unjudged_findings(const Run& run) {
   std::map<std::string, size_t> by_reason;
   for (const auto& [node, reason] : run.unjudged_nodes) {
     const auto [entry, is_new] = by_reason.emplace(reason, findings.size());
-    if (is_new) findings.push_back({.rule = "node-not-judged", .severity = Severity::kWarning, .details = {reason}});
+    if (is_new) findings.push_back({.rule = Rule::kNodeNotJudged, .severity = Severity::kWarning, .details = {reason}});
     findings[entry->second].nodes.push_back(node);
   }
   for (Finding& finding : findings) {
@@ -47,7 +47,7 @@ std::vector<Finding> unjudged_findings(const Run& run) {
                        : "such a node never counts as right; the nodes after it were judged on the engine's values";
   }
   for (const auto& [output, reason] : run.unjudged_outputs) {
-    findings.push_back({.rule = "output-not-judged",
+    findings.push_back({.rule = Rule::kOutputNotJudged,
                         .severity = Severity::kWarning,
                         .tensor = output,
                         .message = text("the output \"{}\" of the model as deployed could not be judged", output),
@@ -99,8 +99,8 @@ inputs::Sample sample_in_dump(const engines::Spec& spec, const Model& model, con
 }
 
 std::optional<engines::Spec> first_dump(const Options& options) {
-  for (const std::string& spelling : options.engines) {
-    engines::Spec spec = engines::Spec::parse(spelling);
+  for (const std::string& spec_string : options.engines) {
+    engines::Spec spec = engines::Spec::parse(spec_string);
     if (spec.name != "dump") continue;
     if (spec.options.contains("model")) bad_input("a dump runs no model, so it has no option \"model\"");
     return spec;
@@ -136,16 +136,16 @@ class Verifier {
                   .is_generated = options_.inputs.path.empty() && !first_dump(options_)};
     for (const inputs::Sample& sample : samples_) report.samples.push_back(sample.name);
     std::vector<std::string> names;
-    for (const std::string& spelling : options_.engines)
-      names.push_back(report.runs.emplace_back(run(spelling)).engine.name);
+    for (const std::string& spec_string : options_.engines)
+      names.push_back(report.runs.emplace_back(run(spec_string)).engine.name);
     report.notes = accepted_.finish(names);
     return report;
   }
 
  private:
-  Run run(const std::string& spelling) {
+  Run run(const std::string& spec_string) {
     const Stopwatch stopwatch;
-    const engines::Spec given = engines::Spec::parse(spelling);
+    const engines::Spec given = engines::Spec::parse(spec_string);
     engines::Spec spec = given;
     Model deployed_model = untouched_;
     Model engine_model = model_;
@@ -158,7 +158,7 @@ class Verifier {
     if (const auto draws = names_of_draws(engine_model, trusted_); !draws.empty())
       deployed_model = with_outputs(engine_model, draws);
 
-    Run run{.spelling = spelling, .engine = {.name = spec.name}, .findings = notes_};
+    Run run{.spec_string = spec_string, .engine = {.name = spec.name}, .findings = notes_};
     bool is_finished = false;
     try {
       const std::unique_ptr<engines::Engine> engine = engines::open(spec, options_.limits);
@@ -170,8 +170,8 @@ class Verifier {
       Trial trial(model_, engine_model, *engine,
                   {given, options_.tap_budget, session_budget, options_.reproducers, trusted_, is_accepted}, folders_);
       is_finished = judge_samples(trial, deployed_model, run);
-    } catch (const engines::Fault& fault) {
-      run.findings.push_back(fault.finding());
+    } catch (const engines::EngineFailure& failure) {
+      run.findings.push_back(failure.finding());
     }
     if (is_finished) run.findings.append_range(unjudged_findings(run));
     if (run.nodes_judged == 0 && run.unjudged_nodes.empty() && run.exempt_nodes.empty()) {
@@ -187,7 +187,8 @@ class Verifier {
 
   static void give_verdict(Run& run, bool is_finished) {
     const auto leaves_open = [](const Finding& finding) {
-      return finding.rule.ends_with("-not-judged") || finding.rule == "dump-layout";
+      return finding.rule == Rule::kNodeNotJudged || finding.rule == Rule::kOutputNotJudged ||
+             finding.rule == Rule::kDumpLayout;
     };
     const bool is_complete = is_finished && std::ranges::none_of(run.findings, leaves_open);
     run.verdict = is_complete ? Verdict::kOk : Verdict::kIncomplete;
@@ -217,9 +218,9 @@ class Verifier {
         run.deployed = i == 0 ? deployed : std::max(run.deployed, deployed);
         if (progress) progress->advance();
       }
-    } catch (const engines::Fault& fault) {
+    } catch (const engines::EngineFailure& failure) {
       has_lasted = false;
-      trial.report("", engines::explain(fault, trial.engine_model, feeds));
+      trial.report("", engines::explain(failure, trial.engine_model, feeds));
       run.deployed = std::max(run.deployed, Deployed::kNotJudged);
     }
     run.findings.append_range(trial.findings);
@@ -231,9 +232,9 @@ class Verifier {
     for (const std::string& draw : draws_) {
       if (const auto drawn = outputs.find(draw); drawn != outputs.end() && drawn->second) feeds.insert(*drawn);
     }
-    std::optional<Truth> own;
+    std::optional<numerics::Truth> own;
     const bool is_shared = draws_.empty() && options_.engines.size() > 1 && index < kMostTruthsKept;
-    Baseline baseline(model_, feeds, trial.profile(), is_shared ? truths_[index] : own);
+    numerics::Baseline baseline(model_, feeds, trial.profile(), is_shared ? truths_[index] : own);
     const TappedRun tapped = judge_nodes(trial, feeds);
     const Deployed deployed = judge_deployed(trial, baseline, trial.dump != nullptr ? tapped.outputs : outputs, tapped);
     add_effects(trial, baseline);
@@ -282,7 +283,7 @@ class Verifier {
   TensorMap first_feeds_;
   std::set<const Node*> trusted_;
   std::vector<std::string> draws_;
-  std::map<size_t, std::optional<Truth>> truths_;
+  std::map<size_t, std::optional<numerics::Truth>> truths_;
   TakenNames folders_;  // of reproducers
 };
 

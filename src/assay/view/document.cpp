@@ -68,13 +68,13 @@ Document open_document(const Path& path, const std::vector<std::string>& shapes)
     document.model = inline_functions(file);
     document.is_in_order = true;
   } catch (const Error& error) {
-    document.notes.push_back({.rule = "not-inferred",
+    document.notes.push_back({.rule = Rule::kNotInferred,
                               .message = text("only the file's own shapes are shown: {}", error.what()),
                               .help = error.help()});
   }
   for (const auto& [location, error] : absences)
     document.notes.push_back(
-        {.rule = "missing-data", .severity = Severity::kWarning, .message = error.what(), .help = error.help()});
+        {.rule = Rule::kMissingData, .severity = Severity::kWarning, .message = error.what(), .help = error.help()});
 
   const Model& model = document.model;
   const interp::Types asked = inputs::apply_shapes(*model.graph, shapes);
@@ -90,7 +90,7 @@ Document open_document(const Path& path, const std::vector<std::string>& shapes)
       document.facts.emplace_back("FLOPs", text("not counted: {}", error.what()));
     }
     for (const auto& [node, error] : knowledge.symbolic->conflicts() | std::views::take(kMostConflicts))
-      document.notes.push_back({.rule = "shape-conflict",
+      document.notes.push_back({.rule = Rule::kShapeConflict,
                                 .severity = Severity::kWarning,
                                 .nodes = {node->label},
                                 .message = error.what(),

@@ -159,13 +159,7 @@ void check_dynamic_axes(Check& c) {
 }
 
 const Register kDynamicAxesRules{
-    {.name = "lost-dynamic-axis",
-     .summary = "An axis is declared dynamic, but the graph holds it to one size",
-     .explanation = "Tracing stores a size as a number when the code turns it into a Python int, or when the example's "
-                    "is 1. That is an error. It is a warning where the weights fix the size, and where an output is "
-                    "declared with other dynamic axes than it has. With more than 16 dynamic axes only the outputs "
-                    "are checked.",
-     .check = check_dynamic_axes},
+    {.rule = Rule::kLostDynamicAxis, .check = check_dynamic_axes},
 };
 
 }  // namespace

@@ -44,10 +44,9 @@ void check_nodes(Check& c) {
 void check_the_rest(Check& c) {
   // The checker stops at its first error, which another rule has then told better.
   const auto explains = [](const Finding& finding) {
-    return finding.rule.ends_with("-conflict") ||
-           (finding.rule == "wrong-declaration" && finding.severity == Severity::kError);
+    return finding.rule == Rule::kWrongDeclaration && finding.severity == Severity::kError;
   };
-  if (c.objections.other.empty() || std::ranges::any_of(c.findings(), explains)) return;
+  if (c.objections.other.empty() || c.has_conflicts() || std::ranges::any_of(c.findings(), explains)) return;
   c.report({.message = "ONNX's checker rejects the model: " + c.objections.other,
             .help = "export it again, or mend what the checker names"});
 }
@@ -97,56 +96,15 @@ void check_custom(Check& c) {
 }
 
 const Register kFileRules{
-    {.name = "not-a-model",
-     .summary = "The file is no ONNX model, or not a whole one",
-     .explanation =
-         "A clone without Git LFS leaves a pointer of a few lines, a download may save the web page about the "
-         "file, and a copy may be cut off. A checkpoint or another framework's model is named as such."},
-    {.name = "missing-data",
-     .summary = "A file with the model's weights is missing, cut off or outside its folder",
-     .explanation =
-         "PyTorch writes weights to MODEL.onnx.data, which must be copied with the model, and under the name "
-         "that the model has for it. The other rules still run, without those weights' values."},
-    {.name = "broken-graph",
-     .summary = "A tensor has no source or two, or the nodes form a cycle",
-     .explanation = "Such a graph cannot run, and no other rule is tried. An edit by hand is the usual cause."},
-    {.name = "unsorted-nodes",
-     .summary = "A node is listed before the one that makes its input",
-     .explanation = "ONNX requires nodes in an order that runs. ONNX Runtime sorts them, and other engines may not.",
-     .fix = [](Model& model) { put_in_order(model); }},
-    {.name = "ir-version",
-     .summary = "The file's IR version is newer than engines read",
-     .explanation =
-         "The onnx package stamps each model that it makes with its own IR version, whatever the model uses, "
-         "and ONNX Runtime refuses a version that it does not know.",
+    {.rule = Rule::kUnsortedNodes, .fix = [](Model& model) { put_in_order(model); }},
+    {.rule = Rule::kIrVersion,
      .check = check_ir_version,
      .fix = [](Model& model) { model.ir_version = std::min(model.ir_version, io::lowest_ir_version(model)); }},
-    {.name = "unknown-opset",
-     .summary = "The opset is newer than assay knows",
-     .explanation = "Any operator may have changed there. Nodes of that opset are not checked against ONNX's "
-                    "definitions, and no command computes, rewrites or converts them.",
-     .check = check_opset},
-    {.name = "invalid-node",
-     .summary = "A node does not fit its operator's definition",
-     .explanation = "The opset lacks the operator, or the node has the wrong number of inputs or outputs, or an "
-                    "attribute that is unknown, missing or of the wrong type. Changing a model's opset number without "
-                    "converting its nodes does this.",
-     .check = check_nodes},
-    {.name = "onnx-checker",
-     .summary = "ONNX's own checker rejects the model, for a reason that no other rule gives",
-     .explanation = "This is onnx.checker.check_model with full_check. It stops at its first objection.",
-     .check = check_the_rest,
-     .runs_last = true},
-    {.name = "repeated-name",
-     .summary = "Two nodes of a graph have one name",
-     .explanation = "ONNX's checker lets this pass, and ONNX Runtime refuses the model.",
-     .check = check_names,
-     .fix = rename_namesakes},
-    {.name = "custom-operator",
-     .summary = "An operator is not ONNX's",
-     .explanation = "Only an engine that has the operator, or is given a library with it, can run the model. Shapes "
-                    "after such a node are known only as far as the file declares them.",
-     .check = check_custom},
+    {.rule = Rule::kUnknownOpset, .check = check_opset},
+    {.rule = Rule::kInvalidNode, .check = check_nodes},
+    {.rule = Rule::kOnnxChecker, .check = check_the_rest, .runs_last = true},
+    {.rule = Rule::kRepeatedName, .check = check_names, .fix = rename_namesakes},
+    {.rule = Rule::kCustomOperator, .check = check_custom},
 };
 
 }  // namespace

@@ -120,19 +120,8 @@ void check_half(Check& c) {
 }
 
 const Register kNumbersRules{
-    {.name = "non-finite-weight",
-     .summary = "A weight holds NaN or an infinity, or a variance is negative",
-     .explanation =
-         "One such value spreads to most outputs. An infinity that serves as a mask or a limit is left alone, "
-         "and so is a lone NaN that nothing multiplies by.",
-     .check = check_weights},
-    {.name = "float16-overflow",
-     .summary = "A constant or a square does not fit float16",
-     .explanation =
-         "Masks of -1e9 and norms that are written out in steps are the usual causes of NaN in a model that "
-         "was converted. ONNX Runtime's CPU provider hides this, since it computes most nodes in float32. In "
-         "a float32 model it is a note.",
-     .check = check_half},
+    {.rule = Rule::kNonFiniteWeight, .check = check_weights},
+    {.rule = Rule::kFloat16Overflow, .check = check_half},
 };
 
 }  // namespace

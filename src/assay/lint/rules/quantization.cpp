@@ -93,12 +93,7 @@ void check_quantization(Check& c) {
 }
 
 const Register kQuantizationRules{
-    {.name = "broken-qdq",
-     .summary = "QuantizeLinear and DequantizeLinear nodes do not go together",
-     .explanation = "A pair must have one scale, zero point and axis; a scale must be finite and not zero; quantised "
-                    "integers must be dequantised before arithmetic; and an int32 bias must have the scale of the "
-                    "input times that of the weights.",
-     .check = check_quantization},
+    {.rule = Rule::kBrokenQdq, .check = check_quantization},
 };
 
 }  // namespace

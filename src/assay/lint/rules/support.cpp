@@ -13,7 +13,7 @@
 namespace assay::lint {
 namespace {
 
-using engines::Fault;
+using engines::EngineFailure;
 
 // The type that a table lists for the node.
 DType data_type(const Check& c, const Node& node) { return c.dtype(node, node.is("Where") ? 1 : 0); }
@@ -27,20 +27,20 @@ class Support {
   Support(Check& c, const Target& target) : c_(c), target_(target), release_(target.release()) {}
 
   void check() {
-    const std::optional<Fault> refusal = target_.engine ? refusal_of(c_.file) : std::nullopt;
+    const std::optional<EngineFailure> refusal = target_.engine ? refusal_of(c_.file) : std::nullopt;
     if (target_.engine && !refusal) return;
     const size_t before = c_.findings().size();
-    c_.run("ir-version", [&](Check&) { check_ir_version(); });
-    c_.run("unsupported-opset", [&](Check&) { check_opset(); });
+    c_.run(Rule::kIrVersion, [&](Check&) { check_ir_version(); });
+    c_.run(Rule::kUnsupportedOpset, [&](Check&) { check_opset(); });
     const bool asks = refusal && !is_opset_wrong();
     for (const Node* node : asks ? c_.model.graph->nodes() : c_.nodes) {
       if (node->is("Constant") || c_.model.function_called_by(*node) != nullptr) continue;
       asks ? ask_about(*node) : look_up(*node);
     }
-    if (target_.name == "tensorrt" && !asks) c_.run("unsupported-form", [&](Check&) { check_forms(c_, target_); });
+    if (target_.name == "tensorrt" && !asks) c_.run(Rule::kUnsupportedForm, [&](Check&) { check_forms(c_, target_); });
     if (!refusal || c_.findings().size() > before) return;
     Finding finding = refusal->finding();
-    finding.rule = "target-refuses";
+    finding.rule = Rule::kTargetRefuses;
     finding.severity = Severity::kError;
     c_.report(finding);
   }
@@ -108,7 +108,7 @@ class Support {
   void report(const Node& node, bool is_type, Severity severity, std::vector<std::string> details) {
     const DType dtype = is_type ? data_type(c_, node) : DType::kUndefined;
     const std::string later = later_release([&](const Table::Release& r) { return !takes(r, node, dtype); });
-    c_.run(is_type ? "unsupported-type" : "unsupported-operator", [&](Check&) {
+    c_.run(is_type ? Rule::kUnsupportedType : Rule::kUnsupportedOperator, [&](Check&) {
       if (!is_type)
         return c_.report(node, severity, text("{} lacks this operator", target_.title()), way_around(node) + later,
                          details);
@@ -162,13 +162,13 @@ class Support {
     const std::string words = text("it says: {}", answer->second->what());
     if (!takes(release_, node, data_type(c_, node)))
       return report(node, takes(release_, node), Severity::kError, {words});
-    c_.run("unsupported-form", [&](Check&) {
+    c_.run(Rule::kUnsupportedForm, [&](Check&) {
       c_.report(node, Severity::kError, text("{} refuses this node", target_.title()), "write that step in another way",
                 {words});
     });
   }
 
-  [[nodiscard]] std::optional<Fault> refusal_of(const Model& model) const {
+  [[nodiscard]] std::optional<EngineFailure> refusal_of(const Model& model) const {
     try {
       // TensorRT builds for sizes, and so only when it knows some.
       if (target_.name != "tensorrt") {
@@ -178,38 +178,18 @@ class Support {
         target_.engine->load(model)->run(inputs::find_samples(model, {})[0].load(notes));
       }
       return std::nullopt;
-    } catch (const Fault& fault) {
-      return fault;
+    } catch (const EngineFailure& failure) {
+      return failure;
     }
   }
 
   Check& c_;
   const Target& target_;
   const Table::Release& release_;
-  std::map<std::string, std::optional<Fault>> answers_;
+  std::map<std::string, std::optional<EngineFailure>> answers_;
 };
 
-const Register kSupportRules{
-    {.name = "unsupported-opset",
-     .summary = "The target does not take the model's opset",
-     .explanation = "The finding names the opset to export with. TensorRT's parser may accept a newer one than it "
-                    "documents, and then reads changed operators by their older definitions."},
-    {.name = "unsupported-operator",
-     .summary = "The target lacks an operator",
-     .explanation = "It is a warning for an operator that a plugin may bring, and for a version that no table has, "
-                    "unless the releases before and after it both lack the operator."},
-    {.name = "unsupported-type",
-     .summary = "The target has an operator, but not for this element type",
-     .explanation = "The type is that of the node's data. For TensorRT it is a warning on int32, int64 and bool, where "
-                    "its documentation lists less than its parser takes."},
-    {.name = "unsupported-form",
-     .summary = "The target has an operator, but not with these attributes or inputs",
-     .explanation = "An installed engine is asked about each kind of node alone. For TensorRT there is a list of its "
-                    "documented restrictions, such as zero points that must be 0."},
-    {.name = "target-refuses",
-     .summary = "The installed target refuses the model, and takes each of its nodes alone",
-     .explanation = "The finding has the engine's own words."},
-};
+const Register kSupportRules{};
 
 }  // namespace
 

@@ -42,11 +42,7 @@ void check_training(Check& c) {
 }
 
 const Register kTrainingRules{
-    {.name = "training-leftover",
-     .summary = "A node is in training mode, or serves only for training",
-     .explanation = "Dropout in training mode gives another result at each run, and BatchNormalization uses the "
-                    "statistics of the batch in place of those that it has learnt.",
-     .check = check_training},
+    {.rule = Rule::kTrainingLeftover, .check = check_training},
 };
 
 }  // namespace

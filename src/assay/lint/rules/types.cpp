@@ -108,21 +108,9 @@ void correct_declarations(Model& model) {
 }
 
 const Register kTypesRules{
-    {.name = "type-conflict",
-     .summary = "A node reads an element type that its operator does not take, or two that must be one",
-     .explanation = "ONNX converts no types by itself, and an older opset allows fewer than a newer one.",
-     .check = check_types},
-    {.name = "shape-conflict",
-     .summary = "A node's inputs have shapes that do not fit it, its attributes or each other",
-     .explanation = "Shapes are followed from the model's inputs, in symbols where axes are dynamic. This is stricter "
-                    "than ONNX's checker, which passes a Conv whose bias has the wrong length.",
-     .check = check_shapes},
-    {.name = "wrong-declaration",
-     .summary = "The file declares another type or shape for a tensor than it has",
-     .explanation = "Engines plan memory and fusions from these. The repair corrects inner tensors, and leaves the "
-                    "model's inputs and outputs to you.",
-     .check = check_declarations,
-     .fix = correct_declarations},
+    {.rule = Rule::kTypeConflict, .check = check_types},
+    {.rule = Rule::kShapeConflict, .check = check_shapes},
+    {.rule = Rule::kWrongDeclaration, .check = check_declarations, .fix = correct_declarations},
 };
 
 }  // namespace

@@ -91,30 +91,15 @@ void check_defaults(Check& c) {
 }
 
 const Register kUnusedRules{
-    {.name = "dead-node",
-     .summary = "No output depends on a node",
-     .explanation = "Such a node costs time on an engine that keeps it, and may be a result that was meant to be an "
-                    "output.",
+    {.rule = Rule::kDeadNode,
      .check = check_unused_nodes,
      .fix = [](Model& model) { remove_dead_nodes(*model.graph); }},
-    {.name = "unused-weight",
-     .summary = "No output depends on a weight",
-     .explanation = "It makes the file larger, and may belong to a layer that the export lost. The repair keeps one "
-                    "that a caller can give as an input.",
+    {.rule = Rule::kUnusedWeight,
      .check = check_unused_weights,
      .fix = [](Model& model) { remove_unused_weights(*model.graph, model.ir_version >= 4); }},
-    {.name = "unused-input",
-     .summary = "No output depends on an input",
-     .explanation = "Callers must give it all the same, and may think that it counts.",
-     .check = check_inputs},
-    {.name = "constant-output",
-     .summary = "An output is cut off from the inputs",
-     .explanation = "It is an error if all outputs are. A model without inputs is left alone.",
-     .check = check_unused_outputs},
-    {.name = "weight-is-input",
-     .summary = "Weights are listed as inputs too",
-     .explanation = "A caller may then replace them, so an engine cannot treat them as constants.",
-     .check = check_defaults},
+    {.rule = Rule::kUnusedInput, .check = check_inputs},
+    {.rule = Rule::kConstantOutput, .check = check_unused_outputs},
+    {.rule = Rule::kWeightIsInput, .check = check_defaults},
 };
 
 }  // namespace

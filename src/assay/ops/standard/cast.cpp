@@ -12,7 +12,7 @@ namespace {
 
 // ONNX gives no result for a float that the integer type cannot hold, and engines differ on it.
 void require_in_range(const EvalContext& c, const Tensor& values, DType to) {
-  if (!c.regime().computes_variance()) return;
+  if (!c.rounding_mode().computes_variance()) return;
   kernels::for_each_piece(values.size(), [&](int64_t begin, int64_t size) {
     const Vec x = Vec::read(values, begin, size);
     for (const double extreme : {min_of(x), max_of(x)}) {
@@ -98,7 +98,8 @@ void cast_to_floats(EvalContext& c, const Estimate& x, DType to) {
     return;
   }
   // A narrowing cast is part of the model, so the reference rounds too. An engine may skip that rounding.
-  const FloatFormat format = c.regime().profile != nullptr ? c.regime().profile->storage_of(to) : format_of(to);
+  const FloatFormat format =
+      c.rounding_mode().profile != nullptr ? c.rounding_mode().profile->storage_of(to) : format_of(to);
   const int digits = is_float(x.dtype) ? format_of(x.dtype).mantissa_bits : bits_of(x.dtype) - 1;
   if ((digits <= format.mantissa_bits && highest_of(x.dtype) <= format.largest()) || x.dtype == DType::kBool) {
     c.set_output(map(std::identity()));

@@ -39,7 +39,7 @@ Formula1 stepwise(Vec (*kernel)(const Vec&)) {
 void evaluate_erf(EvalContext& c) {
   const Estimate y =
       map_elements(c.inputs(), DType::kFloat64, c.dims(0), c.rounding(), [](auto x) { return erf(x[0]); });
-  c.set_output(is_float(c.dtype(0)) ? y : to_either_integer(y, c.dtype(0), c.regime()));
+  c.set_output(is_float(c.dtype(0)) ? y : to_either_integer(y, c.dtype(0), c.rounding_mode()));
 }
 
 // Functions that models rarely use come from the C library.

@@ -88,7 +88,7 @@ void evaluate_grid_sample(EvalContext& c) {
                              .stencil = stencil,
                              .weight_error = method.mode == "nearest" ? 0 : 2.0},
                             rounding);
-  c.set_output(is_float(c.dtype(0)) ? y : to_either_integer(y, c.dtype(0), c.regime()));
+  c.set_output(is_float(c.dtype(0)) ? y : to_either_integer(y, c.dtype(0), c.rounding_mode()));
 }
 
 // theta times the coordinates of each place, with the last axis first and a 1 behind them.

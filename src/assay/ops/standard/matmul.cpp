@@ -126,7 +126,7 @@ void evaluate_gemm(EvalContext& c) {
         operand_of(c.input(2), [&](const Tensor& t) { return kernels::matrix_reader(t, {0}, strides[0], strides[1]); });
   }
   const Estimate y = dot(c, std::move(product));
-  c.set_output(is_float(c.dtype(0)) ? y : to_either_integer(y, c.dtype(0), c.regime()));
+  c.set_output(is_float(c.dtype(0)) ? y : to_either_integer(y, c.dtype(0), c.rounding_mode()));
 }
 
 // Each row of the input is multiplied by the matrices that its row of indices selects.

@@ -86,7 +86,7 @@ void evaluate_max(EvalContext& c) {
     for (int64_t tap = 1; tap < taps.count(); ++tap) best = max(best, taps.read(plane, tap));
     return best;
   });
-  if (c.has_output(1) && c.input(0).variance && c.regime().mode == Regime::Mode::kBars) near_tie();
+  if (c.has_output(1) && c.input(0).variance && c.rounding_mode().kind == RoundingMode::Kind::kBars) near_tie();
   if (c.has_output(1)) c.set_output(indices_of_maxima(c, window, taps, result.values), 1);
   c.set_output(std::move(result));
 }

@@ -107,7 +107,8 @@ void reduce(EvalContext& c, const Axes& axes, const Rule& rule) {
   } else if (rule.on_integers) {
     c.set_output(reduce_integers(rows, rule.on_integers));
   } else {
-    c.set_output(to_either_integer(reduce_floats(rows, rule, c.rounding(DType::kFloat32)), rows.dtype, c.regime()));
+    c.set_output(
+        to_either_integer(reduce_floats(rows, rule, c.rounding(DType::kFloat32)), rows.dtype, c.rounding_mode()));
   }
 }
 

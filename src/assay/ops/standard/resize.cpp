@@ -233,7 +233,7 @@ Estimate resize(const EvalContext& c, const Method& method, const std::vector<Ax
     if (a.from == 0) invalid_model("it cannot enlarge an axis of size 0");
     if (a.scale != 1 || a.start != 0 || a.end != 1) x = resize_axis(x, i, method, a, rounding);
   }
-  return widens ? to_either_integer(x, dtype, c.regime()) : x;
+  return widens ? to_either_integer(x, dtype, c.rounding_mode()) : x;
 }
 
 void evaluate_resize(EvalContext& c) {

@@ -36,7 +36,7 @@ class Selection {
         most_(is_given(c, 2) ? c.input_integer(2) : 0),
         overlap_limit_(is_given(c, 3) ? c.input_number(3) : 0),
         score_limit_(is_given(c, 4) ? c.input_number(4) : -std::numeric_limits<double>::infinity()),
-        unit_(c.regime().mode == Regime::Mode::kBars ? c.rounding(c.dtype(0)).unit : 0) {
+        unit_(c.rounding_mode().kind == RoundingMode::Kind::kBars ? c.rounding(c.dtype(0)).unit : 0) {
     const Estimate& boxes = c.input(0);
     const bool is_centred = c.flag("center_point_box");
     for (int64_t i = 0; i < boxes.values.size(); i += 4) {

@@ -76,7 +76,7 @@ class Folder {
   explicit Folder(Patch& p) : p_(p) {}
 
   // What `affine` gives, with no node for it. Null if that cannot be done.
-  Value* fold_affine(const Affine& affine, int moves = 0) {
+  Value* fold(const Affine& affine, int moves = 0) {
     const Node* node = affine.x->producer();
     if (node == nullptr || p_.made_by(affine.x, node->op_type) == nullptr) return nullptr;
     const bool is_weighted =
@@ -93,7 +93,7 @@ class Folder {
     Affine earlier = affine;
     earlier.x = input_of(*node, 0);
     std::vector<Value*> inputs = node->inputs();
-    inputs[0] = fold_affine(earlier, moves + 1);
+    inputs[0] = fold(earlier, moves + 1);
     return inputs[0] != nullptr ? p_.copy(*node, inputs) : nullptr;
   }
 
@@ -115,7 +115,7 @@ class Folder {
     const size_t side = inputs[0] == bias->x ? 1 : 0;
     Numbers shift = bias->shift;
     for (const auto& [channel, number] : shift | std::views::enumerate) number *= at(affine.scale, channel);
-    inputs[1 - side] = fold_affine(earlier, moves + 1);
+    inputs[1 - side] = fold(earlier, moves + 1);
     if (inputs[1 - side] == nullptr) return nullptr;
     inputs[side] = weight_like(inputs[side], p_.dtype(inputs[side]), p_.constant(inputs[side]).dims(), shift, "");
     return inputs[side] != nullptr ? p_.copy(add, inputs) : nullptr;

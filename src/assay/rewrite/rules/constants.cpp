@@ -64,7 +64,7 @@ bool take_branch(const Node& node, Patch& p, Sweep& /*sweep*/) {
   for (const Value* weight : branch->weights) copier.map(*weight, p.weight(weight->weight.tensor, weight->name));
   for (const Node* inner : branch->nodes()) {
     for (const Value* output : inner->outputs()) {
-      if (output != nullptr) copier.map(*output, &p.workshop().add_value(p.graph(), output->name));
+      if (output != nullptr) copier.map(*output, &p.context().add_value(p.graph(), output->name));
     }
     p.adopt(copier.copy_node(p.graph(), *inner));
   }

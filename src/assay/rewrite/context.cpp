@@ -1,4 +1,4 @@
-#include "assay/rewrite/workshop.h"
+#include "assay/rewrite/context.h"
 
 #include <algorithm>
 #include <ranges>
@@ -60,7 +60,7 @@ bool knows_all_sizes(const Graph& graph, const interp::Inference& types) {
 
 }  // namespace
 
-Workshop::Workshop(const Model& source, const inputs::Options& inputs)
+RewriteContext::RewriteContext(const Model& source, const inputs::Options& inputs)
     : model(with_outputs(inline_functions(source), {})) {
   io::require_known_opset("", opset_version(model.opsets, ""));
   prepare(inputs);
@@ -78,7 +78,7 @@ Workshop::Workshop(const Model& source, const inputs::Options& inputs)
   add_trials(symbolic, inputs);
 }
 
-void Workshop::prepare(const inputs::Options& inputs) {
+void RewriteContext::prepare(const inputs::Options& inputs) {
   Graph& main = *model.graph;
   if (model.ir_version < kWeightsApartFromInputs) {
     std::erase_if(main.inputs, [](const Value* input) { return input->is_weight(); });
@@ -106,7 +106,7 @@ void Workshop::prepare(const inputs::Options& inputs) {
   });
 }
 
-void Workshop::add_trials(const Types& symbolic, const inputs::Options& inputs) {
+void RewriteContext::add_trials(const Types& symbolic, const inputs::Options& inputs) {
   try {
     std::vector<Finding> notes;
     const inputs::Sample sample =
@@ -130,30 +130,30 @@ void Workshop::add_trials(const Types& symbolic, const inputs::Options& inputs) 
   }
 }
 
-Value& Workshop::add_value(Graph& graph, const std::string& stem) {
+Value& RewriteContext::add_value(Graph& graph, const std::string& stem) {
   std::string name = stem;
   while (!value_names_.try_emplace(name).second) name = text("{}_{}", stem, ++value_names_[stem]);
   return graph.add_value(name);
 }
 
-Value& Workshop::add_weight(Graph& graph, const std::string& stem, Tensor tensor) {
+Value& RewriteContext::add_weight(Graph& graph, const std::string& stem, Tensor tensor) {
   Value& value = add_value(graph, stem);
   make_weight(value, std::move(tensor));
   return value;
 }
 
-void Workshop::make_weight(Value& value, Tensor tensor) {
+void RewriteContext::make_weight(Value& value, Tensor tensor) {
   value.weight = {std::move(tensor)};
   value.graph().weights.push_back(&value);
   for (interp::Inference& inference : inferences_) inference.add(value);
 }
 
-void Workshop::learn(const Node& node) {
+void RewriteContext::learn(const Node& node) {
   for (interp::Inference& inference : inferences_)
     inference.add(node, {.model = next, .bodies = std::make_shared<int64_t>()});
 }
 
-void Workshop::claim_name(Node& node) {
+void RewriteContext::claim_name(Node& node) {
   const std::string stem = node.name;
   const auto is_taken = [&] {
     const Node* owner = node_names_[node.name];
@@ -164,7 +164,7 @@ void Workshop::claim_name(Node& node) {
   if (!node.name.empty()) node.label = node.name;
 }
 
-void Workshop::drop_if_unused(Node* node) {
+void RewriteContext::drop_if_unused(Node* node) {
   const auto is_needed = [&](const Value* value) {
     return value != nullptr && (!value->uses().empty() || is_output(*value));
   };
@@ -181,7 +181,7 @@ void Workshop::drop_if_unused(Node* node) {
   }
 }
 
-void Workshop::tidy() {
+void RewriteContext::tidy() {
   model.opsets = next.opsets;
   remove_dead_nodes(*model.graph);
   remove_unused_weights(*model.graph, true);

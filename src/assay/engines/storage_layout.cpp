@@ -1,4 +1,4 @@
-#include "assay/engines/form.h"
+#include "assay/engines/storage_layout.h"
 
 #include <algorithm>
 #include <array>
@@ -26,15 +26,15 @@ struct Layout {
   int64_t block = 1;  // channels side by side, as a last axis
 };
 
-std::optional<Layout> layout_for(const std::string& spelling, size_t rank) {
+std::optional<Layout> layout_for(const std::string& spec_string, size_t rank) {
   Layout layout{.order = ops::indices_below(static_cast<int64_t>(rank))};
-  if (spelling.empty()) return layout;
-  if (lowercase(spelling) == kChannelsLast) {
+  if (spec_string.empty()) return layout;
+  if (lowercase(spec_string) == kChannelsLast) {
     if (rank < 3) return std::nullopt;
     std::ranges::rotate(layout.order.begin() + 1, layout.order.begin() + 2, layout.order.end());
     return layout;
   }
-  std::string letters = lowercase(spelling);
+  std::string letters = lowercase(spec_string);
   if (const size_t digits = letters.find_first_of("0123456789"); digits != std::string::npos) {
     layout.block = parse_integer(letters.substr(digits, letters.size() - digits - 1)).value_or(0);
     if (layout.block < 1 || layout.block > kLargestBlock || !letters.ends_with('c')) return std::nullopt;
@@ -49,14 +49,14 @@ std::optional<Layout> layout_for(const std::string& spelling, size_t rank) {
   return layout;
 }
 
-Layout require_layout(const Form& form, size_t rank) {
+Layout require_layout(const StorageLayout& form, size_t rank) {
   const std::optional<Layout> layout = layout_for(form.layout, rank);
   if (!layout) bad_input("it has {} axes, which the layout {} does not fit", rank, form.layout);
   return *layout;
 }
 
 // The sizes in the model's order, with their padding.
-Dims padded_dims(const Dims& dims, const Form& form, const Layout& layout) {
+Dims padded_dims(const Dims& dims, const StorageLayout& form, const Layout& layout) {
   Dims padded = dims;
   if (!form.shape) {
     const int64_t multiple = std::lcm(form.align_channels, layout.block);
@@ -101,7 +101,7 @@ Dims without_ones(Dims dims) {
 }
 
 // The model's sizes where only the stored ones are known, which then have no padding.
-std::optional<Dims> sizes_from(const Tensor& stored, const Form& form, const Type& type) {
+std::optional<Dims> sizes_from(const Tensor& stored, const StorageLayout& form, const Type& type) {
   const Dims& given = form.shape ? *form.shape : stored.dims();
   const size_t rank = type.shape ? type.shape->size() : given.size();
   if (given.size() != rank) {
@@ -122,7 +122,7 @@ std::optional<Dims> sizes_from(const Tensor& stored, const Form& form, const Typ
   return dims;
 }
 
-std::optional<Tensor> rearranged(const Tensor& stored, const Form& form, const Dims& dims) {
+std::optional<Tensor> rearranged(const Tensor& stored, const StorageLayout& form, const Dims& dims) {
   const Dims wanted = stored_dims(dims, form);
   if (stored.size() != count_of(wanted)) return std::nullopt;
   if (stored.rank() > 1 && without_ones(stored.dims()) != without_ones(wanted)) return std::nullopt;
@@ -134,7 +134,7 @@ std::optional<Tensor> rearranged(const Tensor& stored, const Form& form, const D
 }
 
 // A scale or a zero point at each position.
-Tensor spread(const std::vector<double>& values, const Form& form, const Dims& dims) {
+Tensor spread(const std::vector<double>& values, const StorageLayout& form, const Dims& dims) {
   if (values.size() <= 1) return broadcast_to(scalar_of(DType::kFloat64, values.empty() ? 0 : values[0]), dims);
   const int64_t rank = std::ssize(dims);
   const int64_t axis = form.axis < 0 ? form.axis + rank : form.axis;
@@ -147,14 +147,14 @@ Tensor spread(const std::vector<double>& values, const Form& form, const Dims& d
   return broadcast_to(tensor_of(DType::kFloat64, along, values), dims);
 }
 
-Recorded dequantized(const Tensor& q, const Form& form, DType dtype) {
+Recorded dequantized(const Tensor& q, const StorageLayout& form, DType dtype) {
   const Tensor step = spread(form.scale, form, q.dims());
   const Tensor zero = spread(form.zero_point, form, q.dims());
   const auto value_of = [&](const Tensor& steps) {
     return combine(combine(steps, zero, std::minus{}), step, std::multiplies{});
   };
   const auto end = [&](double steps) { return value_of(broadcast_to(scalar_of(DType::kFloat64, steps), q.dims())); };
-  return {convert(value_of(q), dtype), Grid{step, end(lowest_of(q.dtype())), end(highest_of(q.dtype()))}};
+  return {convert(value_of(q), dtype), QuantGrid{step, end(lowest_of(q.dtype())), end(highest_of(q.dtype()))}};
 }
 
 }  // namespace
@@ -165,7 +165,7 @@ bool is_layout(const std::string& layout) {
   return std::ranges::any_of(std::views::iota(2U, 6U), [&](size_t rank) { return fits_rank(layout, rank); });
 }
 
-Dims stored_dims(const Dims& dims, const Form& form) {
+Dims stored_dims(const Dims& dims, const StorageLayout& form) {
   const Layout layout = require_layout(form, dims.size());
   const Dims split = split_dims(padded_dims(dims, form, layout), layout);
   Dims stored;
@@ -173,7 +173,7 @@ Dims stored_dims(const Dims& dims, const Form& form) {
   return stored;
 }
 
-Recorded from_stored(Tensor stored, const Form& form, const Type& type) {
+Recorded from_stored(Tensor stored, const StorageLayout& form, const Type& type) {
   // NumPy has no bfloat16, so its bits come as integers.
   if (form.dtype != DType::kUndefined && !is_float(stored.dtype()) && bits_of(form.dtype) == bits_of(stored.dtype())) {
     stored = Tensor(form.dtype, stored.dims(), stored.bytes());
@@ -191,7 +191,7 @@ Recorded from_stored(Tensor stored, const Form& form, const Type& type) {
   return {loses ? tensor : typed};
 }
 
-Tensor to_stored(const Tensor& tensor, const Form& form) {
+Tensor to_stored(const Tensor& tensor, const StorageLayout& form) {
   Tensor stored = convert(tensor, unpacked(tensor.dtype()));
   if (is_float(tensor.dtype()) && is_integer(form.dtype)) {
     if (form.scale.empty()) bad_input("it holds floats, so it needs a scale to be stored as {}", form.dtype);

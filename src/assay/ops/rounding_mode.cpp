@@ -1,4 +1,4 @@
-#include "assay/ops/regime.h"
+#include "assay/ops/rounding_mode.h"
 
 #include <algorithm>
 #include <atomic>
@@ -26,7 +26,7 @@ Tensor with_noise(const Estimate& x, uint64_t seed) {
     const std::span<const double> table = normal_numbers();
     const Vec draws = Vec::view(table.subspan(Random(seed + begin).next() % (table.size() - size), size));
     const Vec value = Vec::read(x.values, begin, size);
-    const Vec noise = draws * sqrt(Vec::read(x.variance, begin, size)) * Regime::kAmplitude;
+    const Vec noise = draws * sqrt(Vec::read(x.variance, begin, size)) * RoundingMode::kAmplitude;
     // Whole numbers are spared: they are sizes, masks and zeros, which engines get exactly.
     select(less(equal(value, floor(value)), is_finite(noise)), value + noise, value).write_to(noisy, begin, size);
   });
@@ -58,16 +58,16 @@ Tensor as_stored(const Estimate& x, const Profile& profile) {
 
 }  // namespace
 
-Rounding Regime::rounding(DType dtype) const {
+Rounding RoundingMode::rounding(DType dtype) const {
   if (computes_variance()) return {*profile, dtype};
   Rounding exact;
-  if (mode == Mode::kImitate && is_float(dtype) && dtype != DType::kFloat64) exact.imitated = profile;
+  if (kind == Kind::kImitate && is_float(dtype) && dtype != DType::kFloat64) exact.imitated = profile;
   return exact;
 }
 
-Estimate Regime::admit(Estimate x) const {
+Estimate RoundingMode::admit(Estimate x) const {
   if (!narrows(profile, x) || x.variance) return x;
-  if (mode == Mode::kImitate) return Estimate(as_stored(x, *profile));
+  if (kind == Kind::kImitate) return Estimate(as_stored(x, *profile));
 
   // An engine may be more precise than it declares, so the value stays. One that overflows does not, but noise is
   // about rounding alone.
@@ -79,7 +79,7 @@ Estimate Regime::admit(Estimate x) const {
     const Vec value = Vec::read(x.values, begin, size);
     const Vec stored = as_stored(value, *profile, x.dtype);
     if (sum_of(less(value, stored) + less(stored, value)) > 0) is_changed = true;
-    (mode == Mode::kNoise ? value : select(is_finite(stored), value, stored)).write_to(values, begin, size);
+    (kind == Kind::kNoise ? value : select(is_finite(stored), value, stored)).write_to(values, begin, size);
     // What would round up and out of float32's range, an engine may clamp instead.
     const Vec error = select(less(highest_of(DType::kFloat32), abs(stored)), value * unit, stored - value);
     add_square(0, 1, error).write_to(variance, begin, size);
@@ -90,8 +90,8 @@ Estimate Regime::admit(Estimate x) const {
   return x;
 }
 
-Estimate Regime::settle(Estimate result) const {
-  if (mode == Mode::kBars || !result) return result;
+Estimate RoundingMode::settle(Estimate result) const {
+  if (kind == Kind::kBars || !result) return result;
   if (result.values.is_sequence()) {
     if (!result.variance) return result;
     std::vector<Estimate> items = result.items();
@@ -101,8 +101,8 @@ Estimate Regime::settle(Estimate result) const {
   Estimate settled(result.values);
   settled.dtype = result.dtype;
   if (!is_float(result.dtype)) return settled;
-  if (mode == Mode::kNoise && result.variance) settled.values = with_noise(result, random->next());
-  if (mode == Mode::kImitate && (result.values.dtype() != result.dtype || narrows(profile, result)))
+  if (kind == Kind::kNoise && result.variance) settled.values = with_noise(result, random->next());
+  if (kind == Kind::kImitate && (result.values.dtype() != result.dtype || narrows(profile, result)))
     settled.values = as_stored(result, *profile);
   return settled;
 }

@@ -8,7 +8,7 @@
 #include "assay/ops/estimate.h"
 #include "assay/tensor/precision.h"
 
-namespace assay::verify {
+namespace assay::numerics {
 
 // In 16 bits one value's bar is so wide that it hides a gain of half a percent. This looks at many values together,
 // each of which is inside its bar: for a gain in a channel or the whole tensor, and for a 16-bit accumulator. It finds
@@ -16,4 +16,4 @@ namespace assay::verify {
 std::optional<Explanation> pooled_fault(std::span<const Node* const> nodes, const Estimate& expected, const Tensor& got,
                                         const Profile& profile);
 
-}  // namespace assay::verify
+}  // namespace assay::numerics

@@ -1,4 +1,4 @@
-#include "assay/verify/pooling.h"
+#include "assay/numerics/pooling.h"
 
 #include <algorithm>
 #include <cmath>
@@ -10,7 +10,7 @@
 #include "assay/kernels/vec.h"
 #include "assay/tensor/elements.h"
 
-namespace assay::verify {
+namespace assay::numerics {
 namespace {
 
 using kernels::Vec;
@@ -182,4 +182,4 @@ std::optional<Explanation> pooled_fault(std::span<const Node* const> nodes, cons
   return has_long_sums && rounding.accumulator < kWidestPooledUnit ? pooler.spread() : std::nullopt;
 }
 
-}  // namespace assay::verify
+}  // namespace assay::numerics

@@ -5,9 +5,9 @@
 
 #include "assay/base/error.h"
 #include "assay/ir/graph.h"
-#include "assay/ops/regime.h"
+#include "assay/ops/rounding_mode.h"
 
-namespace assay::verify {
+namespace assay::numerics {
 
 // The reference's own outputs for a sample, or else why it has none.
 using Truth = std::expected<std::vector<Estimate>, Error>;
@@ -33,4 +33,8 @@ class Baseline {
   std::vector<std::vector<Estimate>> noisy_;
 };
 
-}  // namespace assay::verify
+// Where a quantiser lies on the way to a value, one flip may be all that differs, at any place. So each value's bar
+// is widened to the largest jump that noise of RoundingMode::kAmplitude has caused anywhere.
+void widen_to_largest_flip(Estimate& expected, std::span<const Node* const> nodes);
+
+}  // namespace assay::numerics

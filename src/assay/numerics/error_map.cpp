@@ -1,11 +1,11 @@
-#include "assay/verify/error_map.h"
+#include "assay/numerics/error_map.h"
 
 #include <algorithm>
 #include <cmath>
 
-#include "assay/verify/patterns.h"
+#include "assay/numerics/patterns.h"
 
-namespace assay::verify {
+namespace assay::numerics {
 namespace {
 
 constexpr int64_t kMostBins = 64;
@@ -51,4 +51,4 @@ ErrorMap map_of(const Estimate& expected, const Tensor& got) {
   return map;
 }
 
-}  // namespace assay::verify
+}  // namespace assay::numerics

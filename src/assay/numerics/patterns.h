@@ -7,7 +7,7 @@
 #include "assay/ops/estimate.h"
 
 // Hypotheses that need nothing but the right values and the wrong ones.
-namespace assay::verify {
+namespace assay::numerics {
 
 // Two numeric tensors of one shape.
 struct Errors {
@@ -44,4 +44,4 @@ Explanation through_a_float(DType dtype);
 Guess transposed(const Estimate& expected, const Tensor& got);
 Guess narrowed_integers(const Tensor& right, const Tensor& got, double largest_input);
 
-}  // namespace assay::verify
+}  // namespace assay::numerics

@@ -1,4 +1,4 @@
-#include "assay/diff/parting.h"
+#include "assay/diff/divergence.h"
 
 #include <algorithm>
 #include <array>
@@ -12,8 +12,6 @@
 
 namespace assay::diff {
 namespace {
-
-using verify::Group;
 
 // How close two tensors must be to count as the same, in roundings: first loosely, since a folded weight may have lost
 // some digits, and then tightly, if that finds nothing.
@@ -54,7 +52,7 @@ class Walk {
     }
   }
 
-  std::optional<Parting> first_parting() {
+  std::optional<Divergence> first_divergence() {
     std::vector<const Value*> ends;
     std::vector<const Value*> other_ends;
     for (const auto& [x, y] : outputs_) {
@@ -76,19 +74,19 @@ class Walk {
       for (const Node* node : region_ | std::views::take(kMostCandidates)) {
         for (const Value* value : node->outputs()) {
           if (const Value* other = value != nullptr ? counterpart(*value, needs_proof) : nullptr)
-            return parting_at(*value, other);
+            return divergence_at(*value, other);
         }
       }
     }
     const auto is_there = [](const Value* value) { return value != nullptr; };
-    return parting_at(**std::ranges::find_if(region_[0]->outputs(), is_there), nullptr);
+    return divergence_at(**std::ranges::find_if(region_[0]->outputs(), is_there), nullptr);
   }
 
  private:
   [[nodiscard]] std::optional<Match> find(const Value& value, const Estimate& result) const {
     if (static_.contains(value.producer())) return std::nullopt;
     const auto end = ends_.find(&value);
-    return b_.find(result, {units_, verify::is_dequantize(*value.producer())},
+    return b_.find(result, {units_, is_dequantize(*value.producer())},
                    [&](const Value& other) { return end == ends_.end() || end->second == &other; });
   }
 
@@ -167,24 +165,25 @@ class Walk {
     return nullptr;
   }
 
-  [[nodiscard]] Parting parting_at(const Value& value, const Value* other) const {
-    Parting parting{.nodes = behind(std::array{&value}), .value = &value, .in_a = value_of(value), .other = other};
-    for (const Node* node : parting.nodes) {
+  [[nodiscard]] Divergence divergence_at(const Value& value, const Value* other) const {
+    Divergence divergence{
+        .nodes = behind(std::array{&value}), .value = &value, .in_a = value_of(value), .other = other};
+    for (const Node* node : divergence.nodes) {
       for (const Value* input : node->dependencies()) {
-        if (is_constant(*input) || std::ranges::contains(parting.nodes, input->producer())) continue;
-        const Tensor tensor = parting.inputs[input->name] = value_of(*input).rounded();
+        if (is_constant(*input) || std::ranges::contains(divergence.nodes, input->producer())) continue;
+        const Tensor tensor = divergence.inputs[input->name] = value_of(*input).rounded();
         const auto partner = partners_.find(input);
         if (partner != partners_.end() && partner->second != nullptr &&
             b_.tensor(*partner->second).dims() == tensor.dims()) {
-          parting.shared[partner->second] = input->name;
+          divergence.shared[partner->second] = input->name;
         }
       }
     }
-    if (other == nullptr) return parting;
+    if (other == nullptr) return divergence;
     const std::unordered_set<const Value*> matched(std::from_range, partners_ | std::views::values);
-    parting.in_b = b_.tensor(*other);
-    parting.other_nodes = nodes_behind(std::array{other}, [&](const Value& v) { return matched.contains(&v); });
-    return parting;
+    divergence.in_b = b_.tensor(*other);
+    divergence.other_nodes = nodes_behind(std::array{other}, [&](const Value& v) { return matched.contains(&v); });
+    return divergence;
   }
 
   const Side& a_;
@@ -202,21 +201,21 @@ class Walk {
 
 }  // namespace
 
-std::vector<Parting> find_partings(const Side& a, const Side& b, const Interface& interface, const Pairs& outputs,
-                                   size_t most, bool is_sure) {
+std::vector<Divergence> find_divergences(const Side& a, const Side& b, const Interface& interface, const Pairs& outputs,
+                                         size_t most, bool is_sure) {
   const Progress progress("looking for where the models part");
   const TensorIndex index(b.model, b.feeds);
-  std::vector<Parting> partings;
+  std::vector<Divergence> divergences;
   for (const double units : kTolerances) {
-    for (Hints hints; partings.size() < most;) {
-      std::optional<Parting> parting = Walk(a, index, interface, outputs, hints, units).first_parting();
-      if (!parting) break;
-      hints[parting->value] = parting->other;
-      if (partings.emplace_back(*std::move(parting)).other == nullptr) break;
+    for (Hints hints; divergences.size() < most;) {
+      std::optional<Divergence> divergence = Walk(a, index, interface, outputs, hints, units).first_divergence();
+      if (!divergence) break;
+      hints[divergence->value] = divergence->other;
+      if (divergences.emplace_back(*std::move(divergence)).other == nullptr) break;
     }
-    if (!partings.empty() || !is_sure) break;
+    if (!divergences.empty() || !is_sure) break;
   }
-  return partings;
+  return divergences;
 }
 
 }  // namespace assay::diff

@@ -9,8 +9,8 @@
 namespace assay::ops {
 
 // What the reference does about an engine's rounding while it runs.
-struct Regime {
-  enum class Mode : uint8_t {
+struct RoundingMode {
+  enum class Kind : uint8_t {
     kValues,   // nothing: float64 throughout
     kBars,     // each result carries the variance of its error
     kNoise,    // each result gets a random error of kAmplitude standard deviations
@@ -20,11 +20,11 @@ struct Regime {
   // Noise at half the bar, scaled back afterwards, also flips the decisions that a correct engine might.
   static constexpr double kAmplitude = kBar / 2;
 
-  Mode mode = Mode::kValues;
+  Kind kind = Kind::kValues;
   const Profile* profile = nullptr;  // unless kValues
   Random* random = nullptr;          // for kNoise
 
-  [[nodiscard]] bool computes_variance() const { return mode == Mode::kBars || mode == Mode::kNoise; }
+  [[nodiscard]] bool computes_variance() const { return kind == Kind::kBars || kind == Kind::kNoise; }
   [[nodiscard]] Rounding rounding(DType dtype) const;
 
   // A float32 weight or input as an engine of narrower storage has it: rounded, or with that rounding as its variance.

@@ -9,7 +9,7 @@
 namespace assay::engines {
 
 // How a chip stores one of the model's tensors.
-struct Form {
+struct StorageLayout {
   std::string file;  // or the name in an archive
 
   // The order of the axes: "NHWC", "channels-last", or with the channels in blocks "NCHW16c". Empty for the model's.
@@ -27,25 +27,25 @@ struct Form {
 };
 
 // The values that stored integers can stand for, at each position of a tensor.
-struct Grid {
+struct QuantGrid {
   Tensor step, low, high;
 };
 
 struct Recorded {
   Tensor tensor;
-  std::optional<Grid> grid;
+  std::optional<QuantGrid> grid;
 };
 
 bool is_layout(const std::string& layout);
 bool fits_rank(const std::string& layout, size_t rank);
 
 // The sizes of a stored tensor.
-Dims stored_dims(const Dims& dims, const Form& form);
+Dims stored_dims(const Dims& dims, const StorageLayout& form);
 
 // The tensor as the model has it, as far as `type` is known. What does not fit the form is left as it is, for the judge
 // to make a guess at.
-Recorded from_stored(Tensor stored, const Form& form, const Type& type);
+Recorded from_stored(Tensor stored, const StorageLayout& form, const Type& type);
 
-Tensor to_stored(const Tensor& tensor, const Form& form);
+Tensor to_stored(const Tensor& tensor, const StorageLayout& form);
 
 }  // namespace assay::engines

@@ -1,4 +1,4 @@
-#include "assay/verify/patterns.h"
+#include "assay/numerics/patterns.h"
 
 #include <algorithm>
 #include <array>
@@ -11,7 +11,7 @@
 #include "assay/tensor/float_format.h"
 #include "assay/tensor/statistics.h"
 
-namespace assay::verify {
+namespace assay::numerics {
 namespace {
 
 // A hypothesis may miss this share of the values: those that a second look or a near tie excuses.
@@ -241,4 +241,4 @@ Guess narrowed_integers(const Tensor& right, const Tensor& got, double largest_i
   return std::nullopt;
 }
 
-}  // namespace assay::verify
+}  // namespace assay::numerics

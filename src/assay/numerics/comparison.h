@@ -8,7 +8,7 @@
 #include "assay/ops/estimate.h"
 #include "assay/tensor/precision.h"
 
-namespace assay::verify {
+namespace assay::numerics {
 
 // How an engine's tensor stands against the reference's.
 struct Comparison {
@@ -63,6 +63,6 @@ std::vector<std::string> evidence(const Comparison& comparison, const Estimate& 
 
 // Whether the bars are as wide as the values. They then pass a real disagreement, such as there is between `got` and
 // `other`, which is the closest thing to the truth.
-bool is_blind(const Estimate& expected, const Tensor& got, const Tensor& other);
+bool is_inconclusive(const Estimate& expected, const Tensor& got, const Tensor& other);
 
-}  // namespace assay::verify
+}  // namespace assay::numerics

@@ -9,10 +9,10 @@
 namespace assay::rewrite {
 
 // A model that is being rewritten, with what is known of it.
-class Workshop {
+class RewriteContext {
  public:
   // It works on a copy, in which functions are inlined and the inputs have the sizes of --shape.
-  Workshop(const Model& source, const inputs::Options& inputs);
+  RewriteContext(const Model& source, const inputs::Options& inputs);
 
   Model model;
   // The same graph under the opsets that new nodes are written in.

@@ -2,8 +2,10 @@
 
 #include <unordered_map>
 
+#include "assay/base/text.h"
 #include "assay/diff/structure.h"
-#include "assay/verify/part.h"
+#include "assay/ir/group.h"
+#include "assay/ops/estimate.h"
 
 namespace assay::diff {
 
@@ -14,14 +16,14 @@ struct Side {
 };
 
 // A place up to which two models compute the same, and at which they do not.
-struct Parting {
-  verify::Group nodes;  // of A, from the last tensors that B has too
+struct Divergence {
+  Group nodes;  // of A, from the last tensors that B has too
   const Value* value = nullptr;
   Estimate in_a;
   TensorMap inputs;  // of those nodes
 
   // What B has in its place, if that could be told.
-  verify::Group other_nodes;
+  Group other_nodes;
   const Value* other = nullptr;
   Tensor in_b;
   std::unordered_map<const Value*, std::string> shared;  // B's values that are among `inputs`, under which name
@@ -30,7 +32,7 @@ struct Parting {
 // Tensors are matched by their values, so neither names nor structure need agree. After each parting A goes on from B's
 // value, so that later ones are found too and nothing downstream is blamed. `outputs` are those that differ.
 // Unless they surely do, only what is far beyond rounding counts.
-std::vector<Parting> find_partings(const Side& a, const Side& b, const Interface& interface, const Pairs& outputs,
-                                   size_t most, bool is_sure);
+std::vector<Divergence> find_divergences(const Side& a, const Side& b, const Interface& interface, const Pairs& outputs,
+                                         size_t most, bool is_sure);
 
 }  // namespace assay::diff

@@ -1,4 +1,4 @@
-#include "assay/verify/judge.h"
+#include "assay/numerics/comparison.h"
 
 #include <algorithm>
 #include <atomic>
@@ -11,7 +11,7 @@
 #include "assay/tensor/elements.h"
 #include "assay/tensor/statistics.h"
 
-namespace assay::verify {
+namespace assay::numerics {
 namespace {
 
 using kernels::kPiece;
@@ -235,11 +235,11 @@ std::vector<std::string> evidence(const Comparison& c, const Estimate& expected,
                element_text(got, c.worst, digits), element_text(expected.values, c.worst, digits), bar)};
 }
 
-bool is_blind(const Estimate& expected, const Tensor& got, const Tensor& other) {
+bool is_inconclusive(const Estimate& expected, const Tensor& got, const Tensor& other) {
   if (!expected.variance || got.size() == 0 || got.dims() != other.dims()) return false;
   if (got.is_sequence()) {
     for (int64_t i = 0; i < got.size(); ++i) {
-      if (is_blind(expected.item(i), got.items()[i], other.items()[i])) return true;
+      if (is_inconclusive(expected.item(i), got.items()[i], other.items()[i])) return true;
     }
     return false;
   }
@@ -248,4 +248,4 @@ bool is_blind(const Estimate& expected, const Tensor& got, const Tensor& other) 
          root_mean_square(kernels::combine(got, other, std::minus{})) > kRealDisagreement * signal;
 }
 
-}  // namespace assay::verify
+}  // namespace assay::numerics

@@ -1,0 +1,40 @@
+#include "assay/ir/group.h"
+
+#include <algorithm>
+
+#include "assay/base/text.h"
+#include "assay/ir/labels.h"
+
+namespace assay {
+namespace {
+
+constexpr int64_t kMostStepsCarried = 32;
+constexpr size_t kLongestChainShown = 4;
+
+}  // namespace
+
+bool is_quantize(const Node& node) { return node.op_type == "QuantizeLinear"; }
+bool is_dequantize(const Node& node) { return node.op_type == "DequantizeLinear"; }
+
+Group steps_of(const Group& group) {
+  Group steps = group;
+  std::erase_if(steps, [](const Node* node) { return is_quantize(*node) || is_dequantize(*node); });
+  return steps.empty() ? group : steps;
+}
+
+bool is_short(const Group& group) { return std::ssize(steps_of(group)) <= kMostStepsCarried; }
+
+std::string subject_of(const Group& group) {
+  if (group.size() == 1) return describe(*group[0]);
+  if (const Group steps = steps_of(group); steps.size() + 1 < group.size()) {
+    return text("{} with its {} quantisers", subject_of(steps), group.size() - steps.size());
+  }
+  const auto is_unlinked = [](const Node* first, const Node* next) {
+    return !std::ranges::contains(next->dependencies(), first, &Value::producer);
+  };
+  const bool is_chain =
+      group.size() <= kLongestChainShown && std::ranges::adjacent_find(group, is_unlinked) == group.end();
+  return is_chain ? join(labels_of(group), " -> ") : text("the group {}", abridge(labels_of(group)));
+}
+
+}  // namespace assay

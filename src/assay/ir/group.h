@@ -1,0 +1,22 @@
+#pragma once
+
+#include "assay/ir/graph.h"
+
+namespace assay {
+
+// Nodes of one graph, in order.
+using Group = std::vector<const Node*>;
+
+bool is_quantize(const Node& node);
+bool is_dequantize(const Node& node);
+
+// The group without its quantisers, unless that leaves nothing.
+Group steps_of(const Group& group);
+
+// Whether a variance that is carried through the group can be trusted.
+bool is_short(const Group& group);
+
+// "conv (Conv)", "pad -> pool", "the group a, b, c", "conv with its 4 quantisers"
+std::string subject_of(const Group& group);
+
+}  // namespace assay
