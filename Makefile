@@ -10,7 +10,7 @@ export ORT_DISABLE_TELEMETRY := 1
 export HF_HUB_DISABLE_TELEMETRY := 1
 export PIP_DISABLE_PIP_VERSION_CHECK := 1
 
-.PHONY: all toolchain demo test test-tools sanitize fuzz unit lint format docs aarch64 wheel zoo bench clean
+.PHONY: all toolchain demo check test test-tools sanitize fuzz unit quick-lint lint format docs wheel zoo bench clean
 .NOTPARALLEL:
 
 all: $(VENV)/python
@@ -30,6 +30,9 @@ $(VENV)/python: | toolchain
 demo: all
 	@sh examples/demo.sh $(VENV)/assay
 
+check: unit quick-lint
+	$(VENV)/pytest -q --numprocesses auto -m quick
+
 test: unit lint test-tools
 	$(VENV)/pytest -q --numprocesses auto
 
@@ -47,10 +50,12 @@ unit: all
 	@$(PYTHON) tools/builder.py test_programs
 	build/tests/assay_tests --gtest_brief=1
 
-lint: all .venv/dev.stamp
+quick-lint: all .venv/dev.stamp
 	$(TOOLCHAIN)/clang-format --dry-run --Werror $(CXX_FILES)
 	$(VENV)/ruff check --quiet
 	$(VENV)/ruff format --check --quiet
+
+lint: quick-lint
 	$(VENV)/mypy
 	$(NPM) run lint
 	$(VENV)/python tools/tidy.py
@@ -63,10 +68,6 @@ format: .venv/dev.stamp
 
 docs: unit .venv/dev.stamp
 	$(VENV)/python tools/operator_table.py
-
-aarch64: all
-	@$(PYTHON) tools/provision.py --tests
-	$(VENV)/python tools/cross_check.py
 
 wheel: .venv/dev.stamp
 	$(VENV)/hatchling build --target wheel

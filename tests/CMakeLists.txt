@@ -9,9 +9,10 @@ target_link_libraries(assay_tests PRIVATE assay_core GTest::gmock_main GTest::gm
 target_precompile_headers(assay_tests PRIVATE ${common_headers} <gmock/gmock.h>)
 
 # Helpers of the Python tests.
-foreach(helper describe resave)
+foreach(helper describe node_cases resave)
   add_executable(${helper} helpers/${helper}.cpp)
   target_link_libraries(${helper} PRIVATE assay_core)
+  target_compile_options(${helper} PRIVATE -O0)
 endforeach()
 add_library(chip MODULE ../examples/chip/chip.c ../examples/chip/plugin.c)
 foreach(helper custom_op faulty_ort relu_runtime timed_runtime)
@@ -28,4 +29,4 @@ endforeach()
 
 add_subdirectory(fuzz)
 
-add_custom_target(test_programs DEPENDS assay_fuzz assay_tests chip custom_op describe faulty_ort relu_runtime resave timed_runtime)
+add_custom_target(test_programs DEPENDS assay_fuzz assay_tests chip custom_op describe faulty_ort node_cases relu_runtime resave timed_runtime)

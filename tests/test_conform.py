@@ -57,21 +57,24 @@ def test_a_failure_is_shrunk_and_its_reproducer_holds():
 
 def test_flushing_that_is_declared_is_no_fault():
     Path("chip.toml").write_text("flush_to_zero = true")
-    assert conform(f"{CHIP},faults=flush,profile=chip.toml", "--rounds", 50)["findings"] == []
+    done = conform(f"{CHIP},faults=flush,profile=chip.toml", "--rounds", 50)
+    assert done["findings"] == []
+    assert FAULTS["flush"] <= cells(done, "right")
 
 
 @pytest.mark.parametrize("engine", ["reference", "sim"])
 def test_nearly_every_operator_has_valid_cases_in_each_type_which_an_honest_engine_passes(engine):
     done = conform(engine, "--rounds", 13)
     assert cells(done, "not-tried") | cells(done, "unsupported") == set()
+    assert len(cells(done, "right")) > 0.9 * len(done["cells"]) > 1000
     assert done["without_cases"] == ["CausalConvWithState", "ImageDecoder", "LinearAttention"]
 
 
 @pytest.mark.parametrize("precision", ["tf32", "bf16", "fp16,ftz=on"])
 def test_an_honest_engine_of_lower_precision_passes(precision):
     done = conform(f"sim:precision={precision}", "--type", "float32", "--rounds", 26, status=None)
-    # The function body of this one takes a variance in one pass, which cancels to nothing in 16 bits.
-    assert cells(done, "wrong") <= {"MeanVarianceNormalization float32"}
+    assert done["findings"] == []
+    assert len(cells(done, "right")) > 0.9 * len(done["cells"]) > 150
 
 
 def test_no_case_is_spent_on_an_opset_that_the_engine_refuses_unless_the_row_has_no_other():

@@ -18,6 +18,8 @@ WEIGHTS = {
     "inv": F(10000.0 ** (-np.arange(8) / 8)),
     "slopes": F([0.3, 0.7]),
     "table": np.arange(LONG, dtype=F),
+    "halves": np.arange(LONG, dtype=F) + 0.5,
+    "naught": np.array(F(0)),
     "base": np.array(F(1e6)),
     "powers": F(-np.arange(8) / 8),
     "unit": np.array(F(1)),
@@ -27,6 +29,7 @@ WEIGHTS = {
 LENGTH = "s = Shape(x) n = Gather(s, one) "
 RANGE = LENGTH + "r = Range(zero, n, one) p = Cast<to = 1>(r) "
 ROTATE = " u = Unsqueeze(p, last) t = Mul(u, inv) c = Cos(t) m = Mul(x, c) y = MatMul(m, w)"
+RELATIVE = " u = Unsqueeze(p, last) a = Add(x, u) k2 = Softmax<axis = 1>(a) y = MatMul(k2, w)"
 
 
 def saved(nodes, more=""):
@@ -55,6 +58,10 @@ def error_on(**feeds):
         ("p = Cast<to = 1>(ids)" + ROTATE, "int64"),
         ("p = Identity(ids)" + ROTATE, "float"),
         ("k = Greater(ids, zero) f = Cast<to = 1>(k) p = CumSum(f, one)" + ROTATE, "int64"),
+        ("s = Shape<end = 2>(x) f = Expand(unit, s) p = CumSum(f, one)" + RELATIVE, None),
+        ("k = Greater(ids, zero) f = Where(k, unit, naught) p = CumSum(f, one)" + RELATIVE, "int64"),
+        ("k = Greater(ids, zero) f = Cast<to = 1>(ids) p = Where(k, f, lowest)" + RELATIVE, "int64"),
+        (LENGTH + "e = Unsqueeze(n, first) p = Slice(halves, first, e)" + RELATIVE, None),
         # A bias that grows with the position, as in ALiBi.
         (RANGE + "u = Unsqueeze(p, last) a = Add(x, u) k = Softmax<axis = 1>(a) y = MatMul(k, w)", None),
         # A count that passes the largest float16.

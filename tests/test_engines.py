@@ -96,7 +96,9 @@ def test_a_provider_finds_the_cuda_libraries_that_pip_installed(tmp_path, fault)
 
 def test_nodes_that_a_provider_leaves_to_the_cpu_are_named(fault):
     fault("split-placement")
-    assert rules(verify(DIGITS, "--engine", f"{FAULTY},provider=azure")) == [("warning", "provider-fallback", ["relu"])]
+    run = verify(DIGITS, "--engine", f"{FAULTY},provider=azure")
+    assert rules(run) == [("warning", "provider-fallback", ["relu"])]
+    assert (run["nodes_judged"], [each["name"] for each in run["exempt_nodes"]]) == (10, ["relu"])
 
 
 @pytest.mark.parametrize(

@@ -265,3 +265,11 @@ def test_a_failed_run_leaves_both_files_as_they_were():
     assay("optimize", DIGITS, "-o", "out.onnx", "--inputs", "absent.npz", status=2)
     assert (broken.read_bytes(), Path("out.onnx").read_text()) == (content, "older")
     assert sorted(path.name for path in Path().iterdir()) == ["model.onnx", "out.onnx"]
+
+
+def test_float64_is_not_fused_into_an_operator_that_engines_lack_for_it():
+    nodes = "a = Add(x, three) c = Clip(a, zero, six) m = Mul(x, c) y = Div(m, six)"
+    numbers = {"three": np.array(3.0), "zero": np.array(0.0), "six": np.array(6.0)}
+    model = save_model(f"g (double[N, 4] x) => (double[N, 4] y) {{ {nodes} }}", opset=22, **numbers)
+    assay("optimize", model, "-o", "out.onnx")
+    np.testing.assert_allclose(outputs("out.onnx")["y"], outputs(model)["y"])

@@ -161,3 +161,43 @@ def test_samples_beyond_the_limits_are_counted():
     whole = quantize(residual(), "--data", stack(100), "--samples", 20, "--holdout-samples", 30, *ANY)
     assert "leaves 50 further samples" in said(whole)["samples-unused"]
     assert "samples-unused" not in said(quantize("model.onnx", "--data", "x.npy", *ANY))
+
+
+# The inputs share a large part, which the weights `small` cancel. So INT8 ruins what they give, and spares `large`.
+COMMON = normal(400, 16) + 300 * normal(400, 1, seed=1)
+LARGE = np.abs(normal(16, 40, seed=2)) / 16
+SMALL = normal(16, 4, seed=3) - normal(16, 4, seed=3).mean(0)
+JOINED = "a = MatMul(x, large) [fragile] b = MatMul(x, small) c = Concat<axis = 1>(a, b) "
+
+
+@pytest.mark.parametrize(
+    ("shape", "nodes"),
+    [
+        ("n, 1, 44", JOINED + "y = Unsqueeze(c, one)"),
+        ("n, 44", JOINED + "y = Mul(c, two)"),
+        ("n, 84", JOINED + "d = Relu(a) y = Concat<axis = 1>(d, c)"),
+        ("n, 44, 1", JOINED + "u = Unsqueeze(c, one) y = Transpose<perm = [0, 2, 1]>(u)"),
+        ("n, 44", "[fragile] y = MatMul(x, both)"),
+        ("n, 11, 4", "[fragile] c = MatMul(x, both) y = Reshape(c, sizes)"),
+        ("n, 4", "[fragile] b = MatMul(x, small) m = Mul(b, quarter) s = Add(m, rare) y = Softmax(s)"),
+    ],
+)
+def test_a_small_head_is_seen_wherever_it_lies_in_the_output(shape, nodes):
+    weights = {"large": LARGE, "small": SMALL, "both": np.hstack([LARGE, SMALL]), "sizes": np.int64([-1, 11, 4])}
+    weights |= {"one": np.int64([1]), "two": np.float32([2]), "quarter": np.float32([0.1])}
+    weights |= {"rare": np.float32([0, -14, -14, -14])}
+    used = {name: value for name, value in weights.items() if f" {name})" in nodes}
+    model = save_model(f"g (float[n, 16] x) => (float[{shape}] y) {{ {nodes} }}", **used)
+    np.savez("data.npz", x=COMMON)
+    whole = quantize(model, "--data", "data.npz", "--mode", "static", "--no-verify", status=None)
+    assert not whole["meets_budget"] or in_float(whole)["fragile"] == "accuracy"
+
+
+def test_samples_of_a_saved_calibration_and_copies_are_not_held_out():
+    model = save_model("g (float[n, 16] x) => (float[n, 40] y) { y = MatMul(x, w) }", w=normal(16, 40))
+    call = [model, "--mode", "static", "--no-verify", "--data", "data.npz"]
+    np.savez("data.npz", x=normal(200, 16))
+    quantize(*call, "--calibration", "table.json", "--samples", 180)
+    assert quantize(*call, "--calibration", "table.json")["accuracy"]["samples"] == 20
+    np.savez("data.npz", x=np.tile(normal(3, 16), (100, 1)))
+    assert "not-held-out" in [each["rule"] for each in quantize(*call)["findings"]]

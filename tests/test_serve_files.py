@@ -71,6 +71,17 @@ def test_a_worker_keeps_the_weights_that_were_replaced_and_is_not_started_on_the
         assert server.infer(x=X)[0] == 503
 
 
+def test_a_worker_is_not_started_on_weights_that_were_changed_through_an_old_mapping():
+    arguments, weights = write_model("old", 1, "ort")
+    mapped = np.memmap(weights, np.float32, "r+")
+    mapped[:] = 1
+    with served(*arguments) as server:
+        mapped[:] = 2
+        restart_worker(server)
+        wait_for(lambda: "has changed" in server.log)
+        assert server.infer(x=X)[0] == 503
+
+
 def test_a_file_is_watched_under_its_new_name():
     arguments, weights = write_model("old", 1, "ort")
     with served(*arguments) as server:

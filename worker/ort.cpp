@@ -301,9 +301,9 @@ class OrtBackend : public Backend {
       ort_.check(ort_->CreateSession(env_.get(), path.c_str(), options.get(), &session));
     } else {
       // Unless it is timed, a model that is not the user's file is one of many cut-outs, each run once. Their threads
-      // would spin while assay needs the cores, and their memory serves the next.
+      // would spin from their start while assay needs the cores, and their memory serves the next.
       if (request.all("timed").empty()) {
-        ort_.check(ort_->AddSessionConfigEntry(options.get(), "session.force_spinning_stop", "1"));
+        ort_.check(ort_->AddSessionConfigEntry(options.get(), "session.intra_op.allow_spinning", "0"));
         ::mallopt(M_MMAP_THRESHOLD, kLargestReusedBlock);
         ::mallopt(M_TRIM_THRESHOLD, 4 * kLargestReusedBlock);
       }

@@ -13,11 +13,11 @@ using rewrite::Sweep;
 // Why the rule's one patch was dropped, or "applied".
 std::string outcome(const std::string& graph, std::string_view root, bool (*propose)(const Node&, Patch&, Sweep&)) {
   const Model model = parse(graph, 20);
-  rewrite::RewriteContext shop(model, {});
+  rewrite::RewriteContext context(model, {});
   const std::vector<rewrite::Pass> rules{{.name = "trial", .roots = {root}, .propose = propose}};
-  const rewrite::Log log = rewrite::apply_rules(shop, rules, {}, [](const std::string&, DType) { return true; }, 1);
+  const rewrite::Log log = rewrite::apply_rules(context, rules, {}, [](const std::string&, DType) { return true; }, 1);
   if (log.remarks.empty()) return log.applied.empty() ? "no match" : "applied";
-  EXPECT_EQ(io::print_model(shop.model), io::print_model(model));
+  EXPECT_EQ(io::print_model(context.model), io::print_model(model));
   return log.remarks[0].reason;
 }
 

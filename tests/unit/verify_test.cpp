@@ -3,7 +3,7 @@
 #include "assay/interp/evaluate.h"
 #include "assay/interp/frame.h"
 #include "assay/interp/reference.h"
-#include "assay/verify/deployed.h"
+#include "assay/verify/detect/deployed.h"
 #include "unit/support.h"
 
 namespace assay::test {
@@ -19,6 +19,7 @@ class FakeEngine : public engines::Engine {
   double gain = 1;
   bool only_when_fused = false;
   std::string partner;  // if set, the fault also needs this node in the model, and not tapped
+  std::set<std::string> on_cpu;
   std::atomic<size_t> most_nodes_tapped = 0;
 
   FakeEngine() { info_.rewrites = true; }
@@ -53,6 +54,8 @@ class FakeEngine : public engines::Engine {
       return outputs;
     }
 
+    [[nodiscard]] std::set<std::string> nodes_on_cpu() const override { return engine.on_cpu; }
+
     const FakeEngine& engine;
     Model model;
   };
@@ -61,20 +64,25 @@ class FakeEngine : public engines::Engine {
 struct Outcome {
   std::vector<std::string> findings;  // "rule node,node"
   Deployed deployed;
-  size_t unjudged;
+  int64_t unjudged;
 };
 
 Outcome verify_on(FakeEngine& engine, const Model& model, const Model& engine_model, size_t budget = SIZE_MAX) {
   const TensorMap feeds{{"x", normal({16, 64}, 1)}, {"w", normal({64, 64}, 2, 0, 0.125)}};
-  TakenNames folders;
-  verify::Trial trial(model, engine_model, engine, {.tap_budget = budget}, folders);
+  engines::Runner runner([&] { return std::shared_ptr<engines::Engine>(&engine, [](auto*) {}); },
+                         {.cut_out = budget, .taps = budget});
+  const verify::VerifyContext context(model, engine_model, runner, {});
+  verify::Evidence evidence(
+      [](const verify::Defect& defect) { return std::get<verify::WrongResult>(defect).identity(); },
+      [](const Finding&) { return false; });
   std::optional<numerics::Truth> truth;
-  numerics::Baseline baseline(model, feeds, trial.profile(), truth);
-  const verify::TappedRun tapped = judge_nodes(trial, feeds);
+  numerics::Baseline baseline(model, feeds, context.profile(), truth);
+  const verify::TappedRun tapped =
+      judge_nodes(context, evidence, feeds, *engines::tap_engine(runner, engine_model, *model.graph, feeds));
   const TensorMap outputs{{"y", engine.load(engine_model)->run(feeds).at(0)}};
-  Outcome outcome{.deployed = judge_deployed(trial, baseline, outputs, tapped),
-                  .unjudged = trial.unjudged_nodes.size()};
-  for (const Finding& finding : trial.findings)
+  Outcome outcome{.deployed = judge_deployed(context, evidence, baseline, outputs, tapped),
+                  .unjudged = evidence.coverage.count_gaps(Coverage::Subject::kNode)};
+  for (const Finding& finding : evidence.findings)
     outcome.findings.push_back(text("{} {}", finding.rule, join(finding.nodes, ",")));
   return outcome;
 }
@@ -160,6 +168,12 @@ TEST(Verify, NodesBetweenTwoTapsAreJudgedAsAGroup) {
   engine.culprit = "p";
   engine.gain = 1.0001;
   EXPECT_THAT(verify_on(engine, chain(), renamed).findings, ElementsAre("wrong-node b,c"));
+}
+
+TEST(Verify, ANodeThatOnlyACutOutLeavesToTheCpuIsNotJudged) {
+  FakeEngine engine;
+  engine.on_cpu = {"b"};
+  EXPECT_EQ(verify_on(engine, chain(), chain()).unjudged, 1);
 }
 
 TEST(Verify, ABarAsWideAsTheSignalJudgesNothing) {

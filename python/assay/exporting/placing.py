@@ -6,14 +6,17 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
-from assay._program import call
+from assay._program import Error, call
 from assay._scratch import scratch_folder
 
 
 def require_free(path: Path, side_files: Sequence[str]) -> None:
     """Raises Error if the model, or the files of these names beside it, would replace what another model needs."""
     with scratch_folder() as scratch:
-        call("claim-model", [path, *(path.parent / name for name in side_files)], {}, scratch)
+        try:
+            call("claim-model", [path, *(path.parent / name for name in side_files)], {}, scratch)
+        except Error as error:
+            raise Error(error.message, "export into a folder of its own", error.cause) from None
 
 
 def move_model(folder: Path, path: Path) -> None:

@@ -5,6 +5,7 @@
 #include <ranges>
 #include <set>
 
+#include "assay/base/coverage.h"
 #include "assay/base/files.h"
 #include "assay/base/progress.h"
 #include "assay/engines/mapping.h"
@@ -112,11 +113,14 @@ class Comparer {
 
     accepted.apply(report_.findings);
     report_.findings.append_range(accepted.finish());
-    const auto leaves_open = [](const Finding& finding) {
-      return (finding.rule == Rule::kMissingTensor || finding.rule == Rule::kPassedOver) && !finding.is_accepted;
-    };
-    report_.verdict = std::ranges::any_of(report_.findings, leaves_open) ? Verdict::kIncomplete : Verdict::kOk;
-    if (has_errors(report_.findings)) report_.verdict = Verdict::kWrong;
+    Coverage coverage;
+    for (const Finding& finding : report_.findings) {
+      if (!finding.is_accepted) coverage.enter(finding);
+      // In other commands a file that is passed over is no part of the question.
+      if (!finding.is_accepted && finding.rule == Rule::kPassedOver)
+        coverage.record(Coverage::Subject::kRun, "the folders", Coverage::State::kNotJudged);
+    }
+    report_.verdict = coverage.verdict();
     return report_;
   }
 

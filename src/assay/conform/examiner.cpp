@@ -8,9 +8,10 @@
 #include "assay/engines/catalogue.h"
 #include "assay/ir/labels.h"
 #include "assay/tensor/elements.h"
-#include "assay/verify/culprit.h"
-#include "assay/verify/explain.h"
-#include "assay/verify/reproducer.h"
+#include "assay/verify/explain/hypotheses.h"
+#include "assay/verify/localize/shrink.h"
+#include "assay/verify/report/findings.h"
+#include "assay/verify/report/reproducer.h"
 
 namespace assay::conform {
 namespace {
@@ -29,10 +30,10 @@ verify::Part part_of(const Case& example) {
 }
 
 // The bars let any engine flush, since few models can tell. One step of IEEE 754 leaves no such room.
-std::optional<Mismatch> flushed_result(const verify::Trial& trial, const Case& example, const Tensor& got) {
+std::optional<Mismatch> flushed_result(const verify::VerifyContext& context, const Case& example, const Tensor& got) {
   const verify::Part part = part_of(example);
   const Tensor right = tensor_in(example, part.outputs[0]);
-  const Profile& profile = trial.profile();
+  const Profile& profile = context.profile();
   if (part.nodes.size() > 1 || !is_single_step(*part.nodes[0], example.model) || !is_float(right.dtype()) ||
       profile.flushes || profile.storage != Profile().storage) {
     return std::nullopt;
@@ -44,7 +45,7 @@ std::optional<Mismatch> flushed_result(const verify::Trial& trial, const Case& e
       value = exact;
   }
   const Estimate expected(tensor_of(right.dtype(), right.dims(), values));
-  const numerics::Comparison comparison = numerics::compare(expected, got, trial.rounding(expected));
+  const numerics::Comparison comparison = numerics::compare(expected, got, context.rounding(expected));
   return comparison.is_right() ? std::nullopt : std::optional(Mismatch{part, 0, expected, got, comparison});
 }
 
@@ -120,30 +121,29 @@ bool is_common_cause(const Explanation& explanation) {
   return explanation.kind == "flushed-subnormals" || explanation.kind == "narrowed-type";
 }
 
-Result judge(verify::Trial& trial, Case example, const std::vector<Tensor>& results) {
-  const verify::Outcome outcome = verify::Prober(trial, example.values, false).judge(part_of(example), results);
+Result judge(const verify::VerifyContext& context, Case example, const std::vector<Tensor>& results) {
+  const verify::Outcome outcome = verify::Prober(context, example.values, false).judge(part_of(example), results);
   Result result{.example = std::move(example), .mismatch = outcome.mismatch};
-  if (outcome.is_judged && !outcome.mismatch) result.mismatch = flushed_result(trial, result.example, results[0]);
+  if (outcome.is_judged && !outcome.mismatch) result.mismatch = flushed_result(context, result.example, results[0]);
   if (outcome.is_judged) result.status = result.mismatch ? Status::kWrong : Status::kRight;
   excuse_if_open(result);
   return result;
 }
 
 Examiner::Examiner(engines::Spec spec, const engines::TimeLimits& limits, Path reproducers, TakenNames& folders)
-    : spec_(std::move(spec)), limits_(limits), reproducers_(std::move(reproducers)), folders_(folders) {}
+    : spec_(std::move(spec)), limits_(limits), reproducers_{std::move(reproducers), folders} {}
 
-engines::Engine& Examiner::engine() {
-  is_fresh_ |= !engine_;
-  if (!engine_) engine_ = engines::open(spec_, limits_);
-  return *engine_;
+engines::Runner& Examiner::runner() {
+  if (runner_) return *runner_;
+  return runner_.emplace([this] { return engines::open(spec_, limits_); }, engines::Budgets{.restarts = SIZE_MAX});
 }
 
-verify::Trial Examiner::trial_of(const Case& example) {
-  return {example.model, example.model, engine(), {.spec = spec_, .reproducers = reproducers_}, folders_};
+verify::VerifyContext Examiner::context_of(const Case& example) {
+  return {example.model, example.model, runner(), {.spec = spec_}};
 }
 
 Result Examiner::examine(Case example) {
-  const bool is_first = !engine_ || is_fresh_;
+  const bool is_first = is_fresh_;
   Result result = run(std::move(example));
   if (is_first || result.crash.rule != Rule::kEngineCrash) return result;
   Result again = run(result.example);
@@ -152,81 +152,64 @@ Result Examiner::examine(Case example) {
 }
 
 Result Examiner::run(Case example) {
-  engines::Engine& running = engine();
-  is_fresh_ = false;
-  std::vector<Tensor> results;
-  try {
-    results = running.load(example.model)->run(example.inputs);
-  } catch (const engines::EngineFailure& failure) {
-    if (failure.kind() == engines::EngineFailure::Kind::kRefusal)
-      return {std::move(example), Status::kUnsupported, failure.what()};
-    if (failure.finding().severity != Severity::kError) throw;
-    engine_.reset();
+  const engines::RunResult outputs = runner().run(example.model, example.inputs);
+  is_fresh_ = !outputs && outputs.error().is_fatal();
+  if (!outputs) {
+    const engines::EngineFailure& failure = outputs.error().failure;
+    if (!outputs.error().is_fatal()) return {std::move(example), Status::kUnsupported, failure.what()};
+    if (failure.finding().severity != Severity::kError) throw engines::EngineFailure(failure);
     Mismatch mismatch{.part = part_of(example), .comparison = {.has_wrong_type = true}};
     mismatch.expected = Estimate(tensor_in(example, mismatch.part.outputs[0]));
     Result result{std::move(example), Status::kCrashed, "", std::move(mismatch), failure.finding()};
     excuse_if_open(result);
     return result;
   }
-  std::string reason = running.why_left_to_reference(*example.model.graph->nodes().back());
-  if (!std::ranges::all_of(results, &Tensor::operator bool)) reason = "the engine gave no tensor for an output";
+  const Node& last = *example.model.graph->nodes().back();
+  std::string reason = runner().last_engine()->why_left_to_reference(last);
+  if (outputs->nodes_on_cpu.contains(last.label)) reason = "the provider leaves it to the CPU";
+  if (!std::ranges::all_of(outputs->tensors, &Tensor::operator bool))
+    reason = "the engine gave no tensor for an output";
   if (!reason.empty()) return {std::move(example), Status::kUnsupported, reason};
-  verify::Trial trial = trial_of(example);
-  return judge(trial, example, results);
+  return judge(context_of(example), example, outputs->tensors);
 }
 
 void Examiner::isolate(Result& result) {
   if (result.status != Status::kWrong || !result.mismatch || result.mismatch->part.nodes.size() == 1) return;
-  try {
-    verify::Trial trial = trial_of(result.example);
-    result.mismatch = verify::Prober(trial, result.example.values, false).shrink(*result.mismatch);
-    excuse_if_open(result);
-  } catch (const engines::EngineFailure&) {
-    engine_.reset();
-  }
+  const verify::VerifyContext context = context_of(result.example);
+  result.mismatch = verify::shrink(verify::Prober(context, result.example.values, false), *result.mismatch);
+  excuse_if_open(result);
 }
 
 std::vector<Explanation> Examiner::explain(const Result& result) {
-  std::string help;
-  if (result.status != Status::kWrong || !result.mismatch || result.mismatch->comparison.is_right()) return {};
-  return verify::explain(trial_of(result.example), *result.mismatch, help);
+  if (result.status != Status::kWrong || !result.mismatch) return {};
+  return verify::find_hypotheses(context_of(result.example), *result.mismatch).fits;
 }
 
 Finding Examiner::report(const Result& result, const std::vector<Explanation>& before) {
-  const Mismatch& mismatch =
-      result.mismatch.value();  // NOLINT(bugprone-unchecked-optional-access): each failure has one
+  // NOLINTNEXTLINE(bugprone-unchecked-optional-access): each failure has one
+  const Mismatch& mismatch = result.mismatch.value();
   const Group& nodes = mismatch.part.nodes;
   const std::string subject = nodes.size() == 1 ? nodes[0]->op_type : join(labels_of(nodes), " -> ");
   const Edge edge = result.edge();
   const std::string where =
       text("in {}{}", result.example.plan.type, edge == Edge::kOrdinary ? "" : text(", with {}", describe(edge)));
+  const verify::VerifyContext context = context_of(result.example);
   Finding finding = result.crash;
   if (result.status == Status::kCrashed) {
-    verify::Trial trial = trial_of(result.example);
     finding.nodes = labels_of(nodes);
     finding.message = text("{} {}: {}", subject, where, finding.message);
-    verify::write_reproducer(trial, mismatch, nodes[0]->label, finding);
   } else {
-    verify::Remedy remedy;
-    try {
-      verify::Trial trial = trial_of(result.example);
-      remedy = verify::find_remedy(trial, verify::Prober(trial, result.example.values, false), mismatch);
-    } catch (const engines::EngineFailure&) {
-      engine_.reset();
-    }
-    verify::Trial trial = trial_of(result.example);
-    verify::report_rewrite(trial, {mismatch, remedy}, false);
-    finding = trial.findings.at(0);
-    if (finding.rule != Rule::kLostPrecision)
-      finding.message = text("{} is wrong {}{}", subject, where, nodes.size() > 1 ? ", when the engine fuses it" : "");
+    verify::Hypotheses hypotheses = verify::find_hypotheses(context, mismatch);
     const auto is_chance = [&](const Explanation& each) {
-      return !is_common_cause(each) && !remedy.setting.meaning &&
-             !std::ranges::contains(before, each.kind, &Explanation::kind);
+      return !is_common_cause(each) && !std::ranges::contains(before, each.kind, &Explanation::kind);
     };
-    const bool has_lost_help = std::erase_if(finding.explanations, is_chance) > 0 && finding.workaround.empty();
-    if (has_lost_help || finding.help.starts_with("it was judged"))
-      finding.help = "send the reproducer to the engine's makers";
+    if (std::erase_if(hypotheses.fits, is_chance) > 0) hypotheses.help.clear();
+    finding = verify::finding_for(context, {verify::WrongResult::Scope::kFusion, mismatch}, hypotheses,
+                                  verify::find_remedy(context, mismatch), "send the reproducer to the engine's makers");
+    if (!mismatch.comparison.is_right())
+      finding.message = text("{} is wrong {}{}", subject, where, nodes.size() > 1 ? ", when the engine fuses it" : "");
   }
+  verify::write_reproducer(context, mismatch, reproducers_, steps_of(nodes)[0]->label, finding);
   finding.details.insert_range(finding.details.begin(), describe(result.example, nodes));
   return finding;
 }

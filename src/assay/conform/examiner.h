@@ -3,7 +3,7 @@
 #include "assay/base/files.h"
 #include "assay/conform/draft.h"
 #include "assay/conform/report.h"
-#include "assay/verify/part.h"
+#include "assay/verify/report/reproducer.h"
 
 namespace assay::conform {
 
@@ -26,7 +26,7 @@ struct Result {
 bool is_common_cause(const Explanation& explanation);
 
 // Judges an engine's results for a case.
-Result judge(verify::Trial& trial, Case example, const std::vector<Tensor>& results);
+Result judge(const verify::VerifyContext& context, Case example, const std::vector<Tensor>& results);
 
 // Runs cases on an engine, which it starts anew after a crash or a hang.
 class Examiner {
@@ -34,7 +34,7 @@ class Examiner {
   // `folders` has the names that reproducers have taken.
   Examiner(engines::Spec spec, const engines::TimeLimits& limits, Path reproducers, TakenNames& folders);
 
-  [[nodiscard]] const engines::Info& info() { return engine().info(); }
+  [[nodiscard]] const engines::Info& info() { return runner().info(); }
 
   Result examine(Case example);
 
@@ -46,16 +46,15 @@ class Examiner {
   Finding report(const Result& result, const std::vector<Explanation>& before);
 
  private:
-  engines::Engine& engine();
+  engines::Runner& runner();
   Result run(Case example);
-  verify::Trial trial_of(const Case& example);
+  verify::VerifyContext context_of(const Case& example);
 
   engines::Spec spec_;
   engines::TimeLimits limits_;
-  Path reproducers_;
-  TakenNames& folders_;
-  std::unique_ptr<engines::Engine> engine_;
-  bool is_fresh_ = true;  // whether the engine has run nothing yet
+  verify::Reproducers reproducers_;
+  std::optional<engines::Runner> runner_;
+  bool is_fresh_ = true;  // whether the engine has run no case since it was started
 };
 
 // "ReduceL1<axes=[1]>(float32[2,1] {1, -1}) in opset 13", a line for each node.

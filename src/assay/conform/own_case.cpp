@@ -5,7 +5,7 @@
 #include "assay/conform/examiner.h"
 #include "assay/conform/open.h"
 #include "assay/io/model_text.h"
-#include "assay/verify/culprit.h"
+#include "assay/verify/report/findings.h"
 
 namespace assay::conform {
 namespace {
@@ -74,10 +74,9 @@ Case prepare(const OwnCase& own) {
 std::vector<Finding> judge(const OwnCase& own, const Case& example, const std::vector<Tensor>& results,
                            const Profile& profile) {
   if (!own.mode.empty() || own.rtol || own.atol) return by_tolerance(own, example, results);
-  Chip chip(profile);
-  TakenNames folders;
-  verify::Trial trial(example.model, example.model, chip, {}, folders);
-  const Result result = judge(trial, example, results);
+  engines::Runner runner([&] { return std::make_shared<Chip>(profile); }, {});
+  const verify::VerifyContext context(example.model, example.model, runner, {});
+  const Result result = judge(context, example, results);
   if (result.status == Status::kRight) return {};
   if (result.status == Status::kOpen) {
     return {{.rule = Rule::kOpenResult,
@@ -91,12 +90,12 @@ std::vector<Finding> judge(const OwnCase& own, const Case& example, const std::v
              .details = {"rounding alone can change its result entirely"},
              .help = "give the case other values, or tolerances"}};
   }
-  verify::report_node(trial, *result.mismatch, verify::Alone::kNotTried);
-  Finding finding = trial.findings.at(0);
+  verify::Hypotheses hypotheses = verify::find_hypotheses(context, *result.mismatch);
+  if (hypotheses.help_names_engine) hypotheses.help.clear();
+  Finding finding = verify::finding_for(context, {.mismatch = *result.mismatch}, hypotheses, {},
+                                        "if the chip is meant to be less precise, give the suite its profile");
   finding.message = text("{} is wrong", own.op);
   finding.details.insert_range(finding.details.begin(), describe(example, result.mismatch->part.nodes));
-  if (finding.help.contains("--engine") || finding.help.starts_with("it was judged"))
-    finding.help = "if the chip is meant to be less precise, give the suite its profile";
   return {finding};
 }
 

@@ -30,7 +30,7 @@ bool is_as_it_was(const Node& node, const Patch& p) {
 }
 
 bool convert_node(const Node& node, Patch& p, rewrite::Sweep& /*sweep*/) {
-  const int64_t from = opset_version(p.shop().model.opsets, "");
+  const int64_t from = opset_version(p.context().model.opsets, "");
   if (node.domain == "ai.onnx.preview" && p.opset() < 13)
     unsupported("ONNX defines {} by a body of standard nodes, which needs opset 13", node.op_type);
   const io::Schema* schema = io::find_schema(node.op_type, p.opset());
@@ -59,12 +59,12 @@ std::optional<Model> with_opset(const Model& model, int64_t opset, const inputs:
   if (own < kOldestRead)
     unsupported("the model has opset {}, and those from {} to {} can be converted", own, kOldestRead,
                 io::newest_opset());
-  rewrite::RewriteContext shop(model, inputs);
-  for (Opset& each : shop.next.opsets) {
+  rewrite::RewriteContext context(model, inputs);
+  for (Opset& each : context.next.opsets) {
     if (canonical_domain(each.domain).empty()) each.version = opset;
   }
   const std::array rules{rewrite::Pass{.name = "convert-opset", .propose = convert_node, .is_needed = true}};
-  const rewrite::Log log = rewrite::apply_rules(shop, rules, {}, [](const std::string&, DType) { return true; }, 1);
+  const rewrite::Log log = rewrite::apply_rules(context, rules, {}, [](const std::string&, DType) { return true; }, 1);
   std::map<std::string, std::vector<std::string>> obstacles;
   for (const Remark& remark : log.remarks) {
     obstacles[remark.kind == Remark::Kind::kFailed ? "its new form gives other results: " + remark.reason
@@ -82,13 +82,13 @@ std::optional<Model> with_opset(const Model& model, int64_t opset, const inputs:
   }
   if (!obstacles.empty()) return std::nullopt;
   result.log = log;
-  shop.tidy();
-  const int64_t needed = io::lowest_ir_version(shop.model);
-  shop.model.ir_version = opset < own ? needed : std::max(shop.model.ir_version, needed);
-  if (opset > own) return shop.model;
+  context.tidy();
+  const int64_t needed = io::lowest_ir_version(context.model);
+  context.model.ir_version = opset < own ? needed : std::max(context.model.ir_version, needed);
+  if (opset > own) return context.model;
   // An older opset may have the operator, and not its sequences, or another rule for its sizes.
-  const io::Objections objections = io::run_checker(shop.model);
-  if (objections.nodes.empty() && objections.other.empty()) result.approved = shop.model.graph;
+  const io::Objections objections = io::run_checker(context.model);
+  if (objections.nodes.empty() && objections.other.empty()) result.approved = context.model.graph;
   if (!objections.other.empty() && io::run_checker(model).other.empty()) {
     result.findings.push_back({.rule = Rule::kNotConvertible,
                                .severity = Severity::kWarning,
@@ -97,7 +97,7 @@ std::optional<Model> with_opset(const Model& model, int64_t opset, const inputs:
                                .help = "choose an opset nearer to the model's"});
     return std::nullopt;
   }
-  return shop.model;
+  return context.model;
 }
 
 }  // namespace assay::conversion

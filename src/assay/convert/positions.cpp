@@ -44,7 +44,9 @@ class Finder {
   std::set<const Node*> run() {
     const Graph& graph = *model_.graph;
     for (const Value* input : graph.inputs) {
-      if (holds_floats(input)) data_.insert(input);
+      const bool is_mask = lowercase(input->name).contains("mask");
+      if (holds_floats(input) && is_mask) contents_[input] = Content::kFlags;
+      if (holds_floats(input) && !is_mask) data_.insert(input);
       if (is_wide_integer(input)) contents_[input] = Content::kIntegers;
     }
     follow(graph);
@@ -59,14 +61,20 @@ class Finder {
     return is_integer(dtype_of(value)) && bits_of(dtype_of(value)) > 8;
   }
 
-  // A table of whole numbers that the narrow type lacks is one of positions.
+  // A table of whole numbers, or of even steps, is one of positions if the narrow type lacks them.
   Content content_of(const Value* value) {
     const auto [known, is_new] = contents_.try_emplace(value, Content::kOther);
     const Tensor* table = is_new && value != nullptr ? value->constant() : nullptr;
     if (table == nullptr || table->dtype() != DType::kFloat32 || table->size() < 2) return known->second;
+    const double first = number_at(*table, 0);
+    const double step = number_at(*table, 1) - first;
+    bool are_whole = true;
+    bool are_even = table->size() > 2 && step != 0;
     for (int64_t i = 0; i < table->size(); ++i) {
       const double number = number_at(*table, i);
-      if (number != std::floor(number) || number <= kMasked) return known->second;
+      are_whole &= number == std::floor(number) && number > kMasked;
+      are_even &= std::abs(number - first - (step * static_cast<double>(i))) < std::abs(step) / 4;
+      if (!are_whole && !are_even) return known->second;
     }
     if (convert(convert(*table, half_), DType::kFloat32) != *table) known->second = Content::kPositions;
     return known->second;
@@ -104,7 +112,14 @@ class Finder {
     return operands;
   }
 
+  // A Where keeps its other operand as it is, so it makes a mask only of one that is also its condition.
   [[nodiscard]] static bool masks(const Node& node) {
+    if (node.is("Where")) {
+      const Node* test = input_of(node, 0) != nullptr ? input_of(node, 0)->producer() : nullptr;
+      while (test != nullptr && test->is("Cast") && !std::ranges::contains(node.inputs(), input_of(*test, 0)))
+        test = input_of(*test, 0)->producer();
+      if (test == nullptr || !test->is("Cast")) return false;
+    }
     return std::ranges::any_of(node.inputs(), [](const Value* input) {
       const Tensor* constant = input != nullptr ? input->constant() : nullptr;
       return constant != nullptr && is_float(constant->dtype()) && constant->size() == 1 &&
@@ -118,7 +133,9 @@ class Finder {
     if (types_.known(node.outputs()[0]).elements) return Content::kOther;  // The samples show these very numbers.
     if (dtype_of(node.outputs()[0]) == DType::kBool || node.is("ConstantOfShape")) return Content::kFlags;
     if (is_any_of(node, {"Shape", "Size", "Range"})) return Content::kPositions;
-    if (is_any_of(node, {"ReduceSum", "CumSum"}) && highest != Content::kOther) return Content::kPositions;
+    // A running sum grows with the length whatever it adds up. So does a sum of constants that were spread out.
+    if (node.is("CumSum") || (node.is("ReduceSum") && (highest != Content::kOther || !data_.contains(first))))
+      return Content::kPositions;
     if (is_any_of(node, {"Cast", "CastLike"}) && highest == Content::kOther && !holds_floats(first))
       return is_wide_integer(first) ? Content::kPositions : Content::kFlags;
     if (!passes_on(node)) return Content::kOther;

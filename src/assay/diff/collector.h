@@ -3,6 +3,7 @@
 #include <set>
 #include <tuple>
 
+#include "assay/base/coverage.h"
 #include "assay/base/files.h"
 #include "assay/base/text.h"
 #include "assay/io/accepted.h"
@@ -24,6 +25,7 @@ class Collector {
 
   // An empty name stands for all outputs.
   void add_unjudged(const std::string& output, const std::string& reason) {
+    coverage.record(Coverage::Subject::kOutput, output, Coverage::State::kNotJudged, {reason});
     add({.rule = Rule::kOutputNotJudged,
          .severity = Severity::kWarning,
          .tensor = output,
@@ -35,6 +37,7 @@ class Collector {
 
   [[nodiscard]] bool has_standing_error() const { return has_standing_error_; }
 
+  Coverage coverage;
   std::vector<Finding> findings;
   Path reproducers;  // empty for none
   TakenNames taken_folders;

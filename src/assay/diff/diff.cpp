@@ -78,10 +78,10 @@ class Differ {
     remove_repeats(findings);
     accepted_.apply(findings);
     findings.append_range(accepted_.finish());
-    auto open = findings | std::views::filter([](const Finding& each) { return each.rule == Rule::kOutputNotJudged; });
-    report.verdict = open.empty() ? Verdict::kOk : Verdict::kIncomplete;
-    if (has_errors(findings)) report.verdict = Verdict::kWrong;
-    report.is_excused = report.verdict == Verdict::kIncomplete && std::ranges::all_of(open, &Finding::is_accepted);
+    Coverage& coverage = collector_.coverage;
+    for (const Finding& finding : findings) coverage.enter(finding);
+    report.verdict = coverage.verdict();
+    report.is_excused = coverage.is_excused();
     report.findings = findings;
     report.seconds = stopwatch.seconds();
     return report;

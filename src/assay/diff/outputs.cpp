@@ -75,10 +75,12 @@ class OutputComparer {
     if (!of_b.truth()) lines.push_back(text("B cannot run on these inputs: {}", of_b.truth().error().what()));
     for (const auto& [x, y] : open_) {
       const std::string line = of_b.truth() ? difference_at(x, y, of_a, of_b) : "";
+      const bool is_right = line.empty() && of_b.truth();
+      collector_.coverage.record(Coverage::Subject::kOutput, x->name,
+                                 is_right ? Coverage::State::kRight : Coverage::State::kWrong);
       if (!line.empty()) lines.push_back(text("output \"{}\": {}", x->name, line));
-      if (!line.empty() || !of_b.truth()) different.emplace_back(x, y);
-      if (line.empty() && of_b.truth() && quantizers_a_ > 0 && !is_close_at(x, y, of_a, of_b))
-        doubtful.emplace_back(x, y);
+      if (!is_right) different.emplace_back(x, y);
+      if (is_right && quantizers_a_ > 0 && !is_close_at(x, y, of_a, of_b)) doubtful.emplace_back(x, y);
     }
     // One flip in a quantised model leads to many, so its outputs' bars would hide a real difference.
     return (!different.empty() || !doubtful.empty()) && locate(different.empty() ? doubtful : different, lines);

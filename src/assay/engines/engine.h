@@ -3,6 +3,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -112,6 +113,9 @@ class Session {
 
   // What the engine did with the model that the user did not ask for.
   [[nodiscard]] virtual std::vector<Finding> findings() const { return {}; }
+
+  // The labels of the nodes that the engine's device left to the CPU.
+  [[nodiscard]] virtual std::set<std::string> nodes_on_cpu() const { return {}; }
 };
 
 class Engine {
@@ -131,7 +135,8 @@ class Engine {
   // Several threads may load and run at once.
   virtual std::unique_ptr<Session> load(const Model& model) = 0;
 
-  // The same in a second process, if the engine has one, so that two models load and run side by side.
+  // The same in a second process, if the engine can have one, so that two models load and run side by side.
+  [[nodiscard]] virtual bool can_load_aside() const { return false; }
   virtual std::unique_ptr<Session> load_aside(const Model& model) { return load(model); }
 
   virtual std::unique_ptr<Session> load_to_time(const Model& /*model*/) {

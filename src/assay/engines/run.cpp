@@ -4,7 +4,6 @@
 #include <set>
 
 #include "assay/base/progress.h"
-#include "assay/engines/catalogue.h"
 #include "assay/engines/compiled.h"
 #include "assay/engines/dump_writer.h"
 #include "assay/engines/kernel_engine.h"
@@ -92,13 +91,14 @@ std::vector<Path> golden_paths(const Path& output, size_t samples) {
   return paths;
 }
 
-RunReport::Sample record_all(Sessions& sessions, const Model& model, const TensorMap& feeds, const RunOptions& options,
+RunReport::Sample record_all(Runner& runner, const Model& model, const TensorMap& feeds, const RunOptions& options,
                              const Path& path) {
   const Graph& graph = *model.graph;
   const Mapping mapping = options.mapping.empty() ? Mapping() : Mapping::load(options.mapping);
-  const std::unordered_set<std::string> names = computed_names(graph);
   for (const std::string& name : mapping.tensors | std::views::keys) {
-    if (!names.contains(name) && !feeds.contains(name))
+    if (std::ranges::none_of(graph.values(),
+                             [&](const auto& value) { return value->name == name && value->producer() != nullptr; }) &&
+        !feeds.contains(name))
       bad_input("the mapping has the tensor \"{}\", and the model does not", name);
   }
   DumpWriter writer(path, options.format, mapping);
@@ -112,12 +112,13 @@ RunReport::Sample record_all(Sessions& sessions, const Model& model, const Tenso
     if (tensor && results.contains(name)) results[name] = tensor;
   };
   for (const auto& [name, tensor] : feeds) add(name, tensor);
-  Taps taps(sessions, model, feeds, names, kUsualTapBudget);
+  const std::unique_ptr<TapSource> taps = tap_engine(runner, model, graph, feeds);
   for (const Node* node : graph.nodes()) {
     for (const Value* output : node->outputs()) {
-      if (output != nullptr) add(output->name, taps.take(output->name));
+      if (output != nullptr) add(output->name, taps->take(*output, {}).tensor);
     }
   }
+  if (const FailedRun* failed = taps->failure()) throw failed->failure;
   writer.commit();
   std::vector<Tensor> outputs;
   for (const Value* output : graph.outputs) outputs.push_back(results.at(output->name));
@@ -150,22 +151,25 @@ RunReport run(const RunOptions& options) {
 
   TensorMap feeds = samples[0].load(report.findings);
   try {
-    const std::unique_ptr<Engine> engine = open(spec, options.limits);
-    report.engine = engine->info();
+    Runner runner([&] { return open_for(flat, spec, options.inputs, options.limits); }, {});
+    report.engine = runner.info();
     report.findings.append_range(report.engine.findings);
-    engine->expect(inputs::shape_ranges(flat, options.inputs));
     Progress progress("running", std::ssize(samples));
-    Sessions sessions(*engine, 0);
-    const std::unique_ptr<Session> session = options.all_tensors ? nullptr : engine->load(model);
-    if (session) report.findings.append_range(session->findings());
     for (size_t i = 0; i < samples.size(); ++i) {
       if (i > 0) feeds = samples[i].load(report.findings);
-      report.samples.push_back(session ? record(*model.graph, session->run(feeds), paths[i])
-                                       : record_all(sessions, flat, feeds, options, paths[i]));
+      if (options.all_tensors) {
+        report.samples.push_back(record_all(runner, flat, feeds, options, paths[i]));
+      } else {
+        const RunResult result = runner.run(model, feeds, {.stays_loaded = true});
+        if (!result) throw result.error().failure;
+        if (i == 0) report.findings.append_range(result->findings);
+        report.samples.push_back(record(*model.graph, result->tensors, paths[i]));
+      }
       report.samples.back().name = spec.name == "dump" ? "the dump" : samples[i].name;
       progress.advance();
     }
-    if (std::optional<Finding> note = left_to_reference(*engine, flat)) report.findings.push_back(*std::move(note));
+    if (std::optional<Finding> note = left_to_reference(*runner.last_engine(), flat))
+      report.findings.push_back(*std::move(note));
     report.is_complete = true;
   } catch (const EngineFailure& failure) {
     report.findings.push_back(explain(failure, flat, feeds));

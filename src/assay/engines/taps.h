@@ -1,60 +1,42 @@
 #pragma once
 
-#include <future>
-#include <string>
-#include <unordered_map>
-#include <unordered_set>
-#include <vector>
+#include <memory>
 
-#include "assay/engines/sessions.h"
+#include "assay/engines/runner.h"
+#include "assay/engines/storage_layout.h"
+#include "assay/ops/estimate.h"
 
+// A tap is an engine's value of a tensor inside a model.
 namespace assay::engines {
 
-inline constexpr size_t kUsualTapBudget = size_t{64} << 20;
-
-// The names of the values that the graph's nodes compute.
-std::unordered_set<std::string> computed_names(const Graph& graph);
-
-// The engine's value of each tensor inside a model.
-//
-// The model runs as a series of cut-outs, each with all its tensors as outputs and fed with the engine's own values
-// from those before. So memory follows `budget`, the bytes of tensors and weights in one cut-out, and not the model's
-// size. The engine works on the next cut-out while the caller works on this one.
-//
-// An engine that cannot be given cut-outs runs once, and shows what it can.
-//
-// Where `feeds` holds a draw for a random node, that is its tap and what later nodes get, so that this run can be
-// compared with the one that drew it.
-class Taps {
+// Gives the taps of one sample, in the order of the graph.
+class TapSource {
  public:
-  Taps(Sessions& sessions, const Model& model, TensorMap feeds, const std::unordered_set<std::string>& wanted,
-       size_t budget);
+  virtual ~TapSource() = default;
 
-  // Runs the engine as far as needed, and may throw a EngineFailure. Each wanted tensor can be taken once. Empty if the
-  // model has no such tensor.
-  Tensor take(const std::string& name);
+  // Each value can be taken once. The tensor is empty if the source has none. `expected` is what the reference has
+  // there, if anything, which helps a source that must work out how a tensor is stored.
+  virtual Recorded take(const Value& value, const Estimate& expected) = 0;
 
- private:
-  using Tensors = std::unordered_map<std::string, Tensor>;
+  // What the first nodes got for an input.
+  virtual Estimate input(const Value& /*value*/, const Tensor& given) { return Estimate(given); }
 
-  void take_in_place();
-  void plan(size_t budget);
-  void start_next_part();
-  Tensors run_part(size_t begin, size_t end);
+  // Once this is set, there are no more taps.
+  [[nodiscard]] virtual const FailedRun* failure() const { return nullptr; }
 
-  Sessions& sessions_;
-  const Model& model_;
+  // Whether the taps rest on a guess from here on, so that nothing can be judged by them.
+  [[nodiscard]] virtual bool is_guessing() const { return false; }
 
-  std::vector<size_t> part_ends_;                       // positions among the nodes
-  std::unordered_map<const Value*, size_t> last_read_;  // the same
-  std::unordered_map<std::string, size_t> made_at_;     // the same, for wanted tensors
-  size_t parts_fetched_ = 0;
-  size_t nodes_fetched_ = 0;
-  Tensors ready_;
+  // Whether the node's taps came from the CPU, and not from the engine's device.
+  [[nodiscard]] virtual bool ran_on_cpu(const Node& /*node*/) const { return false; }
 
-  TensorMap draws_;
-  TensorMap carried_;  // what later parts read; while a part runs, it is that thread's alone
-  std::future<Tensors> next_part_;
+  // The last tap has been taken.
+  virtual void finish() {}
 };
+
+// The taps of the values that `judged` computes, by their names, as the engine runs `model`. That is most often the
+// same model. The engine may start at once, in its second worker if `is_aside`.
+std::unique_ptr<TapSource> tap_engine(Runner& runner, const Model& model, const Graph& judged, TensorMap feeds,
+                                      bool is_aside = false);
 
 }  // namespace assay::engines

@@ -34,6 +34,25 @@ std::vector<std::string> strings_in(const wire::Message& message, std::string_vi
   return message.all(key) | std::ranges::to<std::vector<std::string>>();
 }
 
+// An optimiser names a node that it has replaced after that node's output. Nodes without names cannot be told apart, so
+// one of them on the CPU stands for all.
+std::set<std::string> labels_on_cpu(const wire::Message& loaded, const Model& model) {
+  const std::set names(std::from_range, loaded.all("cpu-node"));
+  const bool are_all = loaded.get("on-cpu") == "all";
+  const auto is_named_after = [&](const Value* output) {
+    if (output == nullptr) return false;
+    const auto next = names.lower_bound(output->name + "_nchwc");
+    return next != names.end() && next->starts_with(output->name + "_nchwc");
+  };
+  std::set<std::string> labels;
+  if (names.empty() && !are_all) return labels;
+  for (const Node* node : model.graph->nodes()) {
+    if (are_all || names.contains(node->name) || std::ranges::any_of(node->outputs(), is_named_after))
+      labels.insert(node->label);
+  }
+  return labels;
+}
+
 std::vector<Finding> placement_findings(const wire::Message& loaded, const Model& model, const std::string& device) {
   const std::string share = loaded.get("on-cpu");
   if (share.empty() || share == "none") return {};
@@ -68,6 +87,7 @@ class WorkerSession : public Session {
     }
     const wire::Message reply = unless_refused(worker_.ask(load, "loading the model"), "load");
     findings_ = placement_findings(reply, model, info.device);
+    nodes_on_cpu_ = labels_on_cpu(reply, model);
     load_seconds_ = seconds_in(reply, "span");
     for (const Value* output : model.graph->outputs) outputs_.push_back(output->name);
   }
@@ -102,6 +122,7 @@ class WorkerSession : public Session {
   }
 
   [[nodiscard]] std::vector<Finding> findings() const override { return findings_; }
+  [[nodiscard]] std::set<std::string> nodes_on_cpu() const override { return nodes_on_cpu_; }
 
  private:
   [[nodiscard]] wire::Message request_with(std::string kind, const TensorMap& feeds) const {
@@ -129,6 +150,7 @@ class WorkerSession : public Session {
   std::vector<std::string> outputs_;
   TensorMap frozen_;  // the inputs that the engine would ignore, with the weights that it uses in their place
   std::vector<Finding> findings_;
+  std::set<std::string> nodes_on_cpu_;
   double load_seconds_ = 0;
 };
 
@@ -154,9 +176,12 @@ class WorkerEngine : public Engine {
   }
 
   // A device may serve only one process at a time, and a board has little memory.
+  [[nodiscard]] bool can_load_aside() const override {
+    return info_.device == "CPU" && worker_->host().remote.empty() && !can("alone");
+  }
+
   std::unique_ptr<Session> load_aside(const Model& model) override {
-    if (info_.device != "CPU" || !worker_->host().remote.empty() || can("alone")) return load(model);
-    return load_on(second_worker(), model, wire::Message());
+    return can_load_aside() ? load_on(second_worker(), model, wire::Message()) : load(model);
   }
 
   std::unique_ptr<Session> load_showing(const Model& model, const std::vector<std::string>& names) override {
@@ -180,7 +205,7 @@ class WorkerEngine : public Engine {
   std::vector<std::string> read_system(const std::vector<std::string>& paths) override {
     wire::Message request("system");
     for (const std::string& path : paths) request.add_view("file", path);
-    std::vector<std::string> contents = strings_in(worker_->ask(request, "describing its machine"), "content");
+    std::vector<std::string> contents = strings_in(worker_->ask(request, "idle"), "content");
     contents.resize(paths.size());
     return contents;
   }
@@ -218,7 +243,10 @@ class WorkerEngine : public Engine {
   WorkerProcess& second_worker() {
     const std::scoped_lock lock(second_mutex_);
     if (second_) return *second_;
-    auto started = std::make_unique<WorkerProcess>(worker_->host(), worker_->limits());
+    // It loads one cut-out after another, and most of that time goes into touching fresh memory in small pages.
+    Host host = worker_->host();
+    host.command.insert(host.command.begin(), {"env", "GLIBC_TUNABLES=glibc.malloc.hugetlb=1"});
+    auto started = std::make_unique<WorkerProcess>(std::move(host), worker_->limits());
     started->ask(hello_, "starting");
     second_ = std::move(started);
     return *second_;

@@ -60,6 +60,7 @@ const Schema* find_schema(const std::string& op_type, int64_t opset) {
   const auto [entry, is_new] = known.try_emplace(found);
   if (!is_new) return &entry->second;
   entry->second = {formals_of(found->inputs()), formals_of(found->outputs())};
+  entry->second.is_function = found->HasFunction() || found->HasContextDependentFunction();
   for (const auto& [name, attribute] : found->attributes()) entry->second.attributes.push_back(name);
   return &entry->second;
 }

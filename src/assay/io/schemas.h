@@ -22,6 +22,7 @@ struct Schema {
 
   std::vector<Formal> inputs, outputs;
   std::vector<std::string> attributes;
+  bool is_function = false;  // ONNX defines it by other operators.
 };
 
 // Null if the opset is unknown, lacks the operator, or has deprecated it. Opsets with the same version get the same

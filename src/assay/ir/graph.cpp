@@ -123,19 +123,6 @@ std::vector<const Value*> Graph::required_inputs() const {
   return required;
 }
 
-void for_each_graph(Graph& graph, const std::function<void(Graph&)>& visit) {
-  visit(graph);
-  for (const Node* node : graph.nodes()) {
-    for (Graph* subgraph : node->subgraphs()) for_each_graph(*subgraph, visit);
-  }
-}
-
-std::vector<Node*> all_nodes(Graph& graph) {
-  std::vector<Node*> nodes;
-  for_each_graph(graph, [&](const Graph& each) { nodes.append_range(each.nodes()); });
-  return nodes;
-}
-
 std::string_view canonical_domain(std::string_view domain) { return domain == "ai.onnx" ? "" : domain; }
 
 int64_t opset_version(const std::vector<Opset>& opsets, std::string_view domain) {

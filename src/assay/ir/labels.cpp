@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "assay/base/text.h"
+#include "assay/ir/scopes.h"
 
 namespace assay {
 namespace {
@@ -15,26 +16,16 @@ std::string first_output_name(const Node& node) {
   return first != node.outputs().end() ? (*first)->name : node.op_type;
 }
 
-void label(const Graph& graph, const std::string& path, const NameCounts& counts) {
-  for (Node* node : graph.nodes()) {
-    const bool has_own_name = !node->name.empty() && counts.at(node->name) == 1;
-    node->label = has_own_name ? node->name : path + first_output_name(*node);
-    for (const Attribute& attribute : node->attributes) {
-      if (const auto* one = std::get_if<std::shared_ptr<Graph>>(&attribute.content)) {
-        label(**one, text("{}/{}/", node->label, attribute.name), counts);
-      } else if (const auto* many = std::get_if<Attribute::Graphs>(&attribute.content)) {
-        for (size_t i = 0; i < many->size(); ++i) {
-          label(*(*many)[i], text("{}/{}[{}]/", node->label, attribute.name, i), counts);
-        }
-      }
-    }
-  }
-}
-
 void label(Graph& root) {
   NameCounts counts;
   for (const Node* node : all_nodes(root)) ++counts[node->name];
-  label(root, "", counts);
+  for_each_scope(root, [&](const Scope& scope) {
+    const std::string path = scope.path();
+    for (Node* node : scope.graph.nodes()) {
+      const bool has_own_name = !node->name.empty() && counts.at(node->name) == 1;
+      node->label = has_own_name ? node->name : path + first_output_name(*node);
+    }
+  });
 }
 
 }  // namespace

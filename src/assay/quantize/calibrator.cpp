@@ -57,7 +57,11 @@ void Calibrator::calibrate(Model& model, std::vector<Layer>& layers) {
     observe([&](engines::Engine& engine) { observe_tensors(engine, model, tensors, examples_, table_.tensors); });
   }
   report_.is_table_reused = known > 0 && size() == known;
-  if (!report_.is_table_reused) table_.samples = examples_.rows();
+  if (!report_.is_table_reused) {
+    if (table_.samples == 0 || !table_.sample_hashes.empty())
+      table_.sample_hashes.insert_range(examples_.all | std::views::transform(&Example::hash));
+    table_.samples = examples_.rows();
+  }
   report_.calibration_samples = table_.samples;
   if (!options_.table.empty() && !report_.is_table_reused) table_.save(options_.table);
   if (report_.mode == Mode::kStatic) warn_of_ranges();

@@ -16,6 +16,9 @@ class Calibrator {
   void calibrate(Model& model, std::vector<Layer>& layers);
   void write_cache(const Settings& settings);
 
+  // As it was opened, until calibrate().
+  [[nodiscard]] const Table& table() const { return table_; }
+
   [[nodiscard]] const Histograms& histograms() const { return table_.tensors; }
   // With the ranges of tensors, and the means that correct biases.
   void fill(Scheme& scheme, Method method, std::span<const Layer> layers) const;

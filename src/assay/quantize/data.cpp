@@ -8,7 +8,6 @@
 #include "assay/base/progress.h"
 #include "assay/base/random.h"
 #include "assay/inputs/bind.h"
-#include "assay/quantize/holdout.h"
 #include "assay/tensor/elements.h"
 #include "assay/tensor/rearrange.h"
 #include "assay/tensor/statistics.h"
@@ -221,11 +220,8 @@ Data find_data(const Model& model, const DataOptions& options, std::vector<Findi
   const int64_t wanted = options.samples > 0 ? limited(options.samples) : kUsualSamples;
   const int64_t most_held = limited(options.holdout_samples);
   Reader reader(model, options, findings);
-  if (!options.holdout.empty()) {
-    Data data{reader.read(options.inputs.path, {}, wanted), reader.read(options.holdout, options.labels, most_held)};
-    drop_calibrated(data, findings);
-    return data;
-  }
+  if (!options.holdout.empty())
+    return {reader.read(options.inputs.path, {}, wanted), reader.read(options.holdout, options.labels, most_held)};
 
   Data data{.holdout = reader.read(options.inputs.path, options.labels, wanted + most_held)};
   std::vector<Example>& all = data.holdout.all;

@@ -22,7 +22,7 @@ constexpr double kFewestValues = 8, kFewestInColumn = 32;
 constexpr size_t kFewColumns = 32;
 // An error counts against the mean square of the head. An offset would inflate that, so it is taken as at most so many
 // times the variance of the head, and of a column.
-constexpr double kHeadLeeway = 2, kColumnLeeway = 4;
+constexpr double kHeadLeeway = 2, kColumnLeeway = 4, kOwnLeeway = 16;
 
 bool is_ordinary(double value) { return std::isfinite(value) && value > kMasked; }
 
@@ -51,14 +51,34 @@ double harm_to_extremes(Row truth, Row output) {
   return harm;
 }
 
-// The larger of 1 less the cosine, and half the mean squared error over its scale. For noise the two agree. Only the
-// first sees a row of small values among large ones, and only the second a gain, an offset or a row of one value.
-double dissimilarity(Row truth, Row output, Row scales) {
+// Half the mean of each squared error over its scale. For probabilities only a channel's own scale counts.
+double scaled_error(Row truth, Row output, std::span<const ChannelScales> axes, bool takes_usual) {
+  double count = 0;
+  double sum = 0;
+  for (size_t i = 0; i < truth.size(); ++i) {
+    if (!is_ordinary(truth[i])) continue;
+    ++count;
+    if (truth[i] == output[i]) continue;
+    const double square = (truth[i] - output[i]) * (truth[i] - output[i]);
+    double worst = 0;
+    for (const auto& [stride, usual, own] : axes) {
+      const size_t channel = i / stride % usual.size();
+      worst = std::max({takes_usual ? square / usual[channel] : 0, std::min(square / own[channel], 1.0), worst});
+    }
+    sum += worst;
+  }
+  return sum != 0 ? sum / count / 2 : 0;
+}
+
+// The larger of 1 less the cosine, and the scaled error. For noise the two agree. Only the first sees a row of small
+// values among large ones, and only the second a gain, an offset or a row of one value.
+double dissimilarity(Row truth, Row output, std::span<const ChannelScales> axes) {
+  const double error = scaled_error(truth, output, axes, true);
+  if (error == 0) return 0;
   double count = 0;
   double ab = 0;
   double aa = 0;
   double bb = 0;
-  double errors = 0;
   for (size_t i = 0; i < truth.size(); ++i) {
     const double x = truth[i];
     const double y = output[i];
@@ -67,11 +87,9 @@ double dissimilarity(Row truth, Row output, Row scales) {
     ab += x * y;
     aa += x * x;
     bb += y * y;
-    if (x != y) errors += (x - y) * (x - y) / scales[i % scales.size()];
   }
-  if (errors == 0) return 0;
   const double turned = count < 2 || aa == 0 ? 0 : 1 - (bb > 0 ? ab / std::sqrt(aa * bb) : 0);
-  return std::max(turned, errors / count / 2);
+  return std::max(turned, error);
 }
 
 std::vector<double> chances_of(Row values, bool are_logits) {
@@ -96,7 +114,21 @@ double divergence(Row truth, Row output, int64_t classes) {
   return sum * static_cast<double>(classes) / static_cast<double>(truth.size());
 }
 
+// How many values lie between two places of axis 1. 0 unless that is another axis than the classes'.
+size_t second_stride(const Tensor& tensor) {
+  if (!tensor.is_array() || tensor.rank() < 3) return 0;
+  const int64_t stride = count_of(tensor.dims(), 2, tensor.rank());
+  return stride > 1 ? stride : 0;
+}
+
 }  // namespace
+
+void Gauge::Channels::add(const std::vector<double>& values, size_t width, size_t stride, const Moments& so_far) {
+  if (each.size() != width) each = each.empty() ? std::vector<Moments>(width) : std::vector{so_far};
+  for (size_t i = 0; i < values.size(); ++i) {
+    if (is_ordinary(values[i])) each[i / stride % each.size()].add(values[i]);
+  }
+}
 
 // Welford's update, which a large mean does not upset.
 void Gauge::Moments::add(double value) {
@@ -108,33 +140,36 @@ void Gauge::Moments::add(double value) {
 void Gauge::observe(const Tensor& truth) {
   const std::vector<double> values = values_in(truth);
   if (values.empty()) return;
-  const auto width = static_cast<size_t>(truth.is_array() ? classes_in(truth) : 1);
-  if (columns_.size() != width) columns_ = columns_.empty() ? std::vector<Moments>(width) : std::vector{all_};
+  last_.add(values, truth.is_array() ? classes_in(truth) : 1, 1, all_);
+  if (const size_t stride = second_stride(truth); stride > 0) second_.add(values, truth.dims()[1], stride, all_);
   const bool are_classes = !is_float(truth.is_sequence() ? truth.item_dtype() : truth.dtype());
-  for (size_t i = 0; i < values.size(); ++i) {
-    if (!is_ordinary(values[i])) continue;
-    all_.add(values[i]);
-    columns_[i % columns_.size()].add(values[i]);
-    if (are_classes && (counts_.size() < kMostClasses || counts_.contains(values[i]))) ++counts_[values[i]];
+  for (const double value : values) {
+    if (!is_ordinary(value)) continue;
+    all_.add(value);
+    if (are_classes && (counts_.size() < kMostClasses || counts_.contains(value))) ++counts_[value];
   }
 }
 
-// What the squared error in each column is divided by. A constant head has only its square.
-std::vector<double> Gauge::scales() const {
+// A constant head has only its square.
+ChannelScales Gauge::scales_along(const Channels& channels, size_t stride) const {
   const double square = (all_.mean * all_.mean) + all_.variance();
   const auto varies = [&](double variance, double mean) { return variance > 1e-12 * mean * mean; };
   const double whole = all_.count >= kFewestValues && varies(all_.variance(), all_.mean)
                            ? std::min(square, kHeadLeeway * all_.variance())
                            : square;
   double within = 0;
-  for (const Moments& column : columns_) within += column.squares / all_.count;
-  std::vector<double> scales;
-  for (const Moments& column : columns_) {
-    const double own = columns_.size() <= kFewColumns ? column.variance() : within;
-    const bool is_believed = column.count >= kFewestInColumn && varies(own, column.mean);
-    scales.push_back(is_believed ? std::min(whole, kColumnLeeway * own) : whole);
+  for (const Moments& channel : channels.each) within += channel.squares / all_.count;
+  if (channels.each.empty()) return {stride, {whole}, {INFINITY}};
+  ChannelScales scales{stride};
+  for (const Moments& channel : channels.each) {
+    const auto is_believed = [&](double variance) {
+      return channel.count >= kFewestInColumn && varies(variance, channel.mean);
+    };
+    const double usual = channels.each.size() <= kFewColumns ? channel.variance() : within;
+    scales.usual.push_back(is_believed(usual) ? std::min(whole, kColumnLeeway * usual) : whole);
+    scales.own.push_back(is_believed(channel.variance()) ? kOwnLeeway * channel.variance() : INFINITY);
   }
-  return scales.empty() ? std::vector{whole} : scales;
+  return scales;
 }
 
 // The values that changed, as a share of those that are not the commonest one. Else an empty mask would agree well
@@ -151,7 +186,8 @@ std::vector<double> Gauge::drops(Metric measure, const Tensor& truth, const Tens
   const std::vector<double> all_before = values_in(truth);
   if (drops[0] > 0 || all_before.empty()) return drops;
   const std::vector<double> all_after = values_in(output);
-  const std::vector<double> divisors = scales();
+  std::vector axes{scales_along(last_, 1)};
+  if (const size_t stride = second_stride(truth); stride > 0) axes.push_back(scales_along(second_, stride));
   // Without an axis for the rows, each gets the drop of the whole.
   const bool has_rows = truth.is_array() && truth.rank() > 0 && truth.dims()[0] == rows;
   const size_t length = all_before.size() / (has_rows ? rows : 1);
@@ -162,8 +198,10 @@ std::vector<double> Gauge::drops(Metric measure, const Tensor& truth, const Tens
       drop = disagreement(before, after);
       continue;
     }
-    drop = measure == Metric::kDivergence ? divergence(before, after, classes_in(truth))
-                                          : dissimilarity(before, after, divisors);
+    // The divergence does not see the scores of a rare class, or of classes that are nearly tied.
+    drop = measure == Metric::kDivergence
+               ? std::max(divergence(before, after, classes_in(truth)), scaled_error(before, after, axes, false))
+               : dissimilarity(before, after, axes);
     drop = drop < kRuined ? std::max(drop, harm_to_extremes(before, after)) : kRuined;
   }
   return drops;

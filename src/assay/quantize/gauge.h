@@ -6,6 +6,13 @@
 
 namespace assay::quantize {
 
+// What a squared error in each channel is divided by.
+struct ChannelScales {
+  size_t stride = 1;  // from one channel to the next
+  std::vector<double> usual;
+  std::vector<double> own;  // The error counts by this too, but only up to 1, since the channel may be all but dead.
+};
+
 // Measures how far one head of a quantised model is from the float model's. It first observes the float model on all
 // the samples, since an error counts by how much the head varies.
 class Gauge {
@@ -30,11 +37,17 @@ class Gauge {
   };
   using Row = std::span<const double>;
 
-  [[nodiscard]] std::vector<double> scales() const;
+  // The values at each place along one axis, which may be in a unit of their own.
+  struct Channels {
+    std::vector<Moments> each;  // one for all if the axis's size varies
+    void add(const std::vector<double>& values, size_t width, size_t stride, const Moments& so_far);
+  };
+
+  [[nodiscard]] ChannelScales scales_along(const Channels& channels, size_t stride) const;
   [[nodiscard]] double disagreement(Row truth, Row output) const;
 
   Moments all_;
-  std::vector<Moments> columns_;      // along the last axis; one for all if its size varies
+  Channels last_, second_;            // along the last axis, and along axis 1 of a tensor with more
   std::map<double, int64_t> counts_;  // of the first few distinct classes
 };
 

@@ -5,6 +5,7 @@
 #include <ranges>
 
 #include "assay/interp/inference.h"
+#include "assay/ir/attributes.h"
 #include "assay/tensor/elements.h"
 #include "assay/tensor/rearrange.h"
 
@@ -12,6 +13,7 @@ namespace assay::quantize {
 namespace {
 
 constexpr size_t kMostParts = 8;
+constexpr int kMostStepsBack = 6;
 
 bool holds_probabilities(const Tensor& tensor) {
   if (!tensor.is_array() || !is_float(tensor.dtype()) || tensor.size() == 0 || classes_in(tensor) < 2) return false;
@@ -32,24 +34,66 @@ bool is_amount(const Value* value, const Model& model, const interp::Inference& 
   return value != nullptr && is_float(types.type_of(*value).dtype);
 }
 
-// The head itself, unless its output is a Concat of a few parts of fixed sizes.
-std::vector<Head> parts_of(const Head& whole, const Value& output, const interp::Inference& types) {
-  const Node* node = output.producer();
-  while (node != nullptr && node->is("Identity") && !node->inputs().empty() && node->inputs()[0] != nullptr)
-    node = node->inputs()[0]->producer();
-  const int64_t rank = std::ssize(types.type_of(output).shape.value_or(Shape{}));
-  if (node == nullptr || !node->is("Concat") || node->inputs().size() > kMostParts || rank < 2) return {whole};
-  Head part = whole;
-  part.axis = ((node->integer_or("axis", 0) % rank) + rank) % rank;
-  std::vector<Head> parts;
-  for (const Value* input : node->inputs()) {
-    const Shape shape = types.known(input).type.shape.value_or(Shape{});
-    if (std::ssize(shape) != rank || !shape[part.axis].is_number()) return {whole};
-    part.first += std::exchange(part.count, shape[part.axis].value());
-    part.name = text("{}[{}:{}]", whole.name, part.first, part.first + part.count);
-    if (part.count > 0) parts.push_back(part);
+Shape shape_of_value(const Value* value, const interp::Inference& types) {
+  return types.known(value).type.shape.value_or(Shape{});
+}
+
+// The axis of an input whose places go, one by one, to `axis` of the node's result. None if there is no such axis.
+std::optional<size_t> axis_before(const Node& node, const Shape& from, const Shape& to, size_t axis,
+                                  const Model& model) {
+  if (node.is("Transpose")) {
+    const Dims order = attribute_or<Dims>(node, "perm", {});
+    return order.size() == to.size() ? order[axis] : to.size() - 1 - axis;
   }
-  return parts.empty() ? std::vector{whole} : parts;
+  const bool reshapes = node.is("Reshape") || node.is("Squeeze") || node.is("Unsqueeze") || node.is("Flatten");
+  if (!reshapes && !node.is("Identity") && !node.is("Cast") && !interp::is_elementwise(node, model))
+    return std::nullopt;
+  const auto after = [](const Shape& shape, size_t i) {
+    return product(Shape(shape.begin() + static_cast<int64_t>(i) + 1, shape.end()));
+  };
+  for (size_t i = 0; i < from.size(); ++i) {
+    if (from[i] == to[axis] && after(from, i) == after(to, axis)) return i;
+  }
+  return std::nullopt;
+}
+
+// The sizes of the pieces that Concat nodes have joined along an axis of fixed size.
+Dims pieces_along(const Value* value, size_t axis, const Model& model, const interp::Inference& types, int depth = 0) {
+  const Shape shape = shape_of_value(value, types);
+  const Node* node = depth < kMostStepsBack ? value->producer() : nullptr;
+  const auto rank = std::ssize(shape);
+  const bool joins = node != nullptr && node->is("Concat");
+  const bool joins_here = joins && std::cmp_equal(((node->integer_or("axis", 0) % rank) + rank) % rank, axis);
+  Dims pieces;
+  for (const Value* input : node != nullptr ? node->inputs() : std::vector<Value*>()) {
+    const Shape from = shape_of_value(input, types);
+    const std::optional<size_t> before = joins ? axis : axis_before(*node, from, shape, axis, model);
+    if (!before || *before >= from.size() || !from[*before].is_number()) continue;
+    pieces.append_range(pieces_along(input, *before, model, types, depth + 1));
+    if (!joins_here) break;
+  }
+  const int64_t size = shape[axis].value();
+  return std::ranges::fold_left(pieces, int64_t{0}, std::plus{}) == size ? pieces : Dims{size};
+}
+
+// The head itself, unless a few parts of fixed sizes were joined into its output.
+std::vector<Head> parts_of(const Head& whole, const Value& output, const Model& model, const interp::Inference& types) {
+  const Shape shape = shape_of_value(&output, types);
+  for (size_t axis = 0; axis < shape.size() && shape.size() > 1; ++axis) {
+    Dims pieces = shape[axis].is_number() ? pieces_along(&output, axis, model, types) : Dims();
+    std::erase(pieces, 0);
+    if (pieces.size() < 2 || pieces.size() > kMostParts) continue;
+    Head part = whole;
+    part.axis = static_cast<int64_t>(axis);
+    std::vector<Head> parts;
+    for (const int64_t size : pieces) {
+      part.first += std::exchange(part.count, size);
+      part.name = text("{}[{}:{}]", whole.name, part.first, part.first + part.count);
+      parts.push_back(part);
+    }
+    return parts;
+  }
+  return {whole};
 }
 
 }  // namespace
@@ -80,7 +124,7 @@ std::vector<Head> find_heads(const Model& model, std::span<const std::vector<Ten
                std::ranges::all_of(truths, [&](const auto& all) { return holds_probabilities(all.at(index)); })) {
       head.measure = Metric::kDivergence;
     }
-    heads.append_range(head.measure == Metric::kCosine ? parts_of(head, *output, types) : std::vector{head});
+    heads.append_range(head.measure == Metric::kCosine ? parts_of(head, *output, model, types) : std::vector{head});
   }
   return heads;
 }

@@ -12,8 +12,8 @@ inline constexpr std::array kMetrics{"top1", "cosine", "divergence", "agreement"
 // The drop that each metric allows unless --max-drop is given.
 double usual_budget(Metric metric);
 
-// What is measured by itself: an output, or one of the parts that a last Concat joins into it, such as boxes and
-// scores.
+// What is measured by itself: an output, or one of the parts that a Concat near the end joins into it, such as boxes
+// and scores.
 struct Head {
   std::string name;  // "y", or "y[4:84]"
   size_t output = 0;

@@ -13,16 +13,23 @@ constexpr size_t kFewestToHalve = 20, kEnoughToSteer = 500;
 
 }  // namespace
 
-void drop_calibrated(Data& data, std::vector<Finding>& findings) {
-  const std::set<size_t> seen(std::from_range, data.calibration.all | std::views::transform(&Example::hash));
-  const auto is_seen = [&](const Example& example) { return seen.contains(example.hash); };
-  data.is_held_out = !std::ranges::all_of(data.holdout.all, is_seen);
-  const int64_t rows = data.holdout.rows();
-  if (!data.is_held_out || std::erase_if(data.holdout.all, is_seen) == 0) return;
+void drop_calibrated(Data& data, const Table& saved, bool has_own_set, std::vector<Finding>& findings) {
+  std::set<size_t> seen = saved.sample_hashes;
+  seen.insert_range(data.calibration.all | std::views::transform(&Example::hash));
+  Examples fresh{.named_classes = data.holdout.named_classes};
+  for (const Example& example : data.holdout.all) {
+    if (seen.insert(example.hash).second) fresh.all.push_back(example);
+  }
+  // A table that does not say which samples made it may have had any of those of --data.
+  const bool may_have_calibrated = saved.samples > 0 && saved.sample_hashes.empty() && !has_own_set;
+  data.is_held_out = !fresh.all.empty() && !may_have_calibrated;
+  const int64_t dropped = data.holdout.rows() - fresh.rows();
+  if (!data.is_held_out || dropped == 0) return;
+  data.holdout = std::move(fresh);
   findings.push_back({.rule = Rule::kSamplesUnused,
                       .severity = Severity::kNote,
-                      .message = text("the drop is not measured on {} of --holdout that --data has too",
-                                      counted(rows - data.holdout.rows(), "sample"))});
+                      .message = text("the drop is not measured on {} that also calibrated, or that came twice",
+                                      counted(dropped, "sample"))});
 }
 
 Split split_for_search(const Data& data, bool can_be_scored) {

@@ -1,12 +1,14 @@
 #pragma once
 
 #include "assay/quantize/data.h"
+#include "assay/quantize/table.h"
 
 // Keeps the samples that give the reported figure apart from those that shape the model.
 namespace assay::quantize {
 
-// A sample that calibrates is not held out, whichever file it comes from.
-void drop_calibrated(Data& data, std::vector<Finding>& findings);
+// A sample that calibrates is not held out, whichever file it comes from, and whether it does so now or did for the
+// saved table. Nor is a second copy of one that is. `has_own_set` says that the user gave the held-out samples apart.
+void drop_calibrated(Data& data, const Table& saved, bool has_own_set, std::vector<Finding>& findings);
 
 struct Split {
   Examples steering;

@@ -34,12 +34,12 @@ Model prepared(const Model& source, const Options& options, bool needs_blocks) {
   rewrite::Result result;
   const std::optional<Model> raised = conversion::with_opset(source, opset, {}, result);
   if (!raised) throw Error(Cause::kUnsupported, result.findings.at(0).message, "export it in that opset");
-  rewrite::RewriteContext shop(*raised, {});
+  rewrite::RewriteContext context(*raised, {});
   const std::vector<std::string> targets(options.target.starts_with("tensorrt") || options.target == "openvino" ? 1 : 0,
                                          options.target);
-  apply_rules(shop, rewrite::rules_named({}), {}, rewrite::allowed_by(opset, targets));
-  shop.tidy();
-  return shop.model;
+  apply_rules(context, rewrite::rules_named({}), {}, rewrite::allowed_by(opset, targets));
+  context.tidy();
+  return context.model;
 }
 
 class Quantizer {
@@ -61,6 +61,7 @@ class Quantizer {
     layers_ = find_layers(model_, &report_.kept);
     excluded_in(model_, source_, options_.excluded);
     data_ = find_data(source_, options_.data, report_.findings);
+    drop_calibrated(data_, calibrator_->table(), !options_.data.holdout.empty(), report_.findings);
     choose_mode();
     start_engine();
 

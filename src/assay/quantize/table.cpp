@@ -75,6 +75,7 @@ Table Table::open(const Path& path, const Model& source) {
     if (json.at("format") != kFormat)
       throw Error(Cause::kBadInput, text("{} is from a later assay", path.string()), "update assay");
     table.samples = json.at("samples");
+    table.sample_hashes = json.value("sample_hashes", std::set<size_t>());
     for (const auto& [name, each] : json.at("channels").items()) {
       const Channels& own = table.channels[name] = {each.at("peak"), each.at("mean"), each.at("square")};
       if (own.mean.size() != own.peak.size() || own.square.size() != own.peak.size()) refuse("is damaged");
@@ -94,6 +95,7 @@ void Table::save(const Path& path) const {
   Sorted json{{"format", kFormat},
               {"model", model},
               {"samples", samples},
+              {"sample_hashes", sample_hashes},
               {"channels", Sorted::object()},
               {"gains", gains ? Sorted(*gains) : Sorted()},
               {"tensors", to_json(tensors)},

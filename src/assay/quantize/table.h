@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "assay/quantize/calibration.h"
 
 namespace assay::quantize {
@@ -8,6 +10,7 @@ namespace assay::quantize {
 struct Table {
   std::string model;  // a hash of its operators and weights
   int64_t samples = 0;
+  std::set<size_t> sample_hashes;  // of all that have had a part in it; a table of 0.1.0 has none
   ChannelsOf channels;
   std::optional<Gains> gains;  // none if the model was not equalised
   Histograms tensors;          // with those gains

@@ -56,7 +56,7 @@ Tensor generated(DType dtype, const Dims& dims, Values kind, Random& random) {
 class Checker {
  public:
   explicit Checker(const Patch& patch)
-      : patch_(patch), shop_(patch.shop()), new_(patch.nodes().begin(), patch.nodes().end()) {
+      : patch_(patch), context_(patch.context()), new_(patch.nodes().begin(), patch.nodes().end()) {
     std::unordered_set<const Value*> own;
     for (const Node* node : new_) own.insert_range(node->outputs());
     const auto start_at = [&](const Value* value) {
@@ -78,10 +78,10 @@ class Checker {
 
   Checked run() {
     bool has_run = false;
-    for (const interp::Inference& trial : shop_.trials()) {
+    for (const interp::Inference& trial : context_.trials()) {
       for (const Values kind : {Values::kOrdinary, Values::kEdge, Values::kNotFinite}) {
         // The second set of sizes is for mistakes in shapes.
-        if (kind != Values::kOrdinary && has_run && &trial != shop_.trials().data()) break;
+        if (kind != Values::kOrdinary && has_run && &trial != context_.trials().data()) break;
         Checked checked = compare(trial, kind, can_shrink_);
         if (checked.result != Checked::Result::kSame && has_shrunk_) {
           can_shrink_ = kind != Values::kOrdinary;
@@ -103,7 +103,7 @@ class Checker {
   // Collects the old nodes that the rule has matched, and those on the way from what the new ones read. Sizes are taken
   // as the trial has them.
   bool reaches(const Value& value, int depth) {
-    const ops::Known known = shop_.types().known(&value);
+    const ops::Known known = context_.types().known(&value);
     const Node* node = value.producer();
     if (starts_.contains(&value) && !patch_.has_matched(node)) return true;
     if (node == nullptr || depth == 0 || known.sizes || known.elements) return false;
@@ -192,12 +192,12 @@ class Checker {
     try {
       feed(before, trial, kind, shrinks);
       after = before;
-      compute(old_, after, {shop_.model});
+      compute(old_, after, {context_.model});
     } catch (const Error& error) {
       return {Checked::Result::kUnchecked, error.what()};
     }
     try {
-      compute(new_, after, {shop_.next});
+      compute(new_, after, {context_.next});
     } catch (const Error& error) {
       return {error.cause() == Cause::kInvalidModel ? Checked::Result::kDifferent : Checked::Result::kUnchecked,
               error.what()};
@@ -211,7 +211,7 @@ class Checker {
       if (expected.rounded() == got.rounded()) continue;
       try {
         if (!std::exchange(has_bars, true))
-          compute(old_, before, {shop_.model, {ops::RoundingMode::Kind::kBars, &profile_}});
+          compute(old_, before, {context_.model, {ops::RoundingMode::Kind::kBars, &profile_}});
       } catch (const Error& error) {
         return {Checked::Result::kUnchecked, error.what()};
       }
@@ -238,7 +238,7 @@ class Checker {
   }
 
   const Patch& patch_;
-  const RewriteContext& shop_;
+  const RewriteContext& context_;
   Nodes old_, new_;
   std::unordered_set<const Value*> starts_;
   std::unordered_map<const Node*, bool> reached_;

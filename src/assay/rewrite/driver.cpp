@@ -12,8 +12,8 @@ namespace {
 
 class Driver {
  public:
-  Driver(RewriteContext& shop, std::span<const Pass> rules, const Settings& settings, const Patch::Allows& allows)
-      : shop_(shop), rules_(rules), settings_(settings), allows_(allows) {}
+  Driver(RewriteContext& context, std::span<const Pass> rules, const Settings& settings, const Patch::Allows& allows)
+      : context_(context), rules_(rules), settings_(settings), allows_(allows) {}
 
   // Whether anything changed.
   bool sweep(Graph& graph) {
@@ -46,7 +46,7 @@ class Driver {
       const bool is_root =
           rule.roots.empty() || std::ranges::any_of(rule.roots, [&](std::string_view op) { return node.is(op); });
       if (!is_root || node.outputs()[0] == nullptr || refused_.contains({&node, &rule})) continue;
-      Patch patch(shop_, graph, node, allows_);
+      Patch patch(context_, graph, node, allows_);
       if (!propose(rule, node, patch, own) || patch.is_idle() || !passes(rule, node, patch)) continue;
       patch.commit();
       order.append_range(patch.nodes());
@@ -98,7 +98,7 @@ class Driver {
     remarks_[place->second] = {&node, {kind, std::string(rule.name), node.label, reason}};
   }
 
-  RewriteContext& shop_;
+  RewriteContext& context_;
   std::span<const Pass> rules_;
   const Settings& settings_;
   const Patch::Allows& allows_;
@@ -110,12 +110,12 @@ class Driver {
 
 }  // namespace
 
-Log apply_rules(RewriteContext& shop, std::span<const Pass> rules, const Settings& settings,
+Log apply_rules(RewriteContext& context, std::span<const Pass> rules, const Settings& settings,
                 const Patch::Allows& allows, int most_sweeps) {
-  Driver driver(shop, rules, settings, allows);
-  remove_dead_nodes(*shop.model.graph);
+  Driver driver(context, rules, settings, allows);
+  remove_dead_nodes(*context.model.graph);
   for (int sweep = 0; sweep < most_sweeps; ++sweep) {
-    if (!driver.sweep(*shop.model.graph)) break;
+    if (!driver.sweep(*context.model.graph)) break;
   }
   return driver.finish();
 }

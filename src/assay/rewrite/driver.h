@@ -19,7 +19,7 @@ struct Log {
 };
 
 // Applies the rules until none matches, or for so many sweeps. Each patch is checked first.
-Log apply_rules(RewriteContext& shop, std::span<const Pass> rules, const Settings& settings,
+Log apply_rules(RewriteContext& context, std::span<const Pass> rules, const Settings& settings,
                 const Patch::Allows& allows, int most_sweeps = 32);
 
 }  // namespace assay::rewrite

@@ -90,7 +90,7 @@ Dims permutation_of(const Patch& p, const Node& node) {
 }
 
 Value* sole_operand(const Patch& p, const Node& node) {
-  if (!interp::is_elementwise(node, p.shop().model) || node.outputs().size() != 1 ||
+  if (!interp::is_elementwise(node, p.context().model) || node.outputs().size() != 1 ||
       !canonical_domain(node.domain).empty() || node.op_type.ends_with("uantizeLinear") ||
       node.op_type.ends_with("Normalization")) {
     return nullptr;

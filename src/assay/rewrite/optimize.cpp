@@ -49,6 +49,8 @@ Patch::Allows allowed_by(int64_t opset, const std::vector<std::string>& targets)
     // and the GPU. The nodes that it would replace always build.
     if (has_tensorrt && op_type == "Attention") return false;
     const io::Schema* schema = io::find_schema(op_type, opset);
+    // Engines spell such an operator out again, often with kernels that they lack for float64.
+    if (schema != nullptr && schema->is_function && dtype == DType::kFloat64) return false;
     return schema != nullptr && std::ranges::contains(schema->inputs.at(0).types, dtype) &&
            std::ranges::all_of(releases,
                                [&](const lint::Table::Release* release) { return release->takes(op_type, dtype); });
@@ -62,11 +64,11 @@ Result optimize(const Options& options) {
   const Path output =
       io::claim_onnx(options.output, options.model.stem().string() + ".optimized.onnx", io::has_external_data(old));
   const Patch::Allows allows = allowed_by(opset_version(old.opsets, ""), options.targets);
-  RewriteContext shop = within(options.model.string(), [&] { return RewriteContext(old, options.inputs); });
-  result.log = apply_rules(shop, rules,
+  RewriteContext context = within(options.model.string(), [&] { return RewriteContext(old, options.inputs); });
+  result.log = apply_rules(context, rules,
                            {.fold_limit = static_cast<int64_t>(std::min(options.fold_limit, 0x1p40) * 0x1p20)}, allows);
-  shop.tidy();
-  deliver(old, shop.model, options.skips_verify ? nullptr : &options.inputs, {output}, result);
+  context.tidy();
+  deliver(old, context.model, options.skips_verify ? nullptr : &options.inputs, {output}, result);
   return result;
 }
 

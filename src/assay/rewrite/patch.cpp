@@ -20,18 +20,20 @@ bool is_any_of(const Node& node, std::initializer_list<std::string_view> op_type
 Patch::~Patch() {
   // What was committed is in use.
   for (Node* node : nodes_ | std::views::reverse) {
-    const auto is_needed = [&](const Value* v) { return v != nullptr && (!v->uses().empty() || shop_.is_output(*v)); };
+    const auto is_needed = [&](const Value* v) {
+      return v != nullptr && (!v->uses().empty() || context_.is_output(*v));
+    };
     if (std::ranges::none_of(node->outputs(), is_needed)) Graph::unlink(*node);
   }
 }
 
 DType Patch::dtype(const Value* value) const {
-  return value != nullptr ? shop_.types().type_of(*value).dtype : DType::kUndefined;
+  return value != nullptr ? context_.types().type_of(*value).dtype : DType::kUndefined;
 }
 
 std::optional<Shape> Patch::shape(const Value* value) const {
-  if (value == nullptr || !shop_.types().type_of(*value).is_tensor()) return std::nullopt;
-  return shop_.types().type_of(*value).shape;
+  if (value == nullptr || !context_.types().type_of(*value).is_tensor()) return std::nullopt;
+  return context_.types().type_of(*value).shape;
 }
 
 int64_t Patch::rank(const Value* value) const {
@@ -61,7 +63,7 @@ std::optional<double> Patch::uniform(const Value* value) const {
 }
 
 bool Patch::is_read_once(const Value* value) const {
-  if (value == nullptr || shop_.is_output(*value)) return false;
+  if (value == nullptr || context_.is_output(*value)) return false;
   const Node* reader = nullptr;
   for (const Use& use : value->uses()) {
     if (std::ranges::contains(nodes_, use.node)) continue;
@@ -90,7 +92,7 @@ std::optional<Dims> Patch::moved_integers(const Node& node, std::string_view nam
 
 Value* Patch::weight(Tensor tensor, const std::string& stem) {
   return weights_.emplace_back(
-      &shop_.add_weight(graph_, stem.empty() ? root_.label + "_constant" : stem, std::move(tensor)));
+      &context_.add_weight(graph_, stem.empty() ? root_.label + "_constant" : stem, std::move(tensor)));
 }
 
 Value* Patch::integers(const Dims& values) { return weight(tensor_of(DType::kInt64, {std::ssize(values)}, values)); }
@@ -103,7 +105,7 @@ std::vector<Value*> Patch::add_like(const Node& like, const std::string& op_type
   std::vector<Value*> results;
   for (size_t i = 0; i < (outputs > 0 ? outputs : like.outputs().size()); ++i) {
     const bool is_wanted = outputs > 0 || like.outputs()[i] != nullptr;
-    results.push_back(is_wanted ? &shop_.add_value(graph_, text("{}_{}", like.label, op_type)) : nullptr);
+    results.push_back(is_wanted ? &context_.add_value(graph_, text("{}_{}", like.label, op_type)) : nullptr);
   }
   Node& node = graph_.add_node(std::move(inputs), results);
   node.name = like.name;
@@ -117,7 +119,7 @@ std::vector<Value*> Patch::add_like(const Node& like, const std::string& op_type
 
 void Patch::adopt(Node& node) {
   nodes_.push_back(&node);
-  shop_.learn(node);
+  context_.learn(node);
 }
 
 Value* Patch::add(const std::string& op_type, std::vector<Value*> inputs, std::vector<Attribute> attributes) {
@@ -151,13 +153,13 @@ bool Patch::replace(Value* old, Value* by) {
 // The old value lives on in the new one's place, with its name and what the file says of it.
 bool Patch::can_take_name(const Replacement& replacement) const {
   const auto& [old, by] = replacement;
-  if (std::ranges::count(replacements_, by, &Replacement::by) > 1 || shop_.is_output(*by)) return false;
+  if (std::ranges::count(replacements_, by, &Replacement::by) > 1 || context_.is_output(*by)) return false;
   if (std::ranges::contains(nodes_, by->producer())) return true;
-  return shop_.is_output(*old) && by->producer() != nullptr && &by->graph() == &graph_;
+  return context_.is_output(*old) && by->producer() != nullptr && &by->graph() == &graph_;
 }
 
 bool Patch::is_idle() const {
-  return root_.is("Identity") && shop_.is_output(*replacements_.at(0).old) && !can_take_name(replacements_[0]);
+  return root_.is("Identity") && context_.is_output(*replacements_.at(0).old) && !can_take_name(replacements_[0]);
 }
 
 void Patch::commit() {
@@ -174,7 +176,7 @@ void Patch::commit() {
   for (Replacement replacement : replacements_) {
     auto& [old, by] = replacement;
     replaced.push_back(old->mutable_producer());
-    if (shop_.is_output(*old) && !can_take_name(replacement)) by = add("Identity", {by});
+    if (context_.is_output(*old) && !can_take_name(replacement)) by = add("Identity", {by});
     if (can_take_name(replacement)) {
       release(old);
       const auto [node, index] = release(by);
@@ -182,16 +184,16 @@ void Patch::commit() {
       redirect(by, old);
     } else if (std::ranges::contains(weights_, by) && by->uses().empty()) {
       release(old);
-      shop_.make_weight(*old, by->weight.tensor);
+      context_.make_weight(*old, by->weight.tensor);
     } else {
       redirect(old, by);
     }
   }
-  for (Node* node : replaced) shop_.drop_if_unused(node);
+  for (Node* node : replaced) context_.drop_if_unused(node);
   // The last keeps the name that several want, since it gives what the node of that name gave.
   for (Node* node : nodes_ | std::views::reverse) {
-    shop_.drop_if_unused(node);
-    if (!node->outputs().empty()) shop_.claim_name(*node);
+    context_.drop_if_unused(node);
+    if (!node->outputs().empty()) context_.claim_name(*node);
   }
 }
 

@@ -15,17 +15,16 @@ class Patch {
   // Whether new nodes may be of an operator.
   using Allows = std::function<bool(const std::string& op_type, DType dtype)>;
 
-  Patch(RewriteContext& shop, Graph& graph, const Node& root, const Allows& allows)
-      : shop_(shop), graph_(graph), root_(root), allows_(allows) {}
+  Patch(RewriteContext& context, Graph& graph, const Node& root, const Allows& allows)
+      : context_(context), graph_(graph), root_(root), allows_(allows) {}
   Patch(const Patch&) = delete;
   Patch& operator=(const Patch&) = delete;
   ~Patch();
 
   // Looking. A value may be null, and nothing is known of it then.
-  [[nodiscard]] const RewriteContext& shop() const { return shop_; }
-  [[nodiscard]] int64_t opset() const { return opset_version(shop_.next.opsets, ""); }
+  [[nodiscard]] int64_t opset() const { return opset_version(context_.next.opsets, ""); }
   [[nodiscard]] bool allows(const std::string& op_type, DType dtype) const { return allows_(op_type, dtype); }
-  [[nodiscard]] ops::Known known(const Value* value) const { return shop_.types().known(value); }
+  [[nodiscard]] ops::Known known(const Value* value) const { return context_.types().known(value); }
   [[nodiscard]] DType dtype(const Value* value) const;
   [[nodiscard]] std::optional<Shape> shape(const Value* value) const;
   // -1 if it is not known.
@@ -58,7 +57,7 @@ class Patch {
   // Takes in a node that the rule has added to the graph itself.
   void adopt(Node& node);
   [[nodiscard]] Graph& graph() const { return graph_; }
-  [[nodiscard]] RewriteContext& context() const { return shop_; }
+  [[nodiscard]] RewriteContext& context() const { return context_; }
 
   // These give true if there is a change to make, so that a rule can return them.
   bool replace(Value* old, Value* by);
@@ -85,7 +84,7 @@ class Patch {
  private:
   [[nodiscard]] bool can_take_name(const Replacement& replacement) const;
 
-  RewriteContext& shop_;
+  RewriteContext& context_;
   Graph& graph_;
   const Node& root_;
   const Allows& allows_;

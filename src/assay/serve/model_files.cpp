@@ -88,11 +88,14 @@ bool ModelFiles::File::is_in_place() const {
 }
 
 // The stamp is taken first, so that a write during the reading shows at the next look.
-void ModelFiles::File::require_same_bytes() {
+void ModelFiles::File::require_same_digest() {
   const Stamp now = Stamp::of(*descriptor);
-  if (now == stamp) return;
   if (now.size != stamp.size || digest_of(*descriptor) != digest) has_changed(path);
   stamp = now;
+}
+
+void ModelFiles::File::require_same_bytes() {
+  if (Stamp::of(*descriptor) != stamp) require_same_digest();
 }
 
 ModelFiles::ModelFiles(const Path& model, const std::string& engine) {
@@ -107,7 +110,8 @@ ModelFiles::ModelFiles(const Path& model, const std::string& engine) {
 ModelFiles ModelFiles::reopened() const {
   ModelFiles again = *this;
   for (size_t i = 0; i < files_.size(); ++i) {
-    again.files_[i].require_same_bytes();
+    // A write through a mapping may leave the file's times as they were, so the bytes are read whatever those say.
+    again.files_[i].require_same_digest();
     if (files_[i].is_replaced || files_[i].is_in_place()) continue;
     File successor = files_[i];
     successor.descriptor = opened(successor.path);

@@ -42,6 +42,7 @@ class ModelFiles {
     bool is_replaced = false;  // by a file with the same bytes, which is in the list too
 
     [[nodiscard]] bool is_in_place() const;
+    void require_same_digest();
     void require_same_bytes();
   };
 

@@ -10,9 +10,9 @@ namespace assay::verify {
 namespace {
 
 // An axis that is dynamic in the whole model stays so, since an engine's rewrites depend on what it knows.
-Type type_in_part(const Trial& trial, const Value& value, const Tensor& content) {
+Type type_in_part(const VerifyContext& context, const Value& value, const Tensor& content) {
   Type type = type_holding(value, content);
-  const Type& declared = trial.declared_type(value);
+  const Type& declared = context.declared_type(value);
   if (!content.is_array() || !type.shape || !declared.shape || declared.shape->size() != type.shape->size())
     return type;
   for (size_t i = 0; i < type.shape->size(); ++i) {
@@ -23,7 +23,7 @@ Type type_in_part(const Trial& trial, const Value& value, const Tensor& content)
 
 }  // namespace
 
-std::optional<Part> make_part(const Trial& trial, Group nodes, std::vector<const Value*> outputs,
+std::optional<Part> make_part(const VerifyContext& context, Group nodes, std::vector<const Value*> outputs,
                               const TensorMap& known) {
   Part part{.nodes = std::move(nodes), .outputs = std::move(outputs)};
   const std::unordered_set inside(std::from_range, part.nodes);
@@ -39,14 +39,14 @@ std::optional<Part> make_part(const Trial& trial, Group nodes, std::vector<const
     }
   }
   part.model = std::make_shared<const Model>(cut_out(
-      trial.model, {.nodes = part.nodes,
-                    .outputs = part.outputs,
-                    .type_of = [&](const Value& value) { return type_in_part(trial, value, known.at(value.name)); },
-                    .is_overridden = [&](const Value& value) { return part.inputs.contains(value.name); }}));
+      context.model, {.nodes = part.nodes,
+                      .outputs = part.outputs,
+                      .type_of = [&](const Value& value) { return type_in_part(context, value, known.at(value.name)); },
+                      .is_overridden = [&](const Value& value) { return part.inputs.contains(value.name); }}));
   return part;
 }
 
-std::vector<const Value*> outputs_of(const Trial& trial, const Group& group, const TensorMap& known) {
+std::vector<const Value*> outputs_of(const VerifyContext& context, const Group& group, const TensorMap& known) {
   const std::unordered_set inside(std::from_range, group);
   std::unordered_set<const Value*> read_inside;
   for (const Node* node : group) read_inside.insert_range(node->dependencies());
@@ -59,27 +59,27 @@ std::vector<const Value*> outputs_of(const Trial& trial, const Group& group, con
     for (const Value* value : node->outputs()) {
       if (value == nullptr || !known.contains(value->name)) continue;
       const bool leaves = std::ranges::any_of(value->uses(), is_outside) && !(is_copied && read_inside.contains(value));
-      if (leaves || trial.is_output(*value)) outputs.push_back(value);
+      if (leaves || context.is_output(*value)) outputs.push_back(value);
     }
   }
   return outputs;
 }
 
-std::optional<Model> engine_version(const Trial& trial, const Part& part) {
-  if (trial.engine_model.graph == trial.model.graph) return *part.model;
+std::optional<Model> engine_version(const VerifyContext& context, const Part& part) {
+  if (context.engine_model.graph == context.model.graph) return *part.model;
   std::map<std::string, Type> types;
   for (const auto* ends : {&part.model->graph->inputs, &part.model->graph->outputs}) {
     for (const Value* value : *ends) types[value->name] = value->type;
   }
   std::vector<const Value*> outputs;
   for (const Value* output : part.outputs) {
-    outputs.push_back(trial.in_engine_model(*output));
+    outputs.push_back(context.in_engine_model(*output));
     if (outputs.back() == nullptr) return std::nullopt;
   }
   const auto is_fed = [&](const Value& value) { return part.inputs.contains(value.name); };
   const auto type_of = [&](const Value& value) { return types[value.name]; };
   Model version = cut_out(
-      trial.engine_model,
+      context.engine_model,
       {.nodes = nodes_behind(outputs, is_fed), .outputs = outputs, .type_of = type_of, .is_overridden = is_fed});
   const auto& inputs = version.graph->inputs;
   const bool has_same_inputs =

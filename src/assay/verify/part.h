@@ -5,7 +5,7 @@
 #include "assay/engines/storage_layout.h"
 #include "assay/ir/group.h"
 #include "assay/numerics/comparison.h"
-#include "assay/verify/trial.h"
+#include "assay/verify/context.h"
 
 namespace assay::verify {
 
@@ -25,18 +25,19 @@ struct Mismatch {
   Tensor got;
   numerics::Comparison comparison;
   std::optional<engines::QuantGrid> grid;  // if a dump has it as integers
+  TensorMap proven;  // the engine's values for the part's outputs, from a run in which each of its nodes was right
 
   [[nodiscard]] const Value& value() const { return *part.outputs[output]; }
 };
 
 // `known` has a tensor for each input, and one like each output. None if it lacks an input.
-std::optional<Part> make_part(const Trial& trial, Group nodes, std::vector<const Value*> outputs,
+std::optional<Part> make_part(const VerifyContext& context, Group nodes, std::vector<const Value*> outputs,
                               const TensorMap& known);
 
 // What the rest of the model reads from a group, as far as `known` has it. An engine cannot fuse those values away.
-std::vector<const Value*> outputs_of(const Trial& trial, const Group& group, const TensorMap& known);
+std::vector<const Value*> outputs_of(const VerifyContext& context, const Group& group, const TensorMap& known);
 
 // What the engine is given for a part: the same span of the file that it runs. None if that has no such span.
-std::optional<Model> engine_version(const Trial& trial, const Part& part);
+std::optional<Model> engine_version(const VerifyContext& context, const Part& part);
 
 }  // namespace assay::verify

@@ -9,7 +9,7 @@
 #include "assay/numerics/baseline.h"
 #include "assay/numerics/pooling.h"
 #include "assay/tensor/statistics.h"
-#include "assay/verify/narrowing.h"
+#include "assay/verify/explain/narrowing.h"
 
 namespace assay::verify {
 namespace {
@@ -29,21 +29,22 @@ Estimate with_wider_bars(Estimate first, const Estimate& second) {
 }
 
 // An engine that is more precise than it stores may give the next node a finer value than the tap shows.
-bool may_be_finer(const Trial& trial, const Tensor& tap) {
-  return is_float(tap.dtype()) && (bits_of(tap.dtype()) == 16 || trial.dump != nullptr ||
-                                   trial.profile().storage_of(tap.dtype()) != format_of(tap.dtype()));
+bool may_be_finer(const VerifyContext& context, const Tensor& tap) {
+  return is_float(tap.dtype()) && (bits_of(tap.dtype()) == 16 || context.dump != nullptr ||
+                                   context.profile().storage_of(tap.dtype()) != format_of(tap.dtype()));
 }
 
 // With each such input uncertain by its last place. Rounding commutes with a move, so nothing finer comes of that.
-std::vector<Estimate> from_finer_inputs(const Trial& trial, const Part& part, const ops::RoundingMode& rounding_mode) {
-  const auto moves = [&](const Node* node) { return interp::only_moves(*node, trial.model); };
+std::vector<Estimate> from_finer_inputs(const VerifyContext& context, const Part& part,
+                                        const ops::RoundingMode& rounding_mode) {
+  const auto moves = [&](const Node* node) { return interp::only_moves(*node, context.model); };
   const bool only_moves = std::ranges::all_of(part.nodes, moves);
   const Graph& graph = *part.model->graph;
   interp::Frame frame(graph, part.inputs);
   for (const Value* input : graph.inputs) {
     Estimate x = frame.get(*input);
-    if (only_moves || !may_be_finer(trial, x.values)) continue;
-    const Rounding r = trial.rounding(x);
+    if (only_moves || !may_be_finer(context, x.values)) continue;
+    const Rounding r = context.rounding(x);
     x.variance = combine(x.values, x.values, [&](const Vec& v, const Vec&) {
       return add_square(0, 1, (abs(v) + 4 * r.tiny) * r.unit / 2);
     });
@@ -58,16 +59,17 @@ std::vector<Estimate> from_finer_inputs(const Trial& trial, const Part& part, co
 
 // With the inputs and weights rounded as the engine stores them. A bar cannot stand for that where a function jumps,
 // turns or ends within it.
-std::vector<Estimate> from_stored_inputs(const Trial& trial, const Part& part, const ops::RoundingMode& rounding_mode) {
-  const ops::RoundingMode storing{Mode::kImitate, &trial.profile()};
+std::vector<Estimate> from_stored_inputs(const VerifyContext& context, const Part& part,
+                                         const ops::RoundingMode& rounding_mode) {
+  const ops::RoundingMode storing{Mode::kImitate, &context.profile()};
   const Part stored = with_values_changed(part, [&](const Tensor& x) { return storing.admit(Estimate(x)).values; });
   return interp::run_reference(*stored.model, stored.inputs, rounding_mode);
 }
 
 }  // namespace
 
-bool passed_blindly(const Trial& trial, const Group& group, const Estimate& expected, const Tensor& got) {
-  const bool is_carried = group.size() > 1 || !interp::has_tight_bars(*group[0], trial.model);
+bool passed_vacuously(const VerifyContext& context, const Group& group, const Estimate& expected, const Tensor& got) {
+  const bool is_carried = group.size() > 1 || !interp::has_tight_bars(*group[0], context.model);
   return is_carried && numerics::is_inconclusive(expected, got, expected.values);
 }
 
@@ -86,38 +88,38 @@ Estimate on_grid(Estimate expected, const engines::QuantGrid& grid, const Profil
   return expected;
 }
 
-Ruling PartJudge::rule(Estimate expected, const Tensor& got, const Extras& extras) const {
-  if (extras.grid) expected = on_grid(std::move(expected), *extras.grid, trial_.profile());
-  const Rounding rounding = trial_.rounding(expected);
+Ruling PartJudge::rule(Estimate expected, const Tensor& got, const Hints& hints) const {
+  if (hints.grid) expected = on_grid(std::move(expected), *hints.grid, context_.profile());
+  const Rounding rounding = context_.rounding(expected);
   numerics::Comparison comparison = numerics::compare(expected, got, rounding);
-  if (!comparison.is_right() && extras.honest.dtype() == expected.dtype && !trial_.profile().is_bit_exact &&
+  if (!comparison.is_right() && hints.honest.dtype() == expected.dtype && !context_.profile().is_bit_exact &&
       !expected.objection) {
-    interp::cover_honest_run(expected, extras.honest);
+    interp::cover_honest_run(expected, hints.honest);
     comparison = numerics::compare(expected, got, rounding);
   }
-  const bool is_void = comparison.is_right() && passed_blindly(trial_, part_.nodes, expected, got);
-  return {std::move(expected), comparison, is_void};
+  const bool is_vacuous = comparison.is_right() && passed_vacuously(context_, part_.nodes, expected, got);
+  return {std::move(expected), comparison, is_vacuous};
 }
 
-Ruling PartJudge::first_ruling(size_t output, const Tensor& got, const Extras& extras) {
+Ruling PartJudge::first_ruling(size_t output, const Tensor& got, const Hints& hints) {
   const ops::RoundingMode rounding_mode =
-      part_.nodes.size() == 1 ? trial_.rounding_mode_at_tap() : trial_.rounding_mode_in_group();
-  if (!extras.carried && !carried_) carried_ = interp::run_reference(*part_.model, part_.inputs, rounding_mode);
-  Ruling ruling = rule(extras.carried || !carried_ ? extras.carried : carried_->at(output), got, extras);
+      part_.nodes.size() == 1 ? context_.rounding_mode_at_tap() : context_.rounding_mode_in_group();
+  if (!hints.carried && !carried_) carried_ = interp::run_reference(*part_.model, part_.inputs, rounding_mode);
+  Ruling ruling = rule(hints.carried || !carried_ ? hints.carried : carried_->at(output), got, hints);
 
-  const auto is_coarse = [&](const Tensor& x) { return may_be_finer(trial_, x); };
-  const bool narrows = trial_.profile().storage != Profile().storage || trial_.profile().flushes;
+  const auto is_coarse = [&](const Tensor& x) { return may_be_finer(context_, x); };
+  const bool narrows = context_.profile().storage != Profile().storage || context_.profile().flushes;
   if (ruling.comparison.is_right() || ruling.comparison.has_wrong_type || !rounding_mode.computes_variance() ||
       !(narrows || std::ranges::any_of(part_.inputs | std::views::values, is_coarse))) {
     return ruling;
   }
   try {
-    if (!loosened_) loosened_ = from_finer_inputs(trial_, part_, trial_.without_overflow(rounding_mode));
-    Ruling other = rule(loosened_->at(output), got, extras);
+    if (!loosened_) loosened_ = from_finer_inputs(context_, part_, context_.without_overflow(rounding_mode));
+    Ruling other = rule(loosened_->at(output), got, hints);
     if (other.comparison.is_right()) return other;
-    if (!narrows || !interp::has_tight_bars(*part_.nodes.back(), trial_.model)) return ruling;
-    if (!stored_) stored_ = from_stored_inputs(trial_, part_, rounding_mode);
-    other = rule(stored_->at(output), got, extras);
+    if (!narrows || !interp::has_tight_bars(*part_.nodes.back(), context_.model)) return ruling;
+    if (!stored_) stored_ = from_stored_inputs(context_, part_, rounding_mode);
+    other = rule(stored_->at(output), got, hints);
     return other.comparison.is_right() ? other : ruling;
   } catch (const Error& error) {
     if (error.cause() != Cause::kUnsupported) throw;
@@ -128,7 +130,7 @@ Ruling PartJudge::first_ruling(size_t output, const Tensor& got, const Extras& e
 const Estimate& PartJudge::sampled(size_t output) {
   if (!sampled_) {
     sampled_ = interp::with_sampled_bars(
-        trial_.profile(), [model = part_.model, inputs = part_.inputs](const ops::RoundingMode& rounding_mode) {
+        context_.profile(), [model = part_.model, inputs = part_.inputs](const ops::RoundingMode& rounding_mode) {
           return interp::run_reference(*model, inputs, rounding_mode);
         });
     for (Estimate& each : *sampled_) {
@@ -141,27 +143,30 @@ const Estimate& PartJudge::sampled(size_t output) {
 // Weights that the engine rounds move a whole channel alike, so it must also disagree with an imitation of that.
 void PartJudge::pool(size_t output, const Tensor& got, Ruling& ruling) const {
   if (!ruling.comparison.is_right()) return;
-  std::optional<Explanation> fault = numerics::pooled_fault(part_.nodes, ruling.expected, got, trial_.profile());
+  std::optional<Explanation> fault = numerics::pooled_fault(part_.nodes, ruling.expected, got, context_.profile());
   if (!fault) return;
   Estimate imitated = ruling.expected;
   imitated.values =
-      interp::run_reference(*part_.model, part_.inputs, {Mode::kImitate, &trial_.profile()}).at(output).values;
-  if (numerics::pooled_fault(part_.nodes, imitated, got, trial_.profile())) ruling.comparison.pooled = std::move(fault);
+      interp::run_reference(*part_.model, part_.inputs, {Mode::kImitate, &context_.profile()}).at(output).values;
+  if (numerics::pooled_fault(part_.nodes, imitated, got, context_.profile()))
+    ruling.comparison.pooled = std::move(fault);
 }
 
-Ruling PartJudge::judge(size_t output, const Tensor& got, const Extras& extras) {
-  if (trial_.profile().is_bit_exact) return first_ruling(output, got, extras);
-  if (!is_short(part_.nodes)) return rule(sampled(output), got, extras);
+Ruling PartJudge::judge(size_t output, const Tensor& got, const Hints& hints) {
+  if (context_.profile().is_bit_exact) return first_ruling(output, got, hints);
+  if (!is_short(part_.nodes)) return rule(sampled(output), got, hints);
 
-  Ruling ruling = first_ruling(output, got, extras);
-  if (part_.nodes.size() > 1 && (ruling.is_inconclusive || (ruling.comparison.outside > 0 && !extras.is_hasty))) {
+  Ruling ruling = first_ruling(output, got, hints);
+  // An operator that is computed from its function body is a group too.
+  const bool is_group = part_.nodes.size() > 1 || !interp::has_own_rule(*part_.nodes[0], context_.model);
+  if (is_group && (ruling.is_inconclusive || (ruling.comparison.outside > 0 && !hints.skips_resampling))) {
     Estimate second = sampled(output);
     if (ruling.is_inconclusive) numerics::widen_to_largest_flip(second, part_.nodes);
-    if (extras.grid) second = on_grid(std::move(second), *extras.grid, trial_.profile());
-    ruling = rule(ruling.is_inconclusive ? second : with_wider_bars(ruling.expected, second), got,
-                  {.honest = extras.honest});
+    if (hints.grid) second = on_grid(std::move(second), *hints.grid, context_.profile());
+    ruling =
+        rule(ruling.is_inconclusive ? second : with_wider_bars(ruling.expected, second), got, {.honest = hints.honest});
   }
-  if (!extras.grid) pool(output, got, ruling);
+  if (!hints.grid) pool(output, got, ruling);
   return ruling;
 }
 

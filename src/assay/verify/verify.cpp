@@ -7,7 +7,6 @@
 #include "assay/engines/catalogue.h"
 #include "assay/engines/compiled.h"
 #include "assay/engines/dump.h"
-#include "assay/engines/refusal.h"
 #include "assay/inputs/bind.h"
 #include "assay/inputs/samples.h"
 #include "assay/interp/inference.h"
@@ -18,9 +17,11 @@
 #include "assay/ir/cut_out.h"
 #include "assay/ir/functions.h"
 #include "assay/ir/order.h"
-#include "assay/verify/deployed.h"
-#include "assay/verify/effects.h"
-#include "assay/verify/exempt.h"
+#include "assay/verify/detect/deployed.h"
+#include "assay/verify/detect/dump_taps.h"
+#include "assay/verify/report/reporter.h"
+#include "assay/verify/report/run.h"
+#include "assay/verify/trusted.h"
 
 namespace assay::verify {
 namespace {
@@ -28,33 +29,20 @@ namespace {
 // With several samples, cut-outs of this many bytes stay loaded.
 constexpr size_t kSessionBudget = size_t{1} << 30;
 
+// Taps are kept, or fetched ahead, up to the size of this many cut-outs.
+constexpr size_t kCutOutsOfTaps = 4;
+
+// A second worker is worth its start for a model with so many nodes, or bytes of weights.
+constexpr size_t kManyNodes = 80;
+constexpr size_t kManyWeightBytes = 16 << 20;
+
 // With several engines, the reference's outputs for this many samples are kept for the next.
 constexpr size_t kMostTruthsKept = 16;
 
-// One for each reason, in the order of the graph.
-std::vector<Finding> unjudged_findings(const Run& run) {
-  std::vector<Finding> findings;
-  std::map<std::string, size_t> by_reason;
-  for (const auto& [node, reason] : run.unjudged_nodes) {
-    const auto [entry, is_new] = by_reason.emplace(reason, findings.size());
-    if (is_new) findings.push_back({.rule = Rule::kNodeNotJudged, .severity = Severity::kWarning, .details = {reason}});
-    findings[entry->second].nodes.push_back(node);
-  }
-  for (Finding& finding : findings) {
-    finding.message = text("{} could not be judged", abridge(finding.nodes));
-    finding.help = finding.details[0].contains(" is unknown")
-                       ? "the nodes after it were judged on the engine's values; with --trust NAME the model can pass"
-                       : "such a node never counts as right; the nodes after it were judged on the engine's values";
-  }
-  for (const auto& [output, reason] : run.unjudged_outputs) {
-    findings.push_back({.rule = Rule::kOutputNotJudged,
-                        .severity = Severity::kWarning,
-                        .tensor = output,
-                        .message = text("the output \"{}\" of the model as deployed could not be judged", output),
-                        .details = {reason},
-                        .help = "a fault in the engine's fusions would go unseen"});
-  }
-  return findings;
+bool is_large(const Graph& graph) {
+  size_t bytes = 0;
+  for (const Value* weight : graph.weights) bytes += weight->weight.tensor.bytes().size();
+  return graph.nodes().size() >= kManyNodes || bytes >= kManyWeightBytes;
 }
 
 // The tensors that the reference takes from the engine: random draws, and the results of trusted nodes.
@@ -159,120 +147,108 @@ class Verifier {
       deployed_model = with_outputs(engine_model, draws);
 
     Run run{.spec_string = spec_string, .engine = {.name = spec.name}, .findings = notes_};
-    bool is_finished = false;
+    Coverage coverage;
     try {
-      const std::unique_ptr<engines::Engine> engine = engines::open(spec, options_.limits);
-      run.engine = engine->info();
+      const size_t cut_out = options_.tap_budget;
+      engines::Runner runner(
+          [&] {
+            return options_.started ? options_.started
+                                    : engines::open_for(model_, spec, options_.inputs, options_.limits);
+          },
+          {.cut_out = cut_out,
+           .taps = std::min(cut_out, SIZE_MAX / kCutOutsOfTaps) * kCutOutsOfTaps,
+           .sessions = samples_.size() > 1 ? kSessionBudget : 0});
+      run.engine = runner.info();
       run.findings.append_range(run.engine.findings);
-      engine->expect(inputs::shape_ranges(model_, options_.inputs));
-      const size_t session_budget = samples_.size() > 1 ? kSessionBudget : 0;
-      const auto is_accepted = [&](const Finding& finding) { return accepted_.covers(finding, run.engine.name); };
-      Trial trial(model_, engine_model, *engine,
-                  {given, options_.tap_budget, session_budget, options_.reproducers, trusted_, is_accepted}, folders_);
-      is_finished = judge_samples(trial, deployed_model, run);
+      coverage = judge_samples(
+          {model_, engine_model, runner, {given, trusted_, runner.can_run_aside() && is_large(*model_.graph)}},
+          deployed_model, run);
     } catch (const engines::EngineFailure& failure) {
       run.findings.push_back(failure.finding());
+      coverage.record(Coverage::Subject::kRun, "the engine", Coverage::State::kNotJudged, {"it did not start"});
     }
-    if (is_finished) run.findings.append_range(unjudged_findings(run));
-    if (run.nodes_judged == 0 && run.unjudged_nodes.empty() && run.exempt_nodes.empty()) {
-      for (const Node* node : model_.graph->nodes())
-        run.unjudged_nodes.push_back({node->label, "the engine did not run"});
-    }
-    remove_repeats(run.findings);
-    accepted_.apply(run.findings, run.engine.name);
-    give_verdict(run, is_finished);
+    conclude(*model_.graph, coverage, accepted_, run);
     run.seconds = stopwatch.seconds();
     return run;
   }
 
-  static void give_verdict(Run& run, bool is_finished) {
-    const auto leaves_open = [](const Finding& finding) {
-      return finding.rule == Rule::kNodeNotJudged || finding.rule == Rule::kOutputNotJudged ||
-             finding.rule == Rule::kDumpLayout;
-    };
-    const bool is_complete = is_finished && std::ranges::none_of(run.findings, leaves_open);
-    run.verdict = is_complete ? Verdict::kOk : Verdict::kIncomplete;
-    if (has_errors(run.findings)) run.verdict = Verdict::kWrong;
-    run.is_excused = run.verdict == Verdict::kIncomplete && is_finished &&
-                     std::ranges::all_of(run.findings | std::views::filter(leaves_open), &Finding::is_accepted);
-  }
+  // The stages that work on one engine.
+  struct Stages {
+    const VerifyContext& context;
+    const Model& deployed_model;
+    Evidence& evidence;
+    Reporter& reporter;
+  };
 
-  // Whether the engine lasted through all of them.
-  bool judge_samples(Trial& trial, const Model& deployed_model, Run& run) {
-    TensorMap feeds = first_feeds_;
-    bool has_lasted = true;
-    bool has_begun = false;
-    try {
-      std::unique_ptr<engines::Session> session;
-      std::optional<Progress> progress;
-      if (samples_.size() > 1) progress.emplace("judging samples", std::ssize(samples_));
-      if (trial.dump != nullptr) trial.findings.append_range(trial.dump->match(model_));
-      for (size_t i = 0; i < samples_.size(); ++i) {
-        if (i > 0) feeds = samples_[i].load(run.findings);
-        trial.start_sample(samples_.size() > 1 ? samples_[i].name : "");
-        const TensorMap outputs =
-            trial.dump != nullptr ? TensorMap() : run_deployed(trial, deployed_model, session, feeds);
-        if (i + 1 == samples_.size()) session.reset();
-        has_begun = true;
-        const Deployed deployed = judge_sample(trial, i, feeds, outputs);
-        run.deployed = i == 0 ? deployed : std::max(run.deployed, deployed);
-        if (progress) progress->advance();
+  Coverage judge_samples(const VerifyContext& context, const Model& deployed_model, Run& run) {
+    Reporter reporter(context, reproducers());
+    Evidence evidence([&](const Defect& defect) { return reporter.describe(defect); },
+                      [&](const Finding& finding) { return accepted_.covers(finding, run.engine.name); });
+    if (context.dump != nullptr) evidence.findings = context.dump->match(model_);
+    std::optional<Progress> progress;
+    if (samples_.size() > 1) progress.emplace("judging samples", std::ssize(samples_));
+    for (size_t i = 0; i < samples_.size(); ++i) {
+      const TensorMap feeds = i == 0 ? first_feeds_ : samples_[i].load(run.findings);
+      evidence.start_sample(samples_.size() > 1 ? samples_[i].name : "");
+      reporter.start_sample(feeds);
+      const std::expected<Deployed, engines::FailedRun> deployed =
+          judge_sample({context, deployed_model, evidence, reporter}, i, feeds);
+      const Deployed own = deployed.value_or(Deployed::kNotJudged);
+      run.deployed = i == 0 ? own : std::max(run.deployed, own);
+      if (!deployed) {
+        evidence.add(deployed.error());
+        break;
       }
-    } catch (const engines::EngineFailure& failure) {
-      has_lasted = false;
-      trial.report("", engines::explain(failure, trial.engine_model, feeds));
-      run.deployed = std::max(run.deployed, Deployed::kNotJudged);
+      if (progress) progress->advance();
     }
-    run.findings.append_range(trial.findings);
-    if (has_begun) record(trial, run);
-    return has_lasted;
+    add_evidence(context, evidence, run);
+    return std::move(evidence.coverage);
   }
 
-  Deployed judge_sample(Trial& trial, size_t index, TensorMap feeds, const TensorMap& outputs) {
+  // A failure is one after which the engine cannot go on.
+  std::expected<Deployed, engines::FailedRun> judge_sample(const Stages& stages, size_t index, TensorMap feeds) {
+    const auto& [context, deployed_model, evidence, reporter] = stages;
+    engines::Runner& runner = context.runner;
+    const bool is_aside = context.setup.runs_parts_aside;
+    const auto start_taps = [&]() -> std::unique_ptr<engines::TapSource> {
+      if (context.dump != nullptr) return std::make_unique<DumpTaps>(context, evidence, reproducers());
+      return engines::tap_engine(runner, context.engine_model, *model_.graph, feeds, is_aside);
+    };
+    // The taps are fetched while the whole model loads, unless they need its random draws.
+    std::unique_ptr<engines::TapSource> taps = is_aside && draws_.empty() ? start_taps() : nullptr;
+    const engines::RunResult whole = run_deployed(stages, feeds, index + 1 < samples_.size());
+    if (!whole) return std::unexpected(whole.error());
+    if (index == 0) evidence.findings.append_range(whole->findings);
+    TensorMap outputs;
+    for (const auto& [output, tensor] : std::views::zip(deployed_model.graph->outputs, whole->tensors))
+      outputs[output->name] = tensor;
     for (const std::string& draw : draws_) {
       if (const auto drawn = outputs.find(draw); drawn != outputs.end() && drawn->second) feeds.insert(*drawn);
     }
+    if (!taps) taps = start_taps();
+
     std::optional<numerics::Truth> own;
     const bool is_shared = draws_.empty() && options_.engines.size() > 1 && index < kMostTruthsKept;
-    numerics::Baseline baseline(model_, feeds, trial.profile(), is_shared ? truths_[index] : own);
-    const TappedRun tapped = judge_nodes(trial, feeds);
-    const Deployed deployed = judge_deployed(trial, baseline, trial.dump != nullptr ? tapped.outputs : outputs, tapped);
-    add_effects(trial, baseline);
-    tapped.origins.report(trial, baseline);
+    numerics::Baseline baseline(model_, feeds, context.profile(), is_shared ? truths_[index] : own);
+    const TappedRun tapped = judge_nodes(context, evidence, feeds, *taps, whole->nodes_on_cpu);
+    taps.reset();
+    if (const auto failed = runner.final_failure()) return std::unexpected(*failed);
+    const Deployed deployed =
+        judge_deployed(context, evidence, baseline, context.dump != nullptr ? tapped.outputs : outputs, tapped);
+    reporter.add_effects(baseline, evidence.findings);
+    tapped.origins.report(*model_.graph, evidence, baseline);
+    if (const auto failed = runner.final_failure()) return std::unexpected(*failed);
     return deployed;
   }
 
-  static TensorMap run_deployed(Trial& trial, const Model& model, std::unique_ptr<engines::Session>& session,
-                                const TensorMap& feeds) {
+  // A dump is one run, whose last taps are its outputs.
+  static engines::RunResult run_deployed(const Stages& stages, const TensorMap& feeds, bool stays_loaded) {
+    if (stages.context.dump != nullptr) return {};
     const Progress progress("running the model as deployed");
-    if (!session) {
-      session = trial.engine.load(model);
-      trial.findings.append_range(session->findings());
-    }
-    const std::vector<Tensor> tensors = session->run(feeds);
-    TensorMap outputs;
-    for (size_t i = 0; i < tensors.size(); ++i) outputs[model.graph->outputs[i]->name] = tensors[i];
-    return outputs;
+    return stages.context.runner.run(stages.deployed_model, feeds, {.stays_loaded = stays_loaded});
   }
 
-  static void record(const Trial& trial, Run& run) {
-    const std::set<const Node*> exempt = record_exempt(trial, run);
-    for (const Node* node : trial.model.graph->nodes()) {
-      if (exempt.contains(node)) continue;
-      if (const auto score = trial.scores.find(node); score != trial.scores.end())
-        run.scores.emplace_back(node->label, score->second);
-      if (const auto unjudged = trial.unjudged_nodes.find(node); unjudged != trial.unjudged_nodes.end()) {
-        run.unjudged_nodes.push_back({node->label, unjudged->second});
-      } else {
-        ++run.nodes_judged;
-      }
-    }
-    for (const auto& [output, reason] : trial.unjudged_outputs) run.unjudged_outputs.push_back({output, reason});
-    if (trial.closest != nullptr) run.closest_node = trial.closest->label;
-    run.closest_score = trial.closest_score;
-    run.groups_judged = trial.groups_judged;
-    run.groups_unjudged = trial.groups_unjudged;
-  }
+  Reproducers reproducers() { return {options_.reproducers, folders_}; }
 
   const Options& options_;
   io::Accepted accepted_;

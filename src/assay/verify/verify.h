@@ -1,6 +1,6 @@
 #pragma once
 
-#include "assay/engines/taps.h"
+#include "assay/engines/runner.h"
 #include "assay/inputs/options.h"
 #include "assay/io/accepted.h"
 #include "assay/verify/report.h"
@@ -15,9 +15,10 @@ struct Options {
   std::vector<std::string> trusted;  // operators, domains and nodes whose results are taken as they come
   inputs::Options inputs;
   engines::TimeLimits limits;
-  size_t tap_budget = engines::kUsualTapBudget;  // see Taps
-  Path reproducers = "assay-out";                // empty for none
+  size_t tap_budget = engines::Budgets::kUsualCutOut;
+  Path reproducers = "assay-out";  // empty for none
   io::AcceptedOptions accepted;
+  std::shared_ptr<engines::Engine> started;  // The only engine, if the caller has it running already.
 };
 
 Report verify(const Options& options);

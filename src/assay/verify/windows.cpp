@@ -9,19 +9,64 @@
 namespace assay::verify {
 namespace {
 
-// Each two segments in a row lie within one window. That has three, unless one of them is a quantised layer.
-constexpr size_t kSegment = 8;
+// Each run of nodes that an engine may fuse lies within one window. Such a run has at most so many nodes,
+constexpr size_t kLongestFusion = 9;
+// and so many of them with large weights, and it ends with its second quantised layer at the latest.
+constexpr int kMostLargeWeights = 2;
+constexpr size_t kLargeWeightBytes = 128 << 10;
+
+// Within these lengths a window ends where the fewest weights must be loaded again for the next.
+constexpr size_t kShortestWindow = 16;
+constexpr size_t kUsualWindow = 24;
+constexpr size_t kLongestWindow = 28;
+
+constexpr size_t kMostReaders = 8;
 
 // What is computed from constants further back is an input.
 constexpr int kDeepestConstants = 4;
 
-bool ends_in_steps(const Node& node) {
+// 0 unless they are large.
+size_t large_weights_of(const Node& node) {
+  size_t bytes = 0;
+  for (const Value* value : node.dependencies()) {
+    if (const Tensor* constant = value->constant()) bytes += constant->bytes().size();
+  }
+  return bytes >= kLargeWeightBytes ? bytes : 0;
+}
+
+bool is_quantized_layer(const Node& node) {
   if (is_quantize(node) || node.op_type.starts_with("QLinear") || node.op_type == "QGemm") return true;
   return std::ranges::any_of(node.outputs(), [](const Value* output) {
     return output != nullptr && std::ranges::any_of(output->uses(), [](const Use& use) {
              return is_quantize(*use.node) || use.node->op_type.starts_with("DynamicQuantize");
            });
   });
+}
+
+// The first node of the longest run that may be fused with the one at `last`.
+size_t start_of_fusion(const Group& nodes, size_t last) {
+  int large = large_weights_of(*nodes[last]) > 0 ? 1 : 0;
+  int quantized = 0;
+  size_t first = last;
+  for (; first > 0 && last - first + 1 < kLongestFusion; --first) {
+    large += large_weights_of(*nodes[first - 1]) > 0 ? 1 : 0;
+    quantized += is_quantized_layer(*nodes[first - 1]) ? 1 : 0;
+    if (large > kMostLargeWeights || quantized > 1) break;
+  }
+  return first;
+}
+
+size_t end_of_window(const Group& nodes, size_t begin) {
+  size_t limit = begin;
+  for (int quantized = 0; limit < std::min(nodes.size(), begin + kLongestWindow) && quantized < 2; ++limit)
+    quantized += is_quantized_layer(*nodes[limit]) ? 1 : 0;
+  if (limit == nodes.size() || limit - begin < kLongestWindow) return limit;
+  const auto cost = [&](size_t end) {
+    size_t bytes = 0;
+    for (size_t i = start_of_fusion(nodes, end); i < end; ++i) bytes += large_weights_of(*nodes[i]);
+    return std::pair(bytes / (end - begin), std::max(end, begin + kUsualWindow) - std::min(end, begin + kUsualWindow));
+  };
+  return std::ranges::min(std::views::iota(begin + kShortestWindow, limit + 1), {}, cost);
 }
 
 class Planner {
@@ -35,22 +80,14 @@ class Planner {
   }
 
   [[nodiscard]] std::vector<Group> plan() const {
-    std::vector<Group> segments;
-    bool is_full = true;
-    for (const Node* node : nodes_) {
-      if (static_.contains(node) || is_glue(*node)) continue;
-      if (is_full) segments.emplace_back();
-      segments.back().push_back(node);
-      is_full = segments.back().size() == kSegment || ends_in_steps(*node);
-    }
-    if (segments.size() == 1) segments.emplace_back();
+    Group cores;
+    std::ranges::copy_if(nodes_, std::back_inserter(cores),
+                         [&](const Node* node) { return !static_.contains(node) && !is_glue(*node); });
     std::vector<Group> windows;
-    const auto is_plain = [&](size_t i) { return i < segments.size() && !ends_in_steps(*segments[i].back()); };
-    for (size_t i = 0; i + 1 < segments.size(); ++i) {
-      Group cores = segments[i];
-      cores.append_range(segments[i + 1]);
-      if (i + 2 < segments.size() && is_plain(i) && is_plain(i + 1)) cores.append_range(segments[++i + 1]);
-      windows.push_back(with_surroundings(cores));
+    for (size_t begin = 0, end = 0; end < cores.size();) {
+      end = end_of_window(cores, begin);
+      windows.push_back(with_surroundings({std::from_range, std::span(cores).subspan(begin, end - begin)}));
+      if (end < cores.size()) begin = start_of_fusion(cores, end);
     }
     std::ranges::stable_sort(windows, {}, [&](const Group& window) { return position_.at(window.back()); });
     return windows;
@@ -64,7 +101,7 @@ class Planner {
       for (const Value* value : values) {
         if (value == nullptr || is_constant(*value)) continue;
         if (value->producer() != nullptr) cores.push_back(value->producer());
-        for (const Use& use : value->uses() | std::views::take(kSegment)) {
+        for (const Use& use : value->uses() | std::views::take(kMostReaders)) {
           if (position_.contains(use.node)) cores.push_back(use.node);
         }
       }
@@ -124,5 +161,14 @@ class Planner {
 std::vector<Group> plan_windows(const Model& model) { return Planner(model).plan(); }
 
 Group neighbourhood_of(const Group& group, const Model& model) { return Planner(model).around(group); }
+
+std::vector<const Value*> values_around(const Group& group) {
+  std::vector<const Value*> values;
+  for (const Node* node : group) {
+    values.append_range(node->dependencies());
+    std::ranges::copy_if(node->outputs(), std::back_inserter(values), [](const Value* v) { return v != nullptr; });
+  }
+  return values;
+}
 
 }  // namespace assay::verify

@@ -15,7 +15,7 @@ int64_t bytes_of(const Type& type) {
 }
 
 bool fold(const Node& node, Patch& p, Sweep& sweep) {
-  const Model& model = p.shop().model;
+  const Model& model = p.context().model;
   // Engines make integer kernels of these.
   if (node.op_type.ends_with("uantizeLinear") || !node.subgraphs().empty() || interp::is_random(node, model))
     return false;

@@ -32,7 +32,7 @@ Value* passed_on(const Node& node, const Patch& p) {
 
 bool is_inert_dropout(const Node& node, const Patch& p) {
   const Value* mask = node.outputs().size() > 1 ? node.outputs()[1] : nullptr;
-  return node.is("Dropout") && (mask == nullptr || (mask->uses().empty() && !p.shop().is_output(*mask))) &&
+  return node.is("Dropout") && (mask == nullptr || (mask->uses().empty() && !p.context().is_output(*mask))) &&
          (input_of(node, 2) == nullptr || p.uniform(input_of(node, 2)) == 0);
 }
 
@@ -55,7 +55,7 @@ bool drop(const Node& node, Patch& p, Sweep& /*sweep*/) {
   if (p.have_same_shape(same, y)) return p.replace(same);
   // A constant of one element changes no shape, known or not.
   const auto is_scalar = [&](const Value* input) { return input == same || p.rank(input) == 0; };
-  return node.inputs().size() == 2 && interp::is_elementwise(node, p.shop().model) &&
+  return node.inputs().size() == 2 && interp::is_elementwise(node, p.context().model) &&
          std::ranges::all_of(node.inputs(), is_scalar) && p.replace(same);
 }
 

@@ -39,7 +39,7 @@ bool share_sizes(const Node& node, Patch& p, Sweep& sweep) {
   first = output;
 
   // An input's own sizes need nothing to be computed first.
-  const std::vector<Value*>& inputs = p.shop().model.graph->inputs;
+  const std::vector<Value*>& inputs = p.context().model.graph->inputs;
   if (p.dtype(output) != DType::kInt64 || p.rank(output) != 1 || std::ranges::contains(inputs, input_of(node, 0)))
     return false;
   for (Value* input : inputs) {

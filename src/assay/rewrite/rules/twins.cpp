@@ -13,7 +13,7 @@ constexpr size_t kHashedBytes = 256;
 bool is_alive(const Value* value) { return value != nullptr && (value->producer() != nullptr || value->is_weight()); }
 
 bool share_node(const Node& node, Patch& p, Sweep& sweep) {
-  const Model& model = p.shop().model;
+  const Model& model = p.context().model;
   // A custom operator may have a state.
   if (!node.subgraphs().empty() || node.is("Constant") || interp::is_random(node, model) ||
       node.op_type == "DequantizeLinear" ||

@@ -1,0 +1,220 @@
+#include "assay/engines/cut_out_taps.h"
+
+#include <algorithm>
+#include <atomic>
+#include <deque>
+#include <future>
+#include <ranges>
+
+#include "assay/interp/inference.h"
+#include "assay/ir/cut_out.h"
+
+namespace assay::engines {
+namespace {
+
+// Each cut-out that waits for its turn has a thread.
+constexpr size_t kMostAhead = 8;
+
+// An engine takes more than linear time to load a graph, so very many small nodes are cut up too.
+constexpr size_t kLeastBytesPerNode = 32 << 10;
+
+size_t bytes_of(const Type& type) {
+  const std::optional<Dims> dims = type.dims();
+  return dims ? byte_size(type.dtype, count_of(*dims)) : 0;
+}
+
+// Where the type is not known, it follows from the operator: few give anything else.
+bool is_plain_tensor(const Type& type, const Node& producer) {
+  if (type.kind != Type::Kind::kUnknown) return type.is_tensor() && !type.is_optional;
+  const std::string& name = producer.op_type;
+  return producer.subgraphs().empty() && canonical_domain(producer.domain).empty() && name != "Identity" &&
+         !name.contains("Sequence") && !name.contains("Optional");
+}
+
+class CutOutTaps : public TapSource {
+ public:
+  CutOutTaps(Runner& runner, const Model& model, TensorMap feeds, const std::unordered_set<std::string>& wanted,
+             bool is_aside)
+      : runner_(runner), model_(model), is_aside_(is_aside), carried_(std::move(feeds)) {
+    const std::vector<Node*>& nodes = model.graph->nodes();
+    for (size_t i = 0; i < nodes.size(); ++i) {
+      for (const Value* value : nodes[i]->dependencies()) last_read_[value] = i;
+      for (const Value* output : nodes[i]->outputs()) {
+        if (output == nullptr) continue;
+        if (!is_constant(*output) && wanted.contains(output->name)) made_at_[output->name] = i;
+        draws_.insert(carried_.extract(output->name));
+      }
+    }
+    plan();
+    start_more();
+  }
+
+  ~CutOutTaps() override {
+    is_cancelled_ = true;
+    for (const std::shared_future<Fetched>& each : started_) each.wait();
+  }
+
+  Recorded take(const Value& value, const Estimate& expected) override {
+    const auto made = made_at_.find(value.name);
+    if (made == made_at_.end()) return {};
+    while (!failure_ && (received_ == 0 || spans_[received_ - 1].end <= made->second)) receive();
+    auto entry = ready_.extract(value.name);
+    if (!entry) return {};
+    Tensor& tap = entry.mapped();
+    // An engine may not know what an empty sequence was to hold.
+    if (tap.is_sequence() && tap.size() == 0 && expected.values.is_sequence())
+      tap = Tensor::sequence_of(expected.values.item_dtype(), {});
+    runner_.keep_tap(value.name, tap);
+    return {tap};
+  }
+
+  [[nodiscard]] const FailedRun* failure() const override { return failure_ ? &*failure_ : nullptr; }
+  [[nodiscard]] bool ran_on_cpu(const Node& node) const override { return on_cpu_.contains(node.label); }
+
+ private:
+  // The nodes of one cut-out, by their positions.
+  struct Span {
+    size_t begin = 0, end = 0;
+    size_t tap_bytes = 0;
+  };
+
+  struct Fetched {
+    TensorMap taps;
+    std::set<std::string> nodes_on_cpu;
+    std::optional<FailedRun> failure;
+  };
+
+  void plan() {
+    const interp::Inference inference(model_, interp::types_of(carried_));
+    const std::vector<Node*>& nodes = model_.graph->nodes();
+    spans_.emplace_back();
+    size_t bytes = 0;
+    size_t joined_until = 0;  // Only tensors can cross a cut.
+    bool follows_draw = false;
+    for (size_t i = 0; i < nodes.size(); ++i) {
+      size_t tap_bytes = 0;
+      for (const Value* output : nodes[i]->outputs()) {
+        if (output != nullptr) tap_bytes += bytes_of(inference.type_of(*output));
+      }
+      size_t own = tap_bytes;
+      for (const Value* value : nodes[i]->dependencies()) own += value->weight.tensor.bytes().size();
+      own = std::max(own, kLeastBytesPerNode);
+      if (bytes > 0 && (bytes + own > runner_.budgets().cut_out || follows_draw) && joined_until < i) {
+        spans_.push_back({.begin = i});
+        bytes = 0;
+      }
+      bytes += own;
+      spans_.back().end = i + 1;
+      spans_.back().tap_bytes += tap_bytes;
+      follows_draw = false;
+      for (const Value* output : nodes[i]->outputs()) {
+        if (output == nullptr || !last_read_.contains(output)) continue;
+        follows_draw |= draws_.contains(output->name);
+        if (!is_plain_tensor(inference.type_of(*output), *nodes[i]))
+          joined_until = std::max(joined_until, last_read_.at(output));
+      }
+    }
+  }
+
+  // One cut-out is always under way, and more while their taps fit the budget.
+  void start_more() {
+    for (size_t next = received_ + started_.size(); next < spans_.size(); ++next) {
+      const Span span = spans_[next];
+      const bool is_full = started_.size() == kMostAhead || bytes_ahead_ + span.tap_bytes > runner_.budgets().taps;
+      if (!started_.empty() && is_full) return;
+      bytes_ahead_ += span.tap_bytes;
+      auto in_turn = [this, span, before = started_.empty() ? std::shared_future<Fetched>() : started_.back()] mutable {
+        if (const auto own = std::move(before); own.valid()) own.wait();
+        return is_cancelled_ ? Fetched() : fetch(span);
+      };
+      started_.push_back(std::async(std::launch::async, std::move(in_turn)));
+    }
+  }
+
+  void receive() {
+    const Fetched fetched = started_.front().get();
+    started_.pop_front();
+    bytes_ahead_ -= spans_[received_++].tap_bytes;
+    ready_.insert_range(fetched.taps);
+    on_cpu_.insert_range(fetched.nodes_on_cpu);
+    failure_ = fetched.failure;
+    if (!failure_) start_more();
+  }
+
+  Fetched fetch(const Span& span) {
+    const std::vector<const Node*> nodes(std::from_range,
+                                         std::span(model_.graph->nodes()).subspan(span.begin, span.end - span.begin));
+    const auto is_read_later = [&](const Value* value) {
+      const auto last = last_read_.find(value);
+      return last != last_read_.end() && last->second >= span.end;
+    };
+    std::vector<const Value*> outputs;
+    for (const Node* node : nodes) {
+      for (const Value* output : node->outputs()) {
+        if (output == nullptr || is_constant(*output)) continue;
+        if (made_at_.contains(output->name) || is_read_later(output)) outputs.push_back(output);
+      }
+    }
+    if (outputs.empty()) return {};
+
+    TensorMap feeds;
+    const auto type_of = [&](const Value& value) {
+      const auto carried = carried_.find(value.name);
+      return carried != carried_.end() ? type_holding(value, feeds[value.name] = carried->second) : Type();
+    };
+    const auto is_fed = [&](const Value& value) { return carried_.contains(value.name); };
+    const Model part =
+        cut_out(model_, {.nodes = nodes, .outputs = outputs, .type_of = type_of, .is_overridden = is_fed});
+    RunResult result = runner_.run(part, feeds, {.is_aside = is_aside_});
+    if (!result) {
+      is_cancelled_ = true;
+      return {.failure = std::move(result.error())};
+    }
+
+    for (const Node* node : nodes) {
+      for (const Value* value : node->dependencies()) {
+        if (!is_read_later(value)) carried_.erase(value->name);
+      }
+    }
+    Fetched fetched{.nodes_on_cpu = std::move(result->nodes_on_cpu)};
+    for (auto [output, tensor] : std::views::zip(outputs, result->tensors)) {
+      if (!tensor) continue;
+      const auto draw = draws_.find(output->name);
+      const auto is_unread_here = [&](const Use& use) { return !std::ranges::contains(nodes, use.node); };
+      if (draw != draws_.end() && Type::of(draw->second) == Type::of(tensor) &&
+          std::ranges::all_of(output->uses(), is_unread_here)) {
+        tensor = draw->second;
+      }
+      // A cut-out's tensors share one mapping, which a long-lived one would keep alive.
+      if (is_read_later(output)) tensor = carried_[output->name] = tensor.clone();
+      if (made_at_.contains(output->name)) fetched.taps[output->name] = tensor;
+    }
+    return fetched;
+  }
+
+  Runner& runner_;
+  const Model& model_;
+  bool is_aside_;
+  std::vector<Span> spans_;
+  std::unordered_map<const Value*, size_t> last_read_;  // positions among the nodes
+  std::unordered_map<std::string, size_t> made_at_;     // the same, for wanted tensors
+  TensorMap draws_;
+  TensorMap carried_;  // What later cut-outs read. Only the thread whose turn it is uses it.
+
+  std::atomic<bool> is_cancelled_ = false;
+  std::deque<std::shared_future<Fetched>> started_;
+  size_t bytes_ahead_ = 0;
+  size_t received_ = 0;  // cut-outs
+  TensorMap ready_;
+  std::set<std::string> on_cpu_;
+  std::optional<FailedRun> failure_;
+};
+
+}  // namespace
+
+std::unique_ptr<TapSource> tap_in_cut_outs(Runner& runner, const Model& model, TensorMap feeds,
+                                           const std::unordered_set<std::string>& wanted, bool is_aside) {
+  return std::make_unique<CutOutTaps>(runner, model, std::move(feeds), wanted, is_aside);
+}
+
+}  // namespace assay::engines

@@ -1,0 +1,144 @@
+#include "assay/engines/runner.h"
+
+#include "assay/engines/catalogue.h"
+#include "assay/inputs/samples.h"
+
+namespace assay::engines {
+namespace {
+
+// A session has threads and arenas of its own.
+constexpr size_t kLeastSessionBytes = 4 << 20;
+
+// Weights go by their place in memory, which is the same in each cut-out of a model.
+std::string content_key(const Model& model, const Runner::Request& request) {
+  std::string key = text("{}\n{}\n{}\n", model.file.string(), request.variant.option, request.inner.size());
+  const auto add = [&](const std::string& word) { key += text("{}:{}", word.size(), word); };
+  for (const auto* ends : {&model.graph->inputs, &model.graph->outputs}) {
+    for (const Value* value : *ends) add(value->name + value->type.to_text());
+    key += '\n';
+  }
+  for (const Value* weight : model.graph->weights)
+    add(text("{}", static_cast<const void*>(weight->weight.tensor.bytes().view().data())));
+  for (const Node* node : model.graph->nodes()) add(node->label + node->op_type);
+  return key;
+}
+
+size_t bytes_held_by(const Model& model, const RunOutputs& outputs) {
+  size_t bytes = kLeastSessionBytes;
+  for (const Value* weight : model.graph->weights) bytes += weight->weight.tensor.bytes().size();
+  for (const Tensor& output : outputs.tensors) bytes += output.bytes().size();
+  return bytes;
+}
+
+std::unique_ptr<Session> load_as_requested(Engine& engine, const Model& model, const Runner::Request& request) {
+  if (!request.inner.empty()) return engine.load_showing(model, request.inner);
+  if (!request.variant.option.empty()) return engine.load_as(request.variant, model);
+  return request.is_aside ? engine.load_aside(model) : engine.load(model);
+}
+
+}  // namespace
+
+Runner::Runner(Opener open, const Budgets& budgets)
+    : open_(std::move(open)),
+      budgets_(budgets),
+      engine_(open_()),
+      info_(engine_->info()),
+      can_run_aside_(engine_->can_load_aside()) {}
+
+RunResult Runner::run(const Model& model, const TensorMap& feeds, const Request& request) {
+  const std::string key = content_key(model, request);
+  std::shared_ptr<Loaded> loaded = take_kept(key);
+  try {
+    if (!loaded) {
+      loaded = std::make_shared<Loaded>();
+      loaded->engine = running_engine();
+      loaded->session = load_as_requested(*loaded->engine, model, request);
+    }
+    RunOutputs outputs{.nodes_on_cpu = loaded->session->nodes_on_cpu(), .findings = loaded->session->findings()};
+    if (request.inner.empty()) {
+      outputs.tensors = loaded->session->run(feeds);
+    } else {
+      outputs.shown = loaded->session->show(feeds);
+    }
+    keep(key, {loaded, bytes_held_by(model, outputs)}, request.stays_loaded);
+    return outputs;
+  } catch (const EngineFailure& failure) {
+    return std::unexpected(failed(loaded->engine, {failure, model, feeds}));
+  }
+}
+
+std::expected<std::vector<Variant>, FailedRun> Runner::variants_of(const Variant& variant, const Model& model) {
+  std::shared_ptr<Engine> engine;
+  try {
+    engine = running_engine();
+    return engine->variants_of(variant, model);
+  } catch (const EngineFailure& failure) {
+    return std::unexpected(failed(engine, {failure, model}));
+  }
+}
+
+std::shared_ptr<Engine> Runner::last_engine() const {
+  const std::scoped_lock lock(mutex_);
+  return engine_;
+}
+
+std::optional<FailedRun> Runner::final_failure() const {
+  const std::scoped_lock lock(mutex_);
+  return restarts_ == budgets_.restarts ? ended_by_ : std::nullopt;
+}
+
+std::shared_ptr<Engine> Runner::running_engine() {
+  const std::scoped_lock lock(mutex_);
+  if (!ended_by_) return engine_;
+  if (restarts_ == budgets_.restarts) throw EngineFailure(ended_by_->failure);
+  engine_ = open_();
+  ended_by_.reset();
+  ++restarts_;
+  return engine_;
+}
+
+std::shared_ptr<Runner::Loaded> Runner::take_kept(const std::string& key) {
+  const std::scoped_lock lock(mutex_);
+  const auto entry = sessions_.extract(key);
+  if (!entry) return nullptr;
+  session_bytes_ -= entry.mapped().bytes;
+  return entry.mapped().loaded;
+}
+
+void Runner::keep(const std::string& key, Kept kept, bool is_beyond_budget) {
+  const std::scoped_lock lock(mutex_);
+  if (is_beyond_budget) kept.bytes = 0;
+  const bool is_running = kept.loaded->engine == engine_ && !ended_by_;
+  if (is_running && session_bytes_ + kept.bytes <= budgets_.sessions && sessions_.try_emplace(key, kept).second)
+    session_bytes_ += kept.bytes;
+}
+
+FailedRun Runner::failed(const std::shared_ptr<Engine>& engine, FailedRun run) {
+  const std::scoped_lock lock(mutex_);
+  if (run.is_fatal() && engine == engine_ && !ended_by_) {
+    ended_by_ = run;
+    sessions_.clear();
+    session_bytes_ = 0;
+  }
+  return run;
+}
+
+void Runner::forget_taps() {
+  taps_.clear();
+  tap_bytes_ = 0;
+}
+
+void Runner::keep_tap(const std::string& name, const Tensor& tap) {
+  tap_bytes_ += tap.bytes().size();
+  if (tap_bytes_ > budgets_.taps) return taps_.clear();
+  taps_[name] = tap;
+}
+
+std::shared_ptr<Engine> open_for(const Model& model, const Spec& spec, const inputs::Options& inputs,
+                                 const TimeLimits& limits) {
+  std::shared_ptr<Engine> engine = open(spec, limits);
+  engine->expect(inputs::shape_ranges(model, inputs));
+  return engine;
+}
+
+}  // namespace assay::engines

@@ -1,0 +1,108 @@
+#include "assay/verify/detect/fusions.h"
+
+#include <algorithm>
+
+#include "assay/verify/windows.h"
+
+namespace assay::verify {
+namespace {
+
+// A tap that so many windows later still need is copied, so that it does not keep its neighbours' memory alive.
+constexpr size_t kFewWindows = 4;
+
+// The engine works on so many windows while the tapped run goes on.
+constexpr size_t kWindowsAhead = 2;
+
+}  // namespace
+
+FusionJudge::FusionJudge(const VerifyContext& context, Evidence& evidence, const TensorMap& feeds,
+                         const std::set<std::string>& deployed_on_cpu)
+    : context_(context),
+      evidence_(evidence),
+      feeds_(feeds),
+      deployed_on_cpu_(deployed_on_cpu),
+      search_(context, evidence, feeds) {
+  if (context.engine().rewrites) windows_ = plan_windows(context.model);
+  for (size_t i = 0; i < windows_.size(); ++i) {
+    for (const Value* value : values_around(windows_[i])) last_window_[value] = i;
+  }
+}
+
+void FusionJudge::keep(const Value& value, const Tensor& tap) {
+  const auto last = last_window_.find(&value);
+  if (last != last_window_.end()) taps_[&value] = last->second > next_ + kFewWindows ? tap.clone() : tap;
+  // There are no windows then, and all taps lie in one piece of memory anyway.
+  if (context_.engine().shows_in_place) taps_[&value] = tap;
+}
+
+Tensor FusionJudge::kept(const Value& value) const {
+  const auto found = taps_.find(&value);
+  return found != taps_.end() ? found->second : Tensor();
+}
+
+void FusionJudge::pass(const Node& node) {
+  while (next_ < windows_.size() && windows_[next_].back() == &node) {
+    for (; started_.size() >= kWindowsAhead; started_.pop_front()) settle(started_.front());
+    start(next_++);
+  }
+}
+
+void FusionJudge::finish() {
+  for (; !started_.empty(); started_.pop_front()) settle(started_.front());
+  search_.finish();
+}
+
+void FusionJudge::start(size_t window) {
+  Started next{.group = search_.unsettled_in(windows_[window]), .taps = feeds_};
+  const std::vector<const Value*> values = values_around(windows_[window]);
+  for (const Value* value : values) {
+    if (const auto tap = taps_.find(value); tap != taps_.end()) next.taps[value->name] = tap->second;
+  }
+  for (const Value* value : values) {
+    if (last_window_.at(value) == window) taps_.erase(value);
+  }
+  if (next.group.size() < 2) return;
+  next.part = Prober(context_, next.taps, true).part_of(next.group);
+  if (std::optional<Model> model = next.part ? engine_version(context_, *next.part) : std::nullopt;
+      model && next.part) {
+    next.result = std::async(std::launch::async, [this, loaded = *std::move(model), inputs = next.part->inputs] {
+      return context_.run(loaded, inputs);
+    });
+  }
+  started_.push_back(std::move(next));
+}
+
+void FusionJudge::settle(Started& window) {
+  const Group group = search_.unsettled_in(window.group);
+  const Prober prober(context_, window.taps, !search_.has_suspect_in(group));
+  const engines::RunOutputs outputs =
+      window.result.valid() ? window.result.get().value_or(engines::RunOutputs()) : engines::RunOutputs();
+  const bool is_on_device = std::ranges::includes(deployed_on_cpu_, outputs.nodes_on_cpu);
+  const bool is_as_started = window.part && group == window.group;
+  judge_rest(prober, group, is_as_started ? search_.judge(prober, *window.part, outputs.tensors) : prober.test(group),
+             is_on_device);
+}
+
+// Each fault is traced, and the group is tried again without its nodes.
+void FusionJudge::judge_rest(const Prober& prober, Group group, const Outcome& first, bool is_on_device) {
+  Outcome outcome = first;
+  while (outcome.mismatch) {
+    search_.trace(prober, *outcome.mismatch);
+    group = search_.unsettled_in(group);
+    outcome = group.size() > 1 ? prober.test(group) : Outcome{.is_judged = true};
+  }
+  if (outcome.is_judged || group.size() <= 2) {
+    const bool is_right = outcome.is_judged && is_on_device;
+    if (group.size() > 1)
+      evidence_.record_fusion(group, is_right ? Coverage::State::kRight : Coverage::State::kNotJudged);
+    return;
+  }
+  // A near tie, or an input that is not known, may concern only some of the nodes.
+  const auto middle = group.begin() + std::ssize(group) / 2;
+  for (const Group& half : {Group(group.begin(), middle), Group(middle, group.end())}) {
+    const Group rest = search_.unsettled_in(half);
+    if (rest.size() > 1) judge_rest(prober, rest, prober.test(rest), is_on_device);
+  }
+}
+
+}  // namespace assay::verify

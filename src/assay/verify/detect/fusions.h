@@ -1,0 +1,57 @@
+#pragma once
+
+#include <deque>
+#include <future>
+#include <unordered_map>
+
+#include "assay/verify/localize/fusion_search.h"
+
+namespace assay::verify {
+
+// Taps keep an engine from fusing nodes, and most of its bugs are in fusions. So as the tapped run goes along, this
+// runs windows of the model with nothing tapped inside.
+class FusionJudge {
+ public:
+  FusionJudge(const VerifyContext& context, Evidence& evidence, const TensorMap& feeds,
+              const std::set<std::string>& deployed_on_cpu);
+
+  // The engine's value, from the tapped run.
+  void keep(const Value& value, const Tensor& tap);
+
+  // Empty once no window needs it.
+  [[nodiscard]] Tensor kept(const Value& value) const;
+
+  // A node that was wrong in the tapped run, and is right on its own.
+  void suspect(Mismatch mismatch) { search_.suspect(std::move(mismatch)); }
+
+  // The tapped run is done with this node.
+  void pass(const Node& node);
+
+  // Adds what was found to the evidence.
+  void finish();
+
+ private:
+  struct Started {
+    Group group;
+    TensorMap taps;
+    std::optional<Part> part;
+    std::future<engines::RunResult> result;
+  };
+
+  void start(size_t window);
+  void settle(Started& window);
+  void judge_rest(const Prober& prober, Group group, const Outcome& first, bool is_on_device);
+
+  const VerifyContext& context_;
+  Evidence& evidence_;
+  const TensorMap& feeds_;
+  const std::set<std::string>& deployed_on_cpu_;
+  FusionSearch search_;
+  std::vector<Group> windows_;
+  size_t next_ = 0;
+  std::unordered_map<const Value*, size_t> last_window_;
+  std::unordered_map<const Value*, Tensor> taps_;
+  std::deque<Started> started_;
+};
+
+}  // namespace assay::verify

@@ -1,0 +1,62 @@
+#include "assay/verify/detect/look_back.h"
+
+#include <array>
+#include <unordered_set>
+
+#include "assay/ir/cut_out.h"
+#include "assay/verify/part_judge.h"
+
+namespace assay::verify {
+namespace {
+
+// As many as lie between a GELU's last product and its input.
+constexpr int kMostSteps = 4;
+
+// If so, `known` gets the taps that the value's node reads.
+bool can_go_behind(const VerifyContext& context, const Value& value, const std::function<Tensor(const Value&)>& tap_of,
+                   TensorMap& known) {
+  const Node* node = value.producer();
+  if (node == nullptr || !is_float(tap_of(value).dtype())) return false;
+  if (!interp::is_elementwise(*node, context.model) && !node->is("DequantizeLinear")) return false;
+  for (const Value* input : node->dependencies()) {
+    const Tensor tap = tap_of(*input);
+    if (!tap && !is_constant(*input)) return false;
+    if (tap) known[input->name] = tap;
+  }
+  return true;
+}
+
+bool is_right_in(const VerifyContext& context, const Part& part, const Tensor& got) {
+  try {
+    const Ruling ruling = PartJudge(context, part).judge(0, got, {.skips_resampling = true});
+    return ruling.comparison.is_right() && !ruling.is_inconclusive;
+  } catch (const Error& error) {
+    if (error.cause() == Cause::kUnavailable) throw;
+    return false;
+  }
+}
+
+}  // namespace
+
+bool is_right_from_further_back(const VerifyContext& context, const Mismatch& mismatch,
+                                const std::function<Tensor(const Value&)>& tap_of) {
+  if (mismatch.comparison.has_wrong_type || mismatch.grid || context.profile().is_bit_exact) return false;
+  Group group = mismatch.part.nodes;
+  TensorMap known = mismatch.part.inputs;
+  known[mismatch.value().name] = mismatch.got;
+  for (int step = 0; step < kMostSteps; ++step) {
+    std::unordered_set inside(std::from_range, group);
+    for (const Node* node : group) {
+      for (const Value* value : node->dependencies()) {
+        if (can_go_behind(context, *value, tap_of, known)) inside.insert(value->producer());
+      }
+    }
+    if (inside.size() == group.size()) break;
+    group = nodes_behind(std::array{&mismatch.value()}, [&](const Value& v) { return !inside.contains(v.producer()); });
+    const std::optional<Part> part = make_part(context, group, {&mismatch.value()}, known);
+    if (part && is_right_in(context, *part, mismatch.got)) return true;
+  }
+  return false;
+}
+
+}  // namespace assay::verify

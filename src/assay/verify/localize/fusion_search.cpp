@@ -1,0 +1,156 @@
+#include "assay/verify/localize/fusion_search.h"
+
+#include <algorithm>
+#include <ranges>
+#include <utility>
+
+#include "assay/base/progress.h"
+#include "assay/engines/taps.h"
+#include "assay/verify/localize/attribution.h"
+#include "assay/verify/localize/shrink.h"
+#include "assay/verify/windows.h"
+
+namespace assay::verify {
+namespace {
+
+constexpr int kMostWholeSearches = 8;
+
+// Whether the node is in the group, or reads from it.
+bool touches(const Group& group, const Node* node) {
+  return std::ranges::contains(group, node) || std::ranges::any_of(node->dependencies(), [&](const Value* v) {
+           return std::ranges::contains(group, v->producer());
+         });
+}
+
+}  // namespace
+
+bool FusionSearch::can_probe(const Node& node) const {
+  return !evidence_.is_unjudged(node) && !context_.setup.trusted.contains(&node) && !node.is("Constant") &&
+         !interp::is_random(node, context_.model);
+}
+
+Group FusionSearch::unsettled_in(Group group) const {
+  std::erase_if(group, [&](const Node* node) { return evidence_.blamed.contains(node) || !can_probe(*node); });
+  return group;
+}
+
+bool FusionSearch::has_suspect_in(const Group& group) const {
+  return std::ranges::any_of(
+      suspects_, [&](const Mismatch& each) { return std::ranges::contains(group, each.value().producer()); });
+}
+
+// The feeds, and the taps that are wanted. If those were too large to keep, the engine is tapped once more.
+TensorMap FusionSearch::taps_where(const std::function<bool(const Value&)>& is_wanted) const {
+  TensorMap taps = feeds_;
+  if (const TensorMap* kept = context_.runner.kept_taps()) {
+    for (const auto& [name, tap] : *kept) taps[name] = tap;
+    return taps;
+  }
+  const auto source = engines::tap_engine(context_.runner, context_.engine_model, *context_.model.graph, feeds_,
+                                          context_.setup.runs_parts_aside);
+  for (const Node* node : context_.model.graph->nodes()) {
+    for (const Value* output : node->outputs()) {
+      const Tensor tap = output != nullptr ? source->take(*output, {}).tensor : Tensor();
+      if (tap && is_wanted(*output)) taps[output->name] = tap.clone();
+    }
+  }
+  return taps;
+}
+
+// A model repeats its layers, and so its faults. Nodes like those of one that was found need no resampling.
+Outcome FusionSearch::judge(const Prober& prober, const Part& part, const std::vector<Tensor>& results) const {
+  if (found_.empty()) return prober.judge(part, results);
+  Outcome outcome = prober.without_resampling().judge(part, results);
+  if (!outcome.mismatch) return outcome;
+  outcome.mismatch = shrink(prober, *outcome.mismatch);
+  const auto is_alike = [&](const Culprit& known) {
+    return std::ranges::equal(known.mismatch.part.nodes, outcome.mismatch->part.nodes, {}, &Node::op_type,
+                              &Node::op_type);
+  };
+  return std::ranges::any_of(found_, is_alike) ? outcome : prober.judge(part, results);
+}
+
+void FusionSearch::trace(const Prober& prober, const Mismatch& mismatch) {
+  Culprit& culprit = found_.emplace_back(shrink(prober, mismatch));
+  const Group& nodes = culprit.mismatch.part.nodes;
+  evidence_.blamed.insert_range(nodes);
+  for (const Mismatch& other : suspects_) {
+    if (!touches(nodes, other.value().producer())) continue;
+    evidence_.blamed.insert(other.value().producer());
+    culprit.shows_when_tapped = true;
+  }
+  std::erase_if(suspects_, [&](const Mismatch& other) { return evidence_.blamed.contains(other.value().producer()); });
+}
+
+void FusionSearch::finish() {
+  // Confirming some may find more.
+  for (size_t confirmed = 0; confirmed < found_.size();) confirm(std::exchange(confirmed, found_.size()));
+  for (const Mismatch& mismatch : suspects_)
+    evidence_.add(WrongResult{WrongResult::Scope::kNodes, mismatch, WrongResult::Alone::kRight});
+}
+
+// At a window's edge a value lacks its readers, so the engine may fuse there what it does not in the model.
+void FusionSearch::confirm(size_t first) {
+  Progress progress("explaining faults", static_cast<int64_t>(found_.size() - first));
+  std::vector<Group> neighbourhoods;
+  std::set<const Value*> needed;
+  for (const Culprit& culprit : found_ | std::views::drop(first)) {
+    Group& group = neighbourhoods.emplace_back(neighbourhood_of(culprit.mismatch.part.nodes, context_.model));
+    std::erase_if(group, [&](const Node* node) { return !can_probe(*node); });
+    needed.insert_range(values_around(group));
+  }
+  const TensorMap taps = taps_where([&](const Value& value) { return needed.contains(&value); });
+  const Prober prober(context_, taps, false);
+  for (size_t i = 0; i < neighbourhoods.size(); ++i) {
+    const auto& [mismatch, shows_when_tapped] = found_[first + i];
+    const Group& nodes = mismatch.part.nodes;
+    const std::optional<Part> part = shows_when_tapped ? std::nullopt : prober.part_of(neighbourhoods[i]);
+    const bool is_latent = part && is_absent_from(mismatch, *part, prober.run(*part));
+    evidence_.add(WrongResult{is_latent ? WrongResult::Scope::kLatentFusion : WrongResult::Scope::kFusion, mismatch});
+    if (!evidence_.standing.nodes.contains(nodes.back())) search_beside(prober, nodes, neighbourhoods[i]);
+    progress.advance();
+  }
+}
+
+// The windows went on without the culprit's nodes, so they missed any other fusion that has some of them. Without any
+// one of its nodes the known fault is gone, so what is still wrong then is another.
+void FusionSearch::search_beside(const Prober& prober, const Group& culprit, const Group& neighbourhood) {
+  for (const Node* left_out : culprit) {
+    Group group = neighbourhood;
+    std::erase_if(group, [&](const Node* node) {
+      return node == left_out || (evidence_.blamed.contains(node) && !std::ranges::contains(culprit, node));
+    });
+    const std::optional<Mismatch> mismatch = group.size() > 1 ? prober.test(group).mismatch : std::nullopt;
+    if (!mismatch) continue;
+    Mismatch other = shrink(prober, *mismatch);
+    const auto is_it = [&](const Culprit& known) { return known.mismatch.part.nodes == other.part.nodes; };
+    if (std::ranges::any_of(found_, is_it)) continue;
+    evidence_.blamed.insert_range(other.part.nodes);
+    found_.push_back({std::move(other)});
+  }
+}
+
+void FusionSearch::search_whole_model() {
+  const Progress progress("searching the whole model");
+  const Group all(std::from_range, context_.model.graph->nodes());
+  Group group = unsettled_in(all);
+  if (group.empty()) return;
+
+  // Most often nothing more is wrong, and for that the taps at the group's boundary are enough.
+  std::set<const Value*> boundary(std::from_range, context_.model.graph->outputs);
+  const std::set inside(std::from_range, group);
+  for (const Node* node : all) {
+    if (!inside.contains(node)) boundary.insert_range(values_around({node}));
+  }
+  TensorMap taps = taps_where([&](const Value& value) { return boundary.contains(&value); });
+  const Prober prober(context_, taps, true);
+  std::optional<Mismatch> mismatch = prober.test(group).mismatch;
+  if (mismatch) taps = taps_where([](const Value&) { return true; });
+  for (int round = 0; mismatch && round < kMostWholeSearches; ++round) {
+    evidence_.add(WrongResult{WrongResult::Scope::kFusion, shrink(prober, *mismatch)});
+    group = unsettled_in(group);
+    mismatch = prober.test(group).mismatch;
+  }
+}
+
+}  // namespace assay::verify

@@ -1,0 +1,117 @@
+#include "assay/verify/report/reproducer.h"
+
+#include <algorithm>
+#include <ranges>
+
+#include "assay/base/written.h"
+#include "assay/interp/reference.h"
+#include "assay/io/model_file.h"
+#include "assay/io/tensor_file.h"
+#include "assay/io/test_data.h"
+#include "assay/kernels/whole.h"
+
+namespace assay::verify {
+namespace {
+
+using kernels::Vec;
+
+// No name from the model is in it: tensors go by position.
+constexpr std::string_view kScript =
+    R"("""Runs {1} and compares one output with the right values. It exits with 1 if they differ."""
+
+import os
+import sys
+from pathlib import Path
+
+import numpy as np
+
+
+{0}
+
+here = Path(__file__).resolve().parent
+data = np.load(here / "data.npz")
+got = run(str(here / "{1}"), [data[f"input_{{i}}"] for i in range({2})])[{3}]
+right, bar = data["right"], data["bar"]  # `bar` is the most that rounding explains
+if got.shape != right.shape:
+    sys.exit(f"wrong: the shape is {{got.shape}}, and should be {{right.shape}}")
+wrong = (got != right) & ((got == got) | (right == right))
+if bar.any():
+    with np.errstate(invalid="ignore"):
+        wrong &= ~(np.abs(got.astype(float) - right) <= bar)
+for at in np.argwhere(wrong)[:5].tolist():
+    print(f"at {{at}} the engine has {{got[tuple(at)]}}, and should have {{right[tuple(at)]}}")
+print(f"wrong: {{wrong.sum()}} of {{wrong.size}} values" if wrong.any() else "right")
+sys.exit(int(wrong.any()))
+)";
+
+bool is_in_numpy(const Tensor& tensor) {
+  const DType dtype = tensor.dtype();
+  return is_numeric(dtype) && bits_of(dtype) >= (is_float(dtype) ? 16 : 8) && dtype != DType::kBfloat16;
+}
+
+// A fault that no single value shows would make the script say "right".
+bool can_script(const VerifyContext& context, const Mismatch& mismatch) {
+  const numerics::Comparison& c = mismatch.comparison;
+  return !context.engine().python.empty() && (c.outside > 0 || c.excused > 0 || c.has_wrong_type) &&
+         is_in_numpy(mismatch.expected.rounded()) &&
+         std::ranges::all_of(mismatch.part.inputs | std::views::values, is_in_numpy);
+}
+
+void write_script(const VerifyContext& context, const Mismatch& mismatch, const Model& run, std::string_view file,
+                  const OutputFolder& folder) {
+  io::TensorSet data;
+  for (const Value* input : run.graph->inputs)
+    data.push_back({text("input_{}", data.size()), mismatch.part.inputs.at(input->name)});
+  const size_t inputs = data.size();
+  const Estimate& expected = mismatch.expected;
+  Tensor bar = Tensor::zeros(DType::kFloat64, {});
+  if (expected.variance) {
+    // The right values are stored rounded. A second look may have widened the worst value's bar, and so all.
+    const double unit = is_float(expected.dtype) ? format_of(expected.dtype).unit_roundoff() : 0;
+    const double own = std::sqrt(expected.variance_at(mismatch.comparison.worst));
+    const double widening =
+        mismatch.comparison.outside > 0 && own > 0 ? std::max(mismatch.comparison.worst_deviation / own, 1.0) : 1;
+    bar = kernels::combine(expected.variance, expected.values, [&](const Vec& v, const Vec& y) {
+      return sqrt(v) * (kBar * widening) + sqrt(add_square(0, unit * unit, y));
+    });
+  }
+  data.push_back({"right", expected.rounded()});
+  data.push_back({"bar", bar});
+  io::save_tensors(data, folder.place_of("data.npz"));
+  write_file(folder.place_of("reproduce.py"), text(kScript, context.engine().python, file, inputs, mismatch.output));
+}
+
+std::vector<Tensor> right_outputs(const Mismatch& mismatch) {
+  if (mismatch.part.outputs.size() == 1 && !mismatch.grid) return {mismatch.expected.rounded()};
+  std::vector<Tensor> outputs;
+  for (const Estimate& output : interp::run_reference(*mismatch.part.model, mismatch.part.inputs))
+    outputs.push_back(output.rounded());
+  return outputs;
+}
+
+}  // namespace
+
+void write_reproducer(const VerifyContext& context, const Mismatch& mismatch, const Reproducers& reproducers,
+                      std::string_view name, Finding& finding) {
+  if (reproducers.folder.empty()) return;
+  try {
+    const Path path = io::fresh_test_folder(reproducers.folder, name, reproducers.taken);
+    OutputFolder folder(path, OutputFolder::Kind::kReproducer);
+    io::save_test_data(*mismatch.part.model, mismatch.part.inputs, right_outputs(mismatch), folder);
+    const std::optional<Model> run = engine_version(context, mismatch.part);
+    const bool is_other = context.engine_model.graph != context.model.graph;
+    const std::string_view file = is_other ? "other.onnx" : "model.onnx";
+    if (run && is_other) io::save_model(*run, folder.place_of(file));
+    const bool has_script = run && can_script(context, mismatch);
+    if (run && has_script) write_script(context, mismatch, *run, file, folder);
+    folder.commit();
+    finding.reproducer = path;
+    finding.reproducer_content =
+        text("a {}-node model{}", mismatch.part.nodes.size(),
+             has_script ? " and a script that shows it, ready for a bug report" : ", its inputs and the right outputs");
+  } catch (const Error& error) {
+    finding.details.push_back(text("no reproducer was written: {}", error.what()));
+  }
+}
+
+}  // namespace assay::verify
