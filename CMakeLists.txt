@@ -41,12 +41,18 @@ if(ASSAY_SANITIZE)
 endif()
 add_subdirectory(web)
 
-# An object library, because operators register themselves and nothing else refers to their files.
+# An object library, because operators and engines register themselves and nothing else refers to their files.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/assay/*.cpp)
 file(GLOB cli_sources CONFIGURE_DEPENDS src/assay/cli/*.cpp)
 list(REMOVE_ITEM sources ${cli_sources})
+file(GLOB hosted_engine_sources CONFIGURE_DEPENDS worker/engines/*/*.cpp)
+list(APPEND sources ${hosted_engine_sources})
 add_library(assay_core OBJECT ${sources})
 compile_in_units(assay_core 10)
+# The engines' folders are small, and each has a namespace of its own, so they share two units.
+file(GLOB builtin_engine_sources CONFIGURE_DEPENDS src/assay/engines/*/*.cpp)
+set_source_files_properties(${builtin_engine_sources} PROPERTIES UNITY_GROUP builtin_engines)
+set_source_files_properties(${hosted_engine_sources} PROPERTIES UNITY_GROUP hosted_engines)
 target_include_directories(assay_core PUBLIC src)
 set(libraries onnx absl::strings hwy::hwy TBB::tbb
   nlohmann_json::nlohmann_json ${LIBZIP} libjpeg-turbo::turbojpeg PNG::PNG re2::re2 OpenSSL::SSL)

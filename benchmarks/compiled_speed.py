@@ -6,8 +6,8 @@ import time
 
 import numpy as np
 
-from assay.worker.iree_engine import Iree
-from assay.worker.tvm_engine import Tvm
+from assay.worker.engines.iree.backend import Iree
+from assay.worker.engines.tvm.backend import Tvm
 from assay.worker.wire import Message
 
 SECONDS = 5  # of rounds, after the first

@@ -31,7 +31,13 @@ def test_a_folder_includes_only_from_the_layers_below_it():
 
 
 def test_the_worker_needs_nothing_of_the_library():
-    assert [found for found in includes(ROOT / "worker") if re.match("assay/|onnx/|google/", found[1])] == []
+    """The C++ files directly in an engine's folder are compiled into the library, in its layer `engines`."""
+    for path, header in includes(ROOT / "worker"):
+        is_library = path.parent.parent == Path("worker/engines")
+        if is_library and header.startswith("assay/"):
+            assert header.split("/")[1] in LAYERS[: LAYERS.index("engines") + 1], (path, header)
+        else:
+            assert not re.match("assay/|onnx/|google/", header), (path, header)
 
 
 def test_each_rule_is_documented():
@@ -102,6 +108,7 @@ def test_the_wheel_works_in_a_new_environment_and_needs_only_the_c_library(tmp_p
     assert str(home) in run(home / "bin/python", "-m", "assay", "engines")
     for file in ("include/assay/plugin.h", "lib/cmake/assay/assay-config.cmake", "lib/assay/python/assay_worker.py"):
         assert (home / file).exists()
+    assert list(home.glob("lib/python3*/site-packages/assay/worker/engines/tvm/backend.py"))
     for program in ("bin/assay", "lib/assay/assay-worker", "lib/assay/testing/libassay_testing.so"):
         for name, found in re.findall(r"(\S+) => (.*) \(", run("/usr/bin/ldd", home / program)):
             assert found.startswith(str(home)) or re.match(r"lib(c|m|dl|rt|pthread)\.so", name), found

@@ -1,5 +1,6 @@
 """Workers on another machine, through a real sshd."""
 
+import shutil
 import socket
 import subprocess
 import sys
@@ -16,7 +17,9 @@ def test_the_worker_and_the_example_chip_build_for_aarch64_and_are_judged_there(
     prefix = TEST_TOOLS / "aarch64-conda-linux-gnu"
     cmake = ROOT / ".toolchain/env/bin/cmake"
     settings = ["-DCMAKE_SYSTEM_NAME=Linux", f"-DCMAKE_CXX_COMPILER={prefix}-g++", "-DORT_INCLUDE_DIR=OFF"]
-    subprocess.run([cmake, "-S", ROOT / "worker", "-B", "arm", *settings], check=True)
+    for folder in ("worker", "include"):
+        shutil.copytree(ROOT / folder, f"copied/{folder}", symlinks=True)
+    subprocess.run([cmake, "-S", "copied/worker", "-B", "arm", *settings], check=True)
     subprocess.run([cmake, "--build", "arm"], check=True)
     sources = (ROOT / "examples/chip").glob("*.c")
     flags = ["-O2", "-shared", "-fPIC", f"-I{ROOT / '.venv/include'}"]

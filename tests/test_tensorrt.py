@@ -14,7 +14,7 @@ from assay.worker.wire import Failure, Message
 def test_an_input_that_holds_sizes_gets_a_build_for_its_values(monkeypatch):
     trt = MagicMock(__version__="10.13.0", ILogger=object, IOutputAllocator=object, IDebugListener=object)
     monkeypatch.setitem(sys.modules, "tensorrt", trt)
-    module = importlib.import_module("assay.worker.tensorrt_engine")
+    module = importlib.import_module("assay.worker.engines.tensorrt.backend")
     for name in ("Gpu", "Execution"):
         monkeypatch.setattr(module, name, MagicMock())
     builder = trt.Builder.return_value

@@ -16,7 +16,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 TOOLS = Path(__file__).resolve().parent
-TABLES = TOOLS.parent / "src" / "assay" / "lint" / "tables"
+ENGINES = TOOLS.parent / "worker" / "engines"
 
 RELEASES = {
     "onnxruntime": [f"1.{minor}" for minor in range(17, 33)],
@@ -71,7 +71,7 @@ def write(name: str, source: str, releases: list[Release]) -> None:
             last = types
         lines.append(line)
     body = "\n".join(lines)
-    (TABLES / f"{name}.inc").write_text(f'// Written by tools/target_tables.py.\nR"({body})"\n')
+    (ENGINES / name / "operators.inc").write_text(f'// Written by tools/target_tables.py.\nR"({body})"\n')
 
 
 def main() -> None:

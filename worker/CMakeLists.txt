@@ -10,18 +10,16 @@ add_library(assay_wire STATIC ${wire})
 target_include_directories(assay_wire PUBLIC ..)
 set_target_properties(assay_wire PROPERTIES POSITION_INDEPENDENT_CODE ON)
 
-add_executable(assay-worker main.cpp backend.cpp openvino.cpp openvino_api.cpp openvino_ir.cpp
-  openvino_ports.cpp plugin.cpp timing.cpp)
+add_executable(assay-worker main.cpp backend.cpp timing.cpp)
 target_link_libraries(assay-worker PRIVATE assay_wire Threads::Threads ${CMAKE_DL_LIBS})
 
-find_path(ORT_INCLUDE_DIR onnxruntime_c_api.h PATH_SUFFIXES onnxruntime onnxruntime/core/session)
-if(ORT_INCLUDE_DIR)
-  target_sources(assay-worker PRIVATE ort.cpp ort_api.cpp ort_settings.cpp ort_variants.cpp)
-  target_include_directories(assay-worker SYSTEM PRIVATE ${ORT_INCLUDE_DIR})
-  target_compile_definitions(assay-worker PRIVATE ASSAY_HAS_ORT)
-else()
-  message(STATUS "The worker is built without ONNX Runtime; give -DORT_INCLUDE_DIR=... for it")
-endif()
+# An engine's setup.cmake finds what its code needs, and empties engine_sources if that is missing.
+file(GLOB native_folders CONFIGURE_DEPENDS engines/*/native)
+foreach(folder IN LISTS native_folders)
+  file(GLOB engine_sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  include(${folder}/setup.cmake OPTIONAL)
+  target_sources(assay-worker PRIVATE ${engine_sources})
+endforeach()
 
 add_library(assay_testing SHARED EXCLUDE_FROM_ALL testing.cpp ${wire})
 target_include_directories(assay_testing PRIVATE ..)

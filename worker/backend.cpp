@@ -9,6 +9,22 @@
 #include "worker/suggest.h"
 
 namespace assay::worker {
+namespace {
+
+std::map<std::string, Opener>& openers() {
+  static std::map<std::string, Opener> by_engine;
+  return by_engine;
+}
+
+}  // namespace
+
+Register::Register(const char* engine, Opener opener) { openers()[engine] = opener; }
+
+std::unique_ptr<Backend> open_backend(const wire::Message& hello) {
+  const auto found = openers().find(hello.get("engine"));
+  if (found == openers().end()) throw Failure("missing", "the worker was built without " + hello.get("engine"));
+  return found->second(hello, options_in(hello));
+}
 
 Options options_in(const wire::Message& request) {
   Options options;

@@ -96,8 +96,14 @@ class Library {
   std::string title_;
 };
 
-std::unique_ptr<Backend> open_openvino(const wire::Message& hello, const Options& options);
-std::unique_ptr<Backend> open_ort(const wire::Message& hello, const Options& options);
-std::unique_ptr<Backend> open_plugin(const wire::Message& hello, const Options& options);
+using Opener = std::unique_ptr<Backend> (*)(const wire::Message& hello, const Options& options);
+
+// An engine's native code makes itself known by defining one of these.
+struct Register {
+  Register(const char* engine, Opener opener);
+};
+
+// Starts the engine that the greeting names. Throws if this worker was built without it.
+std::unique_ptr<Backend> open_backend(const wire::Message& hello);
 
 }  // namespace assay::worker

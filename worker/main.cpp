@@ -70,13 +70,7 @@ class Server {
     if (hello.get("protocol") != wire::kProtocolVersion) {
       throw Failure("missing", "the worker is from another version of assay");
     }
-    std::map<std::string, decltype(&open_plugin)> engines{{"openvino", open_openvino}, {"plugin", open_plugin}};
-#ifdef ASSAY_HAS_ORT
-    engines["ort"] = open_ort;
-#endif
-    const auto engine = engines.find(hello.get("engine"));
-    if (engine == engines.end()) throw Failure("missing", "the worker was built without " + hello.get("engine"));
-    backend_ = engine->second(hello, options_in(hello));
+    backend_ = open_backend(hello);
     backend_->describe(reply);
   }
 

@@ -38,7 +38,7 @@
 #include "assay/quantize/table.h"
 #include "assay/view/page.h"
 #include "worker/channel.h"
-#include "worker/openvino_ir.h"
+#include "worker/engines/openvino/native/openvino_ir.h"
 
 namespace assay {
 namespace {

@@ -83,7 +83,7 @@ def add_results(reply: Message, names: Sequence[str], results: Sequence[Any] | M
 def with_defaults(engine: str, options: Options, defaults: Options) -> dict[str, str]:
     for key in options.keys() - defaults.keys():
         near = "".join(f'did you mean "{each}"? ' for each in difflib.get_close_matches(key, defaults, 1))
-        raise Failure("usage", f'{engine} has no option "{key}"; {near}it has python, {", ".join(defaults)}')
+        raise Failure("usage", f'{engine} has no option "{key}"; {near}it has {", ".join(["python", *defaults])}')
     return {**defaults, **options}
 
 

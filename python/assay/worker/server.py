@@ -20,16 +20,6 @@ if TYPE_CHECKING:
 
 INHERITED_SOCKET = 3
 
-# The module of each has a function open_backend.
-MODULES = {
-    "iree": "iree_engine",
-    "lowering": "lowering",
-    "openvino": "openvino_ir",
-    "python": "user_class",
-    "tensorrt": "tensorrt_engine",
-    "tvm": "tvm_engine",
-}
-
 
 def end_with_assay(connection: int) -> None:
     """Forks a watcher, which ends the worker and its compilers as soon as assay or the worker itself is gone.
@@ -68,12 +58,22 @@ def connect() -> Channel:
     return channel
 
 
+def backend_for(hello: Message) -> Backend:
+    """Starts the engine's backend.py, or its converter.py if a file is to be written."""
+    folder = f"assay.worker.engines.{hello.text('engine')}"
+    backend: Backend
+    if target := hello.text("convert-to"):
+        backend = importlib.import_module(f"{folder}.converter").open_converter(target, hello.options())
+    else:
+        backend = importlib.import_module(f"{folder}.backend").open_backend(hello.options())
+    return backend
+
+
 def greet(hello: Message, reply: Message) -> Backend:
     if hello.text("protocol") != PROTOCOL:
         raise Failure("missing", "the worker is from another version of assay")
     try:
-        module = importlib.import_module(f"assay.worker.{MODULES[hello.text('engine')]}")
-        backend: Backend = module.open_backend(hello.options())
+        backend = backend_for(hello)
     except (ImportError, OSError) as error:
         raise Failure("missing", f"{sys.executable}: {error}") from error
     backend.describe(reply)

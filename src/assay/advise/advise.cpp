@@ -114,11 +114,9 @@ std::string code_for(const bench::Row& row) {
     if (inner.starts_with("return ")) {
       code += text("\n# For each request{}, with a list of arrays as `inputs`:\n",
                    row.streams_used > 1 ? text(", {} at a time", row.streams_used) : "");
-      if (row.streams_used > 1 && row.engine.name == "openvino") {
-        code += text(
-            "queue = openvino.AsyncInferQueue(compiled, {})  # once\nqueue.start_async(inputs, share_inputs=True)\n"
-            "queue.wait_all()\noutputs = queue[0].results.to_tuple()  # or take them in queue.set_callback\n",
-            row.streams_used);
+      const auto python_for_streams = engines::descriptor_of(row.engine.name).threading.python_for_streams;
+      if (row.streams_used > 1 && python_for_streams != nullptr) {
+        code += python_for_streams(row.streams_used);
       } else {
         code += text("outputs = {}\n", inner.substr(std::string_view("return ").size()));
       }
@@ -130,6 +128,8 @@ std::string code_for(const bench::Row& row) {
 }
 
 Report advise(const Options& options) {
+  for (const std::string& engine : options.engines)
+    engines::require_fit_for(engines::Purpose::kTune, engines::Spec::parse(engine));
   const Stopwatch stopwatch;
   const double budget =
       amount_in(options.budget, "--budget", {{"", 1}, {"s", 1}, {"m", 60}, {"min", 60}, {"h", 3600}}, "2m");

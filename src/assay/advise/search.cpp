@@ -15,6 +15,7 @@ namespace {
 using bench::Check;
 using bench::Metric;
 using bench::Row;
+using Turn = engines::Tuning::Turn;
 
 // Shares of the budget.
 constexpr double kForOneTrial = 1.0 / 200, kForCompiling = 0.1, kEndOfTuning = 0.6, kForFinals = 0.2;
@@ -52,6 +53,10 @@ double distance(const std::vector<Tensor>& from, const std::vector<Tensor>& to) 
 
 bool is_full(const Row& row) { return row.engine.profile.name == Profile().name; }
 
+std::vector<std::string> engines_with(Turn turn) {
+  return engines::engine_names([&](const engines::EngineDescriptor& engine) { return engine.tuning.turn == turn; });
+}
+
 class Search {
  public:
   Search(const Options& options, const Model& model, double budget, Report& report)
@@ -65,15 +70,14 @@ class Search {
   void run() {
     report_.machine = machine_;
     report_.findings = bench::warnings_on(machine_);
-    const std::vector<std::string> usual{"ort", "openvino", "tensorrt"};
-    for (const std::string& spec_string : options_.engines.empty() ? usual : options_.engines)
+    for (const std::string& spec_string : options_.engines.empty() ? engines_with(Turn::kFirst) : options_.engines)
       screen(spec_string, false);
     // Judging may take long, so the likely winner has its turn while there is time to save elsewhere.
     sort();
     while (!families_.empty() && !passes(families_[0].best.row)) families_.erase(families_.begin());
     for (Family& family : families_) tune(family);
     const size_t tuned = families_.size();
-    for (const char* compiler : {"iree", "tvm"}) {
+    for (const std::string& compiler : engines_with(Turn::kIfTimeAllows)) {
       if (options_.engines.empty()) screen(compiler, true);
     }
     for (Family& family : families_ | std::views::drop(tuned)) tune(family);
@@ -173,7 +177,7 @@ class Search {
 
   void tune(Family& family) {
     const bool has_batch = options_.inputs.path.empty() && why_unbatched_.empty();
-    const bool is_compiler = family.start.row.engine.name == "tvm" || family.start.row.engine.name == "iree";
+    const bool is_compiler = engines::descriptor_of(family.start.row.engine.name).tuning.turn == Turn::kIfTimeAllows;
     for (const Knob& knob : knobs_for(family.start.row.engine, goal_, machine_, has_batch)) {
       for (const Point& point : knob(family.best.point)) {
         if (!has_time(kEndOfTuning) || !has_hope(family)) return;

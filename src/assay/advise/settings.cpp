@@ -29,14 +29,14 @@ std::vector<int64_t> counts_for(const bench::Machine& machine) {
   return {counts.rbegin(), counts.rend()};
 }
 
-Knob streams_knob(const std::string& engine, const bench::Machine& machine) {
+Knob streams_knob(const engines::Threading& threading, const bench::Machine& machine) {
   return [=](const Point& from) {
     std::vector<Point> points;
     for (const int64_t streams : counts_for(machine)) {
       if (streams == 1) continue;
-      // In ONNX Runtime each caller works too, beside the pool's threads.
-      Point point = with(from, "threads", std::to_string(machine.usable_cores() - (engine == "ort" ? streams - 1 : 0)));
-      if (engine == "openvino") point.spec.options["streams"] = std::to_string(streams);
+      const int64_t threads = machine.usable_cores() - (threading.callers_work ? streams - 1 : 0);
+      Point point = with(from, "threads", std::to_string(threads));
+      if (!threading.streams_option.empty()) point.spec.options[threading.streams_option] = std::to_string(streams);
       point.streams = streams;
       points.push_back(point);
     }
@@ -54,9 +54,11 @@ std::string Point::spec_string() const {
 
 std::vector<Point> starts_beside(const Point& point, const engines::Info& engine) {
   std::vector<Point> points;
-  const std::string key = engine.name == "ort" ? "provider" : "device";
+  const engines::Tuning& tuning = engines::descriptor_of(engine.name).tuning;
+  const std::string& key = tuning.device_option;
   for (const std::string& device : engine.available_devices) {
-    if (device != engine.device && device != "Azure" && !point.spec.options.contains(key))
+    if (device != engine.device && !std::ranges::contains(tuning.ignored_devices, device) &&
+        !point.spec.options.contains(key))
       points.push_back(with(point, key, device));
   }
   if (const auto option = split(engine.full_precision, '=');
@@ -68,12 +70,13 @@ std::vector<Point> starts_beside(const Point& point, const engines::Info& engine
 std::vector<Knob> knobs_for(const engines::Info& engine, const Goal& goal, const bench::Machine& machine,
                             bool has_batch) {
   std::vector<Knob> knobs;
-  const bool is_native =
-      (engine.name == "ort" || engine.name == "openvino") && engine.device == "CPU" && engine.host.empty();
+  const engines::EngineDescriptor& descriptor = engines::descriptor_of(engine.name);
+  const engines::Threading& threading = descriptor.threading;
+  const bool uses_these_cores = threading.runs_streams && engine.device == "CPU" && engine.host.empty();
   std::vector<std::string> threads;
   for (const int64_t count : counts_for(machine)) threads.push_back(std::to_string(count));
-  if (is_native) knobs.push_back(choices("threads", threads));
-  if (is_native && goal.throughput > 0) knobs.push_back(streams_knob(engine.name, machine));
+  if (uses_these_cores) knobs.push_back(choices("threads", threads));
+  if (uses_these_cores && goal.throughput > 0) knobs.push_back(streams_knob(threading, machine));
   if (has_batch && goal.throughput > 0) {
     knobs.emplace_back([](const Point& from) {
       std::vector<Point> points;
@@ -81,23 +84,18 @@ std::vector<Knob> knobs_for(const engines::Info& engine, const Goal& goal, const
       return points;
     });
   }
-  if (engine.name == "ort") {
-    knobs.push_back(choices("level", {"extended", "basic"}));
-    if (goal.memory_bytes > 0)
-      knobs.insert(knobs.end(),
-                   {choices("arena", {"exact", "off"}), choices("config.session.disable_prepacking", {"1"})});
+  for (const engines::Knob& knob : descriptor.tuning.knobs) {
+    if (!knob.is_for_memory || goal.memory_bytes > 0) knobs.push_back(choices(knob.option, knob.values));
   }
-  if (is_native) {
+  using Pinning = engines::Threading::Pinning;
+  if (uses_these_cores && threading.pinning == Pinning::kUnasked) knobs.push_back(choices("pin", {"on", "off"}));
+  if (uses_these_cores && threading.pinning == Pinning::kWhenAsked) {
     knobs.emplace_back([=](const Point& from) {
-      if (engine.name == "openvino") return choices("pin", {"on", "off"})(from);
       Point pinned = with(from, "pin", "on");
       pinned.spec.options.try_emplace("threads", threads[0]);
       return std::vector{pinned};
     });
   }
-  if (engine.name == "tvm") knobs.push_back(choices("pipeline", {"fused"}));
-  if (engine.name == "iree") knobs.push_back(choices("pipeline", {"O2", "O3"}));
-  if (engine.name == "tensorrt") knobs.push_back(choices("level", {"5"}));
   return knobs;
 }
 

@@ -101,6 +101,7 @@ class Planner {
  private:
   void add_engines(const std::shared_ptr<const Workload>& work, double rate, const std::string& group) {
     for (const std::string& engine : engines::with_compiled_file(options_.engines, options_.compiled)) {
+      engines::require_fit_for(engines::Purpose::kTime, engines::Spec::parse(engine));
       std::vector<std::string> seen;
       for (const double threads : numbers_in(options_.threads, "--threads", kMostStreams)) {
         const std::string spec = with_threads(engine, std::llround(threads));
@@ -112,14 +113,16 @@ class Planner {
     }
   }
 
-  // OpenVINO runs requests at once only on streams of its own.
+  // Some engines run requests at once only if they are told how many.
   [[nodiscard]] Setup with_streams(Setup setup) const {
     const engines::Spec spec = engines::Spec::parse(setup.spec);
-    const bool chooses = spec.name == "openvino" && (spec.options.contains("hint") || spec.options.contains("streams"));
+    const engines::Threading& threading = engines::descriptor_of(spec.name).threading;
+    const bool chooses = std::ranges::any_of(threading.options_that_set_streams,
+                                             [&](const std::string& key) { return spec.options.contains(key); });
     if (setup.streams == 0 && (!chooses || report_.scenario == Scenario::kSingle))
       setup.streams = report_.scenario == Scenario::kOffline ? report_.machines[0].usable_cores() : 1;
-    if (spec.name == "openvino" && !chooses && setup.streams > 1)
-      setup.spec = spec.with_option(text("streams={}", setup.streams));
+    if (!threading.streams_option.empty() && !chooses && setup.streams > 1)
+      setup.spec = spec.with_option(text("{}={}", threading.streams_option, setup.streams));
     return setup;
   }
 
@@ -185,7 +188,9 @@ void add_machines(Report& report) {
     report.machines.push_back(machine_of([&](const auto& paths) { return started.engine->read_system(paths); }));
     report.machines.back().host = row.engine.host;
   }
-  const auto is_here = [](const Row& row) { return row.engine.host.empty() || row.engine.name == "kserve"; };
+  const auto is_here = [](const Row& row) {
+    return row.engine.host.empty() || engines::descriptor_of(row.engine.name).is_service();
+  };
   if (std::ranges::none_of(report.rows, is_here) && report.machines.size() > 1)
     report.machines.erase(report.machines.begin());
   for (const Machine& machine : report.machines) report.findings.append_range(warnings_on(machine));
@@ -210,10 +215,9 @@ void weigh_parties(Report& report) {
 }  // namespace
 
 std::string with_threads(const std::string& spec, int64_t threads) {
-  constexpr std::array kThreaded{"ort", "onnxruntime", "openvino", "tvm", "iree"};
   const engines::Spec parsed = engines::Spec::parse(spec);
-  return threads > 0 && std::ranges::contains(kThreaded, parsed.name) ? parsed.with_option(text("threads={}", threads))
-                                                                      : spec;
+  if (threads <= 0 || !engines::descriptor_of(parsed.name).threading.takes_threads) return spec;
+  return parsed.with_option(text("threads={}", threads));
 }
 
 Report bench(const Options& options) {

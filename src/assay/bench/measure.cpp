@@ -209,8 +209,8 @@ void take(const Turn& turn) {
 Started::Started(const Setup& setup, const Plan& plan) : model(setup.work->model) {
   engines::Spec spec = engines::Spec::parse(setup.spec);
   if (const std::string other = engines::take_other_model(spec); !other.empty()) model = io::load_in_order(other);
-  const bool compiles = spec.name == "tvm" || spec.name == "iree" || spec.name == "tensorrt";
-  if (compiles && !plan.may_use_caches) spec.options.try_emplace("cache", "off");
+  if (engines::descriptor_of(spec.name).compiles_ahead && !plan.may_use_caches)
+    spec.options.try_emplace("cache", "off");
   engine = engines::open(spec, plan.limits);
 }
 

@@ -132,10 +132,11 @@ std::vector<Step> steps_of(const Graph& graph, std::vector<engines::Kernel> kern
 
 void profile(Row& row, const Plan& plan) {
   const Progress progress("profiling " + row.spec);
+  const auto has_profiler = [](const engines::EngineDescriptor& engine) { return engine.read_profile != nullptr; };
   Finding finding{.rule = Rule::kNoProfile,
                   .severity = Severity::kWarning,
                   .message = text("assay reads no profiler of {}", row.engine.title),
-                  .help = "it reads those of ort and openvino"};
+                  .help = "it reads those of " + alternatives(engines::engine_names(has_profiler), " and ")};
   try {
     const Started started(row, plan);
     const Model model = with_outputs(inline_functions(started.model), {});

@@ -3,6 +3,7 @@
 #include <array>
 
 #include "assay/bench/workload.h"
+#include "assay/engines/descriptor.h"
 #include "assay/engines/engine.h"
 
 namespace assay::bench {
@@ -55,7 +56,7 @@ struct Row : Setup {
   [[nodiscard]] int64_t runs() const;
 
   // Whether its times to load, its CPU and its memory were measured. A server's cannot be.
-  [[nodiscard]] bool has_costs() const { return is_timed() && engine.name != "kserve"; }
+  [[nodiscard]] bool has_costs() const { return is_timed() && !engines::descriptor_of(engine.name).is_service(); }
 };
 
 enum class Metric : uint8_t { kP50, kP90, kP99, kMax, kMean, kThroughput, kCpu, kLoad, kFirst, kMemory };

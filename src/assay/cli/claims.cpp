@@ -5,6 +5,7 @@
 #include "assay/base/call_files.h"
 #include "assay/base/files.h"
 #include "assay/cli/completion.h"
+#include "assay/engines/compiled.h"
 #include "assay/io/outputs.h"
 
 namespace assay::cli {
@@ -24,7 +25,7 @@ bool names_files(const Argument& argument) {
 
 void note_file(const Path& path) {
   note_input(path);
-  if (ending_of(path) == ".xml") note_input(io::weights_of_ir(path));
+  if (const Path weights = engines::weights_file_of(path); !weights.empty()) note_input(weights);
 }
 
 // Any option may name a file: a library, a profile, a token.

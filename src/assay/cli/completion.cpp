@@ -45,7 +45,8 @@ complete -c assay -f -a '(__assay_complete)'
 std::vector<std::string> choices_of(const Argument& argument) {
   if (argument.placeholder.contains('|')) return split(argument.placeholder, '|');
   if (argument.names == "--engine") return engines::engine_names();
-  if (argument.placeholder == "ENGINE") return {"ort", "openvino", "tensorrt"};
+  if (argument.placeholder == "ENGINE")
+    return engines::engine_names([](const auto& engine) { return engine.support.has_value(); });
   std::vector<std::string> values;
   if (argument.placeholder.starts_with("RULE")) {
     for (const Rule rule : lint::own_rules()) values.emplace_back(name_of(rule));

@@ -50,7 +50,7 @@ std::string Job::send(const Path& path) {
 
 std::string Job::send_model(const Path& path) {
   if (engines::engine_for_file(path).empty()) files.append_range(io::data_files_of(path));
-  if (ending_of(path) == ".xml" && is_there(io::weights_of_ir(path))) files.push_back(io::weights_of_ir(path));
+  if (const Path weights = engines::weights_file_of(path); is_there(weights)) files.push_back(weights);
   return send(path);
 }
 

@@ -74,8 +74,8 @@ class Campaign {
 
   Report run() {
     const engines::Spec spec = engines::Spec::parse(options_.engine);
-    if (spec.name == "dump" || spec.name == "kserve" || spec.options.contains("model"))
-      bad_input("conform makes its own models, which a dump, a server or the option model= cannot run");
+    engines::require_fit_for(engines::Purpose::kConform, spec);
+    if (spec.options.contains("model")) bad_input("conform makes its own models, so the engine takes no model=");
     if (!options_.state.empty()) require_writable(options_.state);
     const std::vector<const Recipe*> recipes = recipes_for(options_);
     const std::vector<DType> types = types_for(options_);

@@ -2,12 +2,13 @@
 
 #include "assay/cluster/ray.h"
 #include "assay/conform/report.h"
+#include "assay/engines/descriptor.h"
 
 // `assay conform`
 namespace assay::conform {
 
 struct Options {
-  std::string engine = "ort";
+  std::string engine = engines::default_engine().name;
   std::vector<std::string> operators, types;  // each may be a list; empty for all
   uint64_t newest_opset = 0;                  // 0 for the newest that the engine takes
   uint64_t seed = 0;

@@ -5,7 +5,6 @@
 
 #include "assay/base/files.h"
 #include "assay/base/progress.h"
-#include "assay/engines/builtin.h"
 #include "assay/engines/catalogue.h"
 #include "assay/engines/compiled.h"
 #include "assay/engines/fixed_shapes.h"
@@ -18,57 +17,66 @@
 namespace assay::conversion {
 namespace {
 
+using engines::EngineDescriptor;
+
 struct Target {
   engines::Spec spec;
-  std::vector<Path> files;
+  std::vector<Path> files;                      // the model's, and then that of its weights if they are apart
+  engines::Opener open_converter = nullptr;     // null if the engine itself compiles
+  const engines::FileFormat* format = nullptr;  // null for a compiler's language
 };
 
-bool is_language(const std::string& target) {
-  return target == "mlir-linalg" || target == "mlir-tosa" || target == "mlir-torch" || target == "relax";
+std::optional<Target> language_target(const Options& options) {
+  for (const EngineDescriptor& engine : engines::descriptors()) {
+    const auto language = std::ranges::find(engine.languages, options.to, &engines::Language::target);
+    if (language == engine.languages.end()) continue;
+    return Target{{engine.name, engines::Spec::parse(options.engine).options},
+                  {options.output.empty() ? Path(options.model.stem().string() + language->ending) : options.output},
+                  language->open_converter};
+  }
+  return std::nullopt;
+}
+
+// The one whose format or name --to gives, or else the one that the output's ending belongs to.
+const EngineDescriptor& compiling_engine(const Options& options) {
+  for (const EngineDescriptor& engine : engines::descriptors()) {
+    const bool is_named =
+        engine.name == options.to || std::ranges::contains(engine.formats, options.to, &engines::FileFormat::target);
+    const bool is_meant = options.to.empty() ? engines::engine_for_file(options.output) == engine.name : is_named;
+    if (is_meant && !engine.formats.empty()) return engine;
+  }
+  std::vector<std::string> known{"fp16", "bf16", "onnx", "text"};
+  known.append_range(engines::conversion_targets());
+  throw Error(Cause::kBadInput,
+              options.to.empty() ? "say what to convert it to, as in --to openvino, or --opset 17"
+                                 : text("there is no target \"{}\"", options.to),
+              suggest(options.to, known, "--to takes " + alternatives(known, " and ")));
 }
 
 Target target_of(const Options& options) {
   if (options.opset > 0 || options.external_data || options.one_file || options.budget > 0)
     bad_input("--opset, --budget, --external-data and --one-file are for a result in ONNX; convert in two steps");
-  if (is_language(options.to)) {
-    Target target{engines::Spec::parse(options.engine.empty() ? options.to : options.engine), {options.output}};
-    target.spec.name = options.to;
-    const std::string ending = options.to == "relax" ? ".relax.py" : text(".{}.mlir", options.to.substr(5));
-    if (options.output.empty()) target.files[0] = options.model.stem().string() + ending;
-    return target;
-  }
-  const std::vector<std::string> known =
-      split("fp16 bf16 onnx text openvino plan mlir-torch mlir-linalg mlir-tosa relax", ' ');
-  std::string engine(engines::engine_for_file(options.output));
-  if (options.to == "openvino") engine = "openvino";
-  if (options.to == "plan" || options.to == "tensorrt") engine = "tensorrt";
-  if (engine.empty() || (!options.to.empty() && options.to != engine && options.to != "plan"))
-    throw Error(Cause::kBadInput,
-                options.to.empty() ? "say what to convert it to, as in --to openvino, or --opset 17"
-                                   : text("there is no target \"{}\"", options.to),
-                suggest(options.to, known, "--to takes " + alternatives(known, " and ")));
-  Path output = options.output;
-  if (output.empty()) output = options.model.filename().replace_extension(engine == "openvino" ? ".xml" : ".plan");
-  if (engines::engine_for_file(output) != engine) {
-    bad_input("the name of the output must end in {}",
-              engine == "openvino" ? ".xml for OpenVINO's IR, or .blob for one device" : ".plan, .engine or .trt");
-  }
-  Target target{engines::Spec::parse(options.engine.empty() ? engine : options.engine), {output}};
-  if (target.spec.name != engine)
-    bad_input("{} is made by {}, and not by {}", output.string(), engine, target.spec.name);
-  if (target.spec.options.contains("model")) bad_input("the option model does not go with convert");
-  if (ending_of(output) == ".xml") target.files.push_back(io::weights_of_ir(output));
-  return target;
-}
+  if (std::optional<Target> target = language_target(options)) return *std::move(target);
 
-std::unique_ptr<engines::Engine> open_compiler(const Target& target, const engines::TimeLimits& limits) {
-  if (is_language(target.spec.name)) return engines::open_lowering(target.spec, limits);
-  if (target.files.size() == 1) return engines::open(target.spec, limits);
-  // The IR is the same for every device and precision.
-  engines::Spec spec = target.spec;
-  std::erase_if(spec.options,
-                [](const auto& option) { return option.first != "python" && option.first != "extension"; });
-  return engines::open_openvino_converter(spec, limits);
+  const EngineDescriptor& engine = compiling_engine(options);
+  Path output = options.output;
+  if (output.empty()) {
+    const auto named = std::ranges::find(engine.formats, options.to, &engines::FileFormat::target);
+    output = options.model.filename().replace_extension(
+        (named != engine.formats.end() ? *named : engine.formats[0]).endings[0]);
+  }
+  if (engines::engine_for_file(output) != engine.name)
+    bad_input("the name of the output must end in {}", alternatives(engines::endings_of(engine)));
+  const engines::FileFormat* format = engines::format_of_file(output);
+  Target target{engines::Spec::parse(options.engine.empty() ? engine.name : options.engine),
+                {output},
+                format->open_converter,
+                format};
+  if (target.spec.name != engine.name)
+    bad_input("{} is made by {}, and not by {}", output.string(), engine.name, target.spec.name);
+  if (target.spec.options.contains("model")) bad_input("the option model does not go with convert");
+  if (const Path weights = engines::weights_file_of(output); !weights.empty()) target.files.push_back(weights);
+  return target;
 }
 
 void write(const std::vector<Path>& paths, const std::vector<Bytes>& contents) {
@@ -87,7 +95,7 @@ Report convert(const Options& options) {
   if (target.files.size() > 1) io::claim_side_file(target.files[1], target.files[0]);
   Report report{.engine = {.name = target.spec.name}, .findings = put_in_order(model)};
   const std::vector<inputs::ShapeRange> ranges = inputs::shape_ranges(model, options.inputs);
-  if (is_language(options.to)) {
+  if (target.format == nullptr) {
     // The compilers want every size as a number.
     model = engines::with_input_types(
         model, inputs::choose_sizes(model, inputs::apply_shapes(*model.graph, options.inputs.shapes)));
@@ -95,7 +103,9 @@ Report convert(const Options& options) {
     model = engines::with_input_types(model, inputs::apply_shapes(*model.graph, options.inputs.shapes));
   }
   try {
-    const std::unique_ptr<engines::Engine> engine = open_compiler(target, options.limits);
+    const std::unique_ptr<engines::Engine> engine = target.open_converter != nullptr
+                                                        ? target.open_converter(target.spec, options.limits)
+                                                        : engines::open(target.spec, options.limits);
     report.engine = engine->info();
     engine->expect(ranges);
     const Progress progress("compiling");
@@ -105,8 +115,8 @@ Report convert(const Options& options) {
     report.findings.push_back(failure.finding());
     return report;
   }
-  if (options.skips_verify || is_language(options.to)) return report;
-  if (target.spec.name == "openvino") target.spec.options.erase("python");  // which only wrote the IR
+  if (options.skips_verify || target.format == nullptr) return report;
+  for (const std::string& key : target.format->converter_options) target.spec.options.erase(key);
   report.verified = verify::verify({.model = options.model,
                                     .engines = {target.spec.with_option("model=" + target.files[0].string())},
                                     .inputs = options.inputs,

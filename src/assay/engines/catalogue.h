@@ -3,14 +3,12 @@
 #include <optional>
 #include <vector>
 
-#include "assay/engines/engine.h"
+#include "assay/engines/descriptor.h"
 
 namespace assay::engines {
 
-// Throws a EngineFailure if the engine cannot be had here, and a plain Error for a name or an option that is unknown.
+// Throws an EngineFailure if the engine cannot be had here, and a plain Error for a name or an option that is unknown.
 std::unique_ptr<Engine> open(const Spec& spec, const TimeLimits& limits);
-
-std::vector<std::string> engine_names();
 
 struct Status {
   std::string name;
@@ -20,7 +18,7 @@ struct Status {
   std::string help;          // how to get it, or another version of it
 };
 
-// `assay engines`: starts each of `spellings`, or else each engine of this build, to see whether it works.
+// `assay engines`: starts each of `spec_strings`, or else each engine of this build, to see whether it works.
 std::vector<Status> survey(const std::vector<std::string>& spec_strings, const TimeLimits& limits);
 
 }  // namespace assay::engines

@@ -1,32 +1,51 @@
 #include "assay/engines/compiled.h"
 
 #include <algorithm>
-#include <array>
 
 #include "assay/base/files.h"
-#include "assay/io/outputs.h"
 
 namespace assay::engines {
-namespace {
 
-struct Format {
-  std::string_view ending, name, engine;
-};
-
-constexpr auto kFormats = std::to_array<Format>({{".xml", "ir", "openvino"},
-                                                 {".blob", "blob", "openvino"},
-                                                 {".plan", "plan", "tensorrt"},
-                                                 {".engine", "plan", "tensorrt"},
-                                                 {".trt", "plan", "tensorrt"}});
-
-Format format_of_file(const Path& path) {
-  const auto* found = std::ranges::find(kFormats, ending_of(path), &Format::ending);
-  return found != kFormats.end() ? *found : Format();
+std::vector<std::string> endings_of(const EngineDescriptor& engine) {
+  std::vector<std::string> endings;
+  for (const FileFormat& format : engine.formats) endings.append_range(format.endings);
+  return endings;
 }
 
-}  // namespace
+std::string_view engine_for_file(const Path& path) {
+  for (const EngineDescriptor& engine : descriptors()) {
+    if (std::ranges::contains(endings_of(engine), ending_of(path))) return engine.name;
+  }
+  return {};
+}
 
-std::string_view engine_for_file(const Path& path) { return format_of_file(path).engine; }
+const FileFormat* format_of_file(const Path& path) {
+  for (const EngineDescriptor& engine : descriptors()) {
+    for (const FileFormat& format : engine.formats) {
+      if (std::ranges::contains(format.endings, ending_of(path))) return &format;
+    }
+  }
+  return nullptr;
+}
+
+Path weights_file_of(const Path& path) {
+  const FileFormat* format = format_of_file(path);
+  if (format == nullptr || format->weights_ending.empty()) return {};
+  return Path(path).replace_extension(format->weights_ending);
+}
+
+std::vector<std::string> conversion_targets() {
+  std::vector<std::string> targets;
+  for (const EngineDescriptor& engine : descriptors()) {
+    for (const FileFormat& format : engine.formats) {
+      if (!std::ranges::contains(targets, format.target)) targets.push_back(format.target);
+    }
+  }
+  for (const EngineDescriptor& engine : descriptors()) {
+    for (const Language& language : engine.languages) targets.push_back(language.target);
+  }
+  return targets;
+}
 
 std::string take_other_model(Spec& spec) {
   const auto given = spec.options.find("model");
@@ -38,11 +57,15 @@ std::string take_other_model(Spec& spec) {
 }
 
 std::vector<std::string> with_compiled_file(std::vector<std::string> spec_strings, const Path& file) {
-  if (file.empty()) return spec_strings.empty() ? std::vector<std::string>{"ort"} : spec_strings;
+  if (file.empty()) return spec_strings.empty() ? std::vector{default_engine().name} : spec_strings;
   if (engine_for_file(file).empty()) {
-    throw Error(Cause::kBadInput, text("{} is not a compiled file that assay knows", file.string()),
-                "give OpenVINO's .xml or .blob, or TensorRT's .plan, .engine or .trt; for a second ONNX file, use "
-                "`assay diff` or the engine's option model=");
+    std::vector<std::string> known;
+    for (const EngineDescriptor& engine : descriptors()) {
+      if (!engine.formats.empty()) known.push_back(text("{}'s {}", engine.title, alternatives(endings_of(engine))));
+    }
+    throw Error(
+        Cause::kBadInput, text("{} is not a compiled file that assay knows", file.string()),
+        text("give {}; for a second ONNX file, use `assay diff` or the engine's option model=", join(known, ", or ")));
   }
   if (spec_strings.empty()) spec_strings.emplace_back(engine_for_file(file));
   for (std::string& spec_string : spec_strings)
@@ -50,11 +73,12 @@ std::vector<std::string> with_compiled_file(std::vector<std::string> spec_string
   return spec_strings;
 }
 
-Compiled::Compiled(const Path& path, const std::string& engine)
-    : format_(format_of_file(path).name), content_(Bytes::map(path)) {
+Compiled::Compiled(const Path& path, const std::string& engine) : content_(Bytes::map(path)) {
   if (engine != engine_for_file(path)) bad_input("{} cannot run {}", engine, path.string());
-  // A model with no weights may come without their file.
-  if (format_ == "ir" && content_.view().contains("type=\"Const\"")) weights_ = Bytes::map(io::weights_of_ir(path));
+  const FileFormat& format = *format_of_file(path);
+  format_ = format.name;
+  if (!format.weights_ending.empty() && (format.needs_weights == nullptr || format.needs_weights(content_.view())))
+    weights_ = Bytes::map(weights_file_of(path));
 }
 
 wire::Message& Compiled::add_to(wire::Message& message) const {

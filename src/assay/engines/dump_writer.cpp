@@ -4,7 +4,6 @@
 #include <ranges>
 
 #include "assay/base/error.h"
-#include "assay/engines/dump.h"
 #include "assay/io/raw_file.h"
 
 namespace assay::engines {

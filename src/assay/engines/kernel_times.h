@@ -20,7 +20,7 @@ struct Kernel {
   std::vector<std::string> fused;  // the names of further nodes
 };
 
-// In the order in which they run.
+// Reads a reply that lists each kernel in fields of its own. They are in the order in which they run.
 std::vector<Kernel> kernels_in(const wire::Message& reply);
 
 }  // namespace assay::engines

@@ -133,7 +133,8 @@ RunReport run(const RunOptions& options) {
   require_consistent(options);
   Spec spec =
       Spec::parse(with_compiled_file(std::vector(options.engine.empty() ? 0 : 1, options.engine), options.compiled)[0]);
-  if (spec.name == "dump" && (!options.inputs.path.empty() || options.inputs.samples > 1)) {
+  const bool is_dump = descriptor_of(spec.name).runs == Runs::kNoModel;
+  if (is_dump && (!options.inputs.path.empty() || options.inputs.samples > 1)) {
     throw Error(Cause::kBadInput, "a dump holds the outputs of one run, and cannot compute those of other inputs",
                 "leave out --inputs and --samples; `assay verify` checks a dump against its inputs");
   }
@@ -145,8 +146,7 @@ RunReport run(const RunOptions& options) {
   const std::vector<Path> paths = options.all_tensors
                                       ? golden_paths(options.output, samples.size())
                                       : output_paths(options.output, samples, model.graph->outputs.size());
-  if (options.all_tensors && spec.name == "dump")
-    bad_input("a dump holds its tensors already, so it takes no --all-tensors");
+  if (options.all_tensors && is_dump) bad_input("a dump holds its tensors already, so it takes no --all-tensors");
 
   TensorMap feeds = samples[0].load(report.findings);
   try {
@@ -162,7 +162,7 @@ RunReport run(const RunOptions& options) {
       if (i > 0) feeds = samples[i].load(report.findings);
       report.samples.push_back(session ? record(*model.graph, session->run(feeds), paths[i])
                                        : record_all(sessions, flat, feeds, options, paths[i]));
-      report.samples.back().name = spec.name == "dump" ? "the dump" : samples[i].name;
+      report.samples.back().name = is_dump ? "the dump" : samples[i].name;
       progress.advance();
     }
     if (std::optional<Finding> note = left_to_reference(*engine, flat)) report.findings.push_back(*std::move(note));

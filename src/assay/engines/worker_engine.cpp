@@ -170,11 +170,13 @@ class WorkerEngine : public Engine {
   }
 
   std::vector<Kernel> profile(const Model& model, const TensorMap& feeds, int runs) override {
+    const auto read_profile = descriptor_of(info_.name).read_profile;
+    if (read_profile == nullptr) return {};
     wire::Message request = request_on(model, "profile");
     request.add("timed", "").add("runs", std::to_string(runs));
     for (const auto& [name, tensor] : feeds) add_tensor(request, name, tensor);
     for (const Value* output : model.graph->outputs) request.add_view("output", output->name);
-    return kernels_in(unless_refused(worker_->ask(request, "profiling the model"), "profile"));
+    return read_profile(unless_refused(worker_->ask(request, "profiling the model"), "profile"));
   }
 
   std::vector<std::string> read_system(const std::vector<std::string>& paths) override {
@@ -310,6 +312,7 @@ std::unique_ptr<Engine> open_in_worker(Hosted hosted, const TimeLimits& limits) 
   for (const std::string& library : hosted.libraries) hello.add("library", library);
   for (const auto& [key, value] : hosted.spec.options) hello.add("option", text("{}={}", key, value));
   if (compiled) compiled->add_to(hello);
+  if (!hosted.converts_to.empty()) hello.add("convert-to", hosted.converts_to);
 
   auto worker = std::make_unique<WorkerProcess>(hosted.host, limits);
   const wire::Message reply = greet(*worker, hello, hosted.install_help);

@@ -9,7 +9,8 @@ struct Hosted {
   Host host;
   std::vector<std::string> libraries;  // of which it loads the first that it can
   std::string install_help;
-  std::string python;  // as in Info, unless the worker has its own
+  std::string python;       // as in Info, unless the worker has its own
+  std::string converts_to;  // If given, the worker starts the engine's converter for that target.
 };
 
 // An engine that a worker hosts.

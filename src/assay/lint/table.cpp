@@ -1,22 +1,13 @@
 #include "assay/lint/table.h"
 
 #include <algorithm>
+#include <mutex>
 #include <ranges>
 
 #include "assay/base/error.h"
 
 namespace assay::lint {
 namespace {
-
-constexpr std::string_view kOrt =
-#include "assay/lint/tables/ort.inc"
-    ;
-constexpr std::string_view kOpenvino =
-#include "assay/lint/tables/openvino.inc"
-    ;
-constexpr std::string_view kTensorrt =
-#include "assay/lint/tables/tensorrt.inc"
-    ;
 
 // After the source and the releases, a line has an operator, and its types from each release on in which they change.
 Table parse(std::string title, std::string_view content) {
@@ -55,22 +46,21 @@ size_t Table::index_for(const std::string& version) const {
 }
 
 const Table& table_of(const std::string& engine) {
-  if (engine == "ort") {
-    static const Table kTable = parse("ONNX Runtime", kOrt);
-    return kTable;
+  const engines::EngineDescriptor* descriptor = engines::find_descriptor(engine);
+  if (descriptor == nullptr || !descriptor->support) {
+    const std::vector<std::string> targets =
+        engines::engine_names([](const auto& each) { return each.support.has_value(); });
+    throw Error(Cause::kBadInput, text("there is no target \"{}\"", engine),
+                suggest(engine, targets,
+                        text("the targets are {}, as in tensorrt:8.6; `assay verify` tries any other engine",
+                             alternatives(targets, " and "))));
   }
-  if (engine == "openvino") {
-    static const Table kTable = parse("OpenVINO", kOpenvino);
-    return kTable;
-  }
-  if (engine == "tensorrt") {
-    static const Table kTable = parse("TensorRT", kTensorrt);
-    return kTable;
-  }
-  throw Error(
-      Cause::kBadInput, text("there is no target \"{}\"", engine),
-      suggest(engine, {"ort", "openvino", "tensorrt"},
-              "the targets are ort, openvino and tensorrt, as in tensorrt:8.6; `assay verify` tries any other engine"));
+  static std::mutex mutex;
+  static std::map<std::string, Table> parsed;
+  const std::scoped_lock lock(mutex);
+  if (!parsed.contains(descriptor->name))
+    parsed[descriptor->name] = parse(descriptor->title, descriptor->support->table);
+  return parsed.at(descriptor->name);
 }
 
 std::optional<std::pair<int64_t, int64_t>> numbers_in(const std::string& version) {

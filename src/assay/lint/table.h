@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
-#include "assay/tensor/dtype.h"
+#include "assay/engines/descriptor.h"
 
-// What the releases of an engine support, from the files in tables/.
+// What the releases of an engine support, from the table in its descriptor.
 namespace assay::lint {
 
 struct Table {
@@ -32,7 +32,7 @@ struct Table {
   [[nodiscard]] size_t index_for(const std::string& version) const;
 };
 
-// For "ort", "openvino" or "tensorrt".
+// Throws unless the engine has one.
 const Table& table_of(const std::string& engine);
 
 // "10.3.0" is {10, 3}. None if it is no version.

@@ -8,9 +8,10 @@ Target Target::find(const std::string& spec_string) {
   const bool has_options = spec_string.contains('=');
   const size_t colon = spec_string.find(':');
   const engines::Spec spec = engines::Spec::parse(has_options ? spec_string : spec_string.substr(0, colon));
-  Target target{.spec_string = spec_string, .name = spec.name};
-  if (target.name == "onnxruntime") target.name = "ort";
-  target.table = &table_of(target.name);
+  Target target{.spec_string = spec_string, .table = &table_of(spec.name)};
+  const engines::EngineDescriptor& descriptor = engines::descriptor_of(spec.name);
+  target.name = descriptor.name;
+  target.support = &*descriptor.support;  // NOLINT(bugprone-unchecked-optional-access): it has a table
   if (!has_options && colon != std::string::npos) {
     target.version = trim(spec_string.substr(colon + 1));
     if (!numbers_in(target.version)) {

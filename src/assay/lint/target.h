@@ -2,7 +2,6 @@
 
 #include <memory>
 
-#include "assay/engines/engine.h"
 #include "assay/lint/table.h"
 
 namespace assay::lint {
@@ -12,13 +11,14 @@ class Check;
 // An engine that a model is meant for: `tensorrt:8.6`, `openvino`, or an engine with options, as in `ort:lib=PATH`.
 struct Target {
   std::string spec_string;
-  std::string name;     // "tensorrt"
+  std::string name;     // the engine's
   std::string version;  // as asked for, or as installed, or else the table's newest
+  const engines::OperatorSupport* support = nullptr;
   const Table* table = nullptr;
   size_t index = 0;                         // of the table's release that stands for that version
   std::shared_ptr<engines::Engine> engine;  // if that version is installed
 
-  // Throws a EngineFailure if an engine with options cannot be had.
+  // Throws an EngineFailure if an engine with options cannot be had.
   static Target find(const std::string& spec_string);
 
   [[nodiscard]] const Table::Release& release() const { return table->releases[index]; }

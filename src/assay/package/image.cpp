@@ -5,7 +5,6 @@
 #include "assay/engines/own_files.h"
 #include "assay/io/inference_protocol.h"
 #include "assay/io/model_file.h"
-#include "assay/io/outputs.h"
 #include "assay/package/parts.h"
 
 // The context of a container image that runs `assay serve`.
@@ -19,16 +18,12 @@ using engines::Spec;
 std::vector<std::string> python_packages(const Spec& spec, const Report& report) {
   const std::string version = report.engine.version.substr(0, report.engine.version.find_first_not_of("0123456789."));
   const std::string pin = version.empty() || version.ends_with('.') ? "" : "==" + version;
-  if (spec.name == "ort") {
-    if (device_for(spec).resource == "nvidia.com/gpu") return {"onnxruntime-gpu" + pin};
-    if (report.engine.library.contains("/lib/assay/onnxruntime/")) return {};
-    return {"onnxruntime" + pin};
-  }
-  if (spec.name == "openvino") return {"openvino" + pin};
-  if (spec.name == "tensorrt") return {"numpy", "tensorrt" + pin};
-  if (spec.name == "tvm") return {"apache-tvm" + pin, "onnx"};
-  if (spec.name == "iree") return {"iree-base-compiler" + pin, "iree-base-runtime" + pin, "onnx"};
-  return spec.name == "python" ? std::vector<std::string>{"numpy", "onnx"} : std::vector<std::string>{};
+  const engines::EngineDescriptor& engine = engines::descriptor_of(spec.name);
+  const auto own_packages = engine.packaging.own_packages;
+  std::vector<std::string> packages = own_packages != nullptr ? own_packages(spec, report.engine) : engine.packages.own;
+  for (std::string& package : packages) package += pin;
+  packages.append_range(engine.packages.others);
+  return packages;
 }
 
 void copy_in(const Draft& draft, const Path& from, const Path& to) {
@@ -39,21 +34,19 @@ void copy_in(const Draft& draft, const Path& from, const Path& to) {
 
 std::string spec_in_image(const Draft& draft) {
   Spec spec = Spec::parse(draft.report.spec);
+  const engines::EngineDescriptor& engine = engines::descriptor_of(spec.name);
   for (const char* key : {"python", "cache"}) spec.take(key);
-  if (spec.name != "plugin") spec.take("lib");
+  if (!engine.has_users_library) spec.take("lib");
   std::string spec_string = spec.name;
   for (const auto& [key, value] : spec.options)
     spec_string = Spec::parse(spec_string).with_option(text("{}={}", key, value));
-  // It would choose anew on each node.
-  if (spec.name == "openvino" && draft.report.needs.is_measured && !spec.options.contains("precision") &&
-      !spec.options.contains("mode") && !spec.options.contains("profile")) {
-    const std::map<std::string, std::string> names{{"float32", "f32"}, {"bfloat16", "bf16"}, {"float16", "f16"}};
-    if (const auto name = names.find(draft.report.engine.profile.name); name != names.end())
-      spec_string = spec.with_option("precision=" + name->second);
+  if (engine.packaging.precision_option != nullptr && draft.report.needs.is_measured) {
+    if (const std::string option = engine.packaging.precision_option(spec, draft.report.engine); !option.empty())
+      spec_string = spec.with_option(option);
   }
   return engines::with_own_files(spec_string, [&](const std::string& key, const Path& file) {
     std::vector<Path> files{file};
-    if (ending_of(file) == ".xml" && is_there(io::weights_of_ir(file))) files.push_back(io::weights_of_ir(file));
+    if (const Path weights = engines::weights_file_of(file); is_there(weights)) files.push_back(weights);
     if (key == "model" && engines::engine_for_file(file).empty()) files.append_range(io::data_files_of(file));
     const Path place = Path("model") / key;
     for (const Path& each : files) copy_in(draft, each, place / each.filename());
@@ -114,10 +107,7 @@ std::string write_image(const Draft& draft) {
   draft.write("Dockerfile", file);
   draft.report.steps.push_back(text("docker build -t {} .", in_shell(draft.options.image)));
 
-  const bool has_own_stack = spec.name == "plugin" || spec.name == "python" || device.resource.starts_with("amd") ||
-                             device.resource.starts_with("npu") ||
-                             (spec.name == "ort" && spec.options.contains("provider") && device.resource.empty());
-  if (has_own_stack) {
+  if (engines::descriptor_of(spec.name).packaging.runs_users_code || device.lacks_drivers) {
     draft.warn({.rule = Rule::kImageIncomplete,
                 .message = "the image lacks any drivers and libraries that this engine or device needs",
                 .help = "build on an image that has them, with --build-arg BASE=IMAGE, or add them to the Dockerfile"});

@@ -43,13 +43,13 @@ Options settled(Options options) {
   if (options.target.empty()) bad_input("say what it is for: --for is triton, kserve, k8s or docker");
   choice_among("--for", options.target, {kTargets.begin(), kTargets.end()});
   if (!options.advice.empty()) take_advice(options);
-  engines::Spec spec = engines::Spec::parse(options.engine.empty() ? "ort" : options.engine);
-  if (options.engine.empty() || spec.name == "onnxruntime")
-    options.engine.replace(0, spec.name.size(), spec.name = "ort");
-  if (spec.name == "dump" || spec.name == "kserve" || spec.options.contains("host"))
-    bad_input("a package runs its engine itself, so that cannot be a dump, a server or on another host");
+  if (options.engine.empty()) options.engine = engines::default_engine().name;
+  const engines::Spec spec = engines::Spec::parse(options.engine);
+  engines::require_fit_for(engines::Purpose::kPackage, spec);
+  if (spec.options.contains("host")) bad_input("a package runs its engine itself, so that cannot be on another host");
+  options.engine.replace(0, options.engine.find(':'), engines::descriptor_of(spec.name).name);  // in place of an alias
   if (!options.storage_uri.empty() && options.target != "kserve") bad_input("--storage-uri is for --for kserve");
-  if (is_for_triton(options)) require_triton_backend(spec);
+  if (is_for_triton(options)) triton_backend_of(spec);
   if (!options.name.empty() && options.name != label_from(options.name)) {
     throw Error(Cause::kBadInput, text("\"{}\" cannot be a name in Kubernetes", options.name),
                 text("take lower-case letters, digits and hyphens, as in {}", label_from(options.name)));
@@ -124,7 +124,7 @@ Report package(const Options& given) {
                 .spec = options.engine,
                 .engine = {.name = spec.name},
                 .instances = static_cast<int64_t>(options.instances),
-                .max_batch = serve::most_rows_for(has_range ? engines::Spec() : spec, options.max_batch)};
+                .max_batch = serve::most_rows_for(options.max_batch, !has_range && serve::prefers_one_size(spec))};
   const std::vector<Tensor> outputs = try_out(options, work, report);
   if (report.check == bench::Check::kWrong) return report;
   if (report.max_batch > 1) report.max_batch = std::max(report.max_batch, serve::rows_in(work->feeds));

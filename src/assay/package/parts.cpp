@@ -6,24 +6,35 @@
 
 namespace assay::package {
 
+engines::Accelerator accelerator_of(const engines::Spec& spec) {
+  return engines::descriptor_of(spec.name).packaging.accelerator(spec);
+}
+
 Device device_for(const engines::Spec& spec) {
-  engines::Spec own = spec;
-  const std::string kind = lowercase(own.take("provider") + own.take("target") + own.take("device"));
-  if (spec.name == "tensorrt" || kind.contains("cuda") || kind.starts_with("tensorrt")) {
-    return {"nvidia.com/gpu", "nvidia.com/gpu.present", "--gpus 1", "nvidia/cuda:13.0.2-cudnn-runtime-ubuntu24.04",
-            "python3-venv"};
+  using enum engines::Accelerator;
+  switch (accelerator_of(spec)) {
+    case kNvidiaGpu:
+      return {"nvidia.com/gpu", "nvidia.com/gpu.present", "--gpus 1", "nvidia/cuda:13.0.2-cudnn-runtime-ubuntu24.04",
+              "python3-venv"};
+    case kAmdGpu:
+      return {.resource = "amd.com/gpu",
+              .label = "feature.node.kubernetes.io/amd-gpu",
+              .docker_flags = "--device /dev/kfd --device /dev/dri",
+              .base = "rocm/dev-ubuntu-24.04",
+              .system_packages = "python3-venv",
+              .lacks_drivers = true};
+    case kIntelGpu:
+      return {"gpu.intel.com/i915", "intel.feature.node.kubernetes.io/gpu",
+              "--device /dev/dri --group-add \"$(getent group render | cut -d: -f3)\"", "ubuntu:24.04",
+              "python3-venv intel-opencl-icd"};
+    case kIntelNpu:
+      return {.resource = "npu.intel.com/accel",
+              .label = "intel.feature.node.kubernetes.io/npu",
+              .docker_flags = "--device /dev/accel",
+              .lacks_drivers = true};
+    case kOther: return {.lacks_drivers = true};
+    case kNone: break;
   }
-  if (kind.starts_with("rocm") || kind.starts_with("migraphx") || kind == "hip") {
-    return {"amd.com/gpu", "feature.node.kubernetes.io/amd-gpu", "--device /dev/kfd --device /dev/dri",
-            "rocm/dev-ubuntu-24.04", "python3-venv"};
-  }
-  if (spec.name == "openvino" && kind.starts_with("gpu")) {
-    return {"gpu.intel.com/i915", "intel.feature.node.kubernetes.io/gpu",
-            "--device /dev/dri --group-add \"$(getent group render | cut -d: -f3)\"", "ubuntu:24.04",
-            "python3-venv intel-opencl-icd"};
-  }
-  if (spec.name == "openvino" && kind.starts_with("npu"))
-    return {"npu.intel.com/accel", "intel.feature.node.kubernetes.io/npu", "--device /dev/accel"};
   return {};
 }
 

@@ -12,8 +12,10 @@ struct Device {
   std::string docker_flags;
   std::string base = "python:3.12-slim";
   std::string system_packages;
+  bool lacks_drivers = false;  // The base image does not have all that it needs.
 };
 
+engines::Accelerator accelerator_of(const engines::Spec& spec);
 Device device_for(const engines::Spec& spec);
 
 // A package while it is written.
@@ -30,7 +32,9 @@ struct Draft {
 
 // Whether Triton serves the package, and not `assay serve`.
 bool is_for_triton(const Options& options);
-void require_triton_backend(const engines::Spec& spec);
+
+// Throws if Triton has none for the engine.
+const engines::TritonBackend& triton_backend_of(const engines::Spec& spec);
 
 // These two give the model's place in the package.
 std::string write_triton_repository(const Draft& draft);

@@ -28,7 +28,7 @@ void write_smoke_test(const Draft& draft, const std::string& model, std::span<co
 
   // NVIDIA's GPUs take TF32 unasked.
   engines::Spec spec = engines::Spec::parse(report.spec);
-  const bool is_tf32 = device_for(spec).resource == "nvidia.com/gpu" && spec.take("tf32") != "off";
+  const bool is_tf32 = accelerator_of(spec) == engines::Accelerator::kNvidiaGpu && spec.take("tf32") != "off";
   std::string profile = is_tf32 ? "tf32" : "float32";
   if (report.needs.is_measured) profile = report.engine.profile.name;
   if (!is_profile_name(profile) && !spec.options.contains("profile"))

@@ -25,7 +25,8 @@ std::optional<bench::Started> started_here(const bench::Setup& setup, const benc
         {.rule = Rule::kEngineNotTried,
          .severity = Severity::kWarning,
          .message = text("{} does not run here, so it was neither verified nor measured", report.spec),
-         .details = {failure.what(), "the resources are those of ONNX Runtime on this CPU"},
+         .details = {failure.what(),
+                     text("the resources are those of {} on this CPU", engines::default_engine().title)},
          .help = "run the smoke test where it is served, or make the package on such a machine"});
     return std::nullopt;
   }
@@ -41,7 +42,7 @@ std::vector<Tensor> try_out(const Options& options, const std::shared_ptr<const 
     std::optional<bench::Started> started = started_here(row, plan, report);
     report.needs.is_measured = started.has_value();
     if (started) report.engine = started->engine->info();
-    if (!started) row.spec = "ort";
+    if (!started) row.spec = engines::default_engine().name;
     const bench::Started& used = started ? *started : started.emplace(row, plan);
     const std::unique_ptr<engines::Session> session = used.engine->load(used.model);
     row.outputs = session->run(work->feeds);

@@ -1,6 +1,4 @@
 #include <algorithm>
-#include <array>
-#include <ranges>
 
 #include "assay/engines/compiled.h"
 #include "assay/inputs/samples.h"
@@ -37,117 +35,80 @@ std::string port_text(std::string_view role, const serve::Port& port, bool is_ba
               dims.empty() ? "[1]" : to_text(dims), dims.empty() && is_batched ? "  reshape { shape: [] }\n" : "");
 }
 
-// These take the options that the backend has.
-std::string ort_settings(Spec& spec, const Draft& draft) {
-  const std::string provider = lowercase(spec.take("provider"));
-  if (!provider.empty() && !provider.starts_with("cpu") &&
-      device_for(Spec::parse(draft.report.spec)).resource != "nvidia.com/gpu")
-    bad_input("Triton's ONNX Runtime is set up here for cpu, cuda and tensorrt, not for {}", provider);
-  std::string lines = "backend: \"onnxruntime\"\n" + parameter("intra_op_thread_count", spec.take("threads"));
-  std::string optimization;
-  const std::map<std::string, int> levels{{"none", 2}, {"basic", -1}, {"extended", 1}};
-  if (const auto level = levels.find(spec.take("level")); level != levels.end())
-    optimization += text("  graph {{ level: {} }}\n", level->second);
-  if (provider.starts_with("tensorrt"))
-    optimization += "  execution_accelerators { gpu_execution_accelerator { name: \"tensorrt\" } }\n";
-  return optimization.empty() ? lines : text("{}optimization {{\n{}}}\n", lines, optimization);
-}
-
-std::string openvino_settings(Spec& spec, const Draft& draft) {
-  const std::string precision = spec.take("precision");
-  if (precision != "bf16") {
-    draft.warn(
-        {.rule = Rule::kSettingNotCarried,
-         .message = "Triton's OpenVINO backend cannot be held to a precision, and takes bfloat16 where the CPU has it",
-         .help = "run the smoke test on the nodes that will serve it"});
-  }
-  return "backend: \"openvino\"\ndefault_model_filename: \"model.onnx\"\n" +
-         parameter("PERFORMANCE_HINT", uppercase(spec.take("hint"))) +
-         parameter("INFERENCE_NUM_THREADS", spec.take("threads")) + parameter("NUM_STREAMS", spec.take("streams")) +
-         parameter("HINT_BF16", precision == "bf16" ? "YES" : "") + parameter("TARGET_DEVICE", spec.take("device"));
-}
-
-void warn_of_frozen_axes(const Draft& draft) {
+void warn_of_frozen_axes(const Draft& draft, const std::string& built) {
   const serve::Signature signature(draft.work.model);
   for (const serve::Port& port : signature.inputs) {
     if (!std::ranges::contains(port.triton_dims(draft.report.max_batch > 1), -1)) continue;
     return draft.warn({.rule = Rule::kSettingNotCarried,
                        .tensor = port.name,
-                       .message = text("the plan will take \"{}\" only in rows like those of {}", port.name,
+                       .message = text("the {} will take \"{}\" only in rows like those of {}", built, port.name,
                                        to_text(draft.work.feeds.at(port.name).dims())),
                        .help = "give the range of its dynamic axes with --min-shape and --max-shape"});
   }
 }
 
-// A plan runs only on the kind of GPU and the version of TensorRT that built it.
-std::string plan_script(Spec& spec, const Draft& draft, const std::string& model, const std::string& plan) {
+// The sizes that a file is built for, of each input with a dynamic axis.
+std::vector<inputs::ShapeRange> ranges_to_build(const Draft& draft, const std::string& built) {
   std::vector<inputs::ShapeRange> ranges = inputs::shape_ranges(draft.work.model, draft.options.inputs);
   if (ranges.empty()) {
     for (const auto& [name, tensor] : draft.work.feeds)
       ranges.push_back({name, tensor.dims(), tensor.dims(), tensor.dims()});
-    warn_of_frozen_axes(draft);
+    warn_of_frozen_axes(draft, built);
   }
-  std::array<std::vector<std::string>, 3> shapes;
+  std::erase_if(ranges, [&](const inputs::ShapeRange& range) {
+    return inputs::input_named(*draft.work.model.graph, range.name).type.dims().has_value();
+  });
+  if (draft.report.max_batch <= 1) return ranges;
   for (inputs::ShapeRange& range : ranges) {
-    if (inputs::input_named(*draft.work.model.graph, range.name).type.dims()) continue;
-    if (draft.report.max_batch > 1) {
-      range.min.at(0) = 1;
-      range.opt.at(0) = range.max.at(0) = draft.report.max_batch;
-    }
-    for (const auto [list, dims] : std::views::zip(shapes, std::array{range.min, range.opt, range.max})) {
-      const std::vector<std::string> sizes(
-          std::from_range, dims | std::views::transform([](int64_t size) { return std::to_string(size); }));
-      list.push_back(text("{}:{}", range.name.contains(':') ? "'" + range.name + "'" : range.name, join(sizes, "x")));
-    }
+    range.min.at(0) = 1;
+    range.opt.at(0) = range.max.at(0) = draft.report.max_batch;
   }
-  // As the engine `tensorrt` builds it. Up to version 10 the model's own types would else be ignored.
-  std::vector<std::string> words{"trtexec", "--onnx=" + model, "--saveEngine=" + plan, "--skipInference",
-                                 "--stronglyTyped"};
-  for (const auto [list, end] : std::views::zip(shapes, std::array{"min", "opt", "max"})) {
-    if (!list.empty()) words.push_back(text("--{}Shapes={}", end, join(list, ",")));
-  }
-  if (spec.take("tf32") == "off") words.emplace_back("--noTF32");
-  if (spec.take("sparsity") == "on") words.emplace_back("--sparsity=enable");
-  if (const std::string level = spec.take("level"); !level.empty())
-    words.push_back("--builderOptimizationLevel=" + level);
-  if (const std::string size = spec.take("workspace"); !size.empty())
-    words.push_back("--memPoolSize=workspace:" + size);
+  return ranges;
+}
+
+// A built file runs only on the kind of device and the version of the engine that built it. So unless the user gives
+// one, the package has a script that builds it.
+void write_built_file(const Draft& draft, const engines::TritonBuild& build, Spec& spec, const std::string& onnx,
+                      const std::string& version_folder) {
+  const std::string built = text("{}/model.{}", version_folder, build.ending);
+  if (const std::string given = spec.take("model"); !given.empty()) return draft.write(built, Bytes::map(given).view());
+  std::vector<std::string> words = build.command(spec, onnx, built, ranges_to_build(draft, build.ending));
   for (std::string& word : words) word = in_shell(word);
-  return text(
-      "#!/bin/sh\n# Run it in the Triton container that will serve the plan, on the same kind of GPU.\nset -e\n"
-      "cd \"$(dirname \"$0\")\"\nPATH=\"$PATH:/usr/src/tensorrt/bin\"\nmkdir -p {}\n{}\n",
-      Path(plan).parent_path().string(), join(words, " \\\n  "));
+  const std::string script = text("build_{}.sh", build.ending);
+  draft.write(
+      script,
+      text("#!/bin/sh\n# Run it in the Triton container that will serve the {}, on the same kind of GPU.\nset -e\n"
+           "cd \"$(dirname \"$0\")\"\nPATH=\"$PATH:{}\"\nmkdir -p {}\n{}\n",
+           build.ending, build.tool_folder, version_folder, join(words, " \\\n  ")));
+  draft.report.steps.push_back("sh " + script);
 }
 
 }  // namespace
 
-void require_triton_backend(const Spec& spec) {
-  if (std::ranges::contains(std::array{"ort", "openvino", "tensorrt"}, spec.name)) return;
-  throw Error(Cause::kBadInput, text("Triton has no backend for {}", spec.name),
-              "choose ort, openvino or tensorrt; --for k8s and --for docker take any engine");
+const engines::TritonBackend& triton_backend_of(const Spec& spec) {
+  if (const auto& backend = engines::descriptor_of(spec.name).packaging.triton) return *backend;
+  const auto has_backend = [](const engines::EngineDescriptor& engine) { return engine.packaging.triton.has_value(); };
+  throw Error(
+      Cause::kBadInput, text("Triton has no backend for {}", spec.name),
+      text("choose {}; --for k8s and --for docker take any engine", alternatives(engines::engine_names(has_backend))));
 }
 
 std::string write_triton_repository(const Draft& draft) {
   const Report& report = draft.report;
   Spec spec = Spec::parse(report.spec);
-  const bool is_on_gpu = device_for(spec).resource == "nvidia.com/gpu";
+  const engines::TritonBackend& backend = triton_backend_of(spec);
+  const bool is_on_gpu = accelerator_of(spec) == engines::Accelerator::kNvidiaGpu;
   const bool is_batched = report.max_batch > 1;
-  const std::string version = text("models/{}/1/", report.name);
-  const std::string model = spec.name == "tensorrt" ? text("model/{}.onnx", report.name) : version + "model.onnx";
+  const std::string version = text("models/{}/1", report.name);
+  const std::string model = backend.build ? text("model/{}.onnx", report.name) : version + "/model.onnx";
   draft.write_model(model);
 
-  std::string config = text("name: \"{}\"\n", report.name);
-  if (spec.name == "ort") config += ort_settings(spec, draft);
-  if (spec.name == "openvino") config += openvino_settings(spec, draft);
-  if (spec.name == "tensorrt") {
-    config += "platform: \"tensorrt_plan\"\n";
-    if (const std::string plan = spec.take("model"); !plan.empty()) {
-      draft.write(version + "model.plan", Bytes::map(plan).view());
-    } else {
-      draft.write("build_plan.sh", plan_script(spec, draft, model, version + "model.plan"));
-      draft.report.steps.emplace_back("sh build_plan.sh");
-    }
-  }
+  const engines::TritonConfig own = backend.config(spec);
+  for (const Finding& warning : own.warnings) draft.warn(warning);
+  if (backend.build) write_built_file(draft, *backend.build, spec, model, version);
+
+  std::string config = text("name: \"{}\"\n{}", report.name, own.lines);
+  for (const auto& [key, value] : own.parameters) config += parameter(key, value);
   config += text("max_batch_size: {}\n", is_batched ? report.max_batch : 0);
   const serve::Signature signature(draft.work.model);
   for (const serve::Port& port : signature.inputs) config += port_text("input", port, is_batched);

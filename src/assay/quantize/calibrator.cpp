@@ -25,11 +25,12 @@ Calibrator::Calibrator(const Options& options, const Model& source, const Exampl
       report_(report),
       table_(Table::open(options.table, source)) {}
 
-// ONNX Runtime takes the nodes that sum up tensors as they come, where a compiler would plan for each shape.
+// The default engine takes the nodes that sum up tensors as they come, where a compiler would plan for each shape.
 void Calibrator::observe(const std::function<void(engines::Engine&)>& work) {
   const Stopwatch stopwatch;
-  const bool is_own = report_.engine.name == "ort" || options_.engine.contains("extension=");
-  work(*engines::open(engines::Spec::parse(is_own ? report_.spec : "ort"), options_.limits));
+  const std::string& usual = engines::default_engine().name;
+  const bool is_own = report_.engine.name == usual || options_.engine.contains("extension=");
+  work(*engines::open(engines::Spec::parse(is_own ? report_.spec : usual), options_.limits));
   report_.calibration_seconds += stopwatch.seconds();
 }
 
@@ -52,8 +53,12 @@ void Calibrator::calibrate(Model& model, std::vector<Layer>& layers) {
   if (report_.mode == Mode::kStatic) {
     const Layers all(std::from_range, layers | std::views::transform([](const Layer& layer) { return &layer; }));
     std::vector<const Value*> tensors;
-    for (const Target& target : kTargets)
-      tensors.append_range(place(*model.graph, all, target, {}).tensors | std::views::transform(range_source));
+    // The table serves every target.
+    for (const engines::EngineDescriptor& engine : engines::descriptors()) {
+      if (!engine.quantization) continue;
+      tensors.append_range(place(*model.graph, all, *engine.quantization, {}).tensors |
+                           std::views::transform(range_source));
+    }
     observe([&](engines::Engine& engine) { observe_tensors(engine, model, tensors, examples_, table_.tensors); });
   }
   report_.is_table_reused = known > 0 && size() == known;
@@ -83,7 +88,7 @@ void Calibrator::warn_of_ranges() {
 }
 
 void Calibrator::write_cache(const Settings& settings) {
-  if (options_.tensorrt_cache.empty()) return;
+  if (!settings.cache) return;
   const Model flat = inline_functions(source_);
   const interp::Inference types(flat, interp::types_of(examples_.all[0].feeds()));
   std::vector<const Value*> tensors;
@@ -94,8 +99,12 @@ void Calibrator::write_cache(const Settings& settings) {
   }
   observe([&](engines::Engine& engine) { observe_tensors(engine, flat, tensors, examples_, table_.originals); });
   if (!options_.table.empty()) table_.save(options_.table);
-  write_file(options_.tensorrt_cache, tensorrt_cache(table_.originals, settings.tensorrt_version,
-                                                     settings.method.value_or(Method::kEntropy), options_.percentile));
+  std::vector<std::pair<std::string, double>> peaks;
+  for (const auto& [name, histogram] : table_.originals) {
+    const Range range = histogram.range(settings.method.value_or(Method::kEntropy), true, options_.percentile);
+    if (histogram.is_finite()) peaks.emplace_back(name, std::max(-range.low, range.high));
+  }
+  write_file(options_.tensorrt_cache, settings.cache->write(peaks, settings.cache_version));
 }
 
 void Calibrator::fill(Scheme& scheme, Method method, std::span<const Layer> layers) const {

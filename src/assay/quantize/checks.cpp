@@ -11,31 +11,21 @@
 namespace assay::quantize {
 namespace {
 
-// ONNX Runtime's integer kernels are operators of their own, and OpenVINO names the type in a kernel's form.
-bool multiplies_floats(const engines::Kernel& kernel) {
-  constexpr std::array kOps{"Conv",
-                            "FusedConv",
-                            "NhwcFusedConv",
-                            "Gemm",
-                            "FusedGemm",
-                            "MatMul",
-                            "FusedMatMul",
-                            "ConvTranspose",
-                            "Convolution",
-                            "GroupConvolution",
-                            "ConvolutionBackpropData",
-                            "Deconvolution",
-                            "FullyConnected"};
-  const std::string form = lowercase(kernel.form);
-  return std::ranges::contains(kOps, kernel.op) && !form.ends_with("i8") && !form.ends_with("u8");
+// Whether the engine that measured only imitates the target, so that its speed says nothing.
+bool has_stand_in(const Report& report) {
+  const std::optional<Target>& target = engines::descriptor_of(report.target).quantization;
+  return target && engines::Spec::parse(target->measuring_spec).name != report.target &&
+         report.engine.name != report.target;
 }
 
 void find_unfused(const bench::Row& row, const Model& made, Report& report) {
+  const std::optional<Target>& kernels = engines::descriptor_of(row.engine.name).quantization;
+  if (!kernels || kernels->multiplies_floats == nullptr) return;
   const std::set<std::string> quantized(std::from_range, report.quantized);
   std::vector<std::string> unfused;
   for (const bench::Step& step : row.steps) {
     const auto is_ours = [&](const std::string& node) { return quantized.contains(node); };
-    if (multiplies_floats(step.kernel)) std::ranges::copy_if(step.nodes, std::back_inserter(unfused), is_ours);
+    if (kernels->multiplies_floats(step.kernel)) std::ranges::copy_if(step.nodes, std::back_inserter(unfused), is_ours);
   }
   const std::set<std::string> in_float(std::from_range, unfused);
   for (const Node* node : made.graph->nodes()) {
@@ -79,7 +69,7 @@ void check_result(const Options& options, const Model& source, const TensorMap& 
     std::ranges::copy_if(findings, std::back_inserter(report.findings),
                          [](const Finding& each) { return each.severity != Severity::kNote; });
   };
-  if (report.target == "tensorrt" && report.engine.name != "tensorrt") {
+  if (has_stand_in(report)) {
     add_serious(lint::lint({.model = report.written[0], .targets = {options.target}}).findings);
   } else {
     time_both(options, source, feeds, report);

@@ -24,7 +24,7 @@ constexpr double kWorkForMethods = 1e12, kWorkForRanking = 2e12;
 constexpr size_t kMostCompared = 128;  // samples
 
 // Optimised, in an opset with a scale for each channel, or for each block.
-Model prepared(const Model& source, const Options& options, bool needs_blocks) {
+Model prepared(const Model& source, const Options& options, const Settings& settings, bool needs_blocks) {
   for (const Node* node : all_nodes(*inline_functions(source).graph)) {
     if (node->op_type.contains("uantizeLinear") || node->op_type.starts_with("QLinear"))
       throw Error(Cause::kBadInput, text("{} is quantised already: it has a {}", options.model.string(), node->op_type),
@@ -35,8 +35,8 @@ Model prepared(const Model& source, const Options& options, bool needs_blocks) {
   const std::optional<Model> raised = conversion::with_opset(source, opset, {}, result);
   if (!raised) throw Error(Cause::kUnsupported, result.findings.at(0).message, "export it in that opset");
   rewrite::RewriteContext shop(*raised, {});
-  const std::vector<std::string> targets(options.target.starts_with("tensorrt") || options.target == "openvino" ? 1 : 0,
-                                         options.target);
+  const bool keeps_to_table = settings.engine.support && !settings.target.has_all_operators;
+  const std::vector<std::string> targets(keeps_to_table ? 1 : 0, options.target);
   apply_rules(shop, rewrite::rules_named({}), {}, rewrite::allowed_by(opset, targets));
   shop.tidy();
   return shop.model;
@@ -45,9 +45,7 @@ Model prepared(const Model& source, const Options& options, bool needs_blocks) {
 class Quantizer {
  public:
   explicit Quantizer(const Options& options)
-      : options_(options),
-        settings_(options),
-        report_{.model = options.model, .target = std::string(settings_.target.name)} {}
+      : options_(options), settings_(options), report_{.model = options.model, .target = settings_.engine.name} {}
 
   Report run() {
     const Stopwatch stopwatch;
@@ -57,7 +55,7 @@ class Quantizer {
     const Path output = io::claim_onnx(options_.output, usual, io::has_external_data(source_));
     if (!options_.table.empty()) require_writable(options_.table);
     calibrator_ = std::make_unique<Calibrator>(options_, source_, data_.calibration, report_);
-    model_ = within(options_.model.string(), [&] { return prepared(source_, options_, is_int4); });
+    model_ = within(options_.model.string(), [&] { return prepared(source_, options_, settings_, is_int4); });
     layers_ = find_layers(model_, &report_.kept);
     excluded_in(model_, source_, options_.excluded);
     data_ = find_data(source_, options_.data, report_.findings);
@@ -108,7 +106,7 @@ class Quantizer {
       flops_ += flops;
       if (layer.node->is("MatMul")) in_products += flops;
     }
-    const bool suits_dynamic = settings_.target.name == "ort" && in_products > 0.8 * flops_;
+    const bool suits_dynamic = settings_.target.has_dynamic_kernels && in_products > 0.8 * flops_;
     report_.mode = settings_.mode.value_or(suits_dynamic ? Mode::kDynamic : Mode::kStatic);
     if (!options_.data.inputs.path.empty()) return;
     if (report_.mode == Mode::kStatic || !options_.tensorrt_cache.empty())
@@ -122,19 +120,20 @@ class Quantizer {
   }
 
   void start_engine() {
-    report_.spec = options_.engine.empty() ? settings_.target.engine : options_.engine;
+    report_.spec = options_.engine.empty() ? settings_.target.measuring_spec : options_.engine;
     if (options_.engine.empty() && !report_.quantizes_inputs() && !settings_.target.weights_only.empty())
-      report_.spec = engines::Spec::parse(report_.spec).with_option(std::string(settings_.target.weights_only));
+      report_.spec = engines::Spec::parse(report_.spec).with_option(settings_.target.weights_only);
     engine_ = engines::open(engines::Spec::parse(report_.spec), options_.limits);
     report_.engine = engine_->info();
     // x86 without VNNI overflows with 8-bit weights, and the file may be run on another CPU than the one that measures.
-    const bool is_for_cpus = report_.target != "tensorrt" && report_.engine.device == "CPU";
+    const bool is_for_cpus = settings_.target.is_for_cpus && report_.engine.device == "CPU";
     report_.has_seven_bits = report_.quantizes_inputs() && settings_.has_seven_bits.value_or(is_for_cpus);
   }
 
   // Empty if there is no reason not to quantise it.
   [[nodiscard]] std::string obstacle_to(const Layer& layer, bool are_all_finite) const {
-    if (layer.is_table()) return report_.target == "tensorrt" ? "TensorRT looks up no integers" : "";
+    if (layer.is_table())
+      return settings_.target.looks_up_integers ? "" : settings_.engine.title + " looks up no integers";
     if (report_.mode == Mode::kDynamic && !layer.is_product()) return "dynamic quantisation is for matrix products";
     if (report_.mode != Mode::kStatic) return {};
     if (settings_.target.has_integer_results && layer.node->is("ConvTranspose"))

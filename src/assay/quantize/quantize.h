@@ -1,6 +1,7 @@
 #pragma once
 
 #include "assay/bench/row.h"
+#include "assay/engines/descriptor.h"
 #include "assay/quantize/histogram.h"
 #include "assay/quantize/judge.h"
 #include "assay/quantize/layers.h"
@@ -14,7 +15,7 @@ struct Options {
   Path model;
   Path output;  // by default NAME.int8.onnx in this folder
   DataOptions data;
-  std::string target = "ort";
+  std::string target = engines::default_engine().name;
   std::string engine;  // by default the target's
   engines::TimeLimits limits;
 

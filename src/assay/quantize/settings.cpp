@@ -23,28 +23,52 @@ bool matches(const Node& node, const std::string& pattern) {
          ::fnmatch(pattern.c_str(), node.label.c_str(), FNM_NOESCAPE) == 0;
 }
 
+const engines::EngineDescriptor& target_named(const std::string& given) {
+  const std::string name = given.substr(0, given.find(':'));
+  const engines::EngineDescriptor* found = engines::find_descriptor(name);
+  if (found != nullptr && found->quantization && (name == given || found->quantization->check_version != nullptr))
+    return *found;
+  std::vector<std::string> names;
+  std::vector<std::string> forms;
+  for (const engines::EngineDescriptor& engine : engines::descriptors()) {
+    if (!engine.quantization) continue;
+    names.push_back(engine.name);
+    forms.push_back(engine.name);
+    if (engine.quantization->check_version != nullptr) forms.push_back(engine.name + ":VERSION");
+  }
+  throw Error(Cause::kBadInput, text("--target is {}, and not \"{}\"", alternatives(forms), given),
+              suggest(name, names, "an engine's options go in --engine"));
+}
+
+// A cache is of the float model, so it can be written beside a model for a target that reads none.
+std::optional<engines::CalibrationCache> cache_for(const Target& target) {
+  if (target.cache) return target.cache;
+  for (const engines::EngineDescriptor& engine : engines::descriptors()) {
+    if (engine.quantization && engine.quantization->cache) return engine.quantization->cache;
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 Settings::Settings(const Options& options)
-    : mode(choice_in<Mode>(options.mode, "--mode", kModes)),
+    : engine(target_named(options.target)),
+      target(engine.quantization.value_or(Target())),
+      cache(options.tensorrt_cache.empty() ? std::nullopt : cache_for(target)),
+      cache_version(cache ? cache->usual_version : ""),
+      mode(choice_in<Mode>(options.mode, "--mode", kModes)),
       method(choice_in<Method>(options.method, "--method", kMethods)),
       metric(choice_in<Metric>(options.metric, "--metric", kMetrics)),
       has_seven_bits(choice_in<bool>(options.reduces_range, "--reduce-range", std::array{"off", "on"})) {
-  const size_t colon = options.target.find(':');
-  const std::string name = options.target.substr(0, colon);
-  const auto* found = std::ranges::find(kTargets, name == "onnxruntime" ? "ort" : name, &Target::name);
-  if (found == kTargets.end() || (colon != std::string::npos && name != "tensorrt"))
-    throw Error(Cause::kBadInput,
-                text("--target is ort, openvino, tensorrt or tensorrt:VERSION, and not \"{}\"", options.target),
-                suggest(name, {"ort", "openvino", "tensorrt"}, "an engine's options go in --engine"));
-  target = *found;
-  if (colon != std::string::npos) tensorrt_version = options.target.substr(colon + 1);
-  const int64_t major = parse_integer(tensorrt_version.substr(0, tensorrt_version.find('.'))).value_or(0);
-  if (major < 8) bad_input("TensorRT's version is 8 or later, as in tensorrt:10.3, and not \"{}\"", tensorrt_version);
-  if (major > 10 && !options.tensorrt_cache.empty())
-    bad_input("TensorRT {} reads no calibration cache; give it the quantised model", major);
-  if (mode == Mode::kDynamic && target.name != "ort")
-    throw Error(Cause::kBadInput, text("{} has no integer kernels for ONNX's dynamic quantisation", name),
+  if (!options.engine.empty())
+    engines::require_fit_for(engines::Purpose::kQuantize, engines::Spec::parse(options.engine));
+  if (const size_t colon = options.target.find(':'); colon != std::string::npos) {
+    const std::string version = options.target.substr(colon + 1);
+    target.check_version(version, cache.has_value());
+    if (target.cache) cache_version = version;
+  }
+  if (mode == Mode::kDynamic && !target.has_dynamic_kernels)
+    throw Error(Cause::kBadInput, text("{} has no integer kernels for ONNX's dynamic quantisation", engine.name),
                 "use --mode static, or int8-weights");
   if (!(options.percentile > 50 && options.percentile <= 100)) bad_input("--percentile is above 50, and at most 100");
   if (!metric && !options.data.labels.empty()) metric = Metric::kTop1;

@@ -9,8 +9,10 @@ namespace assay::quantize {
 struct Settings {
   explicit Settings(const Options& options);
 
+  const engines::EngineDescriptor& engine;  // that --target names
   Target target;
-  std::string tensorrt_version = "8.6.1";  // for its cache
+  std::optional<engines::CalibrationCache> cache;  // if one is to be written
+  std::string cache_version;
   std::optional<Mode> mode;
   std::optional<Method> method;
   std::optional<Metric> metric;

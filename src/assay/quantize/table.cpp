@@ -1,7 +1,6 @@
 #include "assay/quantize/table.h"
 
 #include <algorithm>
-#include <bit>
 #include <nlohmann/json.hpp>
 
 #include "assay/base/files.h"
@@ -101,22 +100,6 @@ void Table::save(const Path& path) const {
   for (const auto& [name, each] : channels)
     json["channels"][name] = {{"peak", each.peak}, {"mean", each.mean}, {"square", each.square}};
   write_file(path, json.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n");
-}
-
-// A line for each tensor, with the bits of its scale. TensorRT's number is 8601 for 8.6.1, and 100300 for 10.3.
-std::string tensorrt_cache(const Histograms& histograms, const std::string& version, Method method, double percentile) {
-  std::vector<std::string> parts = split(version, '.');
-  parts.resize(3);
-  const auto part = [&](size_t i) { return parse_integer(parts[i]).value_or(0); };
-  std::string cache =
-      text("TRT-{}-EntropyCalibration2\n", (part(0) * (part(0) < 10 ? 1000 : 10000)) + (part(1) * 100) + part(2));
-  for (const auto& [name, each] : histograms) {
-    const Range range = each.range(method, true, percentile);
-    const double top = std::max(-range.low, range.high);
-    if (each.is_finite() && name.find_first_of("\r\n") == std::string::npos)
-      cache += text("{}: {:08x}\n", name, std::bit_cast<uint32_t>(static_cast<float>((top > 0 ? top : 1) / 127)));
-  }
-  return cache;
 }
 
 }  // namespace assay::quantize

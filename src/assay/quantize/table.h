@@ -11,14 +11,11 @@ struct Table {
   ChannelsOf channels;
   std::optional<Gains> gains;  // none if the model was not equalised
   Histograms tensors;          // with those gains
-  Histograms originals;        // of the model as it was given, for TensorRT's cache
+  Histograms originals;        // of the model as it was given, for an engine's calibration cache
 
   // A new one, if there is no such file. Throws if the file is for another model.
   static Table open(const Path& path, const Model& source);
   void save(const Path& path) const;
 };
-
-// What TensorRT's calibrators write. `version` is as for --target: "10.3".
-std::string tensorrt_cache(const Histograms& histograms, const std::string& version, Method method, double percentile);
 
 }  // namespace assay::quantize

@@ -38,16 +38,14 @@ std::vector<Pass> rules_named(const std::vector<std::string>& only, const std::v
 
 Patch::Allows allowed_by(int64_t opset, const std::vector<std::string>& targets) {
   std::vector<const lint::Table::Release*> releases;
-  bool has_tensorrt = false;
-  for (const std::string& spelling : targets) {
-    const lint::Target target = lint::Target::find(spelling);
+  std::set<std::string> avoided;
+  for (const std::string& spec_string : targets) {
+    const lint::Target target = lint::Target::find(spec_string);
     releases.push_back(&target.release());
-    has_tensorrt |= target.name == "tensorrt";
+    avoided.insert_range(target.support->avoided_operators);
   }
-  return [opset, releases, has_tensorrt](const std::string& op_type, DType dtype) {
-    // TensorRT parses any Attention, and builds it only where it has a fused kernel for the type, the size of the heads
-    // and the GPU. The nodes that it would replace always build.
-    if (has_tensorrt && op_type == "Attention") return false;
+  return [opset, releases, avoided](const std::string& op_type, DType dtype) {
+    if (avoided.contains(op_type)) return false;
     const io::Schema* schema = io::find_schema(op_type, opset);
     return schema != nullptr && std::ranges::contains(schema->inputs.at(0).types, dtype) &&
            std::ranges::all_of(releases,

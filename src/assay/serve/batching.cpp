@@ -4,6 +4,7 @@
 #include <numeric>
 #include <ranges>
 
+#include "assay/engines/descriptor.h"
 #include "assay/io/model_file.h"
 #include "assay/tensor/distance.h"
 #include "assay/tensor/elements.h"
@@ -72,13 +73,15 @@ std::string what_runs_object(const bench::Workload& work, engines::Session& sess
 
 }  // namespace
 
-int64_t most_rows_for(const engines::Spec& spec, uint64_t asked) {
+bool prefers_one_size(const engines::Spec& spec) {
+  return engines::descriptor_of(spec.name).compiles_ahead || spec.options.contains("model");
+}
+
+int64_t most_rows_for(uint64_t asked, bool has_one_size) {
   constexpr uint64_t kUsual = 8;
   constexpr uint64_t kMost = 1 << 16;
   if (asked > kMost) bad_input("--max-batch may be at most {}", kMost);
-  const bool compiles =
-      spec.name == "tvm" || spec.name == "iree" || spec.name == "tensorrt" || spec.options.contains("model");
-  if (asked == 0) asked = compiles ? 1 : kUsual;
+  if (asked == 0) asked = has_one_size ? 1 : kUsual;
   return static_cast<int64_t>(asked);
 }
 

@@ -7,8 +7,11 @@
 // Several requests in one run, along the first axis of every input and output.
 namespace assay::serve {
 
-// `asked` is --max-batch. An engine that compiles anew for each size gets no batches unasked.
-int64_t most_rows_for(const engines::Spec& spec, uint64_t asked);
+// Whether the engine compiles anew for each size of batch, or runs another file, which may take only one size.
+bool prefers_one_size(const engines::Spec& spec);
+
+// `asked` is --max-batch. Without it, an engine that prefers one size gets no batches.
+int64_t most_rows_for(uint64_t asked, bool has_one_size);
 
 // 0 unless all the tensors agree on it.
 int64_t rows_in(const TensorMap& feeds);

@@ -50,7 +50,9 @@ void Instance::start() {
     if (work.feeds.size() >= started.model.graph->required_inputs().size()) session->run(work.feeds);
   } catch (const EngineFailure& failure) {
     // It only warms the engine up, and generated inputs need not suit the model.
-    if (failure.kind() != EngineFailure::Kind::kRefusal || started.engine->info().name == "kserve") throw;
+    // A remote service sees the model first in this run, so its refusal may mean that it has no such model.
+    const bool is_service = engines::descriptor_of(started.engine->info().name).is_service();
+    if (failure.kind() != EngineFailure::Kind::kRefusal || is_service) throw;
   }
   files_.require_unwritten();
   files_.require_in_place();

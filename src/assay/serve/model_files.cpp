@@ -40,7 +40,7 @@ std::set<Path> paths_of(const Path& model, const std::string& engine) {
   engines::with_own_files(engine, [&](const std::string& key, const Path& file) {
     paths.insert(file);
     if (key == "model" && engines::engine_for_file(file).empty()) add_model(file, paths);
-    if (key == "model" && ending_of(file) == ".xml") paths.insert(io::weights_of_ir(file));
+    if (key == "model") paths.insert(engines::weights_file_of(file));
     return file.string();
   });
   std::erase_if(paths, std::not_fn(is_file));

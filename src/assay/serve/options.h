@@ -2,13 +2,14 @@
 
 #include <functional>
 
+#include "assay/engines/descriptor.h"
 #include "assay/engines/engine.h"
 
 namespace assay::serve {
 
 struct Options {
   std::vector<std::string> models;  // PATH, or NAME=PATH
-  std::string engine = "ort";
+  std::string engine = engines::default_engine().name;
   engines::TimeLimits limits;
   inputs::Options inputs;  // for the runs at the start
 

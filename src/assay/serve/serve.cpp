@@ -47,7 +47,7 @@ void check(const Options& options) {
   if (options.request_mebibytes < 1 || options.request_mebibytes > kMostMebibytes)
     bad_input("--max-request must be from 1 to {} MiB", kMostMebibytes);
   const engines::Spec spec = engines::Spec::parse(options.engine);
-  if (spec.name == "dump") bad_input("a dump runs no model, so it cannot serve one");
+  engines::require_fit_for(engines::Purpose::kServe, spec);
   if (spec.options.contains("model") && options.models.size() > 1) bad_input("an engine with model= serves only one");
 }
 

@@ -17,8 +17,9 @@ std::string with_own_cores(std::string spec_string, uint64_t instances) {
   static const bench::Machine kMachine = bench::machine_of(bench::read_own_system);
   const engines::Spec spec = engines::Spec::parse(spec_string);
   const bool is_shared = instances > 1 || kMachine.usable_cores() < kMachine.cores;
-  // OpenVINO would pin the threads of every process to the same first cores.
-  if (is_shared && spec.name == "openvino" && !spec.options.contains("pin")) spec_string = spec.with_option("pin=off");
+  // Such an engine would pin the threads of every process to the same first cores.
+  const bool pins = engines::descriptor_of(spec.name).threading.pinning == engines::Threading::Pinning::kUnasked;
+  if (is_shared && pins && !spec.options.contains("pin")) spec_string = spec.with_option("pin=off");
   if (!is_shared || spec.options.contains("threads") || spec.options.contains("host")) return spec_string;
   return bench::with_threads(spec_string,
                              std::max<int64_t>(1, kMachine.usable_cores() / static_cast<int64_t>(instances)));
@@ -74,7 +75,7 @@ ServedModel::ServedModel(const std::string& name, const Path& path, const Option
       signature_(within(path.string(), [&] { return Signature(shared_.setup.work->model); })),
       summary_{name, path, shared_.setup.spec} {
   const engines::Spec spec = engines::Spec::parse(options.engine);
-  summary_.max_batch = most_rows_for(spec, options.max_batch);
+  summary_.max_batch = most_rows_for(options.max_batch, prefers_one_size(spec));
   instances_.emplace_back(shared_, [&](const bench::Started& started, engines::Session& session) {
     summary_.engine = started.engine->info();
     summary_.findings = summary_.engine.findings;

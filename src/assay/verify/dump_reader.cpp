@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "assay/base/written.h"
-#include "assay/engines/dump.h"
+#include "assay/engines/dump/dump.h"
 #include "assay/kernels/whole.h"
 #include "assay/tensor/elements.h"
 #include "assay/tensor/statistics.h"

@@ -2,7 +2,7 @@
 
 #include <ranges>
 
-#include "assay/engines/dump.h"
+#include "assay/engines/dump/dump.h"
 
 namespace assay::verify {
 

@@ -6,7 +6,7 @@
 #include "assay/base/progress.h"
 #include "assay/engines/catalogue.h"
 #include "assay/engines/compiled.h"
-#include "assay/engines/dump.h"
+#include "assay/engines/dump/dump.h"
 #include "assay/engines/refusal.h"
 #include "assay/inputs/bind.h"
 #include "assay/inputs/samples.h"

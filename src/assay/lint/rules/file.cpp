@@ -15,13 +15,14 @@ void check_ir_version(Check& c) {
   const int64_t version = c.file.ir_version;
   const int64_t needed = io::lowest_ir_version(c.file);
   if (version <= needed) return;
-  const std::vector<Table::Release>& releases = table_of("ort").releases;
-  const Table::Release& ort = releases.back();
+  const Table& table = table_of(engines::default_engine().name);
+  const std::vector<Table::Release>& releases = table.releases;
+  const Table::Release& newest = releases.back();
   // A version that only the newest release reads is still worth a warning.
   if (version <= std::min(releases.end()[-2].ir_version, io::newest_ir_version())) return;
-  c.report({.severity = version > ort.ir_version ? Severity::kError : Severity::kWarning,
-            .message = text("the file has IR version {}; ONNX Runtime {} reads up to {}, and assay knows up to {}",
-                            version, ort.version, ort.ir_version, io::newest_ir_version()),
+  c.report({.severity = version > newest.ir_version ? Severity::kError : Severity::kWarning,
+            .message = text("the file has IR version {}; {} {} reads up to {}, and assay knows up to {}", version,
+                            table.title, newest.version, newest.ir_version, io::newest_ir_version()),
             .help = text("its operators need only ir_version {}, so save it with that", needed)});
 }
 

@@ -7,7 +7,6 @@
 #include "assay/ir/cut_out.h"
 #include "assay/lint/rule.h"
 #include "assay/lint/target.h"
-#include "assay/lint/tensorrt.h"
 
 // Whether a target takes the model: by its table, or by asking it.
 namespace assay::lint {
@@ -24,7 +23,8 @@ bool takes(const Table::Release& release, const Node& node, DType dtype = DType:
 
 class Support {
  public:
-  Support(Check& c, const Target& target) : c_(c), target_(target), release_(target.release()) {}
+  Support(Check& c, const Target& target)
+      : c_(c), target_(target), support_(*target.support), release_(target.release()) {}
 
   void check() {
     const std::optional<EngineFailure> refusal = target_.engine ? refusal_of(c_.file) : std::nullopt;
@@ -37,7 +37,8 @@ class Support {
       if (node->is("Constant") || c_.model.function_called_by(*node) != nullptr) continue;
       asks ? ask_about(*node) : look_up(*node);
     }
-    if (target_.name == "tensorrt" && !asks) c_.run(Rule::kUnsupportedForm, [&](Check&) { check_forms(c_, target_); });
+    if (support_.broken_restriction != nullptr && !asks)
+      c_.run(Rule::kUnsupportedForm, [&](Check&) { check_restrictions(); });
     if (!refusal || c_.findings().size() > before) return;
     Finding finding = refusal->finding();
     finding.rule = Rule::kTargetRefuses;
@@ -124,14 +125,27 @@ class Support {
     const bool is_type = takes(release_, node);
     Severity severity =
         severity_of([&](const Table::Release& r) { return !takes(r, node, is_type ? dtype : DType::kUndefined); });
-    // TensorRT's list leaves out some types that it takes, and no table knows a user's plugins.
-    const bool is_usual = dtype == DType::kInt32 || dtype == DType::kInt64 || dtype == DType::kBool;
-    if (is_type && target_.name == "tensorrt" && is_usual && !node.is("DequantizeLinear"))
+    if (is_type && support_.may_take_unlisted != nullptr && support_.may_take_unlisted(node, dtype))
       severity = Severity::kWarning;
-    if (!canonical_domain(node.domain).empty() && node.domain != "ai.onnx.ml" &&
-        (node.domain != "com.microsoft" || target_.name == "openvino"))
+    // No table knows a user's plugins.
+    if (!canonical_domain(node.domain).empty() && !std::ranges::contains(support_.listed_domains, node.domain))
       severity = Severity::kWarning;
     report(node, is_type, severity, {source()});
+  }
+
+  void check_restrictions() {
+    const int64_t major = numbers_in(target_.version).value_or(std::pair(0, 0)).first;
+    for (const Node* node : c_.nodes) {
+      if (!takes(release_, *node) || node->inputs().empty()) continue;
+      const auto type = [&](size_t input) {
+        return c_.dtype(*node, input) != DType::kUndefined ? c_.types.type_of(*node->inputs()[input]) : Type();
+      };
+      const auto constant = [&](size_t input) { return c_.constant(*node, input); };
+      if (const auto broken = support_.broken_restriction({*node, type, constant}, major)) {
+        c_.report(*node, Severity::kError, text("{} takes it only with {}", target_.title(), broken->need),
+                  broken->help, {source()});
+      }
+    }
   }
 
   // Nodes that are alike are asked about once.
@@ -170,13 +184,9 @@ class Support {
 
   [[nodiscard]] std::optional<EngineFailure> refusal_of(const Model& model) const {
     try {
-      // TensorRT builds for sizes, and so only when it knows some.
-      if (target_.name != "tensorrt") {
-        target_.engine->load(model);
-      } else {
-        std::vector<Finding> notes;
-        target_.engine->load(model)->run(inputs::find_samples(model, {})[0].load(notes));
-      }
+      const std::unique_ptr<engines::Session> session = target_.engine->load(model);
+      std::vector<Finding> notes;
+      if (support_.builds_on_first_run) session->run(inputs::find_samples(model, {})[0].load(notes));
       return std::nullopt;
     } catch (const EngineFailure& failure) {
       return failure;
@@ -185,6 +195,7 @@ class Support {
 
   Check& c_;
   const Target& target_;
+  const engines::OperatorSupport& support_;
   const Table::Release& release_;
   std::map<std::string, std::optional<EngineFailure>> answers_;
 };

@@ -1,0 +1,127 @@
+#include "assay/engines/descriptor.h"
+
+#include <bit>
+#include <ranges>
+
+#include "assay/engines/python_engine.h"
+#include "worker/engines/tensorrt/restrictions.h"
+
+namespace assay::engines::tensorrt {
+namespace {
+
+constexpr std::string_view kOperators =
+#include "worker/engines/tensorrt/operators.inc"
+    ;
+
+// Its makers' list leaves out some types that it takes.
+bool may_take_unlisted(const Node& node, DType dtype) {
+  return (dtype == DType::kInt32 || dtype == DType::kInt64 || dtype == DType::kBool) && !node.is("DequantizeLinear");
+}
+
+std::optional<Recommendation> recommend(const Deployment& deployment) {
+  if (deployment.hardware != "nvidia-gpu" && deployment.hardware != "jetson") return std::nullopt;
+  Recommendation advice{
+      .fit = Recommendation::Fit::kTunedForHardware,
+      .spec = "tensorrt",
+      .reasons = {deployment.hardware == "jetson"
+                      ? "TensorRT comes with JetPack and can use the DLA; build its plan on the device, whose TensorRT "
+                        "may be older than assay's newest table"
+                      : "TensorRT is NVIDIA's own engine, and tunes its kernels for the very GPU"},
+      .python = text("import assay\n\n# On the target GPU. This builds the plan, and verifies it.\n"
+                     "assay.convert({}, output=\"model.plan\")\n",
+                     deployment.model_path)};
+  if (deployment.model_kind == "transformer")
+    advice.reasons.emplace_back("the model is a transformer, whose attention TensorRT fuses");
+  return advice;
+}
+
+// "x:1x3x8,y:1x4", with one end of each range.
+std::string shape_list(std::span<const inputs::ShapeRange> ranges, Dims inputs::ShapeRange::* end) {
+  std::vector<std::string> shapes;
+  for (const inputs::ShapeRange& range : ranges) {
+    std::vector<std::string> sizes;
+    for (const int64_t size : range.*end) sizes.push_back(std::to_string(size));
+    shapes.push_back(text("{}:{}", range.name.contains(':') ? "'" + range.name + "'" : range.name, join(sizes, "x")));
+  }
+  return join(shapes, ",");
+}
+
+// It builds as backend.py does. Without --stronglyTyped, versions up to 10 would ignore the model's own types.
+std::vector<std::string> trtexec_command(Spec& spec, const std::string& onnx, const std::string& plan,
+                                         std::span<const inputs::ShapeRange> ranges) {
+  std::vector<std::string> words{"trtexec", "--onnx=" + onnx, "--saveEngine=" + plan, "--skipInference",
+                                 "--stronglyTyped"};
+  if (!ranges.empty()) {
+    words.push_back("--minShapes=" + shape_list(ranges, &inputs::ShapeRange::min));
+    words.push_back("--optShapes=" + shape_list(ranges, &inputs::ShapeRange::opt));
+    words.push_back("--maxShapes=" + shape_list(ranges, &inputs::ShapeRange::max));
+  }
+  if (spec.take("tf32") == "off") words.emplace_back("--noTF32");
+  if (spec.take("sparsity") == "on") words.emplace_back("--sparsity=enable");
+  if (const std::string level = spec.take("level"); !level.empty())
+    words.push_back("--builderOptimizationLevel=" + level);
+  if (const std::string size = spec.take("workspace"); !size.empty())
+    words.push_back("--memPoolSize=workspace:" + size);
+  return words;
+}
+
+// The major, minor and patch numbers. One that is missing or is no number is 0.
+std::array<int64_t, 3> version_numbers(const std::string& version) {
+  std::array<int64_t, 3> numbers{};
+  for (auto [number, part] : std::views::zip(numbers, split(version, '.'))) number = parse_integer(part).value_or(0);
+  return numbers;
+}
+
+void check_version(const std::string& version, bool writes_cache) {
+  const int64_t major = version_numbers(version)[0];
+  if (major < 8) bad_input("TensorRT's version is 8 or later, as in tensorrt:10.3, and not \"{}\"", version);
+  if (major > 10 && writes_cache)
+    bad_input("TensorRT {} reads no calibration cache; give it the quantised model", major);
+}
+
+// A line for each tensor, with the bits of its scale. The heading has 8601 for version 8.6.1, and 100300 for 10.3.
+std::string calibration_cache(const std::vector<std::pair<std::string, double>>& peaks, const std::string& version) {
+  const auto [major, minor, patch] = version_numbers(version);
+  std::string cache =
+      text("TRT-{}-EntropyCalibration2\n", (major * (major < 10 ? 1000 : 10000)) + (minor * 100) + patch);
+  for (const auto& [name, peak] : peaks) {
+    if (name.find_first_of("\r\n") == std::string::npos)
+      cache += text("{}: {:08x}\n", name, std::bit_cast<uint32_t>(static_cast<float>((peak > 0 ? peak : 1) / 127)));
+  }
+  return cache;
+}
+
+const Register kEngine({
+    .name = "tensorrt",
+    .title = "TensorRT",
+    .summary = "NVIDIA TensorRT. assay's code for it has never been run on a GPU",
+    .help = "choose with tensorrt:tf32=off,workspace=4096,sparsity=on,dla=0,extension=PATH",
+    .open = open_in_python,
+    .compiles_ahead = true,
+    .packages = {.own = {"tensorrt"}, .others = {"numpy"}, .module = "tensorrt"},
+    .formats = {{.name = "plan", .target = "plan", .endings = {".plan", ".engine", ".trt"}}},
+    .tuning = {.turn = Tuning::Turn::kFirst, .knobs = {{"level", {"5"}}}, .recommend = recommend},
+    .packaging = {.accelerator = [](const Spec&) { return Accelerator::kNvidiaGpu; },
+                  .triton = TritonBackend{.config = [](Spec&) { return TritonConfig{"platform: \"tensorrt_plan\"\n"}; },
+                                          .build = TritonBuild{"plan", "/usr/src/tensorrt/bin", trtexec_command}}},
+    .support = OperatorSupport{.table = kOperators,
+                               .listed_domains = {"ai.onnx.ml", "com.microsoft"},
+                               .may_take_unlisted = may_take_unlisted,
+                               .broken_restriction = broken_restriction,
+                               // It parses any Attention, and builds it only where it has a fused kernel for the type,
+                               // the size of the heads and the GPU. The nodes that it would replace always build.
+                               .avoided_operators = {"Attention"},
+                               .builds_on_first_run = true},
+    // Without its fusions ONNX Runtime computes what the nodes say, as a GPU's integer units do.
+    .quantization = QuantizationTarget{.measuring_spec = "ort:config.session.disable_quant_qdq=1",
+                                       .is_symmetric = true,
+                                       .fuses_sum = true,
+                                       .looks_up_integers = false,
+                                       .is_for_cpus = false,
+                                       .block = 64,
+                                       .check_version = check_version,
+                                       .cache = CalibrationCache{"8.6.1", calibration_cache}},
+});
+
+}  // namespace
+}  // namespace assay::engines::tensorrt
