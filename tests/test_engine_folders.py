@@ -24,9 +24,9 @@ HOMONYMS = {"dump", "kserve", "plugin", "python", "reference"}
 
 def compares_a_name(line):
     """A comparison may take the name from a list or a variable, so a distinct name may not be a literal at all."""
-    words = set(re.findall(r'"(\w+)"', line)) & NAMES
-    is_about_an_engine = re.search(r"\b(name|engine\w*)\b", line)
     is_comparison = re.search(r"[=!]=|\b(contains|find|starts_with|startswith)\(| in [({\[]", line)
+    is_about_an_engine = re.search(r"\b(name|engine\w*)\b", line)
+    words = set(re.findall(r'"(\w+)[":]' if is_comparison else r'"(\w+)"', line)) & NAMES
     return bool(words - HOMONYMS or (words and is_about_an_engine and is_comparison))
 
 
@@ -35,7 +35,7 @@ def compares_a_name(line):
     [
         ('if (spec.name == "ort") return;', True),
         ('constexpr std::array kThreaded{"tvm", "iree"};', True),
-        ('if (target.starts_with("tensorrt")) return;', True),
+        ('if (target.starts_with("tensorrt:")) return;', True),
         ('return "kserve" != row.engine.name;', True),
         ('if hello.text("engine") in ("python", "plugin"):', True),
         ('if (options.target == "kserve") return;', False),

@@ -73,6 +73,11 @@ def entry_point():
     return json.loads(re.search(r"^ENTRYPOINT (.*)", Path("out/Dockerfile").read_text(), re.M)[1])
 
 
+def test_an_engine_is_packaged_under_its_own_name_and_not_its_alias():
+    package(DIGITS, "docker", "--engine", "onnxruntime:threads=1", "--no-verify")
+    assert "ort:threads=1" in entry_point()
+
+
 def test_triton_with_onnx_runtime():
     done, config = triton_config(DIGITS, "--engine", "ort:threads=1,level=basic", "--instances", 2, "--max-batch", 16)
     assert (done["verdict"], done["findings"]) == ("ok", [])
