@@ -61,11 +61,11 @@ def connect() -> Channel:
 def backend_for(hello: Message) -> Backend:
     """Starts the engine's backend.py, or its converter.py if a file is to be written."""
     folder = f"assay.worker.engines.{hello.text('engine')}"
-    backend: Backend
-    if target := hello.text("convert-to"):
-        backend = importlib.import_module(f"{folder}.converter").open_converter(target, hello.options())
-    else:
-        backend = importlib.import_module(f"{folder}.backend").open_backend(hello.options())
+    target = hello.text("convert-to")
+    module = importlib.import_module(f"{folder}.{'converter' if target else 'backend'}")
+    backend: Backend = (
+        module.open_converter(target, hello.options()) if target else module.open_backend(hello.options())
+    )
     return backend
 
 
