@@ -6,7 +6,7 @@
 #include "assay/base/progress.h"
 #include "assay/engines/catalogue.h"
 #include "assay/engines/compiled.h"
-#include "assay/engines/dump.h"
+#include "assay/engines/dump/dump.h"
 #include "assay/inputs/bind.h"
 #include "assay/inputs/samples.h"
 #include "assay/interp/inference.h"
@@ -22,6 +22,7 @@
 #include "assay/verify/report/reporter.h"
 #include "assay/verify/report/run.h"
 #include "assay/verify/trusted.h"
+#include "assay/engines/descriptor.h"
 
 namespace assay::verify {
 namespace {
@@ -89,7 +90,7 @@ inputs::Sample sample_in_dump(const engines::Spec& spec, const Model& model, con
 std::optional<engines::Spec> first_dump(const Options& options) {
   for (const std::string& spec_string : options.engines) {
     engines::Spec spec = engines::Spec::parse(spec_string);
-    if (spec.name != "dump") continue;
+    if (engines::descriptor_of(spec.name).runs != engines::Runs::kNoModel) continue;
     if (spec.options.contains("model")) bad_input("a dump runs no model, so it has no option \"model\"");
     return spec;
   }

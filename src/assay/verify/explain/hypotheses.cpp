@@ -10,6 +10,7 @@
 #include "assay/tensor/elements.h"
 #include "assay/tensor/statistics.h"
 #include "assay/verify/explain/narrowing.h"
+#include "assay/engines/descriptor.h"
 
 namespace assay::verify {
 namespace {
@@ -193,9 +194,9 @@ class Explainer {
   std::string with_profile(const std::string& name) {
     found_.help_names_engine = true;
     engines::Spec spec = context_.setup.spec;
-    // To these two a precision is a profile. Any other engine it tells what to do.
+    const engines::EngineDescriptor* descriptor = engines::find_descriptor(spec.name);
     for (const char* key : {"precision", "accumulator", "ftz"}) {
-      if (spec.name == "sim" || spec.name == "dump") spec.options.erase(key);
+      if (descriptor != nullptr && descriptor->options_declare_profile) spec.options.erase(key);
     }
     return "--engine " + spec.with_option("profile=" + name);
   }

@@ -3,6 +3,7 @@
 #include "assay/io/provenance.h"
 #include "assay/numerics/error_map.h"
 #include "assay/verify/detect/overflow.h"
+#include "assay/engines/descriptor.h"
 
 namespace assay::verify {
 namespace {
@@ -13,8 +14,9 @@ void add_words(const VerifyContext& context, const WrongResult& wrong, Finding& 
   if (finding.rule == Rule::kWrongOutput) {
     finding.message = text("the output \"{}\" is wrong when the model runs as it is deployed", finding.tensor);
     finding.details = {"no part of the model shows it when it is cut out"};
-    finding.help = context.engine().name == "ort" ? "try the engine without its graph optimiser: ort:level=none"
-                                                  : "try the engine with less optimisation, or in float32";
+    const std::string& off = engines::descriptor_of(context.engine().name).optimizer_off;
+    finding.help = off.empty() ? "try the engine with less optimisation, or in float32"
+                               : text("try the engine without its graph optimiser: {}", context.setup.spec.with_option(off));
     return;
   }
   if (mismatch.comparison.is_right()) {
