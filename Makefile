@@ -63,6 +63,7 @@ format: .venv/dev.stamp
 
 docs: unit .venv/dev.stamp
 	$(VENV)/python tools/operator_table.py
+	$(VENV)/python tools/generate.py
 
 aarch64: all
 	@$(PYTHON) tools/provision.py --tests

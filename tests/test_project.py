@@ -34,24 +34,46 @@ def test_the_worker_needs_nothing_of_the_library():
     assert [found for found in includes(ROOT / "worker") if re.match("assay/|onnx/|google/", found[1])] == []
 
 
-def test_each_rule_is_documented():
+def test_each_hypothesis_is_documented():
     code = "".join(path.read_text() for path in SOURCES.rglob("*.cpp"))
-    rules = set(re.findall(r'^ASSAY_RULE\(\s*\w+,\s+"([a-z0-9-]+)"', (SOURCES / "base/rule_table.h").read_text(), re.M))
-    page = (ROOT / "docs/reference/findings.md").read_text()
-    own, lints = (
-        set(re.findall(r"^\| `([a-z0-9-]+)` \| (?:error|warning|note)", (ROOT / "docs" / name).read_text(), re.M))
-        for name in ("reference/findings.md", "guides/lint.md")
-    )
-    assert own | lints == rules
-    for kind in re.findall(r'Explanation\{"([a-z-]+)"', code):
-        assert f"`{kind}`" in page
+    kinds = set(re.findall(r'Explanation\{"([a-z-]+)"', code))
+    assert len(kinds) >= 10
+    assert kinds <= set(re.findall(r"`([a-z-]+)`", (ROOT / "docs/reference/findings.md").read_text()))
 
 
-def test_each_flag_is_documented():
-    page = "".join(path.read_text() for path in ROOT.glob("docs/**/*.md"))
-    for command in re.findall(r"^  ([a-z]+)  ", assay("--help").stdout, re.M):
-        for flag in set(re.findall(r"--[a-z-]+", assay(command, "--help").stdout)) - {"--help"}:
-            assert flag in page
+def flags_in(text):
+    """Whole flags, so that `--shape` is not found in `--shapes`, nor `--op` in `--opset`."""
+    return set(re.findall(r"(?<![\w-])--[a-z][a-z0-9-]*", text))
+
+
+def flags_by_command():
+    """As the parser has them, which starts a line of its help with each."""
+    commands = re.findall(r"^  ([a-z]+)  ", assay("--help").stdout, re.M)
+    assert len(commands) >= 17
+    heads = r"^ {2,10}(?:-\w, +)?(--[a-z0-9-]+)"
+    return {
+        command: set(re.findall(heads, assay(command, "--help").stdout.partition("Examples:")[0], re.M)) - {"--help"}
+        for command in commands
+    }
+
+
+def flags_in_first_column(page):
+    return flags_in(" ".join(re.findall(r"^\| (`-.*?) \|", page, re.M)))
+
+
+def test_each_command_has_exactly_its_flags_in_the_reference():
+    page = (ROOT / "docs/reference/flags.md").read_text()
+    sections = dict(re.findall(r"^## `?([^`\n]+)`?\n(.*?)(?=^## |\Z)", page, re.M | re.S))
+    for command, flags in flags_by_command().items():
+        shared = flags_in(sections[command].partition("[Shared flags]")[2])
+        assert "--json" in flags
+        assert flags_in_first_column(sections[command]) | shared == flags, command
+        assert shared <= flags_in_first_column(sections["Shared flags"])
+
+
+def test_the_flags_that_the_docs_explain_exist():
+    explained = flags_in_first_column("".join(path.read_text() for path in ROOT.glob("docs/**/*.md")))
+    assert explained == set().union(*flags_by_command().values())
 
 
 def test_each_link_in_the_docs_leads_somewhere():

@@ -7,6 +7,7 @@ from assay._program import Error, program
 from assay.engine import Kernels, Node, Runtime
 
 if TYPE_CHECKING:
+    from assay._custom import verify_many
     from assay.asserts import assert_close, assert_verified
     from assay.commands import (
         advise,
@@ -23,7 +24,6 @@ if TYPE_CHECKING:
         quantize,
         run,
         verify,
-        verify_many,
     )
     from assay.exporting.export import export
     from assay.exporting.report import ExportError, ExportReport, ExportWarning
@@ -68,7 +68,7 @@ __all__ = [
 
 def __getattr__(name: str) -> object:
     """Each worker imports this package, and only `export` needs PyTorch."""
-    modules = ("reports", "commands", "asserts", "viewer", "serving", "exporting.report", "exporting.export")
+    modules = ("reports", "commands", "_custom", "asserts", "viewer", "serving", "exporting.report", "exporting.export")
     if name in modules:
         return importlib.import_module(f"assay.{name}")
     for module in modules if name in __all__ else ():

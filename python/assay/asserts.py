@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING
 
+from assay._call import Names
 from assay._files import Inputs, Model, Tensors
-from assay._options import Names, Verifying
+from assay._options import CompareOptions, VerifyOptions
 from assay.commands import compare, verify
 from assay.reports import CompareReport, VerifyReport
 
@@ -13,26 +14,17 @@ if TYPE_CHECKING:
     from typing import Unpack
 
 
-def assert_close(
-    actual: Tensors,
-    expected: Tensors,
-    *,
-    mode: Literal["strict", "loose", "statistical", "auto"] | None = None,
-    rtol: float | None = None,
-    atol: float | None = None,
-    model: Model | None = None,
-    ignore_types: bool = False,
-) -> CompareReport:
+def assert_close(actual: Tensors, expected: Tensors, **options: Unpack[CompareOptions]) -> CompareReport:
     """The arguments are in the order of `torch.testing.assert_close`. A tensor that only one side has fails too."""
     __tracebackhide__ = True
-    report = compare(expected, actual, mode=mode, rtol=rtol, atol=atol, model=model, ignore_types=ignore_types)
+    report = compare(expected, actual, **options)
     if not report.ok:
         raise AssertionError(f"the tensors are not close; A is the expected one\n{report}")
     return report
 
 
 def assert_verified(
-    model: Model, engine: Names = (), inputs: Inputs | None = None, **options: Unpack[Verifying]
+    model: Model, engine: Names = (), inputs: Inputs | None = None, **options: Unpack[VerifyOptions]
 ) -> VerifyReport:
     """It fails too if an engine is missing, or if a node could not be judged."""
     __tracebackhide__ = True

@@ -1,17 +1,15 @@
-"""What `assay.quantize` needs of Python: samples from an iterable, the user's metric, and the report."""
+"""What `assay.quantize` needs of Python: samples from an iterable, and the user's metric."""
 
 from __future__ import annotations
 
 import os
 import socket
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, TypeAlias
+from typing import Any, TypeAlias
 
 from assay._files import Array, Location, as_array, save_tensors
 from assay._program import Error
-from assay.reports import Engine, Finding, Report
 
 USUAL_SAMPLES, MOST_HELD = 500, 5000
 
@@ -96,67 +94,3 @@ class Spool:
 
 def rows_of(target: Any, rows: slice) -> Any:
     return {key: rows_of(each, rows) for key, each in target.items()} if isinstance(target, Mapping) else target[rows]
-
-
-@dataclass(kw_only=True)
-class OutputDrop:
-    name: str
-    metric: Literal["cosine", "divergence", "agreement"]
-    drop: float
-    interval: list[float | None]
-    budget: float
-
-
-@dataclass(kw_only=True)
-class Accuracy:
-    metric: Literal["top1", "cosine", "divergence", "agreement", "python"]
-    samples: int
-    before: float
-    after: float
-    drop: float
-    interval: list[float | None]
-    budget: float
-    plain_drop: float
-    held_out: bool
-    search_samples: int
-    outputs: list[OutputDrop]
-
-
-@dataclass(kw_only=True)
-class Change:
-    before: float
-    after: float
-
-
-@dataclass(kw_only=True)
-class InFloat:
-    node: str
-    op: str
-    reason: Literal["accuracy", "excluded", "unsupported", "engine"]
-    why: str
-
-
-@dataclass(kw_only=True)
-class Sensitive:
-    node: str
-    op: str
-    error: float
-
-
-@dataclass(kw_only=True, repr=False)
-class QuantizeReport(Report):
-    target: str
-    engine: Engine
-    spec: str
-    mode: str
-    method: str | None
-    meets_budget: bool
-    accuracy: Accuracy
-    weight_bytes: Change | None
-    latency_ms: Change | None
-    verdict: Literal["ok", "wrong", "incomplete"] | None
-    quantized: list[str]
-    in_float: list[InFloat]
-    sensitivity: list[Sensitive]
-    written: list[str]
-    findings: list[Finding]

@@ -1,416 +1,1198 @@
-"""The commands' reports. docs/reference/json.md describes their members, and `data` has the whole JSON object."""
+"""The commands' reports, whose members are the keys of their JSON.
+
+`make docs` writes this file from the declarations in src/assay/cli/. Do not edit it.
+"""
 
 from __future__ import annotations
 
-import types
-from dataclasses import dataclass, field, fields, is_dataclass
-from typing import Any, Literal, TypeVar, get_args, get_origin, get_type_hints
+from dataclasses import dataclass, field
+from typing import Any, Literal
 
-T = TypeVar("T")
-Verdict = Literal["ok", "wrong", "incomplete"]
-Sameness = Literal["same", "different", "incomplete"]
+from assay import _report
+from assay._report import Report as Report
 
-
-def read(kind: type[T], data: Any) -> T:
-    """A value of that type, from its JSON. Keys that the type lacks are passed over."""
-    made: Any = data
-    if data is not None and get_origin(kind) is types.UnionType:
-        made = read(get_args(kind)[0], data)
-    elif data is not None and get_origin(kind) is list:
-        made = [read(get_args(kind)[0], each) for each in data]
-    elif data is not None and is_dataclass(kind):
-        hints = get_type_hints(kind)
-        known = {each.name: read(hints[each.name], data[each.name]) for each in fields(kind) if each.name in data}
-        made = kind(**known)
-    result: T = made
-    return result
-
-
-@dataclass(kw_only=True)
-class Source:
-    node: str = ""
-    module: str = ""
-    file: str = ""
-    line: int = 0
-
-
-@dataclass(kw_only=True)
-class Explanation:
-    kind: str
-    text: str
-
-
-@dataclass(kw_only=True)
-class Effect:
-    output: str
-    change: float | None
-    rounding: float | None
-    text: str
-
-
-@dataclass(kw_only=True)
-class ErrorMap:
-    shape: list[int]
-    axes: list[str]
-    plane: list[str]
-
-
-@dataclass(kw_only=True)
-class Finding:
-    rule: str
-    severity: Literal["error", "warning", "note"] = "error"
-    nodes: list[str] = field(default_factory=list)
-    message: str
-    details: list[str] = field(default_factory=list)
-    help: str = ""
-    tensor: str = ""
-    sources: list[Source] = field(default_factory=list)
-    explanations: list[Explanation] = field(default_factory=list)
-    effects: list[Effect] = field(default_factory=list)
-    map: ErrorMap | None = None
-    optimizers: list[str] = field(default_factory=list)
-    workaround: str = ""
-    reproducer: str = ""
-    accepted: bool = False
-
-
-@dataclass(kw_only=True)
-class Engine:
-    name: str
-    version: str
-    device: str
-    precision: str
-    library: str
-    settings: str
-    host: str
+Verdict = Literal["ok", "incomplete", "wrong"]
+Severity = Literal["note", "warning", "error"]
+Deployed = Literal["same-as-tapped", "within-rounding", "right-in-parts", "not-judged", "wrong"]
+Sameness = Literal["same", "incomplete", "different"]
+ChangeKind = Literal["interface", "opset", "removed", "added", "changed", "renamed", "rewired"]
+CellStatus = Literal["not-tried", "unsupported", "right", "open", "wrong", "crashed"]
+RemarkKind = Literal["declined", "unchecked", "failed"]
+Mode = Literal["static", "dynamic", "int8-weights", "int4-weights"]
+Method = Literal["minmax", "percentile", "entropy", "mse"]
+Metric = Literal["top1", "cosine", "divergence", "agreement", "python"]
+Scenario = Literal["single", "offline", "server"]
+Check = Literal["ok", "not-verified", "incomplete", "wrong"]
+Standing = Literal["", "fastest", "tie", "slower"]
 
 
 @dataclass(kw_only=True)
 class TensorType:
-    name: str = ""
+    """A tensor, without its values."""
+
+    name: str
+    """The tensor's name."""
     dtype: str
-    shape: list[int | str | None] | None
+    """The element type, or the description of a sequence."""
+    shape: list[int] | None
+    """Null for a sequence."""
 
 
-@dataclass(kw_only=True, repr=False)
-class Report:
-    """`print` shows it as the program would."""
+@dataclass(kw_only=True)
+class Engine:
+    """An engine. All but its name is empty if it is missing."""
 
-    data: dict[str, Any] = field(default_factory=dict)
-    text: str = ""
-    status: int = 0  # the program's exit status
+    name: str
+    """As in `--engine`."""
+    version: str
+    """The version of its library."""
+    device: str
+    """What it computes on."""
+    precision: str
+    """The precision that it is held to."""
+    library: str
+    """Where it was found."""
+    settings: str
+    """What its results depend on, such as a compiler's pipeline."""
+    host: str
+    """The machine, if it is another."""
 
-    @property
-    def ok(self) -> bool:
-        return self.status == 0
 
-    def __repr__(self) -> str:
-        return self.text.rstrip()
+@dataclass(kw_only=True)
+class Source:
+    """Where a node comes from in the PyTorch program. What the model does not say is empty."""
+
+    node: str = ""
+    """The node."""
+    module: str = ""
+    """The module that made it."""
+    file: str = ""
+    """The innermost source file outside PyTorch."""
+    line: int = 0
+    """The line in that file."""
+
+
+@dataclass(kw_only=True)
+class Explanation:
+    """A hypothesis that fits a wrong result."""
+
+    kind: str
+    """Its name, such as `gain`."""
+    text: str
+    """It in words, with the values."""
+
+
+@dataclass(kw_only=True)
+class Effect:
+    """What a fault does to one of the model's outputs."""
+
+    output: str
+    """The output."""
+    change: float | None
+    """Its largest change."""
+    rounding: float | None
+    """How much rounding explains there."""
+    text: str
+    """The same in words."""
+
+
+@dataclass(kw_only=True)
+class ErrorMap:
+    """Where the wrong values of a tensor lie. An axis is cut into at most 64 bins. A bin is a digit: 0 if all is
+    right there, and up to 9 for the highest share of wrong values."""
+
+    shape: list[int]
+    """The tensor's shape."""
+    axes: list[str]
+    """The bins of each axis."""
+    plane: list[str]
+    """The rows of bins over the last two axes."""
+
+
+@dataclass(kw_only=True)
+class Finding:
+    """One thing that a command has to tell."""
+
+    rule: str
+    """The name of its rule."""
+    severity: Severity = "error"
+    """Only an error makes the exit status 1."""
+    nodes: list[str] = field(default_factory=list)
+    """The nodes that it is about."""
+    message: str
+    """What was found."""
+    details: list[str] = field(default_factory=list)
+    """The evidence, a line each."""
+    help: str = ""
+    """A way out, or empty."""
+    tensor: str = ""
+    """The tensor that it is about."""
+    sources: list[Source] = field(default_factory=list)
+    """Where the nodes are in the PyTorch program."""
+    explanations: list[Explanation] = field(default_factory=list)
+    """Each hypothesis that fits."""
+    effects: list[Effect] = field(default_factory=list)
+    """What the fault does to the outputs."""
+    map: ErrorMap | None = None
+    """Where the wrong values lie."""
+    optimizers: list[str] = field(default_factory=list)
+    """The engine's optimisers at fault."""
+    workaround: str = ""
+    """An `--engine` value that avoids the fault."""
+    reproducer: str = ""
+    """A folder with a model that shows it."""
+    reproducer_content: str = ""
+    """A phrase on what that folder holds."""
+    accepted: bool = False
+    """True if the file of accepted findings has made it a note."""
 
 
 @dataclass(kw_only=True)
 class Unjudged:
+    """A node or an output that was not judged."""
+
     name: str
+    """Its name."""
     reason: str
+    """Why not."""
 
 
 @dataclass(kw_only=True)
 class Score:
+    """How far a node's result is from the reference's."""
+
     node: str
+    """Its name."""
     score: float | None
+    """Its worst value's error, in standard deviations."""
 
 
 @dataclass(kw_only=True)
 class Run:
+    """One engine's results."""
+
     engine: Engine
+    """What was judged."""
     spec: str
+    """The engine, as it was given."""
     verdict: Verdict
+    """Whether it computes the model correctly."""
+    summary: str
+    """The report's last line."""
+    excused: bool
+    """Whether all that was left unjudged is in the file of accepted findings."""
     findings: list[Finding]
+    """Those on this engine."""
     nodes_judged: int
+    """How many were judged on every sample, right or wrong."""
     unjudged_nodes: list[Unjudged]
-    unjudged_outputs: list[Unjudged]
+    """The nodes that could not be judged."""
     exempt_nodes: list[Unjudged]
+    """The nodes that are trusted, or that the reference computed in the engine's place."""
+    groups_judged: int
+    """The windows in which fusions were judged, over all samples."""
+    groups_unjudged: int
+    """The windows in which they could not be."""
+    closest: Score | None
+    """The right node with the highest score; null if all were exact."""
     bar: float
+    """The score past which a value is wrong."""
     scores: list[Score]
-    deployed: str
+    """Each node whose result was seen."""
+    deployed: Deployed
+    """What was found of the untouched model's outputs."""
+    unjudged_outputs: list[Unjudged]
+    """The outputs that could not be judged."""
     seconds: float
-    model: str = ""  # if there are several
+    """How long it took."""
+    model: str = ""
+    """The file, if there are several."""
 
 
 @dataclass(kw_only=True, repr=False)
-class VerifyReport(Report):
+class VerifyReport(_report.VerifyReportBase):
+    model: str
+    """The file."""
     nodes: int
+    """The number of nodes in the main graph, with its functions inlined."""
     samples: list[str]
+    """Each sample's name."""
     inputs: list[TensorType]
+    """The tensors of the first sample."""
     runs: list[Run]
+    """One for each `--engine`."""
     notes: list[Finding]
-
-    @property
-    def verdict(self) -> Verdict:
-        """The worst of the runs'."""
-        return max((run.verdict for run in self.runs), key=["ok", "incomplete", "wrong"].index)
-
-    @property
-    def findings(self) -> list[Finding]:
-        return [finding for run in self.runs for finding in run.findings] + self.notes
+    """Findings that concern no one engine."""
 
 
-@dataclass(kw_only=True, repr=False)
-class ManyReport(Report):
-    runs: list[Run]
-    models: list[dict[str, Any]] = field(default_factory=list)
+@dataclass(kw_only=True)
+class SymbolicType:
+    """A tensor whose sizes may depend on those of the inputs."""
 
-
-@dataclass(kw_only=True, repr=False)
-class PackageReport(Report):
     name: str
-    written: str  # the folder; empty if the engine is wrong
-    files: list[str]
-    steps: list[str]
+    """The tensor's name."""
+    dtype: str
+    """The element type, or the description of a sequence."""
+    shape: list[int | str | None] | None
+    """Each size is a number, an expression such as `2*seq`, or null if it is not known."""
+
+
+@dataclass(kw_only=True)
+class Tally:
+    """All the nodes of one operator."""
+
+    op: str
+    """The operator."""
+    nodes: int
+    """How many there are."""
+    parameters: int
+    """The parameters that they read."""
+    flops: int
+    """Their cost."""
+
+
+@dataclass(kw_only=True)
+class Alive(SymbolicType):
+    """A tensor that is held at the peak."""
+
+    bytes: int
+    """Its size."""
+
+
+@dataclass(kw_only=True)
+class Peak:
+    """The most memory that activations take at once."""
+
+    bytes: int
+    """How much."""
+    node: str
+    """The node that runs then."""
+    alive: list[Alive]
+    """The largest first."""
+    unsized: int
+    """How many tensors of unknown size are left out."""
+
+
+@dataclass(kw_only=True)
+class NodeView:
+    """A node of `--node`."""
+
+    name: str
+    """Its name."""
+    op: str
+    """Its operator."""
+    inputs: list[SymbolicType]
+    """What it reads."""
+    outputs: list[SymbolicType]
+    """What it makes."""
+    attributes: dict[str, str]
+    """As text."""
+    metadata: dict[str, str]
+    """What the file says about it."""
+    module: str
+    """The PyTorch module that made it."""
+    file: str
+    """Its source file."""
+    line: int
+    """The line in that file."""
+    flops: int | str | None
+    """Its cost, as a number or an expression."""
+
+
+@dataclass(kw_only=True)
+class TensorView(SymbolicType):
+    """A tensor of `--tensor`."""
+
+    role: str
+    """`input`, `weight`, `constant` or `activation`."""
+    producer: str
+    """The node that makes it."""
+    readers: list[str]
+    """The nodes that read it."""
+    sample: str
+    """The inputs that an activation's values come from."""
+    first_values: list[str]
+    """As text."""
+    histogram: list[int]
+    """Counts in equal steps from `min` to `max`."""
+    min: float | None = None
+    """The least finite value."""
+    max: float | None = None
+    """The greatest finite value."""
+    mean: float | None = None
+    """Of the finite values."""
+    std: float | None = None
+    """Their standard deviation."""
+    zeros: int | None = None
+    """How many values are zero."""
+    nans: int | None = None
+    """How many are NaN."""
+    infinities: int | None = None
+    """How many are infinite."""
+
+
+@dataclass(kw_only=True, repr=False)
+class InspectReport(Report):
+    model: str
+    """The file."""
+    ir_version: int
+    """The version of the file's format."""
+    opsets: dict[str, int]
+    """By domain; ONNX's own is `""`."""
+    producer: str
+    """The program that wrote it."""
+    metadata: dict[str, str]
+    """What the file says about the model."""
+    inputs: list[SymbolicType]
+    """The model's inputs."""
+    outputs: list[SymbolicType]
+    """The model's outputs."""
+    nodes: int
+    """With its functions inlined, and with those of subgraphs."""
+    functions: int
+    """How many it defines."""
+    operators: list[Tally]
+    """The most costly first."""
+    parameters: int
+    """How many it has."""
+    parameters_by_type: dict[str, int]
+    """The same for each element type."""
+    weight_bytes: int
+    """Their size."""
+    tensors: int
+    """How many the nodes make."""
+    unknown_shapes: list[str]
+    """Those whose shapes are not fully known."""
+    sized_inputs: list[SymbolicType]
+    """The inputs that `flops` and `peak` hold for."""
+    flops: int
+    """With a multiply-add as two."""
+    symbolic_flops: int | str | None
+    """The same in terms of the dynamic axes."""
+    uncounted: list[str]
+    """The nodes of unknown cost."""
+    peak: Peak
+    """The memory of the activations."""
+    ir: list[str]
+    """The lines of `--ir`."""
+    shown_nodes: list[NodeView]
+    """One for each `--node`."""
+    shown_tensors: list[TensorView]
+    """One for each `--tensor`."""
+    written: str
+    """The part that was cut out, if any. The whole report is then about it."""
     findings: list[Finding]
+    """What was noticed on the way."""
+
+
+@dataclass(kw_only=True)
+class Target:
+    """An engine that the model was checked for."""
+
+    name: str
+    """As in `--target`."""
+    version: str
+    """As asked for, or as installed, or else the newest that a table has."""
+    asked: bool
+    """Whether the installed engine answered, and no table."""
+    source: str
+    """What the answers rest on."""
+    oldest_opset: int | None
+    """Null for no limit."""
+    newest_opset: int | None
+    """Null for no limit."""
+    ir_version: int | None
+    """The newest that it reads; null for no limit."""
+
+
+@dataclass(kw_only=True, repr=False)
+class LintReport(Report):
+    model: str
+    """The file."""
+    nodes: int
+    """How many it has."""
+    opset: int
+    """The opset of ONNX's own operators."""
+    verdict: Verdict
+    """`incomplete` if a target could not be had."""
+    targets: list[Target]
+    """One for each `--target`."""
+    findings: list[Finding]
+    """The worst first."""
+    fixed: list[Finding]
+    """The findings that `--fix` has repaired."""
+    fixable: list[str]
+    """The rules among the findings that have a repair."""
+    written: str
+    """The repaired model, or empty."""
+
+
+@dataclass(kw_only=True)
+class ComparedModel:
+    """One of the two models."""
+
+    model: str
+    """The file."""
+    nodes: int
+    """How many it has."""
 
 
 @dataclass(kw_only=True)
 class Change:
-    kind: str
+    """A difference in structure, from A to B."""
+
+    kind: ChangeKind
+    """What has changed."""
     op: str
+    """The node's operator."""
     a: str
+    """The node in A, or empty."""
     b: str
+    """The node in B, or empty."""
     text: str
+    """The change in words, where the rest does not tell it."""
 
 
 @dataclass(kw_only=True, repr=False)
 class DiffReport(Report):
+    a: ComparedModel
+    """The first model."""
+    b: ComparedModel
+    """The second."""
+    samples: list[str]
+    """Those that ran: none after the first with a difference that is not accepted."""
     verdict: Sameness
+    """Whether they compute the same."""
     identical: bool
+    """Whether the graphs differ only in names."""
     findings: list[Finding]
+    """With nodes named as in A."""
     changes: list[Change]
+    """What differs in structure."""
+    seconds: float
+    """How long it took."""
+
+
+@dataclass(kw_only=True)
+class Side:
+    """One tensor of a pair. Its figures are missing where the shapes differ."""
+
+    dtype: str
+    """The element type, or the description of a sequence."""
+    shape: list[int] | None
+    """Null for a sequence."""
+    mean: float | None = None
+    """Of its finite values."""
+    std: float | None = None
+    """Their standard deviation."""
+    min: float | None = None
+    """The least of them."""
+    max: float | None = None
+    """The greatest of them."""
+    nans: int | None = None
+    """How many values are NaN."""
+
+
+@dataclass(kw_only=True)
+class Outlier:
+    """A value outside the tolerance."""
+
+    position: list[int]
+    """Its index."""
+    a: str
+    """The value in A, as text."""
+    b: str
+    """The value in B, as text."""
+
+
+@dataclass(kw_only=True)
+class Outliers:
+    """The values outside the tolerance."""
+
+    count: int
+    """How many there are."""
+    share: float
+    """Their share of all values."""
+    worst: list[Outlier]
+    """A few of them."""
+
+
+@dataclass(kw_only=True)
+class Bin:
+    """Both ends are 0 for equal values, and null for errors that are not finite."""
+
+    low: float | None
+    """The least absolute error in it."""
+    high: float | None
+    """Its errors are below this."""
+    count: int
+    """How many there are."""
+
+
+@dataclass(kw_only=True)
+class TopK:
+    """How far the largest values along the last axis are at the same positions."""
+
+    k: int
+    """How many of each row were compared."""
+    rows: int
+    """How many rows there are."""
+    top_1: float
+    """The share of the rows that have the same largest."""
+    overlap: float
+    """The share of the `k` largest that both have."""
 
 
 @dataclass(kw_only=True)
 class Pair:
+    """Two tensors that stand for each other. Errors are over the places where both are finite, and are missing
+    where the shapes differ."""
+
     name: str
+    """The tensor's name."""
     agrees: bool
+    """Whether the pair passes in its mode."""
     mode: str
+    """The mode that was used: never `auto`, and also `custom` or `exact`."""
     rtol: float
+    """The relative tolerance that was used."""
     atol: float
-    a: TensorType
-    b: TensorType
+    """The absolute one."""
+    a: Side
+    """The expected tensor."""
+    b: Side
+    """The other."""
     max_abs_error: float | None = None
+    """The largest absolute error."""
     mean_abs_error: float | None = None
+    """The mean absolute error."""
     max_rel_error: float | None = None
+    """The largest error relative to A."""
     mean_rel_error: float | None = None
+    """The mean error relative to A."""
     max_ulps: float | None = None
+    """The largest error in ULPs of the narrower type."""
     mean_ulps: float | None = None
+    """The mean error in those ULPs."""
     error_std: float | None = None
+    """The standard deviation of the differences."""
     cosine: float | None = None
+    """The cosine similarity."""
+    outliers: Outliers | None = None
+    """The values outside the tolerance."""
+    histogram: list[Bin] = field(default_factory=list)
+    """The absolute errors, by powers of ten."""
+    top_k: TopK | None = None
+    """Null for integers, and for a last axis of 1."""
 
 
 @dataclass(kw_only=True, repr=False)
 class CompareReport(Report):
+    a: str
+    """The file or folder with the expected tensors."""
+    b: str
+    """The one that was compared with it."""
     verdict: Sameness
+    """Whether all tensors agree."""
     tensors: list[Pair]
+    """One for each pair."""
     findings: list[Finding]
+    """What differs, and what was not compared."""
 
 
 @dataclass(kw_only=True)
-class Sample:
+class OutputSummary(TensorType):
+    """An output. Its figures are null if it has no finite value."""
+
+    min: float | None
+    """The least finite value."""
+    max: float | None
+    """The greatest finite value."""
+    mean: float | None
+    """Of the finite values."""
+    nans: int
+    """How many values are NaN."""
+    infinities: int
+    """How many are infinite."""
+
+
+@dataclass(kw_only=True)
+class Sample(_report.SampleBase):
+    """One run of the model."""
+
     name: str
-    saved_to: str
-    outputs: list[TensorType]
-    arrays: dict[str, Any] = field(default_factory=dict)  # NumPy's, by name, unless they were saved to `output`
+    """Where its inputs come from."""
+    outputs: list[OutputSummary]
+    """In the model's order."""
+    saved_to: str | None
+    """The file or folder that has them."""
 
 
 @dataclass(kw_only=True, repr=False)
-class RunReport(Report):
+class RunReport(_report.RunReportBase):
     engine: Engine
-    findings: list[Finding]
+    """What ran the model."""
     samples: list[Sample]
-
-    @property
-    def outputs(self) -> dict[str, Any]:
-        """The first sample's arrays."""
-        if not self.samples:
-            raise LookupError(f"the model did not run:\n{self.text}")
-        return self.samples[0].arrays
+    """Those that ran."""
+    findings: list[Finding]
+    """Those on the inputs and on the engine."""
 
 
 @dataclass(kw_only=True)
 class Cell:
+    """One operator in one type."""
+
     op: str
+    """The operator."""
     type: str
-    status: str
+    """The element type."""
+    status: CellStatus
+    """The last of these that any of its cases has."""
     cases: dict[str, int]
+    """A count for each status."""
     findings: list[int]
+    """Indices into the report's findings."""
+    refusal: str
+    """The engine's first refusal, or empty."""
+    open: str
+    """Why a case that differs is no fault, or empty."""
 
 
 @dataclass(kw_only=True, repr=False)
 class ConformReport(Report):
+    """The counts and the time are since the first call, if the run was resumed."""
+
     engine: Engine
+    """What was tested."""
+    spec: str
+    """The engine, as it was given."""
     verdict: Verdict
+    """`wrong` if there is a fault."""
+    seed: int
+    """The seed of the cases."""
     cases: int
+    """How many were tried."""
     rounds: int
+    """The whole rounds over all cells."""
+    seconds: float
+    """How long it took."""
     findings: list[Finding]
+    """One for each fault, and then those on the engine itself."""
     cells: list[Cell]
+    """The matrix."""
+    without_cases: list[str]
+    """The operators for which no cases are generated."""
 
 
 @dataclass(kw_only=True)
 class Census:
+    """The size of a model."""
+
     nodes: int
+    """With its functions inlined, and with those of subgraphs."""
     weight_bytes: int
+    """The size of its weights."""
     opset: int
+    """The opset of ONNX's own operators."""
     operators: dict[str, int]
+    """A count of nodes for each operator."""
 
 
 @dataclass(kw_only=True)
 class Remark:
-    kind: Literal["declined", "unchecked", "failed"]
+    """A rewrite that was not applied."""
+
+    kind: RemarkKind
+    """The pass declined it, it cannot be checked, or it failed its check."""
     name: str
+    """The pass."""
     node: str
+    """Where it matched."""
     reason: str
+    """Why, in words."""
 
 
 @dataclass(kw_only=True, repr=False)
 class OptimizeReport(Report):
     before: Census
+    """The old model."""
     after: Census
+    """The new model."""
     applied: dict[str, int]
+    """A count of rewrites for each pass."""
     checked: int
+    """How many rewrites were checked alone."""
     not_applied: list[Remark]
+    """The rewrites that were left out."""
     verdict: Sameness | None
+    """That of `diff` on the two models; null if they were not compared."""
     written: list[str]
+    """The files that were written."""
     findings: list[Finding]
+    """Those on the rewrites and on the comparison."""
+
+
+@dataclass(kw_only=True)
+class KeptNode:
+    """A node that stays in float32."""
+
+    name: str
+    """The node."""
+    reason: str
+    """`positions`, `overflow` or `accuracy`."""
 
 
 @dataclass(kw_only=True)
 class Precision:
+    """How a model was brought to 16 bits."""
+
     dtype: str
+    """The 16-bit type."""
     nodes: int
-    kept: list[Unjudged]
+    """How many are in that type."""
+    kept: list[KeptNode]
+    """The nodes that are not."""
     limited: list[str]
+    """The constants that were brought into its range."""
     error: float | None
+    """How far the worst output moves, as a fraction."""
     budget: float
+    """How far it may move, as a fraction."""
+    samples: list[str]
+    """Those that this was measured on."""
 
 
 @dataclass(kw_only=True, repr=False)
 class ConvertReport(Report):
+    """The keys from `before` on are there if the result is ONNX."""
+
     written: list[str]
+    """The files that were written."""
     findings: list[Finding]
-    verify: VerifyReport | None  # of an engine's own file
-    # Of a result in ONNX.
+    """Those on the conversion."""
+    verify: VerifyReport | None
+    """The report on an engine's own file."""
+    engine: Engine | None = None
+    """What wrote a result that is not ONNX."""
     before: Census | None = None
+    """The old model."""
     after: Census | None = None
+    """The new model."""
+    applied: dict[str, int] | None = None
+    """A count of rewrites for each pass."""
+    checked: int | None = None
+    """How many rewrites were checked alone."""
+    not_applied: list[Remark] = field(default_factory=list)
+    """The rewrites that were left out."""
     verdict: Sameness | None = None
+    """That of `diff` on the two models; null if they were not compared."""
     precision: Precision | None = None
+    """Null unless the model went to 16 bits."""
+
+
+@dataclass(kw_only=True)
+class Calibration:
+    """How the ranges were found."""
+
+    samples: int
+    """How many they rest on."""
+    reused: bool
+    """Whether they came from `--calibration`."""
+    seconds: float
+    """How long it took."""
+
+
+@dataclass(kw_only=True)
+class OutputDrop:
+    """What one output, or a part of one, has lost."""
+
+    name: str
+    """The output."""
+    metric: Metric
+    """What its drop is measured in."""
+    drop: float | None
+    """What was lost."""
+    interval: list[float | None]
+    """The ends of the drop's 95% interval."""
+    budget: float
+    """What may be lost."""
+
+
+@dataclass(kw_only=True)
+class Accuracy:
+    """Shares are fractions."""
+
+    metric: Metric
+    """What the drop is measured in."""
+    samples: int
+    """How many it was measured on."""
+    before: float | None
+    """The float model's score."""
+    after: float | None
+    """The quantised model's score."""
+    drop: float | None
+    """What was lost."""
+    interval: list[float | None]
+    """The ends of the drop's 95% interval."""
+    budget: float
+    """What may be lost."""
+    plain_drop: float | None
+    """The drop with nothing kept in float for accuracy."""
+    held_out: bool
+    """Whether these samples neither calibrated nor steered the search."""
+    search_samples: int
+    """How many steered the search."""
+    outputs: list[OutputDrop]
+    """Empty with a Python function as the metric."""
+
+
+@dataclass(kw_only=True)
+class WeightBytes:
+    """The size of the weights."""
+
+    before: int
+    """In the float model."""
+    after: int
+    """In the quantised one."""
+
+
+@dataclass(kw_only=True)
+class MedianLatency:
+    """The p50 of a run, in milliseconds."""
+
+    before: float
+    """Of the float model."""
+    after: float
+    """Of the quantised one."""
+
+
+@dataclass(kw_only=True)
+class InFloat:
+    """A node that stays in float."""
+
+    node: str
+    """Its name."""
+    op: str
+    """Its operator."""
+    reason: str
+    """`accuracy`, `excluded`, `engine` or `unsupported`."""
+    why: str
+    """What is unsupported, or empty."""
+
+
+@dataclass(kw_only=True)
+class Sensitive:
+    """What quantising one node costs."""
+
+    node: str
+    """Its name."""
+    op: str
+    """Its operator."""
+    error: float | None
+    """The outputs' relative error when it alone is quantised."""
+
+
+@dataclass(kw_only=True, repr=False)
+class QuantizeReport(Report):
+    model: str
+    """The float model."""
+    target: str
+    """From `--target`."""
+    engine: Engine
+    """What measured."""
+    spec: str
+    """That engine, as for `--engine`."""
+    mode: Mode
+    """As it was chosen."""
+    method: Method | None
+    """As it was chosen. Only `static` has one."""
+    reduced_range: bool
+    """Whether the weights have 7 bits."""
+    calibration: Calibration
+    """How the ranges were found."""
+    meets_budget: bool
+    """Whether each drop is within its budget."""
+    accuracy: Accuracy
+    """What was lost."""
+    weight_bytes: WeightBytes | None
+    """Null if nothing was written."""
+    latency_ms: MedianLatency | None
+    """Null if the models were not timed."""
+    verdict: Verdict | None
+    """That of `verify` on the result, if it ran."""
+    quantized: list[str]
+    """The nodes that were quantised."""
+    equalized: list[str]
+    """The nodes whose channels were evened out."""
+    in_float: list[InFloat]
+    """The nodes that stay in float."""
+    sensitivity: list[Sensitive]
+    """The most sensitive first. Empty unless the nodes were ranked."""
+    written: list[str]
+    """The files that were written, the model first."""
+    findings: list[Finding]
+    """Those on the data, the accuracy and the result."""
+    seconds: float
+    """How long it took."""
+
+
+@dataclass(kw_only=True)
+class Latency:
+    """The times of single requests, in milliseconds."""
+
+    p50: float | None
+    """The median."""
+    p90: float | None
+    """The 90th percentile."""
+    p99: float | None
+    """The 99th percentile."""
+    max: float | None
+    """The longest."""
+    mean: float | None
+    """The mean."""
+
+
+@dataclass(kw_only=True)
+class Step:
+    """A kernel of the engine's own graph."""
+
+    kernel: str
+    """The engine's name for it."""
+    op: str
+    """Its operator."""
+    form: str
+    """The implementation or the provider that ran it."""
+    ms: float
+    """Its time in one run."""
+    nodes: list[str]
+    """Your nodes in it."""
+
+
+@dataclass(kw_only=True)
+class TimedRun:
+    """One row of `bench`. Its figures are null if it could not be timed."""
+
+    engine: Engine
+    """What was timed."""
+    spec: str
+    """The value for `--engine`."""
+    model: str
+    """The file."""
+    shapes: str
+    """The inputs' types and shapes, as text."""
+    batch: int
+    """The samples in one request."""
+    streams: int
+    """The requests that ran at once."""
+    rate: float
+    """Requests a second, or 0 for each after the last."""
+    together: bool
+    """Whether another model ran beside it."""
+    verdict: Check
+    """That of `verify` on the engine."""
+    standing: Standing
+    """Empty if it is not ranked."""
+    slowdown: float | None
+    """Its cost over that of the fastest, or if `together` over its own alone."""
+    runs: int
+    """How many were timed."""
+    warm_up_runs: int
+    """How many came before those."""
+    backlog: int
+    """The requests that still waited at the end."""
+    latency_ms: Latency
+    """The time of a request."""
+    throughput: float | None
+    """Samples a second."""
+    cpu_cores: float | None
+    """The cores that it kept busy."""
+    load_ms: float | None
+    """The time to load the model."""
+    first_result_ms: float | None
+    """The time to the first result."""
+    peak_memory_bytes: float | None
+    """The most that the engine's process took."""
+    spread: dict[str, list[float]] | None
+    """For each of those ten figures, its lowest and its highest value."""
+    series: dict[str, list[float]] | None
+    """For each of them, its value in each round or start."""
+    findings: list[Finding]
+    """Those on this row."""
+    profile: list[Step] = field(default_factory=list)
+    """With `--profile`."""
+
+
+@dataclass(kw_only=True)
+class Party:
+    """The memory of models that ran at the same time."""
+
+    spec: str
+    """The engine, as it was given."""
+    bytes_apart: float
+    """With a process for each model."""
+    bytes_together: float | None
+    """In one process; null if not known."""
+
+
+@dataclass(kw_only=True, repr=False)
+class BenchReport(Report):
+    model: str
+    """The file."""
+    scenario: Scenario
+    """How requests arrived."""
+    ranked_by: str
+    """`p50`, `p99` or `throughput`."""
+    rounds: int
+    """The turns that each row had."""
+    seconds: float
+    """How long each row was timed."""
+    machines: list[dict[str, Any]]
+    """Where the engines ran."""
+    runs: list[TimedRun]
+    """One for each row."""
+    parties: list[Party]
+    """With `--with`, one for each engine."""
+    findings: list[Finding]
+    """Those on no one row."""
+
+
+@dataclass(kw_only=True)
+class Goal:
+    """What was asked for. The rest is null."""
+
+    p99_ms: float | None
+    """From `--p99`."""
+    throughput: float | None
+    """From `--throughput`."""
+    memory_bytes: float | None
+    """From `--memory`."""
+
+
+@dataclass(kw_only=True)
+class Choice:
+    """An engine with its settings."""
+
+    engine: str
+    """The engine's name."""
+    spec: str
+    """The value for `--engine`."""
+    reasons: list[str]
+    """Why it is ranked so, or was dropped."""
+    run: TimedRun | None
+    """Null if it was not measured."""
+
+
+@dataclass(kw_only=True, repr=False)
+class AdviseReport(Report):
+    model: str
+    """The file."""
+    kind: str
+    """`transformer`, `convolutional`, `recurrent`, `classical` or `other`."""
+    goal: Goal
+    """What was asked for."""
+    measured: bool
+    """False if the advice follows from rules of thumb."""
+    hardware: str
+    """From `--hardware`."""
+    machine: dict[str, Any] | None
+    """Where it was measured."""
+    meets_goal: bool | None
+    """Null if nothing was measured."""
+    best: Choice | None
+    """Null if no engine can be advised."""
+    runners_up: list[Choice]
+    """The next best first."""
+    dropped: list[Choice]
+    """Those that were ruled out."""
+    defaults: list[TimedRun]
+    """The run of each engine with its defaults."""
+    code: str
+    """Python that runs the model with the best choice."""
+    serving: str
+    """How to serve it."""
+    suggestions: list[str]
+    """What else to try."""
+    findings: list[Finding]
+    """Those on no one run."""
+    tried: int
+    """How many settings were timed."""
+    seconds: float
+    """How long the search took."""
+
+
+@dataclass(kw_only=True)
+class Needs:
+    """What one replica takes."""
+
+    cpu_cores: float
+    """The cores that it keeps busy."""
+    memory_bytes: float
+    """Its memory."""
+    start_seconds: float
+    """The time to load the model."""
+    measured: bool
+    """Whether these were measured on this engine."""
+
+
+@dataclass(kw_only=True, repr=False)
+class PackageReport(Report):
+    name: str
+    """Of the model and the service."""
+    target: str
+    """From `--for`."""
+    written: str
+    """The folder; empty if the verdict is `wrong`."""
+    files: list[str]
+    """What is in it."""
+    spec: str
+    """The engine, as for `--engine`."""
+    engine: Engine
+    """What serves the model."""
+    verdict: Check
+    """That of `verify` on the engine."""
+    instances: int
+    """The workers in each replica."""
+    max_batch: int
+    """The most samples in one run."""
+    why_unbatched: str
+    """Why requests are not batched, or empty."""
+    needs: Needs
+    """What a replica takes."""
+    steps: list[str]
+    """The commands that deploy it."""
+    findings: list[Finding]
+    """Those on the engine and on the package."""
 
 
 @dataclass(kw_only=True)
 class EngineStatus(Engine):
+    """Whether an engine works here."""
+
     available: bool
+    """Whether it started."""
     devices: list[str]
+    """Those that it offers."""
     summary: str
+    """What it is."""
     problem: str
+    """Why it did not start, or empty."""
     help: str
+    """How to get it, or another version of it."""
 
 
 @dataclass(kw_only=True, repr=False)
 class EnginesReport(Report):
     engines: list[EngineStatus]
-
-
-@dataclass(kw_only=True)
-class Target:
-    name: str
-    version: str
-    asked: bool
-    source: str
-    oldest_opset: int | None
-    newest_opset: int | None
-    ir_version: int | None
+    """Each engine, or those of `--engine`."""
 
 
 @dataclass(kw_only=True, repr=False)
-class LintReport(Report):
+class ManyReport(Report):
+    """The report on several models."""
+
     verdict: Verdict
-    nodes: int
-    opset: int
-    targets: list[Target]
-    findings: list[Finding]
-    fixed: list[Finding]
-    fixable: list[str]
-    written: str
-
-
-@dataclass(kw_only=True)
-class Tally:
-    op: str
-    nodes: int
-    parameters: int
-    flops: int
-
-
-@dataclass(kw_only=True)
-class Alive(TensorType):
-    bytes: int
-
-
-@dataclass(kw_only=True)
-class Peak:
-    bytes: int
-    node: str
-    alive: list[Alive]
-    unsized: int
-
-
-@dataclass(kw_only=True)
-class NodeView:
-    name: str
-    op: str
-    inputs: list[TensorType]
-    outputs: list[TensorType]
-    attributes: dict[str, str]
-    metadata: dict[str, str]
-    module: str
-    file: str
-    line: int
-    flops: int | str | None
-
-
-@dataclass(kw_only=True)
-class TensorView(TensorType):
-    role: str
-    producer: str
-    readers: list[str]
-    histogram: list[int]
-    min: float | None = None
-    max: float | None = None
-    mean: float | None = None
-    std: float | None = None
-    zeros: int | None = None
-    nans: int | None = None
-    infinities: int | None = None
-
-
-@dataclass(kw_only=True, repr=False)
-class InspectReport(Report):
-    ir_version: int
-    opsets: dict[str, int]
-    producer: str
-    metadata: dict[str, str]
-    inputs: list[TensorType]
-    outputs: list[TensorType]
-    nodes: int
-    operators: list[Tally]
-    parameters: int
-    weight_bytes: int
-    tensors: int
-    unknown_shapes: list[str]
-    sized_inputs: list[TensorType]
-    flops: int
-    symbolic_flops: int | str | None
-    uncounted: list[str]
-    peak: Peak
-    ir: list[str]
-    shown_nodes: list[NodeView]
-    shown_tensors: list[TensorView]
-    findings: list[Finding]
+    """The worst of them all."""
+    models: list[dict[str, Any]]
+    """One for each model."""
+    runs: list[Run]
+    """One for each model and engine."""

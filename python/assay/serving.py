@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from assay._background import start
 from assay._files import Model, scratch
-from assay._options import Serving, spelt
+from assay._options import SERVE, ServeOptions
 from assay._program import Error
 
 if TYPE_CHECKING:
@@ -38,7 +38,7 @@ class Server:
         return f"<assay server at {self.url}>"
 
 
-def serve(*models: Model | Mapping[str, Model], engine: str | None = None, **options: Unpack[Serving]) -> Server:
+def serve(*models: Model | Mapping[str, Model], **options: Unpack[ServeOptions]) -> Server:
     """Returns when the models are ready. A mapping gives them names; one in memory is otherwise called `model`."""
     with ExitStack() as stack:
         files = stack.enter_context(scratch())
@@ -48,7 +48,7 @@ def serve(*models: Model | Mapping[str, Model], engine: str | None = None, **opt
                 path = files.model(model, f"model{len(words) or ''}").absolute()
                 words.append(f"{name}={path}" if name else str(path))
         try:
-            data = start("serve", words, spelt({"engine": engine, **options}), stack, is_quiet=False)
+            data = start("serve", words, SERVE.arguments(options, files)[1], stack, is_quiet=False)
         except Error as error:
             raise files.hidden_in(error) from None
         return Server(data, stack.pop_all())

@@ -6,16 +6,18 @@ import html
 import json
 import sys
 import weakref
-from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from assay._background import start
 from assay._files import Location, Model, Scratch, scratch
-from assay._options import Shapes, spelt
+from assay._options import VIEW, ViewOptions
 from assay._program import Error, call
-from assay.reports import Report
+from assay._report import Report
+
+if TYPE_CHECKING:
+    from typing import Unpack
 
 
 class Viewer:
@@ -59,34 +61,26 @@ class Viewer:
         return frame + (f'<p>With its weights: <a href="{url}" target="_blank">{url}</a></p>' if url else "")
 
 
-def view(
-    model: Model | None = None,
-    other: Model | None = None,
-    *,
-    report: Report | Location | Sequence[Report | Location] = (),
-    shape: Shapes = (),
-    output: Location | None = None,
-    host: str | None = None,
-    port: int | None = None,
-    browser: bool | None = None,
-) -> Viewer:
+def view(model: Model | None = None, other: Model | None = None, **options: Unpack[ViewOptions]) -> Viewer:
     """Shows a model, with reports laid over it or beside another. Outside a notebook it opens a browser."""
+    given: dict[str, Any] = {"model": model, "other": other, **options}
+    report, output, browser = (given.pop(name, None) for name in ("report", "output", "browser"))
+    address = {name: given.pop(name, None) for name in ("host", "port")}
     with ExitStack() as stack:
         files = stack.enter_context(scratch())
-        paths = [files.model(each, name) for each, name in ((model, "model"), (other, "other")) if each is not None]
         reports = []
-        for index, each in enumerate(report if isinstance(report, list | tuple) else [report]):
+        for index, each in enumerate(report if isinstance(report, list | tuple) else [report] if report else []):
             if isinstance(each, Report):
                 reports.append(files.folder / f"report {index + 1}.json")
                 reports[-1].write_text(json.dumps({"format": 1} | each.data))
             else:
                 reports.append(Path(str(each)).absolute())
-        flags = spelt({"report": reports, "shape": shape})
+        paths, flags = VIEW.arguments(given | {"report": reports}, files)
         viewer = Viewer(files, [path.absolute() for path in paths], flags, stack.pop_all())
     try:
         if output is None:
             opens = "ipykernel" not in sys.modules if browser is None else browser
-            viewer._serve({"host": host, "port": port, "no_browser": not opens})
+            viewer._serve(address | {"no_browser": not opens})
         else:
             viewer._write(output)
     except BaseException as error:

@@ -1,4 +1,5 @@
 // What the program puts into the page: see src/assay/view/document_json.cpp. Numbers index the model's tables.
+import type { Change } from "./report_types";
 
 export type Pairs = [string, string][];
 
@@ -92,14 +93,6 @@ export interface ModelData {
   tensors: TensorData[];
   types: TypeData[];
   strings: string[];
-}
-
-export interface Change {
-  kind: string;
-  op: string;
-  a: string;
-  b: string;
-  text: string;
 }
 
 export interface PageData {

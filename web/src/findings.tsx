@@ -1,10 +1,11 @@
 // The panel on the left: what the reports found, and how two models differ.
 import type { VNode } from "preact";
 import { useEffect, useRef } from "preact/hooks";
-import { page, type Change } from "./data";
+import { page } from "./data";
 import { counted } from "./format";
 import { HeatMap } from "./heat_map";
 import { Some } from "./parts";
+import type { Change } from "./report_types";
 import type { Finding, Section } from "./reports";
 import { activeFinding, attempt, goTo, keysOf, panes, sections, selection, showChange, showFinding } from "./state";
 

@@ -1,6 +1,6 @@
 import type { VNode } from "preact";
 import { palette } from "./palette";
-import type { ErrorMap } from "./reports";
+import type { ErrorMap } from "./report_types";
 
 const mostBins = 64;
 

@@ -1,23 +1,16 @@
 // Reads the reports of docs/reference/json.md. A file may hold anything, so each value is checked where it is taken.
 import { digits } from "./format";
-
-export type Severity = "error" | "warning" | "note";
-
-export interface ErrorMap {
-  shape: number[];
-  axes: string[];
-  plane: string[];
-}
+import type * as Json from "./report_types";
 
 export interface Finding {
   rule: string;
-  severity: Severity;
+  severity: Json.Severity;
   nodes: string[];
   tensor: string;
   message: string;
   /** Each line with its label. */
   lines: [string, string][];
-  map?: ErrorMap;
+  map?: Json.ErrorMap;
 }
 
 /** One engine's results, or a command's only ones. */
@@ -34,21 +27,32 @@ export interface Section {
   sensitivity?: Map<string, number>;
 }
 
-type Fields = Record<string, unknown>;
+/** The keys that any of these records has, with values that are not yet checked. */
+type Fields<T> = Partial<Record<T extends unknown ? keyof T : never, unknown>>;
+type AnyRun = Json.Run | Json.TimedRun;
+type AnyReport =
+  | { format: number }
+  | Json.ErrorReport
+  | Json.VerifyReport
+  | Json.LintReport
+  | Json.DiffReport
+  | Json.ConvertReport
+  | Json.QuantizeReport;
 
-const fields = (value: unknown): Fields => (typeof value === "object" && value !== null ? (value as Fields) : {});
+const fields = <T>(value: unknown): Fields<T> => (typeof value === "object" && value !== null ? value : {});
 const list = (value: unknown): unknown[] => (Array.isArray(value) ? value : []);
 const text = (value: unknown): string => (typeof value === "string" || typeof value === "number" ? `${value}` : "");
 const texts = (value: unknown): string[] => list(value).map(text);
 
 export function findingOf(value: unknown): Finding {
-  const json = fields(value);
+  const json = fields<Json.Finding>(value);
   const labelled = (label: string, lines: string[]): [string, string][] =>
     lines.filter(Boolean).map((line) => [label, line]);
-  const wordsOf = (items: unknown): string[] => list(items).map((item) => text(fields(item).text));
-  const placeOf = ({ module, file, line }: Fields): string =>
+  const wordsOf = (items: unknown): string[] =>
+    list(items).map((item) => text(fields<Json.Explanation | Json.Effect>(item).text));
+  const placeOf = ({ module, file, line }: Fields<Json.Source>): string =>
     [text(module), file ? `${text(file).replace(/^.*[/\\]/, "")}:${text(line)}` : ""].filter(Boolean).join(", ");
-  const map = fields(json.map);
+  const map = fields<Json.ErrorMap>(json.map);
   return {
     rule: text(json.rule),
     severity: json.severity === "error" || json.severity === "warning" ? json.severity : "note",
@@ -59,7 +63,12 @@ export function findingOf(value: unknown): Finding {
       ...labelled("evidence", texts(json.details)),
       ...labelled("fits", wordsOf(json.explanations)),
       ...labelled("effect", wordsOf(json.effects)),
-      ...labelled("source", list(json.sources).map(fields).map(placeOf)),
+      ...labelled(
+        "source",
+        list(json.sources)
+          .map(fields<Json.Source>)
+          .map(placeOf),
+      ),
       ...labelled("optimiser", texts(json.optimizers)),
       ...labelled("avoid it with", [text(json.workaround)]),
       ...labelled("reproducer", [text(json.reproducer)]),
@@ -69,13 +78,13 @@ export function findingOf(value: unknown): Finding {
   };
 }
 
-function runOf(run: Fields, nodes: unknown): Section {
-  const engine = fields(run.engine);
-  const scoreOf = ({ node, score }: Fields): [string, number] => [
+function runOf(run: Fields<AnyRun>, nodes: unknown): Section {
+  const engine = fields<Json.Engine>(run.engine);
+  const scoreOf = ({ node, score }: Fields<Json.Score>): [string, number] => [
     text(node),
     typeof score === "number" ? score / Number(run.bar) : Infinity,
   ];
-  const { p50 } = fields(run.latency_ms);
+  const { p50 } = fields<Json.Latency>(run.latency_ms);
   const named = [engine.name ?? run.spec, engine.version, engine.precision].map(text).filter(Boolean).join(" ");
   const judged = run.nodes_judged === undefined ? "" : `${text(run.nodes_judged)} of ${text(nodes)} nodes judged`;
   return {
@@ -83,29 +92,33 @@ function runOf(run: Fields, nodes: unknown): Section {
     verdict: text(run.verdict),
     summary: typeof p50 === "number" ? `p50 ${digits(p50)} ms` : judged,
     findings: list(run.findings).map(findingOf),
-    scores: new Map(list(run.scores).map(fields).map(scoreOf)),
+    scores: new Map(
+      list(run.scores)
+        .map(fields<Json.Score>)
+        .map(scoreOf),
+    ),
     steps: list(run.profile)
-      .map(fields)
+      .map(fields<Json.Step>)
       .map(({ ms, nodes }) => ({ ms: Number(ms) || 0, nodes: texts(nodes) })),
   };
 }
 
 export function sectionsOf(name: string, value: unknown): Section[] {
-  const report = fields(value);
+  const report = fields<AnyReport>(value);
   if (report.format === undefined && name !== "") throw new Error(`${name} is no report of assay's.`);
-  if (report.error !== undefined) throw new Error(`${name} holds only an error: ${text(fields(report.error).message)}`);
-  const command =
-    Object.entries({ targets: "lint", changes: "diff", sensitivity: "quantize" }).find(([key]) => key in report)?.[1] ??
-    "";
+  if (report.error !== undefined)
+    throw new Error(`${name} holds only an error: ${text(fields<Json.Failure>(report.error).message)}`);
+  const telltales = { lint: report.targets, diff: report.changes, quantize: report.sensitivity };
+  const command = Object.entries(telltales).find(([, telltale]) => telltale !== undefined)?.[0] ?? "";
   const kept = list(report.in_float)
-    .map(fields)
+    .map(fields<Json.InFloat>)
     .filter(({ reason }) => reason === "accuracy");
-  const keptFinding = ({ node }: Fields): Fields => ({
+  const keptFinding = ({ node }: Fields<Json.InFloat>): Fields<Json.Finding> => ({
     rule: "kept-in-float",
     nodes: [node],
     message: `${text(node)} stays in float, for accuracy`,
   });
-  const runs = list(report.runs).map((run) => runOf(fields(run), report.nodes));
+  const runs = list(report.runs).map((run) => runOf(fields<AnyRun>(run), report.nodes));
   const findings = [...list(report.findings), ...list(report.notes), ...kept.map(keptFinding)].map(findingOf);
   const own = {
     title: command || name || "notes",
@@ -116,7 +129,7 @@ export function sectionsOf(name: string, value: unknown): Section[] {
     steps: [],
     sensitivity: new Map(
       list(report.sensitivity)
-        .map(fields)
+        .map(fields<Json.Sensitive>)
         .map(({ node, error }) => [text(node), Number(error) || 0]),
     ),
   };

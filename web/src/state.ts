@@ -1,8 +1,9 @@
 // What the page shows, and all that the user can do to it.
 import { computed, signal } from "@preact/signals";
-import { page, type Change } from "./data";
+import { page } from "./data";
 import { indexOf, Model, type Key } from "./model";
 import { Pane } from "./pane";
+import type { Change } from "./report_types";
 import { findingOf, sectionsOf, type Finding, type Section } from "./reports";
 import { settings, type Settings } from "./settings";
 

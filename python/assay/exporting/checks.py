@@ -11,12 +11,13 @@ import torch
 
 from assay._files import scratch
 from assay._program import Error, call
+from assay._report import read
 from assay.exporting.axes import Wish
 from assay.exporting.example import Axis, Example
 from assay.exporting.report import Step, place_of
 from assay.exporting.watch import Course, Place, run
 from assay.exporting.writer import Request, Written
-from assay.reports import Finding, InspectReport, Source, read
+from assay.reports import Finding, InspectReport, Source
 
 # Sizes that are tried beyond the nearest stay within this many times the example's, or else below the second.
 MOST_GROWTH, ALWAYS_SMALL = 8, 600

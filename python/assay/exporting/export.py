@@ -11,8 +11,8 @@ from typing import Any
 import torch
 
 from assay import commands
+from assay._call import Names
 from assay._files import Location
-from assay._options import Names
 from assay._program import Error
 from assay._scratch import scratch_folder
 from assay.exporting.checks import BRANCH_HELP, Checks, frozen_help, source_at

@@ -1,5 +1,8 @@
 // Every rule that a finding can have, a row each. The docs and `--explain` are made from this table.
 //
+// The texts are Markdown, with links as from docs/reference/. Each summary must stand alone. Run `make docs`
+// afterwards.
+//
 // ASSAY_RULE(identifier, name, family, effect on coverage, severity, summary, explanation)
 
 ASSAY_RULE(kWrongNode, "wrong-node", kVerify, kNone, "error",
@@ -25,10 +28,14 @@ ASSAY_RULE(kFirstNan, "first-nan", kVerify, kNone, "warning if it reaches an out
            "Where a NaN begins, and whether the model, its precision or the engine is the cause. If that node is wrong "
            "or overflows, its own finding says so instead.",
            "")
-ASSAY_RULE(kFirstInfinity, "first-infinity", kVerify, kNone, "note, or warning if float64 has none",
-           "The same for an infinity that reaches an output.", "")
+ASSAY_RULE(
+    kFirstInfinity, "first-infinity", kVerify, kNone, "note, or warning if float64 has none",
+    "Where an infinity that reaches an output begins, and whether the model, its precision or the engine is the cause.",
+    "")
 ASSAY_RULE(kFirstZeros, "first-zeros", kVerify, kNone, "note, or warning if float64 has none",
-           "The same for an output that is all zeros.", "")
+           "Where the zeros of an output that is all zeros begin, and whether the model, its precision or the engine "
+           "is the cause.",
+           "")
 ASSAY_RULE(kUnstableOutput, "unstable-output", kVerify, kNone, "note",
            "Rounding alone changes much of the output, as in a deep quantised model. The nodes and their fusions were "
            "judged in its place.",
@@ -98,11 +105,12 @@ ASSAY_RULE(kNarrowerModel, "narrower-model", kDiff, kNone, "warning",
 ASSAY_RULE(kDifferentValues, "different-values", kDiff, kNone, "error", "Two tensors have outliers.", "")
 ASSAY_RULE(kDifferentDistribution, "different-distribution", kDiff, kNone, "error",
            "Two tensors fail the statistical mode.", "")
-ASSAY_RULE(kDifferentType, "different-type", kDiff, kNone, "error", "They have other element types.", "")
-ASSAY_RULE(kDifferentShape, "different-shape", kDiff, kNone, "error", "They have other shapes.", "")
-ASSAY_RULE(kMissingTensor, "missing-tensor", kDiff, kLeavesGap, "warning",
-           "Only one file has the tensor, so the verdict is `incomplete`.", "")
-ASSAY_RULE(kPairedInOrder, "paired-in-order", kDiff, kNone, "note", "The files have no name in common.", "")
+ASSAY_RULE(kDifferentType, "different-type", kDiff, kNone, "error", "Two tensors have different element types.", "")
+ASSAY_RULE(kDifferentShape, "different-shape", kDiff, kNone, "error", "Two tensors have different shapes.", "")
+ASSAY_RULE(kMissingTensor, "missing-tensor", kDiff, kLeavesGap, "warning", "Only one of the two files has the tensor.",
+           "")
+ASSAY_RULE(kPairedInOrder, "paired-in-order", kDiff, kNone, "note",
+           "The files have no name in common, so their tensors were paired in order.", "")
 
 ASSAY_RULE(kRewriteDropped, "rewrite-dropped", kRewrite, kNone, "warning",
            "A rewrite failed its check, and was left out.", "")
@@ -200,14 +208,16 @@ ASSAY_RULE(kBrokenGraph, "broken-graph", kLint, kNone, "error",
            "Such a graph cannot run, and no other rule is tried. An edit by hand is the usual cause.")
 ASSAY_RULE(kUnsortedNodes, "unsorted-nodes", kLint, kNone, "error; in other commands a warning",
            "A node is listed before the one that makes its input",
-           "ONNX requires nodes in an order that runs. ONNX Runtime sorts them, and other engines may not.")
+           "ONNX requires nodes in an order that runs. ONNX Runtime sorts them, and other engines may not. The other "
+           "commands of assay sort them and go on.")
 ASSAY_RULE(kRepeatedName, "repeated-name", kLint, kNone, "error", "Two nodes of a graph have one name",
            "ONNX's checker lets this pass, and ONNX Runtime refuses the model.")
 ASSAY_RULE(kIrVersion, "ir-version", kLint, kNone, "error or warning",
-           "The file's IR version is newer than engines read",
+           "The file's IR version is newer than engines read, and than the model needs",
            "The onnx package stamps each model that it makes with its own IR version, whatever the model uses, and "
            "ONNX Runtime refuses a version that it does not know.")
-ASSAY_RULE(kUnknownOpset, "unknown-opset", kLint, kNone, "warning", "The opset is newer than assay knows",
+ASSAY_RULE(kUnknownOpset, "unknown-opset", kLint, kNone, "warning",
+           "An opset of the model or of a function is [newer than assay knows](operators.md#unknown-opsets)",
            "Any operator may have changed there. Nodes of that opset are not checked against ONNX's definitions, and "
            "no command computes, rewrites or converts them.")
 ASSAY_RULE(
@@ -226,7 +236,8 @@ ASSAY_RULE(kTypeConflict, "type-conflict", kLint, kNone, "error",
 ASSAY_RULE(kShapeConflict, "shape-conflict", kLint, kNone, "error",
            "A node's inputs have shapes that do not fit it, its attributes or each other",
            "Shapes are followed from the model's inputs, in symbols where axes are dynamic. This is stricter than "
-           "ONNX's checker, which passes a Conv whose bias has the wrong length.")
+           "ONNX's checker, which passes a Conv whose bias has the wrong length. Shapes in subgraphs are left to that "
+           "checker.")
 ASSAY_RULE(kWrongDeclaration, "wrong-declaration", kLint, kNone, "error",
            "The file declares another type or shape for a tensor than it has",
            "Engines plan memory and fusions from these. The repair corrects inner tensors, and leaves the model's "
@@ -251,14 +262,14 @@ ASSAY_RULE(kWeightIsInput, "weight-is-input", kLint, kNone, "note", "Weights are
 ASSAY_RULE(kTrainingLeftover, "training-leftover", kLint, kNone, "error, warning or note",
            "A node is in training mode, or serves only for training",
            "Dropout in training mode gives another result at each run, and BatchNormalization uses the statistics of "
-           "the batch in place of those that it has learnt.")
+           "the batch in place of those that it has learnt. Losses, and a Dropout that does nothing, are reported too.")
 ASSAY_RULE(kNonFiniteWeight, "non-finite-weight", kLint, kNone, "error",
            "A weight holds NaN or an infinity, or a variance is negative",
            "One such value spreads to most outputs. An infinity that serves as a mask or a limit is left alone, and so "
            "is a lone NaN that nothing multiplies by.")
 ASSAY_RULE(
     kFloat16Overflow, "float16-overflow", kLint, kNone, "error, warning or note",
-    "A constant or a square does not fit float16",
+    "A constant, or a square in a norm, is past 65504 and does not fit float16",
     "Masks of -1e9 and norms that are written out in steps are the usual causes of NaN in a model that was converted. "
     "ONNX Runtime's CPU provider hides this, since it computes most nodes in float32. In a float32 model it is a note.")
 ASSAY_RULE(

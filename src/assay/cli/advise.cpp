@@ -13,42 +13,40 @@ namespace {
 
 using advise::Choice;
 
-Json report_json(const advise::Report& report) {
-  const auto list = [](const std::vector<Choice>& choices) {
-    Json all = Json::array();
-    for (const auto& [spec, reasons, row] : choices)
-      all.push_back({{"engine", engines::Spec::parse(spec).name},
-                     {"spec", spec},
-                     {"reasons", reasons},
-                     {"run", row ? to_json(*row) : Json()}});
-    return all;
-  };
-  const auto demand = [](double value) { return value > 0 ? Json(value) : Json(); };
-  Json ranked = list(report.ranked);
-  const Json best = ranked.empty() ? Json() : ranked[0];
-  if (!ranked.empty()) ranked.erase(0);
-  Json defaults = Json::array();
-  for (const bench::Row& row : report.defaults) defaults.push_back(to_json(row));
-  return {{"model", report.model.string()},
-          {"kind", report.kind},
-          {"goal",
-           {{"p99_ms", demand(report.goal.p99_ms)},
-            {"throughput", demand(report.goal.throughput)},
-            {"memory_bytes", demand(report.goal.memory_bytes)}}},
-          {"measured", report.hardware.empty()},
-          {"hardware", report.hardware},
-          {"machine", report.machine ? to_json(*report.machine) : Json()},
-          {"meets_goal", report.meets_goal ? Json(*report.meets_goal) : Json()},
-          {"best", best},
-          {"runners_up", ranked},
-          {"dropped", list(report.dropped)},
-          {"defaults", defaults},
-          {"code", report.code},
-          {"serving", report.serving},
-          {"suggestions", report.suggestions},
-          {"findings", to_json(report.findings)},
-          {"tried", report.tried},
-          {"seconds", report.seconds}};
+Datum choice_record(const Choice& choice) {
+  return record("Choice", "An engine with its settings.",
+                {{"engine", choice.spec.empty() ? "" : engines::Spec::parse(choice.spec).name, "The engine's name"},
+                 {"spec", choice.spec, "The value for `--engine`"},
+                 {"reasons", choice.reasons, "Why it is ranked so, or was dropped"},
+                 {"run", or_null(choice.row, timed_run_record), "Null if it was not measured"}});
+}
+
+Datum advise_report(const advise::Report& report) {
+  const std::span ranked(report.ranked);
+  const Datum goal = record("Goal", "What was asked for. The rest is null.",
+                            {{"p99_ms", positive_or_null(report.goal.p99_ms), "From `--p99`"},
+                             {"throughput", positive_or_null(report.goal.throughput), "From `--throughput`"},
+                             {"memory_bytes", positive_or_null(report.goal.memory_bytes), "From `--memory`"}});
+  return record("AdviseReport", "",
+                {{"model", report.model, "The file"},
+                 {"kind", report.kind, "`transformer`, `convolutional`, `recurrent`, `classical` or `other`"},
+                 {"goal", goal, "What was asked for"},
+                 {"measured", report.hardware.empty(), "False if the advice follows from rules of thumb"},
+                 {"hardware", report.hardware, "From `--hardware`"},
+                 {"machine", or_null(report.machine, machine_record), "Where it was measured"},
+                 {"meets_goal", or_null(report.meets_goal.has_value(), report.meets_goal == true),
+                  "Null if nothing was measured"},
+                 {"best", or_null(!ranked.empty(), choice_record(ranked.empty() ? Choice() : ranked[0])),
+                  "Null if no engine can be advised"},
+                 {"runners_up", list_of(ranked.subspan(ranked.empty() ? 0 : 1), choice_record), "The next best first"},
+                 {"dropped", list_of(report.dropped, choice_record), "Those that were ruled out"},
+                 {"defaults", list_of(report.defaults, timed_run_record), "The run of each engine with its defaults"},
+                 {"code", report.code, "Python that runs the model with the best choice"},
+                 {"serving", report.serving, "How to serve it"},
+                 {"suggestions", report.suggestions, "What else to try"},
+                 {"findings", finding_list(report.findings), "Those on no one run"},
+                 {"tried", report.tried, "How many settings were timed"},
+                 {"seconds", report.seconds, "How long the search took"}});
 }
 
 void print_choices(Terminal& out, std::string_view title, std::span<const Choice> choices) {
@@ -104,21 +102,22 @@ Command advise_command() {
       .examples =
           "assay advise model.onnx --p99 10ms\nassay advise model.onnx --throughput 500 --memory 1GB --budget 5m\n"
           "assay advise model.onnx --p99 5ms --hardware jetson",
-      .arguments = {
-          {"model", "MODEL", "An ONNX file", &options->model},
-          {"--p99", "TIME", "What 99% of requests may take: 10ms", &options->p99},
-          {"--throughput", "N", "The samples that it must do in a second", &options->throughput},
-          {"--memory", "SIZE", "What the engine's process may take: 500MB", &options->memory},
-          {"--budget", "TIME", "How long to search", &options->budget},
-          {"--engine", "SPEC", "Search only this one, with these options kept. Repeatable", &options->engines},
-          {"--keep-precision", "", "Advise nothing that computes float32 in less", &options->keeps_precision},
-          {"--hardware", "nvidia-gpu|intel-cpu|arm|jetson|mixed", "Measure nothing, and reason about such hardware",
-           &options->hardware},
-          {"--fleet", "", "It will be served on many machines", &options->is_for_fleet}}};
+      .arguments = {{"model", "MODEL", "An ONNX file", &options->model, Role::kModel},
+                    {"--p99", "TIME", "What 99% of requests may take: 10ms", &options->p99},
+                    {"--throughput", "N", "The samples that it must do in a second", &options->throughput},
+                    {"--memory", "SIZE", "What the engine's process may take: 500MB", &options->memory},
+                    {"--budget", "TIME", "How long to search", &options->budget},
+                    {"--engine", "SPEC", "Search only this one, with these options kept. Repeatable", &options->engines,
+                     Role::kEngine},
+                    {"--keep-precision", "", "Advise nothing that computes float32 in less", &options->keeps_precision},
+                    {"--hardware", "nvidia-gpu|intel-cpu|arm|jetson|mixed",
+                     "Measure nothing, and reason about such hardware", &options->hardware},
+                    {"--fleet", "", "It will be served on many machines", &options->is_for_fleet}}};
   command.arguments.append_range(sample_arguments(options->inputs));
+  command.reports = [] { return std::vector{advise_report({})}; };
   command.run = [options](const Output& output) {
     const advise::Report report = advise::advise(*options);
-    output.show(report_json(report), [&] { print_report(report); });
+    output.show(advise_report(report).json(), [&] { print_report(report); });
     const auto is_wrong = [](const Choice& choice) { return choice.row && choice.row->check == bench::Check::kWrong; };
     if (report.ranked.empty())
       return !report.machine || std::ranges::any_of(report.dropped, is_wrong) ? kFound : kUnfinished;

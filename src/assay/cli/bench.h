@@ -20,9 +20,10 @@ Table profile_table(const bench::Row& row);
 std::vector<Finding> findings_of(std::span<const bench::Row> rows);
 std::vector<std::string> conclusions_of(const bench::Report& report);
 
-Json to_json(const bench::Machine& machine);
-Json to_json(const bench::Row& row);
-Json to_json(const bench::Report& report);
+Datum check_word(bench::Check check);
+Datum machine_record(const bench::Machine& machine);
+Datum timed_run_record(const bench::Row& row);
+Datum bench_report(const bench::Report& report);
 
 std::string in_csv(const bench::Report& report);
 std::string in_markdown(const bench::Report& report);

@@ -41,11 +41,6 @@ std::string other_sizes(const Row& row) {
 
 }  // namespace
 
-std::string_view name_of(bench::Check check) {
-  constexpr std::array kNames{"ok", "not-verified", "incomplete", "wrong"};
-  return kNames.at(std::to_underlying(check));
-}
-
 std::vector<std::string> labels_of(std::span<const Row> rows) {
   const bool has_models =
       std::ranges::any_of(rows, [&](const Row& row) { return row.work->path != rows[0].work->path; });

@@ -11,13 +11,13 @@ namespace {
 
 diff::Trace read_trace(const Path& path) {
   diff::Trace trace{.tensors = Path(path).replace_extension(".npz")};
-  for (const Json& record : Json::parse(Bytes::map(path).view())) {
+  for (const Json& entry : Json::parse(Bytes::map(path).view())) {
     trace.records.push_back(
-        {.source = {.module = record.at("module"), .file = record.at("file"), .line = record.at("line")},
-         .kind = record.at("kind"),
-         .callee = record.at("callee"),
-         .parents = record.at("parents"),
-         .outputs = record.at("outputs")});
+        {.source = {.module = entry.at("module"), .file = entry.at("file"), .line = entry.at("line")},
+         .kind = entry.at("kind"),
+         .callee = entry.at("callee"),
+         .parents = entry.at("parents"),
+         .outputs = entry.at("outputs")});
   }
   return trace;
 }
@@ -32,7 +32,7 @@ Command check_export_command() {
   const auto state = std::make_shared<State>();
   return {.name = "check-export",
           .summary = "For assay.export: compare a model with the tensors that PyTorch computed",
-          .arguments = {{"model", "MODEL", "An ONNX file", &state->options.model},
+          .arguments = {{"model", "MODEL", "An ONNX file", &state->options.model, Role::kModel},
                         {"--inputs", "PATH", "What PyTorch was given", &state->options.inputs},
                         {"--outputs", "PATH", "What it gave", &state->options.outputs},
                         {"--trace", "PATH", "A JSON list of its modules' tensors, beside their .npz", &state->trace}},
@@ -42,7 +42,7 @@ Command check_export_command() {
                 const diff::ExportReport report = diff::check_export(state->options);
                 output.show({{"verdict", sameness_of(report.verdict)},
                              {"largest_error", report.largest_error},
-                             {"findings", to_json(report.findings)}},
+                             {"findings", finding_list(report.findings).json()}},
                             [&] { Terminal(stdout).print(report.findings); });
                 return has_errors(report.findings) ? kFound : kAllWell;
               },
@@ -57,8 +57,8 @@ Command claim_model_command() {
   const auto state = std::make_shared<State>();
   return {.name = "claim-model",
           .summary = "For assay.export: refuse a place for a model that would harm another",
-          .arguments = {{"model", "MODEL", "The file that will be written", &state->model, Writes::kResult},
-                        {"side?", "FILE", "Those that will hold its weights", &state->side_files, Writes::kResult}},
+          .arguments = {{"model", "MODEL", "The file that will be written", &state->model, Role::kResult},
+                        {"side?", "FILE", "Those that will hold its weights", &state->side_files, Role::kResult}},
           .run =
               [state](const Output& output) {
                 io::claim_model(state->model, io::NamedBy::kUser);

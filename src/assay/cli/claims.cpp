@@ -10,17 +10,7 @@
 namespace assay::cli {
 namespace {
 
-std::vector<std::string> values_of(const Argument& argument) {
-  if (Path* const* path = std::get_if<Path*>(&argument.target)) return {(*path)->string()};
-  if (std::string* const* word = std::get_if<std::string*>(&argument.target)) return {**word};
-  if (auto* const* list = std::get_if<std::vector<std::string>*>(&argument.target)) return **list;
-  return {};
-}
-
-bool names_files(const Argument& argument) {
-  return std::holds_alternative<Path*>(argument.target) || flags_of(argument).empty() ||
-         argument.placeholder == "PATH" || argument.placeholder == "MODEL";
-}
+bool is_written(Role role) { return role == Role::kReport || role == Role::kUpdate || role == Role::kResult; }
 
 void note_file(const Path& path) {
   note_input(path);
@@ -43,9 +33,9 @@ void note_engine(const std::string& spec_string) {
 
 void note_inputs(const Command& command) {
   for (const Argument& argument : command.arguments) {
-    if (argument.writes != Writes::kNothing) continue;
+    if (is_written(argument.role)) continue;
     for (const std::string& value : values_of(argument)) {
-      if (argument.names == "--engine") note_engine(value);
+      if (argument.role == Role::kEngine) note_engine(value);
       if (names_files(argument)) note_file(value);
     }
   }
@@ -53,12 +43,12 @@ void note_inputs(const Command& command) {
 
 void claim_outputs(const Command& command) {
   // Updated files come first, since they are inputs too.
-  for (const Writes kind : {Writes::kUpdate, Writes::kReport}) {
+  for (const Role role : {Role::kUpdate, Role::kReport}) {
     for (const Argument& argument : command.arguments) {
-      const Path path = argument.writes == kind ? values_of(argument).at(0) : "";
+      const Path path = argument.role == role ? values_of(argument).at(0) : "";
       if (path.empty()) continue;
       const std::string flag = flags_of(argument).at(0);
-      if (kind == Writes::kReport) {
+      if (role == Role::kReport) {
         io::claim_report(path, flag);
       } else {
         require_not_input(path);

@@ -47,12 +47,18 @@ std::vector<std::string> choices_of(const Argument& argument) {
   if (argument.names == "--engine") return engines::engine_names();
   if (argument.placeholder == "ENGINE") return {"ort", "openvino", "tensorrt"};
   std::vector<std::string> values;
-  if (argument.placeholder.starts_with("RULE")) {
+  if (argument.placeholder == "RULE") {
+    for (const RuleInfo& info : all_rules()) values.emplace_back(info.name);
+  } else if (argument.placeholder == "RULES") {
     for (const Rule rule : lint::own_rules()) values.emplace_back(name_of(rule));
   } else if (argument.placeholder == "PASSES") {
     for (const rewrite::Pass& rule : rewrite::all_passes()) values.emplace_back(rule.name);
   }
   return values;
+}
+
+Datum completion_report(const char* script) {
+  return record("CompletionReport", "", {{"script", script, "What the shell must run"}});
 }
 
 // The flag's argument if the word before the last one takes a value, and else the first positional one.
@@ -109,12 +115,13 @@ Command completion_command() {
           "eval \"$(assay completion bash)\"    # in ~/.bashrc\n"
           "eval \"$(assay completion zsh)\"     # in ~/.zshrc, after compinit\n"
           "assay completion fish > ~/.config/fish/completions/assay.fish",
-      .arguments = {{"shell", "bash|zsh|fish", "", shell.get()}},
+      .arguments = {{"shell", "bash|zsh|fish", "The shell that the script is for", shell.get()}},
+      .reports = [] { return std::vector{completion_report("")}; },
       .run =
           [shell](const Output& output) {
             const char* script =
                 std::array{kBash, kZsh, kFish}.at(choice_among("the shell", *shell, {"bash", "zsh", "fish"}));
-            output.show({{"script", script}}, [&] { std::fputs(script, stdout); });
+            output.show(completion_report(script).json(), [&] { std::fputs(script, stdout); });
             return kAllWell;
           },
   };

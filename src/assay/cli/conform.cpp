@@ -5,35 +5,40 @@
 #include "assay/base/files.h"
 #include "assay/cli/json.h"
 #include "assay/cli/matrix.h"
+#include "assay/cli/ray_job.h"
 #include "assay/cli/report_files.h"
 #include "assay/conform/shares.h"
 
 namespace assay::cli {
 namespace {
 
-Json report_json(const conform::Report& report) {
-  Json cells = Json::array();
-  for (const conform::Cell& cell : report.cells) {
-    Json cases;
-    for (size_t i = 0; i < cell.cases.size(); ++i) cases[conform::kStatusNames.at(i)] = cell.cases.at(i);
-    cells.push_back({{"op", cell.op},
-                     {"type", name_of(cell.type)},
-                     {"status", conform::kStatusNames.at(std::to_underlying(cell.status()))},
-                     {"cases", cases},
-                     {"findings", cell.faults},
-                     {"refusal", cell.refusal},
-                     {"open", cell.open}});
-  }
-  return {{"engine", to_json(report.engine)},
-          {"spec", report.spec_string},
-          {"verdict", name_of(report.verdict)},
-          {"seed", report.seed},
-          {"cases", report.cases()},
-          {"rounds", report.cells.empty() ? 0 : report.steps / report.cells.size()},
-          {"seconds", report.seconds},
-          {"findings", to_json(report.findings())},
-          {"cells", cells},
-          {"without_cases", report.without_cases}};
+Datum cell_record(const conform::Cell& cell) {
+  std::vector<std::pair<std::string, int64_t>> cases;
+  for (size_t i = 0; i < cell.cases.size(); ++i) cases.emplace_back(conform::kStatusNames.at(i), cell.cases.at(i));
+  return record("Cell", "One operator in one type.",
+                {{"op", cell.op, "The operator"},
+                 {"type", name_of(cell.type), "The element type"},
+                 {"status", one_of("CellStatus", conform::kStatusNames, cell.status()),
+                  "The last of these that any of its cases has"},
+                 {"cases", map_of(cases), "A count for each status"},
+                 {"findings", cell.faults, "Indices into the report's findings"},
+                 {"refusal", cell.refusal, "The engine's first refusal, or empty"},
+                 {"open", cell.open, "Why a case that differs is no fault, or empty"}});
+}
+
+Datum conform_report(const conform::Report& report) {
+  return record(
+      "ConformReport", "The counts and the time are since the first call, if the run was resumed.",
+      {{"engine", engine_record(report.engine), "What was tested"},
+       {"spec", report.spec_string, "The engine, as it was given"},
+       {"verdict", verdict_word(report.verdict), "`wrong` if there is a fault"},
+       {"seed", report.seed, "The seed of the cases"},
+       {"cases", report.cases(), "How many were tried"},
+       {"rounds", report.cells.empty() ? 0 : report.steps / report.cells.size(), "The whole rounds over all cells"},
+       {"seconds", report.seconds, "How long it took"},
+       {"findings", finding_list(report.findings()), "One for each fault, and then those on the engine itself"},
+       {"cells", list_of(report.cells, cell_record), "The matrix"},
+       {"without_cases", report.without_cases, "The operators for which no cases are generated"}});
 }
 
 void print_report(const conform::Report& report) {
@@ -62,7 +67,7 @@ Command command_with(const std::shared_ptr<State>& state) {
           "assay conform --engine tvm --op Conv,Resize --type float32 --state tvm.json\n"
           "assay conform --engine iree --rounds 100 --ray auto",
       .arguments = {
-          {"--engine", "SPEC", "NAME[:key=value,...]; see `assay engines`", &options.engine},
+          {"--engine", "SPEC", "NAME[:key=value,...]; see `assay engines`", &options.engine, Role::kEngine},
           {"--op", "NAME", "Only these operators; `fusions` for the graphs. Repeatable, or with commas",
            &options.operators},
           {"--type", "TYPE", "Only these types: float32, int64, ... Repeatable, or with commas", &options.types},
@@ -73,9 +78,9 @@ Command command_with(const std::shared_ptr<State>& state) {
           {"--rounds", "N", "Stop when each cell has had this many rounds; 0 for no limit", &options.rounds},
           {"--seed", "N", "The seed of the cases", &options.seed},
           {"--state", "PATH", "A file that the run is saved in as it goes, and goes on from if it is there",
-           &options.state, Writes::kUpdate},
-          {"--junit", "PATH", "Also write the matrix as JUnit XML", &state->junit, Writes::kReport},
-          {"--html", "PATH", "Also write the matrix and the faults as a page", &state->html, Writes::kReport},
+           &options.state, Role::kUpdate},
+          {"--junit", "PATH", "Also write the matrix as JUnit XML", &state->junit, Role::kReport},
+          {"--html", "PATH", "Also write the matrix and the faults as a page", &state->html, Role::kReport},
           reproducers_argument(options.reproducers)}};
   command.arguments.append_range(limit_arguments(options.limits));
   command.arguments.append_range(ray_arguments(options.ray));
@@ -101,10 +106,11 @@ Command conform_share_command() {
 Command conform_command() {
   const auto state = std::make_shared<State>();
   Command command = command_with(state);
-
-  command.run = [state](const Output& output) {
+  command.reports = [] { return std::vector{conform_report({})}; };
+  command.run = [state, arguments = command.arguments](const Output& output) {
+    state->options.ray_job = [&] { return job_of("conform-share", arguments); };
     const conform::Report report = conform::conform(state->options);
-    output.show(report_json(report), [&] { print_report(report); });
+    output.show(conform_report(report).json(), [&] { print_report(report); });
     if (!state->junit.empty()) write_file(state->junit, in_junit(report));
     if (!state->html.empty()) write_file(state->html, in_html(report));
     return status_of(report.verdict);

@@ -11,13 +11,32 @@
 namespace assay::cli {
 namespace {
 
-Json report_json(const conversion::Report& report) {
-  Json written = Json::array();
-  for (const Path& path : report.written) written.push_back(path.string());
-  return {{"engine", to_json(report.engine)},
-          {"written", written},
-          {"findings", to_json(report.findings)},
-          {"verify", report.verified ? to_json(*report.verified) : Json()}};
+Datum kept_node_record(const conversion::Narrowed::Kept& kept) {
+  return record("KeptNode", "A node that stays in float32.",
+                {{"name", kept.node, "The node"}, {"reason", kept.reason, "`positions`, `overflow` or `accuracy`"}});
+}
+
+Datum precision_record(const conversion::Narrowed& narrowed) {
+  return record("Precision", "How a model was brought to 16 bits.",
+                {{"dtype", assay::name_of(narrowed.half), "The 16-bit type"},
+                 {"nodes", narrowed.nodes, "How many are in that type"},
+                 {"kept", list_of(narrowed.kept, kept_node_record), "The nodes that are not"},
+                 {"limited", narrowed.limited, "The constants that were brought into its range"},
+                 {"error", finite_or_null(narrowed.error), "How far the worst output moves, as a fraction"},
+                 {"budget", narrowed.budget, "How far it may move, as a fraction"},
+                 {"samples", narrowed.samples, "Those that this was measured on"}});
+}
+
+// Only one of the two is filled in, and `is_onnx` says which.
+Datum convert_report(bool is_onnx, const conversion::OnnxReport& onnx, const conversion::Report& other) {
+  Keys keys{{"written", is_onnx ? onnx.result.written : other.written, "The files that were written"},
+            {"findings", finding_list(is_onnx ? onnx.result.findings : other.findings), "Those on the conversion"},
+            {"verify", or_null(other.verified, verify_report), "The report on an engine's own file"},
+            {"engine", only_if(!is_onnx, engine_record(other.engine)), "What wrote a result that is not ONNX"}};
+  keys.append_range(only_if(is_onnx, rewrite_keys(onnx.result)));
+  keys.push_back({"precision", only_if(is_onnx, or_null(onnx.narrowed, precision_record)),
+                  "Null unless the model went to 16 bits"});
+  return record("ConvertReport", "The keys from `before` on are there if the result is ONNX.", keys);
 }
 
 void print_report(const conversion::Report& report) {
@@ -27,23 +46,6 @@ void print_report(const conversion::Report& report) {
   if (!report.verified) return;
   out.line();
   print(*report.verified);
-}
-
-Json report_json(const conversion::OnnxReport& report) {
-  Json json = to_json(report.result);
-  json["verify"] = json["precision"] = Json();
-  if (!report.narrowed) return json;
-  const conversion::Narrowed& narrowed = *report.narrowed;
-  Json kept = Json::array();
-  for (const auto& [node, reason] : narrowed.kept) kept.push_back({{"name", node}, {"reason", reason}});
-  json["precision"] = {{"dtype", assay::name_of(narrowed.half)},
-                       {"nodes", narrowed.nodes},
-                       {"kept", kept},
-                       {"limited", narrowed.limited},
-                       {"error", narrowed.error},
-                       {"budget", narrowed.budget},
-                       {"samples", narrowed.samples}};
-  return json;
 }
 
 void print_report(const conversion::OnnxReport& report) {
@@ -74,21 +76,22 @@ Command convert_command() {
           "assay convert model.onnx --to fp16 --inputs samples/\n"
           "assay convert model.onnx --to openvino\n"
           "assay convert model.onnx --to plan --min-shape batch=1 --max-shape batch=8",
-      .arguments = {{"model", "MODEL", "An ONNX file", &options->model},
+      .arguments = {{"model", "MODEL", "An ONNX file", &options->model, Role::kModel},
                     {"--to", "fp16|bf16|onnx|text|openvino|plan|mlir-torch|mlir-linalg|mlir-tosa|relax",
                      "By default what the output's ending says. A plan is TensorRT's", &options->to},
                     {"-o,--output", "PATH", "By default the model's name with the target's ending, in this folder",
-                     &options->output, Writes::kResult},
+                     &options->output, Role::kResult},
                     {"--opset", "N", "The new opset, from 11 on; 0 keeps the model's", &options->opset},
                     {"--budget", "PERCENT",
                      "How far 16 bits may move an output: 1% for fp16 and 5% for bf16 by default", budget.get()},
                     {"--external-data", "", "Put the weights in a file of their own", &options->external_data},
                     {"--one-file", "", "Put them in the model's file", &options->one_file},
-                    {"--engine", "SPEC", "The target's engine, with options", &options->engine},
+                    {"--engine", "SPEC", "The target's engine, with options", &options->engine, Role::kEngine},
                     {"--no-verify", "", "Do not check the whole result", &options->skips_verify}}};
   command.arguments.append_range(input_arguments(options->inputs));
   command.arguments.append_range(limit_arguments(options->limits));
 
+  command.reports = [] { return std::vector{convert_report(true, {}, {})}; };
   command.run = [options, budget](const Output& output) {
     if (!budget->empty()) {
       options->budget = parse_number(budget->substr(0, budget->rfind('%'))).value_or(0);
@@ -96,11 +99,11 @@ Command convert_command() {
     }
     if (conversion::gives_onnx(*options)) {
       const conversion::OnnxReport report = conversion::convert_onnx(*options);
-      output.show(report_json(report), [&] { print_report(report); });
+      output.show(convert_report(true, report, {}).json(), [&] { print_report(report); });
       return status_of(report.result);
     }
     const conversion::Report report = conversion::convert(*options);
-    output.show(report_json(report), [&] { print_report(report); });
+    output.show(convert_report(false, {}, report).json(), [&] { print_report(report); });
     if (has_errors(report.findings)) return kFound;
     if (report.written.empty()) return kUnfinished;
     return report.verified ? status_of(sections_of(*report.verified)) : kAllWell;

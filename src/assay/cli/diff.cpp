@@ -15,15 +15,22 @@ using diff::Change;
 
 constexpr size_t kMostChangesShown = 10;
 
-Json report_json(const diff::Report& report) {
-  return {{"a", {{"model", report.a.string()}, {"nodes", report.nodes_a}}},
-          {"b", {{"model", report.b.string()}, {"nodes", report.nodes_b}}},
-          {"samples", report.samples},
-          {"verdict", sameness_of(report.verdict)},
-          {"identical", report.is_identical},
-          {"findings", to_json(report.findings)},
-          {"changes", diff::to_json(report.changes)},
-          {"seconds", report.seconds}};
+Datum compared_model_record(const Path& model, int64_t nodes) {
+  return record("ComparedModel", "One of the two models.",
+                {{"model", model, "The file"}, {"nodes", nodes, "How many it has"}});
+}
+
+Datum diff_report(const diff::Report& report) {
+  return record(
+      "DiffReport", "",
+      {{"a", compared_model_record(report.a, report.nodes_a), "The first model"},
+       {"b", compared_model_record(report.b, report.nodes_b), "The second"},
+       {"samples", report.samples, "Those that ran: none after the first with a difference that is not accepted"},
+       {"verdict", sameness_word(report.verdict), "Whether they compute the same"},
+       {"identical", report.is_identical, "Whether the graphs differ only in names"},
+       {"findings", finding_list(report.findings), "With nodes named as in A"},
+       {"changes", diff::change_list(report.changes), "What differs in structure"},
+       {"seconds", report.seconds, "How long it took"}});
 }
 
 void print_changes(Terminal& out, const std::vector<Change>& changes) {
@@ -72,18 +79,19 @@ Command diff_command() {
       .name = "diff",
       .summary = "Say whether two models compute the same, and if not, where they first part",
       .examples = "assay diff model.onnx optimized.onnx\nassay diff model.onnx optimized.onnx --inputs sample.npz",
-      .arguments = {{"a", "A", "An ONNX file, whose names the findings use", &options.a},
-                    {"b", "B", "Another", &options.b}}};
+      .arguments = {{"a", "A", "An ONNX file, whose names the findings use", &options.a, Role::kModel},
+                    {"b", "B", "The ONNX file to compare with it", &options.b, Role::kModel}}};
   command.arguments.append_range(input_arguments(options.inputs));
   command.arguments.push_back(reproducers_argument(options.reproducers));
   command.arguments.append_range(report_arguments(state->files, options.accepted));
   command.arguments.push_back(html_argument(state->files.html));
 
+  command.reports = [] { return std::vector{diff_report({})}; };
   command.run = [state](const Output& output) {
     const diff::Report report = diff::diff(state->options);
     const std::vector<Section> sections{
         {report.b.string(), report.verdict, summary_of(report), report.findings, report.seconds, report.is_excused}};
-    output.show(report_json(report), [&] {
+    output.show(diff_report(report).json(), [&] {
       Terminal out(stdout);
       out.line(text("A: {}, {}", report.a.string(), counted(report.nodes_a, "node")));
       out.line(text("B: {}, {}", report.b.string(), counted(report.nodes_b, "node"))).line();
@@ -93,7 +101,8 @@ Command diff_command() {
     });
     state->files.write(text("assay diff {} {}", report.a.string(), report.b.string()), sections);
     if (!state->files.html.empty())
-      view::write_report(state->files.html, {report.a, report.b}, state->options.inputs.shapes, report_json(report));
+      view::write_report(state->files.html, {report.a, report.b}, state->options.inputs.shapes,
+                         diff_report(report).json());
     return status_of(sections);
   };
   return command;

@@ -9,18 +9,19 @@
 namespace assay::cli {
 namespace {
 
-Json report_json(const std::vector<engines::Status>& statuses) {
-  Json list = Json::array();
-  for (const engines::Status& status : statuses) {
-    const engines::Info info = status.info.value_or(engines::Info{.name = status.name});
-    list.push_back(to_json(info));
-    list.back().update({{"available", status.info.has_value()},
-                        {"devices", info.available_devices},
-                        {"summary", status.summary},
-                        {"problem", status.problem},
-                        {"help", status.help}});
-  }
-  return {{"engines", list}};
+Datum engine_status_record(const engines::Status& status) {
+  const engines::Info info = status.info.value_or(engines::Info{.name = status.name});
+  return extended(engine_record(info), "EngineStatus", "Whether an engine works here.",
+                  {{"available", status.info.has_value(), "Whether it started"},
+                   {"devices", info.available_devices, "Those that it offers"},
+                   {"summary", status.summary, "What it is"},
+                   {"problem", status.problem, "Why it did not start, or empty"},
+                   {"help", status.help, "How to get it, or another version of it"}});
+}
+
+Datum engines_report(const std::vector<engines::Status>& statuses) {
+  return record("EnginesReport", "",
+                {{"engines", list_of(statuses, engine_status_record), "Each engine, or those of `--engine`"}});
 }
 
 void print_status(Terminal& out, const engines::Status& status) {
@@ -48,17 +49,20 @@ Command engines_command() {
   return {.name = "engines",
           .summary = "Show which engines work here, and how to get the others",
           .examples = "assay engines\nassay engines --engine ort:lib=/opt/onnxruntime",
-          .arguments = {{"--engine", "SPEC", "Try just this one, with its options. Repeatable", spellings.get()}},
-          .run = [spellings](const Output& output) {
-            const std::vector<engines::Status> statuses = engines::survey(*spellings, {});
-            output.show(report_json(statuses), [&] {
-              Terminal out(stdout);
-              for (const engines::Status& status : statuses) print_status(out, status);
-            });
-            const bool lacks_one =
-                std::ranges::any_of(statuses, [](const engines::Status& status) { return !status.info; });
-            return lacks_one && !spellings->empty() ? kUnfinished : kAllWell;
-          }};
+          .arguments = {{"--engine", "SPEC", "Try just this one, with its options. Repeatable", spellings.get(),
+                         Role::kEngine}},
+          .reports = [] { return std::vector{engines_report({})}; },
+          .run =
+              [spellings](const Output& output) {
+                const std::vector<engines::Status> statuses = engines::survey(*spellings, {});
+                output.show(engines_report(statuses).json(), [&] {
+                  Terminal out(stdout);
+                  for (const engines::Status& status : statuses) print_status(out, status);
+                });
+                const bool lacks_one =
+                    std::ranges::any_of(statuses, [](const engines::Status& status) { return !status.info; });
+                return lacks_one && !spellings->empty() ? kUnfinished : kAllWell;
+              }};
 }
 
 }  // namespace assay::cli

@@ -169,17 +169,18 @@ Command inspect_command() {
           "assay inspect model.onnx --tensor fc.weight\nassay inspect model.onnx --from relu_1 --to relu_4 -o "
           "block.onnx",
       .arguments = {
-          {"model", "MODEL", "An ONNX file", &options->model},
+          {"model", "MODEL", "An ONNX file", &options->model, Role::kModel},
           {"--ir", "", "Print the graph as text, with each tensor's shape", &options->lists},
           {"--node", "NAME", "Show this node. Repeatable", &options->nodes},
           {"--tensor", "NAME", "Show this tensor, with the statistics of its values. Repeatable", &options->tensors},
           {"--from", "NAME", "Cut out a part that starts at this tensor or node. Repeatable", &options->from},
-          {"--to", "NAME", "The same, for where it ends", &options->to},
-          {"-o,--output", "PATH", "Where that part goes", &options->output, Writes::kResult}}};
+          {"--to", "NAME", "End that part at this tensor or node. Repeatable", &options->to},
+          {"-o,--output", "PATH", "Where that part goes", &options->output, Role::kResult}}};
   command.arguments.append_range(sample_arguments(options->inputs));
+  command.reports = [] { return std::vector{inspect_report({})}; };
   command.run = [options](const Output& output) {
     const inspect::Report report = inspect::inspect(*options);
-    output.show(to_json(report), [&] { print_report(report); });
+    output.show(inspect_report(report).json(), [&] { print_report(report); });
     return kAllWell;
   };
   return command;

@@ -5,6 +5,6 @@
 
 namespace assay::cli {
 
-Json to_json(const inspect::Report& report);
+Datum inspect_report(const inspect::Report& report);
 
 }  // namespace assay::cli

@@ -11,6 +11,8 @@ namespace assay::cli {
 namespace {
 
 constexpr int kFormat = 1;
+constexpr std::array kVerdictWords{"ok", "incomplete", "wrong"};
+constexpr std::array kSamenessWords{"same", "incomplete", "different"};
 
 }  // namespace
 
@@ -29,36 +31,50 @@ void Output::show(const Json& body, const std::function<void()>& print_text) con
   if (!json_file.empty()) write_file(json_file, document_of(body));
 }
 
-std::string_view name_of(Verdict verdict) {
-  constexpr std::array kNames{"ok", "incomplete", "wrong"};
-  return kNames.at(std::to_underlying(verdict));
-}
+std::string_view name_of(Verdict verdict) { return kVerdictWords.at(std::to_underlying(verdict)); }
+std::string_view sameness_of(Verdict verdict) { return kSamenessWords.at(std::to_underlying(verdict)); }
 
-Json to_json(const Error& error) {
+Datum verdict_word(Verdict verdict) { return one_of("Verdict", kVerdictWords, verdict); }
+Datum sameness_word(Verdict verdict) { return one_of("Sameness", kSamenessWords, verdict); }
+
+Datum error_record(const Error& error) {
   constexpr std::array kCauses{"bad-input", "invalid-model", "unsupported", "unavailable"};
-  return {
-      {"error",
-       {{"cause", kCauses.at(std::to_underlying(error.cause()))}, {"message", error.what()}, {"help", error.help()}}}};
+  return record(
+      "Failure", "Why there is no report.",
+      {{"cause", one_of("Cause", kCauses, error.cause()), "The first two give the exit status 2, and the others 3"},
+       {"message", error.what(), "What went wrong"},
+       {"help", error.help(), "A way out, or empty"}});
 }
 
-Json to_json(std::span<const Finding> findings) {
-  Json list = Json::array();
-  for (const Finding& finding : findings) list.push_back(io::to_json(finding));
-  return list;
+Datum error_report(const Error& error) {
+  return record("ErrorReport", "What any command prints if it cannot produce its report.",
+                {{"error", error_record(error), "No other report has this key"}});
 }
 
-Json to_json(const engines::Info& engine) {
-  return {{"name", engine.name},       {"version", engine.version},
-          {"device", engine.device},   {"precision", engine.title.empty() ? "" : engine.profile.name},
-          {"library", engine.library}, {"settings", engine.settings},
-          {"host", engine.host}};
+Datum finding_list(std::span<const Finding> findings) { return list_of(findings, io::finding_record); }
+
+Datum engine_record(const engines::Info& engine) {
+  return record("Engine", "An engine. All but its name is empty if it is missing.",
+                {{"name", engine.name, "As in `--engine`"},
+                 {"version", engine.version, "The version of its library"},
+                 {"device", engine.device, "What it computes on"},
+                 {"precision", engine.title.empty() ? "" : engine.profile.name, "The precision that it is held to"},
+                 {"library", engine.library, "Where it was found"},
+                 {"settings", engine.settings, "What its results depend on, such as a compiler's pipeline"},
+                 {"host", engine.host, "The machine, if it is another"}});
 }
 
-Json to_json(const std::string& name, const Type& type) {
+Keys type_keys(const Type& type) {
   const std::optional<Dims> dims = type.dims();
-  return {{"name", name},
-          {"dtype", type.is_tensor() ? std::string(name_of(type.dtype)) : type.to_text()},
-          {"shape", dims ? Json(*dims) : Json()}};
+  return {{"dtype", type.is_tensor() ? std::string(name_of(type.dtype)) : type.to_text(),
+           "The element type, or the description of a sequence"},
+          {"shape", or_null(dims.has_value(), dims.value_or(Dims())), "Null for a sequence"}};
+}
+
+Datum tensor_record(const std::string& name, const Type& type) {
+  Keys keys{{"name", name, "The tensor's name"}};
+  keys.append_range(type_keys(type));
+  return record("TensorType", "A tensor, without its values.", keys);
 }
 
 }  // namespace assay::cli

@@ -4,17 +4,23 @@
 #include <span>
 
 #include "assay/base/error.h"
+#include "assay/io/datum.h"
 #include "assay/io/finding_json.h"
 #include "assay/verify/report.h"
 
-// Output for programs. docs/reference/json.md describes it.
+// Output for programs, and the parts that several reports share. io/datum.h says how a report is declared.
 namespace assay::cli {
 
-using io::Json;
+using io::Datum, io::Json, io::Keys;
+using io::either, io::extended, io::finite_or_null, io::list_of, io::map_of, io::one_of, io::only_if, io::or_null;
+using io::positive_or_null, io::record;
 
 // One object: "format", and then the members of `body`.
 std::string document_of(const Json& body);
-Json to_json(const Error& error);
+
+Datum error_record(const Error& error);
+// What is printed in place of a report.
+Datum error_report(const Error& error);
 
 // Where a command's report goes.
 struct Output {
@@ -27,8 +33,17 @@ struct Output {
 // "ok", "incomplete" or "wrong"
 std::string_view name_of(Verdict verdict);
 
-Json to_json(std::span<const Finding> findings);
-Json to_json(const engines::Info& engine);
-Json to_json(const std::string& name, const Type& type);
+// The verdict of a comparison: "same", "incomplete" or "different".
+std::string_view sameness_of(Verdict verdict);
+
+Datum verdict_word(Verdict verdict);
+Datum sameness_word(Verdict verdict);
+
+Datum finding_list(std::span<const Finding> findings);
+Datum engine_record(const engines::Info& engine);
+
+// `dtype` and `shape`; and the same with a name.
+Keys type_keys(const Type& type);
+Datum tensor_record(const std::string& name, const Type& type);
 
 }  // namespace assay::cli

@@ -6,8 +6,8 @@
 #include "assay/base/progress.h"
 #include "assay/cli/json.h"
 #include "assay/cli/report_files.h"
+#include "assay/cli/rules.h"
 #include "assay/cli/terminal.h"
-#include "assay/lint/rule.h"
 #include "assay/view/page.h"
 
 namespace assay::cli {
@@ -27,21 +27,31 @@ std::string summary_of(const lint::Report& report) {
   return text("{}: {}", name_of(verdict_of(report)), counts.empty() ? "nothing was found" : join(counts, ", "));
 }
 
-Json report_json(const lint::Report& report) {
-  Json targets = Json::array();
-  for (const lint::Target& target : report.targets) {
-    const auto limit = [](int64_t value) { return value > 0 ? Json(value) : Json(); };
-    targets.push_back({{"name", target.name},
-                       {"version", target.version},
-                       {"asked", target.engine != nullptr},
-                       {"source", target.source()},
-                       {"oldest_opset", limit(target.release().oldest_opset)},
-                       {"newest_opset", limit(target.release().newest_opset)},
-                       {"ir_version", limit(target.release().ir_version)}});
-  }
-  return {{"model", report.model.string()},         {"nodes", report.nodes},     {"opset", report.opset},
-          {"verdict", name_of(verdict_of(report))}, {"targets", targets},        {"findings", to_json(report.findings)},
-          {"fixed", to_json(report.fixed)},         {"fixable", report.fixable}, {"written", report.written.string()}};
+Datum target_record(const lint::Target& target) {
+  const bool is_known = target.table != nullptr;
+  const lint::Table::Release release = is_known ? target.release() : lint::Table::Release();
+  const auto limit = [](int64_t value) { return or_null(value > 0, value); };
+  return record("Target", "An engine that the model was checked for.",
+                {{"name", target.name, "As in `--target`"},
+                 {"version", target.version, "As asked for, or as installed, or else the newest that a table has"},
+                 {"asked", target.engine != nullptr, "Whether the installed engine answered, and no table"},
+                 {"source", is_known ? target.source() : "", "What the answers rest on"},
+                 {"oldest_opset", limit(release.oldest_opset), "Null for no limit"},
+                 {"newest_opset", limit(release.newest_opset), "Null for no limit"},
+                 {"ir_version", limit(release.ir_version), "The newest that it reads; null for no limit"}});
+}
+
+Datum lint_report(const lint::Report& report) {
+  return record("LintReport", "",
+                {{"model", report.model, "The file"},
+                 {"nodes", report.nodes, "How many it has"},
+                 {"opset", report.opset, "The opset of ONNX's own operators"},
+                 {"verdict", verdict_word(verdict_of(report)), "`incomplete` if a target could not be had"},
+                 {"targets", list_of(report.targets, target_record), "One for each `--target`"},
+                 {"findings", finding_list(report.findings), "The worst first"},
+                 {"fixed", finding_list(report.fixed), "The findings that `--fix` has repaired"},
+                 {"fixable", report.fixable, "The rules among the findings that have a repair"},
+                 {"written", report.written, "The repaired model, or empty"}});
 }
 
 void print_report(const lint::Report& report) {
@@ -64,25 +74,6 @@ void print_report(const lint::Report& report) {
     out.line(text("    --fix repairs {}", join(report.fixable, ", ")));
 }
 
-void show_rules(const std::vector<Rule>& rules, bool explains, const Output& output) {
-  Json list = Json::array();
-  for (const Rule rule : rules) {
-    list.push_back({{"name", name_of(rule)},
-                    {"summary", info_of(rule).summary},
-                    {"explanation", info_of(rule).explanation},
-                    {"fixable", lint::is_fixable(rule)}});
-  }
-  output.show({{"rules", list}}, [&] {
-    Terminal out(stdout);
-    for (const Rule rule : rules) {
-      const RuleInfo& info = info_of(rule);
-      out.put(text("{:{}}", info.name, explains ? info.name.size() + 2 : 22), Style::kBold);
-      out.line(text("{}{}", info.summary, lint::is_fixable(rule) ? " (--fix)" : ""));
-      if (explains) out.line().paragraph(info.explanation);
-    }
-  });
-}
-
 }  // namespace
 
 Command lint_command() {
@@ -101,38 +92,39 @@ Command lint_command() {
           "assay lint model.onnx\nassay lint model.onnx --target tensorrt:8.6\n"
           "assay lint model.onnx --fix -o repaired.onnx\nassay lint --explain lost-dynamic-axis",
       .arguments = {
-          {"model?", "MODEL", "An ONNX file", &options.model},
+          {"model?", "MODEL", "An ONNX file", &options.model, Role::kModel},
           {"--target", "ENGINE",
            "Also check that ort, openvino or tensorrt takes it, perhaps in a version: tensorrt:8.6. Repeatable",
            &options.targets},
           {"--select", "RULES", "Report only these, joined by commas. Repeatable", &options.selected},
           {"--ignore", "RULES", "Do not report these", &options.ignored},
           {"--shape", "SPEC", "Check it with these sizes of dynamic axes: batch=4, or x:1x3x224x224. Repeatable",
-           &options.shapes},
+           &options.shapes, Role::kShapes},
           {"--fix", "", "Apply the repairs that cannot change a result, in place or to -o", &options.fixes},
-          {"-o,--output", "PATH", "Where the repaired model goes", &options.output, Writes::kResult},
-          {"--rules", "", "List the rules", &state->lists_rules},
-          {"--explain", "RULE", "Say what a rule finds, and why it matters", &state->explained}}};
+          {"-o,--output", "PATH", "Where the repaired model goes", &options.output, Role::kResult},
+          {"--rules", "", "List lint's rules", &state->lists_rules, Role::kShellOnly},
+          {"--explain", "RULE", "Say what a rule of any command finds, and why it matters", &state->explained,
+           Role::kShellOnly}}};
   command.arguments.append_range(report_arguments(state->files, options.accepted));
   command.arguments.push_back(html_argument(state->files.html));
 
+  command.reports = [] { return std::vector{lint_report({}), rules_report({})}; };
   command.run = [state](const Output& output) {
     if (state->lists_rules || !state->explained.empty()) {
-      const bool explains = !state->explained.empty();
-      show_rules(explains ? std::vector{lint::own_rule_named(state->explained)} : lint::own_rules(), explains, output);
+      state->explained.empty() ? list_lint_rules(output) : explain_rule(state->explained, output);
       return kAllWell;
     }
     if (state->options.model.empty() && state->options.targets.empty())
       throw Error(Cause::kBadInput, "model is required", "see `assay lint --help`");
     const Stopwatch stopwatch;
     const lint::Report report = lint::lint(state->options);
-    output.show(report_json(report), [&] { print_report(report); });
+    output.show(lint_report(report).json(), [&] { print_report(report); });
     const std::vector<Section> sections{
         {report.model.string(), verdict_of(report), summary_of(report), report.findings, stopwatch.seconds()}};
     state->files.write("assay lint " + report.model.string(), sections);
     if (!state->files.html.empty())
       view::write_report(state->files.html, {report.written.empty() ? report.model : report.written},
-                         state->options.shapes, report_json(report));
+                         state->options.shapes, lint_report(report).json());
     return status_of(sections);
   };
   return command;

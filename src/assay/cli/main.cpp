@@ -22,16 +22,8 @@ ExitStatus parse_and_run(int argc, char** argv, Output& output) {
     serve_tests();
     return kAllWell;
   }
-  uint64_t threads = 0;
-  bool as_json = false;  // The output knows already, so that a bad call is answered in JSON too.
-  std::vector<Command> commands = all_commands();
-  for (Command& command : commands) {
-    if (!std::ranges::contains(command.arguments, "--threads", &Argument::names))
-      command.arguments.push_back({"--threads", "N", "Threads for assay's own work; 0 for every core", &threads});
-    command.arguments.push_back({"--json", "", "Print one JSON object in place of text", &as_json});
-    command.arguments.push_back(
-        {"--json-file", "PATH", "Also write that object to a file", &output.json_file, Writes::kReport});
-  }
+  CommonOptions common;
+  const std::vector<Command> commands = all_commands(common);
   if (!words.empty() && words[0] == "--complete") {
     std::fputs(completions(commands, std::span(words).subspan(1)).c_str(), stdout);
     return kAllWell;
@@ -40,11 +32,13 @@ ExitStatus parse_and_run(int argc, char** argv, Output& output) {
   try {
     command = parse_arguments(commands, argc, argv);
   } catch (const Error&) {
+    output.json_file = common.json_file;
     std::ranges::for_each(commands, note_inputs);  // so that the error's JSON replaces none of them
     throw;
   }
   if (command == nullptr) return kAllWell;
-  set_thread_count(static_cast<int>(std::min<uint64_t>(threads, INT16_MAX)));
+  output.json_file = common.json_file;
+  set_thread_count(static_cast<int>(std::min<uint64_t>(common.threads, INT16_MAX)));
   note_inputs(*command);
   claim_outputs(*command);
   return command->run(output);
@@ -54,13 +48,14 @@ ExitStatus fail(const Error& error, Output output) {
   Terminal(stderr).print(error);
   try {
     if (!can_take_error(output.json_file)) output.json_file.clear();
-    output.show(to_json(error), [] {});
+    output.show(error_report(error).json(), [] {});
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch): that the file cannot be written has just been said
   }
   return error.cause() == Cause::kBadInput || error.cause() == Cause::kInvalidModel ? kBadCall : kUnfinished;
 }
 
 ExitStatus run(int argc, char** argv) {
+  // This does not wait for the parser, so that a bad call is answered in JSON too.
   Output output{.as_json = std::ranges::contains(std::span(argv, argc), std::string_view("--json"))};
   try {
     const ExitStatus status = parse_and_run(argc, argv, output);

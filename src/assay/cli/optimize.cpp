@@ -8,10 +8,25 @@
 namespace assay::cli {
 namespace {
 
+Datum optimize_report(const rewrite::Result& result) {
+  Keys keys = rewrite_keys(result);
+  keys.push_back({"written", result.written, "The files that were written"});
+  keys.push_back({"findings", finding_list(result.findings), "Those on the rewrites and on the comparison"});
+  return record("OptimizeReport", "", keys);
+}
+
+Datum pass_record(const rewrite::Pass& pass) {
+  return record("Pass", "A family of rewrites.",
+                {{"name", pass.name, "As for `--only` and `--skip`"}, {"summary", pass.doc, "What it does"}});
+}
+
+Datum passes_report() {
+  return record("PassesReport", "What `--list` prints.",
+                {{"passes", list_of(rewrite::all_passes(), pass_record), "All the passes"}});
+}
+
 void show_passes(const Output& output) {
-  Json list = Json::array();
-  for (const rewrite::Pass& rule : rewrite::all_passes()) list.push_back({{"name", rule.name}, {"summary", rule.doc}});
-  output.show({{"passes", list}}, [] {
+  output.show(passes_report().json(), [] {
     Terminal out(stdout);
     for (const rewrite::Pass& rule : rewrite::all_passes())
       out.put(text("{:24}", rule.name), Style::kBold).line(rule.doc);
@@ -35,17 +50,18 @@ Command optimize_command() {
           "assay optimize model.onnx -o small.onnx\nassay optimize model.onnx --shape batch=1 --target "
           "tensorrt:8.6\nassay optimize --list",
       .arguments = {
-          {"model?", "MODEL", "An ONNX file", &options.model},
-          {"-o,--output", "PATH", "By default NAME.optimized.onnx, in this folder", &options.output, Writes::kResult},
+          {"model?", "MODEL", "An ONNX file", &options.model, Role::kModel},
+          {"-o,--output", "PATH", "By default NAME.optimized.onnx, in this folder", &options.output, Role::kResult},
           {"--target", "ENGINE", "Write only operators that it has: ort, openvino or tensorrt:8.6. Repeatable",
            &options.targets},
           {"--only", "PASSES", "Run just these, joined by commas. Repeatable", &options.only},
           {"--skip", "PASSES", "Run all but these", &options.skipped},
-          {"--list", "", "List the passes", &state->lists},
+          {"--list", "", "List the passes", &state->lists, Role::kShellOnly},
           {"--fold-limit", "MIB", "By how much folding one node may enlarge the file; 1 by default",
            &state->fold_limit},
           {"--no-verify", "", "Check each rewrite, and not the whole model afterwards", &options.skips_verify}}};
   command.arguments.append_range(input_arguments(options.inputs));
+  command.reports = [] { return std::vector{optimize_report({}), passes_report()}; };
   command.run = [state](const Output& output) {
     if (state->lists) {
       show_passes(output);
@@ -54,7 +70,7 @@ Command optimize_command() {
     if (state->options.model.empty()) throw Error(Cause::kBadInput, "model is required", "see `assay optimize --help`");
     state->options.fold_limit = state->fold_limit.value_or(state->options.fold_limit);
     const rewrite::Result result = rewrite::optimize(state->options);
-    output.show(to_json(result), [&] { print(result); });
+    output.show(optimize_report(result).json(), [&] { print(result); });
     return status_of(result);
   };
   return command;

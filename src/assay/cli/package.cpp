@@ -10,25 +10,29 @@
 namespace assay::cli {
 namespace {
 
-Json report_json(const package::Report& report) {
-  const package::Needs& needs = report.needs;
-  return {{"name", report.name},
-          {"target", report.target},
-          {"written", report.folder.string()},
-          {"files", report.files},
-          {"spec", report.spec},
-          {"engine", to_json(report.engine)},
-          {"verdict", name_of(report.check)},
-          {"instances", report.instances},
-          {"max_batch", report.max_batch},
-          {"why_unbatched", report.why_unbatched},
-          {"needs",
-           {{"cpu_cores", needs.cores},
-            {"memory_bytes", needs.memory_bytes},
-            {"start_seconds", needs.start_seconds},
-            {"measured", needs.is_measured}}},
-          {"steps", report.steps},
-          {"findings", to_json(report.findings)}};
+Datum needs_record(const package::Needs& needs) {
+  return record("Needs", "What one replica takes.",
+                {{"cpu_cores", needs.cores, "The cores that it keeps busy"},
+                 {"memory_bytes", needs.memory_bytes, "Its memory"},
+                 {"start_seconds", needs.start_seconds, "The time to load the model"},
+                 {"measured", needs.is_measured, "Whether these were measured on this engine"}});
+}
+
+Datum package_report(const package::Report& report) {
+  return record("PackageReport", "",
+                {{"name", report.name, "Of the model and the service"},
+                 {"target", report.target, "From `--for`"},
+                 {"written", report.folder, "The folder; empty if the verdict is `wrong`"},
+                 {"files", report.files, "What is in it"},
+                 {"spec", report.spec, "The engine, as for `--engine`"},
+                 {"engine", engine_record(report.engine), "What serves the model"},
+                 {"verdict", check_word(report.check), "That of `verify` on the engine"},
+                 {"instances", report.instances, "The workers in each replica"},
+                 {"max_batch", report.max_batch, "The most samples in one run"},
+                 {"why_unbatched", report.why_unbatched, "Why requests are not batched, or empty"},
+                 {"needs", needs_record(report.needs), "What a replica takes"},
+                 {"steps", report.steps, "The commands that deploy it"},
+                 {"findings", finding_list(report.findings), "Those on the engine and on the package"}});
 }
 
 void print(const package::Report& report) {
@@ -62,11 +66,12 @@ Command package_command() {
           "assay package model.onnx --for k8s --advice advice.json --image team/model:1 -o deploy\n"
           "assay package model.onnx --for kserve --storage-uri s3://bucket/models",
       .arguments = {
-          {"model", "MODEL", "An ONNX file", &options.model},
+          {"model", "MODEL", "An ONNX file", &options.model, Role::kModel},
           {"--for", "triton|kserve|k8s|docker", "Where it will run", &options.target},
-          {"--engine", "SPEC", "NAME[:key=value,...], by default ort; see `assay engines`", &options.engine},
+          {"--engine", "SPEC", "NAME[:key=value,...], by default ort; see `assay engines`", &options.engine,
+           Role::kEngine},
           {"--advice", "PATH", "Take the engine and its settings from this JSON of `assay advise`", &options.advice},
-          {"-o,--output", "DIR", "By default NAME-TARGET", &options.output, Writes::kResult},
+          {"-o,--output", "DIR", "By default NAME-TARGET", &options.output, Role::kResult},
           {"--name", "NAME", "Of the model and the service; by default after the file", &options.name},
           {"--instances", "N", "Workers in each replica; 0 for the advice's, or 1", &options.instances},
           {"--max-batch", "N", "Samples in one run; 0 for the advice's, or as `assay serve` has it",
@@ -74,17 +79,18 @@ Command package_command() {
           {"--image", "NAME", "Of the container image; by default NAME:1", &options.image},
           {"--storage-uri", "URI", "KServe runs Triton on a repository there, and needs no image",
            &options.storage_uri},
-          {"--min-replicas", "N", "For the autoscaler", &options.min_replicas},
-          {"--max-replicas", "N", "The same", &options.max_replicas},
+          {"--min-replicas", "N", "The fewest that the autoscaler keeps", &options.min_replicas},
+          {"--max-replicas", "N", "The most that the autoscaler starts", &options.max_replicas},
           {"--device", "PATH", "A device of the node to mount: /dev/npu0. Repeatable", &options.devices},
           {"--resource", "NAME=N", "A device plugin's resource: vendor.com/npu=1. Repeatable", &options.resources},
           {"--no-verify", "", "Do not verify the engine on the model first", &options.skips_verify}}};
   command.arguments.append_range(input_arguments(options.inputs));
   std::erase_if(command.arguments, [](const Argument& argument) { return argument.names == "--samples"; });
   command.arguments.append_range(limit_arguments(options.limits));
+  command.reports = [] { return std::vector{package_report({})}; };
   command.run = [state](const Output& output) {
     const package::Report report = package::package(*state);
-    output.show(report_json(report), [&] { print(report); });
+    output.show(package_report(report).json(), [&] { print(report); });
     if (report.check == bench::Check::kWrong) return kFound;
     return report.check == bench::Check::kIncomplete ? kUnfinished : kAllWell;
   };

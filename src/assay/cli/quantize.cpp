@@ -7,7 +7,7 @@
 
 #include "assay/base/files.h"
 #include "assay/cli/command.h"
-#include "assay/cli/json.h"
+#include "assay/cli/quantize.h"
 #include "assay/cli/table.h"
 #include "assay/cli/terminal.h"
 #include "assay/view/page.h"
@@ -17,63 +17,7 @@ namespace {
 
 constexpr size_t kMostShown = 8;
 
-double p50_of(const bench::Row& row) { return figure_of(row, bench::Metric::kP50).value; }
-
 std::string metric_name(quantize::Metric metric) { return quantize::kMetrics.at(std::to_underlying(metric)); }
-
-Json report_json(const quantize::Report& report) {
-  const quantize::Accuracy& accuracy = report.accuracy;
-  const double sign = report.metric == quantize::Metric::kDivergence ? -1 : 1;
-  Json json{
-      {"model", report.model.string()},
-      {"target", report.target},
-      {"engine", to_json(report.engine)},
-      {"spec", report.spec},
-      {"mode", quantize::kModes.at(std::to_underlying(report.mode))},
-      {"method", report.method ? Json(quantize::kMethods.at(std::to_underlying(*report.method))) : Json()},
-      {"reduced_range", report.has_seven_bits},
-      {"calibration",
-       {{"samples", report.calibration_samples},
-        {"reused", report.is_table_reused},
-        {"seconds", report.calibration_seconds}}},
-      {"meets_budget", report.meets_budget},
-      {"accuracy",
-       {{"metric", metric_name(report.metric)},
-        {"samples", accuracy.samples},
-        {"before", (sign * accuracy.before) + 0.0},
-        {"after", sign * accuracy.after},
-        {"drop", accuracy.main.drop},
-        {"interval", {accuracy.main.low(), accuracy.main.high()}},
-        {"budget", report.budget},
-        {"plain_drop", report.plain.main.drop},
-        {"held_out", report.is_held_out},
-        {"search_samples", report.search_samples},
-        {"outputs", Json::array()}}},
-      {"weight_bytes",
-       report.written.empty() ? Json() : Json{{"before", report.bytes_before}, {"after", report.bytes_after}}},
-      {"latency_ms",
-       report.timed.empty() ? Json() : Json{{"before", p50_of(report.timed[0])}, {"after", p50_of(report.timed[1])}}},
-      {"verdict", report.verdict ? Json(name_of(*report.verdict)) : Json()},
-      {"quantized", report.quantized},
-      {"equalized", report.equalized},
-      {"in_float", Json::array()},
-      {"sensitivity", Json::array()},
-      {"written", std::vector<std::string>(std::from_range, report.written)},
-      {"findings", to_json(report.findings)},
-      {"seconds", report.seconds}};
-  for (const quantize::Figure& head : accuracy.heads) {
-    json["accuracy"]["outputs"].push_back({{"name", head.head},
-                                           {"metric", metric_name(head.metric)},
-                                           {"drop", head.drop},
-                                           {"interval", {head.low(), head.high()}},
-                                           {"budget", head.budget}});
-  }
-  for (const auto& [node, op, reason, why] : report.kept)
-    json["in_float"].push_back({{"node", node}, {"op", op}, {"reason", reason}, {"why", why}});
-  for (const auto& [node, op, distortion] : report.sensitive)
-    json["sensitivity"].push_back({{"node", node}, {"op", op}, {"error", distortion}});
-  return json;
-}
 
 Table sensitivity_table(const quantize::Report& report) {
   Table table{{"most sensitive", "operator", "moves the outputs by", ""}};
@@ -170,17 +114,18 @@ Command quantize_command() {
           "assay quantize model.onnx --data val/ --resize 256 --mean 0.485,0.456,0.406 --std 0.229,0.224,0.225\n"
           "assay quantize model.onnx --data x.npy --labels y.npy --target tensorrt --max-drop 0.5%",
       .arguments = {
-          {"model", "MODEL", "An ONNX file in float32", &options->model},
+          {"model", "MODEL", "An ONNX file in float32", &options->model, Role::kModel},
           {"--data", "PATH", "A folder of tensor files or of images, perhaps by class; or one file with many samples",
-           &data.inputs.path},
+           &data.inputs.path, Role::kTensors},
           {"--target", "ENGINE", "ort, openvino or tensorrt[:VERSION]", &options->target},
-          {"-o,--output", "PATH", "By default NAME.int8.onnx in this folder", &options->output, Writes::kResult},
+          {"-o,--output", "PATH", "By default NAME.int8.onnx in this folder", &options->output, Role::kResult},
           {"--max-drop", "PERCENT",
            "What may be lost: by default 1% of top-1 or of the cosine, a divergence of 0.02, or 5% of agreement",
            &options->max_drop},
           {"--labels", "PATH", "A CSV file of names and classes, or an .npy file", &data.labels},
           {"--metric", "auto|top1|cosine|divergence|agreement", "What the drop is measured in", &options->metric},
-          {"--holdout", "PATH", "The samples to measure on; by default a part of --data", &data.holdout},
+          {"--holdout", "PATH", "The samples to measure on; by default a part of --data", &data.holdout,
+           Role::kTensors},
           {"--samples", "N", "How many calibrate; 0 for 500, or half if there are under 1,000", &data.samples},
           {"--holdout-samples", "N", "The most to measure on", &data.holdout_samples},
           {"--exclude", "NODES", "Keep in float: a name, a pattern such as head.*, or an operator. Repeatable",
@@ -196,20 +141,22 @@ Command quantize_command() {
           {"--no-bias-correction", "", "Leave the biases as they are", &options->skips_bias_correction},
           {"--sensitivity", "", "Rank the nodes even if all can be quantised", &options->ranks},
           {"--calibration", "PATH", "A file that keeps what calibration found, for the next run", &options->table,
-           Writes::kUpdate},
+           Role::kUpdate},
           {"--tensorrt-cache", "PATH", "Also write a calibration cache of the float model, for TensorRT 8 to 10",
-           &options->tensorrt_cache, Writes::kReport},
+           &options->tensorrt_cache, Role::kReport},
           {"--engine", "SPEC", "What measures, with its options; by default the target, or for tensorrt ort",
-           &options->engine},
+           &options->engine, Role::kEngine},
           {"--no-verify", "", "Do not time and verify the result", &options->skips_checks},
           html_argument(*html)}};
   command.arguments.append_range(preparing_arguments(data.inputs));
   command.arguments.append_range(limit_arguments(options->limits));
+  command.reports = [] { return std::vector{quantize_report({})}; };
   command.run = [options, html](const Output& output) {
     options->ranks |= !html->empty();
     const quantize::Report report = quantize::quantize(*options);
-    output.show(report_json(report), [&] { print_report(report); });
-    if (!html->empty()) view::write_report(*html, {report.model}, options->data.inputs.shapes, report_json(report));
+    output.show(quantize_report(report).json(), [&] { print_report(report); });
+    if (!html->empty())
+      view::write_report(*html, {report.model}, options->data.inputs.shapes, quantize_report(report).json());
     if (has_errors(report.findings)) return kFound;
     return report.verdict == Verdict::kIncomplete ? kUnfinished : kAllWell;
   };

@@ -100,11 +100,11 @@ void ReportFiles::write(const std::string& title, const std::vector<Section>& se
 
 std::vector<Argument> report_arguments(ReportFiles& files, io::AcceptedOptions& accepted) {
   return {
-      {"--junit", "PATH", "Also write the report as JUnit XML", &files.junit, Writes::kReport},
-      {"--markdown", "PATH", "Also write the report as Markdown", &files.markdown, Writes::kReport},
+      {"--junit", "PATH", "Also write the report as JUnit XML", &files.junit, Role::kReport},
+      {"--markdown", "PATH", "Also write the report as Markdown", &files.markdown, Role::kReport},
       {"--accepted", "PATH", "A TOML file of known findings, so that only new ones fail", &accepted.file,
-       Writes::kUpdate},
-      {"--accept-new", "", "Add this run's findings to that file", &accepted.adds_new},
+       Role::kUpdate},
+      {"--accept-new", "", "Add this run's errors and warnings to the file of --accepted", &accepted.adds_new},
   };
 }
 

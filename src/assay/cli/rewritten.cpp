@@ -17,11 +17,22 @@ using rewrite::Remark;
 
 constexpr size_t kMostRemarks = 8;
 
-Json census_json(const Census& census) {
-  return {{"nodes", census.nodes},
-          {"weight_bytes", census.weight_bytes},
-          {"opset", census.opset},
-          {"operators", census.operators}};
+Datum census_record(const Census& census) {
+  return record("Census", "The size of a model.",
+                {{"nodes", census.nodes, "With its functions inlined, and with those of subgraphs"},
+                 {"weight_bytes", census.weight_bytes, "The size of its weights"},
+                 {"opset", census.opset, "The opset of ONNX's own operators"},
+                 {"operators", map_of(census.operators), "A count of nodes for each operator"}});
+}
+
+Datum remark_record(const Remark& remark) {
+  constexpr std::array kKinds{"declined", "unchecked", "failed"};
+  return record("Remark", "A rewrite that was not applied.",
+                {{"kind", one_of("RemarkKind", kKinds, remark.kind),
+                  "The pass declined it, it cannot be checked, or it failed its check"},
+                 {"name", remark.rule, "The pass"},
+                 {"node", remark.node, "Where it matched"},
+                 {"reason", remark.reason, "Why, in words"}});
 }
 
 Verdict verdict_of(const rewrite::Result& result) {
@@ -69,22 +80,14 @@ void print_log(Terminal& out, const rewrite::Log& log) {
 
 }  // namespace
 
-Json to_json(const rewrite::Result& result) {
-  constexpr std::array kKinds{"declined", "unchecked", "failed"};
-  Json remarks = Json::array();
-  for (const auto& [kind, rule, node, reason] : result.log.remarks)
-    remarks.push_back(
-        {{"kind", kKinds.at(std::to_underlying(kind))}, {"name", rule}, {"node", node}, {"reason", reason}});
-  Json written = Json::array();
-  for (const Path& path : result.written) written.push_back(path.string());
-  return {{"before", census_json(result.before)},
-          {"after", census_json(result.after)},
-          {"applied", result.log.applied},
-          {"checked", result.log.checked},
-          {"not_applied", remarks},
-          {"verdict", result.compared || result.written.empty() ? Json(sameness_of(verdict_of(result))) : Json()},
-          {"written", written},
-          {"findings", to_json(result.findings)}};
+Keys rewrite_keys(const rewrite::Result& result) {
+  return {{"before", census_record(result.before), "The old model"},
+          {"after", census_record(result.after), "The new model"},
+          {"applied", map_of(result.log.applied), "A count of rewrites for each pass"},
+          {"checked", result.log.checked, "How many rewrites were checked alone"},
+          {"not_applied", list_of(result.log.remarks, remark_record), "The rewrites that were left out"},
+          {"verdict", or_null(result.compared || result.written.empty(), sameness_word(verdict_of(result))),
+           "That of `diff` on the two models; null if they were not compared"}};
 }
 
 void print(const rewrite::Result& result) {

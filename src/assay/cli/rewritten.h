@@ -7,7 +7,8 @@
 // The report on a model that was rewritten, for `optimize` and `convert`.
 namespace assay::cli {
 
-Json to_json(const rewrite::Result& result);
+// What the rewrites did. `written` and `findings` are not among these.
+Keys rewrite_keys(const rewrite::Result& result);
 void print(const rewrite::Result& result);
 ExitStatus status_of(const rewrite::Result& result);
 

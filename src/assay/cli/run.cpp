@@ -11,27 +11,29 @@ namespace {
 
 using engines::RunReport;
 
-Json output_json(const RunReport::Output& output) {
+Datum output_record(const RunReport::Output& output) {
   const Statistics& s = output.statistics;
-  const auto if_any = [&](double value) { return s.finite > 0 ? Json(value) : Json(); };
-  Json json = to_json(output.name, output.type);
-  json.update({{"min", if_any(s.min)},
-               {"max", if_any(s.max)},
-               {"mean", if_any(s.mean)},
-               {"nans", s.nans},
-               {"infinities", s.infinities}});
-  return json;
+  return extended(tensor_record(output.name, output.type), "OutputSummary",
+                  "An output. Its figures are null if it has no finite value.",
+                  {{"min", or_null(s.finite > 0, s.min), "The least finite value"},
+                   {"max", or_null(s.finite > 0, s.max), "The greatest finite value"},
+                   {"mean", or_null(s.finite > 0, s.mean), "Of the finite values"},
+                   {"nans", s.nans, "How many values are NaN"},
+                   {"infinities", s.infinities, "How many are infinite"}});
 }
 
-Json report_json(const RunReport& report) {
-  Json samples = Json::array();
-  for (const RunReport::Sample& sample : report.samples) {
-    samples.push_back({{"name", sample.name},
-                       {"outputs", Json::array()},
-                       {"saved_to", sample.saved_to.empty() ? Json() : Json(sample.saved_to.string())}});
-    for (const RunReport::Output& output : sample.outputs) samples.back()["outputs"].push_back(output_json(output));
-  }
-  return {{"engine", to_json(report.engine)}, {"samples", samples}, {"findings", to_json(report.findings)}};
+Datum sample_record(const RunReport::Sample& sample) {
+  return record("Sample", "One run of the model.",
+                {{"name", sample.name, "Where its inputs come from"},
+                 {"outputs", list_of(sample.outputs, output_record), "In the model's order"},
+                 {"saved_to", or_null(!sample.saved_to.empty(), sample.saved_to), "The file or folder that has them"}});
+}
+
+Datum run_report(const RunReport& report) {
+  return record("RunReport", "",
+                {{"engine", engine_record(report.engine), "What ran the model"},
+                 {"samples", list_of(report.samples, sample_record), "Those that ran"},
+                 {"findings", finding_list(report.findings), "Those on the inputs and on the engine"}});
 }
 
 void print_output(Terminal& out, const RunReport::Output& output) {
@@ -72,12 +74,13 @@ Command run_command() {
           "assay run model.onnx --engine reference --shape batch=4\n"
           "assay run model.onnx --engine sim:precision=fp16 --all-tensors -o golden --format bin",
       .arguments = {
-          {"model", "MODEL", "An ONNX file", &options->model},
+          {"model", "MODEL", "An ONNX file", &options->model, Role::kModel},
           compiled_argument(options->compiled),
-          {"--engine", "SPEC", "NAME[:key=value,...], by default ort; see `assay engines`", &options->engine},
+          {"--engine", "SPEC", "NAME[:key=value,...], by default ort; see `assay engines`", &options->engine,
+           Role::kEngine},
           {"-o,--output", "PATH",
            "An .npz or .safetensors file, .npy or .pb for one output, or a folder for several samples",
-           &options->output, Writes::kResult},
+           &options->output, Role::kResult},
           {"--all-tensors", "",
            "Save every tensor and the inputs, as golden vectors: to an .npz or .safetensors file, or a folder",
            &options->all_tensors},
@@ -87,9 +90,10 @@ Command run_command() {
   command.arguments.append_range(input_arguments(options->inputs));
   command.arguments.append_range(limit_arguments(options->limits));
 
+  command.reports = [] { return std::vector{run_report({})}; };
   command.run = [options](const Output& output) {
     const RunReport report = engines::run(*options);
-    output.show(report_json(report), [&] { print_report(report); });
+    output.show(run_report(report).json(), [&] { print_report(report); });
     if (has_errors(report.findings)) return kFound;
     return report.is_complete ? kAllWell : kUnfinished;
   };

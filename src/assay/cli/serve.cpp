@@ -9,19 +9,22 @@
 namespace assay::cli {
 namespace {
 
-Json report_json(const serve::Report& report) {
-  Json models = Json::array();
-  for (const serve::Summary& model : report.models) {
-    models.push_back({{"name", model.name},
-                      {"model", model.path.string()},
-                      {"spec", model.spec},
-                      {"engine", to_json(model.engine)},
-                      {"instances", model.instances},
-                      {"max_batch", model.max_batch},
-                      {"why_unbatched", model.why_unbatched},
-                      {"findings", to_json(model.findings)}});
-  }
-  return {{"url", report.url}, {"models", models}};
+Datum served_model_record(const serve::Summary& model) {
+  return record("ServedModel", "A model that is being served.",
+                {{"name", model.name, "As in the routes"},
+                 {"model", model.path, "The file"},
+                 {"spec", model.spec, "The engine, as for `--engine`"},
+                 {"engine", engine_record(model.engine), "What runs it"},
+                 {"instances", model.instances, "Its workers"},
+                 {"max_batch", model.max_batch, "The most samples in one run"},
+                 {"why_unbatched", model.why_unbatched, "Why requests are not batched, or empty"},
+                 {"findings", finding_list(model.findings), "Those from its start"}});
+}
+
+Datum serve_report(const serve::Report& report) {
+  return record("ServeReport", "It is printed once, when the models are ready.",
+                {{"url", report.url, "Where it listens"},
+                 {"models", list_of(report.models, served_model_record), "What it serves"}});
 }
 
 void print(const serve::Report& report) {
@@ -49,7 +52,7 @@ Command serve_command() {
           "assay serve model.onnx --host 0.0.0.0 --token-file token.txt --shadow 1%",
       .arguments = {
           {"models", "MODEL", "ONNX files, each named after itself, or NAME=PATH", &options.models},
-          {"--engine", "SPEC", "NAME[:key=value,...]; see `assay engines`", &options.engine},
+          {"--engine", "SPEC", "NAME[:key=value,...]; see `assay engines`", &options.engine, Role::kEngine},
           {"--host", "ADDRESS", "Where to listen; 0.0.0.0 lets other machines in", &options.host},
           {"--port", "N", "0 for any free one", &options.port},
           {"--token-file", "PATH", "Requests must bear this token, or else that in ASSAY_TOKEN", &options.token_file},
@@ -63,15 +66,18 @@ Command serve_command() {
           {"--drain-timeout", "SECONDS", "For the requests under way after SIGTERM", &options.drain_seconds},
           {"--shadow", "SHARE", "Check so many of the answers against the reference: 1%", &options.shadow},
           {"--shadow-folder", "PATH", "Keep the requests whose answers were wrong here", &options.shadow_folder,
-           Writes::kResult},
-          {"--shape", "SPEC", "Sizes of dynamic axes, for the runs at the start. Repeatable", &options.inputs.shapes},
-          {"--range", "SPEC", "Values of the inputs in those runs: ids:0,999. Repeatable", &options.inputs.ranges},
-          {"--exit-with-stdin", "", "End when standard input closes", &options.ends_with_input}}};
+           Role::kResult},
+          {"--shape", "SPEC", "Sizes of dynamic axes, for the runs at the start. Repeatable", &options.inputs.shapes,
+           Role::kShapes},
+          {"--range", "SPEC", "Values of the inputs in those runs: ids:0,999. Repeatable", &options.inputs.ranges,
+           Role::kRanges},
+          {"--exit-with-stdin", "", "End when standard input closes", &options.ends_with_input, Role::kShellOnly}}};
   command.arguments.append_range(limit_arguments(options.limits));
+  command.reports = [] { return std::vector{serve_report({})}; };
   command.run = [state](const Output& output) {
     std::mutex mutex;
     const auto started = [&](const serve::Report& report) {
-      output.show(report_json(report), [&] { print(report); });
+      output.show(serve_report(report).json(), [&] { print(report); });
       std::fflush(stdout);
       if (report.is_open_to_others)
         Terminal(stderr)

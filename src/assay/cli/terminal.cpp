@@ -117,11 +117,6 @@ std::string count_errors(std::span<const Finding> findings) {
   return counted(std::ranges::count(findings, Severity::kError, &Finding::severity), "error");
 }
 
-std::string_view sameness_of(Verdict verdict) {
-  constexpr std::array kNames{"same", "incomplete", "different"};
-  return kNames.at(std::to_underlying(verdict));
-}
-
 std::string batching_text(int64_t instances, int64_t max_batch, const std::string& why_unbatched) {
   return text("{}, {}{}", counted(instances, "instance"),
               max_batch > 1 ? text("batches of up to {}", max_batch) : "no batching",

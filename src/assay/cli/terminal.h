@@ -46,9 +46,6 @@ std::string place_of(const Source& source);
 // "2 errors"
 std::string count_errors(std::span<const Finding> findings);
 
-// The verdict of a comparison: "same", "incomplete" or "different".
-std::string_view sameness_of(Verdict verdict);
-
 // "2 instances, batches of up to 8"
 std::string batching_text(int64_t instances, int64_t max_batch, const std::string& why_unbatched);
 

@@ -122,7 +122,8 @@ class TestServer {
     Json cases = Json::array();
     for (const Section& section : sections_) {
       lines += text_of(section);
-      cases.push_back({{"name", section.name}, {"verdict", section.summary}, {"findings", to_json(section.findings)}});
+      cases.push_back(
+          {{"name", section.name}, {"verdict", section.summary}, {"findings", finding_list(section.findings).json()}});
     }
     write_file(path, ending == ".json" ? document_of({{"cases", cases}}) : lines);
   }

@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 #include <ranges>
 
+#include "assay/cli/ray_job.h"
 #include "assay/cli/table.h"
 #include "assay/cli/terminal.h"
 #include "assay/cli/verify_many.h"
@@ -15,14 +16,7 @@
 namespace assay::cli {
 namespace {
 
-constexpr std::array kDeployed{"same-as-tapped", "within-rounding", "right-in-parts", "not-judged", "wrong"};
 constexpr uint64_t kMebibyte = 1 << 20;
-
-Json unjudged_json(const std::vector<verify::Unjudged>& list) {
-  Json json = Json::array();
-  for (const auto& [name, reason] : list) json.push_back({{"name", name}, {"reason", reason}});
-  return json;
-}
 
 std::string inputs_line(const verify::Report& report) {
   std::vector<std::string> inputs;
@@ -33,6 +27,8 @@ std::string inputs_line(const verify::Report& report) {
   if (inputs.empty()) return "inputs: none";
   return text("inputs: {}, {}from {}", abridge(inputs), report.is_generated ? "generated " : "", source);
 }
+
+}  // namespace
 
 std::string summary_of(const verify::Run& run) {
   if (run.verdict == Verdict::kWrong) return "wrong: " + count_errors(run.findings);
@@ -53,6 +49,8 @@ std::string summary_of(const verify::Run& run) {
              ? "ok: every node is right, and so is each fusion of a few"
              : "ok: every node is right, and so are the outputs of the model as deployed";
 }
+
+namespace {
 
 // A column for each engine, and a row for each place at which one of them has a finding.
 void print_side_by_side(Terminal& out, const verify::Report& report) {
@@ -99,35 +97,6 @@ void print(const verify::Report& report) {
   if (!report.notes.empty()) out.line().print(report.notes);
 }
 
-Json to_json(const verify::Report& report) {
-  Json json{{"model", report.model.string()}, {"nodes", report.nodes}, {"samples", report.samples},
-            {"inputs", Json::array()},        {"runs", Json::array()}, {"notes", to_json(report.notes)}};
-  for (const auto& [name, type] : report.inputs) json["inputs"].push_back(to_json(name, type));
-  for (const verify::Run& run : report.runs) {
-    const Json closest{{"node", run.closest_node}, {"score", run.closest_score}};
-    Json scores = Json::array();
-    for (const auto& [node, score] : run.scores) scores.push_back({{"node", node}, {"score", score}});
-    json["runs"].push_back({{"engine", to_json(run.engine)},
-                            {"spec", run.spec_string},
-                            {"verdict", name_of(run.verdict)},
-                            {"summary", summary_of(run)},
-                            {"excused", run.is_excused},
-                            {"findings", to_json(run.findings)},
-                            {"nodes_judged", run.nodes_judged},
-                            {"unjudged_nodes", unjudged_json(run.unjudged_nodes)},
-                            {"exempt_nodes", unjudged_json(run.exempt_nodes)},
-                            {"groups_judged", run.groups_judged},
-                            {"groups_unjudged", run.groups_unjudged},
-                            {"closest", run.closest_node.empty() ? Json() : closest},
-                            {"bar", kBar},
-                            {"scores", scores},
-                            {"deployed", kDeployed.at(std::to_underlying(run.deployed))},
-                            {"unjudged_outputs", unjudged_json(run.unjudged_outputs)},
-                            {"seconds", run.seconds}});
-  }
-  return json;
-}
-
 std::vector<Section> sections_of(const verify::Report& report) {
   std::vector<Section> sections;
   for (const verify::Run& run : report.runs)
@@ -155,12 +124,12 @@ Command verify_command() {
           "assay verify model.onnx model.xml --engine openvino:precision=f32\n"
           "assay verify model.onnx --min-shape batch=1 --max-shape batch=8 --junit report.xml\n"
           "assay verify model.onnx --inputs sample.npz --engine dump:path=device/,profile=fp16",
-      .arguments = {{"model", "MODEL", "An ONNX file", &options.model},
+      .arguments = {{"model", "MODEL", "An ONNX file", &options.model, Role::kModel},
                     {"more?", "FILE",
                      "More models; or the one as OpenVINO's .xml or .blob, or TensorRT's .plan, to run in its place",
-                     &state->more},
+                     &state->more, Role::kModel},
                     {"--engine", "SPEC", "NAME[:key=value,...], by default ort; see `assay engines`. Repeatable",
-                     &options.engines},
+                     &options.engines, Role::kEngine},
                     {"--trust", "NAME", "An operator, a domain or a node whose results are taken as right. Repeatable",
                      &options.trusted}}};
   command.arguments.append_range(input_arguments(options.inputs));
@@ -173,7 +142,8 @@ Command verify_command() {
                                "How much of the model's tensors and weights the engine holds at once",
                                &state->tap_mebibytes});
 
-  command.run = [state](const Output& output) {
+  command.reports = [] { return std::vector{verify_report({}), many_report({}, Verdict::kOk)}; };
+  command.run = [state, arguments = command.arguments](const Output& output) {
     state->options.tap_budget = std::min(state->tap_mebibytes, UINT64_MAX / kMebibyte) * kMebibyte;
     std::vector<Path> models{state->options.model};
     for (const std::string& file : state->more) {
@@ -185,14 +155,20 @@ Command verify_command() {
         bad_input("{} is a compiled file, which goes with one model alone", file);
       }
     }
+    // A task gets this call's arguments, with the model and the folder of reproducers changed to its own.
+    const auto job_for = [&](const verify::Options& call) {
+      state->options = call;
+      state->more = {call.compiled.string()};
+      return job_of("verify", arguments);
+    };
     if (models.size() > 1 || !state->ray.address.empty() || !state->ray.resources.empty())
-      return verify_many(models, state->options, state->ray, state->files, output);
+      return verify_many(models, state->options, {state->ray, job_for}, state->files, output);
     const verify::Report report = verify::verify(state->options);
-    output.show(to_json(report), [&] { print(report); });
+    output.show(verify_report(report).json(), [&] { print(report); });
     const std::vector<Section> sections = sections_of(report);
     state->files.write("assay verify " + report.model.string(), sections);
     if (!state->files.html.empty())
-      view::write_report(state->files.html, {report.model}, state->options.inputs.shapes, to_json(report));
+      view::write_report(state->files.html, {report.model}, state->options.inputs.shapes, verify_report(report).json());
     return status_of(sections);
   };
   return command;

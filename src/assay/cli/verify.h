@@ -6,7 +6,13 @@
 // The report of `verify`, for the commands that end with one.
 namespace assay::cli {
 
-Json to_json(const verify::Report& report);
+Datum verify_report(const verify::Report& report);
+// Parts of that: the keys on the model and its inputs, and one engine's results.
+Keys subject_keys(const verify::Report& report);
+Datum run_record(const verify::Run& run);
+
+// The last line of one engine's results.
+std::string summary_of(const verify::Run& run);
 void print(const verify::Report& report);
 std::vector<Section> sections_of(const verify::Report& report);
 

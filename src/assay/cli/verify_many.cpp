@@ -14,37 +14,8 @@
 namespace assay::cli {
 namespace {
 
-cluster::Job job_for(const verify::Options& options) {
-  cluster::Job job{{"verify"}};
-  const inputs::Options& inputs = options.inputs;
-  for (const std::string& engine : options.engines) job.add_engine(engine);
-  job.add_limits(options.limits);
-  job.add_reproducers(options.reproducers);
-  job.add_each("--trust", options.trusted);
-  job.add("--tap-budget", std::to_string(options.tap_budget >> 20));
-  if (!options.accepted.file.empty()) job.add("--accepted", job.send(options.accepted.file));
-  inputs::Options copy = inputs;
-  for (const Argument& argument : input_arguments(copy)) {
-    const auto add = [&]<class T>(const T* value) {
-      if constexpr (std::is_same_v<T, Path>) {
-        if (!value->empty()) job.add(argument.names, job.send(*value));
-      } else if constexpr (std::is_same_v<T, std::vector<std::string>>) {
-        job.add_each(argument.names, *value);
-      } else if constexpr (std::is_same_v<T, bool>) {
-        if (*value) job.arguments.push_back(argument.names);
-      } else if constexpr (!std::is_same_v<T, std::optional<double>>) {
-        if (*value != T()) job.add(argument.names, text("{}", *value));
-      }
-    };
-    std::visit(add, argument.target);
-  }
-  job.arguments.push_back(job.send_model(options.model));
-  if (!options.compiled.empty()) job.arguments.push_back(job.send_model(options.compiled));
-  return job;
-}
-
 Json failure_json(const Path& model, const Error& error) {
-  return {{"model", model.string()}, {"runs", Json::array()}, {"error", to_json(error).at("error")}};
+  return {{"model", model.string()}, {"runs", Json::array()}, {"error", error_record(error).json()}};
 }
 
 std::vector<Json> verify_here(std::span<const verify::Options> calls) {
@@ -52,7 +23,7 @@ std::vector<Json> verify_here(std::span<const verify::Options> calls) {
   Progress progress("verifying models", std::ssize(calls));
   for (const verify::Options& call : calls) {
     try {
-      reports.push_back(to_json(verify::verify(call)));
+      reports.push_back(verify_report(verify::verify(call)).json());
     } catch (const Error& error) {
       reports.push_back(failure_json(call.model, error));
     }
@@ -73,7 +44,7 @@ void bring_reproducers(Json& report, const cluster::Done& done, const Path& root
   }
 }
 
-std::vector<Json> verify_on_ray(std::span<const verify::Options> calls, const cluster::Options& ray) {
+std::vector<Json> verify_on_ray(std::span<const verify::Options> calls, const RayTasks& ray) {
   if (calls[0].accepted.adds_new) bad_input("findings cannot be accepted on Ray; run that model here");
   std::vector<Json> reports(calls.size());
   std::vector<cluster::Job> jobs;
@@ -88,11 +59,11 @@ std::vector<Json> verify_on_ray(std::span<const verify::Options> calls, const cl
   };
   for (size_t place = 0; place < calls.size(); ++place) {
     attempt(place, [&] {
-      jobs.push_back(job_for(calls[place]));
+      jobs.push_back(ray.job_for(calls[place]));
       places.push_back(place);
     });
   }
-  const std::vector<cluster::Done> all = cluster::run_on_ray(ray, jobs, "verifying models");
+  const std::vector<cluster::Done> all = cluster::run_on_ray(ray.options, jobs, "verifying models");
   for (const auto [place, done] : std::views::zip(places, all))
     attempt(place, [&] { bring_reproducers(reports[place] = done.report(), done, calls[place].reproducers); });
   return reports;
@@ -156,22 +127,37 @@ struct Overview {
   }
 };
 
-Json joined(std::vector<Json> reports, Verdict worst) {
-  Json runs = Json::array();
-  for (Json& report : reports) {
-    for (Json& run : report.at("runs")) {
-      run["model"] = report.at("model");
-      runs.push_back(std::move(run));
-    }
-    // An accepted finding that one model lacks may be another's.
-    for (const char* key : {"runs", "notes"}) report.erase(key);
+// The notes are left out, since an accepted finding that one model lacks may be another's.
+Datum model_summary_record(const Json& report) {
+  Keys keys{{"model", "", "The file"}};
+  keys.append_range(only_if(false, subject_keys({})));
+  keys.push_back({"error", only_if(false, error_record({Cause::kBadInput, ""})), "Why it could not be judged"});
+  Json summary = Json::object();
+  for (const io::Key& key : keys) {
+    if (report.contains(key.name)) summary[key.name] = report.at(key.name);
   }
-  return {{"verdict", name_of(worst)}, {"models", reports}, {"runs", runs}};
+  return already_written(
+      record("ModelSummary", "One of several models. It has either an `error` or the other keys.", keys), summary);
 }
 
 }  // namespace
 
-ExitStatus verify_many(const std::vector<Path>& models, const verify::Options& options, const cluster::Options& ray,
+Datum many_report(std::span<const Json> reports, Verdict worst) {
+  std::vector<Datum> runs;
+  const Datum blank_run = run_record({});
+  for (const Json& report : reports) {
+    for (Json run : report.at("runs")) {
+      run["model"] = report.at("model");
+      runs.push_back(already_written(blank_run, run));
+    }
+  }
+  return record("ManyReport", "The report on several models.",
+                {{"verdict", verdict_word(worst), "The worst of them all"},
+                 {"models", list_of(reports, model_summary_record), "One for each model"},
+                 {"runs", list_like(blank_run, runs), "One for each model and engine"}});
+}
+
+ExitStatus verify_many(const std::vector<Path>& models, verify::Options options, const RayTasks& ray,
                        const ReportFiles& files, const Output& output) {
   if (models.size() > 1 && !files.html.empty()) bad_input("--html shows one model; for several, use --markdown");
   std::vector<verify::Options> calls;
@@ -182,11 +168,11 @@ ExitStatus verify_many(const std::vector<Path>& models, const verify::Options& o
     if (models.size() > 1 && !call.reproducers.empty())
       call.reproducers /= fresh_file_name(model.stem().string(), taken);
   }
-  const bool is_here = ray.address.empty() && ray.resources.empty();
+  const bool is_here = ray.options.address.empty() && ray.options.resources.empty();
   const std::vector<Json> reports = is_here ? verify_here(calls) : verify_on_ray(calls, ray);
   Overview overview;
   for (const Json& report : reports) overview.add(report);
-  const Json json = reports.size() == 1 ? reports[0] : joined(reports, overview.models.rbegin()->first);
+  const Json json = reports.size() == 1 ? reports[0] : many_report(reports, overview.models.rbegin()->first).json();
   output.show(json, [&] { overview.print(); });
   files.write("assay verify", overview.sections);
   if (!files.html.empty()) view::write_report(files.html, models, options.inputs.shapes, json);

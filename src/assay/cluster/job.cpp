@@ -16,30 +16,15 @@ std::string spelling_of(const Path& path) { return (path.is_absolute() ? "<assay
 
 }  // namespace
 
-void Job::add(std::string_view flag, std::string_view value) {
-  arguments.emplace_back(flag);
-  arguments.emplace_back(value);
-}
-
-void Job::add_each(std::string_view flag, std::span<const std::string> values) {
-  for (const std::string& value : values) add(flag, value);
-}
-
-void Job::add_limits(const engines::TimeLimits& limits) {
-  add("--load-timeout", text("{}", limits.load));
-  add("--run-timeout", text("{}", limits.run));
-}
-
-void Job::add_reproducers(const Path& folder) {
+std::string Job::bring_back(const Path& folder) {
   results = folder;
-  add("--reproducers", spelling_of(folder));
+  return spelling_of(folder);
 }
 
-void Job::add_engine(const std::string& spelling) {
-  const auto move = [&](const std::string& key, const Path& file) {
+std::string Job::send_engine(const std::string& spec_string) {
+  return engines::with_own_files(spec_string, [&](const std::string& key, const Path& file) {
     return key == "model" ? send_model(file) : send(file);
-  };
-  add("--engine", engines::with_own_files(spelling, move));
+  });
 }
 
 std::string Job::send(const Path& path) {

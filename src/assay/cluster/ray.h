@@ -19,17 +19,12 @@ struct Job {
   std::vector<Path> files;  // to send
   Path results;             // a folder to bring back
 
-  void add(std::string_view flag, std::string_view value);
-  void add_each(std::string_view flag, std::span<const std::string> values);
-  void add_limits(const engines::TimeLimits& limits);
-  void add_reproducers(const Path& folder);
-
-  // With the user's own files that it names. An engine's installation is the node's.
-  void add_engine(const std::string& spelling);
-
-  // A file or a folder, or a model with its data. Gives the path as the job must spell it.
-  std::string send(const Path& path);
-  std::string send_model(const Path& path);
+  // Each of these gives its argument as the job must spell it.
+  std::string send(const Path& path);        // a file or a folder
+  std::string send_model(const Path& path);  // with its data files
+  // Sends the user's own files that the options name. An engine's installation is the node's.
+  std::string send_engine(const std::string& spec_string);
+  std::string bring_back(const Path& folder);
 };
 
 struct Done {

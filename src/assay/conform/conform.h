@@ -17,6 +17,7 @@ struct Options {
   Path reproducers = "assay-out";
   engines::TimeLimits limits{.load = 60, .run = 10};
   cluster::Options ray;
+  std::function<cluster::Job()> ray_job;  // `conform-share` with these options, and as yet without a share
 };
 
 Report conform(const Options& options);

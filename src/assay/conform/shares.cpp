@@ -41,19 +41,6 @@ Share share_from(const Json& json) {
   return share;
 }
 
-cluster::Job job_for(const Options& options, size_t index, size_t count) {
-  cluster::Job job{{"conform-share", std::to_string(index), std::to_string(count)}};
-  job.add_engine(options.engine);
-  job.add_limits(options.limits);
-  job.add_reproducers(options.reproducers);
-  job.add_each("--op", options.operators);
-  job.add_each("--type", options.types);
-  job.add("--opset", std::to_string(options.newest_opset));
-  job.add("--seed", std::to_string(options.seed));
-  job.add("--rounds", std::to_string(options.rounds));
-  return job;
-}
-
 // The cells, without their faults.
 Report joined(std::span<const Share> shares) {
   const auto size_of = [](const Share& share) { return share.report.cells.size(); };
@@ -114,8 +101,9 @@ Report conform_on_ray(const Options& options, size_t most_cells) {
                 "try --rounds 10");
   const Stopwatch stopwatch;
   const size_t count = std::clamp<size_t>(most_cells, 1, kMostShares);
-  std::vector<cluster::Job> jobs;
-  for (size_t index = 0; index < count; ++index) jobs.push_back(job_for(options, index, count));
+  std::vector jobs(count, options.ray_job());
+  for (size_t index = 0; index < count; ++index)
+    jobs[index].arguments.append_range(std::array{std::to_string(index), std::to_string(count)});
   const std::vector<cluster::Done> done = cluster::run_on_ray(options.ray, jobs, "shares of the cases");
 
   std::vector<Share> shares;

@@ -1,22 +1,27 @@
 #include <array>
-#include <nlohmann/json.hpp>
 #include <utility>
 
 #include "assay/diff/structure.h"
+#include "assay/io/datum.h"
 
 namespace assay::diff {
+namespace {
 
-std::string_view name_of(Change::Kind kind) {
-  constexpr std::array kKinds{"interface", "opset", "removed", "added", "changed", "renamed", "rewired"};
-  return kKinds.at(std::to_underlying(kind));
+constexpr std::array kChangeKinds{"interface", "opset", "removed", "added", "changed", "renamed", "rewired"};
+
+io::Datum change_record(const Change& change) {
+  return io::record("Change", "A difference in structure, from A to B.",
+                    {{"kind", io::one_of("ChangeKind", kChangeKinds, change.kind), "What has changed"},
+                     {"op", change.op, "The node's operator"},
+                     {"a", change.a, "The node in A, or empty"},
+                     {"b", change.b, "The node in B, or empty"},
+                     {"text", change.text, "The change in words, where the rest does not tell it"}});
 }
 
-io::Json to_json(std::span<const Change> changes) {
-  io::Json list = io::Json::array();
-  for (const Change& change : changes)
-    list.push_back(
-        {{"kind", name_of(change.kind)}, {"op", change.op}, {"a", change.a}, {"b", change.b}, {"text", change.text}});
-  return list;
-}
+}  // namespace
+
+std::string_view name_of(Change::Kind kind) { return kChangeKinds.at(std::to_underlying(kind)); }
+
+io::Datum change_list(std::span<const Change> changes) { return io::list_of(changes, change_record); }
 
 }  // namespace assay::diff

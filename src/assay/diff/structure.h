@@ -28,7 +28,7 @@ struct Change {
 };
 
 std::string_view name_of(Change::Kind kind);
-io::Json to_json(std::span<const Change> changes);
+io::Datum change_list(std::span<const Change> changes);
 
 struct Structure {
   std::vector<Change> changes;

@@ -6,6 +6,7 @@
 
 #include "assay/base/error.h"
 #include "assay/base/files.h"
+#include "assay/io/datum.h"
 #include "assay/view/document_json.h"
 
 namespace assay::view {
@@ -80,7 +81,7 @@ std::string html_of(const Page& page, bool is_served) {
     if (!is_served && change.kind == diff::Change::Kind::kChanged) change.text = change.without_weights;
   }
   Json data{{"served", is_served},
-            {"changes", diff::to_json(changes)},
+            {"changes", diff::change_list(changes).json()},
             {"overlays", Json::array()},
             {"models", Json::array()}};
   for (const Overlay& overlay : page.overlays) data["overlays"].push_back(to_json(overlay, is_served));
