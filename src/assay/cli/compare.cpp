@@ -64,7 +64,7 @@ void print_pairs(Terminal& out, const std::vector<Pair>& pairs) {
   }
 }
 
-std::string summary_of(const compare::Report& report) {
+std::string compare_summary(const compare::Report& report) {
   const auto agreeing = std::ranges::count_if(report.pairs, &Pair::agrees);
   return text("{}: {} of {} {}{}", sameness_of(report.verdict), agreeing, counted(std::ssize(report.pairs), "tensor"),
               agreeing == 1 || report.pairs.size() == 1 ? "agrees" : "agree",
@@ -102,7 +102,7 @@ Command compare_command() {
   command.reports = [] { return std::vector{compare_report({})}; };
   command.run = [state](const Output& output) {
     const compare::Report report = compare::compare(state->options);
-    const std::vector<Section> sections{{report.b.string(), report.verdict, summary_of(report), report.findings}};
+    const std::vector<Section> sections{{report.b.string(), report.verdict, compare_summary(report), report.findings}};
     output.show(compare_report(report).json(), [&] {
       Terminal out(stdout);
       print_pairs(out, report.pairs);

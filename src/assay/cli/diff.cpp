@@ -57,7 +57,7 @@ void print_changes(Terminal& out, const std::vector<Change>& changes) {
   out.line();
 }
 
-std::string summary_of(const diff::Report& report) {
+std::string diff_summary(const diff::Report& report) {
   if (report.verdict == Verdict::kWrong) return text("different: {}", count_errors(report.findings));
   if (report.is_excused) return "incomplete: not all was compared, which is accepted";
   if (report.verdict == Verdict::kIncomplete) return "incomplete: no difference was found, but not all was compared";
@@ -90,7 +90,7 @@ Command diff_command() {
   command.run = [state](const Output& output) {
     const diff::Report report = diff::diff(state->options);
     const std::vector<Section> sections{
-        {report.b.string(), report.verdict, summary_of(report), report.findings, report.seconds, report.is_excused}};
+        {report.b.string(), report.verdict, diff_summary(report), report.findings, report.seconds, report.is_excused}};
     output.show(diff_report(report).json(), [&] {
       Terminal out(stdout);
       out.line(text("A: {}, {}", report.a.string(), counted(report.nodes_a, "node")));

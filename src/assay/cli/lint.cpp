@@ -18,7 +18,7 @@ Verdict verdict_of(const lint::Report& report) {
   return report.is_complete ? Verdict::kOk : Verdict::kIncomplete;
 }
 
-std::string summary_of(const lint::Report& report) {
+std::string lint_summary(const lint::Report& report) {
   std::vector<std::string> counts;
   for (const Severity severity : {Severity::kError, Severity::kWarning, Severity::kNote}) {
     const auto count = std::ranges::count(report.findings, severity, &Finding::severity);
@@ -69,7 +69,7 @@ void print_report(const lint::Report& report) {
     out.put(text("fixed[{}]", finding.rule), Style::kGood).line(": " + finding.message);
   if (!report.written.empty()) out.line("wrote " + report.written.string()).line();
   out.print(report.findings);
-  out.print_verdict(verdict_of(report), summary_of(report));
+  out.print_verdict(verdict_of(report), lint_summary(report));
   if (!report.fixable.empty() && report.written.empty())
     out.line(text("    --fix repairs {}", join(report.fixable, ", ")));
 }
@@ -120,7 +120,7 @@ Command lint_command() {
     const lint::Report report = lint::lint(state->options);
     output.show(lint_report(report).json(), [&] { print_report(report); });
     const std::vector<Section> sections{
-        {report.model.string(), verdict_of(report), summary_of(report), report.findings, stopwatch.seconds()}};
+        {report.model.string(), verdict_of(report), lint_summary(report), report.findings, stopwatch.seconds()}};
     state->files.write("assay lint " + report.model.string(), sections);
     if (!state->files.html.empty())
       view::write_report(state->files.html, {report.written.empty() ? report.model : report.written},

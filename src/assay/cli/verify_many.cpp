@@ -157,7 +157,7 @@ Datum many_report(std::span<const Json> reports, Verdict worst) {
                  {"runs", list_like(blank_run, runs), "One for each model and engine"}});
 }
 
-ExitStatus verify_many(const std::vector<Path>& models, verify::Options options, const RayTasks& ray,
+ExitStatus verify_many(const std::vector<Path>& models, const verify::Options& options, const RayTasks& ray,
                        const ReportFiles& files, const Output& output) {
   if (models.size() > 1 && !files.html.empty()) bad_input("--html shows one model; for several, use --markdown");
   std::vector<verify::Options> calls;

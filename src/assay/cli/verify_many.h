@@ -14,7 +14,7 @@ struct RayTasks {
 Datum many_report(std::span<const Json> reports, Verdict worst);
 
 // `assay verify` with several models, or on Ray. A model that cannot be judged does not stop the others.
-ExitStatus verify_many(const std::vector<Path>& models, verify::Options options, const RayTasks& ray,
+ExitStatus verify_many(const std::vector<Path>& models, const verify::Options& options, const RayTasks& ray,
                        const ReportFiles& files, const Output& output);
 
 }  // namespace assay::cli

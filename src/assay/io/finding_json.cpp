@@ -49,8 +49,7 @@ Datum unless_empty(const Datum& datum) {
 }  // namespace
 
 Datum finding_record(const Finding& finding) {
-  static const std::array kSeverities{name_of(Severity::kNote).data(), name_of(Severity::kWarning).data(),
-                                      name_of(Severity::kError).data()};
+  constexpr std::array kSeverities{"note", "warning", "error"};
   return record(
       "Finding", "One thing that a command has to tell.",
       {{"rule", name_of(finding.rule), "The name of its [rule](findings.md)"},
