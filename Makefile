@@ -68,6 +68,7 @@ format: .venv/dev.stamp
 
 docs: unit .venv/dev.stamp
 	$(VENV)/python tools/operator_table.py
+	$(VENV)/python tools/generate.py
 
 wheel: .venv/dev.stamp
 	$(VENV)/hatchling build --target wheel

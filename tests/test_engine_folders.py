@@ -61,12 +61,7 @@ def test_no_code_outside_an_engines_folder_compares_its_name():
         for line in path.read_text().splitlines()
         if compares_a_name(re.sub(r"(^|\s)(//|# ).*", "", line))
     }
-    assert found == {
-        "src/assay/cli/verify.cpp",
-        "src/assay/verify/culprit.cpp",
-        "src/assay/verify/explain.cpp",
-        "src/assay/verify/verify.cpp",
-    }
+    assert found == set()
 
 
 def test_each_folder_is_an_engine_and_is_documented():
