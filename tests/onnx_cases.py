@@ -42,5 +42,7 @@ def results_of(task, opset, cases):
     Path("bin").mkdir()
     Path("lib").symlink_to(ASSAY.parent.parent / "lib")
     program = shutil.copy(HELPERS / "node_cases", "bin")
-    done = subprocess.run([program, task, str(opset), *(case.name for case in cases)], stdout=subprocess.PIPE, check=True)
+    done = subprocess.run(
+        [program, task, str(opset), *(case.name for case in cases)], stdout=subprocess.PIPE, check=True
+    )
     return list(zip(cases, map(json.loads, done.stdout.splitlines()), strict=True))

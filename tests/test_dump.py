@@ -165,7 +165,9 @@ def test_an_input_that_the_device_got_differently_is_reported_and_blames_no_node
     assert rules(on_dump(status=1)) == [("error", "input-differs", [])]
 
 
-@pytest.mark.parametrize("saved", [np.int64([[1, 2], [3, 4], [5, 6]]), np.int32([[1, 2], [3, 5]])], ids=["shape", "type"])
+@pytest.mark.parametrize(
+    "saved", [np.int64([[1, 2], [3, 4], [5, 6]]), np.int32([[1, 2], [3, 5]])], ids=["shape", "type"]
+)
 def test_an_input_of_another_shape_or_type_is_no_pass(saved):
     save_model("g (int64[N, 2] x) => (int64[2] y) { y = ReduceMin<keepdims = 0>(x, axes) }", axes=np.int64([0]))
     np.save("x.npy", np.int64([[1, 2], [3, 4]]))

@@ -101,6 +101,12 @@ def test_nodes_that_a_provider_leaves_to_the_cpu_are_named(fault):
     assert (run["nodes_judged"], [each["name"] for each in run["exempt_nodes"]]) == (10, ["relu"])
 
 
+def test_nodes_that_only_a_cut_out_leaves_to_the_cpu_are_not_judged_on_the_device(fault):
+    fault("split-placement-of-files")
+    run = verify(DIGITS, "--engine", f"{FAULTY},provider=azure", status=3)
+    assert (run["nodes_judged"], len(run["unjudged_nodes"]), run["groups_judged"]) == (0, 10, 0)
+
+
 @pytest.mark.parametrize(
     ("name", "words"),
     [

@@ -284,9 +284,9 @@ def test_a_repair_in_place_loses_no_comments():
 def test_a_folder_that_is_written_anew_keeps_the_permissions_of_its_files():
     call = ["run", PAD_THEN_POOL, "--all-tensors", "-o", "golden"]
     assay(*call)
-    Path("golden/x.npy").chmod(0o600)
+    Path("golden/features.npy").chmod(0o600)
     assay(*call)
-    assert Path("golden/x.npy").stat().st_mode & 0o777 == 0o600
+    assert Path("golden/features.npy").stat().st_mode & 0o777 == 0o600
 
 
 def add(folder):

@@ -135,7 +135,7 @@ def test_an_output_that_diff_cannot_compare_hides_no_other(beyond):
 def test_models_that_take_other_inputs_are_not_the_same_once_that_is_accepted():
     a = save_model("g (float[4] x) => (float[4] y) { y = Tanh(x) }", "a.onnx")
     b = save_model("g (float[5] x) => (float[5] y) { y = Sin(x) }", "b.onnx")
-    accept("different-interface")
+    Path("known.toml").write_text("[[finding]]\nrule = 'different-interface'\ntensor = 'x'\n")
     assert "could not be compared" in assay("diff", a, b, *KNOWN, status=3).stdout
 
 

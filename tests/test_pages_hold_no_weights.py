@@ -22,6 +22,11 @@ def in_constant(**attributes):
     return [helper.make_node("Constant", [], ["w"], **attributes), helper.make_node("Mul", ["x", "w"], ["y"])], []
 
 
+def in_integers(nodes, *weights):
+    uses = [helper.make_node("Cast", ["k"], ["w"], to=1), helper.make_node("Mul", ["x", "w"], ["y"])]
+    return nodes + uses, weights
+
+
 def in_branch(secret):
     nodes, _ = in_attribute("Scaler", scale=[secret, 1.0], offset=[0.0, 0.0])
     nodes[0].output[0] = "r"
@@ -45,12 +50,11 @@ PLACES = {
     "a scalar weight": in_weight,
     "a constant's floats": lambda s: in_constant(value_floats=[s, s]),
     "a constant's float": lambda s: in_constant(value_float=s),
-    "a table of integers": lambda s: (
-        [helper.make_node("Gather", ["w", "x"], ["y"])],
-        [numpy_helper.from_array(np.int64([round(s * 1e6), 1]), "w")],
+    "a table of integers": lambda s: in_integers([], numpy_helper.from_array(np.int64([round(s * 1e6), 1]), "k")),
+    "a constant's integers": lambda s: in_integers(
+        [helper.make_node("Constant", [], ["k"], value_ints=[round(s * 1e6), 1])]
     ),
-    "a constant's integers": lambda s: in_constant(value_ints=[round(s * 1e6), 1]),
-    "a constant's integer": lambda s: in_constant(value_int=round(s * 1e6)),
+    "a constant's integer": lambda s: in_integers([helper.make_node("Constant", [], ["k"], value_int=round(s * 1e6))]),
     "a branch": in_branch,
 }
 

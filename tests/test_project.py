@@ -101,7 +101,7 @@ def test_the_readme_shows_what_the_demo_prints():
 
     def steady(text):
         """Times, and scores, which depend on the CPU's vector width, are left out."""
-        return re.sub(r"\d+\.\d s|(?<=closest to the bar).*", "", text)
+        return re.sub(r"\d+\.\d s|(?<=largest error).*", "", text)
 
     assert steady(shown) in steady(printed)
 
@@ -126,7 +126,7 @@ def test_the_wheel_works_in_a_new_environment_and_needs_only_the_c_library(tmp_p
     def run(*command):
         return subprocess.run(command, env=only(), capture_output=True, text=True, check=True).stdout
 
-    assert "ok: every node is right" in run(home / "bin/assay", "verify", DIGITS)
+    assert "ok: every node" in run(home / "bin/assay", "verify", DIGITS)
     assert str(home) in run(home / "bin/python", "-m", "assay", "engines")
     for file in ("include/assay/plugin.h", "lib/cmake/assay/assay-config.cmake", "lib/assay/python/assay_worker.py"):
         assert (home / file).exists()

@@ -268,13 +268,19 @@ def test_a_layer_that_reads_infinities_or_lies_in_a_branch_stays_in_float():
         (["--metric", "top1"], "has no label"),
         (["--metric", "python"], "assay.quantize"),
         (["--target", "tensorrt:11", "--tensorrt-cache", "a"], "reads no calibration cache"),
-        (["--calibration", "model.onnx"], "no calibration table"),
+        (["--calibration", "model.onnx"], "would replace"),
         (["-o", "model.onnx"], "would replace"),
         (["-o", "nowhere/a.onnx"], "cannot write"),
     ],
 )
 def test_a_bad_call_is_explained(arguments, words):
     assert words in assay("quantize", residual(), "--data", stack(20), *arguments, status=2).stderr
+
+
+def test_a_file_that_is_no_calibration_table_is_left_alone():
+    Path("notes.txt").write_text("mine")
+    done = assay("quantize", residual(), "--data", stack(20), "--calibration", "notes.txt", status=2)
+    assert ("no calibration table" in done.stderr, Path("notes.txt").read_text()) == (True, "mine")
 
 
 def test_static_needs_data_and_a_float_model():

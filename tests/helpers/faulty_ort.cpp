@@ -1,5 +1,6 @@
 // A library that passes for ONNX Runtime, and hands everything to the real one named in REAL_ORT. It misbehaves as
-// ORT_FAULT says: crash-on-load, crash-on-run, crash-on-second-run, exit, hang, chatter or split-placement.
+// ORT_FAULT says: crash-on-load, crash-on-run, crash-on-second-run, exit, hang, chatter, split-placement or
+// split-placement-of-files, which leaves all of a cut-out to the CPU.
 #include <dlfcn.h>
 #include <onnxruntime_c_api.h>
 #include <unistd.h>
@@ -38,19 +39,26 @@ OrtStatus* create_env(OrtLoggingFunction log, void* state, OrtLoggingLevel level
   return real().CreateEnvWithCustomLogger(log, state, level, id, out);
 }
 
+// The lines of VerifyEachNodeIsAssignedToAnEp, in ONNX Runtime's session_state.cc.
+void log_split_placement() {
+  for (const char* line :
+       {"Node placements", " Node(s) placed on [OtherExecutionProvider]. Number of nodes: 1", "  Conv (conv2d)",
+        " Node(s) placed on [CPUExecutionProvider]. Number of nodes: 1", "  Relu (relu)"}) {
+    logger(logger_state, ORT_LOGGING_LEVEL_VERBOSE, "", "", "session_state.cc:1 VerifyEachNodeIsAssignedToAnEp", line);
+  }
+}
+
 OrtStatus* create_session(const OrtEnv* env, const char* path, const OrtSessionOptions* options,
                           OrtSession** out) noexcept {
   if (is_fault("crash-on-load")) crash();
-  if (is_fault("split-placement")) {
-    // The lines of VerifyEachNodeIsAssignedToAnEp, in ONNX Runtime's session_state.cc.
-    for (const char* line :
-         {"Node placements", " Node(s) placed on [OtherExecutionProvider]. Number of nodes: 1", "  Conv (conv2d)",
-          " Node(s) placed on [CPUExecutionProvider]. Number of nodes: 1", "  Relu (relu)"}) {
-      logger(logger_state, ORT_LOGGING_LEVEL_VERBOSE, "", "", "session_state.cc:1 VerifyEachNodeIsAssignedToAnEp",
-             line);
-    }
-  }
+  if (is_fault("split-placement") || is_fault("split-placement-of-files")) log_split_placement();
   return real().CreateSession(env, path, options, out);
+}
+
+OrtStatus* create_from_array(const OrtEnv* env, const void* model, size_t size, const OrtSessionOptions* options,
+                             OrtSession** out) noexcept {
+  if (is_fault("split-placement")) log_split_placement();
+  return real().CreateSessionFromArray(env, model, size, options, out);
 }
 
 OrtStatus* run(OrtSession* session, const OrtRunOptions* options, const char* const* input_names,
@@ -70,6 +78,7 @@ const OrtApi* get_api(uint32_t /*version*/) noexcept {
   static OrtApi api = real();
   api.CreateEnvWithCustomLogger = create_env;
   api.CreateSession = create_session;
+  api.CreateSessionFromArray = create_from_array;
   api.Run = run;
   return &api;
 }

@@ -13,13 +13,19 @@ namespace {
 constexpr size_t kLargestThreshold = 32 << 20;
 constexpr size_t kMostSpareBlocks = 4;
 
+// Fresh memory costs more than most operators do, so a few large blocks are kept for the next tensors.
 class SpareBlocks {
  public:
-  void* take(size_t size) {
+  // `size` becomes that of the block. If none fits, one is freed in its place.
+  void* take(size_t& size) {
     const std::scoped_lock lock(mutex_);
-    if (const auto spare = blocks_.extract(size)) return spare.mapped().release();
-    blocks_.clear();
-    return std::malloc(size);
+    if (blocks_.empty()) return std::malloc(size);
+    auto spare = blocks_.lower_bound(size);
+    if (spare == blocks_.end()) --spare;
+    const auto entry = blocks_.extract(spare);
+    if (entry.key() < size || entry.key() / 2 > size) return std::malloc(size);
+    size = entry.key();
+    return entry.mapped().release();
   }
 
   void give(size_t size, void* block) {

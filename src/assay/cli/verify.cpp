@@ -12,6 +12,7 @@
 #include "assay/engines/compiled.h"
 #include "assay/ops/estimate.h"
 #include "assay/view/page.h"
+#include "assay/engines/descriptor.h"
 
 namespace assay::cli {
 namespace {
@@ -43,11 +44,12 @@ std::string summary_of(const verify::Run& run) {
   if (const auto warnings = std::ranges::count(run.findings, Severity::kWarning, &Finding::severity); warnings > 0) {
     return text("ok: the engine computes the model as it is written, with {}", counted(warnings, "warning"));
   }
-  if (!run.exempt_nodes.empty()) return "ok: every node that was judged is right";
-  if (run.engine.name == "dump") return "ok: every node is right";
+  if (!run.exempt_nodes.empty()) return "ok: every node that was judged is within rounding error";
+  if (const auto* engine = engines::find_descriptor(run.engine.name); engine != nullptr && engine->runs == engines::Runs::kNoModel)
+    return "ok: every node is within rounding error";
   return run.deployed == verify::Deployed::kRightInParts
-             ? "ok: every node is right, and so is each fusion of a few"
-             : "ok: every node is right, and so are the outputs of the model as deployed";
+             ? "ok: every node, and each group of nodes that the engine may fuse, is within rounding error"
+             : "ok: every node, and each output of the model as deployed, is within rounding error";
 }
 
 namespace {
@@ -91,7 +93,7 @@ void print(const verify::Report& report) {
     out.print(run.findings);
     out.print_verdict(run.verdict, summary_of(run));
     if (run.verdict != Verdict::kOk || run.closest_node.empty()) continue;
-    out.line(text("    closest to the bar of {}σ: {} at {:.1f}σ", kBar, run.closest_node, run.closest_score));
+    out.line(text("    largest error: {}, at {:.0f}% of what rounding allows", run.closest_node, 100 * run.closest_score / kBar));
   }
   if (report.runs.size() > 1) print_side_by_side(out, report);
   if (!report.notes.empty()) out.line().print(report.notes);

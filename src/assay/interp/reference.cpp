@@ -5,7 +5,6 @@
 #include "assay/ir/labels.h"
 
 namespace assay::interp {
-namespace {
 
 std::vector<Estimate> evaluate_or_take(const Node& node, const Frame& frame, const Setting& setting,
                                        const TensorMap& feeds) {
@@ -24,8 +23,6 @@ std::vector<Estimate> evaluate_or_take(const Node& node, const Frame& frame, con
   }
   return outputs;
 }
-
-}  // namespace
 
 std::vector<Estimate> run_reference(const Model& model, const TensorMap& feeds, const ops::RoundingMode& rounding_mode,
                                     const Observer& observe) {

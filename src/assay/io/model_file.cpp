@@ -48,22 +48,22 @@ void require_fits(const Rope& message) {
   if (message.size() > kLargestMessage) unsupported("the model passes protobuf's 2 GB even without its weights");
 }
 
-std::vector<Path> save_with_data_file(const Model& model, const Path& path, const Path& data_path) {
+std::vector<Path> save_with_data_file(const Model& model, const Path& path, const Path& data_file) {
   AtomicFile file(path);
-  AtomicFile data(data_path);
+  AtomicFile data(data_file);
   const auto place = [&](const StoredTensor& stored, bool) -> std::optional<ExternalPlace> {
     const Tensor& tensor = stored.tensor;
     if (tensor.bytes().size() < kSmallestExternal) return std::nullopt;
     const size_t offset = (data.size() + kPage - 1) / kPage * kPage;  // so that engines can map it
     data.write_at(offset, tensor.bytes().view());
-    return ExternalPlace{.location = data_path.filename(), .offset = offset, .length = tensor.bytes().size()};
+    return ExternalPlace{.location = data_file.filename(), .offset = offset, .length = tensor.bytes().size()};
   };
   const Rope message = encode_model(model, {.place = place});
   require_fits(message);
   message.write_to(file);
   const bool has_data = data.size() > 0;
   AtomicFile::commit_together(std::span<AtomicFile* const>(std::array{&file, &data}).first(has_data ? 2 : 1));
-  return has_data ? std::vector{path, data_path} : std::vector{path};
+  return has_data ? std::vector{path, data_file} : std::vector{path};
 }
 
 }  // namespace
@@ -121,9 +121,9 @@ std::vector<Path> save_model(const Model& model, const Path& path, bool external
       return {path};
     }
   }
-  const Path data_path = data_file_for(path);
-  if (!claim_on(data_path)) claim_side_file(data_path, path);
-  return save_with_data_file(model, path, data_path);
+  const Path data_file = data_file_for(path);
+  if (!claim_on(data_file)) claim_side_file(data_file, path);
+  return save_with_data_file(model, path, data_file);
 }
 
 void save_in_place(const Model& model, const Path& path) {

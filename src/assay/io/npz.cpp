@@ -10,7 +10,7 @@
 namespace assay::io {
 namespace {
 
-using Source = std::unique_ptr<zip_source_t, decltype(&zip_source_free)>;
+using ZipSource = std::unique_ptr<zip_source_t, decltype(&zip_source_free)>;
 using Archive = std::unique_ptr<zip_t, decltype(&zip_discard)>;
 
 constexpr std::string_view kEnding = ".npy";
@@ -24,13 +24,13 @@ constexpr uint16_t kFirstDay = (1 << 5) | 1;
   throw Error(Cause::kBadInput, text("this .npz archive is damaged or cut off ({})", why), "save or copy it again");
 }
 
-Source source_of(std::string_view bytes) {
-  Source source(zip_source_buffer_create(bytes.data(), bytes.size(), 0, nullptr), zip_source_free);
+ZipSource zip_source_of(std::string_view bytes) {
+  ZipSource source(zip_source_buffer_create(bytes.data(), bytes.size(), 0, nullptr), zip_source_free);
   if (!source) throw std::bad_alloc();
   return source;
 }
 
-Archive open_archive(const Source& source, int flags) {
+Archive open_archive(const ZipSource& source, int flags) {
   zip_error_t error;
   zip_error_init(&error);
   const std::unique_ptr<zip_error_t, decltype(&zip_error_fini)> guard(&error, zip_error_fini);
@@ -56,7 +56,7 @@ Bytes extract(zip_t* archive, const zip_stat_t& member) {
 }  // namespace
 
 std::vector<NamedTensor> decode_npz(const Bytes& content) {
-  const Archive archive = open_archive(source_of(content.view()), ZIP_RDONLY);
+  const Archive archive = open_archive(zip_source_of(content.view()), ZIP_RDONLY);
   const int64_t count = zip_get_num_entries(archive.get(), 0);
   std::vector<zip_stat_t> members;
   size_t unpacked = 0;
@@ -86,7 +86,7 @@ std::vector<NamedTensor> decode_npz(const Bytes& content) {
 }
 
 void write_npz(std::span<const NamedTensor> tensors, AtomicFile& file) {
-  const Source whole = source_of({});
+  const ZipSource whole = zip_source_of({});
   Archive archive = open_archive(whole, ZIP_CREATE | ZIP_TRUNCATE);
   const auto check = [&](int64_t status) {
     if (status < 0) unsupported("cannot make the archive: {}", zip_strerror(archive.get()));
@@ -96,7 +96,7 @@ void write_npz(std::span<const NamedTensor> tensors, AtomicFile& file) {
   std::vector<std::string> members(tensors.size());
   for (size_t i = 0; i < tensors.size(); ++i) {
     members[i] = encode_npy(tensors[i].tensor).flatten();
-    Source member = source_of(members[i]);
+    ZipSource member = zip_source_of(members[i]);
     const std::string name = tensors[i].name + std::string(kEnding);
     const int64_t index = check(zip_file_add(archive.get(), name.c_str(), member.get(), ZIP_FL_OVERWRITE));
     std::ignore = member.release();

@@ -47,6 +47,10 @@ void FloatFormat::round(std::span<const double> values, double* out, bool flushe
     std::ranges::transform(values, out, [&](double x) { return std::abs(x) < flushed_below ? 0 * x : round(x); });
     return;
   }
+  if (!flushes && *this == format_of(DType::kFloat32)) {
+    std::ranges::transform(values, out, [](double x) { return static_cast<float>(x); });
+    return;
+  }
   for (size_t i = 0; i < values.size(); ++i) {
     const double magnitude = std::abs(values[i]);
     const auto binade = std::bit_cast<double>(std::bit_cast<uint64_t>(std::clamp(magnitude, least, most)) & kExponent);

@@ -1,5 +1,8 @@
 #include "assay/verify/probe.h"
 
+#include <algorithm>
+#include <ranges>
+
 #include "assay/verify/part_judge.h"
 
 namespace assay::verify {
@@ -33,6 +36,14 @@ std::vector<Tensor> Prober::run(const Part& part) const {
   if (!model) return {};
   engines::RunResult result = context_.run(*model, part.inputs, variant_);
   return result ? std::move(result->tensors) : std::vector<Tensor>();
+}
+
+bool Prober::are_as_tapped(const Part& part, const std::vector<Tensor>& results) const {
+  const auto is_as_tapped = [&](const auto& pair) {
+    const auto& [output, result] = pair;
+    return numerics::is_close(result, taps_.at(output->name), context_.profile());
+  };
+  return proven_ && !results.empty() && std::ranges::all_of(std::views::zip(part.outputs, results), is_as_tapped);
 }
 
 Outcome Prober::judge(const Part& part, const std::vector<Tensor>& results) const {

@@ -33,6 +33,9 @@ class Prober {
   [[nodiscard]] Outcome test(const Group& group) const;
   [[nodiscard]] Outcome test(const Part& part) const;
 
+  // Whether the results are so near to their proven taps that they need no reference.
+  [[nodiscard]] bool are_as_tapped(const Part& part, const std::vector<Tensor>& results) const;
+
   // The two halves of a test. There are no results if the engine cannot run the part.
   [[nodiscard]] std::vector<Tensor> run(const Part& part) const;
   [[nodiscard]] Outcome judge(const Part& part, const std::vector<Tensor>& results) const;

@@ -1,12 +1,14 @@
 #include "assay/verify/explain/effects.h"
 
 #include <cmath>
-#include <utility>
+#include <ranges>
+#include <unordered_set>
 
 #include "assay/base/progress.h"
 #include "assay/interp/reference.h"
 #include "assay/kernels/whole.h"
 #include "assay/tensor/elements.h"
+#include "assay/ir/labels.h"
 
 namespace assay::verify {
 namespace {
@@ -61,45 +63,76 @@ std::optional<Effect> effect_on(const std::string& name, const Estimate& right, 
   return effect;
 }
 
-std::vector<Effect> effects_of_one(const InjectedError& injected, const Model& model, const TensorMap& feeds,
-                                   const std::vector<Estimate>& right) {
-  std::vector<Effect> effects;
-  try {
-    const std::vector<Estimate> moved =
-        interp::run_reference(model, feeds, {}, [&](const Value& value, Estimate& result) {
-          if (&value == injected.value) inject(result, injected);
-        });
-    for (size_t i = 0; i < moved.size(); ++i) {
-      if (const auto effect = effect_on(model.graph->outputs[i]->name, right[i], moved[i].values))
-        effects.push_back(*effect);
+// A run of the reference with one error injected. It computes only what depends on that error, and reads the rest from
+// the frame of the right run.
+class FaultyRun {
+ public:
+  FaultyRun(const InjectedError& error, const Graph& graph, const interp::Frame& right)
+      : error_(error), frame_(graph, &right) {}
+
+  // The right run has computed the node, and still holds its inputs.
+  void step(const Node& node, std::vector<Estimate> results, bool are_given, const Model& model) {
+    const bool follows = !are_given && std::ranges::any_of(node.dependencies(), [&](const Value* v) { return changed_.contains(v); });
+    if (!obstacle_.empty() || (!follows && &node != error_.value->producer())) return frame_.finish(node, {});
+    try {
+      if (follows) results = within(describe(node), [&] { return interp::evaluate(node, frame_, {model}); });
+    } catch (const Error& error) {
+      if (error.cause() == Cause::kUnavailable) throw;
+      obstacle_ = error.what();
+      return;
     }
-  } catch (const Error& error) {
-    if (error.cause() == Cause::kUnavailable) throw;
-    return {{.change = INFINITY, .text = text("the model cannot go on from this result: {}", error.what())}};
+    for (auto [output, result] : std::views::zip(node.outputs(), results)) {
+      if (output == error_.value) inject(result, error_);
+      if (output != nullptr) changed_.insert(output);
+    }
+    frame_.finish(node, std::move(results));
   }
-  if (effects.empty()) effects.push_back({.text = "no output changes, on these inputs"});
-  return effects;
-}
+
+  [[nodiscard]] std::vector<Effect> effects(const Graph& graph, const std::vector<Estimate>& right) const {
+    if (!obstacle_.empty()) return {{.change = INFINITY, .text = "the model cannot go on from this result: " + obstacle_}};
+    std::vector<Effect> found;
+    for (const auto [output, expected] : std::views::zip(graph.outputs, right)) {
+      if (const auto effect = effect_on(output->name, expected, frame_.get(*output).values)) found.push_back(*effect);
+    }
+    if (found.empty()) found.push_back({.text = "no output changes, on these inputs"});
+    return found;
+  }
+
+ private:
+  const InjectedError& error_;
+  interp::Frame frame_;
+  std::unordered_set<const Value*> changed_;
+  std::string obstacle_;
+};
 
 }  // namespace
 
 std::vector<std::vector<Effect>> effects_of(std::span<const InjectedError> errors, const Model& model,
                                             numerics::Baseline& baseline) {
   if (errors.empty()) return {};
-  Progress progress("working out the effect of each fault", std::ssize(errors));
-  if (!baseline.truth()) return {};
-  std::vector<Estimate> right = *baseline.truth();
+  const Graph& graph = *model.graph;
+  Progress progress("working out the effect of each fault", std::ssize(graph.nodes()));
+  const TensorMap& feeds = baseline.feeds();
+  interp::Frame frame(graph, feeds);
+  std::vector<FaultyRun> runs;
+  for (const InjectedError& error : errors) runs.emplace_back(error, graph, frame);
+  std::vector<Estimate> right;
   try {
+    for (const Node* node : graph.nodes()) {
+      std::vector<Estimate> results = interp::evaluate_or_take(*node, frame, {model}, feeds);
+      const bool are_given = std::ranges::all_of(node->outputs(), [&](const Value* v) { return v == nullptr || feeds.contains(v->name); });
+      for (FaultyRun& run : runs) run.step(*node, results, are_given, model);
+      frame.finish(*node, std::move(results));
+      progress.advance();
+    }
+    for (const Value* output : graph.outputs) right.push_back(frame.get(*output));
     for (size_t i = 0; i < right.size(); ++i) baseline.widen_by_noise(right[i], i, 0);
   } catch (const Error& error) {
     if (error.cause() == Cause::kUnavailable) throw;
     return {};
   }
   std::vector<std::vector<Effect>> effects;
-  for (const InjectedError& injected : errors) {
-    effects.push_back(effects_of_one(injected, model, baseline.feeds(), right));
-    progress.advance();
-  }
+  for (const FaultyRun& run : runs) effects.push_back(run.effects(graph, right));
   return effects;
 }
 

@@ -111,7 +111,7 @@ class Explainer {
   }
 
   numerics::Guess flushed() {
-    if (context_.profile().flushes || !is_right_if_flushed(context_, mismatch_)) return std::nullopt;
+    if (context_.profile().flushes || quantizes() || !is_right_if_flushed(context_, mismatch_)) return std::nullopt;
     found_.help =
         "if the device is meant to do that, declare flush_to_zero = true in its profile; else scale the values up";
     return Explanation{"flushed-subnormals", "subnormal values are flushed to zero"};

@@ -22,6 +22,22 @@ bool touches(const Group& group, const Node* node) {
          });
 }
 
+// The nodes of `among` that end in `last`, and have the operators and the links of `pattern`. Empty if there are none.
+Group nodes_like(const Group& pattern, const Node* last, const Group& among) {
+  std::map<const Node*, const Node*> twins{{pattern.back(), last}};
+  for (const Node* node : pattern | std::views::reverse) {
+    const Node* twin = twins[node];
+    if (twin == nullptr || twin->op_type != node->op_type || !std::ranges::contains(among, twin)) return {};
+    for (const auto [input, other] : std::views::zip(node->inputs(), twin->inputs())) {
+      if (input != nullptr && other != nullptr && std::ranges::contains(pattern, input->producer()))
+        twins[input->producer()] = other->producer();
+    }
+  }
+  Group found = among;
+  std::erase_if(found, [&](const Node* node) { return !std::ranges::contains(twins | std::views::values, node); });
+  return found;
+}
+
 }  // namespace
 
 bool FusionSearch::can_probe(const Node& node) const {
@@ -57,9 +73,21 @@ TensorMap FusionSearch::taps_where(const std::function<bool(const Value&)>& is_w
   return taps;
 }
 
-// A model repeats its layers, and so its faults. Nodes like those of one that was found need no resampling.
+// A model repeats its layers, and so its faults. So nodes like those of a fault that was found are tried first, and
+// need no resampling.
 Outcome FusionSearch::judge(const Prober& prober, const Part& part, const std::vector<Tensor>& results) const {
   if (found_.empty()) return prober.judge(part, results);
+  if (prober.are_as_tapped(part, results)) return {.is_judged = true};
+  std::vector<Group> likely;
+  for (const Node* node : part.nodes) {
+    for (const Culprit& known : found_) {
+      Group group = nodes_like(known.mismatch.part.nodes, node, part.nodes);
+      if (!group.empty() && !std::ranges::contains(likely, group)) likely.push_back(std::move(group));
+    }
+  }
+  for (const Group& group : likely) {
+    if (Outcome alike = prober.without_resampling().test(group); alike.mismatch) return alike;
+  }
   Outcome outcome = prober.without_resampling().judge(part, results);
   if (!outcome.mismatch) return outcome;
   outcome.mismatch = shrink(prober, *outcome.mismatch);

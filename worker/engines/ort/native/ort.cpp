@@ -1,5 +1,4 @@
 #include <fcntl.h>
-#include <malloc.h>
 
 #include <array>
 #include <cstdio>
@@ -12,8 +11,6 @@
 
 namespace assay::worker {
 namespace {
-
-constexpr int kLargestReusedBlock = 32 << 20;
 
 // Bits in an element, by ONNX's number for the type.
 constexpr std::array<size_t, 27> kBits{0,  32,  8,  8, 16, 16, 32, 64, 0, 8, 16, 64, 32, 64,
@@ -297,22 +294,28 @@ class OrtBackend : public Backend {
   std::unique_ptr<OrtModel> create(const wire::Message& request, const OrtOwner<OrtSessionOptions>& options) {
     wire::Message sources;
     OrtSession* session = nullptr;
-    if (const std::string path = request.get("path"); !path.empty()) {
+    const std::string path = request.get("path");
+    // Threads spin from their start, while assay needs the cores. A model that is not the user's file is one of many
+    // cut-outs, each run once.
+    if (request.all("timed").empty()) {
+      if (path.empty()) configure_unless_given(options.get(), "session.intra_op.allow_spinning", "0");
+      configure_unless_given(options.get(), "session.intra_op.spin_duration_us", "2000");
+    }
+    if (!path.empty()) {
       ort_.check(ort_->CreateSession(env_.get(), path.c_str(), options.get(), &session));
     } else {
-      // Unless it is timed, a model that is not the user's file is one of many cut-outs, each run once. Their threads
-      // would spin from their start while assay needs the cores, and their memory serves the next.
-      if (request.all("timed").empty()) {
-        ort_.check(ort_->AddSessionConfigEntry(options.get(), "session.intra_op.allow_spinning", "0"));
-        ::mallopt(M_MMAP_THRESHOLD, kLargestReusedBlock);
-        ::mallopt(M_TRIM_THRESHOLD, 4 * kLargestReusedBlock);
-      }
       add_weight_files(request, options.get(), sources);
       const std::string_view model = request.all("model").at(0);
       ort_.check(ort_->CreateSessionFromArray(env_.get(), model.data(), model.size(), options.get(), &session));
     }
 
     return std::make_unique<OrtModel>(ort_, OrtOwner<OrtSession>(session, ort_->ReleaseSession), std::move(sources));
+  }
+
+  void configure_unless_given(OrtSessionOptions* options, const char* key, const char* value) const {
+    int is_given = 0;
+    ort_.check(ort_->HasSessionConfigEntry(options, key, &is_given));
+    if (is_given == 0) ort_.check(ort_->AddSessionConfigEntry(options, key, value));
   }
 
   void add_weight_files(const wire::Message& request, OrtSessionOptions* options, wire::Message& keeper) const {
