@@ -21,14 +21,16 @@ add_link_options(-Wl,--as-needed)
 # Or a later package caches its wish for -pthread, and the second run of CMake changes the flags of every file.
 set(THREADS_HAVE_PTHREAD_ARG FALSE)
 find_package(Protobuf CONFIG REQUIRED)
-foreach(package hwy TBB CLI11 nlohmann_json libjpeg-turbo re2 mimalloc)
+foreach(package hwy TBB CLI11 nlohmann_json libjpeg-turbo re2 mimalloc pugixml)
   find_package(${package} CONFIG REQUIRED)
 endforeach()
 find_package(PNG REQUIRED)
 find_package(OpenSSL REQUIRED)
 find_library(LIBZIP zip REQUIRED)
+find_library(LIBEXIF exif REQUIRED)
 find_file(BEAST_HEADER boost/beast/http.hpp REQUIRED)
-find_file(TOML_HEADER toml++/toml.h REQUIRED)  # It is used as headers alone.
+find_file(TOML11_HEADER toml11/parser.hpp REQUIRED)
+find_file(INJA_HEADER inja/inja.hpp REQUIRED)
 
 include(cmake/unity.cmake)
 include(cmake/onnx.cmake)
@@ -38,6 +40,9 @@ if(ASSAY_SANITIZE)
   target_compile_options(assay_wire PUBLIC -fsanitize=${ASSAY_SANITIZE} -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS)
   target_link_options(assay_wire PUBLIC -fsanitize=${ASSAY_SANITIZE})
   target_compile_options(assay-worker PRIVATE -Wno-maybe-uninitialized)  # GCC then warns of its own <regex>.
+endif()
+if(ASSAY_SANITIZE STREQUAL thread)  # It adds a member to each of Protobuf's messages, so all their users need it.
+  target_compile_options(onnx PRIVATE -fsanitize=thread)
 endif()
 add_subdirectory(web)
 
@@ -49,7 +54,7 @@ add_library(assay_core OBJECT ${sources})
 compile_in_units(assay_core 10)
 target_include_directories(assay_core PUBLIC src)
 set(libraries onnx absl::strings hwy::hwy TBB::tbb
-  nlohmann_json::nlohmann_json ${LIBZIP} libjpeg-turbo::turbojpeg PNG::PNG re2::re2 OpenSSL::SSL)
+  nlohmann_json::nlohmann_json ${LIBZIP} ${LIBEXIF} pugixml::pugixml libjpeg-turbo::turbojpeg PNG::PNG re2::re2 OpenSSL::SSL)
 target_link_libraries(assay_core PUBLIC assay_wire assay_viewer PRIVATE ${libraries})
 set(common_headers base/precompiled.h base/files.h base/finding.h tensor/elements.h ir/graph.h)
 list(TRANSFORM common_headers PREPEND ${PROJECT_SOURCE_DIR}/src/assay/)
@@ -65,6 +70,10 @@ set_source_files_properties(${vector_sources} src/assay/kernels/patches.cpp src/
   src/assay/tensor/statistics.cpp PROPERTIES
   COMPILE_OPTIONS -O3 SKIP_PRECOMPILE_HEADERS ON)
 
+# These include large libraries of headers, and see only small files, so they are compiled for a short build.
+set_source_files_properties(src/assay/io/config.cpp PROPERTIES COMPILE_OPTIONS -Og SKIP_PRECOMPILE_HEADERS ON)
+set_source_files_properties(src/assay/io/template.cpp PROPERTIES COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)
+
 add_executable(assay ${cli_sources})
 compile_in_units(assay 12)
 target_link_libraries(assay PRIVATE assay_core CLI11::CLI11 nlohmann_json::nlohmann_json mimalloc)
@@ -76,11 +85,6 @@ include(cmake/install.cmake)
 
 if(ASSAY_TESTS)
   add_subdirectory(tests EXCLUDE_FROM_ALL)
-  if(ASSAY_SANITIZE STREQUAL thread)
-    file(GLOB io_sources CONFIGURE_DEPENDS src/assay/io/*.cpp)
-    set_source_files_properties(${io_sources} TARGET_DIRECTORY assay_core assay_covered PROPERTIES
-      COMPILE_OPTIONS "-include;${PROJECT_SOURCE_DIR}/cmake/plain_protobuf.h" SKIP_PRECOMPILE_HEADERS ON)
-  endif()
   add_executable(reference_time EXCLUDE_FROM_ALL benchmarks/reference_time.cpp)
   target_link_libraries(reference_time PRIVATE assay_core)
 endif()

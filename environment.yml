@@ -20,10 +20,13 @@ dependencies:
   - mimalloc 3.*
   - cli11 2.7.*
   - nlohmann_json 3.12.*
-  - tomlplusplus 3.3.*  # 3.4 renames two inner headers that the config reader includes
+  - toml11 4.4.*
+  - pugixml 1.15.*
+  - inja 3.5.*
   - libzip 1.*
   - libpng 1.6.*
   - libjpeg-turbo 3.*
+  - libexif 0.6.*  # LGPL, so it must stay a shared library
   - zlib 1.*
   - re2 2025.*
   - openssl 3.*

@@ -202,6 +202,10 @@ def test_run_does_not_present_a_dump_as_the_answer_to_other_inputs(tensors):
         ("[tensors.relu]\nscale = true", "a number"),
         ("[tensors.relu]\ndtype = 'quad'", "such as float32"),
         ("a" + ".a" * 100_000 + " = 1", "more than 200 parts"),
+        ("a = " + '["]",' * 100_000, "nested more than 256 deep"),
+        ("a = " + "{a=" * 256 + "1" + "}" * 256, '"a" is unknown'),
+        ("a = '" + "[." * 300 + "'  # " + "{" * 300, '"a" is unknown'),
+        ("a\0 \0=\0", "is not UTF-8 text"),
     ],
     ids=lambda value: value[:30],
 )

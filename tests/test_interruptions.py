@@ -1,5 +1,9 @@
-"""However a command ends, what it writes is whole or absent, and no process or temporary file stays."""
+"""However a command ends, what it writes is whole or absent, and no process stays.
 
+Only SIGKILL may leave a temporary file, under a hidden name.
+"""
+
+import itertools
 import os
 import re
 import shutil
@@ -60,7 +64,8 @@ def test_a_signal_at_any_moment(name):
         return any(Path("out").iterdir()) or any(Path("tmp").iterdir())
 
     # Writing takes a small part of the time, so the last tries wait for its first sign.
-    for i, share in enumerate([0.1, 0.4, 0.7, 0.9, None, None]):
+    endings = itertools.cycle([signal.SIGKILL, signal.SIGINT, signal.SIGTERM])
+    for ending, share in zip(endings, [0.1, 0.4, 0.7, 0.9, None, None, None], strict=False):
         start_afresh()
         with subprocess.Popen(
             command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, process_group=0
@@ -69,10 +74,24 @@ def test_a_signal_at_any_moment(name):
             while share is None and not is_writing() and process.poll() is None:
                 pass
             if process.returncode is None:
-                os.killpg(process.pid, signal.SIGINT) if i % 2 else process.kill()
+                os.killpg(process.pid, ending) if ending == signal.SIGINT else process.send_signal(ending)
         wait_for(lambda: not survivors())
+        if ending == signal.SIGKILL:
+            for draft in list(Path().rglob(".assay-*")):
+                shutil.rmtree(draft) if draft.is_dir() else draft.unlink(missing_ok=True)
+        assert list(Path().rglob(".assay-*")) == []
         assert list(Path("tmp").iterdir()) == []
         assert by_output().items() <= whole.items()
+
+
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+def test_a_signal_removes_a_draft_that_holds_files(ending):
+    command = [ASSAY, "package", "m.onnx", "--for", "docker", "-o", "out/package"]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, process_group=0) as process:
+        while not any(Path("out").glob(".assay-*/assay/bin/assay")):
+            assert process.poll() is None
+        os.killpg(process.pid, ending)
+    assert (process.returncode, list(Path("out").iterdir())) == (-ending, [])
 
 
 def on_a_small_disk(options, command):

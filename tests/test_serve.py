@@ -43,10 +43,10 @@ def test_each_engine_gives_over_http_what_it_gives_by_itself(engine):
 
 def test_json_keeps_the_id_nested_data_and_what_is_not_finite():
     with served(doubling()) as server:
-        x = {"name": "x", "datatype": "FP32", "shape": [2, 2], "data": [[1, 2.5], [float("inf"), float("nan")]]}
-        status, answer = server.ask(INFER, {"id": 'a"b', "inputs": [x], "outputs": [{"name": "y"}]})
-        assert (status, answer["id"], answer["model_name"]) == (200, 'a"b', "double")
-        np.testing.assert_array_equal(answer["outputs"][0]["data"], [2, 5, np.inf, np.nan])
+        x = {"name": "x", "datatype": "FP32", "shape": [2, 2], "data": [[-np.inf, 2.5], [float("inf"), float("nan")]]}
+        status, answer = server.ask(INFER, {"id": 'a"NaN', "inputs": [x], "outputs": [{"name": "y"}]})
+        assert (status, answer["id"], answer["model_name"]) == (200, 'a"NaN', "double")
+        np.testing.assert_array_equal(answer["outputs"][0]["data"], [-np.inf, 5, np.inf, np.nan])
         assert server.infer(x=np.zeros((0, 2), np.float32)) == []
 
 
@@ -55,7 +55,7 @@ def test_what_does_not_fit_the_model_is_named():
         return {"inputs": [{"name": "x", "datatype": "FP32", "shape": [1, 2], "data": [1, 2]} | changes]}
 
     cases = {
-        "no JSON": b"{",
+        "not valid JSON": b"{",
         '"inputs" must be a list': {},
         'no input "z"; it has x': entry(name="z"),
         "must be FP32, not FP64": entry(datatype="FP64"),
@@ -69,7 +69,7 @@ def test_what_does_not_fit_the_model_is_named():
         "is missing": {"inputs": []},
         "given twice": {"inputs": entry()["inputs"] * 2},
         'no output "z"': entry() | {"outputs": [{"name": "z"}]},
-        "too deep": b"[" * 100_000,
+        "nests more than 64 deep": b"[" * 100_000,
     }
     with served(doubling()) as server:
         for words, body in cases.items():

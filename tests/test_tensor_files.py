@@ -159,6 +159,22 @@ def test_a_photograph_is_turned_as_its_camera_says(name, orientation):
     np.testing.assert_allclose(as_read(name, *want.shape[:2]), want, atol=1)
 
 
+@pytest.mark.parametrize("mode", ["1", "P", "LA"])
+def test_a_png_of_any_kind_becomes_rgb(mode):
+    Image.fromarray(PIXELS).convert(mode).save("a.png")
+    with Image.open("a.png") as image:
+        np.testing.assert_array_equal(as_read("a.png", 6, 9), np.asarray(image.convert("RGBA"))[..., :3])
+
+
+def test_a_png_may_lack_its_end_but_not_its_pixels():
+    Image.fromarray(PIXELS[..., :3]).save("a.png")
+    whole = Path("a.png").read_bytes()
+    Path("a.png").write_bytes(whole[:-12])
+    np.testing.assert_array_equal(as_read("a.png", 6, 9), PIXELS[..., :3])
+    Path("a.png").write_bytes(whole[:-60])
+    assert "is damaged: it is cut off" in assay("run", "model.onnx", "--inputs", "a.png", status=2).stderr
+
+
 def test_sixteen_bits_are_scaled_and_transparency_is_dropped():
     Image.fromarray(PIXELS[..., 0].astype(np.uint16) * 257).save("deep.png")
     np.testing.assert_allclose(as_read("deep.png", 6, 9), PIXELS[..., [0, 0, 0]], atol=1)

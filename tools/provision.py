@@ -1,4 +1,4 @@
-"""Installs into .toolchain/ the C++ toolchain of environment.yml, ONNX's sources and the bundled ONNX Runtime.
+"""Installs into .toolchain/ the toolchain of environment.yml, ONNX's sources, ONNX Runtime and OpenVINO's headers.
 
 This runs on whatever Python the user has, with nothing but its standard library.
 """
@@ -27,9 +27,11 @@ TEST_MANIFEST = ROOT / "tests" / "environment.yml"
 
 ONNX_SOURCES = TOOLCHAIN / "onnx"
 SERVING = TOOLCHAIN / "serving"
+OPENVINO_HEADERS = "openvino/include/openvino/c/"
 
 ONNX = "1.24.0"
 ONNXRUNTIME = "1.30.0"
+OPENVINO = "2026.5.*"
 PERF_ANALYZER = "perf-analyzer==2.60.0"
 RATTLER = ("py-rattler==0.30.*", "pyyaml==6.*")
 
@@ -99,6 +101,13 @@ def install_onnxruntime() -> None:
                 (folder / name).write_bytes(wheel.read(member))
 
 
+def install_openvino_headers() -> None:
+    """Takes the C headers out of OpenVINO's wheel. The worker loads the user's own library at run time."""
+    shutil.rmtree(TOOLCHAIN / "openvino", ignore_errors=True)
+    with wheel_of(f"openvino=={OPENVINO}") as wheel:
+        wheel.extractall(TOOLCHAIN, [name for name in wheel.namelist() if name.startswith(OPENVINO_HEADERS)])
+
+
 def install_serving_peers() -> None:
     shutil.rmtree(SERVING, ignore_errors=True)
     python = ENVIRONMENT / "bin" / "python"
@@ -160,6 +169,7 @@ def provision() -> None:
     once("sources of ONNX", f"{ONNX}{MANIFEST.read_text()}", install_onnx)
     once("licences", f"{ONNX}{MANIFEST.read_text()}", list_licenses)
     once("onnxruntime", f"{ONNXRUNTIME}, with its package", install_onnxruntime)
+    once("headers of OpenVINO", OPENVINO, install_openvino_headers)
     if not (ROOT / "web" / "node_modules").exists():
         (TOOLCHAIN / "viewer's packages.stamp").unlink(missing_ok=True)
     once("viewer's packages", (ROOT / "web" / "package-lock.json").read_text(), install_web_packages)

@@ -10,8 +10,7 @@ add_library(assay_wire STATIC ${wire})
 target_include_directories(assay_wire PUBLIC ..)
 set_target_properties(assay_wire PROPERTIES POSITION_INDEPENDENT_CODE ON)
 
-add_executable(assay-worker main.cpp backend.cpp openvino.cpp openvino_api.cpp openvino_ir.cpp
-  openvino_ports.cpp plugin.cpp timing.cpp)
+add_executable(assay-worker main.cpp backend.cpp plugin.cpp timing.cpp)
 target_link_libraries(assay-worker PRIVATE assay_wire Threads::Threads ${CMAKE_DL_LIBS})
 
 find_path(ORT_INCLUDE_DIR onnxruntime_c_api.h PATH_SUFFIXES onnxruntime onnxruntime/core/session)
@@ -21,6 +20,16 @@ if(ORT_INCLUDE_DIR)
   target_compile_definitions(assay-worker PRIVATE ASSAY_HAS_ORT)
 else()
   message(STATUS "The worker is built without ONNX Runtime; give -DORT_INCLUDE_DIR=... for it")
+endif()
+
+find_path(OPENVINO_INCLUDE_DIR openvino/c/openvino.h
+  HINTS ${ASSAY_TOOLCHAIN}/openvino/include $ENV{INTEL_OPENVINO_DIR}/runtime/include)
+if(OPENVINO_INCLUDE_DIR)
+  target_sources(assay-worker PRIVATE openvino.cpp openvino_api.cpp openvino_ports.cpp)
+  target_include_directories(assay-worker SYSTEM PRIVATE ${OPENVINO_INCLUDE_DIR})
+  target_compile_definitions(assay-worker PRIVATE ASSAY_HAS_OPENVINO)
+else()
+  message(STATUS "The worker is built without OpenVINO; give -DOPENVINO_INCLUDE_DIR=... for it")
 endif()
 
 add_library(assay_testing SHARED EXCLUDE_FROM_ALL testing.cpp ${wire})

@@ -8,6 +8,7 @@
 
 #include "worker/backend.h"
 #include "worker/channel.h"
+#include "worker/scratch.h"
 #include "worker/timing.h"
 
 namespace assay::worker {
@@ -19,6 +20,7 @@ void exit_with_parent(int connection) {
     pollfd socket{connection, POLLRDHUP, 0};
     while (::poll(&socket, 1, -1) <= 0) {
     }
+    remove_all_scratch();
     std::_Exit(0);
   }).detach();
 }
@@ -70,7 +72,10 @@ class Server {
     if (hello.get("protocol") != wire::kProtocolVersion) {
       throw Failure("missing", "the worker is from another version of assay");
     }
-    std::map<std::string, decltype(&open_plugin)> engines{{"openvino", open_openvino}, {"plugin", open_plugin}};
+    std::map<std::string, decltype(&open_plugin)> engines{{"plugin", open_plugin}};
+#ifdef ASSAY_HAS_OPENVINO
+    engines["openvino"] = open_openvino;
+#endif
 #ifdef ASSAY_HAS_ORT
     engines["ort"] = open_ort;
 #endif

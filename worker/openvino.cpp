@@ -6,16 +6,19 @@
 
 #include "worker/channel.h"
 #include "worker/openvino_api.h"
-#include "worker/openvino_ir.h"
 #include "worker/openvino_ports.h"
 
 namespace assay::worker {
 namespace {
 
-using Object = OpenVino::Object;
+using CompiledModel = OpenVino::CompiledModel;
+using Core = OpenVino::Core;
 
 constexpr const char* kPrecision = "INFERENCE_PRECISION_HINT";
 constexpr int64_t kUint8 = 2;
+
+// The headers of the oldest releases, which a board may have, do not declare it.
+constexpr OpenVino::Symbol<ov_status_e(const ov_core_t*, const char*)> kAddExtension{"ov_core_add_extension"};
 
 // What precision a device takes is known only once it has compiled something.
 constexpr std::string_view kSmallestModel = R"(<?xml version="1.0"?><net name="n" version="11"><layers>
@@ -27,13 +30,6 @@ constexpr std::string_view kSmallestModel = R"(<?xml version="1.0"?><net name="n
 std::string uppercase(std::string text) {
   std::transform(text.begin(), text.end(), text.begin(), [](unsigned char c) { return std::toupper(c); });
   return text;
-}
-
-std::string parse_precision(const std::string& value) {
-  const Options names{{"F32", "f32"}, {"FP32", "f32"}, {"F16", "f16"}, {"FP16", "f16"}, {"BF16", "bf16"}};
-  const auto found = names.find(uppercase(value));
-  if (found == names.end()) throw Failure("usage", "precision must be f32, bf16 or f16, not \"" + value + "\"");
-  return found->second;
 }
 
 struct Settings {
@@ -52,7 +48,7 @@ struct Settings {
     if (key == "device") {
       device = uppercase(value);
     } else if (key == "precision") {
-      properties[kPrecision] = parse_precision(value);
+      properties[kPrecision] = one_of(key, value, {"f32", "bf16", "f16"});
     } else if (key == "mode") {
       properties["EXECUTION_MODE_HINT"] = uppercase(one_of(key, value, {"accuracy", "performance"}));
     } else if (key == "threads") {
@@ -79,26 +75,22 @@ struct Settings {
 
 class OpenVinoModel : public LoadedModel {
  public:
-  // `sources` has the memory that the model was made from, and `taps` names its last outputs.
-  OpenVinoModel(const OpenVino& ov, Object compiled, wire::Message sources, std::vector<std::string> taps,
-                bool copies_inputs)
+  // `sources` has the memory that the model was made from, and its fields `tap` name the last outputs.
+  OpenVinoModel(const OpenVino& ov, CompiledModel compiled, wire::Message sources, bool copies_inputs)
       : ov_(ov),
         copies_inputs_(copies_inputs),
         sources_(std::move(sources)),
-        taps_(std::move(taps)),
+        taps_(sources_.all("tap")),
         compiled_(std::move(compiled)),
         inputs_(match_inputs(ov, compiled_, sources_)),
         requests_{new_request()} {}
 
   // Several requests run asynchronously, on the device's streams.
   std::vector<Runner> runners(const wire::Message& request, size_t streams) override {
-    if (streams == 0)
-      streams = std::stoul(
-          ov_.get_text("ov_compiled_model_get_property", compiled_.get(), "OPTIMAL_NUMBER_OF_INFER_REQUESTS"));
+    if (streams == 0) streams = std::stoul(ov_.property_of(compiled_, "OPTIMAL_NUMBER_OF_INFER_REQUESTS"));
     while (requests_.size() < streams) requests_.push_back(new_request());
-    const auto start =
-        ov_.library().require<int(void*)>(streams > 1 ? "ov_infer_request_start_async" : "ov_infer_request_infer");
-    const auto wait = streams > 1 ? ov_.library().require<int(void*)>("ov_infer_request_wait") : nullptr;
+    const auto start = ov_[streams > 1 ? ASSAY_OV(ov_infer_request_start_async) : ASSAY_OV(ov_infer_request_infer)];
+    const auto wait = streams > 1 ? ov_[ASSAY_OV(ov_infer_request_wait)] : nullptr;
     std::vector<Runner> all;
     for (size_t i = 0; i < streams; ++i) {
       const std::vector<wire::TensorView> given = request.tensors();
@@ -109,7 +101,7 @@ class OpenVinoModel : public LoadedModel {
       all.emplace_back([this, start, wait, given, copies, own = requests_[i].get()] {
         for (size_t j = 0; j < copies->size(); ++j)
           std::copy(given[j].data.begin(), given[j].data.end(), (*copies)[j].begin());
-        if (start(own) != 0 || (wait != nullptr && wait(own) != 0)) ov_.fail("refused");
+        if (start(own) != OK || (wait != nullptr && wait(own) != OK)) ov_.fail("refused");
       });
     }
     return all;
@@ -117,83 +109,75 @@ class OpenVinoModel : public LoadedModel {
 
   // The times are means over the runs so far. A node that was fused follows its kernel, and has no time.
   void add_kernels(wire::Message& reply) const {
-    struct Entry {
-      int status;
-      int64_t microseconds, cpu_microseconds;
-      const char *name, *form, *op;
-    };
-    struct List {
-      Entry* entries;
-      size_t size;
-    };
-    constexpr int kExecuted = 2;
-    auto list = ov_.get<List>("ov_infer_request_get_profiling_info", requests_[0].get());
+    auto list = ov_.get<ov_profiling_info_list_t>(ASSAY_OV(ov_infer_request_get_profiling_info), requests_[0].get());
     for (size_t i = 0; i < list.size; ++i) {
-      const Entry& entry = list.entries[i];
-      if (entry.status == kExecuted) {
-        reply.add("kernel", entry.name)
-            .add("op", entry.op)
-            .add("form", entry.form)
-            .add("microseconds", std::to_string(entry.microseconds));
-      } else if (std::string_view(entry.form) == "undef") {
-        reply.add("fused", entry.name);
+      const ov_profiling_info_t& entry = list.profiling_infos[i];
+      if (entry.status == ov_profiling_info_t::EXECUTED) {
+        reply.add("kernel", entry.node_name)
+            .add("op", entry.node_type)
+            .add("form", entry.exec_type)
+            .add("microseconds", std::to_string(entry.real_time));
+      } else if (std::string_view(entry.exec_type) == "undef") {
+        reply.add("fused", entry.node_name);
       }
     }
-    ov_.library().require<void(List*)>("ov_profiling_info_list_free")(&list);
+    ov_[ASSAY_OV(ov_profiling_info_list_free)](&list);
   }
 
   void run(const wire::Message& request, wire::Message& reply) override {
     feed(requests_[0], request.tensors());
-    ov_.call("ov_infer_request_infer", requests_[0].get());
-    const auto add = [&](std::string_view name, const Object& tensor) {
+    ov_.call(ASSAY_OV(ov_infer_request_infer), requests_[0].get());
+    const auto add = [&](std::string_view name, const OpenVino::Tensor& tensor) {
       reply.keep(tensor);
       reply.add_tensor(tensor ? ov_.view_of(std::string(name), tensor) : wire::TensorView{std::string(name)});
     };
     // An ONNX model's outputs keep their order, and not always their names. Another tool's file may keep either.
     const std::vector<std::string_view> wanted = request.all("output");
-    const size_t own = ov_.get<size_t>("ov_compiled_model_outputs_size", compiled_.get()) - taps_.size();
+    const size_t own = ov_.get<size_t>(ASSAY_OV(ov_compiled_model_outputs_size), compiled_.get()) - taps_.size();
     const std::vector<size_t> places = match_outputs(ov_, compiled_, own, wanted, !sources_.all("compiled").empty());
     for (size_t i = 0; i < wanted.size(); ++i) add(wanted[i], places[i] != kNoPort ? output_at(places[i]) : nullptr);
     for (size_t i = 0; i < taps_.size(); ++i) add(taps_[i], output_at(own + i));
   }
 
  private:
-  [[nodiscard]] Object new_request() const {
-    return ov_.make("ov_infer_request_free", "ov_compiled_model_create_infer_request", compiled_.get());
+  [[nodiscard]] OpenVino::Request new_request() const {
+    return ov_.make(ASSAY_OV(ov_infer_request_free), ASSAY_OV(ov_compiled_model_create_infer_request), compiled_.get());
   }
 
-  void feed(const Object& request, const std::vector<wire::TensorView>& views) {
+  void feed(const OpenVino::Request& request, const std::vector<wire::TensorView>& views) {
     std::map<std::string_view, const wire::TensorView*> by_name;
     for (const wire::TensorView& view : views) by_name[view.name] = &view;
     for (size_t i = 0; i < inputs_.size(); ++i) {
       const auto view = by_name.find(inputs_[i]);
       if (view == by_name.end()) throw Failure("refused", "it needs a value for the input \"" + inputs_[i] + "\"");
-      ov_.call("ov_infer_request_set_input_tensor_by_index", request.get(), i, ov_.tensor_of(*view->second).get());
+      ov_.call(ASSAY_OV(ov_infer_request_set_input_tensor_by_index), request.get(), i,
+               ov_.tensor_of(*view->second).get());
     }
   }
 
-  [[nodiscard]] Object output_at(size_t index) const {
-    return ov_.make("ov_tensor_free", "ov_infer_request_get_output_tensor_by_index", requests_[0].get(), index);
+  [[nodiscard]] OpenVino::Tensor output_at(size_t index) const {
+    return ov_.make(ASSAY_OV(ov_tensor_free), ASSAY_OV(ov_infer_request_get_output_tensor_by_index), requests_[0].get(),
+                    index);
   }
 
   const OpenVino& ov_;
   bool copies_inputs_;
   wire::Message sources_;
-  std::vector<std::string> taps_;
-  Object compiled_;
+  std::vector<std::string_view> taps_;
+  CompiledModel compiled_;
   std::vector<std::string> inputs_;  // the ONNX model's name for each of the compiled model's
-  std::vector<Object> requests_;
+  std::vector<OpenVino::Request> requests_;
 };
 
 class OpenVinoBackend : public Backend {
  public:
   OpenVinoBackend(const wire::Message& hello, const Options& options)
       : ov_(hello.all("library")), settings_(Settings().with(options)), core_(core_with(settings_)) {
-    const Object model = read(kSmallestModel, nullptr);
+    const OpenVino::Model model = read(kSmallestModel, nullptr);
     const bool is_blob = hello.get("format") == "blob";
-    const Object compiled = is_blob ? import(hello, core_) : compile(model, core_);
+    const CompiledModel compiled = is_blob ? import(hello, core_) : compile(model, core_);
     try {
-      precision_ = ov_.get_text("ov_compiled_model_get_property", compiled.get(), kPrecision);
+      precision_ = ov_.property_of(compiled, kPrecision);
     } catch (const Failure&) {
       // AUTO and HETERO pass the model on to other devices.
       throw Failure("usage", "the device " + settings_.device +
@@ -215,16 +199,13 @@ class OpenVinoBackend : public Backend {
   }
 
   std::unique_ptr<LoadedModel> load(const wire::Message& request, wire::Message& /*reply*/) override {
-    std::vector<std::string> taps;
-    Object compiled = compiled_from(request, taps);
-    return std::make_unique<OpenVinoModel>(ov_, std::move(compiled), request, std::move(taps), settings_.copies_inputs);
+    return std::make_unique<OpenVinoModel>(ov_, compiled_from(request), request, settings_.copies_inputs);
   }
 
   void profile(const wire::Message& request, wire::Message& reply) override {
     wire::Message counted = request;
     counted.add("option", "property.PERF_COUNT=YES");
-    std::vector<std::string> taps;
-    OpenVinoModel model(ov_, compiled_from(counted, taps), request, {}, false);
+    OpenVinoModel model(ov_, compiled_from(counted), request, false);
     const Runner run = model.runners(request, 1)[0];
     for (int i = std::stoi(request.get("runs")); i > 0; --i) run();
     model.add_kernels(reply);
@@ -244,17 +225,16 @@ class OpenVinoBackend : public Backend {
   }
 
   void save(const wire::Message& request, wire::Message& reply) override {
-    std::vector<std::string> taps;
     const Descriptor file(::memfd_create("blob", MFD_CLOEXEC));
     const std::string path = "/proc/self/fd/" + std::to_string(file.get());
-    ov_.call("ov_compiled_model_export_model", compiled_from(request, taps).get(), path.c_str());
+    ov_.call(ASSAY_OV(ov_compiled_model_export_model), compiled_from(request).get(), path.c_str());
     auto [bytes, owner] = wire::map_file(file.get());
     reply.add_view("compiled", bytes).keep(std::move(owner));
   }
 
  private:
-  [[nodiscard]] Object core_with(const Settings& settings) const {
-    Object core = ov_.make("ov_core_free", "ov_core_create");
+  [[nodiscard]] Core core_with(const Settings& settings) const {
+    Core core = ov_.make(ASSAY_OV(ov_core_free), ASSAY_OV(ov_core_create));
     const std::vector<std::string> devices = ov_.devices_of(core);
     const std::string kind = settings.device.substr(0, settings.device.find_first_of(".:"));
     const auto is_it = [&](const std::string& device) { return starts_with(device, kind); };
@@ -263,58 +243,56 @@ class OpenVinoBackend : public Backend {
       for (const std::string& device : devices) listed += (listed.empty() ? "" : ", ") + device;
       throw Failure("missing", "OpenVINO finds no device " + settings.device + " here, only " + listed);
     }
-    const auto set = ov_.library().require<int(void*, const char*, ...)>("ov_core_set_property");
+    const auto set = ov_[ASSAY_OV(ov_core_set_property)];
     for (const auto& [key, value] : settings.properties) {
-      if (set(core.get(), settings.device.c_str(), key.c_str(), value.c_str(), nullptr) != 0) ov_.fail("usage");
+      if (set(core.get(), settings.device.c_str(), key.c_str(), value.c_str(), nullptr) != OK) ov_.fail("usage");
     }
     for (const std::string& path : settings.extensions) {
-      if (!ov_.succeeds("ov_core_add_extension", core.get(), path.c_str())) ov_.fail("usage");
+      if (ov_[kAddExtension](core.get(), path.c_str()) != OK) ov_.fail("usage");
     }
     return core;
   }
 
-  [[nodiscard]] Object read(std::string_view model, void* weights) const {
-    return ov_.make("ov_model_free", "ov_core_read_model_from_memory_buffer", core_.get(), model.data(), model.size(),
-                    weights);
+  [[nodiscard]] OpenVino::Model read(std::string_view model, const ov_tensor_t* weights) const {
+    return ov_.make(ASSAY_OV(ov_model_free), ASSAY_OV(ov_core_read_model_from_memory_buffer), core_.get(), model.data(),
+                    model.size(), weights);
   }
 
-  [[nodiscard]] Object compile(const Object& model, const Object& core) const {
-    const auto function =
-        ov_.library().require<int(void*, void*, const char*, size_t, void**, ...)>("ov_core_compile_model");
-    void* compiled = nullptr;
-    if (function(core.get(), model.get(), settings_.device.c_str(), 0, &compiled) != 0) ov_.fail("refused");
-    return {compiled, ov_.library().require<void(void*)>("ov_compiled_model_free")};
+  [[nodiscard]] CompiledModel compile(const OpenVino::Model& model, const Core& core) const {
+    ov_compiled_model_t* compiled = nullptr;
+    if (ov_[ASSAY_OV(ov_core_compile_model)](core.get(), model.get(), settings_.device.c_str(), 0, &compiled) != OK)
+      ov_.fail("refused");
+    return {compiled, ov_[ASSAY_OV(ov_compiled_model_free)]};
   }
 
-  [[nodiscard]] Object import(const wire::Message& request, const Object& core) const {
+  [[nodiscard]] CompiledModel import(const wire::Message& request, const Core& core) const {
     const std::string_view blob = request.all("compiled").at(0);
-    return ov_.make("ov_compiled_model_free", "ov_core_import_model", core.get(), blob.data(), blob.size(),
-                    settings_.device.c_str());
+    return ov_.make(ASSAY_OV(ov_compiled_model_free), ASSAY_OV(ov_core_import_model), core.get(), blob.data(),
+                    blob.size(), settings_.device.c_str());
   }
 
-  [[nodiscard]] Object read_ir(const wire::Message& request, std::vector<std::string>& taps) const {
-    const std::vector<std::string_view> inner = request.all("inner");
-    TappedIr ir = with_outputs(request.all("compiled").at(0), {inner.begin(), inner.end()});
-    taps = std::move(ir.names);
+  [[nodiscard]] OpenVino::Model read_ir(const wire::Message& request) const {
     const std::string_view weights = request.all("weights").at(0);
-    return read(ir.xml, ov_.tensor_of({"weights", kUint8, {static_cast<int64_t>(weights.size())}, weights}).get());
+    return read(request.all("compiled").at(0),
+                ov_.tensor_of({"weights", kUint8, {static_cast<int64_t>(weights.size())}, weights}).get());
   }
 
-  Object compiled_from(const wire::Message& request, std::vector<std::string>& taps) {
+  CompiledModel compiled_from(const wire::Message& request) {
     const Options changes = options_in(request);
-    Object& core = changes.empty() ? core_ : other_cores_[changes];
+    Core& core = changes.empty() ? core_ : other_cores_[changes];
     if (!core) core = core_with(settings_.with(changes));
     if (request.get("format") == "blob") return import(request, core);
-    if (request.get("format") == "ir") return compile(read_ir(request, taps), core);
+    if (request.get("format") == "ir") return compile(read_ir(request), core);
     const std::string path = request.get("path");
     if (path.empty()) return compile(read(request.all("model").at(0), nullptr), core);
-    return compile(ov_.make("ov_model_free", "ov_core_read_model", core_.get(), path.c_str(), ""), core);
+    return compile(ov_.make(ASSAY_OV(ov_model_free), ASSAY_OV(ov_core_read_model), core_.get(), path.c_str(), ""),
+                   core);
   }
 
   OpenVino ov_;
   Settings settings_;
-  Object core_;
-  std::map<Options, Object> other_cores_;
+  Core core_;
+  std::map<Options, Core> other_cores_;
   std::string precision_;
 };
 

@@ -7,9 +7,31 @@
 namespace assay::worker {
 namespace {
 
-// ONNX's number for each ov_element_type_e; 0 where it has none, or where the C API cannot pass such a tensor.
-constexpr std::array<int64_t, 26> kOnnxTypes{0, 9,  16, 10, 1, 11, 22, 3, 5,  6,  7, 0,  0,
-                                             0, 21, 0,  2,  4, 12, 13, 0, 17, 19, 0, 23, 24};
+struct TypeCode {
+  ov_element_type_e openvino;
+  int64_t onnx;
+};
+
+// The types whose tensors the C API can pass. Its header calls float8e5m2 F8E5M3.
+constexpr std::array<TypeCode, 19> kTypeCodes{{{F32, 1},
+                                               {U8, 2},
+                                               {I8, 3},
+                                               {U16, 4},
+                                               {I16, 5},
+                                               {I32, 6},
+                                               {I64, 7},
+                                               {BOOLEAN, 9},
+                                               {F16, 10},
+                                               {F64, 11},
+                                               {U32, 12},
+                                               {U64, 13},
+                                               {BF16, 16},
+                                               {F8E4M3, 17},
+                                               {F8E5M3, 19},
+                                               {U4, 21},
+                                               {I4, 22},
+                                               {F4E2M1, 23},
+                                               {F8E8M0, 24}}};
 
 // The types had other numbers before.
 constexpr std::string_view kOldestVersion = "2025.1";
@@ -29,11 +51,9 @@ std::string without_source_places(const std::string& message) {
 }  // namespace
 
 OpenVino::OpenVino(const std::vector<std::string_view>& libraries) : library_(libraries, "OpenVINO's C library") {
-  struct Version {
-    const char* build;
-    const char* description;
-  };
-  version_ = get<Version>("ov_get_openvino_version").build;
+  auto version = get<ov_version_t>(ASSAY_OV(ov_get_openvino_version));
+  version_ = version.buildNumber;
+  (*this)[ASSAY_OV(ov_version_free)](&version);
   version_.erase(std::min(version_.find('-'), version_.size()));
   if (version_ < kOldestVersion) {
     throw Failure("missing", library_.path() + " is version " + version_ + ", and assay needs " +
@@ -41,48 +61,56 @@ OpenVino::OpenVino(const std::vector<std::string_view>& libraries) : library_(li
   }
 }
 
+std::string OpenVino::take(const char* text) const {
+  const std::shared_ptr<const char> owner(text, (*this)[ASSAY_OV(ov_free)]);
+  return text != nullptr ? text : "";
+}
+
 void OpenVino::fail(const char* cause, const std::string& function) const {
-  const Object message(library_.require<char*()>("ov_get_last_err_msg")(), library_.require<void(void*)>("ov_free"));
-  throw Failure(cause, message ? without_source_places(static_cast<const char*>(message.get())) : function + " failed");
+  const std::string message = take((*this)[ASSAY_OV(ov_get_last_err_msg)]());
+  throw Failure(cause, message.empty() ? function + " failed" : without_source_places(message));
 }
 
-OpenVino::Object OpenVino::tensor_of(const wire::TensorView& view) const {
-  const auto* type = std::find(kOnnxTypes.begin(), kOnnxTypes.end(), view.dtype);
-  if (view.dtype <= 0 || type == kOnnxTypes.end())
+OpenVino::Tensor OpenVino::tensor_of(const wire::TensorView& view) const {
+  const auto* type =
+      std::find_if(kTypeCodes.begin(), kTypeCodes.end(), [&](TypeCode each) { return each.onnx == view.dtype; });
+  if (type == kTypeCodes.end())
     throw Failure("refused", "its C interface cannot be given the type of \"" + view.name + "\"");
-  const auto code = static_cast<int>(type - kOnnxTypes.begin());
   int64_t none = 0;
-  const Shape shape{static_cast<int64_t>(view.dims.size()),
-                    view.dims.empty() ? &none : const_cast<int64_t*>(view.dims.data())};
-  if (view.data.empty()) return make("ov_tensor_free", "ov_tensor_create", code, shape);
-  // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): the shape gives the size
-  return make("ov_tensor_free", "ov_tensor_create_from_host_ptr", code, shape, view.data.data());
+  const ov_shape_t shape{static_cast<int64_t>(view.dims.size()),
+                         view.dims.empty() ? &none : const_cast<int64_t*>(view.dims.data())};
+  if (view.data.empty()) return make(ASSAY_OV(ov_tensor_free), ASSAY_OV(ov_tensor_create), type->openvino, shape);
+  return make(ASSAY_OV(ov_tensor_free), ASSAY_OV(ov_tensor_create_from_host_ptr), type->openvino, shape,
+              const_cast<char*>(view.data.data()));
 }
 
-wire::TensorView OpenVino::view_of(const std::string& name, const Object& tensor) const {
-  const auto type = static_cast<size_t>(get<int>("ov_tensor_get_element_type", tensor.get()));
-  if (type >= kOnnxTypes.size() || kOnnxTypes[type] == 0) return {name, wire::TensorView::kNotATensor, {}, {}};
-  wire::TensorView view{name, kOnnxTypes[type], {}, {}};
-  // It has no shape to give for a scalar.
-  Shape shape;
-  if (!succeeds("ov_tensor_get_shape", tensor.get(), &shape) && get<size_t>("ov_tensor_get_size", tensor.get()) != 1)
+wire::TensorView OpenVino::view_of(const std::string& name, const Tensor& tensor) const {
+  const auto code = get<ov_element_type_e>(ASSAY_OV(ov_tensor_get_element_type), tensor.get());
+  const auto* type =
+      std::find_if(kTypeCodes.begin(), kTypeCodes.end(), [&](TypeCode each) { return each.openvino == code; });
+  if (type == kTypeCodes.end()) return {name, wire::TensorView::kNotATensor, {}, {}};
+  wire::TensorView view{name, type->onnx, {}, {}};
+  // Asking for the shape of a scalar fails.
+  ov_shape_t shape{};
+  if ((*this)[ASSAY_OV(ov_tensor_get_shape)](tensor.get(), &shape) != OK &&
+      get<size_t>(ASSAY_OV(ov_tensor_get_size), tensor.get()) != 1)
     fail("refused");
   view.dims.assign(shape.dims, shape.dims + shape.rank);
-  succeeds("ov_shape_free", &shape);
-  const auto size = get<size_t>("ov_tensor_get_byte_size", tensor.get());
-  if (size > 0) view.data = {get<const char*>("ov_tensor_data", tensor.get()), size};
+  (*this)[ASSAY_OV(ov_shape_free)](&shape);
+  const auto size = get<size_t>(ASSAY_OV(ov_tensor_get_byte_size), tensor.get());
+  if (size > 0) view.data = {static_cast<const char*>(get<void*>(ASSAY_OV(ov_tensor_data), tensor.get())), size};
   return view;
 }
 
-std::vector<std::string> OpenVino::devices_of(const Object& core) const {
-  struct Devices {
-    char** names;
-    size_t count;
-  };
-  auto devices = get<Devices>("ov_core_get_available_devices", core.get());
-  std::vector<std::string> names(devices.names, devices.names + devices.count);
-  library_.require<void(Devices*)>("ov_available_devices_free")(&devices);
+std::vector<std::string> OpenVino::devices_of(const Core& core) const {
+  auto found = get<ov_available_devices_t>(ASSAY_OV(ov_core_get_available_devices), core.get());
+  std::vector<std::string> names(found.devices, found.devices + found.size);
+  (*this)[ASSAY_OV(ov_available_devices_free)](&found);
   return names;
+}
+
+std::string OpenVino::property_of(const CompiledModel& compiled, const char* key) const {
+  return take(get<char*>(ASSAY_OV(ov_compiled_model_get_property), compiled.get(), key));
 }
 
 }  // namespace assay::worker

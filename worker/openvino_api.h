@@ -1,69 +1,76 @@
 #pragma once
 
-#include <cstdint>
+#include <openvino/c/openvino.h>
+
 #include <memory>
 #include <string>
 #include <utility>
 
 #include "worker/backend.h"
 
+// A function of OpenVINO's header: its declaration gives the type, and the loaded library gives the address.
+#define ASSAY_OV(name) \
+  ::assay::worker::OpenVino::Symbol<decltype(name)> { #name }
+
 namespace assay::worker {
 
-// OpenVINO's C API from 2025.1 on, in a library that is loaded at run time. Its headers come only with the whole
-// engine, so the worker builds without them: every object is a pointer, and every function returns a status.
+// OpenVINO's C API from 2025.1 on, in a library that is loaded at run time.
 class OpenVino {
  public:
-  using Object = std::shared_ptr<void>;
-
-  // ov_shape_t
-  struct Shape {
-    int64_t rank = 0;
-    int64_t* dims = nullptr;
+  template <class Function>
+  struct Symbol {
+    const char* name;
   };
+
+  using Core = std::shared_ptr<ov_core_t>;
+  using Model = std::shared_ptr<ov_model_t>;
+  using CompiledModel = std::shared_ptr<ov_compiled_model_t>;
+  using Request = std::shared_ptr<ov_infer_request_t>;
+  using Tensor = std::shared_ptr<ov_tensor_t>;
 
   explicit OpenVino(const std::vector<std::string_view>& libraries);
 
   [[nodiscard]] const std::string& version() const { return version_; }
   [[nodiscard]] const Library& library() const { return library_; }
 
-  // The arguments must have the very types of the function's parameters.
-  template <class... Args>
-  bool succeeds(const char* name, Args... args) const {
-    return library_.require<int(Args...)>(name)(args...) == 0;
+  template <class Function>
+  Function* operator[](Symbol<Function> symbol) const {
+    return library_.require<Function>(symbol.name);
   }
 
-  template <class... Args>
-  void call(const char* name, Args... args) const {
-    if (!succeeds(name, args...)) fail("refused", name);
+  // Throws unless the function succeeds.
+  template <class Function, class... Args>
+  void call(Symbol<Function> symbol, Args... args) const {
+    if ((*this)[symbol](args...) != OK) fail("refused", symbol.name);
   }
 
-  // For a function whose last parameter receives a result.
-  template <class Result, class... Args>
-  Result get(const char* name, Args... args) const {
+  // Calls a function whose last parameter receives the result.
+  template <class Result, class Function, class... Args>
+  Result get(Symbol<Function> symbol, Args... args) const {
     Result result{};
-    call(name, args..., &result);
+    call(symbol, args..., &result);
     return result;
   }
 
-  template <class... Args>
-  Object make(const char* release, const char* name, Args... args) const {
-    return {get<void*>(name, args...), library_.require<void(void*)>(release)};
+  // As get(), for an object that `release` must free.
+  template <class Object, class Function, class... Args>
+  std::shared_ptr<Object> make(Symbol<void(Object*)> release, Symbol<Function> symbol, Args... args) const {
+    return {get<Object*>(symbol, args...), (*this)[release]};
   }
 
-  template <class... Args>
-  std::string get_text(const char* name, Args... args) const {
-    return static_cast<const char*>(make("ov_free", name, args...).get());
-  }
+  // Copies a string that the engine allocated, and frees it.
+  [[nodiscard]] std::string take(const char* text) const;
 
   // Throws the engine's last message.
   [[noreturn]] void fail(const char* cause, const std::string& function = "a call") const;
 
   // The tensor shares the view's memory.
-  [[nodiscard]] Object tensor_of(const wire::TensorView& view) const;
-  // The view shares the tensor's.
-  [[nodiscard]] wire::TensorView view_of(const std::string& name, const Object& tensor) const;
+  [[nodiscard]] Tensor tensor_of(const wire::TensorView& view) const;
+  // The view shares the tensor's memory.
+  [[nodiscard]] wire::TensorView view_of(const std::string& name, const Tensor& tensor) const;
 
-  [[nodiscard]] std::vector<std::string> devices_of(const Object& core) const;
+  [[nodiscard]] std::vector<std::string> devices_of(const Core& core) const;
+  [[nodiscard]] std::string property_of(const CompiledModel& compiled, const char* key) const;
 
  private:
   Library library_;

@@ -6,41 +6,39 @@
 namespace assay::worker {
 namespace {
 
-using Object = OpenVino::Object;
-
 // The inputs or the outputs of a compiled model.
 class Ports {
  public:
-  // `side` is "input" or "output".
-  Ports(const OpenVino& ov, const Object& compiled, const std::string& side, size_t count)
-      : ov_(ov), compiled_(compiled), by_name_("ov_compiled_model_" + side + "_by_name") {
-    const std::string by_index = "ov_compiled_model_" + side + "_by_index";
+  // The functions for outputs have the same types as those for inputs.
+  using ByIndex = OpenVino::Symbol<decltype(ov_compiled_model_input_by_index)>;
+  using ByName = OpenVino::Symbol<decltype(ov_compiled_model_input_by_name)>;
+
+  Ports(const OpenVino& ov, const OpenVino::CompiledModel& compiled, size_t count, ByIndex by_index, ByName by_name)
+      : ov_(ov), compiled_(compiled), by_name_(by_name) {
     for (size_t i = 0; i < count; ++i) {
-      const Object port = ov.make("ov_output_const_port_free", by_index.c_str(), compiled.get(), i);
+      const auto port = ov.make(ASSAY_OV(ov_output_const_port_free), by_index, compiled.get(), i);
       if (const std::string name = first_name_of(port.get()); !name.empty()) places_.emplace(name, i);
     }
   }
 
   // A port may have several names, and the C API shows only the first.
   [[nodiscard]] size_t find(std::string_view name) const {
-    void* port = nullptr;
-    if (!ov_.succeeds(by_name_.c_str(), compiled_.get(), std::string(name).c_str(), &port)) return kNoPort;
-    const Object owner(port, ov_.library().require<void(void*)>("ov_output_const_port_free"));
+    ov_output_const_port_t* port = nullptr;
+    if (ov_[by_name_](compiled_.get(), std::string(name).c_str(), &port) != OK) return kNoPort;
+    const std::shared_ptr<ov_output_const_port_t> owner(port, ov_[ASSAY_OV(ov_output_const_port_free)]);
     const auto place = places_.find(first_name_of(port));
     return place != places_.end() ? place->second : kNoPort;
   }
 
  private:
-  [[nodiscard]] std::string first_name_of(void* port) const {
-    void* name = nullptr;
-    if (!ov_.succeeds("ov_port_get_any_name", port, &name)) return {};
-    const Object owner(name, ov_.library().require<void(void*)>("ov_free"));
-    return static_cast<const char*>(name);
+  [[nodiscard]] std::string first_name_of(const ov_output_const_port_t* port) const {
+    char* name = nullptr;
+    return ov_[ASSAY_OV(ov_port_get_any_name)](port, &name) == OK ? ov_.take(name) : "";
   }
 
   const OpenVino& ov_;
-  const Object& compiled_;
-  std::string by_name_;
+  const OpenVino::CompiledModel& compiled_;
+  ByName by_name_;
   std::map<std::string, size_t> places_;
 };
 
@@ -54,9 +52,11 @@ bool is_in_order(const std::vector<size_t>& places, size_t count) {
 
 }  // namespace
 
-std::vector<std::string> match_inputs(const OpenVino& ov, const Object& compiled, const wire::Message& load) {
-  const auto count = ov.get<size_t>("ov_compiled_model_inputs_size", compiled.get());
-  const Ports ports(ov, compiled, "input", count);
+std::vector<std::string> match_inputs(const OpenVino& ov, const OpenVino::CompiledModel& compiled,
+                                      const wire::Message& load) {
+  const auto count = ov.get<size_t>(ASSAY_OV(ov_compiled_model_inputs_size), compiled.get());
+  const Ports ports(ov, compiled, count, ASSAY_OV(ov_compiled_model_input_by_index),
+                    ASSAY_OV(ov_compiled_model_input_by_name));
   const std::vector<std::string_view> names = load.all("input");
   std::vector<size_t> places;
   std::vector<std::string> matched(count);
@@ -78,11 +78,12 @@ std::vector<std::string> match_inputs(const OpenVino& ov, const Object& compiled
   return {names.begin(), names.end()};
 }
 
-std::vector<size_t> match_outputs(const OpenVino& ov, const Object& compiled, size_t count,
+std::vector<size_t> match_outputs(const OpenVino& ov, const OpenVino::CompiledModel& compiled, size_t count,
                                   const std::vector<std::string_view>& names, bool is_from_file) {
   std::vector<size_t> places(names.size(), kNoPort);
   if (is_from_file) {
-    const Ports ports(ov, compiled, "output", count);
+    const Ports ports(ov, compiled, count, ASSAY_OV(ov_compiled_model_output_by_index),
+                      ASSAY_OV(ov_compiled_model_output_by_name));
     std::transform(names.begin(), names.end(), places.begin(), [&](std::string_view name) { return ports.find(name); });
   }
   if (!is_in_order(places, count)) return places;

@@ -1,15 +1,14 @@
 #pragma once
 
-#include <sys/types.h>
-
+#include <csignal>
 #include <string>
 
 #include "worker/descriptor.h"
 
 namespace assay {
 
-// A new name in a folder. What is put there is removed with this object, or else by a shell that waits for the end of
-// this process, however that comes.
+// A new hidden name in a folder. What is put there is removed with this object, or when SIGINT, SIGTERM, SIGHUP or
+// SIGPIPE ends the process. Only SIGKILL or a crash leaves it behind.
 class ScratchName {
  public:
   explicit ScratchName(const std::string& folder);
@@ -21,8 +20,6 @@ class ScratchName {
 
  private:
   std::string path_;
-  Descriptor lifeline_;  // The shell reads the other end.
-  pid_t shell_ = 0;      // none in a container that has no shell
 };
 
 // An empty folder under $TMPDIR that only this user can enter. Throws std::system_error.
@@ -30,5 +27,21 @@ class ScratchFolder : public ScratchName {
  public:
   ScratchFolder();
 };
+
+// While it lives, the removal after a signal waits. Once that removal has begun, the constructor never returns, so a
+// draft that is partly removed cannot be moved to its real name. It is not recursive.
+class ScratchLock {
+ public:
+  ScratchLock();
+  ScratchLock(const ScratchLock&) = delete;
+  ScratchLock& operator=(const ScratchLock&) = delete;
+  ~ScratchLock();
+
+ private:
+  sigset_t old_mask_{};
+};
+
+// Removes what every ScratchName holds. The process must end next, without its destructors.
+void remove_all_scratch();
 
 }  // namespace assay

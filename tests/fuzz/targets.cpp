@@ -29,6 +29,7 @@
 #include "assay/io/model_text.h"
 #include "assay/io/npy.h"
 #include "assay/io/npz.h"
+#include "assay/io/openvino_ir.h"
 #include "assay/io/provenance.h"
 #include "assay/io/value_file.h"
 #include "assay/lint/lint.h"
@@ -38,7 +39,6 @@
 #include "assay/quantize/table.h"
 #include "assay/view/page.h"
 #include "worker/channel.h"
-#include "worker/openvino_ir.h"
 
 namespace assay {
 namespace {
@@ -175,7 +175,7 @@ std::map<std::string, std::vector<Parser>> all_targets() {
         }),
         of_text([](const std::string& word) { require(!printable(decode_text(word)).contains('\x1b')); }),
         of_text([](const std::string& xml) {
-          require(xml.contains("assay/") || !worker::with_outputs(xml, {"x", "y"}).xml.contains("assay/-"));
+          require(xml.contains("assay/") || !io::tap_openvino_ir(xml, {"x", "y"}).xml.contains("assay/-"));
         })}},
   };
 }

@@ -99,6 +99,13 @@ TEST(Text, DecodesWhatWindowsSaves) {
   using std::string_view_literals::operator""sv;
   EXPECT_EQ(decode_text("\xef\xbb\xbfok"), "ok");
   EXPECT_EQ(decode_text("\xff\xfeo\0\x21\x6a\x3d\xd8\x00\xde"sv), "o模😀");
+  EXPECT_EQ(decode_text("\xfe\xff\0o\x6a\x21"sv), "o模");
+}
+
+TEST(Text, ABadByteCostsOnlyItself) {
+  EXPECT_EQ(from_utf8("caf\xe9.png"), U"caf\ufffd.png");
+  EXPECT_FALSE(is_utf8("\xed\xa0\x80"));
+  EXPECT_TRUE(is_utf8("\ufffd模"));
 }
 
 }  // namespace

@@ -7,7 +7,6 @@
 
 #include <algorithm>
 #include <cerrno>
-#include <csignal>
 #include <cstring>
 #include <system_error>
 
@@ -87,14 +86,12 @@ int move_all(const Moves& moves) {
   return 0;
 }
 
-// Several are made by a process of their own, which finishes them whatever ends this one. It has the lifelines of the
-// scratch names too, so nothing is removed before that.
+// Several moves are made by a child process, which finishes them even if this one is killed. It inherits the blocked
+// signals of the lock.
 void move_together(const Moves& moves, const Path& whole) {
+  const ScratchLock lock;
   const pid_t mover = moves.size() > 1 ? ::fork() : -1;
   if (mover == 0) {
-    sigset_t all;
-    ::sigfillset(&all);
-    ::pthread_sigmask(SIG_BLOCK, &all, nullptr);
     ::setpgid(0, 0);
     ::_exit(move_all(moves));
   }
@@ -177,6 +174,7 @@ AtomicFolder::AtomicFolder(const Path& path)
 
 Path AtomicFolder::place_of(const Path& name) const {
   Path place = temporary_.path() / name;
+  const ScratchLock lock;
   std::error_code error;
   fs::create_directories(place.parent_path(), error);
   if (error) cannot_write(path_ / name, error.value());

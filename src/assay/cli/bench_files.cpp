@@ -1,11 +1,13 @@
 #include <algorithm>
 #include <cmath>
+#include <nlohmann/json.hpp>
 #include <ranges>
 #include <utility>
 
 #include "assay/cli/bench.h"
 #include "assay/cli/report_files.h"
 #include "assay/cli/terminal.h"
+#include "assay/io/template.h"
 
 namespace assay::cli {
 namespace {
@@ -67,8 +69,8 @@ struct Axis {
   }
 };
 
-// Each row is a numbered point at its p50, with a line up to its p99.
-std::string plot_of(const bench::Report& report) {
+// Each row is a numbered point at its p50, with a line up to its p99. Null if no row was timed.
+Json plot_of(const bench::Report& report) {
   constexpr std::array kColours{"#2f5bd7", "#0c8a7a", "#c9690a", "#8a4fd0", "#5b6578"};
   Axis across;
   Axis up;
@@ -79,16 +81,11 @@ std::string plot_of(const bench::Report& report) {
     if (!std::ranges::contains(engines, row.engine.name)) engines.push_back(row.engine.name);
   }
   if (engines.empty()) return {};
-  const auto x = [&](double value) { return 70 + (610 * across.share(value)); };
-  const auto y = [&](double value) { return 350 - (330 * up.share(value)); };
-  std::string svg = R"svg(<figure><svg viewBox="0 0 700 400" role="img" aria-label="Latency against throughput">)svg";
-  for (const double tick : across.ticks())
-    svg += text(R"(<path d="M{0:.1f} 20V350"/><text x="{0:.1f}" y="368">{1:g}</text>)", x(tick), tick);
-  for (const double tick : up.ticks())
-    svg += text(R"(<path d="M70 {0:.1f}H680"/><text x="48" y="{0:.1f}" dy="4">{1:g}</text>)", y(tick), tick);
-  svg +=
-      R"svg(<text x="375" y="392">samples a second</text><text transform="translate(14 185) rotate(-90)">latency in ms, from p50 up to p99</text>)svg";
-  std::string legend;
+  const auto x = [&](double value) { return text("{:.1f}", 70 + (610 * across.share(value))); };
+  const auto y = [&](double value) { return text("{:.1f}", 350 - (330 * up.share(value))); };
+  Json plot{{"x_ticks", Json::array()}, {"y_ticks", Json::array()}};
+  for (const double tick : across.ticks()) plot["x_ticks"].push_back({{"at", x(tick)}, {"label", text("{:g}", tick)}});
+  for (const double tick : up.ticks()) plot["y_ticks"].push_back({{"at", y(tick)}, {"label", text("{:g}", tick)}});
   for (const auto [index, label] : std::views::enumerate(labels_of(report.rows))) {
     const Row& row = report.rows[index];
     if (!row.is_timed()) continue;
@@ -96,18 +93,23 @@ std::string plot_of(const bench::Report& report) {
     const std::string_view colour =
         is_wrong ? "#d42a3b"
                  : kColours.at((std::ranges::find(engines, row.engine.name) - engines.begin()) % kColours.size());
-    const std::string name = in_xml(text("{} ({}{})", label, row.engine.profile.name, is_wrong ? ", wrong" : ""));
-    svg += text(
-        R"(<g class="point"><title>{0}</title><line x1="{1:.1f}" x2="{1:.1f}" y1="{2:.1f}" y2="{3:.1f}" stroke="{4}"/>)"
-        R"(<circle cx="{1:.1f}" cy="{2:.1f}" r="9" fill="{4}"/><text x="{1:.1f}" y="{2:.1f}" dy="4">{5}</text></g>)",
-        name, x(figure_of(row, Metric::kThroughput).value), y(figure_of(row, Metric::kP50).value),
-        y(figure_of(row, Metric::kP99).value), colour, index + 1);
-    legend += text(R"(<li><b style="background:{}">{}</b> {}</li>)", colour, index + 1, name);
+    plot["points"].push_back({{"number", index + 1},
+                              {"name", text("{} ({}{})", label, row.engine.profile.name, is_wrong ? ", wrong" : "")},
+                              {"colour", colour},
+                              {"x", x(figure_of(row, Metric::kThroughput).value)},
+                              {"p50", y(figure_of(row, Metric::kP50).value)},
+                              {"p99", y(figure_of(row, Metric::kP99).value)}});
   }
-  return text("{}</svg><ul>{}</ul></figure>\n", svg, legend);
+  return plot;
 }
 
-constexpr std::string_view kStyle = R"(:root { color-scheme: light dark; --line: #8884; }
+constexpr std::string_view kBenchPage = R"html(<!doctype html>
+<html lang="en">
+<meta charset="utf-8">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
+<title>{{ title }}</title>
+<style>
+:root { color-scheme: light dark; --line: #8884; }
 body { max-width: 1100px; margin: 32px auto; padding: 0 16px; font: 14px/1.5 system-ui, sans-serif; }
 h1 { font-size: 20px; } h2 { margin-top: 28px; font-size: 15px; } p { margin: 2px 0; }
 table { border-collapse: collapse; font-variant-numeric: tabular-nums; }
@@ -117,7 +119,63 @@ figure { display: flex; flex-wrap: wrap; gap: 16px; margin: 24px 0; }
 svg { width: 700px; max-width: 100%; } path { stroke: var(--line); } line { stroke-width: 2; }
 text { fill: currentColor; font-size: 12px; text-anchor: middle; } .point text { fill: white; font-size: 11px; }
 ul { flex: 1; min-width: 240px; padding: 0; list-style: none; }
-li b { display: inline-block; min-width: 19px; border-radius: 10px; color: white; font-size: 12px; text-align: center; })";
+li b { display: inline-block; min-width: 19px; border-radius: 10px; color: white; font-size: 12px; text-align: center; }
+</style>
+<h1>{{ title }}</h1>
+{% for line in heading %}
+<p>{{ line }}</p>
+{% endfor %}
+{% if plot %}
+<figure>
+<svg viewBox="0 0 700 400" role="img" aria-label="Latency against throughput">
+  {% for tick in plot.x_ticks %}
+  <path d="M{{ tick.at }} 20V350"/><text x="{{ tick.at }}" y="368">{{ tick.label }}</text>
+  {% endfor %}
+  {% for tick in plot.y_ticks %}
+  <path d="M70 {{ tick.at }}H680"/><text x="48" y="{{ tick.at }}" dy="4">{{ tick.label }}</text>
+  {% endfor %}
+  <text x="375" y="392">samples a second</text>
+  <text transform="translate(14 185) rotate(-90)">latency in ms, from p50 up to p99</text>
+  {% for p in plot.points %}
+  <g class="point">
+    <title>{{ p.name }}</title>
+    <line x1="{{ p.x }}" x2="{{ p.x }}" y1="{{ p.p50 }}" y2="{{ p.p99 }}" stroke="{{ p.colour }}"/>
+    <circle cx="{{ p.x }}" cy="{{ p.p50 }}" r="9" fill="{{ p.colour }}"/>
+    <text x="{{ p.x }}" y="{{ p.p50 }}" dy="4">{{ p.number }}</text>
+  </g>
+  {% endfor %}
+</svg>
+<ul>
+  {% for p in plot.points %}
+  <li><b style="background:{{ p.colour }}">{{ p.number }}</b> {{ p.name }}</li>
+  {% endfor %}
+</ul>
+</figure>
+{% endif %}
+{% for line in conclusions %}
+<p>{{ line }}</p>
+{% endfor %}
+{% for table in tables %}
+<h2>{{ table.title }}</h2>
+<table>
+  {% for row in table.rows %}
+  <tr>
+    {% for cell in row %}
+    {% if loop.parent.is_first %}<th>{{ cell }}</th>{% else %}<td>{{ cell }}</td>{% endif %}
+    {% endfor %}
+  </tr>
+  {% endfor %}
+</table>
+{% endfor %}
+{% for finding in findings %}
+<pre><b>{{ finding.heading }}</b>: {{ finding.message }}
+{% for line in finding.lines %}
+  {{ line }}
+{% endfor %}
+</pre>
+{% endfor %}
+</html>
+)html";
 
 }  // namespace
 
@@ -157,35 +215,16 @@ std::string in_markdown(const bench::Report& report) {
 }
 
 std::string in_html(const bench::Report& report) {
-  std::string body;
-  for (const std::string& line : heading_of(report)) body += text("<p>{}</p>\n", in_xml(line));
-  body += plot_of(report);
-  for (const std::string& line : conclusions_of(report)) body += text("<p>{}</p>\n", in_xml(line));
-  for (const auto& [title, table] : tables_of(report)) {
-    body += text("<h2>{}</h2>\n<table>\n", in_xml(title));
-    for (const auto& cells : table) {
-      body += "<tr>";
-      for (const std::string& words : cells)
-        body += text("<{0}>{1}</{0}>", &cells == table.data() ? "th" : "td", in_xml(words));
-      body += "</tr>\n";
-    }
-    body += "</table>\n";
-  }
-  for (const Finding& finding : all_findings(report)) {
-    body += text("<pre><b>{}</b>: {}", in_xml(heading_of(finding)), in_xml(finding.message));
-    for (const std::string& line : lines_of(finding)) body += "\n  " + in_xml(line);
-    body += "</pre>\n";
-  }
-  return text(R"(<!doctype html>
-<html lang="en">
-<meta charset="utf-8">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
-<title>{0}</title>
-<style>{1}</style>
-<h1>{0}</h1>
-{2}</html>
-)",
-              in_xml("assay bench " + report.model.string()), kStyle, body);
+  Json page{{"title", "assay bench " + report.model.string()},
+            {"heading", heading_of(report)},
+            {"plot", plot_of(report)},
+            {"conclusions", conclusions_of(report)},
+            {"findings", Json::array()}};
+  for (const auto& [title, table] : tables_of(report)) page["tables"].push_back({{"title", title}, {"rows", table}});
+  for (const Finding& finding : all_findings(report))
+    page["findings"].push_back(
+        {{"heading", heading_of(finding)}, {"message", finding.message}, {"lines", lines_of(finding)}});
+  return io::render_html(kBenchPage, page);
 }
 
 }  // namespace assay::cli

@@ -1,10 +1,13 @@
 #include "assay/cli/matrix.h"
 
 #include <algorithm>
+#include <nlohmann/json.hpp>
 #include <ranges>
 
 #include "assay/cli/report_files.h"
 #include "assay/conform/recipe.h"
+#include "assay/io/junit.h"
+#include "assay/io/template.h"
 
 namespace assay::cli {
 namespace {
@@ -61,13 +64,18 @@ std::string account_of(const Cell& cell) {
   return account;
 }
 
-std::string text_of(const Finding& finding) {
-  std::string lines = in_xml(heading_of(finding) + ": " + finding.message);
-  for (const std::string& line : lines_of(finding)) lines += "\n  " + in_xml(line);
+std::vector<std::string> heading_and_lines(const Finding& finding) {
+  std::vector lines{heading_of(finding) + ": " + finding.message};
+  for (const std::string& line : lines_of(finding)) lines.push_back("  " + line);
   return lines;
 }
 
-constexpr std::string_view kMatrixStyle = R"(
+constexpr std::string_view kMatrixPage = R"(<!doctype html>
+<html lang="en">
+<meta charset="utf-8">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
+<title>assay conform: {{ engine }}</title>
+<style>
 :root { color-scheme: light dark; font: 14px/1.4 system-ui, sans-serif; }
 body { margin: 2em; }
 table { border-collapse: collapse; }
@@ -79,7 +87,47 @@ pre { white-space: pre-wrap; overflow-wrap: anywhere; padding: 1em; background: 
 pre:target { outline: 2px solid #d33; }
 .right { background: #2a53; } .open { background: #db23; } .wrong { background: #d337; } .crashed { background: #a3d8; }
 .unsupported, .not-tried { color: #888; }
+</style>
+<h1>{{ engine }}</h1>
+<p><b>{{ summary }}</b>
+<p>{{ cases }} from seed {{ seed }}, in {{ seconds }} s. Point at a cell for its cases; a number leads to a fault.
+<p>
+{% for mark in legend %}
+<span class="{{ mark.status }}">&nbsp;{{ mark.sign }}&nbsp;</span> {{ mark.meaning }} &emsp;
+{% endfor %}
+{% if without_cases != "" %}
+<p>No cases for: {{ without_cases }}
+{% endif %}
+<table>
+<thead><tr><th>Operator{% for type in types %}<th title="{{ type.name }}">{{ type.short }}{% endfor %}
+<tbody>
+{% for row in rows %}
+<tr><th>{{ row.op }}
+  {% for cell in row.cells %}
+    {% if cell %}
+<td class="{{ cell.status }}" title="{{ cell.account }}">{{ cell.sign }}
+      {% for fault in cell.faults %}
+<a href="#fault-{{ fault + 1 }}">{{ fault + 1 }}</a>
+      {% endfor %}
+    {% else %}
+<td>
+    {% endif %}
+  {% endfor %}
+{% endfor %}
+</table>
+{% for lines in findings %}
+<pre id="fault-{{ loop.index1 }}"><b>{{ loop.index1 }}.</b> {% for line in lines %}{{ line }}
+{% endfor %}</pre>
+{% endfor %}
 )";
+
+io::Json cell_data(const Cell* cell) {
+  if (cell == nullptr) return nullptr;
+  return {{"status", conform::kStatusNames.at(std::to_underlying(cell->status()))},
+          {"account", account_of(*cell)},
+          {"sign", mark_of(*cell).sign},
+          {"faults", cell->faults}};
+}
 
 }  // namespace
 
@@ -126,71 +174,44 @@ std::string summary_of(const conform::Report& report) {
 
 std::string in_html(const conform::Report& report) {
   const Matrix matrix(report);
-  std::string table = "<thead><tr><th>Operator";
-  for (const DType type : matrix.columns) table += text(R"(<th title="{}">{})", type, short_name(type));
-  table += "<tbody>\n";
-  for (const auto& [op, cells] : matrix.rows) {
-    table += text("<tr><th>{}", in_xml(op));
-    for (const Cell* cell : cells) {
-      if (cell == nullptr) {
-        table += "<td>";
-        continue;
-      }
-      std::string content(mark_of(*cell).sign);
-      for (const size_t fault : cell->faults) content += text(R"( <a href="#fault-{0}">{0}</a>)", fault + 1);
-      table += text(R"(<td class="{}" title="{}">{})", conform::kStatusNames.at(std::to_underlying(cell->status())),
-                    in_xml(account_of(*cell)), content);
-    }
-    table += "\n";
-  }
-  std::string legend;
+  io::Json page{{"engine", title_of(report.engine)},        {"summary", summary_of(report)},
+                {"cases", counted(report.cases(), "case")}, {"seed", report.seed},
+                {"seconds", std::llround(report.seconds)},  {"without_cases", join(report.without_cases, ", ")}};
+  for (const char* list : {"legend", "types", "rows", "findings"}) page[list] = io::Json::array();
   for (const auto& [mark, name] : std::views::zip(kMarks, conform::kStatusNames))
-    legend += text(R"(<span class="{}">&nbsp;{}&nbsp;</span> {} &emsp;)", name, mark.sign, mark.meaning);
-  if (!report.without_cases.empty()) legend += text("<p>No cases for: {}", in_xml(join(report.without_cases, ", ")));
-  std::string findings;
-  for (const auto& [i, finding] : report.findings() | std::views::enumerate)
-    findings += text("<pre id=\"fault-{0}\"><b>{0}.</b> {1}</pre>\n", i + 1, text_of(finding));
-  return text(R"(<!doctype html>
-<html lang="en">
-<meta charset="utf-8">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
-<title>assay conform: {0}</title>
-<style>{1}</style>
-<h1>{0}</h1>
-<p><b>{2}</b>
-<p>{3} from seed {4}, in {5:.0f} s. Point at a cell for its cases; a number leads to a fault.
-<p>{6}
-<table>{7}</table>
-{8})",
-              in_xml(title_of(report.engine)), kMatrixStyle, in_xml(summary_of(report)),
-              counted(report.cases(), "case"), report.seed, report.seconds, legend, table, findings);
+    page["legend"].push_back({{"status", name}, {"sign", mark.sign}, {"meaning", mark.meaning}});
+  for (const DType type : matrix.columns)
+    page["types"].push_back({{"name", name_of(type)}, {"short", short_name(type)}});
+  for (const auto& [op, cells] : matrix.rows) {
+    io::Json& row = page["rows"].emplace_back(io::Json{{"op", op}});
+    for (const Cell* cell : cells) row["cells"].push_back(cell_data(cell));
+  }
+  for (const Finding& finding : report.findings()) page["findings"].push_back(heading_and_lines(finding));
+  return io::render_html(kMatrixPage, page);
 }
 
 std::string in_junit(const conform::Report& report) {
+  using enum io::JunitCase::Result;
   const std::vector<Finding> findings = report.findings();
-  const bool is_open = report.verdict == Verdict::kIncomplete;
-  std::string cases = text("    <testcase classname=\"conform\" name=\"finished\">{}</testcase>\n",
-                           is_open ? text(R"(<error message="{}"/>)", in_xml(summary_of(report))) : "");
+  io::JunitSuite suite{report.spec_string, report.seconds};
+  suite.cases.push_back(
+      {"conform", "finished", report.verdict == Verdict::kIncomplete ? kError : kPassed, "", summary_of(report)});
   for (const Cell& cell : report.cells) {
-    std::string body = text("<system-out>{}</system-out>", in_xml(account_of(cell)));
-    if (cell.status() < Status::kRight) body = text(R"(<skipped message="{}"/>)", in_xml(account_of(cell)));
+    io::JunitCase& test = suite.cases.emplace_back(cell.op, text("{}", cell.type));
     if (!cell.faults.empty()) {
-      std::string lines;
-      for (const size_t fault : cell.faults) lines += text_of(findings.at(fault)) + "\n";
       const Finding& first = findings.at(cell.faults[0]);
-      body = text(R"(<failure type="{}" message="{}">{}</failure>)", first.rule, in_xml(first.message), lines);
+      test.result = kFailure;
+      test.type = text("{}", first.rule);
+      test.message = first.message;
+      for (const size_t fault : cell.faults) test.lines.append_range(heading_and_lines(findings.at(fault)));
+    } else if (cell.status() < Status::kRight) {
+      test.result = kSkipped;
+      test.message = account_of(cell);
+    } else {
+      test.lines = {account_of(cell)};
     }
-    cases += text("    <testcase classname=\"{}\" name=\"{}\">{}</testcase>\n", in_xml(cell.op), cell.type, body);
   }
-  return text(R"(<?xml version="1.0" encoding="UTF-8"?>
-<testsuites name="assay conform">
-  <testsuite name="{}" tests="{}" failures="{}" errors="{}" skipped="{}" time="{:.3f}">
-{}  </testsuite>
-</testsuites>
-)",
-              in_xml(report.spec_string), report.cells.size() + 1,
-              report.count(Status::kWrong) + report.count(Status::kCrashed), is_open ? 1 : 0,
-              report.count(Status::kUnsupported) + report.count(Status::kNotTried), report.seconds, cases);
+  return io::junit_xml("assay conform", {&suite, 1});
 }
 
 }  // namespace assay::cli

@@ -5,53 +5,36 @@
 #include <utility>
 
 #include "assay/base/files.h"
-#include "assay/base/unicode.h"
 #include "assay/cli/terminal.h"
+#include "assay/io/junit.h"
 
 namespace assay::cli {
-
-std::string in_xml(std::string_view untrusted) {
-  std::string safe;
-  for (const char32_t c : from_utf8(printable(untrusted))) {
-    // The last two are no characters in XML.
-    if (c == 0xfffe || c == 0xffff) continue;
-    safe += std::u32string_view(U"<>&\"'").contains(c) ? text("&#{};", static_cast<uint32_t>(c)) : to_utf8({&c, 1});
-  }
-  return safe;
-}
-
 namespace {
 
-std::string test_case(const Section& section, const std::string& name, const std::string& body) {
-  return text("    <testcase classname=\"{}\" name=\"{}\">{}</testcase>\n", in_xml(section.name), in_xml(name), body);
-}
-
 // A case for the verdict, and one for each finding, under a name that stays the same from run to run.
-std::string test_suite(const Section& section) {
+io::JunitSuite junit_suite(const Section& section) {
+  using enum io::JunitCase::Result;
   const bool is_open = section.verdict == Verdict::kIncomplete && !section.is_excused;
-  const std::string summary = in_xml(section.summary);
-  std::string cases =
-      test_case(section, "finished",
-                is_open ? text("<error message=\"{}\"/>", summary) : text("<system-out>{}</system-out>", summary));
+  io::JunitSuite suite{section.name, section.seconds};
+  suite.cases.push_back({section.name, "finished", is_open ? kError : kPassed, "", section.summary, {section.summary}});
   for (const Finding& finding : section.findings) {
-    std::string lines;
-    for (const std::string& line : lines_of(finding)) lines += in_xml(line) + "\n";
-    const std::string message = in_xml(finding.message);
-    std::string body =
-        text("<system-out>{}\n{}</system-out>", in_xml(heading_of(finding) + ": " + finding.message), lines);
-    if (finding.is_accepted) body = text("<skipped message=\"accepted: {}\"/>", message);
-    if (finding.severity == Severity::kError)
-      body = text(R"(<failure type="{}" message="{}">{}</failure>)", finding.rule, message, lines);
-    cases += test_case(
-        section,
-        std::string(trim(text("{} {}", finding.rule, finding.nodes.empty() ? finding.tensor : abridge(finding.nodes)))),
-        body);
+    const std::string subject = finding.nodes.empty() ? finding.tensor : abridge(finding.nodes);
+    io::JunitCase test{.classname = section.name,
+                       .name = std::string(trim(text("{} {}", finding.rule, subject))),
+                       .lines = lines_of(finding)};
+    if (finding.severity == Severity::kError) {
+      test.result = kFailure;
+      test.type = text("{}", finding.rule);
+      test.message = finding.message;
+    } else if (finding.is_accepted) {
+      test.result = kSkipped;
+      test.message = "accepted: " + finding.message;
+    } else {
+      test.lines.insert(test.lines.begin(), heading_of(finding) + ": " + finding.message);
+    }
+    suite.cases.push_back(std::move(test));
   }
-  return text(R"(  <testsuite name="{}" tests="{}" failures="{}" errors="{}" skipped="{}" time="{:.3f}">)"
-              "\n{}  </testsuite>\n",
-              in_xml(section.name), section.findings.size() + 1,
-              std::ranges::count(section.findings, Severity::kError, &Finding::severity), is_open ? 1 : 0,
-              std::ranges::count_if(section.findings, &Finding::is_accepted), section.seconds, cases);
+  return suite;
 }
 
 // Longer than any run of backticks in the text.
@@ -92,10 +75,7 @@ std::string in_markdown(const Finding& finding) {
 void ReportFiles::write(const std::string& title, const std::vector<Section>& sections) const {
   if (!markdown.empty()) write_file(markdown, in_markdown(title, sections));
   if (junit.empty()) return;
-  std::string suites;
-  for (const Section& section : sections) suites += test_suite(section);
-  write_file(junit, text("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites name=\"{}\">\n{}</testsuites>\n",
-                         in_xml(title), suites));
+  write_file(junit, io::junit_xml(title, std::vector(std::from_range, sections | std::views::transform(junit_suite))));
 }
 
 std::vector<Argument> report_arguments(ReportFiles& files, io::AcceptedOptions& accepted) {

@@ -30,9 +30,6 @@ struct ReportFiles {
 // Its heading and message, and the lines below them.
 std::string in_plain_text(const Finding& finding);
 
-// As the text or an attribute of XML or HTML.
-std::string in_xml(std::string_view untrusted);
-
 // As Markdown. Whatever a model may have named goes in code, where nothing is a link, a mention or HTML.
 std::string in_code(std::string_view untrusted);
 std::string in_markdown(const Finding& finding);

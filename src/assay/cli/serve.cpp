@@ -84,6 +84,7 @@ Command serve_command() {
     };
     const auto gave_up = [] {
       Terminal(stderr).print(Error(Cause::kUnavailable, "some requests were left unanswered", "raise --drain-timeout"));
+      remove_all_scratch();
       std::_Exit(kUnfinished);
     };
     serve::serve(*state, {started, log, gave_up});

@@ -12,8 +12,8 @@ namespace assay::conversion {
 namespace {
 
 DType half_of(const std::string& target) {
-  if (target == "fp16" || target == "float16") return DType::kFloat16;
-  return target == "bf16" || target == "bfloat16" ? DType::kBfloat16 : DType::kUndefined;
+  if (target == "fp16") return DType::kFloat16;
+  return target == "bf16" ? DType::kBfloat16 : DType::kUndefined;
 }
 
 Path output_of(const Options& options) {

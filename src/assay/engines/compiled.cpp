@@ -4,6 +4,7 @@
 #include <array>
 
 #include "assay/base/files.h"
+#include "assay/io/openvino_ir.h"
 #include "assay/io/outputs.h"
 
 namespace assay::engines {
@@ -57,9 +58,12 @@ Compiled::Compiled(const Path& path, const std::string& engine)
   if (format_ == "ir" && content_.view().contains("type=\"Const\"")) weights_ = Bytes::map(io::weights_of_ir(path));
 }
 
-wire::Message& Compiled::add_to(wire::Message& message) const {
-  message.add_view("format", format_).keep(std::make_shared<Compiled>(*this));
-  return message.add_view("compiled", content_.view()).add_view("weights", weights_.view());
+wire::Message& Compiled::add_to(wire::Message& message, const std::vector<std::string_view>& inner) const {
+  message.add_view("format", format_).add_view("weights", weights_.view()).keep(std::make_shared<Compiled>(*this));
+  if (format_ != "ir" || inner.empty()) return message.add_view("compiled", content_.view());
+  io::TappedIr tapped = io::tap_openvino_ir(content_.view(), {inner.begin(), inner.end()});
+  for (std::string& name : tapped.names) message.add("tap", std::move(name));
+  return message.add("compiled", std::move(tapped.xml));
 }
 
 }  // namespace assay::engines

@@ -20,7 +20,8 @@ class Compiled {
   // Throws unless the file is that engine's.
   Compiled(const Path& path, const std::string& engine);
 
-  wire::Message& add_to(wire::Message& message) const;
+  // An IR is sent with those of the `inner` tensors that it has as further outputs.
+  wire::Message& add_to(wire::Message& message, const std::vector<std::string_view>& inner = {}) const;
 
  private:
   std::string_view format_;

@@ -81,8 +81,8 @@ Profile take_precision(Spec& spec) {
     if (named.storage != Profile().accumulator) profile.name += text(" with sums in {}", named.name);
   }
   const std::string flush = lowercase(spec.take("ftz"));
-  profile.flushes = flush == "on" || flush == "1" || flush == "true";
-  if (!profile.flushes && !flush.empty() && flush != "off" && flush != "0" && flush != "false") {
+  profile.flushes = flush == "on";
+  if (!profile.flushes && !flush.empty() && flush != "off") {
     bad_input("the option ftz is on or off, not \"{}\"", flush);
   }
   if (profile.flushes) profile.name += ", flushing to zero";

@@ -231,10 +231,11 @@ class WorkerEngine : public Engine {
     return can("ranges") && !ranges_.empty() && std::ranges::all_of(model.graph->required_inputs(), has_range);
   }
 
-  [[nodiscard]] wire::Message request_on(const Model& model, std::string kind) const {
+  [[nodiscard]] wire::Message request_on(const Model& model, std::string kind,
+                                         const std::vector<std::string_view>& inner = {}) const {
     wire::Message request(std::move(kind));
     if (can("renames")) add_input_names(*model.graph, request);
-    if (compiled_) return compiled_->add_to(request);
+    if (compiled_) return compiled_->add_to(request, inner);
     for (const inputs::ShapeRange& range : has_ranges_for(model) ? ranges_ : decltype(ranges_)()) {
       for (const Dims& dims : {range.min, range.opt, range.max})
         add_tensor(request, range.name, tensor_of(DType::kInt64, {std::ssize(dims)}, dims));
@@ -249,7 +250,7 @@ class WorkerEngine : public Engine {
 
   std::unique_ptr<Session> load_on(WorkerProcess& worker, const Model& model, const wire::Message& extra) {
     const auto load_now = [this, &worker, extra](const Model& loaded) -> std::unique_ptr<Session> {
-      wire::Message request = request_on(loaded, "load");
+      wire::Message request = request_on(loaded, "load", extra.all("inner"));
       request.add("session", std::to_string(++sessions_));
       for (const auto& [key, value] : extra.fields()) request.add_view(key, value);
       return std::make_unique<WorkerSession>(worker, request, loaded, info_, can("frozen-weights"));

@@ -21,32 +21,60 @@ Tensor blank_image(int64_t height, int64_t width, int64_t channels) {
   return Tensor::zeros(DType::kUint8, {height, width, channels});
 }
 
-// Of four channels, the colour is what `mix` makes of each of the first three and the last.
-template <class Mix>
-Tensor to_rgb(const Tensor& four, const Mix& mix) {
-  Tensor image = blank_image(four.dims()[0], four.dims()[1], 3);
-  const auto* from = four.data<uint8_t>();
+// JPEG stores its inks inverted, so each channel times black is the colour.
+Tensor rgb_of_cmyk(const Tensor& inks) {
+  Tensor image = blank_image(inks.dims()[0], inks.dims()[1], 3);
+  const auto* from = inks.data<uint8_t>();
   auto* to = image.mutable_data<uint8_t>();
-  for (int64_t i = 0; i < image.size(); ++i) to[i] = mix(from[(i / 3 * 4) + (i % 3)], from[(i / 3 * 4) + 3]);
+  for (int64_t i = 0; i < image.size(); ++i)
+    to[i] = ((from[(i / 3 * 4) + (i % 3)] * from[(i / 3 * 4) + 3]) + 127) / 255;
   return image;
 }
 
+struct PngReader {
+  explicit PngReader(std::string_view file) : rest(file) {
+    if (info == nullptr) throw std::bad_alloc();
+    png_set_read_fn(png, &rest, read);
+  }
+  PngReader(const PngReader&) = delete;
+  PngReader& operator=(const PngReader&) = delete;
+  ~PngReader() { png_destroy_read_struct(&png, &info, nullptr); }
+
+  static void fail(png_structp /*png*/, const char* message) { bad_input("the PNG image is damaged: {}", message); }
+
+  static void read(png_structp png, png_bytep to, size_t size) {
+    auto& rest = *static_cast<std::string_view*>(png_get_io_ptr(png));
+    if (size > rest.size()) png_error(png, "it is cut off");
+    rest.remove_prefix(rest.copy(reinterpret_cast<char*>(to), size));
+  }
+
+  std::string_view rest;
+  png_structp png = png_create_read_struct(PNG_LIBPNG_VER_STRING, nullptr, fail, [](png_structp, const char*) {});
+  png_infop info = png_create_info_struct(png);
+};
+
+// Gamma, colour profiles and transparency are ignored, as by Pillow and OpenCV, which models are trained with.
 Tensor decode_png(std::string_view file) {
-  // The library would convert the pixels to sRGB. Pillow and OpenCV, which models are trained with, leave them.
-  const std::string content = without_colour_space(file);
-  png_image png{.version = PNG_IMAGE_VERSION};
-  const std::unique_ptr<png_image, decltype(&png_image_free)> guard(&png, png_image_free);
-  const auto check = [&](int done) {
-    if (done == 0) bad_input("the PNG image is damaged: {}", static_cast<const char*>(png.message));
-  };
-  check(png_image_begin_read_from_memory(&png, content.data(), content.size()));
-  // Transparency is dropped, as by Pillow and OpenCV. The library would mix it with black.
-  const bool has_alpha = (png.format & PNG_FORMAT_FLAG_ALPHA) != 0;
-  png.format = has_alpha ? PNG_FORMAT_RGBA : PNG_FORMAT_RGB;
-  png.flags |= PNG_IMAGE_FLAG_16BIT_sRGB;  // as other programs take it; the default is linear light
-  Tensor image = blank_image(png.height, png.width, has_alpha ? 4 : 3);
-  check(png_image_finish_read(&png, nullptr, image.mutable_data<char>(), 0, nullptr));
-  return has_alpha ? to_rgb(image, [](int colour, int /*alpha*/) { return colour; }) : image;
+  PngReader reader(file);
+  png_read_info(reader.png, reader.info);
+  png_set_expand(reader.png);
+  png_set_scale_16(reader.png);
+  png_set_gray_to_rgb(reader.png);
+  png_set_strip_alpha(reader.png);
+  Tensor image =
+      blank_image(png_get_image_height(reader.png, reader.info), png_get_image_width(reader.png, reader.info), 3);
+  std::vector<png_bytep> rows;
+  for (int64_t at = 0; at < image.size(); at += 3 * image.dims()[1])
+    rows.push_back(image.mutable_data<png_byte>() + at);
+  png_read_image(reader.png, rows.data());
+  try {
+    png_read_end(reader.png, reader.info);  // The EXIF chunk may follow the pixels.
+  } catch (const Error&) {                  // NOLINT(bugprone-empty-catch): damage past the pixels does not spoil them
+  }
+  png_uint_32 size = 0;
+  png_bytep tags = nullptr;
+  if (png_get_eXIf_1(reader.png, reader.info, &size, &tags) == 0) return image;
+  return upright(image, std::string("Exif\0\0", 6).append(tags, tags + size));
 }
 
 // Cameras and scrapers write files that draw these warnings, and whose pixels are whole. The library tells only of the
@@ -75,8 +103,7 @@ Tensor decode_jpeg(std::string_view content) {
       blank_image(tj3Get(jpeg.get(), TJPARAM_JPEGHEIGHT), tj3Get(jpeg.get(), TJPARAM_JPEGWIDTH), is_cmyk ? 4 : 3);
   check(tj3Decompress8(jpeg.get(), bytes, content.size(), image.mutable_data<unsigned char>(), 0,
                        is_cmyk ? TJPF_CMYK : TJPF_RGB));
-  // JPEG stores its inks inverted, so each channel times black is the colour.
-  return is_cmyk ? to_rgb(image, [](int ink, int black) { return ((ink * black) + 127) / 255; }) : image;
+  return upright(is_cmyk ? rgb_of_cmyk(image) : image, content);
 }
 
 }  // namespace
@@ -88,10 +115,8 @@ bool is_image_file(const Path& path) {
 Tensor load_image(const Path& path) {
   const Bytes content = Bytes::map(path);
   return within(path.string(), [&] {
-    if (content.view().starts_with("\x89PNG"))
-      return upright(decode_png(content.view()), orientation_of(content.view()));
-    if (content.view().starts_with("\xff\xd8"))
-      return upright(decode_jpeg(content.view()), orientation_of(content.view()));
+    if (content.view().starts_with("\x89PNG")) return decode_png(content.view());
+    if (content.view().starts_with("\xff\xd8")) return decode_jpeg(content.view());
     throw Error(Cause::kBadInput, "this is neither a PNG nor a JPEG image", "convert it to one of those");
   });
 }

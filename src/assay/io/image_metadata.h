@@ -4,17 +4,10 @@
 
 #include "assay/tensor/tensor.h"
 
-// What an image file says beside its pixels. Cameras store them as the sensor saw them, with a tag for how to turn
-// them.
 namespace assay::io {
 
-// EXIF's orientation in a whole JPEG or PNG file, from 1 to 8. It is 1, for upright, if there is none to be read.
-int orientation_of(std::string_view file);
-
-// The file without its gamma and colour profile.
-std::string without_colour_space(std::string_view png);
-
-// The image is [height, width, channels].
-Tensor upright(const Tensor& image, int orientation);
+// Cameras store pixels as the sensor saw them, with an EXIF tag for how to turn them. `exif` is a whole JPEG file, or
+// "Exif\0\0" and the tags. The image is [height, width, channels], and stays as it is if there is no such tag.
+Tensor upright(const Tensor& image, std::string_view exif);
 
 }  // namespace assay::io

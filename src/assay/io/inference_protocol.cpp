@@ -1,23 +1,24 @@
 #include "assay/io/inference_protocol.h"
 
 #include <algorithm>
-#include <boost/json/src.hpp>
 #include <charconv>
 #include <cstring>
+#include <nlohmann/json.hpp>
 #include <ranges>
 
 #include "assay/base/error.h"
 #include "assay/base/unicode.h"
+#include "assay/io/json.h"
 #include "assay/tensor/elements.h"
 
-// Boost's parser, since it reads the NaN and Infinity that Triton and Python write.
 namespace assay::io {
 namespace {
 
-namespace json = boost::json;
-
-constexpr int64_t kMostJsonValues = 1 << 22;  // Each takes 24 bytes, for two of text.
+constexpr int64_t kMostJsonValues = 1 << 22;  // Each takes 16 bytes, for two of text.
 constexpr size_t kMostJsonBytes = 256 << 20;  // of the text that is written
+
+constexpr auto kNonFinites = std::to_array<std::pair<std::string_view, double>>(
+    {{"NaN", NAN}, {"Infinity", INFINITY}, {"-Infinity", -INFINITY}});
 
 constexpr auto kTypes = std::to_array<std::pair<DType, std::string_view>>({{DType::kFloat32, "FP32"},
                                                                            {DType::kFloat16, "FP16"},
@@ -34,43 +35,70 @@ constexpr auto kTypes = std::to_array<std::pair<DType, std::string_view>>({{DTyp
                                                                            {DType::kBool, "BOOL"},
                                                                            {DType::kString, "BYTES"}});
 
-// Null if it is missing, or null.
-const json::value* member(const json::value& holder, std::string_view key) {
-  const json::value* found = holder.is_object() ? holder.get_object().if_contains(key) : nullptr;
-  return found != nullptr && !found->is_null() ? found : nullptr;
+// Triton and Python write NaN and Infinity as bare words, which JSON lacks. This puts them in quotes, as Protobuf's
+// JSON has them.
+std::string with_quoted_non_finites(std::string_view source) {
+  std::string quoted;
+  bool is_in_string = false;
+  while (!source.empty()) {
+    const auto* word =
+        std::ranges::find_if(kNonFinites, [&](const auto& each) { return source.starts_with(each.first); });
+    const bool is_bare_word = !is_in_string && word != kNonFinites.end();
+    const std::string_view piece = is_bare_word ? word->first : source.substr(0, source[0] == '\\' ? 2 : 1);
+    if (piece == "\"") is_in_string = !is_in_string;
+    quoted += is_bare_word ? text("\"{}\"", piece) : piece;
+    source.remove_prefix(piece.size());
+  }
+  return quoted;
 }
 
-const json::value* parameter(const json::value& holder, std::string_view key) {
-  const json::value* all = member(holder, "parameters");
+// None if the value is no number. JavaScript writes null for NaN.
+std::optional<double> float_in(const Json& value) {
+  if (value.is_number()) return value.get<double>();
+  if (value.is_null()) return NAN;
+  for (const auto& [word, number] : kNonFinites) {
+    if (value.is_string() && value.get_ref<const std::string&>() == word) return number;
+  }
+  return std::nullopt;
+}
+
+// Null if it is missing, or null.
+const Json* member(const Json& holder, std::string_view key) {
+  const auto found = holder.find(key);
+  return found != holder.end() && !found->is_null() ? &*found : nullptr;
+}
+
+const Json* parameter(const Json& holder, std::string_view key) {
+  const Json* all = member(holder, "parameters");
   return all != nullptr ? member(*all, key) : nullptr;
 }
 
-std::string string_in(const json::value& holder, std::string_view key) {
-  const json::value* found = member(holder, key);
+std::string string_in(const Json& holder, std::string_view key) {
+  const Json* found = member(holder, key);
   if (found == nullptr || !found->is_string()) bad_input("\"{}\" must be a string", key);
-  return std::string(found->get_string());
+  return found->get<std::string>();
 }
 
-const json::array& list_in(const json::value& holder, std::string_view key) {
-  const json::value* found = member(holder, key);
+const Json& list_in(const Json& holder, std::string_view key) {
+  const Json* found = member(holder, key);
   if (found == nullptr || !found->is_array()) bad_input("\"{}\" must be a list", key);
-  return found->get_array();
+  return *found;
 }
 
-int64_t size_in(const json::value& value) {
-  if (!value.is_int64() || value.get_int64() < 0) bad_input("a size must be a whole number from 0");
-  return value.get_int64();
+int64_t size_in(const Json& value) {
+  if (!value.is_number_integer() || value.get<int64_t>() < 0) bad_input("a size must be a whole number from 0");
+  return value.get<int64_t>();
 }
 
-void flatten(const json::array& list, std::vector<const json::value*>& leaves) {
-  for (const json::value& each : list) {
-    if (each.is_array()) flatten(each.get_array(), leaves);
+void flatten(const Json& list, std::vector<const Json*>& leaves) {
+  for (const Json& each : list) {
+    if (each.is_array()) flatten(each, leaves);
     if (!each.is_array()) leaves.push_back(&each);
   }
 }
 
-Tensor from_json(DType dtype, const Dims& dims, int64_t count, const json::array& data) {
-  std::vector<const json::value*> leaves;
+Tensor from_json(DType dtype, const Dims& dims, int64_t count, const Json& data) {
+  std::vector<const Json*> leaves;
   flatten(data, leaves);
   if (std::ssize(leaves) != count)
     bad_input("its shape holds {}, and its data {}", counted(count, "value"), leaves.size());
@@ -78,19 +106,19 @@ Tensor from_json(DType dtype, const Dims& dims, int64_t count, const json::array
   std::vector<double> numbers;
   std::vector<int64_t> integers;
   for (const auto [index, value] : std::views::enumerate(leaves)) {
-    const double number = value->is_number() ? value->to_number<double>() : NAN;
+    const double number = value->is_number() ? value->get<double>() : NAN;
+    // Unsigned values from 2^63 on fit only UINT64, whatever their nearest double says.
+    const bool is_huge = value->is_number_unsigned() && value->get<int64_t>() < 0;
+    const bool is_whole = value->is_number_integer() || (std::abs(number) < 0x1p53 && number == std::trunc(number));
     if (dtype == DType::kString && value->is_string()) {
-      strings.emplace_back(value->get_string());
-    } else if (is_float(dtype) && (value->is_number() || value->is_null())) {
-      numbers.push_back(number);
-    } else if (dtype == DType::kBool && (value->is_bool() || number == 0 || number == 1)) {
+      strings.emplace_back(value->get_ref<const std::string&>());
+    } else if (const std::optional<double> real = is_float(dtype) ? float_in(*value) : std::nullopt) {
+      numbers.push_back(*real);
+    } else if (dtype == DType::kBool && (value->is_boolean() || number == 0 || number == 1)) {
       integers.push_back(*value == true || number == 1 ? 1 : 0);
-    } else if (dtype == DType::kUint64 && value->is_uint64()) {
-      integers.push_back(static_cast<int64_t>(value->get_uint64()));
-    } else if (is_integer(dtype) &&
-               (value->is_int64() || (std::abs(number) < 0x1p53 && number == std::trunc(number))) &&
-               number >= lowest_of(dtype) && number <= highest_of(dtype)) {
-      integers.push_back(value->to_number<int64_t>());
+    } else if (is_integer(dtype) && is_whole &&
+               (is_huge ? dtype == DType::kUint64 : number >= lowest_of(dtype) && number <= highest_of(dtype))) {
+      integers.push_back(value->get<int64_t>());
     } else {
       bad_input("its value number {} is no {}", index, protocol_name_of(dtype));
     }
@@ -121,19 +149,19 @@ Tensor from_bytes(DType dtype, const Dims& dims, int64_t count, const Bytes& byt
   return Tensor::of_strings(dims, strings);
 }
 
-Tensor read_tensor(const json::value& entry, const Bytes& body, std::string_view& rest) {
+Tensor read_tensor(const Json& entry, const Bytes& body, std::string_view& rest) {
   const std::string datatype = string_in(entry, "datatype");
   const auto* type = std::ranges::find(kTypes, datatype, [](const auto& each) { return each.second; });
   if (type == kTypes.end()) bad_input("\"{}\" is no datatype, such as FP32, INT64, BOOL or BYTES", datatype);
   Dims dims;
   double room = 1;
-  for (const json::value& size : list_in(entry, "shape")) {
+  for (const Json& size : list_in(entry, "shape")) {
     room *= std::max(1.0, static_cast<double>(dims.emplace_back(size_in(size))));
     if (room > 0x1p40 || dims.size() > 64) bad_input("its shape is too large");
   }
   const int64_t count = count_of(dims, 0, std::ssize(dims));
   if (parameter(entry, "shared_memory_region") != nullptr) bad_input("shared memory is not supported");
-  const json::value* binary = parameter(entry, "binary_data_size");
+  const Json* binary = parameter(entry, "binary_data_size");
   if (binary == nullptr) return from_json(type->first, dims, count, list_in(entry, "data"));
   const auto size = static_cast<size_t>(size_in(*binary));
   if (size > rest.size()) bad_input("it has {} bytes, and only {} follow the JSON", size, rest.size());
@@ -143,7 +171,7 @@ Tensor read_tensor(const json::value& entry, const Bytes& body, std::string_view
 void append_element(std::string& out, const Tensor& tensor, int64_t index) {
   if (tensor.dtype() == DType::kString) {
     const std::string& string = tensor.string_at(index);
-    if (to_utf8(from_utf8(string)) != string) bad_input("a string is not UTF-8, so it must travel as binary data");
+    if (!is_utf8(string)) bad_input("a string is not UTF-8, so it must travel as binary data");
     out += json_string(string);
   } else if (tensor.dtype() == DType::kBool) {
     out += integer_at(tensor, index) != 0 ? "true" : "false";
@@ -177,9 +205,7 @@ std::string_view protocol_name_of(DType dtype) {
   return type != kTypes.end() ? type->second : "";
 }
 
-std::string json_string(std::string_view untrusted) {
-  return json::serialize(json::string_view(to_utf8(from_utf8(untrusted))));
-}
+std::string json_string(std::string_view untrusted) { return dump_json(untrusted); }
 
 Inference read_inference(const Bytes& body, std::string_view json_size, const char* role) {
   const uint64_t size = json_size.empty() ? body.size() : parse_unsigned(json_size).value_or(UINT64_MAX);
@@ -188,28 +214,24 @@ Inference read_inference(const Bytes& body, std::string_view json_size, const ch
   std::string_view rest = body.view().substr(size);
   if (std::ranges::count_if(head, [](char c) { return c == ',' || c == '[' || c == '{'; }) > kMostJsonValues)
     bad_input("the JSON holds over {} values; send them as binary data", kMostJsonValues);
-  json::parse_options options;
-  options.allow_infinity_and_nan = true;
-  options.numbers = json::number_precision::precise;
-  json::monotonic_resource memory;
-  boost::system::error_code error;
-  const json::value whole = json::parse(head, error, &memory, options);
-  if (error) bad_input("the body is no JSON: {}", error.message());
+  const bool has_non_finites = head.contains("NaN") || head.contains("Infinity");
+  const Json whole = within(
+      "the body", [&] { return has_non_finites ? parse_json(with_quoted_non_finites(head)) : parse_json(head); });
 
   Inference inference{.id = member(whole, "id") != nullptr ? string_in(whole, "id") : ""};
-  for (const json::value& entry : list_in(whole, role)) {
+  for (const Json& entry : list_in(whole, role)) {
     const std::string name = string_in(entry, "name");
     inference.tensors.emplace_back(name, within(text("\"{}\"", name), [&] { return read_tensor(entry, body, rest); }));
   }
   if (!rest.empty()) bad_input("{} follow the last tensor", counted(std::ssize(rest), "byte"));
-  const json::value* all_binary = parameter(whole, "binary_data_output");
+  const Json* all_binary = parameter(whole, "binary_data_output");
   inference.wants_binary = all_binary != nullptr && *all_binary == true;
   if (role == std::string_view("outputs") || member(whole, "outputs") == nullptr) return inference;
-  for (const json::value& entry : list_in(whole, "outputs")) {
+  for (const Json& entry : list_in(whole, "outputs")) {
     Inference::Wanted& wanted = inference.wanted.emplace_back(string_in(entry, "name"));
-    if (const json::value* binary = parameter(entry, "binary_data")) wanted.is_binary = *binary == true;
+    if (const Json* binary = parameter(entry, "binary_data")) wanted.is_binary = *binary == true;
     for (const char* extension : {"classification", "shared_memory_region"}) {
-      if (const json::value* asked = parameter(entry, extension); asked != nullptr && *asked != 0)
+      if (const Json* asked = parameter(entry, extension); asked != nullptr && *asked != 0)
         bad_input("the parameter \"{}\" is not supported", extension);
     }
   }

@@ -84,6 +84,8 @@ Json parse_json(std::string_view source) {
   return root;
 }
 
+std::string dump_json(const Json& value) { return value.dump(-1, ' ', false, Json::error_handler_t::replace); }
+
 void read_json_file(const Path& path, std::string_view kind, const std::string& help,
                     const std::function<void(Json&)>& read, size_t largest) {
   const Bytes content = Bytes::map(path);

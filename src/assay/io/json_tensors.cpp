@@ -108,7 +108,7 @@ Rope encode_safetensors(std::span<const NamedTensor> tensors) {
     header.get_ref<Json::object_t&>().emplace_back(name, std::move(entry));  // [] would search all the names
     data.append(tensor.bytes());
   }
-  std::string head = header.dump(-1, ' ', false, Json::error_handler_t::replace);
+  std::string head = dump_json(header);
   head.append(-head.size() % kLengthWidth, ' ');
   const auto length = std::bit_cast<std::array<char, kLengthWidth>>(uint64_t{head.size()});
   Rope whole(Bytes(std::string(length.begin(), length.end()) + head));

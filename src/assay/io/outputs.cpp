@@ -55,7 +55,7 @@ bool holds_text(const Path& path) {
   const Peek peek;
   const Bytes content = content_of(path);
   const std::string_view head = content.view().substr(0, content.view().find('\n', kHeadBytes));
-  return !head.contains('\0') && to_utf8(from_utf8(head)) == head;
+  return !head.contains('\0') && is_utf8(head);
 }
 
 // Whether `model` is a model that keeps weights in `file`.

@@ -1,11 +1,12 @@
 #include <algorithm>
+#include <nlohmann/json.hpp>
 
 #include "assay/base/files.h"
 #include "assay/engines/compiled.h"
 #include "assay/engines/own_files.h"
-#include "assay/io/inference_protocol.h"
 #include "assay/io/model_file.h"
 #include "assay/io/outputs.h"
+#include "assay/io/template.h"
 #include "assay/package/parts.h"
 
 // The context of a container image that runs `assay serve`.
@@ -30,6 +31,22 @@ std::vector<std::string> python_packages(const Spec& spec, const Report& report)
   if (spec.name == "iree") return {"iree-base-compiler" + pin, "iree-base-runtime" + pin, "onnx"};
   return spec.name == "python" ? std::vector<std::string>{"numpy", "onnx"} : std::vector<std::string>{};
 }
+
+constexpr auto kDockerfile = R"(ARG BASE={{ base }}
+FROM ${BASE}
+{% if system_packages != "" %}
+RUN apt-get update && apt-get install -y --no-install-recommends {{ system_packages }} && rm -rf /var/lib/apt/lists
+{% endif %}
+{% if python_packages != "" %}
+RUN python3 -m venv /opt/assay && /opt/assay/bin/pip install --no-cache-dir {{ python_packages }}
+{% endif %}
+COPY --chown=65532:65532 assay/ /opt/assay/
+COPY --chown=65532:65532 model/ /model/
+USER 65532:65532
+ENV HOME=/tmp ORT_DISABLE_TELEMETRY=1
+EXPOSE 8000
+ENTRYPOINT {{ json(command) }}
+)";
 
 void copy_in(const Draft& draft, const Path& from, const Path& to) {
   std::error_code error;
@@ -93,25 +110,11 @@ std::string write_image(const Draft& draft) {
     words.append_range(std::array<std::string, 2>{"--shape", shape});
   for (const std::string& range : draft.options.inputs.ranges)
     words.append_range(std::array<std::string, 2>{"--range", range});
-  for (std::string& word : words) word = io::json_string(word);
 
-  std::string file = text("ARG BASE={}\nFROM ${{BASE}}\n", device.base);
-  if (!device.system_packages.empty()) {
-    file += text("RUN apt-get update && apt-get install -y --no-install-recommends {} && rm -rf /var/lib/apt/lists\n",
-                 device.system_packages);
-  }
-  if (const std::vector<std::string> packages = python_packages(spec, report); !packages.empty())
-    file +=
-        text("RUN python3 -m venv /opt/assay && /opt/assay/bin/pip install --no-cache-dir {}\n", join(packages, " "));
-  file += text(
-      "COPY --chown=65532:65532 assay/ /opt/assay/\n"
-      "COPY --chown=65532:65532 model/ /model/\n"
-      "USER 65532:65532\n"
-      "ENV HOME=/tmp ORT_DISABLE_TELEMETRY=1\n"
-      "EXPOSE 8000\n"
-      "ENTRYPOINT [{}]\n",
-      join(words, ", "));
-  draft.write("Dockerfile", file);
+  draft.write("Dockerfile", io::render_text(kDockerfile, {{"base", device.base},
+                                                          {"system_packages", device.system_packages},
+                                                          {"python_packages", join(python_packages(spec, report), " ")},
+                                                          {"command", words}}));
   draft.report.steps.push_back(text("docker build -t {} .", in_shell(draft.options.image)));
 
   const bool has_own_stack = spec.name == "plugin" || spec.name == "python" || device.resource.starts_with("amd") ||

@@ -2,52 +2,29 @@
 
 #include <algorithm>
 #include <cmath>
+#include <nlohmann/json.hpp>
 
 #include "assay/bench/machine.h"
-#include "assay/io/inference_protocol.h"
+#include "assay/io/template.h"
 #include "assay/package/parts.h"
 
 // Manifests. The name is a DNS label, and every string is written as JSON, which YAML reads.
 namespace assay::package {
 namespace {
 
-using io::json_string;
-
 constexpr double kMebibyte = 1 << 20;
-constexpr double kRoomForRequests = 1024;  // MiB, for uploads, their parsing, the queue and the answers
-
-std::string indented(const std::string& lines, size_t spaces) {
-  std::string out;
-  for (const std::string& line : split(lines, '\n')) out += line.empty() ? "" : std::string(spaces, ' ') + line + '\n';
-  return out;
-}
-
-Device device_of(const Draft& draft) { return device_for(engines::Spec::parse(draft.report.spec)); }
+constexpr int64_t kRoomForRequests = 1024;  // MiB, for uploads, their parsing, the queue and the answers
 
 // The server fits its threads to the CPU limit.
-std::string resources(const Draft& draft) {
-  const Needs& needs = draft.report.needs;
-  const double cores = std::max(std::ceil(10 * needs.cores) / 10, 0.1);
-  const double mebibytes = std::ceil(needs.memory_bytes / kMebibyte);
-  std::string lines = text(
-      "resources:  # {}\n"
-      "  requests: {{cpu: {:.0f}m, memory: {:.0f}Mi}}\n"
-      "  limits:\n"
-      "    cpu: \"{:.0f}\"\n"
-      "    memory: {:.0f}Mi\n",
-      needs.is_measured ? "measured" : "not measured on this engine", 1000 * cores, mebibytes, std::ceil(cores),
-      (2 * mebibytes) + kRoomForRequests);
-  std::map<std::string, std::string> devices;
-  if (const std::string resource = device_of(draft).resource; !resource.empty()) devices[resource] = "1";
-  for (const std::string& resource : draft.options.resources) {
-    const std::vector<std::string> parts = split(resource, '=');
-    devices[parts.at(0)] = parts.size() > 1 ? parts[1] : "1";
-  }
-  for (const auto& [name, amount] : devices) lines += text("    {}: {}\n", json_string(name), json_string(amount));
-  return lines;
-}
-
-constexpr auto kUnprivileged = R"(securityContext:
+constexpr auto kContainerLimits = R"(resources:  # {{ source_of_needs }}
+  requests: {cpu: {{ millicores }}m, memory: {{ mebibytes }}Mi}
+  limits:
+    cpu: "{{ most_cores }}"
+    memory: {{ most_mebibytes }}Mi
+{% for resource, amount in resources %}
+    {{ json(resource) }}: {{ json(amount) }}
+{% endfor %}
+securityContext:
   runAsNonRoot: true
   runAsUser: 65532
   runAsGroup: 65532
@@ -55,41 +32,136 @@ constexpr auto kUnprivileged = R"(securityContext:
   readOnlyRootFilesystem: true
   capabilities: {drop: [ALL]}
   seccompProfile: {type: RuntimeDefault}
+volumeMounts:
+  - {name: tmp, mountPath: /tmp}
+{% for device in devices %}
+  - {name: device-{{ loop.index }}, mountPath: {{ json(device) }} }
+{% endfor %}
 )";
 
-std::string mounts(const Draft& draft) {
-  std::string lines = "volumeMounts:\n  - {name: tmp, mountPath: /tmp}\n";
-  for (size_t index = 0; const std::string& device : draft.options.devices)
-    lines += text("  - {{name: device-{}, mountPath: {}}}\n", index++, json_string(device));
-  return lines;
-}
-
-// Without its name. `variables` are lines of its environment.
-std::string container(const Draft& draft, std::string_view variables = {}) {
-  constexpr double kPeriod = 2;
-  return text(R"(image: {}
+// Unless it is told, KServe takes a container of the user's own to speak version 1 of the protocol.
+constexpr auto kContainer = R"(image: {{ json(image) }}
 ports:
-  - {{containerPort: 8000, protocol: TCP}}
+  - {containerPort: 8000, protocol: TCP}
 env:
-{}  - name: ASSAY_TOKEN  # With such a secret, requests must bear its token.
+{% if target == "kserve" %}
+  - {name: PROTOCOL, value: v2}
+{% endif %}
+  - name: ASSAY_TOKEN  # With such a secret, requests must bear its token.
     valueFrom:
-      secretKeyRef: {{name: {}-token, key: token, optional: true}}
+      secretKeyRef: {name: {{ name }}-token, key: token, optional: true}
 startupProbe:
-  httpGet: {{path: /v2/health/ready, port: 8000}}
-  periodSeconds: {}
-  failureThreshold: {:.0f}
+  httpGet: {path: /v2/health/ready, port: 8000}
+  periodSeconds: {{ probe_seconds }}
+  failureThreshold: {{ startup_probes }}
 readinessProbe:
-  httpGet: {{path: /v2/health/ready, port: 8000}}
+  httpGet: {path: /v2/health/ready, port: 8000}
   periodSeconds: 5
 livenessProbe:
-  httpGet: {{path: /v2/health/live, port: 8000}}
+  httpGet: {path: /v2/health/live, port: 8000}
   periodSeconds: 10
   timeoutSeconds: 5
-{}{}{})",
-              json_string(draft.options.image), variables, draft.report.name, kPeriod,
-              std::ceil((60 + (10 * draft.report.needs.start_seconds)) / kPeriod), resources(draft), kUnprivileged,
-              mounts(draft));
-}
+{{ limits }})";
+
+// The node's label is only preferred: not every cluster sets it, and the resource alone finds a node with the device.
+constexpr auto kPlacement = R"(automountServiceAccountToken: false
+affinity:
+  nodeAffinity:
+    requiredDuringSchedulingIgnoredDuringExecution:
+      nodeSelectorTerms:
+        - matchExpressions:
+            - {key: kubernetes.io/arch, operator: In, values: [{{ architecture }}]}
+{% if node_label != "" %}
+    preferredDuringSchedulingIgnoredDuringExecution:
+      - weight: 100
+        preference:
+          matchExpressions:
+            - {key: {{ node_label }}, operator: In, values: ["true"]}
+{% endif %}
+{% if device_resource != "" %}
+tolerations:
+  - {key: {{ device_resource }}, operator: Exists, effect: NoSchedule}
+{% endif %}
+volumes:
+  - {name: tmp, emptyDir: {}}
+{% for device in devices %}
+  - {name: device-{{ loop.index }}, hostPath: {path: {{ json(device) }} } }
+{% endfor %}
+)";
+
+// Endpoints learn of a pod's end a moment after it, so it pauses before it drains.
+constexpr auto kDeployment = R"(apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: {{ json(name) }}
+spec:
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: {{ json(name) }}
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: {{ json(name) }}
+      annotations: {prometheus.io/scrape: "true", prometheus.io/port: "8000"}
+    spec:
+      terminationGracePeriodSeconds: 35
+{{ indent(placement, 6) }}
+      containers:
+        - name: server
+{{ indent(container, 10) }}
+          lifecycle:
+            preStop:
+              exec: {command: [sleep, "5"]}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: {{ json(name) }}
+spec:
+  selector:
+    app.kubernetes.io/name: {{ json(name) }}
+  ports:
+    - {name: http, port: 8000, targetPort: 8000}
+---
+apiVersion: autoscaling/v2
+kind: HorizontalPodAutoscaler
+metadata:
+  name: {{ json(name) }}
+spec:
+  scaleTargetRef: {name: {{ json(name) }}, apiVersion: apps/v1, kind: Deployment}
+  minReplicas: {{ min_replicas }}
+  maxReplicas: {{ max_replicas }}
+  metrics:
+    - type: Resource
+      resource:
+        name: cpu
+        target: {type: Utilization, averageUtilization: 70}
+)";
+
+constexpr auto kInferenceService = R"(apiVersion: serving.kserve.io/v1beta1
+kind: InferenceService
+metadata:
+  name: {{ json(name) }}
+spec:
+  predictor:
+    minReplicas: {{ min_replicas }}
+    maxReplicas: {{ max_replicas }}
+{{ indent(placement, 4) }}
+{% if storage_uri == "" %}
+    containers:
+      - name: kserve-container
+{{ indent(container, 8) }}
+{% else %}
+    model:
+      modelFormat: {name: triton}
+      runtime: kserve-tritonserver
+      protocolVersion: v2
+      storageUri: {{ json(storage_uri) }}
+{{ indent(limits, 6) }}
+{% endif %}
+)";
+
+Device device_of(const Draft& draft) { return device_for(engines::Spec::parse(draft.report.spec)); }
 
 // A feature of the CPU that the measured speed rests on, as Node Feature Discovery names it.
 std::string feature_wanted(const Draft& draft) {
@@ -104,112 +176,56 @@ std::string feature_wanted(const Draft& draft) {
   return is_quantized && has("avx512_vnni") ? "AVX512VNNI" : "";
 }
 
-std::string placement(const Draft& draft) {
+io::Json manifest_data(const Draft& draft) {
+  constexpr int kProbeSeconds = 2;
+  const auto rounded_up = [](double amount) { return std::llround(std::ceil(amount)); };
+  const Options& options = draft.options;
+  const Needs& needs = draft.report.needs;
+  const int64_t millicores = 100 * std::max<int64_t>(rounded_up(10 * needs.cores), 1);
+  const int64_t mebibytes = rounded_up(needs.memory_bytes / kMebibyte);
+  const Device device = device_of(draft);
+  std::map<std::string, std::string> resources;
+  if (!device.resource.empty()) resources[device.resource] = "1";
+  for (const std::string& resource : options.resources) {
+    const std::vector<std::string> parts = split(resource, '=');
+    resources[parts.at(0)] = parts.size() > 1 ? parts[1] : "1";
+  }
+  const std::string feature = feature_wanted(draft);
   utsname system{};
   ::uname(&system);
-  const Device device = device_of(draft);
-  std::string lines = text(R"(automountServiceAccountToken: false
-affinity:
-  nodeAffinity:
-    requiredDuringSchedulingIgnoredDuringExecution:
-      nodeSelectorTerms:
-        - matchExpressions:
-            - {{key: kubernetes.io/arch, operator: In, values: [{}]}}
-)",
-                           std::string_view(system.machine) == "aarch64" ? "arm64" : "amd64");
-  // Not every cluster sets these labels, and the resource alone finds a node with the device.
-  const std::string feature = feature_wanted(draft);
-  const std::string label = feature.empty() ? device.label : "feature.node.kubernetes.io/cpu-cpuid." + feature;
-  if (!label.empty()) {
-    lines += text(R"(    preferredDuringSchedulingIgnoredDuringExecution:
-      - weight: 100
-        preference:
-          matchExpressions:
-            - {{key: {}, operator: In, values: ["true"]}}
-)",
-                  label);
-  }
-  if (!device.resource.empty())
-    lines += text("tolerations:\n  - {{key: {}, operator: Exists, effect: NoSchedule}}\n", device.resource);
-  lines += "volumes:\n  - {name: tmp, emptyDir: {}}\n";
-  for (size_t index = 0; const std::string& path : draft.options.devices)
-    lines += text("  - {{name: device-{}, hostPath: {{path: {}}}}}\n", index++, json_string(path));
-  return lines;
+
+  io::Json data{{"name", draft.report.name},
+                {"target", options.target},
+                {"image", options.image},
+                {"storage_uri", options.storage_uri},
+                {"min_replicas", options.min_replicas},
+                {"max_replicas", options.max_replicas},
+                {"source_of_needs", needs.is_measured ? "measured" : "not measured on this engine"},
+                {"millicores", millicores},
+                {"most_cores", (millicores + 999) / 1000},
+                {"mebibytes", mebibytes},
+                {"most_mebibytes", (2 * mebibytes) + kRoomForRequests},
+                {"resources", resources},
+                {"devices", options.devices},
+                {"device_resource", device.resource},
+                {"node_label", feature.empty() ? device.label : "feature.node.kubernetes.io/cpu-cpuid." + feature},
+                {"architecture", std::string_view(system.machine) == "aarch64" ? "arm64" : "amd64"},
+                {"probe_seconds", kProbeSeconds},
+                {"startup_probes", rounded_up((60 + (10 * needs.start_seconds)) / kProbeSeconds)}};
+  data["limits"] = io::render_text(kContainerLimits, data);
+  data["container"] = io::render_text(kContainer, data);
+  data["placement"] = io::render_text(kPlacement, data);
+  return data;
 }
 
 }  // namespace
 
 void write_deployment(const Draft& draft) {
-  // Endpoints learn of a pod's end a moment after it, so it pauses before it drains.
-  draft.write("kubernetes.yaml",
-              text(R"(apiVersion: apps/v1
-kind: Deployment
-metadata:
-  name: {0}
-spec:
-  selector:
-    matchLabels: {{app.kubernetes.io/name: {0}}}
-  template:
-    metadata:
-      labels: {{app.kubernetes.io/name: {0}}}
-      annotations: {{prometheus.io/scrape: "true", prometheus.io/port: "8000"}}
-    spec:
-      terminationGracePeriodSeconds: 35
-{1}      containers:
-        - name: server
-{2}          lifecycle:
-            preStop:
-              exec: {{command: [sleep, "5"]}}
----
-apiVersion: v1
-kind: Service
-metadata:
-  name: {0}
-spec:
-  selector: {{app.kubernetes.io/name: {0}}}
-  ports:
-    - {{name: http, port: 8000, targetPort: 8000}}
----
-apiVersion: autoscaling/v2
-kind: HorizontalPodAutoscaler
-metadata:
-  name: {0}
-spec:
-  scaleTargetRef: {{apiVersion: apps/v1, kind: Deployment, name: {0}}}
-  minReplicas: {3}
-  maxReplicas: {4}
-  metrics:
-    - type: Resource
-      resource:
-        name: cpu
-        target: {{type: Utilization, averageUtilization: 70}}
-)",
-                   json_string(draft.report.name), indented(placement(draft), 6), indented(container(draft), 10),
-                   draft.options.min_replicas, draft.options.max_replicas));
+  draft.write("kubernetes.yaml", io::render_text(kDeployment, manifest_data(draft)));
 }
 
 void write_inference_service(const Draft& draft) {
-  // KServe takes a container of the user's own to speak version 1.
-  constexpr auto kProtocol = "  - {name: PROTOCOL, value: v2}\n";
-  const std::string& storage = draft.options.storage_uri;
-  const std::string server =
-      storage.empty()
-          ? "containers:\n  - name: kserve-container\n" + indented(container(draft, kProtocol), 4)
-          : text(
-                "model:\n  modelFormat: {{name: triton}}\n  runtime: kserve-tritonserver\n  protocolVersion: v2\n"
-                "  storageUri: {}\n{}",
-                json_string(storage), indented(resources(draft) + kUnprivileged + mounts(draft), 2));
-  draft.write("inference-service.yaml", text(R"(apiVersion: serving.kserve.io/v1beta1
-kind: InferenceService
-metadata:
-  name: {}
-spec:
-  predictor:
-    minReplicas: {}
-    maxReplicas: {}
-{})",
-                                             json_string(draft.report.name), draft.options.min_replicas,
-                                             draft.options.max_replicas, indented(placement(draft) + server, 4)));
+  draft.write("inference-service.yaml", io::render_text(kInferenceService, manifest_data(draft)));
 }
 
 }  // namespace assay::package

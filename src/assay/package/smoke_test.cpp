@@ -1,9 +1,19 @@
+#include <nlohmann/json.hpp>
+
 #include "assay/engines/catalogue.h"
+#include "assay/io/template.h"
 #include "assay/io/test_data.h"
 #include "assay/package/parts.h"
 
 namespace assay::package {
 namespace {
+
+constexpr auto kSmokeScript = R"sh(#!/bin/sh
+# Holds the served model to the reference. After the URL may come ,token_file=PATH
+cd "$(dirname "$0")/.."
+exec assay verify {{ model }} --inputs smoke/test_data_set_0 --reproducers "" \
+  --engine "kserve:name={{ name }},profile={{ profile }},url=${1:-http://localhost:8000}"
+)sh";
 
 std::vector<Tensor> right_outputs(const Draft& draft, std::span<const Tensor> engines_outputs) {
   try {
@@ -38,11 +48,7 @@ void write_smoke_test(const Draft& draft, const std::string& model, std::span<co
     if (!is_profile_name(own)) draft.write(profile, Bytes::map(own).view());
   }
   draft.write("smoke/test.sh",
-              text("#!/bin/sh\n# Holds the served model to the reference. After the URL may come ,token_file=PATH\n"
-                   "cd \"$(dirname \"$0\")/..\"\n"
-                   "exec assay verify {} --inputs smoke/test_data_set_0 --reproducers \"\" \\\n"
-                   "  --engine \"kserve:name={},profile={},url=${{1:-http://localhost:8000}}\"\n",
-                   model, report.name, profile));
+              io::render_text(kSmokeScript, {{"model", model}, {"name", report.name}, {"profile", profile}}));
 }
 
 }  // namespace assay::package

@@ -1,3 +1,5 @@
+#include <absl/strings/escaping.h>
+
 #include <algorithm>
 #include <array>
 #include <ranges>
@@ -13,14 +15,7 @@ namespace {
 
 using engines::Spec;
 
-std::string in_pbtxt(std::string_view untrusted) {
-  std::string out = "\"";
-  for (const char c : untrusted) {
-    const auto byte = static_cast<unsigned char>(c);
-    out += byte < ' ' || byte > '~' || c == '"' || c == '\\' ? text("\\{:03o}", byte) : std::string{c};
-  }
-  return out + '"';
-}
+std::string in_pbtxt(std::string_view untrusted) { return '"' + absl::CEscape(untrusted) + '"'; }
 
 std::string parameter(std::string_view key, std::string_view value) {
   return value.empty() ? "" : text("parameters {{ key: \"{}\" value {{ string_value: {} }} }}\n", key, in_pbtxt(value));

@@ -129,10 +129,8 @@ std::vector<int64_t> Labels::of(const std::string& sample, int64_t rows) const {
                 "before its class");
   }
   const std::vector<std::string> names(std::from_range, by_name_ | std::views::keys);
-  const bool is_utf8 =
-      std::ranges::all_of(names, [](const std::string& name) { return to_utf8(from_utf8(name)) == name; });
   throw Error(Cause::kBadInput, text("{} has no label for {}", file_.string(), sample),
-              is_utf8
+              std::ranges::all_of(names, is_utf8)
                   ? "each row has a file's name and its class"
                   : "its names are in one of Windows' code pages, and it does not say which; save it as \"CSV UTF-8\"");
 }

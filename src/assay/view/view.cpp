@@ -29,8 +29,8 @@ Page page_of(const Options& options) {
 
 void write(const Options& options) {
   const std::string ending = ending_of(options.output);
-  const bool is_page = ending == ".html" || ending == ".htm";
-  const bool is_dot = ending == ".dot" || ending == ".gv";
+  const bool is_page = ending == ".html";
+  const bool is_dot = ending == ".dot";
   if (!is_page && !is_dot && ending != ".svg" && ending != ".png")
     throw Error(Cause::kBadInput, text("cannot tell what to write to {}", options.output.string()),
                 "end its name in .html, .dot, .svg or .png");
