@@ -10,10 +10,6 @@
 
 #include "assay/base/unicode.h"
 
-#if _GLIBCXX_RELEASE == 15
-template class std::__format::_Formatting_scanner<std::format_context::iterator, char>;
-#endif
-
 namespace assay {
 namespace {
 

@@ -45,10 +45,3 @@ int digits_to_tell(double a, double b);
 std::string printable(std::string_view untrusted);
 
 }  // namespace assay
-
-// This libstdc++ instantiates the formatters of all types in each file that includes <format>, used or not, which is an
-// eighth of the build. text.cpp has the one copy that is used.
-#if _GLIBCXX_RELEASE == 15
-extern template class std::__format::_Formatting_scanner<std::format_context::iterator, char>;
-extern template class std::__format::_Formatting_scanner<std::wformat_context::iterator, wchar_t>;
-#endif
