@@ -46,12 +46,30 @@ if(ASSAY_SANITIZE STREQUAL thread)  # It adds a member to each of Protobuf's mes
 endif()
 add_subdirectory(web)
 
-# An object library, because operators register themselves and nothing else refers to their files.
+# An object library, because operators and engines register themselves and nothing else refers to their files.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/assay/*.cpp)
 file(GLOB cli_sources CONFIGURE_DEPENDS src/assay/cli/*.cpp)
 list(REMOVE_ITEM sources ${cli_sources})
+file(GLOB hosted_engine_sources CONFIGURE_DEPENDS worker/engines/*/*.cpp)
+list(APPEND sources ${hosted_engine_sources})
 add_library(assay_core OBJECT ${sources})
 compile_in_units(assay_core 10)
+# In io/, the files that include Protobuf share a unit, and so do those that include the JSON library.
+file(GLOB io_sources CONFIGURE_DEPENDS src/assay/io/*.cpp)
+foreach(file IN LISTS io_sources)
+  file(READ ${file} content)
+  set(unit 0)
+  if(content MATCHES "#include [^\n]*(<onnx/|proto\\.h)")
+    set(unit 1)
+  elseif(content MATCHES "#include <nlohmann/json\\.hpp>")
+    set(unit 2)
+  endif()
+  set_source_files_properties(${file} PROPERTIES UNITY_GROUP src_assay_io_${unit})
+endforeach()
+# The engines' folders are small, and each has a namespace of its own, so they share two units.
+file(GLOB builtin_engine_sources CONFIGURE_DEPENDS src/assay/engines/*/*.cpp)
+set_source_files_properties(${builtin_engine_sources} PROPERTIES UNITY_GROUP builtin_engines)
+set_source_files_properties(${hosted_engine_sources} PROPERTIES UNITY_GROUP hosted_engines)
 target_include_directories(assay_core PUBLIC src)
 set(libraries onnx absl::strings hwy::hwy TBB::tbb
   nlohmann_json::nlohmann_json ${LIBZIP} ${LIBEXIF} pugixml::pugixml libjpeg-turbo::turbojpeg PNG::PNG re2::re2 OpenSSL::SSL)

@@ -73,7 +73,12 @@ ScratchLock::~ScratchLock() {
 
 void remove_all_scratch() {
   lock(nullptr);
-  for (const ScratchName* name : live_names) remove_tree(AT_FDCWD, name->path().c_str());
+  // Another thread may add a file to a folder while it is being emptied.
+  constexpr int kMostTries = 100;
+  for (const ScratchName* name : live_names) {
+    const char* path = name->path().c_str();
+    for (int tries = 0; tries < kMostTries && ::access(path, F_OK) == 0; ++tries) remove_tree(AT_FDCWD, path);
+  }
 }
 
 ScratchName::ScratchName(const std::string& folder) {

@@ -1,33 +1,51 @@
 #include "assay/engines/compiled.h"
 
 #include <algorithm>
-#include <array>
 
 #include "assay/base/files.h"
-#include "assay/io/openvino_ir.h"
-#include "assay/io/outputs.h"
 
 namespace assay::engines {
-namespace {
 
-struct Format {
-  std::string_view ending, name, engine;
-};
-
-constexpr auto kFormats = std::to_array<Format>({{".xml", "ir", "openvino"},
-                                                 {".blob", "blob", "openvino"},
-                                                 {".plan", "plan", "tensorrt"},
-                                                 {".engine", "plan", "tensorrt"},
-                                                 {".trt", "plan", "tensorrt"}});
-
-Format format_of_file(const Path& path) {
-  const auto* found = std::ranges::find(kFormats, ending_of(path), &Format::ending);
-  return found != kFormats.end() ? *found : Format();
+std::vector<std::string> endings_of(const EngineDescriptor& engine) {
+  std::vector<std::string> endings;
+  for (const FileFormat& format : engine.formats) endings.append_range(format.endings);
+  return endings;
 }
 
-}  // namespace
+std::string_view engine_for_file(const Path& path) {
+  for (const EngineDescriptor& engine : descriptors()) {
+    if (std::ranges::contains(endings_of(engine), ending_of(path))) return engine.name;
+  }
+  return {};
+}
 
-std::string_view engine_for_file(const Path& path) { return format_of_file(path).engine; }
+const FileFormat* format_of_file(const Path& path) {
+  for (const EngineDescriptor& engine : descriptors()) {
+    for (const FileFormat& format : engine.formats) {
+      if (std::ranges::contains(format.endings, ending_of(path))) return &format;
+    }
+  }
+  return nullptr;
+}
+
+Path weights_file_of(const Path& path) {
+  const FileFormat* format = format_of_file(path);
+  if (format == nullptr || format->weights_ending.empty()) return {};
+  return Path(path).replace_extension(format->weights_ending);
+}
+
+std::vector<std::string> conversion_targets() {
+  std::vector<std::string> targets;
+  for (const EngineDescriptor& engine : descriptors()) {
+    for (const FileFormat& format : engine.formats) {
+      if (!std::ranges::contains(targets, format.target)) targets.push_back(format.target);
+    }
+  }
+  for (const EngineDescriptor& engine : descriptors()) {
+    for (const Language& language : engine.languages) targets.push_back(language.target);
+  }
+  return targets;
+}
 
 std::string take_other_model(Spec& spec) {
   const auto given = spec.options.find("model");
@@ -39,11 +57,15 @@ std::string take_other_model(Spec& spec) {
 }
 
 std::vector<std::string> with_compiled_file(std::vector<std::string> spec_strings, const Path& file) {
-  if (file.empty()) return spec_strings.empty() ? std::vector<std::string>{"ort"} : spec_strings;
+  if (file.empty()) return spec_strings.empty() ? std::vector{default_engine().name} : spec_strings;
   if (engine_for_file(file).empty()) {
-    throw Error(Cause::kBadInput, text("{} is not a compiled file that assay knows", file.string()),
-                "give OpenVINO's .xml or .blob, or TensorRT's .plan, .engine or .trt; for a second ONNX file, use "
-                "`assay diff` or the engine's option model=");
+    std::vector<std::string> known;
+    for (const EngineDescriptor& engine : descriptors()) {
+      if (!engine.formats.empty()) known.push_back(text("{}'s {}", engine.title, alternatives(endings_of(engine))));
+    }
+    throw Error(
+        Cause::kBadInput, text("{} is not a compiled file that assay knows", file.string()),
+        text("give {}; for a second ONNX file, use `assay diff` or the engine's option model=", join(known, ", or ")));
   }
   if (spec_strings.empty()) spec_strings.emplace_back(engine_for_file(file));
   for (std::string& spec_string : spec_strings)
@@ -52,18 +74,21 @@ std::vector<std::string> with_compiled_file(std::vector<std::string> spec_string
 }
 
 Compiled::Compiled(const Path& path, const std::string& engine)
-    : format_(format_of_file(path).name), content_(Bytes::map(path)) {
+    : format_(format_of_file(path)), content_(Bytes::map(path)) {
   if (engine != engine_for_file(path)) bad_input("{} cannot run {}", engine, path.string());
-  // A model with no weights may come without their file.
-  if (format_ == "ir" && content_.view().contains("type=\"Const\"")) weights_ = Bytes::map(io::weights_of_ir(path));
+  if (!format_->weights_ending.empty() &&
+      (format_->needs_weights == nullptr || format_->needs_weights(content_.view())))
+    weights_ = Bytes::map(weights_file_of(path));
 }
 
 wire::Message& Compiled::add_to(wire::Message& message, const std::vector<std::string_view>& inner) const {
-  message.add_view("format", format_).add_view("weights", weights_.view()).keep(std::make_shared<Compiled>(*this));
-  if (format_ != "ir" || inner.empty()) return message.add_view("compiled", content_.view());
-  io::TappedIr tapped = io::tap_openvino_ir(content_.view(), {inner.begin(), inner.end()});
+  message.add_view("format", format_->name)
+      .add_view("weights", weights_.view())
+      .keep(std::make_shared<Compiled>(*this));
+  if (format_->tap == nullptr || inner.empty()) return message.add_view("compiled", content_.view());
+  TappedFile tapped = format_->tap(content_.view(), {inner.begin(), inner.end()});
   for (std::string& name : tapped.names) message.add("tap", std::move(name));
-  return message.add("compiled", std::move(tapped.xml));
+  return message.add("compiled", std::move(tapped.content));
 }
 
 }  // namespace assay::engines
