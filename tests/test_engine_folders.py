@@ -16,7 +16,7 @@ FOLDERS = [
     for folder in (ROOT / place).iterdir()
     if (folder / "descriptor.cpp").exists()
 ]
-NAMES = {folder.name for folder in FOLDERS} | {"onnxruntime"}
+NAMES = {folder.name for folder in FOLDERS}
 
 # These words also name an option, a metric, a target of `package` or a key of a report.
 HOMONYMS = {"dump", "kserve", "plugin", "python", "reference"}

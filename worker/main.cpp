@@ -8,6 +8,7 @@
 
 #include "worker/backend.h"
 #include "worker/channel.h"
+#include "worker/scratch.h"
 #include "worker/timing.h"
 
 namespace assay::worker {
@@ -19,6 +20,7 @@ void exit_with_parent(int connection) {
     pollfd socket{connection, POLLRDHUP, 0};
     while (::poll(&socket, 1, -1) <= 0) {
     }
+    remove_all_scratch();
     std::_Exit(0);
   }).detach();
 }

@@ -38,7 +38,7 @@
 #include "assay/quantize/table.h"
 #include "assay/view/page.h"
 #include "worker/channel.h"
-#include "worker/engines/openvino/native/openvino_ir.h"
+#include "worker/engines/openvino/openvino.h"
 
 namespace assay {
 namespace {
@@ -175,7 +175,7 @@ std::map<std::string, std::vector<Parser>> all_targets() {
         }),
         of_text([](const std::string& word) { require(!printable(decode_text(word)).contains('\x1b')); }),
         of_text([](const std::string& xml) {
-          require(xml.contains("assay/") || !worker::with_outputs(xml, {"x", "y"}).xml.contains("assay/-"));
+          require(xml.contains("assay/") || !engines::openvino::tap_ir(xml, {"x", "y"}).content.contains("assay/-"));
         })}},
   };
 }

@@ -1,5 +1,6 @@
 // A graph is millions of small objects. malloc scatters them, and reads their neighbours to free one, so that each
-// costs twice as much once they outgrow the caches. mimalloc takes those, and malloc keeps the large blocks.
+// costs twice as much once they outgrow the caches. mimalloc takes those, and malloc keeps the large blocks. Its
+// own mimalloc-new-delete.h would take those too, and then runs that fit under `ulimit -v` would no longer fit.
 #if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
 
 #include <mimalloc.h>

@@ -37,11 +37,10 @@ std::optional<Target> language_target(const Options& options) {
   return std::nullopt;
 }
 
-// The one whose format or name --to gives, or else the one that the output's ending belongs to.
+// The one whose format --to gives, or else the one that the output's ending belongs to.
 const EngineDescriptor& compiling_engine(const Options& options) {
   for (const EngineDescriptor& engine : engines::descriptors()) {
-    const bool is_named =
-        engine.name == options.to || std::ranges::contains(engine.formats, options.to, &engines::FileFormat::target);
+    const bool is_named = std::ranges::contains(engine.formats, options.to, &engines::FileFormat::target);
     const bool is_meant = options.to.empty() ? engines::engine_for_file(options.output) == engine.name : is_named;
     if (is_meant && !engine.formats.empty()) return engine;
   }

@@ -73,17 +73,22 @@ std::vector<std::string> with_compiled_file(std::vector<std::string> spec_string
   return spec_strings;
 }
 
-Compiled::Compiled(const Path& path, const std::string& engine) : content_(Bytes::map(path)) {
+Compiled::Compiled(const Path& path, const std::string& engine)
+    : format_(format_of_file(path)), content_(Bytes::map(path)) {
   if (engine != engine_for_file(path)) bad_input("{} cannot run {}", engine, path.string());
-  const FileFormat& format = *format_of_file(path);
-  format_ = format.name;
-  if (!format.weights_ending.empty() && (format.needs_weights == nullptr || format.needs_weights(content_.view())))
+  if (!format_->weights_ending.empty() &&
+      (format_->needs_weights == nullptr || format_->needs_weights(content_.view())))
     weights_ = Bytes::map(weights_file_of(path));
 }
 
-wire::Message& Compiled::add_to(wire::Message& message) const {
-  message.add_view("format", format_).keep(std::make_shared<Compiled>(*this));
-  return message.add_view("compiled", content_.view()).add_view("weights", weights_.view());
+wire::Message& Compiled::add_to(wire::Message& message, const std::vector<std::string_view>& inner) const {
+  message.add_view("format", format_->name)
+      .add_view("weights", weights_.view())
+      .keep(std::make_shared<Compiled>(*this));
+  if (format_->tap == nullptr || inner.empty()) return message.add_view("compiled", content_.view());
+  TappedFile tapped = format_->tap(content_.view(), {inner.begin(), inner.end()});
+  for (std::string& name : tapped.names) message.add("tap", std::move(name));
+  return message.add("compiled", std::move(tapped.content));
 }
 
 }  // namespace assay::engines

@@ -30,10 +30,11 @@ class Compiled {
   // Throws unless the file is that engine's.
   Compiled(const Path& path, const std::string& engine);
 
-  wire::Message& add_to(wire::Message& message) const;
+  // If its format allows, the file is sent with the `inner` tensors that it has as further outputs.
+  wire::Message& add_to(wire::Message& message, const std::vector<std::string_view>& inner = {}) const;
 
  private:
-  std::string_view format_;
+  const FileFormat* format_;
   Bytes content_;
   Bytes weights_;
 };

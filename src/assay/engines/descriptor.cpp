@@ -39,7 +39,7 @@ const std::vector<EngineDescriptor>& descriptors() { return registered(); }
 
 const EngineDescriptor* find_descriptor(std::string_view name) {
   for (const EngineDescriptor& engine : descriptors()) {
-    if (engine.name == name || std::ranges::contains(engine.aliases, name)) return &engine;
+    if (engine.name == name) return &engine;
   }
   return nullptr;
 }

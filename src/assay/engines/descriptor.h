@@ -18,6 +18,11 @@ enum class Runs : uint8_t {
   kAnyModel,
 };
 
+struct TappedFile {
+  std::string content;
+  std::vector<std::string> names;  // of the added outputs, which follow the model's own
+};
+
 // A kind of file that an engine compiles a model into, and runs when the option model= names one.
 struct FileFormat {
   std::string name;                  // as the worker is told it: "ir"
@@ -27,6 +32,9 @@ struct FileFormat {
   // Where the weights are in a second file: its ending, and a test of the first file's content if some do without it.
   std::string weights_ending;
   bool (*needs_weights)(std::string_view content) = nullptr;
+
+  // Makes a further output of each tensor that has one of these names. Null if the format does not allow that.
+  TappedFile (*tap)(std::string_view content, const std::set<std::string>& names) = nullptr;
 
   // Starts what writes the file, if that is not the engine itself. The engine does not take `converter_options`.
   Opener open_converter = nullptr;
@@ -41,8 +49,7 @@ struct Language {
 };
 
 struct EngineDescriptor {
-  std::string name;  // as --engine takes it, and as its folder is named
-  std::vector<std::string> aliases;
+  std::string name;           // as --engine takes it, and as its folder is named
   std::string title;          // as its makers write it: "ONNX Runtime"
   std::string summary, help;  // for `assay engines`
   Opener open = nullptr;
@@ -87,7 +94,7 @@ struct Register {
 // The default comes first, then the engines that pip installs, then assay's own, and last those that need options.
 const std::vector<EngineDescriptor>& descriptors();
 
-// By a name or an alias. The first gives null for an unknown one, and the second throws, with a suggestion.
+// The first gives null for an unknown name, and the second throws, with a suggestion.
 const EngineDescriptor* find_descriptor(std::string_view name);
 const EngineDescriptor& descriptor_of(std::string_view name);
 

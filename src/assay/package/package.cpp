@@ -47,7 +47,6 @@ Options settled(Options options) {
   const engines::Spec spec = engines::Spec::parse(options.engine);
   engines::require_fit_for(engines::Purpose::kPackage, spec);
   if (spec.options.contains("host")) bad_input("a package runs its engine itself, so that cannot be on another host");
-  options.engine.replace(0, options.engine.find(':'), engines::descriptor_of(spec.name).name);  // in place of an alias
   if (!options.storage_uri.empty() && options.target != "kserve") bad_input("--storage-uri is for --for kserve");
   if (is_for_triton(options)) triton_backend_of(spec);
   if (!options.name.empty() && options.name != label_from(options.name)) {

@@ -84,6 +84,7 @@ const Register kEngine({
                  .endings = {".xml"},
                  .weights_ending = ".bin",
                  .needs_weights = has_constants,
+                 .tap = tap_ir,
                  .open_converter = start_ir_writer,
                  .converter_options = {"python"}},
                 {.name = "blob", .target = "openvino", .endings = {".blob"}}},

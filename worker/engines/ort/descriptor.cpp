@@ -79,7 +79,6 @@ bool multiplies_floats(const Kernel& kernel) {
 
 const Register kEngine({
     .name = "ort",
-    .aliases = {"onnxruntime"},
     .title = "ONNX Runtime",
     .summary = "ONNX Runtime, with any execution provider",
     .help = "for another version, pip install onnxruntime (or onnxruntime-gpu) beside assay, or give ort:lib=PATH",
