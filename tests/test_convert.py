@@ -3,12 +3,14 @@
 import re
 import runpy
 import subprocess
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
 import onnx
 import pytest
 
+from onnx_cases import results_of
 from support import ASSAY, DIGITS, assay, node_cases, normal, outputs, report, save_model
 
 F = np.float32
@@ -80,17 +82,16 @@ def test_up(nodes, opset):
 
 
 def test_onnxs_own_tests_convert_to_what_is_the_same_or_say_why_not():
-    statuses = []
-    for case in node_cases()[::9]:
-        # Whether a Reshape can do without allowzero depends on its data, so only the check of results can refuse it.
-        if not re.search("expanded|training|allowzero", case.name) and case.model.opset_import[0].version > 11:
-            onnx.save(case.model, "case.onnx")
-            done = assay("convert", "case.onnx", "--opset", 11, "-o", "out.onnx", status=None)
-            assert done.returncode != 1, (case.name, done.stdout)
-            assert "internal error" not in done.stderr, case.name
-            assert "other results" not in done.stdout, (case.name, done.stdout)
-            statuses.append(done.returncode)
-    assert statuses.count(0) > len(statuses) / 3
+    # Bernoulli's body draws other numbers than the operator, so only the check of results refuses it.
+    left_out = re.compile("expanded|training|bernoulli")
+    cases = [
+        case for case in node_cases() if case.model.opset_import[0].version > 11 and not left_out.search(case.name)
+    ]
+    outcomes = Counter()
+    for case, result in results_of("convert", 11, cases):
+        assert "other results" not in str(result), (case.name, result)
+        outcomes[result["is_written"], *{each["rule"] for each in result["findings"]}] += 1
+    assert outcomes == {(True,): 899, (False, "not-convertible"): 576}
 
 
 @pytest.mark.parametrize("name", ["identity_sequence", "loop13_seq", "maxpool_2d_ceil_output_size_reduce_by_one"])

@@ -1,7 +1,6 @@
 """All of ONNX's own node tests: the reference's values and inferred shapes, and ONNX Runtime inside its bars."""
 
 import re
-import subprocess
 from pathlib import Path
 
 import ml_dtypes
@@ -11,7 +10,9 @@ import pytest
 from onnx import numpy_helper
 
 import operator_table
-from support import HELPERS, assay, node_cases, rules, verify
+from onnx_cases import results_of
+from operator_cases.unjudged import NOT_CONVERTIBLE, REFUSED
+from support import HELPERS, node_cases
 
 # The exceptions that docs/reference/operators.md lists.
 NOT_FOR_INFERENCE = re.compile("test_(image_decoder|adagrad|adam|momentum|nesterov_momentum|gradient_of).*")
@@ -34,43 +35,16 @@ ENGINE_FAULTS = re.compile(
 OPEN_RESULTS = re.compile("test_cast(like)?_FLOAT(16)?_to_U?INT[24](_expanded)?")
 
 
-CASES = [case for case in node_cases() if not NOT_FOR_INFERENCE.fullmatch(case.name)]
+# The bundled ONNX Runtime reads opsets up to this one. A newer model is converted, which tests the conversion too.
+OPSET = 26
+SHARES = 8
+
+# The engine refuses these unless the machine has an American locale.
+NEEDS_LOCALE = re.compile("test_strnormalizer_export_monday_.*")
 
 
 def as_array(tensor):
     return numpy_helper.to_array(tensor) if isinstance(tensor, onnx.TensorProto) else np.asarray(tensor)
-
-
-def as_proto(data, value):
-    if value.type.HasField("optional_type"):
-        return numpy_helper.from_optional(data, value.name)
-    if value.type.HasField("sequence_type"):
-        return numpy_helper.from_list(data, value.name)
-    return data if isinstance(data, onnx.TensorProto) else numpy_helper.from_array(np.asarray(data), value.name)
-
-
-def save(case):
-    onnx.save(case.model, "model.onnx")
-    Path("data").mkdir()
-    for index, (value, data) in enumerate(zip(case.model.graph.input, case.data_sets[0][0], strict=True)):
-        Path(f"data/input_{index}.pb").write_bytes(as_proto(data, value).SerializeToString())
-
-
-def for_onnxruntime(case):
-    """The bundled one reads opsets up to 26. A newer model is converted, which tests the conversion too."""
-    if max(opset.version for opset in case.model.opset_import) <= 26:
-        case.model.ir_version = min(case.model.ir_version, 13)
-        onnx.save(case.model, "model.onnx")
-        return "model.onnx"
-    done = assay("convert", "model.onnx", "--opset", 26, "--inputs", "data", "-o", "older.onnx", status=None)
-    assert done.returncode in (0, 3), done.stdout + done.stderr
-    assert "other results" not in done.stdout, done.stdout
-    if done.returncode == 3:
-        return "model.onnx"
-    assay("run", "older.onnx", "--engine", "reference", "--inputs", "data", "-o", "out.npz")
-    with np.load("out.npz") as got:
-        check_values(case, dict(got))
-    return "older.onnx"
 
 
 def stored_tensors(case):
@@ -108,30 +82,56 @@ def check_values(case, got):
             )
 
 
-def check_inferred_shapes(case):
-    done = subprocess.run([HELPERS / "describe", "model.onnx"], capture_output=True, text=True, check=True)
-    assert not done.stderr
-    for inferred, stored in zip(done.stdout.splitlines()[1:], case.data_sets[0][1], strict=True):
-        sizes = re.fullmatch(r"\w+\[([^.]*)\]", inferred)
+def check_inferred_shapes(case, inferred):
+    assert inferred["conflicts"] == []
+    for kind, stored in zip(inferred["types"], case.data_sets[0][1], strict=True):
+        sizes = re.fullmatch(r"\w+\[([^.]*)\]", kind)
         if sizes and not isinstance(stored, list):
             dims = [size for size in sizes[1].split(",") if size]
             shape = as_array(stored).shape
             assert [int(size) if size.isdigit() else real for size, real in zip(dims, shape, strict=True)] == [*shape]
 
 
-@pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
-def test_the_reference_gives_the_stored_outputs_and_its_bars_hold_onnxruntime(case):
-    save(case)
-    assay("run", "model.onnx", "--engine", "reference", "--inputs", "data", "-o", "out.npz")
-    with np.load("out.npz") as got:
+def check_saved(case, name):
+    with np.load(Path(case.name, name)) as got:
         check_values(case, dict(got))
-    check_inferred_shapes(case)
 
-    run = verify(for_onnxruntime(case), "--inputs", "data", "--reproducers", "", status=None)
-    found = {rule for _, rule, _ in rules(run)} - {"model-refused", "first-nan", "first-infinity", "first-zeros"}
-    if OPEN_RESULTS.fullmatch(case.name):
-        found -= {"node-not-judged"}
-    assert found == ({"wrong-node"} if ENGINE_FAULTS.fullmatch(case.name) else set()), run["findings"]
+
+def check(case, result):
+    name = case.name.removeprefix("test_")
+    assert result.get("reference") == []
+    check_saved(case, "out.npz")
+    check_inferred_shapes(case, result["inferred"])
+    assert ("verified" not in result) == (name in NOT_CONVERTIBLE.split())
+    if "verified" not in result:
+        (finding,) = result["converted"]["findings"]
+        assert (finding["rule"], "other results" in str(finding)) == ("not-convertible", False)
+        return
+    if "converted" in result:
+        check_saved(case, "older.npz")
+    found = {each["rule"] for each in result["verified"]["findings"]} - {"first-nan", "first-infinity", "first-zeros"}
+    if name in REFUSED.split():
+        assert found == {"model-refused"}
+    elif NEEDS_LOCALE.fullmatch(case.name):
+        assert found <= {"model-refused"}
+    elif OPEN_RESULTS.fullmatch(case.name):
+        assert found == {"node-not-judged"}
+    else:
+        assert found == ({"wrong-node"} if ENGINE_FAULTS.fullmatch(case.name) else set())
+        assert result["verified"]["nodes_judged"] > 0
+
+
+@pytest.mark.parametrize("share", range(SHARES))
+def test_the_reference_gives_the_stored_outputs_and_its_bars_hold_onnxruntime(share):
+    cases = [case for case in node_cases() if not NOT_FOR_INFERENCE.fullmatch(case.name)][share::SHARES]
+    assert len(cases) > 2000 / SHARES
+    failures = []
+    for case, result in results_of("judge", OPSET, cases):
+        try:
+            check(case, result)
+        except AssertionError as error:
+            failures.append(f"{case.name}: {error}\n{result}")
+    assert not failures, "\n\n".join(failures)
 
 
 def test_the_table_of_operators_is_current_and_lacks_only_the_image_decoder():

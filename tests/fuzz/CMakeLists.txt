@@ -10,7 +10,7 @@ list(FILTER sources INCLUDE REGEX ${covered})
 set(worker ${PROJECT_SOURCE_DIR}/worker)
 add_library(assay_covered OBJECT ${sources} ${worker}/channel.cpp ${worker}/message.cpp)
 compile_in_units(assay_covered 10)
-target_compile_options(assay_covered PRIVATE -O1 -fsanitize-coverage=trace-pc,trace-cmp)
+target_compile_options(assay_covered PRIVATE -O1 -Wno-maybe-uninitialized -fsanitize-coverage=trace-pc,trace-cmp)
 target_precompile_headers(assay_covered PRIVATE ${common_headers})
 set_target_properties(assay_covered PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 

@@ -99,7 +99,7 @@ Parser value_file(bool is_sequence, bool is_optional) {
 }
 
 void image(const Bytes& content) {
-  io::upright(Tensor::zeros(DType::kUint8, {2, 3, 3}), io::orientation_of(content.view()));
+  io::upright(Tensor::zeros(DType::kUint8, {2, 3, 3}), content.view());
   io::load_image(saved(content, "image.png"));
 }
 
@@ -118,7 +118,7 @@ void mapping(const Bytes& content) {
 void calibration(const Bytes& content) {
   const auto table = quantize::Table::open(saved(content, "table.json"), small_model());
   for (const auto method : {quantize::Method::kPercentile, quantize::Method::kEntropy, quantize::Method::kMse})
-    quantize::tensorrt_cache(table.tensors, "8.6", method, 99);
+    for (const auto& [name, histogram] : table.tensors) std::ignore = histogram.range(method, true, 99);
 }
 
 void state(const Bytes& content) {
