@@ -90,7 +90,7 @@ def test_onnxs_own_tests_convert_to_what_is_the_same_or_say_why_not():
     outcomes = Counter()
     for case, result in results_of("convert", 11, cases):
         assert "other results" not in str(result), (case.name, result)
-        outcomes[result["is_written"], *{each["rule"] for each in result["findings"]}] += 1
+        outcomes[(result["is_written"], *{each["rule"] for each in result["findings"]})] += 1
     assert outcomes == {(True,): 899, (False, "not-convertible"): 576}
 
 
