@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "assay/engines/engine.h"
 #include "assay/engines/packaging.h"
 #include "assay/engines/targets.h"

@@ -46,7 +46,7 @@ class OpenVino {
 
   // Calls a function whose last parameter receives the result.
   template <class Result, class Function, class... Args>
-  Result get(Symbol<Function> symbol, Args... args) const {
+  [[nodiscard]] Result get(Symbol<Function> symbol, Args... args) const {
     Result result{};
     call(symbol, args..., &result);
     return result;
@@ -54,7 +54,8 @@ class OpenVino {
 
   // As get(), for an object that `release` must free.
   template <class Object, class Function, class... Args>
-  std::shared_ptr<Object> make(Symbol<void(Object*)> release, Symbol<Function> symbol, Args... args) const {
+  [[nodiscard]] std::shared_ptr<Object> make(Symbol<void(Object*)> release, Symbol<Function> symbol,
+                                             Args... args) const {
     return {get<Object*>(symbol, args...), (*this)[release]};
   }
 
