@@ -5,6 +5,8 @@ VENV := .venv/bin
 PEERS := benchmarks/.cache/venv/bin
 NPM := PATH="$(CURDIR)/$(TOOLCHAIN):$$PATH" npm --prefix web --silent
 CXX_FILES = $(shell find src worker include examples tests benchmarks/*.cpp -regex '.*\.\(c\|h\|cpp\|hpp\)')
+QUICK_TESTS := bad_input cases ci command_line compare convert convert_precision diff dump dynamic_axes engines explain \
+  inspect nothing_hides operators opsets optimize profiles python_api sample_folders schema serve sim tensor_files values verify
 
 export ORT_DISABLE_TELEMETRY := 1
 export HF_HUB_DISABLE_TELEMETRY := 1
@@ -30,8 +32,8 @@ $(VENV)/python: | toolchain
 demo: all
 	@sh examples/demo.sh $(VENV)/assay
 
-check: unit quick-lint
-	$(VENV)/pytest -q --numprocesses auto -m quick
+check: unit quick-lint test-tools
+	$(VENV)/pytest -q --numprocesses auto $(QUICK_TESTS:%=tests/test_%.py)
 
 test: unit lint test-tools
 	$(VENV)/pytest -q --numprocesses auto

@@ -181,7 +181,10 @@ def test_an_input_of_another_shape_or_type_is_no_pass(saved):
 def test_run_does_not_present_a_dump_as_the_answer_to_other_inputs(tensors):
     save_folder(tensors)
     call = ["run", DIGITS, "--engine", "dump:path=dump"]
-    assert "leave out --inputs" in assay(*call, *INPUTS, status=2).stderr
+    assert report(*call, *INPUTS)["findings"] == []
+    np.savez("other.npz", image=tensors["image"] * 2)
+    assert rules(report(*call, "--inputs", "other.npz", status=1)) == [("error", "input-differs", [])]
+    assert "of one run" in assay(*call, "--samples", 2, status=2).stderr
     assert report(*call)["samples"][0]["name"] == "the dump"
     assert "an input of this command" in assay(*call, "-o", "dump/relu.npy", status=2).stderr
 

@@ -10,6 +10,7 @@ import shutil
 import signal
 import subprocess
 import time
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -85,7 +86,9 @@ def test_a_signal_at_any_moment(name):
 
 
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
-def test_a_signal_removes_a_draft_that_holds_files(ending):
+def test_a_signal_removes_a_draft_that_holds_files(ending, request):
+    # A test that runs in the background would hand on a signal that it ignores.
+    request.addfinalizer(partial(signal.signal, ending, signal.signal(ending, signal.SIG_DFL)))
     command = [ASSAY, "package", "m.onnx", "--for", "docker", "-o", "out/package"]
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, process_group=0) as process:
         while not any(Path("out").glob(".assay-*/assay/bin/assay")):

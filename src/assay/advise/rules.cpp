@@ -1,6 +1,7 @@
 // Advice for hardware that is not here.
 #include <algorithm>
 #include <array>
+#include <ranges>
 
 #include "assay/advise/advise.h"
 #include "assay/io/config.h"
@@ -12,29 +13,27 @@ namespace {
 
 constexpr double kTight = 10, kLoose = 100;  // p99, in milliseconds
 
+constexpr size_t kMostObstacles = 3;
+
 constexpr std::array kHardware{"nvidia-gpu", "jetson", "intel-cpu", "arm", "mixed"};
 
-std::vector<std::string> custom_operators(const Model& model) {
+std::vector<std::string> operators_of(const std::vector<Node*>& nodes) {
   std::vector<std::string> found;
-  const Model flat = inline_functions(model);
-  for (const Node* node : all_nodes(*flat.graph)) {
-    if (!canonical_domain(node->domain).empty() && !std::ranges::contains(found, node->op_name()))
-      found.push_back(node->op_name());
+  for (const Node* node : nodes) {
+    if (!std::ranges::contains(found, node->op_name())) found.push_back(node->op_name());
   }
   return found;
 }
 
 // By lint's table, or by the engine itself if it is installed.
-std::vector<std::string> obstacles(const Options& options, const std::string& engine) {
+std::vector<Finding> obstacles(const Options& options, const std::string& engine) {
   if (!engines::descriptor_of(engine).support) return {};
   const std::vector<std::string> rules{"unsupported-opset,unsupported-operator,unsupported-type,unsupported-form"};
-  std::vector<std::string> messages;
-  for (const Finding& finding :
-       lint::lint({.model = options.model, .targets = {engine}, .selected = rules, .shapes = options.inputs.shapes})
-           .findings) {
-    if (finding.severity == Severity::kError && messages.size() < 3) messages.push_back(finding.message);
-  }
-  return messages;
+  std::vector<Finding> findings =
+      lint::lint({.model = options.model, .targets = {engine}, .selected = rules, .shapes = options.inputs.shapes})
+          .findings;
+  std::erase_if(findings, [](const Finding& finding) { return finding.severity != Severity::kError; });
+  return findings;
 }
 
 // The best fit first.
@@ -52,26 +51,31 @@ std::vector<engines::Recommendation> recommendations_for(const engines::Deployme
 
 void reason(const Options& options, const Model& model, Report& report) {
   choice_among("--hardware", options.hardware, {kHardware.begin(), kHardware.end()});
+  const Model flat = inline_functions(model);
+  std::vector<Node*> custom = all_nodes(*flat.graph);
+  std::erase_if(custom, [](const Node* node) { return canonical_domain(node->domain).empty(); });
   const double p99 = report.goal.p99_ms;
   const engines::Deployment deployment{.hardware = options.hardware,
                                        .model_path = io::quoted(options.model.string()),
                                        .model_kind = report.kind,
-                                       .custom_operators = custom_operators(model),
+                                       .custom_operators = operators_of(custom),
                                        .has_tight_goal = p99 > 0 && p99 < kTight,
                                        .has_loose_goal = p99 >= kLoose};
-  const auto is_custom = [&](const std::string& message) {
-    return std::ranges::any_of(deployment.custom_operators,
-                               [&](const std::string& op) { return message.contains(op); });
+  const auto is_custom = [&](const Finding& finding) {
+    return std::ranges::any_of(custom,
+                               [&](const Node* node) { return std::ranges::contains(finding.nodes, node->label); });
   };
   for (const engines::Recommendation& recommendation : recommendations_for(deployment)) {
     Choice choice{recommendation.spec, recommendation.reasons};
     if (deployment.has_tight_goal && recommendation.fit == engines::Recommendation::Fit::kTunedForHardware)
       choice.reasons.emplace_back("a goal under 10 ms favours an engine that is tuned for the hardware");
-    std::vector<std::string> found = obstacles(options, engines::Spec::parse(choice.spec).name);
+    std::vector<Finding> found = obstacles(options, engines::Spec::parse(choice.spec).name);
     if (!recommendation.custom_operator_help.empty() && std::erase_if(found, is_custom) > 0)
       choice.reasons.push_back(recommendation.custom_operator_help);
     if (!found.empty()) {
-      report.dropped.push_back({choice.spec, found});
+      report.dropped.push_back(
+          {choice.spec,
+           {std::from_range, found | std::views::take(kMostObstacles) | std::views::transform(&Finding::message)}});
       continue;
     }
     if (report.ranked.empty()) report.code = recommendation.python;

@@ -12,9 +12,9 @@ namespace {
 
 std::atomic<int> alive = 0;
 
-void replace_line(const std::string& line) {
+void replace_line(const char* line) {
   static const bool kOnTerminal = ::isatty(STDERR_FILENO) != 0;
-  if (kOnTerminal) std::fputs(("\r\x1b[K" + printable(line)).c_str(), stderr);
+  if (kOnTerminal) std::fprintf(stderr, "\r\x1b[K%s", line);
 }
 
 }  // namespace
@@ -36,7 +36,7 @@ void Progress::advance() {
 
 void Progress::draw() {
   if (!is_outermost_) return;
-  replace_line(total_ > 0 ? text("{}: {} of {}", activity_, done_, total_) : activity_);
+  replace_line(printable(total_ > 0 ? text("{}: {} of {}", activity_, done_, total_) : activity_).c_str());
   since_drawn_ = {};
 }
 

@@ -97,7 +97,7 @@ std::string obstacle_in(const Path& folder, Kind kind) {
   return obstacle;
 }
 
-const Path& replaceable(const Path& path, Kind kind) {
+Path replaceable(const Path& path, Kind kind) {
   OutputFolder::require_replaceable(path, kind);
   return path;
 }

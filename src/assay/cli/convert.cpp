@@ -7,6 +7,7 @@
 #include "assay/cli/terminal.h"
 #include "assay/cli/verify.h"
 #include "assay/convert/onnx.h"
+#include "assay/engines/compiled.h"
 
 namespace assay::cli {
 namespace {
@@ -77,7 +78,7 @@ Command convert_command() {
           "assay convert model.onnx --to openvino\n"
           "assay convert model.onnx --to plan --min-shape batch=1 --max-shape batch=8",
       .arguments = {{"model", "MODEL", "An ONNX file", &options->model, Role::kModel},
-                    {"--to", "fp16|bf16|onnx|text|openvino|plan|mlir-torch|mlir-linalg|mlir-tosa|relax",
+                    {"--to", "fp16|bf16|onnx|text|" + join(engines::conversion_targets(), "|"),
                      "By default what the output's ending says. A plan is TensorRT's", &options->to},
                     {"-o,--output", "PATH", "By default the model's name with the target's ending, in this folder",
                      &options->output, Role::kResult},

@@ -5,6 +5,7 @@
 #include "assay/compare/metrics.h"
 #include "assay/io/accepted.h"
 #include "assay/io/tensor_file.h"
+#include "assay/ir/graph.h"
 
 // `assay compare`
 namespace assay::compare {

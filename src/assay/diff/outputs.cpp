@@ -23,7 +23,8 @@ bool has_16_bit_floats(const Model& model) {
   return std::ranges::any_of(model.graph->values(), [](const auto& value) {
     if (const Node* node = value->producer(); node != nullptr && node->is("Cast") && node->attribute("to") != nullptr) {
       const auto* to = std::get_if<int64_t>(&node->attribute("to")->content);
-      if (to != nullptr && (*to == std::to_underlying(DType::kFloat16) || *to == std::to_underlying(DType::kBfloat16)))
+      if (to != nullptr && (std::cmp_equal(*to, std::to_underlying(DType::kFloat16)) ||
+                            std::cmp_equal(*to, std::to_underlying(DType::kBfloat16))))
         return true;
     }
     const DType dtype = value->constant() != nullptr ? value->constant()->dtype() : value->type.dtype;

@@ -127,7 +127,7 @@ class CutOutTaps : public TapSource {
         if (const auto own = std::move(before); own.valid()) own.wait();
         return is_cancelled_ ? Fetched() : fetch(span);
       };
-      started_.push_back(std::async(std::launch::async, std::move(in_turn)));
+      started_.emplace_back(std::async(std::launch::async, std::move(in_turn)));
     }
   }
 

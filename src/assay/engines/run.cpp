@@ -5,6 +5,7 @@
 
 #include "assay/base/progress.h"
 #include "assay/engines/compiled.h"
+#include "assay/engines/dump/dump.h"
 #include "assay/engines/dump_writer.h"
 #include "assay/engines/kernel_engine.h"
 #include "assay/engines/refusal.h"
@@ -118,7 +119,7 @@ RunReport::Sample record_all(Runner& runner, const Model& model, const TensorMap
       if (output != nullptr) add(output->name, taps->take(*output, {}).tensor);
     }
   }
-  if (const FailedRun* failed = taps->failure()) throw failed->failure;
+  if (const FailedRun* failed = taps->failure()) throw EngineFailure(failed->failure);
   writer.commit();
   std::vector<Tensor> outputs;
   for (const Value* output : graph.outputs) outputs.push_back(results.at(output->name));
@@ -135,10 +136,6 @@ RunReport run(const RunOptions& options) {
   Spec spec =
       Spec::parse(with_compiled_file(std::vector(options.engine.empty() ? 0 : 1, options.engine), options.compiled)[0]);
   const bool is_dump = descriptor_of(spec.name).runs == Runs::kNoModel;
-  if (is_dump && (!options.inputs.path.empty() || options.inputs.samples > 1)) {
-    throw Error(Cause::kBadInput, "a dump holds the outputs of one run, and cannot compute those of other inputs",
-                "leave out --inputs and --samples; `assay verify` checks a dump against its inputs");
-  }
   const std::string substitute = take_other_model(spec);
   Model model = io::load_model(substitute.empty() ? options.model : Path(substitute));
   RunReport report{.engine = {.name = spec.name}, .findings = put_in_order(model)};
@@ -147,6 +144,8 @@ RunReport run(const RunOptions& options) {
   const std::vector<Path> paths = options.all_tensors
                                       ? golden_paths(options.output, samples.size())
                                       : output_paths(options.output, samples, model.graph->outputs.size());
+  if (is_dump && samples.size() > 1) bad_input("a dump is of one run, and there are {} samples", samples.size());
+  const bool has_inputs = !options.inputs.path.empty();
   if (options.all_tensors && is_dump) bad_input("a dump holds its tensors already, so it takes no --all-tensors");
 
   TensorMap feeds = samples[0].load(report.findings);
@@ -161,13 +160,15 @@ RunReport run(const RunOptions& options) {
         report.samples.push_back(record_all(runner, flat, feeds, options, paths[i]));
       } else {
         const RunResult result = runner.run(model, feeds, {.stays_loaded = true});
-        if (!result) throw result.error().failure;
+        if (!result) throw EngineFailure(result.error().failure);
         if (i == 0) report.findings.append_range(result->findings);
         report.samples.push_back(record(*model.graph, result->tensors, paths[i]));
       }
-      report.samples.back().name = is_dump ? "the dump" : samples[i].name;
+      report.samples.back().name = is_dump && !has_inputs ? "the dump" : samples[i].name;
       progress.advance();
     }
+    if (is_dump && has_inputs)
+      report.findings.append_range(dynamic_cast<Dump&>(*runner.last_engine()).other_inputs_than(feeds));
     if (std::optional<Finding> note = left_to_reference(*runner.last_engine(), flat))
       report.findings.push_back(*std::move(note));
     report.is_complete = true;

@@ -113,7 +113,8 @@ class Lister {
     if (!files.empty()) return files;
     for (const bool takes_raw : {false, true}) {
       for (const Path& path : entries) {
-        const Value* input = (takes_raw ? io::is_raw_file(path) : holds_one_tensor(path)) ? input_for(path) : nullptr;
+        const bool is_of_kind = takes_raw ? io::is_raw_file(path) : holds_one_tensor(path);
+        const Value* input = is_of_kind ? input_for(path) : nullptr;
         if (input != nullptr && !(takes_raw && std::ranges::contains(files, input, &InputFile::input)))
           files.push_back({path, input});
       }
@@ -162,9 +163,8 @@ class Lister {
     for (const Path& path : entries) {
       if (is_folder(path)) {
         is_top ? add_folder(path, false) : pass_over(path);
-      } else if (is_result_of_run(path) && !takes_results) {
-        pass_over(path);
-      } else if (holds_samples(path) || (takes_raw && io::is_raw_file(path) && !is_saved_output(path))) {
+      } else if ((holds_samples(path) && (takes_results || !is_result_of_run(path))) ||
+                 (takes_raw && io::is_raw_file(path) && !is_saved_output(path))) {
         add_file(path);
       } else {
         pass_over(path);

@@ -152,22 +152,23 @@ void claim_model(const Path& path, NamedBy named_by) {
   require_writable(path);
 }
 
-void claim_side_file(const Path& path, const Path& model) {
+void claim_side_file(const Path& side_file, const Path& model) {
   const Claim of_model = claim_on(model).value_or(Claim());
-  if (is_input(path)) {
+  if (is_input(side_file)) {
     throw Error(
         Cause::kBadInput,
-        text("the weights of {} would go to {}, which is an input of this command", model.string(), path.string()),
+        text("the weights of {} would go to {}, which is an input of this command", model.string(), side_file.string()),
         "give -o another name");
   }
-  note_output(path, {.flag = "-o", .is_recorded = of_model.is_recorded, .replaces_link = true});
-  require_unused(path, model, "-o");
-  if (of_model.is_recorded ? !is_free_or_own(path) : is_there(path) && !uses(model, path)) {
-    throw Error(Cause::kBadInput,
-                text("the weights of {} would replace {}, which another model may need", model.string(), path.string()),
-                text("give -o another name, or remove {} if nothing needs it", path.string()));
+  note_output(side_file, {.flag = "-o", .is_recorded = of_model.is_recorded, .replaces_link = true});
+  require_unused(side_file, model, "-o");
+  if (of_model.is_recorded ? !is_free_or_own(side_file) : is_there(side_file) && !uses(model, side_file)) {
+    throw Error(
+        Cause::kBadInput,
+        text("the weights of {} would replace {}, which another model may need", model.string(), side_file.string()),
+        text("give -o another name, or remove {} if nothing needs it", side_file.string()));
   }
-  require_writable(path);
+  require_writable(side_file);
 }
 
 Path claim_onnx(const Path& given, const Path& usual, bool has_data_file) {

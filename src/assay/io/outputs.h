@@ -24,7 +24,7 @@ void claim_model(const Path& path, NamedBy named_by);
 
 // The file beside `model` that will hold its weights. One that is there may be replaced only if it belongs to the model
 // that is at that path now, and to no other.
-void claim_side_file(const Path& path, const Path& model);
+void claim_side_file(const Path& side_file, const Path& model);
 
 // Both of these for an ONNX model. `given` is what the user named, if anything. Gives the path to write to.
 Path claim_onnx(const Path& given, const Path& usual, bool has_data_file);

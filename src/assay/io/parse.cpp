@@ -44,7 +44,7 @@ Model parse_model(const std::string& source, const Path& path) {
   onnx::ModelProto proto;
   std::string complaint;
   try {
-    complaint = onnx::OnnxParser::Parse(proto, source.c_str()).ErrorMessage();
+    complaint = onnx::OnnxParser::Parse(proto, source).ErrorMessage();
   } catch (const std::exception& error) {
     complaint = error.what();
   }

@@ -51,7 +51,7 @@ void Evidence::record(const Value& output, Coverage::State state, std::string re
 }
 
 void Evidence::record_fusion(const Group& group, Coverage::State state) {
-  coverage.record(Coverage::Subject::kFusion, join(labels_of(group), ", "), state);
+  coverage.record(Coverage::Subject::kFusion, text("{} on {}", join(labels_of(group), ", "), sample_), state);
 }
 
 void Evidence::add_score(const Node& node, double score) {

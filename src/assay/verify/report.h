@@ -28,7 +28,7 @@ struct Run {
   std::vector<Unjudged> unjudged_nodes;
   std::vector<Unjudged> exempt_nodes;  // trusted, or computed by the reference in the engine's place
 
-  // Groups of nodes that the engine was free to fuse.
+  // Groups of nodes that the engine was free to fuse, over all samples.
   int64_t groups_judged = 0, groups_unjudged = 0;
 
   // Whether all that was left unjudged is in the file of accepted findings.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <cmath>
 #include <ranges>
 #include <set>
 
@@ -12,6 +13,8 @@
 #include "assay/io/raw_file.h"
 #include "assay/io/tensor_file.h"
 #include "assay/ir/cut_out.h"
+#include "assay/tensor/elements.h"
+#include "assay/tensor/float_format.h"
 
 namespace assay::engines {
 namespace {
@@ -28,6 +31,22 @@ std::string loosely(std::string_view name) {
 }
 
 using Names = std::map<std::string, std::vector<std::string>>;
+
+// bfloat16 is the coarsest float that a device keeps its inputs in, and float16 the first to underflow.
+bool could_be_stored_as(const Tensor& given, const Recorded& saved) {
+  if (!is_numeric(given.dtype()) || !is_numeric(saved.tensor.dtype())) return given == saved.tensor;
+  if (given.dims() != saved.tensor.dims()) return false;
+  const double unit = is_float(given.dtype()) ? 2 * format_of(DType::kBfloat16).unit_roundoff() : 0;
+  const double tiny = format_of(DType::kFloat16).smallest_normal();
+  for (int64_t i = 0; i < given.size(); ++i) {
+    double x = number_at(given, i);
+    if (saved.grid) x = std::min(std::max(x, number_at(saved.grid->low, i)), number_at(saved.grid->high, i));
+    const double room = (unit * std::abs(x)) + (saved.grid ? number_at(saved.grid->step, i) : tiny);
+    const double y = number_at(saved.tensor, i);
+    if (std::abs(x - y) > room || std::isnan(x) != std::isnan(y)) return false;
+  }
+  return true;
+}
 
 class DumpSession : public Session {
  public:
@@ -176,6 +195,20 @@ Recorded Dump::read(const std::string& name, const Type& type) const {
     const StorageLayout form = mapping_.form_of(name, type);
     return from_stored(read_stored(name, form.dtype != DType::kUndefined ? form.dtype : type.dtype), form, type);
   });
+}
+
+std::vector<Finding> Dump::other_inputs_than(const TensorMap& feeds) const {
+  std::vector<Finding> findings;
+  for (const auto& [name, given] : feeds) {
+    const Recorded saved = read(name, Type::of(given));
+    if (!saved.tensor || could_be_stored_as(given, saved)) continue;
+    findings.push_back(
+        {.rule = Rule::kInputDiffers,
+         .tensor = name,
+         .message = text("the dump's input \"{}\" is not the one that was given", name),
+         .help = "the outputs are the dump's, whatever --inputs says; `assay verify` shows the difference"});
+  }
+  return findings;
 }
 
 std::unique_ptr<Session> Dump::load(const Model& model) { return std::make_unique<DumpSession>(*this, model); }

@@ -22,6 +22,8 @@ class Dump : public Engine {
   [[nodiscard]] Recorded read(const std::string& name, const Type& type) const;
   // The same before anything is made of it, with a raw file as bytes.
   [[nodiscard]] Tensor read_stored(const std::string& name, DType raw) const;
+  // An error for each input that the dump holds, if that is further from the one given than any storage explains.
+  [[nodiscard]] std::vector<Finding> other_inputs_than(const TensorMap& feeds) const;
   [[nodiscard]] bool is_raw(const std::string& name) const;
 
   [[nodiscard]] const Path& path() const { return path_; }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "assay/base/finding.h"
 #include "assay/numerics/baseline.h"
 
 namespace assay::verify {
