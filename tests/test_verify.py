@@ -7,7 +7,7 @@ import pytest
 from onnx import helper
 
 from plants import eligible_faults, plant
-from support import DIGITS, PAD_THEN_POOL, assay, normal, outputs, report, rules, save_model, verify
+from support import DIGITS, PAD_THEN_POOL, assay, normal, only, outputs, report, rules, save_model, verify
 
 NETWORK = """g (float[batch, 3, 16, 16] image) => (float[batch, 16, 64] y)
     <int64[3] rows = {0, 16, 64}, float root2 = {1.4142135}, float one = {1}> {
@@ -220,3 +220,9 @@ def test_shrink_of_unsigned_integers_follows_the_operators_text():
 def test_float32_where_onnx_puts_it_into_float64_is_right(node):
     model = save_model(f"g (double[2, 4, 9] x) => (double[2, 4, 9] y) {{ y = {node} }}", opset=21, s=np.ones(4))
     assert rules(verify(model)) == []
+
+
+def test_a_large_model_gets_its_second_worker_with_no_other_program_on_the_path():
+    nodes = " ".join(f"v{i + 1} = Sin(v{i})" for i in range(100))
+    run = verify(save_model(f"g (float[8] v0) => (float[8] v100) {{ {nodes} }}"), env=only(PATH="/nowhere"))
+    assert (run["nodes_judged"], run["groups_judged"] > 4) == (100, True)

@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 #include <sys/wait.h>
 
+#include <algorithm>
 #include <array>
 #include <csignal>
 #include <vector>
@@ -28,11 +29,20 @@ std::string content_of(const Descriptor& file) {
 }  // namespace
 
 std::optional<pid_t> spawn(std::span<const std::string> command, const std::vector<int>& descriptors,
-                           bool has_own_session) {
+                           bool has_own_session, std::vector<std::string> variables) {
   std::vector<std::string> words(std::from_range, command);
   std::vector<char*> arguments;
   for (std::string& word : words) arguments.push_back(word.data());
   arguments.push_back(nullptr);
+  std::vector<char*> environment;
+  for (std::string& variable : variables) environment.push_back(variable.data());
+  for (char** own = environ; *own != nullptr; ++own) {
+    const auto replaces = [&](const std::string& given) {
+      return std::string_view(*own).starts_with(given.substr(0, given.find('=') + 1));
+    };
+    if (std::ranges::none_of(variables, replaces)) environment.push_back(*own);
+  }
+  environment.push_back(nullptr);
   posix_spawn_file_actions_t actions;
   posix_spawnattr_t attributes;
   ::posix_spawn_file_actions_init(&actions);
@@ -44,7 +54,8 @@ std::optional<pid_t> spawn(std::span<const std::string> command, const std::vect
     ::posix_spawn_file_actions_adddup2(&actions, copies.back().get(), fd);
   }
   pid_t pid = 0;
-  const int failure = ::posix_spawnp(&pid, words.at(0).c_str(), &actions, &attributes, arguments.data(), environ);
+  const int failure =
+      ::posix_spawnp(&pid, words.at(0).c_str(), &actions, &attributes, arguments.data(), environment.data());
   ::posix_spawn_file_actions_destroy(&actions);
   ::posix_spawnattr_destroy(&attributes);
   errno = failure;

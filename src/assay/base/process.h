@@ -17,9 +17,10 @@ struct Finished {
   std::string output, complaint;
 };
 
-// The program's descriptor i is a copy of `descriptors[i]`. None, with errno set, if it cannot be started.
+// The program's descriptor i is a copy of `descriptors[i]`. None, with errno set, if it cannot be started. Each of
+// `variables` is NAME=VALUE, and takes the place of this process's own.
 std::optional<pid_t> spawn(std::span<const std::string> command, const std::vector<int>& descriptors,
-                           bool has_own_session = false);
+                           bool has_own_session = false, std::vector<std::string> variables = {});
 
 // None if there is no such program. It has `more` as its descriptors from 3 on, and a stop kills it.
 std::optional<Finished> run_program(std::span<const std::string> command, std::string_view input,

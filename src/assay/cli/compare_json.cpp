@@ -52,18 +52,17 @@ Datum pair_record(const compare::Report::Pair& pair) {
             {"a", side_record(pair.a, is_measured, m.a), "The expected tensor"},
             {"b", side_record(pair.b, is_measured, m.b), "The other"}};
   keys.append_range(only_if(
-      is_measured,
-      Keys{{"max_abs_error", finite_or_null(m.max_abs), "The largest absolute error"},
-           {"mean_abs_error", finite_or_null(m.mean_abs), "The mean absolute error"},
-           {"max_rel_error", finite_or_null(m.max_rel), "The largest error relative to A"},
-           {"mean_rel_error", finite_or_null(m.mean_rel), "The mean error relative to A"},
-           {"max_ulps", finite_or_null(m.max_ulps), "The largest error in ULPs of the narrower type"},
-           {"mean_ulps", finite_or_null(m.mean_ulps), "The mean error in those ULPs"},
-           {"error_std", finite_or_null(m.deviation), "The standard deviation of the differences"},
-           {"cosine", finite_or_null(m.cosine), "The cosine similarity"},
-           {"outliers", outliers, "The values outside the tolerance"},
-           {"histogram", list_of(m.histogram, bin_record), "The absolute errors, by powers of ten"},
-           {"top_k", or_null(m.top_k, top_k_record), "Null for integers, and for a last axis of 1"}}));
+      is_measured, Keys{{"max_abs_error", finite_or_null(m.max_abs), "The largest absolute error"},
+                        {"mean_abs_error", finite_or_null(m.mean_abs), "The mean absolute error"},
+                        {"max_rel_error", finite_or_null(m.max_rel), "The largest error relative to A"},
+                        {"mean_rel_error", finite_or_null(m.mean_rel), "The mean error relative to A"},
+                        {"max_ulps", finite_or_null(m.max_ulps), "The largest error in ULPs of the narrower type"},
+                        {"mean_ulps", finite_or_null(m.mean_ulps), "The mean error in those ULPs"},
+                        {"error_std", finite_or_null(m.deviation), "The standard deviation of the differences"},
+                        {"cosine", finite_or_null(m.cosine), "The cosine similarity"},
+                        {"outliers", outliers, "The values outside the tolerance"},
+                        {"histogram", list_of(m.histogram, bin_record), "The absolute errors, by powers of ten"},
+                        {"top_k", or_null(m.top_k, top_k_record), "Null for integers, and for a last axis of 1"}}));
   return record("Pair",
                 "Two tensors that stand for each other. Errors are over the places where both are finite, and are "
                 "missing where the shapes differ.",

@@ -25,18 +25,19 @@ Datum accuracy_record(const quantize::Report& report) {
   const quantize::Accuracy& accuracy = report.accuracy;
   // Scores are kept so that more is better, and a divergence is reported as it is. Adding 0 turns -0 into 0.
   const double sign = report.metric == quantize::Metric::kDivergence ? -1 : 1;
-  return record("Accuracy", "Shares are fractions.",
-                {{"metric", metric_word(report.metric), "What the drop is measured in"},
-                 {"samples", accuracy.samples, "How many it was measured on"},
-                 {"before", finite_or_null((sign * accuracy.before) + 0.0), "The float model's score"},
-                 {"after", finite_or_null(sign * accuracy.after), "The quantised model's score"},
-                 {"drop", finite_or_null(accuracy.main.drop), "What was lost"},
-                 interval_key(accuracy.main),
-                 {"budget", report.budget, "What may be lost"},
-                 {"plain_drop", finite_or_null(report.plain.main.drop), "The drop with nothing kept in float for accuracy"},
-                 {"held_out", report.is_held_out, "Whether these samples neither calibrated nor steered the search"},
-                 {"search_samples", report.search_samples, "How many steered the search"},
-                 {"outputs", list_of(accuracy.heads, output_drop_record), "Empty with a Python function as the metric"}});
+  return record(
+      "Accuracy", "Shares are fractions.",
+      {{"metric", metric_word(report.metric), "What the drop is measured in"},
+       {"samples", accuracy.samples, "How many it was measured on"},
+       {"before", finite_or_null((sign * accuracy.before) + 0.0), "The float model's score"},
+       {"after", finite_or_null(sign * accuracy.after), "The quantised model's score"},
+       {"drop", finite_or_null(accuracy.main.drop), "What was lost"},
+       interval_key(accuracy.main),
+       {"budget", report.budget, "What may be lost"},
+       {"plain_drop", finite_or_null(report.plain.main.drop), "The drop with nothing kept in float for accuracy"},
+       {"held_out", report.is_held_out, "Whether these samples neither calibrated nor steered the search"},
+       {"search_samples", report.search_samples, "How many steered the search"},
+       {"outputs", list_of(accuracy.heads, output_drop_record), "Empty with a Python function as the metric"}});
 }
 
 Datum in_float_record(const quantize::Kept& kept) {
@@ -48,10 +49,11 @@ Datum in_float_record(const quantize::Kept& kept) {
 }
 
 Datum sensitive_record(const quantize::Sensitive& sensitive) {
-  return record("Sensitive", "What quantising one node costs.",
-                {{"node", sensitive.node, "Its name"},
-                 {"op", sensitive.op, "Its operator"},
-                 {"error", finite_or_null(sensitive.distortion), "The outputs' relative error when it alone is quantised"}});
+  return record(
+      "Sensitive", "What quantising one node costs.",
+      {{"node", sensitive.node, "Its name"},
+       {"op", sensitive.op, "Its operator"},
+       {"error", finite_or_null(sensitive.distortion), "The outputs' relative error when it alone is quantised"}});
 }
 
 }  // namespace
@@ -62,9 +64,9 @@ Datum quantize_report(const quantize::Report& report) {
                                    {{"samples", report.calibration_samples, "How many they rest on"},
                                     {"reused", report.is_table_reused, "Whether they came from `--calibration`"},
                                     {"seconds", report.calibration_seconds, "How long it took"}});
-  const Datum weights = record("WeightBytes", "The size of the weights.",
-                               {{"before", report.bytes_before, "In the float model"},
-                                {"after", report.bytes_after, "In the quantised one"}});
+  const Datum weights = record(
+      "WeightBytes", "The size of the weights.",
+      {{"before", report.bytes_before, "In the float model"}, {"after", report.bytes_after, "In the quantised one"}});
   const Datum latency = record("MedianLatency", "The p50 of a run, in milliseconds.",
                                {{"before", is_timed ? p50_of(report.timed[0]) : 0, "Of the float model"},
                                 {"after", is_timed ? p50_of(report.timed[1]) : 0, "Of the quantised one"}});

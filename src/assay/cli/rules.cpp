@@ -58,7 +58,8 @@ void explain_rule(const std::string& name, const Output& output) {
     out.put(info.name, Style::kBold).line(text("  {}", info.severity)).line();
     out.paragraph(without_links(info.summary));
     if (!info.explanation.empty()) out.line().paragraph(without_links(info.explanation));
-    if (leaves_gap(rule)) out.line().line("It leaves the work unfinished, so the verdict cannot be better than incomplete.");
+    if (leaves_gap(rule))
+      out.line().line("It leaves the work unfinished, so the verdict cannot be better than incomplete.");
     if (lint::is_fixable(rule)) out.line().line("`assay lint --fix` repairs it.");
   });
 }

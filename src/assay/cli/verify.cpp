@@ -10,9 +10,9 @@
 #include "assay/cli/terminal.h"
 #include "assay/cli/verify_many.h"
 #include "assay/engines/compiled.h"
+#include "assay/engines/descriptor.h"
 #include "assay/ops/estimate.h"
 #include "assay/view/page.h"
-#include "assay/engines/descriptor.h"
 
 namespace assay::cli {
 namespace {
@@ -45,7 +45,8 @@ std::string summary_of(const verify::Run& run) {
     return text("ok: the engine computes the model as it is written, with {}", counted(warnings, "warning"));
   }
   if (!run.exempt_nodes.empty()) return "ok: every node that was judged is within rounding error";
-  if (const auto* engine = engines::find_descriptor(run.engine.name); engine != nullptr && engine->runs == engines::Runs::kNoModel)
+  if (const auto* engine = engines::find_descriptor(run.engine.name);
+      engine != nullptr && engine->runs == engines::Runs::kNoModel)
     return "ok: every node is within rounding error";
   return run.deployed == verify::Deployed::kRightInParts
              ? "ok: every node, and each group of nodes that the engine may fuse, is within rounding error"
@@ -93,7 +94,8 @@ void print(const verify::Report& report) {
     out.print(run.findings);
     out.print_verdict(run.verdict, summary_of(run));
     if (run.verdict != Verdict::kOk || run.closest_node.empty()) continue;
-    out.line(text("    largest error: {}, at {:.0f}% of what rounding allows", run.closest_node, 100 * run.closest_score / kBar));
+    out.line(text("    largest error: {}, at {:.0f}% of what rounding allows", run.closest_node,
+                  100 * run.closest_score / kBar));
   }
   if (report.runs.size() > 1) print_side_by_side(out, report);
   if (!report.notes.empty()) out.line().print(report.notes);

@@ -10,7 +10,8 @@ namespace assay::engines {
 
 struct Host {
   std::vector<std::string> command;
-  std::string remote;  // the machine that ssh reaches, if it is not this one
+  std::string remote;                  // the machine that ssh reaches, if it is not this one
+  std::vector<std::string> variables;  // NAME=VALUE, for a worker on this machine
 };
 
 // These take the options that concern the host from `spec`.

@@ -248,7 +248,8 @@ class WorkerEngine : public Engine {
     // It loads one cut-out after another, and most of that time goes into touching fresh memory. So it takes huge
     // pages, and keeps what it frees for the next.
     Host host = worker_->host();
-    host.command.insert(host.command.begin(), {"env", "GLIBC_TUNABLES=glibc.malloc.hugetlb=1:glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold=0x40000000"});
+    host.variables.emplace_back(
+        "GLIBC_TUNABLES=glibc.malloc.hugetlb=1:glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold=0x40000000");
     auto started = std::make_unique<WorkerProcess>(std::move(host), worker_->limits());
     started->ask(hello_, "starting");
     second_ = std::move(started);

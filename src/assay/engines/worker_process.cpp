@@ -58,7 +58,7 @@ WorkerProcess::WorkerProcess(Host host, const TimeLimits& limits)
     Descriptor twin = moved_up(::fcntl(ours.get(), F_DUPFD_CLOEXEC, 0));
     channel_.emplace(std::move(ours), std::move(twin));
   }
-  const std::optional<pid_t> pid = spawn(host_.command, descriptors);
+  const std::optional<pid_t> pid = spawn(host_.command, descriptors, false, host_.variables);
   if (!pid) throw cannot_start();
   pid_ = *pid;
 }

@@ -3,9 +3,9 @@
 #include <functional>
 #include <vector>
 
+#include "assay/interp/evaluate.h"
 #include "assay/ir/graph.h"
 #include "assay/ops/rounding_mode.h"
-#include "assay/interp/evaluate.h"
 
 namespace assay::interp {
 
@@ -22,6 +22,7 @@ std::vector<Estimate> run_reference(const Model& model, const TensorMap& feeds,
 std::vector<const Value*> draws_in(const Model& model);
 
 // One step of such a run. A result that `feeds` holds, such as a random draw, is taken from there.
-std::vector<Estimate> evaluate_or_take(const Node& node, const Frame& frame, const Setting& setting, const TensorMap& feeds);
+std::vector<Estimate> evaluate_or_take(const Node& node, const Frame& frame, const Setting& setting,
+                                       const TensorMap& feeds);
 
 }  // namespace assay::interp

@@ -6,6 +6,7 @@
 #include "assay/base/progress.h"
 #include "assay/engines/catalogue.h"
 #include "assay/engines/compiled.h"
+#include "assay/engines/descriptor.h"
 #include "assay/engines/dump/dump.h"
 #include "assay/inputs/bind.h"
 #include "assay/inputs/samples.h"
@@ -22,7 +23,6 @@
 #include "assay/verify/report/reporter.h"
 #include "assay/verify/report/run.h"
 #include "assay/verify/trusted.h"
-#include "assay/engines/descriptor.h"
 
 namespace assay::verify {
 namespace {

@@ -29,7 +29,7 @@ void add_nvidia_packages(Host& host, const Path& library) {
   if (own != nullptr && *own != 0) folders.emplace_back(own);
   for (const Path& package : list_folder(packages / "nvidia")) folders.push_back(package / "lib");
   folders.push_back(packages / "tensorrt_libs");
-  host.command.insert(host.command.begin(), {"env", "LD_LIBRARY_PATH=" + join(folders, ":")});
+  host.variables.push_back("LD_LIBRARY_PATH=" + join(folders, ":"));
 }
 
 // The same settings as the worker makes of these options.

@@ -6,9 +6,9 @@
 
 #include "assay/base/progress.h"
 #include "assay/interp/reference.h"
+#include "assay/ir/labels.h"
 #include "assay/kernels/whole.h"
 #include "assay/tensor/elements.h"
-#include "assay/ir/labels.h"
 
 namespace assay::verify {
 namespace {
@@ -72,7 +72,8 @@ class FaultyRun {
 
   // The right run has computed the node, and still holds its inputs.
   void step(const Node& node, std::vector<Estimate> results, bool are_given, const Model& model) {
-    const bool follows = !are_given && std::ranges::any_of(node.dependencies(), [&](const Value* v) { return changed_.contains(v); });
+    const bool follows =
+        !are_given && std::ranges::any_of(node.dependencies(), [&](const Value* v) { return changed_.contains(v); });
     if (!obstacle_.empty() || (!follows && &node != error_.value->producer())) return frame_.finish(node, {});
     try {
       if (follows) results = within(describe(node), [&] { return interp::evaluate(node, frame_, {model}); });
@@ -89,7 +90,8 @@ class FaultyRun {
   }
 
   [[nodiscard]] std::vector<Effect> effects(const Graph& graph, const std::vector<Estimate>& right) const {
-    if (!obstacle_.empty()) return {{.change = INFINITY, .text = "the model cannot go on from this result: " + obstacle_}};
+    if (!obstacle_.empty())
+      return {{.change = INFINITY, .text = "the model cannot go on from this result: " + obstacle_}};
     std::vector<Effect> found;
     for (const auto [output, expected] : std::views::zip(graph.outputs, right)) {
       if (const auto effect = effect_on(output->name, expected, frame_.get(*output).values)) found.push_back(*effect);
@@ -120,7 +122,8 @@ std::vector<std::vector<Effect>> effects_of(std::span<const InjectedError> error
   try {
     for (const Node* node : graph.nodes()) {
       std::vector<Estimate> results = interp::evaluate_or_take(*node, frame, {model}, feeds);
-      const bool are_given = std::ranges::all_of(node->outputs(), [&](const Value* v) { return v == nullptr || feeds.contains(v->name); });
+      const bool are_given =
+          std::ranges::all_of(node->outputs(), [&](const Value* v) { return v == nullptr || feeds.contains(v->name); });
       for (FaultyRun& run : runs) run.step(*node, results, are_given, model);
       frame.finish(*node, std::move(results));
       progress.advance();

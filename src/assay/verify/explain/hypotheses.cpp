@@ -6,11 +6,11 @@
 #include <numbers>
 #include <ranges>
 
+#include "assay/engines/descriptor.h"
 #include "assay/interp/reference.h"
 #include "assay/tensor/elements.h"
 #include "assay/tensor/statistics.h"
 #include "assay/verify/explain/narrowing.h"
-#include "assay/engines/descriptor.h"
 
 namespace assay::verify {
 namespace {

@@ -1,9 +1,9 @@
 #include "assay/verify/report/findings.h"
 
+#include "assay/engines/descriptor.h"
 #include "assay/io/provenance.h"
 #include "assay/numerics/error_map.h"
 #include "assay/verify/detect/overflow.h"
-#include "assay/engines/descriptor.h"
 
 namespace assay::verify {
 namespace {
@@ -15,8 +15,9 @@ void add_words(const VerifyContext& context, const WrongResult& wrong, Finding& 
     finding.message = text("the output \"{}\" is wrong when the model runs as it is deployed", finding.tensor);
     finding.details = {"no part of the model shows it when it is cut out"};
     const std::string& off = engines::descriptor_of(context.engine().name).optimizer_off;
-    finding.help = off.empty() ? "try the engine with less optimisation, or in float32"
-                               : text("try the engine without its graph optimiser: {}", context.setup.spec.with_option(off));
+    finding.help = off.empty()
+                       ? "try the engine with less optimisation, or in float32"
+                       : text("try the engine without its graph optimiser: {}", context.setup.spec.with_option(off));
     return;
   }
   if (mismatch.comparison.is_right()) {
