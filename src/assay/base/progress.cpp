@@ -14,7 +14,9 @@ std::atomic<int> alive = 0;
 
 void replace_line(const char* line) {
   static const bool kOnTerminal = ::isatty(STDERR_FILENO) != 0;
-  if (kOnTerminal) std::fprintf(stderr, "\r\x1b[K%s", line);
+  if (!kOnTerminal) return;
+  std::fputs("\r\x1b[K", stderr);
+  std::fputs(line, stderr);
 }
 
 }  // namespace
