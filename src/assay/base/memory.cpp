@@ -11,7 +11,7 @@ namespace assay {
 namespace {
 
 constexpr size_t kLargestThreshold = 32 << 20;
-constexpr size_t kMostSpareBlocks = 4;
+constexpr size_t kMostSpareBlocks = 12;
 
 // Fresh memory costs more than most operators do, so a few large blocks are kept for the next tensors.
 class SpareBlocks {

@@ -168,14 +168,23 @@ void save_in_place(const Model& model, const Path& path) {
 }
 
 PackedModel pack_model(const Model& model, bool refers_to_files) {
+  constexpr size_t kLargestListOfSizes = 1 << 20;
   PackedModel packed;
   const auto place = [&](const StoredTensor& stored, bool is_main) -> std::optional<ExternalPlace> {
     const Bytes& bytes = stored.tensor.bytes();
     if (!refers_to_files || !is_main || bytes.file() == nullptr || bytes.size() < kSmallestExternal)
       return std::nullopt;
-    const auto index = std::ranges::find(packed.files, *bytes.file()) - packed.files.begin();
-    if (index == std::ssize(packed.files)) packed.files.push_back(*bytes.file());
-    return ExternalPlace{.location = std::to_string(index), .offset = bytes.file_offset(), .length = bytes.size()};
+    // Shape inference reads sizes and indices, and cannot read external data.
+    const DType dtype = stored.tensor.dtype();
+    if (is_integer(dtype) && bits_of(dtype) >= 32 && bytes.size() <= kLargestListOfSizes) return std::nullopt;
+    const Path name = bytes.file()->filename();
+    const auto namesake = std::ranges::find(packed.files, name, &Path::filename);
+    if (namesake == packed.files.end()) {
+      packed.files.push_back(*bytes.file());
+    } else if (*namesake != *bytes.file()) {
+      return std::nullopt;
+    }
+    return ExternalPlace{.location = name.string(), .offset = bytes.file_offset(), .length = bytes.size()};
   };
   const Rope message = encode_model(model, {.place = place});
   if (!refers_to_files && message.size() > kLargestMessage)

@@ -33,7 +33,7 @@ std::vector<Path> save_model(const Model& model, const Path& path, bool external
 void save_in_place(const Model& model, const Path& path);
 
 // A model for an engine to load from memory. With `refers_to_files`, large weights stay in the files that they are
-// mapped from, which the message refers to as external data at the locations "0", "1", and so on.
+// mapped from, which the message refers to as external data by their names, without their folders.
 struct PackedModel {
   std::string message;
   std::vector<Path> files;

@@ -20,6 +20,7 @@ class Baseline {
       : model_(model), feeds_(feeds), profile_(profile), truth_(truth) {}
 
   [[nodiscard]] const TensorMap& feeds() const { return feeds_; }
+  [[nodiscard]] const Profile& profile() const { return profile_; }
   const Truth& truth();
 
   // Widens the bars of an output to cover a run with rounding noise. Runs are numbered from 0, and asked for in order.

@@ -6,6 +6,7 @@
 #include <ranges>
 
 #include "assay/base/text.h"
+#include "assay/kernels/whole.h"
 #include "assay/ops/shapes.h"
 #include "assay/tensor/elements.h"
 #include "assay/tensor/float_format.h"
@@ -51,18 +52,25 @@ std::array<Line, 3> fitted_lines(const Errors& e, const std::vector<int64_t>& pl
 
 }  // namespace
 
-Errors::Errors(const Estimate& expected, const Tensor& result)
-    : dims(result.dims()),
-      dtype(result.dtype()),
-      right(numbers_of(expected.values)),
-      got(numbers_of(result)),
-      deviation(expected.variance ? numbers_of(expected.variance) : std::vector<double>(got.size())),
-      region(ops::indices_below(result.size())) {
+Errors::Errors(const Estimate& expected, const Tensor& result) : dims(result.dims()), dtype(result.dtype()) {
+  using kernels::Vec;
   const double unit = is_float(dtype) ? format_of(dtype).unit_roundoff() : 0;
-  for (const int64_t i : region) {
-    deviation[i] = std::max(std::sqrt(deviation[i]), std::isfinite(right[i]) ? unit * std::abs(right[i]) / kBar : 0);
+  const auto deviation_of = [&](const Vec& y, const Vec& variance) {
+    return max(expected.variance ? sqrt(variance) : 0, select(is_finite(y), abs(y) * (unit / kBar), 0));
+  };
+  storage_ = {convert(expected.values, DType::kFloat64), convert(result, DType::kFloat64),
+              kernels::combine(expected.values, expected.variance ? expected.variance : expected.values, deviation_of)};
+  for (const auto [span, tensor] : std::views::zip(std::array{&right, &got, &deviation}, storage_))
+    *span = {tensor.data<double>(), static_cast<size_t>(tensor.size())};
+  for (int64_t i = 0; i < result.size(); ++i) {
     if (!explains(right[i], i)) wrong.push_back(i);
   }
+}
+
+void Errors::narrow_region(int64_t axis, int64_t channel) {
+  channels_ = dims[axis];
+  channel_ = channel;
+  run_ = count_of(dims, axis + 1, std::ssize(dims));
 }
 
 bool Errors::explains(double candidate, int64_t index, double slack) const {
@@ -81,7 +89,7 @@ Guess one_channel(Errors& e) {
     const auto is_in_it = [&](int64_t i) { return channel_of(i) == channel; };
     const bool is_edge = rank > 3 && axis > 1 && (channel == 0 || channel + 1 == e.dims[axis]);
     if (e.dims[axis] < 2 || is_edge || !nearly_all(e.wrong, is_in_it)) continue;
-    std::erase_if(e.region, std::not_fn(is_in_it));
+    e.narrow_region(axis, channel);
     return Explanation{"one-channel",
                        text("only channel {} of the {} on axis {} is wrong", channel, e.dims[axis], axis)};
   }
@@ -102,7 +110,7 @@ Guess only_borders(const Errors& e) {
     if (!nearly_all(e.wrong, is_near)) continue;
     // Where most values are at a border, a few wrong ones may lie there by chance.
     const double share =
-        static_cast<double>(std::ranges::count_if(e.region, is_near)) / static_cast<double>(e.region.size());
+        static_cast<double>(std::ranges::count_if(e.region(), is_near)) / static_cast<double>(e.region().size());
     if (std::pow(share, e.wrong.size()) > 0.01) return std::nullopt;
     return Explanation{"borders",
                        text("only values within {} of an edge are wrong, which points at the padding", width)};
@@ -126,7 +134,7 @@ Guess not_finite(const Errors& e) {
 
 Guess saturated(const Errors& e) {
   if (e.wrong.size() < 2) return std::nullopt;
-  const auto [low, high] = std::ranges::minmax(e.region | std::views::transform([&](int64_t i) { return e.got[i]; }));
+  const auto [low, high] = std::ranges::minmax(e.region() | std::views::transform([&](int64_t i) { return e.got[i]; }));
   if (low == high) return Explanation{low == 0 ? "zeros" : "constant", text("the result is {:.6g} throughout", low)};
   const auto is_above = [&](int64_t i) { return e.got[i] == high && e.right[i] > high; };
   const auto is_below = [&](int64_t i) { return e.got[i] == low && e.right[i] < low; };
@@ -139,9 +147,10 @@ Guess saturated(const Errors& e) {
 
 Guess gain_or_offset(const Errors& e) {
   // An activation hides both where it gives zero.
-  std::vector<int64_t> places = e.region;
-  std::erase_if(places,
-                [&](int64_t i) { return e.right[i] == 0 || e.got[i] == 0 || !std::isfinite(e.right[i] + e.got[i]); });
+  const auto shows = [&](int64_t i) {
+    return e.right[i] != 0 && e.got[i] != 0 && std::isfinite(e.right[i] + e.got[i]);
+  };
+  const std::vector<int64_t> places(std::from_range, e.region() | std::views::filter(shows));
   const std::array lines = fitted_lines(e, places);
   for (size_t kind = 0; kind < lines.size(); ++kind) {
     const auto [gain, offset] = lines.at(kind);
@@ -167,13 +176,13 @@ Guess gain_or_offset(const Errors& e) {
 }
 
 Guess truncated(const Errors& e, const std::vector<double>& steps) {
-  if (e.wrong.size() < 2 || e.wrong.size() * 4 > e.region.size() * 3 + 3) return std::nullopt;
+  if (e.wrong.size() < 2 || std::ssize(e.wrong) * 4 > std::ssize(e.region()) * 3 + 3) return std::nullopt;
   const auto error = [&](int64_t i) { return e.got[i] - e.right[i]; };
   const double usual = is_float(e.dtype) ? std::abs(error(e.wrong[0])) : 1;
   const auto is_a_step = [&](int64_t i) {
     return steps.empty() ? std::abs(std::abs(error(i)) / usual - 1) < 1e-3 : std::abs(error(i)) < steps[i] * 1.01;
   };
-  if (!nearly_all(e.wrong, is_a_step) || e.wrong.size() * 10 < e.region.size()) return std::nullopt;
+  if (!nearly_all(e.wrong, is_a_step) || std::ssize(e.wrong) * 10 < std::ssize(e.region())) return std::nullopt;
   const bool is_down = nearly_all(e.wrong, [&](int64_t i) { return error(i) < 0; });
   if (!is_down && !nearly_all(e.wrong, [&](int64_t i) { return error(i) * e.right[i] < 0; })) return std::nullopt;
   return Explanation{"truncation", text("each wrong value is one step {}: the engine truncates where the model rounds",
@@ -216,6 +225,7 @@ Explanation through_a_float(DType dtype) {
 
 Guess narrowed_integers(const Tensor& right, const Tensor& got, double largest_input) {
   if (!is_integer(got.dtype()) || right.dims() != got.dims()) return std::nullopt;
+  if (bits_of(got.dtype()) <= 8 && largest_input * format_of(DType::kFloat32).unit_roundoff() < 1) return std::nullopt;
   const std::vector<int64_t> wanted = integers_of(right);
   const std::vector<int64_t> given = integers_of(got);
   std::vector<int64_t> wrong = ops::indices_below(got.size());

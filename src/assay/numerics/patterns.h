@@ -1,6 +1,9 @@
 #pragma once
 
+#include <array>
 #include <optional>
+#include <ranges>
+#include <span>
 #include <vector>
 
 #include "assay/base/finding.h"
@@ -18,11 +21,19 @@ struct Errors {
 
   Dims dims;
   DType dtype;
-  std::vector<double> right, got, deviation;
+  std::span<const double> right, got, deviation;
   std::vector<int64_t> wrong;  // the indices
 
-  // Those in which a fault is thought to act: all, or one channel's.
-  std::vector<int64_t> region;
+  // The indices at which a fault is thought to act: all, or one channel's.
+  [[nodiscard]] auto region() const {
+    return std::views::iota(int64_t{0}, std::ssize(got) / channels_) |
+           std::views::transform([this](int64_t i) { return (i / run_ * channels_ + channel_) * run_ + i % run_; });
+  }
+  void narrow_region(int64_t axis, int64_t channel);
+
+ private:
+  std::array<Tensor, 3> storage_;
+  int64_t channels_ = 1, channel_ = 0, run_ = 1;  // `run_` values in a row belong to one channel.
 };
 
 using Guess = std::optional<Explanation>;

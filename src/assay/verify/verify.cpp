@@ -236,7 +236,7 @@ class Verifier {
     if (const auto failed = runner.final_failure()) return std::unexpected(*failed);
     const Deployed deployed =
         judge_deployed(context, evidence, baseline, context.dump != nullptr ? tapped.outputs : outputs, tapped);
-    reporter.add_effects(baseline, evidence.findings);
+    reporter.add_effects(baseline, tapped.is_proven ? tapped.outputs : TensorMap(), evidence.findings);
     tapped.origins.report(*model_.graph, evidence, baseline);
     if (const auto failed = runner.final_failure()) return std::unexpected(*failed);
     return deployed;

@@ -6,6 +6,7 @@
 
 #include "assay/base/progress.h"
 #include "assay/interp/reference.h"
+#include "assay/interp/sampling.h"
 #include "assay/ir/labels.h"
 #include "assay/kernels/whole.h"
 #include "assay/tensor/elements.h"
@@ -110,7 +111,7 @@ class FaultyRun {
 }  // namespace
 
 std::vector<std::vector<Effect>> effects_of(std::span<const InjectedError> errors, const Model& model,
-                                            numerics::Baseline& baseline) {
+                                            numerics::Baseline& baseline, const TensorMap& honest) {
   if (errors.empty()) return {};
   const Graph& graph = *model.graph;
   Progress progress("working out the effect of each fault", std::ssize(graph.nodes()));
@@ -129,7 +130,14 @@ std::vector<std::vector<Effect>> effects_of(std::span<const InjectedError> error
       progress.advance();
     }
     for (const Value* output : graph.outputs) right.push_back(frame.get(*output));
-    for (size_t i = 0; i < right.size(); ++i) baseline.widen_by_noise(right[i], i, 0);
+    for (size_t i = 0; i < right.size(); ++i) {
+      const auto sample = honest.find(graph.outputs[i]->name);
+      if (sample != honest.end() && interp::widen_to_cover(right[i], sample->second)) {
+        interp::widen_by_last_rounding(right[i], baseline.profile());
+      } else {
+        baseline.widen_by_noise(right[i], i, 0);
+      }
+    }
   } catch (const Error& error) {
     if (error.cause() == Cause::kUnavailable) throw;
     return {};

@@ -12,7 +12,8 @@ struct InjectedError {
 };
 
 // For each error, how far it alone moves the model's outputs. Empty if the reference cannot run the model.
+// `honest` has the outputs of a run in which each node was right, if there was one. They show what rounding does.
 std::vector<std::vector<Effect>> effects_of(std::span<const InjectedError> errors, const Model& model,
-                                            numerics::Baseline& baseline);
+                                            numerics::Baseline& baseline, const TensorMap& honest);
 
 }  // namespace assay::verify

@@ -142,7 +142,7 @@ class Explainer {
       const auto is_nearer = [&](int64_t i) {
         return std::abs(of(x[i]) - errors_.got[i]) < std::abs(errors_.right[i] - errors_.got[i]);
       };
-      if (std::ranges::all_of(errors_.region, fits) && std::ranges::all_of(errors_.wrong, is_nearer))
+      if (std::ranges::all_of(errors_.region(), fits) && std::ranges::all_of(errors_.wrong, is_nearer))
         return approximate(*node, std::string(what));
     }
     return std::nullopt;
@@ -227,7 +227,7 @@ class Explainer {
     double dd = 0;
     double dy = 0;
     double yy = 0;
-    for (const int64_t i : errors_.region) {
+    for (const int64_t i : errors_.region()) {
       const double d = errors_.got[i] - errors_.right[i];
       if (!std::isfinite(d)) continue;
       dd += d * d;
@@ -253,7 +253,7 @@ class Explainer {
           text("the errors are those of bfloat16{}", has_product ? ", or of factors in 8-bit integers" : ""),
           with_profile("bf16"));
     }
-    if (errors_.wrong.size() * 2 < errors_.region.size()) return std::nullopt;
+    if (std::ssize(errors_.wrong) * 2 < std::ssize(errors_.region())) return std::nullopt;
     return Explanation{"lower-precision",
                        text("the errors are spread like noise, and leave about {:.0f} bits right", -std::log2(size))};
   }

@@ -41,9 +41,10 @@ Remedy Reporter::remedy_for(const WrongResult& wrong) {
   return remedy;
 }
 
-void Reporter::add_effects(numerics::Baseline& baseline, std::vector<Finding>& findings) {
+void Reporter::add_effects(numerics::Baseline& baseline, const TensorMap& honest, std::vector<Finding>& findings) {
   const std::vector<Finding> identities = std::exchange(identities_, {});
-  const std::vector<std::vector<Effect>> effects = effects_of(std::exchange(errors_, {}), context_.model, baseline);
+  const std::vector<std::vector<Effect>> effects =
+      effects_of(std::exchange(errors_, {}), context_.model, baseline, honest);
   for (const auto& [identity, own] : std::views::zip(identities, effects)) {
     for (Finding& finding : findings) {
       if (finding.rule == identity.rule && finding.tensor == identity.tensor && finding.nodes == identity.nodes)

@@ -17,7 +17,7 @@ class Reporter {
   Finding describe(const Defect& defect);
 
   // At the end of a sample: tells in the findings of its first faults what each does to the outputs.
-  void add_effects(numerics::Baseline& baseline, std::vector<Finding>& findings);
+  void add_effects(numerics::Baseline& baseline, const TensorMap& honest, std::vector<Finding>& findings);
 
  private:
   Remedy remedy_for(const WrongResult& wrong);

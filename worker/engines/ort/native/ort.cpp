@@ -224,6 +224,9 @@ class OrtModel : public LoadedModel {
   OrtOwner<OrtSession> session_;
 };
 
+// The minor version from which a model in memory can be told the folder of its external data.
+constexpr int kFirstWithFolder = 22;
+
 class OrtBackend : public Backend {
  public:
   OrtBackend(const wire::Message& hello, const Options& options)
@@ -319,15 +322,23 @@ class OrtBackend : public Backend {
   }
 
   void add_weight_files(const wire::Message& request, OrtSessionOptions* options, wire::Message& keeper) const {
+    const std::vector<std::string_view> paths = request.all("file");
+    // From a folder it maps the weights, and from memory it copies them.
+    if (paths.size() == 1 && settings_.wants_cpu() && std::atoi(ort_.version().c_str() + 2) >= kFirstWithFolder) {
+      const std::string folder(paths[0].substr(0, paths[0].rfind('/') + 1));
+      ort_.check(
+          ort_->AddSessionConfigEntry(options, "session.model_external_initializers_file_folder_path", folder.c_str()));
+      return;
+    }
     std::vector<std::string> locations;
     std::vector<char*> starts;
     std::vector<size_t> sizes;
-    for (const std::string_view path : request.all("file")) {
+    for (const std::string_view path : paths) {
       const Descriptor file(::open(std::string(path).c_str(), O_RDONLY | O_CLOEXEC));
       if (!file) throw Failure("refused", "cannot open " + std::string(path));
       auto [bytes, owner] = wire::map_file(file.get());
       keeper.keep(std::move(owner));
-      locations.push_back(std::to_string(locations.size()));
+      locations.emplace_back(path.substr(path.rfind('/') + 1));
       starts.push_back(const_cast<char*>(bytes.data()));
       sizes.push_back(bytes.size());
     }
