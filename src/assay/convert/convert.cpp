@@ -37,7 +37,7 @@ std::optional<Target> language_target(const Options& options) {
   return std::nullopt;
 }
 
-// The one whose format --to gives, or else the one that the output's ending belongs to.
+// The engine whose format --to names, or else the one that the output's file extension belongs to.
 const EngineDescriptor& compiling_engine(const Options& options) {
   for (const EngineDescriptor& engine : engines::descriptors()) {
     const bool is_named = std::ranges::contains(engine.formats, options.to, &engines::FileFormat::target);

@@ -14,7 +14,7 @@ struct Options {
   engines::TimeLimits limits;
   bool skips_verify = false;
 
-  // For ONNX.
+  // These options apply only when the result is ONNX.
   uint64_t opset = 0;  // 0 for the model's own
   bool external_data = false, one_file = false;
   double budget = 0;  // in percent; 0 for the usual one
@@ -27,7 +27,7 @@ struct Report {
   std::optional<verify::Report> verified;  // of what was written
 };
 
-// To an engine's own file, or to a compiler's language. onnx.h has the rest.
+// Converts to an engine's own file format, or to a compiler's language. For ONNX results see onnx.h.
 Report convert(const Options& options);
 
 }  // namespace assay::conversion

@@ -5,7 +5,7 @@
 #include "assay/ops/shapes.h"
 #include "assay/tensor/elements.h"
 
-// ONNX has no bodies for these, or longer ones, which engines do not fuse again.
+// Decompositions of operators for which ONNX has no function body, or a longer one that engines do not fuse again.
 namespace assay::conversion {
 namespace {
 

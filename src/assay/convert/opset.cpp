@@ -17,7 +17,7 @@ using rewrite::Remark;
 constexpr int64_t kOldestRead = 7;
 constexpr int64_t kOldestWritten = 11;
 
-bool is_as_it_was(const Node& node, const Patch& p) {
+bool is_unchanged_by(const Node& node, const Patch& p) {
   if (p.nodes().size() != 1) return false;
   const Node& made = *p.nodes()[0];
   const auto is_same = [](const Attribute& a, const Attribute& b) {
@@ -42,7 +42,7 @@ bool convert_node(const Node& node, Patch& p, rewrite::Sweep& /*sweep*/) {
     return false;
   const Values outputs =
       Writer(p, node).write({node.op_type, node.inputs(), node.attributes, node.outputs().size()}, from);
-  if (is_as_it_was(node, p)) return false;
+  if (is_unchanged_by(node, p)) return false;
   for (const auto& [old, by] : std::views::zip(node.outputs(), outputs)) p.replace(old, by);
   return true;
 }
@@ -63,7 +63,7 @@ std::optional<Model> with_opset(const Model& model, int64_t opset, const inputs:
   for (Opset& each : context.next.opsets) {
     if (canonical_domain(each.domain).empty()) each.version = opset;
   }
-  const std::array rules{rewrite::Pass{.name = "convert-opset", .propose = convert_node, .is_needed = true}};
+  const std::array rules{rewrite::Pass{.name = "convert-opset", .propose = convert_node, .allows_unchecked = true}};
   const rewrite::Log log = rewrite::apply_rules(context, rules, {}, [](const std::string&, DType) { return true; }, 1);
   std::map<std::string, std::vector<std::string>> obstacles;
   for (const Remark& remark : log.remarks) {
@@ -86,14 +86,14 @@ std::optional<Model> with_opset(const Model& model, int64_t opset, const inputs:
   const int64_t needed = io::lowest_ir_version(context.model);
   context.model.ir_version = opset < own ? needed : std::max(context.model.ir_version, needed);
   if (opset > own) return context.model;
-  // An older opset may have the operator, and not its sequences, or another rule for its sizes.
-  const io::Objections objections = io::run_checker(context.model);
-  if (objections.nodes.empty() && objections.other.empty()) result.approved = context.model.graph;
-  if (!objections.other.empty() && io::run_checker(model).other.empty()) {
+  // An older opset may have the operator but lack its sequence types, or infer other shapes, so the checker runs.
+  const io::CheckerErrors checker_errors = io::run_checker(context.model);
+  if (checker_errors.nodes.empty() && checker_errors.other.empty()) result.approved = context.model.graph;
+  if (!checker_errors.other.empty() && io::run_checker(model).other.empty()) {
     result.findings.push_back({.rule = Rule::kNotConvertible,
                                .severity = Severity::kWarning,
                                .message = text("the model's types or shapes cannot be had in opset {}", opset),
-                               .details = {objections.other},
+                               .details = {checker_errors.other},
                                .help = "choose an opset nearer to the model's"});
     return std::nullopt;
   }

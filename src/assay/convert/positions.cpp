@@ -17,7 +17,7 @@ namespace {
 using rewrite::input_of;
 using rewrite::is_any_of;
 
-// What a tensor's numbers are. A result is mostly the highest of its operands.
+// What a tensor's numbers represent. Most results take the highest Content among their operands.
 enum class Content : uint8_t {
   kOther,
   kFlags,      // zeros and ones, whose sum is a count
@@ -28,7 +28,7 @@ enum class Content : uint8_t {
 // A constant this low marks the places that attention ignores.
 constexpr double kMasked = -1e4;
 
-// After these a position is still one, if scaled or shifted.
+// These operators turn a position into a position, perhaps scaled or shifted.
 bool is_arithmetic(const Node& node) {
   return is_any_of(node,
                    {"Abs",       "Add",   "Cast",  "CastLike",   "Ceil",      "Clip",       "CumSum",    "Div",
@@ -37,9 +37,10 @@ bool is_arithmetic(const Node& node) {
                     "ReduceSum", "Relu",  "Round", "Sqrt",       "Sub",       "Sum",        "Where"});
 }
 
-class Finder {
+class PositionFinder {
  public:
-  Finder(const Model& model, const interp::Inference& types, DType half) : model_(model), types_(types), half_(half) {}
+  PositionFinder(const Model& model, const interp::Inference& types, DType half)
+      : model_(model), types_(types), half_(half) {}
 
   std::set<const Node*> run() {
     const Graph& graph = *model_.graph;
@@ -61,7 +62,7 @@ class Finder {
     return is_integer(dtype_of(value)) && bits_of(dtype_of(value)) > 8;
   }
 
-  // A table of whole numbers, or of even steps, is one of positions if the narrow type lacks them.
+  // A constant of whole or evenly spaced numbers counts as positions if the 16-bit type cannot hold it exactly.
   Content content_of(const Value* value) {
     const auto [known, is_new] = contents_.try_emplace(value, Content::kOther);
     const Tensor* table = is_new && value != nullptr ? value->constant() : nullptr;
@@ -112,7 +113,8 @@ class Finder {
     return operands;
   }
 
-  // A Where keeps its other operand as it is, so it makes a mask only of one that is also its condition.
+  // Whether the node builds an attention mask from a very negative constant. A Where counts only if its condition is a
+  // Cast of one of its own operands, since it passes other operands through unchanged.
   [[nodiscard]] static bool masks(const Node& node) {
     if (node.is("Where")) {
       const Node* test = input_of(node, 0) != nullptr ? input_of(node, 0)->producer() : nullptr;
@@ -127,13 +129,13 @@ class Finder {
     });
   }
 
-  // `highest` is that of the operands.
+  // `highest` is the highest Content among the operands.
   Content result_of(const Node& node, Content highest) {
     const Value* first = input_of(node, 0);
-    if (types_.known(node.outputs()[0]).elements) return Content::kOther;  // The samples show these very numbers.
+    if (types_.known(node.outputs()[0]).elements) return Content::kOther;  // A constant cannot grow with the input.
     if (dtype_of(node.outputs()[0]) == DType::kBool || node.is("ConstantOfShape")) return Content::kFlags;
     if (is_any_of(node, {"Shape", "Size", "Range"})) return Content::kPositions;
-    // A running sum grows with the length whatever it adds up. So does a sum of constants that were spread out.
+    // A cumulative sum grows with the length, whatever it adds up. So does a sum of broadcast constants.
     if (node.is("CumSum") || (node.is("ReduceSum") && (highest != Content::kOther || !data_.contains(first))))
       return Content::kPositions;
     if (is_any_of(node, {"Cast", "CastLike"}) && highest == Content::kOther && !holds_floats(first))
@@ -171,8 +173,8 @@ class Finder {
     }
   }
 
-  // An angle, and a float that becomes an index or a size need their last digits however large they are.
-  // So does the arithmetic before them, which finds the positions that come as an input of floats.
+  // An angle, and a float that becomes an index or a size, need full precision however large they are. So does the
+  // arithmetic before them, which is how positions that arrive as float inputs are found.
   void trace_back(const Node& node) {
     if (node.outputs().empty() || node.outputs()[0] == nullptr) return;
     const bool is_needed =
@@ -201,7 +203,7 @@ class Finder {
 }  // namespace
 
 std::set<const Node*> position_nodes(const Model& model, const interp::Inference& types, DType half) {
-  return Finder(model, types, half).run();
+  return PositionFinder(model, types, half).run();
 }
 
 }  // namespace assay::conversion

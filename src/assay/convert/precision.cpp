@@ -20,10 +20,10 @@ namespace {
 
 using Nodes = std::set<const Node*>;
 
-// More are used only if they have shapes of their own.
+// More samples are used only if they have shapes that the others lack.
 constexpr size_t kUsualSamples = 16;
 
-// Other inputs may go further than the samples do.
+// Real inputs may give values this many times larger than the samples do.
 constexpr double kHeadroom = 2;
 constexpr size_t kMostPruned = 12;
 
@@ -33,7 +33,7 @@ double largest_in(const Tensor& tensor) {
 }
 
 // Each sample's place among those that have the same shapes.
-std::vector<size_t> places_among_like(std::span<const inputs::Sample> samples) {
+std::vector<size_t> ranks_within_shape(std::span<const inputs::Sample> samples) {
   std::map<std::string, size_t> counts;
   std::vector<size_t> places;
   std::vector<Finding> notes;
@@ -45,8 +45,8 @@ std::vector<size_t> places_among_like(std::span<const inputs::Sample> samples) {
   return places;
 }
 
-// The root mean square of the error over that of the output. Where an output is mostly a constant offset, the error may
-// not pass ten times that share of what varies.
+// RMS(error) / RMS(output). If the output is mostly a constant offset, the divisor is capped at ten times its standard
+// deviation.
 double error_between(const Tensor& truth, const Tensor& got) {
   if (truth.dtype() == DType::kNone || got.dtype() == DType::kNone) return truth.dtype() == got.dtype() ? 0 : INFINITY;
   if (truth.dims() != got.dims() || truth.size() != got.size()) return INFINITY;
@@ -68,7 +68,7 @@ class Narrower {
       : model_(with_outputs(inline_functions(model), {})), result_{.half = half, .budget = budget} {
     std::vector<Finding> notes;
     // The first of each shape, then the second of each, and so on.
-    const std::vector<size_t> places = places_among_like(samples);
+    const std::vector<size_t> places = ranks_within_shape(samples);
     std::vector<size_t> order(std::from_range, std::views::iota(size_t{0}, samples.size()));
     std::ranges::stable_sort(order, {}, [&](size_t index) { return places[index]; });
     order.resize(std::max<size_t>(std::ranges::count(places, 0), std::min(kUsualSamples, order.size())));
@@ -106,7 +106,7 @@ class Narrower {
     };
     if (error_without({}) <= result_.budget) return result_;
 
-    // The shortest list of the worst nodes that is enough, and then without those of them that turn out not to matter.
+    // Find the shortest prefix of the ranked nodes that meets the budget, then drop those of them that do not matter.
     std::vector<const Node*> kept = ranked(narrow);
     const auto is_too_few = [&](size_t count) { return error_without(std::span(kept).first(count)) > result_.budget; };
     size_t enough = 1;
@@ -189,7 +189,7 @@ class Narrower {
       result_.limited.clear();
       return;
     }
-    // What a mask makes large needs no room to grow.
+    // A tensor that is large only because of a clamped mask cannot grow further, so it needs no headroom.
     const std::map<std::string, double> unlimited = std::exchange(largest_, {});
     for (size_t i = 0; i < feeds_.size(); ++i) observed(i);
     for (auto& [name, size] : largest_) {
@@ -212,7 +212,8 @@ class Narrower {
            (fill != nullptr && largest_in(fill->tensor) > limit);
   }
 
-  // By the error that each brought about in the last run. Where it is made, and where it grows, are both to blame.
+  // Ranks nodes by the squared error that each added in the last run. A node that more than doubles its inputs' error
+  // shares the blame with their producers.
   std::vector<const Node*> ranked(const Nodes& narrow) {
     std::map<const Node*, double> blame;
     const auto error_in = [&](const Value* value) {

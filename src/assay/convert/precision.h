@@ -14,17 +14,17 @@ struct Narrowed {
 
   DType half = DType::kFloat16;
   Model model;
-  int64_t nodes = 0;  // that are in the narrow type
+  int64_t nodes = 0;  // how many nodes are in the 16-bit type
   std::vector<Kept> kept;
   std::vector<std::string> limited;  // constants that were brought into its range
-  // The worst output's root-mean-square error over its own, as `sim` gives it on the samples.
+  // The largest relative RMS error of any output, as the `sim` engine computes it on the samples.
   double error = 0, budget = 0;
   std::vector<std::string> samples;
   int64_t unused_samples = 0;  // each has the shapes of one that was used
 };
 
-// The model in a 16-bit type, but for the nodes that compute positions or overflow there, and as few others as are
-// found to keep the error within the budget. A budget of 0 is the type's usual one.
+// Converts the model to a 16-bit type. Nodes that compute positions or would overflow stay in float32, and so do as few
+// others as keep the error within the budget. A budget of 0 selects the type's default.
 Narrowed narrowed(const Model& model, DType half, double budget, std::span<const inputs::Sample> samples);
 
 }  // namespace assay::conversion

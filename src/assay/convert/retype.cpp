@@ -154,9 +154,9 @@ class Retyper {
 
 bool can_narrow(const Node& node, const Model& model, const interp::Inference& types, DType half) {
   const io::Schema* schema = schema_of(node, model);
-  // Engines have few of these in 16 bits, or they count or draw.
-  static const std::set<std::string_view> kLeft{"Constant",       "CumSum", "DequantizeLinear", "NonMaxSuppression",
-                                                "QuantizeLinear", "Range",  "RoiAlign"};
+  // Engines rarely have these operators in 16 bits, or their results are counts or coordinates.
+  static const std::set<std::string_view> kNeverNarrowed{
+      "Constant", "CumSum", "DequantizeLinear", "NonMaxSuppression", "QuantizeLinear", "Range", "RoiAlign"};
   if (schema == nullptr || !node.subgraphs().empty() || node.outputs().empty() || node.outputs()[0] == nullptr ||
       interp::is_random(node, model))
     return false;
@@ -169,7 +169,7 @@ bool can_narrow(const Node& node, const Model& model, const interp::Inference& t
   const auto holds_sizes = [&](const Value* value) {
     return types.known(value).sizes && is_float(types.known(value).type.dtype);
   };
-  if (kLeft.contains(node.op_type) || result.sizes || std::ranges::any_of(node.inputs(), holds_sizes) ||
+  if (kNeverNarrowed.contains(node.op_type) || result.sizes || std::ranges::any_of(node.inputs(), holds_sizes) ||
       !std::ranges::all_of(node.inputs(), is_plain) || !is_plain(node.outputs()[0]))
     return false;
   if (result.type.dtype == DType::kFloat32) return takes(schema->outputs, 0, half);

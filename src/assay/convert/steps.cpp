@@ -12,8 +12,8 @@
 namespace assay::conversion {
 namespace {
 
-// What leaving an attribute out meant, before there was one.
-bool is_as_before(const Attribute& attribute) {
+// Whether the value selects the behaviour that the operator had before the attribute existed, so it can be dropped.
+bool has_legacy_default(const Attribute& attribute) {
   const std::string& name = attribute.name;
   if (name == "seed" || name == "stash_type" || name == "round_mode" || name == "precision") return true;
   if (const auto* number = std::get_if<int64_t>(&attribute.content)) {
@@ -27,9 +27,9 @@ bool is_as_before(const Attribute& attribute) {
   return word != nullptr && (*word == "none" || *word == "stretch" || *word == "DCR");
 }
 
-// The first whose type the schema does not have in its place.
-const Value* misfit_of(const Values& values, const std::vector<io::Schema::Formal>& formals,
-                       const rewrite::Patch& patch) {
+// The first value whose type the schema does not allow at its position, or null.
+const Value* first_with_unsupported_type(const Values& values, const std::vector<io::Schema::Formal>& formals,
+                                         const rewrite::Patch& patch) {
   for (size_t i = 0; i < values.size() && !formals.empty(); ++i) {
     const std::vector<DType>& types = formals[std::min(i, formals.size() - 1)].types;
     const DType dtype = patch.dtype(values[i]);
@@ -63,7 +63,7 @@ Values Writer::write(Step step, int64_t from) {
   const int64_t to = patch.opset();
   if (std::optional<Values> outputs = adapt(*this, step, from)) return *outputs;
   const io::Schema* schema = io::find_schema(step.op_type, to);
-  const Value* misfit = schema != nullptr ? misfit_of(step.inputs, schema->inputs, patch) : nullptr;
+  const Value* misfit = schema != nullptr ? first_with_unsupported_type(step.inputs, schema->inputs, patch) : nullptr;
   if (schema == nullptr || misfit != nullptr) {
     if (std::optional<Values> outputs = decompose(*this, step)) return *outputs;
     if (misfit != nullptr) unsupported("in opset {}, {} does not take {}", to, step.op_type, patch.dtype(misfit));
@@ -73,12 +73,12 @@ Values Writer::write(Step step, int64_t from) {
   }
   const auto is_foreign = [&](const Attribute& each) { return !std::ranges::contains(schema->attributes, each.name); };
   for (const Attribute& each : step.attributes) {
-    if (is_foreign(each) && !is_as_before(each))
+    if (is_foreign(each) && !has_legacy_default(each))
       return write_body(step, from, text("in opset {}, {} has no attribute {}", to, step.op_type, each.name));
   }
   std::erase_if(step.attributes, is_foreign);
   Values outputs = patch.add_like(root_, step.op_type, step.inputs, step.attributes, step.outputs);
-  if (const Value* output = misfit_of(outputs, schema->outputs, patch))
+  if (const Value* output = first_with_unsupported_type(outputs, schema->outputs, patch))
     unsupported("in opset {}, {} does not give {}", to, step.op_type, patch.dtype(output));
   return outputs;
 }

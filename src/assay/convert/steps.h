@@ -26,24 +26,25 @@ struct Step {
 
 using Values = std::vector<Value*>;
 
-// Adds nodes to a patch, in its opset. What that cannot express is an Error.
+// Adds nodes to a patch, in the patch's opset. Throws an Error for what that opset cannot express.
 class Writer {
  public:
   Writer(rewrite::Patch& target, const Node& root) : patch(target), root_(root) {}
 
-  // Of a step as the opset `from` defines it.
+  // Writes a step whose meaning is that of opset `from`, and returns its outputs.
   Values write(Step step, int64_t from);
 
-  // The first output of a step of opset 13.
+  // Writes a step whose meaning is that of opset 13, and returns its first output.
   Value* operator()(const std::string& op_type, Values inputs, std::vector<Attribute> attributes = {});
 
-  // Of an input that must not depend on the model's.
+  // The value of one of the step's inputs. Throws unless it is constant.
   [[nodiscard]] Tensor constant(const Step& step, size_t input) const;
   [[nodiscard]] int64_t rank(const Value* value) const;
   Value* number(const Value* like, double value);
   Value* cast(Value* value, DType dtype);
 
-  // The outputs of the nodes by which the opset `from` defines the step. `lack` says why it cannot stay one node.
+  // Writes the step as its ONNX function body in opset `from`. `lack` says why it cannot stay one node, and is the
+  // error if there is no usable body.
   Values write_body(const Step& step, int64_t from, const std::string& lack);
 
   rewrite::Patch& patch;
@@ -52,10 +53,11 @@ class Writer {
   const Node& root_;
 };
 
-// What an operator's versions differ in. It changes the step, or gives the outputs of others in its place.
+// Bridges the differences between an operator's versions. It either edits the step in place, or writes other nodes and
+// returns their outputs.
 std::optional<Values> adapt(Writer& w, Step& step, int64_t from);
 
-// For an operator or a type that the opset lacks: the steps that engines know as that operator, if there are any.
+// For an operator or type that the opset lacks, writes the pattern that engines recognise as it, if there is one.
 std::optional<Values> decompose(Writer& w, const Step& step);
 
 }  // namespace assay::conversion

@@ -19,7 +19,7 @@ struct Versions {
 };
 
 // An attribute that became an input.
-struct Move {
+struct MovedAttribute {
   enum class Form : uint8_t { kIntegers, kInteger, kListOfOne, kNumber, kFloat, kFloats };
 
   std::string_view op_type, attribute;
@@ -28,8 +28,8 @@ struct Move {
   Form form = Form::kIntegers;
 };
 
-using enum Move::Form;
-constexpr auto kMoves = std::to_array<Move>({
+using enum MovedAttribute::Form;
+constexpr auto kMovedAttributes = std::to_array<MovedAttribute>({
     {"Clip", "min", 1, 11, kNumber},
     {"Clip", "max", 2, 11, kNumber},
     {"DFT", "axis", 2, 20, kInteger},
@@ -46,7 +46,7 @@ constexpr auto kMoves = std::to_array<Move>({
     {"Upsample", "scales", 1, 9, kFloats},
 });
 
-void move(Writer& w, Step& s, const Move& m, const Versions& v) {
+void move(Writer& w, Step& s, const MovedAttribute& m, const Versions& v) {
   rewrite::Patch& p = w.patch;
   if (v.rises_to(m.since) && s.find(m.attribute) != nullptr) {
     const Dims integers = s.get(m.attribute, Dims{s.get(m.attribute, int64_t{0})});
@@ -81,7 +81,7 @@ std::optional<Values> adapt_softmax(Writer& w, Step& s, const Versions& v) {
   if (v.from < 13) {
     Value* flat = along_last(w("Flatten", {x}, {{"axis", axis}}));
     Value* shape = w("Shape", {x});
-    return Values{w("Reshape", {rewrite::ready_for_zeros(w.patch, flat, shape), shape})};
+    return Values{w("Reshape", {rewrite::emulate_allowzero(w.patch, flat, shape), shape})};
   }
   const Attribute swap{"perm", ops::swap_with_last(axis, w.rank(x))};
   return Values{w("Transpose", {along_last(w("Transpose", {x}, {swap}))}, {swap})};
@@ -221,7 +221,7 @@ std::optional<Values> adapt(Writer& w, Step& s, int64_t from) {
     if (number_at(w.constant(s, 2), 0) != 0) unsupported("in opset {}, Dropout has no training mode", v.to);
     s.inputs.pop_back();
   }
-  for (const Move& m : kMoves) {
+  for (const MovedAttribute& m : kMovedAttributes) {
     if (is(m.op_type)) move(w, s, m, v);
   }
   if (s.op_type.starts_with("Reduce")) {
@@ -250,7 +250,7 @@ std::optional<Values> adapt(Writer& w, Step& s, int64_t from) {
     s.erase("axis");
   }
   if (is("Reshape") && v.falls_below(14) && s.get<int64_t>("allowzero", 0) != 0) {
-    s.set_input(0, rewrite::ready_for_zeros(p, x, s.input(1)));
+    s.set_input(0, rewrite::emulate_allowzero(p, x, s.input(1)));
     s.erase("allowzero");
   }
   if (is("Shape") && v.falls_below(15) && !s.attributes.empty()) {

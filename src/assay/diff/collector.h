@@ -10,15 +10,15 @@
 
 namespace assay::diff {
 
-// What has been found on all samples so far. An error "stands" unless the user has accepted it. Only one that stands
-// may end the search, so that an accepted one hides no other.
+// The findings on all samples so far. Only an error that the user has not accepted may end the search, so that an
+// accepted one hides no other.
 class Collector {
  public:
   Collector(const io::Accepted& accepted, Path folder) : reproducers(std::move(folder)), accepted_(accepted) {}
 
   // Null if an earlier sample gave the same finding.
   Finding* add(Finding finding) {
-    has_standing_error_ |= finding.severity == Severity::kError && !accepted_.covers(finding);
+    has_unaccepted_error_ |= finding.severity == Severity::kError && !accepted_.covers(finding);
     const bool is_new = seen_.emplace(finding.rule, finding.tensor, finding.nodes).second;
     return is_new ? &findings.emplace_back(std::move(finding)) : nullptr;
   }
@@ -35,7 +35,7 @@ class Collector {
          .help = "`assay run` gives each model's outputs on a real engine, and `assay compare` their distance"});
   }
 
-  [[nodiscard]] bool has_standing_error() const { return has_standing_error_; }
+  [[nodiscard]] bool has_unaccepted_error() const { return has_unaccepted_error_; }
 
   Coverage coverage;
   std::vector<Finding> findings;
@@ -45,7 +45,7 @@ class Collector {
  private:
   const io::Accepted& accepted_;
   std::set<std::tuple<Rule, std::string, std::vector<std::string>>> seen_;
-  bool has_standing_error_ = false;
+  bool has_unaccepted_error_ = false;
 };
 
 }  // namespace assay::diff

@@ -20,7 +20,7 @@ namespace assay::diff {
 namespace {
 
 // The values that depend on a random node, or on one that the reference cannot compute.
-std::unordered_set<const Value*> beyond_reference(const Side& side) {
+std::unordered_set<const Value*> uncomparable_values(const Side& side) {
   interp::Frame frame(*side.model.graph, side.feeds);
   return values_after(*side.model.graph, [&](const Node& node) {
     try {
@@ -66,7 +66,7 @@ class Differ {
     if (!structure_.is_identical || !options_.inputs.path.empty()) {
       const std::vector<inputs::Sample> samples = inputs::find_samples(a_, options_.inputs);
       for (const inputs::Sample& sample : samples) {
-        if (structure_.is_identical || collector_.has_standing_error()) break;
+        if (structure_.is_identical || collector_.has_unaccepted_error()) break;
         report.samples.push_back(sample.name);
         TensorMap feeds = sample.load(findings);
         const size_t known = findings.size();
@@ -136,7 +136,7 @@ class Differ {
       if (y == nullptr) interface_differs(x->name, text("B does not have the output \"{}\"", x->name));
     }
     if (!can_feed_b(feeds)) {
-      if (!collector_.has_standing_error()) collector_.add_unjudged("", "B does not take A's inputs");
+      if (!collector_.has_unaccepted_error()) collector_.add_unjudged("", "B does not take A's inputs");
       return;
     }
     const TensorMap other_feeds = feeds_for_b(feeds);
@@ -146,7 +146,7 @@ class Differ {
     if (!obstacle.empty()) compare_the_rest(a, b, obstacle);
   }
 
-  // Gives what kept it from that, if anything.
+  // Returns why the models could not be compared, or empty if they were.
   std::string try_to_compare(Side a, Side b) {
     try {
       if (!share_draws(a, b, structure_.changes))
@@ -162,8 +162,8 @@ class Differ {
   // An output that cannot be compared must not hide a difference in another.
   void compare_the_rest(const Side& a, const Side& b, const std::string& obstacle) {
     if (interface_.outputs.size() == 1) return collector_.add_unjudged("", obstacle);
-    const std::unordered_set<const Value*> lost_in_a = beyond_reference(a);
-    const std::unordered_set<const Value*> lost_in_b = beyond_reference(b);
+    const std::unordered_set<const Value*> lost_in_a = uncomparable_values(a);
+    const std::unordered_set<const Value*> lost_in_b = uncomparable_values(b);
     std::vector<std::string> own;
     std::vector<std::string> others;
     std::vector<std::string> lost;

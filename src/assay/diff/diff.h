@@ -21,7 +21,7 @@ struct Report {
   int64_t nodes_a = 0, nodes_b = 0;
   std::vector<std::string> samples;
   Verdict verdict = Verdict::kIncomplete;  // kOk: the same
-  bool is_identical = false;               // but for names, so that nothing had to run
+  bool is_identical = false;               // apart from names, so that nothing had to run
   bool is_excused = false;                 // all that was not compared is accepted
   std::vector<Finding> findings;
   std::vector<Change> changes;
@@ -30,7 +30,7 @@ struct Report {
 
 Report diff(const Options& options);
 
-// The same for models that are at hand, and in order.
+// Compares two models that are already loaded and topologically sorted.
 Report diff(const Options& options, const Model& a, const Model& b);
 
 }  // namespace assay::diff

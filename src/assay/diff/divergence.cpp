@@ -13,24 +13,24 @@
 namespace assay::diff {
 namespace {
 
-// How close two tensors must be to count as the same, in roundings: first loosely, since a folded weight may have lost
-// some digits, and then tightly, if that finds nothing.
+// How close two tensors must be to match, in units of roundoff: first loosely, since a folded weight may have lost some
+// digits, and then tightly, if that finds no divergence.
 constexpr std::array kTolerances{256.0, 16.0};
 
-// So many nodes past the last match are tried as the place where the models meet again, and so many after such a place
-// are computed to see whether they do.
+// Up to kMostCandidates nodes past the last match are tried as the point of divergence. Up to kLookAhead nodes after
+// each are computed, to see whether the models agree again.
 constexpr size_t kMostCandidates = 24;
 constexpr size_t kLookAhead = 16;
 constexpr size_t kMostTriesPerValue = 4;
 
 // A value of A, and the one of B that takes its place.
-using Hints = std::unordered_map<const Value*, const Value*>;
+using ValueMap = std::unordered_map<const Value*, const Value*>;
 
-// One run of A beside B's tensors.
-class Walk {
+// Runs A once, matching each of its tensors with those of B.
+class DivergenceSearch {
  public:
-  Walk(const Side& a, const TensorIndex& b, const Interface& interface, const Pairs& outputs, const Hints& hints,
-       double units)
+  DivergenceSearch(const Side& a, const TensorIndex& b, const Interface& interface, const Pairs& outputs,
+                   const ValueMap& hints, double units)
       : a_(a), b_(b), outputs_(outputs), units_(units), static_(static_nodes(*a.model.graph)) {
     for (const auto& [x, y] : interface.inputs) partners_[x] = y;
     ends_.insert_range(outputs);
@@ -95,7 +95,7 @@ class Walk {
                         [&](const Value& v) { return partners_.contains(&v) || static_.contains(v.producer()); });
   }
 
-  // By the longest path from a tensor that both models have.
+  // Sorts the nodes by their longest path from a tensor that both models have.
   static Group nearest_first(Group nodes) {
     std::unordered_map<const Node*, int> depths;
     for (const Node* node : nodes) {
@@ -114,7 +114,7 @@ class Walk {
   }
 
   // Whether the models agree again soon, if A goes on from B's `other` in place of `value`.
-  [[nodiscard]] bool meets_again(const Value& value, const Value& other) const {
+  [[nodiscard]] bool reconverges(const Value& value, const Value& other) const {
     interp::Frame frame;
     std::unordered_set changed{&value};
     Estimate start = value_of(value);
@@ -146,7 +146,8 @@ class Walk {
     return false;
   }
 
-  // Without proof, a name or a strong likeness will do.
+  // The value of B that corresponds to `value`. With `needs_proof` the models must agree again after it; otherwise an
+  // equal name or a cosine above 0.9 is enough.
   [[nodiscard]] const Value* counterpart(const Value& value, bool needs_proof) const {
     const Tensor own = value_of(value).values;
     if (!own.is_array()) return nullptr;
@@ -156,11 +157,11 @@ class Walk {
     std::vector<std::pair<double, const Value*>> ranked;
     for (const Value* other : others_) {
       if (is_float(b_.tensor(*other).dtype()) != is_float(own.dtype())) continue;
-      ranked.emplace_back((other->name == value.name ? 2 : 0) + likeness(own, b_.tensor(*other)), other);
+      ranked.emplace_back((other->name == value.name ? 2 : 0) + cosine_similarity(own, b_.tensor(*other)), other);
     }
     std::ranges::stable_sort(ranked, std::greater{}, [](const auto& entry) { return entry.first; });
     for (const auto& [rank, other] : ranked | std::views::take(kMostTriesPerValue)) {
-      if (needs_proof ? meets_again(value, *other) : rank > 0.9) return other;
+      if (needs_proof ? reconverges(value, *other) : rank > 0.9) return other;
     }
     return nullptr;
   }
@@ -189,10 +190,10 @@ class Walk {
   const Side& a_;
   const TensorIndex& b_;
   const Pairs& outputs_;
-  Hints ends_;  // the same, to look up
+  ValueMap ends_;  // outputs_ as a map
   double units_;
   std::unordered_set<const Node*> static_;
-  Hints partners_;
+  ValueMap partners_;
   std::unordered_map<const Value*, Estimate> values_;
   bool is_whole_ = true;
   Group region_;                      // A's nodes between the last matches and the outputs that differ
@@ -207,8 +208,9 @@ std::vector<Divergence> find_divergences(const Side& a, const Side& b, const Int
   const TensorIndex index(b.model, b.feeds);
   std::vector<Divergence> divergences;
   for (const double units : kTolerances) {
-    for (Hints hints; divergences.size() < most;) {
-      std::optional<Divergence> divergence = Walk(a, index, interface, outputs, hints, units).first_divergence();
+    for (ValueMap hints; divergences.size() < most;) {
+      std::optional<Divergence> divergence =
+          DivergenceSearch(a, index, interface, outputs, hints, units).first_divergence();
       if (!divergence) break;
       hints[divergence->value] = divergence->other;
       if (divergences.emplace_back(*std::move(divergence)).other == nullptr) break;

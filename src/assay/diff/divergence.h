@@ -15,23 +15,23 @@ struct Side {
   TensorMap feeds;
 };
 
-// A place up to which two models compute the same, and at which they do not.
+// A point where two models first compute different values from matching inputs.
 struct Divergence {
   Group nodes;  // of A, from the last tensors that B has too
   const Value* value = nullptr;
   Estimate in_a;
   TensorMap inputs;  // of those nodes
 
-  // What B has in its place, if that could be told.
+  // The nodes and the value that correspond in B, if they could be identified.
   Group other_nodes;
   const Value* other = nullptr;
   Tensor in_b;
   std::unordered_map<const Value*, std::string> shared;  // B's values that are among `inputs`, under which name
 };
 
-// Tensors are matched by their values, so neither names nor structure need agree. After each parting A goes on from B's
-// value, so that later ones are found too and nothing downstream is blamed. `outputs` are those that differ.
-// Unless they surely do, only what is far beyond rounding counts.
+// Tensors are matched by their values, so neither names nor structure need agree. After each divergence A continues
+// from B's value, so that later ones are found too and nothing downstream is blamed. `outputs` are those that differ.
+// Unless `is_sure` that they do, only differences far beyond rounding count.
 std::vector<Divergence> find_divergences(const Side& a, const Side& b, const Interface& interface, const Pairs& outputs,
                                          size_t most, bool is_sure);
 

@@ -10,8 +10,8 @@
 namespace assay::diff {
 namespace {
 
-// Nothing is known of an operator that the reference lacks.
-bool may_draw(const Node& node, const Model& model) {
+// An operator that the reference does not implement may be random too.
+bool may_be_random(const Node& node, const Model& model) {
   return interp::is_random(node, model) || !interp::has_own_rule(node, model);
 }
 
@@ -38,8 +38,8 @@ void fix_draws(Side& side, const std::vector<const Value*>& draws) {
 
 }  // namespace
 
-bool draw_alike(const Model& a, const Pairs& outputs) {
-  if (std::ranges::none_of(all_nodes(*a.graph), [&](const Node* node) { return may_draw(*node, a); })) return true;
+bool random_nodes_correspond(const Model& a, const Pairs& outputs) {
+  if (std::ranges::none_of(all_nodes(*a.graph), [&](const Node* node) { return may_be_random(*node, a); })) return true;
   std::set<std::pair<const Node*, const Node*>> visited;
   std::set<const Node*> paired_in_a;
   std::set<const Node*> paired_in_b;
@@ -49,7 +49,7 @@ bool draw_alike(const Model& a, const Pairs& outputs) {
     const Node* own = x != nullptr ? x->producer() : nullptr;
     const Node* other = y != nullptr ? y->producer() : nullptr;
     if (own == nullptr || other == nullptr || !visited.emplace(own, other).second) continue;
-    if (may_draw(*own, a) && !(paired_in_a.insert(own).second && paired_in_b.insert(other).second)) return false;
+    if (may_be_random(*own, a) && !(paired_in_a.insert(own).second && paired_in_b.insert(other).second)) return false;
     add_sources(*own, *other, waiting);
   }
   return true;

@@ -5,12 +5,12 @@
 // The random numbers of two models.
 namespace assay::diff {
 
-// For outputs that are the same node for node. Equal nodes with equal inputs compute the same, unless they draw random
-// numbers: a − b of two draws is not a − a. So each random node of one model must stand for just one of the other.
-bool draw_alike(const Model& a, const Pairs& outputs);
+// For outputs that are the same node for node: whether the random nodes of the two models pair up one to one. Equal
+// nodes with equal inputs compute the same unless they are random: a − b of two draws is not a − a.
+bool random_nodes_correspond(const Model& a, const Pairs& outputs);
 
-// Adds a value for each random draw to the feeds, the same in both models where their nodes are paired. False, with
-// nothing added, if the models' random nodes differ in more than that one has further ones.
+// Adds a value for each random draw to the feeds, the same in both models where their nodes are paired. Returns false,
+// and adds nothing, unless all random nodes of one model have a partner in the other.
 bool share_draws(Side& a, Side& b, const std::vector<Change>& changes);
 
 }  // namespace assay::diff

@@ -83,7 +83,7 @@ class ExportCheck {
     return {Verdict::kWrong, {finding}};
   }
 
-  // Empty if rounding explains it.
+  // Describes how an output differs, or is empty if rounding explains the difference.
   std::string difference_at(size_t index, const Tensor& theirs) {
     Estimate expected = baseline_.truth()->at(index);
     if (!expected.values.is_array() || theirs.dims() != expected.dims() ||

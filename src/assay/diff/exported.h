@@ -4,7 +4,7 @@
 #include "assay/base/verdict.h"
 #include "assay/diff/trace.h"
 
-// An exported model against the program that it came from. `assay.export` runs that program, and asks this.
+// Compares an exported model with the PyTorch program that it came from. `assay.export` runs that program first.
 namespace assay::diff {
 
 struct ExportOptions {

@@ -18,7 +18,7 @@ namespace {
 
 using kernels::Vec;
 
-// With bars for weights that were rounded in another way.
+// Gives an exact float value error bars of about one rounding, since B's weights may have been rounded differently.
 Estimate with_bars(Estimate value) {
   if (value.variance || !is_float(value.dtype)) return value;
   const double unit = format_of(value.dtype).unit_roundoff();
@@ -63,7 +63,7 @@ std::vector<std::string> difference_of(const Estimate& a, const Tensor& b) {
 }
 
 Finding finding_on(const Divergence& divergence, const std::vector<Change>& changes) {
-  // To take a tensor out of a sequence is no more than to name one of several outputs.
+  // A final SequenceAt only selects one of several results, so the node before it is blamed.
   Group nodes = divergence.nodes;
   if (nodes.size() > 1 && nodes.back()->is("SequenceAt")) nodes.pop_back();
   Finding finding{.rule = Rule::kModelsPart,

@@ -7,7 +7,7 @@ namespace assay::diff {
 // Lines that show how two values differ.
 std::vector<std::string> difference_of(const Estimate& a, const Tensor& b);
 
-// With what changed in those nodes, and what explains it.
+// The finding for a divergence, with the structural changes in its nodes and the error patterns that fit.
 Finding finding_on(const Divergence& divergence, const std::vector<Change>& changes);
 
 // A's nodes as a test, whose right outputs are A's, with B's nodes beside it if they read the same tensors.

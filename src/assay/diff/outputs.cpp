@@ -17,7 +17,7 @@ using numerics::Baseline;
 
 constexpr size_t kNoisyRuns = 3;
 constexpr size_t kMostDivergences = 8;
-constexpr double kCloseUnits = 4;  // roundings, within which outputs need no bars
+constexpr double kCloseUnits = 4;  // Outputs within this many units of roundoff agree, without computing error bars.
 
 bool has_16_bit_floats(const Model& model) {
   return std::ranges::any_of(model.graph->values(), [](const auto& value) {
@@ -44,7 +44,7 @@ std::unordered_map<const Value*, size_t> places_of_outputs(const Model& model) {
 }
 
 // An accepted difference must hide no other. So while all that is found is accepted, A takes B's values where the
-// models part, and the outputs are compared again.
+// models diverge, and the outputs are compared again.
 class OutputComparer {
  public:
   OutputComparer(Side a, const Side& b, const std::vector<Change>& changes, Collector& collector)
@@ -60,15 +60,17 @@ class OutputComparer {
       std::optional<numerics::Truth> truth_a;
       Baseline of_a(a_, side_a_.feeds, profile_, truth_a);
       if (!of_a.truth() && is_first) throw Error(of_a.truth().error());
-      if (!of_a.truth()) return give_up(open_, text("A cannot go on from B's values: {}", of_a.truth().error().what()));
+      if (!of_a.truth())
+        return mark_unjudged(open_, text("A cannot go on from B's values: {}", of_a.truth().error().what()));
       if (!of_b.truth() && of_b.truth().error().cause() != Cause::kInvalidModel)
         throw of_b.truth().error().within("B's node");
-      if (!find_differences(of_a, of_b) || collector_.has_standing_error()) return;
+      if (!find_differences(of_a, of_b) || collector_.has_unaccepted_error()) return;
     }
   }
 
  private:
-  // Whether there are any. Each then either gives A a value of B's, or leaves fewer outputs open.
+  // Returns whether a difference was found. Each one either gives A a value of B's or removes an output from open_, so
+  // the caller's loop ends.
   bool find_differences(Baseline& of_a, Baseline& of_b) {
     Pairs different;
     Pairs doubtful;
@@ -83,7 +85,7 @@ class OutputComparer {
       if (!is_right) different.emplace_back(x, y);
       if (is_right && quantizers_a_ > 0 && !is_close_at(x, y, of_a, of_b)) doubtful.emplace_back(x, y);
     }
-    // One flip in a quantised model leads to many, so its outputs' bars would hide a real difference.
+    // In a quantised model one flipped rounding causes many, so the outputs' error bars could hide a real difference.
     return (!different.empty() || !doubtful.empty()) && locate(different.empty() ? doubtful : different, lines);
   }
 
@@ -93,7 +95,7 @@ class OutputComparer {
                               kCloseUnits);
   }
 
-  // Empty if rounding explains it.
+  // Describes how an output differs, or is empty if rounding explains the difference.
   std::string difference_at(const Value* x, const Value* y, Baseline& of_a, Baseline& of_b) {
     Estimate expected = of_a.truth()->at(places_a_.at(x));
     Estimate other = of_b.truth()->at(places_b_.at(y));
@@ -141,17 +143,17 @@ class OutputComparer {
     } catch (const Error& error) {
       if (error.cause() != Cause::kUnavailable) throw;
       help = "the tensors of both models do not fit in memory; smaller inputs would show where they part";
-      if (lines.empty()) give_up(different, help);
+      if (lines.empty()) mark_unjudged(different, help);
     }
     std::erase_if(divergences, [&](const Divergence& divergence) { return !passed_.insert(divergence.value).second; });
     if (divergences.empty() && !lines.empty()) report_outputs(different, lines, help);
     for (const Divergence& divergence : divergences) report_divergence(divergence, divergences, lines);
-    if (collector_.has_standing_error()) return true;
-    for (const Divergence& divergence : divergences) go_past(divergence);
+    if (collector_.has_unaccepted_error()) return true;
+    for (const Divergence& divergence : divergences) continue_past(divergence);
     return !divergences.empty() || !lines.empty();
   }
 
-  // One finding has them all, from the first that is not accepted.
+  // Reports the outputs in turn, up to the first that is not accepted. That finding lists the remaining ones too.
   void report_outputs(const Pairs& different, std::vector<std::string> lines, const std::string& help) {
     for (const auto& pair : different) {
       collector_.add({.rule = Rule::kDifferentOutput,
@@ -159,7 +161,7 @@ class OutputComparer {
                       .message = "the outputs differ by more than rounding explains",
                       .details = lines,
                       .help = help});
-      if (collector_.has_standing_error()) return;
+      if (collector_.has_unaccepted_error()) return;
       std::erase(open_, pair);
       if (lines.size() > 1) lines.erase(lines.begin());
     }
@@ -175,7 +177,7 @@ class OutputComparer {
             {.change = NAN, .rounding = NAN, .text = (all.size() > 1 ? "with the partings below, " : "") + line});
       }
     }
-    if (&divergence == &all.back() && all.size() == kMostDivergences && collector_.has_standing_error())
+    if (&divergence == &all.back() && all.size() == kMostDivergences && collector_.has_unaccepted_error())
       finding->details.emplace_back("there may be more after it, which were not looked for");
     if (collector_.reproducers.empty()) return;
     try {
@@ -186,7 +188,7 @@ class OutputComparer {
     }
   }
 
-  void go_past(const Divergence& divergence) {
+  void continue_past(const Divergence& divergence) {
     const Value* value = divergence.value;
     const bool can_take = divergence.other != nullptr && divergence.in_b.dims() == divergence.in_a.dims() &&
                           is_numeric(divergence.in_b.dtype()) && is_numeric(divergence.in_a.dtype);
@@ -199,12 +201,12 @@ class OutputComparer {
         values_after(*a_.graph, [&](const Node& node) { return std::ranges::contains(node.dependencies(), value); });
     Pairs lost;
     std::ranges::copy_if(open_, std::back_inserter(lost), [&](const auto& pair) { return after.contains(pair.first); });
-    give_up(lost, text("it follows the accepted difference at \"{}\", where B has no value that A can go on from",
-                       value->name));
+    mark_unjudged(lost, text("it follows the accepted difference at \"{}\", where B has no value that A can go on from",
+                             value->name));
     std::erase_if(open_, [&](const auto& pair) { return after.contains(pair.first); });
   }
 
-  void give_up(const Pairs& outputs, const std::string& reason) {
+  void mark_unjudged(const Pairs& outputs, const std::string& reason) {
     for (const auto& pair : outputs) collector_.add_unjudged(pair.first->name, reason);
   }
 
@@ -219,7 +221,7 @@ class OutputComparer {
   Interface interface_{*a_.graph, *b_.graph};
   Profile profile_;
   Pairs open_;                               // the outputs that are still to be compared
-  std::unordered_set<const Value*> passed_;  // where the models are known to part
+  std::unordered_set<const Value*> passed_;  // where the models are known to diverge
 };
 
 }  // namespace

@@ -8,7 +8,7 @@
 
 namespace assay::diff {
 
-// Numbers for the nodes and values of several graphs, which are equal exactly where those are, names aside.
+// Value numbering across graphs: two nodes or values get the same number exactly if they are equal apart from names.
 class Signatures {
  public:
   // Inputs that stand for each other. Either may be null.
@@ -17,7 +17,7 @@ class Signatures {
   // The graph must be in order.
   void add(const Graph& graph);
 
-  // Of a node's operator, attributes and constants; and of those with all that lies behind the node.
+  // local() covers a node's operator, attributes and constant inputs. deep() also covers everything upstream of it.
   [[nodiscard]] size_t local(const Node& node) const { return nodes_.at(&node).first; }
   [[nodiscard]] size_t deep(const Node& node) const { return nodes_.at(&node).second; }
   size_t of(const Value& value);

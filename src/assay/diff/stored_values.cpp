@@ -28,7 +28,7 @@ std::string numbers_differ(const std::vector<Number>& a, const std::vector<Numbe
 
 }  // namespace
 
-bool can_show(const Attribute* attribute, Showing showing) {
+bool can_show(const Attribute* attribute, ValueDisplay display) {
   if (attribute == nullptr) return true;
   const auto is_short = []<class T>(const T& content) {
     if constexpr (std::ranges::sized_range<T>) {
@@ -37,13 +37,13 @@ bool can_show(const Attribute* attribute, Showing showing) {
       return !std::is_same_v<T, StoredTensor> && !std::is_same_v<T, std::shared_ptr<Graph>>;
     }
   };
-  return std::visit(is_short, attribute->content) && (showing == Showing::kAll || !may_be_weights(*attribute));
+  return std::visit(is_short, attribute->content) && (display == ValueDisplay::kAll || !may_be_weights(*attribute));
 }
 
-std::string constants_differ(const Tensor& a, const Tensor& b, Showing showing) {
+std::string constants_differ(const Tensor& a, const Tensor& b, ValueDisplay display) {
   if (a.dtype() != b.dtype() || a.dims() != b.dims()) return text("is {} for {}", b.type_text(), a.type_text());
   if (!is_numeric(a.dtype())) return "has other values";
-  if (a.size() == 1 && (showing == Showing::kAll || !(may_be_weights(a, nullptr) || may_be_weights(b, nullptr))))
+  if (a.size() == 1 && (display == ValueDisplay::kAll || !(may_be_weights(a, nullptr) || may_be_weights(b, nullptr))))
     return text("is {} for {}", element_text(b, 0, 9), element_text(a, 0, 9));
   return numbers_differ(numbers_of(a), numbers_of(b));
 }

@@ -4,18 +4,18 @@
 
 #include "assay/ir/graph.h"
 
-// Words for how the values that two nodes store differ.
+// Describes how the constants and attributes of two nodes differ.
 namespace assay::diff {
 
-enum class Showing : uint8_t { kAll, kNoWeights };
+enum class ValueDisplay : uint8_t { kAll, kNoWeights };
 
-// Whether an attribute is short enough to be spelt out, and may be. It may be null.
-bool can_show(const Attribute* attribute, Showing showing);
+// Whether an attribute is short enough to print, and `display` allows it. The attribute may be null.
+bool can_show(const Attribute* attribute, ValueDisplay display);
 
 // "is 3 for 2", or "differs at 3 of 64 values, by up to 0.25"
-std::string constants_differ(const Tensor& a, const Tensor& b, Showing showing);
+std::string constants_differ(const Tensor& a, const Tensor& b, ValueDisplay display);
 
-// The same without any of their values. Either may be null.
+// Describes how two attributes differ without printing their values. Either may be null.
 std::string attributes_differ(const Attribute* a, const Attribute* b);
 
 }  // namespace assay::diff

@@ -38,7 +38,7 @@ Pairs paired(const std::vector<const Value*>& a, std::vector<const Value*> b) {
   return pairs;
 }
 
-void compare_ends(const Pairs& pairs, std::string_view role, std::vector<Change>& changes) {
+void compare_interface_values(const Pairs& pairs, std::string_view role, std::vector<Change>& changes) {
   const auto add = [&](const std::string& what) { changes.push_back({.kind = Kind::kInterface, .text = what}); };
   for (const auto& [a, b] : pairs) {
     if (a == nullptr || b == nullptr) {
@@ -90,8 +90,8 @@ class Matcher {
                     .op = a->op_name(),
                     .a = a->label,
                     .b = b->label,
-                    .text = difference(*a, *b, Showing::kAll),
-                    .without_weights = difference(*a, *b, Showing::kNoWeights)};
+                    .text = difference(*a, *b, ValueDisplay::kAll),
+                    .without_weights = difference(*a, *b, ValueDisplay::kNoWeights)};
       if (change.text.empty()) change.kind = Kind::kRenamed;
       if (!change.text.empty() || a->label != b->label) changes.push_back(std::move(change));
     }
@@ -123,7 +123,7 @@ class Matcher {
       std::erase_if(*nodes, [&](const Node* node) { return taken.contains(node); });
   }
 
-  std::string difference(const Node& a, const Node& b, Showing showing) {
+  std::string difference(const Node& a, const Node& b, ValueDisplay display) {
     if (signatures_.local(a) == signatures_.local(b)) return {};
     std::vector<std::string> parts;
     std::set<std::string> names;
@@ -132,7 +132,7 @@ class Matcher {
       const std::string before = signatures_.text_of(a.attribute(name));
       const std::string after = signatures_.text_of(b.attribute(name));
       if (before == after) continue;
-      const bool shows_both = can_show(a.attribute(name), showing) && can_show(b.attribute(name), showing);
+      const bool shows_both = can_show(a.attribute(name), display) && can_show(b.attribute(name), display);
       parts.push_back(shows_both && !after.starts_with('#')
                           ? text("{} is {} for {}", name, after, before)
                           : text("{} {}", name, attributes_differ(a.attribute(name), b.attribute(name))));
@@ -143,7 +143,7 @@ class Matcher {
         continue;
       const bool are_tensors = x->constant() != nullptr && y->constant() != nullptr;
       parts.push_back(text("the constant \"{}\" {}", x->name,
-                           are_tensors ? constants_differ(*x->constant(), *y->constant(), showing) : "differs"));
+                           are_tensors ? constants_differ(*x->constant(), *y->constant(), display) : "differs"));
     }
     if (a.inputs().size() != b.inputs().size())
       parts.push_back(text("it has {} for {}", counted(std::ssize(b.inputs()), "input"), a.inputs().size()));
@@ -163,8 +163,8 @@ Interface::Interface(const Graph& a, const Graph& b)
 
 Structure compare_structure(const Model& a, const Model& b, const Interface& interface) {
   Structure structure;
-  compare_ends(interface.inputs, "input", structure.changes);
-  compare_ends(interface.outputs, "output", structure.changes);
+  compare_interface_values(interface.inputs, "input", structure.changes);
+  compare_interface_values(interface.outputs, "output", structure.changes);
   compare_opsets(a, b, structure.changes);
 
   Signatures signatures;
@@ -177,7 +177,8 @@ Structure compare_structure(const Model& a, const Model& b, const Interface& int
   const auto is_same = [&](const auto& pair) {
     return pair.first != nullptr && pair.second != nullptr && signatures.of(*pair.first) == signatures.of(*pair.second);
   };
-  const bool is_wired_alike = std::ranges::all_of(interface.outputs, is_same) && draw_alike(a, interface.outputs);
+  const bool is_wired_alike =
+      std::ranges::all_of(interface.outputs, is_same) && random_nodes_correspond(a, interface.outputs);
   if (!is_wired_alike && !has(Kind::kInterface) && !has(Kind::kRemoved) && !has(Kind::kAdded) && !has(Kind::kChanged)) {
     structure.changes.push_back(
         {.kind = Kind::kRewired, .text = "the models have the same nodes, connected in another way"});

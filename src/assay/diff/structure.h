@@ -24,7 +24,8 @@ struct Change {
   std::string op;
   std::string a, b;  // the node in each model, where it has one
   std::string text;
-  std::string without_weights;  // of a changed node: the same, for a page that may be passed on
+  // For a changed node, `text` without any weight's values, for a page that may be shared.
+  std::string without_weights;
 };
 
 std::string_view name_of(Change::Kind kind);

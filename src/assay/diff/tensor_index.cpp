@@ -29,16 +29,16 @@ double size_of(const Tensor& tensor) {
 }
 
 // Both are in float64, and are held to the narrower of their models' types.
-bool are_same(const Estimate& a, const Estimate& b, const Closeness& closeness) {
+bool are_same(const Estimate& a, const Estimate& b, const MatchTolerance& tolerance) {
   if (a.dims() != b.dims()) return false;
-  if (closeness.has_steps && is_float(b.dtype)) {
+  if (tolerance.is_dequantized && is_float(b.dtype)) {
     const auto differs = [](const Vec& x, const Vec& y) { return less(abs(x) * kLeastStep, abs(x - y)); };
     return kernels::mean_of(kernels::combine(a.values, b.values, differs)) <= kMostFlips;
   }
   if (is_float(a.dtype) && is_float(b.dtype)) {
     return numerics::is_close(b.values, a.values,
                               Rounding(Profile(), bits_of(a.dtype) < bits_of(b.dtype) ? a.dtype : b.dtype),
-                              closeness.units);
+                              tolerance.units);
   }
   if (!is_integer(a.dtype) || !is_integer(b.dtype) || (a.dtype == b.dtype && bits_of(a.dtype) > 8))
     return a.values == b.values;
@@ -74,7 +74,7 @@ Tensor TensorIndex::tensor(const Value& value) const {
   return found != entries_.end() ? found->second.estimate.values : Tensor();
 }
 
-std::optional<Match> TensorIndex::find(const Estimate& wanted, const Closeness& closeness,
+std::optional<Match> TensorIndex::find(const Estimate& wanted, const MatchTolerance& tolerance,
                                        const std::function<bool(const Value&)>& admits) const {
   const auto alike = by_count_.find(wanted.values.size());
   if (alike == by_count_.end()) return std::nullopt;
@@ -83,7 +83,7 @@ std::optional<Match> TensorIndex::find(const Estimate& wanted, const Closeness& 
   for (const Value* value : alike->second | std::views::reverse) {
     const auto& [other, other_size] = entries_.at(value);
     if (std::abs(size - other_size) > 0.02 * size || !admits(*value)) continue;
-    if (are_same(wanted, other, closeness)) return Match{value, other.values};
+    if (are_same(wanted, other, tolerance)) return Match{value, other.values};
     if (permuted || !is_float(other.dtype) || other.values.rank() < 3 || other.values.rank() > kMostAxesPermuted ||
         std::abs(size - other_size) > 1e-5 * size || !std::ranges::is_permutation(wanted.dims(), other.dims())) {
       continue;
@@ -93,14 +93,14 @@ std::optional<Match> TensorIndex::find(const Estimate& wanted, const Closeness& 
       if (!std::ranges::equal(order, wanted.dims(), {}, [&](int64_t axis) { return other.dims()[axis]; })) continue;
       // Moving an axis of size 1 is a reshape, whose result may go on to broadcast in another way.
       const Estimate moved = other.transposed(order);
-      if (moved.values.bytes().view() != other.values.bytes().view() && are_same(wanted, moved, closeness))
+      if (moved.values.bytes().view() != other.values.bytes().view() && are_same(wanted, moved, tolerance))
         permuted = Match{value, moved.values};
     }
   }
   return permuted;
 }
 
-double likeness(const Tensor& a, const Tensor& b) {
+double cosine_similarity(const Tensor& a, const Tensor& b) {
   if (a.dims() != b.dims() || !is_numeric(a.dtype()) || !is_numeric(b.dtype())) return -1;
   const double product = kernels::mean_of(kernels::combine(a, b, std::multiplies{}),
                                           [](const Vec& x) { return select(is_finite(x), x, 0); });

@@ -14,22 +14,22 @@ struct Match {
   Tensor tensor;  // with its axes in the order that was asked for
 };
 
-struct Closeness {
-  double units;            // roundings
-  bool has_steps = false;  // the floats stand for quantised values, a few of which may have flipped
+struct MatchTolerance {
+  double units;                 // in units of roundoff
+  bool is_dequantized = false;  // the floats stand for quantised values, a few of which may have flipped
 };
 
 // The tensors that a model computes from its inputs, by the reference, to be looked up by their values.
 class TensorIndex {
  public:
-  // It keeps what it has if the model stops halfway.
+  // If the model fails halfway, the tensors computed until then are kept.
   TensorIndex(const Model& model, const TensorMap& feeds);
 
   // Empty for a constant, and for what was not reached.
   [[nodiscard]] Tensor tensor(const Value& value) const;
 
-  // The last tensor that is as close as that, perhaps with its axes in another order.
-  [[nodiscard]] std::optional<Match> find(const Estimate& wanted, const Closeness& closeness,
+  // The last tensor that matches `wanted` within the tolerance, perhaps after a transpose.
+  [[nodiscard]] std::optional<Match> find(const Estimate& wanted, const MatchTolerance& tolerance,
                                           const std::function<bool(const Value&)>& admits) const;
 
  private:
@@ -46,6 +46,6 @@ class TensorIndex {
 };
 
 // The cosine between two tensors of one shape; else -1.
-double likeness(const Tensor& a, const Tensor& b);
+double cosine_similarity(const Tensor& a, const Tensor& b);
 
 }  // namespace assay::diff

@@ -20,7 +20,7 @@ namespace {
 
 // A tensor matches within so many times the error that rounding noise causes there.
 constexpr double kSlack = 8;
-// A fused node may carry the name of a module that comes so many after the first that it replaces.
+// A fused node may carry the name of any of the first this many modules that it replaces.
 constexpr size_t kLongestFusion = 3;
 constexpr size_t kMostNodesNamed = 16;
 
@@ -61,7 +61,7 @@ class TraceMatcher {
     run({}, [&](const Value& value, const Estimate& result) { compare(value, result); });
   }
 
-  // Those that lead to the outputs, and have no match at or after them.
+  // The records that lead to the given outputs, and that have no match in the model, nor any downstream of them.
   [[nodiscard]] std::vector<size_t> wrong_records(std::span<const size_t> outputs) const {
     std::vector<bool> is_excused(entries_.size());
     std::vector<bool> leads(entries_.size());

@@ -10,13 +10,13 @@ struct Trace {
   struct Record {
     Source source;                // the module whose code made the tensor, and the line
     std::string kind;             // that module's class
-    std::string callee;           // for a tensor that the module hands to another, and does not return
+    std::string callee;           // set if the module passes the tensor to this other module, and does not return it
     std::vector<size_t> parents;  // the nearest records that it is computed from
-    std::vector<size_t> outputs;  // of the model, that it is
+    std::vector<size_t> outputs;  // the indices of the model outputs that this tensor is
   };
 
   std::vector<Record> records;
-  Path tensors;  // by their numbers
+  Path tensors;  // a file of the tensors, each named by its record's index
 };
 
 // A finding on the first module whose result the model does not have, on the way to the outputs that differ. Tensors

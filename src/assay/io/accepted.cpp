@@ -69,7 +69,7 @@ void Accepted::apply(std::vector<Finding>& findings, const std::string& engine) 
     const auto matches = [&](const Entry& entry) { return entry.holds_for(own); };
     if (options_.adds_new && std::ranges::none_of(entries_, matches)) add(own, finding);
     for (Entry& entry : entries_ | std::views::filter(matches)) {
-      entry.is_met = finding.is_accepted = true;
+      entry.is_matched = finding.is_accepted = true;
       finding.severity = Severity::kNote;
       if (!entry.reason.empty()) finding.details.push_back("accepted because: " + entry.reason);
     }
@@ -98,7 +98,7 @@ std::vector<Finding> Accepted::finish(const std::vector<std::string>& engines) c
   }
   std::vector<std::string> stale;
   for (const Entry& entry : entries_) {
-    if (entry.is_met || (!entry.engine.empty() && !std::ranges::contains(engines, entry.engine))) continue;
+    if (entry.is_matched || (!entry.engine.empty() && !std::ranges::contains(engines, entry.engine))) continue;
     stale.emplace_back(
         trim(text("{} {}{}", entry.rule, abridge(entry.nodes), entry.nodes.empty() ? entry.tensor : "")));
   }

@@ -13,9 +13,8 @@ struct AcceptedOptions {
   bool adds_new = false;  // this run's findings are added to the file, which need not exist
 };
 
-// A file of the findings that a user knows of, so that only new ones fail. An entry holds for a finding with its rule
-// and nodes, and its engine, tensor and severity as far as it names them. Numbers change from run to run, and those do
-// not.
+// A file of the findings that a user has accepted, so that only new ones fail. An entry matches a finding by rule and
+// nodes, and by engine, tensor and severity if it names them. Those stay the same between runs, unlike the numbers.
 class Accepted {
  public:
   explicit Accepted(AcceptedOptions options);
@@ -34,7 +33,7 @@ class Accepted {
     std::string rule, engine, tensor, reason;
     std::vector<std::string> nodes;  // sorted
     bool is_of_warning = false;      // so that it does not hold for an error of the same rule
-    bool is_met = false;
+    bool is_matched = false;
 
     static Entry of(const Finding& finding, const std::string& engine);
     [[nodiscard]] bool holds_for(const Entry& found) const;

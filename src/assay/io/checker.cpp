@@ -14,10 +14,10 @@
 namespace assay::io {
 namespace {
 
-constexpr size_t kLargestGiven = 1024;
+constexpr size_t kMaxInlineTensorBytes = 1024;
 constexpr size_t kLongestMessage = 400;
 
-// Without the dump of the node that follows it.
+// Keeps the first line only, since the checker appends a dump of the node.
 std::string message_of(const std::exception& error) {
   const std::string_view whole = error.what();
   return std::string(trim(whole.substr(0, std::min(whole.find('\n'), kLongestMessage))));
@@ -45,7 +45,7 @@ std::string problem_of(const Node& node, const onnx::NodeProto& proto, const std
 
 template <class Protos>
 void check_nodes(const Graph& graph, const Protos& protos, const Model& model, const std::vector<Opset>& opsets,
-                 Objections& found) {
+                 CheckerErrors& found) {
   for (int i = 0; i < protos.size(); ++i) {
     const Node& node = *graph.nodes()[i];
     std::string problem = model.function_called_by(node) != nullptr ? "" : problem_of(node, protos[i], opsets);
@@ -84,15 +84,16 @@ std::string problem_of(const onnx::ModelProto& proto) {
 
 }  // namespace
 
-Objections run_checker(const Model& model) {
+CheckerErrors run_checker(const Model& model) {
   // The checker looks for no file at a location that starts with '#'.
   const auto place = [](const StoredTensor& stored, bool) {
-    return stored.tensor.bytes().size() > kLargestGiven || stored.is_missing ? std::optional(ExternalPlace{"#weights"})
-                                                                             : std::nullopt;
+    return stored.tensor.bytes().size() > kMaxInlineTensorBytes || stored.is_missing
+               ? std::optional(ExternalPlace{"#weights"})
+               : std::nullopt;
   };
   auto proto = parse_rest<onnx::ModelProto>(encode_model(model, {.place = place}).flatten());
   proto.set_ir_version(std::min(proto.ir_version(), newest_ir_version()));
-  Objections found;
+  CheckerErrors found;
   if (!model.opsets.empty()) check_nodes(*model.graph, proto.graph().node(), model, model.opsets, found);
   for (int i = 0; i < proto.functions_size(); ++i)
     check_nodes(*model.functions[i].body, proto.functions(i).node(), model, model.functions[i].opsets, found);
@@ -103,7 +104,7 @@ Objections run_checker(const Model& model) {
 }
 
 void require_checker_passes(const Model& model) {
-  const Objections found = run_checker(model);
+  const CheckerErrors found = run_checker(model);
   for (const auto& [node, problem] : found.nodes) invalid_model("{}: {}", describe(*node), problem);
   if (!found.other.empty()) invalid_model("{}", found.other);
 }

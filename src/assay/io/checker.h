@@ -8,17 +8,17 @@
 // ONNX's own checker. It is given no large weights, so it takes the same time for a model of any size.
 namespace assay::io {
 
-struct Objections {
+struct CheckerErrors {
   // Each node that does not fit its operator's schema. The checker itself would stop at the first.
   std::vector<std::pair<const Node*, std::string>> nodes;
-  // If there is none, the first of all else that it finds: in the structure, or by inferring types and shapes.
+  // If all nodes fit, the checker's first other error: in the structure, or from inferring types and shapes.
   std::string other;
 };
 
-// An IR version that is too new is let pass. With an unknown opset only the nodes of the known ones are checked.
-Objections run_checker(const Model& model);
+// An IR version that is too new is tolerated. With an unknown opset only the nodes of the known ones are checked.
+CheckerErrors run_checker(const Model& model);
 
-// Throws if there is any objection.
+// Throws if the checker finds any error.
 void require_checker_passes(const Model& model);
 
 }  // namespace assay::io

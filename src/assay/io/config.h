@@ -29,7 +29,7 @@ class Config {
   std::vector<double> numbers(const std::string& key);
   std::vector<std::string> strings(const std::string& key);
 
-  // [key.NAME] and [[key]]
+  // These read the tables written as [key.NAME] and as [[key]].
   std::vector<std::pair<std::string, Config>> named_tables(const std::string& key);
   std::vector<Config> listed_tables(const std::string& key);
 

@@ -56,7 +56,7 @@ class Scope {
   }
 
   std::shared_ptr<Graph> read_graph(const Bytes& message) {
-    const Parts parts(message, {GraphProto::kNodeFieldNumber, GraphProto::kInitializerFieldNumber});
+    const SplitMessage parts(message, {GraphProto::kNodeFieldNumber, GraphProto::kInitializerFieldNumber});
     auto proto = parts.rest<GraphProto>();
     for (const auto& info : proto.input()) {
       graph_->inputs.push_back(declare(define(info.name()), info, &Value::Declarations::input));
@@ -82,7 +82,7 @@ class Scope {
   }
 
   Function read_function(const Bytes& message) {
-    const Parts parts(message, {FunctionProto::kNodeFieldNumber, FunctionProto::kAttributeProtoFieldNumber});
+    const SplitMessage parts(message, {FunctionProto::kNodeFieldNumber, FunctionProto::kAttributeProtoFieldNumber});
     auto proto = parts.rest<FunctionProto>();
     for (const auto& name : take_list<std::string>(*proto.mutable_input())) graph_->inputs.push_back(&define(name));
     read_nodes(parts.field(FunctionProto::kNodeFieldNumber));
@@ -143,7 +143,7 @@ class Scope {
     // Every output is defined before any input is looked up, since the nodes may be out of order.
     std::vector<std::pair<NodeProto, std::vector<Bytes>>> nodes;
     for (const Bytes& message : messages) {
-      const Parts parts(message, {NodeProto::kAttributeFieldNumber});
+      const SplitMessage parts(message, {NodeProto::kAttributeFieldNumber});
       nodes.emplace_back(parts.rest<NodeProto>(), parts.field(NodeProto::kAttributeFieldNumber));
       for (const std::string& name : nodes.back().first.output()) {
         if (!name.empty()) define(name);
@@ -167,7 +167,7 @@ class Scope {
   }
 
   Attribute read_attribute(const Bytes& message) {
-    const Parts parts(
+    const SplitMessage parts(
         message, {AttributeProto::kTFieldNumber, AttributeProto::kGFieldNumber, AttributeProto::kGraphsFieldNumber});
     auto proto = parts.rest<AttributeProto>();
     Attribute attribute{.name = ASSAY_TAKE(proto, name), .reference = ASSAY_TAKE(proto, ref_attr_name)};
@@ -176,7 +176,7 @@ class Scope {
     return attribute;
   }
 
-  Attribute::Content take_content(AttributeProto& proto, const Parts& parts) {
+  Attribute::Content take_content(AttributeProto& proto, const SplitMessage& parts) {
     if (const auto& tensor = parts.field(AttributeProto::kTFieldNumber); !tensor.empty()) {
       auto [name, stored] = decode_tensor(tensor.back(), files_);
       auto rest = parse_rest<onnx::TensorProto>(stored.rest);  // Nothing refers to this tensor by its name.
@@ -219,7 +219,7 @@ Function decode_function(const Bytes& message, ExternalFiles& files) {
 }
 
 Model decode_model(const Bytes& message, ExternalFiles& files) {
-  const Parts parts(message, {ModelProto::kGraphFieldNumber, ModelProto::kFunctionsFieldNumber});
+  const SplitMessage parts(message, {ModelProto::kGraphFieldNumber, ModelProto::kFunctionsFieldNumber});
   auto proto = parts.rest<ModelProto>();
   const std::vector<Bytes>& graphs = parts.field(ModelProto::kGraphFieldNumber);
   if (graphs.empty()) bad_input("it holds no graph, and may be cut off");

@@ -9,7 +9,7 @@ namespace assay::io {
 // a broken model can still be looked at.
 Model decode_model(const Bytes& message, ExternalFiles& files);
 
-// The same for a FunctionProto.
+// Builds a function from a serialised FunctionProto.
 Function decode_function(const Bytes& message, ExternalFiles& files);
 
 }  // namespace assay::io

@@ -74,7 +74,7 @@ class Encoder {
         fields.emplace(GraphProto::kSparseInitializerFieldNumber, Bytes(value->declarations.sparse));
       }
     }
-    return weave(proto.SerializeAsString(), fields);
+    return insert_fields(proto.SerializeAsString(), fields);
   }
 
   [[nodiscard]] Rope encode(const Function& function) const {
@@ -91,7 +91,7 @@ class Encoder {
     for (const Attribute& each : function.defaults) {
       fields.emplace(FunctionProto::kAttributeProtoFieldNumber, encode(each));
     }
-    return weave(proto.SerializeAsString(), fields);
+    return insert_fields(proto.SerializeAsString(), fields);
   }
 
   [[nodiscard]] Rope encode(const std::string& name, StoredTensor stored, bool is_main_graph_weight) const {
@@ -110,7 +110,7 @@ class Encoder {
     ASSAY_PUT(proto, overload, node.overload);
     Fields fields;
     for (const Attribute& each : node.attributes) fields.emplace(NodeProto::kAttributeFieldNumber, encode(each));
-    return weave(proto.SerializeAsString(), fields);
+    return insert_fields(proto.SerializeAsString(), fields);
   }
 
   [[nodiscard]] Rope encode(const Attribute& attribute) const {
@@ -160,7 +160,7 @@ class Encoder {
         },
     };
     if (const auto type = std::visit(put, attribute.content); type != AttributeProto::UNDEFINED) proto.set_type(type);
-    return weave(proto.SerializeAsString(), fields);
+    return insert_fields(proto.SerializeAsString(), fields);
   }
 
  private:
@@ -181,7 +181,7 @@ Rope encode_model(const Model& model, const Encoding& encoding) {
   for (const Function& function : model.functions) {
     fields.emplace(ModelProto::kFunctionsFieldNumber, encoder.encode(function));
   }
-  return weave(proto.SerializeAsString(), fields);
+  return insert_fields(proto.SerializeAsString(), fields);
 }
 
 }  // namespace assay::io

@@ -20,7 +20,7 @@ struct Encoding {
 // Serialises a ModelProto. A model that was read and not changed gives the bytes that protobuf would write for it.
 Rope encode_model(const Model& model, const Encoding& encoding = {});
 
-// A NodeProto.
+// Serialises a NodeProto.
 Rope encode_node(const Node& node);
 
 }  // namespace assay::io

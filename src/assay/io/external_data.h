@@ -27,11 +27,10 @@ class ExternalFiles {
   explicit ExternalFiles(const Path& model, Absences* absences = nullptr);
 
   // A model is untrusted, so the file must lie under the model's folder, or under that of the model's real path
-  // (Hugging Face's cache links both into one folder).
-  // None for an absence.
+  // (Hugging Face's cache links both into one folder). Gives nothing for a file that was noted in `absences`.
   std::optional<Bytes> read(const ExternalPlace& place, size_t needed);
 
-  // Of the files that have been read.
+  // The locations of the files that have been read.
   [[nodiscard]] std::vector<std::string> locations() const;
 
  private:

@@ -11,7 +11,7 @@ class Datum;
 Datum finding_record(const Finding& finding);
 Json to_json(const Finding& finding);
 
-// Throws the library's own exception if it is none.
+// Throws nlohmann's exception if the JSON is not a finding.
 Finding finding_from(const Json& json);
 
 }  // namespace assay::io

@@ -77,8 +77,8 @@ Tensor decode_png(std::string_view file) {
   return upright(image, std::string("Exif\0\0", 6).append(tags, tags + size));
 }
 
-// Cameras and scrapers write files that draw these warnings, and whose pixels are whole. The library tells only of the
-// first, so the end of the pixels is looked for too.
+// Cameras and scrapers write files that cause these warnings although their pixels are intact. libjpeg reports only the
+// first warning, so the end-of-image marker is checked too.
 bool is_harmless(std::string_view warning, std::string_view content) {
   constexpr std::array kHarmless{"extraneous bytes", "JFIF revision", "Invalid SOS parameters",
                                  "Adobe color transform"};

@@ -10,7 +10,7 @@
 namespace assay::io {
 namespace {
 
-// From 1, which is upright, to 8.
+// The EXIF orientation, from 1 (upright) to 8.
 int orientation_in(std::string_view exif) {
   const std::unique_ptr<ExifData, decltype(&exif_data_unref)> tags(
       exif_data_new_from_data(reinterpret_cast<const unsigned char*>(exif.data()),

@@ -182,7 +182,7 @@ void append_element(std::string& out, const Tensor& tensor, int64_t index) {
   } else if (std::isinf(number)) {
     out += number > 0 ? "Infinity" : "-Infinity";
   } else {
-    // As the double that it is, so that no reader rounds it twice.
+    // Print the exact value as a double, so that no reader rounds it twice.
     std::array<char, 32> digits{};
     const std::string_view shortest(digits.data(), std::to_chars(digits.begin(), digits.end(), number).ptr);
     out += shortest;

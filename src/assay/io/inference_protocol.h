@@ -22,7 +22,7 @@ struct Inference {
   std::string id;
   TensorSet tensors;
 
-  // Of a request.
+  // Only a request has these: the outputs that it asks for, and whether they are binary by default.
   std::vector<Wanted> wanted;
   bool wants_binary = false;
 };
@@ -35,7 +35,7 @@ struct Packet {
   std::optional<size_t> json_size;  // if there are binary tensors
 };
 
-// `members` are further ones of the object, as JSON, each with a comma after it.
+// `members` is JSON text for further members of the top-level object, each followed by a comma.
 Packet write_inference(std::string_view members, const char* role, const TensorSet& tensors,
                        const std::vector<bool>& are_binary);
 

@@ -29,7 +29,7 @@ bool is_text(const Bytes& content, const Path& path) { return has_text_ending(pa
 
 Model read_binary(const Bytes& content, const Path& path, Absences* absences) {
   const bool starts_as_onnx = starts_as_binary(content);
-  if (!starts_as_onnx) reject_lookalikes(content.view(), "an ONNX model");
+  if (!starts_as_onnx) reject_other_formats(content.view(), "an ONNX model");
   ExternalFiles files(path, absences);
   try {
     Model model = decode_model(content, files);
@@ -103,7 +103,7 @@ Model load_model(const Path& path, Absences* absences) {
   const Bytes content = Bytes::map(path);
   return within(path.string(), [&] {
     if (!is_text(content, path)) return read_binary(content, path, absences);
-    reject_lookalikes(content.view(), "an ONNX model");
+    reject_other_formats(content.view(), "an ONNX model");
     return parse_model(decode_text(content.view()), path);
   });
 }

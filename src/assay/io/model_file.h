@@ -13,7 +13,7 @@ namespace assay::io {
 // With `absences`, a binary model opens without its data files, to be looked at and not to be run or saved.
 Model load_model(const Path& path, Absences* absences = nullptr);
 
-// The same, and fit to run: see put_in_order(), whose findings are added to `findings`. Errors name the file.
+// Loads a model and sorts it with put_in_order(), whose findings are added to `findings`. Errors name the file.
 Model load_in_order(const Path& path, std::vector<Finding>* findings = nullptr);
 
 bool has_text_ending(const Path& path);

@@ -14,11 +14,11 @@ using ZipSource = std::unique_ptr<zip_source_t, decltype(&zip_source_free)>;
 using Archive = std::unique_ptr<zip_t, decltype(&zip_discard)>;
 
 constexpr std::string_view kEnding = ".npy";
-// Deflate cannot do better, so a member that claims to is damaged.
-constexpr size_t kBestCompression = 1032;
-constexpr size_t kMostGained = size_t{8} << 30;
+// Deflate cannot compress by more than this ratio, so a member that claims more is damaged.
+constexpr size_t kMaxDeflateRatio = 1032;
+constexpr size_t kMaxUnpackedGrowth = size_t{8} << 30;
 // 1 January 1980. With one date for all members, the same tensors give the same file.
-constexpr uint16_t kFirstDay = (1 << 5) | 1;
+constexpr uint16_t kDosEpochDate = (1 << 5) | 1;
 
 [[noreturn]] void archive_is_damaged(std::string_view why) {
   throw Error(Cause::kBadInput, text("this .npz archive is damaged or cut off ({})", why), "save or copy it again");
@@ -65,10 +65,11 @@ std::vector<NamedTensor> decode_npz(const Bytes& content) {
     if (zip_stat_index(archive.get(), i, ZIP_FL_ENC_RAW, &member) != 0) archive_is_damaged(zip_strerror(archive.get()));
     const std::string_view name = member.name;
     if (!name.ends_with(kEnding) || name.starts_with("__MACOSX/")) continue;
-    if (member.size / kBestCompression > content.size()) archive_is_damaged("a member claims an impossible size");
+    if (member.size / kMaxDeflateRatio > content.size()) archive_is_damaged("a member claims an impossible size");
     unpacked += member.size;
-    if (unpacked > content.size() + kMostGained) {
-      throw Error(Cause::kBadInput, text("unpacking it would add more than the limit of {} GiB", kMostGained >> 30),
+    if (unpacked > content.size() + kMaxUnpackedGrowth) {
+      throw Error(Cause::kBadInput,
+                  text("unpacking it would add more than the limit of {} GiB", kMaxUnpackedGrowth >> 30),
                   "save it with np.savez, which does not compress, or as a folder of smaller files");
     }
     members.push_back(member);
@@ -101,7 +102,7 @@ void write_npz(std::span<const NamedTensor> tensors, AtomicFile& file) {
     const int64_t index = check(zip_file_add(archive.get(), name.c_str(), member.get(), ZIP_FL_OVERWRITE));
     std::ignore = member.release();
     check(zip_set_file_compression(archive.get(), index, ZIP_CM_STORE, 0));
-    check(zip_file_set_dostime(archive.get(), index, 0, kFirstDay, 0));
+    check(zip_file_set_dostime(archive.get(), index, 0, kDosEpochDate, 0));
   }
   check(zip_close(archive.get()));
   std::ignore = archive.release();

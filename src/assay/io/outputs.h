@@ -15,7 +15,7 @@ namespace assay::io {
 
 enum class NamedBy : uint8_t { kUser, kAssay };
 
-// Text, or a picture. `flag` is the one that named it.
+// Claims a text or image file. `flag` is the option that named it.
 void claim_report(const Path& path, const std::string& flag);
 
 void claim_tensors(const Path& path, NamedBy named_by);
@@ -26,7 +26,8 @@ void claim_model(const Path& path, NamedBy named_by);
 // that is at that path now, and to no other.
 void claim_side_file(const Path& side_file, const Path& model);
 
-// Both of these for an ONNX model. `given` is what the user named, if anything. Gives the path to write to.
+// Calls claim_model(), and claim_side_file() if needed. Returns the path to write: `given`, or `usual` if that is
+// empty.
 Path claim_onnx(const Path& given, const Path& usual, bool has_data_file);
 
 // The file that save_model() puts a model's weights in.

@@ -48,7 +48,7 @@ bool reads_as_type(const std::string& name) {
   return onnx::PrimitiveTypeNameMap::Lookup(name) != 0 || std::ranges::contains(kOthers, name);
 }
 
-// Where a type may come first, and does not.
+// Prints a name where the grammar allows a type first, so a name that looks like a type is quoted.
 std::string untyped(const std::string& name) { return reads_as_type(name) ? quote(name) : identifier(name); }
 
 // Within an attribute, the parser takes no name in quotes, and tells a graph from a type or a number by its first word.
@@ -96,7 +96,7 @@ std::string print_value(const onnx::ValueInfoProto& value) {
   return value.has_type() ? onnx::ProtoToString(value.type()) + " " + identifier(value.name()) : untyped(value.name());
 }
 
-// All that follows its name.
+// Prints everything after the graph's name.
 std::string print_graph(const onnx::GraphProto& graph, const std::string& indent);
 
 std::string print_attribute(const AttributeProto& a, const std::string& indent) {

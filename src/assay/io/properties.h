@@ -13,7 +13,7 @@ using Properties = std::vector<std::pair<std::string, std::string>>;
 // "pytorch 2.10.0"
 std::string producer_of(const Model& model);
 
-// The metadata, after those of the doc string, the domain and the version that are set.
+// The doc string, domain and version, where set, followed by metadata_props.
 Properties properties_of(const Model& model);
 Properties properties_of(const Node& node);
 Properties properties_of(const Graph& graph);

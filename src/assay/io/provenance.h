@@ -10,10 +10,11 @@ namespace assay::io {
 // The PyTorch module and source line of a node, as far as either of PyTorch's exporters left them in the file.
 std::optional<Source> source_of(const Node& node);
 
-// By the path of each module that the node lies in, its class: "BertLayer". Only the newer exporter tells.
+// Maps the path of each module that contains the node to its class, such as "BertLayer". Only PyTorch's newer exporter
+// records this.
 std::map<std::string, std::string> module_classes_of(const Node& node);
 
-// The distinct ones of several nodes.
+// The distinct sources of several nodes.
 std::vector<Source> sources_of(std::span<const Node* const> nodes);
 
 }  // namespace assay::io

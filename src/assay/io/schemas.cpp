@@ -35,11 +35,12 @@ std::vector<Schema::Formal> formals_of(const std::vector<onnx::OpSchema::FormalP
   std::vector<Schema::Formal> formals;
   for (const onnx::OpSchema::FormalParameter& parameter : parameters) {
     std::set<DType> types;
-    for (const std::string* spelling : parameter.GetTypes()) {
+    for (const std::string* type_string : parameter.GetTypes()) {
       // "seq(tensor(float))"
-      const size_t start = spelling->rfind('(') + 1;
+      const size_t start = type_string->rfind('(') + 1;
       onnx::TensorProto::DataType type{};
-      if (onnx::TensorProto::DataType_Parse(uppercase(spelling->substr(start, spelling->find(')') - start)), &type))
+      if (onnx::TensorProto::DataType_Parse(uppercase(type_string->substr(start, type_string->find(')') - start)),
+                                            &type))
         types.insert(dtype_from_onnx(type));
     }
     formals.push_back(
@@ -65,7 +66,7 @@ const Schema* find_schema(const std::string& op_type, int64_t opset) {
   return &entry->second;
 }
 
-// They are not taken from libonnx, since a newer one does not bring the reference's own rules up to date.
+// These versions are not taken from libonnx, since upgrading it does not update the reference's own operators.
 int64_t newest_opset(std::string_view domain) {
   if (canonical_domain(domain).empty()) return 29;
   if (domain == "ai.onnx.ml") return 5;

@@ -29,22 +29,22 @@ struct Schema {
 // object.
 const Schema* find_schema(const std::string& op_type, int64_t opset);
 
-// The newest that assay knows. It is 0 for a domain of which assay knows nothing. These three cost no time.
+// The newest opset that assay knows, or 0 for an unknown domain. This and the next two do not load libonnx's schemas.
 int64_t newest_opset(std::string_view domain = "");
 // Whether the opset is newer than that. Any operator may have changed there, so no rule of assay's holds for it.
 bool is_unknown_opset(std::string_view domain, int64_t opset);
-// Throws if it is.
+// Throws if is_unknown_opset().
 void require_known_opset(std::string_view domain, int64_t opset);
 
-// Those that the model and its functions import.
+// The unknown opsets that the model and its functions import.
 std::vector<Opset> unknown_opsets(const Model& model);
 
 int64_t newest_ir_version();
-// The lowest that holds the model's opsets and functions. With an unknown opset it is the model's own.
+// The lowest IR version that allows the model's opsets and functions. With an unknown opset it is the model's own.
 int64_t lowest_ir_version(const Model& model);
 // The first opset that has the operator; 0 if none does.
 int64_t first_opset_with(const std::string& op_type);
-// Those of the newest opset, in order.
+// The operators of the newest opset, sorted by name.
 std::vector<std::string> standard_operators();
 
 // The body by which ONNX defines this node's operator in terms of others, if it has one.

@@ -9,7 +9,7 @@ namespace {
 
 using namespace std::string_view_literals;
 
-struct Lookalike {
+struct FileSignature {
   size_t offset;
   std::string_view magic;
   std::string_view kind;
@@ -19,7 +19,7 @@ struct Lookalike {
 constexpr std::string_view kExport = "export it to ONNX first";
 constexpr std::string_view kRawFile = "the download saved the page about the file; fetch the raw file";
 
-constexpr auto kLookalikes = std::to_array<Lookalike>({
+constexpr auto kOtherFormats = std::to_array<FileSignature>({
     {0, "version https://git-lfs", "a Git LFS pointer", "run `git lfs pull`, or download the real file"},
     {0, "<!doctype html", "an HTML page", kRawFile},
     {0, "<html", "an HTML page", kRawFile},
@@ -41,10 +41,10 @@ constexpr auto kLookalikes = std::to_array<Lookalike>({
 
 }  // namespace
 
-void reject_lookalikes(std::string_view content, std::string_view wanted) {
+void reject_other_formats(std::string_view content, std::string_view wanted) {
   if (content.empty()) throw Error(Cause::kBadInput, "the file is empty", "save, copy or download it again");
   const std::string head = lowercase(content.substr(0, 256));
-  for (const auto& [offset, magic, kind, help] : kLookalikes) {
+  for (const auto& [offset, magic, kind, help] : kOtherFormats) {
     const std::string_view start = offset == 0 ? trim(head) : head;
     if (start.size() >= offset && start.substr(offset).starts_with(magic)) {
       throw Error(Cause::kBadInput, text("this is {}, not {}", kind, wanted), std::string(help));

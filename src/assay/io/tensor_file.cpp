@@ -20,7 +20,7 @@ std::vector<TensorSet> decode_tensors(const Bytes& content, const Path& path, bo
     return {decode_npz(content)};
   }
   if (ending == ".safetensors" && content.size() > 8 && content.view()[8] == '{') return {decode_safetensors(content)};
-  reject_lookalikes(content.view(), "a tensor file");
+  reject_other_formats(content.view(), "a tensor file");
   if (ending == ".json") return decode_polygraphy(content, takes_results);
   if (ending == ".pb") {
     ExternalFiles files(path);

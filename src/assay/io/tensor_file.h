@@ -16,7 +16,7 @@ bool is_tensor_file(const Path& path);
 // Reads a tensor file, by its content. Only Polygraphy's JSON holds more than one set.
 std::vector<TensorSet> load_tensors(const Path& path);
 
-// The same, where the file may hold Polygraphy's results too.
+// Like load_tensors(), but also accepts the results that Polygraphy saves with --save-outputs.
 std::vector<TensorSet> load_results(const Path& path);
 
 // Throws unless save_tensors() can put `count` tensors there.

@@ -32,13 +32,13 @@ std::string take_entries(Entries& entries, size_t width) {
 }
 
 // The types of 6 bits have an entry for each element, and are packed only in raw bytes.
-constexpr int kOddBits = 6;
+constexpr int kFloat6Bits = 6;
 
-Bytes take_listed(TensorProto& proto, const Parts& parts, DType dtype) {
-  if (bits_of(dtype) == kOddBits) {
+Bytes take_listed(TensorProto& proto, const SplitMessage& parts, DType dtype) {
+  if (bits_of(dtype) == kFloat6Bits) {
     std::vector<double> values;
     for (const int32_t code : proto.int32_data()) {
-      if (code < 0 || code >= 1 << kOddBits) invalid_model("{} is no code of {}", code, dtype);
+      if (code < 0 || code >= 1 << kFloat6Bits) invalid_model("{} is no code of {}", code, dtype);
       values.push_back(format_of(dtype).decode(code));
     }
     proto.clear_int32_data();
@@ -65,7 +65,7 @@ void put_listed(TensorProto& proto, const Tensor& tensor) {
     for (int64_t i = 0; i < tensor.size(); ++i) proto.add_string_data(tensor.string_at(i));
     return;
   }
-  if (bits_of(dtype) == kOddBits) {
+  if (bits_of(dtype) == kFloat6Bits) {
     for (const double value : numbers_of(tensor)) proto.add_int32_data(format_of(dtype).encode(value));
     return;
   }
@@ -110,7 +110,7 @@ void put_place(TensorProto& proto, const ExternalPlace& place) {
   if (place.length) add("length", std::to_string(*place.length));
 }
 
-StoredTensor take_elements(TensorProto& proto, const Parts& parts, ExternalFiles& files) {
+StoredTensor take_elements(TensorProto& proto, const SplitMessage& parts, ExternalFiles& files) {
   const DType dtype = dtype_from_onnx(proto.data_type());
   const Dims dims(proto.dims().begin(), proto.dims().end());
   proto.clear_data_type();
@@ -137,8 +137,8 @@ StoredTensor take_elements(TensorProto& proto, const Parts& parts, ExternalFiles
 }  // namespace
 
 DecodedTensor decode_tensor(const Bytes& message, ExternalFiles& files) {
-  const Parts parts(message, {TensorProto::kRawDataFieldNumber, TensorProto::kFloatDataFieldNumber,
-                              TensorProto::kDoubleDataFieldNumber});
+  const SplitMessage parts(message, {TensorProto::kRawDataFieldNumber, TensorProto::kFloatDataFieldNumber,
+                                     TensorProto::kDoubleDataFieldNumber});
   auto proto = parts.rest<TensorProto>();
   DecodedTensor decoded{.name = ASSAY_TAKE(proto, name)};
   decoded.stored = within(text("tensor \"{}\"", decoded.name), [&] { return take_elements(proto, parts, files); });
@@ -147,7 +147,7 @@ DecodedTensor decode_tensor(const Bytes& message, ExternalFiles& files) {
 }
 
 DecodedTensor decode_sparse_tensor(const Bytes& message, ExternalFiles& files) {
-  const auto proto = Parts(message, {}).rest<onnx::SparseTensorProto>();
+  const auto proto = SplitMessage(message, {}).rest<onnx::SparseTensorProto>();
   const DecodedTensor listed = decode_tensor(Bytes(proto.values().SerializeAsString()), files);
   const Tensor values = convert(listed.stored.tensor, unpacked(listed.stored.tensor.dtype()));
   const Tensor indices = decode_tensor(Bytes(proto.indices().SerializeAsString()), files).stored.tensor;
@@ -192,7 +192,7 @@ Rope encode_tensor(const std::string& name, const StoredTensor& stored, const st
   } else if (tensor.size() > 0) {
     data.emplace(field, tensor.bytes());
   }
-  return weave(proto.SerializeAsString(), data);
+  return insert_fields(proto.SerializeAsString(), data);
 }
 
 }  // namespace assay::io

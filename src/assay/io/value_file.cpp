@@ -15,7 +15,7 @@ using onnx::OptionalProto;
 using onnx::SequenceProto;
 
 NamedTensor decode_sequence(const Bytes& message, const Type& type, ExternalFiles& files) {
-  const Parts parts(message, {SequenceProto::kTensorValuesFieldNumber});
+  const SplitMessage parts(message, {SequenceProto::kTensorValuesFieldNumber});
   const auto proto = parts.rest<SequenceProto>();
   if (proto.elem_type() > SequenceProto::TENSOR) bad_input("this is not a sequence of tensors");
   std::vector<Tensor> items;
@@ -28,7 +28,7 @@ NamedTensor decode_sequence(const Bytes& message, const Type& type, ExternalFile
 NamedTensor decode_optional(const Bytes& message, const Type& type, ExternalFiles& files) {
   const int field =
       type.is_tensor() ? OptionalProto::kTensorValueFieldNumber : OptionalProto::kSequenceValueFieldNumber;
-  const Parts parts(message, {field});
+  const SplitMessage parts(message, {field});
   const std::string name = parts.rest<OptionalProto>().name();
   if (parts.field(field).empty()) return {name, Tensor::none()};
   const Bytes& content = parts.field(field).back();
@@ -45,7 +45,7 @@ Rope encode_plain(const NamedTensor& value) {
   for (const Tensor& item : value.tensor.items()) {
     items.emplace(SequenceProto::kTensorValuesFieldNumber, encode_tensor("", {.tensor = item}));
   }
-  return weave(proto.SerializeAsString(), items);
+  return insert_fields(proto.SerializeAsString(), items);
 }
 
 Rope encode_optional(const NamedTensor& value) {
@@ -58,7 +58,7 @@ Rope encode_optional(const NamedTensor& value) {
     content.emplace(is_sequence ? OptionalProto::kSequenceValueFieldNumber : OptionalProto::kTensorValueFieldNumber,
                     encode_plain(value));
   }
-  return weave(proto.SerializeAsString(), content);
+  return insert_fields(proto.SerializeAsString(), content);
 }
 
 }  // namespace

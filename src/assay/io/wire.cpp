@@ -66,7 +66,7 @@ std::string varint(uint64_t value) {
 
 }  // namespace
 
-Parts::Parts(const Bytes& message, std::initializer_list<int> numbers) {
+SplitMessage::SplitMessage(const Bytes& message, std::initializer_list<int> numbers) {
   for (const int number : numbers) fields_[number];
   for (std::string_view rest = message.view(); !rest.empty();) {
     const Field field = take_field(rest);
@@ -78,7 +78,7 @@ Parts::Parts(const Bytes& message, std::initializer_list<int> numbers) {
   }
 }
 
-void Parts::malformed() { damaged(); }
+void SplitMessage::malformed() { damaged(); }
 
 void Rope::append(Bytes bytes) {
   size_ += bytes.size();
@@ -101,7 +101,7 @@ void Rope::write_to(AtomicFile& file) const {
   for (const Bytes& piece : pieces_) file.write(piece.view());
 }
 
-Rope weave(std::string message, const std::multimap<int, Rope>& fields) {
+Rope insert_fields(std::string message, const std::multimap<int, Rope>& fields) {
   const Bytes source(std::move(message));
   std::string_view rest = source.view();
   Rope woven;

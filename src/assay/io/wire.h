@@ -13,11 +13,11 @@
 // weight, and stops at 2 GB.
 namespace assay::io {
 
-// A message taken apart.
-class Parts {
+// A serialised message, split into some chosen fields and the rest.
+class SplitMessage {
  public:
   // Sets aside the length-delimited fields with these numbers, without copying them.
-  Parts(const Bytes& message, std::initializer_list<int> numbers);
+  SplitMessage(const Bytes& message, std::initializer_list<int> numbers);
 
   [[nodiscard]] const std::vector<Bytes>& field(int number) const { return fields_.at(number); }
 
@@ -54,7 +54,7 @@ class Rope {
   size_t size_ = 0;
 };
 
-// The reverse of Parts: puts length-delimited fields into a serialised message, in the order that protobuf writes.
-Rope weave(std::string message, const std::multimap<int, Rope>& fields);
+// The reverse of SplitMessage: puts length-delimited fields into a serialised message, in protobuf's order.
+Rope insert_fields(std::string message, const std::multimap<int, Rope>& fields);
 
 }  // namespace assay::io

@@ -24,7 +24,7 @@ class Patches {
   // The values under one tap, at `count` places from `first` on.
   [[nodiscard]] Vec read(int64_t plane, int64_t tap, int64_t first, int64_t count) const;
 
-  // The same for several taps in a row, which go on into the next planes.
+  // Reads `tap_count` consecutive taps into `out`. After a plane's last tap comes the next plane's first.
   void read(int64_t plane, int64_t tap, int64_t tap_count, int64_t first, int64_t count, double* out) const;
 
  private:

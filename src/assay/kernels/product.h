@@ -42,7 +42,7 @@ struct Product {
 // Fills `values`, and unless it is null `variance`, which is that of a correct engine with this rounding.
 void multiply(const Product& product, const Rounding& rounding, double* values, double* variance);
 
-// The sum as that engine would have it, with its running sum rounded after every few terms.
+// The sum as an engine with this profile computes it, with its running sum rounded after every few terms.
 double imitate_sum(std::span<const double> terms, const Profile& profile);
 
 // The terms that add up to the result at a flat index.

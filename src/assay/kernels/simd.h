@@ -15,7 +15,7 @@ struct Source {
 };
 
 enum class Map : uint8_t {
-  // Of a.
+  // Functions of a.
   kNegate,
   kAbs,
   kSqrt,
@@ -31,7 +31,7 @@ enum class Map : uint8_t {
   kSin,
   kCos,
   kIsFinite,
-  // Of a and b. Comparisons give 1 or 0, and a NaN wins kMax and kMin.
+  // Functions of a and b. Comparisons give 1 or 0, and kMax and kMin propagate NaN.
   kAdd,
   kSubtract,
   kMultiply,
@@ -41,7 +41,7 @@ enum class Map : uint8_t {
   kLess,
   kLessOrEqual,
   kEqual,
-  // Of a, b and c.
+  // Functions of a, b and c.
   kSelect,     // a != 0 ? b : c
   kAddSquare,  // a + b·c², leaving out a c that is not finite
 };

@@ -24,7 +24,7 @@ class Vec {
   static Vec uninitialized(int64_t size);
   // `values` must outlive the Vec.
   static Vec view(std::span<const double> values);
-  // Elements of any numeric tensor, which must outlive the Vec.
+  // Reads elements of any numeric tensor, which must outlive the Vec.
   static Vec read(const Tensor& tensor, int64_t begin, int64_t size);
 
   [[nodiscard]] bool is_uniform() const { return size_ < 0; }
@@ -32,13 +32,13 @@ class Vec {
   [[nodiscard]] int64_t size() const { return size_; }
   [[nodiscard]] double operator[](int64_t i) const { return is_uniform() ? uniform_ : data_[i]; }
 
-  // One value, if uniform.
+  // A uniform Vec gives a span of one value.
   [[nodiscard]] std::span<const double> values() const;
   // Only for the maker of an uninitialized Vec.
   [[nodiscard]] std::span<double> mutable_values() { return {const_cast<double*>(data_), static_cast<size_t>(size_)}; }
 
   void copy_to(std::span<double> out) const;
-  // Into `size` elements of any numeric tensor.
+  // Writes into `size` elements of any numeric tensor.
   void write_to(Tensor& tensor, int64_t begin, int64_t size) const;
 
  private:
@@ -70,7 +70,7 @@ Vec erf(const Vec& x);
 Vec sin(const Vec& x);
 Vec cos(const Vec& x);
 
-// A NaN wins.
+// These propagate NaN.
 Vec max(const Vec& a, const Vec& b);
 Vec min(const Vec& a, const Vec& b);
 

@@ -13,7 +13,7 @@ Tensor combine(const Tensor& a, const Tensor& b, const std::function<Vec(const V
 // The mean of a formula of the elements, or of the elements themselves. It is 0 for no elements.
 double mean_of(const Tensor& tensor, const std::function<Vec(const Vec&)>& formula = std::identity());
 
-// Over the finite values.
+// Values that are not finite are ignored.
 double root_mean_square(const Tensor& tensor);
 
 }  // namespace assay::kernels

@@ -67,7 +67,7 @@ class Linter {
     return (selected_.empty() || selected_.contains(rule)) && !ignored_.contains(rule);
   }
 
-  // What keeps a model from being read is told whichever rules are selected.
+  // A failure to read the model is reported whichever rules are selected.
   std::vector<Finding> read() {
     std::ignore = Bytes::map(options_.model);  // A path that leads to no file is a bad call.
     std::vector<Finding> findings;
@@ -111,7 +111,7 @@ class Linter {
     if (!absences_.empty()) throw absences_.begin()->second.within(options_.model.string() + " cannot be repaired");
     const bool has_data_file = io::has_external_data(model);
     bool is_changed = false;
-    // In order of name, dead nodes go before the weights that they read.
+    // The rules run in order of name, so dead nodes are removed before the weights that only they read.
     for (const Checker& checker : all_checkers()) {
       if (checker.fix == nullptr || !std::ranges::contains(findings, checker.rule, &Finding::rule)) continue;
       checker.fix(model);

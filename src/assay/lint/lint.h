@@ -25,7 +25,7 @@ struct Report {
   std::vector<Finding> fixed;
   std::vector<std::string> fixable;  // the rules among the findings that have a repair
   Path written;
-  bool is_complete = true;  // unless a target could not be had
+  bool is_complete = true;  // false if a target's engine could not be opened
 };
 
 // Without a model, the report has only the targets.

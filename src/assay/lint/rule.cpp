@@ -22,7 +22,7 @@ Check::Check(const Model& loaded, const interp::Types& given)
       nodes(all_nodes(*model.graph)),
       inputs(interp::with_named_axes(*model.graph, given)),
       types(model, inputs),
-      objections(io::run_checker(loaded)) {}
+      checker_errors(io::run_checker(loaded)) {}
 
 DType Check::dtype(const Node& node, size_t input) const {
   const Value* value = input < node.inputs().size() ? node.inputs()[input] : nullptr;

@@ -19,7 +19,7 @@ class Check {
   const std::vector<Node*> nodes;  // those of subgraphs too
   const interp::Types inputs;      // with a name for each dynamic axis
   const interp::Inference types;
-  const io::Objections objections;  // of ONNX's checker, to `file`
+  const io::CheckerErrors checker_errors;  // what ONNX's checker finds in `file`
 
   [[nodiscard]] int64_t opset() const { return opset_version(model.opsets, ""); }
   // Undefined if the node lacks that input.
@@ -50,10 +50,10 @@ struct Checker {
   void (*check)(Check&) = nullptr;
   // A repair that cannot change what the model computes, or how it is called.
   void (*fix)(Model&) = nullptr;
-  bool runs_last = false;  // It tells only what the others did not.
+  bool runs_last = false;  // It reports only what the other rules did not.
 };
 
-// A file makes its checkers known by defining one of these.
+// A source file registers its checkers by defining a static Register.
 struct Register {
   Register(std::initializer_list<Checker> checkers);
 };

@@ -9,7 +9,8 @@
 namespace assay::lint {
 namespace {
 
-// After the source and the releases, a line has an operator, and its types from each release on in which they change.
+// The lines are `source TEXT`, `release VERSION OLDEST_OPSET NEWEST_OPSET IR_VERSION`, and `OP VERSION=TYPE,TYPE ...`,
+// which gives an operator's types from each release on in which they change.
 Table parse(std::string title, std::string_view content) {
   Table table{.title = std::move(title)};
   for (const std::string& line : split(content, '\n')) {

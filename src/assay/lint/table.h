@@ -20,7 +20,7 @@ struct Table {
     int64_t oldest_opset = 0, newest_opset = 0, ir_version = 0;  // 0 for no limit
     std::map<std::string, Types> operators;
 
-    // For that type, or for any.
+    // Whether the release has the operator for `dtype`, or for any type if that is undefined.
     [[nodiscard]] bool takes(const std::string& op, DType dtype = DType::kUndefined) const;
   };
 
@@ -28,11 +28,11 @@ struct Table {
   std::string source;
   std::vector<Release> releases;  // oldest first
 
-  // The last one that is no newer than that version, by its first two numbers; else the oldest.
+  // The index of the last release that is no newer than `version`, by major and minor number; else of the oldest.
   [[nodiscard]] size_t index_for(const std::string& version) const;
 };
 
-// Throws unless the engine has one.
+// Throws if the engine has no table of operators.
 const Table& table_of(const std::string& engine);
 
 // "10.3.0" is {10, 3}. None if it is no version.

@@ -26,7 +26,7 @@ struct Target {
   [[nodiscard]] bool is_listed() const { return numbers_in(release().version) == numbers_in(version); }
   // "TensorRT 8.6"
   [[nodiscard]] std::string title() const { return text("{} {}", table->title, version); }
-  // What its answers rest on.
+  // Where the answers come from: the installed engine, or a table.
   [[nodiscard]] std::string source() const;
 };
 

@@ -36,22 +36,23 @@ Approx select(const Vec& condition, const Approx& if_true, const Approx& if_fals
 enum class Accuracy : uint8_t {
   kExact,
   kRounded,   // correctly
-  kLibrary,   // to about two units, on an argument that was itself rounded
-  kAbsolute,  // the same, and never better than two units of 1: vector forms of erf, tanh, sigmoid, sin and cos
+  kLibrary,   // to about two units of roundoff, on an argument that was itself rounded
+  kAbsolute,  // as kLibrary, plus two units of absolute error: vectorised erf, tanh, sigmoid, sin and cos
 };
 
 using Function = std::function<Vec(const Vec&)>;
 
 Approx apply(const Function& function, Accuracy accuracy, const Approx& x);
 
-// The variance that y = function(x) inherits from that of x: the square of its larger move over the bar of x, by 8.
+// The variance that y = f(x) inherits from x: (max |f(x ± kBar·σ) − y| / kBar)², where σ² is the variance of x.
 Vec inherited_variance(const Function& function, const Approx& x, const Vec& y);
 
 // The outcome of a decision that is monotonic in x. Where the two ends of a value's bar decide differently, either
 // outcome is right, and the variance covers the jump.
 Approx decide(const Function& decision, const Approx& x);
 
-// For what follows from such a decision and has no bar: a shape, an index, a branch. The node cannot be judged.
+// Marks the node as one that cannot be judged: a near tie decides something without a bar, such as a shape, an index or
+// a branch.
 [[noreturn]] void near_tie();
 
 Approx abs(const Approx& x);

@@ -10,12 +10,12 @@
 // An operator that is written in terms of others. One function gives its shapes, values, error bars and cost.
 namespace assay::ops {
 
-// A tensor on the way. While shapes are inferred, only a constant has an estimate.
+// An input or intermediate tensor. While shapes are inferred, only a constant has an estimate.
 struct Item {
   Type type;
   Estimate estimate;
 
-  Item() = default;  // left out
+  Item() = default;  // an omitted optional input
   Item(Type its_type, Estimate its_estimate) : type(std::move(its_type)), estimate(std::move(its_estimate)) {}
   explicit Item(const Estimate& known) : Item(Known::of(known).type, known) {}
   explicit Item(const Tensor& constant) : Item(Estimate(constant)) {}
@@ -41,13 +41,13 @@ class Composer {
   explicit Composer(ShapeContext& shapes) : c(shapes) {}
   explicit Composer(EvalContext& values) : c(values), values_(&values) {}
 
-  // The node's own. An input that it does not have is left out.
+  // One of the node's inputs. The Item is empty if that input is omitted.
   [[nodiscard]] Item input(size_t i) const;
   // Those of its attributes that are among `names`, for passing on.
   Attributes attributes(std::initializer_list<std::string_view> names);
   void set_output(const Item& item, size_t i = 0);
 
-  // The first output of an operator of the newest opset, or several.
+  // Applies an operator of the newest opset. The first form returns its first output, and several() returns them all.
   Item operator()(std::string_view op_name, const std::vector<Item>& inputs, Attributes attributes = {});
   std::vector<Item> several(size_t outputs, std::string_view op_name, const std::vector<Item>& inputs,
                             Attributes attributes = {});

@@ -242,7 +242,7 @@ void EvalContext::set_open_output(Estimate result, std::function<std::string(con
         return text("the engine gives the shape {}, the reference {}", to_text(got.dims()), to_text(*dims));
       return objection(got);
     };
-    has_heeded_doubts_ = true;
+    has_output_variance_ = true;
   }
   set_output(std::move(result), i);
 }
@@ -252,7 +252,7 @@ void EvalContext::leave_unjudged(const std::string& reason) const {
 }
 
 void EvalContext::set_output(Estimate result, size_t i) {
-  has_heeded_doubts_ |= static_cast<bool>(result.variance);
+  has_output_variance_ |= static_cast<bool>(result.variance);
   if (!has_output(i)) return;
   if (!output_type(i).is_tensor()) {
     outputs_[i] = std::move(result);

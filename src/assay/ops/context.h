@@ -15,9 +15,9 @@ struct Known {
   Type type;
   Tensor elements;
   bool is_left_out = false;
-  bool is_in_doubt = false;  // as Estimate says
+  bool is_in_doubt = false;  // see Estimate::is_in_doubt()
 
-  // Where the elements are not known but follow from shapes: each is its size here over the divisor.
+  // If the elements are not known but follow from shapes, element i is sizes[i] / divisor.
   std::optional<Shape> sizes;
   int64_t divisor = 1;
 
@@ -74,9 +74,9 @@ class ShapeContext {
 
   // The elements of an integer input.
   [[nodiscard]] Dims input_integers(size_t i) const;
-  // The same as sizes, some of which may be unknown.
+  // The elements of an integer input as dimensions, which may be symbolic or unknown.
   [[nodiscard]] Shape input_sizes(size_t i) const;
-  // The same for integers that were an attribute before opset `since`. None if left out.
+  // Like moved_integers(), but as dimensions, which may be symbolic or unknown.
   std::optional<Shape> moved_sizes(std::string_view name, size_t i, int64_t since);
   // The only element of an input.
   [[nodiscard]] double input_number(size_t i) const;
@@ -132,7 +132,7 @@ class EvalContext : public ShapeContext {
 
   [[nodiscard]] const RoundingMode& rounding_mode() const { return rounding_mode_; }
 
-  // From now on input() gives what an engine of narrow storage has. elements() stays as it is, for sizes and scales.
+  // Makes input() reflect the engine's narrower storage type. elements() stays exact, for sizes and scales.
   void admit_inputs();
 
   // Runs a subgraph, which may read the values around the node.
@@ -140,7 +140,7 @@ class EvalContext : public ShapeContext {
 
   [[nodiscard]] const Estimate& input(size_t i) const;
   [[nodiscard]] const Dims& dims(size_t i) const { return input(i).dims(); }
-  // Those that are given.
+  // The inputs that are not omitted.
   [[nodiscard]] std::vector<Estimate> inputs() const;
 
   [[nodiscard]] Dims output_dims(size_t i = 0) const;
@@ -158,8 +158,9 @@ class EvalContext : public ShapeContext {
   // For a case that ONNX leaves open, where the reference has a likely result. It goes on with that, but cannot judge.
   void leave_unjudged(const std::string& reason) const;
 
-  // Whether some result came with a variance. If none did, integer inputs that were in doubt have been taken as sure.
-  [[nodiscard]] bool has_heeded_doubts() const { return has_heeded_doubts_; }
+  // Whether some result has a variance or an objection. If none has, the operator has treated integer inputs that were
+  // in doubt as exact.
+  [[nodiscard]] bool has_output_variance() const { return has_output_variance_; }
   [[nodiscard]] std::vector<Estimate> take_outputs() { return std::move(outputs_); }
 
  private:
@@ -167,7 +168,7 @@ class EvalContext : public ShapeContext {
   std::vector<Estimate> outputs_;
   RoundingMode rounding_mode_;
   GraphRunner runner_;
-  bool has_heeded_doubts_ = false;
+  bool has_output_variance_ = false;
 };
 
 }  // namespace assay::ops

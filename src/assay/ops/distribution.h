@@ -6,14 +6,14 @@
 
 #include "assay/tensor/tensor.h"
 
-// Tests of random draws. Each says what is wrong with them, or nothing. An honest engine fails one about once in 10¹²
-// times, as it does an error bar.
+// Statistical tests of random draws. Each says what is wrong with them, or nothing. A correct engine fails one about
+// once in 10¹² times, as it does an error bar.
 namespace assay::ops {
 
-// Against a distribution function, for draws that were rounded to the tensor's type or to `unit`.
+// Tests draws against the cumulative distribution `share_below`, allowing for rounding with the unit roundoff `unit`.
 std::string object_to_draws(const Tensor& draws, const std::function<double(double)>& share_below, double unit);
 
-// For trials that each succeed (1) or fail (0) with a chance of their own.
+// Tests Bernoulli trials, each of which succeeds (1) or fails (0) with its own probability.
 std::string object_to_trials(std::span<const double> outcomes, const std::function<double(size_t)>& chance_of);
 
 }  // namespace assay::ops

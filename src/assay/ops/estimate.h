@@ -11,8 +11,8 @@ namespace assay {
 // The error bar is this many standard deviations.
 inline constexpr double kBar = 8;
 
-// Where rounding can turn a decision, the other outcome scores this much. It is then inside the bar, and twice the
-// jump is outside.
+// If rounding can flip a decision, the other outcome counts as this many standard deviations. It is then inside the
+// bar, and twice the jump is outside.
 inline constexpr double kScoreOfFlip = 6;
 
 // A value as the reference knows it: each element, and the variance of the error that a correct engine may have there.
@@ -39,7 +39,7 @@ struct Estimate {
   explicit operator bool() const { return static_cast<bool>(values); }
   [[nodiscard]] const Dims& dims() const { return values.dims(); }
 
-  // At a flat index, without the second look.
+  // The variance at a flat index, without what second_look adds.
   [[nodiscard]] double variance_at(int64_t index) const;
 
   // Whether these are integers or booleans, of which a near tie has left some in doubt.
@@ -59,10 +59,10 @@ struct Estimate {
   [[nodiscard]] std::vector<Estimate> items() const;
 };
 
-// The same for a move that draws on several tensors of one type.
+// Like Estimate::moved(), for a move that reads several tensors of one type.
 Estimate move_together(std::span<const Estimate> sources, const std::function<Tensor(std::span<const Tensor>)>& move);
 
-// The tensors, which have one shape, along a new axis.
+// Stacks tensors of one shape along a new axis.
 Estimate stack(std::span<const Estimate> parts, int64_t axis);
 
 // The slice at one position of an axis, without that axis.

@@ -5,13 +5,13 @@
 
 namespace assay::ops {
 
-Item in_heads(Composer& k, const Item& x, int64_t heads) {
+Item split_heads(Composer& k, const Item& x, int64_t heads) {
   const Shape& shape = x.shape();
   if (shape.size() != 3 || heads < 1) invalid_model("it cannot split {} into {} heads", to_text(shape), heads);
   return k.transpose(Composer::reshape(x, {shape[0], shape[1], heads, shape[2] / heads}), {0, 2, 1, 3});
 }
 
-Item without_heads(Composer& k, const Item& x) {
+Item merge_heads(Composer& k, const Item& x) {
   const Shape& shape = x.shape();
   return Composer::reshape(k.transpose(x, {0, 2, 1, 3}), {shape[0], shape[2], shape[1] * shape[3]});
 }
@@ -42,7 +42,7 @@ Item rotate(Composer& k, const Item& x, const Item& positions, const Item& cosin
            {with("axis", 3)});
 }
 
-Item visibility(Composer& k, const Shape& shape, const std::function<bool(int64_t, int64_t, int64_t)>& sees) {
+Item visibility_mask(Composer& k, const Shape& shape, const std::function<bool(int64_t, int64_t, int64_t)>& sees) {
   return k.made(DType::kBool, {shape[0], 1, shape[1], shape[2]}, [&](const Dims& dims) {
     Tensor mask = Tensor::uninitialized(DType::kBool, dims);
     for (int64_t i = 0; i < mask.size(); ++i) {
@@ -52,7 +52,7 @@ Item visibility(Composer& k, const Shape& shape, const std::function<bool(int64_
   });
 }
 
-Item attend(Composer& k, const Attending& a) {
+Item attend(Composer& k, const AttentionInputs& a) {
   if (a.query.rank() != 4 || a.key.rank() != 4 || a.value.rank() != 4)
     invalid_model("its inputs do not split into heads");
   const Shape& q = a.query.shape();
@@ -78,7 +78,7 @@ Item attend(Composer& k, const Attending& a) {
   }
   Item shares = k("Softmax", {scores});
   if (a.sink) shares = k.slice(shares, 3, 0, keys);
-  return without_heads(k, apart(k("MatMul", {grouped(shares), a.value})));
+  return merge_heads(k, apart(k("MatMul", {grouped(shares), a.value})));
 }
 
 }  // namespace assay::ops

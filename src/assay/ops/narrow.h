@@ -10,7 +10,7 @@ namespace assay::ops {
 // Without saturation, too large a value becomes infinite or NaN, if the type has either.
 kernels::Vec to_narrow_float(const kernels::Vec& x, DType dtype, bool saturates);
 
-// To float8e8m0, in the direction "up", "down" or "nearest".
+// Rounds to float8e8m0, in the direction "up", "down" or "nearest".
 kernels::Vec to_power_of_two(const kernels::Vec& x, std::string_view direction, bool saturates);
 
 }  // namespace assay::ops

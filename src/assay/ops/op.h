@@ -30,7 +30,7 @@ struct Op {
   Kind kind = Kind::kCompute;
 };
 
-// A file makes its operators known by defining one of these.
+// A source file registers its operators by defining a static Register.
 struct Register {
   Register(Kind kind, std::initializer_list<Op> ops);
 };

@@ -24,13 +24,13 @@ void set_one_of(EvalContext& c, std::vector<Estimate> readings) {
       int64_t i = 0;
       while (i < got.size() && may_be_element(got, i, reading, i)) ++i;
       if (i == got.size()) return std::string();
-      objection = text("{}, the reference {}", what_engine_has(got, i), element_text(reading.values, i, 9));
+      objection = text("{}, the reference {}", describe_engine_element(got, i), element_text(reading.values, i, 9));
     }
     return objection + ", and no other reading of ONNX fits either";
   });
 }
 
-std::string what_engine_has(const Tensor& got, int64_t index) {
+std::string describe_engine_element(const Tensor& got, int64_t index) {
   return text("at {} the engine has {}", to_text(position_of(index, got.dims())), element_text(got, index, 9));
 }
 

@@ -15,6 +15,6 @@ bool may_be_element(const Tensor& got, int64_t index, const Estimate& expected, 
 void set_one_of(EvalContext& c, std::vector<Estimate> readings);
 
 // "at [0,2] the engine has 3"
-std::string what_engine_has(const Tensor& got, int64_t index);
+std::string describe_engine_element(const Tensor& got, int64_t index);
 
 }  // namespace assay::ops

@@ -30,7 +30,8 @@ struct RoundingMode {
   // A float32 weight or input as an engine of narrower storage has it: rounded, or with that rounding as its variance.
   [[nodiscard]] Estimate admit(Estimate x) const;
 
-  // A result as the next step gets it.
+  // Prepares a result for the next step: unchanged for kBars, and else without its variance, after adding noise or
+  // rounding as `kind` says.
   [[nodiscard]] Estimate settle(Estimate result) const;
 };
 

@@ -84,7 +84,7 @@ std::vector<Estimate> run(const Op& op, EvalContext& c) {
   for (size_t i = 0; i < outputs.size(); ++i) {
     if (c.has_output(i) && !outputs[i]) invalid_model("{} has no output {}", c.node().op_name(), i);
   }
-  if (has_doubts && !c.has_heeded_doubts() && !c.output_sizes()) near_tie();
+  if (has_doubts && !c.has_output_variance() && !c.output_sizes()) near_tie();
   if (op.kind == Kind::kElementwise && outputs[0].variance && is_float(outputs[0].dtype) && !outputs[0].second_look) {
     pass_looks_on(op, c, outputs[0]);
   }

@@ -13,7 +13,7 @@ std::vector<Estimate> run(const Op& op, EvalContext& context);
 // A node that stands in no model, for running an operator on behalf of another.
 class LoneNode {
  public:
-  // Of this opset in the standard domain, and so of the newest in any other.
+  // Its opset in the standard domain. In any other domain, this number selects the newest version.
   static constexpr int64_t kOpset = 29;
 
   LoneNode(std::string_view op_type, std::vector<Attribute> attributes, size_t inputs, size_t outputs);

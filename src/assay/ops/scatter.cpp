@@ -120,7 +120,7 @@ void set_scattered(EvalContext& c, const Estimate& data, const Estimate& updates
       const Dims terms = gathering->terms_of(i);
       const auto fits = [&](int64_t term) { return may_be_element(got, i, gathering->all(), term); };
       if (std::ranges::any_of(std::span(terms).subspan(terms.size() > 1 ? 1 : 0), fits)) continue;
-      return what_engine_has(got, i) + ", which is none of the values that go there";
+      return describe_engine_element(got, i) + ", which is none of the values that go there";
     }
     return std::string();
   });

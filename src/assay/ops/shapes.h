@@ -7,10 +7,10 @@
 // The pieces that shape rules are made of.
 namespace assay::ops {
 
-// An axis in [-rank, rank), counted from the front.
+// Normalises an axis in [-rank, rank) to [0, rank).
 int64_t axis_in(int64_t axis, int64_t rank);
 
-// An index in [-size, size), counted from the front.
+// Normalises an index in [-size, size) to [0, size).
 int64_t index_in(int64_t index, int64_t size);
 
 // 0, 1, ..., count - 1

@@ -15,7 +15,7 @@ kernels::Window window_of(EvalContext& c, const Dims& kernel);
 // The window over an image that is not the input.
 kernels::Window window_over(ShapeContext& c, const Dims& image, const Dims& kernel);
 
-// The same for a transposed convolution, which also has output_padding and output_shape.
+// The output's shape for a transposed convolution, which also reads output_padding and output_shape.
 Shape transposed_shape(ShapeContext& c, const Dim& channels, const Dims& kernel);
 
 // The outputs that lie a whole number of strides apart form a phase, and share a part of the kernel.

@@ -15,7 +15,7 @@ namespace {
 constexpr size_t kChannelSamples = 64;
 constexpr int64_t kCountedValues = 1 << 14;  // of one tensor in one run
 
-// It has no factor in common with the size, so it follows no axis.
+// The sampling stride is coprime with the tensor's size, so that the samples do not line up along one axis.
 int64_t stride_for(const Type& type) {
   const Dims dims = type.dims().value_or(Dims{});
   const int64_t size = count_of(dims, 0, std::ssize(dims));
@@ -77,7 +77,8 @@ void observe_tensors(engines::Engine& engine, const Model& model, std::span<cons
   const interp::Inference types(model, interp::types_of(examples.all.at(0).feeds()));
   Editor editor(model);
   editor.graph().outputs.clear();
-  // The ends are exact. Of a large tensor every so many values are counted, from another place in each run.
+  // The minimum and maximum are exact. The histogram of a large tensor counts every stride-th value, from an offset
+  // that changes with each run.
   Value* turn = editor.graph().inputs.emplace_back(editor.fresh("turn"));
   turn->type = Type::tensor(DType::kInt64, Shape{1});
   std::vector<Histogram*> wanted;

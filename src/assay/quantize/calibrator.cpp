@@ -14,7 +14,8 @@ namespace assay::quantize {
 namespace {
 
 constexpr int64_t kFewSamples = 100;
-constexpr double kSettled = 0.1;  // a share of a range, and of the tensors
+// A range is unsettled if it moved by more than this share. More than this share of unsettled ranges gives a warning.
+constexpr double kDriftLimit = 0.1;
 
 }  // namespace
 
@@ -25,7 +26,7 @@ Calibrator::Calibrator(const Options& options, const Model& source, const Exampl
       report_(report),
       table_(Table::open(options.table, source)) {}
 
-// The default engine takes the nodes that sum up tensors as they come, where a compiler would plan for each shape.
+// Calibration prefers the default engine, which runs the statistics nodes at any shape without compiling again.
 void Calibrator::observe(const std::function<void(engines::Engine&)>& work) {
   const Stopwatch stopwatch;
   const std::string& usual = engines::default_engine().name;
@@ -53,7 +54,7 @@ void Calibrator::calibrate(Model& model, std::vector<Layer>& layers) {
   if (report_.mode == Mode::kStatic) {
     const Layers all(std::from_range, layers | std::views::transform([](const Layer& layer) { return &layer; }));
     std::vector<const Value*> tensors;
-    // The table serves every target.
+    // Measure the tensors that any target would quantise, so that one table serves them all.
     for (const engines::EngineDescriptor& engine : engines::descriptors()) {
       if (!engine.quantization) continue;
       tensors.append_range(place(*model.graph, all, *engine.quantization, {}).tensors |
@@ -81,9 +82,9 @@ void Calibrator::warn_of_ranges() {
   }
   std::vector<std::string> moving;
   for (const auto& [name, histogram] : table_.tensors) {
-    if (histogram.drift > kSettled) moving.push_back(name);
+    if (histogram.drift > kDriftLimit) moving.push_back(name);
   }
-  if (static_cast<double>(moving.size()) <= kSettled * static_cast<double>(table_.tensors.size())) return;
+  if (static_cast<double>(moving.size()) <= kDriftLimit * static_cast<double>(table_.tensors.size())) return;
   report_.findings.push_back({.rule = Rule::kUnsettledRanges,
                               .severity = Severity::kWarning,
                               .message = text("the second half of the samples moved {} of {} ranges by over 10%: {}",
@@ -119,7 +120,7 @@ void Calibrator::fill(Scheme& scheme, Method method, std::span<const Layer> laye
   });
   for (const Layer& layer : layers) {
     const auto channels = table_.channels.find(layer.node->label);
-    // A transposed convolution gives each output only some of its taps.
+    // In a transposed convolution each output uses only part of the kernel, so no one bias corrects them all.
     if (options_.skips_bias_correction || channels == table_.channels.end() || layer.node->is("ConvTranspose"))
       continue;
     std::vector<double>& means = scheme.means[layer.node->label] = channels->second.mean;

@@ -6,8 +6,8 @@
 
 namespace assay::quantize {
 
-// Observes what the stored table lacks, and saves it again. The report gives the mode and the engine, and gets what
-// was found.
+// Measures the statistics that the stored calibration table lacks, and saves the table again. It reads the mode and the
+// engine from the report, and adds its results there.
 class Calibrator {
  public:
   Calibrator(const Options& options, const Model& source, const Examples& examples, Report& report);
@@ -16,11 +16,11 @@ class Calibrator {
   void calibrate(Model& model, std::vector<Layer>& layers);
   void write_cache(const Settings& settings);
 
-  // As it was opened, until calibrate().
+  // Until calibrate() is called, this is the table as it was read from its file.
   [[nodiscard]] const Table& table() const { return table_; }
 
   [[nodiscard]] const Histograms& histograms() const { return table_.tensors; }
-  // With the ranges of tensors, and the means that correct biases.
+  // Gives the scheme the range of each tensor, and the input means for bias correction.
   void fill(Scheme& scheme, Method method, std::span<const Layer> layers) const;
 
  private:

@@ -12,7 +12,7 @@ namespace assay::quantize {
 namespace {
 
 // Whether the engine that measured only imitates the target, so that its speed says nothing.
-bool has_stand_in(const Report& report) {
+bool is_target_simulated(const Report& report) {
   const std::optional<Target>& target = engines::descriptor_of(report.target).quantization;
   return target && engines::Spec::parse(target->measuring_spec).name != report.target &&
          report.engine.name != report.target;
@@ -69,7 +69,7 @@ void check_result(const Options& options, const Model& source, const TensorMap& 
     std::ranges::copy_if(findings, std::back_inserter(report.findings),
                          [](const Finding& each) { return each.severity != Severity::kNote; });
   };
-  if (has_stand_in(report)) {
+  if (is_target_simulated(report)) {
     add_serious(lint::lint({.model = report.written[0], .targets = {options.target}}).findings);
   } else {
     time_both(options, source, feeds, report);

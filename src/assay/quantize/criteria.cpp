@@ -9,15 +9,15 @@
 namespace assay::quantize {
 namespace {
 
-// How many samples show what the outputs are, and whether the labels fit.
-constexpr size_t kForKinds = 16, kForLabels = 200;
+// How many samples are used to classify the outputs, and to check that the labels fit.
+constexpr size_t kSamplesForHeads = 16, kSamplesForLabels = 200;
 
-// The labels say more about their output than its distance from the float model's, which only has to stay sane.
-constexpr double kLabelledLeeway = 4;
+// An output with labels is judged by top-1, so the budget for its distance from the float model is this much looser.
+constexpr double kLabelledBudgetFactor = 4;
 
 bool holds_floats(const Tensor& tensor) { return tensor.is_array() && is_float(tensor.dtype()) && tensor.size() > 0; }
 
-// Empty if the labels can be for that output.
+// Why the labels cannot belong to this output, or empty if they can.
 std::string obstacle_to_labels(const Examples& examples, const Tensor& output) {
   const int64_t classes = classes_in(output);
   if (!holds_floats(output) || classes < 2 || (output.size() != classes && output.size() != classes * output.dims()[0]))
@@ -29,12 +29,12 @@ std::string obstacle_to_labels(const Examples& examples, const Tensor& output) {
 
 // Of the `fitting` outputs, the one whose top class is most often the label.
 size_t labelled_among(const std::vector<size_t>& fitting, Judge& judge) {
-  const auto examples = judge.examples().all | std::views::take(kForLabels);
+  const auto examples = judge.examples().all | std::views::take(kSamplesForLabels);
   std::vector<double> right(fitting.size());
   double rows = 0;
   int64_t highest = 0;
   for (const auto& [index, example] : std::views::enumerate(examples)) {
-    const std::vector<Tensor> truth = judge.truth_at(index);
+    const std::vector<Tensor> truth = judge.float_outputs_at(index);
     for (const auto [row, label] : std::views::enumerate(example.labels)) {
       for (const auto [output, count] : std::views::zip(fitting, right))
         count += top_class(truth[output], row, example.rows) == label ? 1 : 0;
@@ -43,7 +43,7 @@ size_t labelled_among(const std::vector<size_t>& fitting, Judge& judge) {
     }
   }
   const size_t best = std::ranges::max_element(right) - right.begin();
-  const int64_t classes = classes_in(judge.truth_at(0)[fitting[best]]);
+  const int64_t classes = classes_in(judge.float_outputs_at(0)[fitting[best]]);
   // A model that guesses loses nothing by being quantised. A label beyond the classes is named when it is scored.
   if (const double chance = 1 / static_cast<double>(classes);
       rows >= 20 && highest < classes && right[best] / rows < chance + (0.1 * (1 - chance))) {
@@ -57,7 +57,7 @@ size_t labelled_among(const std::vector<size_t>& fitting, Judge& judge) {
 // The output that the labels are for, if top-1 can be measured.
 std::optional<size_t> find_labelled(Judge& judge, bool is_asked, std::vector<Finding>& findings) {
   const Examples& examples = judge.examples();
-  const std::vector<Tensor> outputs = judge.truth_at(0);
+  const std::vector<Tensor> outputs = judge.float_outputs_at(0);
   const auto is_labelled = [](const Example& example) { return !example.labels.empty(); };
   std::vector<size_t> fitting;
   for (size_t i = 0; i < outputs.size(); ++i) {
@@ -99,7 +99,8 @@ Criteria choose_criteria(Judge& judge, std::optional<Metric> asked, const std::s
   Criteria criteria;
   if (asked == Metric::kPython) criteria.scorer = python_scorer();
   std::vector<std::vector<Tensor>> truths;
-  for (size_t i = 0; i < std::min(kForKinds, judge.examples().all.size()); ++i) truths.push_back(judge.truth_at(i));
+  for (size_t i = 0; i < std::min(kSamplesForHeads, judge.examples().all.size()); ++i)
+    truths.push_back(judge.float_outputs_at(i));
   std::vector<Head>& heads = criteria.heads = find_heads(judge.model(), truths, asked != Metric::kCosine);
   if (asked == Metric::kDivergence) take_as_logits(heads, truths[0]);
 
@@ -118,7 +119,7 @@ Criteria choose_criteria(Judge& judge, std::optional<Metric> asked, const std::s
   criteria.budget = budget_for(criteria.metric, max_drop);
   const double scale = criteria.budget / usual_budget(criteria.metric);
   for (Head& head : heads) {
-    const double times = head.output == labelled ? kLabelledLeeway * std::max(scale, 1.0) : scale;
+    const double times = head.output == labelled ? kLabelledBudgetFactor * std::max(scale, 1.0) : scale;
     head.budget = head.measure == criteria.metric ? criteria.budget : times * usual_budget(head.measure);
   }
   return criteria;

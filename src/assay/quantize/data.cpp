@@ -64,7 +64,7 @@ class Reader {
             rows_left += example.rows;
             continue;
           }
-          try_out(example);
+          validate_and_cache(example);
           rows += found.all.emplace_back(std::move(example)).rows;
         }
       } catch (const Error& error) {
@@ -79,7 +79,7 @@ class Reader {
     std::vector<std::string> messages;
     for (const Error& error : errors) messages.emplace_back(error.what());
     std::ranges::sort(messages);
-    // What fails for every sample is one fault, such as of the labels.
+    // If every sample fails, there is probably one cause, such as the labels file, so only one error is shown.
     const size_t shown = found.all.empty() && errors.size() == kMostNamed ? 1 : messages.size();
     const std::string rest = shown < messages.size() ? ", and no other sample that was tried can be used" : "";
     throw Error(Cause::kBadInput, join(std::span(messages).first(shown), "; ") + rest,
@@ -100,7 +100,7 @@ class Reader {
   }
 
   // One file at a time is held, since its rows are read one after another.
-  struct Held {
+  struct FileCache {
     std::string name;
     io::TensorSet tensors;
     std::vector<int64_t> labels;
@@ -120,14 +120,15 @@ class Reader {
     }
   };
 
-  struct Stack {
+  struct Batching {
     int64_t size = 1;  // along the first axis
     int64_t step = 1;
     bool drops_axis = false;
   };
 
-  // By the first input that has a batch axis, or is given with one more axis than it has.
-  [[nodiscard]] Stack stack_in(const io::TensorSet& tensors) const {
+  // Finds how a file's tensors split into examples, from the first input that has a batch axis or is given with one
+  // more axis than it declares.
+  [[nodiscard]] Batching batching_of(const io::TensorSet& tensors) const {
     for (const auto [index, input] : std::views::enumerate(model_.graph->required_inputs())) {
       const auto named = std::ranges::find(tensors, input->name, &NamedTensor::name);
       if (named == tensors.end() && index >= std::ssize(tensors)) continue;
@@ -154,8 +155,9 @@ class Reader {
                  return sample.load(notes);
                }}};
     }
-    const Stack stack = stack_in(held_->of(sample, *model_.graph));
-    const std::vector<int64_t> classes = held_->labels.empty() ? labels.of(sample.name, stack.size) : held_->labels;
+    const Batching stack = batching_of(file_cache_->of(sample, *model_.graph));
+    const std::vector<int64_t> classes =
+        file_cache_->labels.empty() ? labels.of(sample.name, stack.size) : file_cache_->labels;
     if (!classes.empty() && std::ssize(classes) != stack.size)
       bad_input("{} has {} for {}", sample.name, counted(std::ssize(classes), "label"), counted(stack.size, "sample"));
     if (const int64_t rest = stack.size % stack.step; rest > 0) {
@@ -169,7 +171,7 @@ class Reader {
       const std::string name = stack.size == stack.step ? sample.name : text("{}[{}]", sample.name, first);
       Example& example = examples.emplace_back(name, sample.name, first, stack.step, stack.size);
       if (!classes.empty()) example.labels.assign_range(std::span(classes).subspan(first, stack.step));
-      example.feeds = [sample, stack, first, name, held = held_, types = types_, &graph = *model_.graph] {
+      example.feeds = [sample, stack, first, name, held = file_cache_, types = types_, &graph = *model_.graph] {
         io::TensorSet tensors = held->of(sample, graph);
         for (Tensor& tensor : tensors | std::views::transform(&NamedTensor::tensor)) {
           if (!tensor.is_array() || tensor.rank() == 0 || tensor.dims()[0] != stack.size) continue;
@@ -184,7 +186,7 @@ class Reader {
     return examples;
   }
 
-  void try_out(Example& example) {
+  void validate_and_cache(Example& example) {
     TensorMap feeds = example.feeds();
     for (const auto& [name, tensor] : feeds) {
       if (tensor.is_array() && is_float(tensor.dtype()) && !is_all_finite(tensor) && statistics_of(tensor).nans > 0)
@@ -199,7 +201,7 @@ class Reader {
   const DataOptions& options_;
   std::vector<Finding>& findings_;
   std::map<std::string, Type> types_;
-  std::shared_ptr<Held> held_ = std::make_shared<Held>();
+  std::shared_ptr<FileCache> file_cache_ = std::make_shared<FileCache>();
   size_t kept_bytes_ = 0;
 };
 

@@ -10,7 +10,7 @@ struct Example {
   int64_t first = 0, rows = 1, rows_in_file = 1;
   std::vector<int64_t> labels;  // one for each row, or none
   std::function<TensorMap()> feeds;
-  size_t hash = 0;  // of its feeds
+  size_t hash = 0;  // a hash of the feeds, by which duplicates are found
 };
 
 struct Examples {
@@ -18,7 +18,7 @@ struct Examples {
   int64_t named_classes = 0;  // see Labels
 
   [[nodiscard]] int64_t rows() const;
-  // From `first` on, and at most `count`.
+  // At most `count` of the examples, starting at `first`.
   [[nodiscard]] Examples part(size_t first, size_t count = SIZE_MAX) const;
 };
 
@@ -34,8 +34,8 @@ struct Data {
   bool is_held_out = true;  // false if there are no samples but those that calibrate
 };
 
-// Draws both sets in an order that follows from the seed. Each example has been read once, so a bad one is named now.
-// They refer to the model.
+// Draws the calibration and held-out sets in an order that follows from the seed. Each example is read once here, so
+// that a bad one is reported early. The examples refer to the model, which must outlive them.
 Data find_data(const Model& model, const DataOptions& options, std::vector<Finding>& findings);
 
 }  // namespace assay::quantize

@@ -11,7 +11,7 @@ class Editor {
  public:
   explicit Editor(const Model& model);
 
-  // The copies of the model's own.
+  // These map a node or value of the original model to its copy.
   [[nodiscard]] Node& node(const Node& original) const { return *nodes_.at(&original); }
   [[nodiscard]] Value* value(const Value* original) const { return copier_.copy_of(original); }
   [[nodiscard]] Graph& graph() { return *made_.graph; }
@@ -20,16 +20,16 @@ class Editor {
   Value* weight(const std::string& stem, Tensor tensor);
   Value* integers(const Dims& values);
 
-  // Gives `output`. The node is named after that.
+  // Adds a node that is named after `output`, and returns `output`.
   Value* add(const std::string& op_type, std::vector<Value*> inputs, Value* output,
              std::vector<Attribute> attributes = {});
-  // Without `axes`, over all.
+  // With no `axes`, it reduces over all of them.
   Value* reduce(const std::string& op_type, Value* input, const Dims& axes = {});
 
   // Puts another operator in a node's place, with its name. The node's own output is then free to be made anew.
   Value* replace(const Node& original, const std::string& op_type, std::vector<Value*> inputs, Value* output);
 
-  // In order, and without what nothing needs.
+  // Returns the model, topologically sorted and without dead nodes or unused weights.
   Model finish();
 
  private:

@@ -11,8 +11,10 @@ namespace assay::quantize {
 namespace {
 
 constexpr double kMostGain = 1024;
-constexpr double kInputLevels = 180, kWeightLevels = 100;  // from 0 to the largest, between the targets' own
-constexpr double kWorthFolding = 0.7, kWorthANode = 0.5;   // shares of the noise
+// The typical number of quantisation steps from 0 to the largest value, across targets.
+constexpr double kInputLevels = 180, kWeightLevels = 100;
+// Gains are applied only if they cut the noise to this share. The limit is stricter where they need an extra Mul.
+constexpr double kNoiseRatioToFold = 0.7, kNoiseRatioToAddMul = 0.5;
 
 // The layers that read one tensor.
 struct Site {
@@ -48,8 +50,8 @@ std::vector<Site> sites_in(std::span<const Layer> layers) {
 }
 
 // Rounding noise over signal, summed over the output channels, if the input's channels were independent.
-double noise_in(const Layer& layer, const std::vector<float>& weights, const Channels& channels,
-                const std::vector<double>& gains) {
+double noise_to_signal(const Layer& layer, const std::vector<float>& weights, const Channels& channels,
+                       const std::vector<double>& gains) {
   struct Sums {
     double signal = 0, weights = 0, largest = 0, inputs = 0;
   };
@@ -79,20 +81,20 @@ std::vector<double> best_gains(const Site& site, const Channels& channels) {
   const double top = std::ranges::max(channels.peak);
   std::vector<double> best;
   double least = 0;
-  // Never quite 1, since other samples may take a quiet channel further.
+  // The exponent stays below 1, since other samples may give a small channel larger values.
   for (const double power : {0.0, 0.25, 0.5, 0.7, 0.9}) {
     std::vector<double> gains;
     for (const double peak : channels.peak)
       gains.push_back(peak > 0 ? std::min(kMostGain, std::pow(top / peak, power)) : 0);
-    // A silent channel's weights must not set the scale of the others.
+    // The weights of an all-zero channel must not set the scale of the others.
     std::ranges::replace(gains, 0.0, std::max(1.0, std::ranges::min(gains | std::views::transform([](double gain) {
                                                                       return gain > 0 ? gain : kMostGain;
                                                                     }))));
     double noise = 0;
     for (const auto [reader, own] : std::views::zip(site.readers, weights))
-      noise += noise_in(*reader, own, channels, gains);
+      noise += noise_to_signal(*reader, own, channels, gains);
     if (power == 0) {
-      least = noise * (site.source != nullptr ? kWorthFolding : kWorthANode);
+      least = noise * (site.source != nullptr ? kNoiseRatioToFold : kNoiseRatioToAddMul);
     } else if (noise < least) {
       least = noise;
       best = gains;

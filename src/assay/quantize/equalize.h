@@ -7,7 +7,7 @@
 // takes the gains into its weights (Nagel et al., 2019); before products a Mul applies them (Xiao et al., 2022).
 namespace assay::quantize {
 
-// For the layers where the expected rounding noise falls by enough.
+// Chooses gains only for the layers whose expected rounding noise they reduce by enough.
 Gains choose_gains(std::span<const Layer> layers, const ChannelsOf& channels);
 
 Model equalized(const Model& model, std::span<const Layer> layers, const Gains& gains);

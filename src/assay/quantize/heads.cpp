@@ -22,8 +22,8 @@ bool holds_probabilities(const Tensor& tensor) {
                              [](const auto& row) { return are_probabilities(row); });
 }
 
-// Integers that were rounded from floats, such as pixels, are amounts. For them a change by 1 is a small one.
-bool is_amount(const Value* value, const Model& model, const interp::Inference& types) {
+// Integers that were rounded from floats, such as pixels, are quantities and not classes: a change by 1 is small.
+bool is_rounded_float(const Value* value, const Model& model, const interp::Inference& types) {
   while (value != nullptr && bits_of(types.type_of(*value).dtype) >= 8 && is_integer(types.type_of(*value).dtype)) {
     const Node* node = value->producer();
     if (node == nullptr || node->inputs().empty() ||
@@ -38,7 +38,7 @@ Shape shape_of_value(const Value* value, const interp::Inference& types) {
   return types.known(value).type.shape.value_or(Shape{});
 }
 
-// The axis of an input whose places go, one by one, to `axis` of the node's result. None if there is no such axis.
+// The axis of an input that maps one to one onto `axis` of the node's result, if there is one.
 std::optional<size_t> axis_before(const Node& node, const Shape& from, const Shape& to, size_t axis,
                                   const Model& model) {
   if (node.is("Transpose")) {
@@ -76,7 +76,7 @@ Dims pieces_along(const Value* value, size_t axis, const Model& model, const int
   return std::ranges::fold_left(pieces, int64_t{0}, std::plus{}) == size ? pieces : Dims{size};
 }
 
-// The head itself, unless a few parts of fixed sizes were joined into its output.
+// Splits a head into the parts that were concatenated into it, if they are few and of fixed sizes.
 std::vector<Head> parts_of(const Head& whole, const Value& output, const Model& model, const interp::Inference& types) {
   const Shape shape = shape_of_value(&output, types);
   for (size_t axis = 0; axis < shape.size() && shape.size() > 1; ++axis) {
@@ -118,7 +118,7 @@ std::vector<Head> find_heads(const Model& model, std::span<const std::vector<Ten
     const Tensor& first = truths[0].at(index);
     DType dtype = first.is_array() ? first.dtype() : output->type.dtype;
     if (first.is_sequence()) dtype = first.item_dtype();
-    if (!is_float(dtype) && !is_amount(output, model, types)) {
+    if (!is_float(dtype) && !is_rounded_float(output, model, types)) {
       head.measure = Metric::kAgreement;
     } else if (finds_probabilities &&
                std::ranges::all_of(truths, [&](const auto& all) { return holds_probabilities(all.at(index)); })) {

@@ -12,8 +12,8 @@ inline constexpr std::array kMetrics{"top1", "cosine", "divergence", "agreement"
 // The drop that each metric allows unless --max-drop is given.
 double usual_budget(Metric metric);
 
-// What is measured by itself: an output, or one of the parts that a Concat near the end joins into it, such as boxes
-// and scores.
+// A head is a tensor whose error is measured separately: an output, or one of the parts that a Concat near the end
+// joins into an output, such as boxes and scores.
 struct Head {
   std::string name;  // "y", or "y[4:84]"
   size_t output = 0;
@@ -26,8 +26,8 @@ struct Head {
   [[nodiscard]] Tensor in(const std::vector<Tensor>& outputs) const;
 };
 
-// Of every output, from what the float model gives on some samples. Without `finds_probabilities`, all floats are
-// measured by the cosine.
+// Finds the heads of all outputs, from the float model's results on some samples. Without `finds_probabilities`, all
+// floats are measured by the cosine.
 std::vector<Head> find_heads(const Model& model, std::span<const std::vector<Tensor>> truths, bool finds_probabilities);
 
 // The size of the last axis, without the axes of size 1 that follow it.

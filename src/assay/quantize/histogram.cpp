@@ -46,7 +46,7 @@ Range by_percentile(const std::vector<Bin>& bins, Range ends, double percentile)
   return spare > 0 && range.low < range.high ? range : ends;
 }
 
-// A value inside the range is off by step²/12 on average, or by itself if it is smaller; one outside by what is cut.
+// Minimises the squared error: min(step²/12, x²) for rounding a value x, plus the square of what clipping cuts off.
 Range by_squared_error(const std::vector<Bin>& bins, Range ends, bool is_symmetric) {
   const auto error_of = [&](Range range) {
     const double step = (is_symmetric ? 2 * std::max(-range.low, range.high) : range.high - range.low) / 255;
@@ -73,7 +73,8 @@ Range by_squared_error(const std::vector<Bin>& bins, Range ends, bool is_symmetr
   return best;
 }
 
-// Of the first `size` bins, with the rest counted in the last, from those bins merged into `levels`.
+// The KL divergence between the first `size` bins, with the clipped rest added to the last one, and the same bins
+// merged into `levels` levels.
 double clipping_divergence(const std::vector<double>& fine, int size, int levels) {
   const double total = std::ranges::fold_left(fine, 0.0, std::plus{});
   const double kept = std::ranges::fold_left(fine | std::views::take(size), 0.0, std::plus{});

@@ -20,7 +20,7 @@ inline constexpr std::array kMethods{"minmax", "percentile", "entropy", "mse"};
 // values wide, and the order of the samples does not matter.
 class Histogram {
  public:
-  // Of all the values, also those that were not counted. Both include 0.
+  // The range of all values, including those that sampling skipped. It always contains 0.
   Range ends;
   double drift = 0;  // by what share the second half of the samples moved its range
 
@@ -31,7 +31,7 @@ class Histogram {
   [[nodiscard]] bool is_finite() const { return std::isfinite(ends.low) && std::isfinite(ends.high); }
   [[nodiscard]] std::map<uint16_t, uint64_t> counts() const;
 
-  // What 8 bits should cover. A symmetric range gives half of them to each sign.
+  // The range that the 256 levels should cover. A symmetric range gives half of them to each sign.
   [[nodiscard]] Range range(Method method, bool is_symmetric, double percentile = 99.99) const;
 
  private:

@@ -9,7 +9,7 @@
 namespace assay::quantize {
 namespace {
 
-constexpr size_t kFewestToHalve = 20, kEnoughToSteer = 500;
+constexpr size_t kMinExamplesToSplit = 20, kEnoughSearchExamples = 500;
 
 }  // namespace
 
@@ -35,9 +35,9 @@ void drop_calibrated(Data& data, const Table& saved, bool has_own_set, std::vect
 Split split_for_search(const Data& data, bool can_be_scored) {
   if (!data.is_held_out) return {data.holdout, {}};
   const size_t count = data.holdout.all.size();
-  const size_t half = can_be_scored && count < kFewestToHalve ? 0 : (count + 1) / 2;
+  const size_t half = can_be_scored && count < kMinExamplesToSplit ? 0 : (count + 1) / 2;
   Split split{data.holdout.part(0, half), data.holdout.part(half)};
-  if (can_be_scored && half < kEnoughToSteer) split.steering.all.append_range(data.calibration.all);
+  if (can_be_scored && half < kEnoughSearchExamples) split.steering.all.append_range(data.calibration.all);
   return split;
 }
 

@@ -6,8 +6,8 @@
 // Keeps the samples that give the reported figure apart from those that shape the model.
 namespace assay::quantize {
 
-// A sample that calibrates is not held out, whichever file it comes from, and whether it does so now or did for the
-// saved table. Nor is a second copy of one that is. `has_own_set` says that the user gave the held-out samples apart.
+// Removes from the held-out set each duplicate, and each sample that calibrates, whether in this run or for the saved
+// table. `has_own_set` says that the user gave a separate held-out set.
 void drop_calibrated(Data& data, const Table& saved, bool has_own_set, std::vector<Finding>& findings);
 
 struct Split {
@@ -15,8 +15,8 @@ struct Split {
   Examples holdout;  // empty if none can be spared
 };
 
-// Parts the samples into those that steer a search and those that measure its result. Where there are few, those of the
-// calibration steer too, if they `can_be_scored`.
+// Splits the held-out samples into those that steer a search and those that measure its result. If there are few, the
+// calibration samples steer too, provided that they `can_be_scored`.
 Split split_for_search(const Data& data, bool can_be_scored);
 
 }  // namespace assay::quantize

@@ -11,7 +11,7 @@ namespace assay::quantize {
 namespace {
 
 constexpr size_t kKeptBytes = size_t{128} << 20;
-constexpr double kFewestToStop = 100, kSurelyAbove = 4;  // samples, and standard errors
+constexpr double kMinSamplesToStop = 100, kStopStandardErrors = 4;  // samples, and standard errors
 constexpr double kWorstDivergence = 10, kWorstDistortion = 10;
 
 struct Mean {
@@ -60,29 +60,29 @@ Judge::Judge(engines::Engine& engine, const Model& model, Examples examples, con
       model_(model),
       examples_(std::move(examples)),
       criteria_(criteria),
-      truths_(examples_.all.size()) {}
+      float_outputs_(examples_.all.size()) {}
 
-std::vector<Tensor> Judge::truth_at(size_t index) {
-  if (!truths_[index].empty()) return truths_[index];
+std::vector<Tensor> Judge::float_outputs_at(size_t index) {
+  if (!float_outputs_[index].empty()) return float_outputs_[index];
   if (!session_) session_ = engine_.load(model_);
   std::vector<Tensor> outputs =
       within(examples_.all[index].name, [&] { return session_->run(examples_.all[index].feeds()); });
   for (Tensor& output : outputs) {
     kept_bytes_ += output.bytes().size();
-    if (output.is_array()) output = output.clone();  // Else each would hold a mapping.
+    if (output.is_array()) output = output.clone();  // Otherwise each cached tensor would keep a memory mapping alive.
   }
-  if (kept_bytes_ <= kKeptBytes) truths_[index] = outputs;
+  if (kept_bytes_ <= kKeptBytes) float_outputs_[index] = outputs;
   return outputs;
 }
 
 // This comes before a quantised model is loaded, since two models' threads in one process get in each other's way.
 void Judge::observe() {
-  if (!gauges_.empty()) return;
-  gauges_.resize(criteria_.heads.size());
+  if (!meters_.empty()) return;
+  meters_.resize(criteria_.heads.size());
   Progress progress("measuring the float model", std::ssize(examples_.all));
   for (size_t i = 0; i < examples_.all.size(); ++i, progress.advance()) {
-    const std::vector<Tensor> truth = truth_at(i);
-    for (const auto [head, gauge] : std::views::zip(criteria_.heads, gauges_)) gauge.observe(head.in(truth));
+    const std::vector<Tensor> truth = float_outputs_at(i);
+    for (const auto [head, meter] : std::views::zip(criteria_.heads, meters_)) meter.observe(head.in(truth));
     if (criteria_.needs_targets()) float_scores_.push_back(scores_of(i, truth));
   }
   if (kept_bytes_ <= kKeptBytes) session_.reset();
@@ -91,8 +91,8 @@ void Judge::observe() {
 std::vector<std::string> Judge::unjudged() {
   observe();
   std::vector<std::string> names;
-  for (const auto [head, gauge] : std::views::zip(criteria_.heads, gauges_)) {
-    if (!gauge.has_values()) names.push_back(head.name);
+  for (const auto [head, meter] : std::views::zip(criteria_.heads, meters_)) {
+    if (!meter.has_values()) names.push_back(head.name);
   }
   return names;
 }
@@ -124,16 +124,17 @@ Accuracy Judge::accuracy_of(const Model& model, bool may_stop) {
   const auto heads = std::span(criteria_.heads).first(criteria_.scorer ? 0 : criteria_.heads.size());
   std::vector<Mean> drops(heads.size());
   Mean before;
-  // With few samples no answer may change, which does not prove that none does.
+  // With few samples no answer may change by luck. The variance starts with one changed answer, so that the standard
+  // error is never 0.
   Mean lost{.squares = criteria_.metric == Metric::kTop1 ? 1.0 : 0.0};
   Accuracy result;
   for (const auto& [index, example] : std::views::enumerate(examples_.all)) {
     const std::vector<Tensor> outputs = within(example.name, [&] { return session->run(example.feeds()); });
-    const std::vector<Tensor> truth = heads.empty() ? std::vector<Tensor>() : truth_at(index);
+    const std::vector<Tensor> truth = heads.empty() ? std::vector<Tensor>() : float_outputs_at(index);
     result = {.main = {.metric = criteria_.metric, .budget = criteria_.budget},
               .samples = result.samples + example.rows};
-    for (const auto [head, gauge, mean] : std::views::zip(heads, gauges_, drops)) {
-      for (const double drop : gauge.drops(head.measure, head.in(truth), head.in(outputs), example.rows))
+    for (const auto [head, meter, mean] : std::views::zip(heads, meters_, drops)) {
+      for (const double drop : meter.drops(head.measure, head.in(truth), head.in(outputs), example.rows))
         mean.add(drop);
       const Figure& figure = result.heads.emplace_back(figure_of(head, mean));
       if (head.measure == criteria_.metric && (result.main.head.empty() || figure.drop > result.main.drop))
@@ -154,8 +155,8 @@ Accuracy Judge::accuracy_of(const Model& model, bool may_stop) {
       result.after = result.before - result.main.drop;
     }
     const Figure& worst = result.worst();
-    if (may_stop && static_cast<double>(result.samples) >= kFewestToStop &&
-        worst.drop - (kSurelyAbove * worst.error) > worst.budget)
+    if (may_stop && static_cast<double>(result.samples) >= kMinSamplesToStop &&
+        worst.drop - (kStopStandardErrors * worst.error) > worst.budget)
       break;
     progress.advance();
   }
@@ -167,14 +168,14 @@ double Judge::distortion_of(const Model& model, size_t count) {
   const auto session = engine_.load(model);
   Mean squares;
   for (const auto& [index, example] : std::views::enumerate(examples_.all | std::views::take(count))) {
-    const std::vector<Tensor> truth = truth_at(index);
+    const std::vector<Tensor> truth = float_outputs_at(index);
     const std::vector<Tensor> outputs = within(example.name, [&] { return session->run(example.feeds()); });
     double sum = 0;
-    for (const auto [head, gauge] : std::views::zip(criteria_.heads, gauges_)) {
+    for (const auto [head, meter] : std::views::zip(criteria_.heads, meters_)) {
       // Each drop is brought to the scale of the cosine's, which is half a squared error.
       const double weight =
           2 * usual_budget(Metric::kCosine) / usual_budget(head.measure) / static_cast<double>(example.rows);
-      for (const double drop : gauge.drops(head.measure, head.in(truth), head.in(outputs), example.rows))
+      for (const double drop : meter.drops(head.measure, head.in(truth), head.in(outputs), example.rows))
         sum += weight * drop;
     }
     squares.add(std::clamp(sum, 0.0, kWorstDistortion * kWorstDistortion));

@@ -11,10 +11,10 @@ namespace assay::quantize {
 // A score for each of an example's rows, or one for all. More is better.
 using Scorer = std::function<std::vector<double>(const Example&, std::span<const NamedTensor> outputs)>;
 
-// The one that the Python package answers for, on standard input.
+// A scorer that calls the user's Python function, through the socket on standard input.
 Scorer python_scorer();
 
-// A mean over the samples. The drop is a share, but for the divergence, which is in nats.
+// The mean loss of accuracy over the samples. It is a fraction, except for the KL divergence, which is in nats.
 struct Figure {
   Metric metric = Metric::kCosine;
   std::string head;  // empty for the labels and for the user's function
@@ -22,10 +22,10 @@ struct Figure {
   double error = 0;  // its standard error, from the differences on each sample
   double budget = 0;
 
-  static constexpr double kSure = 1.96;
-  [[nodiscard]] double low() const { return drop - (kSure * error); }
-  [[nodiscard]] double high() const { return drop + (kSure * error); }
-  // The drop over the budget, after so many standard `errors` were added to it, or half the budget if that is less.
+  static constexpr double kZ95 = 1.96;
+  [[nodiscard]] double low() const { return drop - (kZ95 * error); }
+  [[nodiscard]] double high() const { return drop + (kZ95 * error); }
+  // (drop + min(errors · error, budget / 2)) / budget. Up to 1 passes.
   [[nodiscard]] double load(double errors = 0) const;
 };
 
@@ -51,7 +51,7 @@ struct Criteria {
   [[nodiscard]] bool needs_targets() const { return metric == Metric::kTop1 || metric == Metric::kPython; }
 };
 
-// Holds quantised models against the float one, on some examples.
+// Compares quantised models with the float one, on some examples.
 class Judge {
  public:
   // The criteria may be filled in later, before anything is measured.
@@ -60,7 +60,7 @@ class Judge {
   [[nodiscard]] const Model& model() const { return model_; }
   [[nodiscard]] const Examples& examples() const { return examples_; }
   // The float model's outputs.
-  std::vector<Tensor> truth_at(size_t index);
+  std::vector<Tensor> float_outputs_at(size_t index);
 
   // With `may_stop`, it ends early once a drop is surely above its budget.
   Accuracy accuracy_of(const Model& model, bool may_stop = false);
@@ -79,17 +79,18 @@ class Judge {
   const Model& model_;
   Examples examples_;
   const Criteria& criteria_;
-  std::unique_ptr<engines::Session> session_;  // of the float model
-  std::vector<std::vector<Tensor>> truths_;    // as many as fit
+  std::unique_ptr<engines::Session> session_;       // of the float model
+  std::vector<std::vector<Tensor>> float_outputs_;  // cached up to a memory limit
   size_t kept_bytes_ = 0;
-  std::vector<Gauge> gauges_;  // one for each head
+  std::vector<HeadErrorMeter> meters_;  // one for each head
   std::vector<std::vector<double>> float_scores_;
 };
 
 // The class with the highest score, in one of an example's rows.
 int64_t top_class(const Tensor& scores, int64_t row, int64_t rows);
 
-// By the labels and the kinds of outputs, unless a metric is `asked` for. Throws if that cannot be had.
+// Chooses the metric from the labels and the kinds of outputs, unless one is `asked` for. Throws if that one cannot be
+// measured.
 Criteria choose_criteria(Judge& judge, std::optional<Metric> asked, const std::string& max_drop,
                          std::vector<Finding>& findings);
 

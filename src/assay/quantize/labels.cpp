@@ -48,8 +48,9 @@ size_t first_row_of(const std::vector<std::vector<std::string>>& rows) {
   return 0;
 }
 
-// Among numbers, a word that stands once is a slip. It would turn them all into names, in another order.
-void reject_strays(const Path& file, const std::vector<std::pair<std::string, std::string>>& pairs) {
+// Among numeric labels, a word that occurs only once is a typo. Accepting it would turn all labels into names, which
+// are numbered in another order.
+void reject_stray_words(const Path& file, const std::vector<std::pair<std::string, std::string>>& pairs) {
   std::map<std::string, int> words;
   for (const std::string& label : pairs | std::views::values) {
     if (!index_in(label)) ++words[label];
@@ -98,7 +99,7 @@ void Labels::read_table(bool is_one_file) {
     pairs.emplace_back(Path(name).lexically_normal(), rows[i][label]);
   }
   if (pairs.empty()) bad_input("{} holds no labels", file_.string());
-  reject_strays(file_, pairs);
+  reject_stray_words(file_, pairs);
   number(pairs);
 }
 

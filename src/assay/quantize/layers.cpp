@@ -24,7 +24,7 @@ bool is_bias(const Value* value, int64_t outputs) {
   return tensor != nullptr && tensor->dims() == Dims{outputs};
 }
 
-// Empty if it is a layer.
+// Completes the layer. Returns why the node cannot be quantised, or empty if it can.
 std::string fill_in(Layer& layer) {
   const Node& node = *layer.node;
   const Tensor* weight = fixed_floats(layer.weight);

@@ -16,7 +16,7 @@ struct Layer {
   int64_t axis = 0;  // of the weight's output channels: 0 or 1
   int64_t groups = 1;
 
-  // The node that adds the bias, and at which input. That may be left out. A MatMul may have no such node.
+  // The node that adds the bias, and the index of that input, which may be omitted. A MatMul may have no such node.
   const Node* bias_node = nullptr;
   size_t bias_index = 2;
 
@@ -53,13 +53,13 @@ using Layers = std::vector<const Layer*>;
 struct Kept {
   std::string node, op;
   std::string reason;  // "accuracy", "excluded", "engine" or "unsupported"
-  std::string why;     // for the last
+  std::string why;     // the details, if the reason is "unsupported"
 };
 
-// In order. The convolutions and products that are none are added to `others`.
+// The quantisable layers, in graph order. Convolutions and products that cannot be quantised are added to `others`.
 std::vector<Layer> find_layers(const Model& model, std::vector<Kept>* others = nullptr);
 
-// The node of the same graph that is all that reads the value; else null.
+// The value's only consumer, if it has exactly one, in the same graph, and is no graph output; else null.
 const Node* sole_reader(const Value& value);
 
 // An aligned copy of a constant's float32 elements.

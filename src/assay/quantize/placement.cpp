@@ -25,7 +25,7 @@ std::span<Value* const> integer_inputs(const Node& node, const Target& target) {
   return std::span(node.inputs()).first(has_kernel ? 1 : 0);
 }
 
-// Past a clamp, which the quantiser's own limits then stand for.
+// The node's output, or that of a Relu or Clip right after it, which the quantiser's saturation then replaces.
 const Value* result_of(const Node& node) {
   const Value* output = node.outputs()[0];
   const Node* next = is_move(node) ? nullptr : sole_reader(*output);
@@ -42,7 +42,7 @@ const Value* range_source(const Value* value) {
   return value;
 }
 
-// A light node runs on integers if its inputs come from layers that do, and its result goes on to one.
+// A node without weights runs on integers if its inputs come from layers that do, and its result goes on to one.
 Placement place(const Graph& graph, std::span<const Layer* const> layers, const Target& target, const Nodes& excluded) {
   Placement placement;
   std::set<const Value*> wanted;
@@ -55,10 +55,10 @@ Placement place(const Graph& graph, std::span<const Layer* const> layers, const 
   }
   const Nodes heavy = placement.readers;
   std::vector<const Node*> able;
-  const auto is_at_hand = [&](const Value* value) { return wanted.contains(value) || results.contains(value); };
+  const auto is_available = [&](const Value* value) { return wanted.contains(value) || results.contains(value); };
   for (const Node* node : graph.nodes()) {
     const auto inputs = integer_inputs(*node, target);
-    if (inputs.empty() || excluded.contains(node) || !std::ranges::all_of(inputs, is_at_hand)) continue;
+    if (inputs.empty() || excluded.contains(node) || !std::ranges::all_of(inputs, is_available)) continue;
     able.push_back(node);
     results.insert(result_of(*node));
   }
@@ -74,7 +74,7 @@ Placement place(const Graph& graph, std::span<const Layer* const> layers, const 
   }
   for (const Node* node : placement.readers) {
     if (target.has_integer_results && node->is("Conv")) wanted.insert(result_of(*node));
-    if (wanted.contains(result_of(*node))) placement.made_whole.insert(result_of(*node));
+    if (wanted.contains(result_of(*node))) placement.integer_results.insert(result_of(*node));
   }
   for (const auto& value : graph.values()) {
     if (wanted.contains(value.get())) placement.tensors.push_back(value.get());

@@ -23,7 +23,7 @@ namespace {
 constexpr double kWorkForMethods = 1e12, kWorkForRanking = 2e12;
 constexpr size_t kMostCompared = 128;  // samples
 
-// Optimised, in an opset with a scale for each channel, or for each block.
+// Optimises the model, after raising it to an opset with per-channel scales (13) or per-block scales (21).
 Model prepared(const Model& source, const Options& options, const Settings& settings, bool needs_blocks) {
   for (const Node* node : all_nodes(*inline_functions(source).graph)) {
     if (node->op_type.contains("uantizeLinear") || node->op_type.starts_with("QLinear"))
@@ -63,7 +63,7 @@ class Quantizer {
     choose_mode();
     start_engine();
 
-    // The judges hold the model as it was given, so they also answer for the steps before rounding.
+    // The judges compare with the original model, so the drop includes any error from optimising and equalising.
     Judge held_out(*engine_, source_, data_.holdout, criteria_);
     criteria_ = choose_criteria(held_out, settings_.metric, options_.max_drop, report_.findings);
     report_.metric = criteria_.metric;
@@ -72,7 +72,7 @@ class Quantizer {
     const Criteria by_heads{.heads = criteria_.heads};
     Judge calibrated(*engine_, source_, data_.calibration.part(0, kMostCompared), by_heads);
     calibrator_->calibrate(model_, layers_);
-    const Layers all = able_layers();
+    const Layers all = quantizable_layers();
     Writer writer = best_writer(all, calibrated);
     calibrator_->write_cache(settings_);
 
@@ -131,7 +131,7 @@ class Quantizer {
     report_.has_seven_bits = report_.quantizes_inputs() && settings_.has_seven_bits.value_or(is_for_cpus);
   }
 
-  // Empty if there is no reason not to quantise it.
+  // Why the layer cannot be quantised, or empty if it can.
   [[nodiscard]] std::string obstacle_to(const Layer& layer, bool are_all_finite) const {
     if (layer.is_table())
       return settings_.target.looks_up_integers ? "" : settings_.engine.title + " looks up no integers";
@@ -149,7 +149,7 @@ class Quantizer {
                : "its values are not all finite";
   }
 
-  Layers able_layers() {
+  Layers quantizable_layers() {
     excluded_ = excluded_in(model_, source_, options_.excluded);
     const bool are_all_finite =
         std::ranges::all_of(calibrator_->histograms() | std::views::values, &Histogram::is_finite);
@@ -175,7 +175,7 @@ class Quantizer {
     return scheme;
   }
 
-  // By the method that moves the outputs least.
+  // Returns a writer for the calibration method that changes the outputs least.
   Writer best_writer(const Layers& layers, Judge& judge) {
     if (report_.mode != Mode::kStatic) return {model_, scheme_for(Method::kMinMax)};
     const auto distortion = [&](Method method) {

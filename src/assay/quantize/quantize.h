@@ -24,7 +24,7 @@ struct Options {
   std::string max_drop;
   std::vector<std::string> excluded;
   bool skips_equalizing = false, skips_bias_correction = false;
-  bool ranks = false;  // even if nothing has to stay in float
+  bool ranks = false;  // Ranks the layers by sensitivity even if none has to stay in float.
   bool skips_checks = false;
 
   Path table, tensorrt_cache;
@@ -51,13 +51,13 @@ struct Report {
   double budget = 0;
   Accuracy accuracy;
   bool is_held_out = true;     // whether its samples neither calibrated nor steered the search
-  int64_t search_samples = 0;  // that chose the nodes that stay in float
+  int64_t search_samples = 0;  // how many samples chose the nodes that stay in float
   bool meets_budget = false;
   Accuracy plain;  // with nothing kept in float for accuracy
 
   std::vector<std::string> quantized, equalized;
   std::vector<Kept> kept;
-  std::vector<Sensitive> sensitive;  // the most first
+  std::vector<Sensitive> sensitive;  // the most sensitive first
 
   int64_t bytes_before = 0, bytes_after = 0;
   std::vector<bench::Row> timed;  // the float model and the new one, if the engine is the target

@@ -54,7 +54,7 @@ Choice fewest_in_float(const Layers& all, std::span<const Sensitivity> ranked, W
     });
   }
 
-  // The last is needed, and one before it may not be.
+  // The search has shown that the last kept layer is needed. Try quantising each of the others again.
   const Layers kept = found->kept;
   for (size_t i = kept.size() <= kMostPruned ? kept.size() - 1 : 0; i-- > 0;) {
     Layers fewer = found->kept;

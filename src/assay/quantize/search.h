@@ -18,8 +18,8 @@ struct Choice {
   Accuracy accuracy;
 };
 
-// Keeps as few of the most sensitive layers in float as it finds to pass. If nothing passes, the choice that came
-// nearest. Its accuracy is that on the judge's samples, which flatter it.
+// Searches for the fewest sensitive layers to keep in float so that the model passes. If nothing passes, returns the
+// closest choice. Its accuracy is optimistic, since it is measured on the samples that guided the search.
 Choice fewest_in_float(const Layers& all, std::span<const Sensitivity> ranked, Writer& writer, Judge& judge);
 
 }  // namespace assay::quantize

@@ -5,7 +5,7 @@
 // The options of `quantize`, read and checked.
 namespace assay::quantize {
 
-// What is left open is chosen from the model and the data.
+// An option that is unset is chosen later, from the model and the data.
 struct Settings {
   explicit Settings(const Options& options);
 

@@ -10,7 +10,7 @@ namespace assay::quantize {
 namespace {
 
 using io::Json;
-using Sorted = nlohmann::json;  // The other looks through an object for each key that it adds.
+using SortedJson = nlohmann::json;  // io::Json keeps insertion order, and so takes linear time for each new key.
 
 constexpr int kFormat = 1;
 
@@ -32,13 +32,14 @@ std::string hash_of_model(const Model& model) {
   return text("{:016x}", hash);
 }
 
-Sorted to_json(const Histograms& histograms) {
-  Sorted all = Sorted::object();
+SortedJson to_json(const Histograms& histograms) {
+  SortedJson all = SortedJson::object();
   for (const auto& [name, each] : histograms)
-    all[name] =
-        each.is_finite()
-            ? Sorted{{"min", each.ends.low}, {"max", each.ends.high}, {"drift", each.drift}, {"bins", each.counts()}}
-            : Sorted();
+    all[name] = each.is_finite() ? SortedJson{{"min", each.ends.low},
+                                              {"max", each.ends.high},
+                                              {"drift", each.drift},
+                                              {"bins", each.counts()}}
+                                 : SortedJson();
   return all;
 }
 
@@ -91,14 +92,14 @@ Table Table::open(const Path& path, const Model& source) {
 }
 
 void Table::save(const Path& path) const {
-  Sorted json{{"format", kFormat},
-              {"model", model},
-              {"samples", samples},
-              {"sample_hashes", sample_hashes},
-              {"channels", Sorted::object()},
-              {"gains", gains ? Sorted(*gains) : Sorted()},
-              {"tensors", to_json(tensors)},
-              {"originals", to_json(originals)}};
+  SortedJson json{{"format", kFormat},
+                  {"model", model},
+                  {"samples", samples},
+                  {"sample_hashes", sample_hashes},
+                  {"channels", SortedJson::object()},
+                  {"gains", gains ? SortedJson(*gains) : SortedJson()},
+                  {"tensors", to_json(tensors)},
+                  {"originals", to_json(originals)}};
   for (const auto& [name, each] : channels)
     json["channels"][name] = {{"peak", each.peak}, {"mean", each.mean}, {"square", each.square}};
   write_file(path, json.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n");

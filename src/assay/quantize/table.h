@@ -10,13 +10,13 @@ namespace assay::quantize {
 struct Table {
   std::string model;  // a hash of its operators and weights
   int64_t samples = 0;
-  std::set<size_t> sample_hashes;  // of all that have had a part in it; a table of 0.1.0 has none
+  std::set<size_t> sample_hashes;  // of every sample that contributed; a table of 0.1.0 has none
   ChannelsOf channels;
   std::optional<Gains> gains;  // none if the model was not equalised
   Histograms tensors;          // with those gains
   Histograms originals;        // of the model as it was given, for an engine's calibration cache
 
-  // A new one, if there is no such file. Throws if the file is for another model.
+  // Returns an empty table if there is no such file. Throws if the file is for another model.
   static Table open(const Path& path, const Model& source);
   void save(const Path& path) const;
 };

@@ -9,7 +9,7 @@
 namespace assay::quantize {
 namespace {
 
-// Room is left for the sum of products, and for the correction.
+// A quantised bias stays below this, which leaves room in int32 for the sum of products and the bias correction.
 constexpr double kLargestBias = 0x1p29;
 constexpr float kSmallestWeightScale = 1e-20F;  // A product of two scales must not underflow.
 
@@ -17,7 +17,7 @@ float rounded(float weight, float scale, float low, float high) {
   return std::clamp(std::nearbyint(weight / scale), low, high);
 }
 
-// With 16 levels it pays to clip the largest of a block.
+// With only 16 levels, clipping a block's largest weights can lower its squared error, so smaller scales are tried.
 void narrow_scales(const Layer& layer, const std::vector<float>& weights, int64_t block, std::vector<float>& scales) {
   const std::vector<float> widest = scales;
   std::vector<float> least(scales.size(), INFINITY);

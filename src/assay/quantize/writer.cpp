@@ -33,9 +33,9 @@ Attribute to_float() { return {"to", int64_t{std::to_underlying(DType::kFloat32)
 
 }  // namespace
 
-class Writer::Draft {
+class Writer::ModelBuilder {
  public:
-  explicit Draft(Writer& writer)
+  explicit ModelBuilder(Writer& writer)
       : scheme_(writer.scheme_), weights_(writer.weights_), graph_(*writer.model_.graph), editor_(writer.model_) {}
 
   Model write(std::span<const Layer* const> layers) {
@@ -91,7 +91,7 @@ class Writer::Draft {
       }
       Value* before = editor_.value(tensor);
       Value* after = before;
-      if (placement.made_whole.contains(tensor)) {
+      if (placement.integer_results.contains(tensor)) {
         Graph::set_output(editor_.node(*tensor->producer()), 0, before = editor_.fresh(tensor->name + "_float"));
       } else {
         after = editor_.fresh(tensor->name + "_dequantized");
@@ -142,7 +142,7 @@ class Writer::Draft {
                                 {{"axis", int64_t{0}}}));
   }
 
-  // `multiply` makes the product into the value that it is given. The bias follows in a node of its own.
+  // `multiply` adds the nodes that compute the product into the given value. The bias follows in a separate Add.
   void write_product(const Layer& layer, const Weights& weights, const std::function<void(Value*)>& multiply) {
     Value* output = editor_.value(layer.node->outputs()[0]);
     const bool adds = layer.bias_node == layer.node && !weights.bias.empty();
@@ -160,7 +160,7 @@ class Writer::Draft {
     });
   }
 
-  // In the form that ONNX Runtime fuses into one kernel.
+  // Writes the pattern that ONNX Runtime fuses into one kernel.
   void write_dynamic(const Layer& layer, const Weights& weights) {
     std::vector<Value*>& x = dynamic_[layer.input];
     if (x.empty()) {
@@ -202,6 +202,6 @@ class Writer::Draft {
   std::map<const Value*, std::vector<Value*>> dynamic_;
 };
 
-Model Writer::write(std::span<const Layer* const> layers) { return Draft(*this).write(layers); }
+Model Writer::write(std::span<const Layer* const> layers) { return ModelBuilder(*this).write(layers); }
 
 }  // namespace assay::quantize

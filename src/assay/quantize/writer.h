@@ -23,7 +23,7 @@ class Writer {
   Model write(std::span<const Layer* const> layers);
 
  private:
-  class Draft;
+  class ModelBuilder;
 
   const Model& model_;
   Scheme scheme_;

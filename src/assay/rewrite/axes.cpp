@@ -9,12 +9,12 @@
 namespace assay::rewrite {
 namespace {
 
-// Any further ones are taken as possibly empty.
+// Only this many axes are analysed. Any further ones are taken as possibly empty.
 constexpr size_t kMostAxes = 16;
 
 // A 0 in the target copies the input's size. That fails if the input has no such axis, if it leaves a -1 without a
 // value, or if it changes the number of elements.
-bool fails_without(const std::string& axis, Shape from, Shape target) {
+bool fails_if_empty(const std::string& axis, Shape from, Shape target) {
   for (Shape* shape : {&from, &target}) {
     for (Dim& size : *shape) size = substituted(size, axis, 0);
   }
@@ -28,7 +28,7 @@ bool fails_without(const std::string& axis, Shape from, Shape target) {
 
 }  // namespace
 
-std::set<std::string> filled_axes(const Model& model, interp::Types inputs) {
+std::set<std::string> nonempty_axes(const Model& model, interp::Types inputs) {
   std::set<std::string> names;
   for (Type& type : inputs | std::views::values) {
     type = possibly_empty(type);
@@ -45,7 +45,7 @@ std::set<std::string> filled_axes(const Model& model, interp::Types inputs) {
     const std::optional<Shape> from = types.known(node->inputs()[0]).type.shape;
     const std::optional<Shape> target = listed_sizes(types.known(node->inputs()[1]));
     for (const std::string& name : names) {
-      if (from && target && !filled.contains(name) && fails_without(name, *from, *target)) filled.insert(name);
+      if (from && target && !filled.contains(name) && fails_if_empty(name, *from, *target)) filled.insert(name);
     }
   }
   return filled;

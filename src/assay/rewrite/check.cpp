@@ -68,7 +68,7 @@ class Checker {
       for (const Value* input : old->producer()->dependencies()) reaches(*input, kDeepest);
       if (!std::ranges::contains(old_, old->producer())) old_.push_back(old->producer());
     }
-    // A value that was there, and is not on the way to the one that it replaces, is computed beside it.
+    // If a replacement is an existing value that the old nodes do not read, its producer is computed too.
     for (const auto& [old, by] : patch.replacements()) {
       const auto reads_it = [&](const Node* node) { return std::ranges::contains(node->dependencies(), by); };
       if (starts_.contains(by) && by->producer() != nullptr && std::ranges::none_of(old_, reads_it))
@@ -78,14 +78,14 @@ class Checker {
 
   Checked run() {
     bool has_run = false;
-    for (const interp::Inference& trial : context_.trials()) {
+    for (const interp::Inference& concrete : context_.concrete_types()) {
       for (const Values kind : {Values::kOrdinary, Values::kEdge, Values::kNotFinite}) {
         // The second set of sizes is for mistakes in shapes.
-        if (kind != Values::kOrdinary && has_run && &trial != context_.trials().data()) break;
-        Checked checked = compare(trial, kind, can_shrink_);
+        if (kind != Values::kOrdinary && has_run && &concrete != context_.concrete_types().data()) break;
+        Checked checked = compare(concrete, kind, can_shrink_);
         if (checked.result != Checked::Result::kSame && has_shrunk_) {
           can_shrink_ = kind != Values::kOrdinary;
-          checked = compare(trial, kind, false);
+          checked = compare(concrete, kind, false);
         }
         if (checked.result == Checked::Result::kDifferent) return checked;
         if (checked.result == Checked::Result::kUnchecked && kind == Values::kOrdinary) {
@@ -101,7 +101,7 @@ class Checker {
 
  private:
   // Collects the old nodes that the rule has matched, and those on the way from what the new ones read. Sizes are taken
-  // as the trial has them.
+  // from the concrete types.
   bool reaches(const Value& value, int depth) {
     const ops::Known known = context_.types().known(&value);
     const Node* node = value.producer();
@@ -114,13 +114,13 @@ class Checker {
     return reached_[node] = found;
   }
 
-  // The sizes that a constant has or holds cannot change.
-  [[nodiscard]] std::set<int64_t> bound_sizes(const interp::Inference& trial) const {
+  // The sizes that must not be shrunk, because a constant has them as dimensions or as elements.
+  [[nodiscard]] std::set<int64_t> bound_sizes(const interp::Inference& concrete) const {
     std::set<int64_t> sizes;
     for (const Nodes* nodes : {&old_, &new_}) {
       for (const Node* node : *nodes) {
         for (const Value* input : node->inputs()) {
-          const Tensor constant = trial.known(input).elements;
+          const Tensor constant = concrete.known(input).elements;
           if (!constant.is_array()) continue;
           sizes.insert_range(constant.dims());
           if (constant.dtype() == DType::kInt64 && constant.size() <= kSmallSize)
@@ -131,7 +131,7 @@ class Checker {
     return sizes;
   }
 
-  void feed(interp::Frame& frame, const interp::Inference& trial, Values kind, bool shrinks) {
+  void feed(interp::Frame& frame, const interp::Inference& concrete, Values kind, bool shrinks) {
     std::unordered_set<const Value*> given;
     std::vector<const Value*> read;
     for (const Nodes* nodes : {&old_, &new_}) {
@@ -141,12 +141,12 @@ class Checker {
       }
     }
     for (const auto& [old, by] : patch_.replacements()) read.push_back(by);
-    const std::set<int64_t> bound = bound_sizes(trial);
+    const std::set<int64_t> bound = bound_sizes(concrete);
     std::map<int64_t, int64_t> smaller;
     Random random(std::to_underlying(kind));
     for (const Value* value : read) {
       if (!given.insert(value).second) continue;
-      const ops::Known known = trial.known(value);
+      const ops::Known known = concrete.known(value);
       if (known.elements) {
         frame.set(*value, Estimate(known.elements));
         continue;
@@ -171,11 +171,11 @@ class Checker {
     }
   }
 
-  // Shape arithmetic has been done in numbers already, through the whole model.
-  [[nodiscard]] std::optional<Checked> compare_sizes(const interp::Inference& trial) const {
+  // Compares results that shape inference has already computed. Gives nothing if the nodes have to be run.
+  [[nodiscard]] std::optional<Checked> compare_sizes(const interp::Inference& concrete) const {
     for (const auto& [old, by] : patch_.replacements()) {
-      const Tensor a = trial.known(old).elements;
-      const Tensor b = trial.known(by).elements;
+      const Tensor a = concrete.known(old).elements;
+      const Tensor b = concrete.known(by).elements;
       if (!a.is_array() || !b.is_array() || (is_float(a.dtype()) && a != b)) return std::nullopt;
       if (a != b)
         return Checked{Checked::Result::kDifferent,
@@ -184,13 +184,13 @@ class Checker {
     return Checked{};
   }
 
-  Checked compare(const interp::Inference& trial, Values kind, bool shrinks) {
+  Checked compare(const interp::Inference& concrete, Values kind, bool shrinks) {
     has_generated_ = has_shrunk_ = false;
-    if (std::optional<Checked> checked = compare_sizes(trial)) return *checked;
+    if (std::optional<Checked> checked = compare_sizes(concrete)) return *checked;
     interp::Frame before;
     interp::Frame after;
     try {
-      feed(before, trial, kind, shrinks);
+      feed(before, concrete, kind, shrinks);
       after = before;
       compute(old_, after, {context_.model});
     } catch (const Error& error) {

@@ -21,7 +21,7 @@ namespace {
 
 using interp::Types;
 
-// Before it, every weight had to be an input too.
+// Before this IR version, every initializer had to be a graph input too.
 constexpr int64_t kWeightsApartFromInputs = 4;
 
 // A weight that a caller can replace is no constant.
@@ -66,7 +66,7 @@ RewriteContext::RewriteContext(const Model& source, const inputs::Options& input
   prepare(inputs);
   next = model;
   Types symbolic = interp::with_named_axes(*model.graph);
-  const std::set<std::string> filled = filled_axes(model, with_defaults(*model.graph, symbolic));
+  const std::set<std::string> filled = nonempty_axes(model, with_defaults(*model.graph, symbolic));
   for (Type& type : symbolic | std::views::values) type = possibly_empty(type, filled);
   for_each_graph(*model.graph, [&](const Graph& graph) {
     for (const auto& value : graph.values()) value->type = possibly_empty(value->type, filled);
@@ -75,7 +75,7 @@ RewriteContext::RewriteContext(const Model& source, const inputs::Options& input
   for (const auto& conflict : types().conflicts()) {
     throw Error(Cause::kInvalidModel, conflict.error.what(), "`assay lint` says what is wrong with the model");
   }
-  add_trials(symbolic, inputs);
+  add_concrete_types(symbolic, inputs);
 }
 
 void RewriteContext::prepare(const inputs::Options& inputs) {
@@ -94,7 +94,7 @@ void RewriteContext::prepare(const inputs::Options& inputs) {
     for (const Node* node : graph.nodes()) node_names_[node->name] = node;
   });
   for_each_graph(main, [&](Graph& graph) {
-    // An output is no use, so an outer value that is one gets a node.
+    // A subgraph's output does not count as a Use, so an outer value that it returns goes through an Identity.
     for (Value*& output : graph.outputs) {
       if (&output->graph() == &graph) continue;
       Value& own = add_value(graph, output->name);
@@ -106,7 +106,7 @@ void RewriteContext::prepare(const inputs::Options& inputs) {
   });
 }
 
-void RewriteContext::add_trials(const Types& symbolic, const inputs::Options& inputs) {
+void RewriteContext::add_concrete_types(const Types& symbolic, const inputs::Options& inputs) {
   try {
     std::vector<Finding> notes;
     const inputs::Sample sample =
@@ -196,7 +196,7 @@ void RewriteContext::tidy() {
     }
   }
 
-  // No tensor is described that was not, since engines choose their fusions by that, and not always for the better.
+  // No value_info is added, since it changes which fusions engines choose, and not always for the better.
   if (!has_new_shapes_) return;
   const interp::Inference fixed(model, with_defaults(*model.graph, {}));
   for (const auto& value : model.graph->values()) {

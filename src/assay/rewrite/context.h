@@ -18,30 +18,30 @@ class RewriteContext {
   // The same graph under the opsets that new nodes are written in.
   Model next;
 
-  // The types in symbols, and at up to two sets of real sizes.
+  // The inferred types: with symbolic sizes, and at up to two sets of concrete input sizes.
   [[nodiscard]] const interp::Inference& types() const { return inferences_[0]; }
-  [[nodiscard]] std::span<const interp::Inference> trials() const { return std::span(inferences_).subspan(1); }
+  [[nodiscard]] std::span<const interp::Inference> concrete_types() const { return std::span(inferences_).subspan(1); }
 
   [[nodiscard]] bool is_output(const Value& value) const { return outputs_.contains(&value); }
 
   Value& add_value(Graph& graph, const std::string& stem);
   Value& add_weight(Graph& graph, const std::string& stem, Tensor tensor);
-  // Of a node that has been linked and filled in.
+  // Infers the output types of a new node, whose inputs and attributes must already be set.
   void learn(const Node& node);
   void make_weight(Value& value, Tensor tensor);
 
-  // Gives a node the name that it has, or one like it if another has that.
+  // Reserves the node's name, adding a suffix if another node has it.
   void claim_name(Node& node);
 
   // Unlinks the node if nothing needs its outputs, and then those behind it.
   void drop_if_unused(Node* node);
 
-  // Makes the graphs fit to be saved.
+  // Removes what is unused and sorts the nodes, so that the model can be saved.
   void tidy();
 
  private:
   void prepare(const inputs::Options& inputs);
-  void add_trials(const interp::Types& symbolic, const inputs::Options& inputs);
+  void add_concrete_types(const interp::Types& symbolic, const inputs::Options& inputs);
 
   std::vector<interp::Inference> inferences_;
   std::unordered_set<const Value*> outputs_;

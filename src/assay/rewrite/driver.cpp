@@ -47,7 +47,7 @@ class Driver {
           rule.roots.empty() || std::ranges::any_of(rule.roots, [&](std::string_view op) { return node.is(op); });
       if (!is_root || node.outputs()[0] == nullptr || refused_.contains({&node, &rule})) continue;
       Patch patch(context_, graph, node, allows_);
-      if (!propose(rule, node, patch, own) || patch.is_idle() || !passes(rule, node, patch)) continue;
+      if (!propose(rule, node, patch, own) || patch.is_no_op() || !passes(rule, node, patch)) continue;
       patch.commit();
       order.append_range(patch.nodes());
       ++log_.applied[std::string(rule.name)];
@@ -60,7 +60,7 @@ class Driver {
 
   bool propose(const Pass& rule, const Node& node, Patch& patch, Sweep& own) {
     try {
-      if (rule.propose(node, patch, own) && (rule.is_evident || is_allowed(node, patch))) return true;
+      if (rule.propose(node, patch, own) && (rule.skips_check || is_allowed(node, patch))) return true;
     } catch (const Error& error) {
       patch.decline("{}", error.what());
     }
@@ -79,13 +79,13 @@ class Driver {
   }
 
   bool passes(const Pass& rule, const Node& node, const Patch& patch) {
-    if (rule.is_evident) return true;
+    if (rule.skips_check) return true;
     const Checked checked = check(patch);
     if (checked.result == Checked::Result::kSame) {
       ++log_.checked;
       return true;
     }
-    if (checked.result == Checked::Result::kUnchecked && rule.is_needed) return true;
+    if (checked.result == Checked::Result::kUnchecked && rule.allows_unchecked) return true;
     refused_.emplace(&node, &rule);
     remark(checked.result == Checked::Result::kDifferent ? Remark::Kind::kFailed : Remark::Kind::kUnchecked, rule, node,
            checked.reason);

@@ -49,7 +49,7 @@ std::optional<Dims> target_for(const Shape& from, const Shape& to, std::optional
   return target;
 }
 
-Value* ready_for_zeros(Patch& p, Value* value, Value* target) {
+Value* emulate_allowzero(Patch& p, Value* value, Value* target) {
   const std::optional<Dims> listed = p.known(target).type.dims();
   if (!listed) unsupported("in opset {}, Reshape cannot give a size of 0 in a result of unknown rank", p.opset());
   const int64_t rank = count_of(*listed);

@@ -47,7 +47,7 @@ Patch::Allows allowed_by(int64_t opset, const std::vector<std::string>& targets)
   return [opset, releases, avoided](const std::string& op_type, DType dtype) {
     if (avoided.contains(op_type)) return false;
     const io::Schema* schema = io::find_schema(op_type, opset);
-    // Engines spell such an operator out again, often with kernels that they lack for float64.
+    // Engines expand a function operator into its body again, often into operators that they lack for float64.
     if (schema != nullptr && schema->is_function && dtype == DType::kFloat64) return false;
     return schema != nullptr && std::ranges::contains(schema->inputs.at(0).types, dtype) &&
            std::ranges::all_of(releases,

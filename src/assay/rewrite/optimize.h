@@ -20,7 +20,7 @@ Result optimize(const Options& options);
 // Whether the opset has the operator for that type, and each of the targets too.
 Patch::Allows allowed_by(int64_t opset, const std::vector<std::string>& targets = {});
 
-// The rules of these names, or all for none, but for those that are skipped. Throws for a name that is unknown.
+// The rules in `only`, or all if that is empty, minus those in `skipped`. Throws for an unknown name.
 std::vector<Pass> rules_named(const std::vector<std::string>& only, const std::vector<std::string>& skipped = {});
 
 }  // namespace assay::rewrite

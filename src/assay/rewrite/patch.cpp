@@ -18,7 +18,7 @@ bool is_any_of(const Node& node, std::initializer_list<std::string_view> op_type
 }
 
 Patch::~Patch() {
-  // What was committed is in use.
+  // Removes the new nodes of a patch that was not committed. Committed nodes have uses, and so stay.
   for (Node* node : nodes_ | std::views::reverse) {
     const auto is_needed = [&](const Value* v) {
       return v != nullptr && (!v->uses().empty() || context_.is_output(*v));
@@ -150,7 +150,7 @@ bool Patch::replace(Value* old, Value* by) {
   return true;
 }
 
-// The old value lives on in the new one's place, with its name and what the file says of it.
+// Whether the replacement's producer can write to the old Value itself, which keeps its name and declared type.
 bool Patch::can_take_name(const Replacement& replacement) const {
   const auto& [old, by] = replacement;
   if (std::ranges::count(replacements_, by, &Replacement::by) > 1 || context_.is_output(*by)) return false;
@@ -158,7 +158,7 @@ bool Patch::can_take_name(const Replacement& replacement) const {
   return context_.is_output(*old) && by->producer() != nullptr && &by->graph() == &graph_;
 }
 
-bool Patch::is_idle() const {
+bool Patch::is_no_op() const {
   return root_.is("Identity") && context_.is_output(*replacements_.at(0).old) && !can_take_name(replacements_[0]);
 }
 
@@ -190,7 +190,7 @@ void Patch::commit() {
     }
   }
   for (Node* node : replaced) context_.drop_if_unused(node);
-  // The last keeps the name that several want, since it gives what the node of that name gave.
+  // If several new nodes have one name, the last keeps it, since that one computes the original node's result.
   for (Node* node : nodes_ | std::views::reverse) {
     context_.drop_if_unused(node);
     if (!node->outputs().empty()) context_.claim_name(*node);

@@ -21,7 +21,7 @@ class Patch {
   Patch& operator=(const Patch&) = delete;
   ~Patch();
 
-  // Looking. A value may be null, and nothing is known of it then.
+  // Queries. A value may be null, in which case nothing is known about it.
   [[nodiscard]] int64_t opset() const { return opset_version(context_.next.opsets, ""); }
   [[nodiscard]] bool allows(const std::string& op_type, DType dtype) const { return allows_(op_type, dtype); }
   [[nodiscard]] ops::Known known(const Value* value) const { return context_.types().known(value); }
@@ -32,11 +32,11 @@ class Patch {
   [[nodiscard]] bool have_same_shape(const Value* a, const Value* b) const;
   // Empty unless it is a constant of numbers.
   [[nodiscard]] Tensor constant(const Value* value) const;
-  // The one number that all of a constant's elements are.
+  // The value of a constant whose elements are all equal.
   [[nodiscard]] std::optional<double> uniform(const Value* value) const;
-  // Whether one node is all that reads the value.
+  // Whether at most one node outside this patch reads the value, and it is no graph output.
   [[nodiscard]] bool is_read_once(const Value* value) const;
-  // The node that makes the value, if it is of that operator and in this graph; and if the value is read once too.
+  // The value's producer, if it is that operator and in this graph. only_made_by() also requires is_read_once().
   [[nodiscard]] const Node* made_by(const Value* value, std::string_view op_type) const;
   [[nodiscard]] const Node* only_made_by(const Value* value, std::string_view op_type) const;
   // Integers that are an attribute in some opsets, and that input in others. None unless they are constant.
@@ -48,13 +48,13 @@ class Patch {
   Value* number(DType dtype, double value);
   Value* add(const std::string& op_type, std::vector<Value*> inputs, std::vector<Attribute> attributes = {});
   Value* copy(const Node& node, std::vector<Value*> inputs, const std::vector<Attribute>& changed = {});
-  // All of its outputs. It has as many as `like` unless that is said.
+  // Adds a node with the name and metadata of `like`, and returns its outputs: as many as `like` has if `outputs` is 0.
   std::vector<Value*> add_like(const Node& like, const std::string& op_type, std::vector<Value*> inputs,
                                std::vector<Attribute> attributes, size_t outputs = 0);
   // For Squeeze, Unsqueeze and reductions, in the form of this opset.
   Value* add_with_axes(const std::string& op_type, Value* input, const Dims& axes,
                        std::vector<Attribute> attributes = {});
-  // Takes in a node that the rule has added to the graph itself.
+  // Adds to the patch a node that the rule has put into the graph itself.
   void adopt(Node& node);
   [[nodiscard]] Graph& graph() const { return graph_; }
   [[nodiscard]] RewriteContext& context() const { return context_; }
@@ -78,7 +78,7 @@ class Patch {
   // Whether the rule has matched the node, and so may rely on what it does.
   [[nodiscard]] bool has_matched(const Node* node) const { return matched_.contains(node); }
   // Whether it would only put one Identity in the place of another, since an output must keep its name.
-  [[nodiscard]] bool is_idle() const;
+  [[nodiscard]] bool is_no_op() const;
   void commit();
 
  private:

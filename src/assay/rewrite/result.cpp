@@ -10,8 +10,8 @@
 namespace assay::rewrite {
 namespace {
 
-std::string objection_to(const Model& model) {
-  const io::Objections found = io::run_checker(model);
+std::string checker_error_of(const Model& model) {
+  const io::CheckerErrors found = io::run_checker(model);
   return found.nodes.empty() ? found.other : text("{}: {}", describe(*found.nodes[0].first), found.nodes[0].second);
 }
 
@@ -49,9 +49,9 @@ void deliver(const Model& old, const Model& made, const inputs::Options* inputs,
          .details = {remark.reason},
          .help = "the model is right without it; A is the old result, and B the new"});
   }
-  // What the checker had against the old model is none of our doing.
-  if (const std::string objection = made.graph == result.approved ? "" : objection_to(made);
-      !objection.empty() && objection_to(old).empty()) {
+  // If the checker rejected the old model too, the rewrite is not to blame.
+  if (const std::string objection = made.graph == result.approved ? "" : checker_error_of(made);
+      !objection.empty() && checker_error_of(old).empty()) {
     result.findings.push_back({.rule = Rule::kInvalidResult,
                                .message = "ONNX's checker rejects the new model, so it was not written",
                                .details = {objection},

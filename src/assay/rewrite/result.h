@@ -23,7 +23,7 @@ struct Destination {
 struct Result {
   Census before, after;
   Log log;
-  std::shared_ptr<const Graph> approved;  // of a model that ONNX's checker has passed already
+  std::shared_ptr<const Graph> approved;  // a graph that has already passed ONNX's checker
   std::optional<diff::Report> compared;
   std::vector<Finding> findings;
   std::vector<Path> written;

@@ -8,10 +8,10 @@ struct Settings {
   int64_t fold_limit = int64_t{1} << 20;  // by how many bytes one folded node may enlarge the file
 };
 
-// What lasts while the rules go once through a graph, in order.
+// State that lasts for one pass of the rules over a graph.
 struct Sweep {
   const Settings& settings;
-  std::unordered_map<std::string, Value*> seen;  // for a rule to find an earlier twin by
+  std::unordered_map<std::string, Value*> seen;  // lets a rule find an earlier equivalent value
 };
 
 struct Pass {
@@ -22,13 +22,13 @@ struct Pass {
   // True if the patch is to be made. A near match gives its reason with Patch::decline().
   bool (*propose)(const Node&, Patch&, Sweep&);
   int rank = 1;  // lower ones are tried first
-  // The patch is the reference's own result, or the very same node, so a check would compare a thing with itself.
-  bool is_evident = false;
-  // The patch is made also where it cannot be checked.
-  bool is_needed = false;
+  // Set if the patch is the reference's own result or an identical node, so that a check would prove nothing.
+  bool skips_check = false;
+  // Set if the patch is to be applied even when it cannot be checked.
+  bool allows_unchecked = false;
 };
 
-// A file makes its rules known by defining one of these.
+// A source file registers its rules by defining a static Register.
 struct Register {
   Register(std::initializer_list<Pass> rules);
 };

@@ -33,7 +33,7 @@ struct FloatFormat {
   // Rounds to nearest, ties to even. Too large a value becomes infinite, whether the format has infinities or not.
   [[nodiscard]] double round(double value) const;
 
-  // The same for many values, which may be rounded in place. With `flushes`, a subnormal result becomes zero.
+  // Rounds many values, in place if `out` is their own memory. With `flushes`, a subnormal result becomes zero.
   void round(std::span<const double> values, double* out, bool flushes = false) const;
 
   friend bool operator==(const FloatFormat&, const FloatFormat&) = default;

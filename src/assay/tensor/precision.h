@@ -22,7 +22,7 @@ struct Profile {
   FloatFormat storage = format_of(DType::kFloat32);
   FloatFormat factors = storage;  // what matrix products and convolutions round their operands to
   FloatFormat accumulator = storage;
-  bool flushes = false;  // subnormal values to zero
+  bool flushes = false;  // whether subnormal values become zero
 
   double step_slack = 0;      // how many steps past a half a quantised value may be off: requantising in fixed point
   bool is_bit_exact = false;  // each result must be the very one that `sim` gives
@@ -39,11 +39,11 @@ bool is_profile_name(std::string_view name);
 // The sizes of the rounding errors in a tensor of one type. All are 0 for exact arithmetic.
 struct Rounding {
   double unit = 0;         // u, the unit roundoff of a stored result
-  double factors = 0;      // that of the operands of a matrix product
-  double accumulator = 0;  // that of a running sum
-  double tiny = 0;         // what underflow may cost
-  double largest = 0;      // beyond which a result overflows
-  double largest_sum = 0;  // and a running sum
+  double factors = 0;      // the unit roundoff of the operands of a matrix product
+  double accumulator = 0;  // the unit roundoff of a running sum
+  double tiny = 0;         // the absolute error that underflow may cause
+  double largest = 0;      // the magnitude beyond which a result overflows
+  double largest_sum = 0;  // the magnitude beyond which a running sum overflows
   double step_slack = 0;   // as in a Profile
 
   // Where set, the arithmetic has no bars, and is to round its factors and running sums as this engine would.

@@ -9,7 +9,7 @@ namespace assay {
 struct Statistics {
   int64_t finite = 0, nans = 0, infinities = 0;
 
-  // Of the finite values.
+  // These cover the finite values only.
   double min = 0, max = 0, mean = 0;
   double deviation = 0;
   int64_t zeros = 0;

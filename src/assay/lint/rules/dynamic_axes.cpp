@@ -14,10 +14,10 @@ namespace {
 using Names = std::set<std::string>;
 using interp::Inference;
 
-constexpr auto kTrials = std::to_array<int64_t>({64, 96, 1, 2, 3, 4, 224, 448, 256, 512, 1024, 3000, 16000, 48000});
+constexpr auto kTrialSizes = std::to_array<int64_t>({64, 96, 1, 2, 3, 4, 224, 448, 256, 512, 1024, 3000, 16000, 48000});
 constexpr size_t kMostAxes = 16;
-constexpr size_t kMostOwnTrials = 16;
-constexpr int kFarthestCause = 64;
+constexpr size_t kMaxNearbySizes = 16;
+constexpr int kMaxStepsToCause = 64;
 
 Names axes_of(const interp::Types& inputs) {
   Names names;
@@ -48,7 +48,7 @@ std::set<int64_t> sizes_near(const Check& c, const Node& node) {
     if (known.elements && known.type.dtype == DType::kInt64 && known.elements.size() <= 8)
       dims = shape_of(integers_of(known.elements));
     for (const Dim& dim : dims) {
-      if (dim.is_number() && dim.value() > 0 && dim.value() < INT32_MAX && sizes.size() < kMostOwnTrials)
+      if (dim.is_number() && dim.value() > 0 && dim.value() < INT32_MAX && sizes.size() < kMaxNearbySizes)
         sizes.insert(dim.value());
     }
   }
@@ -62,7 +62,7 @@ bool has_fixed_target(const Check& c, const Node& node) {
 // A Reshape to [1,-1] takes any batch, and a later node fails for it.
 const Node* cause_of(const Check& c, const Node* failing) {
   const Node* node = failing;
-  for (int step = 0; step < kFarthestCause && node != nullptr && !node->inputs().empty(); ++step) {
+  for (int step = 0; step < kMaxStepsToCause && node != nullptr && !node->inputs().empty(); ++step) {
     if (node == failing && has_fixed_target(c, *node)) break;
     if (node->is("Reshape") && has_fixed_target(c, *node)) {
       const Shape before = c.types.known(node->inputs()[0]).type.shape.value_or(Shape{});
@@ -75,9 +75,9 @@ const Node* cause_of(const Check& c, const Node* failing) {
   return failing;
 }
 
-// Whether the axes, all of one size, were found to be stuck.
-bool check_together(Check& c, const Names& axes) {
-  std::vector<int64_t> trials(kTrials.begin(), kTrials.end());
+// Gives all of `axes` the same size, for several sizes. If fewer than two fit, reports that and returns true.
+bool report_if_size_is_fixed(Check& c, const Names& axes) {
+  std::vector<int64_t> trials(kTrialSizes.begin(), kTrialSizes.end());
   std::vector<int64_t> fitting;
   std::optional<Inference::Conflict> first;
   int64_t failing_size = 0;
@@ -145,14 +145,14 @@ void check_dynamic_axes(Check& c) {
   if (!c.types.conflicts().empty()) return;
   Names free = axes_of(c.inputs);
   if (free.size() > kMostAxes) return check_outputs(c, free);
-  std::erase_if(free, [&](const std::string& axis) { return check_together(c, {axis}); });
+  std::erase_if(free, [&](const std::string& axis) { return report_if_size_is_fixed(c, {axis}); });
 
   // A constant may bind only the product of an image's height and width.
   for (const auto& [name, type] : c.inputs) {
     const Shape shape = type.shape.value_or(Shape{});
     if (shape.size() < 4) continue;
     const Names sides{shape.end()[-2].to_text(), shape.back().to_text()};
-    if (sides.size() == 2 && std::ranges::includes(free, sides) && check_together(c, sides))
+    if (sides.size() == 2 && std::ranges::includes(free, sides) && report_if_size_is_fixed(c, sides))
       std::erase_if(free, [&](const std::string& axis) { return sides.contains(axis); });
   }
   check_outputs(c, free);

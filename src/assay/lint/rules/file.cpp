@@ -37,23 +37,23 @@ void check_opset(Check& c) {
 }
 
 void check_nodes(Check& c) {
-  for (const auto& [node, problem] : c.objections.nodes) {
+  for (const auto& [node, problem] : c.checker_errors.nodes) {
     c.report(*node, Severity::kError, problem, "export the model again, or mend the node and the model's opset");
   }
 }
 
-void check_the_rest(Check& c) {
-  // The checker stops at its first error, which another rule has then told better.
+void check_whole_model(Check& c) {
+  // ONNX's checker stops at its first error. Skip it if another rule has already reported that error more clearly.
   const auto explains = [](const Finding& finding) {
     return finding.rule == Rule::kWrongDeclaration && finding.severity == Severity::kError;
   };
-  if (c.objections.other.empty() || c.has_conflicts() || std::ranges::any_of(c.findings(), explains)) return;
-  c.report({.message = "ONNX's checker rejects the model: " + c.objections.other,
+  if (c.checker_errors.other.empty() || c.has_conflicts() || std::ranges::any_of(c.findings(), explains)) return;
+  c.report({.message = "ONNX's checker rejects the model: " + c.checker_errors.other,
             .help = "export it again, or mend what the checker names"});
 }
 
-// Those whose name an earlier node of their graph has.
-std::vector<Node*> namesakes(Graph& graph) {
+// The nodes whose name an earlier node of the same graph already has.
+std::vector<Node*> nodes_with_repeated_names(Graph& graph) {
   std::vector<Node*> found;
   for_each_graph(graph, [&](const Graph& each) {
     std::set<std::string_view> names;
@@ -64,17 +64,17 @@ std::vector<Node*> namesakes(Graph& graph) {
 }
 
 void check_names(Check& c) {
-  for (const Node* node : namesakes(*c.file.graph)) {
+  for (const Node* node : nodes_with_repeated_names(*c.file.graph)) {
     c.report(*node, Severity::kError, text("an earlier node is named \"{}\" too", node->name),
              "ONNX Runtime refuses such a model; give each node a name of its own");
   }
 }
 
-void rename_namesakes(Model& model) {
+void rename_repeated_nodes(Model& model) {
   std::set<std::string> taken;
   for (const Node* node : all_nodes(*model.graph)) taken.insert(node->name);
   int64_t number = 0;
-  for (Node* node : namesakes(*model.graph)) {
+  for (Node* node : nodes_with_repeated_names(*model.graph)) {
     const std::string stem = node->name;
     while (!taken.insert(node->name).second) node->name = text("{}_{}", stem, ++number);
   }
@@ -103,8 +103,8 @@ const Register kFileRules{
      .fix = [](Model& model) { model.ir_version = std::min(model.ir_version, io::lowest_ir_version(model)); }},
     {.rule = Rule::kUnknownOpset, .check = check_opset},
     {.rule = Rule::kInvalidNode, .check = check_nodes},
-    {.rule = Rule::kOnnxChecker, .check = check_the_rest, .runs_last = true},
-    {.rule = Rule::kRepeatedName, .check = check_names, .fix = rename_namesakes},
+    {.rule = Rule::kOnnxChecker, .check = check_whole_model, .runs_last = true},
+    {.rule = Rule::kRepeatedName, .check = check_names, .fix = rename_repeated_nodes},
     {.rule = Rule::kCustomOperator, .check = check_custom},
 };
 

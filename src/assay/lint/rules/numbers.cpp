@@ -15,7 +15,7 @@ constexpr double kLargestHalf = 65504;
 // A larger constant in a float32 model is a trained weight, and no mask or limit.
 constexpr int64_t kLargestMask = 4096;
 
-// An infinity is a mask or a limit to other operators.
+// In these operators an infinite constant is a fault. In others it may be a mask or a limit.
 bool multiplies(const Node& node) {
   static const std::set<std::string_view> kProducts{"BatchNormalization",
                                                     "Conv",

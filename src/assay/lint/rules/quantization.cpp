@@ -23,7 +23,7 @@ std::vector<double> parameter(const Check& c, const Node& node, size_t input) {
   return tensor ? numbers_of(tensor) : std::vector<double>();
 }
 
-// The first pair that differs. A list of one stands for all.
+// The first pair of elements that differ. A list of one element is broadcast.
 std::optional<std::pair<double, double>> difference(const std::vector<double>& a, const std::vector<double>& b) {
   for (size_t i = 0; !a.empty() && !b.empty() && i < std::max(a.size(), b.size()); ++i) {
     const double x = a[i % a.size()];

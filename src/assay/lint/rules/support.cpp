@@ -47,7 +47,7 @@ class Support {
   }
 
  private:
-  // What a table says of another version is sure only if it says the same of the next.
+  // If the table lacks the target's exact version, a gap is an error only if the next release has the same gap.
   [[nodiscard]] Severity severity_of(const std::function<bool(const Table::Release&)>& lacks) const {
     const std::vector<Table::Release>& releases = target_.table->releases;
     const bool is_sure =
@@ -93,8 +93,8 @@ class Support {
                .help = text("export it with opset {}{}", release_.newest_opset, later_release(lacks))});
   }
 
-  [[nodiscard]] std::string way_around(const Node& node) const {
-    // Exporters write a late operator as others where the opset lacks it.
+  [[nodiscard]] std::string workaround_for(const Node& node) const {
+    // An exporter decomposes a recent operator when asked for an opset that lacks it.
     constexpr int64_t kOldestExported = 11;
     const int64_t first = canonical_domain(node.domain).empty() ? io::first_opset_with(node.op_type) : 0;
     if (first > kOldestExported) {
@@ -111,7 +111,7 @@ class Support {
     const std::string later = later_release([&](const Table::Release& r) { return !takes(r, node, dtype); });
     c_.run(is_type ? Rule::kUnsupportedType : Rule::kUnsupportedOperator, [&](Check&) {
       if (!is_type)
-        return c_.report(node, severity, text("{} lacks this operator", target_.title()), way_around(node) + later,
+        return c_.report(node, severity, text("{} lacks this operator", target_.title()), workaround_for(node) + later,
                          details);
       const std::vector<std::string> types(std::from_range, release_.operators.at(node.op_name()));
       c_.report(node, severity, text("{} does not take it for {}", target_.title(), dtype),

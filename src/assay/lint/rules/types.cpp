@@ -50,7 +50,7 @@ void check_types(Check& c) {
 
 void check_shapes(Check& c) {
   std::set<std::string_view> invalid;
-  for (const auto& [node, problem] : c.objections.nodes) invalid.insert(node->label);
+  for (const auto& [node, problem] : c.checker_errors.nodes) invalid.insert(node->label);
   for (const auto& [node, error] : c.types.conflicts()) {
     if (invalid.contains(node->label) || !type_problem(c, *node).empty()) continue;
     c.report(*node, Severity::kError, std::string(error.what()).substr(describe(*node).size() + 2),
@@ -66,7 +66,7 @@ bool contradicts(const Type& declared, const Type& real) {
   return declared.shape && real.shape && !may_be_equal(*declared.shape, *real.shape);
 }
 
-// Those of subgraphs are left out: a branch need not fit the shapes unless it is taken.
+// Values in subgraphs are skipped: a branch need not fit the shapes unless it is taken.
 std::vector<Value*> misdeclared(const Model& model, const interp::Inference& types) {
   std::vector<Value*> values;
   for (const auto& value : model.graph->values()) {
@@ -97,7 +97,7 @@ void check_declarations(Check& c) {
   c.report(inner);
 }
 
-// What callers see stays as it is.
+// The types of graph inputs and outputs are left unchanged, since callers depend on them.
 void correct_declarations(Model& model) {
   const interp::Inference types(model, {});
   std::set<const Value*> ends(std::from_range, model.graph->inputs);

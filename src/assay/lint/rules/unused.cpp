@@ -49,7 +49,7 @@ void check_inputs(Check& c) {
   }
 }
 
-// Whether each value depends on the elements of an input, or on chance. Its shape may all the same.
+// The values whose elements depend on an input's elements or on a random node. Other values may still vary in shape.
 std::unordered_set<const Value*> varying_values(const Check& c) {
   std::unordered_set<const Value*> varying(std::from_range, c.model.graph->required_inputs());
   for (const Node* node : c.model.graph->nodes()) {

@@ -7,7 +7,7 @@ namespace assay::ops {
 namespace {
 
 // What padding adds to the scores. Input `i` marks each key, or gives each sample's end and then perhaps its start.
-Item padding_bias(Composer& k, size_t i, const Attending& a) {
+Item padding_bias(Composer& k, size_t i, const AttentionInputs& a) {
   const double penalty = k.c.number("mask_filter_value", -10000);
   if (!k.c.has_input(i)) return {};
   const Item mask = k.input(i);
@@ -17,7 +17,7 @@ Item padding_bias(Composer& k, size_t i, const Attending& a) {
     unsupported("the reference does not read a mask of {}", to_text(mask.shape()));
   Item is_seen;
   if (mask.rank() == 1) {
-    is_seen = visibility(k, {batch, 1, keys}, [&](int64_t sample, int64_t, int64_t key) {
+    is_seen = visibility_mask(k, {batch, 1, keys}, [&](int64_t sample, int64_t, int64_t key) {
       const Tensor& limits = k.c.elements(i);
       const bool has_starts = limits.size() == 2 * batch.value();
       if (!has_starts && limits.size() < batch.value()) invalid_model("its mask has too few lengths");
@@ -32,7 +32,8 @@ Item padding_bias(Composer& k, size_t i, const Attending& a) {
 }
 
 // The past comes before the new keys and values.
-void finish(Composer& k, Attending& a, const Item& past_key, const Item& past_value, size_t mask, const Item& bias) {
+void finish(Composer& k, AttentionInputs& a, const Item& past_key, const Item& past_value, size_t mask,
+            const Item& bias) {
   if (k.c.flag("do_rotary") || k.c.flag("past_present_share_buffer")) {
     unsupported("the reference has it without rotation and without a shared buffer");
   }
@@ -42,8 +43,8 @@ void finish(Composer& k, Attending& a, const Item& past_key, const Item& past_va
   a.biases = {padding_bias(k, mask, a), bias};
   if (k.c.flag("unidirectional")) {
     const int64_t past = past_key && past_key.shape()[2].is_number() ? past_key.shape()[2].value() : 0;
-    a.visible = visibility(k, {1, a.query.shape()[2], a.key.shape()[2]},
-                           [&](int64_t, int64_t query, int64_t key) { return key <= past + query; });
+    a.visible = visibility_mask(k, {1, a.query.shape()[2], a.key.shape()[2]},
+                                [&](int64_t, int64_t query, int64_t key) { return key <= past + query; });
   }
   k.set_output(attend(k, a));
 }
@@ -56,11 +57,11 @@ void attend_to_self(Composer& k, const Item& projected, const Item& past, size_t
   const Shape sizes = k.c.has("qkv_hidden_sizes") ? shape_of(k.c.integers("qkv_hidden_sizes")) : Shape(3, width / 3);
   if (sizes.size() != 3) invalid_model("qkv_hidden_sizes needs 3 values");
   const auto part = [&](const Dim& first, const Dim& last) {
-    return in_heads(k, k.slice(projected, 2, first, last), heads);
+    return split_heads(k, k.slice(projected, 2, first, last), heads);
   };
-  Attending a{.query = part(0, sizes[0]),
-              .key = part(sizes[0], sizes[0] + sizes[1]),
-              .value = part(sizes[0] + sizes[1], width)};
+  AttentionInputs a{.query = part(0, sizes[0]),
+                    .key = part(sizes[0], sizes[0] + sizes[1]),
+                    .value = part(sizes[0] + sizes[1], width)};
   const auto half = [&](int64_t i) { return past ? k("Squeeze", {k.slice(past, 0, i, i + 1), list({0})}) : past; };
   finish(k, a, half(0), half(1), mask, bias);
   if (!k.c.has_output(1)) return;
@@ -99,9 +100,9 @@ void compose_multi_head(Composer& k) {
       used = used + x.shape()[2];
       x = k("Add", {x, k.slice(k.input(3), 0, first, used)});
     }
-    return in_heads(k, x, heads);
+    return split_heads(k, x, heads);
   };
-  Attending a{.query = part(0), .key = part(1), .value = part(2)};
+  AttentionInputs a{.query = part(0), .key = part(1), .value = part(2)};
   finish(k, a, k.input(6), k.input(7), 4, k.input(5));
   k.set_output(a.key, 1);
   k.set_output(a.value, 2);

@@ -30,14 +30,14 @@ void compose_rotary(Composer& k) {
     if (!count.is_number()) throw NotKnown();
     heads = count.value();
   }
-  const Item x = c.rank(0) == 3 ? in_heads(k, k.input(0), heads) : k.input(0);
+  const Item x = c.rank(0) == 3 ? split_heads(k, k.input(0), heads) : k.input(0);
   const Item positions = c.rank(1) == 2 ? k.input(1) : positions_from(k, {1, x.shape()[2]}, [&](int64_t) {
     return std::clamp<int64_t>(c.input_integer(1), INT32_MIN, INT32_MAX);
   });
   const int64_t turned = c.integer("rotary_embedding_dim", 0);
   const auto cache = [&](size_t i) { return turned > 0 ? k.slice(k.input(i), 1, 0, turned / 2) : k.input(i); };
   const Item y = rotate(k, x, positions, cache(2), cache(3), c.flag("interleaved"));
-  k.set_output(c.rank(0) == 3 ? without_heads(k, y) : y);
+  k.set_output(c.rank(0) == 3 ? merge_heads(k, y) : y);
 }
 
 enum Input : uint8_t {
@@ -108,7 +108,7 @@ class Cache {
   }
 
   [[nodiscard]] Item visible(bool is_causal, int64_t window) const {
-    return visibility(k_, {batch_, fresh_, room_}, [&](int64_t sample, int64_t query, int64_t key) {
+    return visibility_mask(k_, {batch_, fresh_, room_}, [&](int64_t sample, int64_t query, int64_t key) {
       const int64_t newest = is_causal ? std::min(starts_[sample] + query, lasts_[sample]) : lasts_[sample];
       return key <= newest && (window <= 0 || newest - key < window);
     });
@@ -122,18 +122,18 @@ class Cache {
 };
 
 // Without a key and a value, they stand beside the query.
-Attending heads_of(Composer& k) {
+AttentionInputs heads_of(Composer& k) {
   k.c.require_rank(kQuery, 3, 3);
   const int64_t heads = k.c.integer("num_heads");
   const int64_t shared = k.c.integer("kv_num_heads");
   if (heads < 1 || shared < 1 || heads % shared != 0 || heads > INT32_MAX)
     invalid_model("{} heads cannot share {}", heads, shared);
   if (k.c.has_input(kKey)) {
-    return {.query = in_heads(k, k.input(kQuery), heads),
-            .key = in_heads(k, k.input(kKey), shared),
-            .value = in_heads(k, k.input(kValue), shared)};
+    return {.query = split_heads(k, k.input(kQuery), heads),
+            .key = split_heads(k, k.input(kKey), shared),
+            .value = split_heads(k, k.input(kValue), shared)};
   }
-  const Item all = in_heads(k, k.input(kQuery), heads + 2 * shared);
+  const Item all = split_heads(k, k.input(kQuery), heads + 2 * shared);
   return {.query = k.slice(all, 1, 0, heads),
           .key = k.slice(all, 1, heads, heads + shared),
           .value = k.slice(all, 1, heads + shared, heads + 2 * shared)};
@@ -146,7 +146,7 @@ void compose_grouped(Composer& k) {
       c.flag("sliding_window_cache") || c.flag("qk_output")) {
     unsupported("the reference has it with a whole cache of floats, and without its scores");
   }
-  Attending a = heads_of(k);
+  AttentionInputs a = heads_of(k);
   const Cache cache(k, a.query.shape());
   const double epsilon = c.number("qk_norm_epsilon", 1e-6F);
   const bool rotates = c.flag("do_rotary");

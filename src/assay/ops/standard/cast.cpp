@@ -65,7 +65,7 @@ void evaluate_to_strings(EvalContext& c) {
       const Tensor read =
           scalar_of(DType::kFloat64, parse_number(got.string_at(i)).value_or(std::isnan(value) ? 0 : NAN));
       if (may_be_element(read, 0, x, i) || std::abs(number_at(read, 0) - value) <= 5e-6 * std::abs(value)) continue;
-      return text("{}, the reference {}", what_engine_has(got, i), element_text(result.values, i));
+      return text("{}, the reference {}", describe_engine_element(got, i), element_text(result.values, i));
     }
     return std::string();
   });

@@ -103,7 +103,7 @@ void evaluate_multinomial(EvalContext& c) {
       const bool exists = chosen >= 0 && chosen < classes;
       const double high = exists ? below[i / samples * classes + chosen] : 0;
       const double low = exists && chosen > 0 ? below[i / samples * classes + chosen - 1] : 0;
-      if (high == low) return what_engine_has(got, i) + ", a class that has no chance";
+      if (high == low) return describe_engine_element(got, i) + ", a class that has no chance";
       places.push_back(std::clamp(low + (high - low) * random.uniform(), 0.0, 1.0));
     }
     const bool fits = object_to_draws(tensor_of(DType::kFloat64, got.dims(), places), std::identity(), 0).empty();
@@ -150,7 +150,7 @@ void evaluate_dropout(EvalContext& c) {
                         const bool is_kept = may_be_element(got, i, kept, i);
                         const bool is_dropped = number_at(got, i) == 0;
                         if (!is_kept && !is_dropped)
-                          return what_engine_has(got, i) + ", which is neither dropped nor scaled";
+                          return describe_engine_element(got, i) + ", which is neither dropped nor scaled";
                         if (is_kept != is_dropped) outcomes.push_back(is_kept ? 1 : 0);
                       }
                       return object_to_mask(outcomes);

@@ -27,7 +27,7 @@ Polynomial times(const Polynomial& a, const Polynomial& b) {
   return product;
 }
 
-// It goes back through the steps that nothing else reads.
+// The value as a polynomial, expanded through the Add, Mul, Div and Pow nodes that have no other consumer.
 Polynomial expanded(const Patch& p, Value* value, int depth = 0) {
   if (p.constant(value).size() == 1 && p.rank(value) <= 1) return {{{}, p.uniform(value).value_or(NAN)}};
   const Node* node = value->producer();

@@ -71,11 +71,11 @@ std::optional<Affine> affine_of(const Node& node, const Patch& p) {
   return affine;
 }
 
-class Folder {
+class AffineFolder {
  public:
-  explicit Folder(Patch& p) : p_(p) {}
+  explicit AffineFolder(Patch& p) : p_(p) {}
 
-  // What `affine` gives, with no node for it. Null if that cannot be done.
+  // Folds `affine` into the weights upstream, and returns the resulting value. Null if that cannot be done.
   Value* fold(const Affine& affine, int moves = 0) {
     const Node* node = affine.x->producer();
     if (node == nullptr || p_.made_by(affine.x, node->op_type) == nullptr) return nullptr;
@@ -178,7 +178,7 @@ class Folder {
 
 bool fold_affine(const Node& node, Patch& p, Sweep& /*sweep*/) {
   const std::optional<Affine> affine = affine_of(node, p);
-  return affine && affine->x != nullptr && p.replace(Folder(p).fold(*affine));
+  return affine && affine->x != nullptr && p.replace(AffineFolder(p).fold(*affine));
 }
 
 // Attention scales both its factors.

@@ -78,12 +78,12 @@ const Register kConstantsRules{
      .doc = "Computes a node whose inputs are all constant. Quantisers and random nodes stay.",
      .propose = fold,
      .rank = 0,
-     .is_evident = true},
+     .skips_check = true},
     {.name = "take-constant-branch",
      .doc = "Puts the branch that an If always takes in its place.",
      .roots = {"If"},
      .propose = take_branch,
-     .is_evident = true},
+     .skips_check = true},
 };
 
 }  // namespace

@@ -84,7 +84,8 @@ std::optional<std::vector<Dims>> groups_of(const Shape& fine, const Shape& coars
   return next == fine.size() ? std::optional(groups) : std::nullopt;
 }
 
-// Axes that are joined, transposed and parted again can be transposed as they are.
+// If a Reshape merges axes, a Transpose moves them and a Reshape splits them again, the original axes can be transposed
+// directly.
 bool merge_around_transpose(const Node& node, Patch& p, Sweep& /*sweep*/) {
   const Node* transpose = p.only_made_by(input_of(node, 0), "Transpose");
   const Node* inner = transpose != nullptr ? reshaper_of(p, input_of(*transpose, 0)) : nullptr;

@@ -5,7 +5,7 @@
 #include "assay/tensor/elements.h"
 #include "assay/tensor/float_format.h"
 
-// Nodes that give what they get.
+// Nodes whose output equals their input.
 namespace assay::rewrite {
 namespace {
 
@@ -20,8 +20,8 @@ Value* neutral_operand(const Node& node, const Patch& p) {
   return commutes && p.uniform(input_of(node, 0)) == neutral ? input_of(node, 1) : nullptr;
 }
 
-// What the node gives, if that has its shape.
-Value* passed_on(const Node& node, const Patch& p) {
+// The input that the node returns unchanged, provided that the output has that input's shape. Else null.
+Value* identity_operand(const Node& node, const Patch& p) {
   Value* x = input_of(node, 0);
   if (only_reshapes(node) || is_any_of(node, {"Expand", "Tile"})) return x;
   if (node.is("Slice")) return is_all(p.moved_integers(node, "steps", 4), 1) ? x : nullptr;
@@ -50,7 +50,7 @@ bool drop(const Node& node, Patch& p, Sweep& /*sweep*/) {
   if (is_any_of(node, {"Relu", "Abs", "Floor", "Ceil"}) && p.made_by(x, node.op_type) != nullptr) return p.replace(x);
   if (const Node* inner = is_any_of(node, {"Not", "Neg"}) ? p.made_by(x, node.op_type) : nullptr)
     return p.replace(input_of(*inner, 0));
-  Value* same = passed_on(node, p);
+  Value* same = identity_operand(node, p);
   if (same == nullptr || p.dtype(same) != p.dtype(y)) return false;
   if (p.have_same_shape(same, y)) return p.replace(same);
   // A constant of one element changes no shape, known or not.
@@ -83,7 +83,7 @@ bool merge_casts(const Node& node, Patch& p, Sweep& /*sweep*/) {
   return p.replace(from == to ? source : p.copy(node, {source}));
 }
 
-// Broadcasting does the same for nothing.
+// An Expand is redundant if its consumer broadcasts to the same shape anyway.
 bool drop_expand(const Node& node, Patch& p, Sweep& /*sweep*/) {
   for (size_t i = 0; i < node.inputs().size(); ++i) {
     const Node* expand = p.only_made_by(node.inputs()[i], "Expand");

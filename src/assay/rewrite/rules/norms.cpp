@@ -9,7 +9,7 @@
 namespace assay::rewrite {
 namespace {
 
-// The first of the last axes that a mean is taken over, from the back; 0 if the node is no such mean.
+// If the node is a mean over the last n axes with keepdims, -n; else 0.
 int64_t first_axis_of(const Patch& p, const Node* mean) {
   const int64_t rank = mean != nullptr ? p.rank(input_of(*mean, 0)) : -1;
   if (rank < 1 || mean->integer_or("keepdims", 1) == 0) return 0;
@@ -73,7 +73,7 @@ bool find_norm(const Node& node, Patch& p, Sweep& /*sweep*/) {
                          {{"axis", axis}, {"epsilon", static_cast<float>(*epsilon)}}));
 }
 
-bool take_in_scale(const Node& node, Patch& p, Sweep& /*sweep*/) {
+bool fuse_scale_into_norm(const Node& node, Patch& p, Sweep& /*sweep*/) {
   for (const size_t side : {0, 1}) {
     const Node* norm = p.only_made_by(input_of(node, side), "LayerNormalization");
     if (norm == nullptr && node.is("Mul")) norm = p.only_made_by(input_of(node, side), "RMSNormalization");
@@ -98,7 +98,7 @@ const Register kNormsRules{
     {.name = "scale-in-norm",
      .doc = "Lets such a node do the scale and the bias after it.",
      .roots = {"Mul", "Add"},
-     .propose = take_in_scale,
+     .propose = fuse_scale_into_norm,
      .rank = 5},
 };
 

@@ -8,7 +8,7 @@
 #include "assay/tensor/elements.h"
 #include "assay/tensor/rearrange.h"
 
-// What Gemm, Conv and pools can do for the nodes around them.
+// Fusions of neighbouring nodes into Gemm, Conv and pools.
 namespace assay::rewrite {
 namespace {
 
@@ -61,7 +61,7 @@ bool unflatten_gemm(const Node& node, Patch& p, Sweep& /*sweep*/) {
   return p.replace(bias != nullptr ? p.add_like(*gemm, "Add", {product, bias}, {})[0] : product);
 }
 
-bool take_in_pad(const Node& node, Patch& p, Sweep& /*sweep*/) {
+bool fuse_pad(const Node& node, Patch& p, Sweep& /*sweep*/) {
   const Node* pad = p.only_made_by(input_of(node, 0), "Pad");
   const int64_t rank = p.rank(input_of(node, 0));
   if (pad == nullptr || rank < 3 || node.outputs().size() > 1 || input_of(*pad, 3) != nullptr) return false;
@@ -124,7 +124,7 @@ const Register kProductsRules{
     {.name = "take-in-pad",
      .doc = "Lets a Conv or a pool do the Pad before it.",
      .roots = {"Conv", "AveragePool", "MaxPool"},
-     .propose = take_in_pad,
+     .propose = fuse_pad,
      .rank = 6},
 };
 

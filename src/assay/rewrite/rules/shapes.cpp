@@ -68,7 +68,7 @@ bool fix_reshape(const Node& node, Patch& p, Sweep& /*sweep*/) {
   return p.replace(reshaped(p, input_of(node, 0), *to));
 }
 
-// An axis that the input has already needs no size.
+// Where the input already has an axis's size, the target can have 1 there, which may make it constant.
 bool fix_expand(const Node& node, Patch& p, Sweep& /*sweep*/) {
   const std::optional<Shape> from = p.shape(input_of(node, 0));
   std::optional<Shape> to = p.shape(node.outputs()[0]);

@@ -4,13 +4,13 @@
 #include "assay/io/encode.h"
 #include "assay/rewrite/rule.h"
 
-// What the graph has twice.
+// Merges duplicate nodes and duplicate weights.
 namespace assay::rewrite {
 namespace {
 
 constexpr size_t kHashedBytes = 256;
 
-bool is_alive(const Value* value) { return value != nullptr && (value->producer() != nullptr || value->is_weight()); }
+bool is_defined(const Value* value) { return value != nullptr && (value->producer() != nullptr || value->is_weight()); }
 
 bool share_node(const Node& node, Patch& p, Sweep& sweep) {
   const Model& model = p.context().model;
@@ -50,7 +50,7 @@ bool share_weights(const Node& node, Patch& p, Sweep& sweep) {
     const std::string_view bytes = tensor.bytes().view();
     const std::string_view middle = bytes.substr(bytes.size() / 2, kHashedBytes);
     Value*& first = sweep.seen[text("weight {} {}{}", tensor.type_text(), bytes.substr(0, kHashedBytes), middle)];
-    if (!is_alive(first)) first = input;
+    if (!is_defined(first)) first = input;
     if (first != input && first->weight.tensor == tensor) input = first;
   }
   if (inputs == node.inputs() || !node.subgraphs().empty() || !canonical_domain(node.domain).empty()) return false;
@@ -65,12 +65,12 @@ const Register kTwinsRules{
          "Computes once what several nodes compute from the same inputs. Each DequantizeLinear stays with its reader.",
      .propose = share_node,
      .rank = 8,
-     .is_evident = true},
+     .skips_check = true},
     {.name = "share-weights",
      .doc = "Stores equal weights once.",
      .propose = share_weights,
      .rank = 9,
-     .is_evident = true},
+     .skips_check = true},
 };
 
 }  // namespace
