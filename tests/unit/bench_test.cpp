@@ -32,8 +32,8 @@ TEST(Bench, NoiseIsATieAndATrueDifferenceIsNot) {
   int false_wins = 0;
   int true_wins = 0;
   for (int i = 0; i < 500; ++i) {
-    false_wins += is_surely_worse(row_of(1, random), row_of(1, random), Metric::kP50) ? 1 : 0;
-    true_wins += is_surely_worse(row_of(1.15, random), row_of(1, random), Metric::kP50) ? 1 : 0;
+    false_wins += is_significantly_worse(row_of(1, random), row_of(1, random), Metric::kP50) ? 1 : 0;
+    true_wins += is_significantly_worse(row_of(1.15, random), row_of(1, random), Metric::kP50) ? 1 : 0;
   }
   EXPECT_LE(false_wins, 5);
   EXPECT_GE(true_wins, 495);
@@ -46,8 +46,8 @@ TEST(Bench, ARowThatIsWrongOrUnjudgedDoesNotWin) {
   rows[1].check = Check::kIncomplete;
   rows[2].check = Check::kOk;
   rank(std::vector(std::from_range, rows | std::views::transform([](Row& row) { return &row; })), Metric::kP50);
-  EXPECT_THAT(std::vector(std::from_range, rows | std::views::transform(&Row::standing)),
-              ElementsAre(Standing::kUnranked, Standing::kUnranked, Standing::kTie, Standing::kTie, Standing::kSlower));
+  EXPECT_THAT(std::vector(std::from_range, rows | std::views::transform(&Row::ranking)),
+              ElementsAre(Ranking::kUnranked, Ranking::kUnranked, Ranking::kTie, Ranking::kTie, Ranking::kSlower));
 }
 
 Machine machine_with(std::map<std::string, std::string> files) {

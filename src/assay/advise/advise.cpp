@@ -89,7 +89,7 @@ void suggest(const Model& model, Report& report) {
 
 }  // namespace
 
-double Goal::miss(const bench::Row& row) const {
+double Goal::miss_ratio(const bench::Row& row) const {
   double most = 0;
   if (p99_ms > 0) most = figure_of(row, Metric::kP99).value / p99_ms;
   if (throughput > 0) most = std::max(most, throughput / figure_of(row, Metric::kThroughput).value);
@@ -105,7 +105,7 @@ std::string Goal::to_text() const {
   return parts.empty() ? "the lowest latency" : join(parts, ", and ");
 }
 
-// An engine's script for reproducers is one function. This is its body.
+// An engine's script for reproducers is one Python function. The advice is that function's body, without the indent.
 std::string code_for(const bench::Row& row) {
   if (row.engine.python.empty()) return {};
   std::string code = text("import os, sys\nimport numpy as np\n\npath = {}\n", io::quoted(row.work->path.string()));
@@ -142,7 +142,7 @@ Report advise(const Options& options) {
     search(options, model, budget, report);
     if (report.meets_goal == false) suggest(model, report);
   } else {
-    reason(options, model, report);
+    recommend_by_rules(options, model, report);
   }
   report.serving = options.is_for_fleet
                        ? "Triton, which holds many models across a fleet: `assay package --for triton --advice REPORT`"

@@ -16,15 +16,15 @@ struct Options {
   bool is_for_fleet = false;
 };
 
-// 0 stands for no demand.
+// The targets that the user set. A member that is 0 sets none.
 struct Goal {
   double p99_ms = 0, throughput = 0, memory_bytes = 0;
 
   [[nodiscard]] bench::Metric metric() const {
     return throughput > 0 ? bench::Metric::kThroughput : bench::Metric::kP50;
   }
-  // How many times it misses the demand that it is furthest from; at most 1 if it meets all.
-  [[nodiscard]] double miss(const bench::Row& row) const;
+  // The largest ratio of measured to allowed (for throughput, wanted to measured). At most 1 if the row meets the goal.
+  [[nodiscard]] double miss_ratio(const bench::Row& row) const;
   [[nodiscard]] std::string to_text() const;
 };
 
@@ -47,7 +47,7 @@ struct Report {
   int64_t tried = 0;
   double seconds = 0;
 
-  std::optional<bool> meets_goal;  // unless nothing was measured
+  std::optional<bool> meets_goal;  // empty if nothing was measured
   std::vector<std::string> suggestions;
   std::string code;  // Python
   std::string serving;
@@ -56,9 +56,9 @@ struct Report {
 
 Report advise(const Options& options);
 
-// The two ways. They fill in the choices.
+// These fill in the report's choices: the first by measuring on this machine, the second from rules for --hardware.
 void search(const Options& options, const Model& model, double budget, Report& report);
-void reason(const Options& options, const Model& model, Report& report);
+void recommend_by_rules(const Options& options, const Model& model, Report& report);
 
 // A script that runs the model as a row did.
 std::string code_for(const bench::Row& row);

@@ -1,4 +1,4 @@
-// Advice for hardware that is not here.
+// Advice for hardware that cannot be measured here, from each engine's own rules.
 #include <algorithm>
 #include <array>
 #include <ranges>
@@ -11,9 +11,9 @@
 namespace assay::advise {
 namespace {
 
-constexpr double kTight = 10, kLoose = 100;  // p99, in milliseconds
+constexpr double kTightP99Ms = 10, kLooseP99Ms = 100;  // p99, in milliseconds
 
-constexpr size_t kMostObstacles = 3;
+constexpr size_t kMostSupportErrors = 3;
 
 constexpr std::array kHardware{"nvidia-gpu", "jetson", "intel-cpu", "arm", "mixed"};
 
@@ -25,8 +25,8 @@ std::vector<std::string> operators_of(const std::vector<Node*>& nodes) {
   return found;
 }
 
-// By lint's table, or by the engine itself if it is installed.
-std::vector<Finding> obstacles(const Options& options, const std::string& engine) {
+// What the engine cannot run in the model, according to lint's table or, if it is installed, to the engine itself.
+std::vector<Finding> support_errors(const Options& options, const std::string& engine) {
   if (!engines::descriptor_of(engine).support) return {};
   const std::vector<std::string> rules{"unsupported-opset,unsupported-operator,unsupported-type,unsupported-form"};
   std::vector<Finding> findings =
@@ -49,7 +49,7 @@ std::vector<engines::Recommendation> recommendations_for(const engines::Deployme
 
 }  // namespace
 
-void reason(const Options& options, const Model& model, Report& report) {
+void recommend_by_rules(const Options& options, const Model& model, Report& report) {
   choice_among("--hardware", options.hardware, {kHardware.begin(), kHardware.end()});
   const Model flat = inline_functions(model);
   std::vector<Node*> custom = all_nodes(*flat.graph);
@@ -59,8 +59,8 @@ void reason(const Options& options, const Model& model, Report& report) {
                                        .model_path = io::quoted(options.model.string()),
                                        .model_kind = report.kind,
                                        .custom_operators = operators_of(custom),
-                                       .has_tight_goal = p99 > 0 && p99 < kTight,
-                                       .has_loose_goal = p99 >= kLoose};
+                                       .has_tight_goal = p99 > 0 && p99 < kTightP99Ms,
+                                       .has_loose_goal = p99 >= kLooseP99Ms};
   const auto is_custom = [&](const Finding& finding) {
     return std::ranges::any_of(custom,
                                [&](const Node* node) { return std::ranges::contains(finding.nodes, node->label); });
@@ -69,13 +69,13 @@ void reason(const Options& options, const Model& model, Report& report) {
     Choice choice{recommendation.spec, recommendation.reasons};
     if (deployment.has_tight_goal && recommendation.fit == engines::Recommendation::Fit::kTunedForHardware)
       choice.reasons.emplace_back("a goal under 10 ms favours an engine that is tuned for the hardware");
-    std::vector<Finding> found = obstacles(options, engines::Spec::parse(choice.spec).name);
+    std::vector<Finding> found = support_errors(options, engines::Spec::parse(choice.spec).name);
     if (!recommendation.custom_operator_help.empty() && std::erase_if(found, is_custom) > 0)
       choice.reasons.push_back(recommendation.custom_operator_help);
     if (!found.empty()) {
       report.dropped.push_back(
           {choice.spec,
-           {std::from_range, found | std::views::take(kMostObstacles) | std::views::transform(&Finding::message)}});
+           {std::from_range, found | std::views::take(kMostSupportErrors) | std::views::transform(&Finding::message)}});
       continue;
     }
     if (report.ranked.empty()) report.code = recommendation.python;

@@ -1,4 +1,5 @@
-// Screens each engine's defaults, turns one knob at a time on those that might win, and times the best again in turns.
+// Times each engine's defaults, varies one setting at a time on those that might win, and then times the finalists
+// again in interleaved rounds.
 #include <algorithm>
 #include <deque>
 #include <ranges>
@@ -17,10 +18,12 @@ using bench::Metric;
 using bench::Row;
 using Turn = engines::Tuning::Turn;
 
-// Shares of the budget.
-constexpr double kForOneTrial = 1.0 / 200, kForCompiling = 0.1, kEndOfTuning = 0.6, kForFinals = 0.2;
-constexpr double kHopeless = 2.5;    // times the cost of the best
-constexpr double kLeastGain = 1.03;  // for which a knob is turned
+// These are fractions of the time budget. Tuning stops once kTuningShare of it has passed.
+constexpr double kTrialShare = 1.0 / 200, kCompileShare = 0.1, kTuningShare = 0.6, kFinalsShare = 0.2;
+// A family that costs this many times as much as the best is not tuned further.
+constexpr double kPruneRatio = 2.5;
+// A setting is adopted only if it is better by this factor.
+constexpr double kLeastGain = 1.03;
 constexpr size_t kMostFinalists = 4;
 
 struct Trial {
@@ -51,7 +54,7 @@ double distance(const std::vector<Tensor>& from, const std::vector<Tensor>& to) 
   return most;
 }
 
-bool is_full(const Row& row) { return row.engine.profile.name == Profile().name; }
+bool is_full_precision(const Row& row) { return row.engine.profile.name == Profile().name; }
 
 std::vector<std::string> engines_with(Turn turn) {
   return engines::engine_names([&](const engines::EngineDescriptor& engine) { return engine.tuning.turn == turn; });
@@ -72,9 +75,9 @@ class Search {
     report_.findings = bench::warnings_on(machine_);
     for (const std::string& spec_string : options_.engines.empty() ? engines_with(Turn::kFirst) : options_.engines)
       screen(spec_string, false);
-    // Judging may take long, so the likely winner has its turn while there is time to save elsewhere.
+    // Verifying may be slow, so the likely winner goes first, while tuning can still be cut short to save time.
     sort();
-    while (!families_.empty() && !passes(families_[0].best.row)) families_.erase(families_.begin());
+    while (!families_.empty() && !passes_verify(families_[0].best.row)) families_.erase(families_.begin());
     for (Family& family : families_) tune(family);
     const size_t tuned = families_.size();
     for (const std::string& compiler : engines_with(Turn::kIfTimeAllows)) {
@@ -82,7 +85,7 @@ class Search {
     }
     for (Family& family : families_ | std::views::drop(tuned)) tune(family);
     sort();
-    hold_finals();
+    time_finalists();
   }
 
  private:
@@ -92,8 +95,8 @@ class Search {
 
   // Meeting the goal comes first, and then speed.
   [[nodiscard]] bool is_better(const Row& a, const Row& b, double margin = 1) const {
-    const double miss_a = std::max(1.0, goal_.miss(a));
-    const double miss_b = std::max(1.0, goal_.miss(b));
+    const double miss_a = std::max(1.0, goal_.miss_ratio(a));
+    const double miss_b = std::max(1.0, goal_.miss_ratio(b));
     if (miss_a == 1 && miss_b == 1) return cost(a) * margin < cost(b);
     return miss_a == 1 || miss_a * margin < miss_b;
   }
@@ -111,11 +114,11 @@ class Search {
     return {{work, point.spec_string(), point.streams}};
   }
 
-  Trial attempt(const Point& point, bool is_hurried) {
+  Trial attempt(const Point& point, bool limits_compile_time) {
     const Progress progress("trying " + point.spec_string());
     Trial trial{point, row_for(point)};
-    bench::Plan plan{.seconds = std::clamp(kForOneTrial * budget_, 0.1, 3.0), .rounds = 1, .may_use_caches = true};
-    if (is_hurried) plan.limits.load = plan.limits.run = kForCompiling * budget_;
+    bench::Plan plan{.seconds = std::clamp(kTrialShare * budget_, 0.1, 3.0), .rounds = 1, .may_use_caches = true};
+    if (limits_compile_time) plan.limits.load = plan.limits.run = kCompileShare * budget_;
     bench::measure({&trial.row, 1}, plan);
     report_.tried += trial.row.is_timed() ? 1 : 0;
     return trial;
@@ -129,8 +132,8 @@ class Search {
     report_.dropped.push_back(std::move(choice));
   }
 
-  // What could not be judged whole is kept, and said to be so.
-  bool passes(Row& row) {
+  // Drops a row that is wrong. One that could be verified only in part is kept, and the report says so.
+  bool passes_verify(Row& row) {
     checker_.check(row);
     if (row.check != Check::kWrong) return true;
     drop(row, "wrong");
@@ -139,26 +142,27 @@ class Search {
 
   void screen(const std::string& spec_string, bool is_compiler) {
     const Point first{engines::Spec::parse(spec_string)};
-    const bool is_hurried = is_compiler && !families_.empty();
-    if (is_hurried && !has_time(kEndOfTuning))
+    const bool limits_compile_time = is_compiler && !families_.empty();
+    if (limits_compile_time && !has_time(kTuningShare))
       return report_.dropped.push_back({spec_string, {"not tried, for lack of time; raise --budget"}});
     std::deque<Point> waiting{first};
     for (bool is_first = true; !waiting.empty(); is_first = false, waiting.pop_front()) {
-      const Trial trial = attempt(waiting[0], is_hurried);
+      const Trial trial = attempt(waiting[0], limits_compile_time);
       const auto has = [&](Rule rule) { return std::ranges::contains(trial.row.findings, rule, &Finding::rule); };
       if (trial.row.is_timed())
-        waiting.append_range(starts_beside(trial.point, trial.row.engine) | std::views::filter([&](const Point& each) {
+        waiting.append_range(other_starting_points(trial.point, trial.row.engine) |
+                             std::views::filter([&](const Point& each) {
                                return is_first || each.spec.options.size() > trial.point.spec.options.size();
                              }));
       if (has(Rule::kEngineMissing)) {
         report_.dropped.push_back({spec_string, {"not installed"}});
-      } else if (is_hurried && has(Rule::kEngineHang)) {
+      } else if (limits_compile_time && has(Rule::kEngineHang)) {
         report_.dropped.push_back({spec_string,
                                    {text("not compiled within {:.3g} s; raise --budget, or name it with --engine",
-                                         kForCompiling * budget_)}});
+                                         kCompileShare * budget_)}});
       } else if (!trial.row.is_timed() || has_errors(trial.row.findings)) {
         drop(trial.row, "it failed");
-      } else if (options_.keeps_precision && !is_full(trial.row)) {
+      } else if (options_.keeps_precision && !is_full_precision(trial.row)) {
         report_.dropped.push_back({trial.row.spec, {"it computes in " + trial.row.engine.profile.name}});
       } else {
         families_.push_back({trial, trial, {std::from_range, first.spec.options | std::views::keys}, is_first});
@@ -166,21 +170,22 @@ class Search {
     }
   }
 
-  // The best in full precision is always worth knowing.
-  [[nodiscard]] bool has_hope(const Family& family) const {
+  // A family is pruned only by one that is far faster and no further from the goal. Lower precision never prunes full
+  // precision, since the report names the best in float32 too.
+  [[nodiscard]] bool may_still_win(const Family& family) const {
     return std::ranges::none_of(families_, [&](const Family& other) {
-      return (is_full(other.best.row) || !is_full(family.best.row)) &&
-             goal_.miss(other.best.row) <= std::max(1.0, goal_.miss(family.best.row)) &&
-             cost(other.best.row) * kHopeless < cost(family.best.row);
+      return (is_full_precision(other.best.row) || !is_full_precision(family.best.row)) &&
+             goal_.miss_ratio(other.best.row) <= std::max(1.0, goal_.miss_ratio(family.best.row)) &&
+             cost(other.best.row) * kPruneRatio < cost(family.best.row);
     });
   }
 
   void tune(Family& family) {
     const bool has_batch = options_.inputs.path.empty() && why_unbatched_.empty();
     const bool is_compiler = engines::descriptor_of(family.start.row.engine.name).tuning.turn == Turn::kIfTimeAllows;
-    for (const Knob& knob : knobs_for(family.start.row.engine, goal_, machine_, has_batch)) {
-      for (const Point& point : knob(family.best.point)) {
-        if (!has_time(kEndOfTuning) || !has_hope(family)) return;
+    for (const Tunable& tunable : tunables_for(family.start.row.engine, goal_, machine_, has_batch)) {
+      for (const Point& point : tunable(family.best.point)) {
+        if (!has_time(kTuningShare) || !may_still_win(family)) return;
         const auto is_kept = [&](const std::string& key) {
           return point.spec.options.at(key) == family.start.point.spec.options.at(key);
         };
@@ -188,14 +193,14 @@ class Search {
         // A batch that would take much of the budget for a few runs is not tried.
         const Row& best = family.best.row;
         if (static_cast<double>(point.batch * point.streams) / figure_of(best, Metric::kThroughput).value >
-            2 * kForOneTrial * budget_)
+            2 * kTrialShare * budget_)
           continue;
         Trial trial = attempt(point, is_compiler && options_.engines.empty());
         if (!trial.row.is_timed() || has_errors(trial.row.findings)) continue;
         if (is_better(trial.row, best, kLeastGain)) {
-          near_.push_back(std::exchange(family.best, trial));
+          runners_up_.push_back(std::exchange(family.best, trial));
         } else {
-          near_.push_back(std::move(trial));
+          runners_up_.push_back(std::move(trial));
         }
       }
     }
@@ -209,10 +214,10 @@ class Search {
         chosen.push_back({trial.point, row_for(trial.point)});
     };
     const auto is_slow = [&](const Family& family) {
-      return figure_of(family.best.row, Metric::kP50).value > 1e3 * kForFinals * budget_ / 50;
+      return figure_of(family.best.row, Metric::kP50).value > 1e3 * kFinalsShare * budget_ / 50;
     };
     for (const Family& family : families_) {
-      if (chosen.empty() || (chosen.size() < kMostFinalists && has_hope(family) && !is_slow(family))) {
+      if (chosen.empty() || (chosen.size() < kMostFinalists && may_still_win(family) && !is_slow(family))) {
         add(family.best);
       } else {
         report_.dropped.push_back({family.best.row.spec,
@@ -222,8 +227,8 @@ class Search {
       }
     }
     const size_t leaders = chosen.size();
-    std::ranges::stable_sort(near_, [&](const Trial& a, const Trial& b) { return is_better(a.row, b.row); });
-    for (const Trial& trial : near_ | std::views::take(is_slow(families_[0]) ? 0 : 2)) add(trial);
+    std::ranges::stable_sort(runners_up_, [&](const Trial& a, const Trial& b) { return is_better(a.row, b.row); });
+    for (const Trial& trial : runners_up_ | std::views::take(is_slow(families_[0]) ? 0 : 2)) add(trial);
     for (const Family& family : families_) {
       const auto is_own = [&](const Trial& each) { return each.point.key() == family.best.point.key(); };
       if (family.is_default && std::ranges::any_of(chosen | std::views::take(leaders), is_own)) add(family.start);
@@ -231,11 +236,11 @@ class Search {
     return chosen;
   }
 
-  void hold_finals() {
+  void time_finalists() {
     if (families_.empty()) return;
     std::vector<Row> rows;
     for (Trial& trial : finalists()) rows.push_back(std::move(trial.row));
-    const double time = std::clamp(kForFinals * budget_ / static_cast<double>(rows.size()), 0.3, 20.0);
+    const double time = std::clamp(kFinalsShare * budget_ / static_cast<double>(rows.size()), 0.3, 20.0);
     bench::measure(rows, {.seconds = time, .rounds = 6, .may_use_caches = true});
     for (const Row& row : rows) {
       if (!row.is_timed() || has_errors(row.findings)) drop(row, "it failed");
@@ -248,12 +253,12 @@ class Search {
       report_.defaults.push_back(again != rows.end() ? *again : family.start.row);
     }
     std::ranges::stable_sort(rows, [&](const Row& a, const Row& b) { return is_better(a, b); });
-    prefer_plain(rows);
-    // The winner is judged whatever the time.
+    prefer_fewest_settings(rows);
+    // The winner is verified even if the budget is spent.
     std::vector<Row> right;
     for (Row& row : rows) {
       const bool is_needed = !std::ranges::contains(right, Check::kOk, &Row::check) && right.size() < 2;
-      if ((is_needed || checker_.knows(row) || has_time(1 - kForCompiling)) && !passes(row)) continue;
+      if ((is_needed || checker_.has_verdict_for(row) || has_time(1 - kCompileShare)) && !passes_verify(row)) continue;
       right.push_back(std::move(row));
     }
     if (const auto first = std::ranges::find(right, Check::kOk, &Row::check); first != right.end())
@@ -261,41 +266,43 @@ class Search {
     if (!right.empty()) conclude(right);
   }
 
-  // Of those that tie with the best, the one with the fewest settings.
-  void prefer_plain(std::vector<Row>& rows) const {
+  // Among the rows that tie with the best, moves the one with the fewest options to the front.
+  void prefer_fewest_settings(std::vector<Row>& rows) const {
     for (auto row = rows.begin(); row != rows.end(); ++row) {
       const auto settings = [](const Row& each) { return engines::Spec::parse(each.spec).options.size(); };
-      const auto is_worse = [&](Metric metric) { return is_surely_worse(*row, rows[0], metric); };
-      // Where all miss the goal, luck in the slowest runs would decide.
+      const auto is_worse = [&](Metric metric) { return is_significantly_worse(*row, rows[0], metric); };
+      // If all rows miss the goal, their order may rest on noise in p99, so only a significant difference counts.
       const bool is_level =
-          goal_.miss(rows[0]) > 1
+          goal_.miss_ratio(rows[0]) > 1
               ? std::ranges::none_of(std::array{goal_.metric(), Metric::kP99, Metric::kMemory}, is_worse)
               : !is_better(rows[0], *row, kLeastGain);
-      const bool ties = row->engine.name == rows[0].engine.name && is_full(*row) == is_full(rows[0]) && is_level;
+      const bool ties =
+          row->engine.name == rows[0].engine.name && is_full_precision(*row) == is_full_precision(rows[0]) && is_level;
       if (ties && settings(*row) < settings(rows[0])) std::rotate(rows.begin(), row, row + 1);
     }
   }
 
   void conclude(std::vector<Row>& rows) {
     Row& best = rows[0];
-    report_.meets_goal = goal_.miss(best) <= 1;
+    report_.meets_goal = goal_.miss_ratio(best) <= 1;
     report_.code = code_for(best);
-    const auto full = std::ranges::find_if(rows, is_full);
+    const auto full = std::ranges::find_if(rows, is_full_precision);
     for (Row& row : rows) {
       Choice choice{row.spec};
       row.slowdown = cost(row) / cost(best);
-      row.standing = is_surely_worse(row, best, goal_.metric()) ? bench::Standing::kSlower : bench::Standing::kTie;
+      row.ranking = is_significantly_worse(row, best, goal_.metric()) ? bench::Ranking::kSlower : bench::Ranking::kTie;
       if (&row == &best) {
         const auto is_beaten = [&](const Row& other) {
-          return &other == &best || is_surely_worse(other, best, goal_.metric());
+          return &other == &best || is_significantly_worse(other, best, goal_.metric());
         };
-        if (std::ranges::all_of(rows, is_beaten)) row.standing = bench::Standing::kFastest;
+        if (std::ranges::all_of(rows, is_beaten)) row.ranking = bench::Ranking::kFastest;
         choice.reasons = reasons_for(best, full != rows.end() ? &*full : nullptr);
       } else {
-        choice.reasons.push_back(row.standing == bench::Standing::kTie ? "not surely slower than the best"
-                                                                       : text("{:.2f} times as slow", row.slowdown));
-        if (goal_.miss(row) > 1) choice.reasons.emplace_back("it misses the goal");
-        if (full != rows.end() && &row == &*full && !is_full(best)) choice.reasons.emplace_back("the best in float32");
+        choice.reasons.push_back(row.ranking == bench::Ranking::kTie ? "not surely slower than the best"
+                                                                     : text("{:.2f} times as slow", row.slowdown));
+        if (goal_.miss_ratio(row) > 1) choice.reasons.emplace_back("it misses the goal");
+        if (full != rows.end() && &row == &*full && !is_full_precision(best))
+          choice.reasons.emplace_back("the best in float32");
       }
       choice.row = row;
       report_.ranked.push_back(std::move(choice));
@@ -320,7 +327,7 @@ class Search {
     reasons.push_back(best.check == Check::kOk
                           ? text("every node was verified, as {}", best.engine.profile.name)
                           : "nothing was found wrong, but not all could be judged; see `assay verify`");
-    if (!is_full(best)) {
+    if (!is_full_precision(best)) {
       const bool can_tell = full != nullptr && full->work == best.work;
       reasons.push_back(text("it computes in {}{}; --keep-precision rules that out", best.engine.profile.name,
                              can_tell ? text(", which moves the outputs by up to {:.2g}% of their largest",
@@ -341,7 +348,7 @@ class Search {
   bench::Checker checker_{{}};
   std::map<int64_t, std::shared_ptr<const bench::Workload>> works_;  // by batch
   std::vector<Family> families_;
-  std::vector<Trial> near_;  // all that were tried and are no family's best
+  std::vector<Trial> runners_up_;  // all that were tried and are no family's best
 };
 
 }  // namespace

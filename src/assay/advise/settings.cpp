@@ -11,7 +11,7 @@ Point with(Point point, const std::string& key, const std::string& value) {
   return point;
 }
 
-Knob choices(const std::string& key, const std::vector<std::string>& values) {
+Tunable option_tunable(const std::string& key, const std::vector<std::string>& values) {
   return [=](const Point& from) {
     std::vector<Point> points;
     for (const std::string& value : values) points.push_back(with(from, key, value));
@@ -19,8 +19,8 @@ Knob choices(const std::string& key, const std::vector<std::string>& values) {
   };
 }
 
-// The most first, since an engine seldom wants very few.
-std::vector<int64_t> counts_for(const bench::Machine& machine) {
+// The largest count comes first, since an engine is seldom fastest with very few threads.
+std::vector<int64_t> thread_counts_for(const bench::Machine& machine) {
   const int64_t cores = machine.usable_cores();
   std::set<int64_t> counts{cores, std::min(cores, machine.physical_cores),
                            std::min(cores, machine.cores - machine.little_cores)};
@@ -29,10 +29,10 @@ std::vector<int64_t> counts_for(const bench::Machine& machine) {
   return {counts.rbegin(), counts.rend()};
 }
 
-Knob streams_knob(const engines::Threading& threading, const bench::Machine& machine) {
+Tunable streams_tunable(const engines::Threading& threading, const bench::Machine& machine) {
   return [=](const Point& from) {
     std::vector<Point> points;
-    for (const int64_t streams : counts_for(machine)) {
+    for (const int64_t streams : thread_counts_for(machine)) {
       if (streams == 1) continue;
       const int64_t threads = machine.usable_cores() - (threading.callers_work ? streams - 1 : 0);
       Point point = with(from, "threads", std::to_string(threads));
@@ -52,7 +52,7 @@ std::string Point::spec_string() const {
   return parts.empty() ? spec.name : text("{}:{}", spec.name, join(parts, ","));
 }
 
-std::vector<Point> starts_beside(const Point& point, const engines::Info& engine) {
+std::vector<Point> other_starting_points(const Point& point, const engines::Info& engine) {
   std::vector<Point> points;
   const engines::Tuning& tuning = engines::descriptor_of(engine.name).tuning;
   const std::string& key = tuning.device_option;
@@ -67,36 +67,37 @@ std::vector<Point> starts_beside(const Point& point, const engines::Info& engine
   return points;
 }
 
-std::vector<Knob> knobs_for(const engines::Info& engine, const Goal& goal, const bench::Machine& machine,
-                            bool has_batch) {
-  std::vector<Knob> knobs;
+std::vector<Tunable> tunables_for(const engines::Info& engine, const Goal& goal, const bench::Machine& machine,
+                                  bool has_batch) {
+  std::vector<Tunable> tunables;
   const engines::EngineDescriptor& descriptor = engines::descriptor_of(engine.name);
   const engines::Threading& threading = descriptor.threading;
   const bool uses_these_cores = threading.runs_streams && engine.device == "CPU" && engine.host.empty();
   std::vector<std::string> threads;
-  for (const int64_t count : counts_for(machine)) threads.push_back(std::to_string(count));
-  if (uses_these_cores) knobs.push_back(choices("threads", threads));
-  if (uses_these_cores && goal.throughput > 0) knobs.push_back(streams_knob(threading, machine));
+  for (const int64_t count : thread_counts_for(machine)) threads.push_back(std::to_string(count));
+  if (uses_these_cores) tunables.push_back(option_tunable("threads", threads));
+  if (uses_these_cores && goal.throughput > 0) tunables.push_back(streams_tunable(threading, machine));
   if (has_batch && goal.throughput > 0) {
-    knobs.emplace_back([](const Point& from) {
+    tunables.emplace_back([](const Point& from) {
       std::vector<Point> points;
       for (const int64_t batch : {4, 16, 64}) points.push_back({from.spec, from.streams, batch});
       return points;
     });
   }
   for (const engines::Knob& knob : descriptor.tuning.knobs) {
-    if (!knob.is_for_memory || goal.memory_bytes > 0) knobs.push_back(choices(knob.option, knob.values));
+    if (!knob.is_for_memory || goal.memory_bytes > 0) tunables.push_back(option_tunable(knob.option, knob.values));
   }
   using Pinning = engines::Threading::Pinning;
-  if (uses_these_cores && threading.pinning == Pinning::kUnasked) knobs.push_back(choices("pin", {"on", "off"}));
+  if (uses_these_cores && threading.pinning == Pinning::kUnasked)
+    tunables.push_back(option_tunable("pin", {"on", "off"}));
   if (uses_these_cores && threading.pinning == Pinning::kWhenAsked) {
-    knobs.emplace_back([=](const Point& from) {
+    tunables.emplace_back([=](const Point& from) {
       Point pinned = with(from, "pin", "on");
       pinned.spec.options.try_emplace("threads", threads[0]);
       return std::vector{pinned};
     });
   }
-  return knobs;
+  return tunables;
 }
 
 }  // namespace assay::advise

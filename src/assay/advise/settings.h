@@ -5,21 +5,22 @@
 // The space that is searched.
 namespace assay::advise {
 
+// One configuration to time.
 struct Point {
   engines::Spec spec;
   int64_t streams = 1;
-  int64_t batch = 0;  // 0 is as the inputs have it
+  int64_t batch = 0;  // 0 keeps the batch size of the inputs
 
   [[nodiscard]] std::string spec_string() const;
   [[nodiscard]] std::string key() const { return text("{} {} {}", spec_string(), streams, batch); }
 };
 
-// The other ways to start from an engine's defaults: its other devices and precisions.
-std::vector<Point> starts_beside(const Point& point, const engines::Info& engine);
+// The engine's defaults on each of its other devices, and in full precision if that is not its default.
+std::vector<Point> other_starting_points(const Point& point, const engines::Info& engine);
 
-// Each knob gives the other values that it can have, from wherever the search stands.
-using Knob = std::function<std::vector<Point>(const Point&)>;
-std::vector<Knob> knobs_for(const engines::Info& engine, const Goal& goal, const bench::Machine& machine,
-                            bool has_batch);
+// One setting that the search varies. Given a point, it returns that point with each value of the setting.
+using Tunable = std::function<std::vector<Point>(const Point&)>;
+std::vector<Tunable> tunables_for(const engines::Info& engine, const Goal& goal, const bench::Machine& machine,
+                                  bool has_batch);
 
 }  // namespace assay::advise

@@ -56,7 +56,7 @@ void Baseline::compare(Report& report, double share) const {
   for (Row& row : report.rows) {
     if (!row.is_timed()) continue;
     const std::string key = key_of(row.spec, row.work->shapes(), kScenarios.at(std::to_underlying(report.scenario)),
-                                   row.streams_used, row.rate, row.party >= 0);
+                                   row.streams_used, row.rate, row.concurrent_group >= 0);
     // The model's file may have been renamed, so its name only decides between rows that are otherwise alike.
     auto old = std::ranges::find_if(
         entries_, [&](const Entry& each) { return each.key == key && each.model == row.work->path.filename(); });
@@ -80,7 +80,7 @@ void Baseline::compare(Report& report, double share) const {
       const bool is_worse =
           metric == Metric::kMemory
               ? !before.empty() && std::ranges::min(now) > (1 + share) * std::ranges::max(before)
-              : is_surely_higher(is_inverse ? before : now, is_inverse ? now : before, 1 + share, false);
+              : is_significantly_higher(is_inverse ? before : now, is_inverse ? now : before, 1 + share, false);
       if (is_worse)
         finding.details.push_back(text("{} went from {} to {}",
                                        metric == Metric::kMemory ? "memory" : kMetrics.at(std::to_underlying(metric)),

@@ -7,10 +7,10 @@ namespace assay::bench {
 // An earlier report of `assay bench`.
 class Baseline {
  public:
-  // Throws if the file is none.
+  // Throws if the file is not such a report.
   explicit Baseline(const Path& path);
 
-  // Adds an error to each row that is surely worse, by more than that share.
+  // Adds an error to each row that is significantly worse than its baseline, by more than the fraction `share`.
   void compare(Report& report, double share) const;
 
  private:

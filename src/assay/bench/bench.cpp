@@ -20,7 +20,7 @@ constexpr double kMostSeconds = 86'400;
 constexpr int64_t kFewestForTail = 100;
 constexpr double kUnsteady = 1.3;
 
-// A flag that is not given has the one value 0.
+// Returns {0} for a flag that is not given, so that loops over its values run once.
 std::vector<double> numbers_in(const std::vector<std::string>& lists, std::string_view flag, double most,
                                bool are_whole = true) {
   std::vector<double> numbers;
@@ -63,7 +63,7 @@ std::vector<std::vector<std::string>> shape_sets(const Options& options) {
   return sets;
 }
 
-// Another model takes those of the shapes that are its own.
+// A model given with --with takes only those values of --shape that fit its own inputs.
 std::shared_ptr<const Workload> companion_of(const Path& path, const inputs::Options& given) {
   const Model model = io::load_in_order(path);
   inputs::Options own{.seed = given.seed};
@@ -136,8 +136,8 @@ class Planner {
       report_.rows.push_back({setup});
     }
     if (companions_.empty()) return;
-    setup.party = static_cast<int>(report_.parties.size());
-    report_.parties.push_back({setup.spec});
+    setup.concurrent_group = static_cast<int>(report_.concurrent_groups.size());
+    report_.concurrent_groups.push_back({setup.spec});
     for (const auto& work : works) {
       setup.work = work;
       report_.rows.push_back({setup});
@@ -154,7 +154,7 @@ bool is_overloaded(const Row& row) {
 }
 
 void add_warnings(Row& row, const Report& report) {
-  // A server's machine is not known.
+  // No machine is found for an engine that is a remote server.
   const auto machine = std::ranges::find(report.machines, row.engine.host, &Machine::host);
   const int64_t threads = parse_integer(engines::Spec::parse(row.spec).take("threads")).value_or(0);
   if (machine != report.machines.end() && threads > machine->usable_cores())
@@ -173,7 +173,8 @@ void add_warnings(Row& row, const Report& report) {
          .message = text("it cannot keep up with {:.10g} requests a second: {} still waited at the end", row.rate,
                          row.backlog),
          .help = "its latencies grow for as long as it runs; lower --rate, or raise --streams"});
-  if (const Figure p50 = figure_of(row, Metric::kP50); row.rate == 0 && row.party < 0 && p50.high > kUnsteady * p50.low)
+  if (const Figure p50 = figure_of(row, Metric::kP50);
+      row.rate == 0 && row.concurrent_group < 0 && p50.high > kUnsteady * p50.low)
     row.findings.push_back(
         {.rule = Rule::kUnsteady,
          .severity = Severity::kNote,
@@ -183,8 +184,9 @@ void add_warnings(Row& row, const Report& report) {
 
 void add_machines(Report& report) {
   for (const Row& row : report.rows) {
-    if (!row.has_costs() || std::ranges::contains(report.machines, row.engine.host, &Machine::host)) continue;
-    const Started started(row, report.plan);
+    if (!row.has_resource_figures() || std::ranges::contains(report.machines, row.engine.host, &Machine::host))
+      continue;
+    const StartedEngine started(row, report.plan);
     report.machines.push_back(machine_of([&](const auto& paths) { return started.engine->read_system(paths); }));
     report.machines.back().host = row.engine.host;
   }
@@ -196,19 +198,20 @@ void add_machines(Report& report) {
   for (const Machine& machine : report.machines) report.findings.append_range(warnings_on(machine));
 }
 
-void weigh_parties(Report& report) {
-  for (const auto [index, party] : std::views::enumerate(report.parties)) {
+// The rows of a concurrent group directly follow the rows of the same models run alone, in the same order.
+void compare_with_solo_runs(Report& report) {
+  for (const auto [index, group] : std::views::enumerate(report.concurrent_groups)) {
     std::vector<const Row*> members;
-    const auto size = std::ranges::count(report.rows, index, &Row::party);
-    for (Row& row : report.rows | std::views::filter([&](const Row& each) { return each.party == index; })) {
+    const auto size = std::ranges::count(report.rows, index, &Row::concurrent_group);
+    for (Row& row : report.rows | std::views::filter([&](const Row& each) { return each.concurrent_group == index; })) {
       const Row& alone = *(&row - size);
       if (!row.is_timed() || !alone.is_timed()) continue;
       members.push_back(&row);
       if (!is_overloaded(alone))
         row.slowdown = figure_of(row, Metric::kP50).value / figure_of(alone, Metric::kP50).value;
-      party.bytes_apart += figure_of(alone, Metric::kMemory).value;
+      group.bytes_apart += figure_of(alone, Metric::kMemory).value;
     }
-    if (std::ssize(members) == size) party.bytes_together = memory_together(members, report.plan);
+    if (std::ssize(members) == size) group.bytes_together = memory_together(members, report.plan);
   }
 }
 
@@ -233,7 +236,7 @@ Report bench(const Options& options) {
   const Planner planner(options, report);
   measure(report.rows, options.plan);
   add_machines(report);
-  weigh_parties(report);
+  compare_with_solo_runs(report);
 
   Checker checker(options.plan.limits);
   for (Row& row : report.rows) {
@@ -241,7 +244,7 @@ Report bench(const Options& options) {
     report.is_complete &= row.is_timed() && row.check != Check::kIncomplete;
     if (!row.is_timed()) continue;
     add_warnings(row, report);
-    if (options.profiles && row.party < 0) profile(row, options.plan);
+    if (options.profiles && row.concurrent_group < 0) profile(row, options.plan);
     remove_repeats(row.findings);
   }
   const auto is_short = [](const Row& row) { return row.is_timed() && row.runs() < kFewestForTail; };

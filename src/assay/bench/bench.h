@@ -24,10 +24,11 @@ struct Options {
   double most_slowdown = 10;  // in percent
 };
 
-// Models that ran at the same time.
-struct Party {
+// Models that ran at the same time, with --with. The JSON report calls it a party.
+struct ConcurrentGroup {
   std::string spec;
-  double bytes_apart = 0, bytes_together = 0;  // in a worker each, and in one; 0 if not known
+  // Peak memory with one worker for each model, and with one worker for all. 0 if it is not known.
+  double bytes_apart = 0, bytes_together = 0;
 };
 
 struct Report {
@@ -37,14 +38,14 @@ struct Report {
   Plan plan;
   std::vector<Machine> machines;
   std::vector<Row> rows;
-  std::vector<Party> parties;
+  std::vector<ConcurrentGroup> concurrent_groups;
   std::vector<Finding> findings;  // on no row in particular
   bool is_complete = true;
 };
 
 Report bench(const Options& options);
 
-// The spelling with an option set, if the engine is one that has it.
+// Returns the spec with threads=N, or unchanged if N is 0 or the engine has no such option.
 std::string with_threads(const std::string& spec, int64_t threads);
 
 }  // namespace assay::bench

@@ -4,21 +4,22 @@
 
 namespace assay::bench {
 
-// Has `assay verify` judge rows, on the inputs that they were timed on.
+// Runs `assay verify` on rows, with the inputs that they were timed on.
 class Checker {
  public:
   explicit Checker(const engines::TimeLimits& limits) : limits_(limits) {}
 
-  // Whether a row with the same engine and precision has been judged, whose outputs were the same bit for bit.
-  [[nodiscard]] bool knows(const Row& row) const { return twin_of(row) != nullptr; }
+  // Whether check() can reuse a verdict: that of a row with the same spec, or with the same engine, device and
+  // precision and bit-identical outputs.
+  [[nodiscard]] bool has_verdict_for(const Row& row) const { return verified_equivalent(row) != nullptr; }
 
   void check(Row& row);
 
  private:
-  [[nodiscard]] const Row* twin_of(const Row& row) const;
+  [[nodiscard]] const Row* verified_equivalent(const Row& row) const;
 
   engines::TimeLimits limits_;
-  std::vector<Row> judged_;  // with only the findings of that
+  std::vector<Row> judged_;  // each with only the findings of its verification
 };
 
 }  // namespace assay::bench

@@ -16,11 +16,12 @@
 namespace assay::bench {
 namespace {
 
-constexpr std::array kUnits{"sse4_2",      "avx",         "avx2",     "fma",      "avx512f", "avx_vnni", "avx512_vnni",
-                            "avx512_bf16", "avx512_fp16", "amx_int8", "amx_bf16", "asimd",   "asimdhp",  "asimddp",
-                            "i8mm",        "bf16",        "sve",      "sve2",     "sme"};
-constexpr std::array kVariables{"OMP_NUM_THREADS", "TVM_NUM_THREADS", "ONEDNN_MAX_CPU_ISA", "DNNL_MAX_CPU_ISA",
-                                "CUDA_LAUNCH_BLOCKING"};
+constexpr std::array kVectorExtensions{"sse4_2",   "avx",         "avx2",        "fma",         "avx512f",
+                                       "avx_vnni", "avx512_vnni", "avx512_bf16", "avx512_fp16", "amx_int8",
+                                       "amx_bf16", "asimd",       "asimdhp",     "asimddp",     "i8mm",
+                                       "bf16",     "sve",         "sve2",        "sme"};
+constexpr std::array kSlowingVariables{"OMP_NUM_THREADS", "TVM_NUM_THREADS", "ONEDNN_MAX_CPU_ISA", "DNNL_MAX_CPU_ISA",
+                                       "CUDA_LAUNCH_BLOCKING"};
 constexpr double kLittleShare = 0.85;
 constexpr int64_t kMostCores = 8192;
 
@@ -35,7 +36,7 @@ double number_in(std::string_view content, size_t word = 0) {
   return word < words.size() ? parse_number(words[word]).value_or(0) : 0;
 }
 
-// Of the first line "key : value".
+// Returns the value of the first line of the form "key : value".
 std::string field_in(const std::string& content, std::string_view key) {
   for (const std::string& line : split(content, '\n')) {
     const size_t colon = line.find(':');
@@ -45,7 +46,7 @@ std::string field_in(const std::string& content, std::string_view key) {
   return {};
 }
 
-// "0-3,8"
+// Parses a list such as "0-3,8".
 std::vector<int64_t> cores_in(const std::string& list) {
   std::vector<int64_t> cores;
   for (const std::string& part : split(list, ',')) {
@@ -76,8 +77,8 @@ void describe_cores(const std::vector<int64_t>& cores, const SystemReader& read,
   }
 }
 
-// In version 2 of cgroups, the tightest on the way up from the process's own group. In version 1, those of the mount's
-// root, which in a container is its own group.
+// With cgroups v2, a limit is the tightest between the process's own group and the root. With v1 it is that of the
+// mount's root, which in a container is the container's own group.
 void describe_limits(const std::string& groups, const SystemReader& read, Machine& machine) {
   const auto tighten = [](double& limit, double value) {
     if (value > 0 && std::isfinite(value) && (limit == 0 || value < limit)) limit = value;
@@ -141,7 +142,7 @@ Machine machine_of(const SystemReader& read) {
       machine.cpu = name.starts_with("0x") ? "Arm part " + name : name;
   }
   const std::vector<std::string> flags = words_in(field_in(files[0], "flags") + " " + field_in(files[0], "Features"));
-  for (const std::string_view unit : kUnits) {
+  for (const std::string_view unit : kVectorExtensions) {
     if (!std::ranges::contains(flags, unit)) continue;
     machine.features.emplace_back(unit);
     machine.has_vnni |= unit.ends_with("vnni") || unit == "asimddp";
@@ -179,7 +180,7 @@ std::vector<Finding> warnings_on(const Machine& machine) {
   if (machine.busy_cores > std::max(0.3, 0.1 * cores))
     warn(text("other work keeps {:.1f} of the {} cores busy", machine.busy_cores, machine.cores),
          "stop it, or trust only the ratios between rows");
-  for (const char* name : kVariables) {
+  for (const char* name : kSlowingVariables) {
     if (const char* value = std::getenv(name); value != nullptr && machine.host.empty())
       warn(text("{} is set to {}, which holds some engines back and not others", name, value),
            "unset it, unless the model is deployed so");

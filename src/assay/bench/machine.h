@@ -12,18 +12,18 @@ struct Machine {
   std::string host;  // empty for this one
   std::string cpu, kernel;
   std::vector<std::string> features;  // the vector units, as Linux names them
-  bool has_vnni = false;              // or Arm's dot product
+  bool has_vnni = false;              // also set for Arm's dot product instructions
 
-  // Of the processors that the process may use.
+  // These count only the processors that the process may use.
   int64_t cores = 0, physical_cores = 0;
   int64_t little_cores = 0;  // those well below the fastest
   std::string governor;
 
   double memory_bytes = 0;
   double cpu_limit = 0, memory_limit = 0;  // of its container; 0 for none
-  double busy_cores = 0;                   // with other work, while nothing was timed
+  double busy_cores = 0;                   // busy with other work, before any timing
 
-  // Those that can be kept busy.
+  // The number of cores, capped by the container's CPU limit.
   [[nodiscard]] int64_t usable_cores() const;
 };
 
@@ -32,13 +32,13 @@ using SystemReader = std::function<std::vector<std::string>(const std::vector<st
 
 std::vector<std::string> read_own_system(const std::vector<std::string>& paths);
 
-// Takes a fifth of a second, to see how busy it is.
+// Takes 0.2 s, during which it samples the load.
 Machine machine_of(const SystemReader& read);
 
-// What about it spoils timings.
+// Warns of whatever makes timings on the machine unreliable.
 std::vector<Finding> warnings_on(const Machine& machine);
 
-// Of this machine, in bytes.
+// Returns this machine's MemAvailable, in bytes.
 double free_memory();
 
 }  // namespace assay::bench

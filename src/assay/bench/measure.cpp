@@ -19,14 +19,16 @@ namespace assay::bench {
 namespace {
 
 constexpr int64_t kRoundsForEachStart = 2;
-constexpr double kSlowStart = 3;  // Such an engine is started only once.
-constexpr double kLead = 0.02;    // which fills the caches again after another engine's turn
-constexpr double kSlowRun = 0.5;
+// An engine that takes longer than this to start is not restarted between rounds.
+constexpr double kSlowStartSeconds = 3;
+// Each round begins with untimed runs for this long, to refill the caches after another engine's turn.
+constexpr double kLeadSeconds = 0.02;
+constexpr double kSlowRunSeconds = 0.5;
 constexpr double kWarmUpStep = 0.06;
 constexpr double kLongestWarmUp = 5;
 constexpr double kLeastGain = 0.95;
 
-// Far beyond what another order of summation explains.
+// Whether two outputs for the same inputs differ by far more than another order of summation could explain.
 bool has_drifted(const Tensor& first, const Tensor& last, const Profile& profile) {
   if (first == last || !first.is_array() || !is_numeric(first.dtype())) return false;
   if (first.dtype() != last.dtype() || first.dims() != last.dims()) return true;
@@ -41,16 +43,16 @@ bool has_drifted(const Tensor& first, const Tensor& last, const Profile& profile
   return gap > scale * (profile.name == Profile().name && bits_of(first.dtype()) >= 32 ? 1e-3 : 0.1);
 }
 
-// A row while it is being timed.
-class Runner {
+// Owns the engine and the session of one row while that row is timed.
+class RowTimer {
  public:
-  Runner(Row& row, const Plan& plan) : row_(row), plan_(plan), random_(row.work->inputs.seed) {}
+  RowTimer(Row& row, const Plan& plan) : row_(row), plan_(plan), random_(row.work->inputs.seed) {}
 
-  [[nodiscard]] int party() const { return row_.party; }
+  [[nodiscard]] int concurrent_group() const { return row_.concurrent_group; }
 
   void prepare(int64_t round) {
     guarded([&] {
-      if (session_ && round % kRoundsForEachStart == 0 && start_seconds_ < kSlowStart) stop();
+      if (session_ && round % kRoundsForEachStart == 0 && start_seconds_ < kSlowStartSeconds) stop();
       if (!session_) start();
     });
   }
@@ -58,8 +60,10 @@ class Runner {
   void run_round(bool is_alone) {
     guarded([&] {
       const double span = plan_.seconds / static_cast<double>(plan_.rounds);
-      engines::Pace pace{
-          .streams = row_.streams, .lead = usual_ < kSlowRun && is_alone ? kLead : 0, .span = span, .settles = true};
+      engines::Pace pace{.streams = row_.streams,
+                         .lead = typical_latency_ < kSlowRunSeconds && is_alone ? kLeadSeconds : 0,
+                         .span = span,
+                         .settles = true};
       if (row_.rate > 0) pace.due = arrivals_before(span);
       engines::Timing timing = session_->time(row_.work->feeds, pace);
       // Requests that were not begun wait on into the next round, so that a queue can grow as it would in one long run.
@@ -70,14 +74,15 @@ class Runner {
       }
       std::ranges::sort(timing.latencies);
       row_.rounds.push_back({std::move(timing.latencies), timing.span, timing.cpu});
-      row_.peaks.back() = timing.peak_bytes;
+      row_.memory_peaks.back() = timing.peak_bytes;
     });
   }
 
-  // For the other members of its party, until theirs are over too.
+  // Runs untimed until the rest of its concurrent group have finished their round, so that they meet a steady load.
   void keep_busy(const std::function<bool()>& is_over) {
     guarded([&] {
-      while (row_.rate == 0 && !is_over()) session_->time(row_.work->feeds, {.streams = row_.streams, .span = kLead});
+      while (row_.rate == 0 && !is_over())
+        session_->time(row_.work->feeds, {.streams = row_.streams, .span = kLeadSeconds});
     });
   }
 
@@ -104,7 +109,7 @@ class Runner {
     }
   }
 
-  // Poisson's arrivals, which are the same for every engine.
+  // Requests arrive as a Poisson process. The seed is the inputs', so every engine gets the same arrivals.
   std::vector<double> arrivals_before(double moment) {
     while (row_.rate > 0 && next_due_ < moment) {
       waiting_.push_back(next_due_);
@@ -115,14 +120,14 @@ class Runner {
 
   void start() {
     const Stopwatch stopwatch;
-    const Started& started = started_.emplace(row_, plan_);
+    const StartedEngine& started = started_.emplace(row_, plan_);
     row_.engine = started.engine->info();
     session_ = started.engine->load_to_time(started.model);
     const engines::Timing first = session_->time(row_.work->feeds, {});
-    row_.loads.push_back(first.load);
-    row_.firsts.push_back(usual_ = first.latencies.at(0));
-    row_.peaks.push_back(first.peak_bytes);
-    if (row_.loads.size() == 1) {
+    row_.load_times.push_back(first.load);
+    row_.first_latencies.push_back(typical_latency_ = first.latencies.at(0));
+    row_.memory_peaks.push_back(first.peak_bytes);
+    if (row_.load_times.size() == 1) {
       row_.findings.append_range(row_.engine.findings);
       row_.findings.append_range(session_->findings());
       row_.outputs = session_->run(row_.work->feeds);
@@ -131,19 +136,19 @@ class Runner {
     start_seconds_ = stopwatch.seconds();
   }
 
-  // Until two steps in a row are no faster than the best before them. A slow model needs one.
+  // Runs until two steps in a row are no faster than the best before them. For a slow model one such step is enough.
   void warm_up() {
     const Stopwatch stopwatch;
     int64_t runs = 1;
     int steady = 0;
-    for (const int needed = usual_ < kSlowRun ? 2 : 1; steady < needed;) {
+    for (const int needed = typical_latency_ < kSlowRunSeconds ? 2 : 1; steady < needed;) {
       const engines::Timing step = session_->time(row_.work->feeds, {.streams = row_.streams, .span = kWarmUpStep});
       const double now = median_of(step.latencies);
-      steady = now < kLeastGain * usual_ ? 0 : steady + 1;
-      usual_ = runs == 1 ? now : std::min(usual_, now);
+      steady = now < kLeastGain * typical_latency_ ? 0 : steady + 1;
+      typical_latency_ = runs == 1 ? now : std::min(typical_latency_, now);
       runs += std::ssize(step.latencies);
       row_.streams_used = step.streams;
-      if (steady > 0 || stopwatch.seconds() < std::max(kLongestWarmUp, 4 * usual_)) continue;
+      if (steady > 0 || stopwatch.seconds() < std::max(kLongestWarmUp, 4 * typical_latency_)) continue;
       row_.findings.push_back(
           {.rule = Rule::kStillWarming,
            .severity = Severity::kWarning,
@@ -152,7 +157,7 @@ class Runner {
       break;
     }
     row_.warm_up_runs = std::max(row_.warm_up_runs, runs);
-    if (usual_ < kSlowRun) session_->time(row_.work->feeds, {.settles = true});
+    if (typical_latency_ < kSlowRunSeconds) session_->time(row_.work->feeds, {.settles = true});
   }
 
   // The session that was timed must still give what it gave at first.
@@ -175,30 +180,31 @@ class Runner {
 
   Row& row_;
   const Plan& plan_;
-  std::optional<Started> started_;
+  std::optional<StartedEngine> started_;
   std::unique_ptr<engines::Session> session_;
   bool has_failed_ = false;
   double start_seconds_ = 0;
-  double usual_ = 0;  // latency
+  double typical_latency_ = 0;  // in seconds
 
   Random random_;
   std::deque<double> waiting_;
   double next_due_ = 0;
 };
 
-using Turn = std::vector<Runner*>;
+// The rows that run at the same time: a single row, or a concurrent group.
+using Turn = std::vector<RowTimer*>;
 
-void take(const Turn& turn) {
+void run_turn(const Turn& turn) {
   if (turn.size() == 1) return turn[0]->run_round(true);
   std::atomic<size_t> left = turn.size();
   std::vector<std::future<void>> running;
-  for (Runner* runner : turn) {
-    running.push_back(std::async(std::launch::async, [&, runner] {
+  for (RowTimer* timer : turn) {
+    running.push_back(std::async(std::launch::async, [&, timer] {
       {
         const std::shared_ptr<void> counted(nullptr, [&](void*) { --left; });
-        runner->run_round(false);
+        timer->run_round(false);
       }
-      runner->keep_busy([&] { return left == 0; });
+      timer->keep_busy([&] { return left == 0; });
     }));
   }
   for (std::future<void>& each : running) each.get();
@@ -206,7 +212,7 @@ void take(const Turn& turn) {
 
 }  // namespace
 
-Started::Started(const Setup& setup, const Plan& plan) : model(setup.work->model) {
+StartedEngine::StartedEngine(const Setup& setup, const Plan& plan) : model(setup.work->model) {
   engines::Spec spec = engines::Spec::parse(setup.spec);
   if (const std::string other = engines::take_other_model(spec); !other.empty()) model = io::load_in_order(other);
   if (engines::descriptor_of(spec.name).compiles_ahead && !plan.may_use_caches)
@@ -215,38 +221,39 @@ Started::Started(const Setup& setup, const Plan& plan) : model(setup.work->model
 }
 
 void measure(std::span<Row> rows, const Plan& plan) {
-  std::deque<Runner> runners;
+  std::deque<RowTimer> timers;
   std::vector<Turn> turns;
   for (Row& row : rows) {
     row.engine.name = engines::Spec::parse(row.spec).name;
-    if (turns.empty() || row.party < 0 || turns.back()[0]->party() != row.party) turns.emplace_back();
-    turns.back().push_back(&runners.emplace_back(row, plan));
+    if (turns.empty() || row.concurrent_group < 0 || turns.back()[0]->concurrent_group() != row.concurrent_group)
+      turns.emplace_back();
+    turns.back().push_back(&timers.emplace_back(row, plan));
   }
   Progress progress("timing", plan.rounds * std::ssize(turns));
   for (std::span<Turn> left = turns; !left.empty();) {
-    // As many take turns as the memory holds, with room to spare.
+    // Only as many rows are loaded and interleaved at once as fit in about half of the free memory.
     const double at_first = free_memory();
     size_t count = 0;
     while (count < left.size() && (count == 0 || free_memory() > at_first / 2)) {
-      for (Runner* runner : left[count++]) runner->prepare(0);
+      for (RowTimer* timer : left[count++]) timer->prepare(0);
     }
     for (int64_t round = 0; round < plan.rounds; ++round) {
       for (size_t i = 0; i < count && round > 0; ++i) {
-        for (Runner* runner : left[i]) runner->prepare(round);
+        for (RowTimer* timer : left[i]) timer->prepare(round);
       }
       for (size_t i = 0; i < count; ++i) {
-        take(left[(i + round) % count]);
+        run_turn(left[(i + round) % count]);
         progress.advance();
       }
     }
-    for (Runner* runner : left.first(count) | std::views::join) runner->finish();
+    for (RowTimer* timer : left.first(count) | std::views::join) timer->finish();
     left = left.subspan(count);
   }
 }
 
 double memory_together(std::span<const Row* const> rows, const Plan& plan) {
   try {
-    const Started started(*rows[0], plan);
+    const StartedEngine started(*rows[0], plan);
     std::vector<std::unique_ptr<engines::Session>> sessions;
     double peak = 0;
     for (const Row* row : rows) {

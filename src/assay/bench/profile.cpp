@@ -24,11 +24,12 @@ bool is_heavy(const engines::Kernel& kernel) {
   return kernel.op.contains("onvolution") || kernel.op == "FullyConnected" || kernel.op == "MatMul";
 }
 
-// A kernel is tied to one node, by its output or its name. It then takes the free nodes before that one if it is
-// another operator, as a fused one is, and the free nodes after it otherwise.
-class Mapper {
+// Assigns the graph's nodes to the engine's kernels. Each kernel is first anchored to one node, by its output or its
+// name. If its operator differs from that node's, as after a fusion, it also takes the unassigned nodes before the
+// anchor. The remaining nodes go to a kernel that they read from.
+class KernelMapper {
  public:
-  Mapper(const Graph& graph, const std::vector<engines::Kernel>& kernels)
+  KernelMapper(const Graph& graph, const std::vector<engines::Kernel>& kernels)
       : graph_(graph), kernels_(kernels), fixed_(static_nodes(graph)) {
     for (const Node* node : graph.nodes()) {
       by_name_.emplace(node->label, node);
@@ -53,14 +54,14 @@ class Mapper {
       if (anchor != nullptr && !kernels_[index].op.starts_with(anchor->op_type)) take_before(*anchor, index);
     }
     for (const auto [index, kernel] : std::views::enumerate(kernels_)) {
-      if (anchors[index] == nullptr && is_heavy(kernel)) nameless_.insert(index);
+      if (anchors[index] == nullptr && is_heavy(kernel)) unanchored_kernels_.insert(index);
     }
     for (const Node* node : graph_.nodes()) take_after(*node);
     return std::move(owners_);
   }
 
  private:
-  // The engines add to names: "relu_nchwc", "conv/WithoutBiases".
+  // Engines add suffixes to names, as in "relu_nchwc" and "conv/WithoutBiases". Unless `is_exact`, those are stripped.
   [[nodiscard]] const Node* anchor_of(const engines::Kernel& kernel, bool is_exact) const {
     if (kernel.op.starts_with("Reorder")) return nullptr;
     for (const std::string& output : kernel.outputs) {
@@ -76,7 +77,7 @@ class Mapper {
     return nullptr;
   }
 
-  [[nodiscard]] bool is_free(const Node* node) const {
+  [[nodiscard]] bool is_unassigned(const Node* node) const {
     return node != nullptr && !owners_.contains(node) && !fixed_.contains(node) && !node->is("Shape");
   }
 
@@ -84,17 +85,17 @@ class Mapper {
     for (const Value* input : node.inputs()) {
       const Node* source = input != nullptr ? input->producer() : nullptr;
       const auto is_ours = [&](const Use& use) { return owners_.contains(use.node) && owners_.at(use.node) == index; };
-      if (!is_free(source) || !std::ranges::all_of(input->uses(), is_ours)) continue;
+      if (!is_unassigned(source) || !std::ranges::all_of(input->uses(), is_ours)) continue;
       if (is_heavy(node) && !source->is("DequantizeLinear") && kernels_[index].op != "Subgraph") continue;
       owners_[source] = index;
       take_before(*source, index);
     }
   }
 
-  // With the last to run of the kernels that it reads from. A product gets the next that has lost its name, as
-  // OpenVINO's do when they take in a BatchNormalization.
+  // An unassigned node goes to the latest kernel that it reads from. A Conv, MatMul or Gemm goes instead to the next
+  // such kernel without an anchor: OpenVINO's lose their names when they absorb a BatchNormalization.
   void take_after(const Node& node) {
-    if (!is_free(&node)) return;
+    if (!is_unassigned(&node)) return;
     std::optional<size_t> latest;
     for (const Value* input : node.inputs()) {
       const auto source = input != nullptr ? owners_.find(input->producer()) : owners_.end();
@@ -102,8 +103,9 @@ class Mapper {
     }
     if (!is_heavy(node)) {
       if (latest) owners_[&node] = *latest;
-    } else if (const auto next = nameless_.lower_bound(latest.value_or(0)); next != nameless_.end()) {
-      owners_[&node] = nameless_.extract(next).value();
+    } else if (const auto next = unanchored_kernels_.lower_bound(latest.value_or(0));
+               next != unanchored_kernels_.end()) {
+      owners_[&node] = unanchored_kernels_.extract(next).value();
     }
   }
 
@@ -112,12 +114,12 @@ class Mapper {
   std::unordered_set<const Node*> fixed_;
   std::unordered_map<std::string, const Node*> by_name_, by_output_;
   std::unordered_map<const Node*, size_t> owners_;
-  std::set<size_t> nameless_;
+  std::set<size_t> unanchored_kernels_;
 };
 
 // Which of the graph's nodes each kernel computes. The nodes must be named by their labels.
 std::vector<Step> steps_of(const Graph& graph, std::vector<engines::Kernel> kernels) {
-  const std::unordered_map<const Node*, size_t> owners = Mapper(graph, kernels).owners();
+  const std::unordered_map<const Node*, size_t> owners = KernelMapper(graph, kernels).owners();
   std::vector<Step> steps;
   for (engines::Kernel& kernel : kernels) steps.push_back({std::move(kernel)});
   for (const bool heavy : {true, false}) {
@@ -138,7 +140,7 @@ void profile(Row& row, const Plan& plan) {
                   .message = text("assay reads no profiler of {}", row.engine.title),
                   .help = "it reads those of " + alternatives(engines::engine_names(has_profiler), " and ")};
   try {
-    const Started started(row, plan);
+    const StartedEngine started(row, plan);
     const Model model = with_outputs(inline_functions(started.model), {});
     for (Node* node : model.graph->nodes()) node->name = node->label;
     const double runs = std::min(kProfiledMilliseconds / figure_of(row, Metric::kP50).value,

@@ -38,7 +38,7 @@ std::vector<double> logs_of(std::span<const double> values) {
   return {std::from_range, values | std::views::transform([](double value) { return std::log(value); })};
 }
 
-// Student's t for 99%, on both sides, to within 3%.
+// Approximates the two-sided 99% critical value of Student's t, to within 3%.
 double critical_t(size_t freedom) {
   constexpr std::array kFew{63.7, 9.92, 5.84, 4.60, 4.03};
   return freedom <= kFew.size() ? kFew.at(freedom - 1) : 2.576 + (6.5 / static_cast<double>(freedom));
@@ -67,7 +67,7 @@ double cost_of(double value, Metric metric) { return metric == Metric::kThroughp
 Figure figure_of(const Row& row, Metric metric) {
   Figure figure;
   if (metric >= Metric::kLoad) {
-    const std::array starts{&row.loads, &row.firsts, &row.peaks};
+    const std::array starts{&row.load_times, &row.first_latencies, &row.memory_peaks};
     figure.series = *starts.at(std::to_underlying(metric) - std::to_underlying(Metric::kLoad));
     for (double& value : figure.series) value *= metric == Metric::kMemory ? 1 : 1e3;
     figure.value = median_of(figure.series);
@@ -87,8 +87,8 @@ Figure figure_of(const Row& row, Metric metric) {
   return figure;
 }
 
-// A t-test on logarithms, since noise slows a run by a factor.
-bool is_surely_higher(std::span<const double> a, std::span<const double> b, double least, bool are_paired) {
+// This is a t-test on logarithms, since noise slows a run by a factor.
+bool is_significantly_higher(std::span<const double> a, std::span<const double> b, double least, bool are_paired) {
   const size_t count = std::min(a.size(), b.size());
   if (count < 2) return false;
   std::vector<double> first = logs_of(a);
@@ -103,30 +103,30 @@ bool is_surely_higher(std::span<const double> a, std::span<const double> b, doub
          gap > critical_t(count - 1) * std::sqrt(own.variance_of_mean + other.variance_of_mean);
 }
 
-bool is_surely_worse(const Row& a, const Row& b, Metric metric) {
+bool is_significantly_worse(const Row& a, const Row& b, Metric metric) {
   const bool is_inverse = metric == Metric::kThroughput;
-  return is_surely_higher(figure_of(is_inverse ? b : a, metric).series, figure_of(is_inverse ? a : b, metric).series,
-                          kLeastDifference, true);
+  return is_significantly_higher(figure_of(is_inverse ? b : a, metric).series,
+                                 figure_of(is_inverse ? a : b, metric).series, kLeastDifference, true);
 }
 
 void rank(std::span<Row* const> rows, Metric metric) {
-  std::vector<Row*> able(std::from_range, rows);
-  std::erase_if(able, [](const Row* row) {
+  std::vector<Row*> eligible(std::from_range, rows);
+  std::erase_if(eligible, [](const Row* row) {
     return !row->is_timed() || has_errors(row->findings) ||
            std::ranges::contains(row->findings, Rule::kOverloaded, &Finding::rule);
   });
   // What could not be judged may be wrong, so it does not win against what is right.
-  if (std::ranges::contains(able, Check::kOk, &Row::check))
-    std::erase_if(able, [](const Row* row) { return row->check == Check::kIncomplete; });
-  if (able.empty() || rows.size() < 2) return;
+  if (std::ranges::contains(eligible, Check::kOk, &Row::check))
+    std::erase_if(eligible, [](const Row* row) { return row->check == Check::kIncomplete; });
+  if (eligible.empty() || rows.size() < 2) return;
   const auto cost = [&](const Row* row) { return cost_of(figure_of(*row, metric).value, metric); };
-  Row* best = std::ranges::min(able, {}, cost);
-  best->standing = Standing::kFastest;
-  for (Row* row : able) {
+  Row* best = std::ranges::min(eligible, {}, cost);
+  best->ranking = Ranking::kFastest;
+  for (Row* row : eligible) {
     row->slowdown = cost(row) / cost(best);
     if (row == best) continue;
-    row->standing = is_surely_worse(*row, *best, metric) ? Standing::kSlower : Standing::kTie;
-    if (row->standing == Standing::kTie) best->standing = Standing::kTie;
+    row->ranking = is_significantly_worse(*row, *best, metric) ? Ranking::kSlower : Ranking::kTie;
+    if (row->ranking == Ranking::kTie) best->ranking = Ranking::kTie;
   }
 }
 

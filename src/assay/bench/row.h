@@ -13,15 +13,17 @@ inline constexpr std::array kScenarios{"single", "offline", "server"};
 
 // From best to worst.
 enum class Check : uint8_t { kOk, kNotVerified, kIncomplete, kWrong };
-enum class Standing : uint8_t { kUnranked, kFastest, kTie, kSlower };
+// How a row compares with the others of its group. The JSON report calls it the standing.
+enum class Ranking : uint8_t { kUnranked, kFastest, kTie, kSlower };
 
 // One thing to time.
 struct Setup {
   std::shared_ptr<const Workload> work;
   std::string spec;
   int64_t streams = 1;  // 0 leaves it to the engine
-  double rate = 0;      // of requests a second; 0 for each one after the last
-  int party = -1;       // setups of one party run at the same time
+  double rate = 0;      // requests a second; with 0, each is sent when the last has ended
+  // An index into Report::concurrent_groups, or -1 if the model runs alone.
+  int concurrent_group = -1;
 };
 
 struct Round {
@@ -29,34 +31,37 @@ struct Round {
   double seconds = 0, cpu = 0;
 };
 
-// A step of the engine's own graph, with the user's nodes that it computes: the dearest of them first.
+// A kernel of the engine's own graph, with the user's nodes that it computes. Any Conv, MatMul or Gemm comes first.
 struct Step {
   engines::Kernel kernel;
   std::vector<std::string> nodes;
 };
 
-// A setup, and what came of it.
+// A setup with its measurements.
 struct Row : Setup {
   engines::Info engine;
   Check check = Check::kNotVerified;
   std::vector<Finding> findings;
 
   std::vector<Round> rounds;
-  std::vector<double> loads, firsts, peaks;  // one for each start of the engine
+  std::vector<double> load_times, first_latencies, memory_peaks;  // one for each start of the engine
   int64_t streams_used = 0;
   int64_t warm_up_runs = 0;
   int64_t backlog = 0;  // the requests that still waited at the end
   std::vector<Tensor> outputs;
   std::vector<Step> steps;
 
-  Standing standing = Standing::kUnranked;
-  double slowdown = 0;  // against the fastest like it, or in a party against itself alone
+  Ranking ranking = Ranking::kUnranked;
+  // Its cost relative to the fastest row that it is ranked with or, in a concurrent group, to the same model alone.
+  double slowdown = 0;
 
   [[nodiscard]] bool is_timed() const { return !rounds.empty(); }
   [[nodiscard]] int64_t runs() const;
 
-  // Whether its times to load, its CPU and its memory were measured. A server's cannot be.
-  [[nodiscard]] bool has_costs() const { return is_timed() && !engines::descriptor_of(engine.name).is_service(); }
+  // Whether its load time, CPU use and memory were measured. Those of a remote server cannot be.
+  [[nodiscard]] bool has_resource_figures() const {
+    return is_timed() && !engines::descriptor_of(engine.name).is_service();
+  }
 };
 
 enum class Metric : uint8_t { kP50, kP90, kP99, kMax, kMean, kThroughput, kCpu, kLoad, kFirst, kMemory };
@@ -70,25 +75,25 @@ struct Figure {
 };
 
 inline bool is_measured(const Row& row, Metric metric) {
-  return metric == Metric::kCpu || metric == Metric::kLoad || metric == Metric::kMemory ? row.has_costs()
+  return metric == Metric::kCpu || metric == Metric::kLoad || metric == Metric::kMemory ? row.has_resource_figures()
                                                                                         : row.is_timed();
 }
 
-// Only of a row that is timed.
+// The row must have been timed.
 Figure figure_of(const Row& row, Metric metric);
-// Less is better: the value, or for throughput its inverse.
+// Returns the value, or for throughput its inverse, so that less is always better.
 double cost_of(double value, Metric metric);
 
-// By nearest rank, so that it is a time that did occur.
+// Uses the nearest-rank method, so the result is a time that did occur.
 double percentile(std::span<const double> sorted, double share);
 double median_of(std::vector<double> values);
 
-// Whether one series is higher than another by more than their noise, and by at least `least` times.
-// Paired ones come from the same rounds.
-bool is_surely_higher(std::span<const double> a, std::span<const double> b, double least, bool are_paired);
-bool is_surely_worse(const Row& a, const Row& b, Metric metric);
+// Whether `a` is higher than `b` by more than their noise, and by a factor of at least `least`. Series are paired if
+// they come from the same rounds.
+bool is_significantly_higher(std::span<const double> a, std::span<const double> b, double least, bool are_paired);
+bool is_significantly_worse(const Row& a, const Row& b, Metric metric);
 
-// Gives their standings. A row that is wrong, or could not keep up, has none.
+// Sets each row's ranking and slowdown. A row that is wrong, or could not keep up with its rate, stays unranked.
 void rank(std::span<Row* const> rows, Metric metric);
 
 }  // namespace assay::bench

@@ -11,20 +11,20 @@ namespace assay::bench {
 struct Workload {
   Path path;
   Model model;
-  inputs::Options inputs;  // which give the same feeds again
+  inputs::Options inputs;  // from which the same feeds can be made again
   TensorMap feeds;
-  int64_t batch = 1;  // the first axis of the first input that has several
+  int64_t batch = 1;  // the size of axis 0 of the first input of rank 2 or more
   std::vector<Finding> notes;
 
   // "image float32[1,3,224,224]"
   [[nodiscard]] std::string shapes() const;
 };
 
-// Whether the first axis is dynamic: of this input, and of any.
+// Whether the first axis is dynamic, for one input and for any input of the model.
 bool has_dynamic_rows(const Value* input);
 bool has_batch_axis(const Model& model);
 
-// A batch of 0 is as the inputs have it.
+// A `batch` of 0 keeps the batch size of the inputs.
 std::shared_ptr<const Workload> workload_of(const Path& path, const Model& model, inputs::Options inputs,
                                             int64_t batch);
 

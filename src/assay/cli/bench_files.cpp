@@ -188,8 +188,8 @@ std::string in_csv(const bench::Report& report) {
     for (const std::string& words : {row.work->path.string(), row.work->shapes(), row.engine.name, row.engine.version,
                                      row.spec, row.is_timed() ? row.engine.profile.name : ""})
       csv += csv_field(words) + ',';
-    csv += text("{},{},{},{},{},{}", name_of(row.check), row.work->batch, row.streams_used, row.rate, row.party >= 0,
-                row.runs());
+    csv += text("{},{},{},{},{},{}", name_of(row.check), row.work->batch, row.streams_used, row.rate,
+                row.concurrent_group >= 0, row.runs());
     for (size_t index = 0; index < bench::kMetrics.size(); ++index) {
       const bool is_known = is_measured(row, static_cast<Metric>(index));
       const bench::Figure figure = is_known ? figure_of(row, static_cast<Metric>(index)) : bench::Figure();

@@ -20,11 +20,11 @@ Datum step_record(const bench::Step& step) {
                  {"nodes", step.nodes, "Your nodes in it"}});
 }
 
-Datum party_record(const bench::Party& party) {
+Datum party_record(const bench::ConcurrentGroup& group) {
   return record("Party", "The memory of models that ran at the same time.",
-                {{"spec", party.spec, "The engine, as it was given"},
-                 {"bytes_apart", party.bytes_apart, "With a process for each model"},
-                 {"bytes_together", positive_or_null(party.bytes_together), "In one process; null if not known"}});
+                {{"spec", group.spec, "The engine, as it was given"},
+                 {"bytes_apart", group.bytes_apart, "With a process for each model"},
+                 {"bytes_together", positive_or_null(group.bytes_together), "In one process; null if not known"}});
 }
 
 }  // namespace
@@ -79,9 +79,9 @@ Datum timed_run_record(const bench::Row& row) {
        {"batch", row.work ? row.work->batch : 0, "The samples in one request"},
        {"streams", row.streams_used, "The requests that ran at once"},
        {"rate", row.rate, "Requests a second, or 0 for each after the last"},
-       {"together", row.party >= 0, "Whether another model ran beside it"},
+       {"together", row.concurrent_group >= 0, "Whether another model ran beside it"},
        {"verdict", check_word(row.check), "That of `verify` on the engine"},
-       {"standing", one_of("Standing", kStandings, row.standing), "Empty if it is not ranked"},
+       {"standing", one_of("Standing", kStandings, row.ranking), "Empty if it is not ranked"},
        {"slowdown", positive_or_null(row.slowdown),
         "Its cost over that of the fastest, or if `together` over its own alone"},
        {"runs", row.runs(), "How many were timed"},
@@ -110,7 +110,7 @@ Datum bench_report(const bench::Report& report) {
        {"seconds", report.plan.seconds, "How long each row was timed"},
        {"machines", list_of(report.machines, machine_record), "Where the engines ran"},
        {"runs", list_of(report.rows, timed_run_record), "One for each row"},
-       {"parties", list_of(report.parties, party_record), "With `--with`, one for each engine"},
+       {"parties", list_of(report.concurrent_groups, party_record), "With `--with`, one for each engine"},
        {"findings", finding_list(report.findings), "Those on no one row"}});
 }
 

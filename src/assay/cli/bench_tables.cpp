@@ -8,8 +8,8 @@ namespace assay::cli {
 namespace {
 
 using bench::Metric;
+using bench::Ranking;
 using bench::Row;
-using bench::Standing;
 
 constexpr size_t kMostSteps = 12;
 
@@ -23,10 +23,10 @@ std::string cell(const Row& row, Metric metric) {
 }
 
 std::string standing_of(const Row& row) {
-  if (row.party >= 0 && row.slowdown > 0) return text("{:.2f}× its time alone", row.slowdown);
-  if (row.standing == Standing::kSlower) return text("{:.2f}× slower", row.slowdown);
+  if (row.concurrent_group >= 0 && row.slowdown > 0) return text("{:.2f}× its time alone", row.slowdown);
+  if (row.ranking == Ranking::kSlower) return text("{:.2f}× slower", row.slowdown);
   constexpr std::array kWords{"", "fastest", "tie"};
-  return kWords.at(std::to_underlying(row.standing));
+  return kWords.at(std::to_underlying(row.ranking));
 }
 
 // The sizes of the inputs, without that of the batch.
@@ -58,7 +58,7 @@ std::vector<std::string> labels_of(std::span<const Row> rows) {
     if (varies(other_sizes)) parts.push_back(other_sizes(row));
     if (row.streams_used > 1) parts.push_back(counted(row.streams_used, "stream"));
     if (varies([](const Row& each) { return each.rate; })) parts.push_back(text("{:.10g}/s", row.rate));
-    if (row.party >= 0) parts.emplace_back("together");
+    if (row.concurrent_group >= 0) parts.emplace_back("together");
     labels.push_back(join(parts, ", "));
   }
   return labels;
@@ -162,12 +162,12 @@ std::vector<Finding> findings_of(std::span<const Row> rows) {
 
 std::vector<std::string> conclusions_of(const bench::Report& report) {
   std::vector<std::string> lines;
-  for (const auto& [spec, apart, together] : report.parties) {
+  for (const auto& [spec, apart, together] : report.concurrent_groups) {
     if (together > 0)
       lines.push_back(text("{}: the models take {} in one process, and {} in one each", spec, in_short(together, "B"),
                            in_short(apart, "B")));
   }
-  const auto ranked = [](const Row& row) { return row.standing != Standing::kUnranked; };
+  const auto ranked = [](const Row& row) { return row.ranking != Ranking::kUnranked; };
   if (std::ranges::none_of(report.rows, ranked)) return lines;
   lines.push_back(text("ranked by {}; a tie is a difference within the noise",
                        bench::kMetrics.at(std::to_underlying(report.ranked_by))));

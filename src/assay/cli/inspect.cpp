@@ -11,7 +11,7 @@
 namespace assay::cli {
 namespace {
 
-using inspect::Typed;
+using inspect::TypedName;
 
 constexpr size_t kMostListed = 12;
 constexpr size_t kLongestValue = 100;
@@ -26,9 +26,9 @@ void field(Terminal& out, std::string_view label, const std::vector<std::string>
   if (lines.size() > most) out.line(text("{:12}and {} more; --json lists all", "", lines.size() - most));
 }
 
-std::vector<std::string> listed(const std::vector<Typed>& values) {
+std::vector<std::string> listed(const std::vector<TypedName>& values) {
   size_t width = 0;
-  for (const Typed& value : values) width = std::max(width, value.name.size());
+  for (const TypedName& value : values) width = std::max(width, value.name.size());
   std::vector<std::string> lines;
   for (const auto& [name, type] : values)
     lines.push_back(name.empty() ? "(left out)" : text("{:{}}  {}", name, width, type.to_text()));
@@ -62,7 +62,7 @@ void print_operators(Terminal& out, const inspect::Report& report) {
 void print_figures(Terminal& out, const inspect::Report& report) {
   if (report.sized_inputs.empty() && !report.inputs.empty())
     return field(out, "FLOPs", {"not known without the inputs' shapes; give them with --shape"});
-  if (!std::ranges::equal(report.inputs, report.sized_inputs, {}, &Typed::type, &Typed::type)) {
+  if (!std::ranges::equal(report.inputs, report.sized_inputs, {}, &TypedName::type, &TypedName::type)) {
     std::vector<std::string> sizes;
     for (const auto& [name, type] : report.sized_inputs) sizes.push_back(name + to_text(type.shape.value_or(Shape{})));
     out.line().line(text("for {}; --shape gives others", abridge(sizes, 4)));
@@ -77,7 +77,7 @@ void print_figures(Terminal& out, const inspect::Report& report) {
   const inspect::Peak& peak = report.peak;
   std::vector<std::string> memory{text("{} of activations at most, at {}", amount(peak.bytes, "B"), peak.node)};
   if (peak.unsized > 0) memory[0] += text(", without {} of unknown size", counted(peak.unsized, "tensor"));
-  for (const auto& [name, type, bytes] : peak.alive)
+  for (const auto& [name, type, bytes] : peak.live_tensors)
     memory.push_back(text("{:>8}  {}  {}", amount(bytes, "B"), name, type.to_text()));
   if (!peak.node.empty()) field(out, "memory", memory, kMostListed / 2 + 1);
 }

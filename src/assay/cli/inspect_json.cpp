@@ -8,7 +8,7 @@ Datum size_datum(const Dim& dim) {
   return or_null(!dim.is_unknown(), either(dim.is_number(), dim.is_number() ? dim.value() : 0, dim.to_text()));
 }
 
-Datum symbolic_record(const inspect::Typed& typed) {
+Datum symbolic_record(const inspect::TypedName& typed) {
   const auto& [name, type] = typed;
   const bool has_shape = type.is_tensor() && type.shape;
   return record("SymbolicType", "A tensor whose sizes may depend on those of the inputs.",
@@ -52,7 +52,7 @@ Datum tensor_view_record(const inspect::TensorView& tensor) {
   return extended(symbolic_record({tensor.name, tensor.type}), "TensorView", "A tensor of `--tensor`.", keys);
 }
 
-Datum alive_record(const inspect::Peak::Alive& alive) {
+Datum alive_record(const inspect::Peak::LiveTensor& alive) {
   return extended(symbolic_record({alive.name, alive.type}), "Alive", "A tensor that is held at the peak.",
                   {{"bytes", alive.bytes, "Its size"}});
 }
@@ -61,7 +61,7 @@ Datum peak_record(const inspect::Peak& peak) {
   return record("Peak", "The most memory that activations take at once.",
                 {{"bytes", peak.bytes, "How much"},
                  {"node", peak.node, "The node that runs then"},
-                 {"alive", list_of(peak.alive, alive_record), "The largest first"},
+                 {"alive", list_of(peak.live_tensors, alive_record), "The largest first"},
                  {"unsized", peak.unsized, "How many tensors of unknown size are left out"}});
 }
 

@@ -44,7 +44,7 @@ conform::OwnCase case_in(const Message& request) {
           .opset = parse_integer(request.get("opset")).value_or(0),
           .outputs = parse_unsigned(request.get("outputs")).value_or(0),
           .inputs = inputs_in(request),
-          .edge = values.empty() ? conform::Edge::kOrdinary : conform::edge_named(values),
+          .edge = values.empty() ? conform::EdgeCase::kOrdinary : conform::edge_named(values),
           .seed = parse_unsigned(request.get("seed")).value_or(0),
           .mode = request.get("mode"),
           .rtol = parse_number(request.get("rtol")),

@@ -32,7 +32,7 @@ std::vector<Json> verify_here(std::span<const verify::Options> calls) {
   return reports;
 }
 
-void bring_reproducers(Json& report, const cluster::Done& done, const Path& root) {
+void bring_reproducers(Json& report, const cluster::JobResult& done, const Path& root) {
   TakenNames taken;
   for (Json& run : report.at("runs")) {
     for (Json& finding : run.at("findings")) {
@@ -63,7 +63,7 @@ std::vector<Json> verify_on_ray(std::span<const verify::Options> calls, const Ra
       places.push_back(place);
     });
   }
-  const std::vector<cluster::Done> all = cluster::run_on_ray(ray.options, jobs, "verifying models");
+  const std::vector<cluster::JobResult> all = cluster::run_on_ray(ray.options, jobs, "verifying models");
   for (const auto [place, done] : std::views::zip(places, all))
     attempt(place, [&] { bring_reproducers(reports[place] = done.report(), done, calls[place].reproducers); });
   return reports;

@@ -11,14 +11,14 @@
 namespace assay::cluster {
 namespace {
 
-// python/assay/spreading.py puts the copy's root in its place.
-std::string spelling_of(const Path& path) { return (path.is_absolute() ? "<assay-root>" : "") + path.string(); }
+// python/assay/spreading.py replaces <assay-root> with the root of the job's copy of the files.
+std::string path_in_job(const Path& path) { return (path.is_absolute() ? "<assay-root>" : "") + path.string(); }
 
 }  // namespace
 
 std::string Job::bring_back(const Path& folder) {
   results = folder;
-  return spelling_of(folder);
+  return path_in_job(folder);
 }
 
 std::string Job::send_engine(const std::string& spec_string) {
@@ -30,7 +30,7 @@ std::string Job::send_engine(const std::string& spec_string) {
 std::string Job::send(const Path& path) {
   if (!is_there(path)) bad_input("{} does not exist", path.string());
   files.push_back(path);
-  return spelling_of(path);
+  return path_in_job(path);
 }
 
 std::string Job::send_model(const Path& path) {
@@ -39,7 +39,7 @@ std::string Job::send_model(const Path& path) {
   return send(path);
 }
 
-io::Json Done::report() const {
+io::Json JobResult::report() const {
   constexpr int kBadCall = 2;
   io::Json json = io::Json::parse(output, nullptr, false);
   if (!json.is_object()) {
@@ -53,7 +53,7 @@ io::Json Done::report() const {
   return json;
 }
 
-void Done::write_folder(const Path& there, const Path& here) const {
+void JobResult::write_folder(const Path& there, const Path& here) const {
   OutputFolder folder(here, OutputFolder::Kind::kReproducer);
   for (const auto& [path, content] : files) {
     const Path name = path.lexically_normal().lexically_relative(there.lexically_normal());

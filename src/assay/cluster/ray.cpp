@@ -88,9 +88,9 @@ class Driver {
 
 }  // namespace
 
-std::vector<Done> run_on_ray(const Options& options, std::span<const Job> jobs, const std::string& activity) {
+std::vector<JobResult> run_on_ray(const Options& options, std::span<const Job> jobs, const std::string& activity) {
   Driver driver(plan_of(options, jobs));
-  std::vector<Done> all(jobs.size());
+  std::vector<JobResult> all(jobs.size());
   Progress progress(activity + " on Ray", std::ssize(jobs));
   for (size_t left = jobs.size(); left > 0;) {
     const Json answer = driver.next();
@@ -98,7 +98,7 @@ std::vector<Done> run_on_ray(const Options& options, std::span<const Job> jobs, 
       std::fputs(text("note: {}\n", printable(answer["note"].get<std::string>())).c_str(), stderr);
       continue;
     }
-    Done& done = all.at(answer.at("job")) = {answer.at("status"), answer.at("output"), answer.at("complaint")};
+    JobResult& done = all.at(answer.at("job")) = {answer.at("status"), answer.at("output"), answer.at("complaint")};
     for (const Json& file : answer.at("files")) done.files[file.at("path")] = driver.read(file.at("size"));
     progress.advance();
     --left;

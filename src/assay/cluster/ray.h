@@ -13,33 +13,34 @@ struct Options {
   std::vector<std::string> resources;  // that a task needs: "GPU=1"
 };
 
-// It runs in a copy of those parts of this machine's tree that it needs, so that paths are spelt as they are here.
+// One call of assay on a node. It runs in a copy of the files that it needs, laid out as they are on this machine.
 struct Job {
   std::vector<std::string> arguments;
   std::vector<Path> files;  // to send
   Path results;             // a folder to bring back
 
-  // Each of these gives its argument as the job must spell it.
+  // Each of these notes what must be transferred, and returns its argument as the job's command line must have it.
   std::string send(const Path& path);        // a file or a folder
   std::string send_model(const Path& path);  // with its data files
-  // Sends the user's own files that the options name. An engine's installation is the node's.
+  // Sends the user's own files that the spec's options name. The engine itself must be installed on the node.
   std::string send_engine(const std::string& spec_string);
   std::string bring_back(const Path& folder);
 };
 
-struct Done {
+struct JobResult {
   int status = 0;
+  // These are its standard output and standard error.
   std::string output, complaint;
   std::map<Path, std::string> files;  // under the job's `results`
 
   // What it printed with --json. Throws the error that it ended with.
   [[nodiscard]] io::Json report() const;
 
-  // Writes what was in the folder `there` to one here, whole or not at all.
+  // Writes the job's folder `there` to the local folder `here`, whole or not at all.
   void write_folder(const Path& there, const Path& here) const;
 };
 
-// In the order of the jobs. One whose node is lost is run again.
-std::vector<Done> run_on_ray(const Options& options, std::span<const Job> jobs, const std::string& activity);
+// Returns the results in the order of the jobs. A job whose node is lost is run again.
+std::vector<JobResult> run_on_ray(const Options& options, std::span<const Job> jobs, const std::string& activity);
 
 }  // namespace assay::cluster

@@ -70,7 +70,7 @@ io::TensorSet load(const Path& path, std::vector<std::string>& unread) {
   return tensors;
 }
 
-io::TensorSet load_some(const Path& path, std::vector<std::string>& unread) {
+io::TensorSet load_nonempty(const Path& path, std::vector<std::string>& unread) {
   io::TensorSet tensors = load(path, unread);
   if (!tensors.empty()) return tensors;
   throw Error(Cause::kBadInput, text("{} holds no tensors", path.string()),
@@ -116,7 +116,7 @@ class Comparer {
     Coverage coverage;
     for (const Finding& finding : report_.findings) {
       if (!finding.is_accepted) coverage.enter(finding);
-      // In other commands a file that is passed over is no part of the question.
+      // Other commands ignore a skipped file, but here it leaves the comparison incomplete.
       if (!finding.is_accepted && finding.rule == Rule::kPassedOver)
         coverage.record(Coverage::Subject::kRun, "the folders", Coverage::State::kNotJudged);
     }
@@ -125,7 +125,7 @@ class Comparer {
   }
 
  private:
-  // Files with as many tensors, and no name in common.
+  // If both sides have equally many tensors and no name in common, they are paired by position.
   void rename_in_order(const io::TensorSet& a, io::TensorSet& b) {
     const std::set names(std::from_range, a | std::views::transform(&NamedTensor::name));
     if (a.size() != b.size() ||
@@ -155,7 +155,7 @@ class Comparer {
   }
 
   // Whether each of the tensor's values is a random draw, so that its position says nothing.
-  [[nodiscard]] bool is_drawn(const std::string& name) const {
+  [[nodiscard]] bool is_random_draw(const std::string& name) const {
     const Node* node = producer_of(name);
     while (node != nullptr && std::ranges::any_of(kRearranging, [&](const char* op) { return node->is(op); }) &&
            !node->inputs().empty() && node->inputs()[0] != nullptr) {
@@ -165,7 +165,7 @@ class Comparer {
   }
 
   // The node that last did arithmetic on the tensor.
-  [[nodiscard]] const Node* maker_of(const std::string& name) const {
+  [[nodiscard]] const Node* last_arithmetic_node(const std::string& name) const {
     const Node* node = producer_of(name);
     while (node != nullptr && interp::only_moves(*node, model_) && !node->inputs().empty() &&
            node->inputs()[0] != nullptr && node->inputs()[0]->producer() != nullptr) {
@@ -178,7 +178,7 @@ class Comparer {
     if (!options_.mode.empty() && options_.mode != "auto") return options_.mode;
     if (node == nullptr) return "loose";
     const auto is_in_name = [&](const char* part) { return node->op_type.contains(part); };
-    if (is_drawn(name)) return "statistical";
+    if (is_random_draw(name)) return "statistical";
     const bool is_loose =
         std::ranges::any_of(kActivationOrNorm, is_in_name) || std::ranges::any_of(kPoolingOrSampling, is_in_name);
     return is_loose ? "loose" : "strict";
@@ -199,13 +199,13 @@ class Comparer {
 
   void compare_pair(const std::string& name, const Tensor& a, const Tensor& b) {
     Report::Pair& pair = report_.pairs.emplace_back(name, Type::of(a), Type::of(b));
-    const Node* node = maker_of(name);
+    const Node* node = last_arithmetic_node(name);
     choose_test(pair, node);
     const std::string subject = name.empty() ? "the tensor" : text("\"{}\"", name);
     const size_t known = report_.findings.size();
     const auto add = [&](Finding finding) {
       finding.tensor = name;
-      finding.is_one_of_outputs = true;  // Several tensors may be moves of one node's result.
+      finding.is_one_of_outputs = true;  // Several tensors may be rearranged from one node's result.
       if (node != nullptr) finding.nodes = {node->label};
       report_.findings.push_back(std::move(finding));
     };
@@ -261,8 +261,8 @@ Report compare(const Options& options) {
   Model model = options.model.empty() ? Model() : io::load_model(options.model);
   put_in_order(model);
   std::vector<std::string> unread;
-  const io::TensorSet a = load_some(options.a, unread);
-  const io::TensorSet b = load_some(options.b, unread);
+  const io::TensorSet a = load_nonempty(options.a, unread);
+  const io::TensorSet b = load_nonempty(options.b, unread);
   return Comparer(options, model).report(a, b, unread);
 }
 

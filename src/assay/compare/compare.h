@@ -31,14 +31,14 @@ struct Report {
   };
 
   Path a, b;
-  Verdict verdict = Verdict::kIncomplete;  // kOk: the same
+  Verdict verdict = Verdict::kIncomplete;  // kOk if all the tensors agree
   std::vector<Pair> pairs;
   std::vector<Finding> findings;
 };
 
 Report compare(const Options& options);
 
-// The same for tensors that are at hand, and the model that they are of.
+// Compares tensors that are already in memory. `model` is the model that produced them.
 Report compare(const Options& options, const Model& model, const io::TensorSet& a, const io::TensorSet& b);
 
 }  // namespace assay::compare

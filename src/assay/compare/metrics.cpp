@@ -50,8 +50,8 @@ std::vector<double> differences(const Tensor& a, const Tensor& b, const std::vec
   return gaps;
 }
 
-// The number of the format's values from zero up to x, with its sign.
-long double steps_to(double x, const FloatFormat& format) {
+// Counts the format's representable values from zero to x. The count has the sign of x.
+long double ulps_from_zero(double x, const FloatFormat& format) {
   const int least = std::ilogb(format.smallest_normal());
   const int exponent = std::ilogb(std::max(std::abs(x), format.smallest_normal()));
   const long double steps = std::ldexp(static_cast<long double>(exponent - least), format.mantissa_bits) +
@@ -115,7 +115,7 @@ void list_worst(const Tensor& a, const Tensor& b, std::vector<std::pair<double, 
   }
 }
 
-// The largest share of one sample that lies below a value, less that of the other below it with the tolerance added.
+// The one-sided Kolmogorov-Smirnov statistic of two sorted samples: the maximum over t of F_x(t) - F_y(t + tolerance).
 double kolmogorov_distance(const std::vector<double>& x, const std::vector<double>& y, const Tolerance& tolerance) {
   double largest = 0;
   for (size_t i = 0, j = 0; i < x.size(); ++i) {
@@ -144,7 +144,7 @@ double fourth_moment(const std::vector<double>& values, const Moments& m) {
 
 Metrics measure(const Tensor& a, const Tensor& b, const Tolerance& tolerance, int64_t k) {
   Metrics m;
-  std::vector<std::pair<double, int64_t>> outliers;  // the worst sort first
+  std::vector<std::pair<double, int64_t>> outliers;  // with the error negated, so that the worst sort first
   if (!is_numeric(a.dtype()) || !is_numeric(b.dtype())) {
     const size_t width = byte_size(a.dtype(), 1);
     for (int64_t i = 0; i < a.size(); ++i) {
@@ -170,7 +170,8 @@ Metrics measure(const Tensor& a, const Tensor& b, const Tolerance& tolerance, in
     if (std::isinf(gap) || gap > tolerance.atol + tolerance.rtol * std::abs(x[i])) outliers.emplace_back(-gap, i);
     if (!std::isfinite(x[i]) || !std::isfinite(y[i])) continue;
     const double ulps =
-        format && gap > 0 ? static_cast<double>(std::abs(steps_to(y[i], *format) - steps_to(x[i], *format))) : gap;
+        format && gap > 0 ? static_cast<double>(std::abs(ulps_from_zero(y[i], *format) - ulps_from_zero(x[i], *format)))
+                          : gap;
     const double relative = x[i] != 0 ? gap / std::abs(x[i]) : 0;
     finite += 1;
     nonzero += x[i] != 0 ? 1 : 0;

@@ -23,21 +23,20 @@ struct Outlier {
   std::string a, b;
 };
 
-// The errors from `low` up to below `high`. The first bin is for those of 0, and the last may be for those that are not
-// finite.
+// Counts the absolute errors in [low, high). The first bin is for 0, and the last may be for non-finite errors.
 struct Bin {
   double low, high;
   int64_t count;
 };
 
-// Along the last axis.
+// How well the k largest values along the last axis agree.
 struct TopK {
   int64_t k, rows;
-  double first;    // the share of the rows that have the same largest
-  double overlap;  // the share of the k largest that both have
+  double first;    // the fraction of rows with the same argmax
+  double overlap;  // the fraction of the top k indices that both have
 };
 
-// Of two tensors of one shape. Sizes of errors are over the places where both are finite, and relative to the first.
+// How two tensors of one shape differ, over the places where both are finite. Relative errors are divided by |a|.
 struct Metrics {
   Moments a, b;
   double max_abs = 0, mean_abs = 0, max_rel = 0, mean_rel = 0;
@@ -52,7 +51,7 @@ struct Metrics {
 
 Metrics measure(const Tensor& a, const Tensor& b, const Tolerance& tolerance, int64_t k);
 
-// Why the values cannot come from one distribution, wherever they lie; or nothing.
+// Says why the two tensors' values, whatever their positions, cannot come from one distribution. Empty if they can.
 std::string distributions_differ(const Tensor& a, const Tensor& b, const Metrics& metrics, const Tolerance& tolerance);
 
 }  // namespace assay::compare

@@ -19,10 +19,10 @@ constexpr int kDraftsPerCase = 12;
 constexpr uint64_t kCasesOfGraph = 12;
 constexpr uint64_t kMostRefusalsInRound = 6;
 
-// A cell that has only been refused this often, or has crashed or hung so often, is then tried in few rounds.
+// A cell that has had only refusals, or many crashes or hangs, is then tried only once in kBackoffRounds rounds.
 constexpr int64_t kManyRefusals = 8;
 constexpr int64_t kManyCrashes = 3;
-constexpr uint64_t kRoundsOfRest = 11;
+constexpr uint64_t kBackoffRounds = 11;
 
 std::vector<std::string> items_of(const std::vector<std::string>& lists) {
   std::vector<std::string> items;
@@ -70,7 +70,7 @@ class Campaign {
       : options_(options),
         share_(share),
         report_{.spec_string = options.engine, .seed = options.seed},
-        examiner_(engines::Spec::parse(options.engine), options.limits, options.reproducers, folders_) {}
+        case_runner_(engines::Spec::parse(options.engine), options.limits, options.reproducers, folders_) {}
 
   Report run() {
     const engines::Spec spec = engines::Spec::parse(options_.engine);
@@ -80,19 +80,19 @@ class Campaign {
     const std::vector<const Recipe*> recipes = recipes_for(options_);
     const std::vector<DType> types = types_for(options_);
     report_.engine.name = spec.name;
-    bool has_lasted = true;
+    bool engine_survived = true;
     try {
-      report_.engine = examiner_.info();
+      report_.engine = case_runner_.info();
       report_.notes = report_.engine.findings;
-      lay_out(recipes, types);
+      build_matrix(recipes, types);
       resume();
-      take_steps();
+      run_rounds();
     } catch (const engines::EngineFailure& fault) {
       report_.notes.push_back(fault.finding());
-      has_lasted = false;
+      engine_survived = false;
     }
-    if (share_ != nullptr) share_->has_lasted = has_lasted;
-    report_.give_verdict(has_lasted);
+    if (share_ != nullptr) share_->engine_survived = engine_survived;
+    report_.give_verdict(engine_survived);
     return report_;
   }
 
@@ -109,12 +109,12 @@ class Campaign {
     const Recipe& relu = *std::ranges::find(all_recipes(), "Relu", &Recipe::name);
     for (int64_t opset = io::newest_opset(); opset >= kOldestTried; --opset) {
       const std::optional<Case> example = make_case(relu, {.opset = opset, .choices = std::vector<int64_t>()});
-      if (example && examiner_.examine(*example).status != Status::kUnsupported) return opset;
+      if (example && case_runner_.examine(*example).status != Status::kUnsupported) return opset;
     }
     return io::newest_opset();
   }
 
-  void lay_out(const std::vector<const Recipe*>& recipes, const std::vector<DType>& types) {
+  void build_matrix(const std::vector<const Recipe*>& recipes, const std::vector<DType>& types) {
     const engines::Info& info = report_.engine;
     const auto newest = static_cast<int64_t>(
         options_.newest_opset > 0 ? std::min<uint64_t>(options_.newest_opset, INT32_MAX) : INT32_MAX);
@@ -126,7 +126,7 @@ class Campaign {
       for (const DType type : types) {
         std::vector<int64_t> opsets = opsets_for(*recipe, type, newest);
         if (opsets.empty() || (!applies && (options_.operators.empty() || recipe->is_graph()))) continue;
-        // A row that is all too new stays, and shows the refusal.
+        // If all of a row's opsets are too new for the engine, the oldest stays, so that the matrix shows the refusal.
         while (opsets.size() > 1 && opsets.back() > taken) opsets.pop_back();
         report_.cells.push_back({recipe->name, type});
         rows_.push_back({recipe, std::move(opsets)});
@@ -153,7 +153,7 @@ class Campaign {
       folders_.emplace(lowercase(Path(fault.finding.reproducer).filename().string()), 1);
   }
 
-  void take_steps() {
+  void run_rounds() {
     const double budget = options_.budget.value_or(options_.rounds > 0 ? INFINITY : kUsualBudget);
     const uint64_t last =
         options_.rounds > 0 ? std::min(options_.rounds, UINT64_MAX / rows_.size()) * rows_.size() : UINT64_MAX;
@@ -179,16 +179,16 @@ class Campaign {
     if (!options_.state.empty()) save_state(report_, call(), options_.state);
   }
 
-  static bool rests(const Cell& cell, uint64_t round) {
+  static bool is_backing_off(const Cell& cell, uint64_t round) {
     const bool is_refused = cell.status() == Status::kUnsupported && cell.count(Status::kUnsupported) >= kManyRefusals;
     const bool is_broken = cell.count(Status::kCrashed) >= std::max(kManyCrashes, cell.count(Status::kRight));
-    return (is_refused || is_broken) && round % kRoundsOfRest != 0;
+    return (is_refused || is_broken) && round % kBackoffRounds != 0;
   }
 
   [[nodiscard]] std::optional<Case> draw(const Row& row, const Cell& cell, uint64_t round, uint64_t index) const {
     Random random(options_.seed, text("{} {} {} {}", cell.op, cell.type, round, index));
-    const std::span<const Edge> edges = edges_of(cell.type);
-    const Edge of_graph = index % 4 == 3 ? Edge::kTies : Edge::kOrdinary;
+    const std::span<const EdgeCase> edges = edges_of(cell.type);
+    const EdgeCase of_graph = index % 4 == 3 ? EdgeCase::kTies : EdgeCase::kOrdinary;
     for (int draft = 0; draft < kDraftsPerCase; ++draft) {
       const Plan plan{.type = cell.type,
                       .edge = row.recipe->is_graph() ? of_graph : edges[round % edges.size()],
@@ -205,10 +205,10 @@ class Campaign {
     const Row& row = rows_[index];
     // A graph has far more forms than an operator has.
     uint64_t cases = row.recipe->is_graph() ? kCasesOfGraph : 1;
-    for (uint64_t i = 0; i < cases && !rests(cell, round); ++i) {
+    for (uint64_t i = 0; i < cases && !is_backing_off(cell, round); ++i) {
       const Result result = try_case(cell, *row.recipe, draw(row, cell, round, i));
       ++cell.cases.at(std::to_underlying(result.status));
-      // An engine that has only some forms of the operator must not lose the round's edge values for that.
+      // After a refusal another form of the operator is drawn, so that the round's edge values are still tested.
       if (result.status == Status::kUnsupported && cell.status() >= Status::kRight && cases < kMostRefusalsInRound)
         ++cases;
       if (result.status == Status::kUnsupported && cell.refusal.empty()) cell.refusal = result.reason;
@@ -216,14 +216,14 @@ class Campaign {
     }
   }
 
-  // One that the reference cannot judge is not tried.
+  // A case that the reference cannot judge counts as not tried.
   Result try_case(Cell& cell, const Recipe& recipe, std::optional<Case> example) {
     try {
-      Result result = example ? examiner_.examine(*std::move(example)) : Result();
+      Result result = example ? case_runner_.examine(*std::move(example)) : Result();
       if (result.late_crash.rule != Rule::kNone && last_cell_ != nullptr)
-        file_late_crash(*last_cell_, result.late_crash);
+        record_late_crash(*last_cell_, result.late_crash);
       last_cell_ = &cell;
-      if (result.fails()) file(cell, recipe, result);
+      if (result.fails()) handle_failure(cell, recipe, result);
       return result;
     } catch (const Error& error) {
       if (error.cause() == Cause::kInvalidModel || error.cause() == Cause::kUnsupported) return {};
@@ -231,24 +231,24 @@ class Campaign {
     }
   }
 
-  void file(Cell& cell, const Recipe& recipe, Result& result) {
-    examiner_.isolate(result);
+  void handle_failure(Cell& cell, const Recipe& recipe, Result& result) {
+    case_runner_.isolate(result);
     if (!result.fails()) return;
-    const std::vector<Explanation> before = examiner_.explain(result);
+    const std::vector<Explanation> before = case_runner_.explain(result);
     const auto smallest = [&] {
-      result = shrink(examiner_, recipe, std::move(result));
-      return result.fails() ? std::optional(fault_of(result, examiner_.explain(result))) : std::nullopt;
+      result = shrink(case_runner_, recipe, std::move(result));
+      return result.fails() ? std::optional(fault_of(result, case_runner_.explain(result))) : std::nullopt;
     };
-    const auto finding = [&] { return examiner_.report(result, before); };
+    const auto finding = [&] { return case_runner_.report(result, before); };
     const Fault first = fault_of(result, before);
-    if (share_ == nullptr) return file_failure(report_, cell, first, smallest, finding);
+    if (share_ == nullptr) return record_failure(report_, cell, first, smallest, finding);
     std::optional<Fault> least = smallest();
-    if (least) least->finding = set_aside(finding());
+    if (least) least->finding = stash_reproducer(finding());
     share_->failures.push_back({report_.steps, place_of(cell), first, least});
   }
 
-  // Its name is chosen when the shares are joined.
-  Finding set_aside(Finding finding) {
+  // Moves the reproducer to a temporary folder. It gets its final name when the shares are joined.
+  Finding stash_reproducer(Finding finding) {
     folders_.clear();
     if (finding.reproducer.empty()) return finding;
     const Path written = finding.reproducer;
@@ -259,25 +259,25 @@ class Campaign {
     return finding;
   }
 
-  void file_late_crash(Cell& cell, Finding crash) {
+  void record_late_crash(Cell& cell, Finding crash) {
     crash.message = text("after a case of {} in {}, {}", cell.op, cell.type, crash.message);
     crash.details.emplace_back(
         "the case that met it does not crash a fresh engine, so this or an earlier one caused it");
     ++cell.cases.at(std::to_underlying(Status::kCrashed));
     const Fault fault{.key = cell.op + " late", .finding = std::move(crash)};
-    if (share_ == nullptr) return file_as_it_is(report_, cell, fault);
+    if (share_ == nullptr) return record_by_key(report_, cell, fault);
     share_->failures.push_back({report_.steps, place_of(cell), fault});
   }
 
   [[nodiscard]] size_t place_of(const Cell& cell) const { return &cell - report_.cells.data(); }
 
   const Options& options_;
-  Share* share_;  // if it is one
+  Share* share_;  // null unless this is one share of a run on Ray
   Report report_;
   std::vector<Row> rows_;  // one for each cell
   Cell* last_cell_ = nullptr;
   TakenNames folders_;
-  Examiner examiner_;
+  CaseRunner case_runner_;
 };
 
 }  // namespace

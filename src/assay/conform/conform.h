@@ -12,13 +12,15 @@ struct Options {
   std::vector<std::string> operators, types;  // each may be a list; empty for all
   uint64_t newest_opset = 0;                  // 0 for the newest that the engine takes
   uint64_t seed = 0;
-  std::optional<double> budget;  // in seconds; unless that or `rounds` is given, a minute and at least one round
-  uint64_t rounds = 0;           // of one case for each cell
+  // The time limit, in seconds. With neither this nor `rounds`, a run takes a minute and at least one round.
+  std::optional<double> budget;
+  uint64_t rounds = 0;  // A round tries one case in each cell.
   Path state;
   Path reproducers = "assay-out";
   engines::TimeLimits limits{.load = 60, .run = 10};
   cluster::Options ray;
-  std::function<cluster::Job()> ray_job;  // `conform-share` with these options, and as yet without a share
+  // Makes a job that runs `conform-share` with these options. The caller appends which share it is to run.
+  std::function<cluster::Job()> ray_job;
 };
 
 Report conform(const Options& options);

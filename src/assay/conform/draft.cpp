@@ -28,7 +28,7 @@ int64_t Draft::between(int64_t low, int64_t high) {
 
 int64_t Draft::size() {
   const auto size = pick<int64_t>({1, 2, 3, 4, 5, 2, 3, 4, 7, 8, 9, 17, 35});
-  return maybe() && case_.plan.edge == Edge::kEmpty ? 0 : size;
+  return maybe() && case_.plan.edge == EdgeCase::kEmpty ? 0 : size;
 }
 
 Dims Draft::dims(int64_t least_rank, int64_t most_rank) {
@@ -37,13 +37,13 @@ Dims Draft::dims(int64_t least_rank, int64_t most_rank) {
   return dims;
 }
 
-Dims Draft::several(int64_t count, int64_t low, int64_t high) {
+Dims Draft::integers_between(int64_t count, int64_t low, int64_t high) {
   Dims values(count);
   std::ranges::generate(values, [&] { return between(low, high); });
   return values;
 }
 
-Dims Draft::part_of(const Dims& whole) {
+Dims Draft::broadcastable_to(const Dims& whole) {
   if (!maybe()) return whole;
   Dims part(whole.begin() + between(0, std::ssize(whole)), whole.end());
   for (int64_t& dim : part) dim = maybe() ? 1 : dim;
@@ -59,14 +59,14 @@ Dims Draft::permutation(int64_t rank) {
 Dims Draft::axes(int64_t rank) {
   Dims some = permutation(rank);
   some.resize(between(1, rank));
-  for (int64_t& axis : some) axis = spelt(axis, rank);
+  for (int64_t& axis : some) axis = maybe_from_end(axis, rank);
   return some;
 }
 
 Tensor Draft::data(const Dims& dims, DType dtype) {
   if (count_of(dims) > most_elements_) invalid_model("the case is too large");
   Random own(case_.plan.seed + case_.data.size(), "data");
-  const Edge edge = std::ranges::contains(edges_of(dtype), case_.plan.edge) ? case_.plan.edge : Edge::kOrdinary;
+  const EdgeCase edge = std::ranges::contains(edges_of(dtype), case_.plan.edge) ? case_.plan.edge : EdgeCase::kOrdinary;
   const auto replaced = case_.plan.replaced.find(case_.data.size());
   return case_.data.emplace_back(replaced != case_.plan.replaced.end() ? replaced->second
                                                                        : values_of(edge, dtype, dims, own));
@@ -161,8 +161,8 @@ Case Draft::finish() {
 }
 
 std::shared_ptr<Graph> body_from(std::string source, DType type) {
-  const std::map<DType, std::string> spec_strings{{DType::kFloat32, "float"}, {DType::kFloat64, "double"}};
-  const std::string name = spec_strings.contains(type) ? spec_strings.at(type) : std::string(name_of(type));
+  const std::map<DType, std::string> type_names{{DType::kFloat32, "float"}, {DType::kFloat64, "double"}};
+  const std::string name = type_names.contains(type) ? type_names.at(type) : std::string(name_of(type));
   for (size_t at = source.find("T["); at != std::string::npos; at = source.find("T[")) source.replace(at, 1, name);
   return io::parse_model(R"(<ir_version: 8, opset_import: ["" : 17]> body )" + source).graph;
 }

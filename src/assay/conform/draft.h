@@ -11,11 +11,11 @@ namespace assay::conform {
 // All that a case is made from. The same plan gives the same case, and one with lower choices a simpler case.
 struct Plan {
   DType type = DType::kFloat32;
-  Edge edge = Edge::kOrdinary;
+  EdgeCase edge = EdgeCase::kOrdinary;
   int64_t opset = 0;
   uint64_t seed = 0;
   std::optional<std::vector<int64_t>> choices;  // drawn from the seed, unless they are given
-  std::map<size_t, Tensor> replaced;            // in place of these of Case::data
+  std::map<size_t, Tensor> replaced;            // overrides the entries of Case::data at these indices
 };
 
 struct Case {
@@ -28,15 +28,15 @@ struct Case {
 
 using Attributes = std::vector<std::pair<std::string, Attribute::Content>>;
 
-// What a recipe writes a case on. Of each choice the first alternative is the simplest. A draft that turns out invalid
-// throws an Error.
+// Builds one random test graph. Every random choice is recorded, and its first alternative is the simplest, so a case
+// shrinks by lowering its choices. A draft that turns out invalid throws an Error.
 class Draft {
  public:
-  // A tensor of more elements makes the draft invalid.
+  // A tensor with more than `most_elements` elements makes the draft invalid.
   explicit Draft(const Plan& plan, int64_t most_elements = 20'000);
 
   [[nodiscard]] DType type() const { return case_.plan.type; }
-  [[nodiscard]] Edge edge() const { return case_.plan.edge; }
+  [[nodiscard]] EdgeCase edge() const { return case_.plan.edge; }
   [[nodiscard]] int64_t opset() const { return case_.plan.opset; }
 
   int64_t between(int64_t low, int64_t high);
@@ -46,19 +46,19 @@ class Draft {
     return choices.begin()[between(0, std::ssize(choices) - 1)];
   }
 
-  // Small, or just past a vector's width. Only in a case about empty tensors may it be 0.
+  // The size of an axis: small, or just past a SIMD width. It may be 0 only in a case about empty tensors.
   int64_t size();
   Dims dims(int64_t least_rank, int64_t most_rank);
-  Dims several(int64_t count, int64_t low, int64_t high);
+  Dims integers_between(int64_t count, int64_t low, int64_t high);
   // A shape that broadcasts to `whole`.
-  Dims part_of(const Dims& whole);
-  // Each may count from the end.
-  int64_t axis(int64_t rank) { return spelt(between(0, rank - 1), rank); }
-  int64_t spelt(int64_t index, int64_t count) { return maybe() ? index - count : index; }
+  Dims broadcastable_to(const Dims& whole);
+  // These three may give an axis in its negative form, counted from the end.
+  int64_t axis(int64_t rank) { return maybe_from_end(between(0, rank - 1), rank); }
+  int64_t maybe_from_end(int64_t index, int64_t count) { return maybe() ? index - count : index; }
   Dims axes(int64_t rank);
   Dims permutation(int64_t rank);
 
-  // With the case's edge values.
+  // A tensor with values of the plan's edge case. Shrinking may replace its values.
   Tensor data(const Dims& dims) { return data(dims, type()); }
   Tensor data(const Dims& dims, DType dtype);
   Tensor ranged(const Dims& dims, double low, double high) { return ranged(dims, low, high, type()); }
@@ -66,17 +66,17 @@ class Draft {
 
   Value* input(const Tensor& tensor);
   Value* constant(const Tensor& tensor);
-  // Engines treat constants otherwise, so it is one or the other.
+  // Adds either an initializer or an input, at random, since engines treat constants differently.
   Value* operand(const Tensor& tensor) { return maybe() ? constant(tensor) : input(tensor); }
   Value* list(const Dims& values, DType dtype = DType::kInt64);
   Value* scalar(double value) { return scalar(value, type()); }
   Value* scalar(double value, DType dtype);
 
-  // Adds a node, and returns its first output. Attributes that the operator lacks in this opset are dropped, but for
-  // lists of integers that it has as inputs.
+  // Adds a node, and returns its first output. An attribute that the operator lacks in this opset is dropped, unless it
+  // is a list of integers that the operator takes as an input of the same name.
   Value* node(const std::string& op, std::vector<Value*> inputs, Attributes attributes = {}, size_t outputs = 1);
 
-  // One of the choices or none, for node().
+  // An attribute for node() with one of these values. Half of the time it is left out.
   template <class T>
   Attributes::value_type optional(const std::string& name, std::initializer_list<T> choices) {
     const int64_t choice = between(0, 2 * std::ssize(choices) - 1) - std::ssize(choices);
@@ -99,7 +99,7 @@ class Draft {
 
   [[nodiscard]] Dims dims_of(const Value* value) const { return frame_.get(*value).dims(); }
 
-  // The values that nothing reads are its outputs.
+  // The values that no node reads become the graph's outputs.
   Case finish();
 
  private:

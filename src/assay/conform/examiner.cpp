@@ -20,8 +20,8 @@ using verify::Mismatch;
 
 constexpr int64_t kMostValuesShown = 8;
 
-// The whole of a case.
-verify::Part part_of(const Case& example) {
+// Wraps the case's whole graph as a Part, the unit that `verify` judges.
+verify::Part as_one_part(const Case& example) {
   const Graph& graph = *example.model.graph;
   return {{std::from_range, graph.nodes()},
           {std::from_range, graph.outputs},
@@ -29,9 +29,10 @@ verify::Part part_of(const Case& example) {
           std::make_shared<Model>(example.model)};
 }
 
-// The bars let any engine flush, since few models can tell. One step of IEEE 754 leaves no such room.
+// The error bars let any engine flush subnormals to zero, since few models are affected. A single IEEE 754 operation
+// has one right result, so there a flush is reported.
 std::optional<Mismatch> flushed_result(const verify::VerifyContext& context, const Case& example, const Tensor& got) {
-  const verify::Part part = part_of(example);
+  const verify::Part part = as_one_part(example);
   const Tensor right = tensor_in(example, part.outputs[0]);
   const Profile& profile = context.profile();
   if (part.nodes.size() > 1 || !is_single_step(*part.nodes[0], example.model) || !is_float(right.dtype()) ||
@@ -108,13 +109,13 @@ std::vector<std::string> describe(const Case& example, const Group& nodes) {
   return lines;
 }
 
-Edge Result::edge() const {
+EdgeCase Result::edge() const {
   std::vector<Tensor> tensors = example.data;
   if (mismatch) tensors.append_range(mismatch->part.inputs | std::views::values);
-  for (const Edge each : {Edge::kEmpty, example.plan.edge}) {
+  for (const EdgeCase each : {EdgeCase::kEmpty, example.plan.edge}) {
     if (std::ranges::any_of(tensors, [&](const Tensor& tensor) { return has(tensor, each); })) return each;
   }
-  return Edge::kOrdinary;
+  return EdgeCase::kOrdinary;
 }
 
 bool is_common_cause(const Explanation& explanation) {
@@ -122,7 +123,7 @@ bool is_common_cause(const Explanation& explanation) {
 }
 
 Result judge(const verify::VerifyContext& context, Case example, const std::vector<Tensor>& results) {
-  const verify::Outcome outcome = verify::Prober(context, example.values, false).judge(part_of(example), results);
+  const verify::Outcome outcome = verify::Prober(context, example.values, false).judge(as_one_part(example), results);
   Result result{.example = std::move(example), .mismatch = outcome.mismatch};
   if (outcome.is_judged && !outcome.mismatch) result.mismatch = flushed_result(context, result.example, results[0]);
   if (outcome.is_judged) result.status = result.mismatch ? Status::kWrong : Status::kRight;
@@ -130,19 +131,19 @@ Result judge(const verify::VerifyContext& context, Case example, const std::vect
   return result;
 }
 
-Examiner::Examiner(engines::Spec spec, const engines::TimeLimits& limits, Path reproducers, TakenNames& folders)
+CaseRunner::CaseRunner(engines::Spec spec, const engines::TimeLimits& limits, Path reproducers, TakenNames& folders)
     : spec_(std::move(spec)), limits_(limits), reproducers_{std::move(reproducers), folders} {}
 
-engines::Runner& Examiner::runner() {
+engines::Runner& CaseRunner::runner() {
   if (runner_) return *runner_;
   return runner_.emplace([this] { return engines::open(spec_, limits_); }, engines::Budgets{.restarts = SIZE_MAX});
 }
 
-verify::VerifyContext Examiner::context_of(const Case& example) {
+verify::VerifyContext CaseRunner::context_of(const Case& example) {
   return {example.model, example.model, runner(), {.spec = spec_}};
 }
 
-Result Examiner::examine(Case example) {
+Result CaseRunner::examine(Case example) {
   const bool is_first = is_fresh_;
   Result result = run(std::move(example));
   if (is_first || result.crash.rule != Rule::kEngineCrash) return result;
@@ -151,14 +152,14 @@ Result Examiner::examine(Case example) {
   return again;
 }
 
-Result Examiner::run(Case example) {
+Result CaseRunner::run(Case example) {
   const engines::RunResult outputs = runner().run(example.model, example.inputs);
   is_fresh_ = !outputs && outputs.error().is_fatal();
   if (!outputs) {
     const engines::EngineFailure& failure = outputs.error().failure;
     if (!outputs.error().is_fatal()) return {std::move(example), Status::kUnsupported, failure.what()};
     if (failure.finding().severity != Severity::kError) throw engines::EngineFailure(failure);
-    Mismatch mismatch{.part = part_of(example), .comparison = {.has_wrong_type = true}};
+    Mismatch mismatch{.part = as_one_part(example), .comparison = {.has_wrong_type = true}};
     mismatch.expected = Estimate(tensor_in(example, mismatch.part.outputs[0]));
     Result result{std::move(example), Status::kCrashed, "", std::move(mismatch), failure.finding()};
     excuse_if_open(result);
@@ -173,26 +174,26 @@ Result Examiner::run(Case example) {
   return judge(context_of(example), example, outputs->tensors);
 }
 
-void Examiner::isolate(Result& result) {
+void CaseRunner::isolate(Result& result) {
   if (result.status != Status::kWrong || !result.mismatch || result.mismatch->part.nodes.size() == 1) return;
   const verify::VerifyContext context = context_of(result.example);
   result.mismatch = verify::shrink(verify::Prober(context, result.example.values, false), *result.mismatch);
   excuse_if_open(result);
 }
 
-std::vector<Explanation> Examiner::explain(const Result& result) {
+std::vector<Explanation> CaseRunner::explain(const Result& result) {
   if (result.status != Status::kWrong || !result.mismatch) return {};
   return verify::find_hypotheses(context_of(result.example), *result.mismatch).fits;
 }
 
-Finding Examiner::report(const Result& result, const std::vector<Explanation>& before) {
+Finding CaseRunner::report(const Result& result, const std::vector<Explanation>& before) {
   // NOLINTNEXTLINE(bugprone-unchecked-optional-access): each failure has one
   const Mismatch& mismatch = result.mismatch.value();
   const Group& nodes = mismatch.part.nodes;
   const std::string subject = nodes.size() == 1 ? nodes[0]->op_type : join(labels_of(nodes), " -> ");
-  const Edge edge = result.edge();
+  const EdgeCase edge = result.edge();
   const std::string where =
-      text("in {}{}", result.example.plan.type, edge == Edge::kOrdinary ? "" : text(", with {}", describe(edge)));
+      text("in {}{}", result.example.plan.type, edge == EdgeCase::kOrdinary ? "" : text(", with {}", describe(edge)));
   const verify::VerifyContext context = context_of(result.example);
   Finding finding = result.crash;
   if (result.status == Status::kCrashed) {
@@ -200,10 +201,10 @@ Finding Examiner::report(const Result& result, const std::vector<Explanation>& b
     finding.message = text("{} {}: {}", subject, where, finding.message);
   } else {
     verify::Hypotheses hypotheses = verify::find_hypotheses(context, mismatch);
-    const auto is_chance = [&](const Explanation& each) {
+    const auto is_coincidence = [&](const Explanation& each) {
       return !is_common_cause(each) && !std::ranges::contains(before, each.kind, &Explanation::kind);
     };
-    if (std::erase_if(hypotheses.fits, is_chance) > 0) hypotheses.help.clear();
+    if (std::erase_if(hypotheses.fits, is_coincidence) > 0) hypotheses.help.clear();
     finding = verify::finding_for(context, {verify::WrongResult::Scope::kFusion, mismatch}, hypotheses,
                                   verify::find_remedy(context, mismatch), "send the reproducer to the engine's makers");
     if (!mismatch.comparison.is_right())

@@ -7,19 +7,21 @@
 
 namespace assay::conform {
 
-// What came of one case.
+// The outcome of running one case.
 struct Result {
   Case example;
-  Status status = Status::kNotTried;         // also where the bars were too wide to judge
-  std::string reason;                        // of a refusal, or why a difference is open
-  std::optional<verify::Mismatch> mismatch;  // for a crash, with no result
+  // It is kNotTried also if the error bars were too wide to judge the result.
+  Status status = Status::kNotTried;
+  std::string reason;                        // why the engine refused, or why ONNX allows the difference
+  std::optional<verify::Mismatch> mismatch;  // after a crash, it holds no tensor from the engine
   Finding crash;
-  Finding late_crash;  // one that this case met and does not repeat, so that an earlier one caused it
+  // A crash during this case that a fresh engine does not repeat, so an earlier case caused it.
+  Finding late_crash;
 
   [[nodiscard]] bool fails() const { return status >= Status::kWrong; }
 
-  // The one that the failing nodes' inputs have.
-  [[nodiscard]] Edge edge() const;
+  // The edge case that is really present in the failing nodes' inputs, or kOrdinary.
+  [[nodiscard]] EdgeCase edge() const;
 };
 
 // Whether it is a fault of the engine as a whole, which shows in many operators.
@@ -29,20 +31,21 @@ bool is_common_cause(const Explanation& explanation);
 Result judge(const verify::VerifyContext& context, Case example, const std::vector<Tensor>& results);
 
 // Runs cases on an engine, which it starts anew after a crash or a hang.
-class Examiner {
+class CaseRunner {
  public:
   // `folders` has the names that reproducers have taken.
-  Examiner(engines::Spec spec, const engines::TimeLimits& limits, Path reproducers, TakenNames& folders);
+  CaseRunner(engines::Spec spec, const engines::TimeLimits& limits, Path reproducers, TakenNames& folders);
 
   [[nodiscard]] const engines::Info& info() { return runner().info(); }
 
   Result examine(Case example);
 
-  // For a wrong result: narrows it to the fewest nodes.
+  // Narrows a wrong result to the fewest nodes that still show it.
   void isolate(Result& result);
   std::vector<Explanation> explain(const Result& result);
 
-  // With its reproducer. A few values fit many hypotheses, so only those count that fitted before it was shrunk.
+  // Makes the finding and writes its reproducer. A shrunk case has so few values that many hypotheses fit by chance, so
+  // only those count that are in `before`, which fitted before shrinking.
   Finding report(const Result& result, const std::vector<Explanation>& before);
 
  private:

@@ -9,22 +9,23 @@
 namespace assay::conform {
 namespace {
 
-// The operators of one have the same rule for their shapes.
+// The operators of one family share a shape rule, so their wrong shapes count as one fault.
 std::string family_of(const std::string& op) {
   if (op.starts_with("Reduce")) return "Reduce";
   return op.ends_with("Pool") && !op.starts_with("Global") ? "Pool" : op;
 }
 
-// A case that needs all that a known fault needs may well fail through that one.
+// A failure is put down to a known fault if it has the same key, and all the attributes and edge values that trigger
+// it.
 bool covers(const Fault& known, const Fault& other) {
-  const auto is_big = [](Edge edge) {
-    return edge == Edge::kLarge || edge == Edge::kLargest || edge == Edge::kInfinity;
+  const auto is_big = [](EdgeCase edge) {
+    return edge == EdgeCase::kLarge || edge == EdgeCase::kLargest || edge == EdgeCase::kInfinity;
   };
   return known.key == other.key && std::ranges::includes(other.attributes, known.attributes) &&
-         (known.edge == Edge::kOrdinary || known.edge == other.edge || (is_big(known.edge) && is_big(other.edge)));
+         (known.edge == EdgeCase::kOrdinary || known.edge == other.edge || (is_big(known.edge) && is_big(other.edge)));
 }
 
-// One optimiser's fault shows in groups of many forms.
+// One faulty optimiser pass shows in many different groups of nodes, which all count as one fault.
 bool is_same_rewrite(const Finding& known, const Finding& other) {
   return other.rule == Rule::kWrongRewrite && !other.optimizers.empty() && known.optimizers == other.optimizers &&
          known.nodes.size() > 1;
@@ -49,12 +50,12 @@ Fault fault_of(const Result& result, const std::vector<Explanation>& explanation
   }
   fault.key = text("{} {}", join(std::vector<std::string>(std::from_range, operators), " "), result.crash.rule);
   fault.edge = result.edge();
-  if (operators.size() == 1 && fault.edge != Edge::kEmpty) fault.attributes.assign_range(attributes);
+  if (operators.size() == 1 && fault.edge != EdgeCase::kEmpty) fault.attributes.assign_range(attributes);
   return fault;
 }
 
-void file_failure(Report& report, Cell& cell, const Fault& first, const std::function<std::optional<Fault>()>& smallest,
-                  const std::function<Finding()>& finding) {
+void record_failure(Report& report, Cell& cell, const Fault& first,
+                    const std::function<std::optional<Fault>()>& smallest, const std::function<Finding()>& finding) {
   const auto count_if = [&](const auto& fits) {
     const size_t known = std::ranges::find_if(report.faults, fits) - report.faults.begin();
     if (known < report.faults.size()) count_in(report, cell, known);
@@ -74,7 +75,7 @@ void file_failure(Report& report, Cell& cell, const Fault& first, const std::fun
   count_in(report, cell, report.faults.size() - 1);
 }
 
-void file_as_it_is(Report& report, Cell& cell, const Fault& fault) {
+void record_by_key(Report& report, Cell& cell, const Fault& fault) {
   const size_t index = std::ranges::find(report.faults, fault.key, &Fault::key) - report.faults.begin();
   if (index == report.faults.size()) report.faults.push_back(fault);
   count_in(report, cell, index);

@@ -9,15 +9,16 @@ namespace assay::conform {
 
 struct Result;
 
-// Without its finding.
+// Returns the fault that a failure belongs to. Its finding is left empty.
 Fault fault_of(const Result& result, const std::vector<Explanation>& explanations);
 
-// Counts a failed case under a fault of the report, which may be new. Only if `first` is of no known one is the case
-// shrunk, and only if its `smallest` form is of none either is its `finding` made.
-void file_failure(Report& report, Cell& cell, const Fault& first, const std::function<std::optional<Fault>()>& smallest,
-                  const std::function<Finding()>& finding);
+// Counts a failed case under a known fault of the report, or adds a new one. The costly steps are lazy: `smallest`
+// shrinks the case only if `first` matches no known fault, and `finding` is called only if the shrunk case matches
+// none.
+void record_failure(Report& report, Cell& cell, const Fault& first,
+                    const std::function<std::optional<Fault>()>& smallest, const std::function<Finding()>& finding);
 
-// For one that no case shows, by its key alone.
-void file_as_it_is(Report& report, Cell& cell, const Fault& fault);
+// Counts a fault that no single case reproduces, such as a late crash. It is matched by its key alone.
+void record_by_key(Report& report, Cell& cell, const Fault& fault);
 
 }  // namespace assay::conform

@@ -20,19 +20,20 @@ constexpr std::string_view kSingleSteps =
 constexpr std::string_view kOrderings =
     " ArgMax ArgMin Clip GlobalMaxPool Hardmax Max MaxPool MaxRoiPool Min NonZero QuantizeLinear ReduceMax ReduceMin "
     "Relu Sign ThresholdedRelu TopK Unique ";
-// Of one argument, with limits that nobody doubts.
+// These unary functions have undisputed limits at infinity.
 constexpr std::string_view kFunctions = " Acosh Asinh Atan Erf Exp Expm1 Log Log1p Sigmoid Softplus Tanh ";
 // On integers these have one right result, unless it overflows.
-constexpr std::string_view kWholeArithmetic =
+constexpr std::string_view kExactOnIntegers =
     " Abs Add CumProd CumSum Div Einsum Gemm Loop MatMul Mod Mul Neg Pow PRelu ReduceL1 ReduceProd ReduceSum "
     "ReduceSumSquare Scan ScatterElements ScatterND Sub ";
-constexpr std::string_view kOtherArithmetic = " Erf ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMean Resize Shrink ";
-constexpr std::string_view kDefinedOnNothing =
+constexpr std::string_view kRoundedOnIntegers = " Erf ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMean Resize Shrink ";
+constexpr std::string_view kDefinedOnEmpty =
     " Concat Einsum Gemm MatMul Pad ReduceL1 ReduceL2 ReduceProd ReduceSum ReduceSumSquare Shape Size ";
 
-class Lawyer {
+// Decides whether ONNX leaves one node's result unspecified for the inputs that it has in a case.
+class UnspecifiedResultCheck {
  public:
-  Lawyer(const Node& node, const Case& example) : node_(node), example_(example) {
+  UnspecifiedResultCheck(const Node& node, const Case& example) : node_(node), example_(example) {
     for (const Value* input : node.inputs()) {
       if (const Tensor tensor = tensor_in(example, input); is_numeric(tensor.dtype())) inputs_.push_back(tensor);
     }
@@ -41,7 +42,7 @@ class Lawyer {
 
   [[nodiscard]] std::string why_open(double right, double got) const {
     if (inputs_.empty()) return {};
-    if (inputs_[0].size() == 0 && result_.size() > 0 && !is_among(node_, kDefinedOnNothing))
+    if (inputs_[0].size() == 0 && result_.size() > 0 && !is_among(node_, kDefinedOnEmpty))
       return "ONNX does not say what the operator makes of no values";
     if (node_.op_type.starts_with("Cast") && is_float(inputs_[0].dtype()) && is_integer(result_.dtype()) &&
         leaves_range(inputs_[0], result_.dtype()))
@@ -80,7 +81,7 @@ class Lawyer {
     if (is_among(node_, kFunctions)) return {};
     if (has_float([](double x, const FloatFormat&) { return std::isinf(x); }))
       return "ONNX does not say what the operator makes of an infinity";
-    // A product of two such values, or of many, leaves the type.
+    // A product of two extreme values, or of many ordinary ones, overflows or underflows the type.
     const bool is_lost = !std::isfinite(got) || got == 0;
     const auto is_extreme = [&](double x, const FloatFormat& format) {
       const bool counts = is_lost || format.exponent_bits > 5;
@@ -92,8 +93,8 @@ class Lawyer {
   }
 
   [[nodiscard]] std::string on_integers(double right, double got) const {
-    const bool is_rounded = is_among(node_, kOtherArithmetic) || (node_.is("Pow") && is_float(inputs_[1].dtype()));
-    if (!is_rounded && !is_among(node_, kWholeArithmetic)) return {};
+    const bool is_rounded = is_among(node_, kRoundedOnIntegers) || (node_.is("Pow") && is_float(inputs_[1].dtype()));
+    if (!is_rounded && !is_among(node_, kExactOnIntegers)) return {};
     if (node_.op_type.starts_with("Scatter") && is_single_step(node_, example_.model)) return {};
     if (is_among(node_, " Div Mod ") && std::ranges::contains(integers_of(inputs_[1]), 0))
       return "an integer division by zero is undefined";
@@ -112,13 +113,13 @@ class Lawyer {
       if (size * size * static_cast<double>(inputs_[0].size() + 8) > highest_of(dtype)) return true;
       if (!node_.subgraphs().empty()) return is_unsigned(dtype);
     }
-    // Where terms of both signs meet, the running result may be as large as that of their sizes.
+    // With terms of both signs, a partial result may be as large as the result on their magnitudes.
     const bool has_steps = !is_single_step(node_, example_.model) && !is_among(node_, " Pow PRelu ");
     return leaves_range(in_float64(false), dtype) ||
            (has_steps && !is_rounded && leaves_range(in_float64(true), dtype));
   }
 
-  [[nodiscard]] Tensor in_float64(bool of_sizes) const {
+  [[nodiscard]] Tensor in_float64(bool of_magnitudes) const {
     const auto starts = [&](const char* family) { return node_.op_type.starts_with(family); };
     const bool has_indices = starts("Cum") || starts("Reduce") || starts("Resize") || starts("Scatter");
     interp::Frame frame;
@@ -127,7 +128,7 @@ class Lawyer {
       Tensor tensor = tensor_in(example_, input);
       if (i == 0 || !has_indices || (i == 2 && starts("Scatter"))) {
         std::vector<double> values = numbers_of(tensor);
-        for (double& x : values) x = of_sizes ? std::abs(x) : x;
+        for (double& x : values) x = of_magnitudes ? std::abs(x) : x;
         tensor = tensor_of(DType::kFloat64, tensor.dims(), values);
       }
       frame.set(*input, Estimate(tensor));
@@ -153,7 +154,7 @@ bool is_single_step(const Node& node, const Model& model) {
 }
 
 std::string why_open(const Node& node, const Case& example, double right, double got) {
-  return Lawyer(node, example).why_open(right, got);
+  return UnspecifiedResultCheck(node, example).why_open(right, got);
 }
 
 }  // namespace assay::conform

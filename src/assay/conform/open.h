@@ -4,8 +4,8 @@
 
 namespace assay::conform {
 
-// Why ONNX does not say what the node gives on the case's values. Empty if it does. `right` and `got` are a result of
-// the reference and the engine's other one, if there is one.
+// A result is "open" if ONNX leaves it unspecified. Returns why the node's result on the case's values is open, or an
+// empty string. `right` and `got` are the reference's and the engine's value at an element where they differ, if any.
 std::string why_open(const Node& node, const Case& example, double right, double got);
 
 // Whether each result of the node is one correctly rounded step, as IEEE 754 defines it, or no arithmetic at all.

@@ -12,7 +12,7 @@ namespace {
 
 constexpr size_t kMostOutputs = 1024;
 
-// It only declares a precision: the results are there already.
+// A stand-in engine that only declares a precision, since the user's chip has already computed the results.
 class Chip : public engines::Engine {
  public:
   explicit Chip(const Profile& profile) { info_.profile = profile; }

@@ -9,8 +9,8 @@ namespace assay::conform {
 struct OwnInput {
   DType type = DType::kFloat32;
   Dims dims;
-  Tensor given;                                    // or else it is generated
-  std::optional<std::pair<double, double>> range;  // or else with the case's edge values
+  Tensor given;                                    // if empty, it is generated
+  std::optional<std::pair<double, double>> range;  // if empty, it gets the case's edge values
 };
 
 struct OwnCase {
@@ -18,8 +18,8 @@ struct OwnCase {
   std::string attributes;  // as in ONNX's text format: `axis = 1, mode = "edge"`
   int64_t opset = 0;       // 0 for the newest
   size_t outputs = 1;
-  std::vector<OwnInput> inputs;  // one of no type is left out
-  Edge edge = Edge::kOrdinary;
+  std::vector<OwnInput> inputs;  // one with an undefined type is an omitted optional input
+  EdgeCase edge = EdgeCase::kOrdinary;
   uint64_t seed = 0;
 
   // With any of these the results are compared as by `assay compare`, and else judged by their error bars.
@@ -30,7 +30,7 @@ struct OwnCase {
 // Its graph has the inputs and the outputs in order. Throws if the case is not valid ONNX.
 Case prepare(const OwnCase& own);
 
-// No error among them means that the results are right.
+// The results are right if none of the findings is an error.
 std::vector<Finding> judge(const OwnCase& own, const Case& example, const std::vector<Tensor>& results,
                            const Profile& profile);
 

@@ -13,13 +13,13 @@ struct Recipe {
   std::string name;  // an operator's, or "Pad+Pool" for a graph that invites fusion
   std::function<void(Draft&, const std::string& op)> write;
 
-  int typed_by = 0;          // the input of the operator whose type a column is, or kOutput
+  int typed_by = 0;          // the operator's input that gets the column's type, or kOutput
   std::vector<DType> types;  // the columns, if they are not that input's usual types
 
   [[nodiscard]] bool is_graph() const { return name.contains('+'); }
 };
 
-// A file makes its recipes known by defining one of these. In a name, spaces part operators that share the recipe.
+// A file registers its recipes by defining one of these. A name may list several operators, separated by spaces.
 struct Recipes {
   Recipes(std::initializer_list<Recipe> recipes);
 };
@@ -33,7 +33,7 @@ std::vector<int64_t> opsets_for(const Recipe& recipe, DType type, int64_t newest
 // The matrix's columns, in order.
 std::span<const DType> all_types();
 
-// None unless both ONNX's checker and the reference take it.
+// Returns nothing unless both ONNX's checker and the reference accept the case.
 std::optional<Case> make_case(const Recipe& recipe, const Plan& plan);
 
 }  // namespace assay::conform

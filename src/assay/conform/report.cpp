@@ -11,9 +11,9 @@ Status Cell::status() const {
   return static_cast<Status>(last);
 }
 
-void Report::give_verdict(bool has_lasted) {
+void Report::give_verdict(bool engine_survived) {
   const bool has_judged = std::ranges::any_of(cells, [](const Cell& cell) { return cell.status() >= Status::kRight; });
-  verdict = has_lasted && has_judged && steps >= cells.size() ? Verdict::kOk : Verdict::kIncomplete;
+  verdict = engine_survived && has_judged && steps >= cells.size() ? Verdict::kOk : Verdict::kIncomplete;
   if (!faults.empty() || has_errors(notes)) verdict = Verdict::kWrong;
 }
 

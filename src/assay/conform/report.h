@@ -8,7 +8,7 @@
 
 namespace assay::conform {
 
-// Of a case; and of a cell, which has the last of these that any of its cases has.
+// The status of a case. A cell's status is the highest of its cases', in this order.
 enum class Status : uint8_t { kNotTried, kUnsupported, kRight, kOpen, kWrong, kCrashed };
 
 inline constexpr std::array kStatusNames{"not-tried", "unsupported", "right", "open", "wrong", "crashed"};
@@ -18,9 +18,9 @@ struct Cell {
   std::string op;
   DType type = DType::kUndefined;
   std::array<int64_t, kStatusNames.size()> cases{};  // by status
-  std::string refusal;                               // the engine's first
+  std::string refusal;                               // the message of the engine's first refusal
   std::string open;                                  // why the first case that differed is no fault
-  std::vector<size_t> faults;                        // among the report's
+  std::vector<size_t> faults;                        // indices into Report::faults
 
   [[nodiscard]] int64_t count(Status status) const { return cases.at(std::to_underlying(status)); }
   [[nodiscard]] Status status() const;
@@ -29,10 +29,10 @@ struct Cell {
 // The failures that seem to have one cause.
 struct Fault {
   std::string key;                      // what they share: their operators, or their explanation
-  Edge edge = Edge::kOrdinary;          // that the smallest case needs
-  std::vector<std::string> attributes;  // the same
+  EdgeCase edge = EdgeCase::kOrdinary;  // the edge case that the shrunk case needs
+  std::vector<std::string> attributes;  // the attributes that it needs
   int64_t cases = 0;
-  Finding finding;  // of that case
+  Finding finding;  // of the shrunk case
 };
 
 struct Report {
@@ -43,11 +43,11 @@ struct Report {
   std::vector<Fault> faults;
   std::vector<std::string> without_cases;  // ONNX's operators for which none are generated
   std::vector<Finding> notes;
-  uint64_t steps = 0;  // taken through the cells, round after round
+  uint64_t steps = 0;  // cells visited, summed over all rounds
   double seconds = 0;
   Verdict verdict = Verdict::kIncomplete;
 
-  void give_verdict(bool has_lasted);
+  void give_verdict(bool engine_survived);
 
   [[nodiscard]] int64_t count(Status status) const;  // of cells
   [[nodiscard]] int64_t cases() const;

@@ -14,7 +14,7 @@ namespace {
 
 using io::Json;
 
-// Each starts the engine anew.
+// The number is limited because each share starts the engine anew.
 constexpr size_t kMostShares = 64;
 
 Share share_from(const Json& json) {
@@ -29,7 +29,7 @@ Share share_from(const Json& json) {
                                     .profile = {.name = engine.at("precision")}},
                          .without_cases = json.at("without_cases"),
                          .steps = json.at("steps")},
-              .has_lasted = json.at("has_lasted")};
+              .engine_survived = json.at("has_lasted")};
   for (const Json& note : json.at("notes")) share.report.notes.push_back(io::finding_from(note));
   for (const Json& cell : json.at("cells"))
     share.report.cells.push_back(
@@ -41,7 +41,7 @@ Share share_from(const Json& json) {
   return share;
 }
 
-// The cells, without their faults.
+// Merges the shares' cells into one report. The faults are added afterwards.
 Report joined(std::span<const Share> shares) {
   const auto size_of = [](const Share& share) { return share.report.cells.size(); };
   Report report = std::ranges::max_element(shares, {}, size_of)->report;
@@ -79,7 +79,7 @@ Json to_json(const Share& share) {
               {"precision", engine.profile.name}}},
             {"without_cases", share.report.without_cases},
             {"steps", share.report.steps},
-            {"has_lasted", share.has_lasted},
+            {"has_lasted", share.engine_survived},
             {"notes", Json::array()},
             {"cells", Json::array()},
             {"failures", Json::array()}};
@@ -104,12 +104,12 @@ Report conform_on_ray(const Options& options, size_t most_cells) {
   std::vector jobs(count, options.ray_job());
   for (size_t index = 0; index < count; ++index)
     jobs[index].arguments.append_range(std::array{std::to_string(index), std::to_string(count)});
-  const std::vector<cluster::Done> done = cluster::run_on_ray(options.ray, jobs, "shares of the cases");
+  const std::vector<cluster::JobResult> done = cluster::run_on_ray(options.ray, jobs, "shares of the cases");
 
   std::vector<Share> shares;
-  for (const cluster::Done& each : done) shares.push_back(share_from(each.report()));
+  for (const cluster::JobResult& each : done) shares.push_back(share_from(each.report()));
   Report report = joined(shares);
-  std::vector<std::pair<const Failure*, const cluster::Done*>> failures;
+  std::vector<std::pair<const Failure*, const cluster::JobResult*>> failures;
   for (const auto [share, job] : std::views::zip(shares, done)) {
     for (const Failure& failure : share.failures) failures.emplace_back(&failure, &job);
   }
@@ -127,15 +127,15 @@ Report conform_on_ray(const Options& options, size_t most_cells) {
     };
     Cell& cell = report.cells.at(failure->cell);
     if (failure->first.finding.rule == Rule::kNone) {
-      file_failure(report, cell, failure->first, [&] { return failure->smallest; }, with_reproducer);
+      record_failure(report, cell, failure->first, [&] { return failure->smallest; }, with_reproducer);
     } else {
-      file_as_it_is(report, cell, failure->first);
+      record_by_key(report, cell, failure->first);
     }
   }
   report.spec_string = options.engine;
   report.seed = options.seed;
   report.seconds = stopwatch.seconds();
-  report.give_verdict(std::ranges::all_of(shares, &Share::has_lasted));
+  report.give_verdict(std::ranges::all_of(shares, &Share::engine_survived));
   return report;
 }
 

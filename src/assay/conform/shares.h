@@ -3,9 +3,9 @@
 #include "assay/conform/conform.h"
 #include "assay/io/finding_json.h"
 
-// A run that is cut into shares of its cells, for a cluster. A cell's cases depend on no other cell. Which failures
-// are one fault does depend on their order, so a share files none: it shrinks each, and they are filed afterwards in
-// the order that one machine would have met them in.
+// For a cluster, a run is split into shares, each a subset of the cells. A cell's cases depend on no other cell. But
+// how failures group into faults depends on their order, so a share only shrinks its failures. They are grouped
+// afterwards, in the order in which a single machine would have met them.
 namespace assay::conform {
 
 struct Failure {
@@ -15,12 +15,12 @@ struct Failure {
   std::optional<Fault> smallest;  // with its finding
 };
 
-// Every cell whose place is `index` modulo `count`.
+// Holds every cell whose position is `index` modulo `count`.
 struct Share {
   size_t index = 0, count = 1;
   Report report;
   std::vector<Failure> failures;
-  bool has_lasted = false;
+  bool engine_survived = false;
 };
 
 Share conform_share(const Options& options, size_t index, size_t count);

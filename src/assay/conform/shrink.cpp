@@ -11,7 +11,7 @@
 namespace assay::conform {
 namespace {
 
-// Runs of the engine. Each crash costs its start too, and each hang its time limit.
+// Shrinking is limited to this many runs of the engine. A crash or a hang counts as several, since it costs a restart.
 constexpr int kMostRuns = 80;
 constexpr int kCostOfCrash = 8;
 
@@ -22,19 +22,19 @@ bool broadcasts_to(const Dims& dims, const Dims& whole) {
 
 class Shrinker {
  public:
-  Shrinker(Examiner& examiner, const Recipe& recipe, Result failure)
-      : examiner_(examiner), recipe_(recipe), best_(std::move(failure)), seen_{key_of(best_.example)} {}
+  Shrinker(CaseRunner& case_runner, const Recipe& recipe, Result failure)
+      : case_runner_(case_runner), recipe_(recipe), best_(std::move(failure)), seen_{key_of(best_.example)} {}
 
   Result shrink() {
     if (best_.crash.rule == Rule::kEngineHang) return best_;
-    attempt([](Plan& plan) { plan.edge = Edge::kOrdinary; });
+    attempt([](Plan& plan) { plan.edge = EdgeCase::kOrdinary; });
     if (!keep_one_element()) {
       while (lower_choices()) {
       }
-      attempt([](Plan& plan) { plan.edge = Edge::kOrdinary; });
-      if (!keep_one_element()) calm_values();
+      attempt([](Plan& plan) { plan.edge = EdgeCase::kOrdinary; });
+      if (!keep_one_element()) replace_values_with_ones();
     }
-    examiner_.isolate(best_);
+    case_runner_.isolate(best_);
     return best_;
   }
 
@@ -52,7 +52,7 @@ class Shrinker {
     change(plan);
     std::optional<Case> example = make_case(recipe_, plan);
     if (!example || !seen_.insert(key_of(*example)).second) return false;
-    Result result = examiner_.examine(*std::move(example));
+    Result result = case_runner_.examine(*std::move(example));
     runs_ += result.crash.rule == Rule::kNone ? 1 : kCostOfCrash;
     if (result.status != best_.status || result.crash.rule != best_.crash.rule) return false;
     best_ = std::move(result);
@@ -61,7 +61,7 @@ class Shrinker {
 
   [[nodiscard]] std::vector<int64_t> choices() const { return best_.example.plan.choices.value_or(Dims()); }
 
-  // Whether any went down.
+  // Tries a lower value for each of the plan's choices. Returns whether any was lowered.
   bool lower_choices() {
     bool has_lowered = false;
     for (size_t i = 0; i < choices().size(); ++i) {
@@ -100,7 +100,7 @@ class Shrinker {
     });
   }
 
-  void calm_values() {
+  void replace_values_with_ones() {
     for (size_t i = 0; i < best_.example.data.size(); ++i) {
       const Tensor first = best_.example.data[i];
       if (!is_numeric(first.dtype()) || bits_of(first.dtype()) < 8) continue;
@@ -116,7 +116,7 @@ class Shrinker {
     }
   }
 
-  Examiner& examiner_;
+  CaseRunner& case_runner_;
   const Recipe& recipe_;
   Result best_;
   std::set<std::string> seen_;
@@ -125,8 +125,8 @@ class Shrinker {
 
 }  // namespace
 
-Result shrink(Examiner& examiner, const Recipe& recipe, Result failure) {
-  return Shrinker(examiner, recipe, std::move(failure)).shrink();
+Result shrink(CaseRunner& case_runner, const Recipe& recipe, Result failure) {
+  return Shrinker(case_runner, recipe, std::move(failure)).shrink();
 }
 
 }  // namespace assay::conform

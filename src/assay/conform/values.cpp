@@ -12,7 +12,7 @@
 namespace assay::conform {
 namespace {
 
-using enum Edge;
+using enum EdgeCase;
 
 constexpr auto kNames = std::to_array<std::pair<std::string_view, std::string_view>>({
     {"ordinary", "ordinary values"},
@@ -32,7 +32,7 @@ T one_of(std::initializer_list<T> choices, Random& random) {
   return choices.begin()[random.next() % choices.size()];
 }
 
-double float_at(Edge edge, const FloatFormat& format, Random& random) {
+double float_at(EdgeCase edge, const FloatFormat& format, Random& random) {
   const double sign = one_of({1.0, -1.0}, random);
   if (edge == kTies) return sign * one_of({0.5, 1.0, 1.5, 2.5, 2.0, 3.5}, random);
   if (random.next() % 2 == 0 || edge == kOrdinary || edge == kEmpty) return 2 * random.normal();
@@ -48,7 +48,7 @@ double float_at(Edge edge, const FloatFormat& format, Random& random) {
   }
 }
 
-int64_t integer_at(Edge edge, DType dtype, Random& random) {
+int64_t integer_at(EdgeCase edge, DType dtype, Random& random) {
   const int bits = bits_of(dtype) - (is_signed(dtype) ? 1 : 0);
   const auto with_sign = [&](uint64_t size) {
     return static_cast<int64_t>(is_signed(dtype) && random.next() % 2 == 0 ? 0 - size : size);
@@ -67,16 +67,16 @@ int64_t integer_at(Edge edge, DType dtype, Random& random) {
 
 }  // namespace
 
-std::string_view name_of(Edge edge) { return kNames.at(std::to_underlying(edge)).first; }
-std::string_view describe(Edge edge) { return kNames.at(std::to_underlying(edge)).second; }
+std::string_view name_of(EdgeCase edge) { return kNames.at(std::to_underlying(edge)).first; }
+std::string_view describe(EdgeCase edge) { return kNames.at(std::to_underlying(edge)).second; }
 
-Edge edge_named(std::string_view name) {
+EdgeCase edge_named(std::string_view name) {
   std::vector<std::string> names;
   for (const auto& [known, words] : kNames) names.emplace_back(known);
-  return static_cast<Edge>(choice_among("the kind of values", name, names));
+  return static_cast<EdgeCase>(choice_among("the kind of values", name, names));
 }
 
-std::span<const Edge> edges_of(DType dtype) {
+std::span<const EdgeCase> edges_of(DType dtype) {
   static constexpr std::array kOfFloats{kOrdinary, kTies,     kLarge, kSubnormal, kOrdinary, kInfinity, kLargest,
                                         kZeros,    kOrdinary, kEmpty, kNan,       kSmallest, kOrdinary};
   static constexpr std::array kOfIntegers{kOrdinary, kLarge, kTies, kLargest, kOrdinary, kZeros, kEmpty};
@@ -86,7 +86,7 @@ std::span<const Edge> edges_of(DType dtype) {
   return kOfOthers;
 }
 
-bool has(const Tensor& tensor, Edge edge) {
+bool has(const Tensor& tensor, EdgeCase edge) {
   if (edge == kEmpty || !is_numeric(tensor.dtype())) return edge == kEmpty && tensor.size() == 0;
   const double least = is_float(tensor.dtype()) ? format_of(tensor.dtype()).smallest_normal() : 0;
   return std::ranges::any_of(numbers_of(tensor), [&](double x) {
@@ -103,7 +103,7 @@ bool has(const Tensor& tensor, Edge edge) {
   });
 }
 
-Tensor values_of(Edge edge, DType dtype, const Dims& dims, Random& random) {
+Tensor values_of(EdgeCase edge, DType dtype, const Dims& dims, Random& random) {
   const int64_t count = count_of(dims);
   if (dtype == DType::kString) {
     std::vector<std::string_view> strings(count);

@@ -8,8 +8,8 @@
 
 namespace assay::conform {
 
-// The kind of edge that a case is about. Each has one, so that a fault names its trigger.
-enum class Edge : uint8_t {
+// The kind of special values that a case tests. Each case has only one kind, so that a fault names its trigger.
+enum class EdgeCase : uint8_t {
   kOrdinary,
   kTies,
   kZeros,  // of both signs
@@ -23,20 +23,20 @@ enum class Edge : uint8_t {
 };
 
 // "subnormal"
-std::string_view name_of(Edge edge);
-Edge edge_named(std::string_view name);
+std::string_view name_of(EdgeCase edge);
+EdgeCase edge_named(std::string_view name);
 
 // "subnormal values"
-std::string_view describe(Edge edge);
+std::string_view describe(EdgeCase edge);
 
-// Those that a type has, in the order in which they are tried. The ordinary kind comes several times.
-std::span<const Edge> edges_of(DType dtype);
+// The edge cases that a type has, in the order in which they are tried. kOrdinary comes several times.
+std::span<const EdgeCase> edges_of(DType dtype);
 
-// Whether the tensor has a value of that edge. Any may have ties.
-bool has(const Tensor& tensor, Edge edge);
+// Whether the tensor has a value of that kind. Any values count as ties.
+bool has(const Tensor& tensor, EdgeCase edge);
 
-// About half of the values are of that edge.
-Tensor values_of(Edge edge, DType dtype, const Dims& dims, Random& random);
+// About half of the values are of that kind, and the rest are ordinary.
+Tensor values_of(EdgeCase edge, DType dtype, const Dims& dims, Random& random);
 
 // Both ends are included.
 Tensor values_between(double low, double high, DType dtype, const Dims& dims, Random& random);

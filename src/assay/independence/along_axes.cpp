@@ -7,7 +7,7 @@ namespace {
 
 void along(Step& s, int64_t axis) {
   const int64_t first = ops::axis_in(axis, s.rank(0));
-  s.follow(0, axes_but(s.rank(0), first, first + 1));
+  s.follow(0, axes_except(s.rank(0), first, first + 1));
 }
 
 void reduce(Step& s, const std::vector<bool>& is_reduced) {
@@ -38,23 +38,23 @@ void softmax(Step& s) {
   const bool is_quantized = s.c.node().op_type == "QLinearSoftmax";
   if ((is_quantized ? s.c.integer("opset") : s.c.opset()) >= 13) return along_last_axis(s);
   const int64_t rank = s.rank(0);
-  s.follow(0, axes_but(rank, ops::axis_in(s.c.integer("axis", is_quantized ? -1 : 1), rank), rank));
+  s.follow(0, axes_except(rank, ops::axis_in(s.c.integer("axis", is_quantized ? -1 : 1), rank), rank));
 }
 
 void layer_norm(Step& s) {
   const int64_t rank = s.rank(0);
-  const Dims to = axes_but(rank, ops::axis_in(s.c.integer("axis", -1), rank), rank);
+  const Dims to = axes_except(rank, ops::axis_in(s.c.integer("axis", -1), rank), rank);
   s.follow(0, to, Step::Fit::kExact);
   for (const size_t i : {1, 2}) s.follow_aligned(i, to);
 }
 
 void skip_layer_norm(Step& s) {
-  const Dims to = axes_but(s.rank(0), s.rank(0) - 1, s.rank(0));
+  const Dims to = axes_except(s.rank(0), s.rank(0) - 1, s.rank(0));
   s.follow(0, to, Step::Fit::kExact);
   s.follow_aligned(1, to);
 }
 
-void triangle(Step& s) { s.follow(0, axes_but(s.rank(0), s.rank(0) - 2, s.rank(0))); }
+void triangle(Step& s) { s.follow(0, axes_except(s.rank(0), s.rank(0) - 2, s.rank(0))); }
 
 void one_hot(Step& s) {
   Dims to = ops::indices_below(s.rank(0) + 1);

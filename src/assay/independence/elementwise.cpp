@@ -27,7 +27,7 @@ void quantization(Step& s) {
   if (s.c.integer("block_size", 0) != 0) return s.follow(0, Dims(rank, kAcross));
   if (product(s.c.shape(1)) == 1) return on_first_input(s);
   const int64_t axis = ops::axis_in(s.c.integer("axis", 1), rank);
-  s.follow(0, axes_but(rank, axis, axis + 1));
+  s.follow(0, axes_except(rank, axis, axis + 1));
 }
 
 void dynamic_quantization(Step& /*s*/) { refuse_mixing("takes one scale from all the rows"); }

@@ -59,7 +59,7 @@ void resize(Step& s) {
     } else if (holds_rows) {
       if (!is_same(s.c.input_sizes(3).at(place), s.c.shape(0)[0])) refuse_mixing();
       if (s.c.string("keep_aspect_ratio_policy", "stretch") != "stretch") refuse_mixing();
-    } else if (s.counts_rows(3, place)) {
+    } else if (s.depends_on_batch_size(3, place)) {
       refuse_batch_size();
     }
   }
@@ -77,7 +77,7 @@ void recurrent(Step& s) {
 // The inputs are the query, key and value, the mask, the past key and value, and the lengths.
 void attention(Step& s) {
   for (const size_t i : {0, 1, 2, 4, 5, 6}) s.follow_only(i);
-  s.follow_aligned(3, axes_but(4, 1, 4));
+  s.follow_aligned(3, axes_except(4, 1, 4));
   Shape result = s.c.shape(0);
   if (result.size() < 3 || s.rank(2) != s.rank(0)) throw ops::NotKnown();
   const Dim& width = s.c.shape(2).back();
@@ -86,7 +86,7 @@ void attention(Step& s) {
   for (const size_t like : {1, 2, 0}) s.output_types.push_back(Type::tensor(s.c.dtype(like), Shape(4, Dim::unknown())));
 }
 
-// Without positions, the cosines and sines come for each sample.
+// Without position ids, the cosines and sines have a batch axis themselves.
 void rotary_embedding(Step& s) {
   s.follow_only(0);
   for (const int64_t i : s.c.has_input(3) ? Dims{3} : Dims{1, 2}) s.follow_only(i, 0, 0, Fit::kBroadcasts);

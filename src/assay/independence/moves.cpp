@@ -19,7 +19,7 @@ Dim entries_per_row(const Dim& size) {
 std::optional<int64_t> place_of_batch(const Step& s, size_t input) {
   std::optional<int64_t> place;
   for (int64_t i = 0; i < std::ssize(s.c.input_sizes(input)); ++i) {
-    if (!s.counts_rows(input, i)) continue;
+    if (!s.depends_on_batch_size(input, i)) continue;
     if (place) refuse_batch_size();
     place = i;
   }
@@ -28,8 +28,8 @@ std::optional<int64_t> place_of_batch(const Step& s, size_t input) {
 
 // In memory the input is `before` blocks, each with one run of elements for every row. The new shape keeps the rows
 // apart if the axes ahead of the batch's divide those blocks, and what is left of them divides that axis.
-void give_shape(Step& s, Shape shape) {
-  const Layout& old = s.rows_of(0);
+void reshape_rows(Step& s, Shape shape) {
+  const RowLayout& old = s.rows_of(0);
   if (std::ranges::count_if(shape, mentions_batch) != 1) refuse_mixing("does not keep the batch on one axis");
   const int64_t axis = std::ranges::find_if(shape, mentions_batch) - shape.begin();
   const Dim before = product(ops::part_of(s.c.shape(0), 0, old.axis)) * old.outer;
@@ -50,7 +50,7 @@ void reshape(Step& s) {
   Shape shape = s.c.input_sizes(1);
   std::optional<size_t> open;
   for (size_t i = 0; i < shape.size(); ++i) {
-    if (s.counts_rows(1, i)) {
+    if (s.depends_on_batch_size(1, i)) {
       entries_per_row(shape[i]);
     } else if (shape[i] == -1) {
       shape[open.emplace(i)] = 1;
@@ -63,16 +63,16 @@ void reshape(Step& s) {
     }
   }
   if (open) {
-    // The shares of a batch may divide evenly where those of one row do not.
+    // The size for -1 may be a whole number for the batch as a whole and yet not for a single row.
     const std::optional<Dim> left = exact_quotient(product(old), product(shape));
     if (!left && std::ranges::none_of(shape, mentions_batch)) refuse_mixing("may cut across the rows");
     shape[*open] = left.value_or(Dim::unknown());
   }
-  give_shape(s, std::move(shape));
+  reshape_rows(s, std::move(shape));
   s.accept(1);
 }
 
-void regroup(Step& s) { give_shape(s, s.output_shape()); }
+void regroup(Step& s) { reshape_rows(s, s.output_shape()); }
 
 void transpose(Step& s) {
   Dims to = ops::indices_below(s.rank(0));
@@ -88,13 +88,13 @@ void concat(Step& s) {
     const int64_t axis = ops::axis_in(s.c.integer("axis"), s.rank(i));
     if (s.fact(i).rows && s.rows_of(i).axis == axis)
       unsupported("joins tensors along the batch axis, so that axis of its result is not the batch");
-    s.follow(i, axes_but(s.rank(i), axis, axis + 1), Step::Fit::kExact);
+    s.follow(i, axes_except(s.rank(i), axis, axis + 1), Step::Fit::kExact);
   }
 }
 
 void split(Step& s) {
   const int64_t axis = ops::axis_in(s.c.integer("axis", 0), s.rank(0));
-  s.follow(0, axes_but(s.rank(0), axis, axis + 1));
+  s.follow(0, axes_except(s.rank(0), axis, axis + 1));
 }
 
 // Exporters write x[:] as a slice from 0 to the axis's size, or to the largest integer.
@@ -104,7 +104,7 @@ void slice(Step& s) {
   const Shape ends = s.c.moved_sizes("ends", 2, 10).value_or(Shape{});
   const Dims axes = s.c.moved_integers("axes", 3, 10).value_or(ops::indices_below(std::ssize(starts)));
   for (size_t i = 0; i < axes.size(); ++i) {
-    const bool ends_by_batch = s.counts_rows(2, i);
+    const bool ends_by_batch = s.depends_on_batch_size(2, i);
     if (ops::axis_in(axes[i], s.rank(0)) != batch_axis) {
       if (ends_by_batch) refuse_batch_size();
       continue;
@@ -134,7 +134,7 @@ void expand(Step& s) {
   const int64_t ahead = rank - std::ssize(sizes);
   const std::optional<int64_t> place = place_of_batch(s, 1);
   if (s.fact(0).rows) {
-    const Layout& old = s.rows_of(0);
+    const RowLayout& old = s.rows_of(0);
     const int64_t facing = old.axis + rank - s.rank(0) - ahead;
     if (place ? *place != facing || !is_same(sizes[facing], old.size()) : facing >= 0 && sizes[facing] != 1)
       refuse_mixing("repeats the rows by a size that is not theirs");
@@ -151,7 +151,7 @@ void tile(Step& s) {
   if (place && s.fact(0).is_shared()) {
     s.rows = {.axis = *place, .inner = entries_per_row(repeats[*place]) * s.c.shape(0).at(*place)};
   } else {
-    Layout layout = s.rows_of(0);
+    RowLayout layout = s.rows_of(0);
     if (place) refuse_batch_size();
     if (!is_at_least(repeats.at(layout.axis), 0)) refuse_mixing();
     layout.outer = layout.outer * repeats[layout.axis];

@@ -22,7 +22,7 @@ Factors factors_of(const Node& node) {
   return {.addend = 2};
 }
 
-// A scale for each line of a factor would give each place in the batch its own.
+// A scale for each row or column of a factor could give each place in the batch a different scale.
 void require_fitting_scales(const Step& s, size_t factor, const std::vector<size_t>& scales) {
   for (const size_t i : scales) {
     if (s.c.has_input(i) && (s.fact(factor).rows || s.rank(i) > 1) && product(s.c.shape(i)) != 1)
@@ -48,14 +48,14 @@ void multiply(Step& s, bool swaps_left, bool swaps_right) {
   require_fitting_scales(s, factors.right, factors.of_right);
 }
 
-// An ellipsis becomes the last so many of these labels, which no equation has.
-constexpr std::string_view kUnnamed = "0123456789";
+// An ellipsis over n axes is replaced by the last n of these labels, which no valid equation uses.
+constexpr std::string_view kEllipsisLabels = "0123456789";
 
-std::string spelt_out(std::string term, int64_t unnamed) {
+std::string expand_ellipsis(std::string term, int64_t unnamed) {
   const size_t dots = term.find("...");
   if (dots == std::string::npos) return term;
-  if (unnamed < 0 || unnamed > std::ssize(kUnnamed)) throw ops::NotKnown();
-  return term.replace(dots, 3, kUnnamed.substr(kUnnamed.size() - unnamed));
+  if (unnamed < 0 || unnamed > std::ssize(kEllipsisLabels)) throw ops::NotKnown();
+  return term.replace(dots, 3, kEllipsisLabels.substr(kEllipsisLabels.size() - unnamed));
 }
 
 }  // namespace
@@ -67,7 +67,7 @@ void matmul(Step& s) {
 
 void gemm(Step& s) { multiply(s, s.c.flag("transA"), s.c.flag("transB")); }
 
-void quantized_weights(Step& s) { s.follow(0, axes_but(s.rank(0), s.rank(0) - 1, s.rank(0))); }
+void quantized_weights(Step& s) { s.follow(0, axes_except(s.rank(0), s.rank(0) - 1, s.rank(0))); }
 
 void einsum(Step& s) {
   std::string equation = s.c.string("equation");
@@ -79,13 +79,14 @@ void einsum(Step& s) {
   for (size_t i = 0; i < terms.size(); ++i) {
     const int64_t unnamed = s.rank(i) - (std::ssize(terms[i]) - 3);
     if (terms[i].contains("...")) most_unnamed = std::max(most_unnamed, unnamed);
-    all += terms[i] = spelt_out(terms[i], unnamed);
+    all += terms[i] = expand_ellipsis(terms[i], unnamed);
   }
   // Without an arrow, the result has the unnamed axes and then each letter that occurs once, in order.
   std::ranges::sort(all);
-  std::string result = spelt_out(arrow == std::string::npos ? "..." : equation.substr(arrow + 2), most_unnamed);
+  std::string result = expand_ellipsis(arrow == std::string::npos ? "..." : equation.substr(arrow + 2), most_unnamed);
   for (const char label : all) {
-    if (arrow == std::string::npos && !kUnnamed.contains(label) && std::ranges::count(all, label) == 1) result += label;
+    if (arrow == std::string::npos && !kEllipsisLabels.contains(label) && std::ranges::count(all, label) == 1)
+      result += label;
   }
   for (size_t i = 0; i < terms.size(); ++i) {
     Dims to;

@@ -19,8 +19,8 @@ namespace {
 // The rules were written for the operators as these opsets define them.
 constexpr int64_t kNewestOpset = 27, kNewestMlOpset = 5;
 
-// It ends the proof, and has the whole reason.
-struct Doubt : std::runtime_error {
+// Thrown to abandon the proof. Its message is the complete reason, for Proof::why_not.
+struct ProofFailure : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
@@ -43,8 +43,8 @@ bool is_known(const Node& node, const Model& model) {
   return schema != nullptr && (is_elementwise || schema == io::find_schema(node.op_type, kNewestOpset));
 }
 
-// Walks the graph with shape inference at its side. No size stays unknown: each gets a name, so that one which
-// depends on the batch always shows it.
+// Walks the graph alongside shape inference. Every unknown size gets a symbol of its own, so a size that depends on the
+// batch always contains the batch's symbol.
 class Prover {
  public:
   explicit Prover(const Model& model)
@@ -61,12 +61,12 @@ class Prover {
       if (input->is_weight()) continue;
       Shape shape = original->type.shape.value_or(Shape{});
       if (!original->type.is_tensor() || shape.empty() || shape[0].is_number())
-        throw Doubt(text("the first axis of \"{}\" is not dynamic", input->name));
+        throw ProofFailure(text("the first axis of \"{}\" is not dynamic", input->name));
       for (size_t axis = 1; axis < shape.size(); ++axis) {
         const auto grouped = sizes.find({input->name, axis});
         if (!shape[axis].is_number()) shape[axis] = grouped != sizes.end() ? grouped->second : new_size();
       }
-      settle(*input, {Type::tensor(original->type.dtype, shape)}, {.rows = Layout()});
+      record_value(*input, {Type::tensor(original->type.dtype, shape)}, {.rows = RowLayout()});
     }
   }
 
@@ -78,11 +78,11 @@ class Prover {
         if (!dead.contains(node)) visit(*node);
       } catch (const Error& error) {
         const bool is_refusal = error.cause() == Cause::kUnsupported;
-        throw Doubt(text("{}{} {}", describe(*node), is_refusal ? "" : " cannot be followed:", error.what()));
+        throw ProofFailure(text("{}{} {}", describe(*node), is_refusal ? "" : " cannot be followed:", error.what()));
       } catch (const ops::NotKnown&) {
-        throw Doubt(text("{} has ranks or axes that are not known before it runs", describe(*node)));
+        throw ProofFailure(text("{} has ranks or axes that are not known before it runs", describe(*node)));
       } catch (const std::out_of_range&) {
-        throw Doubt(text("{} has lists whose lengths do not fit", describe(*node)));
+        throw ProofFailure(text("{} has lists whose lengths do not fit", describe(*node)));
       }
     }
   }
@@ -90,11 +90,11 @@ class Prover {
   void check_outputs() const {
     for (const Value* output : model_.graph->outputs) {
       const Fact fact = fact_of(output);
-      if (fact.rows != Layout())
-        throw Doubt(text("the first axis of the output \"{}\" is not the batch", output->name));
+      if (fact.rows != RowLayout())
+        throw ProofFailure(text("the first axis of the output \"{}\" is not the batch", output->name));
       if (fact.numbered_by != nullptr)
-        throw Doubt(text("{} numbers the rows, so an answer may depend on its place in the batch",
-                         describe(*fact.numbered_by)));
+        throw ProofFailure(text("{} numbers the rows, so an answer may depend on its place in the batch",
+                                describe(*fact.numbered_by)));
     }
   }
 
@@ -106,7 +106,7 @@ class Prover {
     return found != facts_.end() ? found->second : Fact();
   }
 
-  void settle(const Value& value, ops::Known known, Fact fact) {
+  void record_value(const Value& value, ops::Known known, Fact fact) {
     std::optional<Shape>& shape = known.type.shape;
     if (fact.rows && (!known.type.is_tensor() || !shape)) throw ops::NotKnown();
     for (size_t axis = 0; shape && axis < shape->size(); ++axis) {
@@ -156,7 +156,7 @@ class Prover {
       Fact fact = gives_sizes ? follow_sizes(step, known) : first;
       if (fact.rows && !step.output_axes.empty()) fact.rows->axis = step.output_axes.at(i);
       if (i == 0) follow_indices(step, known, fact);
-      settle(*node.outputs()[i], std::move(known), std::move(fact));
+      record_value(*node.outputs()[i], std::move(known), std::move(fact));
     }
   }
 
@@ -178,12 +178,12 @@ class Prover {
       Fact fact = fact_of(one.outputs[i]);
       if (&other != &one) {
         const Fact second = fact_of(other.outputs.at(i));
-        if (!fact.counts_rows.empty() || !second.counts_rows.empty()) refuse_batch_size();
+        if (!fact.depends_on_batch_size.empty() || !second.depends_on_batch_size.empty()) refuse_batch_size();
         if (fact.rows != second.rows) unsupported("has the rows on other axes in one branch than in the other");
         known = {either(known.type, inference_.type_of(*other.outputs[i]))};
         fact = {.rows = fact.rows, .numbered_by = fact.numbered_by != nullptr ? fact.numbered_by : second.numbered_by};
       }
-      settle(*node.outputs()[i], std::move(known), std::move(fact));
+      record_value(*node.outputs()[i], std::move(known), std::move(fact));
     }
   }
 
@@ -194,8 +194,9 @@ class Prover {
   int64_t sizes_ = 0;
 };
 
-// The axes after the first that the file gives one name. That is a hint at what to check, and no more.
-std::vector<std::vector<InputAxis>> namesakes_in(const Graph& graph) {
+// Groups the inputs' axes, other than the first, that share a name in the file. Nothing enforces such names, so they
+// only suggest which sizes to check in each request.
+std::vector<std::vector<InputAxis>> same_named_axes(const Graph& graph) {
   std::map<std::string, std::vector<InputAxis>> by_name;
   for (const Value* input : graph.required_inputs()) {
     const Shape shape = input->type.shape.value_or(Shape{});
@@ -219,8 +220,8 @@ Proof attempt(const Model& model, std::vector<std::vector<InputAxis>> equal_axes
     prover.walk(*bare.graph);
     prover.check_outputs();
     return {.equal_axes = std::move(equal_axes)};
-  } catch (const Doubt& doubt) {
-    return {.why_not = doubt.what()};
+  } catch (const ProofFailure& failure) {
+    return {.why_not = failure.what()};
   } catch (const Error& error) {
     return {.why_not = error.what()};
   }
@@ -231,9 +232,9 @@ Proof attempt(const Model& model, std::vector<std::vector<InputAxis>> equal_axes
 Proof prove(const Model& model, bool checks_equal_axes) {
   if (model.graph->required_inputs().empty()) return {.why_not = "it has no inputs"};
   Proof plain = attempt(model, {});
-  const std::vector<std::vector<InputAxis>> namesakes = namesakes_in(*model.graph);
-  if (plain.why_not.empty() || namesakes.empty()) return plain;
-  Proof checked = attempt(model, namesakes);
+  const std::vector<std::vector<InputAxis>> same_named = same_named_axes(*model.graph);
+  if (plain.why_not.empty() || same_named.empty()) return plain;
+  Proof checked = attempt(model, same_named);
   if (checks_equal_axes || !checked.why_not.empty()) return checked;
   plain.why_not += ", unless its inputs have equal lengths, which this server does not check";
   return plain;

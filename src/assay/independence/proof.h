@@ -15,13 +15,13 @@ struct InputAxis {
 };
 
 struct Proof {
-  std::string why_not;  // is empty if the rows are independent, and else names the node or the tensor
+  std::string why_not;  // empty if the rows are independent; otherwise it names the node or the tensor
 
   // The proof holds only for requests in which the axes of each group have one size.
   std::vector<std::vector<InputAxis>> equal_axes;
 };
 
-// The model must be in order. `equal_axes` stays empty unless the caller says that it checks them.
+// The model must be sorted topologically. `equal_axes` stays empty unless the caller says that it checks them.
 Proof prove(const Model& model, bool checks_equal_axes);
 
 }  // namespace assay::independence

@@ -8,26 +8,26 @@
 namespace assay::independence {
 namespace {
 
-constexpr std::array kOnLists{"Expand", "Flatten", "Gather",  "ReduceProd", "ReduceSum", "Reshape",
-                              "Slice",  "Split",   "Squeeze", "Transpose",  "Unsqueeze"};
+constexpr std::array kOpsOnSizeLists{"Expand", "Flatten", "Gather",  "ReduceProd", "ReduceSum", "Reshape",
+                                     "Slice",  "Split",   "Squeeze", "Transpose",  "Unsqueeze"};
 
 bool reads_shape(const Node& node) { return node.is("Shape") || node.is("Size"); }
 
-std::vector<bool> counting_in(const Step& s, size_t i) {
-  if (!s.fact(i).is_shared()) return s.fact(i).counts_rows;
+std::vector<bool> batch_dependence_of(const Step& s, size_t i) {
+  if (!s.fact(i).is_shared()) return s.fact(i).depends_on_batch_size;
   const std::optional<Dims> dims = s.c.type(i).dims();
   if (!dims || !interp::is_small(s.c.type(i))) refuse_batch_size();
   return std::vector(count_of(*dims), false);
 }
 
-std::vector<bool> inherited(const Step& s, size_t count) {
+std::vector<bool> inherited_dependence(const Step& s, size_t count) {
   std::vector<bool> counts;
   if (s.c.node().is("Concat") && s.rank(0) == 1) {
-    for (size_t i = 0; i < s.c.input_count(); ++i) counts.append_range(counting_in(s, i));
+    for (size_t i = 0; i < s.c.input_count(); ++i) counts.append_range(batch_dependence_of(s, i));
   } else if (rule_for(s.c.node().op_name()) == broadcasting) {
     counts.resize(count);
     for (size_t i = 0; i < s.c.input_count(); ++i) {
-      const std::vector<bool>& own = s.fact(i).counts_rows;
+      const std::vector<bool>& own = s.fact(i).depends_on_batch_size;
       for (size_t at = 0; at < count && !own.empty(); ++at) counts[at] = counts[at] || own.size() != count || own[at];
     }
   }
@@ -45,19 +45,20 @@ bool computes_sizes(const Step& s) {
     if (s.fact(i).rows || (i > 0 && !combines && !s.fact(i).is_shared())) return false;
     has_sizes |= !s.fact(i).is_shared();
   }
-  return has_sizes && (combines || std::ranges::any_of(kOnLists, [&](const char* name) { return node.is(name); }));
+  return has_sizes &&
+         (combines || std::ranges::any_of(kOpsOnSizeLists, [&](const char* name) { return node.is(name); }));
 }
 
 Fact follow_sizes(const Step& s, const ops::Known& output) {
   if (output.elements) return {};
   const std::optional<Dims> dims = output.type.dims();
   if (!dims || !interp::is_small(output.type)) refuse_batch_size();
-  std::vector<bool> counts = inherited(s, count_of(*dims));
+  std::vector<bool> counts = inherited_dependence(s, count_of(*dims));
   const Shape sizes = output.sizes.value_or(Shape(counts.size(), Dim::unknown()));
   for (size_t i = 0; i < counts.size(); ++i) {
     if (!sizes.at(i).is_unknown()) counts[i] = mentions_batch(sizes[i]);
   }
-  return std::ranges::contains(counts, true) ? Fact{.counts_rows = counts} : Fact{};
+  return std::ranges::contains(counts, true) ? Fact{.depends_on_batch_size = counts} : Fact{};
 }
 
 }  // namespace assay::independence

@@ -19,7 +19,7 @@ std::optional<Dim> exact_quotient(const Dim& a, const Dim& b) {
   return is_same(quotient * b, a) ? std::optional(std::move(quotient)) : std::nullopt;
 }
 
-Dims axes_but(int64_t rank, int64_t first, int64_t last) {
+Dims axes_except(int64_t rank, int64_t first, int64_t last) {
   Dims axes = ops::indices_below(rank);
   for (int64_t& axis : axes) {
     if (axis >= first && axis < last) axis = kAcross;
@@ -42,7 +42,7 @@ Step::Step(ops::ShapeContext context, std::vector<Fact> facts, Type first_output
 void Step::follow(size_t i, Dims to, Fit fit) {
   if (!c.has_input(i)) return;
   if (std::ssize(to) != c.rank(i)) unsupported("has an input of an unexpected rank");
-  if (!fact(i).counts_rows.empty()) refuse_batch_size();
+  if (!fact(i).depends_on_batch_size.empty()) refuse_batch_size();
   accept(i);
   operands_.push_back({i, std::move(to), fit});
 }
@@ -62,15 +62,15 @@ const Fact& Step::fact(size_t i) const {
   return i < facts_.size() ? facts_[i] : kShared;
 }
 
-const Layout& Step::rows_of(size_t i) const {
-  const std::optional<Layout>& layout = fact(i).rows;
+const RowLayout& Step::rows_of(size_t i) const {
+  const std::optional<RowLayout>& layout = fact(i).rows;
   if (!layout) refuse_mixing("shapes or picks from a shared tensor by the batch");
   return *layout;
 }
 
-bool Step::counts_rows(size_t i, size_t element) const {
+bool Step::depends_on_batch_size(size_t i, size_t element) const {
   if (fact(i).rows) refuse_mixing("takes its sizes from the requests' values");
-  return !fact(i).counts_rows.empty() && fact(i).counts_rows.at(element);
+  return !fact(i).depends_on_batch_size.empty() && fact(i).depends_on_batch_size.at(element);
 }
 
 const Shape& Step::output_shape() const {
@@ -79,7 +79,7 @@ const Shape& Step::output_shape() const {
 }
 
 void Step::place_rows(const Operand& operand) {
-  std::optional<Layout> layout = fact(operand.input).rows;
+  std::optional<RowLayout> layout = fact(operand.input).rows;
   if (!layout) return;
   layout->axis = operand.to.at(layout->axis);
   if (layout->axis == kAcross || std::ranges::count(operand.to, layout->axis) > 1) refuse_mixing();
@@ -100,10 +100,10 @@ void Step::require_fit(const Operand& operand, int64_t axis) const {
 Fact Step::finish() {
   Fact result;
   for (size_t i = 0; i < facts_.size(); ++i) {
-    if (!is_accepted_[i] && !facts_[i].counts_rows.empty()) refuse_batch_size();
+    if (!is_accepted_[i] && !facts_[i].depends_on_batch_size.empty()) refuse_batch_size();
     if (!is_accepted_[i] && facts_[i].rows)
       refuse_mixing(text("applies \"{}\", which comes from the requests, to all rows", c.node().inputs()[i]->name));
-    if (result.numbered_by == nullptr && !uses_up_row_numbers) result.numbered_by = facts_[i].numbered_by;
+    if (result.numbered_by == nullptr && !consumes_row_numbers) result.numbered_by = facts_[i].numbered_by;
   }
   for (const Operand& operand : operands_) place_rows(operand);
   if (!rows) refuse_mixing();

@@ -2,7 +2,7 @@
 
 #include "assay/ops/context.h"
 
-// What the proof knows of each tensor, and one node's step from its inputs to its outputs.
+// What the proof knows of each tensor, and one node's step from inputs to outputs. A row is one sample of the batch.
 namespace assay::independence {
 
 // The number of rows, as a symbol. The proof names every other dynamic size too, so no name in the file can clash.
@@ -14,40 +14,41 @@ std::optional<Dim> exact_quotient(const Dim& a, const Dim& b);
 
 // Where a tensor keeps its rows. The axis has outer × batch × inner entries, and entry i belongs to the row
 // i / inner % batch. No other axis has a size that depends on the batch.
-struct Layout {
+struct RowLayout {
   int64_t axis = 0;
   Dim outer = 1, inner = 1;
 
   [[nodiscard]] Dim size() const { return outer * batch_size() * inner; }
-  friend bool operator==(const Layout&, const Layout&) = default;
+  friend bool operator==(const RowLayout&, const RowLayout&) = default;
 };
 
-// Each integer of a tensor is stride × the number of its row + an offset in [0, bound).
-struct Index {
+// Says that each integer of a tensor is stride × the number of its row + an offset in [0, bound).
+struct IndexRange {
   Dim stride, bound;
 };
 
-// A tensor with neither `rows` nor `counts_rows` is shared: it is the same for a request alone as for any batch.
+// A tensor with neither `rows` nor `depends_on_batch_size` is "shared": the same for a request alone as in any batch.
 struct Fact {
-  // A row's share of the tensor is what that row would give alone, unless `numbered_by` is set.
-  std::optional<Layout> rows;
+  // Each row's part of the tensor is what that row would give alone, unless `numbered_by` is set.
+  std::optional<RowLayout> rows;
   // For a list of sizes, whether each depends on the batch size. It is empty if none does.
-  std::vector<bool> counts_rows;
+  std::vector<bool> depends_on_batch_size;
 
   // The node that numbered the rows, if the values depend on a row's place in the batch.
   const Node* numbered_by = nullptr;
-  std::optional<Index> index;
-  // Whether the last axis holds coordinates, of which only the first depends on the place, and is the row's number.
-  bool is_address = false;
+  std::optional<IndexRange> index;
+  // Whether the last axis holds coordinates, as for GatherND, of which the first is the row's number and the others do
+  // not depend on the row's place in the batch.
+  bool is_row_coordinate = false;
 
-  [[nodiscard]] bool is_shared() const { return !rows && counts_rows.empty(); }
+  [[nodiscard]] bool is_shared() const { return !rows && depends_on_batch_size.empty(); }
 };
 
-// An axis of an input along which the operator combines, picks or moves values.
+// Marks an input's axis along which the operator combines, picks or moves values, so the rows may not lie on it.
 inline constexpr int64_t kAcross = -1;
 
 // 0, 1, ..., rank - 1, with kAcross in [first, last).
-Dims axes_but(int64_t rank, int64_t first, int64_t last);
+Dims axes_except(int64_t rank, int64_t first, int64_t last);
 
 // A rule says where the axes of each input go, or else sets `rows` and accepts the inputs that it has dealt with.
 // Every other input must be shared. Rules refuse by throwing an Error whose message follows the node's name.
@@ -70,8 +71,8 @@ class Step {
   // 0 for an input that is left out.
   [[nodiscard]] int64_t rank(size_t i) const { return c.has_input(i) ? c.rank(i) : 0; }
   [[nodiscard]] const Fact& fact(size_t i) const;
-  [[nodiscard]] const Layout& rows_of(size_t i) const;
-  [[nodiscard]] bool counts_rows(size_t i, size_t element) const;
+  [[nodiscard]] const RowLayout& rows_of(size_t i) const;
+  [[nodiscard]] bool depends_on_batch_size(size_t i, size_t element) const;
   // As shape inference has it, for the first output.
   [[nodiscard]] const Shape& output_shape() const;
 
@@ -79,10 +80,11 @@ class Step {
   Fact finish();
 
   ops::ShapeContext c;
-  std::optional<Layout> rows;
+  std::optional<RowLayout> rows;
   std::vector<int64_t> output_axes;  // of the rows in each output, where they differ from output to output
   std::vector<Type> output_types;    // where the rule knows better than shape inference
-  bool uses_up_row_numbers = false;  // by which each row has picked from itself
+  // Set if row numbers served only to let each row index itself, so that the output does not depend on a row's place.
+  bool consumes_row_numbers = false;
 
  private:
   struct Operand {

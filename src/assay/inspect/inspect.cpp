@@ -22,7 +22,7 @@ bool is_parameter(const Value& value) {
          (is_float(tensor->dtype()) || (is_integer(tensor->dtype()) && bits_of(tensor->dtype()) < 64));
 }
 
-bool is_whole(const Type& type) {
+bool is_fully_known(const Type& type) {
   return type.dtype != DType::kUndefined && type.shape && std::ranges::none_of(*type.shape, &Dim::is_unknown);
 }
 
@@ -37,7 +37,7 @@ void describe_file(const Model& model, Report& report) {
   report.functions = std::ssize(model.functions);
 }
 
-// A weight that several nodes read counts for the first.
+// A weight that several nodes read is counted once, for the first of them.
 std::map<std::string, Tally> count_nodes(const Model& model, const interp::Inference& types, Report& report) {
   std::map<std::string, Tally> tallies;
   std::unordered_set<const Value*> counted;
@@ -55,7 +55,7 @@ std::map<std::string, Tally> count_nodes(const Model& model, const interp::Infer
     for (const Value* output : node->outputs()) {
       if (output == nullptr) continue;
       ++report.tensors;
-      if (!is_whole(types.type_of(*output))) report.unknown_shapes.push_back(output->name);
+      if (!is_fully_known(types.type_of(*output))) report.unknown_shapes.push_back(output->name);
     }
   }
   return tallies;
@@ -129,7 +129,8 @@ Report inspect(const Options& options) {
     report.inputs.push_back({input->name, types.type_of(*input)});
   for (const Value* output : model.graph->outputs) {
     const Type& type = types.type_of(*output);
-    report.outputs.push_back({output->name, is_whole(type) || !is_whole(output->type) ? type : output->type});
+    report.outputs.push_back(
+        {output->name, is_fully_known(type) || !is_fully_known(output->type) ? type : output->type});
   }
   report.symbolic_flops = types.cost();
   std::map<std::string, Tally> tallies = count_nodes(model, types, report);

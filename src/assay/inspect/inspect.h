@@ -23,12 +23,12 @@ struct Options {
   Path output;
 };
 
-struct Typed {
+struct TypedName {
   std::string name;
   Type type;
 };
 
-// Of all the nodes of one operator.
+// The totals over all the nodes of one operator.
 struct Tally {
   std::string op;
   int64_t nodes = 0;
@@ -50,7 +50,7 @@ struct TensorView {
 
 struct NodeView {
   std::string name, op;
-  std::vector<Typed> inputs, outputs;
+  std::vector<TypedName> inputs, outputs;
   io::Properties attributes, metadata;
   std::optional<Source> source;
   Dim flops;
@@ -62,19 +62,19 @@ struct Report {
   std::map<std::string, int64_t> opsets;
   std::string producer;
   io::Properties metadata;
-  std::vector<Typed> inputs, outputs;
+  std::vector<TypedName> inputs, outputs;
   int64_t nodes = 0;  // with the model's functions inlined, and with those of subgraphs
   int64_t functions = 0;
 
-  std::vector<Tally> operators;  // the dearest first
+  std::vector<Tally> operators;  // the most FLOPs first
   std::map<DType, int64_t> parameters;
   int64_t weight_bytes = 0;
 
   int64_t tensors = 0;
-  std::vector<std::string> unknown_shapes;  // of those tensors
+  std::vector<std::string> unknown_shapes;  // the tensors whose type or shape is not fully known
 
   // The figures below hold for these sizes of the inputs. Empty if no sizes could be chosen.
-  std::vector<Typed> sized_inputs;
+  std::vector<TypedName> sized_inputs;
   Dim symbolic_flops;
   int64_t flops = 0;
   std::vector<std::string> uncounted;  // nodes whose cost is not known
@@ -89,10 +89,11 @@ struct Report {
 
 Report inspect(const Options& options);
 
-// Shapes, axes and indices are constants too, but nobody has trained them.
+// Whether the value is a constant that counts as trained: a float, or an integer of under 64 bits. Shapes, axes and
+// indices are int64, and do not count.
 bool is_parameter(const Value& value);
 
 // Whether its element type and all its sizes are known, if only by name.
-bool is_whole(const Type& type);
+bool is_fully_known(const Type& type);
 
 }  // namespace assay::inspect

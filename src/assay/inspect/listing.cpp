@@ -53,7 +53,7 @@ class Lister {
     return text("{}: {}", value.name, types_.type_of(value).to_text());
   }
 
-  // A short constant stands where it is read, and a weight has its type there.
+  // A short constant is printed in place of its name, and a weight is printed with its type.
   [[nodiscard]] std::string used(const Value& value) const {
     if (const Tensor constant = folded(value)) return text_of(constant);
     return value.is_weight() ? defined(value) : value.name;
@@ -65,7 +65,7 @@ class Lister {
     return elements && is_short(&elements) ? elements : Tensor();
   }
 
-  // What shape arithmetic comes to.
+  // Prints the value of a node that only computes on shapes, if inference knows it.
   [[nodiscard]] std::string result_of(const Value* value) const {
     const ops::Known known = types_.known(value);
     if (known.elements.is_array() && is_short(&known.elements)) return " is " + text_of(known.elements);

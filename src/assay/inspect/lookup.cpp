@@ -26,7 +26,7 @@ const Value* find_tensor(const Model& model, const std::string& name) {
   return found;
 }
 
-[[noreturn]] void not_there(const Model& model, const std::string& name) {
+[[noreturn]] void throw_not_found(const Model& model, const std::string& name) {
   std::vector<std::string> names;
   for (const Node* node : model.graph->nodes()) names.push_back(node->label);
   for (const auto& value : model.graph->values()) names.push_back(value->name);
@@ -67,7 +67,7 @@ std::vector<const Value*> outputs_after(const Graph& graph, const std::vector<co
 const Node& node_named(const Model& model, const std::string& name) {
   if (const Node* node = find_node(model, name)) return *node;
   const Value* value = find_tensor(model, name);
-  if (value == nullptr) not_there(model, name);
+  if (value == nullptr) throw_not_found(model, name);
   if (value->producer() == nullptr) bad_input("no node makes \"{}\"; show it with --tensor", name);
   return *value->producer();
 }
@@ -75,7 +75,7 @@ const Node& node_named(const Model& model, const std::string& name) {
 const Value& tensor_named(const Model& model, const std::string& name) {
   if (const Value* value = find_tensor(model, name)) return *value;
   const Node* node = find_node(model, name);
-  if (node == nullptr || node->outputs().empty() || node->outputs()[0] == nullptr) not_there(model, name);
+  if (node == nullptr || node->outputs().empty() || node->outputs()[0] == nullptr) throw_not_found(model, name);
   return *node->outputs()[0];
 }
 

@@ -10,8 +10,8 @@ const Node& node_named(const Model& model, const std::string& name);
 // A node's name stands for its first output.
 const Value& tensor_named(const Model& model, const std::string& name);
 
-// What computes the tensors `to` from the tensors `from`, and from whichever inputs it needs besides. Without `to`, it
-// goes on to the outputs that depend on `from`. A node's name takes that node in.
+// Cuts out the nodes that compute the tensors `to` from the tensors `from`, and from any other inputs that they need.
+// Without `to`, the part ends at the outputs that depend on `from`. Naming a node includes that node.
 Model part_between(const Model& model, const std::vector<std::string>& from, const std::vector<std::string>& to,
                    const interp::Types& inputs);
 

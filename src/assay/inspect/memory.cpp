@@ -7,7 +7,7 @@
 namespace assay::inspect {
 
 Peak peak_of(const Graph& graph, const interp::Inference& types) {
-  struct Life {
+  struct LiveRange {
     const Value* value;
     size_t first, last;  // steps
     int64_t bytes;
@@ -15,7 +15,7 @@ Peak peak_of(const Graph& graph, const interp::Inference& types) {
   const std::vector<Node*>& nodes = graph.nodes();
   const std::unordered_set<const Node*> fixed = static_nodes(graph);
   Peak peak;
-  std::vector<Life> lives;
+  std::vector<LiveRange> live_ranges;
   std::unordered_map<const Value*, size_t> places;
   const auto begin = [&](const Value* value, size_t step) {
     if (value == nullptr) return;
@@ -25,11 +25,11 @@ Peak peak_of(const Graph& graph, const interp::Inference& types) {
       ++peak.unsized;
       return;
     }
-    places[value] = lives.size();
-    lives.push_back({value, step, step, static_cast<int64_t>(byte_size(type.dtype, count_of(*dims)))});
+    places[value] = live_ranges.size();
+    live_ranges.push_back({value, step, step, static_cast<int64_t>(byte_size(type.dtype, count_of(*dims)))});
   };
   const auto extend = [&](const Value* value, size_t step) {
-    if (const auto place = places.find(value); place != places.end()) lives[place->second].last = step;
+    if (const auto place = places.find(value); place != places.end()) live_ranges[place->second].last = step;
   };
   if (nodes.empty()) return peak;
   for (const Value* input : graph.required_inputs()) begin(input, 0);
@@ -41,9 +41,9 @@ Peak peak_of(const Graph& graph, const interp::Inference& types) {
   for (const Value* output : graph.outputs) extend(output, nodes.size() - 1);
 
   std::vector<Dim> changes(nodes.size() + 1);
-  for (const Life& life : lives) {
-    changes[life.first] = changes[life.first] + life.bytes;
-    changes[life.last + 1] = changes[life.last + 1] - life.bytes;
+  for (const LiveRange& range : live_ranges) {
+    changes[range.first] = changes[range.first] + range.bytes;
+    changes[range.last + 1] = changes[range.last + 1] - range.bytes;
   }
   size_t worst = 0;
   Dim bytes;
@@ -54,11 +54,11 @@ Peak peak_of(const Graph& graph, const interp::Inference& types) {
     worst = step;
   }
   peak.node = nodes[worst]->label;
-  for (const Life& life : lives) {
-    if (life.first <= worst && worst <= life.last)
-      peak.alive.push_back({life.value->name, types.type_of(*life.value), life.bytes});
+  for (const LiveRange& range : live_ranges) {
+    if (range.first <= worst && worst <= range.last)
+      peak.live_tensors.push_back({range.value->name, types.type_of(*range.value), range.bytes});
   }
-  std::ranges::stable_sort(peak.alive, std::greater{}, &Peak::Alive::bytes);
+  std::ranges::stable_sort(peak.live_tensors, std::greater{}, &Peak::LiveTensor::bytes);
   return peak;
 }
 

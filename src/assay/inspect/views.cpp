@@ -16,10 +16,10 @@ namespace {
 constexpr int64_t kFirstValues = 8;
 constexpr int64_t kBins = 16;
 
-std::vector<Typed> typed(const std::vector<Value*>& values, const interp::Inference& types) {
-  std::vector<Typed> all;
+std::vector<TypedName> typed(const std::vector<Value*>& values, const interp::Inference& types) {
+  std::vector<TypedName> all;
   for (const Value* value : values)
-    all.push_back(value != nullptr ? Typed{value->name, types.type_of(*value)} : Typed{});
+    all.push_back(value != nullptr ? TypedName{value->name, types.type_of(*value)} : TypedName{});
   return all;
 }
 

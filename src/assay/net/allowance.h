@@ -12,7 +12,8 @@ class Allowance {
  public:
   explicit Allowance(uint64_t limit) : limit_(limit) {}
 
-  // Waits so long for the sum to fall below the limit, which this one answer may then pass. False if it does not.
+  // Waits up to `seconds` for the total to fall below the limit, and then adds `bytes`, even if that passes the limit.
+  // Returns false on a timeout.
   bool take(uint64_t bytes, double seconds) {
     std::unique_lock lock(mutex_);
     if (!has_shrunk_.wait_for(lock, std::chrono::duration<double>(seconds), [&] { return taken_ < limit_; }))

@@ -20,8 +20,9 @@ using asio::ip::tcp;
 
 constexpr uint64_t kLargestResponse = uint64_t{4} << 30;
 
-// The library's own place for certificates is that of the machine that built it. It also heeds SSL_CERT_FILE.
-asio::ssl::context trusting_the_system() {
+// OpenSSL's default path for certificates is that of the machine that built it, so the usual system bundles are loaded
+// too. It also heeds SSL_CERT_FILE.
+asio::ssl::context system_tls_context() {
   asio::ssl::context context(asio::ssl::context::tls_client);
   context.set_verify_mode(asio::ssl::verify_peer);
   context.set_default_verify_paths();
@@ -50,9 +51,9 @@ awaitable<Response> round_trip(Stream& stream, const http::request<http::span_bo
 
 }  // namespace
 
-Url Url::parse(std::string_view spelling) {
-  Url url{.is_secure = lowercase(spelling).starts_with("https://")};
-  std::string_view rest = spelling;
+Url Url::parse(std::string_view address) {
+  Url url{.is_secure = lowercase(address).starts_with("https://")};
+  std::string_view rest = address;
   if (url.is_secure || lowercase(rest).starts_with("http://")) rest.remove_prefix(rest.find("//") + 2);
   const std::string_view place = rest.substr(0, rest.find('/'));
   url.path = rest.substr(place.size());
@@ -62,8 +63,8 @@ Url Url::parse(std::string_view spelling) {
   url.port = url.is_secure ? "443" : "80";
   if (colon != std::string::npos) url.port = place.substr(colon + 1);
   if (url.host.empty() || parse_unsigned(url.port).value_or(UINT64_MAX) > UINT16_MAX ||
-      spelling.find_first_of("@?# \r\n") != std::string::npos)
-    bad_input("\"{}\" is no address like http://localhost:8000", spelling);
+      address.find_first_of("@?# \r\n") != std::string::npos)
+    bad_input("\"{}\" is no address like http://localhost:8000", address);
   return url;
 }
 
@@ -80,7 +81,7 @@ struct Client::State {
     socket.set_option(tcp::no_delay(true));
     ::fcntl(socket.native_handle(), F_SETFD, FD_CLOEXEC);
     if (!url.is_secure) co_return;
-    if (!trust) trust = trusting_the_system();
+    if (!trust) trust = system_tls_context();
     auto& stream = secure.emplace(socket, *trust);
     boost::system::error_code is_name;  // An address may not be sent as the server's name.
     std::ignore = asio::ip::make_address(host, is_name);

@@ -12,10 +12,10 @@ struct Url {
   std::string path;  // without a slash at its end
 
   // Without a scheme it is http.
-  static Url parse(std::string_view spelling);
+  static Url parse(std::string_view address);
 };
 
-// One connection, which is made when it is needed, and kept. It follows no redirect.
+// Holds one connection, which is opened on first use and kept alive. It follows no redirect.
 class Client {
  public:
   explicit Client(Url url);

@@ -18,11 +18,12 @@ namespace {
 namespace http = boost::beast::http;
 using Code = boost::system::error_code;
 
-constexpr double kLongestLinger = 2;
-constexpr double kSlowest = 64e3;  // bytes a second
+constexpr double kLingerTimeout = 2;
+constexpr double kLeastBytesPerSecond = 64e3;  // bytes a second
 constexpr uint32_t kLargestHeader = 1 << 18;
 constexpr size_t kFirstRead = 4096;
-constexpr uint64_t kBytesPerField = 128;  // that a parsed field of the header or the query takes beside its text
+// A parsed field of the header or the query takes this much memory beside its text.
+constexpr uint64_t kBytesPerField = 128;
 
 // Beast's own string body sets aside all that Content-Length promises, before any of it has come.
 struct Body : http::string_body {
@@ -33,7 +34,7 @@ struct Body : http::string_body {
 };
 using Parser = http::request_parser<Body>;
 
-// The capacity that the body needs before the parser gets so many more bytes.
+// The capacity that the body needs before the parser is given `more` further bytes.
 size_t capacity_for(const Parser& parser, size_t more, uint64_t largest) {
   const std::string& body = parser.get().body();
   const uint64_t whole = parser.content_length().value_or(largest);
@@ -67,7 +68,7 @@ Request request_of(const http::request_header<>& header) {
   return request;
 }
 
-// With any port, since a tunnel may forward another.
+// Any port is accepted, since a tunnel may forward from another one.
 bool names_loopback(std::string_view host) {
   const std::string name =
       lowercase(host.starts_with('[') ? host.substr(1, host.find(']') - 1) : host.substr(0, host.find(':')));
@@ -78,13 +79,13 @@ bool names_loopback(std::string_view host) {
 
 // The steps from a request to its response.
 struct Exchange {
-  Conversations& all;
+  ServerConnections& all;
 
   [[nodiscard]] Response too_large() const {
     return {.status = 413, .body = text("a request may hold at most {} bytes\n", all.service->largest_body)};
   }
 
-  // Decided before the body is read.
+  // Checks the header alone, so that a request can be refused before its body is read.
   [[nodiscard]] std::optional<Response> refusal(const Request& request) const {
     const std::string asked = field(request.headers, "host");
     const std::string origin = field(request.headers, "origin");
@@ -95,7 +96,7 @@ struct Exchange {
       return Response{.status = 403, .body = "this server answers only its own pages\n"};
     if (parse_unsigned(field(request.headers, "content-length")).value_or(0) > all.service->largest_body)
       return too_large();
-    return all.service->screen ? all.service->screen(request) : std::nullopt;
+    return all.service->precheck ? all.service->precheck(request) : std::nullopt;
   }
 
   [[nodiscard]] Response response_to(const Code& error) const {
@@ -105,10 +106,10 @@ struct Exchange {
     return {.status = 400, .body = text("this is no HTTP request: {}\n", error.message())};
   }
 
-  // Counts the bytes as the connection's, unless all requests together would then take too much.
+  // Charges the bytes to the connection. Returns false if all requests together would then pass the memory limit.
   [[nodiscard]] bool may_hold(Connection& connection, uint64_t bytes) const {
-    const bool fits = bytes <= std::max<uint64_t>(kSmall, connection.held) ||
-                      all.held - connection.held + bytes <= room_for(all.service->largest_body);
+    const bool fits = bytes <= std::max<uint64_t>(kSmallMessageBytes, connection.held) ||
+                      all.held - connection.held + bytes <= request_memory_limit(all.service->largest_body);
     if (fits) all.hold(connection, bytes);
     return fits;
   }
@@ -120,7 +121,7 @@ struct Exchange {
     co_return error;
   }
 
-  // These three give a refusal, or nothing.
+  // Each of the next three returns the response that refuses the request, or nothing on success.
   awaitable<std::optional<Response>> read_header(Connection& connection, Parser& parser) const {
     for (uint64_t parsed = 0;;) {
       Code error;
@@ -142,7 +143,7 @@ struct Exchange {
     std::string& body = parser.get().body();
     for (bool needs_more = connection.buffer.size() == 0; !parser.is_done();) {
       if (needs_more) {
-        const Code failure = co_await receive(connection, std::clamp(4 * body.size(), kFirstRead, kSmall));
+        const Code failure = co_await receive(connection, std::clamp(4 * body.size(), kFirstRead, kSmallMessageBytes));
         if (failure) co_return response_to(failure);
       }
       const size_t capacity = capacity_for(parser, connection.buffer.size(), all.service->largest_body);
@@ -154,14 +155,14 @@ struct Exchange {
       // What the parser leaves is the start of a chunk's header, or of the fields after the last chunk.
       if (error && connection.buffer.size() > kFirstRead) co_return response_to(http::error::header_limit);
       needs_more = error || connection.buffer.size() == 0;
-      connection.deadline =
-          std::min(after(static_cast<double>(body.size()) / kSlowest, first_deadline), after(all.service->patience));
+      connection.deadline = std::min(after(static_cast<double>(body.size()) / kLeastBytesPerSecond, first_deadline),
+                                     after(all.service->timeout_seconds));
     }
     co_return std::nullopt;
   }
 
   awaitable<std::optional<Response>> read(Connection& connection, Parser& parser, Request& request) const {
-    connection.deadline = after(all.service->patience);
+    connection.deadline = after(all.service->timeout_seconds);
     parser.header_limit(kLargestHeader);
     parser.body_limit(all.service->largest_body);
     if (std::optional<Response> refused = co_await read_header(connection, parser)) co_return refused;
@@ -177,15 +178,15 @@ struct Exchange {
   }
 
   awaitable<Response> answer(Connection& connection, Request request) const {
-    // It never expires, and is cancelled when the response is there.
+    // This timer never expires. It is cancelled when the response is ready, which resumes the coroutine.
     asio::steady_timer wait(all.context, Clock::time_point::max());
     Response response;
     const Respond respond = [&all = all, &connection, &wait, &response](Response given) {
-      // The thread that sends must not wait, since only it can make room.
-      const double patience = all.context.get_executor().running_in_this_thread() ? 0 : kLongestStall + 1;
-      uint64_t size = given.body.size() > kSmall ? given.body.size() : 0;
+      // The I/O thread must not wait for memory, since only it frees memory, by sending answers.
+      const double timeout_seconds = all.context.get_executor().running_in_this_thread() ? 0 : kStallTimeout + 1;
+      uint64_t size = given.body.size() > kSmallMessageBytes ? given.body.size() : 0;
       const auto tell = std::exchange(given.before_sending, nullptr);
-      if (size > 0 && !all.answers.take(size, patience)) {
+      if (size > 0 && !all.answers.take(size, timeout_seconds)) {
         given = no_memory_for("answers");
         size = 0;
       }
@@ -197,7 +198,7 @@ struct Exchange {
         wait.cancel();
       });
     };
-    const bool is_large = request.body.size() > kSmall;
+    const bool is_large = request.body.size() > kSmallMessageBytes;
     auto call = [&all = all, respond, request = std::move(request)]() mutable {
       try {
         all.service->answer(std::move(request), respond);
@@ -217,7 +218,8 @@ struct Exchange {
 
   awaitable<void> send(Connection& connection, Response response, bool stays_open, bool has_body) const {
     if (all.service->finish) all.service->finish(response);
-    connection.deadline = after(all.service->patience + (static_cast<double>(response.body.size()) / kSlowest));
+    connection.deadline =
+        after(all.service->timeout_seconds + (static_cast<double>(response.body.size()) / kLeastBytesPerSecond));
     http::response<http::string_body> message(static_cast<http::status>(response.status), 11, std::move(response.body));
     message.set(http::field::content_type, response.type);
     message.set(http::field::cache_control, "no-store");
@@ -240,7 +242,7 @@ Clock::time_point after(double seconds, Clock::time_point start) {
   return start + std::chrono::duration_cast<Clock::duration>(std::chrono::duration<double>(std::min(seconds, 1e7)));
 }
 
-awaitable<void> Conversations::converse(Connection& connection) {
+awaitable<void> ServerConnections::serve_connection(Connection& connection) {
   using Phase = Connection::Phase;
   const Exchange exchange{*this};
   for (bool stays_open = true; stays_open;) {
@@ -271,12 +273,12 @@ awaitable<void> Conversations::converse(Connection& connection) {
     co_await exchange.send(connection, *std::move(response), stays_open, !is_head);
     release_answer(connection);
     connection.phase = Phase::kIdle;
-    connection.deadline = after(kLongestSilence);
+    connection.deadline = after(kIdleTimeout);
   }
   // To close with bytes unread would reset the connection, and the client might lose the response.
   connection.socket.shutdown(tcp::socket::shutdown_send);
   for (;;) {
-    connection.deadline = std::min(connection.deadline, after(kLongestLinger));
+    connection.deadline = std::min(connection.deadline, after(kLingerTimeout));
     co_await connection.socket.async_read_some(asio::buffer(discarded), asio::use_awaitable);
     if (connection.deadline < Clock::now()) break;
   }

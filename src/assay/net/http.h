@@ -10,7 +10,7 @@ namespace assay::net {
 
 using Fields = std::map<std::string, std::string>;
 
-// Empty if there is none.
+// Returns an empty string if there is no such field.
 std::string field(const Fields& fields, const std::string& name);
 
 std::string percent_decoded(std::string_view encoded);
@@ -32,7 +32,7 @@ struct Response {
   std::function<void(unsigned)> before_sending;
 };
 
-// For the exception that is being handled: an Error's message, and its help on a second line.
+// Must be called in a catch block. For an Error, the body has its message, and its help on a second line.
 Response response_to_exception();
 
 }  // namespace assay::net

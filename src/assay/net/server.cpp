@@ -23,7 +23,7 @@ constexpr rlim_t kMostConnections = 4096;
 constexpr std::chrono::milliseconds kTick{100};
 
 // Half of the descriptors stay free for the rest of the process.
-size_t room_for_connections() {
+size_t connection_limit() {
   rlimit limit{};
   ::getrlimit(RLIMIT_NOFILE, &limit);
   limit.rlim_cur = std::max(limit.rlim_cur, std::min(limit.rlim_max, 2 * kMostConnections));
@@ -32,16 +32,16 @@ size_t room_for_connections() {
 }
 
 // A worker that inherited a socket would hold it open.
-void keep_from_children(int socket) { ::fcntl(socket, F_SETFD, FD_CLOEXEC); }
+void set_close_on_exec(int socket) { ::fcntl(socket, F_SETFD, FD_CLOEXEC); }
 
 }  // namespace
 
-struct Server::State : Conversations {
+struct Server::State : ServerConnections {
   using Phase = Connection::Phase;
 
   tcp::acceptor acceptor{context};
   asio::signal_set signals{context};
-  size_t room = room_for_connections();
+  size_t room = connection_limit();
 
   awaitable<void> accept() {
     while (acceptor.is_open()) {
@@ -53,8 +53,8 @@ struct Server::State : Conversations {
         co_await pause.async_wait(token);
         continue;
       }
-      keep_from_children(socket.native_handle());
-      // Those that only hold a place must not keep others out.
+      set_close_on_exec(socket.native_handle());
+      // At the limit, the oldest connection that awaits no answer is closed, so that idle ones keep nobody out.
       if (connections.size() >= room) {
         const auto oldest = std::ranges::find_if(connections, [](const Connection& each) {
           return each.phase != Phase::kAnswering && each.socket.is_open();
@@ -64,7 +64,7 @@ struct Server::State : Conversations {
       }
       std::ignore = socket.set_option(tcp::no_delay(true), error);
       const auto place = connections.emplace(connections.end(), std::move(socket));
-      asio::co_spawn(context, converse(*place), [this, place](const std::exception_ptr&) {
+      asio::co_spawn(context, serve_connection(*place), [this, place](const std::exception_ptr&) {
         hold(*place, 0);
         release_answer(*place);
         connections.erase(place);
@@ -73,21 +73,21 @@ struct Server::State : Conversations {
   }
 
   // One timer for all is cheaper than one for each read and write.
-  awaitable<void> keep_time() {
+  awaitable<void> enforce_deadlines() {
     for (asio::steady_timer tick(context); !drain_end || (!connections.empty() && Clock::now() < *drain_end);) {
       tick.expires_after(kTick);
       co_await tick.async_wait(asio::use_awaitable);
       const bool needs_memory = answers.is_used_up();
       for (const Clock::time_point now = Clock::now(); Connection& each : connections) {
-        if (needs_memory && each.unread > 0 && after(kLongestStall, each.last_write) < now) each.interrupt();
-        const bool is_unused = each.phase == Phase::kIdle || each.deadline > after(service->patience, now);
+        if (needs_memory && each.unread > 0 && after(kStallTimeout, each.last_write) < now) each.interrupt();
+        const bool is_unused = each.phase == Phase::kIdle || each.deadline > after(service->timeout_seconds, now);
         if (each.deadline < now || (drain_end && is_unused && each.phase != Phase::kAnswering)) each.interrupt();
       }
     }
     context.stop();
   }
 
-  // The second time, at once.
+  // Starts to drain the requests under way. A second call or signal stops the server at once.
   void end() {
     if (drain_end || service->drain_seconds == 0) return context.stop();
     drain_end = after(service->drain_seconds);
@@ -95,7 +95,7 @@ struct Server::State : Conversations {
     signals.async_wait([this](const auto&...) { context.stop(); });
   }
 
-  // Ends by throwing.
+  // Discards standard input, and throws when it closes.
   awaitable<void> drain_input() {
     asio::posix::stream_descriptor input(context, ::dup(STDIN_FILENO));
     for (std::array<char, 256> bytes{};;) co_await input.async_read_some(asio::buffer(bytes), asio::use_awaitable);
@@ -104,7 +104,7 @@ struct Server::State : Conversations {
   Code listen(const tcp::endpoint& wanted) {
     acceptor = tcp::acceptor(context);
     Code error = acceptor.open(wanted.protocol(), error);
-    if (!error) keep_from_children(acceptor.native_handle());
+    if (!error) set_close_on_exec(acceptor.native_handle());
     if (!error) error = acceptor.set_option(tcp::acceptor::reuse_address(true), error);
     if (!error) error = acceptor.bind(wanted, error);
     if (!error) error = acceptor.listen(tcp::acceptor::max_listen_connections, error);
@@ -150,7 +150,7 @@ bool Server::run(const Service& service) {
   state_->signals.async_wait(end);
   if (service.ends_with_input) asio::co_spawn(state_->context, state_->drain_input(), end);
   asio::co_spawn(state_->context, state_->accept(), asio::detached);
-  asio::co_spawn(state_->context, state_->keep_time(), asio::detached);
+  asio::co_spawn(state_->context, state_->enforce_deadlines(), asio::detached);
   state_->context.run();
   state_->helper.stop();
   state_->helper.join();

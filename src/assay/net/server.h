@@ -9,26 +9,29 @@
 
 namespace assay::net {
 
-// To be called once, from any thread, while the server exists. While the answers that clients have not read fill their
-// memory, a large one waits a moment and is then replaced by a 503.
+// Must be called once, from any thread, while the server exists. If answers that clients have not yet read fill the
+// memory set aside for them, a large answer waits a moment and is then replaced by a 503.
 using Respond = std::function<void(Response)>;
 
 // The bytes that the requests under way may take together. A connection may always take 64 kB beyond it.
-constexpr uint64_t room_for(uint64_t largest_body) { return std::max<uint64_t>(256 << 20, largest_body + (128 << 20)); }
+constexpr uint64_t request_memory_limit(uint64_t largest_body) {
+  return std::max<uint64_t>(256 << 20, largest_body + (128 << 20));
+}
 
 struct Service {
-  // What it throws is answered for it. A large request comes on a second thread, so that it holds up no small one.
+  // An exception that it throws becomes an error response. It is called on a second thread for a large request, so that
+  // small ones are not held up.
   std::function<void(Request, const Respond&)> answer;
   uint64_t largest_body = 0;
 
   // May refuse a request before its body is read.
-  std::function<std::optional<Response>(const Request&)> screen;
-  // Sees each response last, the server's own refusals too.
+  std::function<std::optional<Response>(const Request&)> precheck;
+  // Is called on every response just before it is sent, including the server's own refusals.
   std::function<void(Response&)> finish;
 
-  // Seconds for a request's header, and for its body on top of what that takes at 64 kB a second.
-  double patience = 60;
-  double drain_seconds = 0;      // that requests which have begun get after a signal
+  // The time allowed for a request's header. Its body gets the same, plus the time that it takes at 64 kB a second.
+  double timeout_seconds = 60;
+  double drain_seconds = 0;      // how long requests under way may go on after a signal
   bool ends_with_input = false;  // when standard input closes
 };
 
@@ -36,7 +39,7 @@ struct Service {
 // on loopback one for a foreign Host, which is how a rebound DNS name arrives.
 class Server {
  public:
-  // Listens on the first free one of so many ports. For port 0 the system chooses.
+  // Tries up to `ports` ports from `port` on, and listens on the first that is free. For port 0 the system chooses.
   Server(const std::string& host, uint64_t port, int ports);
   Server(const Server&) = delete;
   Server& operator=(const Server&) = delete;

@@ -23,7 +23,7 @@ std::string token_in(const Path& file) {
   return within(file.string(), [&] { return checked_token(decode_text(content.view())); });
 }
 
-bool bears(std::string_view authorization, std::string_view token) {
+bool has_bearer_token(std::string_view authorization, std::string_view token) {
   constexpr std::string_view kScheme = "bearer ";
   if (lowercase(authorization.substr(0, kScheme.size())) != kScheme) return false;
   const std::string_view given = trim(authorization.substr(kScheme.size()));

@@ -15,7 +15,7 @@ namespace {
 namespace fs = std::filesystem;
 using engines::Spec;
 
-// In the version that was verified.
+// The engine's own packages are pinned to the version that was verified.
 std::vector<std::string> python_packages(const Spec& spec, const Report& report) {
   const std::string version = report.engine.version.substr(0, report.engine.version.find_first_not_of("0123456789."));
   const std::string pin = version.empty() || version.ends_with('.') ? "" : "==" + version;
@@ -108,7 +108,7 @@ std::string write_image(const Draft& draft) {
                                                           {"system_packages", device.system_packages},
                                                           {"python_packages", join(python_packages(spec, report), " ")},
                                                           {"command", words}}));
-  draft.report.steps.push_back(text("docker build -t {} .", in_shell(draft.options.image)));
+  draft.report.steps.push_back(text("docker build -t {} .", shell_quoted(draft.options.image)));
 
   if (engines::descriptor_of(spec.name).packaging.runs_users_code || device.lacks_drivers) {
     draft.warn({.rule = Rule::kImageIncomplete,

@@ -13,9 +13,9 @@ namespace assay::package {
 namespace {
 
 constexpr std::array kTargets{"triton", "kserve", "k8s", "docker"};
-constexpr size_t kLongestName = 40;  // KServe adds to it, and a label holds 63.
+constexpr size_t kLongestName = 40;  // KServe adds suffixes, and a DNS label holds 63 characters.
 
-std::string label_from(std::string_view untrusted) {
+std::string dns_label_from(std::string_view untrusted) {
   std::string label;
   for (const char c : lowercase(untrusted)) {
     const bool is_kept = (c >= 'a' && c <= 'z') || (c >= '0' && c <= '9');
@@ -39,7 +39,7 @@ void take_advice(Options& options) {
   });
 }
 
-Options settled(Options options) {
+Options resolve_options(Options options) {
   if (options.target.empty()) bad_input("say what it is for: --for is triton, kserve, k8s or docker");
   choice_among("--for", options.target, {kTargets.begin(), kTargets.end()});
   if (!options.advice.empty()) take_advice(options);
@@ -49,11 +49,11 @@ Options settled(Options options) {
   if (spec.options.contains("host")) bad_input("a package runs its engine itself, so that cannot be on another host");
   if (!options.storage_uri.empty() && options.target != "kserve") bad_input("--storage-uri is for --for kserve");
   if (is_for_triton(options)) triton_backend_of(spec);
-  if (!options.name.empty() && options.name != label_from(options.name)) {
+  if (!options.name.empty() && options.name != dns_label_from(options.name)) {
     throw Error(Cause::kBadInput, text("\"{}\" cannot be a name in Kubernetes", options.name),
-                text("take lower-case letters, digits and hyphens, as in {}", label_from(options.name)));
+                text("take lower-case letters, digits and hyphens, as in {}", dns_label_from(options.name)));
   }
-  if (options.name.empty()) options.name = label_from(options.model.stem().string());
+  if (options.name.empty()) options.name = dns_label_from(options.model.stem().string());
   if (options.image.empty()) options.image = options.name + ":1";
   if (options.output.empty()) options.output = text("{}-{}", options.name, options.target);
   options.instances = std::max<uint64_t>(options.instances, 1);
@@ -73,7 +73,7 @@ Options settled(Options options) {
   return options;
 }
 
-// Gives the model's place.
+// Returns the model's path within the package.
 std::string write_for_target(const Draft& draft) {
   const Options& options = draft.options;
   std::vector<std::string>& steps = draft.report.steps;
@@ -83,14 +83,14 @@ std::string write_for_target(const Draft& draft) {
     steps.emplace_back("tritonserver --model-repository \"$PWD/models\" &");
   } else if (options.target == "docker") {
     std::string flags = device_for(engines::Spec::parse(options.engine)).docker_flags;
-    for (const std::string& device : options.devices) flags += " --device " + in_shell(device);
+    for (const std::string& device : options.devices) flags += " --device " + shell_quoted(device);
     steps.push_back(
         text("docker run -d --read-only --tmpfs /tmp:exec --cap-drop ALL --security-opt no-new-privileges "
              "-p 127.0.0.1:8000:8000 {}{}{}",
-             trim(flags), flags.empty() ? "" : " ", in_shell(options.image)));
+             trim(flags), flags.empty() ? "" : " ", shell_quoted(options.image)));
   } else {
     steps.push_back(is_for_triton(options) ? text("# copy what models/ holds to {}", printable(options.storage_uri))
-                                           : "docker push " + in_shell(options.image));
+                                           : "docker push " + shell_quoted(options.image));
     if (options.target == "k8s") {
       write_deployment(draft);
       steps.emplace_back("kubectl apply -f kubernetes.yaml");
@@ -108,14 +108,14 @@ std::string write_for_target(const Draft& draft) {
 }  // namespace
 
 Report package(const Options& given) {
-  const Options options = settled(given);
-  const std::shared_ptr<const bench::Workload> work = serve::trial_work(options.model, options.inputs);
+  const Options options = resolve_options(given);
+  const std::shared_ptr<const bench::Workload> work = serve::trial_workload(options.model, options.inputs);
   within(options.model.string(), [&] { return serve::Signature(work->model); });
   if (work->feeds.size() < work->model.graph->required_inputs().size())
     throw Error(Cause::kBadInput, work->notes.at(0).message, "give a sample with --inputs");
   OutputFolder folder(options.output, OutputFolder::Kind::kPackage);
 
-  // A plan for Triton is built for a range of batches, where `serve` would build one for each size.
+  // A TensorRT plan for Triton is built for a range of batch sizes, whereas `serve` would build one for each size.
   const engines::Spec spec = engines::Spec::parse(options.engine);
   const bool has_range = is_for_triton(options) && !spec.options.contains("model");
   Report report{.name = options.name,
@@ -124,7 +124,7 @@ Report package(const Options& given) {
                 .engine = {.name = spec.name},
                 .instances = static_cast<int64_t>(options.instances),
                 .max_batch = serve::most_rows_for(options.max_batch, !has_range && serve::prefers_one_size(spec))};
-  const std::vector<Tensor> outputs = try_out(options, work, report);
+  const std::vector<Tensor> outputs = run_trial(options, work, report);
   if (report.check == bench::Check::kWrong) return report;
   if (report.max_batch > 1) report.max_batch = std::max(report.max_batch, serve::rows_in(work->feeds));
 

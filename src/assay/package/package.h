@@ -24,10 +24,11 @@ struct Options {
   std::vector<std::string> resources;  // "vendor.com/npu=1"
 };
 
-// Of one replica.
+// The resources that one replica needs.
 struct Needs {
   double cores = 1, memory_bytes = 0, start_seconds = 0;
-  bool is_measured = false;  // on the engine itself, and not on ONNX Runtime's CPU in its place
+  // False if the engine does not run here, so that the figures are those of ONNX Runtime on the CPU.
+  bool is_measured = false;
 };
 
 struct Report {

@@ -55,7 +55,7 @@ void Draft::warn(Finding finding) const {
   report.findings.push_back(std::move(finding));
 }
 
-std::string in_shell(std::string_view untrusted) {
+std::string shell_quoted(std::string_view untrusted) {
   const auto is_plain = [](unsigned char c) {
     return std::isalnum(c) != 0 || std::string_view("-_./:=,@").contains(static_cast<char>(c));
   };

@@ -7,8 +7,8 @@ namespace assay::package {
 
 // What a device asks of its container and its node.
 struct Device {
-  std::string resource;  // of its device plugin; empty for a CPU
-  std::string label;     // that such nodes have
+  std::string resource;  // the resource name of its Kubernetes device plugin; empty for a CPU
+  std::string label;     // the label of the nodes that have the device
   std::string docker_flags;
   std::string base = "python:3.12-slim";
   std::string system_packages;
@@ -18,9 +18,9 @@ struct Device {
 engines::Accelerator accelerator_of(const engines::Spec& spec);
 Device device_for(const engines::Spec& spec);
 
-// A package while it is written.
+// The state that is shared by the functions that write a package's files.
 struct Draft {
-  const Options& options;  // with no choice left open
+  const Options& options;  // with all defaults filled in
   const bench::Workload& work;
   Report& report;
   const OutputFolder& folder;
@@ -33,10 +33,10 @@ struct Draft {
 // Whether Triton serves the package, and not `assay serve`.
 bool is_for_triton(const Options& options);
 
-// Throws if Triton has none for the engine.
+// Throws if Triton has no backend for the engine.
 const engines::TritonBackend& triton_backend_of(const engines::Spec& spec);
 
-// These two give the model's place in the package.
+// These two return the model's path within the package.
 std::string write_triton_repository(const Draft& draft);
 std::string write_image(const Draft& draft);
 
@@ -44,10 +44,11 @@ void write_deployment(const Draft& draft);
 void write_inference_service(const Draft& draft);
 void write_smoke_test(const Draft& draft, const std::string& model, std::span<const Tensor> engines_outputs);
 
-// As one word for sh.
-std::string in_shell(std::string_view untrusted);
+// Quotes the text, where needed, so that sh reads it as one word.
+std::string shell_quoted(std::string_view untrusted);
 
-// Runs the engine for its checks and its needs, and gives its outputs.
-std::vector<Tensor> try_out(const Options& options, const std::shared_ptr<const bench::Workload>& work, Report& report);
+// Runs the engine to verify it, to decide on batching and to measure its resources. Returns its outputs.
+std::vector<Tensor> run_trial(const Options& options, const std::shared_ptr<const bench::Workload>& work,
+                              Report& report);
 
 }  // namespace assay::package

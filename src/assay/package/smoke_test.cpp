@@ -15,7 +15,7 @@ exec assay verify {{ model }} --inputs smoke/test_data_set_0 --reproducers "" \
   --engine "kserve:name={{ name }},profile={{ profile }},url=${1:-http://localhost:8000}"
 )sh";
 
-std::vector<Tensor> right_outputs(const Draft& draft, std::span<const Tensor> engines_outputs) {
+std::vector<Tensor> expected_outputs(const Draft& draft, std::span<const Tensor> engines_outputs) {
   try {
     const std::unique_ptr<engines::Engine> reference = engines::open({.name = "reference"}, {});
     return reference->load(draft.work.model)->run(draft.work.feeds);
@@ -32,11 +32,11 @@ std::vector<Tensor> right_outputs(const Draft& draft, std::span<const Tensor> en
 
 void write_smoke_test(const Draft& draft, const std::string& model, std::span<const Tensor> engines_outputs) {
   const Report& report = draft.report;
-  io::save_test_set(*draft.work.model.graph, draft.work.feeds, right_outputs(draft, engines_outputs), draft.folder,
+  io::save_test_set(*draft.work.model.graph, draft.work.feeds, expected_outputs(draft, engines_outputs), draft.folder,
                     "smoke/test_data_set_0");
   draft.report.files.emplace_back("smoke/test_data_set_0/");
 
-  // NVIDIA's GPUs take TF32 unasked.
+  // NVIDIA's GPUs use TF32 by default.
   engines::Spec spec = engines::Spec::parse(report.spec);
   const bool is_tf32 = accelerator_of(spec) == engines::Accelerator::kNvidiaGpu && spec.take("tf32") != "off";
   std::string profile = is_tf32 ? "tf32" : "float32";

@@ -13,10 +13,10 @@ using bench::Metric;
 
 constexpr double kServerBytes = 64e6;
 
-// Empty if the engine is not to be had here.
-std::optional<bench::Started> started_here(const bench::Setup& setup, const bench::Plan& plan, Report& report) {
+// Returns nothing, and adds a warning, if the engine or its provider is not installed here.
+std::optional<bench::StartedEngine> started_here(const bench::Setup& setup, const bench::Plan& plan, Report& report) {
   try {
-    return bench::Started(setup, plan);
+    return bench::StartedEngine(setup, plan);
   } catch (const engines::EngineFailure& failure) {
     if (failure.kind() != engines::EngineFailure::Kind::kMissing &&
         failure.kind() != engines::EngineFailure::Kind::kMissingProvider)
@@ -34,16 +34,16 @@ std::optional<bench::Started> started_here(const bench::Setup& setup, const benc
 
 }  // namespace
 
-std::vector<Tensor> try_out(const Options& options, const std::shared_ptr<const bench::Workload>& work,
-                            Report& report) {
+std::vector<Tensor> run_trial(const Options& options, const std::shared_ptr<const bench::Workload>& work,
+                              Report& report) {
   const bench::Plan plan{.seconds = 1, .rounds = 2, .limits = options.limits};
   bench::Row row{{work, report.spec}};
   {
-    std::optional<bench::Started> started = started_here(row, plan, report);
+    std::optional<bench::StartedEngine> started = started_here(row, plan, report);
     report.needs.is_measured = started.has_value();
     if (started) report.engine = started->engine->info();
     if (!started) row.spec = engines::default_engine().name;
-    const bench::Started& used = started ? *started : started.emplace(row, plan);
+    const bench::StartedEngine& used = started ? *started : started.emplace(row, plan);
     const std::unique_ptr<engines::Session> session = used.engine->load(used.model);
     row.outputs = session->run(work->feeds);
     if (report.max_batch > 1)
@@ -51,7 +51,7 @@ std::vector<Tensor> try_out(const Options& options, const std::shared_ptr<const 
     if (!report.why_unbatched.empty()) report.max_batch = 1;
   }
 
-  // Memory is measured with a full batch, and one such sample would take long to verify.
+  // Memory is measured on a full batch. That would take long to verify, so `row` keeps the small sample.
   bench::Row full{bench::Setup(row)};
   if (report.max_batch > 1 && work->inputs.path.empty())
     full.work = bench::workload_of(work->path, work->model, work->inputs, report.max_batch);

@@ -13,10 +13,11 @@ namespace {
 
 using engines::Spec;
 
-std::string in_pbtxt(std::string_view untrusted) { return '"' + absl::CEscape(untrusted) + '"'; }
+std::string pbtxt_quoted(std::string_view untrusted) { return '"' + absl::CEscape(untrusted) + '"'; }
 
 std::string parameter(std::string_view key, std::string_view value) {
-  return value.empty() ? "" : text("parameters {{ key: \"{}\" value {{ string_value: {} }} }}\n", key, in_pbtxt(value));
+  return value.empty() ? ""
+                       : text("parameters {{ key: \"{}\" value {{ string_value: {} }} }}\n", key, pbtxt_quoted(value));
 }
 
 std::string port_text(std::string_view role, const serve::Port& port, bool is_batched) {
@@ -26,8 +27,9 @@ std::string port_text(std::string_view role, const serve::Port& port, bool is_ba
   }
   // Triton has no scalars.
   const Dims dims = port.triton_dims(is_batched);
-  return text("{} {{\n  name: {}\n  data_type: {}\n  dims: {}\n{}}}\n", role, in_pbtxt(port.name), port.triton_type(),
-              dims.empty() ? "[1]" : to_text(dims), dims.empty() && is_batched ? "  reshape { shape: [] }\n" : "");
+  return text("{} {{\n  name: {}\n  data_type: {}\n  dims: {}\n{}}}\n", role, pbtxt_quoted(port.name),
+              port.triton_type(), dims.empty() ? "[1]" : to_text(dims),
+              dims.empty() && is_batched ? "  reshape { shape: [] }\n" : "");
 }
 
 void warn_of_frozen_axes(const Draft& draft, const std::string& built) {
@@ -68,7 +70,7 @@ void write_built_file(const Draft& draft, const engines::TritonBuild& build, Spe
   const std::string built = text("{}/model.{}", version_folder, build.ending);
   if (const std::string given = spec.take("model"); !given.empty()) return draft.write(built, Bytes::map(given).view());
   std::vector<std::string> words = build.command(spec, onnx, built, ranges_to_build(draft, build.ending));
-  for (std::string& word : words) word = in_shell(word);
+  for (std::string& word : words) word = shell_quoted(word);
   const std::string script = text("build_{}.sh", build.ending);
   draft.write(
       script,

@@ -13,13 +13,13 @@
 namespace assay::serve {
 namespace {
 
-// In batches of one size the kernels are the same, so only a neighbour can change a row by more than this.
-constexpr double kSameKernels = 1e-6;
-// A run alone may round otherwise.
-constexpr double kOtherKernels = 1e-3, kOtherNarrowKernels = 0.1;
+// Batches of one size use the same kernels, so a larger difference in a row can only come from the other rows.
+constexpr double kSameKernelsTolerance = 1e-6;
+// A request that runs alone may use other kernels than in a batch, and so round differently.
+constexpr double kOtherKernelsTolerance = 1e-3, kLowPrecisionTolerance = 0.1;
 
 // Generated samples have much the same mean and extremes, which would hide a sum over the batch.
-TensorMap stretched(TensorMap feeds) {
+TensorMap with_floats_tripled(TensorMap feeds) {
   for (Tensor& tensor : feeds | std::views::values) {
     if (!is_float(tensor.dtype())) continue;
     std::vector<double> numbers = numbers_of(tensor);
@@ -35,8 +35,9 @@ bool are_close(std::span<const Tensor> a, std::span<const Tensor> b, double most
   });
 }
 
-// Empty if a request gets the same answer alone and beside others.
-std::string what_runs_object(const bench::Workload& work, engines::Session& session, const Profile& profile) {
+// Runs one request alone and in batches with others. Returns why it must not be batched, or an empty string if it gets
+// the same answer each time.
+std::string why_trial_runs_fail(const bench::Workload& work, engines::Session& session, const Profile& profile) {
   if (work.feeds.empty()) return "no inputs could be generated to try it on";
 
   const auto sample = [&](uint64_t step) {
@@ -44,7 +45,7 @@ std::string what_runs_object(const bench::Workload& work, engines::Session& sess
     options.seed += step;
     return bench::workload_of(work.path, work.model, options, 0)->feeds;
   };
-  const std::array neighbours{sample(1), stretched(sample(2))};
+  const std::array neighbours{sample(1), with_floats_tripled(sample(2))};
   const bool is_narrow =
       profile.name != Profile().name || std::ranges::any_of(work.model.graph->weights, [](auto* each) {
         return bits_of(each->weight.tensor.dtype()) <= 16 && each->weight.tensor.size() > 1;
@@ -56,12 +57,12 @@ std::string what_runs_object(const bench::Workload& work, engines::Session& sess
       for (const TensorMap& neighbour : neighbours) {
         std::array parts{neighbour, neighbour};
         parts.at(place) = work.feeds;
-        const auto shares = parted(session.run(joined(parts)), parts);
+        const auto shares = split_outputs(session.run(joined(parts)), parts);
         if (shares.empty()) return "the first axis of an output is not the batch";
         answers.push_back(shares[place]);
       }
-      if (!are_close(answers[0], answers[1], kSameKernels) ||
-          !are_close(alone, answers[0], is_narrow ? kOtherNarrowKernels : kOtherKernels))
+      if (!are_close(answers[0], answers[1], kSameKernelsTolerance) ||
+          !are_close(alone, answers[0], is_narrow ? kLowPrecisionTolerance : kOtherKernelsTolerance))
         return "on this engine a request's answer would depend on the others in its batch";
     }
   } catch (const engines::EngineFailure& failure) {
@@ -121,7 +122,7 @@ TensorMap joined(std::span<const TensorMap> parts) {
   return whole;
 }
 
-std::vector<std::vector<Tensor>> parted(std::span<const Tensor> outputs, std::span<const TensorMap> parts) {
+std::vector<std::vector<Tensor>> split_outputs(std::span<const Tensor> outputs, std::span<const TensorMap> parts) {
   int64_t total = 0;
   for (const TensorMap& part : parts) total += rows_in(part);
   const auto has_rows = [&](const Tensor& each) {
@@ -139,14 +140,14 @@ std::vector<std::vector<Tensor>> parted(std::span<const Tensor> outputs, std::sp
   return shares;
 }
 
-independence::Proof decide_batching(const bench::Workload& work, const bench::Started& started,
+independence::Proof decide_batching(const bench::Workload& work, const bench::StartedEngine& started,
                                     engines::Session& session, bool checks_equal_axes) {
   independence::Proof proof = independence::prove(started.model, checks_equal_axes);
-  if (proof.why_not.empty()) proof.why_not = what_runs_object(work, session, started.engine->info().profile);
+  if (proof.why_not.empty()) proof.why_not = why_trial_runs_fail(work, session, started.engine->info().profile);
   return proof;
 }
 
-std::shared_ptr<const bench::Workload> trial_work(const Path& path, const inputs::Options& inputs) {
+std::shared_ptr<const bench::Workload> trial_workload(const Path& path, const inputs::Options& inputs) {
   const Model model = io::load_in_order(path);
   const bool has_rows = std::ranges::all_of(model.graph->required_inputs(), bench::has_dynamic_rows);
   inputs::apply_shapes(*model.graph, inputs.shapes);

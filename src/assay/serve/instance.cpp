@@ -11,12 +11,12 @@ namespace {
 
 using engines::EngineFailure;
 
-constexpr double kLongestPause = 30;
+constexpr double kLongestBackoff = 30;
 constexpr auto kIsDown = "the engine is down, and the server's log says why\ntry again later";
 
 // Ctrl-C and a service manager signal the workers too, and those must last through the drain. They inherit the mask of
 // the thread that starts them, and end with this process.
-void hold_back_signals() {
+void block_signals() {
   sigset_t signals;
   ::sigemptyset(&signals);
   for (const int signal : {SIGINT, SIGTERM}) ::sigaddset(&signals, signal);
@@ -28,7 +28,7 @@ void hold_back_signals() {
 Instance::Instance(Shared& shared, const Inspection& inspect) : shared_(shared), files_(shared.files) {
   std::future<void> has_started = first_start_.get_future();
   thread_ = std::jthread([&](const std::stop_token& stop) {
-    hold_back_signals();
+    block_signals();
     try {
       start();
       if (started_) inspect(*started_, *session_);
@@ -44,7 +44,7 @@ Instance::Instance(Shared& shared, const Inspection& inspect) : shared_(shared),
 void Instance::start() {
   const bench::Workload& work = *shared_.setup.work;
   files_ = shared_.files.reopened();
-  const bench::Started& started = started_.emplace(shared_.setup, shared_.plan);
+  const bench::StartedEngine& started = started_.emplace(shared_.setup, shared_.plan);
   std::unique_ptr<engines::Session> session = started.engine->load(started.model);
   try {
     if (work.feeds.size() >= started.model.graph->required_inputs().size()) session->run(work.feeds);
@@ -60,7 +60,7 @@ void Instance::start() {
   shared_.metrics.change([](Counts& counts) { ++counts.ready; });
 }
 
-void Instance::lose(const Error& error) {
+void Instance::drop_worker(const Error& error) {
   session_.reset();
   started_.reset();
   shared_.metrics.change([](Counts& counts) {
@@ -81,31 +81,31 @@ bool Instance::has_same_files() {
     if (engines::loads_for_each_shape(*session_)) files_.require_in_place();
     return true;
   } catch (const Error& error) {
-    lose(error);
+    drop_worker(error);
     return false;
   }
 }
 
-// One try, and after a failure a pause.
+// Makes one attempt. After a failure it waits, twice as long each time.
 void Instance::restart(const std::stop_token& stop) {
   try {
     start();
-    pause_ = 0;
+    backoff_seconds_ = 0;
   } catch (const std::exception& error) {
-    pause_ = std::clamp(2 * pause_, 0.5, kLongestPause);
+    backoff_seconds_ = std::clamp(2 * backoff_seconds_, 0.5, kLongestBackoff);
     shared_.log({.rule = Rule::kWorkerLost,
                  .severity = Severity::kWarning,
                  .message = text("{} could not be started again: {}", shared_.name, error.what()),
-                 .help = text("the next try is in {} s", pause_)});
+                 .help = text("the next try is in {} s", backoff_seconds_)});
     started_.reset();
-    sit_out_pause(stop);
+    wait_out_backoff(stop);
   }
 }
 
 // While no instance has a worker, requests are turned away and not left to wait.
-void Instance::sit_out_pause(const std::stop_token& stop) {
+void Instance::wait_out_backoff(const std::stop_token& stop) {
   const std::atomic<int64_t> one_row = 1;
-  for (const Stopwatch stopwatch; stopwatch.seconds() < pause_ && !stop.stop_requested();) {
+  for (const Stopwatch stopwatch; stopwatch.seconds() < backoff_seconds_ && !stop.stop_requested();) {
     if (shared_.metrics.counts().ready > 0) {
       std::this_thread::sleep_for(std::chrono::milliseconds(100));
     } else {
@@ -122,15 +122,15 @@ void Instance::work(const std::stop_token& stop) {
       run(batch, stop, false);
     } else if (has_same_files()) {
       try {
-        if (started_) started_->engine->read_system({});  // which finds a worker that died while it was idle
+        if (started_) started_->engine->read_system({});  // This call detects a worker that died while idle.
       } catch (const Error& error) {
-        lose(error);
+        drop_worker(error);
       }
     }
   }
 }
 
-// False if the outputs cannot be shared out, or the files changed meanwhile.
+// Returns false if the outputs cannot be split among the requests, or if the model's files changed during the run.
 bool Instance::try_to_run(std::span<const Job> batch) {
   const std::vector<TensorMap> parts(std::from_range, batch | std::views::transform(&Job::feeds));
   const TensorMap feeds = parts.size() == 1 ? parts[0] : joined(parts);
@@ -139,7 +139,7 @@ bool Instance::try_to_run(std::span<const Job> batch) {
   const double took = stopwatch.seconds();
   if (!has_same_files()) return false;
   std::vector<std::vector<Tensor>> shares =
-      parts.size() == 1 ? std::vector<std::vector<Tensor>>{outputs} : parted(outputs, parts);
+      parts.size() == 1 ? std::vector<std::vector<Tensor>>{outputs} : split_outputs(outputs, parts);
   if (shares.empty()) return false;
   shared_.metrics.change([&](Counts& counts) {
     ++counts.runs;
@@ -154,7 +154,7 @@ bool Instance::try_to_run(std::span<const Job> batch) {
 // After any failure each request is tried alone, so that a bad one harms no other.
 void Instance::run(std::span<const Job> batch, const std::stop_token& stop, bool is_retry) {
   const bool is_alone = batch.size() == 1;
-  if (!(session_ && has_same_files()) && pause_ == 0) restart(stop);
+  if (!(session_ && has_same_files()) && backoff_seconds_ == 0) restart(stop);
   if (!session_) {
     for (const Job& job : batch) job.fail(503, kIsDown);
     return;
@@ -164,7 +164,7 @@ void Instance::run(std::span<const Job> batch, const std::stop_token& stop, bool
     if (is_alone && is_retry) return batch[0].fail(503, "the model's files have changed\ntry again later");
   } catch (const EngineFailure& failure) {
     const bool is_refusal = failure.kind() == EngineFailure::Kind::kRefusal;
-    if (!is_refusal) lose(failure);
+    if (!is_refusal) drop_worker(failure);
     if (is_alone && (is_retry || is_refusal || failure.kind() == EngineFailure::Kind::kHang))
       return batch[0].fail(is_refusal ? 400 : 500, failure.what());
   } catch (const std::exception&) {

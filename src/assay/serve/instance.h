@@ -25,26 +25,26 @@ class Instance {
     std::atomic<int64_t> most_rows = 1;
   };
 
-  using Inspection = std::function<void(const bench::Started&, engines::Session&)>;
+  using Inspection = std::function<void(const bench::StartedEngine&, engines::Session&)>;
 
-  // Returns when the model is loaded and has been inspected, and throws if that fails.
+  // Blocks until the model is loaded and `inspect` has run on it. Throws if either fails.
   Instance(Shared& shared, const Inspection& inspect);
 
  private:
   void work(const std::stop_token& stop);
   void start();
   void restart(const std::stop_token& stop);
-  void sit_out_pause(const std::stop_token& stop);
-  void lose(const Error& error);
+  void wait_out_backoff(const std::stop_token& stop);
+  void drop_worker(const Error& error);
   bool has_same_files();
   void run(std::span<const Job> batch, const std::stop_token& stop, bool is_retry);
   bool try_to_run(std::span<const Job> batch);
 
   Shared& shared_;
-  ModelFiles files_;  // that the worker was started on
-  std::optional<bench::Started> started_;
+  ModelFiles files_;  // as they were when the worker started
+  std::optional<bench::StartedEngine> started_;
   std::unique_ptr<engines::Session> session_;
-  double pause_ = 0;  // after the last start, if that failed
+  double backoff_seconds_ = 0;  // 0 unless the last start failed
   std::promise<void> first_start_;
   std::jthread thread_;
 };

@@ -23,7 +23,7 @@ void Counts::add_response(unsigned status, double took) {
   for (const auto [count, end] : std::views::zip(buckets, kBuckets)) count += took <= end ? 1 : 0;
 }
 
-std::string exposition_of(std::span<const Reading> readings, const std::map<unsigned, uint64_t>& refusals) {
+std::string exposition_of(std::span<const MetricsSnapshot> snapshots, const std::map<unsigned, uint64_t>& refusals) {
   std::string out;
   std::string name;
   std::string label;
@@ -35,17 +35,17 @@ std::string exposition_of(std::span<const Reading> readings, const std::map<unsi
     out += text("{}{}{{{}{}}} {}\n", name, ending, label, more_labels, value);
   };
   const auto family = [&](std::string_view own, std::string_view type, std::string_view help,
-                          const std::function<void(const Reading&)>& write) {
+                          const std::function<void(const MetricsSnapshot&)>& write) {
     begin(own, type, help);
-    for (const Reading& reading : readings) {
-      label = label_of(reading.model);
-      write(reading);
+    for (const MetricsSnapshot& snapshot : snapshots) {
+      label = label_of(snapshot.model);
+      write(snapshot);
     }
   };
-  family("requests_total", "counter", "Inference requests, by status.", [&](const Reading& each) {
+  family("requests_total", "counter", "Inference requests, by status.", [&](const MetricsSnapshot& each) {
     for (const auto& [status, count] : each.counts.responses) add(count, text(",code=\"{}\"", status));
   });
-  family("request_seconds", "histogram", "From a request's last byte to its answer.", [&](const Reading& each) {
+  family("request_seconds", "histogram", "From a request's last byte to its answer.", [&](const MetricsSnapshot& each) {
     for (const auto [count, end] : std::views::zip(each.counts.buckets, kBuckets))
       add(count, text(",le=\"{}\"", end), "_bucket");
     add(each.counts.responses.at(200), ",le=\"+Inf\"", "_bucket");
@@ -59,9 +59,10 @@ std::string exposition_of(std::span<const Reading> readings, const std::map<unsi
   family("rows_total", "counter", "Samples in those runs.", [&](auto& each) { add(each.counts.rows); });
   family("instances_ready", "gauge", "Instances that are up.", [&](auto& each) { add(each.counts.ready); });
   family("restarts_total", "counter", "Workers that were lost.", [&](auto& each) { add(each.counts.restarts); });
-  family("shadow_checks_total", "counter", "Answers drawn for the reference, by verdict.", [&](const Reading& each) {
-    for (const auto& [verdict, count] : each.counts.shadowed) add(count, text(",verdict=\"{}\"", verdict));
-  });
+  family("shadow_checks_total", "counter", "Answers drawn for the reference, by verdict.",
+         [&](const MetricsSnapshot& each) {
+           for (const auto& [verdict, count] : each.counts.shadowed) add(count, text(",verdict=\"{}\"", verdict));
+         });
   begin("errors_total", "counter", "Error responses on any route, by status.");
   label.clear();
   for (const auto& [status, count] : refusals) add(count, text("code=\"{}\"", status));

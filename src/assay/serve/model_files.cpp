@@ -65,7 +65,7 @@ size_t digest_of(const Descriptor& file) {
   }
 }
 
-[[noreturn]] void has_changed(const Path& path) {
+[[noreturn]] void throw_changed(const Path& path) {
   throw Error(
       Cause::kUnavailable,
       text("{} has changed since the server started; put the old file back, or start the server again", path.string()));
@@ -90,7 +90,7 @@ bool ModelFiles::File::is_in_place() const {
 // The stamp is taken first, so that a write during the reading shows at the next look.
 void ModelFiles::File::require_same_digest() {
   const Stamp now = Stamp::of(*descriptor);
-  if (now.size != stamp.size || digest_of(*descriptor) != digest) has_changed(path);
+  if (now.size != stamp.size || digest_of(*descriptor) != digest) throw_changed(path);
   stamp = now;
 }
 
@@ -125,7 +125,7 @@ ModelFiles ModelFiles::reopened() const {
 // After a write even the same bytes will not do: a run may have met the file half written.
 void ModelFiles::require_unwritten() {
   for (File& file : files_) {
-    if (Stamp::of(*file.descriptor).written != file.stamp.written) has_changed(file.path);
+    if (Stamp::of(*file.descriptor).mtime_ns != file.stamp.mtime_ns) throw_changed(file.path);
     file.require_same_bytes();
   }
 }
@@ -136,7 +136,7 @@ bool ModelFiles::are_in_place() const {
 
 void ModelFiles::require_in_place() const {
   for (const File& file : files_) {
-    if (!file.is_replaced && !file.is_in_place()) has_changed(file.path);
+    if (!file.is_replaced && !file.is_in_place()) throw_changed(file.path);
   }
 }
 

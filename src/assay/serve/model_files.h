@@ -11,10 +11,11 @@ namespace assay::serve {
 // file changes the answers of a running worker. Each is kept open, and so watched under whatever name it gets.
 class ModelFiles {
  public:
-  // The model with its data files, and each file that an option of the engine names with those that belong to it.
+  // Opens the model and its external data, and each file that the engine's options name, with that file's own data.
   ModelFiles(const Path& model, const std::string& engine);
 
-  // The same with the files that are now at those paths, for a worker that starts. Throws if any holds other bytes.
+  // Returns a copy that also holds the files that are now at those paths, for a worker that is about to start. Throws
+  // if any content differs from the original.
   [[nodiscard]] ModelFiles reopened() const;
 
   // Throws if one has been written to since it was last read here.
@@ -25,10 +26,10 @@ class ModelFiles {
   void require_in_place() const;
 
  private:
-  // What changes when a file is written. A new name, link or mode changes `touched` alone.
+  // The fields of stat() that change when a file is written. A new name, link or mode changes `ctime_ns` alone.
   struct Stamp {
     uint64_t device = 0, inode = 0;
-    int64_t size = 0, written = 0, touched = 0;
+    int64_t size = 0, mtime_ns = 0, ctime_ns = 0;
 
     static Stamp of(const Descriptor& file);
     friend bool operator==(const Stamp&, const Stamp&) = default;

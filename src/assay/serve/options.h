@@ -22,7 +22,7 @@ struct Options {
 
   // For each model.
   uint64_t instances = 1;
-  uint64_t max_batch = 0;  // 0 leaves it to the engine's kind
+  uint64_t max_batch = 0;  // 0 chooses by the kind of engine
   std::optional<double> batch_delay_ms;
   uint64_t queue = 256;
   double queue_seconds = 30;
@@ -31,7 +31,7 @@ struct Options {
   Path shadow_folder;
 };
 
-// For what happens while it serves. It is called from any thread.
+// Reports what happens while the server runs. It may be called from any thread.
 using Log = std::function<void(const Finding&)>;
 
 }  // namespace assay::serve

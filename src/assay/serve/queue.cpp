@@ -29,12 +29,12 @@ void Job::fail(unsigned status, std::string message) const {
   finish(feeds, std::unexpected(std::move(response)));
 }
 
-Queue::Queue(Rules rules) : rules_(rules), janitor_([this](const std::stop_token& stop) { expire(stop); }) {}
+Queue::Queue(Limits limits) : limits_(limits), expiry_thread_([this](const std::stop_token& stop) { expire(stop); }) {}
 
 void Queue::push(Job job) {
   job.bytes = memory_of(job.feeds);
   std::unique_lock lock(mutex_);
-  if (jobs_.size() >= rules_.capacity || bytes_ >= rules_.bytes) {
+  if (jobs_.size() >= limits_.capacity || bytes_ >= limits_.bytes) {
     std::string message = text("the queue is full with {} of {}\ntry again later",
                                counted(std::ssize(jobs_), "request"), in_short(static_cast<double>(bytes_), "B"));
     lock.unlock();
@@ -69,7 +69,7 @@ std::vector<Job> Queue::take(const std::atomic<int64_t>& most_rows, const std::s
   while (has_grown_.wait_for(lock, stop, Seconds(1), [&] { return !jobs_.empty(); }) && !stop.stop_requested()) {
     int64_t rows = 0;
     const std::vector<size_t> places = batch_at_front(most_rows, rows);
-    if (const double left = rules_.delay - jobs_[0].age.seconds(); rows < most_rows && left > 0) {
+    if (const double left = limits_.delay - jobs_[0].age.seconds(); rows < most_rows && left > 0) {
       has_grown_.wait_for(lock, stop, Seconds(left), [&, size = jobs_.size()] { return jobs_.size() != size; });
       continue;
     }
@@ -86,12 +86,12 @@ void Queue::expire(const std::stop_token& stop) {
   std::condition_variable_any never;
   std::unique_lock lock(mutex_);
   while (!never.wait_for(lock, stop, Seconds(0.1), [&] { return stop.stop_requested(); })) {
-    while (!jobs_.empty() && jobs_[0].age.seconds() > rules_.patience + rules_.delay) {
+    while (!jobs_.empty() && jobs_[0].age.seconds() > limits_.timeout_seconds + limits_.delay) {
       const Job late = std::move(jobs_[0]);
       jobs_.pop_front();
       bytes_ -= late.bytes;
       lock.unlock();
-      late.fail(503, text("no instance of the model came free in {} s\ntry again later", rules_.patience));
+      late.fail(503, text("no instance of the model came free in {} s\ntry again later", limits_.timeout_seconds));
       lock.lock();
     }
   }

@@ -20,7 +20,7 @@ net::Response response_of(const Json& body, unsigned status = 200) {
   return {.status = status, .type = kJson, .body = body.dump(-1, ' ', false, Json::error_handler_t::replace)};
 }
 
-net::Response only_for(const char* method) {
+net::Response method_not_allowed(const char* method) {
   return {.status = 405, .body = text("this path takes {}", method), .headers = {{"Allow", method}}};
 }
 
@@ -28,7 +28,7 @@ net::Response no_such_path() {
   return {.status = 404, .body = "there is no such path\nmodels are under /v2/models/NAME"};
 }
 
-bool is_ready(const ServedModel& model) { return model.reading().counts.ready > 0; }
+bool is_ready(const ServedModel& model) { return model.snapshot().counts.ready > 0; }
 
 Json metadata_of(const ServedModel& model) {
   const auto list = [](const std::vector<Port>& ports) {
@@ -67,7 +67,7 @@ Json configuration_of(const ServedModel& model) {
 }
 
 Json statistics_of(const ServedModel& model) {
-  const Counts counts = model.reading().counts;
+  const Counts counts = model.snapshot().counts;
   const uint64_t succeeded = counts.responses.at(200);
   uint64_t all = 0;
   for (const auto& [status, count] : counts.responses) all += count;
@@ -105,16 +105,16 @@ net::Response Routes::about_server(const net::Request& request) const {
   Json index = Json::array();
   Json names = Json::array();
   Json statistics = Json::array();
-  std::vector<Reading> readings;
+  std::vector<MetricsSnapshot> snapshots;
   for (const ServedModel& model : models_) {
-    const Reading& reading = readings.emplace_back(model.reading());
+    const MetricsSnapshot& snapshot = snapshots.emplace_back(model.snapshot());
     index.push_back(
-        {{"name", reading.model}, {"version", "1"}, {"state", reading.counts.ready > 0 ? "READY" : "UNAVAILABLE"}});
-    names.push_back(reading.model);
+        {{"name", snapshot.model}, {"version", "1"}, {"state", snapshot.counts.ready > 0 ? "READY" : "UNAVAILABLE"}});
+    names.push_back(snapshot.model);
     statistics.push_back(statistics_of(model));
   }
   if (path == "/v2/repository/index") return response_of(index);
-  if (request.method != "GET") return path.starts_with("/v2") ? only_for("GET") : no_such_path();
+  if (request.method != "GET") return path.starts_with("/v2") ? method_not_allowed("GET") : no_such_path();
   if (path == "/v2" || path.empty()) {
     return response_of({{"name", "assay"},
                         {"version", version()},
@@ -129,7 +129,7 @@ net::Response Routes::about_server(const net::Request& request) const {
   if (path == "/v2/models/stats") return response_of({{"model_stats", statistics}});
   if (path != "/metrics") return no_such_path();
   const std::scoped_lock lock(mutex_);
-  return {.type = "text/plain; version=0.0.4; charset=utf-8", .body = exposition_of(readings, errors_)};
+  return {.type = "text/plain; version=0.0.4; charset=utf-8", .body = exposition_of(snapshots, errors_)};
 }
 
 void Routes::answer(net::Request request, const net::Respond& respond) {
@@ -146,16 +146,17 @@ void Routes::answer(net::Request request, const net::Respond& respond) {
   }
   if (parts.size() > 2) return respond(no_such_path());
   parts.resize(2);
-  if (parts[1] != "infer") return respond(request.method == "GET" ? about_model(*model, parts[1]) : only_for("GET"));
-  if (request.method != "POST") return respond(only_for("POST"));
+  if (parts[1] != "infer")
+    return respond(request.method == "GET" ? about_model(*model, parts[1]) : method_not_allowed("GET"));
+  if (request.method != "POST") return respond(method_not_allowed("POST"));
   model->infer(std::move(request), respond, shadow_);
 }
 
-std::optional<net::Response> Routes::screen(const net::Request& request) const {
+std::optional<net::Response> Routes::precheck(const net::Request& request) const {
   // Probes carry no token.
   const bool is_probe =
       request.method == "GET" && (request.path == "/v2/health/live" || request.path == "/v2/health/ready");
-  if (!token_.empty() && !is_probe && !net::bears(net::field(request.headers, "authorization"), token_)) {
+  if (!token_.empty() && !is_probe && !net::has_bearer_token(net::field(request.headers, "authorization"), token_)) {
     return net::Response{.status = 401,
                          .body = "the token is missing or wrong\nsend it as Authorization: Bearer TOKEN",
                          .headers = {{"WWW-Authenticate", "Bearer"}}};

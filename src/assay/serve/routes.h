@@ -12,9 +12,9 @@ class Routes {
   Routes(std::list<ServedModel>& models, Shadow& shadow, std::string token)
       : models_(models), shadow_(shadow), token_(std::move(token)) {}
 
-  // These three are those of a net::Service.
+  // These three are the callbacks of a net::Service.
   void answer(net::Request request, const net::Respond& respond);
-  [[nodiscard]] std::optional<net::Response> screen(const net::Request& request) const;
+  [[nodiscard]] std::optional<net::Response> precheck(const net::Request& request) const;
   void finish(net::Response& response);
 
  private:

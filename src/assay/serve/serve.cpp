@@ -12,13 +12,13 @@ namespace {
 
 constexpr uint64_t kMostInstances = 256, kMostMebibytes = 1 << 14;
 
-std::vector<std::pair<std::string, Path>> named_models(const std::vector<std::string>& spec_strings) {
+std::vector<std::pair<std::string, Path>> named_models(const std::vector<std::string>& arguments) {
   std::vector<std::pair<std::string, Path>> models;
-  for (const std::string& spec_string : spec_strings) {
-    const size_t sign = spec_string.find('=');
-    const bool is_named = sign < spec_string.find('/') && !is_there(spec_string);
-    const Path path = is_named ? spec_string.substr(sign + 1) : spec_string;
-    const std::string name = is_named ? spec_string.substr(0, sign) : path.stem().string();
+  for (const std::string& argument : arguments) {
+    const size_t sign = argument.find('=');
+    const bool is_named = sign < argument.find('/') && !is_there(argument);
+    const Path path = is_named ? argument.substr(sign + 1) : argument;
+    const std::string name = is_named ? argument.substr(0, sign) : path.stem().string();
     if (const std::string_view engine = engines::engine_for_file(path); !engine.empty()) {
       throw Error(Cause::kBadInput, text("{} is a compiled model", path.string()),
                   text("serve its ONNX file with --engine {}:model={}", engine, path.string()));
@@ -74,9 +74,9 @@ void serve(const Options& options, const Events& events) {
   events.started(report);
   const bool is_drained = server.run({.answer = std::bind_front(&Routes::answer, &routes),
                                       .largest_body = options.request_mebibytes << 20,
-                                      .screen = std::bind_front(&Routes::screen, &routes),
+                                      .precheck = std::bind_front(&Routes::precheck, &routes),
                                       .finish = std::bind_front(&Routes::finish, &routes),
-                                      .patience = options.read_seconds,
+                                      .timeout_seconds = options.read_seconds,
                                       .drain_seconds = options.drain_seconds,
                                       .ends_with_input = options.ends_with_input});
   if (!is_drained) events.gave_up();

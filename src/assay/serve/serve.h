@@ -14,11 +14,12 @@ struct Report {
 struct Events {
   std::function<void(const Report&)> started;
   Log log;
-  // The drain's time is up, or a second signal came. Unless this ends the process, the runs under way are waited for.
+  // Is called if the time to drain runs out, or on a second signal. Unless it ends the process, serve() then waits for
+  // the runs under way.
   std::function<void()> gave_up;
 };
 
-// Until SIGINT or SIGTERM.
+// Serves until SIGINT or SIGTERM.
 void serve(const Options& options, const Events& events);
 
 }  // namespace assay::serve

@@ -26,7 +26,7 @@ std::string with_own_cores(std::string spec_string, uint64_t instances) {
 }
 
 // The outputs that a request asks for.
-struct Order {
+struct RequestedOutputs {
   std::string members;
   std::vector<const Port*> ports;
   std::vector<bool> are_binary;
@@ -46,20 +46,21 @@ struct Order {
   }
 };
 
-Order order_of(const io::Inference& inference, const Signature& signature, const std::string& name) {
-  Order order{text(R"("model_name":{},"model_version":"1",)", io::json_string(name))};
-  if (!inference.id.empty()) order.members += text(R"("id":{},)", io::json_string(inference.id));
+RequestedOutputs requested_outputs_of(const io::Inference& inference, const Signature& signature,
+                                      const std::string& name) {
+  RequestedOutputs requested{text(R"("model_name":{},"model_version":"1",)", io::json_string(name))};
+  if (!inference.id.empty()) requested.members += text(R"("id":{},)", io::json_string(inference.id));
   std::unordered_set<const Port*> asked;
   for (const auto& [wanted, is_binary] : inference.wanted) {
     const Port* port = &signature.output_named(wanted);
     if (!asked.insert(port).second) bad_input("the output \"{}\" is asked for twice", wanted);
-    order.ports.push_back(port);
-    order.are_binary.push_back(is_binary.value_or(inference.wants_binary));
+    requested.ports.push_back(port);
+    requested.are_binary.push_back(is_binary.value_or(inference.wants_binary));
   }
-  if (!order.ports.empty()) return order;
-  for (const Port& port : signature.outputs) order.ports.push_back(&port);
-  order.are_binary.assign(order.ports.size(), inference.wants_binary);
-  return order;
+  if (!requested.ports.empty()) return requested;
+  for (const Port& port : signature.outputs) requested.ports.push_back(&port);
+  requested.are_binary.assign(requested.ports.size(), inference.wants_binary);
+  return requested;
 }
 
 }  // namespace
@@ -67,16 +68,16 @@ Order order_of(const io::Inference& inference, const Signature& signature, const
 ServedModel::ServedModel(const std::string& name, const Path& path, const Options& options, const Log& log)
     : shared_{.name = name,
               .files = {path, options.engine},
-              .setup = {trial_work(path, options.inputs), with_own_cores(options.engine, options.instances)},
+              .setup = {trial_workload(path, options.inputs), with_own_cores(options.engine, options.instances)},
               .plan = {.limits = options.limits, .may_use_caches = true},
               .log = log,
-              .queue = Queue({options.queue, net::room_for(options.request_mebibytes << 20), options.queue_seconds,
-                              options.batch_delay_ms.value_or(0) / 1e3})},
+              .queue = Queue({options.queue, net::request_memory_limit(options.request_mebibytes << 20),
+                              options.queue_seconds, options.batch_delay_ms.value_or(0) / 1e3})},
       signature_(within(path.string(), [&] { return Signature(shared_.setup.work->model); })),
       summary_{name, path, shared_.setup.spec} {
   const engines::Spec spec = engines::Spec::parse(options.engine);
   summary_.max_batch = most_rows_for(options.max_batch, prefers_one_size(spec));
-  instances_.emplace_back(shared_, [&](const bench::Started& started, engines::Session& session) {
+  instances_.emplace_back(shared_, [&](const bench::StartedEngine& started, engines::Session& session) {
     summary_.engine = started.engine->info();
     summary_.findings = summary_.engine.findings;
     summary_.findings.append_range(session.findings());
@@ -105,21 +106,21 @@ void ServedModel::infer(net::Request request, const net::Respond& respond, Shado
     respond(std::move(response));
   };
   Job job;
-  Order order;
+  RequestedOutputs requested;
   try {
     const io::Inference inference =
         io::read_inference(Bytes(std::move(request.body)), net::field(request.headers, io::kJsonSizeHeader), "inputs");
     job.feeds = signature_.feeds_of(inference.tensors);
     job.may_join = is_covered(job.feeds, proof_);
-    order = order_of(inference, signature_, summary_.name);
+    requested = requested_outputs_of(inference, signature_, summary_.name);
   } catch (const std::exception&) {
     return answer(net::response_to_exception());
   }
-  job.finish = [this, answer, order = std::move(order), &shadow](const TensorMap& feeds, Outcome outcome) {
+  job.finish = [this, answer, requested = std::move(requested), &shadow](const TensorMap& feeds, Outcome outcome) {
     if (!outcome) return answer(std::move(outcome.error()));
     net::Response response;
     try {
-      response = order.response_with(*outcome);
+      response = requested.response_with(*outcome);
       shadow.offer(shared_, precision_, feeds, *outcome);
     } catch (const std::exception&) {
       response = net::response_to_exception();

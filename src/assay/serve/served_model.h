@@ -24,17 +24,19 @@ struct Summary {
 // A model with its queue and its instances.
 class ServedModel {
  public:
-  // Returns when it is ready.
+  // Blocks until all the instances are ready.
   ServedModel(const std::string& name, const Path& path, const Options& options, const Log& log);
 
   [[nodiscard]] const Summary& summary() const { return summary_; }
   [[nodiscard]] const Signature& signature() const { return signature_; }
-  [[nodiscard]] Reading reading() const { return {summary_.name, shared_.metrics.counts(), shared_.queue.size()}; }
+  [[nodiscard]] MetricsSnapshot snapshot() const {
+    return {summary_.name, shared_.metrics.counts(), shared_.queue.size()};
+  }
 
   // Calls `respond` once, now or from another thread.
   void infer(net::Request request, const net::Respond& respond, Shadow& shadow);
 
-  // After it no job is run.
+  // No job runs after this returns.
   void stop() { instances_.clear(); }
 
  private:

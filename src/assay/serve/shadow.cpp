@@ -15,19 +15,18 @@ namespace assay::serve {
 namespace {
 
 constexpr size_t kMostWaiting = 4;
-constexpr int kMostTold = 100;  // After these, only the metric counts on.
+constexpr int kMostLogged = 100;  // Later findings only count in the metric.
 constexpr int kLowestPriority = 19;
 
-double share_in(std::string_view spec_string) {
-  if (spec_string.empty()) return 0;
-  const bool is_percent = spec_string.ends_with('%');
-  const double share = parse_number(spec_string.substr(0, spec_string.size() - (is_percent ? 1 : 0))).value_or(-1);
+double share_in(std::string_view argument) {
+  if (argument.empty()) return 0;
+  const bool is_percent = argument.ends_with('%');
+  const double share = parse_number(argument.substr(0, argument.size() - (is_percent ? 1 : 0))).value_or(-1);
   if (share >= 0 && (is_percent ? share <= 100 : share < 1)) return is_percent ? share / 100 : share;
-  throw Error(Cause::kBadInput, text("--shadow: \"{}\" is no share", spec_string),
-              "write it as 1% or 100%, or as 0.01");
+  throw Error(Cause::kBadInput, text("--shadow: \"{}\" is no share", argument), "write it as 1% or 100%, or as 0.01");
 }
 
-// It outlives the folder and so its name, so that no request's data stays behind.
+// The open file outlives the scratch folder and so its own name. That way no request's data stays on the disk.
 Descriptor nameless_file(std::span<const NamedTensor> tensors, const ScratchFolder& folder) {
   const Path path = folder.path() + "/tensors.npz";
   io::save_tensors(tensors, path);
@@ -76,7 +75,7 @@ void Shadow::work(const std::stop_token& stop) {
       verdict = check(answer, stop);
     } catch (const std::exception& error) {
       if (!stop.stop_requested())
-        tell(answer, {.rule = Rule::kShadowNotJudged, .severity = Severity::kWarning, .message = error.what()});
+        log_finding(answer, {.rule = Rule::kShadowNotJudged, .severity = Severity::kWarning, .message = error.what()});
     }
     answer.model->metrics.change([&](Counts& counts) { ++counts.shadowed[verdict]; });
     lock.lock();
@@ -103,21 +102,21 @@ std::string Shadow::check(const Answer& answer, const std::stop_token& stop) {
   for (const io::Json& entry : run.at("findings")) {
     Finding finding = io::finding_from(entry);
     if (finding.severity != Severity::kError) continue;
-    tell(answer, std::move(finding));
+    log_finding(answer, std::move(finding));
     break;
   }
   return run.at("verdict");
 }
 
-void Shadow::tell(const Answer& answer, Finding finding) {
-  if (told_ >= kMostTold) return;
-  ++told_;
+void Shadow::log_finding(const Answer& answer, Finding finding) {
+  if (logged_ >= kMostLogged) return;
+  ++logged_;
   const Instance::Shared& model = *answer.model;
   finding.message = text("{}: {}", model.name, finding.message);
   finding.help = "with --shadow-folder such a request is kept, and `assay verify` finds the node with it";
   if (!folder_.empty()) {
     TakenNames taken;
-    const std::string name = text("{}-{}-{}", fresh_file_name(model.name, taken), std::time(nullptr), told_);
+    const std::string name = text("{}-{}-{}", fresh_file_name(model.name, taken), std::time(nullptr), logged_);
     Path file = folder_ / (name + ".npz");
     for (int copy = 2; is_there(file); ++copy) file = folder_ / text("{}-{}.npz", name, copy);
     try {

@@ -4,13 +4,13 @@
 
 namespace assay::serve {
 
-// Holds a share of the answers to the reference. Each check is `assay verify` in a process of the lowest priority, so
-// that neither its time nor its memory is the server's. An answer that is drawn while the checks are behind is skipped.
+// Checks a fraction of the answers against the reference. Each check runs `assay verify` in a process of the lowest
+// priority, so that it takes neither the server's time nor its memory. An answer is skipped if the checks are behind.
 class Shadow {
  public:
   explicit Shadow(const Options& options);
 
-  // From any thread. `precision` has the options that say what the engine is held to.
+  // May be called from any thread. `precision` has the engine options that give the precision to check against.
   void offer(Instance::Shared& model, const std::string& precision, const TensorMap& feeds,
              std::span<const Tensor> outputs);
 
@@ -23,7 +23,7 @@ class Shadow {
 
   void work(const std::stop_token& stop);
   std::string check(const Answer& answer, const std::stop_token& stop);
-  void tell(const Answer& answer, Finding finding);
+  void log_finding(const Answer& answer, Finding finding);
 
   double share_;
   Path folder_;
@@ -33,7 +33,7 @@ class Shadow {
   std::map<const Instance::Shared*, double> credits_;
   std::deque<Answer> answers_;
 
-  int told_ = 0;
+  int logged_ = 0;
   std::jthread thread_;
 };
 

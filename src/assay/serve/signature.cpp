@@ -10,7 +10,7 @@
 namespace assay::serve {
 namespace {
 
-bool can_travel(const Type& type) { return type.is_tensor() && !io::protocol_name_of(type.dtype).empty(); }
+bool fits_protocol(const Type& type) { return type.is_tensor() && !io::protocol_name_of(type.dtype).empty(); }
 
 Port port_of(const std::string& name, const Type& type, size_t index) {
   Port port{.name = name, .dtype = type.dtype, .index = index};
@@ -39,7 +39,7 @@ Dims Port::triton_dims(bool is_batched) const {
 
 Signature::Signature(const Model& model) {
   for (const Value* input : model.graph->required_inputs()) {
-    if (!can_travel(input->type)) {
+    if (!fits_protocol(input->type)) {
       throw Error(Cause::kUnsupported, text("the protocol cannot carry \"{}\", {}", input->name, input->type.to_text()),
                   "export the model with plain tensors as its inputs");
     }
@@ -48,11 +48,11 @@ Signature::Signature(const Model& model) {
   }
   std::optional<interp::Inference> inference;
   for (const auto [index, output] : std::views::enumerate(model.graph->outputs)) {
-    const bool is_vague =
+    const bool needs_inference =
         output->type.kind == Type::Kind::kUnknown || (output->type.is_tensor() && !output->type.shape);
-    if (is_vague && !inference) inference.emplace(model, std::map<std::string, Type>());
-    const Type& type = is_vague && inference ? inference->type_of(*output) : output->type;
-    if (can_travel(type)) {
+    if (needs_inference && !inference) inference.emplace(model, std::map<std::string, Type>());
+    const Type& type = needs_inference && inference ? inference->type_of(*output) : output->type;
+    if (fits_protocol(type)) {
       output_places_.emplace(output->name, outputs.size());
       outputs.push_back(port_of(output->name, type, index));
     } else {

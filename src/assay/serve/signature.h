@@ -23,7 +23,8 @@ struct Signature {
   // Throws if the protocol cannot carry an input, or any output.
   explicit Signature(const Model& model);
 
-  // Nothing is converted: a client with the wrong type most likely has the wrong data. Throws what does not fit.
+  // Throws if a tensor does not fit its input. Nothing is converted: a client with the wrong type most likely has the
+  // wrong data.
   [[nodiscard]] TensorMap feeds_of(const io::TensorSet& given) const;
   [[nodiscard]] const Port& output_named(const std::string& name) const;
 

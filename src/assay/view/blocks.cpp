@@ -16,10 +16,10 @@ namespace {
 
 constexpr size_t kMostChildren = 400;
 constexpr size_t kLargestSection = 160;
-constexpr int64_t kFewestGathered = 8;
+constexpr int64_t kFewestGrouped = 8;
 
 using Leaves = std::vector<int>;
-using Earliest = std::priority_queue<int, std::vector<int>, std::greater<>>;
+using MinHeap = std::priority_queue<int, std::vector<int>, std::greater<>>;
 
 // A leaf or a block, with all that it holds.
 struct Part {
@@ -36,11 +36,11 @@ class Builder {
   int add_root() {
     Leaves all(leaves_.size());
     std::ranges::iota(all, 0);
-    return block_of({}, gathered(parts_of(all, 0, "", true), "")).item.index;
+    return block_of({}, group_loose_parts(parts_of(all, 0, "", true), "")).item.index;
   }
 
  private:
-  // For each of the parts, the places of those that read from it, once for each reading.
+  // For each part, lists the indices of the parts that read from it, once for each use.
   std::vector<Leaves> readers_among(const std::vector<Part>& parts) {
     for (const auto [place, part] : std::views::enumerate(parts)) {
       for (const int leaf : part.leaves) places_[leaf] = static_cast<int>(place);
@@ -78,8 +78,8 @@ class Builder {
         if (group[reader] != group[i]) ++group_waiting[group[reader]];
       }
     }
-    std::vector<Earliest> ready(count);
-    Earliest whole;
+    std::vector<MinHeap> ready(count);
+    MinHeap whole;
     for (int i = 0; i < count; ++i) {
       if (waiting[i] == 0) ready[group[i]].push(i);
       if (group[i] == i && group_waiting[i] == 0) whole.push(i);
@@ -106,7 +106,8 @@ class Builder {
     return runs;
   }
 
-  // A box around one thing tells nothing, and nor does one around everything.
+  // A scope gets no block if it would hold only one visible child, or the whole graph. A function's call always gets
+  // one.
   std::vector<Part> parts_of(const Leaves& members, size_t depth, const std::string& path, bool is_all) {
     const auto counts = [&](int leaf) { return !leaves_[leaf].op.empty(); };
     const auto counted_members = std::ranges::count_if(members, counts);
@@ -129,7 +130,7 @@ class Builder {
       const std::string name = is_index ? text("{}.{}", first.scopes[depth - 1].name, scope.name) : scope.name;
       if (!is_everything && (shown > 1 || scope.call != nullptr)) {
         parts.push_back(block_of({.name = name, .kind = scope.kind, .path = own_path, .call = scope.call},
-                                 gathered(std::move(children), own_path)));
+                                 group_loose_parts(std::move(children), own_path)));
         continue;
       }
       for (const Part& child : children) {
@@ -143,13 +144,13 @@ class Builder {
     return parts;
   }
 
-  // Where blocks hold most nodes, many loose ones that hang together, as those that prepare a mask do, get a block too.
-  // They must have equally many blocks after them, so that no path leads out of them and back.
-  std::vector<Part> gathered(std::vector<Part> parts, const std::string& path) {
+  // Where most nodes are in blocks, a large connected set of loose nodes, such as those that prepare a mask, gets a
+  // block too. Its nodes must have equally many blocks after them, so that no path leaves the set and comes back.
+  std::vector<Part> group_loose_parts(std::vector<Part> parts, const std::string& path) {
     size_t loose = 0;
     size_t held = 0;
     for (const Part& part : parts) (part.item.is_block ? held : loose) += part.leaves.size();
-    if (parts.size() > kMostChildren || held < 3 * loose || std::cmp_less(loose, kFewestGathered)) return parts;
+    if (parts.size() > kMostChildren || held < 3 * loose || std::cmp_less(loose, kFewestGrouped)) return parts;
     const std::vector<Leaves> readers = readers_among(parts);
     std::vector<int> after(parts.size());
     std::vector<size_t> group(parts.size());  // the place of its last member
@@ -167,7 +168,7 @@ class Builder {
     for (size_t i = 0; i < parts.size(); ++i) groups[group[i]].push_back(std::move(parts[i]));
     parts.clear();
     for (std::vector<Part>& members : groups | std::views::values) {
-      if (std::ranges::count_if(members, [](const Part& part) { return part.signature != 0; }) < kFewestGathered) {
+      if (std::ranges::count_if(members, [](const Part& part) { return part.signature != 0; }) < kFewestGrouped) {
         parts.append_range(std::views::as_rvalue(members));
         continue;
       }

@@ -17,13 +17,14 @@ struct Scope {
   const Node* call = nullptr;
 };
 
+// A node, with what is needed to place it in a block.
 struct Leaf {
   int node = 0;
   std::vector<Scope> scopes;  // the outermost first
   std::vector<int> sources;   // the earlier leaves that it reads from
   std::string op;             // empty for shape arithmetic, which is hidden at first
-  int64_t parameters = 0;     // single numbers aside
-  std::string input;          // one of the graph's that it reads
+  int64_t parameters = 0;     // not counting scalars
+  std::string input;          // the name of a graph input that it reads, if any
 };
 
 struct Item {
@@ -36,7 +37,8 @@ struct Block {
   std::string path;
   const Node* call = nullptr;
   std::vector<Item> children;
-  int copy = 0, copies = 0;  // among its siblings with the same operators and as many parameters
+  // It is number `copy`, from 1, of `copies` siblings that have the same operators and equally many parameters.
+  int copy = 0, copies = 0;
 };
 
 // Gives the index of the root. A block with more children than can be laid out at once is cut into sections.

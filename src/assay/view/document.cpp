@@ -80,24 +80,24 @@ Document open_document(const Path& path, const std::vector<std::string>& shapes)
   const interp::Types asked = inputs::apply_shapes(*model.graph, shapes);
   std::optional<interp::Inference> symbolic;
   std::optional<interp::Inference> sized;
-  Knowledge knowledge;
+  Inferences inferences;
   if (document.is_in_order) {
-    knowledge.symbolic = &symbolic.emplace(model, interp::with_named_axes(*model.graph, asked));
+    inferences.symbolic = &symbolic.emplace(model, interp::with_named_axes(*model.graph, asked));
     const bool is_fixed = std::ranges::all_of(asked, [](const auto& input) { return input.second.dims().has_value(); });
     try {
-      knowledge.sized = is_fixed ? knowledge.symbolic : &sized.emplace(model, inputs::choose_sizes(model, asked));
+      inferences.sized = is_fixed ? inferences.symbolic : &sized.emplace(model, inputs::choose_sizes(model, asked));
     } catch (const Error& error) {
       document.facts.emplace_back("FLOPs", text("not counted: {}", error.what()));
     }
-    for (const auto& [node, error] : knowledge.symbolic->conflicts() | std::views::take(kMostConflicts))
+    for (const auto& [node, error] : inferences.symbolic->conflicts() | std::views::take(kMostConflicts))
       document.notes.push_back({.rule = Rule::kShapeConflict,
                                 .severity = Severity::kWarning,
                                 .nodes = {node->label},
                                 .message = error.what(),
                                 .help = "`assay lint` says more"});
   }
-  fill_tables(document, knowledge, calls_in(file, model));
-  add_totals(document, knowledge.sized);
+  fill_tables(document, inferences, calls_in(file, model));
+  add_totals(document, inferences.sized);
   return document;
 }
 

@@ -14,7 +14,7 @@ struct TensorEntry {
   std::string name;
   Type type;
   std::string role;      // "weight" or "constant" if the file holds it; else empty
-  std::string elements;  // of a scalar or a shape: "[batch,768]"
+  std::string elements;  // the values of a scalar or a shape: "[batch,768]"
   std::string constant_node;
   int64_t bytes = -1;
   io::Properties properties;
@@ -35,7 +35,7 @@ struct NodeEntry {
   std::vector<int> captured;  // what its subgraphs read from outside
   std::vector<AttributeEntry> attributes;
   int manual = -1;
-  int function = -1;  // the graph of the one that it calls
+  int function = -1;  // the graph of the function that it calls
   std::optional<Source> source;
   io::Properties properties;
   int64_t flops = -1, parameters = 0;
@@ -60,7 +60,7 @@ struct Document {
 
   std::vector<GraphEntry> graphs;  // the main one, the functions, and then the subgraphs
   std::vector<Block> blocks;
-  std::vector<NodeEntry> nodes;  // but for the Constant nodes that others read
+  std::vector<NodeEntry> nodes;  // without the Constant nodes that other nodes read
   std::vector<TensorEntry> tensors;
   std::vector<io::Manual> manuals;
 };

@@ -3,14 +3,15 @@
 #include "assay/io/finding_json.h"
 #include "assay/view/document.h"
 
-// What the page is told. web/src/data.ts has the types. They are no contract, since a page carries its own script.
+// The data that the page's script gets. web/src/data.ts has the types. They may change freely, since a page carries its
+// own script.
 namespace assay::view {
 
 using io::Json;
 
 Json to_json(const Document& document, bool with_weights);
 
-// Its statistics, its histogram and its first values. This reads the tensor.
+// Returns the tensor's statistics, histogram and first values. This reads its data.
 Json summary_of(const Tensor& tensor);
 
 }  // namespace assay::view

@@ -53,9 +53,9 @@ class DotWriter {
         "  node [fontname=Helvetica, fontsize=11, shape=box, style=\"rounded,filled\", fillcolor=white];\n"
         "  edge [fontname=Helvetica, fontsize=9, color=gray40, fontcolor=gray30, arrowsize=0.6];\n";
     add_graph(0);
-    for (const auto& [tensor, reader] : readings_) {
-      if (const auto maker = makers_.find(tensor); maker != makers_.end())
-        out_ += text("  {} -> {} [label={}];\n", maker->second, reader,
+    for (const auto& [tensor, reader] : uses_) {
+      if (const auto producer = producers_.find(tensor); producer != producers_.end())
+        out_ += text("  {} -> {} [label={}];\n", producer->second, reader,
                      label_of({" " + document_.tensors[tensor].type.to_text()}));
     }
     return out_ + "}\n";
@@ -68,10 +68,10 @@ class DotWriter {
 
   void add_graph(int index) {
     const GraphEntry& graph = document_.graphs[index];
-    for (const int tensor : graph.inputs) add_end(makers_[tensor] = text("input{}", tensor), tensor);
+    for (const int tensor : graph.inputs) add_end(producers_[tensor] = text("input{}", tensor), tensor);
     add_children(document_.blocks[graph.root]);
     for (const auto [i, tensor] : std::views::enumerate(graph.outputs))
-      add_end(readings_.emplace_back(tensor, text("output{}_{}", index, i)).second, tensor);
+      add_end(uses_.emplace_back(tensor, text("output{}_{}", index, i)).second, tensor);
   }
 
   void add_children(const Block& block) {
@@ -94,10 +94,10 @@ class DotWriter {
       const TensorEntry& tensor = document_.tensors[input];
       if (!tensor.role.empty())
         lines.push_back(tensor.elements.empty() || tensor.may_be_weights ? tensor.type.to_text() : tensor.elements);
-      readings_.emplace_back(input, id);
+      uses_.emplace_back(input, id);
     }
     for (const int output : node.outputs) {
-      if (output >= 0) makers_[output] = id;
+      if (output >= 0) producers_[output] = id;
     }
     out_ += text("  {} [label={}{}];\n", id, label_of(lines),
                  wrong_.contains(node.label) ? ", color=red3, fillcolor=mistyrose, penwidth=2" : "");
@@ -114,8 +114,8 @@ class DotWriter {
 
   const Document& document_;
   std::unordered_set<std::string> wrong_;
-  std::unordered_map<int, std::string> makers_;
-  std::vector<std::pair<int, std::string>> readings_;
+  std::unordered_map<int, std::string> producers_;
+  std::vector<std::pair<int, std::string>> uses_;
   std::string out_;
 };
 

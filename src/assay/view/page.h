@@ -20,7 +20,7 @@ struct Page {
   std::vector<diff::Change> changes;
   std::vector<Overlay> overlays;
 
-  // A JSON report by its ending, and else a model.
+  // Adds a file that ends in .json as a report, and any other as a model.
   void add(const Path& file, const std::vector<std::string>& shapes);
   void add_report(const Path& file);
 };

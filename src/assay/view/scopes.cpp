@@ -14,15 +14,15 @@ constexpr size_t kDeepest = 24;
 constexpr size_t kMostHoisted = 16;
 
 using Scopes = std::vector<Scope>;
-using Told = std::vector<std::optional<Scopes>>;
+using KnownScopes = std::vector<std::optional<Scopes>>;
 
-// With `leaves_last`, the last part names the thing itself.
-Scopes scopes_in(std::string_view path, char separator, bool leaves_last) {
+// With `drops_last`, the last part of the path names the node or the weight itself, and is no scope.
+Scopes scopes_in(std::string_view path, char separator, bool drops_last) {
   Scopes scopes;
   for (std::string& part : split(path, separator)) {
     if (!part.empty() && scopes.size() < kDeepest) scopes.push_back({std::move(part)});
   }
-  if (leaves_last && !scopes.empty()) scopes.pop_back();
+  if (drops_last && !scopes.empty()) scopes.pop_back();
   return scopes;
 }
 
@@ -43,7 +43,7 @@ std::optional<Scopes> by_name(const Node& node) {
   return name.contains('/') ? std::optional(scopes_in(name, '/', true)) : std::nullopt;
 }
 
-// "layer1.0.conv1.weight" lies in layer1.0, as what follows it does.
+// The node that reads "layer1.0.conv1.weight" is put in layer1.0, so that the nodes after it can share that scope.
 std::optional<Scopes> by_weight(const Node& node) {
   for (const Value* input : node.inputs()) {
     if (input == nullptr || !input->is_weight() || input->uses().size() > 1) continue;
@@ -55,29 +55,29 @@ std::optional<Scopes> by_weight(const Node& node) {
   return std::nullopt;
 }
 
-void narrow(std::optional<Scopes>& common, const std::optional<Scopes>& other) {
+void keep_common_prefix(std::optional<Scopes>& common, const std::optional<Scopes>& other) {
   if (!common) common = other;
   if (!common || !other) return;
   common->erase(std::ranges::mismatch(*common, *other, {}, &Scope::name, &Scope::name).in1, common->end());
 }
 
-// The innermost scope that holds all its neighbours.
-void adopt_common(Told& told, const std::vector<Leaf>& leaves) {
-  Told of_readers(told.size());
-  for (size_t i = told.size(); i-- > 0;) {
-    if (!told[i]) {
-      told[i] = of_readers[i];
-      for (const int source : leaves[i].sources) narrow(told[i], told[source]);
+// Gives each node without a scope the innermost scope that holds all its neighbours.
+void adopt_common(KnownScopes& known, const std::vector<Leaf>& leaves) {
+  KnownScopes of_readers(known.size());
+  for (size_t i = known.size(); i-- > 0;) {
+    if (!known[i]) {
+      known[i] = of_readers[i];
+      for (const int source : leaves[i].sources) keep_common_prefix(known[i], known[source]);
     }
     for (const int source : leaves[i].sources) {
-      if (!told[source]) narrow(of_readers[source], told[i]);
+      if (!known[source]) keep_common_prefix(of_readers[source], known[i]);
     }
   }
 }
 
-void adopt_latest(Told& told, const std::vector<Leaf>& leaves) {
-  for (size_t i = 0; i < told.size(); ++i) {
-    if (!told[i] && !leaves[i].sources.empty()) told[i] = told[std::ranges::max(leaves[i].sources)];
+void adopt_latest(KnownScopes& known, const std::vector<Leaf>& leaves) {
+  for (size_t i = 0; i < known.size(); ++i) {
+    if (!known[i] && !leaves[i].sources.empty()) known[i] = known[std::ranges::max(leaves[i].sources)];
   }
 }
 
@@ -150,16 +150,16 @@ void find_scopes(std::span<const Node* const> nodes, const Calls& calls, std::ve
     const auto found = calls.find(node.label);
     return found != calls.end() ? std::span(found->second) : std::span<const Node* const>();
   };
-  Told told;
+  KnownScopes known;
   for (const auto way : {by_module, by_name, by_weight}) {
-    told.clear();
-    for (const Node* node : nodes) told.push_back(way(chain_of(*node).empty() ? *node : *chain_of(*node)[0]));
+    known.clear();
+    for (const Node* node : nodes) known.push_back(way(chain_of(*node).empty() ? *node : *chain_of(*node)[0]));
     const auto is_nested = [](const std::optional<Scopes>& scopes) { return scopes && !scopes->empty(); };
-    if (way == by_weight) adopt_latest(told, leaves);
-    if (std::ranges::count_if(told, is_nested) * 4 >= std::ssize(nodes)) break;
+    if (way == by_weight) adopt_latest(known, leaves);
+    if (std::ranges::count_if(known, is_nested) * 4 >= std::ssize(nodes)) break;
   }
-  adopt_common(told, leaves);
-  for (size_t i = 0; i < nodes.size(); ++i) leaves[i].scopes = told[i].value_or(Scopes());
+  adopt_common(known, leaves);
+  for (size_t i = 0; i < nodes.size(); ++i) leaves[i].scopes = known[i].value_or(Scopes());
   hoist_shared(leaves);
   for (size_t i = 0; i < nodes.size(); ++i) {
     for (const Node* call : chain_of(*nodes[i])) leaves[i].scopes.push_back({call->label, call->op_name(), call});

@@ -9,7 +9,7 @@
 // Which module each node lies in.
 namespace assay::view {
 
-// By the label of each node that `flat` has from the body of one of the file's functions, the calls that lead to it.
+// Maps the label of each node that was inlined from a function to the chain of calls that leads to it, outermost first.
 using Calls = std::unordered_map<std::string, std::vector<const Node*>>;
 Calls calls_in(const Model& file, const Model& flat);
 

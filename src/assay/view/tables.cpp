@@ -16,7 +16,7 @@ namespace {
 constexpr int64_t kLongestShape = 16;
 constexpr size_t kLongestList = 1000;
 
-// Only a single number, or what may be a shape.
+// Prints a single number, or a short int64 list that may be a shape. Other tensors give an empty string.
 std::string elements_of(const Tensor& tensor) {
   if (!tensor.is_array() || (!is_numeric(tensor.dtype()) && tensor.dtype() != DType::kString)) return {};
   if (tensor.rank() == 0) return element_text(tensor, 0);
@@ -26,10 +26,10 @@ std::string elements_of(const Tensor& tensor) {
   return "[" + join(parts, ",") + "]";
 }
 
-class Filler {
+class TableBuilder {
  public:
-  Filler(Document& document, const Knowledge& knowledge, const Calls& calls)
-      : document_(document), model_(document.model), knowledge_(knowledge), calls_(calls) {}
+  TableBuilder(Document& document, const Inferences& inferences, const Calls& calls)
+      : document_(document), model_(document.model), inferences_(inferences), calls_(calls) {}
 
   void fill() {
     enqueue(*model_.graph, model_.graph->name, model_.opsets, -1);
@@ -55,9 +55,9 @@ class Filler {
   }
 
   [[nodiscard]] ops::Known known(const Value& value) const {
-    ops::Known found = knowledge_.symbolic != nullptr ? knowledge_.symbolic->known(&value) : ops::Known{};
-    found.type = knowledge_.symbolic != nullptr ? knowledge_.symbolic->type_of(value) : value.type;
-    if (!inspect::is_whole(found.type) && inspect::is_whole(value.type)) found.type = value.type;
+    ops::Known found = inferences_.symbolic != nullptr ? inferences_.symbolic->known(&value) : ops::Known{};
+    found.type = inferences_.symbolic != nullptr ? inferences_.symbolic->type_of(value) : value.type;
+    if (!inspect::is_fully_known(found.type) && inspect::is_fully_known(value.type)) found.type = value.type;
     return found;
   }
 
@@ -101,7 +101,7 @@ class Filler {
     entry.may_be_weights = found.elements ? may_be_weights(found.elements, value) : is_float(found.type.dtype);
     if (entry.elements.empty() && found.sizes && found.divisor == 1)
       entry.elements = found.type.shape == Shape{} ? found.sizes->at(0).to_text() : to_text(*found.sizes);
-    const Type& sized = knowledge_.sized != nullptr ? knowledge_.sized->type_of(*value) : found.type;
+    const Type& sized = inferences_.sized != nullptr ? inferences_.sized->type_of(*value) : found.type;
     if (sized.is_tensor() && sized.shape && sized.dtype != DType::kUndefined) {
       if (const Dim bits = product(*sized.shape) * bits_of(sized.dtype); bits.is_number())
         entry.bytes = bits.value() / 8;
@@ -122,7 +122,7 @@ class Filler {
     return !value.uses().empty() && !results_.contains(&value) && stored_in(value);
   }
 
-  // It makes a few numbers from nothing but shapes and constants.
+  // Whether the node computes only a few numbers, from nothing but shapes and constants.
   [[nodiscard]] bool is_shape_arithmetic(const Node& node) const {
     const auto is_shape = [&](const Value* value) {
       return value != nullptr && shape_nodes_.contains(value->producer());
@@ -236,7 +236,7 @@ class Filler {
       if (is_folded(*node)) continue;
       NodeEntry entry = entry_of(*node, *opsets);
       if (const Dim cost =
-              index == 0 && knowledge_.sized != nullptr ? knowledge_.sized->cost_of(*node) : Dim::unknown();
+              index == 0 && inferences_.sized != nullptr ? inferences_.sized->cost_of(*node) : Dim::unknown();
           cost.is_number())
         entry.flops = cost.value();
       Leaf leaf{.node = static_cast<int>(document_.nodes.size()), .op = entry.is_shape_arithmetic ? "" : entry.op};
@@ -259,7 +259,7 @@ class Filler {
 
   Document& document_;
   const Model& model_;
-  const Knowledge& knowledge_;
+  const Inferences& inferences_;
   const Calls& calls_;
   std::vector<std::pair<const Graph*, const std::vector<Opset>*>> waiting_;
   std::unordered_map<const Value*, int> tensors_;
@@ -271,8 +271,8 @@ class Filler {
 
 }  // namespace
 
-void fill_tables(Document& document, const Knowledge& knowledge, const Calls& calls) {
-  Filler(document, knowledge, calls).fill();
+void fill_tables(Document& document, const Inferences& inferences, const Calls& calls) {
+  TableBuilder(document, inferences, calls).fill();
 }
 
 }  // namespace assay::view

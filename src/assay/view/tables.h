@@ -6,13 +6,13 @@
 
 namespace assay::view {
 
-// Either may be null, and then the file's own types stand.
-struct Knowledge {
+// Shape inference with symbolic sizes, and with concrete sizes for costs. If null, the file's own types are used.
+struct Inferences {
   const interp::Inference* symbolic = nullptr;
   const interp::Inference* sized = nullptr;
 };
 
 // Fills the document's tables from its model.
-void fill_tables(Document& document, const Knowledge& knowledge, const Calls& calls);
+void fill_tables(Document& document, const Inferences& inferences, const Calls& calls);
 
 }  // namespace assay::view

@@ -58,16 +58,16 @@ void open_browser(const std::string& url) {
 
 }  // namespace
 
-void view(const Options& options, const std::function<void(const Report&)>& tell) {
+void view(const Options& options, const std::function<void(const Report&)>& on_ready) {
   if (!options.output.empty()) {
     write(options);
-    return tell({.written = options.output});
+    return on_ready({.written = options.output});
   }
   Site site(page_of(options));
   const bool is_free = options.port == Options::kNextFree;
   net::Server server(options.host, is_free ? kFirstPort : options.port, is_free ? kPortsTried : 1);
   server.catch_signals();
-  tell({.url = server.url(), .is_open_to_others = !server.is_loopback()});
+  on_ready({.url = server.url(), .is_open_to_others = !server.is_loopback()});
   if (!options.has_no_browser) open_browser(server.url());
   std::mutex turn;
   server.run({.answer =

@@ -28,7 +28,7 @@ struct Report {
   bool is_open_to_others = false;
 };
 
-// Tells what it has written, or where it serves. It then serves until it is interrupted.
-void view(const Options& options, const std::function<void(const Report&)>& tell);
+// Calls `on_ready` with the file that it wrote, or with its URL. In the second case it then serves until interrupted.
+void view(const Options& options, const std::function<void(const Report&)>& on_ready);
 
 }  // namespace assay::view

@@ -10,13 +10,13 @@ using enum DType;
 
 Value* any_input(Draft& d) { return d.input(d.data(d.dims(0, 4))); }
 
-// One at most is a constant.
+// At most one of the operands is a constant.
 std::vector<Value*> operands(Draft& d, int64_t count) {
   const Dims whole = d.dims(0, 4);
   const int64_t constant = d.between(-1, count > 1 ? count - 1 : -1);
   std::vector<Value*> values;
   for (int64_t i = 0; i < count; ++i) {
-    const Tensor data = d.data(d.part_of(whole));
+    const Tensor data = d.data(d.broadcastable_to(whole));
     values.push_back(i == constant ? d.constant(data) : d.input(data));
   }
   return values;
@@ -30,7 +30,7 @@ void unary(Draft& d, Op op) {
           d.flag("detect_negative"), d.flag("detect_positive")});
 }
 
-// Ordinary values are mostly outside what these take.
+// Most ordinary values lie outside the domain of these operators.
 void within_domain(Draft& d, Op op) {
   const Dims dims = d.dims(0, 3);
   const bool is_from_one = op == "Acosh";
@@ -42,7 +42,8 @@ void power(Draft& d, Op op) {
   const DType other = d.type_for(op, 1);
   Value* base = d.input(d.data(whole));
   if (d.maybe()) {
-    d.node(op, {base, d.operand(is_float(other) ? d.data(d.part_of(whole), other) : d.ranged(whole, 0, 5, other))});
+    d.node(op, {base,
+                d.operand(is_float(other) ? d.data(d.broadcastable_to(whole), other) : d.ranged(whole, 0, 5, other))});
     return;
   }
   d.node(op,
@@ -55,8 +56,10 @@ void shift(Draft& d, Op op) {
   // Only from opset 28 on does ONNX say what a shift beyond the type's width gives.
   const int beyond = d.opset() >= 28 ? 2 : 0;
   const double least = is_signed(d.type()) ? -beyond : 0;
-  d.node(op, {d.input(d.data(whole)), d.operand(d.ranged(d.part_of(whole), least, bits_of(d.type()) - 1 + beyond))},
-         {{"direction", std::string(d.pick({"LEFT", "RIGHT"}))}});
+  d.node(
+      op,
+      {d.input(d.data(whole)), d.operand(d.ranged(d.broadcastable_to(whole), least, bits_of(d.type()) - 1 + beyond))},
+      {{"direction", std::string(d.pick({"LEFT", "RIGHT"}))}});
 }
 
 void clip(Draft& d, Op op) {
@@ -105,13 +108,13 @@ const Recipes kElementwiseRecipes{
     {"PRelu",
      [](Draft& d, Op op) {
        const Dims whole = d.dims(0, 4);
-       d.node(op, {d.input(d.data(whole)), d.operand(d.data(d.part_of(whole)))});
+       d.node(op, {d.input(d.data(whole)), d.operand(d.data(d.broadcastable_to(whole)))});
      }},
     {"Where",
      [](Draft& d, Op op) {
        const Dims whole = d.dims(0, 4);
-       d.node(op, {d.input(d.data(d.part_of(whole), kBool)), d.operand(d.data(d.part_of(whole))),
-                   d.operand(d.data(d.part_of(whole)))});
+       d.node(op, {d.input(d.data(d.broadcastable_to(whole), kBool)), d.operand(d.data(d.broadcastable_to(whole))),
+                   d.operand(d.data(d.broadcastable_to(whole)))});
      },
      1},
     {"Cast CastLike",

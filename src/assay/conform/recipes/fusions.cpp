@@ -14,9 +14,11 @@ using enum DType;
 
 Value* cast_to(Draft& d, Value* x, DType to) { return d.node("Cast", {x}, {{"to", int64_t{std::to_underlying(to)}}}); }
 
-Value* either_way(Draft& d, Op op, Value* a, Value* b) { return d.maybe() ? d.node(op, {b, a}) : d.node(op, {a, b}); }
+Value* in_either_order(Draft& d, Op op, Value* a, Value* b) {
+  return d.maybe() ? d.node(op, {b, a}) : d.node(op, {a, b});
+}
 
-// Of rank 0, or of a rank that may broadcast the other side.
+// A constant with one element. Its rank is 0, or high enough that it may raise the rank of the other operand.
 Value* number(Draft& d, double value) { return d.constant(d.ranged(Dims(d.pick({0, 0, 1, 3, 5}), 1), value, value)); }
 
 Value* activation(Draft& d, Value* x) {
@@ -26,11 +28,11 @@ Value* activation(Draft& d, Value* x) {
                 {d.optional("alpha", {0.3, 1.5})});
 }
 
-// One that an engine may fold into the weights before it, if it runs along the right axis.
+// Adds arithmetic with a constant, which an engine may fold into the weights before it if it runs along the right axis.
 Value* scaled(Draft& d, Value* x) {
   const std::string op = d.pick({"Add", "Mul", "Sub", "Div"});
-  Value* other = d.constant(d.ranged(d.part_of(d.dims_of(x)), 0.5, 2));
-  return op == "Div" ? d.node(op, {x, other}) : either_way(d, op, x, other);
+  Value* other = d.constant(d.ranged(d.broadcastable_to(d.dims_of(x)), 0.5, 2));
+  return op == "Div" ? d.node(op, {x, other}) : in_either_order(d, op, x, other);
 }
 
 Value* transposed(Draft& d, Value* x) {
@@ -56,7 +58,7 @@ Value* fusable_conv(Draft& d, Value* x, const Sliding& window) {
 }
 
 // Every axis has one size, so a rewrite that takes the wrong axis still runs.
-Value* cube(Draft& d, int64_t least_rank = 2) {
+Value* input_with_equal_axes(Draft& d, int64_t least_rank = 2) {
   return d.input(d.data(Dims(d.between(least_rank, 4), d.pick({2, 3, 4, 8}))));
 }
 
@@ -84,11 +86,11 @@ void conv_then(Draft& d, Op /*name*/) {
   Value* x = d.input(d.data(with_channels(1, d.pick({2, 3, 8, 16}), window.image)));
   x = fusable_conv(d, d.between(0, 3) == 3 ? scaled(d, x) : x, window);
   for (int64_t steps = d.between(1, 3); steps > 0; --steps) x = d.pick({scaled, activation, batch_norm})(d, x);
-  if (d.maybe()) activation(d, either_way(d, "Add", x, d.input(d.data(d.part_of(d.dims_of(x))))));
+  if (d.maybe()) activation(d, in_either_order(d, "Add", x, d.input(d.data(d.broadcastable_to(d.dims_of(x))))));
 }
 
 void matmul_among(Draft& d, Op /*name*/) {
-  Value* x = cube(d);
+  Value* x = input_with_equal_axes(d);
   const Dims dims = d.dims_of(x);
   const auto prepared = [&](Value* side) { return d.maybe() ? d.pick({transposed, scaled})(d, side) : side; };
   Value* other = d.operand(d.ranged(Dims(d.between(2, std::ssize(dims)), dims[0]), -1, 1));
@@ -100,30 +102,31 @@ void matmul_among(Draft& d, Op /*name*/) {
 }
 
 void norm_like(Draft& d, Op /*name*/) {
-  Value* x = cube(d);
+  Value* x = input_with_equal_axes(d);
   const int64_t rank = std::ssize(d.dims_of(x));
   const auto axes = [&] { return d.between(0, 2) == 2 ? d.axes(rank) : Dims{-1}; };
   if (d.maybe()) x = d.node("Sub", {x, reduced(d, "ReduceMean", x, axes())});
   Value* square = d.maybe() ? d.node("Mul", {x, x}) : d.node("Pow", {x, d.scalar(d.pick({2.0, 2.0, 4.0}))});
   Value* mean = reduced(d, d.pick({"ReduceMean", "ReduceMean", "ReduceSum"}), square, axes());
-  Value* root = d.node("Sqrt", {either_way(d, "Add", mean, d.scalar(d.pick({1e-3, 0.5})))});
+  Value* root = d.node("Sqrt", {in_either_order(d, "Add", mean, d.scalar(d.pick({1e-3, 0.5})))});
   x = d.maybe() ? d.node("Mul", {x, d.node("Reciprocal", {root})}) : d.node("Div", {x, root});
   for (const char* op : {"Mul", "Add"}) {
     const Dims dims = d.dims_of(x);
     if (!d.maybe())
-      x = either_way(d, op, x, d.constant(d.ranged(d.maybe() ? d.part_of(dims) : Dims{dims.back()}, 0.5, 2)));
+      x = in_either_order(d, op, x,
+                          d.constant(d.ranged(d.maybe() ? d.broadcastable_to(dims) : Dims{dims.back()}, 0.5, 2)));
   }
 }
 
 void activation_like(Draft& d, Op /*name*/) {
-  Value* x = cube(d, 1);
+  Value* x = input_with_equal_axes(d, 1);
   const auto near = [&](double value) { return number(d, value * d.pick({1.0, 1.0, 1.0, 1.002, 1.5})); };
   Value* gate = nullptr;
   switch (d.between(0, 3)) {
-    case 0: gate = d.node("Sigmoid", {d.maybe() ? either_way(d, "Mul", x, near(1.702)) : x}); break;
+    case 0: gate = d.node("Sigmoid", {d.maybe() ? in_either_order(d, "Mul", x, near(1.702)) : x}); break;
     case 1:
-      gate = either_way(d, "Add", d.node("Erf", {d.node("Div", {x, near(std::numbers::sqrt2)})}), near(1));
-      x = either_way(d, "Mul", x, near(0.5));
+      gate = in_either_order(d, "Add", d.node("Erf", {d.node("Div", {x, near(std::numbers::sqrt2)})}), near(1));
+      x = in_either_order(d, "Mul", x, near(0.5));
       break;
     case 2:
       gate = d.node("Clip", {d.node("Add", {x, near(3)}), d.scalar(0), d.scalar(d.pick({6.0, 5.0}))});
@@ -131,11 +134,11 @@ void activation_like(Draft& d, Op /*name*/) {
       break;
     default: gate = d.node("Tanh", {d.node("Log", {d.node("Add", {d.node("Exp", {x}), near(1)})})});
   }
-  either_way(d, "Mul", x, gate);
+  in_either_order(d, "Mul", x, gate);
 }
 
 void softmax_like(Draft& d, Op /*name*/) {
-  Value* x = cube(d);
+  Value* x = input_with_equal_axes(d);
   const int64_t rank = std::ssize(d.dims_of(x));
   if (d.maybe()) x = d.node("Sub", {x, reduced(d, "ReduceMax", x, {d.axis(rank)})});
   x = d.node("Exp", {x});
@@ -151,7 +154,7 @@ void attention_like(Draft& d, Op /*name*/) {
 }
 
 void casts(Draft& d, Op /*name*/) {
-  // Those of a float that is out of an integer's range are open.
+  // Floats stay within every integer type's range, since ONNX leaves a cast from outside it undefined.
   Value* x = d.input(d.ranged(d.dims(1, 2), is_float(d.type()) ? 0 : -3000, is_float(d.type()) ? 100 : 3000));
   for (int64_t steps = d.between(1, 2); steps > 0; --steps)
     x = cast_to(d, x, d.pick({kInt32, kInt64, kBool, is_float(d.type()) ? kFloat64 : kInt16, kInt8, kUint8}));
@@ -162,7 +165,7 @@ void casts(Draft& d, Op /*name*/) {
 Value* neutral(Draft& d, Value* x) {
   const std::string op = d.pick({"Add", "Mul", "Sub", "Div", "Max"});
   Value* other = number(d, d.pick({op == "Mul" || op == "Div" ? 1.0 : 0.0, 2.0, -1.0, 3.0}));
-  return op == "Div" ? d.node(op, {x, other}) : either_way(d, op, x, other);
+  return op == "Div" ? d.node(op, {x, other}) : in_either_order(d, op, x, other);
 }
 
 Value* moved(Draft& d, Value* x) {
@@ -186,7 +189,7 @@ Value* compared(Draft& d, Value* x) {
 }
 
 void chain(Draft& d, Op name) {
-  Value* x = cube(d, 1);
+  Value* x = input_with_equal_axes(d, 1);
   for (int64_t steps = d.between(2, 5); steps > 0; --steps) {
     const auto smooth = is_float(d.type()) ? d.pick({activation, scaled}) : neutral;
     x = name == "Move+Move" ? d.pick({transposed, moved, moved, smooth})(d, x)
@@ -195,10 +198,10 @@ void chain(Draft& d, Op name) {
 }
 
 void between_quantizers(Draft& d, Op /*name*/) {
-  Value* x = requantized(d, cube(d));
+  Value* x = requantized(d, input_with_equal_axes(d));
   x = d.pick({activation, scaled, transposed, moved, requantized})(d, x);
   if (d.maybe())
-    x = either_way(d, d.pick({"Add", "Mul"}), requantized(d, x), requantized(d, d.input(d.data(d.dims_of(x)))));
+    x = in_either_order(d, d.pick({"Add", "Mul"}), requantized(d, x), requantized(d, d.input(d.data(d.dims_of(x)))));
   requantized(d, x);
 }
 

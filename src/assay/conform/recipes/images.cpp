@@ -8,15 +8,15 @@
 namespace assay::conform {
 
 Sliding sliding(Draft& d, int64_t rank) {
-  Sliding window{.kernel = d.several(rank, 1, 3)};
-  const Dims dilations = d.between(0, 2) == 2 ? d.several(rank, 1, 2) : Dims(rank, 1);
+  Sliding window{.kernel = d.integers_between(rank, 1, 3)};
+  const Dims dilations = d.between(0, 2) == 2 ? d.integers_between(rank, 1, 2) : Dims(rank, 1);
   Dims pads(2 * rank);
   for (int64_t i = 0; i < rank; ++i) {
     window.image.push_back((window.kernel[i] - 1) * dilations[i] + d.between(1, 6));
     for (const int64_t end : {i, i + rank}) pads[end] = d.between(0, window.kernel[i] - 1);
   }
   if (dilations != Dims(rank, 1)) window.attributes.emplace_back("dilations", dilations);
-  Dims strides = d.several(rank, 1, 3);
+  Dims strides = d.integers_between(rank, 1, 3);
   const bool pads_itself = d.between(0, 2) == 2;
   // Where a stride passes the kernel, ONNX's formula for such padding is negative.
   if (pads_itself) std::ranges::transform(strides, window.kernel, strides.begin(), std::ranges::min);
@@ -47,7 +47,7 @@ void conv(Draft& d, Op op) {
   const bool is_transposed = op == "ConvTranspose";
   if (groups > 1) attributes.emplace_back("group", groups);
   if (is_transposed && std::ranges::contains(attributes, "strides", &Attributes::value_type::first))
-    attributes.push_back(d.optional("output_padding", {d.several(rank, 0, 1)}));
+    attributes.push_back(d.optional("output_padding", {d.integers_between(rank, 0, 1)}));
   const Dims weights =
       is_transposed ? with_channels(in * groups, out, kernel) : with_channels(out * groups, in, kernel);
   d.node(op,
@@ -69,12 +69,12 @@ void pool(Draft& d, Op op) {
 }
 
 void resize(Draft& d, Op op) {
-  const Dims dims = with_channels(1, d.between(1, 2), d.several(2, 1, 6));
+  const Dims dims = with_channels(1, d.between(1, 2), d.integers_between(2, 1, 6));
   const std::string mode = d.pick({"nearest", "linear", "cubic"});
   const bool has_scales = d.maybe();
   const auto scale = [&] { return d.pick({2.0, 0.5, 1.0, 1.5, 3.0, 0.75}); };
   const Tensor scales = tensor_of(kFloat32, {4}, std::vector{1.0, 1.0, scale(), scale()});
-  const Dims sizes = with_channels(1, dims[1], d.several(2, 1, 9));
+  const Dims sizes = with_channels(1, dims[1], d.integers_between(2, 1, 9));
   Value* nothing = d.opset() < 13 ? d.constant(Tensor::zeros(kFloat32, {0})) : nullptr;
   Attributes attributes{
       {"mode", mode},
@@ -93,21 +93,21 @@ void resize(Draft& d, Op op) {
 void grid_sample(Draft& d, Op op) {
   const bool is_new = d.opset() >= 20;
   d.node(op,
-         {d.input(d.data(with_channels(1, d.between(1, 2), d.several(2, 1, 5)))),
+         {d.input(d.data(with_channels(1, d.between(1, 2), d.integers_between(2, 1, 5)))),
           d.input(d.ranged({1, d.between(1, 3), d.between(1, 4), 2}, -1.5, 1.5))},
          {d.optional("mode", {"nearest", is_new ? "linear" : "bilinear", is_new ? "cubic" : "bicubic"}),
           d.optional("padding_mode", {"border", "reflection"}), d.flag("align_corners")});
 }
 
 void regions(Draft& d, Op op) {
-  const Dims corner = d.several(2, 0, 3);
+  const Dims corner = d.integers_between(2, 0, 3);
   const double half = op == "RoiAlign" ? d.pick({0.0, 0.3}) : 0;
   std::vector<double> box(corner.begin(), corner.end());
   for (const int64_t start : corner) box.push_back(static_cast<double>(start + d.between(1, 4)) + half);
   Value* x = d.input(d.data({1, d.between(1, 2), 8, 8}));
   if (op == "MaxRoiPool") {
     box.insert(box.begin(), 0);
-    d.node(op, {x, d.input(tensor_of(d.type(), {1, 5}, box))}, {{"pooled_shape", d.several(2, 1, 2)}});
+    d.node(op, {x, d.input(tensor_of(d.type(), {1, 5}, box))}, {{"pooled_shape", d.integers_between(2, 1, 2)}});
     return;
   }
   d.node(op, {x, d.input(tensor_of(d.type(), {1, 4}, box)), d.list({0})},
@@ -135,13 +135,13 @@ const Recipes kImagesRecipes{
     {"AffineGrid",
      [](Draft& d, Op op) {
        const int64_t rank = d.between(2, 3);
-       d.node(op, {d.input(d.data({1, rank, rank + 1})), d.list(with_channels(1, 1, d.several(rank, 2, 4)))},
+       d.node(op, {d.input(d.data({1, rank, rank + 1})), d.list(with_channels(1, 1, d.integers_between(rank, 2, 4)))},
               {d.flag("align_corners")});
      }},
     {"Col2Im",
      [](Draft& d, Op op) {
-       const Dims block = d.several(2, 1, 3);
-       const Dims places = d.several(2, 1, 3);
+       const Dims block = d.integers_between(2, 1, 3);
+       const Dims places = d.integers_between(2, 1, 3);
        d.node(op, {d.input(d.data({1, d.between(1, 2) * count_of(block), count_of(places)})),
                    d.list({block[0] + places[0] - 1, block[1] + places[1] - 1}), d.list(block)});
      },

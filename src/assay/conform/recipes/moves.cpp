@@ -12,7 +12,7 @@ using enum DType;
 
 int64_t& along(Dims& dims, int64_t axis) { return dims[axis < 0 ? axis + std::ssize(dims) : axis]; }
 
-// They may count from the end.
+// The indices may be negative, and then count from the end.
 Value* indices(Draft& d, const Dims& dims, int64_t length, DType dtype) {
   if (length == 0 && count_of(dims) > 0) d.between(1, 0);
   const auto size = static_cast<double>(length);
@@ -118,7 +118,7 @@ void by_tuples(Draft& d, Op op) {
   const int64_t batch = op == "GatherND" && d.opset() > 11 ? d.between(0, std::ssize(dims) - 1) : 0;
   const int64_t depth = d.between(1, std::ssize(dims) - batch);
   Dims tuples(dims.begin(), dims.begin() + batch);
-  tuples.append_range(d.several(d.between(0, 2), 1, 3));
+  tuples.append_range(d.integers_between(d.between(0, 2), 1, 3));
   Dims updates = tuples;
   updates.insert(updates.end(), dims.begin() + depth, dims.end());
   tuples.push_back(depth);
@@ -178,12 +178,12 @@ const Recipes kMovesRecipes{
     {"Expand",
      [](Draft& d, Op op) {
        const Dims whole = d.dims(0, 4);
-       d.node(op, {d.input(d.data(d.part_of(whole))), d.list(d.part_of(whole))});
+       d.node(op, {d.input(d.data(d.broadcastable_to(whole))), d.list(d.broadcastable_to(whole))});
      }},
     {"Tile",
      [](Draft& d, Op op) {
        const Dims dims = d.dims(1, 3);
-       d.node(op, {d.input(d.data(dims)), d.list(d.several(std::ssize(dims), d.size() == 0 ? 0 : 1, 3))});
+       d.node(op, {d.input(d.data(dims)), d.list(d.integers_between(std::ssize(dims), d.size() == 0 ? 0 : 1, 3))});
      }},
     {"Gather",
      [](Draft& d, Op op) {
@@ -228,7 +228,7 @@ const Recipes kMovesRecipes{
      [](Draft& d, Op op) {
        const Dims dims = d.dims(1, 3);
        const Dims axes = d.axes(std::ssize(dims));
-       d.node(op, {d.input(d.data(dims)), d.list(d.several(std::ssize(axes), 1, 8))}, {{"axes", axes}});
+       d.node(op, {d.input(d.data(dims)), d.list(d.integers_between(std::ssize(axes), 1, 8))}, {{"axes", axes}});
      }},
     {"TensorScatter",
      [](Draft& d, Op op) {

@@ -15,8 +15,8 @@ using enum DType;
 
 // A power of two divides exactly, so ties are true ties.
 Tensor scales(Draft& d, const Dims& dims, DType dtype) {
-  return d.maybe() && d.edge() != Edge::kTies ? d.ranged(dims, 0.02, 0.5, dtype)
-                                              : broadcast_to(scalar_of(dtype, d.pick({1.0, 1.0, 0.5})), dims);
+  return d.maybe() && d.edge() != EdgeCase::kTies ? d.ranged(dims, 0.02, 0.5, dtype)
+                                                  : broadcast_to(scalar_of(dtype, d.pick({1.0, 1.0, 0.5})), dims);
 }
 
 Tensor zero_points(Draft& d, const Dims& dims, DType dtype) {
@@ -34,7 +34,7 @@ void linear(Draft& d, Op op) {
   const int64_t kind = d.between(0, d.opset() >= 21 ? 2 : static_cast<int64_t>(d.opset() >= 13));
   Dims each = kind == 0 ? Dims() : Dims{dims[axis]};
   Attributes attributes;
-  if (kind > 0) attributes.emplace_back("axis", d.spelt(axis, std::ssize(dims)));
+  if (kind > 0) attributes.emplace_back("axis", d.maybe_from_end(axis, std::ssize(dims)));
   if (kind == 2) {
     each = dims;
     each[axis] = (dims[axis] + 1) / 2;
@@ -75,7 +75,7 @@ void product(Draft& d, Op op) {
       attributes);
 }
 
-// What is unpacked was packed before, since not every word holds codes.
+// Unpack gets its input from Pack, since not every word is a valid packing.
 void packing(Draft& d, Op op) {
   const Dims dims = d.dims(1, 3);
   const int64_t axis = d.between(0, std::ssize(dims) - 1);
@@ -84,7 +84,7 @@ void packing(Draft& d, Op op) {
   const int64_t radix = has_groups ? d.pick({3, 5, 10}) : int64_t{1} << bits;
   Attributes attributes =
       has_groups ? Attributes{{"radix", radix}, {"group_size", d.between(1, 5)}} : Attributes{{"bits", bits}};
-  attributes.emplace_back("axis", d.spelt(axis, std::ssize(dims)));
+  attributes.emplace_back("axis", d.maybe_from_end(axis, std::ssize(dims)));
   attributes.emplace_back("output_type", int64_t{std::to_underlying(d.type())});
   Value* words = d.node("Pack", {d.input(d.ranged(dims, 0, static_cast<double>(radix - 1), kUint8))}, attributes);
   if (op == "Unpack") d.node(op, {words, d.scalar(static_cast<double>(dims[axis]), kInt64)}, attributes);
@@ -98,7 +98,7 @@ void gguf_blocks(Draft& d, Op op) {
                                                                                              {"iq4_nl", 32, 18},
                                                                                              {"q4_k", 256, 144},
                                                                                              {"q6_k", 256, 210}});
-  const Dims blocks = d.several(2, 1, 2);
+  const Dims blocks = d.integers_between(2, 1, 2);
   d.node(op, {d.operand(d.ranged({count_of(blocks) * bytes}, 0, 63, kUint8))},
          {{"format", text("gguf:{}", name)},
           {"shape", Dims{blocks[0], blocks[1] * values}},

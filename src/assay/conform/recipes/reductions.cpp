@@ -32,7 +32,7 @@ void top_k(Draft& d, Op op) {
   const Dims dims = d.dims(1, 3);
   const int64_t axis = d.between(0, std::ssize(dims) - 1);
   d.node(op, {d.input(d.data(dims)), d.list({d.between(1, dims[axis])})},
-         {{"axis", d.spelt(axis, std::ssize(dims))}, d.flag("largest"), d.flag("sorted")}, 2);
+         {{"axis", d.maybe_from_end(axis, std::ssize(dims))}, d.flag("largest"), d.flag("sorted")}, 2);
 }
 
 void matmul(Draft& d, Op op) {
@@ -40,7 +40,7 @@ void matmul(Draft& d, Op op) {
   const int64_t terms = d.size() + d.pick({0, 0, 64});
   const auto side = [&](const Dims& matrix) {
     if (d.between(0, 5) == 5) return Dims{terms};
-    Dims dims = d.maybe() ? d.part_of(batch) : Dims();
+    Dims dims = d.maybe() ? d.broadcastable_to(batch) : Dims();
     dims.append_range(matrix);
     return dims;
   };
@@ -67,10 +67,10 @@ void gemm(Draft& d, Op op) {
     return d.data(dims);
   };
   const double fraction = is_float(d.type()) ? 0.5 : 3;
-  const Dims batch = d.opset() >= 29 ? d.several(d.between(0, 2), 1, 3) : Dims();
+  const Dims batch = d.opset() >= 29 ? d.integers_between(d.between(0, 2), 1, 3) : Dims();
   d.node(op,
          {d.input(matrix(batch, sizes[0], sizes[1], flips_a)), d.operand(matrix({}, sizes[1], sizes[2], flips_b)),
-          d.maybe() ? d.operand(d.data(d.part_of({sizes[0], sizes[2]}))) : nullptr},
+          d.maybe() ? d.operand(d.data(d.broadcastable_to({sizes[0], sizes[2]}))) : nullptr},
          {{"transA", flips_a},
           {"transB", flips_b},
           d.optional("alpha", {2.0, fraction}),
@@ -98,9 +98,9 @@ void last_axes_norm(Draft& d, Op op) {
   const Dims own(dims.begin() + axis, dims.end());
   const bool is_layer = op == "LayerNormalization";
   d.node(op,
-         {d.input(d.data(dims)), d.operand(d.ranged(d.part_of(own), -2, 2)),
+         {d.input(d.data(dims)), d.operand(d.ranged(d.broadcastable_to(own), -2, 2)),
           is_layer && d.maybe() ? d.operand(d.ranged(own, -1, 1)) : nullptr},
-         {{"axis", d.spelt(axis, std::ssize(dims))}, d.optional("epsilon", {0.1, 1e-12})},
+         {{"axis", d.maybe_from_end(axis, std::ssize(dims))}, d.optional("epsilon", {0.1, 1e-12})},
          is_layer ? d.pick({1, 1, 3}) : 1);
 }
 
@@ -158,7 +158,9 @@ const Recipes kReductionsRecipes{
        d.node(op, {d.input(d.data(dims))});
      }},
     {"MeanVarianceNormalization",
-     [](Draft& d, Op op) { d.node(op, {d.input(d.data(d.several(4, 2, 4)))}, {d.optional("axes", {d.axes(4)})}); },
+     [](Draft& d, Op op) {
+       d.node(op, {d.input(d.data(d.integers_between(4, 2, 4)))}, {d.optional("axes", {d.axes(4)})});
+     },
      0,
      {kFloat32}},
     {"LRN",

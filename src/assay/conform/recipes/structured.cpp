@@ -16,7 +16,7 @@ void recurrent(Draft& d, Op op) {
   const int64_t gates = std::map<std::string, int64_t>{{"RNN", 1}, {"GRU", 3}, {"LSTM", 4}}.at(op);
   const std::string direction = d.pick({"forward", "reverse", "bidirectional"});
   const int64_t ways = direction == "bidirectional" ? 2 : 1;
-  const Dims sizes = d.several(4, 1, 3);  // steps, batch, inputs, hidden
+  const Dims sizes = d.integers_between(4, 1, 3);  // steps, batch, inputs, hidden
   const int64_t rows = gates * sizes[3];
   const auto weights = [&](const Dims& dims) { return d.constant(d.ranged(dims, -1, 1)); };
   const auto state = [&] { return d.maybe() ? d.input(d.ranged({ways, sizes[1], sizes[3]}, -1, 1)) : nullptr; };
@@ -35,7 +35,7 @@ void recurrent(Draft& d, Op op) {
 }
 
 void attention(Draft& d, Op op) {
-  const Dims sizes = d.several(4, 1, 3);  // batch, heads, queries, keys
+  const Dims sizes = d.integers_between(4, 1, 3);  // batch, heads, queries, keys
   const int64_t width = d.pick({2, 4, 8});
   const Dims keys{sizes[0], sizes[1], sizes[3], width};
   d.node(op,
@@ -45,7 +45,7 @@ void attention(Draft& d, Op op) {
 }
 
 void rotary(Draft& d, Op op) {
-  const Dims sizes = d.several(3, 1, 3);  // batch, heads, length
+  const Dims sizes = d.integers_between(3, 1, 3);  // batch, heads, length
   const bool has_positions = d.maybe();
   const Dims table = has_positions ? Dims{6, 2} : Dims{sizes[0], sizes[2], 2};
   const bool is_partial = d.maybe();
@@ -99,7 +99,7 @@ void control(Draft& d, Op op) {
   }
 }
 
-// Tensors go in and come out, as most engines need.
+// Sequences stay inside the graph, since most engines take and return only tensors.
 void sequence(Draft& d, Op op) {
   const Dims dims = d.dims(1, 2);
   const auto item = [&] { return d.input(d.data(dims)); };
