@@ -4,7 +4,7 @@
 #include <ranges>
 
 #include "assay/base/written.h"
-#include "assay/conform/examiner.h"
+#include "assay/conform/case_runner.h"
 
 namespace assay::conform {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <ranges>
 
-#include "assay/conform/examiner.h"
+#include "assay/conform/case_runner.h"
 #include "assay/conform/open.h"
 #include "assay/io/model_text.h"
 #include "assay/verify/report/findings.h"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "assay/conform/examiner.h"
+#include "assay/conform/case_runner.h"
 #include "assay/conform/recipe.h"
 
 namespace assay::conform {

@@ -1,4 +1,4 @@
-#include "assay/conform/examiner.h"
+#include "assay/conform/case_runner.h"
 
 #include <algorithm>
 #include <cmath>
