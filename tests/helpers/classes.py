@@ -136,3 +136,58 @@ class Stuck:
         Path("pids.part").write_text(f"{os.getpid()} {compiler.pid} {os.environ['TMPDIR']}")
         Path("pids.part").rename("pids")
         compiler.wait()
+
+
+def has_operators(model, operators):
+    """Whether the model has each of the operators in "Abs+Exp", at any depth."""
+    return all(f'op_type: "{name}"' in str(model.graph) for name in operators.split("+") if name != "any")
+
+
+class Fragile(assay.Runtime):
+    """Crashes on, hangs on or refuses any model that has certain operators."""
+
+    def __init__(self, how, on):
+        self.how, self.on = how, on
+
+    def load(self, model):
+        model = onnx.load_from_string(model)
+        is_hit = has_operators(model, self.on)
+        if is_hit and self.how == "refuse":
+            raise ValueError("no kernel")
+        evaluator = ReferenceEvaluator(model)
+
+        def run(feeds):
+            if is_hit and self.how == "crash":
+                os.abort()
+            if is_hit:
+                time.sleep(1000)
+            return evaluator.run(None, feeds)
+
+        return run
+
+
+class Unsteady(assay.Runtime):
+    """For a model that has a certain operator, gives results that are no function of the inputs."""
+
+    def __init__(self, how, on):
+        self.how, self.on = how, on
+        self.random = np.random.default_rng(0)
+
+    def load(self, model):
+        model = onnx.load_from_string(model)
+        evaluator, before = ReferenceEvaluator(model), []
+
+        def run(feeds):
+            results = evaluator.run(None, feeds)
+            if self.how == "stale" and before:
+                results = before[0]
+            if self.how == "uncleared" and before:
+                results = [new + old for new, old in zip(results, before[-1], strict=True)]
+            if self.how == "racing" and before and self.random.random() < 0.6:
+                results = [each + np.float32(self.random.random()) for each in results]
+            if self.how == "last-bit" and before:
+                results = [np.nextafter(each, self.random.normal(size=each.shape).astype("f")) for each in results]
+            before.append(results)
+            return results
+
+        return run if has_operators(model, self.on) else lambda feeds: evaluator.run(None, feeds)

@@ -41,9 +41,20 @@ ASSAY_RULE(kUnstableOutput, "unstable-output", kVerify, kNone, "note",
            "judged in its place.",
            "")
 ASSAY_RULE(kEngineCrash, "engine-crash", kVerify, kNone, "error",
-           "The engine's process died. The finding has the signal, and the last lines that it printed.", "")
+           "The engine's process died. The finding has the signal, the last lines that it printed, and the fewest "
+           "nodes that make it die.",
+           "")
 ASSAY_RULE(kEngineHang, "engine-hang", kVerify, kNone, "error",
-           "The engine gave no answer within `--load-timeout` or `--run-timeout`.", "")
+           "The engine gave no answer within `--load-timeout` or `--run-timeout`. The finding has the fewest nodes "
+           "that make it hang.",
+           "")
+ASSAY_RULE(kEngineFailure, "engine-failure", kVerify, kNone, "error",
+           "The engine fails to load or run valid nodes, although it runs them under another setting, or one by one.",
+           "")
+ASSAY_RULE(kDependsOnHistory, "depends-on-history", kVerify, kNone, "error",
+           "After other runs a session gives another result than a fresh one does on the same inputs.", "")
+ASSAY_RULE(kRace, "race", kVerify, kNone, "error",
+           "Equal runs give results that differ by more than rounding explains.", "")
 ASSAY_RULE(kProviderFallback, "provider-fallback", kVerify, kNone, "error if for all nodes, else warning",
            "The provider that you asked for left nodes to the CPU.", "")
 ASSAY_RULE(
@@ -76,7 +87,8 @@ ASSAY_RULE(kPassedOver, "passed-over", kVerify, kNone, "warning",
 ASSAY_RULE(kAcceptedButGone, "accepted-but-gone", kVerify, kNone, "note",
            "The file of accepted findings has entries that nothing matched.", "")
 ASSAY_RULE(kNodeNotJudged, "node-not-judged", kVerify, kLeavesGap, "warning",
-           "The reference [lacks the operator](operators.md), or the engine gave no tensor that shows the node's work.",
+           "The reference [lacks the operator](operators.md), the engine gave no tensor that shows the node's work, or "
+           "no values were found that put the node to work.",
            "")
 ASSAY_RULE(kOutputNotJudged, "output-not-judged", kVerify, kLeavesGap, "warning",
            "The reference cannot reach the output, or rounding alone can change it entirely. `diff` has this rule too.",
@@ -86,7 +98,9 @@ ASSAY_RULE(kDumpLayout, "dump-layout", kVerify, kLeavesGap, "warning",
 ASSAY_RULE(kUnknownOperator, "unknown-operator", kVerify, kLeavesGap, "warning",
            "Neither ONNX, the model nor the engine defines the operator.", "")
 ASSAY_RULE(kModelRefused, "model-refused", kVerify, kLeavesGap, "warning",
-           "The engine will not load or run the model, and the reference finds nothing invalid in it.", "")
+           "The engine will not load or run the model, and the reference finds nothing invalid in it. The finding "
+           "names the nodes whose operator, type or form the engine lacks.",
+           "")
 ASSAY_RULE(kEngineMissing, "engine-missing", kVerify, kLeavesGap, "warning",
            "The engine's library, Python package, device or host cannot be reached.", "")
 ASSAY_RULE(kProviderMissing, "provider-missing", kVerify, kLeavesGap, "warning",

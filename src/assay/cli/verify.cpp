@@ -93,6 +93,10 @@ void print(const verify::Report& report) {
     out.line(text("   {}{} judged   {:.1f} s", share, counted(report.nodes, "node"), run.seconds)).line();
     out.print(run.findings);
     out.print_verdict(run.verdict, summary_of(run));
+    if (!run.exercised_nodes.empty()) {
+      out.line(text("    the inputs left {} idle, which assay ran on values of its own",
+                    counted(std::ssize(run.exercised_nodes), "node")));
+    }
     if (run.verdict != Verdict::kOk || run.closest_node.empty()) continue;
     out.line(text("    largest error: {}, at {:.0f}% of what rounding allows", run.closest_node,
                   100 * run.closest_score / kBar));

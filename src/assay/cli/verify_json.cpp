@@ -30,7 +30,9 @@ Datum run_record(const verify::Run& run) {
        {"nodes_judged", run.nodes_judged, "How many were judged on every sample, right or wrong"},
        {"unjudged_nodes", list_of(run.unjudged_nodes, unjudged_record), "The nodes that could not be judged"},
        {"exempt_nodes", list_of(run.exempt_nodes, unjudged_record),
-        "The nodes that are trusted, or that the reference computed in the engine's place"},
+        "The nodes that are trusted, that no input can make run, or that the reference computed in the engine's place"},
+       {"exercised_nodes", run.exercised_nodes,
+        "The nodes that were judged on values of assay's own, since a sample left them idle"},
        {"groups_judged", run.groups_judged, "The windows in which fusions were judged, over all samples"},
        {"groups_unjudged", run.groups_unjudged, "The windows in which they could not be"},
        {"closest", or_null(!run.closest_node.empty(), score_record({run.closest_node, run.closest_score})),
@@ -46,7 +48,7 @@ Datum run_record(const verify::Run& run) {
 
 Keys subject_keys(const verify::Report& report) {
   const auto input_record = [](const auto& input) { return tensor_record(input.first, input.second); };
-  return {{"nodes", report.nodes, "The number of nodes in the main graph, with its functions inlined"},
+  return {{"nodes", report.nodes, "The number of nodes, with those in subgraphs, and with functions inlined"},
           {"samples", report.samples, "Each sample's name"},
           {"inputs", list_of(report.inputs, input_record), "The tensors of the first sample"}};
 }

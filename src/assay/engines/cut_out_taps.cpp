@@ -7,6 +7,7 @@
 #include <ranges>
 
 #include "assay/interp/inference.h"
+#include "assay/interp/reference.h"
 #include "assay/ir/cut_out.h"
 
 namespace assay::engines {
@@ -14,6 +15,12 @@ namespace {
 
 // Each cut-out that waits for its turn has a thread.
 constexpr size_t kMostAhead = 8;
+
+// The second worker reuses its memory from one cut-out to the next, and touching fresh memory costs more than a load.
+constexpr size_t kLargestCutOutAside = 16 << 20;
+
+// Each node that the engine fails on costs several loads to find.
+constexpr int kMostFailedNodes = 16;
 
 // An engine takes more than linear time to load a graph, so very many small nodes are cut up too.
 constexpr size_t kLeastBytesPerNode = 32 << 10;
@@ -34,8 +41,8 @@ bool is_plain_tensor(const Type& type, const Node& producer) {
 class CutOutTaps : public TapSource {
  public:
   CutOutTaps(Runner& runner, const Model& model, TensorMap feeds, const std::unordered_set<std::string>& wanted,
-             bool is_aside)
-      : runner_(runner), model_(model), is_aside_(is_aside), carried_(std::move(feeds)) {
+             TapOptions options)
+      : runner_(runner), model_(model), options_(std::move(options)), carried_(std::move(feeds)) {
     const std::vector<Node*>& nodes = model.graph->nodes();
     for (size_t i = 0; i < nodes.size(); ++i) {
       for (const Value* value : nodes[i]->dependencies()) last_read_[value] = i;
@@ -64,12 +71,17 @@ class CutOutTaps : public TapSource {
     // An engine may not know what an empty sequence was to hold.
     if (tap.is_sequence() && tap.size() == 0 && expected.values.is_sequence())
       tap = Tensor::sequence_of(expected.values.item_dtype(), {});
-    runner_.keep_tap(value.name, tap);
+    if (options_.keeps) runner_.keep_tap(value.name, tap);
     return {tap};
   }
 
   [[nodiscard]] const FailedRun* failure() const override { return failure_ ? &*failure_ : nullptr; }
   [[nodiscard]] bool ran_on_cpu(const Node& node) const override { return on_cpu_.contains(node.label); }
+
+  [[nodiscard]] std::optional<std::string> failure_at(const Node& node) const override {
+    const auto found = failed_nodes_.find(node.label);
+    return found != failed_nodes_.end() ? std::optional(found->second) : std::nullopt;
+  }
 
  private:
   // The nodes of one cut-out, by their positions.
@@ -81,12 +93,14 @@ class CutOutTaps : public TapSource {
   struct Fetched {
     TensorMap taps;
     std::set<std::string> nodes_on_cpu;
+    std::map<std::string, std::string> failed_nodes;
     std::optional<FailedRun> failure;
   };
 
   void plan() {
     const interp::Inference inference(model_, interp::types_of(carried_));
     const std::vector<Node*>& nodes = model_.graph->nodes();
+    const size_t most_bytes = std::min(runner_.budgets().cut_out, options_.is_aside ? kLargestCutOutAside : SIZE_MAX);
     spans_.emplace_back();
     size_t bytes = 0;
     size_t joined_until = 0;  // Only tensors can cross a cut.
@@ -99,10 +113,11 @@ class CutOutTaps : public TapSource {
       size_t own = tap_bytes;
       for (const Value* value : nodes[i]->dependencies()) own += value->weight.tensor.bytes().size();
       own = std::max(own, kLeastBytesPerNode);
-      if (bytes > 0 && (bytes + own > runner_.budgets().cut_out || follows_draw) && joined_until < i) {
+      if (bytes > 0 && (bytes + own > most_bytes || follows_draw) && joined_until < i) {
         spans_.push_back({.begin = i});
         bytes = 0;
       }
+      can_cut_before_.push_back(joined_until < i);
       bytes += own;
       spans_.back().end = i + 1;
       spans_.back().tap_bytes += tap_bytes;
@@ -125,7 +140,9 @@ class CutOutTaps : public TapSource {
       bytes_ahead_ += span.tap_bytes;
       auto in_turn = [this, span, before = started_.empty() ? std::shared_future<Fetched>() : started_.back()] mutable {
         if (const auto own = std::move(before); own.valid()) own.wait();
-        return is_cancelled_ ? Fetched() : fetch(span);
+        Fetched fetched;
+        fetch(span.begin, span.end, fetched);
+        return fetched;
       };
       started_.emplace_back(std::async(std::launch::async, std::move(in_turn)));
     }
@@ -137,16 +154,35 @@ class CutOutTaps : public TapSource {
     bytes_ahead_ -= spans_[received_++].tap_bytes;
     ready_.insert_range(fetched.taps);
     on_cpu_.insert_range(fetched.nodes_on_cpu);
+    failed_nodes_.insert_range(fetched.failed_nodes);
     failure_ = fetched.failure;
     if (!failure_) start_more();
   }
 
-  Fetched fetch(const Span& span) {
-    const std::vector<const Node*> nodes(std::from_range,
-                                         std::span(model_.graph->nodes()).subspan(span.begin, span.end - span.begin));
+  // The place nearest to the middle at which the nodes can be cut in two, if there is one.
+  [[nodiscard]] std::optional<size_t> middle_of(size_t begin, size_t end) const {
+    auto places = std::views::iota(begin + 1, end) | std::views::filter([&](size_t i) { return can_cut_before_[i]; });
+    if (places.empty()) return std::nullopt;
+    return std::ranges::min(places, {}, [&](size_t i) { return std::max(i - begin, end - i); });
+  }
+
+  // Empty if the reference cannot compute the cut-out either.
+  static std::vector<Tensor> by_reference(const Model& part, const TensorMap& feeds) {
+    try {
+      return {std::from_range, interp::run_reference(part, feeds) | std::views::transform(&Estimate::rounded)};
+    } catch (const Error& error) {
+      if (error.cause() == Cause::kUnavailable) throw;
+      return {};
+    }
+  }
+
+  // A cut-out that the engine fails on is halved, so that the failure costs only its own nodes.
+  void fetch(size_t begin, size_t end, Fetched& fetched) {
+    if (is_cancelled_) return;
+    const std::vector<const Node*> nodes(std::from_range, std::span(model_.graph->nodes()).subspan(begin, end - begin));
     const auto is_read_later = [&](const Value* value) {
       const auto last = last_read_.find(value);
-      return last != last_read_.end() && last->second >= span.end;
+      return last != last_read_.end() && last->second >= end;
     };
     std::vector<const Value*> outputs;
     for (const Node* node : nodes) {
@@ -155,7 +191,7 @@ class CutOutTaps : public TapSource {
         if (made_at_.contains(output->name) || is_read_later(output)) outputs.push_back(output);
       }
     }
-    if (outputs.empty()) return {};
+    if (outputs.empty()) return;
 
     TensorMap feeds;
     const auto type_of = [&](const Value& value) {
@@ -165,10 +201,28 @@ class CutOutTaps : public TapSource {
     const auto is_fed = [&](const Value& value) { return carried_.contains(value.name); };
     const Model part =
         cut_out(model_, {.nodes = nodes, .outputs = outputs, .type_of = type_of, .is_overridden = is_fed});
-    RunResult result = runner_.run(part, feeds, {.is_aside = is_aside_});
+    const auto known =
+        std::ranges::find_if(nodes, [&](const Node* node) { return options_.failing.contains(node->label); });
+    RunResult result =
+        known == nodes.end()
+            ? runner_.run(part, feeds, {.is_aside = options_.is_aside})
+            : std::unexpected(FailedRun{{EngineFailure::Kind::kRefusal, options_.failing.at((*known)->label), ""}});
     if (!result) {
-      is_cancelled_ = true;
-      return {.failure = std::move(result.error())};
+      const bool goes_on = options_.goes_on && !runner_.final_failure() && failures_left_ > 0 &&
+                           result.error().failure.kind() != EngineFailure::Kind::kHang;
+      if (const std::optional<size_t> middle = middle_of(begin, end); middle && goes_on) {
+        fetch(begin, *middle, fetched);
+        return fetch(*middle, end, fetched);
+      }
+      std::vector<Tensor> stand_ins = goes_on ? by_reference(part, feeds) : std::vector<Tensor>();
+      if (stand_ins.empty()) {
+        is_cancelled_ = true;
+        fetched.failure = std::move(result.error());
+        return;
+      }
+      if (known == nodes.end()) --failures_left_;
+      for (const Node* node : nodes) fetched.failed_nodes[node->label] = result.error().failure.what();
+      result = RunOutputs{.tensors = std::move(stand_ins)};
     }
 
     for (const Node* node : nodes) {
@@ -176,7 +230,7 @@ class CutOutTaps : public TapSource {
         if (!is_read_later(value)) carried_.erase(value->name);
       }
     }
-    Fetched fetched{.nodes_on_cpu = std::move(result->nodes_on_cpu)};
+    fetched.nodes_on_cpu.insert_range(result->nodes_on_cpu);
     for (auto [output, tensor] : std::views::zip(outputs, result->tensors)) {
       if (!tensor) continue;
       const auto draw = draws_.find(output->name);
@@ -189,12 +243,13 @@ class CutOutTaps : public TapSource {
       if (is_read_later(output)) tensor = carried_[output->name] = tensor.clone();
       if (made_at_.contains(output->name)) fetched.taps[output->name] = tensor;
     }
-    return fetched;
   }
 
   Runner& runner_;
   const Model& model_;
-  bool is_aside_;
+  TapOptions options_;
+  std::vector<bool> can_cut_before_;  // each node
+  int failures_left_ = kMostFailedNodes;
   std::vector<Span> spans_;
   std::unordered_map<const Value*, size_t> last_read_;  // positions among the nodes
   std::unordered_map<std::string, size_t> made_at_;     // the same, for wanted tensors
@@ -207,14 +262,15 @@ class CutOutTaps : public TapSource {
   size_t received_ = 0;  // cut-outs
   TensorMap ready_;
   std::set<std::string> on_cpu_;
+  std::map<std::string, std::string> failed_nodes_;
   std::optional<FailedRun> failure_;
 };
 
 }  // namespace
 
 std::unique_ptr<TapSource> tap_in_cut_outs(Runner& runner, const Model& model, TensorMap feeds,
-                                           const std::unordered_set<std::string>& wanted, bool is_aside) {
-  return std::make_unique<CutOutTaps>(runner, model, std::move(feeds), wanted, is_aside);
+                                           const std::unordered_set<std::string>& wanted, const TapOptions& options) {
+  return std::make_unique<CutOutTaps>(runner, model, std::move(feeds), wanted, options);
 }
 
 }  // namespace assay::engines

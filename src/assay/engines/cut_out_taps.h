@@ -13,6 +13,6 @@ namespace assay::engines {
 // Where `feeds` holds a draw for a random node, that is its tap and what later nodes get, so that this run can be
 // compared with the one that drew it.
 std::unique_ptr<TapSource> tap_in_cut_outs(Runner& runner, const Model& model, TensorMap feeds,
-                                           const std::unordered_set<std::string>& wanted, bool is_aside);
+                                           const std::unordered_set<std::string>& wanted, const TapOptions& options);
 
 }  // namespace assay::engines

@@ -65,6 +65,9 @@ struct Info {
   // Whether it may compute a group of nodes otherwise than one by one.
   bool rewrites = false;
 
+  // Whether a run could depend on those before it. That is so for any engine but assay's own.
+  bool may_keep_state = true;
+
   // Python that defines run(path, inputs), from and to lists of arrays, with nothing but the engine's own package.
   std::string python;
 };
@@ -152,8 +155,10 @@ class Engine {
   }
 
   // The settings that may change how the engine computes a model under one variant, the narrowest first. Each takes
-  // that variant's place.
-  virtual std::vector<Variant> variants_of(const Variant& /*variant*/, const Model& /*model*/) { return {}; }
+  // that variant's place. With `lists_all` they include the optimisers that left this model as it was.
+  virtual std::vector<Variant> variants_of(const Variant& /*variant*/, const Model& /*model*/, bool /*lists_all*/) {
+    return {};
+  }
   virtual std::unique_ptr<Session> load_as(const Variant& /*variant*/, const Model& model) { return load(model); }
 
   // A session that shows those of these tensors that it can.

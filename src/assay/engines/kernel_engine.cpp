@@ -150,7 +150,7 @@ std::optional<Finding> left_to_reference(const Engine& engine, const Model& mode
   Finding note{
       .rule = Rule::kLeftToReference, .severity = Severity::kNote, .help = "these nodes say nothing about the engine"};
   std::map<std::string, std::set<std::string>> operators;  // by reason
-  for (const Node* node : model.graph->nodes()) {
+  for (const Node* node : all_nodes(*model.graph)) {
     const std::string reason = engine.why_left_to_reference(*node);
     if (reason.empty()) continue;
     note.nodes.push_back(node->label);

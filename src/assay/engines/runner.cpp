@@ -67,11 +67,27 @@ RunResult Runner::run(const Model& model, const TensorMap& feeds, const Request&
   }
 }
 
-std::expected<std::vector<Variant>, FailedRun> Runner::variants_of(const Variant& variant, const Model& model) {
+std::expected<void, FailedRun> Runner::run_in_turn(const Model& model,
+                                                   const std::function<const TensorMap&(size_t)>& feeds_of,
+                                                   const GoesOn& goes_on, const Variant& variant) {
+  Loaded loaded;
+  size_t run = 0;
+  try {
+    loaded.engine = running_engine();
+    loaded.session = load_as_requested(*loaded.engine, model, {.variant = variant});
+    while (goes_on(run, loaded.session->run(feeds_of(run)))) ++run;
+    return {};
+  } catch (const EngineFailure& failure) {
+    return std::unexpected(failed(loaded.engine, {failure, model, feeds_of(run)}));
+  }
+}
+
+std::expected<std::vector<Variant>, FailedRun> Runner::variants_of(const Variant& variant, const Model& model,
+                                                                   bool lists_all) {
   std::shared_ptr<Engine> engine;
   try {
     engine = running_engine();
-    return engine->variants_of(variant, model);
+    return engine->variants_of(variant, model, lists_all);
   } catch (const EngineFailure& failure) {
     return std::unexpected(failed(engine, {failure, model}));
   }
@@ -85,6 +101,11 @@ std::shared_ptr<Engine> Runner::last_engine() const {
 std::optional<FailedRun> Runner::final_failure() const {
   const std::scoped_lock lock(mutex_);
   return restarts_ == budgets_.restarts ? ended_by_ : std::nullopt;
+}
+
+std::optional<FailedRun> Runner::take_fatal_failure() {
+  const std::scoped_lock lock(mutex_);
+  return std::exchange(first_fatal_, std::nullopt);
 }
 
 std::shared_ptr<Engine> Runner::running_engine() {
@@ -117,6 +138,7 @@ FailedRun Runner::failed(const std::shared_ptr<Engine>& engine, FailedRun run) {
   const std::scoped_lock lock(mutex_);
   if (run.is_fatal() && engine == engine_ && !ended_by_) {
     ended_by_ = run;
+    if (!first_fatal_) first_fatal_ = run;
     sessions_.clear();
     session_bytes_ = 0;
   }

@@ -60,14 +60,24 @@ class Runner {
   RunResult run(const Model& model, const TensorMap& feeds, const Request& request);
   RunResult run(const Model& model, const TensorMap& feeds) { return run(model, feeds, {}); }
 
+  // Loads the model anew, and runs that one session on each of the feeds in turn until `goes_on` says no more.
+  using GoesOn = std::function<bool(size_t run, std::vector<Tensor> outputs)>;
+  std::expected<void, FailedRun> run_in_turn(const Model& model,
+                                             const std::function<const TensorMap&(size_t)>& feeds_of,
+                                             const GoesOn& goes_on, const Variant& variant = {});
+
   // As Engine::variants_of().
-  std::expected<std::vector<Variant>, FailedRun> variants_of(const Variant& variant, const Model& model);
+  std::expected<std::vector<Variant>, FailedRun> variants_of(const Variant& variant, const Model& model,
+                                                             bool lists_all = false);
 
   // The engine that ran last, for what it has to tell about that.
   [[nodiscard]] std::shared_ptr<Engine> last_engine() const;
 
   // The crash or hang after which there was no restart left. Each later run gives it at once.
   [[nodiscard]] std::optional<FailedRun> final_failure() const;
+
+  // The first crash or hang since the last call.
+  std::optional<FailedRun> take_fatal_failure();
 
   // Taps are kept while they fit the budget, so that the search for a fault need not fetch them again.
   void forget_taps();
@@ -97,6 +107,7 @@ class Runner {
   mutable std::mutex mutex_;
   std::shared_ptr<Engine> engine_;
   std::optional<FailedRun> ended_by_;  // if a worker of that engine has ended
+  std::optional<FailedRun> first_fatal_;
   size_t restarts_ = 0;
   Info info_;
   bool can_run_aside_;

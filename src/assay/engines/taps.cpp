@@ -56,14 +56,14 @@ class InPlaceTaps : public TapSource {
 }  // namespace
 
 std::unique_ptr<TapSource> tap_engine(Runner& runner, const Model& model, const Graph& judged, TensorMap feeds,
-                                      bool is_aside) {
+                                      const TapOptions& options) {
   std::unordered_set<std::string> wanted;
   for (const auto& value : judged.values()) {
     if (value->producer() != nullptr) wanted.insert(value->name);
   }
-  runner.forget_taps();
+  if (options.keeps) runner.forget_taps();
   if (runner.info().shows_in_place) return std::make_unique<InPlaceTaps>(runner, model, std::move(feeds), wanted);
-  return tap_in_cut_outs(runner, model, std::move(feeds), wanted, is_aside);
+  return tap_in_cut_outs(runner, model, std::move(feeds), wanted, options);
 }
 
 }  // namespace assay::engines

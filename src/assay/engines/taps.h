@@ -24,6 +24,10 @@ class TapSource {
   // Once this is set, there are no more taps.
   [[nodiscard]] virtual const FailedRun* failure() const { return nullptr; }
 
+  // If the engine failed on this node alone, its words for that. The node's taps are then the reference's values, from
+  // which the engine went on.
+  [[nodiscard]] virtual std::optional<std::string> failure_at(const Node& /*node*/) const { return std::nullopt; }
+
   // Whether the taps rest on a guess from here on, so that nothing can be judged by them.
   [[nodiscard]] virtual bool is_guessing() const { return false; }
 
@@ -34,9 +38,18 @@ class TapSource {
   virtual void finish() {}
 };
 
+struct TapOptions {
+  bool is_aside = false;  // The engine runs the cut-outs in its second worker.
+  bool keeps = true;      // The runner keeps the taps, in place of those that it had.
+  // Whether the reference stands in for a node that the engine fails on. If not, a failure ends the taps.
+  bool goes_on = false;
+  // By their labels, the nodes that the engine is known to fail on alone, with its words for that.
+  std::map<std::string, std::string> failing;
+};
+
 // The taps of the values that `judged` computes, by their names, as the engine runs `model`. That is most often the
-// same model. The engine may start at once, in its second worker if `is_aside`.
+// same model. The engine may start at once.
 std::unique_ptr<TapSource> tap_engine(Runner& runner, const Model& model, const Graph& judged, TensorMap feeds,
-                                      bool is_aside = false);
+                                      const TapOptions& options = {});
 
 }  // namespace assay::engines

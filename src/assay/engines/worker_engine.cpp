@@ -46,7 +46,7 @@ std::set<std::string> labels_on_cpu(const wire::Message& loaded, const Model& mo
   };
   std::set<std::string> labels;
   if (names.empty() && !are_all) return labels;
-  for (const Node* node : model.graph->nodes()) {
+  for (const Node* node : all_nodes(*model.graph)) {
     if (are_all || names.contains(node->name) || std::ranges::any_of(node->outputs(), is_named_after))
       labels.insert(node->label);
   }
@@ -212,8 +212,9 @@ class WorkerEngine : public Engine {
     return contents;
   }
 
-  std::vector<Variant> variants_of(const Variant& variant, const Model& model) override {
+  std::vector<Variant> variants_of(const Variant& variant, const Model& model, bool lists_all) override {
     wire::Message request = request_on(model, "variants");
+    if (lists_all) request.add("all", "");
     if (!variant.option.empty()) request.add("option", variant.option);
     const wire::Message reply = worker_->ask(request, "loading the model");
     std::vector<Variant> variants;

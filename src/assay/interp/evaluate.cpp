@@ -78,6 +78,7 @@ std::vector<Estimate> run_function(const Node& node, std::vector<Estimate> input
 
 std::vector<Estimate> run_op(const ops::Op& op, const Node& node, const Frame& frame, const Setting& setting) {
   const auto run_subgraph = [&](const Graph& graph, std::vector<Estimate> inputs) {
+    if (setting.on_subgraph) setting.on_subgraph(graph, inputs);
     return run_body(graph, std::move(inputs), &frame, setting.in_subgraph());
   };
   ops::EvalContext context(node, setting.opset_of(node), frame.inputs_of(node), setting.rounding_mode, run_subgraph);
@@ -147,8 +148,9 @@ Setting Setting::in_call(Function function, const Node& caller) const {
 
 std::vector<Estimate> evaluate(const Node& node, const Frame& frame, const Setting& setting) {
   if (!setting.bodies) {
-    return evaluate(node, frame,
-                    {setting.model, setting.rounding_mode, setting.call, setting.depth, std::make_shared<int64_t>()});
+    Setting counting = setting;
+    counting.bodies = std::make_shared<int64_t>();
+    return evaluate(node, frame, counting);
   }
   return setting.call ? evaluate_bound(setting.bound(node), frame, setting) : evaluate_bound(node, frame, setting);
 }

@@ -25,6 +25,8 @@ struct Setting {
   std::shared_ptr<const Call> call;  // null outside functions
   int depth = 0;                     // of calls
   std::shared_ptr<int64_t> bodies;   // run so far
+  // Sees each subgraph, at any depth, with its inputs before it runs. It is not called for sampled error bars.
+  std::function<void(const Graph&, const std::vector<Estimate>&)> on_subgraph;
 
   [[nodiscard]] int64_t opset_of(const Node& node) const;
   // With the caller's attributes in place of references.

@@ -2,6 +2,7 @@
 
 #include "assay/base/progress.h"
 #include "assay/interp/evaluate.h"
+#include "assay/ir/cut_out.h"
 #include "assay/ir/labels.h"
 
 namespace assay::interp {
@@ -41,6 +42,14 @@ std::vector<Estimate> run_reference(const Model& model, const TensorMap& feeds, 
   std::vector<Estimate> outputs;
   for (const Value* output : graph.outputs) outputs.push_back(frame.get(*output));
   return outputs;
+}
+
+TensorMap all_values(const Model& model, const TensorMap& feeds) {
+  TensorMap values = feeds;
+  run_reference(model, feeds, {}, [&](const Value& value, Estimate& result) {
+    if (!is_constant(value)) values[value.name] = result.rounded();
+  });
+  return values;
 }
 
 std::vector<const Value*> draws_in(const Model& model) {

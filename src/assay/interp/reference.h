@@ -18,6 +18,9 @@ using Observer = std::function<void(const Value&, Estimate&)>;
 std::vector<Estimate> run_reference(const Model& model, const TensorMap& feeds,
                                     const ops::RoundingMode& rounding_mode = {}, const Observer& observe = {});
 
+// The feeds and every value that the main graph computes from them, each in the model's own type.
+TensorMap all_values(const Model& model, const TensorMap& feeds);
+
 // The outputs of the model's random nodes, in order.
 std::vector<const Value*> draws_in(const Model& model);
 

@@ -54,6 +54,17 @@ Model cut_out(const Model& model, const Cut& cut) {
   return part;
 }
 
+Model cut_out_body(const Model& model, const Graph& body, const std::function<Type(const Value&)>& type_of) {
+  const std::vector<const Node*> nodes(std::from_range, body.nodes());
+  const std::vector<const Value*> outputs(std::from_range, body.outputs);
+  const auto may_be_fed = [&](const Value& value) {
+    return model.ir_version >= kWeightsApartFromInputs && std::ranges::contains(value.graph().inputs, &value);
+  };
+  Model part = cut_out(model, {.nodes = nodes, .outputs = outputs, .type_of = type_of, .is_overridden = may_be_fed});
+  order_depth_first(*part.graph);
+  return part;
+}
+
 std::vector<const Node*> nodes_behind(std::span<const Value* const> values,
                                       const std::function<bool(const Value&)>& stops) {
   // Depth first, listing a node after those that it reads from. The stack is explicit because graphs can be deep.

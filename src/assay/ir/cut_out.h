@@ -10,7 +10,7 @@
 namespace assay {
 
 struct Cut {
-  // Of the main graph, in order.
+  // Of one graph, in order.
   std::span<const Node* const> nodes;
   std::span<const Value* const> outputs;
 
@@ -24,6 +24,10 @@ struct Cut {
 
 // A model of its own that computes a part of `model`, under the same names. It shares the weights' memory.
 Model cut_out(const Model& model, const Cut& cut);
+
+// The same for all of a subgraph, in depth-first order. Its inputs are those of its own and of the outer graphs that
+// it reads, in any order.
+Model cut_out_body(const Model& model, const Graph& body, const std::function<Type(const Value&)>& type_of);
 
 // The nodes that `values` are computed from, in an order that runs, going back no further than where `stops` holds.
 std::vector<const Node*> nodes_behind(std::span<const Value* const> values,

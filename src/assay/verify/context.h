@@ -20,6 +20,12 @@ class VerifyContext {
     engines::Spec spec;
     std::set<const Node*> trusted;
     bool runs_parts_aside = false;  // in a second worker, while the first has the whole model
+    bool is_body = false;           // The model is a subgraph of the one that the user gave.
+    // By label, the conditions of If and Loop nodes that no input of the user's model can change.
+    std::map<std::string, bool> fixed_conditions;
+    // Starts the engine once more, for a search that makes it crash. Empty if that cannot be done.
+    std::function<std::shared_ptr<engines::Engine>(const engines::TimeLimits&)> reopen;
+    engines::TimeLimits limits;
   };
 
   VerifyContext(const Model& judged, const Model& tapped, engines::Runner& engine_runner, Setup how);
@@ -34,6 +40,14 @@ class VerifyContext {
   [[nodiscard]] const Profile& profile() const { return engine().profile; }
   [[nodiscard]] Rounding rounding(const Estimate& value) const { return numerics::rounding_of(value, profile()); }
   [[nodiscard]] bool is_output(const Value& value) const { return outputs_.contains(&value); }
+
+  // Whether the engine can be given parts of the model.
+  [[nodiscard]] bool can_cut() const { return dump == nullptr && !engine().shows_in_place; }
+
+  // A subgraph of one of the model's nodes, as a model of its own. The outer values that it reads are further inputs.
+  [[nodiscard]] const VerifyContext& body(const Node& owner, const Graph& subgraph) const;
+
+  [[nodiscard]] std::optional<bool> fixed_condition(const Node& node) const;
 
   // Runs a part of the model on the engine.
   [[nodiscard]] engines::RunResult run(const Model& part, const TensorMap& feeds,
@@ -56,6 +70,10 @@ class VerifyContext {
   [[nodiscard]] const Type& declared_type(const Value& value) const { return declared_.type_of(value); }
 
  private:
+  struct Body;
+
+  mutable std::map<const Graph*, std::shared_ptr<const Body>> bodies_;  // made when they are first asked for
+  std::map<std::string, bool> fixed_conditions_;
   Profile at_tap_;
   Profile unbounded_at_tap_, unbounded_;
   interp::Inference declared_;

@@ -6,6 +6,13 @@
 
 namespace assay::verify {
 
+// How an engine can be kept from making a fault.
+struct Remedy {
+  engines::Variant setting;             // its option is empty if none was found
+  std::vector<std::string> optimizers;  // without any one of which the fault goes away, or else without all
+  bool takes_all = false;
+};
+
 // A result that rounding does not explain, in the fewest nodes that show it.
 struct WrongResult {
   enum class Scope : uint8_t {
@@ -26,8 +33,31 @@ struct WrongResult {
   [[nodiscard]] Finding identity() const;
 };
 
+// A crash, a hang or a refusal, in the fewest nodes that show it.
+struct TracedFailure {
+  engines::EngineFailure failure;
+  Part part;
+  Group alike;                   // further nodes of the same operator, each of which fails in the same way
+  bool runs_one_by_one = false;  // The engine takes each of the nodes alone.
+  Remedy remedy;
+};
+
+// A result that is not a function of its inputs.
+struct UnsteadyResult {
+  enum class Cause : uint8_t { kHistory, kRace };
+
+  Cause cause = Cause::kRace;
+  Part part;
+  bool is_traced = false;  // If not, the part is the whole model.
+  TensorMap earlier;       // the inputs of the run before, for a fault of history
+  size_t output = 0;
+  Tensor one, other;  // two results for the same inputs. For a fault of history the first is a fresh session's.
+  Remedy remedy;
+  int64_t repeats = 0;  // the runs in which that remedy held
+};
+
 // Something that an engine does wrong. It holds its nodes and their inputs, so that it can be explained, reproduced
 // and repaired with nothing else.
-using Defect = std::variant<WrongResult, engines::FailedRun>;
+using Defect = std::variant<WrongResult, TracedFailure, UnsteadyResult, engines::FailedRun>;
 
 }  // namespace assay::verify

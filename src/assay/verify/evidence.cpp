@@ -8,32 +8,48 @@ void Evidence::start_sample(std::string name) {
   sample_ = std::move(name);
   blamed = standing.nodes;
   accepted = {};
+  body_runs.clear();
 }
 
-void Evidence::add(const Defect& defect) {
-  const auto* wrong = std::get_if<WrongResult>(&defect);
-  if (wrong == nullptr) {
-    coverage.record(Coverage::Subject::kRun, "the engine", Coverage::State::kNotJudged, {"it had stopped"});
-    return add("", describe_(defect));
+void Evidence::add(const VerifyContext& context, const Defect& defect) {
+  const auto describe = [&] { return describe_(context, defect, why_made_up.empty()); };
+  if (const auto* wrong = std::get_if<WrongResult>(&defect)) {
+    const Finding identity = wrong->identity();
+    const Mismatch& mismatch = wrong->mismatch;
+    if (wrong->scope == WrongResult::Scope::kLatentFusion) {
+      blamed.insert_range(mismatch.part.nodes);
+    } else if (wrong->scope != WrongResult::Scope::kOutput) {
+      double& score = scores[mismatch.value().producer()->label];
+      score = std::max(score, mismatch.comparison.worst_score);
+      blame(mismatch.part.nodes, identity, wrong->scope == WrongResult::Scope::kFusion);
+    }
+    if (!has(identity.tensor, identity)) add(identity.tensor, describe());
+    return;
   }
-  const Finding identity = wrong->identity();
-  if (wrong->scope != WrongResult::Scope::kOutput) blame(*wrong, identity);
-  if (!has(identity.tensor, identity)) add(identity.tensor, describe_(defect));
+  const Finding finding = describe();
+  if (const auto* unsteady = std::get_if<UnsteadyResult>(&defect); unsteady != nullptr && unsteady->is_traced)
+    blame(unsteady->part.nodes, finding, false);
+  if (const auto* traced = std::get_if<TracedFailure>(&defect)) {
+    failing.insert_range(finding.nodes);
+    for (const std::string& label : finding.nodes) {
+      if (traced->part.nodes.size() == 1) failing_alone[label] = traced->failure.what();
+    }
+  }
+  add("", finding);
 }
 
-void Evidence::blame(const WrongResult& wrong, const Finding& identity) {
-  const Group& nodes = wrong.mismatch.part.nodes;
+void Evidence::blame(const Group& nodes, const Finding& identity, bool are_fused) {
   blamed.insert_range(nodes);
-  if (wrong.scope == WrongResult::Scope::kLatentFusion) return;
-  double& score = scores[wrong.mismatch.value().producer()];
-  score = std::max(score, wrong.mismatch.comparison.worst_score);
   Blame& own = is_accepted_(identity) ? accepted : standing;
   own.nodes.insert_range(nodes);
-  if (wrong.scope == WrongResult::Scope::kFusion) own.fused.insert_range(nodes);
+  own.labels.insert_range(labels_of(nodes));
+  if (are_fused) own.fused.insert_range(nodes);
 }
 
 void Evidence::add(const std::string& subject, Finding finding) {
+  if (!why_made_up.empty() && finding.severity != Severity::kError) return;
   if (!seen_.emplace(finding.rule, finding.severity, subject, finding.nodes).second) return;
+  if (!why_made_up.empty()) finding.details.push_back("found on values of assay's own, since " + why_made_up);
   if (!sample_.empty()) finding.details.push_back("first seen on " + sample_);
   findings.push_back(std::move(finding));
 }
@@ -43,6 +59,7 @@ bool Evidence::has(const std::string& subject, const Finding& finding) const {
 }
 
 void Evidence::record(const Node& node, Coverage::State state, Coverage::Reason reason) {
+  if (!why_made_up.empty() && state == Coverage::State::kRight && !is_covered(node)) exercised.insert(node.label);
   coverage.record(Coverage::Subject::kNode, node.label, state, std::move(reason));
 }
 
@@ -55,10 +72,15 @@ void Evidence::record_fusion(const Group& group, Coverage::State state) {
 }
 
 void Evidence::add_score(const Node& node, double score) {
-  scores[&node] = std::max(scores[&node], score);
+  scores[node.label] = std::max(scores[node.label], score);
   if (score <= closest_score) return;
-  closest = &node;
+  closest = node.label;
   closest_score = score;
+}
+
+bool Evidence::is_covered(const Node& node) const {
+  const Coverage::Entry* entry = coverage.find(Coverage::Subject::kNode, node.label);
+  return entry != nullptr && !entry->is_gap();
 }
 
 bool Evidence::is_unjudged(const Node& node) const {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "assay/interp/reference.h"
 #include "assay/ir/cut_out.h"
 #include "assay/ir/labels.h"
 
@@ -44,6 +45,27 @@ std::optional<Part> make_part(const VerifyContext& context, Group nodes, std::ve
                       .type_of = [&](const Value& value) { return type_in_part(context, value, known.at(value.name)); },
                       .is_overridden = [&](const Value& value) { return part.inputs.contains(value.name); }}));
   return part;
+}
+
+std::optional<Part> part_by_reference(const VerifyContext& context, const Group& nodes, const TensorMap& inputs,
+                                      std::vector<Tensor>* results) {
+  std::vector<const Value*> outputs(std::from_range, nodes.back()->outputs());
+  std::erase(outputs, nullptr);
+  TensorMap known = inputs;
+  for (const Value* output : outputs) known[output->name] = Tensor::none();
+  const std::optional<Part> untyped = make_part(context, nodes, outputs, known);
+  if (!untyped) return std::nullopt;
+  try {
+    for (const auto [output, result] :
+         std::views::zip(outputs, interp::run_reference(*untyped->model, untyped->inputs))) {
+      known[output->name] = result.rounded();
+      if (results != nullptr) results->push_back(known[output->name]);
+    }
+  } catch (const Error& error) {
+    if (error.cause() == Cause::kUnavailable) throw;
+    return std::nullopt;
+  }
+  return make_part(context, nodes, outputs, known);
 }
 
 std::vector<const Value*> outputs_of(const VerifyContext& context, const Group& group, const TensorMap& known) {

@@ -34,6 +34,11 @@ struct Mismatch {
 std::optional<Part> make_part(const VerifyContext& context, Group nodes, std::vector<const Value*> outputs,
                               const TensorMap& known);
 
+// The same with all the outputs of the last node, for any values of the inputs. `results` gets the reference's. None if
+// the reference finds the inputs invalid, or cannot compute them.
+std::optional<Part> part_by_reference(const VerifyContext& context, const Group& nodes, const TensorMap& inputs,
+                                      std::vector<Tensor>* results = nullptr);
+
 // What the rest of the model reads from a group, as far as `known` has it. An engine cannot fuse those values away.
 std::vector<const Value*> outputs_of(const VerifyContext& context, const Group& group, const TensorMap& known);
 

@@ -26,7 +26,8 @@ struct Run {
 
   int64_t nodes_judged = 0;
   std::vector<Unjudged> unjudged_nodes;
-  std::vector<Unjudged> exempt_nodes;  // trusted, or computed by the reference in the engine's place
+  std::vector<Unjudged> exempt_nodes;        // trusted, dead, or computed by the reference in the engine's place
+  std::vector<std::string> exercised_nodes;  // judged on values of assay's own
 
   // Groups of nodes that the engine was free to fuse, over all samples.
   int64_t groups_judged = 0, groups_unjudged = 0;

@@ -19,7 +19,10 @@
 #include "assay/ir/functions.h"
 #include "assay/ir/order.h"
 #include "assay/verify/detect/deployed.h"
+#include "assay/verify/detect/deployed_runs.h"
 #include "assay/verify/detect/dump_taps.h"
+#include "assay/verify/localize/failures.h"
+#include "assay/verify/localize/unsteady.h"
 #include "assay/verify/report/reporter.h"
 #include "assay/verify/report/run.h"
 #include "assay/verify/trusted.h"
@@ -36,6 +39,9 @@ constexpr size_t kCutOutsOfTaps = 4;
 // A second worker is worth its start for a model with so many nodes, or bytes of weights.
 constexpr size_t kManyNodes = 80;
 constexpr size_t kManyWeightBytes = 16 << 20;
+
+// An engine that crashes is started again so often.
+constexpr size_t kMostRestarts = 64;
 
 // With several engines, the reference's outputs for this many samples are kept for the next.
 constexpr size_t kMostTruthsKept = 16;
@@ -120,7 +126,7 @@ class Verifier {
 
   Report report() {
     Report report{.model = options_.model,
-                  .nodes = std::ssize(model_.graph->nodes()),
+                  .nodes = std::ssize(all_nodes(*model_.graph)),
                   .inputs = interp::types_of(first_feeds_),
                   .is_generated = options_.inputs.path.empty() && !first_dump(options_)};
     for (const inputs::Sample& sample : samples_) report.samples.push_back(sample.name);
@@ -151,19 +157,20 @@ class Verifier {
     Coverage coverage;
     try {
       const size_t cut_out = options_.tap_budget;
-      engines::Runner runner(
-          [&] {
-            return options_.started ? options_.started
-                                    : engines::open_for(model_, spec, options_.inputs, options_.limits);
-          },
-          {.cut_out = cut_out,
-           .taps = std::min(cut_out, SIZE_MAX / kCutOutsOfTaps) * kCutOutsOfTaps,
-           .sessions = samples_.size() > 1 ? kSessionBudget : 0});
+      VerifyContext::Setup setup{.spec = given, .trusted = trusted_, .limits = options_.limits};
+      if (!options_.started)
+        setup.reopen = [&](const engines::TimeLimits& limits) {
+          return engines::open_for(model_, spec, options_.inputs, limits);
+        };
+      engines::Runner runner([&] { return options_.started ? options_.started : setup.reopen(options_.limits); },
+                             {.cut_out = cut_out,
+                              .taps = std::min(cut_out, SIZE_MAX / kCutOutsOfTaps) * kCutOutsOfTaps,
+                              .sessions = samples_.size() > 1 ? kSessionBudget : 0,
+                              .restarts = options_.started ? 0 : kMostRestarts});
       run.engine = runner.info();
       run.findings.append_range(run.engine.findings);
-      coverage = judge_samples(
-          {model_, engine_model, runner, {given, trusted_, runner.can_run_aside() && is_large(*model_.graph)}},
-          deployed_model, run);
+      setup.runs_parts_aside = runner.can_run_aside() && is_large(*model_.graph);
+      coverage = judge_samples({model_, engine_model, runner, setup}, deployed_model, run);
     } catch (const engines::EngineFailure& failure) {
       run.findings.push_back(failure.finding());
       coverage.record(Coverage::Subject::kRun, "the engine", Coverage::State::kNotJudged, {"it did not start"});
@@ -183,21 +190,23 @@ class Verifier {
 
   Coverage judge_samples(const VerifyContext& context, const Model& deployed_model, Run& run) {
     Reporter reporter(context, reproducers());
-    Evidence evidence([&](const Defect& defect) { return reporter.describe(defect); },
+    Evidence evidence(std::bind_front(&Reporter::describe, &reporter),
                       [&](const Finding& finding) { return accepted_.covers(finding, run.engine.name); });
     if (context.dump != nullptr) evidence.findings = context.dump->match(model_);
     std::optional<Progress> progress;
     if (samples_.size() > 1) progress.emplace("judging samples", std::ssize(samples_));
+    TensorMap before;
     for (size_t i = 0; i < samples_.size(); ++i) {
       const TensorMap feeds = i == 0 ? first_feeds_ : samples_[i].load(run.findings);
       evidence.start_sample(samples_.size() > 1 ? samples_[i].name : "");
-      reporter.start_sample(feeds);
-      const std::expected<Deployed, engines::FailedRun> deployed =
-          judge_sample({context, deployed_model, evidence, reporter}, i, feeds);
+      const std::optional<Deployed> deployed =
+          judge_sample({context, deployed_model, evidence, reporter}, i, feeds, i > 0 ? &before : nullptr);
+      before = feeds;
       const Deployed own = deployed.value_or(Deployed::kNotJudged);
       run.deployed = i == 0 ? own : std::max(run.deployed, own);
       if (!deployed) {
-        evidence.add(deployed.error());
+        evidence.coverage.record(Coverage::Subject::kRun, "the engine", Coverage::State::kNotJudged,
+                                 {"it failed on the model"});
         break;
       }
       if (progress) progress->advance();
@@ -206,47 +215,66 @@ class Verifier {
     return std::move(evidence.coverage);
   }
 
-  // A failure is one after which the engine cannot go on.
-  std::expected<Deployed, engines::FailedRun> judge_sample(const Stages& stages, size_t index, TensorMap feeds) {
+  // None if the engine failed on the model, so that no further sample can be judged.
+  std::optional<Deployed> judge_sample(const Stages& stages, size_t index, TensorMap feeds, const TensorMap* before) {
     const auto& [context, deployed_model, evidence, reporter] = stages;
-    engines::Runner& runner = context.runner;
-    const bool is_aside = context.setup.runs_parts_aside;
-    const auto start_taps = [&]() -> std::unique_ptr<engines::TapSource> {
-      if (context.dump != nullptr) return std::make_unique<DumpTaps>(context, evidence, reproducers());
-      return engines::tap_engine(runner, context.engine_model, *model_.graph, feeds, is_aside);
-    };
     // The taps are fetched while the whole model loads, unless they need its random draws.
-    std::unique_ptr<engines::TapSource> taps = is_aside && draws_.empty() ? start_taps() : nullptr;
-    const engines::RunResult whole = run_deployed(stages, feeds, index + 1 < samples_.size());
-    if (!whole) return std::unexpected(whole.error());
-    if (index == 0) evidence.findings.append_range(whole->findings);
-    TensorMap outputs;
-    for (const auto& [output, tensor] : std::views::zip(deployed_model.graph->outputs, whole->tensors))
-      outputs[output->name] = tensor;
-    for (const std::string& draw : draws_) {
-      if (const auto drawn = outputs.find(draw); drawn != outputs.end() && drawn->second) feeds.insert(*drawn);
+    std::unique_ptr<engines::TapSource> taps =
+        context.setup.runs_parts_aside && draws_.empty() ? start_taps(context, evidence, feeds) : nullptr;
+
+    // A dump is one run, whose last taps are its outputs.
+    const auto runs = context.dump != nullptr
+                          ? DeployedRuns()
+                          : run_deployed(context, deployed_model, feeds, before, index + 1 < samples_.size());
+    if (!runs) {
+      taps.reset();
+      const engines::FailedRun& failed = runs.error();
+      if (trace_failure(context, evidence, {failed.failure, context.engine_model, failed.feeds}))
+        judge_nodes(context, evidence, feeds, *start_taps(context, evidence, feeds));
+      return std::nullopt;
     }
-    if (!taps) taps = start_taps();
+    if (index == 0) evidence.findings.append_range(runs->first.findings);
+    std::vector<TensorMap> results;
+    for (const std::vector<Tensor>& tensors :
+         runs->seen.empty() ? std::vector<std::vector<Tensor>>{runs->first.tensors} : runs->seen) {
+      TensorMap& outputs = results.emplace_back();
+      for (const auto& [output, tensor] : std::views::zip(deployed_model.graph->outputs, tensors))
+        outputs[output->name] = tensor;
+    }
+    for (const std::string& draw : draws_) {
+      if (const auto drawn = results[0].find(draw); drawn != results[0].end() && drawn->second) feeds.insert(*drawn);
+    }
+    if (context.dump != nullptr) taps = std::make_unique<DumpTaps>(context, evidence, reproducers());
+    if (!taps) taps = start_taps(context, evidence, feeds);
 
     std::optional<numerics::Truth> own;
     const bool is_shared = draws_.empty() && options_.engines.size() > 1 && index < kMostTruthsKept;
     numerics::Baseline baseline(model_, feeds, context.profile(), is_shared ? truths_[index] : own);
-    const TappedRun tapped = judge_nodes(context, evidence, feeds, *taps, whole->nodes_on_cpu);
+    const TappedRun tapped = judge_nodes(context, evidence, feeds, *taps, runs->first.nodes_on_cpu);
     taps.reset();
-    if (const auto failed = runner.final_failure()) return std::unexpected(*failed);
-    const Deployed deployed =
-        judge_deployed(context, evidence, baseline, context.dump != nullptr ? tapped.outputs : outputs, tapped);
-    reporter.add_effects(baseline, tapped.is_proven ? tapped.outputs : TensorMap(), evidence.findings);
-    tapped.origins.report(*model_.graph, evidence, baseline);
-    if (const auto failed = runner.final_failure()) return std::unexpected(*failed);
-    return deployed;
-  }
+    if (context.dump != nullptr) results = {tapped.outputs};
 
-  // A dump is one run, whose last taps are its outputs.
-  static engines::RunResult run_deployed(const Stages& stages, const TensorMap& feeds, bool stays_loaded) {
-    if (stages.context.dump != nullptr) return {};
-    const Progress progress("running the model as deployed");
-    return stages.context.runner.run(stages.deployed_model, feeds, {.stays_loaded = stays_loaded});
+    std::optional<bool> was_unsteady;
+    const auto is_unsteady = [&] {
+      if (!was_unsteady)
+        was_unsteady = !runs->seen.empty() &&
+                       trace_if_unsteady(context, evidence, deployed_model, runs->earlier, feeds, runs->seen);
+      return *was_unsteady;
+    };
+    Deployed deployed = Deployed::kNotJudged;
+    if (!context.runner.final_failure()) {
+      deployed = judge_deployed(context, evidence, baseline, results, tapped, is_unsteady);
+      // Under error bars as wide as the values, an answer to other inputs would pass.
+      if (runs->is_stale && deployed >= Deployed::kRightInParts && is_unsteady()) deployed = Deployed::kWrong;
+      reporter.add_effects(baseline, tapped.is_proven ? tapped.outputs : TensorMap(), evidence.findings);
+      tapped.origins.report(*model_.graph, evidence, baseline);
+    }
+    // The engine may have crashed or hung on a part of the model.
+    if (const std::optional<engines::FailedRun> failed = context.runner.take_fatal_failure()) {
+      if (!trace_failure(context, evidence, *failed) || context.runner.final_failure()) return std::nullopt;
+      context.runner.take_fatal_failure();
+    }
+    return deployed;
   }
 
   Reproducers reproducers() { return {options_.reproducers, folders_}; }

@@ -39,7 +39,8 @@ class ReferenceEngine : public Engine {
              .version = std::string(version()),
              .device = "CPU",
              .available_devices = {"CPU"},
-             .profile = profile};
+             .profile = profile,
+             .may_keep_state = false};
   }
 
   std::unique_ptr<Session> load(const Model& model) override {

@@ -174,25 +174,33 @@ void judge_past_accepted(const VerifyContext& context, Evidence& evidence, const
   numerics::Baseline baseline(context.model, *given, context.profile(), truth);
   OutputJudge judge(context, evidence, baseline, tapped);
   for (const size_t i : indices) judge.judge_by_reference(i, outputs.at(values[i]->name), {});
-  for (const Mismatch& mismatch : judge.mismatches()) evidence.add(WrongResult{WrongResult::Scope::kOutput, mismatch});
+  for (const Mismatch& mismatch : judge.mismatches())
+    evidence.add(context, WrongResult{WrongResult::Scope::kOutput, mismatch});
 }
 
 }  // namespace
 
 Deployed judge_deployed(const VerifyContext& context, Evidence& evidence, numerics::Baseline& baseline,
-                        const TensorMap& outputs, const TappedRun& tapped) {
+                        const std::vector<TensorMap>& results, const TappedRun& tapped,
+                        const std::function<bool()>& is_unsteady) {
+  const TensorMap& outputs = results[0];
   OutputJudge judge(context, evidence, baseline, tapped);
   Deployed result = Deployed::kSameAsTapped;
   const std::vector<Value*>& values = context.model.graph->outputs;
   std::vector<size_t> wrong;
   for (size_t i = 0; i < values.size(); ++i) {
-    const auto got = outputs.find(values[i]->name);
-    const Deployed own = judge.judge(i, got != outputs.end() ? got->second : Tensor());
+    Deployed own = Deployed::kSameAsTapped;
+    for (const TensorMap& each : results) {
+      const auto got = each.find(values[i]->name);
+      if (own != Deployed::kWrong) own = std::max(own, judge.judge(i, got != each.end() ? got->second : Tensor()));
+    }
     if (own == Deployed::kWrong) wrong.push_back(i);
     if (own != Deployed::kNotJudged)
       evidence.record(*values[i], own == Deployed::kWrong ? Coverage::State::kWrong : Coverage::State::kRight);
     result = std::max(result, own);
   }
+  // A fault that was found accounts for a wrong output, but not for one that differs from run to run.
+  if ((!judge.mismatches().empty() || (!wrong.empty() && results.size() > 1)) && is_unsteady()) return result;
   if (wrong.empty()) return result;
 
   // Faults that were found may hide one that no window holds. Behind many quantisers that search would see nothing.
@@ -210,7 +218,7 @@ Deployed judge_deployed(const VerifyContext& context, Evidence& evidence, numeri
   const std::unordered_set<const Value*> after_accepted = after(evidence.accepted);
   for (const Mismatch& mismatch : judge.mismatches()) {
     if (!after_standing.contains(&mismatch.value()) && !after_accepted.contains(&mismatch.value()))
-      evidence.add(WrongResult{WrongResult::Scope::kOutput, mismatch});
+      evidence.add(context, WrongResult{WrongResult::Scope::kOutput, mismatch});
   }
   std::erase_if(wrong,
                 [&](size_t i) { return after_standing.contains(values[i]) || !after_accepted.contains(values[i]); });

@@ -13,8 +13,11 @@
 #include "assay/tensor/statistics.h"
 #include "assay/verify/detect/dump_taps.h"
 #include "assay/verify/detect/fusions.h"
+#include "assay/verify/detect/idle_nodes.h"
 #include "assay/verify/detect/look_back.h"
 #include "assay/verify/detect/overflow.h"
+#include "assay/verify/detect/subgraphs.h"
+#include "assay/verify/localize/unsteady.h"
 #include "assay/verify/part_judge.h"
 
 namespace assay::verify {
@@ -41,7 +44,8 @@ class NodeJudge {
         taps_(taps),
         deployed_on_cpu_(deployed_on_cpu),
         frame_(graph_, feeds),
-        fusions_(context, evidence, feeds, deployed_on_cpu) {
+        fusions_(context, evidence, feeds, deployed_on_cpu),
+        idle_(context, evidence) {
     for (const Value* input : graph_.required_inputs()) frame_.set(*input, taps.input(*input, feeds.at(input->name)));
   }
 
@@ -77,6 +81,8 @@ class NodeJudge {
       frame_.finish(node, std::move(outputs));
       return;
     }
+    subgraphs_.reset();
+    if (!node.subgraphs().empty()) judge_subgraphs(node);
     for (size_t i = 0; i < outputs.size(); ++i) {
       const Value* output = node.outputs()[i];
       if (output == nullptr) continue;
@@ -84,6 +90,10 @@ class NodeJudge {
       if (taps_.failure() != nullptr) return;
       if (got.tensor && taps_.is_guessing()) {
         outputs[i] = Estimate(got.tensor);
+      } else if (const std::optional<std::string> failure = taps_.failure_at(node); failure && got.tensor) {
+        record(node, State::kNotJudged, {"when it was cut out, " + *failure});
+        outputs[i] = Estimate(got.tensor);
+        fusions_.keep(*output, got.tensor);
       } else if (got.tensor) {
         check_storable(context_, evidence_, node, frame_, got.tensor);
         heed_finer_inputs(node, i, got.tensor, outputs[i]);
@@ -98,6 +108,16 @@ class NodeJudge {
       result_.origins.see(*output, outputs[i].values, frame_);
     }
     frame_.finish(node, std::move(outputs));
+  }
+
+  void judge_subgraphs(const Node& node) {
+    TensorMap values = feeds_;
+    for (const Value* value : node.dependencies()) {
+      const Estimate known = frame_.get(*value);
+      if (known && !is_constant(*value)) values[value->name] = known.rounded();
+    }
+    subgraphs_.emplace(context_, evidence_, node, std::move(values), deployed_on_cpu_).judge();
+    if (!context_.can_cut()) judged_with_[&node] = subgraphs_->nodes_that_ran();
   }
 
   // An engine that computes in a wider type than it shows may go on from a result that overflows in its tap.
@@ -203,8 +223,12 @@ class NodeJudge {
       inconclusive_.insert_range(group);
       return true;
     }
-    for (const Node* node : group) record_judged(*node);
     const numerics::Comparison& comparison = mismatch.comparison;
+    const std::optional<std::string> idleness =
+        comparison.is_right() && comparison.overflows == 0
+            ? idle_.exercise_if_idle(group, output, sources_of(*output.producer()), got.tensor)
+            : std::nullopt;
+    for (const Node* node : group) record_judged(*node, node == output.producer() ? idleness : std::nullopt);
     const Rounding rounding = context_.rounding(expected);
     const auto tap_of = [&](const Value& v) { return feeds_.contains(v.name) ? feeds_.at(v.name) : fusions_.kept(v); };
     if (!comparison.is_right() && is_right_from_further_back(context_, mismatch, tap_of) && !alone(mismatch).mismatch)
@@ -236,21 +260,32 @@ class NodeJudge {
 
   // An engine may rewrite nodes although their tensors are tapped. The node is then right when it is alone.
   void blame(Mismatch mismatch) {
+    if (subgraphs_ && subgraphs_->accounts_for_fault()) {
+      evidence_.blamed.insert(mismatch.value().producer());
+      return;
+    }
+    if (trace_if_racing(context_, evidence_, mismatch, false)) return;
     const Outcome outcome = alone(mismatch);
     if (outcome.is_judged && !outcome.mismatch) return fusions_.suspect(std::move(mismatch));
     const auto when_alone = outcome.mismatch ? WrongResult::Alone::kWrong : WrongResult::Alone::kNotTried;
-    evidence_.add(WrongResult{WrongResult::Scope::kNodes, std::move(mismatch), when_alone});
+    evidence_.add(context_, WrongResult{WrongResult::Scope::kNodes, std::move(mismatch), when_alone});
   }
 
   void record(const Node& node, State state, Coverage::Reason reason = {}) {
     recorded_.insert(&node);
     result_.is_proven &= state == State::kRight || state == State::kExempt;
-    evidence_.record(node, state, std::move(reason));
+    evidence_.record(node, state, reason);
+    if (const auto inner = judged_with_.find(&node); inner != judged_with_.end()) {
+      for (const Node* each : inner->second) evidence_.record(*each, state, reason);
+    }
   }
 
   // What the CPU computed says nothing about the device.
-  void record_judged(const Node& node) {
-    if (!taps_.ran_on_cpu(node) || node.is("Constant")) {
+  void record_judged(const Node& node, const std::optional<std::string>& idleness) {
+    if (idleness) {
+      recorded_.insert(&node);
+      evidence_.record(node, State::kVacuous, {*idleness, "give inputs that put it to work, with --inputs"});
+    } else if (!taps_.ran_on_cpu(node) || node.is("Constant")) {
       record(node, State::kRight);
     } else if (deployed_on_cpu_.contains(node.label)) {
       record(node, State::kExempt, {"the provider leaves it to the CPU"});
@@ -281,6 +316,9 @@ class NodeJudge {
   const std::set<std::string>& deployed_on_cpu_;
   interp::Frame frame_;
   FusionJudge fusions_;
+  IdleNodes idle_;
+  std::optional<SubgraphJudge> subgraphs_;                 // of the node that is being judged
+  std::unordered_map<const Node*, Group> judged_with_;     // the inner nodes that share the state of their If or Loop
   std::unordered_map<const Value*, TensorMap> untapped_;   // each with its sources
   std::unordered_map<const Value*, Estimate> overflowed_;  // each as it would be in a wider type
   std::unordered_set<const Node*> recorded_;               // on this sample
@@ -289,6 +327,15 @@ class NodeJudge {
 };
 
 }  // namespace
+
+std::unique_ptr<engines::TapSource> start_taps(const VerifyContext& context, const Evidence& evidence,
+                                               const TensorMap& feeds) {
+  return engines::tap_engine(context.runner, context.engine_model, *context.model.graph, feeds,
+                             {.is_aside = context.setup.runs_parts_aside,
+                              .keeps = !context.setup.is_body,
+                              .goes_on = true,
+                              .failing = evidence.failing_alone});
+}
 
 TappedRun judge_nodes(const VerifyContext& context, Evidence& evidence, const TensorMap& feeds,
                       engines::TapSource& taps, const std::set<std::string>& deployed_on_cpu) {

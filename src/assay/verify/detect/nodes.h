@@ -12,6 +12,10 @@ struct TappedRun {
   Origins origins;
 };
 
+// Has the engine start on the taps of a sample. It leaves out the nodes that it is known to fail on.
+std::unique_ptr<engines::TapSource> start_taps(const VerifyContext& context, const Evidence& evidence,
+                                               const TensorMap& feeds);
+
 // Judges each node on the inputs that it really got: after each tap the reference goes on from the engine's value, so
 // one run finds every fault and blames nothing downstream. The engine's fusions are judged along the way.
 // `deployed_on_cpu` has the labels of the nodes that the engine's device leaves to the CPU in the whole model.

@@ -1,5 +1,7 @@
 #include "assay/verify/explain/remedy.h"
 
+#include "assay/verify/probe.h"
+
 namespace assay::verify {
 namespace {
 

@@ -8,6 +8,7 @@
 #include "assay/engines/taps.h"
 #include "assay/verify/localize/attribution.h"
 #include "assay/verify/localize/shrink.h"
+#include "assay/verify/localize/unsteady.h"
 #include "assay/verify/windows.h"
 
 namespace assay::verify {
@@ -41,8 +42,8 @@ Group nodes_like(const Group& pattern, const Node* last, const Group& among) {
 }  // namespace
 
 bool FusionSearch::can_probe(const Node& node) const {
-  return !evidence_.is_unjudged(node) && !context_.setup.trusted.contains(&node) && !node.is("Constant") &&
-         !interp::is_random(node, context_.model);
+  return !evidence_.is_unjudged(node) && !evidence_.failing.contains(node.label) &&
+         !context_.setup.trusted.contains(&node) && !node.is("Constant") && !interp::is_random(node, context_.model);
 }
 
 Group FusionSearch::unsettled_in(Group group) const {
@@ -58,12 +59,15 @@ bool FusionSearch::has_suspect_in(const Group& group) const {
 // The feeds, and the taps that are wanted. If those were too large to keep, the engine is tapped once more.
 TensorMap FusionSearch::taps_where(const std::function<bool(const Value&)>& is_wanted) const {
   TensorMap taps = feeds_;
-  if (const TensorMap* kept = context_.runner.kept_taps()) {
+  if (const TensorMap* kept = context_.setup.is_body ? nullptr : context_.runner.kept_taps()) {
     for (const auto& [name, tap] : *kept) taps[name] = tap;
     return taps;
   }
   const auto source = engines::tap_engine(context_.runner, context_.engine_model, *context_.model.graph, feeds_,
-                                          context_.setup.runs_parts_aside);
+                                          {.is_aside = context_.setup.runs_parts_aside,
+                                           .keeps = !context_.setup.is_body,
+                                           .goes_on = true,
+                                           .failing = evidence_.failing_alone});
   for (const Node* node : context_.model.graph->nodes()) {
     for (const Value* output : node->outputs()) {
       const Tensor tap = output != nullptr ? source->take(*output, {}).tensor : Tensor();
@@ -99,6 +103,8 @@ Outcome FusionSearch::judge(const Prober& prober, const Part& part, const std::v
 }
 
 void FusionSearch::trace(const Prober& prober, const Mismatch& mismatch) {
+  // Once a fault has been found to be steady, those after it are most likely its repeats.
+  if (found_.empty() && trace_if_racing(context_, evidence_, mismatch, true)) return;
   Culprit& culprit = found_.emplace_back(shrink(prober, mismatch));
   const Group& nodes = culprit.mismatch.part.nodes;
   evidence_.blamed.insert_range(nodes);
@@ -114,7 +120,7 @@ void FusionSearch::finish() {
   // Confirming some may find more.
   for (size_t confirmed = 0; confirmed < found_.size();) confirm(std::exchange(confirmed, found_.size()));
   for (const Mismatch& mismatch : suspects_)
-    evidence_.add(WrongResult{WrongResult::Scope::kNodes, mismatch, WrongResult::Alone::kRight});
+    evidence_.add(context_, WrongResult{WrongResult::Scope::kNodes, mismatch, WrongResult::Alone::kRight});
 }
 
 // At a window's edge a value lacks its readers, so the engine may fuse there what it does not in the model.
@@ -134,7 +140,8 @@ void FusionSearch::confirm(size_t first) {
     const Group& nodes = mismatch.part.nodes;
     const std::optional<Part> part = shows_when_tapped ? std::nullopt : prober.part_of(neighbourhoods[i]);
     const bool is_latent = part && is_absent_from(mismatch, *part, prober.run(*part));
-    evidence_.add(WrongResult{is_latent ? WrongResult::Scope::kLatentFusion : WrongResult::Scope::kFusion, mismatch});
+    evidence_.add(context_,
+                  WrongResult{is_latent ? WrongResult::Scope::kLatentFusion : WrongResult::Scope::kFusion, mismatch});
     if (!evidence_.standing.nodes.contains(nodes.back())) search_beside(prober, nodes, neighbourhoods[i]);
     progress.advance();
   }
@@ -175,7 +182,7 @@ void FusionSearch::search_whole_model() {
   std::optional<Mismatch> mismatch = prober.test(group).mismatch;
   if (mismatch) taps = taps_where([](const Value&) { return true; });
   for (int round = 0; mismatch && round < kMostWholeSearches; ++round) {
-    evidence_.add(WrongResult{WrongResult::Scope::kFusion, shrink(prober, *mismatch)});
+    evidence_.add(context_, WrongResult{WrongResult::Scope::kFusion, shrink(prober, *mismatch)});
     group = unsettled_in(group);
     mismatch = prober.test(group).mismatch;
   }

@@ -2,7 +2,9 @@
 
 #include "assay/engines/descriptor.h"
 #include "assay/io/provenance.h"
+#include "assay/ir/labels.h"
 #include "assay/numerics/error_map.h"
+#include "assay/tensor/elements.h"
 #include "assay/verify/detect/overflow.h"
 
 namespace assay::verify {
@@ -73,6 +75,69 @@ Finding finding_for(const VerifyContext& context, const WrongResult& wrong, cons
     if (!hypotheses.help.empty()) finding.help = hypotheses.help;
   }
   add_remedy(context, remedy, finding);
+  return finding;
+}
+
+Finding finding_for(const VerifyContext& context, const TracedFailure& traced) {
+  Group nodes = traced.part.nodes;
+  const std::string subject =
+      subject_of(nodes) + (traced.alike.empty() ? "" : text(" and {} more like it", traced.alike.size()));
+  nodes.append_range(traced.alike);
+  Finding finding = traced.failure.finding();
+  finding.nodes = labels_of(nodes);
+  finding.sources = io::sources_of(nodes);
+  if (traced.failure.kind() != engines::EngineFailure::Kind::kRefusal) {
+    finding.message = text("on {}, {}", subject, finding.message);
+  } else if (!traced.remedy.setting.option.empty() || traced.runs_one_by_one) {
+    finding.details.insert(finding.details.begin(), finding.message);
+    finding.rule = Rule::kEngineFailure;
+    finding.severity = Severity::kError;
+    finding.message = text("the engine fails on {}, which is valid", subject);
+    finding.help =
+        "no setting of the engine was found to avoid it; making a tensor inside the group an output of the model may";
+  } else {
+    finding.details.insert(finding.details.begin(), finding.message);
+    finding.message = text("the engine does not take {}", subject);
+    finding.help = "write it with other operators or types, or try another version of the engine";
+  }
+  if (traced.runs_one_by_one) finding.details.emplace_back("each node runs on its own");
+  add_remedy(context, traced.remedy, finding);
+  return finding;
+}
+
+Finding finding_for(const VerifyContext& context, const UnsteadyResult& unsteady) {
+  const bool is_history = unsteady.cause == UnsteadyResult::Cause::kHistory;
+  const std::vector<const Value*>& outputs = unsteady.part.outputs;
+  Finding finding{.rule = is_history ? Rule::kDependsOnHistory : Rule::kRace,
+                  .nodes = labels_of(unsteady.part.nodes),
+                  .tensor = unsteady.output < outputs.size() ? outputs[unsteady.output]->name : "",
+                  .help = is_history ? "load the model anew for each run, and tell the engine's makers"
+                                     : "no setting of the engine was found that keeps it steady; tell its makers",
+                  .sources = io::sources_of(unsteady.part.nodes)};
+  const std::string subject =
+      unsteady.is_traced ? subject_of(unsteady.part.nodes) : text("the output \"{}\"", finding.tensor);
+  finding.message =
+      is_history ? text("{} depends on the run before", subject) : text("{} varies between equal runs", subject);
+
+  const Tensor& one = unsteady.one;
+  const Tensor& other = unsteady.other;
+  std::array values{one.type_text(), other.type_text()};
+  std::string place;
+  if (values[0] == values[1] && is_numeric(one.dtype()) && one.size() > 0) {
+    const int64_t at = std::ranges::max(std::views::iota(int64_t{0}, one.size()), {}, [&](int64_t i) {
+      const double gap = std::abs(number_at(one, i) - number_at(other, i));
+      return std::isnan(number_at(one, i)) != std::isnan(number_at(other, i)) ? INFINITY : std::isnan(gap) ? 0 : gap;
+    });
+    const int digits = is_float(one.dtype()) ? digits_to_tell(number_at(one, at), number_at(other, at)) : 17;
+    values = {element_text(one, at, digits), element_text(other, at, digits)};
+    place = text("at {} ", to_text(position_of(at, one.dims())));
+  }
+  finding.details.push_back(
+      is_history ? text("{}a fresh session gives {}, and one that has run before {}", place, values[0], values[1])
+                 : text("{}one run gives {}, and another {}", place, values[0], values[1]));
+  if (!unsteady.is_traced) finding.details.emplace_back("it could not be traced to any node of the model");
+  add_remedy(context, unsteady.remedy, finding);
+  if (!finding.workaround.empty()) finding.help += text("; it held in {}", counted(unsteady.repeats, "run"));
   return finding;
 }
 

@@ -11,4 +11,7 @@ namespace assay::verify {
 Finding finding_for(const VerifyContext& context, const WrongResult& wrong, const Hypotheses& hypotheses,
                     const Remedy& remedy, const std::string& usual_help = {});
 
+Finding finding_for(const VerifyContext& context, const TracedFailure& traced);
+Finding finding_for(const VerifyContext& context, const UnsteadyResult& unsteady);
+
 }  // namespace assay::verify

@@ -13,30 +13,43 @@ constexpr size_t kMostEffects = 8;
 
 }  // namespace
 
-Finding Reporter::describe(const Defect& defect) {
+Finding Reporter::describe(const VerifyContext& context, const Defect& defect, bool is_on_sample) {
   if (const auto* failed = std::get_if<engines::FailedRun>(&defect))
-    return engines::explain(failed->failure, context_.engine_model, feeds_);
+    return engines::explain(failed->failure, failed->model, failed->feeds);
+  if (const auto* traced = std::get_if<TracedFailure>(&defect)) {
+    Finding finding = finding_for(context, *traced);
+    write_reproducer(traced->part, nullptr, reproducers_, finding);
+    return finding;
+  }
+  if (const auto* unsteady = std::get_if<UnsteadyResult>(&defect)) {
+    Finding finding = finding_for(context, *unsteady);
+    const bool is_history = unsteady->cause == UnsteadyResult::Cause::kHistory;
+    if (unsteady->is_traced)
+      write_reproducer(unsteady->part, is_history ? &unsteady->earlier : nullptr, reproducers_, finding);
+    return finding;
+  }
   const auto& wrong = std::get<WrongResult>(defect);
   const Mismatch& mismatch = wrong.mismatch;
-  Finding finding = finding_for(context_, wrong, find_hypotheses(context_, mismatch), remedy_for(wrong));
+  Finding finding = finding_for(context, wrong, find_hypotheses(context, mismatch), remedy_for(context, wrong));
   const bool has_nodes = wrong.scope != WrongResult::Scope::kOutput;
-  if (has_nodes && finding.severity == Severity::kError && errors_.size() < kMostEffects) {
+  if (has_nodes && is_on_sample && !context.setup.is_body && finding.severity == Severity::kError &&
+      errors_.size() < kMostEffects) {
     errors_.push_back({&mismatch.value(), mismatch.expected.values, mismatch.got});
     identities_.push_back(wrong.identity());
   }
-  write_reproducer(context_, mismatch, reproducers_,
+  write_reproducer(context, mismatch, reproducers_,
                    has_nodes ? steps_of(mismatch.part.nodes)[0]->label : finding.tensor, finding);
   return finding;
 }
 
 // A setting can be tried only on nodes that are wrong when they are cut out.
-Remedy Reporter::remedy_for(const WrongResult& wrong) {
+Remedy Reporter::remedy_for(const VerifyContext& context, const WrongResult& wrong) {
   if (wrong.scope == WrongResult::Scope::kOutput) return {};
   if (wrong.scope == WrongResult::Scope::kNodes && wrong.alone != WrongResult::Alone::kWrong) return {};
   const std::vector<std::string> operators(std::from_range,
                                            wrong.mismatch.part.nodes | std::views::transform(&Node::op_type));
   const auto alike = remedies_.find(operators);
-  Remedy remedy = find_remedy(context_, wrong.mismatch, alike != remedies_.end() ? &alike->second : nullptr);
+  Remedy remedy = find_remedy(context, wrong.mismatch, alike != remedies_.end() ? &alike->second : nullptr);
   remedies_[operators] = remedy;
   return remedy;
 }

@@ -12,19 +12,17 @@ class Reporter {
   Reporter(const VerifyContext& context, Reproducers reproducers)
       : context_(context), reproducers_(std::move(reproducers)) {}
 
-  void start_sample(TensorMap feeds) { feeds_ = std::move(feeds); }
-
-  Finding describe(const Defect& defect);
+  // As Evidence::Describe.
+  Finding describe(const VerifyContext& context, const Defect& defect, bool is_on_sample);
 
   // At the end of a sample: tells in the findings of its first faults what each does to the outputs.
   void add_effects(numerics::Baseline& baseline, const TensorMap& honest, std::vector<Finding>& findings);
 
  private:
-  Remedy remedy_for(const WrongResult& wrong);
+  Remedy remedy_for(const VerifyContext& context, const WrongResult& wrong);
 
   const VerifyContext& context_;
   Reproducers reproducers_;
-  TensorMap feeds_;
   std::map<std::vector<std::string>, Remedy> remedies_;  // by the operators of the faulty nodes
   std::vector<InjectedError> errors_;
   std::vector<Finding> identities_;  // of those

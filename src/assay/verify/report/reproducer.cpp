@@ -81,37 +81,56 @@ void write_script(const VerifyContext& context, const Mismatch& mismatch, const 
   write_file(folder.place_of("reproduce.py"), text(kScript, context.engine().python, file, inputs, mismatch.output));
 }
 
+std::vector<Tensor> right_outputs(const Model& model, const TensorMap& inputs) {
+  return {std::from_range, interp::run_reference(model, inputs) | std::views::transform(&Estimate::rounded)};
+}
+
 std::vector<Tensor> right_outputs(const Mismatch& mismatch) {
   if (mismatch.part.outputs.size() == 1 && !mismatch.grid) return {mismatch.expected.rounded()};
-  std::vector<Tensor> outputs;
-  for (const Estimate& output : interp::run_reference(*mismatch.part.model, mismatch.part.inputs))
-    outputs.push_back(output.rounded());
-  return outputs;
+  return right_outputs(*mismatch.part.model, mismatch.part.inputs);
+}
+
+// `fill` writes the folder's files, and says what there is beside the model.
+void write_folder(const Part& part, const Reproducers& reproducers, std::string_view name, Finding& finding,
+                  const std::function<std::string_view(const OutputFolder&)>& fill) {
+  if (reproducers.folder.empty()) return;
+  try {
+    const Path path = io::fresh_test_folder(reproducers.folder, name, reproducers.taken);
+    OutputFolder folder(path, OutputFolder::Kind::kReproducer);
+    const std::string_view content = fill(folder);
+    folder.commit();
+    finding.reproducer = path;
+    finding.reproducer_content = text("a {}-node model{}", part.nodes.size(), content);
+  } catch (const Error& error) {
+    finding.details.push_back(text("no reproducer was written: {}", error.what()));
+  }
 }
 
 }  // namespace
 
 void write_reproducer(const VerifyContext& context, const Mismatch& mismatch, const Reproducers& reproducers,
                       std::string_view name, Finding& finding) {
-  if (reproducers.folder.empty()) return;
-  try {
-    const Path path = io::fresh_test_folder(reproducers.folder, name, reproducers.taken);
-    OutputFolder folder(path, OutputFolder::Kind::kReproducer);
+  write_folder(mismatch.part, reproducers, name, finding, [&](const OutputFolder& folder) {
     io::save_test_data(*mismatch.part.model, mismatch.part.inputs, right_outputs(mismatch), folder);
     const std::optional<Model> run = engine_version(context, mismatch.part);
     const bool is_other = context.engine_model.graph != context.model.graph;
     const std::string_view file = is_other ? "other.onnx" : "model.onnx";
     if (run && is_other) io::save_model(*run, folder.place_of(file));
-    const bool has_script = run && can_script(context, mismatch);
-    if (run && has_script) write_script(context, mismatch, *run, file, folder);
-    folder.commit();
-    finding.reproducer = path;
-    finding.reproducer_content =
-        text("a {}-node model{}", mismatch.part.nodes.size(),
-             has_script ? " and a script that shows it, ready for a bug report" : ", its inputs and the right outputs");
-  } catch (const Error& error) {
-    finding.details.push_back(text("no reproducer was written: {}", error.what()));
-  }
+    if (!run || !can_script(context, mismatch)) return ", its inputs and the right outputs";
+    write_script(context, mismatch, *run, file, folder);
+    return " and a script that shows it, ready for a bug report";
+  });
+}
+
+void write_reproducer(const Part& part, const TensorMap* earlier, const Reproducers& reproducers, Finding& finding) {
+  write_folder(part, reproducers, steps_of(part.nodes)[0]->label, finding, [&](const OutputFolder& folder) {
+    const Model& model = *part.model;
+    const TensorMap& first = earlier != nullptr ? *earlier : part.inputs;
+    io::save_test_data(model, first, right_outputs(model, first), folder);
+    if (earlier == nullptr) return ", its inputs and the right outputs";
+    io::save_test_set(*model.graph, part.inputs, right_outputs(model, part.inputs), folder, "test_data_set_1");
+    return ", and two sets of inputs to run in turn, with the right outputs";
+  });
 }
 
 }  // namespace assay::verify

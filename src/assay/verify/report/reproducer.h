@@ -15,4 +15,7 @@ struct Reproducers {
 void write_reproducer(const VerifyContext& context, const Mismatch& mismatch, const Reproducers& reproducers,
                       std::string_view name, Finding& finding);
 
+// The same for a fault that no one wrong result shows. `earlier` has the inputs of a run that must come first, if any.
+void write_reproducer(const Part& part, const TensorMap* earlier, const Reproducers& reproducers, Finding& finding);
+
 }  // namespace assay::verify

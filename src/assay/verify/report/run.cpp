@@ -9,10 +9,10 @@ using State = Coverage::State;
 using Subject = Coverage::Subject;
 
 // One for each reason, in the order of the graph.
-std::vector<Finding> findings_on_gaps(const Graph& graph, const Coverage& coverage) {
+std::vector<Finding> findings_on_gaps(Graph& graph, const Coverage& coverage) {
   std::vector<Finding> findings;
   std::map<std::string, size_t> by_reason;
-  for (const Node* node : graph.nodes()) {
+  for (const Node* node : all_nodes(graph)) {
     const Coverage::Entry* entry = coverage.find(Subject::kNode, node->label);
     if (entry == nullptr || !entry->is_gap()) continue;
     const auto& [reason, help] = entry->reason;
@@ -41,8 +41,8 @@ std::vector<Finding> findings_on_gaps(const Graph& graph, const Coverage& covera
   return findings;
 }
 
-void count_coverage(const Graph& graph, const Coverage& coverage, Run& run) {
-  for (const Node* node : graph.nodes()) {
+void count_coverage(Graph& graph, const Coverage& coverage, Run& run) {
+  for (const Node* node : all_nodes(graph)) {
     const Coverage::Entry* entry = coverage.find(Subject::kNode, node->label);
     if (entry == nullptr) continue;
     if (entry->is_gap()) {
@@ -70,13 +70,15 @@ void add_evidence(const VerifyContext& context, Evidence& evidence, Run& run) {
                   .severity = Severity::kNote,
                   .help = "their results were taken as they came, and the nodes around them were judged"};
   bool are_all_exempt = true;
-  for (const Node* node : context.model.graph->nodes()) {
+  for (const Node* node : all_nodes(*context.model.graph)) {
     const bool is_trusted = context.setup.trusted.contains(node);
     const std::string reason = is_trusted ? "it is trusted" : engine->why_left_to_reference(*node);
     if (is_trusted) trusted.nodes.push_back(node->label);
     if (!reason.empty()) evidence.coverage.exempt(node->label, reason);
+    if (reason.empty() && evidence.exercised.contains(node->label) && !node->is("Constant"))
+      run.exercised_nodes.push_back(node->label);
     are_all_exempt &= !reason.empty();
-    if (const auto score = evidence.scores.find(node); reason.empty() && score != evidence.scores.end())
+    if (const auto score = evidence.scores.find(node->label); reason.empty() && score != evidence.scores.end())
       run.scores.emplace_back(node->label, score->second);
   }
   trusted.message =
@@ -90,12 +92,12 @@ void add_evidence(const VerifyContext& context, Evidence& evidence, Run& run) {
          .message = "no node was left to judge",
          .help = "each one is trusted, or of an operator or a form that the engine has no kernel for"});
   }
-  if (evidence.closest != nullptr) run.closest_node = evidence.closest->label;
+  run.closest_node = evidence.closest;
   run.closest_score = evidence.closest_score;
 }
 
-void conclude(const Graph& graph, Coverage& coverage, io::Accepted& accepted, Run& run) {
-  for (const Node* node : graph.nodes()) {
+void conclude(Graph& graph, Coverage& coverage, io::Accepted& accepted, Run& run) {
+  for (const Node* node : all_nodes(graph)) {
     if (coverage.find(Subject::kNode, node->label) == nullptr)
       coverage.record(Subject::kNode, node->label, State::kNotJudged, {"the engine did not run"});
   }

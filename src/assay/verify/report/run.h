@@ -12,6 +12,6 @@ void add_evidence(const VerifyContext& context, Evidence& evidence, Run& run);
 
 // Gives the run a finding for each gap in the coverage, marks what the user has accepted, and reads off the verdict.
 // If the engine stopped, its own finding says why there are gaps.
-void conclude(const Graph& graph, Coverage& coverage, io::Accepted& accepted, Run& run);
+void conclude(Graph& graph, Coverage& coverage, io::Accepted& accepted, Run& run);
 
 }  // namespace assay::verify

@@ -280,7 +280,7 @@ class OrtBackend : public Backend {
     optimizers_.take();
     create(request, options);
     placements_.report(reply);
-    add_variants(optimizers_.take(), settings, reply);
+    add_variants(optimizers_.take(!request.all("all").empty()), settings, reply);
   }
 
  private:
@@ -324,7 +324,7 @@ class OrtBackend : public Backend {
   void add_weight_files(const wire::Message& request, OrtSessionOptions* options, wire::Message& keeper) const {
     const std::vector<std::string_view> paths = request.all("file");
     // From a folder it maps the weights, and from memory it copies them.
-    if (paths.size() == 1 && settings_.wants_cpu() && std::atoi(ort_.version().c_str() + 2) >= kFirstWithFolder) {
+    if (paths.size() == 1 && settings_.wants_cpu() && ort_.minor_version() >= kFirstWithFolder) {
       const std::string folder(paths[0].substr(0, paths[0].rfind('/') + 1));
       ort_.check(
           ort_->AddSessionConfigEntry(options, "session.model_external_initializers_file_folder_path", folder.c_str()));

@@ -21,6 +21,7 @@ class Ort {
 
   const OrtApi* operator->() const { return api_; }
   [[nodiscard]] const std::string& version() const { return version_; }
+  [[nodiscard]] int minor_version() const { return std::stoi(version_.substr(version_.find('.') + 1)); }
   [[nodiscard]] const std::string& library() const { return library_; }
 
   // Throws a Failure with the status's message, if there is one.

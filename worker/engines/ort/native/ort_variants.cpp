@@ -23,16 +23,23 @@ constexpr std::array kBroadSettings{"config.session.disable_prepacking=1", "leve
 
 void OptimizerLog::read(std::string_view line) {
   constexpr std::string_view kStart = "GraphTransformer ";
-  const size_t end = line.find(" modified: 1");
+  const size_t end = line.find(" modified: ");
   if (line.substr(0, kStart.size()) != kStart || end == std::string_view::npos) return;
   const std::string name(line.substr(kStart.size(), end - kStart.size()));
   const std::scoped_lock lock(mutex_);
-  if (std::find(names_.begin(), names_.end(), name) == names_.end()) names_.push_back(name);
+  const auto add_to = [&](std::vector<std::string>& names) {
+    if (std::find(names.begin(), names.end(), name) == names.end()) names.push_back(name);
+  };
+  add_to(ran_);
+  if (line.find(" modified: 1") == end) add_to(changed_);
 }
 
-std::vector<std::string> OptimizerLog::take() {
+std::vector<std::string> OptimizerLog::take(bool all) {
   const std::scoped_lock lock(mutex_);
-  return std::exchange(names_, {});
+  std::vector<std::string> names = all ? ran_ : changed_;
+  ran_.clear();
+  changed_.clear();
+  return names;
 }
 
 void add_variants(const std::vector<std::string>& applied, const OrtSettings& settings, wire::Message& reply) {

@@ -14,12 +14,13 @@ class OptimizerLog {
  public:
   void read(std::string_view line);
 
-  // Those that changed the graph since the last call, in the order in which they first did.
-  std::vector<std::string> take();
+  // Those that changed the graph since the last call, in the order in which they first did. With `all`, also those
+  // that changed nothing.
+  std::vector<std::string> take(bool all = false);
 
  private:
   std::mutex mutex_;
-  std::vector<std::string> names_;
+  std::vector<std::string> changed_, ran_;
 };
 
 // Adds the fields of each way to run a model with less of what `applied` did to it, the narrowest first.

@@ -1,0 +1,89 @@
+#include "assay/verify/detect/idle_nodes.h"
+
+#include <algorithm>
+#include <ranges>
+
+#include "assay/interp/evaluate.h"
+#include "assay/verify/made_up.h"
+#include "assay/verify/probe.h"
+
+namespace assay::verify {
+
+IdleNodes::IdleNodes(const VerifyContext& context, Evidence& evidence) : context_(context), evidence_(evidence) {
+  const auto is_data = [&](const Value* value) { return data_.contains(value->name); };
+  for (const Value* input : context.model.graph->required_inputs()) data_.insert(input->name);
+  for (const Node* node : context.model.graph->nodes()) {
+    if (node->is("Shape") || node->is("Size") || std::ranges::none_of(node->dependencies(), is_data)) continue;
+    for (const Value* output : node->outputs()) {
+      const std::optional<Shape> shape = output != nullptr ? context.declared_type(*output).shape : std::nullopt;
+      const auto is_empty = [](const Dim& dim) { return dim.is_number() && dim.value() == 0; };
+      if (output != nullptr && std::ranges::none_of(shape.value_or(Shape()), is_empty)) data_.insert(output->name);
+    }
+  }
+}
+
+std::optional<std::string> IdleNodes::exercise_if_idle(const Group& nodes, const Value& output, const TensorMap& inputs,
+                                                       const Tensor& got) {
+  const Node& last = *nodes.back();
+  if (!data_.contains(output.name) || evidence_.is_covered(last) || interp::is_random(last, context_.model))
+    return std::nullopt;
+  std::vector<std::string> blank;
+  std::vector<std::string> floats;
+  size_t data = 0;
+  for (const auto& [name, tensor] : inputs) {
+    if (!data_.contains(name)) continue;
+    ++data;
+    if (is_blank(tensor)) blank.push_back(name);
+    if (is_float(tensor.dtype()) && tensor.size() > 1) floats.push_back(name);
+  }
+  // A move that picks nothing has shown that it picks the right places.
+  const bool picks_nothing = blank.empty() && interp::only_moves(last, context_.model);
+  const bool is_idle = (data > 0 && blank.size() == data) || (is_void(got) && !picks_nothing);
+  // Zeros from real inputs are some evidence, but they hide a wrong weight or gain.
+  const bool is_silenced = is_blank(got) && (!blank.empty() || interp::is_elementwise(last, context_.model));
+  if (!is_idle && !is_silenced) return std::nullopt;
+
+  const bool is_empty = got.size() == 0 || std::ranges::any_of(blank, [&](const std::string& name) {
+                          return inputs.at(name).size() == 0;
+                        });
+  const std::string what = is_empty ? "an empty tensor" : is_void(got) ? "NaN" : "zeros";
+  const MadeUpValues made_up(evidence_, text("the inputs left only {} here", what));
+  if ((context_.can_cut() && exercise(nodes, output, inputs, blank.empty() ? floats : blank)) || !is_idle)
+    return std::nullopt;
+  return text("it saw or gave only {}, on which a wrong kernel may be right too", what);
+}
+
+bool IdleNodes::exercise(const Group& nodes, const Value& output, const TensorMap& inputs,
+                         const std::vector<std::string>& replaced) {
+  if (replaced.empty()) return false;
+  Random random(0, nodes.back()->label);
+  const TensorMap no_taps;
+  const bool has_empty =
+      std::ranges::any_of(replaced, [&](const std::string& name) { return inputs.at(name).size() == 0; });
+  for (const Spread spread : {Spread::kNormal, Spread::kBelowOne, Spread::kLarge}) {
+    TensorMap values = inputs;
+    for (auto& [name, tensor] : values) {
+      if (std::ranges::contains(replaced, name)) {
+        tensor = random_like(tensor, spread, random);
+      } else if (has_empty && spread == Spread::kBelowOne) {
+        tensor = with_empty_sizes_filled(tensor);
+      }
+    }
+    std::vector<Tensor> results;
+    const std::optional<Part> part = part_by_reference(context_, nodes, values, &results);
+    if (!part) continue;
+    const Tensor& result = results.at(std::ranges::find(part->outputs, &output) - part->outputs.begin());
+    const bool picks_nothing = spread == Spread::kLarge && interp::only_moves(*nodes.back(), context_.model);
+    if (!picks_nothing && (spread == Spread::kLarge ? is_void(result) : is_blank(result))) continue;
+    Outcome outcome = Prober(context_, no_taps, false).test(*part);
+    if (!outcome.is_judged) continue;
+    if (outcome.mismatch)
+      evidence_.add(context_,
+                    WrongResult{WrongResult::Scope::kNodes, *std::move(outcome.mismatch), WrongResult::Alone::kWrong});
+    for (const Node* node : nodes) evidence_.exercised.insert(node->label);
+    return true;
+  }
+  return false;
+}
+
+}  // namespace assay::verify

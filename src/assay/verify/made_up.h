@@ -1,0 +1,31 @@
+#pragma once
+
+#include "assay/base/random.h"
+#include "assay/tensor/tensor.h"
+
+// Values of assay's own, for nodes that the samples leave with nothing to do.
+namespace assay::verify {
+
+// Whether a tensor is empty, or holds several floats that are all zero or NaN.
+bool is_blank(const Tensor& tensor);
+
+// Whether a tensor is empty, or holds several floats that are all NaN. Any engine may give that, whatever it computes.
+bool is_void(const Tensor& tensor);
+
+// Operators differ in the floats that they have a result for, so these are tried in turn.
+enum class Spread : uint8_t { kNormal, kBelowOne, kLarge };
+
+// Random values of the tensor's type and shape, in which an empty axis has three places. Integers are zeros, which are
+// valid as indices. A tensor that holds no numbers stays as it is.
+Tensor random_like(const Tensor& tensor, Spread spread, Random& random);
+
+// A list of sizes with three in place of each zero. Any other tensor stays as it is.
+Tensor with_empty_sizes_filled(const Tensor& tensor);
+
+// The tensor with one axis cut short, or repeated, to that size.
+Tensor resized(const Tensor& tensor, int64_t axis, int64_t size);
+
+// The same values, each one place further on, so that they are as valid as they were. A lone float is changed.
+Tensor rotated(const Tensor& tensor);
+
+}  // namespace assay::verify
