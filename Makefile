@@ -6,7 +6,8 @@ PEERS := benchmarks/.cache/venv/bin
 NPM := PATH="$(CURDIR)/$(TOOLCHAIN):$$PATH" npm --prefix web --silent
 CXX_FILES = $(shell find src worker include examples tests benchmarks/*.cpp -regex '.*\.\(c\|h\|cpp\|hpp\)')
 QUICK_TESTS := bad_input cases ci command_line compare convert convert_precision diff dump dynamic_axes engines explain \
-  inspect nothing_hides operators opsets optimize profiles python_api sample_folders schema serve sim tensor_files values verify
+  failures history idle_nodes inspect nothing_hides operators opsets optimize profiles python_api sample_folders schema serve \
+  sim subgraphs tensor_files values verify
 
 export ORT_DISABLE_TELEMETRY := 1
 export HF_HUB_DISABLE_TELEMETRY := 1
