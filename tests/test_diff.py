@@ -194,7 +194,8 @@ def test_a_difference_that_only_some_shapes_show():
       f = Reshape(x, flat)  s = Softmax(f)  size = Shape(x)  y = Reshape(s, size) }""",
         "b.onnx",
     )
-    assert diff()["verdict"] == "same"
+    assert diff("--shape", "n=1")["verdict"] == "same"
+    assert diff(status=1)["findings"][0]["details"][-1].endswith("at other sizes")
     assert diff("--min-shape", "n=1", "--max-shape", "n=3", status=1)["findings"][0]["details"][-1].endswith(
         "max shape"
     )
@@ -207,7 +208,7 @@ s.graph_optimization_level = o.GraphOptimizationLevel.ORT_ENABLE_EXTENDED; o.Inf
     onnx.save(onnx.load(DIGITS), "a.onnx")
     printed = assay("diff", "a.onnx", "b.onnx").stdout
     assert "added    2 com.microsoft.FusedConv" in printed
-    assert printed.endswith("same: on 1 sample the outputs agree to within rounding\n")
+    assert printed.endswith("same: on 3 samples the outputs agree to within rounding\n")
 
 
 def test_a_16_bit_copy_of_a_model_without_weights_is_only_narrower():

@@ -25,7 +25,9 @@ def test_a_real_crash_is_traced_and_its_reproducer_crashes_too():
     run = verify(model, "--inputs", "inputs.npz", status=1)
     assert (rules(run), run["nodes_judged"]) == ([("error", "engine-crash", ["mod"])], 2)
     folder = Path(run["findings"][0]["reproducer"])
-    assert "engine-crash" in assay("run", folder / "model.onnx", "--inputs", folder / "test_data_set_0", status=1).stderr
+    assert (
+        "engine-crash" in assay("run", folder / "model.onnx", "--inputs", folder / "test_data_set_0", status=1).stderr
+    )
 
 
 def test_a_real_fusion_that_throws_names_its_optimiser_and_a_setting_that_works():
@@ -41,7 +43,11 @@ def test_a_real_fusion_that_throws_names_its_optimiser_and_a_setting_that_works(
 
 @pytest.mark.parametrize(
     ("how", "severity", "rule", "status"),
-    [("crash", "error", "engine-crash", 1), ("hang", "error", "engine-hang", 1), ("refuse", "warning", "model-refused", 3)],
+    [
+        ("crash", "error", "engine-crash", 1),
+        ("hang", "error", "engine-hang", 1),
+        ("refuse", "warning", "model-refused", 3),
+    ],
 )
 def test_one_cause_at_two_nodes_is_one_finding_and_the_other_nodes_are_judged(how, severity, rule, status):
     run = verify(save_model(CHAIN), *fragile(how), "--run-timeout", 1.5, status=status)

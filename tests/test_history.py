@@ -25,7 +25,9 @@ def test_a_result_that_depends_on_the_run_before_is_traced(how, samples):
 
 
 def test_no_node_is_blamed_if_any_model_repeats_its_first_answer():
-    assert rules(verify(save_model(CHAIN), *forgetful("stale", "any"), status=1)) == [("error", "depends-on-history", [])]
+    assert rules(verify(save_model(CHAIN), *forgetful("stale", "any"), status=1)) == [
+        ("error", "depends-on-history", [])
+    ]
 
 
 def test_a_result_that_varies_is_a_race_and_gets_a_setting_only_if_that_holds():

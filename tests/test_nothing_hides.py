@@ -32,6 +32,10 @@ def saboteur(**options):
     return ["--engine", ",".join([f"{CLASSES}:Saboteur", *(f"{key}={value}" for key, value in options.items())])]
 
 
+def with_one_large_sample():
+    return save_samples(normal(2, 8), normal(2, 8, seed=1) + 6, normal(2, 8, seed=2))
+
+
 def chain():
     nodes = "n = Neg(x)  a = Abs(n)  y = Exp(a)  z = Tanh(x)"
     return save_model(f"g (float[2, 8] x) => (float[2, 8] y, float[2, 8] z) {{ {nodes} }}", unread=normal(1))
@@ -39,14 +43,14 @@ def chain():
 
 @pytest.mark.parametrize("output", ["y", "z"], ids=["after it", "beside it"])
 def test_an_accepted_rewrite_hides_no_wrong_output(output):
-    call = [chain(), "--samples", 3, *KNOWN]
+    call = [chain(), *with_one_large_sample(), *KNOWN]
     accept("wrong-rewrite", "n", "a")
     assert rules(verify(*call, *saboteur(fuses="Neg-Abs"))) == [("note", "wrong-rewrite", ["n", "a"])]
     assert errors(verify(*call, *saboteur(fuses="Neg-Abs", late=output), status=1)) == [("wrong-output", output)]
 
 
 def test_a_wrong_rewrite_accounts_only_for_the_outputs_after_it():
-    run = verify(chain(), "--samples", 3, *saboteur(fuses="Neg-Abs", late="z"), status=1)
+    run = verify(chain(), *with_one_large_sample(), *saboteur(fuses="Neg-Abs", late="z"), status=1)
     assert errors(run) == [("wrong-rewrite", ["n", "a"]), ("wrong-output", "z")]
 
 

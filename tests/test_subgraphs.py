@@ -116,7 +116,7 @@ def test_a_branch_that_needs_other_sizes_gets_them():
 
 
 def test_a_branch_that_no_input_can_take_is_exempt():
-    run = verify(save_model(GUARDED % "6"))
+    run = verify(save_model((GUARDED % "6").replace("Squeeze(x, one)", "ReduceMax<keepdims = 0>(x, one)")))
     assert [(each["name"], each["reason"]) for each in run["exempt_nodes"]] == [
         ("squeeze", "no input can make its branch or loop run")
     ]

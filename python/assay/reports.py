@@ -188,7 +188,10 @@ class Run:
     unjudged_nodes: list[Unjudged]
     """The nodes that could not be judged."""
     exempt_nodes: list[Unjudged]
-    """The nodes that are trusted, or that the reference computed in the engine's place."""
+    """The nodes that are trusted, that no input can make run, or that the reference computed in the engine's
+    place."""
+    exercised_nodes: list[str]
+    """The nodes that were judged on values of assay's own, since a sample left them idle."""
     groups_judged: int
     """The windows in which fusions were judged, over all samples."""
     groups_unjudged: int
@@ -214,7 +217,7 @@ class VerifyReport(_report.VerifyReportBase):
     model: str
     """The file."""
     nodes: int
-    """The number of nodes in the main graph, with its functions inlined."""
+    """The number of nodes, with those in subgraphs, and with functions inlined."""
     samples: list[str]
     """Each sample's name."""
     inputs: list[TensorType]

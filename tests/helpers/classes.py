@@ -24,14 +24,14 @@ class Saboteur(assay.Runtime):
     """Right, but for what its options say.
 
     `fuses` has pairs of operators, as "Neg-Abs+Abs-Exp". The result of the second is doubled when it reads the first,
-    unless the tensor between them is an output. `late` names an output that is 7 on the deployed session's second run.
+    unless the tensor between them is an output. `late` names an output that the deployed session makes 7 if x is large.
     """
 
     def __init__(self, fuses="", late=""):
         self.pairs, self.late = [tuple(pair.split("-")) for pair in fuses.split("+")], late
 
     def load(self, model):
-        model, runs = onnx.load_from_string(model), []
+        model = onnx.load_from_string(model)
         graph = model.graph
         shown = [output.name for output in graph.output]
         hidden = {name: node.op_type for node in graph.node for name in node.output if name not in shown}
@@ -47,8 +47,7 @@ class Saboteur(assay.Runtime):
 
         def run(feeds):
             results = dict(zip(shown, evaluator.run(None, feeds), strict=True))
-            runs.append(1)
-            if is_deployed and self.late and len(runs) == 2:
+            if is_deployed and self.late and feeds["x"].max() > 5:
                 results[self.late] = np.full_like(results[self.late], 7)
             return results
 

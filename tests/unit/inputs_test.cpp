@@ -68,7 +68,7 @@ TEST(Generate, GivesEachInputValuesThatSuitItsUse) {
   };
   EXPECT_EQ(statistics_of(generate(0, {999})).min, 0);
   EXPECT_EQ(statistics_of(generate(0, {999})).max, 4);
-  EXPECT_THAT(integers_of(generate(1, {2, 4})), ElementsAre(1, 1, 1, 0, 1, 1, 1, 0));
+  EXPECT_THAT(integers_of(generate(1, {2, 4})), ElementsAre(1, 1, 1, 0, 1, 1, 1, 1));
   EXPECT_GT(statistics_of(generate(2, {999})).min, 0);
   EXPECT_EQ(statistics_of(generate(3, {9999})).max, 255);
   EXPECT_NEAR(statistics_of(generate(2, {9999}, {{0, 255}})).mean, 127.5, 3);

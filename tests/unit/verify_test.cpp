@@ -72,15 +72,15 @@ Outcome verify_on(FakeEngine& engine, const Model& model, const Model& engine_mo
   engines::Runner runner([&] { return std::shared_ptr<engines::Engine>(&engine, [](auto*) {}); },
                          {.cut_out = budget, .taps = budget});
   const verify::VerifyContext context(model, engine_model, runner, {});
-  verify::Evidence evidence(
-      [](const verify::Defect& defect) { return std::get<verify::WrongResult>(defect).identity(); },
-      [](const Finding&) { return false; });
+  verify::Evidence evidence([](const verify::VerifyContext&, const verify::Defect& defect,
+                               bool) { return std::get<verify::WrongResult>(defect).identity(); },
+                            [](const Finding&) { return false; });
   std::optional<numerics::Truth> truth;
   numerics::Baseline baseline(model, feeds, context.profile(), truth);
   const verify::TappedRun tapped =
       judge_nodes(context, evidence, feeds, *engines::tap_engine(runner, engine_model, *model.graph, feeds));
   const TensorMap outputs{{"y", engine.load(engine_model)->run(feeds).at(0)}};
-  Outcome outcome{.deployed = judge_deployed(context, evidence, baseline, outputs, tapped),
+  Outcome outcome{.deployed = judge_deployed(context, evidence, baseline, {outputs}, tapped, [] { return false; }),
                   .unjudged = evidence.coverage.count_gaps(Coverage::Subject::kNode)};
   for (const Finding& finding : evidence.findings)
     outcome.findings.push_back(text("{} {}", finding.rule, join(finding.nodes, ",")));

@@ -164,8 +164,10 @@ export interface Run {
   nodes_judged: number;
   /** The nodes that could not be judged */
   unjudged_nodes: Unjudged[];
-  /** The nodes that are trusted, or that the reference computed in the engine's place */
+  /** The nodes that are trusted, that no input can make run, or that the reference computed in the engine's place */
   exempt_nodes: Unjudged[];
+  /** The nodes that were judged on values of assay's own, since a sample left them idle */
+  exercised_nodes: string[];
   /** The windows in which fusions were judged, over all samples */
   groups_judged: number;
   /** The windows in which they could not be */
@@ -189,7 +191,7 @@ export interface Run {
 export interface VerifyReport {
   /** The file */
   model: string;
-  /** The number of nodes in the main graph, with its functions inlined */
+  /** The number of nodes, with those in subgraphs, and with functions inlined */
   nodes: number;
   /** Each sample's name */
   samples: string[];
@@ -205,7 +207,7 @@ export interface VerifyReport {
 export interface ModelSummary {
   /** The file */
   model: string;
-  /** The number of nodes in the main graph, with its functions inlined */
+  /** The number of nodes, with those in subgraphs, and with functions inlined */
   nodes?: number;
   /** Each sample's name */
   samples?: string[];

@@ -88,7 +88,7 @@ ASSAY_RULE(kAcceptedButGone, "accepted-but-gone", kVerify, kNone, "note",
            "The file of accepted findings has entries that nothing matched.", "")
 ASSAY_RULE(kNodeNotJudged, "node-not-judged", kVerify, kLeavesGap, "warning",
            "The reference [lacks the operator](operators.md), the engine gave no tensor that shows the node's work, or "
-           "no values were found that put the node to work.",
+           "no values were found that put the node to work. `diff` has this rule too.",
            "")
 ASSAY_RULE(kOutputNotJudged, "output-not-judged", kVerify, kLeavesGap, "warning",
            "The reference cannot reach the output, or rounding alone can change it entirely. `diff` has this rule too.",

@@ -4,17 +4,18 @@
 #include <ranges>
 
 #include "assay/base/progress.h"
-#include "assay/diff/draws.h"
-#include "assay/diff/outputs.h"
+#include "assay/diff/scopes.h"
 #include "assay/inputs/bind.h"
 #include "assay/inputs/samples.h"
 #include "assay/interp/evaluate.h"
+#include "assay/interp/reference.h"
 #include "assay/io/model_file.h"
 #include "assay/ir/copier.h"
 #include "assay/ir/downstream.h"
 #include "assay/ir/functions.h"
 #include "assay/ir/unused.h"
 #include "assay/tensor/elements.h"
+#include "assay/tensor/statistics.h"
 
 namespace assay::diff {
 namespace {
@@ -43,6 +44,19 @@ Model with_only(const Model& model, const std::vector<std::string>& outputs) {
   return part;
 }
 
+// Where A itself has no result for an edge value, B may give anything.
+bool has_finite_outputs(const Model& model, const TensorMap& feeds) {
+  try {
+    return std::ranges::all_of(interp::run_reference(model, feeds), [](const Estimate& output) {
+      if (!is_float(output.dtype)) return true;
+      const Statistics statistics = statistics_of(output.rounded());
+      return statistics.nans + statistics.infinities == 0;
+    });
+  } catch (const Error&) {
+    return false;
+  }
+}
+
 class Differ {
  public:
   Differ(const Options& options, const Model& a, const Model& b)
@@ -65,15 +79,7 @@ class Differ {
     std::vector<Finding>& findings = collector_.findings;
     if (!structure_.is_identical || !options_.inputs.path.empty()) {
       const std::vector<inputs::Sample> samples = inputs::find_samples(a_, options_.inputs);
-      for (const inputs::Sample& sample : samples) {
-        if (structure_.is_identical || collector_.has_unaccepted_error()) break;
-        report.samples.push_back(sample.name);
-        TensorMap feeds = sample.load(findings);
-        const size_t known = findings.size();
-        compare_on(std::move(feeds));
-        for (size_t i = known; samples.size() > 1 && i < findings.size(); ++i)
-          findings[i].details.push_back("first seen on " + sample.name);
-      }
+      if (!structure_.is_identical) compare_on_all(samples, report.samples);
     }
     remove_repeats(findings);
     accepted_.apply(findings);
@@ -88,6 +94,30 @@ class Differ {
   }
 
  private:
+  // The further samples are made only if the others show no difference.
+  void compare_on_all(const std::vector<inputs::Sample>& samples, std::vector<std::string>& names) {
+    const auto compare_if_open = [&](const inputs::Sample& sample) {
+      if (collector_.has_unaccepted_error()) return;
+      TensorMap feeds = sample.load(collector_.findings);
+      if (sample.is_further && !refusals_of_b(feeds).empty()) return;
+      names.push_back(sample.name);
+      const size_t known = collector_.findings.size();
+      compare_on(std::move(feeds));
+      for (Finding& finding : collector_.findings | std::views::drop(known)) {
+        if (samples.size() > 1 || sample.is_further) finding.details.push_back("first seen on " + sample.name);
+      }
+    };
+    std::ranges::for_each(samples, compare_if_open);
+    if (collector_.has_unaccepted_error()) return;
+    std::ranges::for_each(inputs::further_samples(a_, options_.inputs), compare_if_open);
+    if (const auto edges = inputs::edge_sample(a_, options_.inputs); edges && !collector_.has_unaccepted_error()) {
+      collector_.counts_only_errors = true;
+      if (has_finite_outputs(a_, edges->load(collector_.findings))) compare_if_open(*edges);
+      collector_.counts_only_errors = false;
+    }
+    comparer_.finish();
+  }
+
   void interface_differs(const std::string& tensor, const std::string& message) {
     collector_.add({.rule = Rule::kDifferentInterface,
                     .tensor = tensor,
@@ -95,9 +125,9 @@ class Differ {
                     .help = "a program that was written for A cannot use B as it is"});
   }
 
-  // Reports each input of B that A's sample cannot fill, so that one which is accepted hides no other.
-  bool can_feed_b(const TensorMap& feeds) {
-    bool can_feed = true;
+  // Each input of B that A's sample cannot fill, with the reason.
+  [[nodiscard]] std::vector<std::pair<std::string, std::string>> refusals_of_b(const TensorMap& feeds) const {
+    std::vector<std::pair<std::string, std::string>> refusals;
     const std::map<std::string, Type> types = inputs::apply_shapes(*b_.graph, {});
     for (const auto& [x, y] : interface_.inputs) {
       if (y == nullptr || !types.contains(y->name)) continue;
@@ -108,11 +138,10 @@ class Differ {
         if (is_given) inputs::adapt(y->name, feeds.at(x->name), types.at(y->name), ignored);
       } catch (const Error& error) {
         if (error.cause() != Cause::kBadInput) throw;
-        interface_differs(y->name, text("B does not take A's inputs: {}", error.what()));
-        can_feed = false;
+        refusals.emplace_back(y->name, error.what());
       }
     }
-    return can_feed;
+    return refusals;
   }
 
   // Where B takes a narrower type, both get the numbers that it can hold.
@@ -135,23 +164,24 @@ class Differ {
     for (const auto& [x, y] : interface_.outputs) {
       if (y == nullptr) interface_differs(x->name, text("B does not have the output \"{}\"", x->name));
     }
-    if (!can_feed_b(feeds)) {
+    if (const auto refusals = refusals_of_b(feeds); !refusals.empty()) {
+      // Each is reported, so that one which is accepted hides no other.
+      for (const auto& [input, reason] : refusals) interface_differs(input, "B does not take A's inputs: " + reason);
       if (!collector_.has_unaccepted_error()) collector_.add_unjudged("", "B does not take A's inputs");
       return;
     }
     const TensorMap other_feeds = feeds_for_b(feeds);
     const Side a{a_, feeds};
     const Side b{b_, other_feeds};
-    const std::string obstacle = try_to_compare(a, b);
+    const std::string obstacle = try_to_compare(a, b, structure_);
     if (!obstacle.empty()) compare_the_rest(a, b, obstacle);
   }
 
   // Returns why the models could not be compared, or empty if they were.
-  std::string try_to_compare(Side a, Side b) {
+  std::string try_to_compare(const Side& a, const Side& b, const Structure& structure) {
     try {
-      if (!share_draws(a, b, structure_.changes))
+      if (!comparer_.compare(a, b, structure))
         return "the models' random nodes differ, or draw from what they are given, so they cannot get the same numbers";
-      compare_outputs(a, b, structure_.changes, collector_);
       return {};
     } catch (const Error& error) {
       if (error.cause() != Cause::kUnsupported) throw error.within(options_.a.string());
@@ -176,7 +206,11 @@ class Differ {
         others.push_back(y->name);
       }
     }
-    if (own.empty() || !try_to_compare({with_only(a_, own), a.feeds}, {with_only(b_, others), b.feeds}).empty())
+    if (own.empty()) return collector_.add_unjudged("", obstacle);
+    const Model rest_a = with_only(a_, own);
+    const Model rest_b = with_only(b_, others);
+    const Structure structure = compare_structure(rest_a, rest_b, Interface(*rest_a.graph, *rest_b.graph));
+    if (!try_to_compare({rest_a, a.feeds}, {rest_b, b.feeds}, structure).empty())
       return collector_.add_unjudged("", obstacle);
     for (const std::string& name : lost) collector_.add_unjudged(name, obstacle);
   }
@@ -187,6 +221,7 @@ class Differ {
   Model a_, b_;
   Interface interface_;
   Structure structure_;
+  ScopeComparer comparer_{a_, b_, collector_};
 };
 
 }  // namespace

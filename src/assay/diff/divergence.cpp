@@ -70,6 +70,15 @@ class DivergenceSearch {
           others_.push_back(output);
       }
     }
+    // B may have dropped nodes, and go on from one of its inputs.
+    for (const Node* node : region_ | std::views::take(kMostCandidates)) {
+      for (const Value* input : node->dependencies()) {
+        const auto partner = partners_.find(input);
+        if (partner != partners_.end() && partner->second != nullptr && b_.tensor(*partner->second).is_array() &&
+            !std::ranges::contains(bypasses_, partner->second))
+          bypasses_.push_back(partner->second);
+      }
+    }
     for (const bool needs_proof : {true, false}) {
       for (const Node* node : region_ | std::views::take(kMostCandidates)) {
         for (const Value* value : node->outputs()) {
@@ -137,7 +146,7 @@ class DivergenceSearch {
       for (const auto& [output, result] : std::views::zip(node->outputs(), results)) {
         if (output == nullptr) continue;
         if (result.values != value_of(*output).values &&
-            b_.find(result, {units_}, [&](const Value& v) { return &v != &other; }))
+            b_.find(result, {units_}, [&](const Value& v) { return &v != &other && v.producer() != nullptr; }))
           return true;
         changed.insert(output);
         frame.set(*output, result);
@@ -163,7 +172,11 @@ class DivergenceSearch {
     for (const auto& [rank, other] : ranked | std::views::take(kMostTriesPerValue)) {
       if (needs_proof ? reconverges(value, *other) : rank > 0.9) return other;
     }
-    return nullptr;
+    const auto bypass = std::ranges::find_if(bypasses_, [&](const Value* other) {
+      return needs_proof && b_.tensor(*other).dims() == own.dims() && is_float(own.dtype()) &&
+             is_float(b_.tensor(*other).dtype()) && reconverges(value, *other);
+    });
+    return bypass != bypasses_.end() ? *bypass : nullptr;
   }
 
   [[nodiscard]] Divergence divergence_at(const Value& value, const Value* other) const {
@@ -196,8 +209,9 @@ class DivergenceSearch {
   ValueMap partners_;
   std::unordered_map<const Value*, Estimate> values_;
   bool is_whole_ = true;
-  Group region_;                      // A's nodes between the last matches and the outputs that differ
-  std::vector<const Value*> others_;  // the first of B's values there
+  Group region_;                        // A's nodes between the last matches and the outputs that differ
+  std::vector<const Value*> bypasses_;  // B's values for those that the first nodes there read
+  std::vector<const Value*> others_;    // the first of B's values there
 };
 
 }  // namespace

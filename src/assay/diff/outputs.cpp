@@ -47,17 +47,18 @@ std::unordered_map<const Value*, size_t> places_of_outputs(const Model& model) {
 // models diverge, and the outputs are compared again.
 class OutputComparer {
  public:
-  OutputComparer(Side a, const Side& b, const std::vector<Change>& changes, Collector& collector)
-      : side_a_(std::move(a)), side_b_(b), changes_(changes), collector_(collector) {
+  OutputComparer(Side a, const Side& b, const OutputOptions& options, Collector& collector)
+      : side_a_(std::move(a)), side_b_(b), options_(options), collector_(collector) {
     std::ranges::copy_if(interface_.outputs, std::back_inserter(open_),
                          [](const auto& pair) { return pair.first != nullptr && pair.second != nullptr; });
   }
 
   void run() {
-    std::optional<numerics::Truth> truth_b;
+    std::optional<numerics::Truth> truth_b = options_.truth_b;
     Baseline of_b(b_, side_b_.feeds, profile_, truth_b);
     for (bool is_first = true; !open_.empty(); is_first = false) {
       std::optional<numerics::Truth> truth_a;
+      if (is_first) truth_a = options_.truth_a;
       Baseline of_a(a_, side_a_.feeds, profile_, truth_a);
       if (!of_a.truth() && is_first) throw Error(of_a.truth().error());
       if (!of_a.truth())
@@ -169,14 +170,16 @@ class OutputComparer {
 
   void report_divergence(const Divergence& divergence, const std::vector<Divergence>& all,
                          const std::vector<std::string>& lines) {
-    Finding* finding = collector_.add(finding_on(divergence, changes_));
-    if (finding == nullptr) return;
-    if (&divergence == all.data()) {
+    const size_t place = collector_.findings.size();
+    Finding* finding =
+        options_.report_inside(divergence) ? nullptr : collector_.add(finding_on(divergence, options_.changes));
+    if (&divergence == all.data() && options_.are_of_models && place < collector_.findings.size()) {
       for (const std::string& line : lines) {
-        finding->effects.push_back(
+        collector_.findings[place].effects.push_back(
             {.change = NAN, .rounding = NAN, .text = (all.size() > 1 ? "with the partings below, " : "") + line});
       }
     }
+    if (finding == nullptr) return;
     if (&divergence == &all.back() && all.size() == kMostDivergences && collector_.has_unaccepted_error())
       finding->details.emplace_back("there may be more after it, which were not looked for");
     if (collector_.reproducers.empty()) return;
@@ -212,7 +215,7 @@ class OutputComparer {
 
   Side side_a_;
   const Side& side_b_;
-  const std::vector<Change>& changes_;
+  const OutputOptions& options_;
   Collector& collector_;
   const Model &a_ = side_a_.model, &b_ = side_b_.model;
   std::unordered_map<const Value*, size_t> places_a_ = places_of_outputs(a_), places_b_ = places_of_outputs(b_);
@@ -226,8 +229,8 @@ class OutputComparer {
 
 }  // namespace
 
-void compare_outputs(Side a, const Side& b, const std::vector<Change>& changes, Collector& collector) {
-  OutputComparer(std::move(a), b, changes, collector).run();
+void compare_outputs(Side a, const Side& b, const OutputOptions& options, Collector& collector) {
+  OutputComparer(std::move(a), b, options, collector).run();
 }
 
 }  // namespace assay::diff

@@ -67,7 +67,8 @@ class Matcher {
   Matcher(const Model& a, const Model& b, Signatures& signatures)
       : signatures_(signatures), left_(without_constants(a)), right_(without_constants(b)) {}
 
-  void list_changes(std::vector<Change>& changes) {
+  void match(Structure& structure) {
+    std::vector<Change>& changes = structure.changes;
     const auto local = [&](const Node& node) { return std::to_string(signatures_.local(node)); };
     const auto op = [](const Node& node) { return node.op_name(); };
     const auto output = [](const Node& node) {
@@ -86,6 +87,7 @@ class Matcher {
     for (const Node* node : left_) changes.push_back({.kind = Kind::kRemoved, .op = node->op_name(), .a = node->label});
     for (const Node* node : right_) changes.push_back({.kind = Kind::kAdded, .op = node->op_name(), .b = node->label});
     for (const auto& [a, b] : pairs_) {
+      structure.twins[a] = {b, signatures_.local(*a) == signatures_.local(*b)};
       Change change{.kind = Kind::kChanged,
                     .op = a->op_name(),
                     .a = a->label,
@@ -171,7 +173,7 @@ Structure compare_structure(const Model& a, const Model& b, const Interface& int
   for (const auto& [x, y] : interface.inputs) signatures.equate(x, y);
   signatures.add(*a.graph);
   signatures.add(*b.graph);
-  Matcher(a, b, signatures).list_changes(structure.changes);
+  Matcher(a, b, signatures).match(structure);
 
   const auto has = [&](Kind kind) { return std::ranges::contains(structure.changes, kind, &Change::kind); };
   const auto is_same = [&](const auto& pair) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 #include "assay/io/finding_json.h"
@@ -33,6 +34,12 @@ io::Datum change_list(std::span<const Change> changes);
 
 struct Structure {
   std::vector<Change> changes;
+
+  struct Twin {
+    const Node* node = nullptr;
+    bool is_alike = false;  // in its operator, its attributes and its constants
+  };
+  std::unordered_map<const Node*, Twin> twins;  // B's node for each of A's that has one
 
   // Whether the outputs are the same functions of the inputs, node for node and bit for bit.
   bool is_identical = false;

@@ -9,6 +9,7 @@
 #include "assay/interp/inference.h"
 #include "assay/interp/reference.h"
 #include "assay/ir/cut_out.h"
+#include "assay/ir/group.h"
 
 namespace assay::engines {
 namespace {
@@ -52,6 +53,7 @@ class CutOutTaps : public TapSource {
         draws_.insert(carried_.extract(output->name));
       }
     }
+    if (std::ranges::any_of(nodes, has_subgraphs)) declared_.emplace(model, interp::Types());
     plan();
     start_more();
   }
@@ -194,9 +196,12 @@ class CutOutTaps : public TapSource {
     if (outputs.empty()) return;
 
     TensorMap feeds;
+    const bool has_bodies = std::ranges::any_of(nodes, has_subgraphs);
     const auto type_of = [&](const Value& value) {
       const auto carried = carried_.find(value.name);
-      return carried != carried_.end() ? type_holding(value, feeds[value.name] = carried->second) : Type();
+      if (carried == carried_.end()) return Type();
+      const Type type = type_holding(value, feeds[value.name] = carried->second);
+      return declared_ && has_bodies ? with_dynamic_axes(type, declared_->type_of(value)) : type;
     };
     const auto is_fed = [&](const Value& value) { return carried_.contains(value.name); };
     const Model part =
@@ -248,7 +253,8 @@ class CutOutTaps : public TapSource {
   Runner& runner_;
   const Model& model_;
   TapOptions options_;
-  std::vector<bool> can_cut_before_;  // each node
+  std::optional<interp::Inference> declared_;  // for a model with subgraphs
+  std::vector<bool> can_cut_before_;           // each node
   int failures_left_ = kMostFailedNodes;
   std::vector<Span> spans_;
   std::unordered_map<const Value*, size_t> last_read_;  // positions among the nodes

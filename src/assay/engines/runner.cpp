@@ -123,6 +123,8 @@ std::shared_ptr<Runner::Loaded> Runner::take_kept(const std::string& key) {
   const auto entry = sessions_.extract(key);
   if (!entry) return nullptr;
   session_bytes_ -= entry.mapped().bytes;
+  if (entry.mapped().bytes > 0 && !reuses_sessions_) return nullptr;
+  if (entry.mapped().bytes > 0) ++reuses_;
   return entry.mapped().loaded;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <expected>
 #include <functional>
 #include <map>
@@ -79,6 +80,11 @@ class Runner {
   // The first crash or hang since the last call.
   std::optional<FailedRun> take_fatal_failure();
 
+  // While this is off, each run within the budget of sessions gets a fresh one.
+  void reuse_sessions(bool reuses) { reuses_sessions_ = reuses; }
+  // How many runs were on such a session that had run before.
+  [[nodiscard]] size_t reuses() const { return reuses_; }
+
   // Taps are kept while they fit the budget, so that the search for a fault need not fetch them again.
   void forget_taps();
   void keep_tap(const std::string& name, const Tensor& tap);
@@ -114,6 +120,8 @@ class Runner {
 
   std::map<std::string, Kept> sessions_;
   size_t session_bytes_ = 0;
+  std::atomic<bool> reuses_sessions_ = true;
+  std::atomic<size_t> reuses_ = 0;
 
   TensorMap taps_;
   size_t tap_bytes_ = 0;

@@ -12,9 +12,13 @@
 #include "assay/inputs/image.h"
 #include "assay/inputs/listing.h"
 #include "assay/inputs/raw.h"
+#include "assay/inputs/settings.h"
 #include "assay/inputs/sizes.h"
+#include "assay/interp/inference.h"
+#include "assay/interp/reference.h"
 #include "assay/io/image_file.h"
 #include "assay/io/value_file.h"
+#include "assay/tensor/elements.h"
 
 namespace assay::inputs {
 namespace {
@@ -27,6 +31,25 @@ Sample with_finding(Sample sample, Finding finding) {
     return load(notes);
   };
   return sample;
+}
+
+// Where all shapes follow from those of the inputs, they have been checked. Else only a run can tell.
+bool is_valid_on(const Model& model, const interp::Types& types, const TensorMap& feeds) {
+  const interp::Inference inference(model, types);
+  const auto is_settled = [&](const Node* node) {
+    const bool looks_up = node->op_type.contains("Gather") || node->op_type.contains("Scatter") ||
+                          !canonical_domain(node->domain).empty();
+    return !looks_up && node->subgraphs().empty() && std::ranges::all_of(node->outputs(), [&](const Value* output) {
+      return output == nullptr || inference.type_of(*output).dims();
+    });
+  };
+  if (std::ranges::all_of(model.graph->nodes(), is_settled)) return true;
+  try {
+    interp::run_reference(model, feeds);
+    return true;
+  } catch (const Error& error) {
+    return error.cause() == Cause::kUnsupported;
+  }
 }
 
 class Finder {
@@ -49,6 +72,47 @@ class Finder {
     return samples;
   }
 
+  [[nodiscard]] std::vector<Sample> further(uint64_t seed) const {
+    std::vector<Sample> samples;
+    const auto add = [&](const std::string& name, const Finder& finder, const TensorMap& feeds) {
+      if (!is_valid_on(model_, finder.types_, feeds)) return;
+      samples.push_back({.name = name, .load = [feeds](std::vector<Finding>&) { return feeds; }, .is_further = true});
+    };
+    const Finder first = with_sizes();
+    Finder second = *this;
+    if (const auto sizes = choose_second_sizes(model_, with_ranks(model_, types_))) {
+      second.types_ = *sizes;
+      const TensorMap feeds = second.draw(seed);
+      add(text("seed {} at other sizes", seed), second, feeds);
+    }
+    const auto is_flag = [&](const Value* input) {
+      const std::optional<Dims> dims = first.types_.at(input->name).dims();
+      return input->type.dtype == DType::kBool && dims && count_of(*dims) == 1 && !range_of(*input);
+    };
+    if (std::ranges::none_of(graph_.required_inputs(), is_flag)) return samples;
+    TensorMap feeds = first.draw(seed);
+    for (const Value* input : graph_.required_inputs() | std::views::filter(is_flag)) {
+      Tensor& flag = feeds.at(input->name);
+      flag = scalar_of(DType::kBool, 1 - number_at(flag, 0)).reshaped(flag.dims());
+    }
+    add(text("seed {} with its flags turned", seed), first, feeds);
+    return samples;
+  }
+
+  [[nodiscard]] std::optional<Sample> at_edges(uint64_t seed) const {
+    TensorMap feeds = with_sizes().draw(seed);
+    bool has_edges = false;
+    for (const Value* input : graph_.required_inputs()) {
+      const Tensor changed = range_of(*input) ? Tensor() : with_edge_rows(*input, feeds.at(input->name));
+      if (changed) feeds[input->name] = changed;
+      has_edges |= static_cast<bool>(changed);
+    }
+    if (!has_edges) return std::nullopt;
+    return Sample{.name = text("seed {} with edge values", seed),
+                  .load = [feeds](std::vector<Finding>&) { return feeds; },
+                  .is_further = true};
+  }
+
   [[nodiscard]] std::vector<Sample> in(const Listed& listed) const {
     const Path& path = listed.path;
     if (!listed.files.empty()) return {of_files(listed)};
@@ -67,7 +131,7 @@ class Finder {
  private:
   [[nodiscard]] Finder with_sizes() const {
     Finder sized = *this;
-    sized.types_ = choose_sizes(model_, types_);
+    sized.types_ = choose_sizes(model_, with_ranks(model_, types_));
     return sized;
   }
 
@@ -76,6 +140,9 @@ class Finder {
     for (const Value* input : graph_.required_inputs()) {
       const Dims dims = dims_of(types_.at(input->name).shape.value_or(Shape{})).value_or(Dims{});
       feeds[input->name] = generate(*input, dims, range_of(*input), seed);
+    }
+    for (auto& [name, tensor] : fitting_settings(model_, feeds)) {
+      if (!ranges_.contains(name)) feeds[name] = std::move(tensor);
     }
     return feeds;
   }
@@ -220,6 +287,21 @@ std::vector<Sample> find_samples(const Model& model, const Options& options) {
     bad_input("--samples is for generated inputs; give --inputs a folder for several of your own");
   }
   return samples.empty() ? Finder(model, options).generated(options, "") : samples;
+}
+
+std::vector<Sample> further_samples(const Model& model, const Options& options) {
+  const bool has_profile = !options.min_shapes.empty() || !options.opt_shapes.empty() || !options.max_shapes.empty();
+  if (options.given || !options.path.empty() || has_profile) return {};
+  return Finder(model, options).further(options.seed);
+}
+
+std::optional<Sample> edge_sample(const Model& model, const Options& options) {
+  if (options.given || !options.path.empty()) return std::nullopt;
+  Options sized = options;
+  sized.shapes.append_range(!options.opt_shapes.empty()   ? options.opt_shapes
+                            : !options.min_shapes.empty() ? options.min_shapes
+                                                          : options.max_shapes);
+  return Finder(model, sized).at_edges(options.seed);
 }
 
 Sample first_sample(const Model& model, const Options& options) {

@@ -29,6 +29,24 @@ constexpr auto kGuesses = std::to_array<Guess>({
     {2, 16, 64},
 });
 
+// An input with so many dynamic axes gets this size for each, or it would not fit in memory.
+constexpr int64_t kManyAxes = 6;
+constexpr int64_t kSizeOfManyAxes = 3;
+
+// Each axis that is tried alone costs a pass over the model.
+constexpr size_t kMostAxesTried = 16;
+
+// Sizes that replace the guessed ones. An axis goes by its name, or if it has none by its guessed size, since axes that
+// were guessed alike may have to agree.
+using Changes = std::map<std::string, int64_t>;
+
+bool is_read_time_first(const Value& input) {
+  return std::ranges::any_of(input.uses(), [](const Use& use) {
+    const Node& node = *use.node;
+    return use.index == 0 && (node.is("RNN") || node.is("GRU") || node.is("LSTM")) && node.integer_or("layout", 0) == 0;
+  });
+}
+
 bool mentions(const Dim& dim, std::string_view word) { return lowercase(dim.to_text()).contains(word); }
 
 // The size that the weights of a first layer demand of an axis.
@@ -54,6 +72,9 @@ int64_t guess_size(const Value& input, const Shape& shape, size_t axis, const Gu
   if (mentions(dim, "channel")) return 3;
   if (mentions(dim, "batch")) return guess.batch;
   if (mentions(dim, "seq") || mentions(dim, "len")) return guess.length;
+  if (axis < 2 && is_read_time_first(input)) return axis == 0 ? guess.length : guess.batch;
+  const Shape declared = input.type.shape.value_or(Shape());
+  if (std::ssize(declared) - std::ranges::count_if(declared, &Dim::is_number) >= kManyAxes) return kSizeOfManyAxes;
   if (axis == 0 && shape.size() > 1) return guess.batch;
   return shape.size() >= 4 ? guess.side : guess.length;
 }
@@ -70,7 +91,8 @@ std::optional<int64_t> size_from_name(const std::string& name, const std::map<st
   return total;
 }
 
-Types with_guess(const Graph& graph, Types types, const Guess& guess) {
+// Adds each axis that it meets to `changes`, with the size that it gets.
+Types with_guess(const Graph& graph, Types types, const Guess& guess, Changes& changes) {
   std::map<std::string, int64_t> sizes;
   for (const Value* input : graph.required_inputs()) {
     const Shape declared = input->type.shape.value_or(Shape{});
@@ -85,7 +107,9 @@ Types with_guess(const Graph& graph, Types types, const Guess& guess) {
         Dim& dim = (*shape)[axis];
         const std::string name = dim.to_text();
         if (dim.is_number() || name.contains('+') != sums) continue;
-        const int64_t size = size_from_name(name, sizes).value_or(guess_size(*input, *shape, axis, guess));
+        const std::optional<int64_t> known = size_from_name(name, sizes);
+        int64_t size = known.value_or(guess_size(*input, *shape, axis, guess));
+        if (!known) size = changes.try_emplace(dim.is_unknown() ? text("?{}", size) : name, size).first->second;
         if (!dim.is_unknown()) sizes.emplace(name, size);
         dim = size;
       }
@@ -94,7 +118,71 @@ Types with_guess(const Graph& graph, Types types, const Guess& guess) {
   return types;
 }
 
+bool fits(const Model& model, const Types& types) { return interp::Inference(model, types).conflicts().empty(); }
+
+bool is_static(const Types& types) {
+  return std::ranges::all_of(types, [](const auto& entry) { return entry.second.dims().has_value(); });
+}
+
+std::optional<Guess> fitting_guess(const Model& model, const Types& types) {
+  for (const Guess& guess : kGuesses) {
+    if (Changes none; fits(model, with_guess(*model.graph, types, guess, none))) return guess;
+  }
+  return std::nullopt;
+}
+
+// Smaller sizes come first, since a model may have a table of positions. Each axis has its `place`, by which axes of
+// one size get different ones: a fault that swaps two axes shows only then.
+std::array<int64_t, 2> other_sizes(int64_t size, int64_t place) {
+  if (size < 8) return {size + 1, size * 2};
+  if (size % 32 == 0) return {size + 32 * (1 + place % 2), size * 2};
+  return {size - size / 4 - 1 - place % 2 * 2, size * 2};
+}
+
 }  // namespace
+
+std::optional<Types> choose_second_sizes(const Model& model, const Types& types) {
+  const std::optional<Guess> guess = is_static(types) ? std::nullopt : fitting_guess(model, types);
+  if (!guess) return std::nullopt;
+  Changes first;
+  const Types first_types = with_guess(*model.graph, types, *guess, first);
+  Changes best = first;
+  // Changes the axes of which `picks` holds and that still have their first size, if the model's shapes then agree.
+  const auto change = [&](const std::function<bool(const std::string&)>& picks) {
+    for (const auto& [choice, are_apart] : {std::pair(0, true), {0, false}, {1, false}}) {
+      Changes trial = best;
+      std::map<int64_t, int64_t> places;
+      for (const auto& [axis, size] : first) {
+        if (picks(axis) && best.at(axis) == size)
+          trial[axis] = other_sizes(size, are_apart ? places[size]++ : 0).at(choice);
+      }
+      if (trial == best) return;
+      if (!fits(model, with_guess(*model.graph, types, *guess, trial))) continue;
+      best = trial;
+      return;
+    }
+  };
+  change([](const std::string&) { return true; });
+  for (const auto& [own, size] : first | std::views::take(kMostAxesTried)) {
+    change([&](const std::string& axis) { return first.at(axis) == size; });
+    change([&](const std::string& axis) { return axis == own; });
+  }
+  const Types second = with_guess(*model.graph, types, *guess, best);
+  return second != first_types ? std::optional(second) : std::nullopt;
+}
+
+Types with_ranks(const Model& model, const Types& types) {
+  const auto is_open = [](const Type& type) { return type.is_tensor() && !type.shape; };
+  if (std::ranges::none_of(types | std::views::values, is_open)) return types;
+  for (const size_t rank : {2, 4, 3, 1, 5, 0}) {
+    Types ranked = types;
+    for (Type& type : ranked | std::views::values) {
+      if (is_open(type)) type.shape = Shape(rank, Dim::unknown());
+    }
+    if (fitting_guess(model, ranked)) return ranked;
+  }
+  return types;
+}
 
 Types choose_sizes(const Model& model, const Types& types) {
   for (const auto& [name, type] : types) {
@@ -106,12 +194,9 @@ Types choose_sizes(const Model& model, const Types& types) {
                   text("give its shape, such as --shape {}:1x3x224x224, or a file after --inputs", name));
     }
   }
-  if (std::ranges::all_of(types, [](const auto& entry) { return entry.second.dims().has_value(); })) return types;
-  for (const Guess& guess : kGuesses) {
-    Types sized = with_guess(*model.graph, types, guess);
-    if (interp::Inference(model, sized).conflicts().empty()) return sized;
-  }
-  return with_guess(*model.graph, types, kGuesses[0]);
+  if (is_static(types)) return types;
+  Changes none;
+  return with_guess(*model.graph, types, fitting_guess(model, types).value_or(kGuesses[0]), none);
 }
 
 }  // namespace assay::inputs

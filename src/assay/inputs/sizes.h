@@ -10,4 +10,11 @@ namespace assay::inputs {
 // Gives each dynamic axis of the inputs a small size with which the model's shapes agree.
 std::map<std::string, Type> choose_sizes(const Model& model, const std::map<std::string, Type>& types);
 
+// Other sizes than those, for as many dynamic axes as allow it. None if no axis does.
+std::optional<std::map<std::string, Type>> choose_second_sizes(const Model& model,
+                                                               const std::map<std::string, Type>& types);
+
+// Gives each input whose rank is left open one with which the model's shapes agree, if there is one.
+std::map<std::string, Type> with_ranks(const Model& model, const std::map<std::string, Type>& types);
+
 }  // namespace assay::inputs

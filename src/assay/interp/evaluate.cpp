@@ -120,7 +120,9 @@ std::vector<Estimate> evaluate_bound(const Node& node, const Frame& frame, const
 int64_t Setting::opset_of(const Node& node) const {
   // Some of ONNX's own bodies import nothing, and mean the model's opsets.
   const int64_t own = call ? opset_version(call->function.opsets, node.domain) : 0;
-  return own > 0 ? own : opset_version(model.opsets, node.domain);
+  const int64_t version = own > 0 ? own : opset_version(model.opsets, node.domain);
+  // ONNX Runtime runs its own operators though a file does not import their domain, which has only one version.
+  return version == 0 && node.domain == "com.microsoft" ? 1 : version;
 }
 
 Node Setting::bound(const Node& node) const {

@@ -13,6 +13,14 @@ constexpr int64_t kWeightsApartFromInputs = 4;
 
 }  // namespace
 
+Type with_dynamic_axes(Type type, const Type& declared) {
+  for (size_t axis = 0; type.is_tensor() && type.shape && axis < type.shape->size(); ++axis) {
+    const bool has_rank = declared.shape && declared.shape->size() == type.shape->size();
+    if (!has_rank || !(*declared.shape)[axis].is_number()) (*type.shape)[axis] = Dim::unknown();
+  }
+  return type;
+}
+
 Type type_holding(const Value& value, const Tensor& content) {
   if (content.dtype() == DType::kNone) return value.type;
   Type type = Type::of(content);

@@ -35,6 +35,12 @@ int64_t Node::integer_or(std::string_view attribute_name, int64_t fallback) cons
   return attribute_or(attributes, attribute_name, fallback);
 }
 
+Graph* Node::subgraph(std::string_view attribute_name) const {
+  const Attribute* found = attribute(attribute_name);
+  const auto* graph = found != nullptr ? std::get_if<std::shared_ptr<Graph>>(&found->content) : nullptr;
+  return graph != nullptr ? graph->get() : nullptr;
+}
+
 std::vector<Graph*> Node::subgraphs() const {
   std::vector<Graph*> graphs;
   for (const Attribute& each : attributes) {

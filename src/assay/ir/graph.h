@@ -94,6 +94,8 @@ class Node {
   // `fallback` unless the node has that attribute as an integer.
   [[nodiscard]] int64_t integer_or(std::string_view attribute_name, int64_t fallback) const;
   [[nodiscard]] std::vector<Graph*> subgraphs() const;
+  // Null unless the node has that attribute as a graph.
+  [[nodiscard]] Graph* subgraph(std::string_view attribute_name) const;
 
   // Each value that the node reads, once: its inputs, and the outer values that its subgraphs use.
   [[nodiscard]] std::vector<const Value*> dependencies() const;

@@ -19,4 +19,6 @@ bool is_short(const Group& group);
 // "conv (Conv)", "pad -> pool", "the group a, b, c", "conv with its 4 quantisers"
 std::string subject_of(const Group& group);
 
+inline bool has_subgraphs(const Node* node) { return !node->subgraphs().empty(); }
+
 }  // namespace assay

@@ -44,7 +44,7 @@ struct PieceResult {
 bool are_same(double a, double b) { return a == b || (std::isnan(a) && std::isnan(b)); }
 
 double score_of(double got, double expected, double variance) {
-  if (are_same(got, expected)) return 0;
+  if (are_same(got, expected) || variance == kOpenVariance) return 0;
   const double score = std::abs(got - expected) / std::sqrt(variance);
   return std::isnan(score) ? kInfinity : score;
 }

@@ -125,6 +125,20 @@ Item Composer::zeros(DType dtype, const Shape& shape) const {
   return made(dtype, shape, [&](const Dims& dims) { return Tensor::zeros(dtype, dims); });
 }
 
+Item Composer::with_open_rows(Item x, const std::function<bool(int64_t, int64_t)>& is_open) const {
+  if (values_ == nullptr || !values_->rounding_mode().computes_variance() || x.estimate.values.size() == 0) return x;
+  const Dims dims = x.estimate.dims();
+  const int64_t rows = count_of(dims) / dims.back();
+  Tensor variance;
+  for (int64_t row = 0; row < rows; ++row) {
+    if (!is_open(row / (rows / dims[0]), row % dims.end()[-2])) continue;
+    if (!variance) variance = x.estimate.variance ? x.estimate.variance.clone() : Tensor::zeros(DType::kFloat64, dims);
+    std::fill_n(variance.mutable_data<double>() + row * dims.back(), dims.back(), kOpenVariance);
+  }
+  if (variance) x.estimate.variance = variance;
+  return x;
+}
+
 Item Composer::settle(const Item& x) const {
   return values_ != nullptr ? Item(values_->rounding_mode().settle(x.estimate)) : x;
 }

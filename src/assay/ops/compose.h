@@ -68,6 +68,9 @@ class Composer {
   Item made(DType dtype, const Shape& shape, const std::function<Tensor(const Dims&)>& make) const;
   [[nodiscard]] Item zeros(DType dtype, const Shape& shape) const;
 
+  // x, with any value allowed at the places of [batch, ..., place, last axis] for which `is_open` holds.
+  [[nodiscard]] Item with_open_rows(Item x, const std::function<bool(int64_t sample, int64_t place)>& is_open) const;
+
   // What follows is exact in any engine: sums of integers, which the reference holds in float64.
   void compute_exactly() { is_exact_ = true; }
 

@@ -15,6 +15,10 @@ inline constexpr double kBar = 8;
 // bar, and twice the jump is outside.
 inline constexpr double kScoreOfFlip = 6;
 
+// The variance of an element that the operator leaves open, such as an unused place in a cache. Any value is right
+// there.
+inline constexpr double kOpenVariance = 1e60;
+
 // A value as the reference knows it: each element, and the variance of the error that a correct engine may have there.
 struct Estimate {
   DType dtype = DType::kUndefined;  // as in the model

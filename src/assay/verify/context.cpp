@@ -1,14 +1,33 @@
 #include "assay/verify/context.h"
 
+#include <algorithm>
 #include <ranges>
 
 #include "assay/engines/dump/dump.h"
+#include "assay/inputs/bodies.h"
 #include "assay/ir/cut_out.h"
-#include "assay/tensor/elements.h"
 
 namespace assay::verify {
 
 using Mode = ops::RoundingMode::Kind;
+
+namespace {
+
+// The node of another file that has the same operator, and the same label or else the same names in its subgraphs.
+const Node* twin_in(const Graph& graph, const Node& owner) {
+  const auto are_named_alike = [](const Graph* a, const Graph* b) {
+    return std::ranges::equal(a->outputs, b->outputs, {}, &Value::name, &Value::name);
+  };
+  const Node* found = nullptr;
+  for (const Node* node : graph.nodes()) {
+    if (node->op_type != owner.op_type) continue;
+    if (node->label == owner.label) return node;
+    if (found == nullptr && std::ranges::equal(node->subgraphs(), owner.subgraphs(), are_named_alike)) found = node;
+  }
+  return found;
+}
+
+}  // namespace
 
 struct VerifyContext::Body {
   Body(Model judged, Model tapped, engines::Runner& runner, Setup setup)
@@ -33,13 +52,7 @@ VerifyContext::VerifyContext(const Model& judged, const Model& tapped, engines::
   if (tapped.graph != judged.graph) {
     for (const auto& value : tapped.graph->values()) engine_values_.emplace(value->name, value.get());
   }
-  for (const Node* node : all_nodes(*judged.graph)) {
-    const size_t place = node->is("Loop") ? 1 : 0;
-    if (setup.is_body || !(node->is("If") || node->is("Loop")) || node->inputs().size() <= place) continue;
-    const Tensor condition = declared_.known(node->inputs()[place]).elements;
-    if (condition.dtype() == DType::kBool && condition.size() == 1)
-      fixed_conditions_[node->label] = integer_at(condition, 0) != 0;
-  }
+  if (!setup.is_body) fixed_conditions_ = inputs::fixed_conditions(judged, declared_);
   // At its own tap an allowance is the width of the bar, and not one σ of it.
   for (Allowance& each : at_tap_.allowances | std::views::values) {
     each = {each.absolute / kBar, each.relative / kBar, each.of_rms / kBar};
@@ -65,15 +78,11 @@ const VerifyContext& VerifyContext::body(const Node& owner, const Graph& subgrap
   if (engine_model.graph != model.graph) {
     // Where the engine's file has no such subgraph, it has no tap for any of these values.
     tapped.graph = std::make_shared<Graph>();
-    const Value* result =
-        owner.outputs().empty() || owner.outputs()[0] == nullptr ? nullptr : in_engine_model(*owner.outputs()[0]);
-    const Node* twin = result != nullptr ? result->producer() : nullptr;
+    const Node* twin = twin_in(*engine_model.graph, owner);
     for (const Attribute& attribute : owner.attributes) {
-      const auto* own = std::get_if<std::shared_ptr<Graph>>(&attribute.content);
-      const Attribute* same =
-          own != nullptr && own->get() == &subgraph && twin != nullptr ? twin->attribute(attribute.name) : nullptr;
-      if (const auto* other = same != nullptr ? std::get_if<std::shared_ptr<Graph>>(&same->content) : nullptr)
-        tapped = cut_out_body(engine_model, **other, [](const Value& value) { return value.type; });
+      const Graph* other =
+          twin != nullptr && owner.subgraph(attribute.name) == &subgraph ? twin->subgraph(attribute.name) : nullptr;
+      if (other != nullptr) tapped = cut_out_body(engine_model, *other, [](const Value& value) { return value.type; });
     }
   }
   Setup inner = setup;
@@ -81,6 +90,16 @@ const VerifyContext& VerifyContext::body(const Node& owner, const Graph& subgrap
   inner.fixed_conditions = fixed_conditions_;
   body = std::make_shared<const Body>(judged, tapped, runner, std::move(inner));
   return body->context;
+}
+
+TensorMap VerifyContext::own_feeds(const TensorMap& values) const {
+  TensorMap feeds;
+  for (const Model* each : {&model, &engine_model}) {
+    for (const Value* input : each->graph->inputs) {
+      if (const auto found = values.find(input->name); found != values.end()) feeds.insert(*found);
+    }
+  }
+  return feeds;
 }
 
 std::optional<bool> VerifyContext::fixed_condition(const Node& node) const {

@@ -47,6 +47,9 @@ class VerifyContext {
   // A subgraph of one of the model's nodes, as a model of its own. The outer values that it reads are further inputs.
   [[nodiscard]] const VerifyContext& body(const Node& owner, const Graph& subgraph) const;
 
+  // Those of the values that are inputs of the model.
+  [[nodiscard]] TensorMap own_feeds(const TensorMap& values) const;
+
   [[nodiscard]] std::optional<bool> fixed_condition(const Node& node) const;
 
   // Runs a part of the model on the engine.

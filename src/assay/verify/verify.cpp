@@ -108,8 +108,13 @@ std::vector<inputs::Sample> samples_for(const Model& model, const Options& optio
   if (dump && options.inputs.path.empty()) return {sample_in_dump(*dump, model, options.inputs)};
   std::vector<inputs::Sample> samples = inputs::find_samples(model, options.inputs);
   if (dump && samples.size() > 1) bad_input("a dump is of one run, and there are {} samples", samples.size());
+  // A file that was compiled, or a session that the caller has set up, may take only the first sample's shapes.
+  if (!dump && options.compiled.empty() && !options.started)
+    samples.append_range(inputs::further_samples(model, options.inputs));
   return samples;
 }
+
+struct SeenOnUsedSession : std::exception {};
 
 class Verifier {
  public:
@@ -165,7 +170,7 @@ class Verifier {
       engines::Runner runner([&] { return options_.started ? options_.started : setup.reopen(options_.limits); },
                              {.cut_out = cut_out,
                               .taps = std::min(cut_out, SIZE_MAX / kCutOutsOfTaps) * kCutOutsOfTaps,
-                              .sessions = samples_.size() > 1 ? kSessionBudget : 0,
+                              .sessions = samples_.size() > 1 && !samples_[1].is_further ? kSessionBudget : 0,
                               .restarts = options_.started ? 0 : kMostRestarts});
       run.engine = runner.info();
       run.findings.append_range(run.engine.findings);
@@ -190,15 +195,19 @@ class Verifier {
 
   Coverage judge_samples(const VerifyContext& context, const Model& deployed_model, Run& run) {
     Reporter reporter(context, reproducers());
-    Evidence evidence(std::bind_front(&Reporter::describe, &reporter),
-                      [&](const Finding& finding) { return accepted_.covers(finding, run.engine.name); });
+    const auto describe = [&](const VerifyContext& scope, const Defect& defect, bool is_on_sample) {
+      if (reuses_before_ && context.runner.reuses() > *reuses_before_) throw SeenOnUsedSession();
+      return reporter.describe(scope, defect, is_on_sample);
+    };
+    Evidence evidence(describe, [&](const Finding& finding) { return accepted_.covers(finding, run.engine.name); });
     if (context.dump != nullptr) evidence.findings = context.dump->match(model_);
     std::optional<Progress> progress;
     if (samples_.size() > 1) progress.emplace("judging samples", std::ssize(samples_));
     TensorMap before;
     for (size_t i = 0; i < samples_.size(); ++i) {
       const TensorMap feeds = i == 0 ? first_feeds_ : samples_[i].load(run.findings);
-      evidence.start_sample(samples_.size() > 1 ? samples_[i].name : "");
+      const bool is_only = i == 0 && (samples_.size() == 1 || samples_[1].is_further);
+      evidence.start_sample(is_only ? "" : samples_[i].name);
       const std::optional<Deployed> deployed =
           judge_sample({context, deployed_model, evidence, reporter}, i, feeds, i > 0 ? &before : nullptr);
       before = feeds;
@@ -218,6 +227,7 @@ class Verifier {
   // None if the engine failed on the model, so that no further sample can be judged.
   std::optional<Deployed> judge_sample(const Stages& stages, size_t index, TensorMap feeds, const TensorMap* before) {
     const auto& [context, deployed_model, evidence, reporter] = stages;
+    const size_t reuses = context.runner.reuses();
     // The taps are fetched while the whole model loads, unless they need its random draws.
     std::unique_ptr<engines::TapSource> taps =
         context.setup.runs_parts_aside && draws_.empty() ? start_taps(context, evidence, feeds) : nullptr;
@@ -250,8 +260,7 @@ class Verifier {
     std::optional<numerics::Truth> own;
     const bool is_shared = draws_.empty() && options_.engines.size() > 1 && index < kMostTruthsKept;
     numerics::Baseline baseline(model_, feeds, context.profile(), is_shared ? truths_[index] : own);
-    const TappedRun tapped = judge_nodes(context, evidence, feeds, *taps, runs->first.nodes_on_cpu);
-    taps.reset();
+    const TappedRun tapped = judge_taps(stages, feeds, std::move(taps), runs->first.nodes_on_cpu, reuses);
     if (context.dump != nullptr) results = {tapped.outputs};
 
     std::optional<bool> was_unsteady;
@@ -277,6 +286,29 @@ class Verifier {
     return deployed;
   }
 
+  // A cut-out stays loaded from one sample to the next, so a new fault in it may be one of history, which is no fault
+  // of the nodes that show it. The sample is then judged again on fresh sessions.
+  TappedRun judge_taps(const Stages& stages, const TensorMap& feeds, std::unique_ptr<engines::TapSource> taps,
+                       const std::set<std::string>& on_cpu, size_t reuses_before) {
+    const auto& [context, deployed_model, evidence, reporter] = stages;
+    if (context.runner.budgets().sessions == 0) return judge_nodes(context, evidence, feeds, *taps, on_cpu);
+    const Evidence before = evidence;
+    TappedRun tapped;
+    try {
+      reuses_before_ = reuses_before;
+      tapped = judge_nodes(context, evidence, feeds, *taps, on_cpu);
+      reuses_before_.reset();
+    } catch (const SeenOnUsedSession&) {
+      reuses_before_.reset();
+      taps.reset();
+      evidence = before;
+      context.runner.reuse_sessions(false);
+      tapped = judge_nodes(context, evidence, feeds, *start_taps(context, evidence, feeds), on_cpu);
+      context.runner.reuse_sessions(true);
+    }
+    return tapped;
+  }
+
   Reproducers reproducers() { return {options_.reproducers, folders_}; }
 
   const Options& options_;
@@ -289,7 +321,8 @@ class Verifier {
   std::set<const Node*> trusted_;
   std::vector<std::string> draws_;
   std::map<size_t, std::optional<numerics::Truth>> truths_;
-  TakenNames folders_;  // of reproducers
+  std::optional<size_t> reuses_before_;  // set while a fault on a used session ends the judging of the taps
+  TakenNames folders_;                   // of reproducers
 };
 
 }  // namespace

@@ -66,11 +66,21 @@ bool contradicts(const Type& declared, const Type& real) {
   return declared.shape && real.shape && !may_be_equal(*declared.shape, *real.shape);
 }
 
+// "len" for an axis of len+1. An engine that reuses the buffers of tensors with one declared shape then overruns one.
+bool is_off_by_a_number(const Type& declared, const Type& real) {
+  if (!declared.shape || !real.shape || declared.shape->size() != real.shape->size()) return false;
+  return !std::ranges::equal(*declared.shape, *real.shape,
+                             [](const Dim& a, const Dim& b) { return !(a - b).is_number() || a == b; });
+}
+
 // Values in subgraphs are skipped: a branch need not fit the shapes unless it is taken.
 std::vector<Value*> misdeclared(const Model& model, const interp::Inference& types) {
   std::vector<Value*> values;
+  const std::set<const Value*> outputs(std::from_range, model.graph->outputs);
   for (const auto& value : model.graph->values()) {
-    if (contradicts(value->type, types.type_of(*value))) values.push_back(value.get());
+    const Type& real = types.type_of(*value);
+    if (contradicts(value->type, real) || (!outputs.contains(value.get()) && is_off_by_a_number(value->type, real)))
+      values.push_back(value.get());
   }
   return values;
 }

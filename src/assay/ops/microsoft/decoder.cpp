@@ -31,6 +31,8 @@ void compose_rotary(Composer& k) {
     heads = count.value();
   }
   const Item x = c.rank(0) == 3 ? split_heads(k, k.input(0), heads) : k.input(0);
+  if (c.rank(1) == 2 && product(c.shape(1)) != 1)
+    unify(c.shape(1)[0], x.shape()[0], "the rows of positions and the batch size");
   const Item positions = c.rank(1) == 2 ? k.input(1) : positions_from(k, {1, x.shape()[2]}, [&](int64_t) {
     return std::clamp<int64_t>(c.input_integer(1), INT32_MIN, INT32_MAX);
   });
@@ -84,6 +86,12 @@ class Cache {
   }
 
   [[nodiscard]] const Dim& room() const { return room_; }
+  // What the cache holds past a sample's end, and what a token of padding gives, is left open.
+  [[nodiscard]] bool is_unused(int64_t sample, int64_t place) const { return place > lasts_[sample]; }
+  [[nodiscard]] bool is_padding(int64_t sample, int64_t token) const {
+    return is_unused(sample, starts_[sample] + token);
+  }
+
   [[nodiscard]] Item positions() const {
     return positions_from(k_, {batch_, fresh_}, [&](int64_t sample) { return starts_[sample]; });
   }
@@ -169,9 +177,9 @@ void compose_grouped(Composer& k) {
   }
   const bool is_smooth = c.integer("smooth_softmax", 0) == 1;
   a.sink = is_smooth && !c.has_input(kSink) ? Composer::number(a.query, 0) : k.input(kSink);
-  k.set_output(attend(k, a));
-  k.set_output(a.key, 1);
-  k.set_output(a.value, 2);
+  k.set_output(k.with_open_rows(attend(k, a), std::bind_front(&Cache::is_padding, &cache)));
+  k.set_output(k.with_open_rows(a.key, std::bind_front(&Cache::is_unused, &cache)), 1);
+  k.set_output(k.with_open_rows(a.value, std::bind_front(&Cache::is_unused, &cache)), 2);
 }
 
 const Register kDecoderOps{Kind::kCompute,

@@ -59,6 +59,9 @@ void evaluate_mod(EvalContext& c) {
       const auto remainder = [&](double a, double b) { return fmod ? std::fmod(a, b) : floored_remainder(a, b); };
       Approx y = apply([&](const Vec& a) { return each(a, x[1].value, remainder); },
                        fmod ? Accuracy::kExact : Accuracy::kRounded, x[0]);
+      // An engine may subtract the divisor's multiple, and that product is rounded at the size of the dividend.
+      if (const Rounding* rounding = x[0].rounding)
+        y.variance = add_square(y.variance, rounding->unit * rounding->unit / 3, x[0].value - y.value);
       if (x[1].variance.is_zero()) return y;
       y.variance =
           y.variance + inherited_variance([&](const Vec& b) { return each(x[0].value, b, remainder); }, x[1], y.value);

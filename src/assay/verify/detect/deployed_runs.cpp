@@ -4,16 +4,14 @@
 #include <ranges>
 
 #include "assay/base/progress.h"
+#include "assay/inputs/made_up.h"
 #include "assay/interp/evaluate.h"
 #include "assay/verify/localize/tracing.h"
 #include "assay/verify/localize/unsteady.h"
-#include "assay/verify/made_up.h"
 
 namespace assay::verify {
 namespace {
 
-// A tensor of up to so many values may hold sizes, axes or scales, whose order matters.
-constexpr int64_t kLargestSetting = 8;
 constexpr size_t kMostResultsKept = 4;
 
 struct RepeatLimit {
@@ -31,11 +29,11 @@ bool has_shared_sums(const Node* node) {
 
 TensorMap with_values_moved(TensorMap feeds) {
   const auto is_data = [](const Tensor& tensor) {
-    return is_numeric(tensor.dtype()) && tensor.size() > kLargestSetting;
+    return is_numeric(tensor.dtype()) && tensor.size() > inputs::kLargestSetting;
   };
   const bool has_data = std::ranges::any_of(feeds | std::views::values, is_data);
   for (Tensor& tensor : feeds | std::views::values) {
-    if (has_data ? is_data(tensor) : is_float(tensor.dtype())) tensor = rotated(tensor);
+    if (has_data ? is_data(tensor) : is_float(tensor.dtype())) tensor = inputs::rotated(tensor);
   }
   return feeds;
 }

@@ -1,26 +1,24 @@
 #include "assay/verify/detect/idle_nodes.h"
 
 #include <algorithm>
+#include <cmath>
 #include <ranges>
 
+#include "assay/inputs/made_up.h"
 #include "assay/interp/evaluate.h"
-#include "assay/verify/made_up.h"
+#include "assay/tensor/elements.h"
 #include "assay/verify/probe.h"
 
 namespace assay::verify {
 
-IdleNodes::IdleNodes(const VerifyContext& context, Evidence& evidence) : context_(context), evidence_(evidence) {
-  const auto is_data = [&](const Value* value) { return data_.contains(value->name); };
-  for (const Value* input : context.model.graph->required_inputs()) data_.insert(input->name);
-  for (const Node* node : context.model.graph->nodes()) {
-    if (node->is("Shape") || node->is("Size") || std::ranges::none_of(node->dependencies(), is_data)) continue;
-    for (const Value* output : node->outputs()) {
-      const std::optional<Shape> shape = output != nullptr ? context.declared_type(*output).shape : std::nullopt;
-      const auto is_empty = [](const Dim& dim) { return dim.is_number() && dim.value() == 0; };
-      if (output != nullptr && std::ranges::none_of(shape.value_or(Shape()), is_empty)) data_.insert(output->name);
-    }
-  }
-}
+using inputs::is_blank;
+using inputs::is_void;
+using inputs::Spread;
+
+IdleNodes::IdleNodes(const VerifyContext& context, Evidence& evidence)
+    : context_(context),
+      evidence_(evidence),
+      data_(inputs::names_of_data(*context.model.graph, std::bind_front(&VerifyContext::declared_type, &context))) {}
 
 std::optional<std::string> IdleNodes::exercise_if_idle(const Group& nodes, const Value& output, const TensorMap& inputs,
                                                        const Tensor& got) {
@@ -28,13 +26,15 @@ std::optional<std::string> IdleNodes::exercise_if_idle(const Group& nodes, const
   if (!data_.contains(output.name) || evidence_.is_covered(last) || interp::is_random(last, context_.model))
     return std::nullopt;
   std::vector<std::string> blank;
-  std::vector<std::string> floats;
+  std::vector<std::string> others;
   size_t data = 0;
   for (const auto& [name, tensor] : inputs) {
     if (!data_.contains(name)) continue;
     ++data;
     if (is_blank(tensor)) blank.push_back(name);
-    if (is_float(tensor.dtype()) && tensor.size() > 1) floats.push_back(name);
+    const bool is_free = is_float(tensor.dtype()) || tensor.dtype() == DType::kBool;
+    if (is_free && (tensor.size() > 1 || !std::isfinite(tensor.size() == 1 ? number_at(tensor, 0) : 0)))
+      others.push_back(name);
   }
   // A move that picks nothing has shown that it picks the right places.
   const bool picks_nothing = blank.empty() && interp::only_moves(last, context_.model);
@@ -48,8 +48,9 @@ std::optional<std::string> IdleNodes::exercise_if_idle(const Group& nodes, const
                         });
   const std::string what = is_empty ? "an empty tensor" : is_void(got) ? "NaN" : "zeros";
   const MadeUpValues made_up(evidence_, text("the inputs left only {} here", what));
-  if ((context_.can_cut() && exercise(nodes, output, inputs, blank.empty() ? floats : blank)) || !is_idle)
+  if (context_.can_cut() && (exercise(nodes, output, inputs, blank) || exercise(nodes, output, inputs, others)))
     return std::nullopt;
+  if (!is_idle) return std::nullopt;
   return text("it saw or gave only {}, on which a wrong kernel may be right too", what);
 }
 
@@ -64,9 +65,9 @@ bool IdleNodes::exercise(const Group& nodes, const Value& output, const TensorMa
     TensorMap values = inputs;
     for (auto& [name, tensor] : values) {
       if (std::ranges::contains(replaced, name)) {
-        tensor = random_like(tensor, spread, random);
+        tensor = inputs::random_like(tensor, spread, random);
       } else if (has_empty && spread == Spread::kBelowOne) {
-        tensor = with_empty_sizes_filled(tensor);
+        tensor = inputs::with_empty_sizes_filled(tensor);
       }
     }
     std::vector<Tensor> results;

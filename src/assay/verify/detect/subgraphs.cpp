@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <ranges>
 
+#include "assay/inputs/made_up.h"
 #include "assay/ir/labels.h"
 #include "assay/ir/scopes.h"
 #include "assay/verify/detect/nodes.h"
@@ -41,12 +42,8 @@ void SubgraphJudge::judge() {
   }
   const auto exempt_dead = [&](const Node& owner) {
     const std::optional<bool> condition = context_.fixed_condition(owner);
-    const char* const name = !condition       ? ""
-                             : owner.is("If") ? (*condition ? "else_branch" : "then_branch")
-                                              : (*condition ? "" : "body");
-    const Attribute* attribute = owner.attribute(name);
-    const auto* dead = attribute != nullptr ? std::get_if<std::shared_ptr<Graph>>(&attribute->content) : nullptr;
-    for (const Node* inner : dead != nullptr ? all_nodes(**dead) : std::vector<Node*>())
+    Graph* dead = condition ? inputs::dead_subgraph(owner, *condition) : nullptr;
+    for (const Node* inner : dead != nullptr ? all_nodes(*dead) : std::vector<Node*>())
       evidence_.record(*inner, State::kExempt, {"no input can make its branch or loop run"});
   };
   exempt_dead(node_);
@@ -55,7 +52,7 @@ void SubgraphJudge::judge() {
   }
   if (is_trusted) return;
 
-  runs_ = run_bodies(context_, node_, values_);
+  runs_ = inputs::run_bodies(context_.model, node_, values_);
   if (!context_.can_cut()) return;
   judge_runs(runs_, kUsualBodyRuns);
   const auto is_covered = [&](const Graph* body) { return evidence_.covered_bodies.contains(body); };
@@ -63,25 +60,32 @@ void SubgraphJudge::judge() {
 }
 
 void SubgraphJudge::judge_runs(const BodyRuns& runs, int most) {
-  for (const BodyRun& run : runs.own) {
+  for (const inputs::BodyRun& run : runs.own) {
     if (node_.is("If") || runs.own.size() > 1) evidence_.covered_bodies.insert(run.body);
     if (++evidence_.body_runs[run.body] > most) continue;
     const VerifyContext& inner = context_.body(node_, *run.body);
-    const auto is_fed = [&](const Value* input) { return run.feeds.contains(input->name); };
+    const TensorMap feeds = inner.own_feeds(run.feeds);
+    const auto is_fed = [&](const Value* input) { return feeds.contains(input->name); };
     if (!std::ranges::all_of(inner.model.graph->inputs, is_fed)) continue;
-    judge_nodes(inner, evidence_, run.feeds, *start_taps(inner, evidence_, run.feeds), deployed_on_cpu_);
+    judge_nodes(inner, evidence_, feeds, *start_taps(inner, evidence_, feeds), deployed_on_cpu_);
   }
 }
 
 // The node as a whole is run on the new values too, since an engine may compute a subgraph otherwise than a model.
 void SubgraphJudge::exercise() {
-  const auto [values, runs] = run_untaken(context_, node_, values_);
+  const auto [values, runs] =
+      inputs::run_untaken(context_.model, node_, values_, context_.fixed_condition(node_).has_value());
   evidence_.covered_bodies.insert_range(node_.subgraphs());
   if (runs.own.size() <= (node_.is("If") ? 0 : runs_.own.size())) return;
   const MadeUpValues made_up(
       evidence_, node_.is("If") ? text("{} did not take this branch", describe(node_))
                                 : text("{} ran {}", describe(node_), counted(std::ssize(runs_.own), "round")));
   judge_runs(runs, 2 * kUsualBodyRuns);
+  // The values were not made for this branch, so one sign may be all that it sees of them. A second run has the other.
+  if (node_.is("If")) {
+    const BodyRuns negative = inputs::run_bodies(context_.model, node_, inputs::made_negative(values));
+    if (negative.is_valid) judge_runs(negative, 2 * kUsualBodyRuns);
+  }
   if (evidence_.failing.contains(node_.label) || evidence_.standing.nodes.contains(&node_)) return;
   const std::optional<Part> part = part_by_reference(context_, {&node_}, values);
   const TensorMap no_taps;
@@ -100,10 +104,11 @@ bool SubgraphJudge::accounts_for_fault(const TensorMap& values, const BodyRuns& 
   if (!context_.can_cut()) return false;
   const auto is_explained = [&] { return has_blamed_node(runs, evidence_.standing); };
   if (!is_explained() && runs.own.size() == kUsualBodyRuns)
-    judge_runs(run_bodies(context_, node_, values, kMostBodyRuns), kMostBodyRuns + 2 * kUsualBodyRuns);
-  for (const BodyRun& run : runs.own) {
+    judge_runs(inputs::run_bodies(context_.model, node_, values, kMostBodyRuns), kMostBodyRuns + 2 * kUsualBodyRuns);
+  for (const inputs::BodyRun& run : runs.own) {
+    const VerifyContext& inner = context_.body(node_, *run.body);
     if (!is_explained() && context_.engine().rewrites)
-      FusionSearch(context_.body(node_, *run.body), evidence_, run.feeds).search_whole_model();
+      FusionSearch(inner, evidence_, inner.own_feeds(run.feeds)).search_whole_model();
   }
   if (is_explained()) return true;
   if (!has_blamed_node(runs, evidence_.accepted)) return false;

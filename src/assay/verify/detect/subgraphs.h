@@ -1,6 +1,6 @@
 #pragma once
 
-#include "assay/verify/bodies.h"
+#include "assay/inputs/bodies.h"
 #include "assay/verify/evidence.h"
 
 namespace assay::verify {
@@ -23,6 +23,8 @@ class SubgraphJudge {
   [[nodiscard]] Group nodes_that_ran() const;
 
  private:
+  using BodyRuns = inputs::BodyRuns;
+
   void judge_runs(const BodyRuns& runs, int most);
   void exercise();
   bool accounts_for_fault(const TensorMap& values, const BodyRuns& runs);

@@ -4,7 +4,7 @@
 #include <ranges>
 
 #include "assay/base/progress.h"
-#include "assay/verify/bodies.h"
+#include "assay/inputs/bodies.h"
 #include "assay/verify/localize/shrink.h"
 #include "assay/verify/localize/tracing.h"
 #include "assay/verify/probe.h"
@@ -85,9 +85,13 @@ class FailureTracer {
                   const EngineFailure& failure) {
     const Node& owner = *part.nodes[0];
     if (part.nodes.size() > 1 || owner.subgraphs().empty()) return false;
-    const auto is_cause = [&](const BodyRun& run) { return trace(context.body(owner, *run.body), run.feeds); };
-    if (!std::ranges::any_of(run_bodies(context, owner, values).own, is_cause) &&
-        !std::ranges::any_of(run_untaken(context, owner, values).runs.own, is_cause)) {
+    const auto is_cause = [&](const inputs::BodyRun& run) {
+      const VerifyContext& inner = context.body(owner, *run.body);
+      return trace(inner, inner.own_feeds(run.feeds));
+    };
+    const bool is_fixed = context.fixed_condition(owner).has_value();
+    if (!std::ranges::any_of(inputs::run_bodies(context.model, owner, values).own, is_cause) &&
+        !std::ranges::any_of(inputs::run_untaken(context.model, owner, values, is_fixed).runs.own, is_cause)) {
       return false;
     }
     evidence_.failing.insert(owner.label);

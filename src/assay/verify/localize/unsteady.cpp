@@ -182,10 +182,11 @@ bool trace_if_unsteady(const VerifyContext& context, Evidence& evidence, const M
 
   // A fault of history gives the same wrong result whenever the same runs come before it.
   const auto runs = static_cast<size_t>(odd - seen.begin()) + 1;
-  const std::optional<Disagreement> again = repeat(context, whole, {runs, runs, 0}, fresh, &earlier).disagreement;
-  const bool is_history =
-      again && std::ranges::any_of(seen, [&](const Outputs& each) { return are_alike(context, each, again->other); }) &&
-      !repeat(context, whole, kOnce, fresh).disagreement;
+  const auto replay = [&] { return repeat(context, whole, {runs, runs, 0}, fresh, &earlier).disagreement; };
+  const std::optional<Disagreement> again = replay();
+  const std::optional<Disagreement> once_more = again ? replay() : std::nullopt;
+  const bool is_history = again && once_more && are_alike(context, again->other, once_more->other) &&
+                          !repeat(context, whole, kOnce, fresh).disagreement;
 
   whole.model = std::make_shared<const Model>(context.model);
   whole.outputs.assign_range(context.model.graph->outputs);

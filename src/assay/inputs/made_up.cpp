@@ -1,13 +1,13 @@
-#include "assay/verify/made_up.h"
+#include "assay/inputs/made_up.h"
 
 #include <algorithm>
 #include <cmath>
 
-#include "assay/kernels/vec.h"
+#include "assay/kernels/whole.h"
 #include "assay/tensor/elements.h"
 #include "assay/tensor/rearrange.h"
 
-namespace assay::verify {
+namespace assay::inputs {
 namespace {
 
 constexpr int64_t kFilledSize = 3;
@@ -23,6 +23,22 @@ bool holds_only(const Tensor& tensor, bool counts_zeros) {
 }
 
 }  // namespace
+
+std::unordered_set<std::string_view> names_of_data(const Graph& graph,
+                                                   const std::function<const Type&(const Value&)>& type_of) {
+  std::unordered_set<std::string_view> data;
+  const auto is_data = [&](const Value* value) { return data.contains(value->name); };
+  const auto is_empty = [](const Dim& dim) { return dim.is_number() && dim.value() == 0; };
+  for (const Value* input : graph.required_inputs()) data.insert(input->name);
+  for (const Node* node : graph.nodes()) {
+    if (node->is("Shape") || node->is("Size") || std::ranges::none_of(node->dependencies(), is_data)) continue;
+    for (const Value* output : node->outputs()) {
+      if (output != nullptr && std::ranges::none_of(type_of(*output).shape.value_or(Shape()), is_empty))
+        data.insert(output->name);
+    }
+  }
+  return data;
+}
 
 bool is_blank(const Tensor& tensor) { return holds_only(tensor, true); }
 
@@ -49,6 +65,16 @@ Tensor with_empty_sizes_filled(const Tensor& tensor) {
   return tensor_of(DType::kInt64, tensor.dims(), sizes);
 }
 
+TensorMap made_negative(TensorMap values) {
+  for (auto& [name, tensor] : values) {
+    if (!is_float(tensor.dtype()) || tensor.size() <= kLargestSetting) continue;
+    tensor =
+        convert(kernels::combine(tensor, tensor, [](const kernels::Vec& x, const kernels::Vec&) { return 0 - abs(x); }),
+                tensor.dtype());
+  }
+  return values;
+}
+
 Tensor resized(const Tensor& tensor, int64_t axis, int64_t size) {
   std::vector<int64_t> picks(size);
   for (int64_t i = 0; i < size; ++i) picks[i] = i % tensor.dims()[axis];
@@ -64,4 +90,4 @@ Tensor rotated(const Tensor& tensor) {
   return take_along(tensor.reshaped({tensor.size()}), 0, picks).reshaped(tensor.dims());
 }
 
-}  // namespace assay::verify
+}  // namespace assay::inputs

@@ -1,14 +1,14 @@
-#include "assay/verify/bodies.h"
+#include "assay/inputs/bodies.h"
 
 #include <algorithm>
 #include <ranges>
 
+#include "assay/inputs/made_up.h"
 #include "assay/interp/evaluate.h"
 #include "assay/ir/cut_out.h"
 #include "assay/tensor/elements.h"
-#include "assay/verify/made_up.h"
 
-namespace assay::verify {
+namespace assay::inputs {
 namespace {
 
 constexpr double kMadeUpRounds = 3;
@@ -43,7 +43,7 @@ std::vector<std::function<Tensor(const Tensor&)>> variations_of(const Node& node
 
 }  // namespace
 
-BodyRuns run_bodies(const VerifyContext& context, const Node& node, const TensorMap& values, size_t most) {
+BodyRuns run_bodies(const Model& model, const Node& node, const TensorMap& values, size_t most) {
   interp::Frame frame;
   for (const Value* value : node.dependencies()) {
     const auto found = values.find(value->name);
@@ -52,7 +52,7 @@ BodyRuns run_bodies(const VerifyContext& context, const Node& node, const Tensor
   }
   BodyRuns runs;
   const std::vector<Graph*> own = node.subgraphs();
-  interp::Setting setting{context.model};
+  interp::Setting setting{model};
   setting.on_subgraph = [&](const Graph& body, const std::vector<Estimate>& inputs) {
     runs.all.insert(&body);
     if (!std::ranges::contains(own, &body)) return;
@@ -66,20 +66,11 @@ BodyRuns run_bodies(const VerifyContext& context, const Node& node, const Tensor
     if (error.cause() == Cause::kUnavailable) throw;
     runs.is_valid = error.cause() == Cause::kUnsupported;
   }
-  for (BodyRun& run : runs.own) {
-    const TensorMap arguments = std::exchange(run.feeds, {});
-    const VerifyContext& inner = context.body(node, *run.body);
-    for (const Model* model : {&inner.model, &inner.engine_model}) {
-      for (const Value* input : model->graph->inputs) {
-        const TensorMap& source = arguments.contains(input->name) ? arguments : values;
-        if (source.contains(input->name)) run.feeds[input->name] = source.at(input->name);
-      }
-    }
-  }
+  for (BodyRun& run : runs.own) run.feeds.insert_range(values);
   return runs;
 }
 
-UntakenRuns run_untaken(const VerifyContext& context, const Node& node, const TensorMap& values) {
+UntakenRuns run_untaken(const Model& model, const Node& node, const TensorMap& values, bool is_fixed) {
   // The new values of the condition, and for a Loop of the number of rounds.
   TensorMap controls;
   const auto control = [&](size_t place, const std::function<double(double)>& change) {
@@ -90,11 +81,11 @@ UntakenRuns run_untaken(const VerifyContext& context, const Node& node, const Te
     controls[input->name] = scalar_of(old.dtype(), change(number_at(old, 0))).reshaped(old.dims());
   };
   if (node.is("If")) {
-    if (!context.fixed_condition(node)) control(0, [](double condition) { return 1 - condition; });
+    if (!is_fixed) control(0, [](double condition) { return 1 - condition; });
     if (controls.empty()) return {};
   } else if (node.is("Loop")) {
     control(0, [](double) { return kMadeUpRounds; });
-    if (!context.fixed_condition(node)) control(1, [](double) { return 1; });
+    if (!is_fixed) control(1, [](double) { return 1; });
   }
   UntakenRuns best;
   for (const auto& vary : variations_of(node, values)) {
@@ -103,11 +94,28 @@ UntakenRuns run_untaken(const VerifyContext& context, const Node& node, const Te
       if (const auto found = trial.values.find(value->name); found != trial.values.end())
         found->second = controls.contains(value->name) ? controls.at(value->name) : vary(found->second);
     }
-    trial.runs = run_bodies(context, node, trial.values);
+    trial.runs = run_bodies(model, node, trial.values);
     if (trial.runs.is_valid && trial.runs.own.size() > best.runs.own.size()) best = std::move(trial);
     if (best.runs.own.size() >= (node.is("If") ? 1 : 2)) break;
   }
   return best;
 }
 
-}  // namespace assay::verify
+std::map<std::string, bool> fixed_conditions(const Model& model, const interp::Inference& types) {
+  std::map<std::string, bool> conditions;
+  for (const Node* node : all_nodes(*model.graph)) {
+    const size_t place = node->is("Loop") ? 1 : 0;
+    if (!(node->is("If") || node->is("Loop")) || node->inputs().size() <= place) continue;
+    const Tensor condition = types.known(node->inputs()[place]).elements;
+    if (condition.dtype() == DType::kBool && condition.size() == 1)
+      conditions[node->label] = integer_at(condition, 0) != 0;
+  }
+  return conditions;
+}
+
+Graph* dead_subgraph(const Node& node, bool condition) {
+  if (node.is("If")) return node.subgraph(condition ? "else_branch" : "then_branch");
+  return condition ? nullptr : node.subgraph("body");
+}
+
+}  // namespace assay::inputs

@@ -2,12 +2,12 @@
 
 #include <set>
 
-#include "assay/verify/context.h"
+#include "assay/interp/inference.h"
 
 // The runs of the subgraphs of an If, a Loop, a Scan or a SequenceMap, as the reference makes them.
-namespace assay::verify {
+namespace assay::inputs {
 
-// One run of a subgraph, with the inputs of its model: see VerifyContext::body().
+// One run of a subgraph. The feeds are its own inputs, and all that its node reads.
 struct BodyRun {
   const Graph* body = nullptr;
   TensorMap feeds;
@@ -20,7 +20,7 @@ struct BodyRuns {
 };
 
 // `values` has all that the node reads but constants. At most `most` runs are kept.
-BodyRuns run_bodies(const VerifyContext& context, const Node& node, const TensorMap& values, size_t most = 3);
+BodyRuns run_bodies(const Model& model, const Node& node, const TensorMap& values, size_t most = 3);
 
 // Other values for the node, on which it does what it did not on these: it takes its other branch, or runs several
 // rounds. `runs` is empty if none were found.
@@ -29,6 +29,13 @@ struct UntakenRuns {
   BodyRuns runs;
 };
 
-UntakenRuns run_untaken(const VerifyContext& context, const Node& node, const TensorMap& values);
+// A condition that `is_fixed` is left as it is.
+UntakenRuns run_untaken(const Model& model, const Node& node, const TensorMap& values, bool is_fixed);
 
-}  // namespace assay::verify
+// By label, the conditions of If and Loop nodes, at any depth, that no input of the model can change.
+std::map<std::string, bool> fixed_conditions(const Model& model, const interp::Inference& types);
+
+// The subgraph that never runs under such a condition, or null.
+Graph* dead_subgraph(const Node& node, bool condition);
+
+}  // namespace assay::inputs

@@ -1,0 +1,126 @@
+#include "assay/inputs/settings.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "assay/base/text.h"
+#include "assay/interp/inference.h"
+#include "assay/tensor/elements.h"
+
+namespace assay::inputs {
+namespace {
+
+// The sizes of one of a node's inputs. Empty if it is left out, or if they are not known.
+using DimsOf = std::function<Dims(size_t input)>;
+
+// Gives the value at one place of the setting, or nothing if the sizes that it depends on are not known.
+using Rule = std::optional<double> (*)(const Node&, const DimsOf&, int64_t place);
+
+std::optional<double> size_at(const Dims& dims, int64_t axis) {
+  return axis >= 0 && axis < std::ssize(dims) ? std::optional<double>(dims[axis]) : std::nullopt;
+}
+
+std::optional<double> row_length(const Dims& dims, int64_t axis, int64_t row) {
+  return size_at(dims, axis).transform([&](double size) -> double {
+    return static_cast<double>(unpadded_length(static_cast<int64_t>(size), row));
+  });
+}
+
+// The batch and the channels keep their sizes.
+std::optional<double> scale(const Node& node, const DimsOf& dims_of, int64_t place) {
+  const bool is_kept = node.attribute("axes") == nullptr && dims_of(0).size() > 2 && place < 2;
+  return is_kept ? 1 : place % 2 == 0 ? 2 : 1.5;
+}
+
+std::optional<double> resized_size(const Node& node, const DimsOf& dims_of, int64_t place) {
+  const std::optional<double> size = node.attribute("axes") == nullptr ? size_at(dims_of(0), place) : 4;
+  return size.transform([&](double own) { return std::ceil(own * scale(node, dims_of, place).value_or(1)); });
+}
+
+std::optional<double> recurrent_length(const Node& node, const DimsOf& dims_of, int64_t row) {
+  return row_length(dims_of(0), node.integer_or("layout", 0), row);
+}
+
+std::optional<double> reversed_length(const Node& node, const DimsOf& dims_of, int64_t row) {
+  return row_length(dims_of(0), node.integer_or("time_axis", 0), row);
+}
+
+// Several new tokens are a first prompt. One new token follows a full cache, or takes the last place of a fixed one.
+std::optional<double> total_length(const Node& node, const DimsOf& dims_of, int64_t /*place*/) {
+  const std::optional<double> fresh = size_at(dims_of(0), 1);
+  const std::optional<double> past = size_at(dims_of(3), 2);
+  if (fresh != 1 || !past) return fresh;
+  const Shape declared = node.inputs()[3]->type.shape.value_or(Shape());
+  return declared.size() > 2 && declared[2].is_number() ? std::max(*past, 1.0) : *past + 1;
+}
+
+// The first row is the longest, so that it agrees with the total.
+std::optional<double> last_position(const Node& node, const DimsOf& dims_of, int64_t row) {
+  return total_length(node, dims_of, 0).transform([&](double total) {
+    return static_cast<double>(unpadded_length(static_cast<int64_t>(total), row + 1) - 1);
+  });
+}
+
+struct Setting {
+  std::string_view op_name;
+  size_t input;
+  Rule rule;
+};
+
+constexpr auto kSettings = std::to_array<Setting>({
+    {"Resize", 2, scale},
+    {"Resize", 3, resized_size},
+    {"Upsample", 1, scale},
+    {"RNN", 4, recurrent_length},
+    {"GRU", 4, recurrent_length},
+    {"LSTM", 4, recurrent_length},
+    {"ReverseSequence", 1, reversed_length},
+    {"com.microsoft.GroupQueryAttention", 5, last_position},
+    {"com.microsoft.GroupQueryAttention", 6, total_length},
+});
+
+// The node that reads a value as a setting, perhaps in another type or shape.
+std::optional<std::pair<const Node*, Rule>> reader_of(const Value& value, int depth = 3) {
+  for (const auto& [node, index] : value.uses()) {
+    const std::string name = node->op_name();
+    for (const Setting& setting : kSettings) {
+      if (setting.input == index && setting.op_name == name) return std::pair(node, setting.rule);
+    }
+    const bool passes_on = name == "Cast" || name == "Identity" || name == "Reshape" || name.ends_with("queeze");
+    if (!passes_on || index != 0 || depth == 0 || node->outputs().empty() || node->outputs()[0] == nullptr) continue;
+    if (const auto reader = reader_of(*node->outputs()[0], depth - 1)) return reader;
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+int64_t unpadded_length(int64_t length, int64_t row) {
+  return length - std::array{length / 4, int64_t{0}, length / 2}.at(row % 3);
+}
+
+bool is_setting(const Value& input) { return reader_of(input).has_value(); }
+
+TensorMap fitting_settings(const Model& model, const TensorMap& feeds) {
+  TensorMap settings;
+  std::optional<interp::Inference> types;
+  for (const Value* input : model.graph->required_inputs()) {
+    const auto reader = reader_of(*input);
+    const Tensor& old = feeds.at(input->name);
+    if (!reader || !is_numeric(old.dtype())) continue;
+    if (!types) types.emplace(model, interp::types_of(feeds));
+    const auto [node, rule] = *reader;
+    const auto dims_of = [&](size_t i) {
+      const Value* value = i < node->inputs().size() ? node->inputs()[i] : nullptr;
+      return value != nullptr ? types->type_of(*value).dims().value_or(Dims()) : Dims();
+    };
+    std::vector<double> numbers = numbers_of(old);
+    for (int64_t place = 0; place < old.size(); ++place)
+      numbers[place] = rule(*node, dims_of, place).value_or(numbers[place]);
+    settings[input->name] = tensor_of(old.dtype(), old.dims(), numbers);
+  }
+  return settings;
+}
+
+}  // namespace assay::inputs

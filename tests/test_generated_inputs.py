@@ -1,0 +1,68 @@
+"""Generated inputs are valid, and are those that would show a fault."""
+
+import numpy as np
+import pytest
+
+from support import assay, normal, report, rules, save_model, verify
+
+ALL_OR_ROWS = "g (float[N, 8] x) => (float[N, 8] y) { a = Relu(x)  [mean] m = ReduceMean(a, axes)  y = Sub(a, m) }"
+
+
+def test_a_fault_that_needs_a_second_row_is_found():
+    model = save_model(ALL_OR_ROWS, axes=np.int64([1]))
+    other = save_model(ALL_OR_ROWS, "other.onnx", axes=np.int64([0, 1]))
+    (finding,) = verify(model, "--engine", f"ort:model={other}", status=1)["findings"]
+    assert (finding["nodes"], finding["details"][-1]) == (["mean"], "first seen on seed 0 at other sizes")
+    assert report("diff", model, other, status=1)["findings"][0]["nodes"] == ["mean"]
+
+
+def test_a_size_that_the_user_gives_stays():
+    assert report("verify", save_model(ALL_OR_ROWS, axes=np.int64([1])), "--shape", "N=3")["samples"] == ["seed 0"]
+
+
+def test_an_axis_that_takes_one_size_leaves_the_others_free():
+    graph = "g (float[N, L] x) => (float[N, L] y) { a = Add(x, table)  y = Softmax(a) }"
+    model = save_model(graph, table=normal(16))
+    assert report("verify", model)["samples"] == ["seed 0", "seed 0 at other sizes"]
+
+
+def test_height_and_width_differ_at_the_second_size():
+    graph = "g (float[1, 1, H, W] x) => (int64[1] y) { y = Shape<start = %d, end = %d>(x) }"
+    assay("diff", save_model(graph % (2, 3)), save_model(graph % (3, 4), "other.onnx"), status=1)
+
+
+def test_integers_that_are_only_numbers_get_a_wide_range():
+    graph = "g (int64[64] x) => (int64[64] y) { y = %s }"
+    assay("diff", save_model(graph % "Mul(x, x)"), save_model(graph % "Identity(x)", "other.onnx"), status=1)
+
+
+VALID = {
+    "an index into another input": "g (float[5, 4] x, int64[64] i) => (float[64, 4] y) { y = Gather(x, i) }",
+    "scales": 'g (float[1, 1, 2, 2] x, float[4] s) => (float[1, 1, h, w] y) { y = Resize(x, "", s) }',
+    "sizes": 'g (float[1, 1, 4, 4] x, int64[4] s) => (float[1, 1, h, w] y) { y = Resize(x, "", "", s) }',
+    "eight dynamic axes": "g (float[a, b, c, d, e, f, g, h] x) => (float[a, b, c, d, e, f, g, h] y) { y = Softmax(x) }",
+    "an open rank": "g (float[] x) => (float[] y) { y = MaxPool<kernel_shape = [2, 2]>(x) }",
+    "strings": "g (string[N] a, string[N] b) => (string[N] y) { y = StringConcat(a, b) }",
+    "lengths": "g (float[T, N] x, int64[N] n) => (float[T, N] y) { y = ReverseSequence(x, n) }",
+}
+
+
+@pytest.mark.parametrize("what", VALID)
+def test_a_model_needs_no_flag(what):
+    assert rules(verify(save_model(VALID[what], opset=20))) == []
+
+
+def test_a_flag_is_tried_both_ways():
+    graph = "g (float[8] x, bool c) => (float[8] y) { n = Neg(x)  y = Where(c, x, %s) }"
+    assay("diff", save_model(graph % "n"), save_model(graph % "x", "other.onnx"), status=1)
+    swapped = "g (float[8] x, bool c) => (float[8] y) { n = Neg(x)  y = Where(c, %s, x) }"
+    assay("diff", save_model(swapped % "n"), save_model(swapped % "x", "other.onnx"), status=1)
+
+
+def test_diff_tries_a_row_of_zeros():
+    graph = "g (float[3, 4] x) => (float[3, 4] y) { l = ReduceL2(x, axes)  [guard] e = %s  y = Div(x, e) }"
+    weights = {"axes": np.int64([1]), "epsilon": np.float32(1e-12)}
+    guarded = save_model(graph % "Add(l, epsilon)", **weights)
+    bare = save_model(graph % "Identity(l)", "other.onnx", **weights)
+    assert report("diff", guarded, bare, status=1)["samples"][-1] == "seed 0 with edge values"
+    assay("diff", bare, guarded)
