@@ -53,7 +53,9 @@ class CutOutTaps : public TapSource {
         draws_.insert(carried_.extract(output->name));
       }
     }
-    if (std::ranges::any_of(nodes, has_subgraphs)) declared_.emplace(model, interp::Types());
+    const auto is_dynamic = [](const Value* input) { return !input->type.dims(); };
+    if (std::ranges::any_of(nodes, has_subgraphs) || std::ranges::any_of(model.graph->inputs, is_dynamic))
+      declared_.emplace(model, interp::Types());
     plan();
     start_more();
   }
@@ -196,12 +198,11 @@ class CutOutTaps : public TapSource {
     if (outputs.empty()) return;
 
     TensorMap feeds;
-    const bool has_bodies = std::ranges::any_of(nodes, has_subgraphs);
     const auto type_of = [&](const Value& value) {
       const auto carried = carried_.find(value.name);
       if (carried == carried_.end()) return Type();
       const Type type = type_holding(value, feeds[value.name] = carried->second);
-      return declared_ && has_bodies ? with_dynamic_axes(type, declared_->type_of(value)) : type;
+      return declared_ ? with_dynamic_axes(type, declared_->type_of(value)) : type;
     };
     const auto is_fed = [&](const Value& value) { return carried_.contains(value.name); };
     const Model part =
@@ -253,7 +254,7 @@ class CutOutTaps : public TapSource {
   Runner& runner_;
   const Model& model_;
   TapOptions options_;
-  std::optional<interp::Inference> declared_;  // for a model with subgraphs
+  std::optional<interp::Inference> declared_;  // unless the model is flat and static
   std::vector<bool> can_cut_before_;           // each node
   int failures_left_ = kMostFailedNodes;
   std::vector<Span> spans_;

@@ -43,8 +43,8 @@ void order_depth_first(Graph& graph);
 // The type that a value has in a cut-out where it holds `content`.
 Type type_holding(const Value& value, const Tensor& content);
 
-// That type for a cut-out with subgraphs, with no size for an axis that is `declared` as dynamic. An engine checks both
-// branches of an If against the sizes that it knows, though only one of them need fit.
+// That type with no size for an axis that is `declared` as dynamic. What an engine does depends on the sizes that it
+// knows: it checks both branches of an If against them, and may take a cache of known size for a fixed one.
 Type with_dynamic_axes(Type type, const Type& declared);
 
 // Whether a weight or a Constant node gives the value.

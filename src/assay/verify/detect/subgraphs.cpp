@@ -17,6 +17,8 @@ namespace {
 constexpr int kUsualBodyRuns = 3;
 constexpr int kMostBodyRuns = 32;
 
+constexpr int64_t kFewValues = 1024;
+
 }  // namespace
 
 SubgraphJudge::SubgraphJudge(const VerifyContext& context, Evidence& evidence, const Node& node, TensorMap values,
@@ -54,7 +56,9 @@ void SubgraphJudge::judge() {
 
   runs_ = inputs::run_bodies(context_.model, node_, values_);
   if (!context_.can_cut()) return;
+  const bool is_new = !runs_.own.empty() && !evidence_.covered_bodies.contains(runs_.own[0].body);
   judge_runs(runs_, kUsualBodyRuns);
+  if (is_new) judge_on_negatives(values_);
   const auto is_covered = [&](const Graph* body) { return evidence_.covered_bodies.contains(body); };
   if (!std::ranges::all_of(node_.subgraphs(), is_covered)) exercise();
 }
@@ -71,6 +75,17 @@ void SubgraphJudge::judge_runs(const BodyRuns& runs, int most) {
   }
 }
 
+// Among few values there may be no neighbourhood of negative ones, which a wrong padding or bound needs to show.
+void SubgraphJudge::judge_on_negatives(const TensorMap& values) {
+  const auto has_few = [&](const Value* value) {
+    return !values.contains(value->name) || values.at(value->name).size() <= kFewValues;
+  };
+  if (!node_.is("If") || !std::ranges::all_of(node_.dependencies(), has_few)) return;
+  const BodyRuns runs = inputs::run_bodies(context_.model, node_, inputs::made_negative(values));
+  const MadeUpValues made_up(evidence_, text("{} got few negative values", describe(node_)));
+  if (runs.is_valid) judge_runs(runs, 2 * kUsualBodyRuns);
+}
+
 // The node as a whole is run on the new values too, since an engine may compute a subgraph otherwise than a model.
 void SubgraphJudge::exercise() {
   const auto [values, runs] =
@@ -81,11 +96,7 @@ void SubgraphJudge::exercise() {
       evidence_, node_.is("If") ? text("{} did not take this branch", describe(node_))
                                 : text("{} ran {}", describe(node_), counted(std::ssize(runs_.own), "round")));
   judge_runs(runs, 2 * kUsualBodyRuns);
-  // The values were not made for this branch, so one sign may be all that it sees of them. A second run has the other.
-  if (node_.is("If")) {
-    const BodyRuns negative = inputs::run_bodies(context_.model, node_, inputs::made_negative(values));
-    if (negative.is_valid) judge_runs(negative, 2 * kUsualBodyRuns);
-  }
+  judge_on_negatives(values);
   if (evidence_.failing.contains(node_.label) || evidence_.standing.nodes.contains(&node_)) return;
   const std::optional<Part> part = part_by_reference(context_, {&node_}, values);
   const TensorMap no_taps;

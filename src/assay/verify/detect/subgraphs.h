@@ -26,6 +26,7 @@ class SubgraphJudge {
   using BodyRuns = inputs::BodyRuns;
 
   void judge_runs(const BodyRuns& runs, int most);
+  void judge_on_negatives(const TensorMap& values);
   void exercise();
   bool accounts_for_fault(const TensorMap& values, const BodyRuns& runs);
   [[nodiscard]] bool has_blamed_node(const BodyRuns& runs, const Evidence::Blame& blame) const;

@@ -17,6 +17,9 @@ namespace {
 using kernels::combine;
 using kernels::Vec;
 
+// A bar below this is only that of underflow, around a value that must be exact.
+constexpr double kNoRounding = 1e-35;
+
 // The engine's inputs to the node were not quite the reference's, so it is the error that is carried over.
 void inject(Estimate& value, const InjectedError& injected) {
   if (!is_float(value.dtype) || value.dims() != injected.got.dims() || injected.right.dims() != injected.got.dims()) {
@@ -55,6 +58,8 @@ std::optional<Effect> effect_on(const std::string& name, const Estimate& right, 
   if (lost > 0) {
     effect.change = INFINITY;
     effect.text = text("output \"{}\" stops being finite at {} of {}", name, lost, values);
+  } else if (is_float(right.dtype) && effect.rounding < kNoRounding) {
+    effect.text = text("output \"{}\" moves by {:.2g}, where rounding explains nothing", name, effect.change);
   } else if (is_float(right.dtype)) {
     effect.text = text("output \"{}\" moves by {:.2g}, where rounding explains {:.{}g}", name, effect.change,
                        effect.rounding, effect.rounding < 1 ? 1 : 3);
