@@ -5,7 +5,7 @@ VENV := .venv/bin
 PEERS := benchmarks/.cache/venv/bin
 NPM := PATH="$(CURDIR)/$(TOOLCHAIN):$$PATH" npm --prefix web --silent
 CXX_FILES = $(shell find src worker include examples tests benchmarks/*.cpp -regex '.*\.\(c\|h\|cpp\|hpp\)')
-QUICK_TESTS := bad_input cases ci command_line compare convert convert_precision diff dump dynamic_axes engines explain \
+QUICK_TESTS := bad_input cases causes ci command_line compare convert convert_precision diff dump dynamic_axes engines explain \
   failures history idle_nodes inspect nothing_hides operators opsets optimize profiles python_api sample_folders schema serve \
   sim subgraphs tensor_files values verify
 

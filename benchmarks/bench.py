@@ -16,9 +16,12 @@ import exports
 import faults
 import gpu
 import graph_sizes
+import hidden_bugs
 import latencies
 import limits
 import lint_speed
+import merged_decoder
+import mutations
 import optimizers
 import precisions
 import quantizers
@@ -43,6 +46,9 @@ SECTIONS = {
     "gpu": gpu,
     "faults": faults,
     "culprits": culprits,
+    "hidden-bugs": hidden_bugs,
+    "mutations": mutations,
+    "merged-decoder": merged_decoder,
     "engines": engines,
     "conformance": conformance,
     "exports": exports,

@@ -40,19 +40,45 @@ class Case:
         nodes = onnx.load(Path(errors[0]["reproducer"], "model.onnx")).graph.node
         return "" if sum(node.op_type != "Constant" for node in nodes) <= len(culprits) else "the reproducer is large"
 
+    def inputs_beside(self, host_inputs: dict[str, Any], folder: Path) -> list[str | Path]:
+        """The flags that give a host its own inputs, and those of the case that is buried in it."""
+        if self.facts.get("inputs") == "generated":
+            return []
+        folder.mkdir()
+        names = [value.name for value in onnx.load(self.folder / "model.onnx").graph.input]
+        for sample in sorted(self.folder.glob("test_data_set_*")):
+            tensors = (onnx.load_tensor(sample / f"input_{index}.pb") for index in range(len(names)))
+            own: dict[str, Any] = {
+                f"case/{name}": numpy_helper.to_array(each) for name, each in zip(names, tensors, strict=True)
+            }
+            np.savez(folder / f"{sample.name}.npz", **host_inputs, **own)
+        return ["--inputs", folder]
+
+    def is_named_in(self, findings: list[dict[str, Any]]) -> bool:
+        """Whether the findings on a buried case name some of its culprits, and no other node."""
+        is_mild = self.facts.get("unsupported") or self.facts.get("rounding_only")
+        own = [each for each in findings if each["severity"] == ("warning" if is_mild else "error")]
+        named = {node for each in own if not each["rule"].endswith("-not-judged") for node in each["nodes"]}
+        return bool(named) and named <= {f"case/{node}" for node in self.facts["culprits"]}
+
 
 def cases(kind: str, engine: str = "") -> list[Case]:
     every = [Case(folder) for folder in sorted((ROOT / "tests" / "cases" / kind).iterdir())]
     return [case for case in every if engine in ("", case.facts["engine"])]
 
 
-def bury(host: onnx.ModelProto, case: Case, file: str = "model.onnx") -> onnx.ModelProto:
+def bury(host: onnx.ModelProto, case: Case, file: str = "model.onnx", keeps_inputs: bool = False) -> onnx.ModelProto:
     """Puts the case, under the prefix "case/", on the host's main path after its middle Conv.
 
     It gets its own inputs plus zero times the host's tensor, and that tensor is scaled by a mean of its output.
+    With `keeps_inputs` its inputs become the model's.
     The host takes the case's opset, so its operators must mean the same in all from 13 on.
     """
     guest = compose.add_prefix(onnx.load(case.folder / file), "case/")
+    # ONNX leaves out the prefix where a subgraph reads an outer weight.
+    weights = {each.name for each in guest.graph.initializer}
+    for inner in (node for owner in guest.graph.node for each in owner.attribute for node in each.g.node):
+        inner.input[:] = [f"case/{name}" if f"case/{name}" in weights else name for name in inner.input]
     model = onnx.ModelProto()
     model.CopyFrom(host)
     graph = model.graph
@@ -70,7 +96,8 @@ def bury(host: onnx.ModelProto, case: Case, file: str = "model.onnx") -> onnx.Mo
     reader = convs[len(convs) // 2]
     middle = reader.input[0]
     zero = add("Mul", add("Gather", add("Reshape", middle, constant([-1])), constant(0)), constant(np.float32(0)))
-    for index, value in enumerate(guest.graph.input):
+    graph.input.extend(guest.graph.input if keeps_inputs else [])
+    for index, value in enumerate([] if keeps_inputs else guest.graph.input):
         given = numpy_helper.to_array(onnx.load_tensor(case.folder / "test_data_set_0" / f"input_{index}.pb"))
         add("Add", constant(given), add("Cast", zero, to=value.type.tensor_type.elem_type))
         nodes[-1].output[0] = value.name

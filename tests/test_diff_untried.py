@@ -56,3 +56,25 @@ def test_the_nodes_after_a_dropped_one_are_not_blamed():
     first = "g (float[2, 8] x, float[2, 8] u) => (float[2, 8] y) { [sum] s = Add(x, u)  y = Neg(s) }"
     second = "g (float[2, 8] x, float[2, 8] u) => (float[2, 8] y) { y = Neg(u) }"
     assert rules(diff(first, second, 1)) == [("error", "models-part", ["sum"])]
+
+
+def test_a_threshold_that_no_sample_reaches_is_not_compared():
+    graph = "g (float[2, 8] x) => (float[2, 8] y) { n = Neg(x)  [limit] c = Greater(x, %s)  y = Where(c, n, x) }"
+    first = save_model(graph % "high", **WEIGHTS)
+    second = save_model(graph % "higher", "other.onnx", higher=np.float32(2000))
+    assert rules(report("diff", first, second, status=3)) == [("warning", "node-not-judged", ["limit"])]
+
+
+def test_a_lone_edit_that_the_samples_hide_is_not_compared():
+    graph = (
+        "g (float[2, 8] x) => (float[2, 8] y) { [edit] m = %s(x)  c = Less(m, high)  n = Neg(x)  y = Where(c, n, x) }"
+    )
+    assert rules(diff(graph % "Sin", graph % "Cos", 3)) == [("warning", "node-not-judged", ["edit"])]
+
+
+def test_a_difference_in_a_late_round_is_named_at_its_node():
+    graph = LOOP.replace("[step] vo = %s", "[when] late = Greater(i, %s)  t = Sin(v)  vo = Where(late, v, t)")
+    np.savez("x.npz", x=normal(2, 8), n=np.int64(12))
+    first = save_model(graph % "k", k=np.int64(5))
+    second = save_model(graph % "k", "other.onnx", k=np.int64(7))
+    assert rules(report("diff", first, second, "--inputs", "x.npz", status=1)) == [("error", "models-part", ["when"])]

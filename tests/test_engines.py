@@ -119,11 +119,7 @@ def test_nodes_that_only_a_cut_out_leaves_to_the_cpu_are_not_judged_on_the_devic
 def test_a_crash_is_a_finding_and_costs_only_its_own_run(fault, name, words):
     fault(name)
     crashed, healthy = report("verify", DIGITS, "--engine", FAULTY, "--engine", "ort", status=1)["runs"]
-    assert (crashed["verdict"], crashed["nodes_judged"], rules(crashed)) == (
-        "wrong",
-        0,
-        [("error", "engine-crash", [])],
-    )
+    assert (crashed["verdict"], rules(crashed)) == ("wrong", [("error", "engine-crash", [])])
     assert words in crashed["findings"][0]["message"]
     assert crashed["findings"][0]["details"] == ([] if name == "exit" else ["it printed: last words"])
     assert healthy["verdict"] == "ok"

@@ -235,3 +235,17 @@ def test_a_lowered_ir_version_still_holds_the_opset_for_classical_models(opset, 
     onnx.save(model, "model.onnx")
     lint("model.onnx", "--fix")
     assert onnx.load("model.onnx").ir_version == version
+
+
+@pytest.mark.parametrize("operator", ["SimplifiedLayerNormalization", "LayerNormalization"])
+def test_what_onnx_runtime_adds_to_the_default_domain_is_a_note(operator):
+    graph = f"g (float[2, 8] x) => (float[2, 8] y) {{ [norm] y = {operator}<axis = -1, epsilon = 0.001>(x, gain) }}"
+    model = save_model(graph, opset=14, gain=normal(8))
+    assert rules(report("lint", model, "--target", "ort")) == [("note", "custom-operator", ["norm"])]
+
+
+def test_an_axis_that_only_has_a_limit_is_not_lost():
+    """As in a text recogniser, heights from 16 to 80 come out as one row."""
+    graph = """g (float[1, 1, height, 8] x) => (float[1, 1, 8] y) {
+      p = MaxPool<kernel_shape = [16, 1], strides = [65, 1]>(x)  y = Reshape(p, row) }"""
+    assert rules(report("lint", save_model(graph, row=np.array([1, 1, 8])))) == []

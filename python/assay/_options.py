@@ -379,6 +379,9 @@ OPTIMIZE = Command(
 
 
 class OptimizeOptions(TypedDict, total=False):
+    constant: Names | None
+    """Fix an input, so that what depends on it folds: use_cache=false, size=224,224 or mask=mask.npy.
+    Repeatable."""
     target: Names | None
     """Write only operators that it has: ort, openvino or tensorrt:8.6. Repeatable."""
     only: Names | None

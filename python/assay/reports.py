@@ -742,7 +742,7 @@ class KeptNode:
     name: str
     """The node."""
     reason: str
-    """`positions`, `overflow` or `accuracy`."""
+    """`positions`, `overflow`, `accuracy`, or `untried` if no sample ran it."""
 
 
 @dataclass(kw_only=True)

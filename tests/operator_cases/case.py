@@ -1,3 +1,4 @@
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -32,7 +33,8 @@ class Case:
 
     def save(self, path, has_fault=False):
         outputs = ", ".join("t" if name == "y" and has_fault else name for name in self.outputs.split(", "))
-        header = f'<ir_version: 10, opset_import: ["" : {self.opset}, "com.microsoft" : 1, "ai.onnx.ml" : 5]>'
+        ml = 3 if re.search("TreeEnsemble(Classifier|Regressor)", self.node) else 5  # Opset 5 drops those two.
+        header = f'<ir_version: 10, opset_import: ["" : {self.opset}, "com.microsoft" : 1, "ai.onnx.ml" : {ml}]>'
         nodes = f"{self.before} {outputs} = {self.node} {self.fault * has_fault}"
         model = onnx.parser.parse_model(f"{header} g () => () {{ {nodes} }}")
         graph, feeds = model.graph, self.feeds()

@@ -29,6 +29,19 @@ def recurrent(r, op):
     return Case(f"{op}<{attributes}>({', '.join(tensors)})", tensors, "y, last" + ", cell" * (op == "LSTM"))
 
 
+@cases_of("com.microsoft.DynamicQuantizeLSTM")
+def quantized_lstm(r, op):
+    direction = r.in_turn("forward", "reverse", "bidirectional")
+    directions, hidden = 1 + (direction == "bidirectional"), r.size(8, 24)
+    scales = (directions, 4 * hidden) if r.seed == 1 else (directions,)
+    tensors = {"x": r.normal(12, 5, 10), "b": r.normal(directions, 8 * hidden, scale=0.3)}
+    for name, width in (("w", 10), ("r", hidden)):
+        tensors[name] = r.integers(np.int8, directions, width, 4 * hidden, low=-64, high=64)
+        tensors |= {f"{name}s": r.uniform(0.004, 0.006, *scales), f"{name}z": np.zeros(scales, np.int8)}
+    node = f'{op}<hidden_size = {hidden}, direction = "{direction}">(x, w, r, b, "", "", "", "", ws, wz, rs, rz)'
+    return Case(node, tensors, "y, last, cell", gain=1.02, engines=("ort",))
+
+
 STEP = "a = MatMul(h, w) b = Add(a, {}) next = Tanh(b)"
 BODIES = {
     "If": f"If(c) <then_branch = yes () => (float[4, 30] next) {{ {STEP.format('x').replace('(h', '(x')} }},"

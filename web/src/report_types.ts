@@ -739,7 +739,7 @@ export interface PassesReport {
 export interface KeptNode {
   /** The node */
   name: string;
-  /** `positions`, `overflow` or `accuracy` */
+  /** `positions`, `overflow`, `accuracy`, or `untried` if no sample ran it */
   reason: string;
 }
 

@@ -26,6 +26,7 @@ struct Effect {
   double change = 0;    // the largest; infinite if values stop being finite
   double rounding = 0;  // the most that rounding explains in that output
   std::string text;
+  double share = 0;  // the change as a root mean square, over that of the output
 };
 
 // Where a node comes from in the PyTorch program. What the file does not say is empty.
@@ -56,6 +57,10 @@ struct Finding {
   std::vector<Source> sources;
   bool is_one_of_outputs = false;  // The nodes have other outputs than `tensor`, which may have findings of their own.
   bool is_accepted = false;        // by the user, which has made it a note
+  // Findings of one rule with the same text here are reported as one. If it is empty, the finding stands alone.
+  std::string cause;
+  // The largest share by which an output changes. What was not measured ranks just above what changes nothing.
+  double impact = 1e-300;
 
   // For wrong results.
   std::vector<Explanation> explanations;
@@ -71,5 +76,9 @@ bool has_errors(std::span<const Finding> findings);
 
 // Keeps the first of findings that say the same, as those of several samples may.
 void remove_repeats(std::vector<Finding>& findings);
+
+// Puts the gravest findings first, and among equals those of the most impact. Then the first finding of each cause
+// takes in the nodes of the others.
+void rank_and_merge(std::vector<Finding>& findings);
 
 }  // namespace assay

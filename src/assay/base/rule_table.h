@@ -20,6 +20,10 @@ ASSAY_RULE(kLostPrecision, "lost-precision", kVerify, kNone, "warning, or error 
            "Rounding explains the result, but it adds up to more than 0.01% of the result's size: a long sum of equal "
            "terms, a one-pass variance, or a Fourier transform's rounded angles.",
            "")
+ASSAY_RULE(kLostToRounding, "lost-to-rounding", kVerify, kNone, "warning",
+           "Each node is within the rounding that the model's types and attributes allow, but that rounding moves an "
+           "output by over 5% of its size. The finding names the node where most of it arises.",
+           "")
 ASSAY_RULE(kOverflow, "overflow", kVerify, kNone, "warning",
            "The true result, a running sum or a constant does not fit the type that the engine keeps it in. The model "
            "or its inputs are at fault.",

@@ -14,7 +14,8 @@ namespace {
 
 Datum kept_node_record(const conversion::Narrowed::Kept& kept) {
   return record("KeptNode", "A node that stays in float32.",
-                {{"name", kept.node, "The node"}, {"reason", kept.reason, "`positions`, `overflow` or `accuracy`"}});
+                {{"name", kept.node, "The node"},
+                 {"reason", kept.reason, "`positions`, `overflow`, `accuracy`, or `untried` if no sample ran it"}});
 }
 
 Datum precision_record(const conversion::Narrowed& narrowed) {
@@ -60,7 +61,10 @@ void print_report(const conversion::OnnxReport& report) {
                          abridge(narrowed.samples, 2), 100 * narrowed.budget));
   std::map<std::string, std::vector<std::string>> kept;
   for (const auto& [node, reason] : narrowed.kept) kept[reason].push_back(node);
-  for (const auto& [reason, nodes] : kept) out.line(text("    kept in float32 for {}: {}", reason, abridge(nodes, 4)));
+  for (const auto& [reason, nodes] : kept) {
+    const std::string why = reason == "untried" ? "since no sample runs them" : "for " + reason;
+    out.line(text("    kept in float32 {}: {}", why, abridge(nodes, 4)));
+  }
   if (!narrowed.limited.empty()) out.line(text("    brought into its range: {}", abridge(narrowed.limited, 4)));
 }
 

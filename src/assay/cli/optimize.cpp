@@ -52,6 +52,9 @@ Command optimize_command() {
       .arguments = {
           {"model?", "MODEL", "An ONNX file", &options.model, Role::kModel},
           {"-o,--output", "PATH", "By default NAME.optimized.onnx, in this folder", &options.output, Role::kResult},
+          {"--constant", "INPUT=VALUE",
+           "Fix an input, so that what depends on it folds: use_cache=false, size=224,224 or mask=mask.npy. Repeatable",
+           &options.constants},
           {"--target", "ENGINE", "Write only operators that it has: ort, openvino or tensorrt:8.6. Repeatable",
            &options.targets},
           {"--only", "PASSES", "Run just these, joined by commas. Repeatable", &options.only},

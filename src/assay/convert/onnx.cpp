@@ -7,6 +7,7 @@
 #include "assay/io/model_file.h"
 #include "assay/io/outputs.h"
 #include "assay/ir/empty_axes.h"
+#include "assay/ir/group.h"
 
 namespace assay::conversion {
 namespace {
@@ -66,7 +67,9 @@ OnnxReport convert_onnx(const Options& options) {
       if (compared.verdict != Verdict::kOk) result.compared = std::move(compared);
       if (has_errors(result.findings)) return report;
     }
-    const std::vector<inputs::Sample> samples = inputs::find_samples(old, options.inputs);
+    std::vector<inputs::Sample> samples = inputs::find_samples(old, options.inputs);
+    if (std::ranges::any_of(old.graph->nodes(), has_subgraphs))
+      samples.append_range(inputs::further_samples(old, options.inputs));
     result.findings.append_range(samples[0].warnings);
     remove_repeats(result.findings);
     const Narrowed& narrow = report.narrowed.emplace(narrowed(*made, half, options.budget / 100, samples));

@@ -8,6 +8,7 @@
 #include <unordered_set>
 
 #include "assay/ir/attributes.h"
+#include "assay/ir/group.h"
 #include "assay/rewrite/patch.h"
 #include "assay/tensor/elements.h"
 
@@ -51,7 +52,7 @@ class PositionFinder {
       if (is_wide_integer(input)) contents_[input] = Content::kIntegers;
     }
     follow(graph);
-    for (const Node* node : graph.nodes() | std::views::reverse) trace_back(*node);
+    trace_back(graph);
     return std::move(found_);
   }
 
@@ -148,6 +149,32 @@ class PositionFinder {
     return node.is("Div") && data_.contains(first) ? content_of(first) : highest;
   }
 
+  // A Loop's body gives its condition first, so the outputs are matched from the end.
+  Content content_from_subgraphs(const Node& node, size_t output) {
+    Content content = Content::kOther;
+    const size_t from_end = node.outputs().size() - output;
+    for (const Graph* body : node.subgraphs()) {
+      if (from_end <= body->outputs.size())
+        content = std::max(content, content_of(body->outputs[body->outputs.size() - from_end]));
+    }
+    return content;
+  }
+
+  // A float that a loop carries, and that starts from no data, may count the rounds. A running sum grows with them too.
+  void enter(const Node& owner, const Graph& body) {
+    for (const auto [input, first] : std::views::zip(body.inputs, owner.inputs())) {
+      if (data_.contains(first)) data_.insert(input);
+      contents_[input] = is_wide_integer(input) ? Content::kPositions : content_of(first);
+      if (!holds_floats(input)) continue;
+      for (const Use& use : input->uses()) {
+        if (is_any_of(*use.node, {"Add", "Sub", "Sum"}) && std::ranges::contains(body.outputs, use.node->outputs()[0]))
+          found_.insert(use.node);
+      }
+      const Tensor* start = first != nullptr ? first->constant() : nullptr;
+      if (start != nullptr && start->size() == 1) contents_[input] = Content::kPositions;
+    }
+  }
+
   void follow(const Graph& graph) {
     for (const Node* node : graph.nodes()) {
       if (node->outputs().empty() || node->outputs()[0] == nullptr || node->is("Constant")) continue;
@@ -155,21 +182,34 @@ class PositionFinder {
       Content highest = Content::kOther;
       for (const Value* operand : operands) highest = std::max(highest, content_of(operand));
       if (highest == Content::kIntegers && masks(*node)) highest = Content::kFlags;
-      Content result = result_of(*node, highest);
+      const Content result = result_of(*node, highest);
       for (const Graph* body : node->subgraphs()) {
+        enter(*node, *body);
         follow(*body);
-        for (const Value* output : body->outputs) result = std::max(result, content_of(output));
       }
       if (std::max(highest, result) >= Content::kIntegers) found_.insert(node);
       // What is looked up in a table of weights is data too.
       const bool is_data =
           std::ranges::any_of(operands, [&](const Value* each) { return data_.contains(each); }) ||
           (node->is("Gather") && result == Content::kOther && !types_.known(input_of(*node, 1)).elements);
-      for (const Value* output : node->outputs()) {
+      for (const auto [index, output] : node->outputs() | std::views::enumerate) {
         if (output == nullptr) continue;
-        contents_[output] = result;
+        contents_[output] = has_subgraphs(node) ? content_from_subgraphs(*node, index) : result;
         if (is_data && holds_floats(output)) data_.insert(output);
       }
+    }
+  }
+
+  void trace_back(const Graph& graph) {
+    for (const Node* node : graph.nodes() | std::views::reverse) {
+      for (const Graph* body : node->subgraphs()) {
+        for (const auto [outer, inner] :
+             std::views::zip(node->outputs() | std::views::reverse, body->outputs | std::views::reverse)) {
+          if (exact_.contains(outer)) exact_.insert(inner);
+        }
+        trace_back(*body);
+      }
+      trace_back(*node);
     }
   }
 

@@ -39,7 +39,11 @@ std::vector<size_t> ranks_within_shape(std::span<const inputs::Sample> samples) 
   std::vector<Finding> notes;
   for (const inputs::Sample& sample : samples) {
     std::string shapes;
-    for (const auto& [name, tensor] : sample.load(notes)) shapes += name + tensor.type_text();
+    for (const auto& [name, tensor] : sample.load(notes)) {
+      shapes += name + tensor.type_text();
+      // A flag may choose a branch.
+      if (tensor.dtype() == DType::kBool && tensor.size() == 1) shapes += element_text(tensor, 0);
+    }
     places.push_back(counts[shapes]++);
   }
   return places;
@@ -60,6 +64,28 @@ double error_between(const Tensor& truth, const Tensor& got) {
   const double times =
       s.finite >= kFewestForSpread && s.min < s.max ? std::hypot(s.mean, s.deviation) / s.deviation : 1;
   return relative_distance(truth, got) * std::max(1.0, times / kLeeway);
+}
+
+// The constant that a value is, or is transposed from. Else null.
+const Value* weight_behind(const Value* value) {
+  if (value != nullptr && value->producer() != nullptr && value->producer()->is("Transpose"))
+    value = value->producer()->inputs()[0];
+  return value != nullptr && value->constant() != nullptr ? value : nullptr;
+}
+
+// Those that hold over a tenth of all elements, in the order of their first readers.
+std::vector<const Value*> heavy_weights(const std::vector<Node*>& nodes) {
+  std::vector<const Value*> weights;
+  std::set<const Value*> seen{nullptr};
+  int64_t total = 0;
+  for (const Node* node : nodes) {
+    for (const Value* input : node->inputs()) {
+      if (const Value* weight = weight_behind(input); seen.insert(weight).second)
+        total += weights.emplace_back(weight)->constant()->size();
+    }
+  }
+  std::erase_if(weights, [&](const Value* weight) { return weight->constant()->size() * 10 <= total; });
+  return weights;
 }
 
 class Narrower {
@@ -84,12 +110,15 @@ class Narrower {
     const Progress progress("choosing precisions");
     for (size_t i = 0; i < feeds_.size(); ++i) truths_.push_back(observed(i));
     limit_constants();
+    nodes_ = all_nodes(*model_.graph);
     const interp::Inference types(model_, interp::with_named_axes(*model_.graph));
     const Nodes positions = position_nodes(model_, types, result_.half);
     Nodes narrow;
-    for (const Node* node : model_.graph->nodes()) {
+    for (const Node* node : nodes_) {
       if (!can_narrow(*node, model_, types, result_.half)) continue;
-      if (positions.contains(node) && !node->is("Shape") && !node->is("Size")) {
+      if (!have_run_.contains(node->label)) {
+        result_.kept.push_back({node->label, "untried"});
+      } else if (positions.contains(node) && !node->is("Shape") && !node->is("Size")) {
         result_.kept.push_back({node->label, "positions"});
       } else if (overflows(*node)) {
         result_.kept.push_back({node->label, "overflow"});
@@ -105,6 +134,15 @@ class Narrower {
       return result_.error = error_of(result_.model, {ops::RoundingMode::Kind::kImitate, &profile_});
     };
     if (error_without({}) <= result_.budget) return result_;
+    // Each sample may take another branch.
+    if (nodes_.size() > model_.graph->nodes().size()) {
+      std::map<std::string, double> worst;
+      for (size_t i = 0; i < feeds_.size(); ++i) {
+        std::ignore = error_on(i, result_.model, {ops::RoundingMode::Kind::kImitate, &profile_});
+        for (const auto& [name, error] : errors_) worst[name] = std::max(worst[name], error);
+      }
+      errors_ = worst;
+    }
 
     // Find the shortest prefix of the ranked nodes that meets the budget, then drop those of them that do not matter.
     std::vector<const Node*> kept = ranked(narrow);
@@ -119,6 +157,14 @@ class Narrower {
       fewer.erase(fewer.begin() + static_cast<ptrdiff_t>(i));
       if (error_without(fewer) <= result_.budget) kept = fewer;
     }
+    // Nodes that read a heavy weight keep it in float32, so they go together if the budget allows.
+    for (const Value* weight : heavy_weights(nodes_)) {
+      std::vector<const Node*> fewer = kept;
+      const auto reads_it = [&](const Node* node) {
+        return std::ranges::any_of(node->inputs(), [&](const Value* input) { return weight_behind(input) == weight; });
+      };
+      if (std::erase_if(fewer, reads_it) > 0 && error_without(fewer) <= result_.budget) kept = fewer;
+    }
     error_without(kept);
     for (const Node* node : kept) result_.kept.push_back({node->label, "accuracy"});
     return result_;
@@ -129,9 +175,16 @@ class Narrower {
   std::vector<Estimate> observed(size_t index) {
     TensorMap& feeds = feeds_[index];
     const TensorMap given = feeds;
-    for (const auto& [name, tensor] : given) largest_[name] = std::max(largest_[name], largest_in(tensor));
-    return interp::run_reference(model_, given, {}, [&](const Value& value, Estimate& result) {
-      if (interp::is_random(*value.producer(), model_)) result = Estimate(feeds[value.name] = result.rounded());
+    for (const auto& [name, tensor] : given) {
+      if (is_float(tensor.dtype())) largest_[name] = std::max(largest_[name], largest_in(tensor));
+    }
+    if (!interp::draws_in(model_).empty()) {
+      interp::run_reference(model_, given, {}, [&](const Value& value, Estimate& result) {
+        if (interp::is_random(*value.producer(), model_)) result = Estimate(feeds[value.name] = result.rounded());
+      });
+    }
+    return interp::watch_reference(model_, feeds, {}, [&](const Value& value, const Estimate& result) {
+      if (value.producer() != nullptr) have_run_.insert(value.producer()->label);
       if (result.dtype != DType::kFloat32 || !result.values.is_array()) return;
       largest_[value.name] = std::max(largest_[value.name], largest_in(result.values));
       sampled_[index][value.name] = sample_of(result.values);
@@ -141,20 +194,26 @@ class Narrower {
   // It stops at the first sample that is over the budget, so that the nodes are ranked on that one.
   [[nodiscard]] double error_of(const Model& model, const ops::RoundingMode& rounding_mode) {
     double worst = 0;
-    for (size_t i = 0; i < feeds_.size() && worst <= result_.budget; ++i) {
-      const auto note = [&](const Value& value, const Estimate& result) {
-        const auto truth = sampled_[i].find(value.name);
-        if (truth == sampled_[i].end() || !result.values.is_array() || result.values.size() == 0) return;
-        errors_[value.name] = relative_distance(truth->second, sample_of(result.values));
-      };
-      errors_.clear();
-      try {
-        for (const auto& [truth, got] :
-             std::views::zip(truths_[i], interp::run_reference(model, feeds_[i], rounding_mode, note)))
-          worst = std::max(worst, error_between(truth.values, got.values));
-      } catch (const Error&) {
-        return INFINITY;  // Rounding has changed a size.
-      }
+    for (size_t i = 0; i < feeds_.size() && worst <= result_.budget; ++i)
+      worst = std::max(worst, error_on(i, model, rounding_mode));
+    return worst;
+  }
+
+  // Also notes the error of each tensor.
+  [[nodiscard]] double error_on(size_t sample, const Model& model, const ops::RoundingMode& rounding_mode) {
+    const auto note = [&](const Value& value, const Estimate& result) {
+      const auto truth = sampled_[sample].find(value.name);
+      if (truth == sampled_[sample].end() || !result.values.is_array() || result.values.size() == 0) return;
+      errors_[value.name] = relative_distance(truth->second, sample_of(result.values));
+    };
+    errors_.clear();
+    double worst = 0;
+    try {
+      for (const auto& [truth, got] :
+           std::views::zip(truths_[sample], interp::watch_reference(model, feeds_[sample], rounding_mode, note)))
+        worst = std::max(worst, error_between(truth.values, got.values));
+    } catch (const Error&) {
+      return INFINITY;  // Rounding has changed a size.
     }
     return worst;
   }
@@ -166,7 +225,11 @@ class Narrower {
     const double tiny = format.decode(1);
     const Model before = with_outputs(model_, {});
     const Nodes positions = position_nodes(model_, {model_, interp::with_named_axes(*model_.graph)}, result_.half);
-    for (const auto& value : model_.graph->values()) {
+    std::vector<Value*> values;
+    for_each_graph(*model_.graph, [&](const Graph& graph) {
+      for (const auto& value : graph.values()) values.push_back(value.get());
+    });
+    for (Value* value : values) {
       // A limit that changes nothing at the samples' lengths may do so at others.
       if (std::ranges::any_of(value->uses(), [&](const Use& use) { return positions.contains(use.node); })) continue;
       const Tensor* tensor = value->constant();
@@ -219,7 +282,7 @@ class Narrower {
     const auto error_in = [&](const Value* value) {
       return value != nullptr ? std::min(errors_[value->name], 1e3) : 0;
     };
-    for (const Node* node : model_.graph->nodes() | std::views::reverse) {
+    for (const Node* node : nodes_ | std::views::reverse) {
       double before = 0;
       for (const Value* input : node->inputs()) before = std::max(before, error_in(input));
       const double after = node->outputs().empty() ? 0 : error_in(node->outputs()[0]);
@@ -230,13 +293,14 @@ class Narrower {
       }
     }
     std::vector<const Node*> nodes;
-    std::ranges::copy_if(model_.graph->nodes(), std::back_inserter(nodes),
-                         [&](const Node* node) { return narrow.contains(node); });
+    std::ranges::copy_if(nodes_, std::back_inserter(nodes), [&](const Node* node) { return narrow.contains(node); });
     std::ranges::stable_sort(nodes, std::greater{}, [&](const Node* node) { return blame[node]; });
     return nodes;
   }
 
   Model model_;
+  std::vector<Node*> nodes_;        // those of subgraphs too
+  std::set<std::string> have_run_;  // the labels of those that some sample ran
   Narrowed result_;
   Profile profile_;
   std::vector<TensorMap> feeds_;

@@ -9,7 +9,7 @@ namespace assay::conversion {
 struct Narrowed {
   struct Kept {
     std::string node;
-    std::string reason;  // "positions", "overflow" or "accuracy"
+    std::string reason;  // "positions", "overflow", "accuracy", or "untried" in a branch that no sample took
   };
 
   DType half = DType::kFloat16;

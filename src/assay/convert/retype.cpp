@@ -28,39 +28,27 @@ bool stays_wide(const Node& node, size_t input) { return node.is("Resize") && in
 
 class Retyper {
  public:
-  Retyper(const Model& model, const interp::Inference& types, DType half)
-      : model_(model),
-        types_(types),
-        half_(half),
-        made_(model),
-        inputs_(std::from_range, model.graph->inputs),
-        outputs_(std::from_range, model.graph->outputs) {
-    made_.file.clear();
-    made_.graph = copier_.copy_values(*model.graph);
+  Retyper(const Model& model, const interp::Inference& types, const std::set<const Node*>& narrow, DType half)
+      : model_(model), types_(types), narrow_(narrow), half_(half) {
     for_each_graph(*model.graph, [&](const Graph& graph) {
       for (const auto& value : graph.values()) names_.insert(value->name);
+      inputs_.insert_range(graph.inputs);
+      outputs_.insert_range(graph.outputs);
     });
-    for (const auto& value : model.graph->values()) forms_[value.get()].wide = copier_.copy_of(value.get());
   }
 
-  Model retyped(const std::set<const Node*>& narrow) {
-    for (const Node* node : model_.graph->nodes()) {
-      if (narrow.contains(node)) {
-        add_narrow(*node);
-        continue;
-      }
-      for (const Value* input : node->dependencies()) copier_.map(*input, form(*input, false));
-      copier_.copy_node(*made_.graph, *node);
-    }
-    remove_dead_nodes(*made_.graph);
-    remove_unused_weights(*made_.graph, true);
+  Model retyped() {
+    Model made = model_;
+    made.file.clear();
+    made.graph = retyped(*model_.graph);
+    remove_dead_nodes(*made.graph);
+    remove_unused_weights(*made.graph, true);
     // A weight that is left only in the narrow type keeps its name.
-    for (const Value* weight : model_.graph->weights) {
-      if (const Forms& forms = forms_[weight]; forms.narrow != nullptr && !forms.wide->is_weight())
-        forms.narrow->name = weight->name;
+    for (const auto& [value, forms] : forms_) {
+      if (value->is_weight() && forms.narrow != nullptr && !forms.wide->is_weight()) forms.narrow->name = value->name;
     }
-    assign_labels(made_);
-    return made_;
+    assign_labels(made);
+    return made;
   }
 
  private:
@@ -68,34 +56,82 @@ class Retyper {
     Value *wide = nullptr, *narrow = nullptr;
   };
 
+  std::shared_ptr<Graph> retyped(const Graph& graph) {
+    std::shared_ptr<Graph> made = copier_.copy_values(graph);
+    for (const auto& value : graph.values()) forms_[value.get()].wide = copier_.copy_of(value.get());
+    Graph* const outer = std::exchange(graph_, made.get());
+    const size_t casts_before = casts_.size();
+    for (const Node* node : graph.nodes()) narrow_.contains(node) ? add_narrow(*node) : add_wide(*node);
+    for (auto [own, output] : std::views::zip(made->outputs, graph.outputs)) own = form(*output, false);
+    // No other graph sees the casts of this one.
+    for (; outer != nullptr && casts_.size() > casts_before; casts_.pop_back()) *casts_.back() = nullptr;
+    graph_ = outer;
+    return made;
+  }
+
   [[nodiscard]] bool is_wide(const Value* value) const {
     return value != nullptr && types_.type_of(*value).is_tensor() && types_.type_of(*value).dtype == DType::kFloat32;
   }
 
-  Value& add_value(const Value& like, DType dtype) {
+  Value& add_value(Graph& graph, const Value& like, DType dtype) {
     std::string name = text("{}_{}", like.name, dtype);
     while (!names_.insert(name).second) name += '_';
-    return made_.graph->add_value(name);
+    return graph.add_value(name);
   }
 
   void add_cast(Value* from, Value& to, DType dtype) {
-    Node& cast = made_.graph->add_node({from}, {&to});
+    Node& cast = graph_->add_node({from}, {&to});
     cast.op_type = "Cast";
     cast.attributes = {{"to", int64_t{std::to_underlying(dtype)}}};
   }
 
+  // A large weight that some node needs in float32 is not stored a second time.
+  [[nodiscard]] bool is_stored_narrow(const Value& value) const {
+    constexpr int64_t kLarge = 4096;
+    if (value.constant() == nullptr || inputs_.contains(&value)) return false;
+    return value.constant()->size() < kLarge ||
+           std::ranges::all_of(value.uses(), [&](const Use& use) { return narrow_.contains(use.node); });
+  }
+
   Value* form(const Value& value, bool is_narrow) {
     auto& [wide, narrow] = forms_[&value];
-    if (!is_narrow && wide == nullptr) add_cast(narrow, *(wide = &add_value(value, DType::kFloat32)), DType::kFloat32);
-    if (!is_narrow || narrow != nullptr) return is_narrow ? narrow : wide;
-    narrow = &add_value(value, half_);
-    if (value.constant() == nullptr || inputs_.contains(&value)) {
-      add_cast(wide, *narrow, half_);
-    } else {
+    Value*& wanted = is_narrow ? narrow : wide;
+    if (wanted != nullptr) return wanted;
+    if (is_narrow && is_stored_narrow(value)) {
+      narrow = wide->graph().weights.emplace_back(&add_value(wide->graph(), value, half_));
       narrow->weight = {convert(*value.constant(), half_)};
-      made_.graph->weights.push_back(narrow);
+      return narrow;
     }
-    return narrow;
+    const DType dtype = is_narrow ? half_ : DType::kFloat32;
+    wanted = &add_value(*graph_, value, dtype);
+    add_cast(is_narrow ? wide : narrow, *wanted, dtype);
+    casts_.push_back(&wanted);
+    return wanted;
+  }
+
+  Node& add_like(const Node& node, std::vector<Value*> inputs, std::vector<Value*> outputs) {
+    Node& copy = graph_->add_node(std::move(inputs), std::move(outputs));
+    copy.name = node.name;
+    copy.op_type = node.op_type;
+    copy.domain = node.domain;
+    copy.overload = node.overload;
+    copy.rest = node.rest;
+    copy.attributes = node.attributes;
+    return copy;
+  }
+
+  // The inputs and outputs of its subgraphs keep their types too.
+  void add_wide(const Node& node) {
+    const auto wide_forms = [&](std::vector<Value*> values) {
+      for (Value*& value : values) value = value != nullptr ? form(*value, false) : nullptr;
+      return values;
+    };
+    for (Attribute& attribute : add_like(node, wide_forms(node.inputs()), wide_forms(node.outputs())).attributes) {
+      if (auto* one = std::get_if<std::shared_ptr<Graph>>(&attribute.content)) *one = retyped(**one);
+      if (auto* many = std::get_if<Attribute::Graphs>(&attribute.content)) {
+        for (auto& graph : *many) graph = retyped(*graph);
+      }
+    }
   }
 
   void add_narrow(const Node& node) {
@@ -115,18 +151,14 @@ class Retyper {
       if (!is_wide(output) || !takes(schema.outputs, i, half_)) continue;
       Forms& forms = forms_[output];
       if (outputs_.contains(output)) {
-        outputs.back() = forms.narrow = &add_value(*output, half_);
+        outputs.back() = forms.narrow = &add_value(*graph_, *output, half_);
         shown.push_back(output);
       } else {
         forms.narrow = std::exchange(forms.wide, nullptr);
         if (forms.narrow->type.is_tensor()) forms.narrow->type.dtype = half_;
       }
     }
-    Node& copy = made_.graph->add_node(inputs, outputs);
-    copy.name = node.name;
-    copy.op_type = node.op_type;
-    copy.rest = node.rest;
-    copy.attributes = node.attributes;
+    Node& copy = add_like(node, inputs, outputs);
     if (is_wide(node.outputs()[0])) retype_attributes(copy);
     for (const Value* output : shown) add_cast(forms_[output].narrow, *forms_[output].wide, DType::kFloat32);
   }
@@ -142,11 +174,13 @@ class Retyper {
 
   const Model& model_;
   const interp::Inference& types_;
+  const std::set<const Node*>& narrow_;
   DType half_;
-  Model made_;
+  Graph* graph_ = nullptr;  // the one that is being written
   std::unordered_set<const Value*> inputs_, outputs_;
   Copier copier_;
   std::unordered_map<const Value*, Forms> forms_;
+  std::vector<Value**> casts_;  // the places in forms_ that hold the result of a Cast
   std::unordered_set<std::string> names_;
 };
 
@@ -179,7 +213,7 @@ bool can_narrow(const Node& node, const Model& model, const interp::Inference& t
 
 Model with_narrow_nodes(const Model& model, const interp::Inference& types, const std::set<const Node*>& narrow,
                         DType half) {
-  return Retyper(model, types, half).retyped(narrow);
+  return Retyper(model, types, narrow, half).retyped();
 }
 
 }  // namespace assay::conversion

@@ -86,6 +86,7 @@ class Differ {
     findings.append_range(accepted_.finish());
     Coverage& coverage = collector_.coverage;
     for (const Finding& finding : findings) coverage.enter(finding);
+    rank_and_merge(findings);
     report.verdict = coverage.verdict();
     report.is_excused = coverage.is_excused();
     report.findings = findings;

@@ -22,16 +22,34 @@ constexpr std::array kTolerances{256.0, 16.0};
 constexpr size_t kMostCandidates = 24;
 constexpr size_t kLookAhead = 16;
 constexpr size_t kMostTriesPerValue = 4;
+constexpr size_t kNodesPerEdit = 20;
 
 // A value of A, and the one of B that takes its place.
 using ValueMap = std::unordered_map<const Value*, const Value*>;
+
+// B's value of the same name for each of A's, if B is A with a few edits. Else none, since numbered names may have
+// moved.
+ValueMap namesakes_in(const Graph& a, const Graph& b) {
+  std::unordered_map<std::string_view, const Value*> named;
+  for (const auto& value : b.values()) named.emplace(value->name, value.get());
+  ValueMap namesakes;
+  size_t others = 0;
+  for (const auto& value : a.values()) {
+    if (value->producer() == nullptr) continue;
+    const auto found = named.find(value->name);
+    const Node* maker = found != named.end() ? found->second->producer() : nullptr;
+    if (maker != nullptr) namesakes[value.get()] = found->second;
+    if (maker == nullptr || maker->op_type != value->producer()->op_type) ++others;
+  }
+  return others <= a.nodes().size() / kNodesPerEdit ? namesakes : ValueMap();
+}
 
 // Runs A once, matching each of its tensors with those of B.
 class DivergenceSearch {
  public:
   DivergenceSearch(const Side& a, const TensorIndex& b, const Interface& interface, const Pairs& outputs,
-                   const ValueMap& hints, double units)
-      : a_(a), b_(b), outputs_(outputs), units_(units), static_(static_nodes(*a.model.graph)) {
+                   const ValueMap& hints, const ValueMap& namesakes, double units)
+      : a_(a), b_(b), outputs_(outputs), namesakes_(namesakes), units_(units), static_(static_nodes(*a.model.graph)) {
     for (const auto& [x, y] : interface.inputs) partners_[x] = y;
     ends_.insert_range(outputs);
     const auto observe = [&](const Value& value, Estimate& result) {
@@ -92,11 +110,17 @@ class DivergenceSearch {
   }
 
  private:
+  [[nodiscard]] bool may_stand_for(const Value& value, const Value& other) const {
+    const auto namesake = namesakes_.find(&value);
+    return namesake == namesakes_.end() || namesake->second == &other;
+  }
+
   [[nodiscard]] std::optional<Match> find(const Value& value, const Estimate& result) const {
     if (static_.contains(value.producer())) return std::nullopt;
     const auto end = ends_.find(&value);
-    return b_.find(result, {units_, is_dequantize(*value.producer())},
-                   [&](const Value& other) { return end == ends_.end() || end->second == &other; });
+    return b_.find(result, {units_, is_dequantize(*value.producer())}, [&](const Value& other) {
+      return end == ends_.end() ? may_stand_for(value, other) : end->second == &other;
+    });
   }
 
   [[nodiscard]] Group behind(std::span<const Value* const> values) const {
@@ -165,7 +189,7 @@ class DivergenceSearch {
     }
     std::vector<std::pair<double, const Value*>> ranked;
     for (const Value* other : others_) {
-      if (is_float(b_.tensor(*other).dtype()) != is_float(own.dtype())) continue;
+      if (is_float(b_.tensor(*other).dtype()) != is_float(own.dtype()) || !may_stand_for(value, *other)) continue;
       ranked.emplace_back((other->name == value.name ? 2 : 0) + cosine_similarity(own, b_.tensor(*other)), other);
     }
     std::ranges::stable_sort(ranked, std::greater{}, [](const auto& entry) { return entry.first; });
@@ -173,8 +197,8 @@ class DivergenceSearch {
       if (needs_proof ? reconverges(value, *other) : rank > 0.9) return other;
     }
     const auto bypass = std::ranges::find_if(bypasses_, [&](const Value* other) {
-      return needs_proof && b_.tensor(*other).dims() == own.dims() && is_float(own.dtype()) &&
-             is_float(b_.tensor(*other).dtype()) && reconverges(value, *other);
+      return needs_proof && may_stand_for(value, *other) && b_.tensor(*other).dims() == own.dims() &&
+             is_float(own.dtype()) && is_float(b_.tensor(*other).dtype()) && reconverges(value, *other);
     });
     return bypass != bypasses_.end() ? *bypass : nullptr;
   }
@@ -203,6 +227,7 @@ class DivergenceSearch {
   const Side& a_;
   const TensorIndex& b_;
   const Pairs& outputs_;
+  const ValueMap& namesakes_;
   ValueMap ends_;  // outputs_ as a map
   double units_;
   std::unordered_set<const Node*> static_;
@@ -220,11 +245,12 @@ std::vector<Divergence> find_divergences(const Side& a, const Side& b, const Int
                                          size_t most, bool is_sure) {
   const Progress progress("looking for where the models part");
   const TensorIndex index(b.model, b.feeds);
+  const ValueMap namesakes = namesakes_in(*a.model.graph, *b.model.graph);
   std::vector<Divergence> divergences;
   for (const double units : kTolerances) {
     for (ValueMap hints; divergences.size() < most;) {
       std::optional<Divergence> divergence =
-          DivergenceSearch(a, index, interface, outputs, hints, units).first_divergence();
+          DivergenceSearch(a, index, interface, outputs, hints, namesakes, units).first_divergence();
       if (!divergence) break;
       hints[divergence->value] = divergence->other;
       if (divergences.emplace_back(*std::move(divergence)).other == nullptr) break;

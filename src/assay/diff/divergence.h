@@ -27,6 +27,8 @@ struct Divergence {
   const Value* other = nullptr;
   Tensor in_b;
   std::unordered_map<const Value*, std::string> shared;  // B's values that are among `inputs`, under which name
+
+  double impact = 1;  // see Finding::impact
 };
 
 // Tensors are matched by their values, so neither names nor structure need agree. After each divergence A continues

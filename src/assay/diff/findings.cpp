@@ -82,11 +82,19 @@ Finding finding_on(const Divergence& divergence, const std::vector<Change>& chan
                                    subject_of(divergence.other_nodes)));
   }
   finding.details.append_range(difference_of(divergence.in_a, divergence.in_b));
+  // The same edit in several places is one cause.
+  const auto operators = [](const Group& group) {
+    return join(std::vector(std::from_range, group | std::views::transform(&Node::op_name)), " ");
+  };
+  std::string edit =
+      operators(divergence.nodes) != operators(divergence.other_nodes) ? "to " + operators(divergence.other_nodes) : "";
   for (const Change& change : changes) {
     if (change.kind == Change::Kind::kChanged && std::ranges::contains(finding.nodes, change.a)) {
       finding.details.push_back(text("in B's {}, {}", change.b, change.text));
+      edit += change.text;
     }
   }
+  if (!edit.empty()) finding.cause = text("{} {}", operators(divergence.nodes), edit);
   finding.explanations = explanations_of(divergence.in_a, divergence.in_b);
   finding.map = numerics::map_of(with_bars(divergence.in_a), divergence.in_b);
   return finding;

@@ -9,6 +9,7 @@
 #include "assay/numerics/baseline.h"
 #include "assay/numerics/comparison.h"
 #include "assay/tensor/elements.h"
+#include "assay/verify/explain/effects.h"
 
 namespace assay::diff {
 namespace {
@@ -148,10 +149,27 @@ class OutputComparer {
     }
     std::erase_if(divergences, [&](const Divergence& divergence) { return !passed_.insert(divergence.value).second; });
     if (divergences.empty() && !lines.empty()) report_outputs(different, lines, help);
+    rank(divergences);
     for (const Divergence& divergence : divergences) report_divergence(divergence, divergences, lines);
     if (collector_.has_unaccepted_error()) return true;
     for (const Divergence& divergence : divergences) continue_past(divergence);
     return !divergences.empty() || !lines.empty();
+  }
+
+  // Puts first what, taken alone, changes A's outputs the most.
+  void rank(std::vector<Divergence>& divergences) {
+    if (divergences.size() < 2 || !options_.are_of_models) return;
+    std::vector<verify::InjectedError> errors;
+    for (const Divergence& each : divergences) {
+      if (each.other == nullptr || !each.in_b.is_array()) return;
+      errors.push_back({each.value, each.in_a.values,
+                        is_numeric(each.in_b.dtype()) ? convert(each.in_b, each.in_a.dtype) : each.in_b});
+    }
+    std::optional<numerics::Truth> truth;
+    Baseline baseline(a_, side_a_.feeds, profile_, truth);
+    const std::vector<std::vector<Effect>> effects = verify::effects_of(errors, a_, baseline, {});
+    for (auto [divergence, own] : std::views::zip(divergences, effects)) divergence.impact = verify::impact_of(own);
+    std::ranges::stable_sort(divergences, std::greater{}, &Divergence::impact);
   }
 
   // Reports the outputs in turn, up to the first that is not accepted. That finding lists the remaining ones too.
@@ -173,15 +191,16 @@ class OutputComparer {
     const size_t place = collector_.findings.size();
     Finding* finding =
         options_.report_inside(divergence) ? nullptr : collector_.add(finding_on(divergence, options_.changes));
+    for (Finding& each : collector_.findings | std::views::drop(place)) each.impact = divergence.impact;
     if (&divergence == all.data() && options_.are_of_models && place < collector_.findings.size()) {
       for (const std::string& line : lines) {
         collector_.findings[place].effects.push_back(
-            {.change = NAN, .rounding = NAN, .text = (all.size() > 1 ? "with the partings below, " : "") + line});
+            {.change = NAN, .rounding = NAN, .text = (all.size() > 1 ? "with the other partings, " : "") + line});
       }
     }
     if (finding == nullptr) return;
-    if (&divergence == &all.back() && all.size() == kMostDivergences && collector_.has_unaccepted_error())
-      finding->details.emplace_back("there may be more after it, which were not looked for");
+    if (&divergence == all.data() && all.size() == kMostDivergences && collector_.has_unaccepted_error())
+      finding->details.emplace_back("there may be further partings, which were not looked for");
     if (collector_.reproducers.empty()) return;
     try {
       const Path folder = io::fresh_test_folder(collector_.reproducers, finding->nodes[0], collector_.taken_folders);
@@ -222,7 +241,7 @@ class OutputComparer {
   int64_t quantizers_a_ = quantizers_in(a_);
   bool is_b_narrower_ = has_16_bit_floats(b_) && !has_16_bit_floats(a_) && quantizers_in(b_) <= quantizers_a_;
   Interface interface_{*a_.graph, *b_.graph};
-  Profile profile_;
+  Profile profile_{.keeps_subnormal_halves = true};
   Pairs open_;                               // the outputs that are still to be compared
   std::unordered_set<const Value*> passed_;  // where the models are known to diverge
 };

@@ -59,6 +59,13 @@ bool SampledRun::agrees(const Value& value, const SampledRun& other_run, const V
          (a.elements == b.elements || relative_distance(a.elements, b.elements) <= kLargestDistance);
 }
 
+bool SampledRun::differs(const Value& value, const SampledRun& other_run, const Value& other) const {
+  if (!entries_.contains(&value) || !other_run.entries_.contains(&other)) return false;
+  const Entry& a = entries_.at(&value);
+  const Entry& b = other_run.entries_.at(&other);
+  return a.dtype == b.dtype && a.dims == b.dims && !agrees(value, other_run, other);
+}
+
 Regions::Regions(const Graph& a, const Graph& b, const Structure& structure, const SampledRun& run_a,
                  const SampledRun& run_b)
     : static_(static_nodes(a)) {

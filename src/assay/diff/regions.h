@@ -16,6 +16,8 @@ class SampledRun {
   [[nodiscard]] const numerics::Truth& truth() const { return truth_; }
   [[nodiscard]] bool is_blank(const Value& value) const;  // see inputs::is_blank()
   [[nodiscard]] bool agrees(const Value& value, const SampledRun& other_run, const Value& other) const;
+  // Whether the two have one type and shape, and clearly other values.
+  [[nodiscard]] bool differs(const Value& value, const SampledRun& other_run, const Value& other) const;
 
  private:
   struct Entry {

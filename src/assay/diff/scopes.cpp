@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "assay/diff/draws.h"
+#include "assay/diff/masked.h"
 #include "assay/diff/outputs.h"
 #include "assay/inputs/made_up.h"
 #include "assay/interp/reference.h"
@@ -19,7 +20,9 @@ using inputs::BodyRuns;
 using inputs::Spread;
 
 constexpr size_t kRoundsCompared = 2;
+constexpr size_t kMostRoundsSearched = 32;
 constexpr size_t kRegionNumber = SIZE_MAX;
+constexpr size_t kMaskedNumber = SIZE_MAX - 1;
 
 // Gives a variable a value for as long as it lives.
 template <class T>
@@ -87,8 +90,8 @@ struct ScopeComparer::Scope {
     return read;
   }
 
-  [[nodiscard]] BodyRuns runs_of(const Node& node, bool is_of_a) const {
-    return inputs::run_bodies((is_of_a ? a : b).model, node, read_by(node, is_of_a));
+  [[nodiscard]] BodyRuns runs_of(const Node& node, bool is_of_a, size_t most = kRoundsCompared + 1) const {
+    return inputs::run_bodies((is_of_a ? a : b).model, node, read_by(node, is_of_a), most);
   }
 
   // Whether a blank value of A holds zeros that come from arithmetic on real values, as x - x does. That shows the
@@ -138,6 +141,12 @@ bool ScopeComparer::compare(Side a, Side b, const Structure& structure) {
       errors != collector_.errors_seen() && (collector_.has_unaccepted_error() || !scope.run_b.truth());
   if (has_failed || collector_.counts_only_errors) return true;
   const Regions regions(*a.model.graph, *b.model.graph, structure, scope.run_a, scope.run_b);
+  if (errors == collector_.errors_seen()) {
+    for (const Node* node :
+         masked_changes(*a.model.graph, *b.model.graph, structure, regions, scope.run_a, scope.run_b))
+      untried_.emplace(Subject{true, node->label, kMaskedNumber},
+                       "it computes something else in B, and no sample carried that to an output");
+  }
   try_subgraphs(scope, regions);
   for (const Value* end : regions.ends()) {
     if (!is_in_region_ && !collector_.has_unaccepted_error()) try_if_idle(scope, regions, *end);
@@ -160,7 +169,7 @@ bool ScopeComparer::compare_parts(const Side& a, const Side& b) {
 void ScopeComparer::compare_bodies(const Scope& scope, const Node& node, const Node& twin, const BodyRuns& runs_a,
                                    const BodyRuns& runs_b) {
   const size_t errors = collector_.errors_seen();
-  for (const auto& [x, y] : std::views::zip(runs_a.own, runs_b.own) | std::views::take(kRoundsCompared)) {
+  for (const auto& [x, y] : std::views::zip(runs_a.own, runs_b.own)) {
     const Model a = body_of(scope.a.model, x);
     const Model b = body_of(scope.b.model, y);
     // Results go by their places, whatever their names.
@@ -190,7 +199,8 @@ bool ScopeComparer::report_inside(const Scope& scope, const Divergence& divergen
   };
   if (!std::ranges::equal(node.inputs(), twin.inputs(), is_handed_alike)) return false;
   const size_t errors = collector_.errors_seen();
-  compare_bodies(scope, node, twin, scope.runs_of(node, true), scope.runs_of(twin, false));
+  compare_bodies(scope, node, twin, scope.runs_of(node, true, kMostRoundsSearched),
+                 scope.runs_of(twin, false, kMostRoundsSearched));
   return errors != collector_.errors_seen();
 }
 
@@ -317,7 +327,10 @@ bool ScopeComparer::try_region(const Scope& scope, const Region& region, const s
 
 void ScopeComparer::finish() {
   for (const auto& [subject, reason] : untried_) {
-    if (tried_.contains(subject) || collector_.has_unaccepted_error()) continue;
+    const auto names_it = [&](const Finding& finding) { return std::ranges::contains(finding.nodes, subject.label); };
+    if (tried_.contains(subject) || collector_.has_unaccepted_error() ||
+        std::ranges::any_of(collector_.findings, names_it))
+      continue;
     if (subject.is_of_a)
       collector_.coverage.record(Coverage::Subject::kNode, subject.label, Coverage::State::kNotJudged, {reason});
     collector_.add({.rule = Rule::kNodeNotJudged,

@@ -317,6 +317,8 @@ wire::Message greet(WorkerProcess& worker, const wire::Message& hello, const std
 }
 
 Info info_in(const wire::Message& reply, const Hosted& hosted) {
+  Profile profile = within(reply.get("title"), [&] { return profile_named(reply.get("precision")); });
+  profile.keeps_subnormal_halves = reply.get("device") == "CPU" && profile.storage == Profile().storage;
   return {.name = hosted.spec.name,
           .title = reply.get("title"),
           .version = reply.get("version"),
@@ -325,7 +327,7 @@ Info info_in(const wire::Message& reply, const Hosted& hosted) {
           .host = hosted.host.remote,
           .library = reply.get("library"),
           .available_devices = strings_in(reply, "available-device"),
-          .profile = within(reply.get("title"), [&] { return profile_named(reply.get("precision")); }),
+          .profile = profile,
           .full_precision = reply.get("full-precision"),
           .asked_precision = reply.get("asked-precision"),
           .operators = strings_in(reply, "operator"),

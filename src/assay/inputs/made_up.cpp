@@ -78,7 +78,8 @@ TensorMap made_negative(TensorMap values) {
 Tensor resized(const Tensor& tensor, int64_t axis, int64_t size) {
   std::vector<int64_t> picks(size);
   for (int64_t i = 0; i < size; ++i) picks[i] = i % tensor.dims()[axis];
-  return take_along(tensor, axis, picks);
+  if (!is_numeric(tensor.dtype())) return take_along(tensor, axis, picks);
+  return convert(take_along(convert(tensor, unpacked(tensor.dtype())), axis, picks), tensor.dtype());
 }
 
 Tensor rotated(const Tensor& tensor) {
@@ -87,7 +88,8 @@ Tensor rotated(const Tensor& tensor) {
     return scalar_of(tensor.dtype(), number_at(tensor, 0) * 0.75).reshaped(tensor.dims());
   std::vector<int64_t> picks(tensor.size());
   for (int64_t i = 0; i < tensor.size(); ++i) picks[i] = i == 0 ? tensor.size() - 1 : i - 1;
-  return take_along(tensor.reshaped({tensor.size()}), 0, picks).reshaped(tensor.dims());
+  const Tensor flat = convert(tensor, unpacked(tensor.dtype())).reshaped({tensor.size()});
+  return convert(take_along(flat, 0, picks), tensor.dtype()).reshaped(tensor.dims());
 }
 
 }  // namespace assay::inputs

@@ -30,7 +30,8 @@ struct Options {
   std::vector<std::string> min_shapes, opt_shapes, max_shapes;
 
   ImageOptions image;
-  std::optional<TensorMap> given;  // by another command, in place of all the above
+  std::vector<std::string> dropped;  // inputs that have become constants: what a file holds for them is not used
+  std::optional<TensorMap> given;    // by another command, in place of all the above
 };
 
 // Both ends are included.

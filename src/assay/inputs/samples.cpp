@@ -18,6 +18,7 @@
 #include "assay/interp/reference.h"
 #include "assay/io/image_file.h"
 #include "assay/io/value_file.h"
+#include "assay/ir/group.h"
 #include "assay/tensor/elements.h"
 
 namespace assay::inputs {
@@ -59,7 +60,8 @@ class Finder {
         graph_(*model.graph),
         types_(apply_shapes(graph_, options.shapes)),
         ranges_(parse_ranges(graph_, options.ranges)),
-        image_(options.image) {}
+        image_(options.image),
+        dropped_(options.dropped) {}
 
   [[nodiscard]] std::vector<Sample> generated(const Options& options, const std::string& suffix) const {
     const auto sized = std::make_shared<const Finder>(with_sizes());
@@ -80,7 +82,7 @@ class Finder {
     };
     const Finder first = with_sizes();
     Finder second = *this;
-    if (const auto sizes = choose_second_sizes(model_, with_ranks(model_, types_))) {
+    if (const auto sizes = choose_second_sizes(model_, with_ranks(model_, types_), runs_on())) {
       second.types_ = *sizes;
       const TensorMap feeds = second.draw(seed);
       add(text("seed {} at other sizes", seed), second, feeds);
@@ -129,9 +131,18 @@ class Finder {
   }
 
  private:
+  // A branch need not fit the shapes unless it is taken, so sizes for a model with subgraphs are tried in a run.
+  [[nodiscard]] RunsOn runs_on() const {
+    if (std::ranges::none_of(graph_.nodes(), has_subgraphs)) return nullptr;
+    return [trial = *this](const interp::Types& types) mutable {
+      trial.types_ = types;
+      return is_valid_on(trial.model_, types, trial.draw(0));
+    };
+  }
+
   [[nodiscard]] Finder with_sizes() const {
     Finder sized = *this;
-    sized.types_ = choose_sizes(model_, with_ranks(model_, types_));
+    sized.types_ = choose_sizes(model_, with_ranks(model_, types_), runs_on());
     return sized;
   }
 
@@ -200,9 +211,10 @@ class Finder {
     if (!(image_.resize + image_.crop + image_.mean + image_.deviation).empty() || image_.is_bgr)
       bad_input("--resize, --crop, --mean, --std and --bgr are for images, and {} holds tensors", name);
     return {name,
-            [name, read, &graph = graph_, types = types_](std::vector<Finding>& notes) {
-              const io::TensorSet set = read();
-              return within(name, [&] { return bind(graph, types, set, notes); });
+            [name, read, &graph = graph_, types = types_, dropped = dropped_](std::vector<Finding>& notes) {
+              io::TensorSet set = read();
+              std::erase_if(set, [&](const NamedTensor& each) { return std::ranges::contains(dropped, each.name); });
+              return within(name, [&] { return inputs::bind(graph, types, set, notes); });
             },
             read};
   }
@@ -227,6 +239,7 @@ class Finder {
   std::map<std::string, Type> types_;
   std::map<std::string, Range> ranges_;
   ImageOptions image_;
+  std::vector<std::string> dropped_;
 };
 
 constexpr uint64_t kMostGenerated = 100'000;

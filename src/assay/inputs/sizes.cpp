@@ -118,15 +118,17 @@ Types with_guess(const Graph& graph, Types types, const Guess& guess, Changes& c
   return types;
 }
 
-bool fits(const Model& model, const Types& types) { return interp::Inference(model, types).conflicts().empty(); }
+bool fits(const Model& model, const Types& types, const RunsOn& runs_on) {
+  return interp::Inference(model, types).conflicts().empty() && (!runs_on || runs_on(types));
+}
 
 bool is_static(const Types& types) {
   return std::ranges::all_of(types, [](const auto& entry) { return entry.second.dims().has_value(); });
 }
 
-std::optional<Guess> fitting_guess(const Model& model, const Types& types) {
+std::optional<Guess> fitting_guess(const Model& model, const Types& types, const RunsOn& runs_on) {
   for (const Guess& guess : kGuesses) {
-    if (Changes none; fits(model, with_guess(*model.graph, types, guess, none))) return guess;
+    if (Changes none; fits(model, with_guess(*model.graph, types, guess, none), runs_on)) return guess;
   }
   return std::nullopt;
 }
@@ -141,8 +143,8 @@ std::array<int64_t, 2> other_sizes(int64_t size, int64_t place) {
 
 }  // namespace
 
-std::optional<Types> choose_second_sizes(const Model& model, const Types& types) {
-  const std::optional<Guess> guess = is_static(types) ? std::nullopt : fitting_guess(model, types);
+std::optional<Types> choose_second_sizes(const Model& model, const Types& types, const RunsOn& runs_on) {
+  const std::optional<Guess> guess = is_static(types) ? std::nullopt : fitting_guess(model, types, runs_on);
   if (!guess) return std::nullopt;
   Changes first;
   const Types first_types = with_guess(*model.graph, types, *guess, first);
@@ -157,7 +159,7 @@ std::optional<Types> choose_second_sizes(const Model& model, const Types& types)
           trial[axis] = other_sizes(size, are_apart ? places[size]++ : 0).at(choice);
       }
       if (trial == best) return;
-      if (!fits(model, with_guess(*model.graph, types, *guess, trial))) continue;
+      if (!fits(model, with_guess(*model.graph, types, *guess, trial), runs_on)) continue;
       best = trial;
       return;
     }
@@ -179,12 +181,12 @@ Types with_ranks(const Model& model, const Types& types) {
     for (Type& type : ranked | std::views::values) {
       if (is_open(type)) type.shape = Shape(rank, Dim::unknown());
     }
-    if (fitting_guess(model, ranked)) return ranked;
+    if (fitting_guess(model, ranked, nullptr)) return ranked;
   }
   return types;
 }
 
-Types choose_sizes(const Model& model, const Types& types) {
+Types choose_sizes(const Model& model, const Types& types, const RunsOn& runs_on) {
   for (const auto& [name, type] : types) {
     if (!type.is_tensor() && !type.is_sequence()) {
       unsupported(R"(the input "{}" is of the kind "{}", which assay cannot feed)", name, type.to_text());
@@ -196,7 +198,7 @@ Types choose_sizes(const Model& model, const Types& types) {
   }
   if (is_static(types)) return types;
   Changes none;
-  return with_guess(*model.graph, types, fitting_guess(model, types).value_or(kGuesses[0]), none);
+  return with_guess(*model.graph, types, fitting_guess(model, types, runs_on).value_or(kGuesses[0]), none);
 }
 
 }  // namespace assay::inputs

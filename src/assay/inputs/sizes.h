@@ -7,12 +7,17 @@
 
 namespace assay::inputs {
 
+// Tells whether the model runs on inputs of these types, where its shapes do not show that.
+using RunsOn = std::function<bool(const std::map<std::string, Type>&)>;
+
 // Gives each dynamic axis of the inputs a small size with which the model's shapes agree.
-std::map<std::string, Type> choose_sizes(const Model& model, const std::map<std::string, Type>& types);
+std::map<std::string, Type> choose_sizes(const Model& model, const std::map<std::string, Type>& types,
+                                         const RunsOn& runs_on = nullptr);
 
 // Other sizes than those, for as many dynamic axes as allow it. None if no axis does.
 std::optional<std::map<std::string, Type>> choose_second_sizes(const Model& model,
-                                                               const std::map<std::string, Type>& types);
+                                                               const std::map<std::string, Type>& types,
+                                                               const RunsOn& runs_on);
 
 // Gives each input whose rank is left open one with which the model's shapes agree, if there is one.
 std::map<std::string, Type> with_ranks(const Model& model, const std::map<std::string, Type>& types);

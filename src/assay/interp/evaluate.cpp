@@ -1,6 +1,7 @@
 #include "assay/interp/evaluate.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "assay/interp/sampling.h"
 #include "assay/io/schemas.h"
@@ -30,12 +31,21 @@ using ops::Kind;
 std::vector<Estimate> run_body(const Graph& body, std::vector<Estimate> inputs, const Frame* outer,
                                const Setting& setting) {
   Frame frame(body, outer);
+  const auto show = [&](const std::vector<Value*>& values, const std::vector<Estimate>& results) {
+    if (!setting.on_inner_value || setting.call) return;
+    for (const auto [value, result] : std::views::zip(values, results)) {
+      if (value != nullptr && result) setting.on_inner_value(*value, result);
+    }
+  };
+  show(body.inputs, inputs);
   for (size_t i = 0; i < body.inputs.size(); ++i) {
     frame.set(*body.inputs[i], i < inputs.size() ? std::move(inputs[i]) : Estimate());
   }
   for (const Node* node : body.nodes()) {
     try {
-      frame.finish(*node, evaluate(*node, frame, setting));
+      std::vector<Estimate> results = evaluate(*node, frame, setting);
+      show(node->outputs(), results);
+      frame.finish(*node, std::move(results));
     } catch (const Error& error) {
       if (setting.depth > 1) throw;
       throw error.within(setting.depth == 0 ? describe(*node) : text("{} in its body", node->op_name()));

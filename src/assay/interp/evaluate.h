@@ -27,6 +27,8 @@ struct Setting {
   std::shared_ptr<int64_t> bodies;   // run so far
   // Sees each subgraph, at any depth, with its inputs before it runs. It is not called for sampled error bars.
   std::function<void(const Graph&, const std::vector<Estimate>&)> on_subgraph;
+  // Sees each input and each computed value of a subgraph, at any depth and in each round.
+  std::function<void(const Value&, const Estimate&)> on_inner_value;
 
   [[nodiscard]] int64_t opset_of(const Node& node) const;
   // With the caller's attributes in place of references.

@@ -73,7 +73,14 @@ Known Inference::known(const Value* value) const {
   return found != nullptr ? *found : Known{value->type, {}};
 }
 
-Dim Inference::cost_of(const Node& node) const { return costs_.at(&node); }
+Dim Inference::cost_of(const Node& node) const {
+  if (costs_.contains(&node)) return costs_.at(&node);
+  return inner_costs_.contains(&node) ? inner_costs_.at(&node) : Dim::unknown();
+}
+
+std::vector<Inference::Conflict> Inference::conflicts_in(const Graph& subgraph) const {
+  return inner_conflicts_.contains(&subgraph) ? inner_conflicts_.at(&subgraph) : std::vector<Conflict>();
+}
 
 Dim Inference::cost() const { return std::ranges::fold_left(costs_ | std::views::values, Dim(), std::plus{}); }
 
@@ -86,6 +93,11 @@ ops::GraphTypes Inference::infer_subgraph(const Graph& graph, const std::vector<
   for (const Value* output : graph.outputs) result.outputs.push_back(inner.type_of(*output));
   for (auto& [each, values] : inner.in_subgraphs_) in_subgraphs_[each] = std::move(values);
   in_subgraphs_[&graph] = std::move(inner.known_);
+  // A loop's body is inferred again with wider types, which must not hide what fails in its first round.
+  if (inner_conflicts_[&graph].empty()) inner_conflicts_[&graph] = std::move(inner.conflicts_);
+  for (auto& [each, conflicts] : inner.inner_conflicts_) inner_conflicts_[each] = std::move(conflicts);
+  inner_costs_.merge(inner.costs_);
+  inner_costs_.merge(inner.inner_costs_);
   return result;
 }
 

@@ -30,12 +30,14 @@ class Inference {
   [[nodiscard]] const Type& type_of(const Value& value) const;
   [[nodiscard]] ops::Known known(const Value* value) const;
 
-  // In arithmetic operations, of a node of the main graph and of them all. Unknown where sizes or a loop's length are.
+  // In arithmetic operations, of one run of a node and of the whole model. Unknown where sizes or a loop's length are.
   [[nodiscard]] Dim cost_of(const Node& node) const;
   [[nodiscard]] Dim cost() const;
 
   // In the main graph, in order.
   [[nodiscard]] const std::vector<Conflict>& conflicts() const { return conflicts_; }
+  // Those of a subgraph, which matter only if it runs.
+  [[nodiscard]] std::vector<Conflict> conflicts_in(const Graph& subgraph) const;
 
   // For a graph that is being edited: takes in a node or a weight that is new.
   void add(const Node& node, const Setting& setting);
@@ -59,8 +61,9 @@ class Inference {
   const Inference* outer_ = nullptr;
   Values known_;
   std::unordered_map<const Graph*, Values> in_subgraphs_;
-  std::unordered_map<const Node*, Dim> costs_;
+  std::unordered_map<const Node*, Dim> costs_, inner_costs_;
   std::vector<Conflict> conflicts_;
+  std::unordered_map<const Graph*, std::vector<Conflict>> inner_conflicts_;
 };
 
 Types types_of(const TensorMap& tensors);

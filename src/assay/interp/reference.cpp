@@ -25,14 +25,15 @@ std::vector<Estimate> evaluate_or_take(const Node& node, const Frame& frame, con
   return outputs;
 }
 
-std::vector<Estimate> run_reference(const Model& model, const TensorMap& feeds, const ops::RoundingMode& rounding_mode,
-                                    const Observer& observe) {
-  const Graph& graph = *model.graph;
+namespace {
+
+std::vector<Estimate> run_main_graph(const Setting& setting, const TensorMap& feeds, const Observer& observe) {
+  const Graph& graph = *setting.model.graph;
   Frame frame(graph, feeds);
   Progress progress("running the reference", std::ssize(graph.nodes()));
   for (const Node* node : graph.nodes()) {
     std::vector<Estimate> results =
-        within(describe(*node), [&] { return evaluate_or_take(*node, frame, {model, rounding_mode}, feeds); });
+        within(describe(*node), [&] { return evaluate_or_take(*node, frame, setting, feeds); });
     for (size_t i = 0; observe && i < results.size(); ++i) {
       if (node->outputs()[i] != nullptr) observe(*node->outputs()[i], results[i]);
     }
@@ -42,6 +43,19 @@ std::vector<Estimate> run_reference(const Model& model, const TensorMap& feeds, 
   std::vector<Estimate> outputs;
   for (const Value* output : graph.outputs) outputs.push_back(frame.get(*output));
   return outputs;
+}
+
+}  // namespace
+
+std::vector<Estimate> run_reference(const Model& model, const TensorMap& feeds, const ops::RoundingMode& rounding_mode,
+                                    const Observer& observe) {
+  return run_main_graph({model, rounding_mode}, feeds, observe);
+}
+
+std::vector<Estimate> watch_reference(const Model& model, const TensorMap& feeds,
+                                      const ops::RoundingMode& rounding_mode,
+                                      const std::function<void(const Value&, const Estimate&)>& watch) {
+  return run_main_graph({.model = model, .rounding_mode = rounding_mode, .on_inner_value = watch}, feeds, watch);
 }
 
 TensorMap all_values(const Model& model, const TensorMap& feeds) {

@@ -18,6 +18,12 @@ using Observer = std::function<void(const Value&, Estimate&)>;
 std::vector<Estimate> run_reference(const Model& model, const TensorMap& feeds,
                                     const ops::RoundingMode& rounding_mode = {}, const Observer& observe = {});
 
+// The same, for an observer that only looks. It also sees the values of subgraphs, their inputs included, in each
+// round.
+std::vector<Estimate> watch_reference(const Model& model, const TensorMap& feeds,
+                                      const ops::RoundingMode& rounding_mode,
+                                      const std::function<void(const Value&, const Estimate&)>& watch);
+
 // The feeds and every value that the main graph computes from them, each in the model's own type.
 TensorMap all_values(const Model& model, const TensorMap& feeds);
 

@@ -4,6 +4,7 @@
 #include <onnx/defs/schema.h>
 
 #include <algorithm>
+#include <map>
 
 #include "assay/base/isolated.h"
 #include "assay/io/encode.h"
@@ -27,7 +28,7 @@ std::string problem_of(const Node& node, const onnx::NodeProto& proto, const std
   const std::string domain(canonical_domain(node.domain));
   const int64_t opset = opset_version(opsets, domain);
   if (opset == 0) return text("the model imports no opset for its domain \"{}\"", node.domain);
-  if (is_unknown_opset(domain, opset)) return {};
+  if (is_unknown_opset(domain, opset) || is_runtime_extension(node, opset)) return {};
   const onnx::OpSchema* schema = onnx::OpSchemaRegistry::Schema(node.op_type, as_version(opset), domain);
   if (schema == nullptr) {
     if (!domain.empty()) return {};
@@ -84,6 +85,18 @@ std::string problem_of(const onnx::ModelProto& proto) {
 
 }  // namespace
 
+bool is_runtime_extension(const Node& node, int64_t opset) {
+  // Each with the first opset in which ONNX Runtime no longer takes its own.
+  static const std::map<std::string_view, int64_t> kAdded{
+      {"Affine", INT64_MAX},         {"Crop", INT64_MAX},         {"DynamicSlice", INT64_MAX},
+      {"ImageScaler", INT64_MAX},    {"LayerNormalization", 17},  {"MeanVarianceNormalization", 9},
+      {"MemcpyFromHost", INT64_MAX}, {"MemcpyToHost", INT64_MAX}, {"ParametricSoftplus", INT64_MAX},
+      {"Scale", INT64_MAX},          {"ScaledTanh", INT64_MAX},   {"SimplifiedLayerNormalization", INT64_MAX},
+      {"ThresholdedRelu", 10}};
+  const auto found = kAdded.find(node.op_type);
+  return canonical_domain(node.domain).empty() && found != kAdded.end() && opset < found->second;
+}
+
 CheckerErrors run_checker(const Model& model) {
   // The checker looks for no file at a location that starts with '#'.
   const auto place = [](const StoredTensor& stored, bool) {
@@ -99,7 +112,11 @@ CheckerErrors run_checker(const Model& model) {
     check_nodes(*model.functions[i].body, proto.functions(i).node(), model, model.functions[i].opsets, found);
   spell_out_axes(*proto.mutable_graph()->mutable_node());
   for (onnx::FunctionProto& function : *proto.mutable_functions()) spell_out_axes(*function.mutable_node());
-  if (found.nodes.empty() && unknown_opsets(model).empty()) found.other = problem_of(proto);
+  // The checker would stop at an operator that it does not know.
+  const bool has_extension = std::ranges::any_of(all_nodes(*model.graph), [&](const Node* node) {
+    return is_runtime_extension(*node, opset_version(model.opsets, ""));
+  });
+  if (found.nodes.empty() && unknown_opsets(model).empty() && !has_extension) found.other = problem_of(proto);
   return found;
 }
 

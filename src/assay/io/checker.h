@@ -15,6 +15,9 @@ struct CheckerErrors {
   std::string other;
 };
 
+// Whether ONNX Runtime adds this operator to the default domain, in an opset where ONNX does not have it.
+bool is_runtime_extension(const Node& node, int64_t opset);
+
 // An IR version that is too new is tolerated. With an unknown opset only the nodes of the known ones are checked.
 CheckerErrors run_checker(const Model& model);
 

@@ -21,9 +21,13 @@ void label(Graph& root) {
   for (const Node* node : all_nodes(root)) ++counts[node->name];
   for_each_scope(root, [&](const Scope& scope) {
     const std::string path = scope.path();
+    // The branches of a merged model repeat each other's names.
+    NameCounts in_subgraph;
+    for (const Node* node : scope.graph.nodes()) in_subgraph[node->name] += path.empty() ? 0 : 1;
     for (Node* node : scope.graph.nodes()) {
-      const bool has_own_name = !node->name.empty() && counts.at(node->name) == 1;
-      node->label = has_own_name ? node->name : path + first_output_name(*node);
+      const auto is_once_in = [&](const NameCounts& among) { return !node->name.empty() && among.at(node->name) == 1; };
+      node->label =
+          is_once_in(counts) ? node->name : path + (is_once_in(in_subgraph) ? node->name : first_output_name(*node));
     }
   });
 }

@@ -16,6 +16,10 @@ Type Type::sequence(DType dtype, std::optional<Shape> shape) {
 }
 
 Type Type::of(const Tensor& tensor) {
+  // A list of maps is held as two tensors: the keys, in order, and a row of floats for each map.
+  if (tensor.is_sequence() && tensor.size() > 0 && is_float(tensor.item_dtype()) &&
+      !is_float(tensor.items()[0].dtype()))
+    return {.kind = Kind::kOpaque};
   if (tensor.is_sequence()) return Type::sequence(tensor.item_dtype());
   if (tensor.dtype() == DType::kNone) return {.kind = Kind::kNone, .is_optional = true};
   return Type::tensor(tensor.dtype(), shape_of(tensor.dims()));

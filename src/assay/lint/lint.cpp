@@ -89,7 +89,7 @@ class Linter {
 
   std::vector<Finding> check(const Model& model) {
     Check c(model, inputs::apply_shapes(*model.graph, options_.shapes));
-    report_.nodes = std::ssize(c.model.graph->nodes());
+    report_.nodes = std::ssize(c.nodes);
     report_.opset = c.opset();
     for (const bool last : {false, true}) {
       for (const Checker& checker : all_checkers()) {

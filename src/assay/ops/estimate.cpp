@@ -13,7 +13,7 @@ double Estimate::variance_at(int64_t index) const { return variance ? number_at(
 Tensor Estimate::rounded() const {
   if (!values.is_sequence()) return convert(values, dtype);
   std::vector<Tensor> tensors;
-  for (const Tensor& each : values.items()) tensors.push_back(convert(each, values.item_dtype()));
+  for (const Estimate& each : items()) tensors.push_back(each.rounded());
   return Tensor::sequence_of(values.item_dtype(), std::move(tensors));
 }
 
@@ -33,7 +33,7 @@ Estimate Estimate::sequence_of(DType item_dtype, std::span<const Estimate> items
 
 Estimate Estimate::item(int64_t index) const {
   Estimate one(values.items()[index]);
-  one.dtype = values.item_dtype();
+  if (is_float(one.dtype)) one.dtype = values.item_dtype();
   if (variance) one.variance = variance.items()[index];
   return one;
 }

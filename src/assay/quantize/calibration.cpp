@@ -7,6 +7,7 @@
 #include "assay/base/progress.h"
 #include "assay/interp/inference.h"
 #include "assay/quantize/editor.h"
+#include "assay/quantize/inner_statistics.h"
 #include "assay/tensor/elements.h"
 
 namespace assay::quantize {
@@ -41,8 +42,13 @@ void observe_channels(engines::Engine& engine, const Model& model, std::span<con
   Editor editor(model);
   editor.graph().outputs.clear();
   std::vector<Channels*> wanted;
+  Layers inner;
   for (const Layer& layer : layers) {
     if (layer.is_table() || std::ssize(channels[layer.node->label].peak) == layer.inputs()) continue;
+    if (&layer.input->graph() != model.graph.get()) {
+      inner.push_back(&layer);
+      continue;
+    }
     const std::vector<double> zeros(layer.inputs());
     wanted.push_back(&(channels[layer.node->label] = {zeros, zeros, zeros}));
     Value* shape = editor.integers(layer.is_product() ? Dims{-1, layer.inputs()} : Dims{0, layer.inputs(), -1});
@@ -52,7 +58,9 @@ void observe_channels(engines::Engine& engine, const Model& model, std::span<con
     for (const auto& [op, of] : {std::pair("ReduceMax", square), {"ReduceMean", x}, {"ReduceMean", square}})
       show(editor, editor.reduce(op, of, axes));
   }
+  observe_inner_channels(model, inner, examples, channels);
   if (wanted.empty()) return;
+
   const auto session = engine.load(editor.finish());
   const size_t count = std::min(kChannelSamples, examples.all.size());
   Progress progress("measuring channels", static_cast<int64_t>(count));
@@ -82,7 +90,14 @@ void observe_tensors(engines::Engine& engine, const Model& model, std::span<cons
   Value* turn = editor.graph().inputs.emplace_back(editor.fresh("turn"));
   turn->type = Type::tensor(DType::kInt64, Shape{1});
   std::vector<Histogram*> wanted;
+  // Two subgraphs may use one name. They then share a range.
+  std::vector<const Value*> inner;
+  std::ranges::copy_if(tensors, std::back_inserter(inner), [&](const Value* tensor) {
+    return &tensor->graph() != model.graph.get() && !histograms.contains(tensor->name);
+  });
+  observe_inner_tensors(model, inner, examples, histograms);
   for (const Value* tensor : tensors) {
+    if (&tensor->graph() != model.graph.get()) continue;
     const auto [place, is_new] = histograms.try_emplace(tensor->name);
     if (!is_new) continue;
     wanted.push_back(&place->second);

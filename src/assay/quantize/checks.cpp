@@ -28,7 +28,7 @@ void find_unfused(const bench::Row& row, const Model& made, Report& report) {
     if (kernels->multiplies_floats(step.kernel)) std::ranges::copy_if(step.nodes, std::back_inserter(unfused), is_ours);
   }
   const std::set<std::string> in_float(std::from_range, unfused);
-  for (const Node* node : made.graph->nodes()) {
+  for (const Node* node : all_nodes(*made.graph)) {
     if (in_float.contains(node->label)) report.kept.push_back({node->label, node->op_type, "engine"});
   }
   if (unfused.empty()) return;

@@ -8,6 +8,7 @@
 #include "assay/base/progress.h"
 #include "assay/base/random.h"
 #include "assay/inputs/bind.h"
+#include "assay/ir/group.h"
 #include "assay/tensor/elements.h"
 #include "assay/tensor/rearrange.h"
 #include "assay/tensor/statistics.h"
@@ -49,6 +50,13 @@ class Reader {
     if (path.empty()) inputs.samples = kGenerated;
     std::vector<inputs::Sample> samples = inputs::find_samples(model_, inputs);
     findings_.append_range(samples[0].warnings);
+    // Half of the generated samples take the other branches.
+    const bool has_branches = std::ranges::any_of(model_.graph->nodes(), has_subgraphs);
+    for (size_t i = 1; path.empty() && has_branches && i < samples.size(); i += 2) {
+      inputs::Options own = inputs;
+      own.seed += i;
+      if (const auto further = inputs::further_samples(model_, own); !further.empty()) samples[i] = further.back();
+    }
     const Labels labels(labels_file, path, samples);
     shuffle(samples, inputs.seed);
     Examples found{.named_classes = labels.named_classes()};

@@ -1,5 +1,8 @@
 #include "assay/quantize/editor.h"
 
+#include <ranges>
+#include <utility>
+
 #include "assay/ir/labels.h"
 #include "assay/ir/order.h"
 #include "assay/ir/unused.h"
@@ -9,8 +12,10 @@ namespace assay::quantize {
 
 Editor::Editor(const Model& model) : made_(model) {
   made_.file.clear();
-  made_.graph = copier_.copy_values(*model.graph);
-  for (const Node* each : model.graph->nodes()) nodes_[each] = &copier_.copy_node(graph(), *each);
+  made_.graph = copier_.copy_graph(*model.graph);
+  current_ = made_.graph.get();
+  for (const auto [original, copy] : std::views::zip(all_nodes(*model.graph), all_nodes(graph())))
+    nodes_[original] = copy;
   for_each_graph(graph(), [&](const Graph& inner) {
     for (const auto& each : inner.values()) names_.insert(each->name);
     for (const Node* each : inner.nodes()) names_.insert(each->name);
@@ -20,11 +25,23 @@ Editor::Editor(const Model& model) : made_(model) {
 Value* Editor::fresh(const std::string& stem) {
   std::string name = stem;
   for (size_t number = names_.size(); !names_.insert(name).second; ++number) name = stem + "_" + std::to_string(number);
-  return &graph().add_value(name);
+  return &current_->add_value(name);
 }
 
 Value* Editor::weight(const std::string& stem, Tensor tensor) {
-  Value* added = graph().weights.emplace_back(fresh(stem));
+  constexpr int64_t kLarge = 256;
+  for (auto [known, end] = weights_.equal_range(stem); known != end; ++known) {
+    if (known->second->weight.tensor == tensor) return known->second;
+  }
+  Graph* const before = std::exchange(current_, &graph());
+  Value* added = local_weight(stem, tensor);
+  current_ = before;
+  if (tensor.size() >= kLarge) weights_.emplace(stem, added);
+  return added;
+}
+
+Value* Editor::local_weight(const std::string& stem, Tensor tensor) {
+  Value* added = current_->weights.emplace_back(fresh(stem));
   added->weight = {std::move(tensor)};
   return added;
 }
@@ -35,7 +52,7 @@ Value* Editor::integers(const Dims& values) {
 
 Value* Editor::add(const std::string& op_type, std::vector<Value*> inputs, Value* output,
                    std::vector<Attribute> attributes) {
-  Node& added = graph().add_node(std::move(inputs), {output});
+  Node& added = output->graph().add_node(std::move(inputs), {output});
   added.op_type = op_type;
   added.attributes = std::move(attributes);
   added.name = output->name + "/" + op_type;
@@ -60,9 +77,11 @@ Value* Editor::replace(const Node& original, const std::string& op_type, std::ve
 }
 
 Model Editor::finish() {
-  std::vector<Node*> order = graph().nodes();
-  std::erase_if(order, [&](const Node* each) { return replaced_.contains(each); });
-  graph().reorder(std::move(order));
+  for_each_graph(graph(), [&](Graph& inner) {
+    std::vector<Node*> order = inner.nodes();
+    std::erase_if(order, [&](const Node* each) { return replaced_.contains(each); });
+    inner.reorder(std::move(order));
+  });
   put_in_order(made_);
   remove_dead_nodes(graph());
   remove_unused_weights(graph(), true);

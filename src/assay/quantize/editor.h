@@ -16,8 +16,13 @@ class Editor {
   [[nodiscard]] Value* value(const Value* original) const { return copier_.copy_of(original); }
   [[nodiscard]] Graph& graph() { return *made_.graph; }
 
+  // From now on, fresh values and their nodes go into the graph that has this value of the original model.
+  void move_to(const Value& original) { current_ = &value(&original)->graph(); }
   Value* fresh(const std::string& stem);
+  // Weights go into the main graph. A large one that was added before under this stem is not stored again.
   Value* weight(const std::string& stem, Tensor tensor);
+  // A weight of the current graph.
+  Value* local_weight(const std::string& stem, Tensor tensor);
   Value* integers(const Dims& values);
 
   // Adds a node that is named after `output`, and returns `output`.
@@ -35,6 +40,8 @@ class Editor {
  private:
   Model made_;
   Copier copier_;
+  Graph* current_ = nullptr;
+  std::unordered_multimap<std::string, Value*> weights_;  // the large ones that were added, by stem
   std::unordered_map<const Node*, Node*> nodes_;
   std::unordered_set<const Node*> replaced_;
   std::unordered_set<std::string> names_;

@@ -26,7 +26,7 @@ struct Site {
 const Layer* source_of(const Value* value, const std::unordered_map<const Node*, const Layer*>& layers) {
   for (const Node* node = nullptr; sole_reader(*value) != nullptr && (node = value->producer()) != nullptr;
        value = node->inputs()[0]) {
-    if (node->is("Conv") && layers.contains(node)) return layers.at(node);
+    if (node->is("Conv") && layers.contains(node)) return layers.at(node)->shares_weight() ? nullptr : layers.at(node);
     const auto is = [&](const char* op) { return node->is(op); };
     if (std::ranges::none_of(std::array{"Relu", "LeakyRelu", "MaxPool", "AveragePool", "GlobalAveragePool"}, is)) break;
   }
@@ -39,6 +39,8 @@ std::vector<Site> sites_in(std::span<const Layer> layers) {
   std::vector<Site> sites;
   std::unordered_map<const Value*, size_t> by_input;
   for (const Layer& layer : layers) {
+    // Gains would make two weights of one that is shared.
+    if (layer.shares_weight()) continue;
     if (layer.is_product()) {
       const size_t index = by_input.try_emplace(layer.input, sites.size()).first->second;
       (index < sites.size() ? sites[index] : sites.emplace_back()).readers.push_back(&layer);
@@ -152,6 +154,7 @@ Model equalized(const Model& model, std::span<const Layer> layers, const Gains& 
         change(*source, 2, [&](auto& b) { std::ranges::transform(b, gain, b.begin(), std::multiplies{}); });
       continue;
     }
+    editor.move_to(*site.readers[0]->input);
     Value* x = editor.value(site.readers[0]->input);
     Value* factors = editor.weight(x->name + "_gains", tensor_from(gain, {std::ssize(gain)}));
     Value* even = editor.add("Mul", {x, factors}, editor.fresh(x->name + "_equalized"));

@@ -27,6 +27,12 @@ bool is_bias(const Value* value, int64_t outputs) {
 // Completes the layer. Returns why the node cannot be quantised, or empty if it can.
 std::string fill_in(Layer& layer) {
   const Node& node = *layer.node;
+  if (const Node* maker = layer.weight->producer(); node.is("MatMul") && maker != nullptr && maker->is("Transpose") &&
+                                                    maker->inputs()[0]->constant() != nullptr &&
+                                                    attribute_or(*maker, "perm", Dims{1, 0}) == Dims{1, 0}) {
+    layer.weight = maker->inputs()[0];
+    layer.reads_transposed = true;
+  }
   const Tensor* weight = fixed_floats(layer.weight);
   if (layer.weight->constant() == nullptr) return "its second factor is computed";
   if (weight == nullptr) return "its weights are not finite float32 constants";
@@ -35,7 +41,7 @@ std::string fill_in(Layer& layer) {
       attribute_or(node, "beta", 1.0F) != 1)
     return "it scales or transposes its input";
   layer.groups = node.integer_or("group", 1);
-  layer.axis = node.is("Conv") || node.integer_or("transB", 0) != 0 ? 0 : 1;
+  layer.axis = node.is("Conv") || layer.reads_transposed || node.integer_or("transB", 0) != 0 ? 0 : 1;
   if (layer.groups < 1 || weight->dims()[0] % layer.groups != 0 || (layer.groups > 1 && layer.axis == 1))
     return "its groups have no scale for each channel";
   if (!node.is("MatMul")) {
@@ -54,6 +60,16 @@ bool multiplies(const Node& node) {
                              [&](const char* op) { return node.is(op); });
 }
 
+// Whether this reader of a table can take it with a scale for each row, so that the floats need not be stored too.
+bool reads_by_rows(const Use& use) {
+  const Node& node = *use.node;
+  if (node.is("Gather")) return use.index == 0 && node.integer_or("axis", 0) == 0;
+  if (node.is("Gemm")) return use.index == 1 && node.integer_or("transB", 0) != 0;
+  return node.is("Transpose") && std::ranges::all_of(node.outputs()[0]->uses(), [](const Use& next) {
+           return next.node->is("MatMul") && next.index == 1;
+         });
+}
+
 }  // namespace
 
 const Node* sole_reader(const Value& value) {
@@ -68,11 +84,11 @@ std::vector<Layer> find_layers(const Model& model, std::vector<Kept>* others) {
   const auto leave = [&](const Node& node, const std::string& why) {
     if (others != nullptr) others->push_back({node.label, node.op_type, "unsupported", why});
   };
-  for (const Node* node : model.graph->nodes()) {
+  for (const Node* node : all_nodes(*model.graph)) {
     if (node->is("Gather") && node->integer_or("axis", 0) == 0) {
       const Tensor* table = fixed_floats(node->inputs()[0]);
       if (table != nullptr && table->rank() == 2 && table->size() >= kSmallestTable &&
-          node->inputs()[0]->uses().size() == 1)
+          std::ranges::all_of(node->inputs()[0]->uses(), reads_by_rows))
         layers.push_back({.node = node, .weight = node->inputs()[0]});
     } else if (multiplies(*node)) {
       Layer layer{node, node->inputs()[0], node->inputs()[1]};
@@ -81,11 +97,6 @@ std::vector<Layer> find_layers(const Model& model, std::vector<Kept>* others) {
       if (!why.empty()) leave(*node, why);
     } else if (node->is("LSTM") || node->is("GRU") || node->is("RNN") || node->is("Einsum")) {
       leave(*node, "assay does not quantise this operator");
-    }
-    for (Graph* subgraph : node->subgraphs()) {
-      for (const Node* inner : all_nodes(*subgraph)) {
-        if (multiplies(*inner)) leave(*inner, "it is in a loop or a branch");
-      }
     }
   }
   return layers;

@@ -8,13 +8,14 @@ namespace assay::quantize {
 
 using Nodes = std::set<const Node*>;
 
-// A node of the main graph with a float32 weight: a convolution, a matrix product, or a look-up in a table.
+// A node, at any depth, with a float32 weight: a convolution, a matrix product, or a look-up in a table.
 struct Layer {
   const Node* node = nullptr;
   const Value* input = nullptr;  // null for a table
   const Value* weight = nullptr;
   int64_t axis = 0;  // of the weight's output channels: 0 or 1
   int64_t groups = 1;
+  bool reads_transposed = false;  // It is a MatMul on a Transpose of the weight, as a head that is tied to a table is.
 
   // The node that adds the bias, and the index of that input, which may be omitted. A MatMul may have no such node.
   const Node* bias_node = nullptr;
@@ -23,6 +24,8 @@ struct Layer {
   [[nodiscard]] const Dims& dims() const { return weight->constant()->dims(); }
   [[nodiscard]] int64_t outputs() const { return dims()[axis]; }
   [[nodiscard]] int64_t inputs() const { return dims()[1 - axis] * groups; }
+  [[nodiscard]] bool shares_weight() const { return reads_transposed || weight->uses().size() > 1; }
+  [[nodiscard]] const Value& output() const { return *node->outputs()[0]; }
   [[nodiscard]] bool is_table() const { return input == nullptr; }
   [[nodiscard]] bool is_product() const { return node->is("MatMul") || node->is("Gemm"); }
   [[nodiscard]] bool is_depthwise() const { return groups > 1 && dims()[1] == 1 && outputs() == groups; }

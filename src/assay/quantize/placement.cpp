@@ -43,7 +43,7 @@ const Value* range_source(const Value* value) {
 }
 
 // A node without weights runs on integers if its inputs come from layers that do, and its result goes on to one.
-Placement place(const Graph& graph, std::span<const Layer* const> layers, const Target& target, const Nodes& excluded) {
+Placement place(Graph& graph, std::span<const Layer* const> layers, const Target& target, const Nodes& excluded) {
   Placement placement;
   std::set<const Value*> wanted;
   std::set<const Value*> results;
@@ -56,7 +56,7 @@ Placement place(const Graph& graph, std::span<const Layer* const> layers, const 
   const Nodes heavy = placement.readers;
   std::vector<const Node*> able;
   const auto is_available = [&](const Value* value) { return wanted.contains(value) || results.contains(value); };
-  for (const Node* node : graph.nodes()) {
+  for (const Node* node : all_nodes(graph)) {
     const auto inputs = integer_inputs(*node, target);
     if (inputs.empty() || excluded.contains(node) || !std::ranges::all_of(inputs, is_available)) continue;
     able.push_back(node);
@@ -76,9 +76,11 @@ Placement place(const Graph& graph, std::span<const Layer* const> layers, const 
     if (target.has_integer_results && node->is("Conv")) wanted.insert(result_of(*node));
     if (wanted.contains(result_of(*node))) placement.integer_results.insert(result_of(*node));
   }
-  for (const auto& value : graph.values()) {
-    if (wanted.contains(value.get())) placement.tensors.push_back(value.get());
-  }
+  for_each_graph(graph, [&](const Graph& each) {
+    for (const auto& value : each.values()) {
+      if (wanted.contains(value.get())) placement.tensors.push_back(value.get());
+    }
+  });
   return placement;
 }
 

@@ -13,7 +13,7 @@ struct Placement {
   std::set<const Value*> integer_results;  // those with no float form, since their kernel gives integers
 };
 
-Placement place(const Graph& graph, std::span<const Layer* const> layers, const Target& target, const Nodes& excluded);
+Placement place(Graph& graph, std::span<const Layer* const> layers, const Target& target, const Nodes& excluded);
 
 // The tensor whose range a value shares: layout operators and MaxPool keep the scale of their input.
 const Value* range_source(const Value* value);

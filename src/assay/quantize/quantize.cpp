@@ -12,6 +12,7 @@
 #include "assay/ir/functions.h"
 #include "assay/quantize/calibrator.h"
 #include "assay/quantize/holdout.h"
+#include "assay/quantize/inner_statistics.h"
 #include "assay/quantize/search.h"
 #include "assay/quantize/settings.h"
 #include "assay/rewrite/optimize.h"
@@ -37,7 +38,9 @@ Model prepared(const Model& source, const Options& options, const Settings& sett
   rewrite::RewriteContext context(*raised, {});
   const bool keeps_to_table = settings.engine.support && !settings.target.has_all_operators;
   const std::vector<std::string> targets(keeps_to_table ? 1 : 0, options.target);
-  apply_rules(context, rewrite::rules_named({}), {}, rewrite::allowed_by(opset, targets));
+  // A folded copy of a shared weight would be quantised and stored a second time.
+  constexpr int64_t kFoldLimit = 1 << 15;
+  apply_rules(context, rewrite::rules_named({}), {.fold_limit = kFoldLimit}, rewrite::allowed_by(opset, targets));
   context.tidy();
   return context.model;
 }
@@ -140,13 +143,13 @@ class Quantizer {
     if (settings_.target.has_integer_results && layer.node->is("ConvTranspose"))
       return "the target has no integer kernel for it";
     const Layer* alone = &layer;
-    const auto is_finite = [&](const Value* tensor) {
-      return calibrator_->histograms().at(range_source(tensor)->name).is_finite();
-    };
-    return are_all_finite ||
-                   std::ranges::all_of(place(*model_.graph, {&alone, 1}, settings_.target, {}).tensors, is_finite)
-               ? ""
-               : "its values are not all finite";
+    if (are_all_finite && &layer.output().graph() == model_.graph.get()) return {};
+    for (const Value* tensor : place(*model_.graph, {&alone, 1}, settings_.target, {}).tensors) {
+      const auto found = calibrator_->histograms().find(range_source(tensor)->name);
+      if (found == calibrator_->histograms().end()) return "no calibration sample runs its branch";
+      if (!found->second.is_finite()) return "its values are not all finite";
+    }
+    return {};
   }
 
   Layers quantizable_layers() {
@@ -154,8 +157,11 @@ class Quantizer {
     const bool are_all_finite =
         std::ranges::all_of(calibrator_->histograms() | std::views::values, &Histogram::is_finite);
     Layers able;
+    const std::set<const Graph*> idle = subgraphs_never_run(model_, layers_, data_.holdout);
     for (const Layer& layer : layers_) {
-      const std::string why = obstacle_to(layer, are_all_finite);
+      const std::string why = idle.contains(&layer.output().graph())
+                                  ? "no held-out sample runs its branch, so its loss cannot be measured"
+                                  : obstacle_to(layer, are_all_finite);
       if (why.empty() && !excluded_.contains(layer.node)) {
         able.push_back(&layer);
       } else {

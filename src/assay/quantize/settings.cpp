@@ -87,18 +87,18 @@ double budget_for(Metric metric, const std::string& max_drop) {
 Nodes excluded_in(const Model& model, const Model& source, const std::vector<std::string>& patterns) {
   const Model flat = inline_functions(source);
   std::vector<std::string> known;
-  for (const Node* node : flat.graph->nodes()) known.insert(known.end(), {node->label, node->op_type});
+  for (const Node* node : all_nodes(*flat.graph)) known.insert(known.end(), {node->label, node->op_type});
   Nodes excluded;
   for (const std::string& list : patterns) {
     for (const std::string& pattern : std::ranges::contains(known, list) ? std::vector{list} : split(list, ',')) {
       // A node that was merged with another is known by its output.
       std::set<std::string> outputs;
-      for (const Node* node : flat.graph->nodes()) {
+      for (const Node* node : all_nodes(*flat.graph)) {
         if (matches(*node, pattern) && !node->outputs().empty() && node->outputs()[0] != nullptr)
           outputs.insert(node->outputs()[0]->name);
       }
       bool has_matched = !outputs.empty();
-      for (const Node* node : model.graph->nodes()) {
+      for (const Node* node : all_nodes(*model.graph)) {
         const Value* output = node->outputs().empty() ? nullptr : node->outputs()[0];
         if (!matches(*node, pattern) && (output == nullptr || !outputs.contains(output->name))) continue;
         excluded.insert(node);

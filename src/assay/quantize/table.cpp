@@ -5,6 +5,7 @@
 
 #include "assay/base/files.h"
 #include "assay/io/json.h"
+#include "assay/ir/group.h"
 
 namespace assay::quantize {
 namespace {
@@ -15,12 +16,12 @@ using SortedJson = nlohmann::json;  // io::Json keeps insertion order, and so ta
 constexpr int kFormat = 1;
 
 // FNV-1a. Stored tables hold it, so it must not change.
-std::string hash_of_model(const Model& model) {
+std::string hash_of_nodes(const std::vector<Node*>& nodes) {
   uint64_t hash = 0xcbf29ce484222325;
   const auto add = [&](std::string_view bytes) {
     for (const char byte : bytes) hash = (hash ^ static_cast<unsigned char>(byte)) * 0x100000001b3;
   };
-  for (const Node* node : model.graph->nodes()) {
+  for (const Node* node : nodes) {
     add(node->op_type);
     for (const Value* input : node->inputs()) {
       if (input == nullptr) continue;
@@ -65,7 +66,9 @@ Histograms histograms_in(const Json& all) {
 
 Table Table::open(const Path& path, const Model& source) {
   if (path.empty()) return {};
-  Table table{hash_of_model(source)};
+  Table table{hash_of_nodes(source.graph->nodes())};
+  if (std::ranges::any_of(source.graph->nodes(), has_subgraphs))
+    table.subgraphs = hash_of_nodes(all_nodes(*source.graph));
   if (!is_there(path)) return table;
   const std::string help = "delete it, or give --calibration another path";
   const auto refuse = [&](std::string_view why) {
@@ -80,7 +83,8 @@ Table Table::open(const Path& path, const Model& source) {
       const Channels& own = table.channels[name] = {each.at("peak"), each.at("mean"), each.at("square")};
       if (own.mean.size() != own.peak.size() || own.square.size() != own.peak.size()) refuse("is damaged");
     }
-    if (json.at("model") != table.model) refuse("was made for another model");
+    if (json.at("model") != table.model || json.value("subgraphs", table.subgraphs) != table.subgraphs)
+      refuse("was made for another model");
     if (!json.at("gains").is_null()) table.gains = json.at("gains").get<Gains>();
     for (const auto& [name, gains] : table.gains.value_or(Gains())) {
       if (!std::ranges::all_of(gains, [](double gain) { return gain > 0; })) refuse("is damaged");
@@ -100,6 +104,7 @@ void Table::save(const Path& path) const {
                   {"gains", gains ? SortedJson(*gains) : SortedJson()},
                   {"tensors", to_json(tensors)},
                   {"originals", to_json(originals)}};
+  if (!subgraphs.empty()) json["subgraphs"] = subgraphs;
   for (const auto& [name, each] : channels)
     json["channels"][name] = {{"peak", each.peak}, {"mean", each.mean}, {"square", each.square}};
   write_file(path, json.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n");

@@ -8,7 +8,8 @@ namespace assay::quantize {
 
 // What calibration has found. It holds for every target and method. docs/guides/quantize.md describes its file.
 struct Table {
-  std::string model;  // a hash of its operators and weights
+  std::string model;      // a hash of its operators and weights
+  std::string subgraphs;  // the same for its subgraphs, if it has any; a table of 0.1.0 measured nothing in them
   int64_t samples = 0;
   std::set<size_t> sample_hashes;  // of every sample that contributed; a table of 0.1.0 has none
   ChannelsOf channels;

@@ -49,6 +49,7 @@ class Writer::ModelBuilder {
     if (scheme_.mode == Mode::kStatic) add_pairs(place(graph_, layers, scheme_.target, scheme_.excluded));
     for (const Layer* layer : layers) {
       const Weights& weights = weights_.at(layer->node);
+      editor_.move_to(layer->output());
       if (layer->is_table()) {
         write_table(*layer, weights);
       } else if (scheme_.mode == Mode::kDynamic) {
@@ -59,6 +60,7 @@ class Writer::ModelBuilder {
         write_dequantized(*layer, weights);
       }
     }
+    for (const Layer* layer : layers) serve_float_readers(*layer, layers);
     return editor_.finish();
   }
 
@@ -69,7 +71,13 @@ class Writer::ModelBuilder {
 
   [[nodiscard]] WeightRule rule_for(const Layer& layer) const {
     WeightRule rule;
-    if (layer.is_table()) return rule;
+    if (layer.is_table()) {
+      // A table that a product reads too is stored once, so it has that product's levels.
+      const bool is_tied =
+          std::ranges::any_of(layer.weight->uses(), [](const Use& use) { return !use.node->is("Gather"); });
+      if (is_tied && scheme_.has_seven_bits) rule.levels = kSevenBits;
+      return rule;
+    }
     if (scheme_.has_seven_bits && !layer.is_depthwise()) rule.levels = kSevenBits;
     if (scheme_.mode == Mode::kInt4Weights && layer.is_product() && layer.inputs() % scheme_.target.block == 0)
       rule.block = scheme_.target.block;
@@ -82,6 +90,7 @@ class Writer::ModelBuilder {
   void add_pairs(const Placement& placement) {
     std::map<const Value*, std::pair<Value*, Value*>> grids;
     for (const Value* tensor : placement.tensors) {
+      editor_.move_to(*tensor);
       auto& [scale, zero] = grids[range_source(tensor)];
       if (scale == nullptr) {
         const QuantGrid grid = grid_of(tensor);
@@ -105,12 +114,35 @@ class Writer::ModelBuilder {
     }
   }
 
-  Value* dequantized(const std::string& name, const Tensor& integers, const Tensor& scales,
+  Value* stored(const Layer& layer, const std::string& name, const Tensor& tensor) {
+    return layer.shares_weight() ? editor_.weight(name, tensor) : editor_.local_weight(name, tensor);
+  }
+
+  // A weight that other nodes read too is stored as they need it. The engine transposes it when it loads the model.
+  Value* integers_of_layer(const Layer& layer, const Weights& weights, bool transposes) {
+    const std::string name = layer.weight->name + "_quantized";
+    if (transposes && layer.shares_weight())
+      return editor_.add("Transpose", {editor_.weight(name, weights.integers)}, editor_.fresh(name + "_transposed"));
+    return stored(layer, name, transposes ? transpose(weights.integers, Dims{1, 0}) : weights.integers);
+  }
+
+  Value* dequantized(const Layer& layer, const std::string& name, Value* integers, const Tensor& scales,
                      std::vector<Attribute> attributes) {
-    std::vector inputs{editor_.weight(name + "_quantized", integers), editor_.weight(name + "_scale", scales)};
-    if (integers.dtype() == DType::kInt8)
-      inputs.push_back(editor_.weight(name + "_zero", Tensor::zeros(DType::kInt8, scales.dims())));
+    std::vector inputs{integers, stored(layer, name + "_scale", scales)};
+    if (!integers->is_weight() || integers->weight.tensor.dtype() == DType::kInt8)
+      inputs.push_back(stored(layer, name + "_zero", Tensor::zeros(DType::kInt8, scales.dims())));
     return editor_.add("DequantizeLinear", inputs, editor_.fresh(name + "_dequantized"), std::move(attributes));
+  }
+
+  // ONNX Runtime cannot load a subgraph whose float MatMul reads a DequantizeLinear of an outer weight. So a shared
+  // weight is dequantised in the main graph, unless the product runs on integers.
+  Value* dequantized_weight(const Layer& layer, const Weights& weights, bool transposes,
+                            std::vector<Attribute> attributes) {
+    if (layer.shares_weight() && scheme_.mode != Mode::kStatic) editor_.move_to(*graph_.outputs.at(0));
+    Value* floats = dequantized(layer, layer.weight->name, integers_of_layer(layer, weights, transposes),
+                                weights.scales, std::move(attributes));
+    editor_.move_to(layer.output());
+    return floats;
   }
 
   static std::string bias_name(const Layer& layer) {
@@ -126,8 +158,9 @@ class Writer::ModelBuilder {
   }
 
   void write_dequantized(const Layer& layer, const Weights& weights) {
+    const int64_t axis = layer.reads_transposed ? 1 : layer.axis;
     Graph::set_input(editor_.node(*layer.node), 1,
-                     dequantized(layer.weight->name, weights.integers, weights.scales, {{"axis", layer.axis}}));
+                     dequantized_weight(layer, weights, layer.reads_transposed, {{"axis", axis}}));
     if (weights.bias.empty()) return;
     if (scheme_.mode != Mode::kStatic || !scheme_.target.has_integer_results || layer.bias_node != layer.node)
       return set_bias(layer, float_bias(layer, weights));
@@ -138,8 +171,10 @@ class Writer::ModelBuilder {
       integers.push_back(std::clamp(std::round(double{bias} / scales.back()), -0x1p30, 0x1p30));
     }
     const Dims dims{layer.outputs()};
-    set_bias(layer, dequantized(bias_name(layer), tensor_of(DType::kInt32, dims, integers), tensor_from(scales, dims),
-                                {{"axis", int64_t{0}}}));
+    set_bias(layer,
+             dequantized(layer, bias_name(layer),
+                         stored(layer, bias_name(layer) + "_quantized", tensor_of(DType::kInt32, dims, integers)),
+                         tensor_from(scales, dims), {{"axis", int64_t{0}}}));
   }
 
   // `multiply` adds the nodes that compute the product into the given value. The bias follows in a separate Add.
@@ -153,8 +188,8 @@ class Writer::ModelBuilder {
   }
 
   void write_blocked(const Layer& layer, const Weights& weights) {
-    Value* matrix = dequantized(layer.weight->name, weights.integers, weights.scales,
-                                {{"axis", int64_t{0}}, {"block_size", scheme_.target.block}});
+    Value* matrix =
+        dequantized_weight(layer, weights, false, {{"axis", int64_t{0}}, {"block_size", scheme_.target.block}});
     write_product(layer, weights, [&](Value* product) {
       editor_.replace(*layer.node, "MatMul", {editor_.value(layer.input), matrix}, product);
     });
@@ -162,7 +197,7 @@ class Writer::ModelBuilder {
 
   // Writes the pattern that ONNX Runtime fuses into one kernel.
   void write_dynamic(const Layer& layer, const Weights& weights) {
-    std::vector<Value*>& x = dynamic_[layer.input];
+    std::vector<Value*>& x = dynamic_[{layer.input, &layer.output().graph()}];
     if (x.empty()) {
       for (const char* ending : {"_quantized", "_scale", "_zero"})
         x.push_back(editor_.fresh(layer.input->name + ending));
@@ -170,8 +205,7 @@ class Writer::ModelBuilder {
       for (const size_t i : {1, 2}) Graph::set_output(node, i, x[i]);
     }
     const std::string& name = layer.weight->name;
-    Value* matrix = editor_.weight(name + "_quantized",
-                                   layer.axis == 0 ? transpose(weights.integers, Dims{1, 0}) : weights.integers);
+    Value* matrix = integers_of_layer(layer, weights, layer.axis == 0);
     Value* zeros = editor_.weight(name + "_zero", Tensor::zeros(DType::kInt8, weights.scales.dims()));
     write_product(layer, weights, [&](Value* product) {
       Value* sums = editor_.replace(*layer.node, "MatMulInteger", {x[0], matrix, x[2], zeros},
@@ -181,6 +215,33 @@ class Writer::ModelBuilder {
       editor_.add("Mul", {editor_.add("Cast", {sums}, editor_.fresh(sums->name + "_float"), {to_float()}), scale},
                   product);
     });
+  }
+
+  // Nodes that stay in float get a shared matrix back from its integers, so that the file need not hold it twice. An
+  // engine folds those steps when it loads the model. A node that the user excluded keeps the original.
+  void serve_float_readers(const Layer& layer, std::span<const Layer* const> layers) {
+    const Weights& weights = weights_.at(layer.node);
+    if (!layer.shares_weight() || layer.dims().size() != 2 || weights.scales.rank() != 1 ||
+        !served_.insert(layer.weight).second)
+      return;
+    const auto is_excluded = [&](const Use& use) { return scheme_.excluded.contains(use.node); };
+    Value* floats = nullptr;
+    for (const Use& use : layer.weight->uses()) {
+      const bool is_layer = std::ranges::contains(layers, use.node, &Layer::node);
+      if (is_layer || is_excluded(use) ||
+          (use.node->is("Transpose") && std::ranges::any_of(use.node->outputs()[0]->uses(), is_excluded)))
+        continue;
+      if (floats == nullptr) {
+        const std::string& name = layer.weight->name;
+        editor_.move_to(*graph_.outputs.at(0));
+        Value* steps = editor_.add("Cast", {editor_.weight(name + "_quantized", weights.integers)},
+                                   editor_.fresh(name + "_steps"), {to_float()});
+        const Dims dims = layer.axis == 0 ? Dims{layer.outputs(), 1} : Dims{layer.outputs()};
+        floats = editor_.add("Mul", {steps, editor_.weight(name + "_scale", weights.scales.reshaped(dims))},
+                             editor_.fresh(name + "_restored"));
+      }
+      Graph::set_input(editor_.node(*use.node), use.index, floats);
+    }
   }
 
   // Only the rows that are looked up become floats, each with a scale of its own.
@@ -197,9 +258,10 @@ class Writer::ModelBuilder {
 
   const Scheme& scheme_;
   std::map<const Node*, Weights>& weights_;
-  const Graph& graph_;
+  Graph& graph_;
   Editor editor_;
-  std::map<const Value*, std::vector<Value*>> dynamic_;
+  std::set<const Value*> served_;  // the weights that serve_float_readers() has seen
+  std::map<std::pair<const Value*, const Graph*>, std::vector<Value*>> dynamic_;
 };
 
 Model Writer::write(std::span<const Layer* const> layers) { return ModelBuilder(*this).write(layers); }

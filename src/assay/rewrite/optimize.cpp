@@ -2,9 +2,11 @@
 
 #include <algorithm>
 
+#include "assay/inputs/constants.h"
 #include "assay/io/model_file.h"
 #include "assay/io/outputs.h"
 #include "assay/io/schemas.h"
+#include "assay/ir/copier.h"
 #include "assay/lint/target.h"
 
 namespace assay::rewrite {
@@ -58,15 +60,24 @@ Patch::Allows allowed_by(int64_t opset, const std::vector<std::string>& targets)
 Result optimize(const Options& options) {
   const std::vector<Pass> rules = rules_named(options.only, options.skipped);
   Result result;
-  const Model old = io::load_in_order(options.model, &result.findings);
+  Model old = io::load_in_order(options.model, &result.findings);
   const Path output =
       io::claim_onnx(options.output, options.model.stem().string() + ".optimized.onnx", io::has_external_data(old));
+  const Census before = Census::of(old);
+  inputs::Options inputs = options.inputs;
+  if (!options.constants.empty()) {
+    const TensorMap constants = inputs::parse_constants(*old.graph, options.constants);
+    inputs.dropped.assign_range(constants | std::views::keys);
+    old = with_constants(old, constants);
+  }
   const Patch::Allows allows = allowed_by(opset_version(old.opsets, ""), options.targets);
-  RewriteContext context = within(options.model.string(), [&] { return RewriteContext(old, options.inputs); });
+  RewriteContext context = within(options.model.string(), [&] { return RewriteContext(old, inputs); });
   result.log = apply_rules(context, rules,
                            {.fold_limit = static_cast<int64_t>(std::min(options.fold_limit, 0x1p40) * 0x1p20)}, allows);
   context.tidy();
-  deliver(old, context.model, options.skips_verify ? nullptr : &options.inputs, {output}, result);
+  deliver(old, context.model, options.skips_verify ? nullptr : &inputs, {output}, result);
+  result.before = before;
+  if (result.compared) result.compared->a = options.model;
   return result;
 }
 

@@ -7,8 +7,9 @@ namespace assay::rewrite {
 // `assay optimize`
 struct Options {
   Path model;
-  Path output;             // by default NAME.optimized.onnx in this folder
-  inputs::Options inputs;  // --shape also fixes the new model's axes
+  Path output;                         // by default NAME.optimized.onnx in this folder
+  inputs::Options inputs;              // --shape also fixes the new model's axes
+  std::vector<std::string> constants;  // see inputs::parse_constants()
   std::vector<std::string> targets;
   std::vector<std::string> only, skipped;  // rules, alone or joined by commas
   double fold_limit = 1;                   // in MiB

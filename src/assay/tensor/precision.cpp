@@ -52,6 +52,10 @@ Rounding::Rounding(const Profile& profile, DType dtype) {
   factors = std::max(unit, profile.factors.unit_roundoff());
   accumulator = profile.accumulator.unit_roundoff();
   tiny = std::max(own.smallest_normal(), profile.storage.smallest_normal()) / 4;
+  // Activations of 0.01 have squares near float16's smallest normal number, so room for flushing would hide real
+  // faults.
+  if (dtype == DType::kFloat16 && profile.keeps_subnormal_halves && !profile.flushes)
+    tiny = own.smallest_normal() * own.unit_roundoff();
   largest = std::min(own.largest(), profile.storage.largest());
   largest_sum = profile.accumulator.largest();
 }

@@ -22,7 +22,8 @@ struct Profile {
   FloatFormat storage = format_of(DType::kFloat32);
   FloatFormat factors = storage;  // what matrix products and convolutions round their operands to
   FloatFormat accumulator = storage;
-  bool flushes = false;  // whether subnormal values become zero
+  bool flushes = false;                 // whether subnormal values become zero
+  bool keeps_subnormal_halves = false;  // whether float16 is known to underflow gradually, as it does on a CPU
 
   double step_slack = 0;      // how many steps past a half a quantised value may be off: requantising in fixed point
   bool is_bit_exact = false;  // each result must be the very one that `sim` gives

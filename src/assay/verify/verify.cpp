@@ -21,6 +21,7 @@
 #include "assay/verify/detect/deployed.h"
 #include "assay/verify/detect/deployed_runs.h"
 #include "assay/verify/detect/dump_taps.h"
+#include "assay/verify/detect/rounding_damage.h"
 #include "assay/verify/localize/failures.h"
 #include "assay/verify/localize/unsteady.h"
 #include "assay/verify/report/reporter.h"
@@ -163,6 +164,7 @@ class Verifier {
     try {
       const size_t cut_out = options_.tap_budget;
       VerifyContext::Setup setup{.spec = given, .trusted = trusted_, .limits = options_.limits};
+      setup.runs_other_file = engine_model.graph != model_.graph;
       if (!options_.started)
         setup.reopen = [&](const engines::TimeLimits& limits) {
           return engines::open_for(model_, spec, options_.inputs, limits);
@@ -275,6 +277,8 @@ class Verifier {
       deployed = judge_deployed(context, evidence, baseline, results, tapped, is_unsteady);
       // Under error bars as wide as the values, an answer to other inputs would pass.
       if (runs->is_stale && deployed >= Deployed::kRightInParts && is_unsteady()) deployed = Deployed::kWrong;
+      if (deployed != Deployed::kWrong && deployed != Deployed::kNotJudged)
+        warn_of_rounding_damage(context, evidence, baseline, results[0], tapped);
       reporter.add_effects(baseline, tapped.is_proven ? tapped.outputs : TensorMap(), evidence.findings);
       tapped.origins.report(*model_.graph, evidence, baseline);
     }

@@ -2,22 +2,27 @@
 #include <map>
 #include <nlohmann/json.hpp>
 
-#include "assay/io/decode.h"
+#include "assay/io/wire.h"
 #include "worker/engines/ort/ort.h"
 #include "worker/message.h"
 
 namespace assay::engines::ort {
 namespace {
 
-std::map<std::string, std::vector<std::string>> outputs_by_node(const std::string& graph) {
+// Only the main graph's nodes are read, since ONNX Runtime saves the weights of subgraphs twice, which is not valid.
+std::map<std::string, std::vector<std::string>> outputs_by_node(const std::string& model) {
+  constexpr int kGraph = 7, kNode = 1, kOutput = 2, kName = 3;  // the numbers of ONNX's fields
   std::map<std::string, std::vector<std::string>> outputs;
-  if (graph.empty()) return outputs;
-  io::Absences absences;
-  io::ExternalFiles none("/nonexistent/model", &absences);
-  const Model model = io::decode_model(Bytes(graph), none);
-  for (const Node* node : model.graph->nodes()) {
-    for (const Value* output : node->outputs()) {
-      if (output != nullptr) outputs[node->name].push_back(output->name);
+  const io::SplitMessage whole(Bytes(model), {kGraph});
+  for (const Bytes& graph : whole.field(kGraph)) {
+    const io::SplitMessage nodes(graph, {kNode});
+    for (const Bytes& node : nodes.field(kNode)) {
+      const io::SplitMessage parts(node, {kOutput, kName});
+      for (const Bytes& name : parts.field(kName)) {
+        for (const Bytes& output : parts.field(kOutput)) {
+          if (output.size() > 0) outputs[std::string(name.view())].emplace_back(output.view());
+        }
+      }
     }
   }
   return outputs;

@@ -5,6 +5,7 @@
 #include "assay/io/provenance.h"
 #include "assay/ir/labels.h"
 #include "assay/lint/rule.h"
+#include "assay/lint/subgraphs.h"
 #include "assay/tensor/elements.h"
 
 // An axis is tried at several sizes, since a model may rightly want one that is large enough, or that divides evenly.
@@ -82,11 +83,15 @@ bool report_if_size_is_fixed(Check& c, const Names& axes) {
   std::optional<Inference::Conflict> first;
   int64_t failing_size = 0;
   for (size_t i = 0; i < trials.size() && fitting.size() < 2; ++i) {
-    const Inference inference = inferred_with(c, axes, trials[i]);
-    if (inference.conflicts().empty()) {
-      fitting.push_back(trials[i]);
+    const auto conflicts = conflicts_at_any_depth(*c.model.graph, inferred_with(c, axes, trials[i])).certain;
+    if (conflicts.empty()) {
+      const int64_t size = fitting.emplace_back(trials[i]);
+      // An axis that only has a limit also takes a size that is clearly smaller.
+      for (const int64_t smaller : {size / 2, size * 3 / 4}) {
+        if (smaller > 0 && !std::ranges::contains(trials, smaller)) trials.push_back(smaller);
+      }
     } else if (!first) {
-      first = inference.conflicts()[0];
+      first = conflicts[0];
       failing_size = trials[i];
       for (const Node* node : {first->node, cause_of(c, first->node)}) {
         for (const int64_t size : sizes_near(c, *node)) {
@@ -142,7 +147,7 @@ void check_outputs(Check& c, const Names& free) {
 }
 
 void check_dynamic_axes(Check& c) {
-  if (!c.types.conflicts().empty()) return;
+  if (!conflicts_at_any_depth(*c.model.graph, c.types).certain.empty()) return;
   Names free = axes_of(c.inputs);
   if (free.size() > kMostAxes) return check_outputs(c, free);
   std::erase_if(free, [&](const std::string& axis) { return report_if_size_is_fixed(c, {axis}); });

@@ -84,11 +84,12 @@ void rename_repeated_nodes(Model& model) {
 void check_custom(Check& c) {
   for (const Node* node : c.nodes) {
     const std::string domain(canonical_domain(node->domain));
-    if (domain.empty() || c.model.function_called_by(*node) != nullptr ||
+    const bool is_extension = io::is_runtime_extension(*node, c.opset());
+    if ((domain.empty() && !is_extension) || c.model.function_called_by(*node) != nullptr ||
         io::is_standard_operator(domain, node->op_type, opset_version(c.model.opsets, domain))) {
       continue;
     }
-    const bool is_contrib = domain == "com.microsoft";
+    const bool is_contrib = is_extension || domain == "com.microsoft";
     c.report(*node, is_contrib ? Severity::kNote : Severity::kWarning,
              is_contrib ? "the operator is ONNX Runtime's own" : "neither ONNX nor the model defines the operator",
              is_contrib ? "--target says whether another engine has it"

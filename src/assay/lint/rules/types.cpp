@@ -4,6 +4,7 @@
 #include "assay/io/schemas.h"
 #include "assay/ir/labels.h"
 #include "assay/lint/rule.h"
+#include "assay/lint/subgraphs.h"
 
 // Whether the tensors' types and shapes fit the nodes that read them, and what the file says of them.
 namespace assay::lint {
@@ -51,11 +52,18 @@ void check_types(Check& c) {
 void check_shapes(Check& c) {
   std::set<std::string_view> invalid;
   for (const auto& [node, problem] : c.checker_errors.nodes) invalid.insert(node->label);
-  for (const auto& [node, error] : c.types.conflicts()) {
-    if (invalid.contains(node->label) || !type_problem(c, *node).empty()) continue;
-    c.report(*node, Severity::kError, std::string(error.what()).substr(describe(*node).size() + 2),
-             "the node cannot run as ONNX defines it; export the model again, or mend the node", {inputs_of(c, *node)});
-  }
+  const auto report = [&](const interp::Inference::Conflict& conflict, Severity severity, const std::string& help) {
+    const Node& node = *conflict.node;
+    if (invalid.contains(node.label) || !type_problem(c, node).empty()) return;
+    c.report(node, severity, std::string(conflict.error.what()).substr(describe(node).size() + 2), help,
+             {inputs_of(c, node)});
+  };
+  const Conflicts conflicts = conflicts_at_any_depth(*c.model.graph, c.types);
+  for (const auto& each : conflicts.certain)
+    report(each, Severity::kError, "the node cannot run as ONNX defines it; export the model again, or mend the node");
+  for (const auto& each : conflicts.in_one_branch)
+    report(each, Severity::kWarning,
+           "the model fails whenever this branch is taken; export it again, or mend the node");
 }
 
 bool contradicts(const Type& declared, const Type& real) {
@@ -73,7 +81,7 @@ bool is_off_by_a_number(const Type& declared, const Type& real) {
                              [](const Dim& a, const Dim& b) { return !(a - b).is_number() || a == b; });
 }
 
-// Values in subgraphs are skipped: a branch need not fit the shapes unless it is taken.
+// In a subgraph only the element types count, since its shapes may change with the round or the branch.
 std::vector<Value*> misdeclared(const Model& model, const interp::Inference& types) {
   std::vector<Value*> values;
   const std::set<const Value*> outputs(std::from_range, model.graph->outputs);
@@ -82,6 +90,14 @@ std::vector<Value*> misdeclared(const Model& model, const interp::Inference& typ
     if (contradicts(value->type, real) || (!outputs.contains(value.get()) && is_off_by_a_number(value->type, real)))
       values.push_back(value.get());
   }
+  for_each_graph(*model.graph, [&](const Graph& graph) {
+    for (const auto& value : graph.values()) {
+      const Type& real = types.type_of(*value);
+      if (&graph != model.graph.get() && real.is_tensor() && value->type.is_tensor() &&
+          contradicts(value->type, Type::tensor(real.dtype)))
+        values.push_back(value.get());
+    }
+  });
   return values;
 }
 

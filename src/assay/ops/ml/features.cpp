@@ -1,13 +1,8 @@
-#include <bit>
 #include <cmath>
-#include <unordered_map>
 
-#include "assay/ops/compose.h"
-#include "assay/tensor/elements.h"
-#include "assay/tensor/rearrange.h"
-#include "assay/tensor/strings.h"
+#include "assay/ops/ml/scores.h"
 
-// Operators of ai.onnx.ml that prepare features.
+// Operators of ai.onnx.ml that prepare numeric features.
 namespace assay::ops {
 namespace {
 
@@ -24,66 +19,59 @@ void compose_extractor(Composer& k) {
   k.set_output(k("Gather", {x, Composer::reshape(k.input(1), {product(k.c.shape(1))})}, {with("axis", -1)}));
 }
 
-// The attribute `prefix`_strings, _int64s, _floats or _tensor.
-Tensor listed(ShapeContext& c, const std::string& prefix) {
-  if (c.has(prefix + "_strings")) return vector_of_strings(c.strings(prefix + "_strings"));
-  if (c.has(prefix + "_floats")) {
-    const std::vector<double> numbers(std::from_range, c.numbers(prefix + "_floats"));
-    return tensor_of(DType::kFloat32, {std::ssize(numbers)}, numbers);
+Item in_float32(Composer& k, const Item& x) { return x.dtype() == DType::kFloat32 ? x : k.cast(x, DType::kFloat32); }
+
+void compose_scaler(Composer& k) {
+  Item x = in_float32(k, k.input(0));
+  if (const Item offset = listed_floats(k, "offset", x)) x = k("Sub", {x, offset});
+  const Item scale = listed_floats(k, "scale", x);
+  k.set_output(scale ? k("Mul", {x, scale}) : x);
+}
+
+// A row whose norm is zero stays as it is.
+void compose_normalizer(Composer& k) {
+  k.c.require_rank(0, 1, 2);
+  const Item x = in_float32(k, k.input(0));
+  const std::string kind = k.c.choice("norm", {"MAX", "L1", "L2"});
+  const Item norm = k("Reduce" + (kind == "MAX" ? "Max" : kind), {x, list({-1})});
+  k.set_output(k("Div", {x, k("Where", {k("Equal", {norm, Composer::number(x, 0)}), Composer::number(x, 1), norm})}));
+}
+
+void compose_imputer(Composer& k) {
+  const Item x = k.input(0);
+  const double missing = k.c.number("replaced_value_float", 0);
+  const Item of_integers = k.cast(list({k.c.integer("replaced_value_int64", 0)}), x.dtype());
+  const Item integers = k.cast(list(k.c.integers("imputed_value_int64s", Dims{})), x.dtype());
+  const Item floats = listed_floats(k, "imputed_value_floats", x);
+  if (!is_float(x.dtype())) return k.set_output(k("Where", {k("Equal", {x, of_integers}), integers, x}));
+  const Item is_missing = std::isnan(missing) ? k("IsNaN", {x}) : k("Equal", {x, Composer::number(x, missing)});
+  k.set_output(k("Where", {is_missing, floats, x}));
+}
+
+// Each input is cut or padded to its stated width.
+void compose_vectorizer(Composer& k) {
+  const Dims widths = k.c.integers("inputdimensions");
+  if (widths.size() != k.c.input_count()) invalid_model("it needs a width for each input");
+  std::vector<Item> parts;
+  for (size_t i = 0; i < widths.size(); ++i) {
+    k.c.require_rank(i, 1);
+    if (widths[i] < 0) invalid_model("an input cannot have the width {}", widths[i]);
+    const Item rows = k("Flatten", {in_float32(k, k.input(i))}, {with("axis", k.c.rank(i) > 1 ? 1 : 0)});
+    const Item padded = k("Pad", {rows, list({0, 0, 0, widths[i]})});
+    parts.push_back(k.slice(padded, 1, 0, widths[i]));
   }
-  return c.has(prefix + "_int64s") ? list(c.integers(prefix + "_int64s")).estimate.values
-                                   : c.tensor(prefix + "_tensor");
+  k.set_output(k("Concat", parts, {with("axis", 1)}));
 }
 
-Tensor fallback_of(ShapeContext& c, DType dtype) {
-  const std::string text_value = c.string("default_string", "_Unused");
-  const double number = c.number("default_float", -0.0F);
-  const int64_t integer = c.integer("default_int64", -1);
-  if (c.has("default_tensor")) {
-    const Tensor given = c.tensor("default_tensor");
-    if (given.dtype() != dtype || given.size() != 1) invalid_model("its default must be one {}", dtype);
-    return given;
-  }
-  if (dtype == DType::kString) return tensor_of_strings({}, {&text_value, 1});
-  return is_float(dtype) ? scalar_of(dtype, number) : tensor_of(dtype, {}, Dims{integer});
-}
-
-// Equal elements get equal numbers: a string its address in the pool, and a float its bits, with all NaNs alike.
-Dims identities_of(const Tensor& x) {
-  if (x.dtype() == DType::kString) return integers_of(addresses_of(x));
-  if (!is_float(x.dtype())) return integers_of(x);
-  Dims bits;
-  for (const double value : numbers_of(x)) bits.push_back(std::isnan(value) ? -1 : std::bit_cast<int64_t>(value + 0.0));
-  return bits;
-}
-
-void infer_encoder(ShapeContext& c) {
-  const Tensor keys = listed(c, "keys");
-  const Tensor values = listed(c, "values");
-  if (keys.dtype() != c.dtype(0) || keys.size() != values.size() || bits_of(values.dtype()) < 8) {
-    invalid_model("it cannot map {} from the keys {} to the values {}", c.dtype(0), keys.type_text(),
-                  values.type_text());
-  }
-  c.set_type(values.dtype(), c.shape(0));
-}
-
-// Of repeated keys, the last counts.
-void evaluate_encoder(EvalContext& c) {
-  if (c.input(0).variance) c.leave_unjudged("it looks up floats that the engine does not show");
-  std::unordered_map<int64_t, int64_t> places;
-  for (int64_t place = 0; const int64_t key : identities_of(listed(c, "keys"))) places[key] = place++;
-  Dims picks = identities_of(c.input(0).values);
-  for (int64_t& pick : picks) pick = places.contains(pick) ? places[pick] : -1;
-  c.set_output(take_blocks(listed(c, "values"), picks, 1, c.dims(0), fallback_of(c, c.output_dtype())));
-}
-
-const Register kFeaturesOps{
-    Kind::kCompute,
-    {
-        composite("ai.onnx.ml.Binarizer", 1, compose_binarizer),
-        composite("ai.onnx.ml.ArrayFeatureExtractor", 1, compose_extractor),
-        {.name = "ai.onnx.ml.LabelEncoder", .since = 2, .infer = infer_encoder, .evaluate = evaluate_encoder},
-    }};
+const Register kFeaturesOps{Kind::kCompute,
+                            {
+                                composite("ai.onnx.ml.ArrayFeatureExtractor", 1, compose_extractor),
+                                composite("ai.onnx.ml.Binarizer", 1, compose_binarizer),
+                                composite("ai.onnx.ml.FeatureVectorizer", 1, compose_vectorizer),
+                                composite("ai.onnx.ml.Imputer", 1, compose_imputer),
+                                composite("ai.onnx.ml.Normalizer", 1, compose_normalizer),
+                                composite("ai.onnx.ml.Scaler", 1, compose_scaler),
+                            }};
 
 }  // namespace
 }  // namespace assay::ops

@@ -1,6 +1,7 @@
 
 #include <cmath>
 
+#include "assay/kernels/whole.h"
 #include "assay/ops/mapping.h"
 #include "assay/ops/narrow.h"
 #include "assay/ops/outcomes.h"
@@ -10,15 +11,24 @@
 namespace assay::ops {
 namespace {
 
-// ONNX gives no result for a float that the integer type cannot hold, and engines differ on it.
-void require_in_range(const EvalContext& c, const Tensor& values, DType to) {
-  if (!c.rounding_mode().computes_variance()) return;
+// ONNX gives no result for a float that the integer type cannot hold, and engines differ on it. A few infinities and
+// NaNs are left open, since models cast them and then discard them, as T5 does with the logarithm of 0. Gives the
+// variance for those, or nothing if there are none.
+Tensor open_places(const EvalContext& c, const Tensor& values, DType to) {
+  if (!c.rounding_mode().computes_variance()) return {};
+  const double share = 1 - kernels::mean_of(values, [](const Vec& x) { return is_finite(x); });
+  const bool are_few = share > 0 && share <= 0.5;
   kernels::for_each_piece(values.size(), [&](int64_t begin, int64_t size) {
-    const Vec x = Vec::read(values, begin, size);
+    const Vec all = Vec::read(values, begin, size);
+    const Vec x = are_few ? select(is_finite(all), all, 0) : all;
     for (const double extreme : {min_of(x), max_of(x)}) {
       if (std::trunc(extreme) >= lowest_of(to) && std::trunc(extreme) <= highest_of(to)) continue;
       c.leave_unjudged(text("it casts {:.6g} to {}, for which ONNX gives no result", extreme, to));
     }
+  });
+  if (!are_few) return {};
+  return kernels::combine(values, values, [](const Vec& x, const Vec&) {
+    return kernels::select(is_finite(x), Vec(0), Vec(kOpenVariance));
   });
 }
 
@@ -72,15 +82,18 @@ void evaluate_to_strings(EvalContext& c) {
 }
 
 void cast_to_integers(EvalContext& c, const Estimate& x, DType to) {
-  if (is_float(x.dtype) && to != DType::kBool) require_in_range(c, x.values, to);
-  if (!x.variance) {
-    c.set_output(convert(x.values, to));
-    return;
-  }
+  const Tensor open = is_float(x.dtype) && to != DType::kBool ? open_places(c, x.values, to) : Tensor();
   const auto decision = [&](const Vec& v) { return to == DType::kBool ? sign(v) : sign(v) * floor(abs(v)); };
-  c.set_output(map_elements({&x, 1}, to, x.dims(), {}, [&](std::span<const Approx> value) {
+  const auto formula = [&](std::span<const Approx> value) {
     return is_float(x.dtype) ? decide(decision, value[0]) : value[0];
-  }));
+  };
+  Estimate result = x.variance ? map_elements({&x, 1}, to, x.dims(), {}, formula) : Estimate(convert(x.values, to));
+  if (open) {
+    result.variance =
+        kernels::combine(open, result.variance ? result.variance : open,
+                         [](const Vec& own, const Vec& other) { return select(less(0, own), own, other); });
+  }
+  c.set_output(std::move(result));
 }
 
 void cast_to_floats(EvalContext& c, const Estimate& x, DType to) {

@@ -3,12 +3,33 @@
 
 #include "assay/ops/compose.h"
 #include "assay/ops/named_activation.h"
+#include "assay/ops/quantized.h"
+#include "assay/ops/shapes.h"
+#include "assay/tensor/elements.h"
+#include "assay/tensor/rearrange.h"
+#include "assay/tensor/statistics.h"
 
-// RNN, GRU and LSTM.
+// RNN, GRU and LSTM, and the LSTM that ONNX Runtime's quantiser writes.
 namespace assay::ops {
 namespace {
 
-enum Input : uint8_t { kX, kW, kR, kBias, kLengths, kFirstHidden, kFirstCell, kPeepholes };
+enum Input : uint8_t {
+  kX,
+  kW,
+  kR,
+  kBias,
+  kLengths,
+  kFirstHidden,
+  kFirstCell,
+  kPeepholes,
+  kWScale,
+  kWZero,
+  kRScale,
+  kRZero
+};
+
+// Its weights are transposed integers, and it quantises what it multiplies them with.
+bool is_quantized_layer(const ShapeContext& c) { return c.node().op_type == "DynamicQuantizeLSTM"; }
 
 struct Sizes {
   Dim steps, batch, directions, hidden;
@@ -19,7 +40,7 @@ Sizes sizes_of(ShapeContext& c) {
   for (const size_t i : {kX, kW, kR}) c.require_rank(i, 3, 3);
   const bool has_batch_first = c.flag("layout");
   const bool is_both = c.choice("direction", {"forward", "reverse", "bidirectional"}) == "bidirectional";
-  const Dim hidden = c.has("hidden_size") ? c.integer("hidden_size") : c.shape(kR)[2];
+  const Dim hidden = c.has("hidden_size") ? c.integer("hidden_size") : c.shape(kR)[is_quantized_layer(c) ? 1 : 2];
   return {c.shape(kX)[has_batch_first ? 1 : 0], c.shape(kX)[has_batch_first ? 0 : 1], is_both ? 2 : 1, hidden,
           has_batch_first};
 }
@@ -28,14 +49,21 @@ void infer_recurrent(ShapeContext& c, int64_t gates) {
   c.require_float(kX);
   const auto [steps, batch, directions, hidden, has_batch_first] = sizes_of(c);
   const Shape state = has_batch_first ? Shape{batch, directions, hidden} : Shape{directions, batch, hidden};
-  const std::array<Shape, 8> wanted{c.shape(kX),
-                                    {directions, gates * hidden, c.shape(kX)[2]},
-                                    {directions, gates * hidden, hidden},
-                                    {directions, 2 * gates * hidden},
-                                    {batch},
-                                    state,
-                                    state,
-                                    {directions, 3 * hidden}};
+  std::array<Shape, 8> wanted{c.shape(kX),
+                              {directions, gates * hidden, c.shape(kX)[2]},
+                              {directions, gates * hidden, hidden},
+                              {directions, 2 * gates * hidden},
+                              {batch},
+                              state,
+                              state,
+                              {directions, 3 * hidden}};
+  if (is_quantized_layer(c)) {
+    for (const size_t i : {kW, kR}) std::swap(wanted[i][1], wanted[i][2]);
+    for (const size_t i : {kWScale, kWZero, kRScale, kRZero}) {
+      c.require_rank(i, 1, 2);
+      unify(c.shape(i)[0], directions, "the numbers of scales and of directions");
+    }
+  }
   for (size_t i = 0; i < wanted.size(); ++i) {
     if (!c.has_input(i) || may_be_equal(c.shape(i), wanted[i])) continue;
     invalid_model("input {} has the shape {}, and needs {}", i, to_text(c.shape(i)), to_text(wanted[i]));
@@ -50,12 +78,14 @@ void infer_recurrent(ShapeContext& c, int64_t gates) {
 // One direction of a layer.
 class Cell {
  public:
-  Cell(Composer& composer, const Sizes& sizes, int64_t direction, std::span<const NamedActivation> activations)
+  Cell(Composer& composer, const Sizes& sizes, int64_t direction, std::span<const NamedActivation> activations,
+       bool has_noise)
       : k_(composer),
+        has_noise_(has_noise),
         sizes_(sizes),
         direction_(direction),
         activations_(activations),
-        recurrent_(own(kR)),
+        recurrent_(weights(kR, kRScale)),
         peepholes_(own(kPeepholes)) {
     const Item bias = own(kBias);
     const Dim& rows = recurrent_.shape()[0];
@@ -64,7 +94,15 @@ class Cell {
   }
 
   // What the input gives the gates, at all steps: [steps · batch, gates · hidden].
-  Item project(const Item& x) { return k_.settle(times(x, own(kW), input_bias_)); }
+  Item project(Item x) {
+    if (is_quantized_layer(k_.c) && !k_.c.has_input(kLengths)) {
+      const std::vector<Item> q = k_.several(3, "DynamicQuantizeLinear", {x});
+      x = dequantize(k_, q[0], q[1], q[2]);
+    } else {
+      x = as_factor(x);
+    }
+    return k_.settle(times(x, weights(kW, kWScale), input_bias_));
+  }
 
   Item first_state(size_t input) {
     if (!k_.c.has_input(input)) return k_.zeros(k_.c.dtype(kX), {sizes_.batch, sizes_.hidden});
@@ -91,7 +129,7 @@ class Cell {
 
   // The gates come in the order input, output, forget, cell.
   std::vector<Item> with_memory(const Item& x, const std::vector<Item>& state) {
-    const Item gates = k_("Add", {x, times(state[0], recurrent_, recurrent_bias_)});
+    const Item gates = k_("Add", {x, times(as_factor(state[0]), recurrent_, recurrent_bias_)});
     const auto opening = [&](int64_t index, const Item& memory) {
       return activate(
           0, k_.plus(gate(gates, index), peepholes_ ? k_("Mul", {gate(peepholes_, index, 0), memory}) : Item()));
@@ -105,6 +143,19 @@ class Cell {
  private:
   Item own(size_t input) {
     return k_.c.has_input(input) ? Item(slice_at(k_.input(input).estimate, 0, direction_)) : Item();
+  }
+  Item weights(size_t input, size_t scale) {
+    if (!is_quantized_layer(k_.c)) return own(input);
+    return k_.transpose(dequantize(k_, own(input), own(scale), own(scale + 1)), {1, 0});
+  }
+  // A quantised layer rounds to 255 steps of the range of as many rows as one thread has. So the step is not known, and
+  // the rounding counts as noise.
+  Item as_factor(Item x) {
+    if (!is_quantized_layer(k_.c) || !has_noise_) return x;
+    const Statistics s = statistics_of(x.estimate.values);
+    const double step = (std::max(s.max, 0.0) - std::min(s.min, 0.0)) / 255;
+    x.estimate.variance = broadcast_to(scalar_of(DType::kFloat64, step * step / 12), x.estimate.dims());
+    return x;
   }
   Item times(const Item& x, const Item& weights, const Item& bias) {
     return k_("Gemm", {x, weights, bias}, {with("transB", 1)});
@@ -122,6 +173,7 @@ class Cell {
   }
 
   Composer& k_;
+  bool has_noise_;
   const Sizes& sizes_;
   int64_t direction_;
   std::span<const NamedActivation> activations_;
@@ -189,7 +241,8 @@ void evaluate_recurrent(EvalContext& c, const Layer& layer) {
   Composer k(c);
   std::vector<std::vector<Estimate>> outputs(1 + layer.states);
   for (int64_t direction = 0; direction < s.directions.value(); ++direction) {
-    Cell cell(k, s, direction, std::span(activations).subspan(direction * layer.activations.size()));
+    Cell cell(k, s, direction, std::span(activations).subspan(direction * layer.activations.size()),
+              c.rounding_mode().computes_variance());
     const auto results = run_direction(k, cell, layer, s, direction == 1 || c.string("direction", "") == "reverse");
     for (size_t i = 0; i < results.size(); ++i) outputs[i].push_back(results[i]);
   }
@@ -198,19 +251,21 @@ void evaluate_recurrent(EvalContext& c, const Layer& layer) {
   for (size_t i = 1; i < outputs.size(); ++i) c.set_output(stack(outputs[i], s.has_batch_first ? 1 : 0), i);
 }
 
-Op recurrent(std::string_view name, const Layer& layer) {
+Op recurrent(std::string_view name, const Layer& layer, int64_t since = 7) {
   return {.name = name,
-          .since = 7,
+          .since = since,
           .infer = [=](ShapeContext& c) { infer_recurrent(c, layer.gates); },
           .evaluate = [=](EvalContext& c) { evaluate_recurrent(c, layer); }};
 }
 
-const Register kRecurrentOps{Kind::kSteps,
-                             {
-                                 recurrent("RNN", {1, 1, {"Tanh"}, &Cell::simple}),
-                                 recurrent("GRU", {3, 1, {"Sigmoid", "Tanh"}, &Cell::gated}),
-                                 recurrent("LSTM", {4, 2, {"Sigmoid", "Tanh", "Tanh"}, &Cell::with_memory}),
-                             }};
+const Register kRecurrentOps{
+    Kind::kSteps,
+    {
+        recurrent("RNN", {1, 1, {"Tanh"}, &Cell::simple}),
+        recurrent("GRU", {3, 1, {"Sigmoid", "Tanh"}, &Cell::gated}),
+        recurrent("LSTM", {4, 2, {"Sigmoid", "Tanh", "Tanh"}, &Cell::with_memory}),
+        recurrent("com.microsoft.DynamicQuantizeLSTM", {4, 2, {"Sigmoid", "Tanh", "Tanh"}, &Cell::with_memory}, 1),
+    }};
 
 }  // namespace
 }  // namespace assay::ops

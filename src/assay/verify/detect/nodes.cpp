@@ -240,6 +240,7 @@ class NodeJudge {
       if (!evidence_.standing.nodes.contains(output.producer())) blame(std::move(mismatch));
       return false;
     }
+    result_.losses.see(output, expected, got.tensor);
     if (!got.grid) evidence_.add_score(*output.producer(), comparison.worst_score);
     if (loss_in(comparison, rounding) > numerics::kLossForWarning)
       evidence_.add(output.producer()->label, lost_precision(group, comparison));
@@ -248,6 +249,7 @@ class NodeJudge {
       const Tensor& tensor = got.tensor.is_sequence() ? got.tensor.items()[comparison.item] : got.tensor;
       Finding finding = overflow(subject_of(group), comparison.overflows, tensor, context_.profile());
       finding.nodes = labels_of(group);
+      finding.cause = text("{} {}", output.producer()->op_name(), tensor.dtype());
       finding.sources = io::sources_of(group);
       evidence_.add(output.producer()->label, std::move(finding));
     }

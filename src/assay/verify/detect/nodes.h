@@ -2,6 +2,7 @@
 
 #include "assay/engines/taps.h"
 #include "assay/verify/detect/origins.h"
+#include "assay/verify/detect/rounding_losses.h"
 
 namespace assay::verify {
 
@@ -10,6 +11,7 @@ struct TappedRun {
   bool is_proven = true;   // whether each node was judged, and right
   bool has_fault = false;  // whether one was wrong
   Origins origins;
+  RoundingLosses losses;
 };
 
 // Has the engine start on the taps of a sample. It leaves out the nodes that it is known to fail on.

@@ -36,6 +36,7 @@ void check_value(const VerifyContext& context, Evidence& evidence, const Node& n
     finding.details.push_back(text("the node's result is then NaN at {} of {}", nans, counted(got.size(), "value")));
   }
   finding.sources = io::sources_of(std::array{&node});
+  finding.cause = text("{} reads {}", node.op_name(), extreme);
   evidence.add(value.name, std::move(finding));
 }
 
@@ -74,7 +75,8 @@ Finding lost_precision(const Group& group, const numerics::Comparison& compariso
           .details = {text("{} beyond ordinary rounding", counted(comparison.excused, "value")),
                       "a long sum of equal terms, or a variance taken in one pass beside a large mean, explains it"},
           .help = "sum in shorter stages or in a wider type, or subtract the mean first",
-          .sources = io::sources_of(group)};
+          .sources = io::sources_of(group),
+          .cause = group.back()->op_name()};
 }
 
 }  // namespace assay::verify

@@ -9,6 +9,7 @@
 #include "assay/interp/sampling.h"
 #include "assay/ir/labels.h"
 #include "assay/kernels/whole.h"
+#include "assay/tensor/distance.h"
 #include "assay/tensor/elements.h"
 
 namespace assay::verify {
@@ -33,7 +34,7 @@ void inject(Estimate& value, const InjectedError& injected) {
 }
 
 std::optional<Effect> effect_on(const std::string& name, const Estimate& right, const Tensor& moved) {
-  Effect effect{.output = name, .change = INFINITY};
+  Effect effect{.output = name, .change = INFINITY, .share = INFINITY};
   if (moved.dims() != right.dims()) {
     effect.text = text("output \"{}\" gets the shape {} for {}", name, to_text(moved.dims()), to_text(right.dims()));
     return effect;
@@ -54,6 +55,7 @@ std::optional<Effect> effect_on(const std::string& name, const Estimate& right, 
     effect.rounding = kBar * std::sqrt(right.variance_at(i));
   }
   if (changed == 0) return std::nullopt;
+  effect.share = relative_distance(right.values, moved);
   const std::string values = counted(moved.size(), "value");
   if (lost > 0) {
     effect.change = INFINITY;
@@ -97,7 +99,7 @@ class FaultyRun {
 
   [[nodiscard]] std::vector<Effect> effects(const Graph& graph, const std::vector<Estimate>& right) const {
     if (!obstacle_.empty())
-      return {{.change = INFINITY, .text = "the model cannot go on from this result: " + obstacle_}};
+      return {{.change = INFINITY, .text = "the model cannot go on from this result: " + obstacle_, .share = INFINITY}};
     std::vector<Effect> found;
     for (const auto [output, expected] : std::views::zip(graph.outputs, right)) {
       if (const auto effect = effect_on(output->name, expected, frame_.get(*output).values)) found.push_back(*effect);
@@ -114,6 +116,10 @@ class FaultyRun {
 };
 
 }  // namespace
+
+double impact_of(std::span<const Effect> effects) {
+  return std::ranges::max(effects | std::views::transform(&Effect::share));
+}
 
 std::vector<std::vector<Effect>> effects_of(std::span<const InjectedError> errors, const Model& model,
                                             numerics::Baseline& baseline, const TensorMap& honest) {

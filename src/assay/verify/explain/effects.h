@@ -16,4 +16,7 @@ struct InjectedError {
 std::vector<std::vector<Effect>> effects_of(std::span<const InjectedError> errors, const Model& model,
                                             numerics::Baseline& baseline, const TensorMap& honest);
 
+// Finding::impact, from one error's effects.
+double impact_of(std::span<const Effect> effects);
+
 }  // namespace assay::verify

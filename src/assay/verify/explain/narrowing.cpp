@@ -41,6 +41,8 @@ bool is_right_through(const VerifyContext& context, const Mismatch& mismatch, DT
   const auto clamped = [&](const Tensor& x) {
     return x.dtype() == from ? cast(convert(kernels::combine(x, x, clamp), from)) : x;
   };
+  // A fault may pass under these bars with no change at all, and then the change explains nothing.
+  if (is_right_after(context, mismatch, std::identity())) return false;
   return is_right_after(context, mismatch, cast) || is_right_after(context, mismatch, clamped);
 }
 

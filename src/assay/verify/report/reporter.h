@@ -24,6 +24,7 @@ class Reporter {
   const VerifyContext& context_;
   Reproducers reproducers_;
   std::map<std::vector<std::string>, Remedy> remedies_;  // by the operators of the faulty nodes
+  std::map<std::string, int> effects_by_cause_;
   std::vector<InjectedError> errors_;
   std::vector<Finding> identities_;  // of those
 };

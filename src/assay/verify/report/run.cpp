@@ -105,6 +105,7 @@ void conclude(Graph& graph, Coverage& coverage, io::Accepted& accepted, Run& run
   remove_repeats(run.findings);
   accepted.apply(run.findings, run.engine.name);
   for (const Finding& finding : run.findings) coverage.enter(finding);
+  rank_and_merge(run.findings);
   count_coverage(graph, coverage, run);
   run.verdict = coverage.verdict();
   run.is_excused = coverage.is_excused();

@@ -163,7 +163,34 @@ class OrtModel : public LoadedModel {
     }
   }
 
-  // False for a sequence of anything but tensors. An empty one goes without a type.
+  // A classifier's maps go as a sequence of two tensors: the keys, and a row of floats for each map. False if the maps
+  // differ in their keys, or hold no floats.
+  bool add_maps(const std::string& name, const OrtValue* sequence, int count, wire::Message& reply) const {
+    OrtAllocator* allocator = nullptr;
+    ort_.check(ort_->GetAllocatorWithDefaultOptions(&allocator));
+    wire::TensorView keys;
+    std::string rows;
+    for (int i = 0; i < count; ++i) {
+      const auto map = ort_.make(ort_->ReleaseValue, ort_->GetValue, sequence, i, allocator);
+      const std::shared_ptr<OrtValue> own_keys = ort_.make(ort_->ReleaseValue, ort_->GetValue, map.get(), 0, allocator);
+      const auto own_values = ort_.make(ort_->ReleaseValue, ort_->GetValue, map.get(), 1, allocator);
+      const wire::TensorView own = view_of(name, own_keys.get(), reply);
+      const wire::TensorView values = view_of(name, own_values.get(), reply);
+      if (i == 0) {
+        keys = own;
+        reply.keep(own_keys);
+      }
+      if (own.data != keys.data || values.dtype != ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT) return false;
+      rows += values.data;
+    }
+    reply.add_tensor({name, wire::TensorView::kSequence, {2, ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT}, {}});
+    reply.add_tensor(keys);
+    reply.add_tensor(
+        {name, ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT, {count, keys.dims.at(0)}, reply.keep(std::move(rows))});
+    return true;
+  }
+
+  // False for a sequence of anything but tensors or maps. An empty one goes without a type.
   bool add_sequence(const std::string& name, const OrtValue* sequence, wire::Message& reply) const {
     size_t count = 0;
     OrtAllocator* allocator = nullptr;
@@ -172,9 +199,10 @@ class OrtModel : public LoadedModel {
     std::vector<wire::TensorView> items;
     for (int i = 0; i < static_cast<int>(count); ++i) {
       const std::shared_ptr<OrtValue> item = ort_.make(ort_->ReleaseValue, ort_->GetValue, sequence, i, allocator);
-      int is_tensor = 0;
-      ort_.check(ort_->IsTensor(item.get(), &is_tensor));
-      if (is_tensor == 0) return false;
+      ONNXType kind = ONNX_TYPE_UNKNOWN;
+      ort_.check(ort_->GetValueType(item.get(), &kind));
+      if (kind != ONNX_TYPE_TENSOR)
+        return kind == ONNX_TYPE_MAP && add_maps(name, sequence, static_cast<int>(count), reply);
       reply.keep(item);
       items.push_back(view_of(name, item.get(), reply));
     }
