@@ -69,7 +69,7 @@ def detector(folder: Path) -> None:
 
 
 def merged_whisper(folder: Path) -> None:
-    """Optimum's export of the decoder. Its samples are a prefill and a step over the cache, on random encoder states."""
+    """Optimum's export. Its samples are a prefill and a step over the cache, on random encoder states."""
     from huggingface_hub import hf_hub_download
 
     shutil.copyfile(hf_hub_download("Xenova/whisper-tiny", "onnx/decoder_model_merged.onnx"), folder / "model.onnx")

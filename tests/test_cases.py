@@ -122,8 +122,8 @@ def test_two_faults_side_by_side_in_one_window_are_both_found():
     save_model("""g (float[1, 2, 6, 6] x) => (float[] y) <int64[8] pads = {0, 0, 1, 1, 0, 0, 1, 1}> {
       p1 = Pad(x, pads)  m1 = MaxPool<kernel_shape = [2, 2]>(p1)  n = Neg(m1)
       p2 = Pad(n, pads)  y = MaxPool<kernel_shape = [2, 2]>(p2) }""")
-    found = sorted(rules(verify("model.onnx", status=1)))
-    assert found == [("error", "wrong-rewrite", ["p1", "m1"]), ("error", "wrong-rewrite", ["p2", "y"])]
+    ((_, rule, nodes),) = rules(verify("model.onnx", status=1))
+    assert (rule, sorted(nodes)) == ("wrong-rewrite", ["m1", "p1", "p2", "y"])
 
 
 def test_a_fusion_fault_that_no_output_shows_is_found_and_says_so():

@@ -216,3 +216,19 @@ def test_a_16_bit_copy_of_a_model_without_weights_is_only_narrower():
     casts = "h = Cast<to = 10>(x)  t = Tanh(h)  m = Mul(t, h)  y = Cast<to = 1>(m)"
     save_model(f"g (float[64] x) => (float[64] y) {{ {casts} }}", "b.onnx")
     assert [each["rule"] for each in report("diff", "a.onnx", "b.onnx")["findings"]] == ["narrower-model"]
+
+
+@pytest.mark.parametrize(
+    ("body", "old", "new"),
+    [
+        ("[edited] k = Neg(w)  [user] m = Mul(x, k)  y = Tanh(m)", "Neg", "Abs"),
+        ("[beside] t = Tanh(x)  [edited] r = Reshape(x, four)  y = Add(t, r)", "(x, four)", "(x, five)"),
+        ("s = SplitToSequence(x)  [edited] y = ConcatFromSequence<axis = 0>(s)", "axis = 0", "axis = 1"),
+    ],
+    ids=["maker of a constant", "B cannot run", "behind a sequence"],
+)
+def test_a_node_that_b_has_as_it_is_gets_no_blame(body, old, new):
+    graph = f"g (float[4, 4] x) => (float[] y) <int64[2] four = {{4, -1}}, int64[2] five = {{5, -1}}> {{ {body} }}"
+    save_model(graph, "a.onnx", w=normal(4) + 1)
+    save_model(graph.replace(old, new), "b.onnx", w=normal(4) + 1)
+    assert rules(diff(status=1)) == [("error", "models-part", ["edited"])]

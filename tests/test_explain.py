@@ -72,7 +72,8 @@ def test_flushed_subnormals():
     x = normal(64, scale=1e-38)
     got = np.where(np.abs(x) < 2.0**-126, 0, x) * np.float32(1e30)
     assert explanations(got, x)[0] == ["flushed-subnormals"]
-    assert verify("model.onnx", "--engine", "dump:path=dump.npz,ftz=on")["findings"] == []
+    declared = verify("model.onnx", "--engine", "dump:path=dump.npz,ftz=on")
+    assert rules(declared) == [("warning", "lost-to-rounding", ["y"])]
 
 
 @pytest.mark.parametrize(

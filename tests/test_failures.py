@@ -8,7 +8,8 @@ import pytest
 
 from support import CLASSES, assay, normal, rules, save_model, verify
 
-CHAIN = "g (float[2, 8] x) => (float[2, 8] y) { [a] a = Abs(x) [b] b = Sin(a) [c] c = Neg(b) [d] d = Sin(c) [e] y = Exp(d) }"
+CHAIN = """g (float[2, 8] x) => (float[2, 8] y) {
+  [a] a = Abs(x) [b] b = Sin(a) [c] c = Neg(b) [d] d = Sin(c) [e] y = Exp(d) }"""
 
 
 def fragile(how, operators="Sin"):
@@ -71,7 +72,8 @@ def test_a_wrong_node_behind_a_crash_is_found_too():
 @pytest.mark.parametrize("condition", [True, False])
 def test_a_crash_in_a_branch_is_named_at_its_node(condition):
     graph = """g (float[2, 8] x, bool c) => (float[2, 8] y) {
-      y = If(c) <then_branch = t () => (float[2, 8] o) { a = Abs(x) [sin] o = Sin(a) }, else_branch = e () => (float[2, 8] p) { p = Neg(x) }>
+      y = If(c) <then_branch = t () => (float[2, 8] o) { a = Abs(x) [sin] o = Sin(a) },
+        else_branch = e () => (float[2, 8] p) { p = Neg(x) }>
     }"""
     np.savez("inputs.npz", x=normal(2, 8), c=np.bool_(condition))
     run = verify(save_model(graph), "--inputs", "inputs.npz", *fragile("crash"), status=1)

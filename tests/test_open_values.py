@@ -5,7 +5,8 @@ import numpy as np
 from support import normal, report, rules, save_model, verify
 
 BUCKETS = """g (float[16] x) => (int64[16] y) {
-  a = Abs(x)  p = Mul(a, keep)  l = Log(p)  [cast] c = Cast<to = 7>(l)  small = Less(p, one)  [last] y = Where(small, %s, c)
+  a = Abs(x)  p = Mul(a, keep)  l = Log(p)  [cast] c = Cast<to = 7>(l)  small = Less(p, one)
+  [last] y = Where(small, %s, c)
 }"""
 WEIGHTS = {"keep": np.float32([0] + [50] * 15), "one": np.float32(1), "zero": np.int64(0), "two": np.int64(2)}
 

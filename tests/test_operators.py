@@ -35,6 +35,9 @@ ENGINE_FAULTS = re.compile(
 OPEN_RESULTS = re.compile("test_cast(like)?_FLOAT(16)?_to_U?INT[24](_expanded)?")
 
 
+# Written out, its loss is the logarithm of a probability that rounds to one.
+CANCELS = re.compile("test_sce_small_loss_float32_sum_expanded")
+
 # The bundled ONNX Runtime reads opsets up to this one. A newer model is converted, which tests the conversion too.
 OPSET = 26
 SHARES = 8
@@ -116,6 +119,8 @@ def check(case, result):
         assert found <= {"model-refused"}
     elif OPEN_RESULTS.fullmatch(case.name):
         assert found == {"node-not-judged"}
+    elif CANCELS.fullmatch(case.name):
+        assert found == {"lost-to-rounding"}
     else:
         assert found == ({"wrong-node"} if ENGINE_FAULTS.fullmatch(case.name) else set())
         assert result["verified"]["nodes_judged"] > 0

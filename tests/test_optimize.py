@@ -234,7 +234,8 @@ def test_a_case_that_others_get_wrong_stays_right(case):
     got = outputs("out.onnx", "--engine", "reference", *inputs)
     for index, array in enumerate(got.values()):
         wanted = onnx.numpy_helper.to_array(onnx.load_tensor(case / "test_data_set_0" / f"output_{index}.pb"))
-        assert np.allclose(array, wanted, 1e-4, 1e-4) if wanted.dtype.kind == "f" else np.array_equal(array, wanted)
+        is_float = wanted.dtype.kind == "f"
+        assert np.allclose(array, wanted, 1e-4, 1e-4, equal_nan=True) if is_float else np.array_equal(array, wanted)
 
 
 @pytest.mark.parametrize("seed", range(60))

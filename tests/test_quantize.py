@@ -244,7 +244,7 @@ def test_the_cache_for_tensorrt_has_each_tensor_of_the_float_model(target, numbe
     assert scales["x"] == pytest.approx(np.abs(images()).max() / 127)
 
 
-def test_a_layer_that_reads_infinities_or_lies_in_a_branch_stays_in_float():
+def test_a_layer_that_reads_infinities_stays_in_float_and_one_in_a_branch_does_not():
     graph = """g (float[1, 8] x) => (float[1, 8] y, float[1, 8] z, float[1, 8] u) {
         [fine] y = Gemm(x, w)  big = Div(x, zero)  [masked] z = Gemm(big, w)
         top = ReduceMax<keepdims = 0>(x)  is = Greater(top, zero)
@@ -253,7 +253,7 @@ def test_a_layer_that_reads_infinities_or_lies_in_a_branch_stays_in_float():
     }"""
     np.save("x.npy", normal(200, 8))
     whole = quantize(save_model(graph, w=normal(8, 8), zero=np.zeros((), np.float32)), "--data", "x.npy", *ANY)
-    assert (whole["quantized"], in_float(whole)) == (["fine"], {"masked": "unsupported", "inner": "unsupported"})
+    assert (whole["quantized"], in_float(whole)) == (["fine", "inner"], {"masked": "unsupported"})
 
 
 @pytest.mark.parametrize(

@@ -132,7 +132,8 @@ def test_lint_finds_shapes_that_do_not_fit_in_a_loop():
 
 def test_lint_warns_of_a_branch_that_cannot_run_unless_it_is_never_taken():
     graph = """g (float[2, 8] x%s) => (float[2, 8] y) { y = If(c) <
-      then_branch = t () => (float[2, 8] a) { [bad] a = Add(x, b) }, else_branch = e () => (float[2, 8] n) { n = Neg(x) }> }"""
+      then_branch = t () => (float[2, 8] a) { [bad] a = Add(x, b) },
+      else_branch = e () => (float[2, 8] n) { n = Neg(x) }> }"""
     assert conflicts(save_model(graph % ", bool c", b=normal(5)), 0) == [("warning", ["bad"])]
     assert conflicts(save_model(graph % "", b=normal(5), c=np.array(False)), 0) == []
     assert conflicts(save_model(graph % "", b=normal(5), c=np.array(True)), 1) == [("error", ["bad"])]

@@ -124,7 +124,8 @@ def test_a_branch_that_no_input_can_take_is_exempt():
 
 def test_a_branch_that_cannot_run_is_not_judged():
     graph = """g (float[N] x, bool c) => (float[?] y) <int64[1] far = {1000}> {
-      y = If(c) <then_branch = t () => (float[?] o) { o = Neg(x) }, else_branch = e () => (float[?] p) { [beyond] p = Gather(x, far) }>
+      y = If(c) <then_branch = t () => (float[?] o) { o = Neg(x) },
+        else_branch = e () => (float[?] p) { [beyond] p = Gather(x, far) }>
     }"""
     run = verify(save_model(graph), *inputs(x=normal(4), c=np.bool_(True)), status=3)
     assert rules(run) == [("warning", "node-not-judged", ["beyond"])]

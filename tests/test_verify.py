@@ -52,7 +52,7 @@ def test_a_planted_fault_is_reported_at_its_node_and_no_other(network, nodes, bu
     planted = plant(network, *(fault for fault in eligible_faults(network) if fault.node in nodes))
     run = verify(network, "--engine", f"ort:model={planted}", "--tap-budget", budget, status=1)
     assert run["verdict"] == "wrong"
-    assert rules(run) == [("error", "wrong-node", [node]) for node in nodes]
+    assert sorted(rules(run)) == [("error", "wrong-node", [node]) for node in sorted(nodes)]
 
 
 def test_a_real_fusion_bug_shows_in_the_deployed_model_though_each_node_is_right():
@@ -89,14 +89,14 @@ def test_a_wrong_engine_outranks_a_missing_one():
 
 
 def test_a_node_that_the_reference_lacks_is_listed_and_the_rest_are_judged():
-    save_model("g (float[4, 8] x) => (float[4, 8] y) { a = Exp(x) [odd] b = ai.onnx.ml.Normalizer(a) y = Tanh(b) }")
+    save_model("g (float[4, 4] x) => (float[4, 4] y) { a = Exp(x) [odd] b = com.microsoft.Inverse(a) y = Tanh(b) }")
     model = onnx.load("model.onnx")
-    model.opset_import.append(helper.make_opsetid("ai.onnx.ml", 1))
+    model.opset_import.append(helper.make_opsetid("com.microsoft", 1))
     onnx.save(model, "model.onnx")
     run = verify("model.onnx", status=3)
     assert (run["verdict"], run["nodes_judged"]) == ("incomplete", 2)
     assert rules(run) == [("warning", "node-not-judged", ["odd"])]
-    assert "Normalizer" in run["unjudged_nodes"][0]["reason"]
+    assert "Inverse" in run["unjudged_nodes"][0]["reason"]
 
 
 def test_values_that_are_not_tensors_do_not_cross_a_cut():

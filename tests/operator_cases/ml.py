@@ -70,7 +70,8 @@ TRANSFORMS = ("NONE", "SOFTMAX", "LOGISTIC")
 @cases_of("ai.onnx.ml.LinearRegressor", "ai.onnx.ml.LinearClassifier")
 def linear(r, op):
     own = r.in_turn(*LABELS).format("ints") if "Classifier" in op else "targets = 3"
-    node = f'{op}<{own}, coefficients = {floats(r, 15)}, intercepts = {floats(r, 3)}, post_transform = "{r.in_turn(*TRANSFORMS)}">(x)'
+    weights = f"coefficients = {floats(r, 15)}, intercepts = {floats(r, 3)}"
+    node = f'{op}<{own}, {weights}, post_transform = "{r.in_turn(*TRANSFORMS)}">(x)'
     return Case(node, {"x": r.normal(100, 5)}, "label, y" if "Classifier" in op else "y", engines=FLOAT32)
 
 

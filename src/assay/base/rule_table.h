@@ -251,11 +251,11 @@ ASSAY_RULE(kCustomOperator, "custom-operator", kLint, kNone, "warning or note", 
 ASSAY_RULE(kTypeConflict, "type-conflict", kLint, kNone, "error",
            "A node reads an element type that its operator does not take, or two that must be one",
            "ONNX converts no types by itself, and an older opset allows fewer than a newer one.")
-ASSAY_RULE(kShapeConflict, "shape-conflict", kLint, kNone, "error",
+ASSAY_RULE(kShapeConflict, "shape-conflict", kLint, kNone, "error or warning",
            "A node's inputs have shapes that do not fit it, its attributes or each other",
            "Shapes are followed from the model's inputs, in symbols where axes are dynamic. This is stricter than "
-           "ONNX's checker, which passes a Conv whose bias has the wrong length. Shapes in subgraphs are left to that "
-           "checker.")
+           "ONNX's checker, which passes a Conv whose bias has the wrong length. A conflict in one branch of an If is "
+           "a warning, since that branch may be meant for other shapes.")
 ASSAY_RULE(kWrongDeclaration, "wrong-declaration", kLint, kNone, "error",
            "The file declares another type or shape for a tensor than it has",
            "Engines plan memory and fusions from these. The repair corrects inner tensors, and leaves the model's "

@@ -47,9 +47,15 @@ ValueMap namesakes_in(const Graph& a, const Graph& b) {
 // Runs A once, matching each of its tensors with those of B.
 class DivergenceSearch {
  public:
-  DivergenceSearch(const Side& a, const TensorIndex& b, const Interface& interface, const Pairs& outputs,
-                   const ValueMap& hints, const ValueMap& namesakes, double units)
-      : a_(a), b_(b), outputs_(outputs), namesakes_(namesakes), units_(units), static_(static_nodes(*a.model.graph)) {
+  DivergenceSearch(const Side& a, const TensorIndex& b, const Interface& interface, const Structure& structure,
+                   const Pairs& outputs, const ValueMap& hints, const ValueMap& namesakes, double units)
+      : a_(a),
+        b_(b),
+        unedited_(structure.unedited),
+        outputs_(outputs),
+        namesakes_(namesakes),
+        units_(units),
+        static_(static_nodes(*a.model.graph)) {
     for (const auto& [x, y] : interface.inputs) partners_[x] = y;
     ends_.insert_range(outputs);
     const auto observe = [&](const Value& value, Estimate& result) {
@@ -79,7 +85,7 @@ class DivergenceSearch {
       other_ends.push_back(y);
     }
     if (ends.empty()) return std::nullopt;
-    region_ = nearest_first(behind(ends));
+    region_ = nearest_first(edited_or_after(behind(ends)));
     const std::unordered_set<const Value*> matched(std::from_range, partners_ | std::views::values);
     for (const Node* node : nearest_first(
              nodes_behind(other_ends, [&](const Value& v) { return matched.contains(&v) || !b_.tensor(v); }))) {
@@ -126,6 +132,26 @@ class DivergenceSearch {
   [[nodiscard]] Group behind(std::span<const Value* const> values) const {
     return nodes_behind(values,
                         [&](const Value& v) { return partners_.contains(&v) || static_.contains(v.producer()); });
+  }
+
+  // The edited nodes between these values and the last matches, constants' makers included.
+  [[nodiscard]] Group edits_behind(std::span<const Value* const> values) const {
+    Group nodes = nodes_behind(values, [&](const Value& v) { return partners_.contains(&v) || is_constant(v); });
+    std::erase_if(nodes, [&](const Node* node) { return unedited_.contains(node); });
+    return nodes;
+  }
+
+  // Leaves out the nodes that no edit reaches. They lack a match only if B failed before it came to them.
+  [[nodiscard]] Group edited_or_after(const Group& nodes) const {
+    std::unordered_set<const Node*> reached;
+    const auto is_reached = [&](const Value* v) { return !partners_.contains(v) && reached.contains(v->producer()); };
+    for (const Node* node : a_.model.graph->nodes()) {
+      if (!node->is("Constant") && (!unedited_.contains(node) || std::ranges::any_of(node->dependencies(), is_reached)))
+        reached.insert(node);
+    }
+    Group kept = nodes;
+    std::erase_if(kept, [&](const Node* node) { return !reached.contains(node); });
+    return kept.empty() ? nodes : kept;
   }
 
   // Sorts the nodes by their longest path from a tensor that both models have.
@@ -204,8 +230,11 @@ class DivergenceSearch {
   }
 
   [[nodiscard]] Divergence divergence_at(const Value& value, const Value* other) const {
-    Divergence divergence{
-        .nodes = behind(std::array{&value}), .value = &value, .in_a = value_of(value), .other = other};
+    Divergence divergence{.nodes = behind(std::array{&value}),
+                          .suspects = edits_behind(std::array{&value}),
+                          .value = &value,
+                          .in_a = value_of(value),
+                          .other = other};
     for (const Node* node : divergence.nodes) {
       for (const Value* input : node->dependencies()) {
         if (is_constant(*input) || std::ranges::contains(divergence.nodes, input->producer())) continue;
@@ -226,6 +255,7 @@ class DivergenceSearch {
 
   const Side& a_;
   const TensorIndex& b_;
+  const std::unordered_set<const Node*>& unedited_;
   const Pairs& outputs_;
   const ValueMap& namesakes_;
   ValueMap ends_;  // outputs_ as a map
@@ -241,16 +271,17 @@ class DivergenceSearch {
 
 }  // namespace
 
-std::vector<Divergence> find_divergences(const Side& a, const Side& b, const Interface& interface, const Pairs& outputs,
+std::vector<Divergence> find_divergences(const Side& a, const Side& b, const Structure& structure, const Pairs& outputs,
                                          size_t most, bool is_sure) {
   const Progress progress("looking for where the models part");
+  const Interface interface(*a.model.graph, *b.model.graph);
   const TensorIndex index(b.model, b.feeds);
   const ValueMap namesakes = namesakes_in(*a.model.graph, *b.model.graph);
   std::vector<Divergence> divergences;
   for (const double units : kTolerances) {
     for (ValueMap hints; divergences.size() < most;) {
       std::optional<Divergence> divergence =
-          DivergenceSearch(a, index, interface, outputs, hints, namesakes, units).first_divergence();
+          DivergenceSearch(a, index, interface, structure, outputs, hints, namesakes, units).first_divergence();
       if (!divergence) break;
       hints[divergence->value] = divergence->other;
       if (divergences.emplace_back(*std::move(divergence)).other == nullptr) break;

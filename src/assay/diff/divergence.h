@@ -17,7 +17,8 @@ struct Side {
 
 // A point where two models first compute different values from matching inputs.
 struct Divergence {
-  Group nodes;  // of A, from the last tensors that B has too
+  Group nodes;     // of A, from the last tensors that B has too
+  Group suspects;  // those of them, and of the nodes that make their constants, that are edited in B
   const Value* value = nullptr;
   Estimate in_a;
   TensorMap inputs;  // of those nodes
@@ -34,7 +35,7 @@ struct Divergence {
 // Tensors are matched by their values, so neither names nor structure need agree. After each divergence A continues
 // from B's value, so that later ones are found too and nothing downstream is blamed. `outputs` are those that differ.
 // Unless `is_sure` that they do, only differences far beyond rounding count.
-std::vector<Divergence> find_divergences(const Side& a, const Side& b, const Interface& interface, const Pairs& outputs,
+std::vector<Divergence> find_divergences(const Side& a, const Side& b, const Structure& structure, const Pairs& outputs,
                                          size_t most, bool is_sure);
 
 }  // namespace assay::diff

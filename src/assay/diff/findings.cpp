@@ -64,15 +64,16 @@ std::vector<std::string> difference_of(const Estimate& a, const Tensor& b) {
 
 Finding finding_on(const Divergence& divergence, const std::vector<Change>& changes) {
   // A final SequenceAt only selects one of several results, so the node before it is blamed.
-  Group nodes = divergence.nodes;
+  Group nodes = divergence.suspects.empty() ? divergence.nodes : divergence.suspects;
   if (nodes.size() > 1 && nodes.back()->is("SequenceAt")) nodes.pop_back();
+  const bool selects = divergence.nodes.size() > 1 && divergence.nodes.back()->is("SequenceAt");
   Finding finding{.rule = Rule::kModelsPart,
                   .nodes = labels_of(nodes),
                   .tensor = divergence.value->name,
                   .message = text("the models part at {}", subject_of(nodes)),
                   .help = "they agree on all that these nodes read, so look at what was done to them",
                   .sources = io::sources_of(nodes),
-                  .is_one_of_outputs = nodes.size() != divergence.nodes.size() || nodes.back()->outputs().size() > 1};
+                  .is_one_of_outputs = selects || divergence.nodes.back()->outputs().size() > 1};
   if (divergence.other == nullptr) {
     finding.details.push_back(text("B has no tensor like \"{}\", or like any after it", divergence.value->name));
     return finding;

@@ -141,7 +141,7 @@ class OutputComparer {
     std::vector<Divergence> divergences;
     std::string help = "no one node stands out, so look through the changes in structure";
     try {
-      divergences = find_divergences(side_a_, side_b_, interface_, different, kMostDivergences, !lines.empty());
+      divergences = find_divergences(side_a_, side_b_, options_.structure, different, kMostDivergences, !lines.empty());
     } catch (const Error& error) {
       if (error.cause() != Cause::kUnavailable) throw;
       help = "the tensors of both models do not fit in memory; smaller inputs would show where they part";
@@ -189,8 +189,9 @@ class OutputComparer {
   void report_divergence(const Divergence& divergence, const std::vector<Divergence>& all,
                          const std::vector<std::string>& lines) {
     const size_t place = collector_.findings.size();
-    Finding* finding =
-        options_.report_inside(divergence) ? nullptr : collector_.add(finding_on(divergence, options_.changes));
+    Finding* finding = options_.report_inside(divergence)
+                           ? nullptr
+                           : collector_.add(finding_on(divergence, options_.structure.changes));
     for (Finding& each : collector_.findings | std::views::drop(place)) each.impact = divergence.impact;
     if (&divergence == all.data() && options_.are_of_models && place < collector_.findings.size()) {
       for (const std::string& line : lines) {

@@ -7,7 +7,7 @@
 namespace assay::diff {
 
 struct OutputOptions {
-  const std::vector<Change>& changes;
+  const Structure& structure;
   const numerics::Truth &truth_a, &truth_b;
   bool are_of_models = true;  // and not of subgraphs or other parts
 

@@ -131,7 +131,7 @@ bool ScopeComparer::compare(Side a, Side b, const Structure& structure) {
   const Scope scope{a, b, structure};
   const size_t errors = collector_.errors_seen();
   compare_outputs(a, b,
-                  {.changes = structure.changes,
+                  {.structure = structure,
                    .truth_a = scope.run_a.truth(),
                    .truth_b = scope.run_b.truth(),
                    .are_of_models = depth_ == 0,

@@ -53,7 +53,10 @@ Accepted::Entry Accepted::Entry::of(const Finding& finding, const std::string& e
 }
 
 bool Accepted::Entry::holds_for(const Entry& found) const {
-  return rule == found.rule && (engine.empty() || engine == found.engine) && nodes == found.nodes &&
+  // Of the nodes where two models part, `diff` names only the edited ones. An entry may list the others too.
+  const bool has_its_nodes =
+      rule == name_of(Rule::kModelsPart) ? std::ranges::includes(nodes, found.nodes) : nodes == found.nodes;
+  return rule == found.rule && (engine.empty() || engine == found.engine) && has_its_nodes &&
          (tensor == found.tensor || (tensor.empty() && !nodes.empty())) && (!is_of_warning || found.is_of_warning);
 }
 

@@ -277,10 +277,10 @@ class Verifier {
       deployed = judge_deployed(context, evidence, baseline, results, tapped, is_unsteady);
       // Under error bars as wide as the values, an answer to other inputs would pass.
       if (runs->is_stale && deployed >= Deployed::kRightInParts && is_unsteady()) deployed = Deployed::kWrong;
-      if (deployed != Deployed::kWrong && deployed != Deployed::kNotJudged)
-        warn_of_rounding_damage(context, evidence, baseline, results[0], tapped);
       reporter.add_effects(baseline, tapped.is_proven ? tapped.outputs : TensorMap(), evidence.findings);
       tapped.origins.report(*model_.graph, evidence, baseline);
+      if (deployed != Deployed::kWrong && deployed != Deployed::kNotJudged)
+        warn_of_rounding_damage(context, evidence, baseline, results[0], tapped);
     }
     // The engine may have crashed or hung on a part of the model.
     if (const std::optional<engines::FailedRun> failed = context.runner.take_fatal_failure()) {

@@ -47,10 +47,9 @@ void warn_of_rounding_damage(const VerifyContext& context, Evidence& evidence, n
                              const TensorMap& outputs, const TappedRun& tapped) {
   const RoundingLosses& losses = tapped.losses;
   const auto tells_of_it = [](const Finding& finding) {
-    return finding.severity == Severity::kError ||
-           std::ranges::contains(
-               std::array{Rule::kLostToRounding, Rule::kLostPrecision, Rule::kOverflow, Rule::kUnstableOutput},
-               finding.rule);
+    constexpr std::array kRules{Rule::kLostToRounding, Rule::kLostPrecision, Rule::kOverflow, Rule::kUnstableOutput,
+                                Rule::kFirstZeros};
+    return finding.severity == Severity::kError || std::ranges::contains(kRules, finding.rule);
   };
   const bool is_worth_a_run = losses.largest > kCoarseLoss || losses.elements < kFewElements;
   if (!tapped.is_proven || losses.has_open_values || !is_worth_a_run ||

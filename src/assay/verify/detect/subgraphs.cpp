@@ -19,6 +19,8 @@ constexpr int kMostBodyRuns = 32;
 
 constexpr int64_t kFewValues = 1024;
 
+bool is_empty_sequence(const Tensor& value) { return value.is_sequence() && value.items().empty(); }
+
 }  // namespace
 
 SubgraphJudge::SubgraphJudge(const VerifyContext& context, Evidence& evidence, const Node& node, TensorMap values,
@@ -66,6 +68,8 @@ void SubgraphJudge::judge() {
 void SubgraphJudge::judge_runs(const BodyRuns& runs, int most) {
   for (const inputs::BodyRun& run : runs.own) {
     if (node_.is("If") || runs.own.size() > 1) evidence_.covered_bodies.insert(run.body);
+    // A loop that collects its results starts with an empty sequence, which not every engine takes as an input.
+    if (&run != &runs.own.back() && std::ranges::any_of(run.feeds | std::views::values, is_empty_sequence)) continue;
     if (++evidence_.body_runs[run.body] > most) continue;
     const VerifyContext& inner = context_.body(node_, *run.body);
     const TensorMap feeds = inner.own_feeds(run.feeds);
