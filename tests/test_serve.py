@@ -89,7 +89,8 @@ def test_tritons_client_in_json_and_in_binary():
             client = triton.InferenceServerClient(sys.argv[1])
             assert client.is_server_live() and client.is_server_ready() and client.is_model_ready("types")
             assert not client.is_model_ready("other")
-            assert client.get_model_config("types")["input"][0]["dims"] == [-1, 2]
+            config = client.get_model_config("types")
+            assert (config["max_batch_size"], config["input"][0]["dims"]) == (8, [2])
             assert client.get_model_repository_index()[0]["state"] == "READY"
             given = {"h": np.float16([[0.1, 2], [3, 4]]), "i": np.int64([2**62 + 1, -5]), "b": np.array([True, False]),
                      "s": np.array(["näme".encode(), b""], object)}

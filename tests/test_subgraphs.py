@@ -136,3 +136,14 @@ def test_a_dump_says_nothing_of_the_branch_that_did_not_run():
     assay("run", *call, "--all-tensors", "-o", "dump")
     run = verify(*call, "--engine", "dump:path=dump", status=3)
     assert (run["nodes_judged"], rules(run)) == (3, [("warning", "node-not-judged", ["else"])])
+
+
+def test_a_branch_that_reads_an_outer_constant_in_its_short_form_is_judged():
+    graph = """g (float[2, 8] x, bool c) => (float[2, 8] y) { k = Constant<value_float = 3.0>()
+      y = If(c) <then_branch = t () => (float[2, 8] o) { [then] o = %s(x, k) },
+                 else_branch = e () => (float[2, 8] p) { p = Neg(x) }> }"""
+    given = inputs(x=normal(2, 8), c=np.array(False))
+    assert against(graph % "Add", graph % "Add", *given, status=0)["verdict"] == "ok"
+    wrong = [["y/then_branch/then"]]
+    assert [nodes for _, _, nodes in rules(against(graph % "Add", graph % "Mul", *given))] == wrong
+    assert [nodes for _, _, nodes in rules(report("diff", "model.onnx", "other.onnx", *given, status=1))] == wrong

@@ -46,9 +46,15 @@ std::vector<std::function<Tensor(const Tensor&)>> variations_of(const Node& node
 BodyRuns run_bodies(const Model& model, const Node& node, const TensorMap& values, size_t most) {
   interp::Frame frame;
   for (const Value* value : node.dependencies()) {
-    const auto found = values.find(value->name);
-    if (found == values.end() && value->constant() == nullptr) return {};
-    frame.set(*value, Estimate(found != values.end() ? found->second : *value->constant()));
+    if (const auto found = values.find(value->name); found != values.end()) {
+      frame.set(*value, Estimate(found->second));
+    } else if (value->constant() != nullptr) {
+      frame.set(*value, Estimate(*value->constant()));
+    } else if (is_constant(*value) && value->producer() != nullptr) {
+      frame.set(*value, interp::evaluate(*value->producer(), frame, {model}).at(0));
+    } else {
+      return {};
+    }
   }
   BodyRuns runs;
   const std::vector<Graph*> own = node.subgraphs();

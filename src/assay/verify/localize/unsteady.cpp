@@ -23,6 +23,8 @@ struct Repeats {
 constexpr Repeats kOnce{1, 1, 0};
 constexpr Repeats kForEachFault{1, 8, 0.02};
 constexpr Repeats kForTracing{4, 400, 2};
+// All tracing is lost if the race does not show again in the first part, so that gets more runs.
+constexpr Repeats kForFirstSight{32, 4000, 8};
 // A race that shows in one run of 50 passes 400 by a chance of 1 in 3,000.
 constexpr Repeats kForRemedy{32, 400, 20};
 
@@ -76,9 +78,8 @@ class Symptom {
     return inputs;
   }
 
-  [[nodiscard]] Repeated test(const Part& part, const engines::Variant& variant = {}) const {
-    if (!earlier_)
-      return repeat(context_, part, variant.option.empty() ? kForTracing : kForRemedy, {}, nullptr, variant);
+  [[nodiscard]] Repeated test(const Part& part, const Repeats& repeats, const engines::Variant& variant = {}) const {
+    if (!earlier_) return repeat(context_, part, repeats, {}, nullptr, variant);
     const TensorMap before = earlier_inputs(part);
     const Outputs fresh = repeat(context_, part, kOnce, {}, nullptr, variant).first;
     return fresh.empty() ? Repeated() : repeat(context_, part, {2, 32, 0.05}, fresh, &before, variant);
@@ -107,7 +108,7 @@ void find_steady_setting(const VerifyContext& context, const Symptom& symptom, U
   variants.append_range(context.runner.variants_of({}, *model).value_or(std::vector<engines::Variant>()));
   const TensorMap no_taps;
   for (const engines::Variant& variant : variants) {
-    const Repeated repeated = variant.meaning ? Repeated() : symptom.test(result.part, variant);
+    const Repeated repeated = variant.meaning ? Repeated() : symptom.test(result.part, kForRemedy, variant);
     if (repeated.first.empty() || repeated.disagreement) continue;
     const Outcome outcome = Prober(context, no_taps, false).judge(result.part, repeated.first);
     if (!outcome.is_judged || outcome.mismatch) continue;
@@ -130,13 +131,15 @@ void narrow(const VerifyContext& context, const Group& nodes, const TensorMap& f
 
   const Part trivial = trivial_part(context.model);
   const TensorMap zeros{{"x", Tensor::zeros(DType::kFloat32, trivial.inputs.at("x").dims())}};
-  if (Symptom(context, is_history ? std::optional(zeros) : std::nullopt).test(trivial).disagreement) return;
+  if (Symptom(context, is_history ? std::optional(zeros) : std::nullopt).test(trivial, kForTracing).disagreement)
+    return;
 
   const Symptom symptom(context, std::move(earlier));
   const Prober cutter(context, *values, false);
   const auto still_varies = [&](const Group& group) -> std::optional<Group> {
+    const Repeats& repeats = result.is_traced ? kForTracing : kForFirstSight;
     const std::optional<Part> part = cutter.part_of(group);
-    const std::optional<Disagreement> found = part ? symptom.test(*part).disagreement : std::nullopt;
+    const std::optional<Disagreement> found = part ? symptom.test(*part, repeats).disagreement : std::nullopt;
     if (!part || !found) return std::nullopt;
     result.part = *part;
     result.is_traced = true;
