@@ -39,7 +39,7 @@ def test_the_reference_computes_what_a_plugin_has_no_kernel_for_and_says_so():
 
 def test_a_kernels_fault_is_found_at_each_of_its_nodes():
     run = verify(DIGITS, "--engine", f"{CHIP},faults=conv-edge", status=1)
-    assert [nodes for severity, _, nodes in rules(run) if severity == "error"] == [["conv2d"], ["conv2d_1"]]
+    assert [sorted(nodes) for severity, _, nodes in rules(run) if severity == "error"] == [["conv2d", "conv2d_1"]]
 
 
 def test_a_model_of_which_every_kernel_declines_does_not_pass():

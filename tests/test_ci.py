@@ -112,8 +112,8 @@ def test_only_new_findings_fail(name):
         "accepted because: ticket 7",
     )
     assert rules(verify(*with_faults("a", "b", name=name), *known, status=1)) == [
-        ("note", "wrong-node", [name]),
         ("error", "wrong-node", ["b"]),
+        ("note", "wrong-node", [name]),
     ]
 
     verify(*with_faults("a", "b", name=name), *known, "--accept-new")
@@ -123,8 +123,8 @@ def test_only_new_findings_fail(name):
 
 
 def test_an_accepted_gap_stays_incomplete_and_a_missing_engine_still_fails():
-    model = onnx.load(save_model("g (float[4, 8] x) => (float[4, 8] y) { y = ai.onnx.ml.Normalizer(x) }"))
-    model.opset_import.append(onnx.helper.make_opsetid("ai.onnx.ml", 1))
+    model = onnx.load(save_model("g (float[4, 4] x) => (float[4, 4] y) { y = com.microsoft.Inverse(x) }"))
+    model.opset_import.append(onnx.helper.make_opsetid("com.microsoft", 1))
     onnx.save(model, "model.onnx")
     accept = ["--accepted", "known.toml", "--accept-new"]
     assert verify("model.onnx", *accept)["verdict"] == "incomplete"

@@ -91,7 +91,8 @@ def test_onnxs_own_tests_convert_to_what_is_the_same_or_say_why_not():
     for case, result in results_of("convert", 11, cases):
         assert "other results" not in str(result), (case.name, result)
         outcomes[(result["is_written"], *{each["rule"] for each in result["findings"]})] += 1
-    assert outcomes == {(True,): 899, (False, "not-convertible"): 576}
+    # Three give only zeros or an empty tensor, whatever they are fed.
+    assert outcomes == {(True,): 896, (True, "node-not-judged"): 3, (False, "not-convertible"): 576}
 
 
 @pytest.mark.parametrize("name", ["identity_sequence", "loop13_seq", "maxpool_2d_ceil_output_size_reduce_by_one"])

@@ -140,7 +140,7 @@ def test_a_file_from_another_tool_is_judged_by_its_own_weights():
     script += f"ov.save_model(ov.Core().read_model('{DIGITS}'), 'theirs.xml')"
     subprocess.run([sys.executable, "-c", script], check=True)
     run = verify(DIGITS, "theirs.xml", "--engine", F32, *ON_DIGITS, status=1)
-    assert ["conv2d"] in [nodes for _, _, nodes in rules(run)]
+    assert "conv2d" in [node for _, _, nodes in rules(run) for node in nodes]
     assert "lower-precision" in [
         each["kind"] for finding in run["findings"] for each in finding.get("explanations", [])
     ]

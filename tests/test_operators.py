@@ -35,8 +35,11 @@ ENGINE_FAULTS = re.compile(
 OPEN_RESULTS = re.compile("test_cast(like)?_FLOAT(16)?_to_U?INT[24](_expanded)?")
 
 
-# Written out, its loss is the logarithm of a probability that rounds to one.
-CANCELS = re.compile("test_sce_small_loss_float32_sum_expanded")
+# Their loss is the logarithm of a probability that rounds to one.
+CANCELS = re.compile("test_sce_small_loss_float32_(sum|mean)(_expanded)?")
+
+# Their shapes allow nothing but empty tensors.
+EMPTY = re.compile("test_(split_zero_size_splits_opset1[38]|unpack_empty_expanded)")
 
 # The bundled ONNX Runtime reads opsets up to this one. A newer model is converted, which tests the conversion too.
 OPSET = 26
@@ -117,7 +120,7 @@ def check(case, result):
         assert found == {"model-refused"}
     elif NEEDS_LOCALE.fullmatch(case.name):
         assert found <= {"model-refused"}
-    elif OPEN_RESULTS.fullmatch(case.name):
+    elif OPEN_RESULTS.fullmatch(case.name) or EMPTY.fullmatch(case.name):
         assert found == {"node-not-judged"}
     elif CANCELS.fullmatch(case.name):
         assert found == {"lost-to-rounding"}

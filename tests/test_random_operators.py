@@ -27,7 +27,8 @@ def test_both_sides_of_the_bar(operator, make, seed):
     *honest, faulty = report("verify", "model.onnx", "--inputs", "x.npz", *arguments, status=None)["runs"]
     for run in honest:
         assert run["verdict"] == "ok", (run["spec"], run["findings"])
-    assert rules(honest[0]) == []
+    # Where a coordinate lies halfway between two values, rounding picks one of them.
+    assert rules(honest[0]) in ([], [("warning", "lost-to-rounding", ["y"])] if operator == "Resize" else [])
     assert [finding[:2] for finding in rules(faulty)] == [("error", "wrong-node")], faulty["findings"]
 
 

@@ -103,7 +103,7 @@ def test_tritons_client_in_json_and_in_binary():
                 assert (result.as_numpy("H") == given["h"]).all() and (result.as_numpy("I") == -given["i"]).all()
                 assert result.as_numpy("B").tolist() == [False, True]
                 assert result.as_numpy("S")[0] == ("näme".encode() if binary else "näme")
-            assert client.get_inference_statistics("types")["model_stats"][0]["inference_count"] == 2
+            assert client.get_inference_statistics("types")["model_stats"][0]["inference_count"] == 4  # rows
             try:
                 client.infer("types", inputs[:1])
                 sys.exit("it was not refused")

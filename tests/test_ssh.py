@@ -33,7 +33,7 @@ def test_the_worker_and_the_example_chip_build_for_aarch64_and_are_judged_there(
     assert rules(verify(DIGITS, "--engine", f"{engine},faults=conv-edge", status=1))[0] == (
         "error",
         "wrong-node",
-        ["conv2d"],
+        ["conv2d_1", "conv2d"],
     )
     assert (
         "built without ort"

@@ -144,6 +144,6 @@ def test_a_branch_that_reads_an_outer_constant_in_its_short_form_is_judged():
                  else_branch = e () => (float[2, 8] p) { p = Neg(x) }> }"""
     given = inputs(x=normal(2, 8), c=np.array(False))
     assert against(graph % "Add", graph % "Add", *given, status=0)["verdict"] == "ok"
-    wrong = [["y/then_branch/then"]]
+    wrong = [["then"]]
     assert [nodes for _, _, nodes in rules(against(graph % "Add", graph % "Mul", *given))] == wrong
     assert [nodes for _, _, nodes in rules(report("diff", "model.onnx", "other.onnx", *given, status=1))] == wrong

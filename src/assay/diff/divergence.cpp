@@ -6,6 +6,7 @@
 #include <unordered_set>
 
 #include "assay/base/progress.h"
+#include "assay/diff/suspects.h"
 #include "assay/diff/tensor_index.h"
 #include "assay/interp/reference.h"
 #include "assay/ir/cut_out.h"
@@ -51,12 +52,15 @@ class DivergenceSearch {
                    const Pairs& outputs, const ValueMap& hints, const ValueMap& namesakes, double units)
       : a_(a),
         b_(b),
-        unedited_(structure.unedited),
+        suspects_(*a.model.graph, structure, outputs),
         outputs_(outputs),
         namesakes_(namesakes),
         units_(units),
         static_(static_nodes(*a.model.graph)) {
-    for (const auto& [x, y] : interface.inputs) partners_[x] = y;
+    for (const auto& [x, y] : interface.inputs) {
+      partners_[x] = y;
+      if (x != nullptr) suspects_.match(*x, y, y != nullptr && x->type.dtype == y->type.dtype);
+    }
     ends_.insert_range(outputs);
     const auto observe = [&](const Value& value, Estimate& result) {
       const auto hint = hints.find(&value);
@@ -64,6 +68,7 @@ class DivergenceSearch {
           hint != hints.end() ? Match{hint->second, b.tensor(*hint->second)} : find(value, result);
       if (match) {
         partners_[&value] = match->value;
+        suspects_.match(value, match->value, !match->is_transposed);
         result.values = std::move(match->tensor);
       }
       values_[&value] = result;
@@ -85,7 +90,7 @@ class DivergenceSearch {
       other_ends.push_back(y);
     }
     if (ends.empty()) return std::nullopt;
-    region_ = nearest_first(edited_or_after(behind(ends)));
+    region_ = nearest_first(suspects_.reached_among(behind(ends)));
     const std::unordered_set<const Value*> matched(std::from_range, partners_ | std::views::values);
     for (const Node* node : nearest_first(
              nodes_behind(other_ends, [&](const Value& v) { return matched.contains(&v) || !b_.tensor(v); }))) {
@@ -132,26 +137,6 @@ class DivergenceSearch {
   [[nodiscard]] Group behind(std::span<const Value* const> values) const {
     return nodes_behind(values,
                         [&](const Value& v) { return partners_.contains(&v) || static_.contains(v.producer()); });
-  }
-
-  // The edited nodes between these values and the last matches, constants' makers included.
-  [[nodiscard]] Group edits_behind(std::span<const Value* const> values) const {
-    Group nodes = nodes_behind(values, [&](const Value& v) { return partners_.contains(&v) || is_constant(v); });
-    std::erase_if(nodes, [&](const Node* node) { return unedited_.contains(node); });
-    return nodes;
-  }
-
-  // Leaves out the nodes that no edit reaches. They lack a match only if B failed before it came to them.
-  [[nodiscard]] Group edited_or_after(const Group& nodes) const {
-    std::unordered_set<const Node*> reached;
-    const auto is_reached = [&](const Value* v) { return !partners_.contains(v) && reached.contains(v->producer()); };
-    for (const Node* node : a_.model.graph->nodes()) {
-      if (!node->is("Constant") && (!unedited_.contains(node) || std::ranges::any_of(node->dependencies(), is_reached)))
-        reached.insert(node);
-    }
-    Group kept = nodes;
-    std::erase_if(kept, [&](const Node* node) { return !reached.contains(node); });
-    return kept.empty() ? nodes : kept;
   }
 
   // Sorts the nodes by their longest path from a tensor that both models have.
@@ -231,7 +216,7 @@ class DivergenceSearch {
 
   [[nodiscard]] Divergence divergence_at(const Value& value, const Value* other) const {
     Divergence divergence{.nodes = behind(std::array{&value}),
-                          .suspects = edits_behind(std::array{&value}),
+                          .suspects = suspects_.behind(value),
                           .value = &value,
                           .in_a = value_of(value),
                           .other = other};
@@ -255,7 +240,7 @@ class DivergenceSearch {
 
   const Side& a_;
   const TensorIndex& b_;
-  const std::unordered_set<const Node*>& unedited_;
+  Suspects suspects_;
   const Pairs& outputs_;
   const ValueMap& namesakes_;
   ValueMap ends_;  // outputs_ as a map

@@ -18,7 +18,7 @@ struct Side {
 // A point where two models first compute different values from matching inputs.
 struct Divergence {
   Group nodes;     // of A, from the last tensors that B has too
-  Group suspects;  // those of them, and of the nodes that make their constants, that are edited in B
+  Group suspects;  // see Suspects::behind()
   const Value* value = nullptr;
   Estimate in_a;
   TensorMap inputs;  // of those nodes

@@ -62,7 +62,7 @@ std::vector<std::string> difference_of(const Estimate& a, const Tensor& b) {
                element_text(b, worst, digits))};
 }
 
-Finding finding_on(const Divergence& divergence, const std::vector<Change>& changes) {
+Finding finding_on(const Divergence& divergence, const std::vector<Change>& changes, bool shows_weights) {
   // A final SequenceAt only selects one of several results, so the node before it is blamed.
   Group nodes = divergence.suspects.empty() ? divergence.nodes : divergence.suspects;
   if (nodes.size() > 1 && nodes.back()->is("SequenceAt")) nodes.pop_back();
@@ -91,7 +91,7 @@ Finding finding_on(const Divergence& divergence, const std::vector<Change>& chan
       operators(divergence.nodes) != operators(divergence.other_nodes) ? "to " + operators(divergence.other_nodes) : "";
   for (const Change& change : changes) {
     if (change.kind == Change::Kind::kChanged && std::ranges::contains(finding.nodes, change.a)) {
-      finding.details.push_back(text("in B's {}, {}", change.b, change.text));
+      finding.details.push_back(text("in B's {}, {}", change.b, shows_weights ? change.text : change.without_weights));
       edit += change.text;
     }
   }

@@ -189,9 +189,11 @@ class OutputComparer {
   void report_divergence(const Divergence& divergence, const std::vector<Divergence>& all,
                          const std::vector<std::string>& lines) {
     const size_t place = collector_.findings.size();
+    // A page hides a weight's values only if the report lists their change, which it does not for a subgraph.
+    const bool shows_weights = options_.are_of_models;
     Finding* finding = options_.report_inside(divergence)
                            ? nullptr
-                           : collector_.add(finding_on(divergence, options_.structure.changes));
+                           : collector_.add(finding_on(divergence, options_.structure.changes, shows_weights));
     for (Finding& each : collector_.findings | std::views::drop(place)) each.impact = divergence.impact;
     if (&divergence == all.data() && options_.are_of_models && place < collector_.findings.size()) {
       for (const std::string& line : lines) {

@@ -157,29 +157,6 @@ class Matcher {
   std::vector<std::pair<const Node*, const Node*>> pairs_;
 };
 
-std::unordered_set<const Node*> unedited_nodes(const Structure& structure, const Interface& interface) {
-  std::unordered_map<const Value*, const Value*> counterparts;
-  for (const auto& [x, y] : interface.inputs) {
-    if (x != nullptr && y != nullptr && x->type.dtype == y->type.dtype) counterparts[x] = y;
-  }
-  for (const auto& [node, twin] : structure.twins) {
-    for (const auto& [x, y] : std::views::zip(node->outputs(), twin.node->outputs())) counterparts[x] = y;
-  }
-  // Twins that are alike have equal constants.
-  const auto is_connected_alike = [&](const Value* x, const Value* y) {
-    return x == nullptr || is_constant(*x) || (counterparts.contains(x) && counterparts.at(x) == y);
-  };
-  std::unordered_set<const Node*> unedited;
-  for (const auto& [node, twin] : structure.twins) {
-    if (twin.is_alike && std::ranges::equal(node->inputs(), twin.node->inputs(), is_connected_alike))
-      unedited.insert(node);
-  }
-  for (const auto& [x, y] : interface.outputs) {
-    if (x != nullptr && y != nullptr && !is_connected_alike(x, y)) unedited.erase(x->producer());
-  }
-  return unedited;
-}
-
 }  // namespace
 
 Interface::Interface(const Graph& a, const Graph& b)
@@ -199,7 +176,6 @@ Structure compare_structure(const Model& a, const Model& b, const Interface& int
   Matcher(a, b, signatures).match(structure);
 
   const auto has = [&](Kind kind) { return std::ranges::contains(structure.changes, kind, &Change::kind); };
-  if (!has(Kind::kOpset)) structure.unedited = unedited_nodes(structure, interface);
   const auto is_same = [&](const auto& pair) {
     return pair.first != nullptr && pair.second != nullptr && signatures.of(*pair.first) == signatures.of(*pair.second);
   };

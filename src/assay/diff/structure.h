@@ -2,7 +2,6 @@
 
 #include <string>
 #include <unordered_map>
-#include <unordered_set>
 #include <vector>
 
 #include "assay/io/finding_json.h"
@@ -41,9 +40,6 @@ struct Structure {
     bool is_alike = false;  // in its operator, its attributes and its constants
   };
   std::unordered_map<const Node*, Twin> twins;  // B's node for each of A's that has one
-
-  // A's nodes whose twin is alike and is connected alike. No difference can start at one of them.
-  std::unordered_set<const Node*> unedited;
 
   // Whether the outputs are the same functions of the inputs, node for node and bit for bit.
   bool is_identical = false;

@@ -94,7 +94,7 @@ std::optional<Match> TensorIndex::find(const Estimate& wanted, const MatchTolera
       // Moving an axis of size 1 is a reshape, whose result may go on to broadcast in another way.
       const Estimate moved = other.transposed(order);
       if (moved.values.bytes().view() != other.values.bytes().view() && are_same(wanted, moved, tolerance))
-        permuted = Match{value, moved.values};
+        permuted = Match{value, moved.values, true};
     }
   }
   return permuted;

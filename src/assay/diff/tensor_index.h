@@ -12,6 +12,7 @@ namespace assay::diff {
 struct Match {
   const Value* value;
   Tensor tensor;  // with its axes in the order that was asked for
+  bool is_transposed = false;
 };
 
 struct MatchTolerance {

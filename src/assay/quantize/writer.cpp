@@ -135,10 +135,12 @@ class Writer::ModelBuilder {
   }
 
   // ONNX Runtime cannot load a subgraph whose float MatMul reads a DequantizeLinear of an outer weight. So a shared
-  // weight is dequantised in the main graph, unless the product runs on integers.
+  // weight is dequantised in the main graph, unless the product runs on integers, for which its input must be
+  // quantised in the same graph.
   Value* dequantized_weight(const Layer& layer, const Weights& weights, bool transposes,
                             std::vector<Attribute> attributes) {
-    if (layer.shares_weight() && scheme_.mode != Mode::kStatic) editor_.move_to(*graph_.outputs.at(0));
+    const bool runs_on_integers = scheme_.mode == Mode::kStatic && &layer.input->graph() == &layer.output().graph();
+    if (layer.shares_weight() && !runs_on_integers) editor_.move_to(*graph_.outputs.at(0));
     Value* floats = dequantized(layer, layer.weight->name, integers_of_layer(layer, weights, transposes),
                                 weights.scales, std::move(attributes));
     editor_.move_to(layer.output());
