@@ -224,8 +224,14 @@ def test_a_16_bit_copy_of_a_model_without_weights_is_only_narrower():
         ("[edited] k = Neg(w)  [user] m = Mul(x, k)  y = Tanh(m)", "Neg", "Abs"),
         ("[beside] t = Tanh(x)  [edited] r = Reshape(x, four)  y = Add(t, r)", "(x, four)", "(x, five)"),
         ("s = SplitToSequence(x)  [edited] y = ConcatFromSequence<axis = 0>(s)", "axis = 0", "axis = 1"),
+        (
+            "cube = Constant<value_ints = [2, 2, 2, 2]>()  r = Reshape(x, cube)"
+            "  [edited] t = Transpose<perm = [0, 2, 1, 3]>(r)  n = Neg(t)  [user] y = MatMul(n, r)",
+            "2, 1, 3",
+            "2, 3, 1",
+        ),
     ],
-    ids=["maker of a constant", "B cannot run", "behind a sequence"],
+    ids=["maker of a constant", "B cannot run", "behind a sequence", "another order"],
 )
 def test_a_node_that_b_has_as_it_is_gets_no_blame(body, old, new):
     graph = f"g (float[4, 4] x) => (float[] y) <int64[2] four = {{4, -1}}, int64[2] five = {{5, -1}}> {{ {body} }}"

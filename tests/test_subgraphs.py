@@ -147,3 +147,16 @@ def test_a_branch_that_reads_an_outer_constant_in_its_short_form_is_judged():
     wrong = [["then"]]
     assert [nodes for _, _, nodes in rules(against(graph % "Add", graph % "Mul", *given))] == wrong
     assert [nodes for _, _, nodes in rules(report("diff", "model.onnx", "other.onnx", *given, status=1))] == wrong
+
+
+@pytest.mark.parametrize("wrong", ["LessOrEqual(i, fifty)", "Less(i, fifty_one)"])
+def test_a_loops_bound_is_tried_though_no_round_meets_it(wrong):
+    right = LOOP.replace("Identity(c)", "Less(i, fifty)") % "vo = Neg(v)"
+    given = inputs(x=normal(2, 8), n=np.int64(3))
+    bounds = {"fifty": np.int64(50), "fifty_one": np.int64(51)}
+    found = rules(against(right, right.replace("Less(i, fifty)", wrong), *given, **bounds))
+    assert found == [("error", "wrong-node", ["goes_on"])]
+    found = rules(report("diff", "model.onnx", "other.onnx", *given, status=1))
+    assert found == [("error", "models-part", ["goes_on"])]
+    save_model(right.replace("Less(i, fifty)", "LessOrEqual(i, fifty)"), "other.onnx", fifty=np.int64(49))
+    assert report("diff", "model.onnx", "other.onnx", *given)["verdict"] == "same"

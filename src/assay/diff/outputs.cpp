@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "assay/diff/findings.h"
+#include "assay/interp/sampling.h"
 #include "assay/io/test_data.h"
 #include "assay/ir/downstream.h"
 #include "assay/numerics/baseline.h"
@@ -112,7 +113,7 @@ class OutputComparer {
     const auto agrees = [&] { return numerics::compare(expected, got, rounding).is_right(); };
     for (size_t run = 0; run < kNoisyRuns && got.dims() == expected.dims() && !agrees(); ++run) {
       of_a.widen_by_noise(expected, places_a_.at(x), run);
-      if (run + 1 == kNoisyRuns) numerics::widen_to_largest_flip(expected, a_.graph->nodes());
+      if (run + 1 == kNoisyRuns) interp::widen_to_largest_flip(expected, a_.graph->nodes());
     }
     if (!agrees() && are_floats && got.dims() == expected.dims() && is_b_narrower_) {
       const Estimate own = expected;

@@ -52,6 +52,13 @@ Model body_of(const Model& model, const inputs::BodyRun& run) {
   });
 }
 
+Model part_of(const Model& model, const Group& nodes, const Value* output, const TensorMap& values) {
+  const auto type_of = [&](const Value& v) {
+    return values.contains(v.name) ? type_holding(v, values.at(v.name)) : Type();
+  };
+  return cut_out(model, {.nodes = nodes, .outputs = std::array{output}, .type_of = type_of});
+}
+
 bool have_like_bodies(const Node& a, const Node& b) {
   const auto are_alike = [](const Graph* x, const Graph* y) {
     return x->inputs.size() == y->inputs.size() && x->outputs.size() == y->outputs.size();
@@ -150,6 +157,7 @@ bool ScopeComparer::compare(Side a, Side b, const Structure& structure) {
   try_subgraphs(scope, regions);
   for (const Value* end : regions.ends()) {
     if (!is_in_region_ && !collector_.has_unaccepted_error()) try_if_idle(scope, regions, *end);
+    if (!is_in_region_ && !collector_.has_unaccepted_error()) try_at_bound(scope, regions, *end);
   }
   return true;
 }
@@ -260,6 +268,26 @@ void ScopeComparer::try_both_ways(const Scope& scope, const Node& node, const No
   compare_bodies(scope, node, twin, a.runs, b.runs);
 }
 
+// For a comparison that B makes in another way.
+void ScopeComparer::try_at_bound(const Scope& scope, const Regions& regions, const Value& end) {
+  const std::optional<inputs::BoundTrial> own = inputs::bound_trial(*end.producer());
+  const std::optional<Region> region = own ? regions.ending_at(end) : std::nullopt;
+  if (!own || !region || region->output.second->producer() == nullptr) return;
+  const Node& twin = *region->output.second->producer();
+  const std::optional<inputs::BoundTrial> other = inputs::bound_trial(twin);
+  if (!other || regions.partner(*own->compared) != other->compared || other->values.dtype() != own->values.dtype())
+    return;
+  // Folding may move a float bound by its last digit.
+  if (is_float(own->values.dtype()) && other->values != own->values) return;
+  const Temporarily why(collector_.why_made_up, std::string("the inputs need not meet its bound"));
+  const Temporarily inside(is_in_region_, true);
+  const TensorMap values_a{{own->compared->name, own->values}};
+  const TensorMap values_b{{other->compared->name, own->values}};
+  const Model a = part_of(scope.a.model, {end.producer()}, &end, values_a);
+  const Model b = part_of(scope.b.model, {&twin}, region->output.second, values_b);
+  compare_parts({a, values_a}, {b, values_b});
+}
+
 void ScopeComparer::try_if_idle(const Scope& scope, const Regions& regions, const Value& end) {
   const Subject subject{true, end.producer()->label, kRegionNumber};
   if (tried_.contains(subject) || has_subgraphs(end.producer())) return;
@@ -309,12 +337,6 @@ bool ScopeComparer::try_region(const Scope& scope, const Region& region, const s
             tensor, spread == Spread::kNormal && !may_be_negative(x) ? Spread::kBelowOne : spread, random);
       values_a[x->name] = values_b[y->name] = tensor;
     }
-    const auto part_of = [](const Model& model, const Group& nodes, const Value* output, const TensorMap& values) {
-      const auto type_of = [&](const Value& v) {
-        return values.contains(v.name) ? type_holding(v, values.at(v.name)) : Type();
-      };
-      return cut_out(model, {.nodes = nodes, .outputs = std::array{output}, .type_of = type_of});
-    };
     const Model a = part_of(scope.a.model, region.a, region.output.first, values_a);
     const Model b = part_of(scope.b.model, region.b, region.output.second, values_b);
     const Side side_a{a, feeds_for(a, values_a)};

@@ -15,7 +15,20 @@ Suspects::Suspects(const Graph& a, const Structure& structure, const Pairs& outp
       outputs_(std::from_range, outputs) {}
 
 void Suspects::match(const Value& value, const Value* other, bool is_as_it_is) {
-  matches_[&value] = is_as_it_is ? other : nullptr;
+  if (!is_as_it_is && comes_of_edited_transpose(value) && stands_for(&value, other)) {
+    misplaced_.insert(&value);
+  } else {
+    matches_[&value] = is_as_it_is ? other : nullptr;
+  }
+}
+
+bool Suspects::comes_of_edited_transpose(const Value& value) const {
+  const auto twin = structure_.twins.find(value.producer());
+  if (twin == structure_.twins.end()) return false;
+  const Node& node = *value.producer();
+  if (node.is("Transpose") && !twin->second.is_alike) return true;
+  return !is_suspect(node) &&
+         std::ranges::any_of(node.inputs(), [&](const Value* input) { return misplaced_.contains(input); });
 }
 
 // Twins that are alike have equal constants. A value with no match goes by its maker's twin, or else by its name.

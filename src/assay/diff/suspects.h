@@ -25,6 +25,7 @@ class Suspects {
 
  private:
   [[nodiscard]] bool is_suspect(const Node& node) const;
+  [[nodiscard]] bool comes_of_edited_transpose(const Value& value) const;
   [[nodiscard]] bool stands_for(const Value* value, const Value* other) const;
 
   const Graph& graph_;
@@ -32,6 +33,8 @@ class Suspects {
   bool has_other_opset_;
   std::unordered_map<const Value*, const Value*> outputs_;
   std::unordered_map<const Value*, const Value*> matches_;  // null unless B's value is taken as it is
+  // Values that B has in another order because a Transpose was edited. They do not count as matches.
+  std::unordered_set<const Value*> misplaced_;
 };
 
 }  // namespace assay::diff

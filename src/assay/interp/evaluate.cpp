@@ -6,6 +6,7 @@
 #include "assay/interp/sampling.h"
 #include "assay/io/schemas.h"
 #include "assay/ir/functions.h"
+#include "assay/ir/group.h"
 #include "assay/ir/labels.h"
 #include "assay/kernels/whole.h"
 #include "assay/ops/approx.h"
@@ -110,12 +111,17 @@ std::vector<Estimate> run_by_sampling(const ops::Op& op, const Node& node, const
     if (frame.get(*value).is_in_doubt()) ops::near_tie();
     kept->set(*value, frame.get(*value));
   }
-  return with_sampled_bars(*setting.rounding_mode.profile,
-                           [&op, node, kept, setting](const ops::RoundingMode& rounding_mode) {
-                             const Setting sample{setting.model, rounding_mode, setting.call, setting.depth,
-                                                  std::make_shared<int64_t>(*setting.bodies)};
-                             return run_op(op, node, *kept, sample);
-                           });
+  std::vector<Estimate> outputs = with_sampled_bars(
+      *setting.rounding_mode.profile, [&op, node, kept, setting](const ops::RoundingMode& rounding_mode) {
+        const Setting sample{setting.model, rounding_mode, setting.call, setting.depth,
+                             std::make_shared<int64_t>(*setting.bodies)};
+        return run_op(op, node, *kept, sample);
+      });
+  // Long subgraphs get the bars that the same nodes would have as a model.
+  if (const Group nodes = with_inner_nodes(std::array{&node}); !is_short(nodes)) {
+    for (Estimate& output : outputs) widen_to_largest_flip(output, nodes);
+  }
+  return outputs;
 }
 
 std::vector<Estimate> evaluate_bound(const Node& node, const Frame& frame, const Setting& setting) {

@@ -1,11 +1,14 @@
 #include "assay/interp/sampling.h"
 
+#include <algorithm>
 #include <memory>
 
 #include "assay/base/error.h"
+#include "assay/ir/group.h"
 #include "assay/kernels/whole.h"
 #include "assay/ops/approx.h"
 #include "assay/tensor/elements.h"
+#include "assay/tensor/statistics.h"
 
 namespace assay::interp {
 namespace {
@@ -81,6 +84,17 @@ void widen_by_last_rounding(Estimate& expected, const Profile& profile) {
     const auto squares = [&](const Vec& y, const Vec&) { return add_square(r.tiny * r.tiny, r.unit * r.unit, y); };
     widen(tensor, kernels::combine(tensor.values, tensor.values, squares), 0);
   });
+}
+
+void widen_to_largest_flip(Estimate& expected, std::span<const Node* const> nodes) {
+  const auto quantizes = [](const Node* node) {
+    return node->op_type.contains("Quantize") || node->op_type.starts_with("QLinear");
+  };
+  if (!expected.variance.is_array() || std::ranges::none_of(with_inner_nodes(nodes), quantizes)) return;
+  const double weight = is_float(expected.dtype) ? ops::RoundingMode::kAmplitude / kScoreOfFlip : 1;
+  const double least = statistics_of(expected.variance).max * weight * weight;
+  expected.variance =
+      kernels::combine(expected.variance, expected.variance, [&](const Vec& v, const Vec&) { return max(v, least); });
 }
 
 std::vector<Estimate> with_sampled_bars(const Profile& profile, const Compute& compute) {

@@ -3,6 +3,7 @@
 #include <functional>
 #include <vector>
 
+#include "assay/ir/graph.h"
 #include "assay/ops/rounding_mode.h"
 
 // A variance that is carried through many steps comes out far too small or far too large. So the bars after many steps
@@ -18,6 +19,10 @@ void cover_honest_run(Estimate& expected, const Tensor& honest);
 
 // Widens them to cover the last rounding of a computed float, which is always there.
 void widen_by_last_rounding(Estimate& expected, const Profile& profile);
+
+// Where a quantiser lies on the way to a value, one flip may be all that differs, at any place. So each value's bar
+// is widened to the largest jump that noise of RoundingMode::kAmplitude has caused anywhere.
+void widen_to_largest_flip(Estimate& expected, std::span<const Node* const> nodes);
 
 // The results of `compute` in float64, with bars from running it in other regimes. A second look runs it some more.
 std::vector<Estimate> with_sampled_bars(const Profile& profile,

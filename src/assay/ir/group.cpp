@@ -4,6 +4,7 @@
 
 #include "assay/base/text.h"
 #include "assay/ir/labels.h"
+#include "assay/ir/scopes.h"
 
 namespace assay {
 namespace {
@@ -20,6 +21,14 @@ Group steps_of(const Group& group) {
   Group steps = group;
   std::erase_if(steps, [](const Node* node) { return is_quantize(*node) || is_dequantize(*node); });
   return steps.empty() ? group : steps;
+}
+
+Group with_inner_nodes(std::span<const Node* const> nodes) {
+  Group all(std::from_range, nodes);
+  for (const Node* node : nodes) {
+    for (Graph* body : node->subgraphs()) all.append_range(all_nodes(*body));
+  }
+  return all;
 }
 
 bool is_short(const Group& group) { return std::ssize(steps_of(group)) <= kMostStepsCarried; }

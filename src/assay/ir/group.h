@@ -13,6 +13,9 @@ bool is_dequantize(const Node& node);
 // The group without its quantisers, unless that leaves nothing.
 Group steps_of(const Group& group);
 
+// The nodes, and those in their subgraphs at any depth.
+Group with_inner_nodes(std::span<const Node* const> nodes);
+
 // Whether a variance that is carried through the group can be trusted.
 bool is_short(const Group& group);
 

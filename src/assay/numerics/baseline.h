@@ -34,8 +34,4 @@ class Baseline {
   std::vector<std::vector<Estimate>> noisy_;
 };
 
-// Where a quantiser lies on the way to a value, one flip may be all that differs, at any place. So each value's bar
-// is widened to the largest jump that noise of RoundingMode::kAmplitude has caused anywhere.
-void widen_to_largest_flip(Estimate& expected, std::span<const Node* const> nodes);
-
 }  // namespace assay::numerics

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <ranges>
+#include <set>
 
 #include "assay/base/progress.h"
 
@@ -13,20 +14,17 @@ constexpr size_t kMostPruned = 12;
 // by this many standard errors.
 constexpr double kMargin = 2;
 
-}  // namespace
+// A weight is heavy if it is more than this share of all.
+constexpr double kHeavyShare = 0.25;
 
-std::vector<Sensitivity> rank(const Layers& layers, Writer& writer, Judge& judge, size_t samples) {
-  Progress progress("ranking the nodes", std::ssize(layers));
-  std::vector<Sensitivity> ranked;
-  for (const Layer* layer : layers) {
-    ranked.push_back({layer, judge.distortion_of(writer.write({&layer, 1}), samples)});
-    progress.advance();
-  }
-  std::ranges::stable_sort(ranked, std::greater{}, &Sensitivity::distortion);
-  return ranked;
+double bytes_of(const Layers& layers) {
+  double bytes = 0;
+  for (const Value* weight : std::set(std::from_range, layers | std::views::transform(&Layer::weight)))
+    bytes += static_cast<double>(weight->constant()->bytes().size());
+  return bytes;
 }
 
-Choice fewest_in_float(const Layers& all, std::span<const Sensitivity> ranked, Writer& writer, Judge& judge) {
+Choice first_that_suffice(const Layers& all, std::span<const Sensitivity> ranked, Writer& writer, Judge& judge) {
   std::optional<Choice> found;
   std::vector<Choice> tried;
   const auto is_enough = [&](const Layers& kept) {
@@ -62,6 +60,32 @@ Choice fewest_in_float(const Layers& all, std::span<const Sensitivity> ranked, W
     is_enough(fewer);
   }
   return *found;
+}
+
+}  // namespace
+
+std::vector<Sensitivity> rank(const Layers& layers, Writer& writer, Judge& judge, size_t samples) {
+  Progress progress("ranking the nodes", std::ssize(layers));
+  std::vector<Sensitivity> ranked;
+  for (const Layer* layer : layers) {
+    ranked.push_back({layer, judge.distortion_of(writer.write({&layer, 1}), samples)});
+    progress.advance();
+  }
+  std::ranges::stable_sort(ranked, std::greater{}, &Sensitivity::distortion);
+  return ranked;
+}
+
+Choice fewest_in_float(const Layers& all, std::span<const Sensitivity> ranked, Writer& writer, Judge& judge) {
+  const Choice fewest = first_that_suffice(all, ranked, writer, judge);
+  // One heavy weight in float, such as a table of embeddings, costs more than many light ones.
+  const auto is_light = [&, total = bytes_of(all)](const Layer* layer) {
+    return bytes_of({layer}) <= kHeavyShare * total;
+  };
+  if (!fewest.accuracy.passes(kMargin) || std::ranges::all_of(fewest.kept, is_light)) return fewest;
+  std::vector reordered(std::from_range, ranked);
+  std::ranges::stable_partition(reordered, is_light, &Sensitivity::layer);
+  const Choice lighter = first_that_suffice(all, reordered, writer, judge);
+  return lighter.accuracy.passes(kMargin) && bytes_of(lighter.kept) < bytes_of(fewest.kept) ? lighter : fewest;
 }
 
 }  // namespace assay::quantize

@@ -19,7 +19,8 @@ struct Choice {
 };
 
 // Searches for the fewest sensitive layers to keep in float so that the model passes. If nothing passes, returns the
-// closest choice. Its accuracy is optimistic, since it is measured on the samples that guided the search.
+// closest choice. A heavy weight is kept only if light ones cannot stand in for it. Its accuracy is optimistic, since
+// it is measured on the samples that guided the search.
 Choice fewest_in_float(const Layers& all, std::span<const Sensitivity> ranked, Writer& writer, Judge& judge);
 
 }  // namespace assay::quantize

@@ -134,7 +134,7 @@ const Estimate& PartJudge::sampled(size_t output) {
           return interp::run_reference(*model, inputs, rounding_mode);
         });
     for (Estimate& each : *sampled_) {
-      if (!is_short(part_.nodes)) numerics::widen_to_largest_flip(each, part_.nodes);
+      if (!is_short(part_.nodes)) interp::widen_to_largest_flip(each, part_.nodes);
     }
   }
   return sampled_->at(output);
@@ -161,7 +161,7 @@ Ruling PartJudge::judge(size_t output, const Tensor& got, const Hints& hints) {
   const bool is_group = part_.nodes.size() > 1 || !interp::has_own_rule(*part_.nodes[0], context_.model);
   if (is_group && (ruling.is_inconclusive || (ruling.comparison.outside > 0 && !hints.skips_resampling))) {
     Estimate second = sampled(output);
-    if (ruling.is_inconclusive) numerics::widen_to_largest_flip(second, part_.nodes);
+    if (ruling.is_inconclusive) interp::widen_to_largest_flip(second, part_.nodes);
     if (hints.grid) second = on_grid(std::move(second), *hints.grid, context_.profile());
     ruling =
         rule(ruling.is_inconclusive ? second : with_wider_bars(ruling.expected, second), got, {.honest = hints.honest});

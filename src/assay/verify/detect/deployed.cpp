@@ -73,7 +73,7 @@ class OutputJudge {
     // The tapped run, proven node by node, is one sample of honest rounding. Most models need no more.
     if (tapped_.is_proven && has_taps && can_widen) interp::cover_honest_run(expected, of_taps);
     for (size_t runs = 0;; ++runs) {
-      if (runs == kMostNoisyRuns) numerics::widen_to_largest_flip(expected, nodes());
+      if (runs == kMostNoisyRuns) interp::widen_to_largest_flip(expected, nodes());
       const numerics::Comparison comparison = numerics::compare(expected, got, rounding);
       if (comparison.is_right()) {
         const bool is_vacuous = numerics::is_inconclusive(expected, got, expected.values) &&

@@ -54,6 +54,16 @@ std::optional<std::string> IdleNodes::exercise_if_idle(const Group& nodes, const
   return text("it saw or gave only {}, on which a wrong kernel may be right too", what);
 }
 
+void IdleNodes::exercise_at_bound(const Node& node) {
+  const std::optional<inputs::BoundTrial> trial = inputs::bound_trial(node);
+  if (!trial || !context_.can_cut() || !evidence_.tried_bounds.insert(node.label).second) return;
+  const MadeUpValues made_up(evidence_, "the inputs need not meet its bound");
+  const std::optional<Part> part = part_by_reference(context_, {&node}, {{trial->compared->name, trial->values}});
+  const TensorMap no_taps;
+  if (std::optional<Mismatch> mismatch = part ? Prober(context_, no_taps, false).test(*part).mismatch : std::nullopt)
+    evidence_.add(context_, WrongResult{WrongResult::Scope::kNodes, *std::move(mismatch), WrongResult::Alone::kWrong});
+}
+
 bool IdleNodes::exercise(const Group& nodes, const Value& output, const TensorMap& inputs,
                          const std::vector<std::string>& replaced) {
   if (replaced.empty()) return false;

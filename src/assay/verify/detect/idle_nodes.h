@@ -17,6 +17,9 @@ class IdleNodes {
   std::optional<std::string> exercise_if_idle(const Group& nodes, const Value& output, const TensorMap& inputs,
                                               const Tensor& got);
 
+  // Runs a comparison once on the values around its bound, which the inputs seldom meet.
+  void exercise_at_bound(const Node& node);
+
  private:
   // Whether the nodes were judged.
   bool exercise(const Group& nodes, const Value& output, const TensorMap& inputs,

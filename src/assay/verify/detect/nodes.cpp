@@ -240,6 +240,7 @@ class NodeJudge {
       if (!evidence_.standing.nodes.contains(output.producer())) blame(std::move(mismatch));
       return false;
     }
+    idle_.exercise_at_bound(*output.producer());
     result_.losses.see(output, expected, got.tensor);
     if (!got.grid) evidence_.add_score(*output.producer(), comparison.worst_score);
     if (loss_in(comparison, rounding) > numerics::kLossForWarning)
