@@ -287,3 +287,16 @@ def test_static_needs_data_and_a_float_model():
     assert "--data" in assay("quantize", residual(), status=2).stderr
     assert "wrote model.int8.onnx" in assay("quantize", "model.onnx", "--data", stack(), "--html", "a.html").stdout
     assert "quantised already" in assay("quantize", "model.int8.onnx", "--data", "x.npy", status=2).stderr
+
+
+def test_light_weights_stay_in_float_before_a_heavy_one():
+    graph = "g (float[8, 32] x) => (float[8, 2048] y) { [light] h = MatMul(x, v)  [heavy] y = MatMul(h, w) }"
+    v, w = normal(32, 32, seed=1), normal(32, 2048, seed=2)
+    # An input that is always zero meets large weights, which coarsen the steps of the others.
+    x = normal(400, 32)
+    x[:, 0], v[0], v[:, 0], w[0] = 0, 16, 0, 18
+    np.save("x.npy", x)
+    call = [save_model(graph, v=v, w=w), "--data", "x.npy", "--mode", "dynamic", "--reduce-range", "on"]
+    whole = quantize(*call, "--max-drop", "0.45%")
+    assert whole["sensitivity"][0]["node"] == "heavy"
+    assert in_float(whole) == {"light": "accuracy"}

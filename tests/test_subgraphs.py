@@ -160,3 +160,17 @@ def test_a_loops_bound_is_tried_though_no_round_meets_it(wrong):
     assert found == [("error", "models-part", ["goes_on"])]
     save_model(right.replace("Less(i, fifty)", "LessOrEqual(i, fifty)"), "other.onnx", fifty=np.int64(49))
     assert report("diff", "model.onnx", "other.onnx", *given)["verdict"] == "same"
+
+
+def test_flips_in_a_long_quantised_branch_are_no_alarm_and_hide_no_fault():
+    layer = """q{0}, s{0}, z{0} = DynamicQuantizeLinear(h{0})  m{0} = MatMulInteger(q{0}, w{0}, z{0})
+      f{0} = Cast<to = 1>(m{0})  k{0} = Mul(s{0}, step)  p{0} = Mul(f{0}, k{0})  [act{0}] h{1} = Tanh(p{0}) """
+    body = "".join(layer.format(i, i + 1) for i in range(12))
+    graph = f"""g (float[64, 96] h0, bool c) => (float[64, 96] y) {{ y = If(c) <
+      then_branch = t () => (float[64, 96] h12) {{ {body} }}, else_branch = e () => (float[64, 96] p) {{ p = Neg(h0) }}>
+    }}"""
+    weights = {f"w{i}": np.int8(np.clip(normal(96, 96, seed=i, scale=16), -63, 63)) for i in range(12)}
+    weights["step"] = np.float32(0.008)
+    assert verify(save_model(graph, **weights))["verdict"] == "ok"
+    found = rules(against(graph, graph.replace("h7 = Tanh", "h7 = Erf"), **weights))
+    assert found == [("error", "wrong-node", ["act6"])]
