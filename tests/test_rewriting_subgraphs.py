@@ -79,6 +79,30 @@ def test_a_branch_that_no_sample_takes_is_not_quantised():
     assert in_float(quantize(model, "--data", "samples", *ANY)).keys() == {"look1", "up1", "head1"}
 
 
+def test_a_layer_after_a_branch_that_no_sample_takes_keeps_that_branch_right():
+    graph = """g (float[1, 4, 16] x, bool c) => (float[1, 4, 12] y) {
+      h = If(c) <then_branch = t () => (float[1, 4, 14] a) { [signed] a = Conv(x, u) },
+                 else_branch = e () => (float[1, 4, 14] r) { [inner] b = Conv(x, v, bias)  r = Relu(b) }>
+      [after] y = Conv(h, w) }"""
+    model = save_model(graph, bias=normal(4), **{name: normal(4, 4, 3, seed=i) for i, name in enumerate("uvw")})
+    Path("samples").mkdir()
+    for i in range(40):
+        np.savez(f"samples/{i}.npz", x=normal(1, 4, 16, seed=i), c=np.bool_(False))
+    whole = quantize(model, "--data", "samples", "--mode", "static", *ANY)
+    assert (whole["quantized"], in_float(whole).keys()) == (["inner"], {"signed", "after"})
+    for taken in (False, True):
+        np.savez("x.npz", x=normal(1, 4, 16), c=np.bool_(taken))
+        assert distance(*(outputs(each, "--inputs", "x.npz")["y"] for each in ("out.onnx", model))) < 0.05
+
+
+def test_fixing_an_input_adds_no_data_file():
+    model = save_model(
+        "g (float[2, 64] x, float k) => (float[2, 64] y) { a = MatMul(x, w)  y = Mul(a, k) }", w=normal(64, 64)
+    )
+    assay("optimize", model, "--constant", "k=1", "-o", "out.onnx")
+    assert [each.name for each in Path().glob("out*")] == ["out.onnx"]
+
+
 def test_a_loops_body_is_calibrated_on_all_its_rounds():
     model = loop("next = Add(h, a)")
     np.save("x.npy", normal(200, 32))

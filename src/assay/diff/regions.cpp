@@ -51,6 +51,13 @@ bool SampledRun::is_blank(const Value& value) const {
   return found != entries_.end() && found->second.is_blank;
 }
 
+std::optional<double> SampledRun::number_in(const Value& value) const {
+  const auto found = entries_.find(&value);
+  const Tensor* numbers = found != entries_.end() ? &found->second.elements : value.constant();
+  if (numbers == nullptr || numbers->size() != 1 || !is_numeric(numbers->dtype())) return std::nullopt;
+  return number_at(*numbers, 0);
+}
+
 bool SampledRun::agrees(const Value& value, const SampledRun& other_run, const Value& other) const {
   if (!entries_.contains(&value) || !other_run.entries_.contains(&other)) return false;
   const Entry& a = entries_.at(&value);

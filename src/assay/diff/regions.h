@@ -14,7 +14,8 @@ class SampledRun {
   explicit SampledRun(const Side& side);
 
   [[nodiscard]] const numerics::Truth& truth() const { return truth_; }
-  [[nodiscard]] bool is_blank(const Value& value) const;  // see inputs::is_blank()
+  [[nodiscard]] bool is_blank(const Value& value) const;                    // see inputs::is_blank()
+  [[nodiscard]] std::optional<double> number_in(const Value& value) const;  // if it holds just one
   [[nodiscard]] bool agrees(const Value& value, const SampledRun& other_run, const Value& other) const;
   // Whether the two have one type and shape, and clearly other values.
   [[nodiscard]] bool differs(const Value& value, const SampledRun& other_run, const Value& other) const;

@@ -9,6 +9,7 @@
 #include "assay/diff/masked.h"
 #include "assay/diff/outputs.h"
 #include "assay/inputs/made_up.h"
+#include "assay/inputs/trials.h"
 #include "assay/interp/reference.h"
 #include "assay/ir/cut_out.h"
 #include "assay/ir/labels.h"
@@ -23,6 +24,9 @@ constexpr size_t kRoundsCompared = 2;
 constexpr size_t kMostRoundsSearched = 32;
 constexpr size_t kRegionNumber = SIZE_MAX;
 constexpr size_t kMaskedNumber = SIZE_MAX - 1;
+constexpr size_t kVoidNumber = SIZE_MAX - 2;
+
+constexpr const char* kWhyMasked = "the models differ in it, and no sample carried that to an output";
 
 // Gives a variable a value for as long as it lives.
 template <class T>
@@ -52,11 +56,22 @@ Model body_of(const Model& model, const inputs::BodyRun& run) {
   });
 }
 
-Model part_of(const Model& model, const Group& nodes, const Value* output, const TensorMap& values) {
+Model part_of(const Model& model, const Group& nodes, const std::vector<const Value*>& outputs,
+              const TensorMap& values) {
   const auto type_of = [&](const Value& v) {
     return values.contains(v.name) ? type_holding(v, values.at(v.name)) : Type();
   };
-  return cut_out(model, {.nodes = nodes, .outputs = std::array{output}, .type_of = type_of});
+  return cut_out(model, {.nodes = nodes, .outputs = outputs, .type_of = type_of});
+}
+
+// The one edited node that holds this value against its numbers, if there is just one.
+const Node* only_edited_reader(const Value& value, const Regions& regions) {
+  Group readers(std::from_range, value.uses() | std::views::transform(&Use::node));
+  std::erase_if(readers, [&](const Node* node) {
+    return inputs::tried_input(*node) != &value || regions.is_unchanged(*node) || node->outputs().empty() ||
+           std::ranges::contains(node->outputs(), nullptr) || &node->outputs()[0]->graph() != &value.graph();
+  });
+  return readers.size() == 1 ? readers[0] : nullptr;
 }
 
 bool have_like_bodies(const Node& a, const Node& b) {
@@ -99,6 +114,12 @@ struct ScopeComparer::Scope {
 
   [[nodiscard]] BodyRuns runs_of(const Node& node, bool is_of_a, size_t most = kRoundsCompared + 1) const {
     return inputs::run_bodies((is_of_a ? a : b).model, node, read_by(node, is_of_a), most);
+  }
+
+  [[nodiscard]] bool is_handed_alike(const Value* x, const Value* y) const {
+    if (x == nullptr || y == nullptr) return x == y;
+    return x->constant() != nullptr && y->constant() != nullptr ? *x->constant() == *y->constant()
+                                                                : run_a.agrees(*x, run_b, *y);
   }
 
   // Whether a blank value of A holds zeros that come from arithmetic on real values, as x - x does. That shows the
@@ -151,14 +172,17 @@ bool ScopeComparer::compare(Side a, Side b, const Structure& structure) {
   if (errors == collector_.errors_seen()) {
     for (const Node* node :
          masked_changes(*a.model.graph, *b.model.graph, structure, regions, scope.run_a, scope.run_b))
-      untried_.emplace(Subject{true, node->label, kMaskedNumber},
-                       "it computes something else in B, and no sample carried that to an output");
+      untried_.emplace(Subject{std::ranges::contains(a.model.graph->nodes(), node), node->label, kMaskedNumber},
+                       kWhyMasked);
   }
   try_subgraphs(scope, regions);
   for (const Value* end : regions.ends()) {
     if (!is_in_region_ && !collector_.has_unaccepted_error()) try_if_idle(scope, regions, *end);
-    if (!is_in_region_ && !collector_.has_unaccepted_error()) try_at_bound(scope, regions, *end);
   }
+  for (const Node* node : a.model.graph->nodes()) {
+    if (!is_in_region_ && !collector_.has_unaccepted_error()) try_near_its_numbers(scope, regions, *node);
+  }
+  if (depth_ == 0 && scope.run_a.truth()) record_void_outputs(scope);
   return true;
 }
 
@@ -200,12 +224,7 @@ bool ScopeComparer::report_inside(const Scope& scope, const Divergence& divergen
   const Node& twin = *divergence.other_nodes.back();
   if (!have_like_bodies(node, twin)) return false;
   // A difference that the node is handed, or another branch that it takes, is not one of its subgraphs.
-  const auto is_handed_alike = [&](const Value* x, const Value* y) {
-    if (x == nullptr || y == nullptr) return x == y;
-    return x->constant() != nullptr && y->constant() != nullptr ? *x->constant() == *y->constant()
-                                                                : scope.run_a.agrees(*x, scope.run_b, *y);
-  };
-  if (!std::ranges::equal(node.inputs(), twin.inputs(), is_handed_alike)) return false;
+  if (!std::ranges::equal(node.inputs(), twin.inputs(), std::bind_front(&Scope::is_handed_alike, &scope))) return false;
   const size_t errors = collector_.errors_seen();
   compare_bodies(scope, node, twin, scope.runs_of(node, true, kMostRoundsSearched),
                  scope.runs_of(twin, false, kMostRoundsSearched));
@@ -236,6 +255,14 @@ void ScopeComparer::try_subgraphs(const Scope& scope, const Regions& regions) {
     if (twin == nullptr || !have_like_bodies(*node, *twin) ||
         !std::ranges::equal(node->outputs(), twin->outputs(), agree)) {
       record_runs(*node, true, scope.runs_of(*node, true));
+      const auto counts_otherwise = [&](const Value* x, const Value* y) {
+        return x != nullptr && y != nullptr && scope.run_a.differs(*x, scope.run_b, *y) &&
+               !is_float(scope.values(true).at(x->name).dtype());
+      };
+      if (twin != nullptr && have_like_bodies(*node, *twin) &&
+          std::ranges::equal(node->inputs(), twin->inputs(), std::bind_front(&Scope::is_handed_alike, &scope)) &&
+          !std::ranges::equal(node->outputs(), twin->outputs(), std::not_fn(counts_otherwise)))
+        untried_.emplace(Subject{true, node->label, kMaskedNumber}, kWhyMasked);
       continue;
     }
     paired.insert(twin);
@@ -268,24 +295,44 @@ void ScopeComparer::try_both_ways(const Scope& scope, const Node& node, const No
   compare_bodies(scope, node, twin, a.runs, b.runs);
 }
 
-// For a comparison that B makes in another way.
-void ScopeComparer::try_at_bound(const Scope& scope, const Regions& regions, const Value& end) {
-  const std::optional<inputs::BoundTrial> own = inputs::bound_trial(*end.producer());
-  const std::optional<Region> region = own ? regions.ending_at(end) : std::nullopt;
-  if (!own || !region || region->output.second->producer() == nullptr) return;
-  const Node& twin = *region->output.second->producer();
-  const std::optional<inputs::BoundTrial> other = inputs::bound_trial(twin);
-  if (!other || regions.partner(*own->compared) != other->compared || other->values.dtype() != own->values.dtype())
+// For an edited node that agreed with B's on the sample.
+void ScopeComparer::try_near_its_numbers(const Scope& scope, const Regions& regions, const Node& node) {
+  const Value* x = inputs::tried_input(node);
+  const Value* y = x != nullptr ? regions.partner(*x) : nullptr;
+  const Node* twin = y != nullptr ? only_edited_reader(*y, regions) : nullptr;
+  const auto agree = [&](const Value* own, const Value* other) {
+    return scope.run_a.agrees(*own, scope.run_b, *other);
+  };
+  if (twin == nullptr || only_edited_reader(*x, regions) != &node ||
+      !std::ranges::equal(node.outputs(), twin->outputs(), agree))
     return;
-  // Folding may move a float bound by its last digit.
-  if (is_float(own->values.dtype()) && other->values != own->values) return;
-  const Temporarily why(collector_.why_made_up, std::string("the inputs need not meet its bound"));
+  const Tensor& usual = scope.values(true).at(x->name);
+  const Tensor values = inputs::trial_values(node, usual);
+  // Folding may move a float bound by its last digit, and the two sides of a Where usually meet at its bound.
+  const auto selects = [](const Use& use) { return use.node->is("Where"); };
+  if (!values ||
+      (inputs::is_comparison(node) && is_float(values.dtype()) &&
+       (values != inputs::trial_values(*twin, usual) || std::ranges::any_of(node.outputs()[0]->uses(), selects))))
+    return;
+  const Temporarily why(collector_.why_made_up, std::string(inputs::kWhyTried));
   const Temporarily inside(is_in_region_, true);
-  const TensorMap values_a{{own->compared->name, own->values}};
-  const TensorMap values_b{{other->compared->name, own->values}};
-  const Model a = part_of(scope.a.model, {end.producer()}, &end, values_a);
-  const Model b = part_of(scope.b.model, {&twin}, region->output.second, values_b);
+  const TensorMap values_a{{x->name, values}};
+  const TensorMap values_b{{y->name, values}};
+  const Model a = part_of(scope.a.model, {&node}, {std::from_range, node.outputs()}, values_a);
+  const Model b = part_of(scope.b.model, {twin}, {std::from_range, twin->outputs()}, values_b);
   compare_parts({a, values_a}, {b, values_b});
+}
+
+void ScopeComparer::record_void_outputs(const Scope& scope) {
+  for (const auto [output, truth] : std::views::zip(scope.a.model.graph->outputs, *scope.run_a.truth())) {
+    if (output->producer() == nullptr || !truth.values.is_array()) continue;
+    const Subject subject{true, output->producer()->label, kVoidNumber};
+    if (truth.values.size() > 0 && inputs::is_void(truth.values)) {
+      untried_.emplace(subject, "it gave only NaN, which any other model may give too");
+    } else {
+      tried_.insert(subject);
+    }
+  }
 }
 
 void ScopeComparer::try_if_idle(const Scope& scope, const Regions& regions, const Value& end) {
@@ -337,8 +384,8 @@ bool ScopeComparer::try_region(const Scope& scope, const Region& region, const s
             tensor, spread == Spread::kNormal && !may_be_negative(x) ? Spread::kBelowOne : spread, random);
       values_a[x->name] = values_b[y->name] = tensor;
     }
-    const Model a = part_of(scope.a.model, region.a, region.output.first, values_a);
-    const Model b = part_of(scope.b.model, region.b, region.output.second, values_b);
+    const Model a = part_of(scope.a.model, region.a, {region.output.first}, values_a);
+    const Model b = part_of(scope.b.model, region.b, {region.output.second}, values_b);
     const Side side_a{a, feeds_for(a, values_a)};
     const SampledRun trial(side_a);
     if (!trial.truth() || trial.is_blank(*a.graph->outputs[0])) continue;

@@ -30,7 +30,8 @@ class ScopeComparer {
   void try_subgraphs(const Scope& scope, const Regions& regions);
   void try_both_ways(const Scope& scope, const Node& node, const Node& twin);
   void record_runs(const Node& node, bool is_of_a, const inputs::BodyRuns& runs);
-  void try_at_bound(const Scope& scope, const Regions& regions, const Value& end);
+  void try_near_its_numbers(const Scope& scope, const Regions& regions, const Node& node);
+  void record_void_outputs(const Scope& scope);
   void try_if_idle(const Scope& scope, const Regions& regions, const Value& end);
   bool try_region(const Scope& scope, const Region& region, const std::vector<const Value*>& replaced);
 

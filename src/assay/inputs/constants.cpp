@@ -24,7 +24,7 @@ Tensor listed_values(const Value& input, const std::string& words) {
     const std::optional<double> number = parse_number(word);
     const std::optional<int64_t> integer = parse_integer(word);
     if (!number || (!is_float(dtype) && (!integer || *number < lowest_of(dtype) || *number > highest_of(dtype))))
-      bad_input("the input \"{}\" holds {}, which \"{}\" is not", input.name, dtype, given);
+      bad_input(R"(the input "{}" holds {}, which "{}" is not)", input.name, dtype, given);
     numbers.push_back(*number);
     integers.push_back(integer.value_or(0));
   }

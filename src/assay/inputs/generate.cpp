@@ -37,8 +37,9 @@ constexpr double kGainOfLargeRow = 30;
 struct Role {
   std::optional<int64_t> table_size;  // they index a table: the smallest one
   bool must_be_positive = false;
-  std::optional<double> awaited;   // a constant that they are tested for, such as a sample rate
-  std::vector<std::string> words;  // the strings that they are looked up among
+  std::optional<double> awaited;    // a constant that they are tested for, such as a sample rate
+  std::vector<int64_t> categories;  // the integers that they are looked up among
+  std::vector<std::string> words;   // the strings that they are looked up among
 };
 
 std::optional<int64_t> table_size_of(const Node& gather) {
@@ -71,6 +72,9 @@ Role role_of(const Value& input) {
         const Attribute* attribute = node->attribute(name);
         const auto* words = attribute != nullptr ? std::get_if<std::vector<std::string>>(&attribute->content) : nullptr;
         if (words != nullptr) role.words.append_range(*words);
+      }
+      if (const Attribute* listed = node->attribute("cats_int64s")) {
+        if (const auto* categories = std::get_if<Dims>(&listed->content)) role.categories = *categories;
       }
       if (node->is("Equal") && node->inputs().size() == 2 && node->inputs()[1 - index] != nullptr) {
         const Tensor* other = node->inputs()[1 - index]->constant();
@@ -128,10 +132,14 @@ std::function<double()> source_for(const Value& input, const Dims& dims, Random&
   if (role.table_size && *role.table_size > 0 && !is_float(dtype)) {
     return uniform_in({0, static_cast<double>(*role.table_size - 1)}, dtype, random);
   }
+  if (!role.categories.empty())
+    return [known = role.categories, &random] { return static_cast<double>(known[random.next() % known.size()]); };
   if (is_mask(input) && !dims.empty()) {
-    return [length = dims.back(), i = int64_t{0}]() mutable {
+    // PyTorch's padding mask is true where a key is to be ignored.
+    const bool marks_padding = lowercase(input.name).contains("padding_mask") && dtype == DType::kBool;
+    return [=, length = dims.back(), i = int64_t{0}]() mutable {
       const int64_t place = i++;
-      return place % length < unpadded_length(length, place / length) ? 1 : 0;
+      return (place % length < unpadded_length(length, place / length)) != marks_padding ? 1 : 0;
     };
   }
   if (is_float(dtype)) {

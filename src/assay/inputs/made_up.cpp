@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "assay/ir/cut_out.h"
 #include "assay/kernels/whole.h"
 #include "assay/tensor/elements.h"
 #include "assay/tensor/rearrange.h"
@@ -57,25 +56,6 @@ Tensor random_like(const Tensor& tensor, Spread spread, Random& random) {
                                      : (spread == Spread::kLarge ? 40 : 0.8) * (random.uniform() + 0.125);
   });
   return convert(values, tensor.dtype());
-}
-
-std::optional<BoundTrial> bound_trial(const Node& node) {
-  constexpr std::array kComparisons{"Equal", "Greater", "GreaterOrEqual", "Less", "LessOrEqual"};
-  constexpr double kLargestBound = 0x1p30;  // The neighbours of a larger one may not fit its type.
-  if (!std::ranges::contains(kComparisons, node.op_name()) || node.inputs().size() != 2) return std::nullopt;
-  for (const auto& [fixed, compared] :
-       {std::pair(node.inputs()[1], node.inputs()[0]), {node.inputs()[0], node.inputs()[1]}}) {
-    const Tensor* constant = fixed != nullptr && compared != nullptr ? fixed->constant() : nullptr;
-    if (constant == nullptr || constant->size() != 1 || !is_numeric(constant->dtype()) ||
-        constant->dtype() == DType::kBool || is_constant(*compared))
-      continue;
-    const double bound = number_at(*constant, 0);
-    if (!(std::abs(bound) < kLargestBound)) continue;
-    const double step = is_float(constant->dtype()) ? std::max(std::abs(bound), 1.0) / 8 : 1;
-    const double below = bound >= 0 ? std::max(bound - step, 0.0) : bound - step;
-    return BoundTrial{compared, tensor_of(constant->dtype(), {3}, std::vector{below, bound, bound + step})};
-  }
-  return std::nullopt;
 }
 
 Tensor with_empty_sizes_filled(const Tensor& tensor) {

@@ -28,13 +28,6 @@ enum class Spread : uint8_t { kNormal, kBelowOne, kLarge };
 // valid as indices. A tensor that holds no numbers stays as it is.
 Tensor random_like(const Tensor& tensor, Spread spread, Random& random);
 
-// A node that compares a value with one constant number. Only values at that bound tell < from <=, or show it moved.
-struct BoundTrial {
-  const Value* compared;
-  Tensor values;  // the bound and its neighbours; none is negative unless the bound is
-};
-std::optional<BoundTrial> bound_trial(const Node& node);
-
 // A list of sizes with three in place of each zero. Any other tensor stays as it is.
 Tensor with_empty_sizes_filled(const Tensor& tensor);
 

@@ -311,9 +311,8 @@ std::vector<Sample> further_samples(const Model& model, const Options& options) 
 std::optional<Sample> edge_sample(const Model& model, const Options& options) {
   if (options.given || !options.path.empty()) return std::nullopt;
   Options sized = options;
-  sized.shapes.append_range(!options.opt_shapes.empty()   ? options.opt_shapes
-                            : !options.min_shapes.empty() ? options.min_shapes
-                                                          : options.max_shapes);
+  const auto& at_a_limit = !options.min_shapes.empty() ? options.min_shapes : options.max_shapes;
+  sized.shapes.append_range(!options.opt_shapes.empty() ? options.opt_shapes : at_a_limit);
   return Finder(model, sized).at_edges(options.seed);
 }
 

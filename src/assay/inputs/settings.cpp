@@ -30,7 +30,8 @@ std::optional<double> row_length(const Dims& dims, int64_t axis, int64_t row) {
 // The batch and the channels keep their sizes.
 std::optional<double> scale(const Node& node, const DimsOf& dims_of, int64_t place) {
   const bool is_kept = node.attribute("axes") == nullptr && dims_of(0).size() > 2 && place < 2;
-  return is_kept ? 1 : place % 2 == 0 ? 2 : 1.5;
+  if (is_kept) return 1;
+  return place % 2 == 0 ? 2 : 1.5;
 }
 
 std::optional<double> resized_size(const Node& node, const DimsOf& dims_of, int64_t place) {
@@ -94,6 +95,26 @@ std::optional<std::pair<const Node*, Rule>> reader_of(const Value& value, int de
   return std::nullopt;
 }
 
+// For integers that are called lengths: the size of the axis that they count along. That is the next dynamic one of the
+// first input that has a row for each of them.
+std::optional<int64_t> counted_size(const Value& lengths, const Graph& graph, const TensorMap& feeds) {
+  const std::string name = lowercase(lengths.name);
+  const Shape own = lengths.type.shape.value_or(Shape());
+  if (!is_integer(lengths.type.dtype) || own.size() != 1 ||
+      !(name.contains("length") || name.ends_with("lens") || name.ends_with("len")))
+    return std::nullopt;
+  for (const Value* input : graph.required_inputs()) {
+    const Shape shape = input->type.shape.value_or(Shape());
+    const Tensor& fed = feeds.at(input->name);
+    const auto batch = std::ranges::find(shape, own[0].to_text(), &Dim::to_text);
+    if (batch == shape.end() || !fed.is_array() || fed.rank() != std::ssize(shape)) continue;
+    for (int64_t axis = 0; axis < fed.rank(); ++axis) {
+      if (axis != batch - shape.begin() && !shape[axis].is_number()) return fed.dims()[axis];
+    }
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 int64_t unpadded_length(int64_t length, int64_t row) {
@@ -108,6 +129,13 @@ TensorMap fitting_settings(const Model& model, const TensorMap& feeds) {
   for (const Value* input : model.graph->required_inputs()) {
     const auto reader = reader_of(*input);
     const Tensor& old = feeds.at(input->name);
+    if (const std::optional<int64_t> size = reader ? std::nullopt : counted_size(*input, *model.graph, feeds)) {
+      // The first row is whole, since a model may take the longest for the size of the axis.
+      std::vector<double> numbers(old.size());
+      for (int64_t row = 0; row < old.size(); ++row)
+        numbers[row] = static_cast<double>(unpadded_length(*size, row + 1));
+      settings[input->name] = tensor_of(old.dtype(), old.dims(), numbers);
+    }
     if (!reader || !is_numeric(old.dtype())) continue;
     if (!types) types.emplace(model, interp::types_of(feeds));
     const auto [node, rule] = *reader;

@@ -70,8 +70,9 @@ int64_t guess_size(const Value& input, const Shape& shape, size_t axis, const Gu
   const Dim& dim = shape[axis];
   if (const auto size = size_from_weights(input, axis, shape.size())) return *size;
   if (mentions(dim, "channel")) return 3;
-  if (mentions(dim, "batch")) return guess.batch;
-  if (mentions(dim, "seq") || mentions(dim, "len")) return guess.length;
+  if (mentions(dim, "batch") || dim.to_text() == "B") return guess.batch;
+  if (mentions(dim, "seq") || mentions(dim, "len") || mentions(dim, "time") || dim.to_text() == "T")
+    return guess.length;
   if (axis < 2 && is_read_time_first(input)) return axis == 0 ? guess.length : guess.batch;
   const Shape declared = input.type.shape.value_or(Shape());
   if (std::ssize(declared) - std::ranges::count_if(declared, &Dim::is_number) >= kManyAxes) return kSizeOfManyAxes;

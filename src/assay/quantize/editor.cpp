@@ -22,13 +22,15 @@ Editor::Editor(const Model& model) : made_(model) {
   });
 }
 
-Value* Editor::fresh(const std::string& stem) {
+std::string Editor::unused_name(const std::string& stem) {
   std::string name = stem;
   for (size_t number = names_.size(); !names_.insert(name).second; ++number) name = stem + "_" + std::to_string(number);
-  return &current_->add_value(name);
+  return name;
 }
 
-Value* Editor::weight(const std::string& stem, Tensor tensor) {
+Value* Editor::fresh(const std::string& stem) { return &current_->add_value(unused_name(stem)); }
+
+Value* Editor::weight(const std::string& stem, const Tensor& tensor) {
   constexpr int64_t kLarge = 256;
   for (auto [known, end] = weights_.equal_range(stem); known != end; ++known) {
     if (known->second->weight.tensor == tensor) return known->second;
@@ -55,7 +57,7 @@ Value* Editor::add(const std::string& op_type, std::vector<Value*> inputs, Value
   Node& added = output->graph().add_node(std::move(inputs), {output});
   added.op_type = op_type;
   added.attributes = std::move(attributes);
-  added.name = output->name + "/" + op_type;
+  added.name = unused_name(output->name + "/" + op_type);
   return output;
 }
 

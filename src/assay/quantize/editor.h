@@ -20,7 +20,7 @@ class Editor {
   void move_to(const Value& original) { current_ = &value(&original)->graph(); }
   Value* fresh(const std::string& stem);
   // Weights go into the main graph. A large one that was added before under this stem is not stored again.
-  Value* weight(const std::string& stem, Tensor tensor);
+  Value* weight(const std::string& stem, const Tensor& tensor);
   // A weight of the current graph.
   Value* local_weight(const std::string& stem, Tensor tensor);
   Value* integers(const Dims& values);
@@ -38,6 +38,8 @@ class Editor {
   Model finish();
 
  private:
+  std::string unused_name(const std::string& stem);
+
   Model made_;
   Copier copier_;
   Graph* current_ = nullptr;

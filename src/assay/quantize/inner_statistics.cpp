@@ -5,7 +5,10 @@
 #include <ranges>
 
 #include "assay/base/progress.h"
+#include "assay/interp/evaluate.h"
 #include "assay/interp/reference.h"
+#include "assay/ir/group.h"
+#include "assay/ir/scopes.h"
 #include "assay/tensor/elements.h"
 
 namespace assay::quantize {
@@ -77,15 +80,39 @@ void observe_inner_tensors(const Model& model, std::span<const Value* const> ten
   watch_examples(model, examples, watch, [&](size_t) { return wanted.empty(); });
 }
 
-std::set<const Graph*> subgraphs_never_run(const Model& model, std::span<const Layer> layers,
-                                           const Examples& examples) {
+std::set<const Graph*> subgraphs_never_run(const Model& model, const Examples& examples) {
   std::set<const Graph*> idle;
-  for (const Layer& layer : layers) idle.insert(&layer.output().graph());
-  idle.erase(model.graph.get());
+  for (const Node* node : all_nodes(*model.graph)) {
+    for (const Graph* body : node->subgraphs()) {
+      if (!body->nodes().empty()) idle.insert(body);
+    }
+  }
+  if (idle.empty()) return idle;
   watch_examples(
       model, examples, [&](const Value& value, const Estimate&) { idle.erase(&value.graph()); },
       [&](size_t) { return idle.empty(); });
   return idle;
+}
+
+std::unordered_set<const Value*> values_after_subgraphs(const Model& model, const std::set<const Graph*>& subgraphs) {
+  // A subgraph that only reshapes, as exporters write one for a Squeeze, gives the numbers that its sibling gives.
+  const auto computes = [&](const Node* node) {
+    const bool is_idle =
+        !node->outputs().empty() && node->outputs()[0] != nullptr && subgraphs.contains(&node->outputs()[0]->graph());
+    return is_idle && !node->is("Constant") && !has_subgraphs(node) && !interp::only_moves(*node, model);
+  };
+  std::unordered_set<const Value*> after;
+  const auto is_after = [&](const Value* value) { return after.contains(value); };
+  for_each_scope(*model.graph, [&](const Scope& scope) {
+    const bool is_handed = scope.owner != nullptr && std::ranges::any_of(scope.owner->inputs(), is_after);
+    if (is_handed) after.insert_range(scope.graph.inputs);
+    for (const Node* node : scope.graph.nodes()) {
+      if (std::ranges::any_of(node->dependencies(), is_after) ||
+          std::ranges::any_of(with_inner_nodes(std::array{node}), computes))
+        after.insert_range(node->outputs());
+    }
+  });
+  return after;
 }
 
 }  // namespace assay::quantize

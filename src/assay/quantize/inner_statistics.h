@@ -1,5 +1,7 @@
 #pragma once
 
+#include <unordered_set>
+
 #include "assay/quantize/calibration.h"
 
 // No engine shows a tensor from inside an If or a Loop, so the reference measures those.
@@ -11,7 +13,10 @@ void observe_inner_channels(const Model& model, const Layers& layers, const Exam
 void observe_inner_tensors(const Model& model, std::span<const Value* const> tensors, const Examples& examples,
                            Histograms& histograms);
 
-// The subgraphs that hold some of the layers, and that none of the examples runs.
-std::set<const Graph*> subgraphs_never_run(const Model& model, std::span<const Layer> layers, const Examples& examples);
+// The subgraphs that none of the examples runs.
+std::set<const Graph*> subgraphs_never_run(const Model& model, const Examples& examples);
+
+// The values that would take other numbers if those subgraphs ran. Their calibrated ranges do not hold then.
+std::unordered_set<const Value*> values_after_subgraphs(const Model& model, const std::set<const Graph*>& subgraphs);
 
 }  // namespace assay::quantize

@@ -157,11 +157,16 @@ class Quantizer {
     const bool are_all_finite =
         std::ranges::all_of(calibrator_->histograms() | std::views::values, &Histogram::is_finite);
     Layers able;
-    const std::set<const Graph*> idle = subgraphs_never_run(model_, layers_, data_.holdout);
+    const std::set<const Graph*> idle = subgraphs_never_run(model_, data_.holdout);
+    const std::unordered_set<const Value*> uncalibrated =
+        report_.mode == Mode::kStatic ? values_after_subgraphs(model_, subgraphs_never_run(model_, data_.calibration))
+                                      : std::unordered_set<const Value*>();
     for (const Layer& layer : layers_) {
-      const std::string why = idle.contains(&layer.output().graph())
-                                  ? "no held-out sample runs its branch, so its loss cannot be measured"
-                                  : obstacle_to(layer, are_all_finite);
+      std::string why = obstacle_to(layer, are_all_finite);
+      if (uncalibrated.contains(layer.input))
+        why = "it follows a branch that no sample runs, so its range is not known";
+      if (idle.contains(&layer.output().graph()))
+        why = "no held-out sample runs its branch, so its loss cannot be measured";
       if (why.empty() && !excluded_.contains(layer.node)) {
         able.push_back(&layer);
       } else {

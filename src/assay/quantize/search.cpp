@@ -76,7 +76,7 @@ std::vector<Sensitivity> rank(const Layers& layers, Writer& writer, Judge& judge
 }
 
 Choice fewest_in_float(const Layers& all, std::span<const Sensitivity> ranked, Writer& writer, Judge& judge) {
-  const Choice fewest = first_that_suffice(all, ranked, writer, judge);
+  Choice fewest = first_that_suffice(all, ranked, writer, judge);
   // One heavy weight in float, such as a table of embeddings, costs more than many light ones.
   const auto is_light = [&, total = bytes_of(all)](const Layer* layer) {
     return bytes_of({layer}) <= kHeavyShare * total;

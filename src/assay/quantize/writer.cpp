@@ -87,30 +87,39 @@ class Writer::ModelBuilder {
     return rule;
   }
 
+  // A QuantizeLinear or DequantizeLinear on the grid of a tensor, in the graph of `output`. The scale and zero point
+  // lie in that graph too: with outer ones, ONNX Runtime 1.30 fuses a Conv and its Relu twice, and cannot load the
+  // model.
+  Value* add_on_grid(const std::string& op_type, const Value* tensor, Value* input, Value* output) {
+    auto& [scale, zero] = grids_[{range_source(tensor), &output->graph()}];
+    if (scale == nullptr) {
+      const QuantGrid grid = grid_of(tensor);
+      scale = editor_.local_weight(tensor->name + "_scale", scalar_of(DType::kFloat32, grid.scale));
+      zero = editor_.local_weight(tensor->name + "_zero",
+                                  scalar_of(scheme_.target.is_symmetric ? DType::kInt8 : DType::kUint8, grid.zero));
+    }
+    return editor_.add(op_type, {input, scale, zero}, output);
+  }
+
   void add_pairs(const Placement& placement) {
-    std::map<const Value*, std::pair<Value*, Value*>> grids;
     for (const Value* tensor : placement.tensors) {
       editor_.move_to(*tensor);
-      auto& [scale, zero] = grids[range_source(tensor)];
-      if (scale == nullptr) {
-        const QuantGrid grid = grid_of(tensor);
-        scale = editor_.weight(tensor->name + "_scale", scalar_of(DType::kFloat32, grid.scale));
-        zero = editor_.weight(tensor->name + "_zero",
-                              scalar_of(scheme_.target.is_symmetric ? DType::kInt8 : DType::kUint8, grid.zero));
+      Value* own = editor_.value(tensor);
+      const bool replaces = placement.integer_results.contains(tensor);
+      Value* floats = replaces ? editor_.fresh(tensor->name + "_float") : own;
+      if (replaces) Graph::set_output(editor_.node(*tensor->producer()), 0, floats);
+      Value* integers = add_on_grid("QuantizeLinear", tensor, floats, editor_.fresh(tensor->name + "_quantized"));
+      // An engine fuses a DequantizeLinear only with nodes of its own graph, so each graph that reads it gets one.
+      std::map<const Graph*, Value*> dequantized;
+      if (replaces) dequantized[&tensor->graph()] = add_on_grid("DequantizeLinear", tensor, integers, own);
+      for (const Use& use : tensor->uses()) {
+        if (!placement.readers.contains(use.node)) continue;
+        editor_.move_to(*use.node->outputs()[0]);
+        Value*& after = dequantized[&use.node->outputs()[0]->graph()];
+        if (after == nullptr)
+          after = add_on_grid("DequantizeLinear", tensor, integers, editor_.fresh(tensor->name + "_dequantized"));
+        Graph::set_input(editor_.node(*use.node), use.index, after);
       }
-      Value* before = editor_.value(tensor);
-      Value* after = before;
-      if (placement.integer_results.contains(tensor)) {
-        Graph::set_output(editor_.node(*tensor->producer()), 0, before = editor_.fresh(tensor->name + "_float"));
-      } else {
-        after = editor_.fresh(tensor->name + "_dequantized");
-        for (const Use& use : tensor->uses()) {
-          if (placement.readers.contains(use.node)) Graph::set_input(editor_.node(*use.node), use.index, after);
-        }
-      }
-      Value* integers =
-          editor_.add("QuantizeLinear", {before, scale, zero}, editor_.fresh(tensor->name + "_quantized"));
-      editor_.add("DequantizeLinear", {integers, scale, zero}, after);
     }
   }
 
@@ -135,12 +144,10 @@ class Writer::ModelBuilder {
   }
 
   // ONNX Runtime cannot load a subgraph whose float MatMul reads a DequantizeLinear of an outer weight. So a shared
-  // weight is dequantised in the main graph, unless the product runs on integers, for which its input must be
-  // quantised in the same graph.
+  // weight is dequantised in the main graph, unless the product runs on integers.
   Value* dequantized_weight(const Layer& layer, const Weights& weights, bool transposes,
                             std::vector<Attribute> attributes) {
-    const bool runs_on_integers = scheme_.mode == Mode::kStatic && &layer.input->graph() == &layer.output().graph();
-    if (layer.shares_weight() && !runs_on_integers) editor_.move_to(*graph_.outputs.at(0));
+    if (layer.shares_weight() && scheme_.mode != Mode::kStatic) editor_.move_to(*graph_.outputs.at(0));
     Value* floats = dequantized(layer, layer.weight->name, integers_of_layer(layer, weights, transposes),
                                 weights.scales, std::move(attributes));
     editor_.move_to(layer.output());
@@ -264,6 +271,7 @@ class Writer::ModelBuilder {
   Editor editor_;
   std::set<const Value*> served_;  // the weights that serve_float_readers() has seen
   std::map<std::pair<const Value*, const Graph*>, std::vector<Value*>> dynamic_;
+  std::map<std::pair<const Value*, const Graph*>, std::pair<Value*, Value*>> grids_;  // scales and zero points
 };
 
 Model Writer::write(std::span<const Layer* const> layers) { return ModelBuilder(*this).write(layers); }

@@ -61,8 +61,8 @@ Result optimize(const Options& options) {
   const std::vector<Pass> rules = rules_named(options.only, options.skipped);
   Result result;
   Model old = io::load_in_order(options.model, &result.findings);
-  const Path output =
-      io::claim_onnx(options.output, options.model.stem().string() + ".optimized.onnx", io::has_external_data(old));
+  const bool has_data_file = io::has_external_data(old);
+  const Path output = io::claim_onnx(options.output, options.model.stem().string() + ".optimized.onnx", has_data_file);
   const Census before = Census::of(old);
   inputs::Options inputs = options.inputs;
   if (!options.constants.empty()) {
@@ -75,7 +75,7 @@ Result optimize(const Options& options) {
   result.log = apply_rules(context, rules,
                            {.fold_limit = static_cast<int64_t>(std::min(options.fold_limit, 0x1p40) * 0x1p20)}, allows);
   context.tidy();
-  deliver(old, context.model, options.skips_verify ? nullptr : &inputs, {output}, result);
+  deliver(old, context.model, options.skips_verify ? nullptr : &inputs, {output, has_data_file}, result);
   result.before = before;
   if (result.compared) result.compared->a = options.model;
   return result;

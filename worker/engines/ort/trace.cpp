@@ -11,7 +11,11 @@ namespace {
 
 // Only the main graph's nodes are read, since ONNX Runtime saves the weights of subgraphs twice, which is not valid.
 std::map<std::string, std::vector<std::string>> outputs_by_node(const std::string& model) {
-  constexpr int kGraph = 7, kNode = 1, kOutput = 2, kName = 3;  // the numbers of ONNX's fields
+  // These are the numbers of ONNX's fields.
+  constexpr int kGraph = 7;
+  constexpr int kNode = 1;
+  constexpr int kOutput = 2;
+  constexpr int kName = 3;
   std::map<std::string, std::vector<std::string>> outputs;
   const io::SplitMessage whole(Bytes(model), {kGraph});
   for (const Bytes& graph : whole.field(kGraph)) {

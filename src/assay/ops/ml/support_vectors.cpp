@@ -107,7 +107,8 @@ Estimate votes_from(const Estimate& decisions, int64_t classes) {
 // further step of its iteration could move them, if rounding can decide whether that step is taken, and else 0.
 double couple(std::span<const double> of_pairs, std::span<double> p) {
   constexpr int kMostSteps = 100;
-  constexpr double kLeastChance = 1e-7, kNearLimit = 2e-6;
+  constexpr double kLeastChance = 1e-7;
+  constexpr double kNearLimit = 2e-6;
   const int64_t classes = std::ssize(p);
   std::vector<double> q(classes * classes);
   for (const auto [chance, pair] : std::views::zip(of_pairs, class_pairs(classes))) {

@@ -127,7 +127,7 @@ Item classic_scores(EvalContext& c, const Forest& forest, int64_t targets, Fores
   Composer k(c);
   const Dims& dims = c.dims(0);
   const Item x = Composer::reshape(k.input(0), {dims.size() > 1 ? dims[0] : 1, dims.back()});
-  const Item sums = forest.scores(c, x, targets, how, DType::kFloat32);
+  Item sums = forest.scores(c, x, targets, how, DType::kFloat32);
   const std::vector<double> base = floats_or_tensor(c, "base_values");
   if (base.empty()) return sums;
   if (std::ssize(base) != targets)

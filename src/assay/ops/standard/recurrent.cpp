@@ -150,7 +150,7 @@ class Cell {
   }
   // A quantised layer rounds to 255 steps of the range of as many rows as one thread has. So the step is not known, and
   // the rounding counts as noise.
-  Item as_factor(Item x) {
+  [[nodiscard]] Item as_factor(Item x) const {
     if (!is_quantized_layer(k_.c) || !has_noise_) return x;
     const Statistics s = statistics_of(x.estimate.values);
     const double step = (std::max(s.max, 0.0) - std::min(s.min, 0.0)) / 255;

@@ -5,7 +5,9 @@
 #include <ranges>
 
 #include "assay/inputs/made_up.h"
+#include "assay/inputs/trials.h"
 #include "assay/interp/evaluate.h"
+#include "assay/ir/cut_out.h"
 #include "assay/tensor/elements.h"
 #include "assay/verify/probe.h"
 
@@ -46,7 +48,8 @@ std::optional<std::string> IdleNodes::exercise_if_idle(const Group& nodes, const
   const bool is_empty = got.size() == 0 || std::ranges::any_of(blank, [&](const std::string& name) {
                           return inputs.at(name).size() == 0;
                         });
-  const std::string what = is_empty ? "an empty tensor" : is_void(got) ? "NaN" : "zeros";
+  std::string what = is_void(got) ? "NaN" : "zeros";
+  if (is_empty) what = "an empty tensor";
   const MadeUpValues made_up(evidence_, text("the inputs left only {} here", what));
   if (context_.can_cut() && (exercise(nodes, output, inputs, blank) || exercise(nodes, output, inputs, others)))
     return std::nullopt;
@@ -54,11 +57,14 @@ std::optional<std::string> IdleNodes::exercise_if_idle(const Group& nodes, const
   return text("it saw or gave only {}, on which a wrong kernel may be right too", what);
 }
 
-void IdleNodes::exercise_at_bound(const Node& node) {
-  const std::optional<inputs::BoundTrial> trial = inputs::bound_trial(node);
-  if (!trial || !context_.can_cut() || !evidence_.tried_bounds.insert(node.label).second) return;
-  const MadeUpValues made_up(evidence_, "the inputs need not meet its bound");
-  const std::optional<Part> part = part_by_reference(context_, {&node}, {{trial->compared->name, trial->values}});
+void IdleNodes::try_near_its_numbers(const Node& node, const interp::Frame& frame) {
+  const Value* input = inputs::tried_input(node);
+  if (input == nullptr || is_constant(*input) || !context_.can_cut() || !evidence_.tried.insert(node.label).second)
+    return;
+  const Tensor values = inputs::trial_values(node, frame.get(*input).rounded());
+  if (!values) return;
+  const MadeUpValues made_up(evidence_, std::string(inputs::kWhyTried));
+  const std::optional<Part> part = part_by_reference(context_, {&node}, {{input->name, values}});
   const TensorMap no_taps;
   if (std::optional<Mismatch> mismatch = part ? Prober(context_, no_taps, false).test(*part).mismatch : std::nullopt)
     evidence_.add(context_, WrongResult{WrongResult::Scope::kNodes, *std::move(mismatch), WrongResult::Alone::kWrong});

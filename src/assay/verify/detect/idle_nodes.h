@@ -2,6 +2,7 @@
 
 #include <unordered_set>
 
+#include "assay/interp/evaluate.h"
 #include "assay/verify/evidence.h"
 
 namespace assay::verify {
@@ -17,8 +18,8 @@ class IdleNodes {
   std::optional<std::string> exercise_if_idle(const Group& nodes, const Value& output, const TensorMap& inputs,
                                               const Tensor& got);
 
-  // Runs a comparison once on the values around its bound, which the inputs seldom meet.
-  void exercise_at_bound(const Node& node);
+  // Runs a node once on its inputs::trial_values(), if it has any. `frame` has its usual inputs.
+  void try_near_its_numbers(const Node& node, const interp::Frame& frame);
 
  private:
   // Whether the nodes were judged.

@@ -166,7 +166,7 @@ class NodeJudge {
           text("{}{}", is_invalid ? "it is not valid ONNX, though the engine runs it: " : "", error.what())};
       if (is_unknown_operator(node, context_.model))
         reason.help = "the nodes after it were judged on the engine's values; with --trust NAME the model can pass";
-      record(node, State::kNotJudged, std::move(reason));
+      record(node, State::kNotJudged, reason);
       return std::vector<Estimate>(node.outputs().size());
     }
   }
@@ -240,7 +240,7 @@ class NodeJudge {
       if (!evidence_.standing.nodes.contains(output.producer())) blame(std::move(mismatch));
       return false;
     }
-    idle_.exercise_at_bound(*output.producer());
+    idle_.try_near_its_numbers(*output.producer(), frame_);
     result_.losses.see(output, expected, got.tensor);
     if (!got.grid) evidence_.add_score(*output.producer(), comparison.worst_score);
     if (loss_in(comparison, rounding) > numerics::kLossForWarning)
@@ -274,7 +274,7 @@ class NodeJudge {
     evidence_.add(context_, WrongResult{WrongResult::Scope::kNodes, std::move(mismatch), when_alone});
   }
 
-  void record(const Node& node, State state, Coverage::Reason reason = {}) {
+  void record(const Node& node, State state, const Coverage::Reason& reason = {}) {
     recorded_.insert(&node);
     result_.is_proven &= state == State::kRight || state == State::kExempt;
     evidence_.record(node, state, reason);

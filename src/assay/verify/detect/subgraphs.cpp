@@ -109,7 +109,7 @@ void SubgraphJudge::exercise() {
     evidence_.add(context_, WrongResult{WrongResult::Scope::kNodes, *std::move(mismatch), WrongResult::Alone::kWrong});
 }
 
-bool SubgraphJudge::has_blamed_node(const BodyRuns& runs, const Evidence::Blame& blame) const {
+bool SubgraphJudge::has_blamed_node(const BodyRuns& runs, const Evidence::Blame& blame) {
   const auto is_blamed = [&](const Node* node) { return blame.labels.contains(node->label); };
   return std::ranges::any_of(runs.all,
                              [&](const Graph* body) { return std::ranges::any_of(body->nodes(), is_blamed); });

@@ -29,7 +29,7 @@ class SubgraphJudge {
   void judge_on_negatives(const TensorMap& values);
   void exercise();
   bool accounts_for_fault(const TensorMap& values, const BodyRuns& runs);
-  [[nodiscard]] bool has_blamed_node(const BodyRuns& runs, const Evidence::Blame& blame) const;
+  static bool has_blamed_node(const BodyRuns& runs, const Evidence::Blame& blame);
 
   const VerifyContext& context_;
   Evidence& evidence_;

@@ -1,5 +1,7 @@
 #include "assay/verify/report/findings.h"
 
+#include <ranges>
+
 #include "assay/engines/descriptor.h"
 #include "assay/io/provenance.h"
 #include "assay/ir/labels.h"
@@ -126,7 +128,8 @@ Finding finding_for(const VerifyContext& context, const UnsteadyResult& unsteady
   if (values[0] == values[1] && is_numeric(one.dtype()) && one.size() > 0) {
     const int64_t at = std::ranges::max(std::views::iota(int64_t{0}, one.size()), {}, [&](int64_t i) {
       const double gap = std::abs(number_at(one, i) - number_at(other, i));
-      return std::isnan(number_at(one, i)) != std::isnan(number_at(other, i)) ? INFINITY : std::isnan(gap) ? 0 : gap;
+      if (std::isnan(number_at(one, i)) != std::isnan(number_at(other, i))) return double{INFINITY};
+      return std::isnan(gap) ? 0 : gap;
     });
     const int digits = is_float(one.dtype()) ? digits_to_tell(number_at(one, at), number_at(other, at)) : 17;
     values = {element_text(one, at, digits), element_text(other, at, digits)};
