@@ -61,7 +61,7 @@ def test_nodes_after_the_last_saved_tensor_are_not_judged(tensors):
     np.savez("dump.npz", gelu=tensors["gelu"], stray=normal(3))
     run = on_dump(path="dump.npz", status=3)
     assert [node["name"] for node in run["unjudged_nodes"]] == ["linear_1", "log_softmax"]
-    assert sorted(rule for _, rule, _ in rules(run)) == ["dump-unused", "node-not-judged"]
+    assert [rule for _, rule, _ in rules(run)] == ["node-not-judged", "dump-unused"]
 
 
 @pytest.mark.parametrize("gain", [1, 1.001])

@@ -28,7 +28,8 @@ def test_both_sides_of_the_bar(operator, make, seed):
     for run in honest:
         assert run["verdict"] == "ok", (run["spec"], run["findings"])
     # Where a coordinate lies halfway between two values, rounding picks one of them.
-    assert rules(honest[0]) in ([], [("warning", "lost-to-rounding", ["y"])] if operator == "Resize" else [])
+    has_ties = (operator, make.__name__, seed) == ("Resize", "resize", 0)
+    assert rules(honest[0]) == ([("warning", "lost-to-rounding", ["y"])] if has_ties else [])
     assert [finding[:2] for finding in rules(faulty)] == [("error", "wrong-node")], faulty["findings"]
 
 

@@ -95,6 +95,18 @@ def test_a_layer_after_a_branch_that_no_sample_takes_keeps_that_branch_right():
         assert distance(*(outputs(each, "--inputs", "x.npz")["y"] for each in ("out.onnx", model))) < 0.05
 
 
+def test_so_does_a_layer_after_a_branch_that_only_hands_on_another_tensor():
+    graph = """g (float[1, 4, 16] x, bool c) => (float[1, 4, 14] y) { [before] b = Conv(x, v)  r = Relu(b)
+      h = If(c) <then_branch = t () => (float[1, 4, 16] p) { p = Identity(x) },
+                 else_branch = e () => (float[1, 4, 16] q) { q = Identity(r) }>
+      [after] y = Conv(h, w) }"""
+    model = save_model(graph, v=normal(4, 4, 1), w=normal(4, 4, 3))
+    Path("samples").mkdir()
+    for i in range(40):
+        np.savez(f"samples/{i}.npz", x=normal(1, 4, 16, seed=i), c=np.bool_(False))
+    assert in_float(quantize(model, "--data", "samples", "--mode", "static", *ANY)).keys() == {"after"}
+
+
 def test_fixing_an_input_adds_no_data_file():
     model = save_model(
         "g (float[2, 64] x, float k) => (float[2, 64] y) { a = MatMul(x, w)  y = Mul(a, k) }", w=normal(64, 64)

@@ -64,10 +64,9 @@ def test_it_is_not_called_the_same(a, b):
     for body, path in ((a, "a.onnx"), (b, "b.onnx")):
         save_model(f"g (float[N, 8] x) => (float[M, 8] y) {{ {body} }}", path, **CONSTANTS)
     np.save("x.npy", normal(4, 8))
-    assert report("diff", "a.onnx", "b.onnx", "--inputs", "x.npy", status=None)["verdict"] in (
-        "incomplete",
-        "different",
-    )
+    # Values of assay's own take the place of NaN, and show the change.
+    verdict = "different" if "Sqrt" in a else "incomplete"
+    assert report("diff", "a.onnx", "b.onnx", "--inputs", "x.npy", status=None)["verdict"] == verdict
 
 
 def test_generated_lengths_put_a_recurrent_layer_to_work():

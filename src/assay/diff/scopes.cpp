@@ -324,10 +324,12 @@ void ScopeComparer::try_near_its_numbers(const Scope& scope, const Regions& regi
 }
 
 void ScopeComparer::record_void_outputs(const Scope& scope) {
-  for (const auto [output, truth] : std::views::zip(scope.a.model.graph->outputs, *scope.run_a.truth())) {
-    if (output->producer() == nullptr || !truth.values.is_array()) continue;
-    const Subject subject{true, output->producer()->label, kVoidNumber};
-    if (truth.values.size() > 0 && inputs::is_void(truth.values)) {
+  for (const auto [place, output, truth] :
+       std::views::zip(std::views::iota(size_t{0}), scope.a.model.graph->outputs, *scope.run_a.truth())) {
+    // An empty result does not make up for NaN on another sample, nor does another output of the same node.
+    if (output->producer() == nullptr || !truth.values.is_array() || truth.values.size() == 0) continue;
+    const Subject subject{true, output->producer()->label, kVoidNumber - place};
+    if (inputs::is_void(truth.values)) {
       untried_.emplace(subject, "it gave only NaN, which any other model may give too");
     } else {
       tried_.insert(subject);

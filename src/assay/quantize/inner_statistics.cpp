@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <ranges>
+#include <set>
 
 #include "assay/base/progress.h"
 #include "assay/interp/evaluate.h"
@@ -95,11 +96,18 @@ std::set<const Graph*> subgraphs_never_run(const Model& model, const Examples& e
 }
 
 std::unordered_set<const Value*> values_after_subgraphs(const Model& model, const std::set<const Graph*>& subgraphs) {
-  // A subgraph that only reshapes, as exporters write one for a Squeeze, gives the numbers that its sibling gives.
-  const auto computes = [&](const Node* node) {
-    const bool is_idle =
-        !node->outputs().empty() && node->outputs()[0] != nullptr && subgraphs.contains(&node->outputs()[0]->graph());
-    return is_idle && !node->is("Constant") && !has_subgraphs(node) && !interp::only_moves(*node, model);
+  // A node that only reshapes one tensor, as exporters write an If for a Squeeze, gives the same numbers either way.
+  const auto may_give_others = [&](const Node& node) {
+    const auto is_idle = [&](const Graph* body) { return subgraphs.contains(body); };
+    const auto has_idle_body = [&](const Node* each) { return std::ranges::any_of(each->subgraphs(), is_idle); };
+    const auto computes = [&](const Node* each) {
+      return !each->is("Constant") && !has_subgraphs(each) && !interp::only_moves(*each, model);
+    };
+    const Group nodes = with_inner_nodes(std::array{&node});
+    if (std::ranges::none_of(nodes, has_idle_body)) return false;
+    const std::set read(std::from_range, node.dependencies());
+    // The condition is one of the two values that it may read.
+    return read.size() > 2 || std::ranges::any_of(nodes, computes);
   };
   std::unordered_set<const Value*> after;
   const auto is_after = [&](const Value* value) { return after.contains(value); };
@@ -107,8 +115,7 @@ std::unordered_set<const Value*> values_after_subgraphs(const Model& model, cons
     const bool is_handed = scope.owner != nullptr && std::ranges::any_of(scope.owner->inputs(), is_after);
     if (is_handed) after.insert_range(scope.graph.inputs);
     for (const Node* node : scope.graph.nodes()) {
-      if (std::ranges::any_of(node->dependencies(), is_after) ||
-          std::ranges::any_of(with_inner_nodes(std::array{node}), computes))
+      if (std::ranges::any_of(node->dependencies(), is_after) || may_give_others(*node))
         after.insert_range(node->outputs());
     }
   });
