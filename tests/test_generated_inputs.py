@@ -38,6 +38,8 @@ def test_integers_that_are_only_numbers_get_a_wide_range():
 
 VALID = {
     "an index into another input": "g (float[5, 4] x, int64[64] i) => (float[64, 4] y) { y = Gather(x, i) }",
+    "edges between a number of nodes that is open": """g (float[N, 8] x, int64[2, E] edges) => (float[E, 8] y) {
+        first = Constant<value_int = 0>()  from = Gather(edges, first)  h = Relu(x)  y = Gather(h, from) }""",
     "scales": 'g (float[1, 1, 2, 2] x, float[4] s) => (float[1, 1, h, w] y) { y = Resize(x, "", s) }',
     "sizes": 'g (float[1, 1, 4, 4] x, int64[4] s) => (float[1, 1, h, w] y) { y = Resize(x, "", "", s) }',
     "eight dynamic axes": "g (float[a, b, c, d, e, f, g, h] x) => (float[a, b, c, d, e, f, g, h] y) { y = Softmax(x) }",
@@ -50,6 +52,19 @@ VALID = {
 @pytest.mark.parametrize("what", VALID)
 def test_a_model_needs_no_flag(what):
     assert rules(verify(save_model(VALID[what], opset=20))) == []
+
+
+def test_indices_reach_all_rows_of_a_tensor_whose_size_is_open():
+    graph = "g (float[N, 8] x, int64[E] i) => (float[E, 8] y) { %s  y = Gather(x, j) }"
+    clipped = save_model(graph % "j = Min(i, last)", "other.onnx", last=np.int64(3))
+    assay("diff", save_model(graph % "j = Identity(i)"), clipped, status=1)
+
+
+def test_the_open_axis_of_a_recurrent_state_is_the_batch():
+    graph = (
+        "g (float[?, 64] x, float[2, ?, 8] state) => (float[?, 64] y, float[2, ?, 8] z) { y = Relu(x) z = Tanh(state) }"
+    )
+    assert report("verify", save_model(graph))["inputs"][0]["shape"] == [2, 1, 8]
 
 
 def test_a_flag_is_tried_both_ways():

@@ -140,6 +140,11 @@ ASSAY_RULE(kSamplesUnused, "samples-unused", kRewrite, kNone, "note",
            "16 bits were chosen, or `quantize` measured, without some of the samples. It says how many.", "")
 ASSAY_RULE(kTooLargeForOneFile, "too-large-for-one-file", kRewrite, kNone, "warning",
            "The weights went to a file of their own after all.", "")
+ASSAY_RULE(
+    kNotRepaired, "not-repaired", kRewrite, kNone, "error",
+    "`repair` found no equivalent graph that the engine computes rightly.",
+    "The finding names what was tried, and the setting that avoids the fault if there is one. `--partial` writes "
+    "the model with the other repairs.")
 
 ASSAY_RULE(kOutputsDrift, "outputs-drift", kBench, kNone, "error",
            "After it was timed, the engine gave other outputs for the same inputs.", "")

@@ -50,7 +50,7 @@ BodyRuns run_bodies(const Model& model, const Node& node, const TensorMap& value
       frame.set(*value, Estimate(found->second));
     } else if (value->constant() != nullptr) {
       frame.set(*value, Estimate(*value->constant()));
-    } else if (is_constant(*value) && value->producer() != nullptr) {
+    } else if (is_constant(*value) && value->producer() != nullptr) {  // strings, or a sparse tensor
       frame.set(*value, interp::evaluate(*value->producer(), frame, {model}).at(0));
     } else {
       return {};

@@ -35,7 +35,8 @@ constexpr double kGainOfLargeRow = 30;
 
 // What the model does with an input's values.
 struct Role {
-  std::optional<int64_t> table_size;  // they index a table: the smallest one
+  std::optional<int64_t> table_size;      // they index a table: the smallest one
+  std::vector<const Node*> open_lookups;  // they index tensors whose sizes are open
   bool must_be_positive = false;
   std::optional<double> awaited;    // a constant that they are tested for, such as a sample rate
   std::vector<int64_t> categories;  // the integers that they are looked up among
@@ -81,7 +82,9 @@ Role role_of(const Value& input) {
         if (other != nullptr && other->size() == 1 && is_integer(other->dtype()) && !role.awaited)
           role.awaited = number_at(*other, 0);
       } else if ((node->is("Gather") || node->is("GatherElements") || node->is("ScatterElements")) && index == 1) {
-        if (const auto size = table_size_of(*node)) role.table_size = std::min(*size, role.table_size.value_or(*size));
+        const std::optional<int64_t> size = table_size_of(*node);
+        if (size) role.table_size = std::min(*size, role.table_size.value_or(*size));
+        if (!size) role.open_lookups.push_back(node);
       } else if (node->is("Log") || node->is("Sqrt") || ((node->is("Div") || node->is("Mod")) && index == 1) ||
                  (node->is("Pow") && index == 0)) {
         const Value* exponent = node->is("Pow") ? node->inputs().back() : nullptr;
@@ -183,6 +186,10 @@ Tensor generate(const Value& input, const Dims& dims, const std::optional<Range>
   std::vector<Tensor> items(kItemsInSequence);
   for (Tensor& item : items) item = generate_tensor(input, dims, range, random);
   return Tensor::sequence_of(input.type.dtype, std::move(items));
+}
+
+std::vector<const Node*> lookups_of_open_size(const Value& input) {
+  return is_integer(input.type.dtype) ? role_of(input).open_lookups : std::vector<const Node*>();
 }
 
 Tensor with_edge_rows(const Value& input, const Tensor& values) {

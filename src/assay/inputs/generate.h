@@ -10,6 +10,9 @@ namespace assay::inputs {
 // masks of ones and then zeros, positive numbers under a root. Other floats are standard normal. A `range` overrides.
 Tensor generate(const Value& input, const Dims& dims, const std::optional<Range>& range, uint64_t seed);
 
+// The nodes that use the input as indices into a tensor whose size the file leaves open.
+std::vector<const Node*> lookups_of_open_size(const Value& input);
+
 // Generated floats with zeros in their first row, and large values in their last. Empty if not any value makes sense
 // for the input.
 Tensor with_edge_rows(const Value& input, const Tensor& values);

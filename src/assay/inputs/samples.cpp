@@ -152,6 +152,11 @@ class Finder {
       const Dims dims = dims_of(types_.at(input->name).shape.value_or(Shape{})).value_or(Dims{});
       feeds[input->name] = generate(*input, dims, range_of(*input), seed);
     }
+    for (const Value* input : graph_.required_inputs()) {
+      Tensor& fed = feeds.at(input->name);
+      if (const std::optional<Range> places = range_of(*input) ? std::nullopt : range_of_indices(model_, *input, feeds))
+        fed = generate(*input, fed.dims(), places, seed);
+    }
     for (auto& [name, tensor] : fitting_settings(model_, feeds)) {
       if (!ranges_.contains(name)) feeds[name] = std::move(tensor);
     }

@@ -5,8 +5,10 @@
 #include <cmath>
 
 #include "assay/base/text.h"
+#include "assay/inputs/generate.h"
 #include "assay/interp/inference.h"
 #include "assay/tensor/elements.h"
+#include "assay/tensor/statistics.h"
 
 namespace assay::inputs {
 namespace {
@@ -122,6 +124,22 @@ int64_t unpadded_length(int64_t length, int64_t row) {
 }
 
 bool is_setting(const Value& input) { return reader_of(input).has_value(); }
+
+std::optional<Range> range_of_indices(const Model& model, const Value& input, const TensorMap& feeds) {
+  const std::vector<const Node*> lookups = lookups_of_open_size(input);
+  const Tensor& fed = feeds.at(input.name);
+  if (lookups.empty() || !fed.is_array() || fed.size() == 0) return std::nullopt;
+  const interp::Inference types(model, interp::types_of(feeds));
+  double size = INFINITY;
+  for (const Node* node : lookups) {
+    const Dims dims = types.known(node->inputs()[0]).type.dims().value_or(Dims());
+    const int64_t axis = node->integer_or("axis", 0);
+    size = std::min(size, size_at(dims, axis < 0 ? axis + std::ssize(dims) : axis).value_or(0));
+  }
+  // The indices may also serve a table of fixed size, whose limit they have kept so far.
+  if (const double largest = statistics_of(fed).max; largest > 1) size = std::min(size, largest + 1);
+  return size > 0 ? std::optional(Range{0, size - 1}) : std::nullopt;
+}
 
 TensorMap fitting_settings(const Model& model, const TensorMap& feeds) {
   TensorMap settings;

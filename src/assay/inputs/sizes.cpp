@@ -5,6 +5,7 @@
 #include <ranges>
 
 #include "assay/base/error.h"
+#include "assay/inputs/generate.h"
 #include "assay/inputs/options.h"
 #include "assay/interp/inference.h"
 
@@ -66,6 +67,24 @@ std::optional<int64_t> size_from_weights(const Value& input, size_t axis, size_t
   return std::nullopt;
 }
 
+// A recurrent state is [layers, batch, hidden].
+bool is_state(const Value& input) {
+  const Shape declared = input.type.shape.value_or(Shape());
+  const std::string name = lowercase(input.name);
+  constexpr std::array kShortNames{"h", "c", "h0", "c0", "h_0", "c_0", "hx", "cx"};
+  return (name.contains("state") || std::ranges::contains(kShortNames, name)) && declared.size() == 3 &&
+         declared[0].is_number() && declared[0].value() > 1 && declared[2].is_number();
+}
+
+// Whether an input picks rows of a tensor whose size is open, as a graph's edges pick its nodes. Then a first axis is
+// no batch.
+bool picks_rows(const Graph& graph) {
+  return std::ranges::any_of(graph.required_inputs(), [](const Value* input) {
+    return std::ranges::any_of(lookups_of_open_size(*input),
+                               [](const Node* node) { return node->integer_or("axis", 0) == 0; });
+  });
+}
+
 int64_t guess_size(const Value& input, const Shape& shape, size_t axis, const Guess& guess) {
   const Dim& dim = shape[axis];
   if (const auto size = size_from_weights(input, axis, shape.size())) return *size;
@@ -74,9 +93,10 @@ int64_t guess_size(const Value& input, const Shape& shape, size_t axis, const Gu
   if (mentions(dim, "seq") || mentions(dim, "len") || mentions(dim, "time") || dim.to_text() == "T")
     return guess.length;
   if (axis < 2 && is_read_time_first(input)) return axis == 0 ? guess.length : guess.batch;
+  if (is_state(input)) return guess.batch;
   const Shape declared = input.type.shape.value_or(Shape());
   if (std::ssize(declared) - std::ranges::count_if(declared, &Dim::is_number) >= kManyAxes) return kSizeOfManyAxes;
-  if (axis == 0 && shape.size() > 1) return guess.batch;
+  if (axis == 0 && shape.size() > 1 && !(shape.size() == 2 && picks_rows(input.graph()))) return guess.batch;
   return shape.size() >= 4 ? guess.side : guess.length;
 }
 

@@ -6,6 +6,7 @@
 #include "assay/io/tensor_proto.h"
 #include "assay/io/type_proto.h"
 #include "assay/ir/labels.h"
+#include "assay/tensor/elements.h"
 
 namespace assay::io {
 namespace {
@@ -34,6 +35,19 @@ std::vector<T> take_list(Entries& entries) {
   std::vector<T> list(entries.begin(), entries.end());
   entries.Clear();
   return list;
+}
+
+Tensor short_form_of(const Attribute& attribute) {
+  const auto list = [](DType dtype, const auto& values) { return tensor_of(dtype, {std::ssize(values)}, values); };
+  const Attribute::Content& content = attribute.content;
+  if (const auto* one = std::get_if<int64_t>(&content); one != nullptr && attribute.name == "value_int")
+    return tensor_of(DType::kInt64, {}, Dims{*one});
+  if (const auto* one = std::get_if<float>(&content); one != nullptr && attribute.name == "value_float")
+    return scalar_of(DType::kFloat32, *one);
+  if (const auto* many = std::get_if<Dims>(&content); many != nullptr && attribute.name == "value_ints")
+    return list(DType::kInt64, *many);
+  const auto* many = attribute.name == "value_floats" ? std::get_if<std::vector<float>>(&content) : nullptr;
+  return many != nullptr ? list(DType::kFloat32, std::vector<double>(std::from_range, *many)) : Tensor();
 }
 
 // Files of IR version 1 leave the type out.
@@ -172,6 +186,7 @@ class Scope {
     auto proto = parts.rest<AttributeProto>();
     Attribute attribute{.name = ASSAY_TAKE(proto, name), .reference = ASSAY_TAKE(proto, ref_attr_name)};
     if (attribute.reference.empty()) attribute.content = take_content(proto, parts);
+    attribute.short_form = short_form_of(attribute);
     attribute.rest = proto.SerializeAsString();
     return attribute;
   }

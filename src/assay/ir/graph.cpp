@@ -17,6 +17,8 @@ constexpr size_t kFewValues = 16;
 const Tensor* Value::constant() const {
   if (is_weight()) return weight.is_missing ? nullptr : &weight.tensor;
   if (producer_ == nullptr || !producer_->is("Constant")) return nullptr;
+  if (producer_->attributes.size() == 1 && producer_->attributes[0].short_form)
+    return &producer_->attributes[0].short_form;
   const Attribute* value = producer_->attribute("value");
   const auto* stored = value != nullptr ? std::get_if<StoredTensor>(&value->content) : nullptr;
   return stored != nullptr && !stored->is_missing ? &stored->tensor : nullptr;

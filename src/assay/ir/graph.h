@@ -69,6 +69,7 @@ struct Attribute {
   Content content;
   std::string reference;  // in a function's body: the caller's attribute that this one stands for
   std::string rest;
+  Tensor short_form;  // what a Constant's value_int, value_ints, value_float or value_floats in a file stands for
 };
 
 class Node {

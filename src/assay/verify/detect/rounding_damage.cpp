@@ -14,6 +14,8 @@ namespace assay::verify {
 namespace {
 
 constexpr double kWreckedShare = 0.05;
+// Where one node loses that much of its own result, a smaller move of an output is told too.
+constexpr double kNoticeableShare = 0.001;
 constexpr double kGraveLoss = 0.02;
 // The true outputs cost a run of the reference. A large model gets it only if a node rounds more coarsely than float32.
 constexpr double kCoarseLoss = 5e-5;
@@ -56,7 +58,7 @@ void warn_of_rounding_damage(const VerifyContext& context, Evidence& evidence, n
       std::ranges::any_of(evidence.findings, tells_of_it) || !baseline.truth())
     return;
   const Value* worst = nullptr;
-  double share = kWreckedShare;
+  double share = losses.largest > kWreckedShare ? kNoticeableShare : kWreckedShare;
   for (const auto [output, truth] : std::views::zip(context.model.graph->outputs, *baseline.truth())) {
     const auto got = outputs.find(output->name);
     if (got == outputs.end() || !is_float(got->second.dtype()) || got->second.dims() != truth.dims() ||
@@ -71,8 +73,8 @@ void warn_of_rounding_damage(const VerifyContext& context, Evidence& evidence, n
                {.rule = Rule::kLostToRounding,
                 .severity = Severity::kWarning,
                 .nodes = {source->label},
-                .message = text("rounding moves the output \"{}\" by {:.0f}% of its size, most of all at {}",
-                                worst->name, 100 * share, describe(*source)),
+                .message = text("rounding moves the output \"{}\" by {:.{}f}% of its size, most of all at {}",
+                                worst->name, 100 * share, share < kWreckedShare ? 1 : 0, describe(*source)),
                 .details = {"each node is within the rounding that its types and attributes allow"},
                 .help = "the engine is not at fault; give that node and those before it a wider type or more accuracy",
                 .sources = io::sources_of(std::array{source}),
