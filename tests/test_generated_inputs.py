@@ -40,6 +40,10 @@ VALID = {
     "an index into another input": "g (float[5, 4] x, int64[64] i) => (float[64, 4] y) { y = Gather(x, i) }",
     "edges between a number of nodes that is open": """g (float[N, 8] x, int64[2, E] edges) => (float[E, 8] y) {
         first = Constant<value_int = 0>()  from = Gather(edges, first)  h = Relu(x)  y = Gather(h, from) }""",
+    "a hundred of the best": """g (float[N, 4] x) => (float[100, 4] y, int64[100, 4] i) {
+        k = Constant<value_ints = [100]>()  y, i = TopK<axis = 0>(x, k) }""",
+    "a mean of nothing": """g (float[0, 4] x, float[4] z) => (float[1, 4] m, float[4] y) {
+        a = Constant<value_ints = [0]>()  m = ReduceMean(x, a)  y = Relu(z) }""",
     "scales": 'g (float[1, 1, 2, 2] x, float[4] s) => (float[1, 1, h, w] y) { y = Resize(x, "", s) }',
     "sizes": 'g (float[1, 1, 4, 4] x, int64[4] s) => (float[1, 1, h, w] y) { y = Resize(x, "", "", s) }',
     "eight dynamic axes": "g (float[a, b, c, d, e, f, g, h] x) => (float[a, b, c, d, e, f, g, h] y) { y = Softmax(x) }",
@@ -81,3 +85,77 @@ def test_diff_tries_a_row_of_zeros():
     bare = save_model(graph % "Identity(l)", "other.onnx", **weights)
     assert report("diff", guarded, bare, status=1)["samples"][-1] == "seed 0 with edge values"
     assay("diff", bare, guarded)
+
+
+POSITIONS = "n = Shape<start = 1, end = 2>(x)  count = Squeeze(n)  p = Range(zero, count, one)"
+NUMBERS = {
+    "zero": np.int64(0),
+    "one": np.int64(1),
+    "limit": np.int64(128),
+    "first": np.int64([0]),
+    "second": np.int64([1]),
+}
+NUMBERS |= {"back": np.int64([-128]), "end": np.int64([2**62]), "table": normal(1000, 4), "size": np.int64(1000)}
+NUMBERS |= {"none": np.float32(0), "w": normal(4, 4), "w2": 2 * normal(4, 4), "high": np.float32(1.5)}
+
+# Each has a graph, and what A and B have in its gap. Small ordinary inputs show none of these edits.
+RARELY_REACHED = {
+    "a window": (
+        f"g (float[1, T] x) => (float[1, T] y) {{ {POSITIONS} %s }}",
+        "far = Greater(p, limit)  y = Where(far, none, x)",
+        "y = Identity(x)",
+    ),
+    "a crop": (
+        "g (float[1, T] x) => (float[1, 1] y) { %s  y = ReduceSum(c, second) }",
+        "c = Slice(x, back, end, second)",
+        "c = Identity(x)",
+    ),
+    "a padding id": (
+        "g (int64[1, 8] x) => (float[1, 8, 4] y) { e = Gather(table, x)  %s }",
+        "pad = Equal(x, zero)  last = Constant<value_ints = [2]>()  p = Unsqueeze(pad, last)  y = Where(p, none, e)",
+        "y = Identity(e)",
+    ),
+    "a hashed id": (
+        "g (int64[4] x) => (float[4, 4] y) { %s  h = Mod(id, size)  y = Gather(table, h) }",
+        "id = Identity(x)",
+        "short = Cast<to = 6>(x)  id = Cast<to = 7>(short)",
+    ),
+    "padding on the left": (
+        f"g (int64[1, 8] mask) => (int64[1, 1] y) {{ x = Identity(mask)  {POSITIONS} %s }}",
+        "marked = Mul(mask, p)  y = ArgMax<axis = 1>(marked)",
+        "total = ReduceSum(mask, second)  y = Sub(total, one)",
+    ),
+    "a rare route": (
+        """g (float[N, 4] x) => (float[N, 4] y) { score = Gather<axis = 1>(x, zero)  takes = Greater(score, high)
+        found = NonZero(takes)  rows = Transpose(found)  own = GatherND(x, rows)  %s  y = ScatterND(x, rows, made) }""",
+        "made = MatMul(own, w)",
+        "made = MatMul(own, w2)",
+    ),
+}
+
+
+@pytest.mark.parametrize("what", RARELY_REACHED)
+def test_diff_reaches_what_only_one_model_has(what):
+    graph, one, other = RARELY_REACHED[what]
+    a, b = save_model(graph % one, "a.onnx", **NUMBERS), save_model(graph % other, "b.onnx", **NUMBERS)
+    assay("diff", a, b, status=1)
+    assay("diff", b, a, status=1)
+
+
+def test_diff_tries_a_nan_where_a_model_tests_for_one():
+    graph = "g (float[2, 4] x) => (float[2, 4] y) { %s  y = MatMul(clean, w) }"
+    guarded = save_model(graph % "odd = IsNaN(x)  clean = Where(odd, none, x)", **NUMBERS)
+    assay("diff", guarded, save_model(graph % "clean = Identity(x)", "other.onnx", **NUMBERS), status=1)
+
+
+@pytest.mark.parametrize(
+    ("node", "own", "other"),
+    [
+        ("y = Min(x, k)", np.float32(640), np.float32(480)),
+        ("t = Less(x, k)  y = Cast<to = 1>(t)", np.float32([0, 20, 40, 60]), np.float32([0, 20, 50, 60])),
+    ],
+)
+def test_verify_tries_limits_that_the_inputs_do_not_reach(node, own, other):
+    graph = f"g (float[3, 4] x) => (float[3, 4] y) {{ {node} }}"
+    assert rules(verify(save_model(graph, k=own))) == []
+    verify(save_model(graph, k=own), "--engine", f"ort:model={save_model(graph, 'other.onnx', k=other)}", status=1)

@@ -22,7 +22,8 @@ ASSAY_RULE(kLostPrecision, "lost-precision", kVerify, kNone, "warning, or error 
            "")
 ASSAY_RULE(kLostToRounding, "lost-to-rounding", kVerify, kNone, "warning",
            "Each node is within the rounding that the model's types and attributes allow, but that rounding moves an "
-           "output by over 5% of its size. The finding names the node where most of it arises.",
+           "output by over 5% of its size, or one node's result by that much. The finding names the node where most of "
+           "it arises.",
            "")
 ASSAY_RULE(kOverflow, "overflow", kVerify, kNone, "warning",
            "The true result, a running sum or a constant does not fit the type that the engine keeps it in. The model "
@@ -140,11 +141,10 @@ ASSAY_RULE(kSamplesUnused, "samples-unused", kRewrite, kNone, "note",
            "16 bits were chosen, or `quantize` measured, without some of the samples. It says how many.", "")
 ASSAY_RULE(kTooLargeForOneFile, "too-large-for-one-file", kRewrite, kNone, "warning",
            "The weights went to a file of their own after all.", "")
-ASSAY_RULE(
-    kNotRepaired, "not-repaired", kRewrite, kNone, "error",
-    "`repair` found no equivalent graph that the engine computes rightly.",
-    "The finding names what was tried, and the setting that avoids the fault if there is one. `--partial` writes "
-    "the model with the other repairs.")
+ASSAY_RULE(kNotRepaired, "not-repaired", kRewrite, kNone, "error, or warning if the inputs show no fault there",
+           "`repair` found no equivalent graph that the engine computes rightly. The finding names what was tried, and "
+           "the setting that avoids the fault if there is one.",
+           "")
 
 ASSAY_RULE(kOutputsDrift, "outputs-drift", kBench, kNone, "error",
            "After it was timed, the engine gave other outputs for the same inputs.", "")

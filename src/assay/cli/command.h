@@ -75,6 +75,7 @@ Command engines_command();
 Command inspect_command();
 Command lint_command();
 Command optimize_command();
+Command repair_command();
 Command quantize_command();
 Command view_command();
 Command bench_command();

@@ -15,7 +15,6 @@ using rewrite::Patch;
 using rewrite::Remark;
 
 constexpr int64_t kOldestRead = 7;
-constexpr int64_t kOldestWritten = 11;
 
 bool is_unchanged_by(const Node& node, const Patch& p) {
   if (p.nodes().size() != 1) return false;

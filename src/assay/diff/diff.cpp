@@ -6,6 +6,7 @@
 #include "assay/base/progress.h"
 #include "assay/diff/scopes.h"
 #include "assay/inputs/bind.h"
+#include "assay/inputs/limits.h"
 #include "assay/inputs/samples.h"
 #include "assay/interp/evaluate.h"
 #include "assay/interp/reference.h"
@@ -19,6 +20,9 @@
 
 namespace assay::diff {
 namespace {
+
+// A sample at large sizes may take about ten seconds.
+constexpr double kWorkOfLargeSample = 1e11;
 
 // The values that depend on a random node, or on one that the reference cannot compute.
 std::unordered_set<const Value*> uncomparable_values(const Side& side) {
@@ -111,12 +115,54 @@ class Differ {
     std::ranges::for_each(samples, compare_if_open);
     if (collector_.has_unaccepted_error()) return;
     std::ranges::for_each(inputs::further_samples(a_, options_.inputs), compare_if_open);
-    if (const auto edges = inputs::edge_sample(a_, options_.inputs); edges && !collector_.has_unaccepted_error()) {
-      collector_.counts_only_errors = true;
-      if (has_finite_outputs(a_, edges->load(collector_.findings))) compare_if_open(*edges);
-      collector_.counts_only_errors = false;
+    if (const auto large = collector_.has_unaccepted_error() ? std::nullopt : large_sample()) compare_if_open(*large);
+    collector_.counts_only_errors = true;
+    for (const inputs::Sample& sample :
+         collector_.has_unaccepted_error() ? std::vector<inputs::Sample>() : unusual_samples(samples[0])) {
+      if (has_finite_outputs(a_, sample.load(collector_.findings))) compare_if_open(sample);
     }
+    collector_.counts_only_errors = false;
     comparer_.finish();
+  }
+
+  // Only the limits of edited nodes need to be reached, but routes decide which nodes get any data.
+  [[nodiscard]] std::optional<inputs::Sample> large_sample() const {
+    std::unordered_set<const Node*> kept;
+    for (const auto& [node, twin] : structure_.twins) {
+      if (twin.is_alike && !inputs::routes_data(*node)) kept.insert({node, twin.node});
+    }
+    int64_t size = 0;
+    for (const Model* model : {&a_, &b_}) {
+      Group edited(std::from_range, all_nodes(*model->graph));
+      std::erase_if(edited, [&](const Node* node) { return kept.contains(node); });
+      size = std::max(size, inputs::size_that_reaches(*model, edited));
+    }
+    return inputs::large_sample(a_, options_.inputs, size, kWorkOfLargeSample);
+  }
+
+  // Edge values, and the values that suit B where it makes other use of an input than A.
+  [[nodiscard]] std::vector<inputs::Sample> unusual_samples(const inputs::Sample& first) const {
+    std::vector<inputs::Sample> samples;
+    std::vector<Finding> ignored;
+    std::vector<TensorMap> known;
+    const auto add = [&](std::optional<inputs::Sample> sample, std::string_view suffix) {
+      if (!sample || std::ranges::contains(known, sample->load(ignored))) return;
+      known.push_back(sample->load(ignored));
+      sample->name += suffix;
+      sample->is_further = true;
+      samples.push_back(*sample);
+    };
+    add(inputs::edge_sample(a_, options_.inputs), "");
+    const auto is_alike = [](const auto& pair) {
+      return pair.first != nullptr && pair.second != nullptr && pair.first->name == pair.second->name &&
+             pair.first->type == pair.second->type;
+    };
+    if (!options_.inputs.path.empty() || options_.inputs.given || !std::ranges::all_of(interface_.inputs, is_alike))
+      return samples;
+    known.push_back(first.load(ignored));
+    add(inputs::find_samples(b_, options_.inputs)[0], " for B");
+    add(inputs::edge_sample(b_, options_.inputs), " for B");
+    return samples;
   }
 
   void interface_differs(const std::string& tensor, const std::string& message) {

@@ -8,6 +8,7 @@
 #include "assay/base/progress.h"
 #include "assay/diff/suspects.h"
 #include "assay/diff/tensor_index.h"
+#include "assay/inputs/made_up.h"
 #include "assay/interp/reference.h"
 #include "assay/ir/cut_out.h"
 
@@ -45,6 +46,10 @@ ValueMap namesakes_in(const Graph& a, const Graph& b) {
   return others <= a.nodes().size() / kNodesPerEdit ? namesakes : ValueMap();
 }
 
+bool is_added_or_removed(const Change& change) {
+  return change.kind == Change::Kind::kAdded || change.kind == Change::Kind::kRemoved;
+}
+
 // Runs A once, matching each of its tensors with those of B.
 class DivergenceSearch {
  public:
@@ -56,6 +61,7 @@ class DivergenceSearch {
         outputs_(outputs),
         namesakes_(namesakes),
         units_(units),
+        has_other_count_(std::ranges::count_if(structure.changes, is_added_or_removed) > 1),
         static_(static_nodes(*a.model.graph)) {
     for (const auto& [x, y] : interface.inputs) {
       partners_[x] = y;
@@ -129,7 +135,10 @@ class DivergenceSearch {
   [[nodiscard]] std::optional<Match> find(const Value& value, const Estimate& result) const {
     if (static_.contains(value.producer())) return std::nullopt;
     const auto end = ends_.find(&value);
+    // Zeros are like any other zeros, so only a name can tell which of B's they stand for.
+    const bool is_blank = inputs::is_blank(result.values);
     return b_.find(result, {units_, is_dequantize(*value.producer())}, [&](const Value& other) {
+      if (is_blank && end == ends_.end()) return other.name == value.name;
       return end == ends_.end() ? may_stand_for(value, other) : end->second == &other;
     });
   }
@@ -201,7 +210,10 @@ class DivergenceSearch {
     std::vector<std::pair<double, const Value*>> ranked;
     for (const Value* other : others_) {
       if (is_float(b_.tensor(*other).dtype()) != is_float(own.dtype()) || !may_stand_for(value, *other)) continue;
-      ranked.emplace_back((other->name == value.name ? 2 : 0) + cosine_similarity(own, b_.tensor(*other)), other);
+      // Numbered names move where nodes are added.
+      const bool is_namesake =
+          other->name == value.name && (!has_other_count_ || b_.tensor(*other).dims() == own.dims());
+      ranked.emplace_back((is_namesake ? 2 : 0) + cosine_similarity(own, b_.tensor(*other)), other);
     }
     std::ranges::stable_sort(ranked, std::greater{}, [](const auto& entry) { return entry.first; });
     for (const auto& [rank, other] : ranked | std::views::take(kMostTriesPerValue)) {
@@ -245,6 +257,7 @@ class DivergenceSearch {
   const ValueMap& namesakes_;
   ValueMap ends_;  // outputs_ as a map
   double units_;
+  bool has_other_count_;  // of nodes, by more than one
   std::unordered_set<const Node*> static_;
   ValueMap partners_;
   std::unordered_map<const Value*, Estimate> values_;

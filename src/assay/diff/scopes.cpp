@@ -361,7 +361,15 @@ void ScopeComparer::try_if_idle(const Scope& scope, const Regions& regions, cons
     if (try_region(scope, *region, blank) || (scope.is_idle(end) && try_region(scope, *region, floats)))
       tried_.insert(subject);
   }
-  if (scope.is_idle(end) && depth_ == 0 && !scope.cancels(end))
+  // An edited node may give nothing, and a later one still a whole tensor, as where a scatter gathers several routes.
+  const auto is_edited_and_empty = [&](const Node* node) {
+    const auto twin = scope.structure.twins.find(node);
+    const Value* result = node->outputs().empty() ? nullptr : node->outputs()[0];
+    return twin != scope.structure.twins.end() && !twin->second.is_alike && result != nullptr &&
+           scope.is_idle(*result) && scope.values(true).at(result->name).size() == 0;
+  };
+  if (depth_ == 0 && ((scope.is_idle(end) && !scope.cancels(end)) ||
+                      std::ranges::any_of(regions.nodes_before(end), is_edited_and_empty)))
     untried_.emplace(subject, "the models differ in it or before it, and it gave only an empty tensor, zeros or NaN");
 }
 

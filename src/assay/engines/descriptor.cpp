@@ -24,6 +24,7 @@ std::pair<Runs, std::string_view> demand_of(Purpose purpose) {
     case Purpose::kQuantize: return {Runs::kAnyModel, "measure a quantised model"};
     case Purpose::kPackage: return {Runs::kAnyModel, "be the engine of a package"};
     case Purpose::kConform: return {Runs::kAnyModel, "be tried by conform, which makes its own models"};
+    case Purpose::kRepair: return {Runs::kAnyModel, "try a repair"};
   }
   std::unreachable();
 }

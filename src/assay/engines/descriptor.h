@@ -106,7 +106,7 @@ const EngineDescriptor& default_engine();
 std::vector<std::string> engine_names(const std::function<bool(const EngineDescriptor&)>& passes = nullptr);
 
 // What a command does with an engine, beyond reading its outputs.
-enum class Purpose : uint8_t { kTime, kTune, kServe, kQuantize, kPackage, kConform };
+enum class Purpose : uint8_t { kTime, kTune, kServe, kQuantize, kPackage, kConform, kRepair };
 
 // Throws unless the engine runs the models that it would be given for this purpose.
 void require_fit_for(Purpose purpose, const Spec& spec);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <ranges>
 #include <unordered_set>
 
 #include "assay/base/error.h"
@@ -31,6 +32,7 @@ constexpr auto kListsOfWords = std::to_array<std::string_view>({"keys_strings", 
 
 // Products of two such integers, and sums of many, still fit 32 bits.
 constexpr double kLargestInteger = 100;
+constexpr double kLargestId = 30000;
 constexpr double kGainOfLargeRow = 30;
 
 // What the model does with an input's values.
@@ -38,6 +40,8 @@ struct Role {
   std::optional<int64_t> table_size;      // they index a table: the smallest one
   std::vector<const Node*> open_lookups;  // they index tensors whose sizes are open
   bool must_be_positive = false;
+  bool is_hashed = false;  // by a Mod
+  bool may_be_nan = false;
   std::optional<double> awaited;    // a constant that they are tested for, such as a sample rate
   std::vector<int64_t> categories;  // the integers that they are looked up among
   std::vector<std::string> words;   // the strings that they are looked up among
@@ -77,6 +81,8 @@ Role role_of(const Value& input) {
       if (const Attribute* listed = node->attribute("cats_int64s")) {
         if (const auto* categories = std::get_if<Dims>(&listed->content)) role.categories = *categories;
       }
+      role.is_hashed |= node->is("Mod") && index == 0;
+      role.may_be_nan |= node->is("IsNaN");
       if (node->is("Equal") && node->inputs().size() == 2 && node->inputs()[1 - index] != nullptr) {
         const Tensor* other = node->inputs()[1 - index]->constant();
         if (other != nullptr && other->size() == 1 && is_integer(other->dtype()) && !role.awaited)
@@ -133,7 +139,14 @@ std::function<double()> source_for(const Value& input, const Dims& dims, Random&
   const DType dtype = input.type.dtype;
   const Role role = role_of(input);
   if (role.table_size && *role.table_size > 0 && !is_float(dtype)) {
-    return uniform_in({0, static_cast<double>(*role.table_size - 1)}, dtype, random);
+    const auto pick = uniform_in({0, static_cast<double>(*role.table_size - 1)}, dtype, random);
+    const double padding = role.awaited.value_or(-1);
+    if (dims.empty() || padding < 0 || padding >= static_cast<double>(*role.table_size)) return pick;
+    // An id that the model tests for fills the ends of the rows, as padding does.
+    return [=, length = dims.back(), i = int64_t{0}]() mutable {
+      const int64_t place = i++;
+      return place % length < unpadded_length(length, place / length) ? pick() : padding;
+    };
   }
   if (!role.categories.empty())
     return [known = role.categories, &random] { return static_cast<double>(known[random.next() % known.size()]); };
@@ -153,6 +166,7 @@ std::function<double()> source_for(const Value& input, const Dims& dims, Random&
   if (role.must_be_positive) return uniform_in({1, 8}, dtype, random);
   if (dtype == DType::kBool || bits_of(dtype) <= 8)
     return uniform_in({lowest_of(dtype), highest_of(dtype)}, dtype, random);
+  if (role.is_hashed && !are_plain_numbers(input)) return uniform_in({0, kLargestId}, dtype, random);
   if (are_plain_numbers(input)) return uniform_in({-kLargestInteger, kLargestInteger}, dtype, random);
   // An integer of unknown use may be an index or a count. Small values are the likeliest to be valid.
   return uniform_in({count_of(dims) == 1 ? 1.0 : 0.0, 1}, dtype, random);
@@ -192,16 +206,26 @@ std::vector<const Node*> lookups_of_open_size(const Value& input) {
   return is_integer(input.type.dtype) ? role_of(input).open_lookups : std::vector<const Node*>();
 }
 
-Tensor with_edge_rows(const Value& input, const Tensor& values) {
-  if (!is_float(values.dtype()) || values.size() < 2 || is_mask(input) || role_of(input).must_be_positive ||
-      is_setting(input))
-    return {};
+Tensor with_edge_values(const Value& input, const Tensor& values) {
+  if (!is_numeric(values.dtype()) || values.size() == 0 || is_setting(input)) return {};
+  const Role role = role_of(input);
   std::vector<double> numbers = numbers_of(values);
+  if (role.is_hashed && values.dtype() == DType::kInt64) {
+    for (double& number : numbers) number += 0x1p40;
+    return tensor_of(values.dtype(), values.dims(), numbers);
+  }
+  if (values.size() < 2) return {};
   const auto row = static_cast<size_t>(values.dims().back());
+  if (is_mask(input) && values.rank() == 2) {
+    for (auto each : numbers | std::views::chunk(row)) std::ranges::reverse(each);
+    return tensor_of(values.dtype(), values.dims(), numbers);
+  }
+  if (!is_float(values.dtype()) || is_mask(input) || role.must_be_positive) return {};
   for (size_t i = 0; i < row && bits_of(values.dtype()) > 16; ++i) numbers[numbers.size() - 1 - i] *= kGainOfLargeRow;
   std::ranges::fill_n(numbers.begin(),
                       std::ssize(numbers) == values.dims().back() && values.rank() == 1 ? 1 : values.dims().back(),
                       0.0);
+  if (role.may_be_nan) numbers.back() = NAN;
   return tensor_of(values.dtype(), values.dims(), numbers);
 }
 

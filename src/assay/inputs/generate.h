@@ -13,8 +13,9 @@ Tensor generate(const Value& input, const Dims& dims, const std::optional<Range>
 // The nodes that use the input as indices into a tensor whose size the file leaves open.
 std::vector<const Node*> lookups_of_open_size(const Value& input);
 
-// Generated floats with zeros in their first row, and large values in their last. Empty if not any value makes sense
-// for the input.
-Tensor with_edge_rows(const Value& input, const Tensor& values);
+// Generated values as they seldom are: floats with zeros in their first row and large values in their last, and a NaN
+// if the model tests for one; a mask that is padded on the left; ids beyond 32 bits, if the model hashes them. Empty if
+// no such values make sense for the input.
+Tensor with_edge_values(const Value& input, const Tensor& values);
 
 }  // namespace assay::inputs

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 
 #include "assay/kernels/whole.h"
 #include "assay/tensor/elements.h"
@@ -90,6 +91,17 @@ Tensor rotated(const Tensor& tensor) {
   for (int64_t i = 0; i < tensor.size(); ++i) picks[i] = i == 0 ? tensor.size() - 1 : i - 1;
   const Tensor flat = convert(tensor, unpacked(tensor.dtype())).reshaped({tensor.size()});
   return convert(take_along(flat, 0, picks), tensor.dtype()).reshaped(tensor.dims());
+}
+
+TensorMap with_values_moved(TensorMap feeds) {
+  const auto is_data = [](const Tensor& tensor) {
+    return is_numeric(tensor.dtype()) && tensor.size() > kLargestSetting;
+  };
+  const bool has_data = std::ranges::any_of(feeds | std::views::values, is_data);
+  for (Tensor& tensor : feeds | std::views::values) {
+    if (has_data ? is_data(tensor) : is_float(tensor.dtype())) tensor = rotated(tensor);
+  }
+  return feeds;
 }
 
 }  // namespace assay::inputs

@@ -40,4 +40,7 @@ Tensor resized(const Tensor& tensor, int64_t axis, int64_t size);
 // The same values, each one place further on, so that they are as valid as they were. A lone float is changed.
 Tensor rotated(const Tensor& tensor);
 
+// With each tensor of data rotated(). What may be a setting stays, unless there is nothing else.
+TensorMap with_values_moved(TensorMap feeds);
+
 }  // namespace assay::inputs

@@ -1,6 +1,7 @@
 #include "assay/inputs/samples.h"
 
 #include <algorithm>
+#include <cmath>
 #include <ranges>
 #include <set>
 #include <utility>
@@ -11,6 +12,7 @@
 #include "assay/inputs/generate.h"
 #include "assay/inputs/image.h"
 #include "assay/inputs/listing.h"
+#include "assay/inputs/made_up.h"
 #include "assay/inputs/raw.h"
 #include "assay/inputs/settings.h"
 #include "assay/inputs/sizes.h"
@@ -51,6 +53,18 @@ bool is_valid_on(const Model& model, const interp::Types& types, const TensorMap
   } catch (const Error& error) {
     return error.cause() == Cause::kUnsupported;
   }
+}
+
+// Floats that are all whole, such as masks, stay as they are.
+TensorMap with_fractions_scaled(TensorMap feeds) {
+  for (Tensor& tensor : feeds | std::views::values) {
+    if (!is_float(tensor.dtype()) || tensor.size() <= kLargestSetting) continue;
+    std::vector<double> numbers = numbers_of(tensor);
+    if (std::ranges::all_of(numbers, [](double x) { return x == std::floor(x); })) continue;
+    for (double& x : numbers) x *= 0.875;
+    tensor = tensor_of(tensor.dtype(), tensor.dims(), numbers);
+  }
+  return feeds;
 }
 
 class Finder {
@@ -101,11 +115,23 @@ class Finder {
     return samples;
   }
 
+  [[nodiscard]] std::optional<Sample> large(uint64_t seed, int64_t size, double most_work) const {
+    const auto sizes = choose_large_sizes(model_, with_ranks(model_, types_), size, most_work, runs_on());
+    if (!sizes) return std::nullopt;
+    Finder sized = *this;
+    sized.types_ = *sizes;
+    const TensorMap feeds = sized.draw(seed);
+    if (!is_valid_on(model_, *sizes, feeds)) return std::nullopt;
+    return Sample{.name = text("seed {} at the size {}", seed, size),
+                  .load = [feeds](std::vector<Finding>&) { return feeds; },
+                  .is_further = true};
+  }
+
   [[nodiscard]] std::optional<Sample> at_edges(uint64_t seed) const {
     TensorMap feeds = with_sizes().draw(seed);
     bool has_edges = false;
     for (const Value* input : graph_.required_inputs()) {
-      const Tensor changed = range_of(*input) ? Tensor() : with_edge_rows(*input, feeds.at(input->name));
+      const Tensor changed = range_of(*input) ? Tensor() : with_edge_values(*input, feeds.at(input->name));
       if (changed) feeds[input->name] = changed;
       has_edges |= static_cast<bool>(changed);
     }
@@ -113,6 +139,15 @@ class Finder {
     return Sample{.name = text("seed {} with edge values", seed),
                   .load = [feeds](std::vector<Finding>&) { return feeds; },
                   .is_further = true};
+  }
+
+  // Generated values in the shapes of a sample. Inputs that are no arrays of numbers stay as they are.
+  [[nodiscard]] TensorMap drawn_like(TensorMap feeds, uint64_t seed) const {
+    for (const Value* input : graph_.required_inputs()) {
+      Tensor& fed = feeds.at(input->name);
+      if (is_numeric(fed.dtype())) fed = generate(*input, fed.dims(), std::nullopt, seed);
+    }
+    return feeds;
   }
 
   [[nodiscard]] std::vector<Sample> in(const Listed& listed) const {
@@ -272,6 +307,11 @@ std::vector<Sample> given_samples(const Model& model, const Options& options) {
   return samples;
 }
 
+bool has_free_sizes(const Options& options) {
+  return !options.given && options.path.empty() && options.min_shapes.empty() && options.opt_shapes.empty() &&
+         options.max_shapes.empty();
+}
+
 // A profile's shapes must grow from one to the next, wherever both say anything.
 void require_no_smaller(const std::map<std::string, Type>& earlier, const std::map<std::string, Type>& later) {
   for (const auto& [name, type] : earlier) {
@@ -308,9 +348,12 @@ std::vector<Sample> find_samples(const Model& model, const Options& options) {
 }
 
 std::vector<Sample> further_samples(const Model& model, const Options& options) {
-  const bool has_profile = !options.min_shapes.empty() || !options.opt_shapes.empty() || !options.max_shapes.empty();
-  if (options.given || !options.path.empty() || has_profile) return {};
-  return Finder(model, options).further(options.seed);
+  return has_free_sizes(options) ? Finder(model, options).further(options.seed) : std::vector<Sample>();
+}
+
+std::optional<Sample> large_sample(const Model& model, const Options& options, int64_t size, double most_work) {
+  return size > 0 && has_free_sizes(options) ? Finder(model, options).large(options.seed, size, most_work)
+                                             : std::nullopt;
 }
 
 std::optional<Sample> edge_sample(const Model& model, const Options& options) {
@@ -319,6 +362,25 @@ std::optional<Sample> edge_sample(const Model& model, const Options& options) {
   const auto& at_a_limit = !options.min_shapes.empty() ? options.min_shapes : options.max_shapes;
   sized.shapes.append_range(!options.opt_shapes.empty() ? options.opt_shapes : at_a_limit);
   return Finder(model, sized).at_edges(options.seed);
+}
+
+std::optional<Sample> other_sample(const Model& model, const Options& options, uint64_t number) {
+  Options drawn = options;
+  drawn.seed += options.samples - 1 + number;
+  drawn.samples = 1;
+  if (options.path.empty()) return find_samples(model, drawn)[0];
+  std::vector<Finding> notes;
+  const Sample first = find_samples(model, options)[0];
+  const TensorMap given = first.load(notes);
+  TensorMap feeds = given;
+  for (uint64_t i = 0; i < number; ++i) feeds = with_fractions_scaled(with_values_moved(feeds));
+  std::string name = first.name + " with other values";
+  if (feeds == given || !is_valid_on(model, interp::types_of(feeds), feeds)) {
+    feeds = Finder(model, drawn).drawn_like(given, drawn.seed);
+    name = text("seed {}", drawn.seed);
+    if (feeds == given || !is_valid_on(model, interp::types_of(feeds), feeds)) return std::nullopt;
+  }
+  return Sample{name, [feeds](std::vector<Finding>&) { return feeds; }};
 }
 
 Sample first_sample(const Model& model, const Options& options) {

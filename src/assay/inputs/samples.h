@@ -32,9 +32,16 @@ std::vector<Sample> find_samples(const Model& model, const Options& options);
 // the other way. Only samples on which the model is valid are given.
 std::vector<Sample> further_samples(const Model& model, const Options& options);
 
-// The first generated sample with rows of zeros, and rows of large values. None if the inputs are given, or have no
-// floats that may take any value.
+// A generated sample whose sequence axes, or else whose batch, have that size: see size_that_reaches(). None if the
+// inputs are given, or if the model does not run so within `most_work` arithmetic operations.
+std::optional<Sample> large_sample(const Model& model, const Options& options, int64_t size, double most_work);
+
+// The first generated sample with_edge_values(). None if the inputs are given, or if none has such values.
 std::optional<Sample> edge_sample(const Model& model, const Options& options);
+
+// The `number`th sample that is none of find_samples(), counted from 1: of another seed, or else the first that the
+// user gave with its values moved and scaled. None if the model is valid on no such values.
+std::optional<Sample> other_sample(const Model& model, const Options& options, uint64_t number);
 
 // For a command that takes one. If the user gave more, it says so when it is loaded.
 Sample first_sample(const Model& model, const Options& options);

@@ -117,6 +117,18 @@ std::optional<int64_t> counted_size(const Value& lengths, const Graph& graph, co
   return std::nullopt;
 }
 
+// For integers that are called offsets: the length of the list of ids that they cut into bags.
+std::optional<int64_t> bagged_size(const Value& offsets, const Graph& graph, const TensorMap& feeds) {
+  const auto is_list = [&](const Value& input) {
+    return is_integer(input.type.dtype) && feeds.at(input.name).rank() == 1;
+  };
+  if (!lowercase(offsets.name).ends_with("offsets") || !is_list(offsets)) return std::nullopt;
+  for (const Value* input : graph.required_inputs()) {
+    if (!lowercase(input->name).ends_with("offsets") && is_list(*input)) return feeds.at(input->name).size();
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 int64_t unpadded_length(int64_t length, int64_t row) {
@@ -153,6 +165,11 @@ TensorMap fitting_settings(const Model& model, const TensorMap& feeds) {
       for (int64_t row = 0; row < old.size(); ++row)
         numbers[row] = static_cast<double>(unpadded_length(*size, row + 1));
       settings[input->name] = tensor_of(old.dtype(), old.dims(), numbers);
+    }
+    if (const std::optional<int64_t> size = bagged_size(*input, *model.graph, feeds)) {
+      Dims starts(old.size());
+      for (int64_t bag = 0; bag < old.size(); ++bag) starts[bag] = bag * *size / old.size();
+      settings[input->name] = tensor_of(old.dtype(), old.dims(), starts);
     }
     if (!reader || !is_numeric(old.dtype())) continue;
     if (!types) types.emplace(model, interp::types_of(feeds));

@@ -28,11 +28,16 @@ constexpr auto kGuesses = std::to_array<Guess>({
     {1, 1, 32},
     {1, 16000, 640},
     {2, 16, 64},
+    {128, 16, 64},
+    {1024, 16, 64},
 });
 
 // An input with so many dynamic axes gets this size for each, or it would not fit in memory.
 constexpr int64_t kManyAxes = 6;
 constexpr int64_t kSizeOfManyAxes = 3;
+
+// There are fewer bags than ids, so that none is empty.
+constexpr int64_t kBags = 4;
 
 // Each axis that is tried alone costs a pass over the model.
 constexpr size_t kMostAxesTried = 16;
@@ -94,6 +99,7 @@ int64_t guess_size(const Value& input, const Shape& shape, size_t axis, const Gu
     return guess.length;
   if (axis < 2 && is_read_time_first(input)) return axis == 0 ? guess.length : guess.batch;
   if (is_state(input)) return guess.batch;
+  if (shape.size() == 1 && lowercase(input.name).ends_with("offsets")) return kBags;
   const Shape declared = input.type.shape.value_or(Shape());
   if (std::ssize(declared) - std::ranges::count_if(declared, &Dim::is_number) >= kManyAxes) return kSizeOfManyAxes;
   if (axis == 0 && shape.size() > 1 && !(shape.size() == 2 && picks_rows(input.graph()))) return guess.batch;
@@ -141,6 +147,21 @@ Types with_guess(const Graph& graph, Types types, const Guess& guess, Changes& c
 
 bool fits(const Model& model, const Types& types, const RunsOn& runs_on) {
   return interp::Inference(model, types).conflicts().empty() && (!runs_on || runs_on(types));
+}
+
+// In arithmetic operations, as far as sizes are known. Judging a value costs as much as many of those.
+double work_at(const Model& model, const Types& types) {
+  constexpr double kWorkPerValue = 100;
+  const interp::Inference inference(model, types);
+  double work = 0;
+  for (const Node* node : all_nodes(*model.graph)) {
+    if (const Dim cost = inference.cost_of(*node); cost.is_number()) work += static_cast<double>(cost.value());
+    for (const Value* output : node->outputs()) {
+      const std::optional<Dims> dims = inference.known(output).type.dims();
+      work += dims ? kWorkPerValue * static_cast<double>(count_of(*dims)) : 0;
+    }
+  }
+  return work;
 }
 
 bool is_static(const Types& types) {
@@ -192,6 +213,28 @@ std::optional<Types> choose_second_sizes(const Model& model, const Types& types,
   }
   const Types second = with_guess(*model.graph, types, *guess, best);
   return second != first_types ? std::optional(second) : std::nullopt;
+}
+
+std::optional<Types> choose_large_sizes(const Model& model, const Types& types, int64_t size, double most_work,
+                                        const RunsOn& runs_on) {
+  const std::optional<Guess> guess = is_static(types) ? std::nullopt : fitting_guess(model, types, runs_on);
+  if (!guess) return std::nullopt;
+  Changes first;
+  with_guess(*model.graph, types, *guess, first);
+  std::vector<std::vector<std::string>> choices(1);
+  for (const auto& [axis, own] : first | std::views::take(kMostAxesTried)) {
+    if (own >= size) continue;
+    const bool is_length = own == guess->length && !lowercase(axis).contains("batch");
+    if (is_length) choices[0].push_back(axis);
+    if (is_length || own == guess->batch) choices.insert(is_length ? choices.begin() + 1 : choices.end(), {axis});
+  }
+  for (const std::vector<std::string>& axes : choices) {
+    Changes trial = first;
+    for (const std::string& axis : axes) trial[axis] = size;
+    const Types sized = with_guess(*model.graph, types, *guess, trial);
+    if (!axes.empty() && work_at(model, sized) <= most_work && fits(model, sized, runs_on)) return sized;
+  }
+  return std::nullopt;
 }
 
 Types with_ranks(const Model& model, const Types& types) {

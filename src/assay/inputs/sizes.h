@@ -19,6 +19,12 @@ std::optional<std::map<std::string, Type>> choose_second_sizes(const Model& mode
                                                                const std::map<std::string, Type>& types,
                                                                const RunsOn& runs_on);
 
+// The first sizes, with the sequence axes at `size`, or else the batch. None if the model does not run so, or would
+// need more arithmetic operations than `most_work`.
+std::optional<std::map<std::string, Type>> choose_large_sizes(const Model& model,
+                                                              const std::map<std::string, Type>& types, int64_t size,
+                                                              double most_work, const RunsOn& runs_on);
+
 // Gives each input whose rank is left open one with which the model's shapes agree, if there is one.
 std::map<std::string, Type> with_ranks(const Model& model, const std::map<std::string, Type>& types);
 

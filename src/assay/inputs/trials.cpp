@@ -8,6 +8,7 @@
 #include "assay/base/random.h"
 #include "assay/ir/cut_out.h"
 #include "assay/tensor/elements.h"
+#include "assay/tensor/statistics.h"
 
 namespace assay::inputs {
 namespace {
@@ -36,17 +37,26 @@ Numbers numbers_in(const Node& node, std::initializer_list<std::string_view> nam
 
 const Tensor* bound_of(const Node& node, size_t place) {
   const Tensor* constant = node.inputs()[place]->constant();
-  const bool is_number = constant != nullptr && constant->size() == 1 && is_numeric(constant->dtype());
+  const bool is_number =
+      constant != nullptr && constant->size() > 0 && constant->size() <= kMostRows && is_numeric(constant->dtype());
   return is_number && constant->dtype() != DType::kBool && !is_constant(*node.inputs()[1 - place]) ? constant : nullptr;
 }
 
-// The bound and its neighbours. None is negative unless the bound is.
+// Each bound and its neighbours, along a new first axis. None is negative unless the bound is.
 Tensor around(const Tensor& constant) {
-  const double bound = number_at(constant, 0);
-  if (!(std::abs(bound) < kLargestBound)) return {};
-  const double step = is_float(constant.dtype()) ? std::max(std::abs(bound), 1.0) / 8 : 1;
-  const double below = bound >= 0 ? std::max(bound - step, 0.0) : bound - step;
-  return tensor_of(constant.dtype(), {3}, Numbers{below, bound, bound + step});
+  const Numbers bounds = numbers_of(constant);
+  const auto is_usable = [](double bound) { return std::abs(bound) < kLargestBound; };
+  if (std::ranges::none_of(bounds, is_usable)) return {};
+  Numbers values;
+  for (const double side : {-1, 0, 1}) {
+    for (const double bound : bounds) {
+      const double moved = bound + side * (is_float(constant.dtype()) ? std::max(std::abs(bound), 1.0) / 8 : 1);
+      values.push_back(!is_usable(bound) ? 0 : std::max(moved, bound >= 0 ? 0 : moved));
+    }
+  }
+  Dims dims = constant.size() == 1 ? Dims() : constant.dims();
+  dims.insert(dims.begin(), 3);
+  return tensor_of(constant.dtype(), dims, values);
 }
 
 // Each feature is one of its thresholds, or lies beside one. A few are missing, if the trees provide for that.
@@ -102,6 +112,9 @@ RowMaker half_missing(const Node& node, size_t /*features*/) {
   };
 }
 
+// A compiler that assumes finite numbers takes these for always false.
+bool finds_odd_floats(const Node& node) { return (node.is("IsNaN") || node.is("IsInf")) && node.inputs().size() == 1; }
+
 struct Family {
   std::string_view start_of_name;
   RowMaker (*rows)(const Node&, size_t features);
@@ -130,13 +143,37 @@ bool is_comparison(const Node& node) {
 }
 
 const Value* tried_input(const Node& node) {
+  if (finds_odd_floats(node)) return node.inputs()[0];
   if (!is_comparison(node)) return family_of(node) != nullptr && !node.inputs().empty() ? node.inputs()[0] : nullptr;
   if (bound_of(node, 1) != nullptr) return node.inputs()[0];
   return bound_of(node, 0) != nullptr ? node.inputs()[1] : nullptr;
 }
 
+const Value* limited_input(const Node& node) {
+  if (!(node.is("Clip") || node.is("Min") || node.is("Max"))) return nullptr;
+  const auto is_free = [](const Value* value) { return value != nullptr && !is_constant(*value); };
+  const auto free = std::ranges::find_if(node.inputs(), is_free);
+  const bool is_alone = std::ranges::count_if(node.inputs(), is_free) == 1;
+  return is_alone && (!node.is("Clip") || free == node.inputs().begin()) ? *free : nullptr;
+}
+
+Tensor values_past_limits(const Node& node, const Tensor& usual) {
+  const Statistics seen = statistics_of(usual);
+  Numbers values;
+  for (const Value* input : node.inputs()) {
+    const Tensor* limit = input != nullptr ? input->constant() : nullptr;
+    if (limit == nullptr || limit->size() != 1 || limit->dtype() != usual.dtype()) continue;
+    const double bound = number_at(*limit, 0);
+    const bool is_upper = node.is("Min") || (node.is("Clip") && input != node.inputs()[1]);
+    if (const Tensor near = around(*limit); near && (is_upper ? seen.max <= bound : seen.min >= bound))
+      values.append_range(numbers_of(near));
+  }
+  return values.empty() ? Tensor() : tensor_of(usual.dtype(), {std::ssize(values)}, values);
+}
+
 Tensor trial_values(const Node& node, const Tensor& usual) {
   if (tried_input(node) == nullptr) return {};
+  if (finds_odd_floats(node)) return tensor_of(usual.dtype(), {4}, Numbers{NAN, INFINITY, -INFINITY, 1});
   if (is_comparison(node)) return around(*bound_of(node, tried_input(node) == node.inputs()[0] ? 1 : 0));
   if (!is_float(usual.dtype()) || usual.rank() != 2 || usual.dims()[1] == 0) return {};
   const int64_t features = usual.dims()[1];

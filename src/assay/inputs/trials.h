@@ -12,6 +12,12 @@ const Value* tried_input(const Node& node);
 // Values for that input, of the type of `usual`. Empty if the node's numbers do not fit it.
 Tensor trial_values(const Node& node, const Tensor& usual);
 
+// The input that a Clip, a Min or a Max holds within constant limits. Null for any other node.
+const Value* limited_input(const Node& node);
+
+// Values on both sides of each limit that `usual` does not pass. Empty if it passes all.
+Tensor values_past_limits(const Node& node, const Tensor& usual);
+
 bool is_comparison(const Node& node);
 
 inline constexpr std::string_view kWhyTried = "the inputs need not come near the numbers that it holds";

@@ -46,6 +46,14 @@ Properties properties_of(const Value& value) {
   return properties;
 }
 
+void add_property(Node& node, const std::string& key, const std::string& value) {
+  auto proto = parse_rest<onnx::NodeProto>(node.rest);
+  onnx::StringStringEntryProto& entry = *proto.add_metadata_props();
+  entry.set_key(key);
+  entry.set_value(value);
+  node.rest = proto.SerializeAsString();
+}
+
 std::map<std::string, Properties> quantization_annotations(const Graph& graph) {
   std::map<std::string, Properties> annotations;
   const auto proto = parse_rest<onnx::GraphProto>(graph.rest);

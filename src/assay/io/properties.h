@@ -20,6 +20,9 @@ Properties properties_of(const Graph& graph);
 Properties properties_of(const Function& function);
 Properties properties_of(const Value& value);
 
+// Adds an entry to the node's metadata_props.
+void add_property(Node& node, const std::string& key, const std::string& value);
+
 // By tensor, the names of the tensors that hold its scale and zero point.
 std::map<std::string, Properties> quantization_annotations(const Graph& graph);
 

@@ -36,6 +36,18 @@ Target Target::find(const std::string& spec_string) {
   return target;
 }
 
+bool Target::takes(const engines::NodeFacts& facts) const {
+  const Node& node = facts.node;
+  const DType dtype = facts.type(node.is("Where") ? 1 : 0).dtype;
+  if (node.is("Constant")) return true;
+  if (!release().takes(node.op_name())) return false;
+  if (!release().takes(node.op_name(), dtype) &&
+      (support->may_take_unlisted == nullptr || !support->may_take_unlisted(node, dtype)))
+    return false;
+  return support->broken_restriction == nullptr || node.inputs().empty() ||
+         !support->broken_restriction(facts, numbers_in(version).value_or(std::pair(0, 0)).first);
+}
+
 std::string Target::source() const {
   return engine ? "the installed engine" : text("a table for {}, from {}", release().version, table->source);
 }

@@ -26,6 +26,8 @@ struct Target {
   [[nodiscard]] bool is_listed() const { return numbers_in(release().version) == numbers_in(version); }
   // "TensorRT 8.6"
   [[nodiscard]] std::string title() const { return text("{} {}", table->title, version); }
+  // Whether the table says that it takes the node, in its type and form.
+  [[nodiscard]] bool takes(const engines::NodeFacts& facts) const;
   // Where the answers come from: the installed engine, or a table.
   [[nodiscard]] std::string source() const;
 };

@@ -109,10 +109,12 @@ void RewriteContext::prepare(const inputs::Options& inputs) {
 void RewriteContext::add_concrete_types(const Types& symbolic, const inputs::Options& inputs) {
   try {
     std::vector<Finding> notes;
-    const inputs::Sample sample =
-        inputs::find_samples(
-            model, {.path = inputs.path, .ranges = inputs.ranges, .seed = inputs.seed, .dropped = inputs.dropped})
-            .at(0);
+    const inputs::Sample sample = inputs::find_samples(model, {.path = inputs.path,
+                                                               .ranges = inputs.ranges,
+                                                               .seed = inputs.seed,
+                                                               .dropped = inputs.dropped,
+                                                               .given = inputs.given})
+                                      .at(0);
     const TensorMap feeds = sample.load(notes);
     Types sized = interp::types_of(feeds);
     std::erase_if(sized, [&](const auto& entry) { return !symbolic.contains(entry.first); });

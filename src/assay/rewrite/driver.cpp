@@ -6,6 +6,7 @@
 #include "assay/base/progress.h"
 #include "assay/ir/unused.h"
 #include "assay/rewrite/check.h"
+#include "assay/rewrite/marks.h"
 
 namespace assay::rewrite {
 namespace {
@@ -60,12 +61,18 @@ class Driver {
 
   bool propose(const Pass& rule, const Node& node, Patch& patch, Sweep& own) {
     try {
-      if (rule.propose(node, patch, own) && (rule.skips_check || is_allowed(node, patch))) return true;
+      if (rule.propose(node, patch, own) && (rule.skips_check || is_allowed(node, patch)) && keeps_repairs(patch))
+        return true;
     } catch (const Error& error) {
       patch.decline("{}", error.what());
     }
     if (!patch.reason().empty()) remark(Remark::Kind::kDeclined, rule, node, patch.reason());
     return false;
+  }
+
+  bool keeps_repairs(Patch& patch) const {
+    return !settings_.keeps_repairs || !undoes_repair(patch) ||
+           patch.decline("it would undo the work of `assay repair`");
   }
 
   // An operator that the patch brings in must be one that the targets have.

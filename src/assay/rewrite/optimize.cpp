@@ -8,6 +8,7 @@
 #include "assay/io/schemas.h"
 #include "assay/ir/copier.h"
 #include "assay/lint/target.h"
+#include "assay/rewrite/marks.h"
 
 namespace assay::rewrite {
 namespace {
@@ -73,7 +74,10 @@ Result optimize(const Options& options) {
   const Patch::Allows allows = allowed_by(opset_version(old.opsets, ""), options.targets);
   RewriteContext context = within(options.model.string(), [&] { return RewriteContext(old, inputs); });
   result.log = apply_rules(context, rules,
-                           {.fold_limit = static_cast<int64_t>(std::min(options.fold_limit, 0x1p40) * 0x1p20)}, allows);
+                           {.fold_limit = static_cast<int64_t>(std::min(options.fold_limit, 0x1p40) * 0x1p20),
+                            .keeps_repairs = std::ranges::any_of(all_nodes(*context.model.graph),
+                                                                 [](const Node* node) { return is_repair(*node); })},
+                           allows);
   context.tidy();
   deliver(old, context.model, options.skips_verify ? nullptr : &inputs, {output, has_data_file}, result);
   result.before = before;

@@ -6,6 +6,7 @@ namespace assay::rewrite {
 
 struct Settings {
   int64_t fold_limit = int64_t{1} << 20;  // by how many bytes one folded node may enlarge the file
+  bool keeps_repairs = false;
 };
 
 // State that lasts for one pass of the rules over a graph.

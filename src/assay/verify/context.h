@@ -21,6 +21,7 @@ class VerifyContext {
     std::set<const Node*> trusted;
     bool runs_parts_aside = false;  // in a second worker, while the first has the whole model
     bool runs_other_file = false;   // an ONNX file that the user named with model=
+    bool explains = true;           // whether hypotheses, effects and remedies are looked for
     bool is_body = false;           // The model is a subgraph of the one that the user gave.
     // By label, the conditions of If and Loop nodes that no input of the user's model can change.
     std::map<std::string, bool> fixed_conditions;

@@ -9,6 +9,7 @@
 #include "assay/engines/descriptor.h"
 #include "assay/engines/dump/dump.h"
 #include "assay/inputs/bind.h"
+#include "assay/inputs/limits.h"
 #include "assay/inputs/samples.h"
 #include "assay/interp/inference.h"
 #include "assay/interp/loops.h"
@@ -43,6 +44,9 @@ constexpr size_t kManyWeightBytes = 16 << 20;
 
 // An engine that crashes is started again so often.
 constexpr size_t kMostRestarts = 64;
+
+// A sample at large sizes may take about a second.
+constexpr double kWorkOfLargeSample = 4e9;
 
 // With several engines, the reference's outputs for this many samples are kept for the next.
 constexpr size_t kMostTruthsKept = 16;
@@ -105,13 +109,14 @@ std::optional<engines::Spec> first_dump(const Options& options) {
 }
 
 std::vector<inputs::Sample> samples_for(const Model& model, const Options& options) {
+  if (!options.samples.empty()) return options.samples;
   const std::optional<engines::Spec> dump = first_dump(options);
   if (dump && options.inputs.path.empty()) return {sample_in_dump(*dump, model, options.inputs)};
   std::vector<inputs::Sample> samples = inputs::find_samples(model, options.inputs);
   if (dump && samples.size() > 1) bad_input("a dump is of one run, and there are {} samples", samples.size());
   // A file that was compiled, or a session that the caller has set up, may take only the first sample's shapes.
   if (!dump && options.compiled.empty() && !options.started)
-    samples.append_range(inputs::further_samples(model, options.inputs));
+    samples.append_range(verify::further_samples(model, options.inputs));
   return samples;
 }
 
@@ -119,10 +124,10 @@ struct SeenOnUsedSession : std::exception {};
 
 class Verifier {
  public:
-  explicit Verifier(const Options& options)
+  Verifier(const Options& options, Model model)
       : options_(options),
         accepted_(options.accepted),
-        untouched_(io::load_model(options.model)),
+        untouched_(std::move(model)),
         notes_(put_in_order(untouched_)),
         model_(flattened(untouched_)),
         samples_(samples_for(model_, options)),
@@ -164,6 +169,7 @@ class Verifier {
     try {
       const size_t cut_out = options_.tap_budget;
       VerifyContext::Setup setup{.spec = given, .trusted = trusted_, .limits = options_.limits};
+      setup.explains = options_.explains;
       setup.runs_other_file = engine_model.graph != model_.graph;
       if (!options_.started)
         setup.reopen = [&](const engines::TimeLimits& limits) {
@@ -199,7 +205,9 @@ class Verifier {
     Reporter reporter(context, reproducers());
     const auto describe = [&](const VerifyContext& scope, const Defect& defect, bool is_on_sample) {
       if (reuses_before_ && context.runner.reuses() > *reuses_before_) throw SeenOnUsedSession();
-      return reporter.describe(scope, defect, is_on_sample);
+      Finding finding = reporter.describe(scope, defect, is_on_sample);
+      if (options_.on_defect) options_.on_defect(defect, finding);
+      return finding;
     };
     Evidence evidence(describe, [&](const Finding& finding) { return accepted_.covers(finding, run.engine.name); });
     if (context.dump != nullptr) evidence.findings = context.dump->match(model_);
@@ -331,10 +339,19 @@ class Verifier {
 
 }  // namespace
 
-Report verify(const Options& options) {
+std::vector<inputs::Sample> further_samples(const Model& model, const inputs::Options& options) {
+  std::vector<inputs::Sample> samples = inputs::further_samples(model, options);
+  const int64_t size = inputs::size_that_reaches(model, {std::from_range, all_nodes(*model.graph)});
+  if (const auto large = inputs::large_sample(model, options, size, kWorkOfLargeSample)) samples.push_back(*large);
+  return samples;
+}
+
+Report verify(const Options& options) { return verify(options, io::load_model(options.model)); }
+
+Report verify(const Options& options, const Model& model) {
   Options whole = options;
   whole.engines = engines::with_compiled_file(options.engines, options.compiled);
-  return Verifier(whole).report();
+  return Verifier(whole, model).report();
 }
 
 }  // namespace assay::verify

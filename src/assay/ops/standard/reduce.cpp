@@ -102,7 +102,10 @@ Estimate reduce_floats(const Estimate& rows, const Rule& rule, const Rounding& r
 
 void reduce(EvalContext& c, const Axes& axes, const Rule& rule) {
   const Estimate rows = as_rows(c.input(0), axes);
-  if (is_float(rows.dtype)) {
+  if (is_float(rows.dtype) && c.node().is("ReduceMean") && rows.dims()[1] == 0 && rows.dims()[0] > 0) {
+    // ONNX calls the mean of no values undefined.
+    c.set_open_output(reduce_floats(rows, rule, c.rounding()), [](const Tensor&) { return std::string(); });
+  } else if (is_float(rows.dtype)) {
     c.set_output(reduce_floats(rows, rule, c.rounding()));
   } else if (rule.on_integers) {
     c.set_output(reduce_integers(rows, rule.on_integers));

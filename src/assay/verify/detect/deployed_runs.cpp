@@ -27,17 +27,6 @@ bool has_shared_sums(const Node* node) {
   return node->op_type.starts_with("Scatter") && node->attribute("reduction") != nullptr;
 }
 
-TensorMap with_values_moved(TensorMap feeds) {
-  const auto is_data = [](const Tensor& tensor) {
-    return is_numeric(tensor.dtype()) && tensor.size() > inputs::kLargestSetting;
-  };
-  const bool has_data = std::ranges::any_of(feeds | std::views::values, is_data);
-  for (Tensor& tensor : feeds | std::views::values) {
-    if (has_data ? is_data(tensor) : is_float(tensor.dtype())) tensor = inputs::rotated(tensor);
-  }
-  return feeds;
-}
-
 }  // namespace
 
 std::expected<DeployedRuns, engines::FailedRun> run_deployed(const VerifyContext& context, const Model& deployed,
@@ -54,7 +43,7 @@ std::expected<DeployedRuns, engines::FailedRun> run_deployed(const VerifyContext
   DeployedRuns runs;
   std::vector<Tensor> earlier_outputs;
   if (repeats) {
-    runs.earlier = before != nullptr ? *before : with_values_moved(feeds);
+    runs.earlier = before != nullptr ? *before : inputs::with_values_moved(feeds);
     if (before == nullptr) {
       const engines::RunResult result = runner.run(deployed, runs.earlier, {.stays_loaded = true});
       if (result) earlier_outputs = result->tensors;

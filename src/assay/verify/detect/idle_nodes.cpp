@@ -58,11 +58,17 @@ std::optional<std::string> IdleNodes::exercise_if_idle(const Group& nodes, const
 }
 
 void IdleNodes::try_near_its_numbers(const Node& node, const interp::Frame& frame) {
-  const Value* input = inputs::tried_input(node);
+  const Value* limited = inputs::limited_input(node);
+  const Value* input = limited != nullptr ? limited : inputs::tried_input(node);
   if (input == nullptr || is_constant(*input) || !context_.can_cut() || !evidence_.tried.insert(node.label).second)
     return;
-  const Tensor values = inputs::trial_values(node, frame.get(*input).rounded());
-  if (!values) return;
+  const Tensor usual = frame.get(*input).rounded();
+  const Tensor values =
+      limited != nullptr ? inputs::values_past_limits(node, usual) : inputs::trial_values(node, usual);
+  // Nodes with the same numbers run the same kernel on these values, unless the engine has another file.
+  const std::string trial = text("{} {} {}", node.op_name(), values.type_text(), values.bytes().view());
+  if (!values || (limited != nullptr && !context_.setup.runs_other_file && !evidence_.tried.insert(trial).second))
+    return;
   const MadeUpValues made_up(evidence_, std::string(inputs::kWhyTried));
   const std::optional<Part> part = part_by_reference(context_, {&node}, {{input->name, values}});
   const TensorMap no_taps;

@@ -48,7 +48,8 @@ class FailureTracer {
       has_found = true;
       ++causes_;
       if (!is_in_body(context, *part, *values, confirmed.error().failure)) {
-        const TracedFailure traced = describe(cutter, *part, confirmed.error().failure, rest);
+        TracedFailure traced = describe(cutter, *part, confirmed.error().failure, rest);
+        if (context.setup.explains) traced.remedy = remedy_for(*part);
         evidence_.add(context, traced);
       }
       std::erase_if(rest, [&](const Node* node) { return evidence_.failing.contains(node->label); });
@@ -100,7 +101,7 @@ class FailureTracer {
   }
 
   TracedFailure describe(const Prober& cutter, const Part& part, const EngineFailure& failure, const Group& rest) {
-    TracedFailure traced{.failure = failure, .part = part, .remedy = remedy_for(part)};
+    TracedFailure traced{.failure = failure, .part = part};
     const auto runs_alone = [&](const Node* node) { return !failure_of(cutter, {node}); };
     if (part.nodes.size() > 1) {
       traced.runs_one_by_one = std::ranges::all_of(part.nodes, runs_alone);
@@ -150,9 +151,11 @@ bool trace_failure(const VerifyContext& context, Evidence& evidence, const engin
     engines::Runner runner([&] { return context.setup.reopen(limits); }, {.restarts = kRestartsForTracing});
     const Part trivial = trivial_part(failed.model);
     if (runner.run(*trivial.model, trivial.inputs)) {
-      const VerifyContext own(failed.model, failed.model, runner, {.spec = context.setup.spec});
+      const VerifyContext own(failed.model, failed.model, runner,
+                              {.spec = context.setup.spec, .explains = context.setup.explains});
       is_traced = FailureTracer(evidence, runner, context.runner, kind).trace(own, failed.feeds);
-      can_go_on = is_traced || kind == EngineFailure::Kind::kCrash;
+      can_go_on = is_traced || kind == EngineFailure::Kind::kCrash ||
+                  (!is_hang && !values_by_reference(failed.model, failed.feeds));
     }
   }
   if (!is_traced) evidence.add(context, failed);

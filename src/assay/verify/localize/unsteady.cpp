@@ -149,7 +149,7 @@ void narrow(const VerifyContext& context, const Group& nodes, const TensorMap& f
   if (!still_varies(nodes)) return;
   shrink(nodes, {}, still_varies);
   result.earlier = symptom.earlier_inputs(result.part);
-  find_steady_setting(context, symptom, result);
+  if (context.setup.explains) find_steady_setting(context, symptom, result);
 }
 
 }  // namespace

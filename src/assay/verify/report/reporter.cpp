@@ -65,6 +65,7 @@ Finding Reporter::describe(const VerifyContext& context, const Defect& defect, b
     return finding;
   }
   const auto& wrong = std::get<WrongResult>(defect);
+  if (!context.setup.explains) return finding_for(context, wrong, {}, {});
   const Mismatch& mismatch = wrong.mismatch;
   Finding finding = finding_for(context, wrong, find_hypotheses(context, mismatch), remedy_for(context, wrong));
   const bool has_nodes = wrong.scope != WrongResult::Scope::kOutput;
