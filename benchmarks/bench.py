@@ -26,6 +26,7 @@ import optimizers
 import precisions
 import quantizers
 import reference
+import repairs
 import scale
 import serving
 import speed
@@ -47,6 +48,7 @@ SECTIONS = {
     "faults": faults,
     "culprits": culprits,
     "hidden-bugs": hidden_bugs,
+    "repairs": repairs,
     "mutations": mutations,
     "merged-decoder": merged_decoder,
     "engines": engines,

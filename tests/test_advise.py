@@ -1,7 +1,9 @@
 """`assay advise`."""
 
+import json
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -33,10 +35,18 @@ def test_it_says_when_nothing_meets_the_goal_and_what_to_try():
     assert not report("advise", relu(), "--engine", "ort", "--memory", "1MB", "--budget", 3, status=1)["meets_goal"]
 
 
-def test_an_engine_that_is_wrong_by_default_is_never_advised_so():
-    advice = report("advise", PAD_THEN_POOL, "--engine", "ort:lib=bundled", "--engine", "openvino", "--budget", 10)
-    assert (advice["best"]["engine"], advice["best"]["run"]["verdict"]) == ("openvino", "ok")
-    assert report("advise", PAD_THEN_POOL, "--engine", "ort:lib=bundled", "--budget", 3, status=1)["best"] is None
+def test_an_engine_that_is_wrong_by_default_is_advised_only_with_a_workaround_or_a_repair():
+    advice = report("advise", PAD_THEN_POOL, "--engine", "ort:lib=bundled", "--budget", 20)
+    right = [each for each in (advice["best"], *advice["runners_up"]) if each["run"]["verdict"] == "ok"]
+    assert advice["dropped"][0]["reasons"][0].startswith("wrong: pad -> pool")
+    assert advice["best"] in right
+    assert {each["repaired_for"] for each in right} == {None, "ort:lib=bundled"}
+    assert all(each["repaired_for"] or "disable=Pad_Fusion" in each["spec"] for each in right)
+
+    advice["best"] = next(each for each in right if each["repaired_for"])
+    Path("advice.json").write_text(json.dumps(advice))
+    refusal = assay("package", PAD_THEN_POOL, "--for", "docker", "--advice", "advice.json", status=2)
+    assert "only for a repaired model" in refusal.stderr
 
 
 def test_a_throughput_goal_tries_batches_and_streams_and_keeps_the_users_options():

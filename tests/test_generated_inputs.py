@@ -42,8 +42,6 @@ VALID = {
         first = Constant<value_int = 0>()  from = Gather(edges, first)  h = Relu(x)  y = Gather(h, from) }""",
     "a hundred of the best": """g (float[N, 4] x) => (float[100, 4] y, int64[100, 4] i) {
         k = Constant<value_ints = [100]>()  y, i = TopK<axis = 0>(x, k) }""",
-    "a mean of nothing": """g (float[0, 4] x, float[4] z) => (float[1, 4] m, float[4] y) {
-        a = Constant<value_ints = [0]>()  m = ReduceMean(x, a)  y = Relu(z) }""",
     "scales": 'g (float[1, 1, 2, 2] x, float[4] s) => (float[1, 1, h, w] y) { y = Resize(x, "", s) }',
     "sizes": 'g (float[1, 1, 4, 4] x, int64[4] s) => (float[1, 1, h, w] y) { y = Resize(x, "", "", s) }',
     "eight dynamic axes": "g (float[a, b, c, d, e, f, g, h] x) => (float[a, b, c, d, e, f, g, h] y) { y = Softmax(x) }",
@@ -159,3 +157,8 @@ def test_verify_tries_limits_that_the_inputs_do_not_reach(node, own, other):
     graph = f"g (float[3, 4] x) => (float[3, 4] y) {{ {node} }}"
     assert rules(verify(save_model(graph, k=own))) == []
     verify(save_model(graph, k=own), "--engine", f"ort:model={save_model(graph, 'other.onnx', k=other)}", status=1)
+
+
+def test_a_mean_of_nothing_may_be_anything():
+    graph = "g (float[0, 4] x) => (float[1, 4] y) { y = ReduceMean(x, first) }"
+    assert verify(save_model(graph, first=np.int64([0])))["verdict"] == "ok"

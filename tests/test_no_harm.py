@@ -49,6 +49,7 @@ CALLS = [
     ("lint m.onnx --fix --accepted known.toml", [*MODEL, "known.toml"]),
     ("view m.onnx n.onnx --report r.json --no-browser --port 0 --exit-with-stdin", [*MODEL, "n.onnx", "r.json"]),
     ("optimize m.onnx --inputs in.npz", [*MODEL, "in.npz"]),
+    ("repair m.onnx --inputs in.npz", [*MODEL, "in.npz"]),
     ("convert m.onnx --to fp16 --inputs in.npz", [*MODEL, "in.npz"]),
     ("convert t.onnxtxt --to text", ["t.onnxtxt"]),
     (
@@ -180,7 +181,13 @@ def test_two_outputs_take_two_places():
         assert "twice" in refused("lint", "m.onnx", "--fix", "-o", "o.onnx", "--html", name)
 
 
-WRITERS = ["optimize", "convert --to fp16", "quantize --mode int8-weights --max-drop 100% --no-verify", "lint --fix"]
+WRITERS = [
+    "optimize",
+    "repair",
+    "convert --to fp16",
+    "quantize --mode int8-weights --max-drop 100% --no-verify",
+    "lint --fix",
+]
 
 
 @pytest.mark.parametrize("writer", WRITERS)

@@ -90,6 +90,7 @@ def assert_fits(value, type, place):
         ("RunReport", ["run", DIGITS]),
         ("ConformReport", ["conform", "--op", "Relu", "--rounds", 1]),
         ("OptimizeReport", ["optimize", DIGITS]),
+        ("RepairReport", ["repair", PAD_THEN_POOL]),
         ("PassesReport", ["optimize", "--list"]),
         ("ConvertReport", ["convert", DIGITS, "--to", "fp16"]),
         (

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
         optimize,
         package,
         quantize,
+        repair,
         run,
         verify,
     )
@@ -58,6 +59,7 @@ __all__ = [
     "package",
     "program",
     "quantize",
+    "repair",
     "run",
     "serve",
     "verify",

@@ -423,6 +423,64 @@ class OptimizeOptions(TypedDict, total=False):
     """Threads for assay's own work; 0 for every core."""
 
 
+REPAIR = Command(
+    "repair",
+    ("model",),
+    {
+        "model": "model",
+        "inputs": "tensors",
+        "shape": "shapes",
+        "range": "ranges",
+        "mean": "numbers",
+        "std": "numbers",
+        "min_shape": "shapes",
+        "opt_shape": "shapes",
+        "max_shape": "shapes",
+    },
+)
+
+
+class RepairOptions(TypedDict, total=False):
+    output: Location | None
+    """By default NAME.repaired.onnx, in this folder."""
+    target: Names | None
+    """Write only what its table of operators has, such as tensorrt:8.6. Repeatable."""
+    partial: bool | None
+    """Write the model even if some faults could not be repaired."""
+    trust: Names | None
+    """An operator, a domain or a node whose results are taken as right. Repeatable."""
+    shape: Shapes | None
+    """The size of dynamic axes: batch=4, or x:1x3x224x224. Repeatable."""
+    range: Ranges | None
+    """The range of generated values or of an image's: x:0,255, or 0,1 for all inputs. Repeatable."""
+    seed: int | None
+    """The seed of generated inputs."""
+    resize: float | str | None
+    """An image's shorter side before it is cropped, or stretch."""
+    crop: float | str | None
+    """An image's size after the crop, if the model leaves it open: 224 or 480x640."""
+    mean: float | Sequence[float] | str | None
+    """What is subtracted from each channel of an image: 0.485,0.456,0.406."""
+    std: float | Sequence[float] | str | None
+    """What each channel is then divided by."""
+    bgr: bool | None
+    """Put an image's blue channel first."""
+    samples: int | None
+    """How many samples are generated, for each set of shapes."""
+    min_shape: Shapes | None
+    """Generate inputs of this size too, spelt as for --shape. Repeatable."""
+    opt_shape: Shapes | None
+    """As --min-shape, for the usual size."""
+    max_shape: Shapes | None
+    """As --min-shape, for the largest size."""
+    load_timeout: float | None
+    """How long an engine may take to start, or to load a model, before it counts as hung."""
+    run_timeout: float | None
+    """How long one run may take before the engine counts as hung."""
+    threads: int | None
+    """Threads for assay's own work; 0 for every core."""
+
+
 CONVERT = Command(
     "convert",
     ("model",),

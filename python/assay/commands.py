@@ -68,6 +68,13 @@ def optimize(
     return _options.OPTIMIZE.run(reports.OptimizeReport, {"model": model, "output": output, **options})
 
 
+def repair(
+    model: Model, engine: Names | None = None, inputs: Inputs | None = None, **options: Unpack[_options.RepairOptions]
+) -> reports.RepairReport:
+    """Write an equivalent model that an engine computes correctly."""
+    return _options.REPAIR.run(reports.RepairReport, {"model": model, "engine": engine, "inputs": inputs, **options})
+
+
 def convert(
     model: Model, output: Location | None = None, **options: Unpack[_options.ConvertOptions]
 ) -> reports.ConvertReport:

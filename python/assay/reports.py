@@ -736,6 +736,76 @@ class OptimizeReport(Report):
 
 
 @dataclass(kw_only=True)
+class Repair:
+    """One change to the model."""
+
+    rules: list[str]
+    """The repair rules, in the order in which they were applied."""
+    engine: str
+    """The engine or the target that needed it, as it was given."""
+    nodes: list[str]
+    """The nodes of each place; none if the whole model got another version."""
+    places: int
+    """How many places have it."""
+    text: str
+    """What was changed."""
+    reason: str
+    """What was wrong."""
+
+
+@dataclass(kw_only=True)
+class RepairCheck:
+    """What `verify` says of the result on one engine."""
+
+    engine: Engine
+    """What was judged."""
+    spec: str
+    """The engine, as it was given."""
+    verdict: Verdict
+    """Whether it computes the result correctly."""
+    nodes_judged: int
+    """How many were judged."""
+
+
+@dataclass(kw_only=True)
+class RepairCost:
+    """The time of one run of the whole model."""
+
+    engine: str
+    """As it was given."""
+    before_ms: float | None
+    """Of the original; null if the engine failed on it."""
+    after_ms: float | None
+    """Of the result; null if the engine cannot be timed."""
+
+
+@dataclass(kw_only=True, repr=False)
+class RepairReport(Report):
+    model: str
+    """The file."""
+    verdict: Verdict
+    """Whether the result is right on each engine, and computes the same."""
+    summary: str
+    """The report's last line."""
+    repairs: list[Repair]
+    """What was changed, and why."""
+    checks: list[RepairCheck]
+    """One for each `--engine`."""
+    other_sample: str | None
+    """The sample of those checks that steered no repair."""
+    compared: Sameness | None
+    """The verdict of `diff` on the two models; null if they were not compared."""
+    costs: list[RepairCost]
+    """One for each `--engine`, if the model was repaired."""
+    written: list[str]
+    """The files that were written."""
+    findings: list[Finding]
+    """Those on the result, and on what was not repaired."""
+    seconds: float
+    """How long it took."""
+
+
+@dataclass(kw_only=True)
 class KeptNode:
     """A node that stays in float32."""
 
@@ -1079,6 +1149,8 @@ class Choice:
     """The engine's name."""
     spec: str
     """The value for `--engine`."""
+    repaired_for: str | None
+    """If it is set, this choice needs the model that `repair` writes for that `--engine`."""
     reasons: list[str]
     """Why it is ranked so, or was dropped."""
     run: TimedRun | None

@@ -25,6 +25,7 @@ BY_POSITION = {
     "optimize": ("output",),
     "convert": ("output",),
     "quantize": ("data", "output"),
+    "repair": ("engine", "inputs"),
     "bench": ("engine", "inputs"),
     "advise": ("engine", "inputs"),
     "package": ("for_", "output"),

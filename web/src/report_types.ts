@@ -735,6 +735,69 @@ export interface PassesReport {
   passes: Pass[];
 }
 
+/** One change to the model. */
+export interface Repair {
+  /** The repair rules, in the order in which they were applied */
+  rules: string[];
+  /** The engine or the target that needed it, as it was given */
+  engine: string;
+  /** The nodes of each place; none if the whole model got another version */
+  nodes: string[];
+  /** How many places have it */
+  places: number;
+  /** What was changed */
+  text: string;
+  /** What was wrong */
+  reason: string;
+}
+
+/** What `verify` says of the result on one engine. */
+export interface RepairCheck {
+  /** What was judged */
+  engine: Engine;
+  /** The engine, as it was given */
+  spec: string;
+  /** Whether it computes the result correctly */
+  verdict: Verdict;
+  /** How many were judged */
+  nodes_judged: number;
+}
+
+/** The time of one run of the whole model. */
+export interface RepairCost {
+  /** As it was given */
+  engine: string;
+  /** Of the original; null if the engine failed on it */
+  before_ms: number | null;
+  /** Of the result; null if the engine cannot be timed */
+  after_ms: number | null;
+}
+
+export interface RepairReport {
+  /** The file */
+  model: string;
+  /** Whether the result is right on each engine, and computes the same */
+  verdict: Verdict;
+  /** The report's last line */
+  summary: string;
+  /** What was changed, and why */
+  repairs: Repair[];
+  /** One for each `--engine` */
+  checks: RepairCheck[];
+  /** The sample of those checks that steered no repair */
+  other_sample: string | null;
+  /** The verdict of `diff` on the two models; null if they were not compared */
+  compared: Sameness | null;
+  /** One for each `--engine`, if the model was repaired */
+  costs: RepairCost[];
+  /** The files that were written */
+  written: string[];
+  /** Those on the result, and on what was not repaired */
+  findings: Finding[];
+  /** How long it took */
+  seconds: number;
+}
+
 /** A node that stays in float32. */
 export interface KeptNode {
   /** The node */
@@ -1087,6 +1150,8 @@ export interface Choice {
   engine: string;
   /** The value for `--engine` */
   spec: string;
+  /** If it is set, this choice needs the model that `repair` writes for that `--engine` */
+  repaired_for: string | null;
   /** Why it is ranked so, or was dropped */
   reasons: string[];
   /** Null if it was not measured */

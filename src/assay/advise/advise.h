@@ -32,6 +32,7 @@ struct Choice {
   std::string spec;
   std::vector<std::string> reasons;
   std::optional<bench::Row> row;  // if it was measured
+  std::string repaired_for;       // It runs the model that `assay repair` writes for this engine.
 };
 
 struct Report {

@@ -4,10 +4,12 @@
 #include <deque>
 #include <ranges>
 
+#include "assay/advise/rescue.h"
 #include "assay/advise/settings.h"
 #include "assay/base/progress.h"
 #include "assay/bench/checker.h"
 #include "assay/independence/proof.h"
+#include "assay/repair/repair.h"
 #include "assay/tensor/elements.h"
 
 namespace assay::advise {
@@ -25,6 +27,7 @@ constexpr double kPruneRatio = 2.5;
 // A setting is adopted only if it is better by this factor.
 constexpr double kLeastGain = 1.03;
 constexpr size_t kMostFinalists = 4;
+constexpr int kMostRescues = 6;
 
 struct Trial {
   Point point;
@@ -74,14 +77,19 @@ class Search {
     report_.machine = machine_;
     report_.findings = bench::warnings_on(machine_);
     for (const std::string& spec_string : options_.engines.empty() ? engines_with(Turn::kFirst) : options_.engines)
-      screen(spec_string, false);
+      screen({engines::Spec::parse(spec_string)}, false);
     // Verifying may be slow, so the likely winner goes first, while tuning can still be cut short to save time.
     sort();
-    while (!families_.empty() && !passes_verify(families_[0].best.row)) families_.erase(families_.begin());
+    while (!families_.empty() && !passes_verify(families_[0].best.row)) {
+      const Trial wrong = families_[0].best;
+      families_.erase(families_.begin());
+      rescue(wrong);
+      sort();
+    }
     for (Family& family : families_) tune(family);
     const size_t tuned = families_.size();
     for (const std::string& compiler : engines_with(Turn::kIfTimeAllows)) {
-      if (options_.engines.empty()) screen(compiler, true);
+      if (options_.engines.empty()) screen({engines::Spec::parse(compiler)}, true);
     }
     for (Family& family : families_ | std::views::drop(tuned)) tune(family);
     sort();
@@ -109,8 +117,12 @@ class Search {
   [[nodiscard]] bool has_time(double share) const { return stopwatch_.seconds() < share * budget_; }
 
   Row row_for(const Point& point) {
-    auto& work = works_[point.batch];
-    if (!work) work = bench::workload_of(options_.model, model_, options_.inputs, point.batch);
+    auto& work = works_[{point.repaired_for, point.batch}];
+    if (!work && point.repaired_for.empty())
+      work = bench::workload_of(options_.model, model_, options_.inputs, point.batch);
+    if (!work)
+      work = bench::workload_of(repair::usual_output(options_.model), repaired_.at(point.repaired_for), options_.inputs,
+                                point.batch);
     return {{work, point.spec_string(), point.streams}};
   }
 
@@ -140,8 +152,28 @@ class Search {
     return false;
   }
 
-  void screen(const std::string& spec_string, bool is_compiler) {
-    const Point first{engines::Spec::parse(spec_string)};
+  // Tries an engine that is wrong or fails with the setting that avoids that, and on a repaired model.
+  void rescue(const Trial& trial) {
+    const Row& row = trial.row;
+    if (!trial.point.repaired_for.empty() || rescues_left_ == 0) return;
+    --rescues_left_;
+    const Rescue found = rescue_for(row);
+    if (found.repaired && !workarounds_.contains(row.spec)) {
+      repaired_[row.spec] = *found.repaired;
+      screen({.spec = trial.point.spec, .repaired_for = row.spec}, false);
+    }
+    if (found.workaround.empty()) return;
+    const Point avoiding{engines::Spec::parse(found.workaround)};
+    if (workarounds_.insert(avoiding.spec_string()).second) screen(avoiding, false);
+  }
+
+  [[nodiscard]] std::string repaired_for(const Row& row) const {
+    const auto own = std::ranges::find(works_, row.work, [](const auto& entry) { return entry.second; });
+    return own->first.first;
+  }
+
+  void screen(const Point& first, bool is_compiler) {
+    const std::string spec_string = first.spec_string();
     const bool limits_compile_time = is_compiler && !families_.empty();
     if (limits_compile_time && !has_time(kTuningShare))
       return report_.dropped.push_back({spec_string, {"not tried, for lack of time; raise --budget"}});
@@ -162,10 +194,14 @@ class Search {
                                          kCompileShare * budget_)}});
       } else if (!trial.row.is_timed() || has_errors(trial.row.findings)) {
         drop(trial.row, "it failed");
+        if (is_first && !limits_compile_time && !has(Rule::kProviderMissing) && has_time(kTuningShare)) rescue(trial);
       } else if (options_.keeps_precision && !is_full_precision(trial.row)) {
         report_.dropped.push_back({trial.row.spec, {"it computes in " + trial.row.engine.profile.name}});
       } else {
-        families_.push_back({trial, trial, {std::from_range, first.spec.options | std::views::keys}, is_first});
+        families_.push_back({trial,
+                             trial,
+                             {std::from_range, first.spec.options | std::views::keys},
+                             is_first && first.repaired_for.empty()});
       }
     }
   }
@@ -305,6 +341,13 @@ class Search {
           choice.reasons.emplace_back("the best in float32");
       }
       choice.row = row;
+      choice.repaired_for = repaired_for(row);
+      if (!choice.repaired_for.empty()) {
+        choice.reasons.insert(
+            choice.reasons.begin(),
+            text("on {}, which `assay repair --engine {}` writes; the engine is not right on the model as it is",
+                 row.work->path.string(), choice.repaired_for));
+      }
       report_.ranked.push_back(std::move(choice));
     }
   }
@@ -314,7 +357,7 @@ class Search {
     std::vector<std::string> reasons{text("p50 {:.3g} ms and p99 {:.3g} ms over {}, {} samples a second, {} of memory",
                                           value(Metric::kP50), value(Metric::kP99), counted(best.runs(), "run"),
                                           in_short(value(Metric::kThroughput)), in_short(value(Metric::kMemory), "B"))};
-    if (best.work != works_.at(0) || best.streams_used > 1)
+    if (best.work != works_.at({repaired_for(best), 0}) || best.streams_used > 1)
       reasons.push_back(
           text("with batches of {}, and {} at a time", best.work->batch, counted(best.streams_used, "request")));
     if (!why_unbatched_.empty()) reasons.push_back("larger batches were not tried: " + why_unbatched_);
@@ -346,7 +389,11 @@ class Search {
   Stopwatch stopwatch_;
   bench::Machine machine_;
   bench::Checker checker_{{}};
-  std::map<int64_t, std::shared_ptr<const bench::Workload>> works_;  // by batch
+  // By the engine for which the model is repaired, and by batch.
+  std::map<std::pair<std::string, int64_t>, std::shared_ptr<const bench::Workload>> works_;
+  std::map<std::string, Model> repaired_;
+  std::set<std::string> workarounds_;  // those that were tried
+  int rescues_left_ = kMostRescues;
   std::vector<Family> families_;
   std::vector<Trial> runners_up_;  // all that were tried and are no family's best
 };

@@ -9,10 +9,11 @@ namespace assay::advise {
 struct Point {
   engines::Spec spec;
   int64_t streams = 1;
-  int64_t batch = 0;  // 0 keeps the batch size of the inputs
+  int64_t batch = 0;         // 0 keeps the batch size of the inputs
+  std::string repaired_for;  // the engine for which the model is repaired, if it is
 
   [[nodiscard]] std::string spec_string() const;
-  [[nodiscard]] std::string key() const { return text("{} {} {}", spec_string(), streams, batch); }
+  [[nodiscard]] std::string key() const { return text("{} {} {} {}", spec_string(), streams, batch, repaired_for); }
 };
 
 // The engine's defaults on each of its other devices, and in full precision if that is not its default.

@@ -28,7 +28,8 @@ void Checker::check(Row& row) {
                                       .engines = {row.spec},
                                       .inputs = row.work->inputs,
                                       .limits = limits_,
-                                      .reproducers = ""})
+                                      .reproducers = ""},
+                                     row.work->model)
                           .runs.at(0);
     std::erase_if(run.findings, [](const Finding& finding) { return finding.severity == Severity::kNote; });
     equivalent =

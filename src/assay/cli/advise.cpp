@@ -17,6 +17,8 @@ Datum choice_record(const Choice& choice) {
   return record("Choice", "An engine with its settings.",
                 {{"engine", choice.spec.empty() ? "" : engines::Spec::parse(choice.spec).name, "The engine's name"},
                  {"spec", choice.spec, "The value for `--engine`"},
+                 {"repaired_for", or_null(!choice.repaired_for.empty(), choice.repaired_for),
+                  "If it is set, this choice needs the model that `repair` writes for that `--engine`"},
                  {"reasons", choice.reasons, "Why it is ranked so, or was dropped"},
                  {"run", or_null(choice.row, timed_run_record), "Null if it was not measured"}});
 }

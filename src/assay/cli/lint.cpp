@@ -72,6 +72,13 @@ void print_report(const lint::Report& report) {
   out.print_verdict(verdict_of(report), lint_summary(report));
   if (!report.fixable.empty() && report.written.empty())
     out.line(text("    --fix repairs {}", join(report.fixable, ", ")));
+  const auto is_lack = [](const Finding& finding) {
+    constexpr std::array kLacks{Rule::kUnsupportedOpset, Rule::kUnsupportedOperator, Rule::kUnsupportedType,
+                                Rule::kUnsupportedForm};
+    return std::ranges::contains(kLacks, finding.rule);
+  };
+  if (std::ranges::any_of(report.findings, is_lack))
+    out.line("    `assay repair`, with the same model and --target, writes what the target lacks with what it has");
 }
 
 }  // namespace

@@ -12,6 +12,7 @@
 #include "assay/engines/compiled.h"
 #include "assay/engines/descriptor.h"
 #include "assay/ops/estimate.h"
+#include "assay/repair/repair.h"
 #include "assay/view/page.h"
 
 namespace assay::cli {
@@ -93,6 +94,8 @@ void print(const verify::Report& report) {
     out.line(text("   {}{} judged   {:.1f} s", share, counted(report.nodes, "node"), run.seconds)).line();
     out.print(run.findings);
     out.print_verdict(run.verdict, summary_of(run));
+    if (repair::may_help(run))
+      out.line("    `assay repair`, with the same model and flags, looks for an equivalent model without these faults");
     if (!run.exercised_nodes.empty()) {
       out.line(text("    the inputs left {} idle, which assay ran on values of its own",
                     counted(std::ssize(run.exercised_nodes), "node")));

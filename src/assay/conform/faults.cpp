@@ -5,6 +5,7 @@
 
 #include "assay/base/written.h"
 #include "assay/conform/case_runner.h"
+#include "assay/verify/explain/narrowing.h"
 
 namespace assay::conform {
 namespace {
@@ -29,6 +30,19 @@ bool covers(const Fault& known, const Fault& other) {
 bool is_same_rewrite(const Finding& known, const Finding& other) {
   return other.rule == Rule::kWrongRewrite && !other.optimizers.empty() && known.optimizers == other.optimizers &&
          known.nodes.size() > 1;
+}
+
+// An engine that narrows a type, or flushes subnormal values, does so in every operator. No hypothesis may fit what one
+// then makes of such values, but a case that needs them has that cause.
+bool follows_from(const Fault& known, const Fault& other, DType type) {
+  constexpr int64_t kCasesOfWholeEngine = 8;
+  if (known.cases < kCasesOfWholeEngine || other.finding.rule != Rule::kWrongNode) return false;
+  const bool is_large = other.edge == EdgeCase::kLarge || other.edge == EdgeCase::kLargest;
+  const bool is_small = other.edge == EdgeCase::kSmallest || other.edge == EdgeCase::kSubnormal;
+  if (known.key == verify::kNarrowedToInt32) return is_large && is_integer(type) && highest_of(type) > INT32_MAX;
+  if (known.key == verify::kNarrowedToFloat32)
+    return type == DType::kFloat64 && (is_small || other.edge == EdgeCase::kLargest);
+  return known.key == verify::kFlushed && other.edge == EdgeCase::kSubnormal;
 }
 
 void count_in(Report& report, Cell& cell, size_t fault) {
@@ -67,7 +81,11 @@ void record_failure(Report& report, Cell& cell, const Fault& first,
   Fault fault = *least;
   if (count_if([&](const Fault& known) { return covers(known, fault); })) return;
   fault.finding = finding();
-  if (count_if([&](const Fault& known) { return is_same_rewrite(known.finding, fault.finding); })) {
+  const bool has_own_cause = std::ranges::any_of(fault.finding.explanations, is_common_cause);
+  if (count_if([&](const Fault& known) {
+        return is_same_rewrite(known.finding, fault.finding) ||
+               (!has_own_cause && follows_from(known, fault, cell.type));
+      })) {
     OutputFolder::remove(fault.finding.reproducer, OutputFolder::Kind::kReproducer);
     return;
   }

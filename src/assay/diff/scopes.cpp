@@ -92,6 +92,7 @@ std::map<std::string, bool> conditions_in(const Model& model, const interp::Type
 struct ScopeComparer::Scope {
   const Side &a, &b;
   const Structure& structure;
+  bool is_whole;  // These are the models that the user gave.
   SampledRun run_a{a}, run_b{b};
   mutable std::optional<TensorMap> all_of_a, all_of_b;
   mutable std::optional<std::unordered_set<std::string_view>> data;
@@ -139,7 +140,11 @@ struct ScopeComparer::Scope {
     if (!run_a.is_blank(value)) return false;
     if (data) return data->contains(value.name);
     const interp::Inference types(a.model, {});
-    const auto type_of = [&](const Value& each) -> const Type& { return types.type_of(each); };
+    // The inputs of a part have the sizes of one run, and may have others in the next.
+    const Type open;
+    const auto type_of = [&](const Value& each) -> const Type& {
+      return is_whole || each.producer() != nullptr ? types.type_of(each) : open;
+    };
     return data.emplace(inputs::names_of_data(*a.model.graph, type_of)).contains(value.name);
   }
 };
@@ -156,7 +161,7 @@ ScopeComparer::ScopeComparer(const Model& a, const Model& b, Collector& collecto
 
 bool ScopeComparer::compare(Side a, Side b, const Structure& structure) {
   if (!share_draws(a, b, structure.changes)) return false;
-  const Scope scope{a, b, structure};
+  const Scope scope{a, b, structure, depth_ == 0};
   const size_t errors = collector_.errors_seen();
   compare_outputs(a, b,
                   {.structure = structure,
@@ -353,10 +358,11 @@ void ScopeComparer::try_if_idle(const Scope& scope, const Regions& regions, cons
   if (const std::optional<Region> region = regions.ending_at(end)) {
     std::vector<const Value*> blank;
     std::vector<const Value*> floats;
+    const bool is_empty = scope.values(true).at(end.name).size() == 0;
     for (const Value* input : region->inputs | std::views::keys) {
       const Tensor& tensor = scope.values(true).at(input->name);
       if (scope.is_idle(*input)) blank.push_back(input);
-      if (is_float(tensor.dtype()) && tensor.size() > 1) floats.push_back(input);
+      if (is_float(tensor.dtype()) && (tensor.size() > 1 || is_empty)) floats.push_back(input);
     }
     if (try_region(scope, *region, blank) || (scope.is_idle(end) && try_region(scope, *region, floats)))
       tried_.insert(subject);

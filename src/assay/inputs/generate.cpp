@@ -95,7 +95,9 @@ Role role_of(const Value& input) {
                  (node->is("Pow") && index == 0)) {
         const Value* exponent = node->is("Pow") ? node->inputs().back() : nullptr;
         role.must_be_positive |= exponent == nullptr || exponent->constant() == nullptr;
-      } else if ((index == 0 || node->is("Concat")) && std::ranges::contains(kCarriers, node->op_name()) &&
+      } else if ((index == 0 || node->is("Concat")) &&
+                 (std::ranges::contains(kCarriers, node->op_name()) ||
+                  (node->is("Neg") && is_integer(input.type.dtype))) &&
                  passed.insert(node).second) {
         std::ranges::copy_if(node->outputs(), std::back_inserter(pending), [](const Value* v) { return v != nullptr; });
       }

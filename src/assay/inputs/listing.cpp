@@ -134,6 +134,15 @@ class Lister {
     });
   }
 
+  // As `assay run -o NAME.npz` writes it.
+  [[nodiscard]] bool holds_only_outputs(const Path& path) const {
+    if (ending_of(path) != ".npz" || is_folder(path)) return false;
+    const Peek peek;
+    const io::TensorSet saved = io::load_tensors(path).at(0);
+    return std::ranges::equal(saved, graph_.outputs, {}, &NamedTensor::name, &Value::name) &&
+           std::ranges::none_of(saved, [&](const NamedTensor& each) { return inputs_.contains(each.name); });
+  }
+
   // A folder is one sample if its files are the inputs. Otherwise each of its files and folders is a sample.
   void add_folder(const Path& folder, bool is_top) {
     const std::vector<Path> entries = list_folder(folder);
@@ -160,8 +169,11 @@ class Lister {
     const bool takes_results = std::ranges::none_of(entries, [&](const Path& path) {
       return !is_result_of_run(path) && (is_folder(path) || holds_samples(path) || io::is_raw_file(path));
     });
+    const bool has_folders = std::ranges::any_of(entries, is_folder);
     for (const Path& path : entries) {
-      if (is_folder(path)) {
+      if (has_folders && holds_only_outputs(path)) {
+        pass_over(path);
+      } else if (is_folder(path)) {
         is_top ? add_folder(path, false) : pass_over(path);
       } else if ((holds_samples(path) && (takes_results || !is_result_of_run(path))) ||
                  (takes_raw && io::is_raw_file(path) && !is_saved_output(path))) {

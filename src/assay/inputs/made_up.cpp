@@ -30,13 +30,14 @@ std::unordered_set<std::string_view> names_of_data(const Graph& graph,
   std::unordered_set<std::string_view> data;
   const auto is_data = [&](const Value* value) { return data.contains(value->name); };
   const auto is_empty = [](const Dim& dim) { return dim.is_number() && dim.value() == 0; };
-  for (const Value* input : graph.required_inputs()) data.insert(input->name);
+  const auto add = [&](const Value* value) {
+    if (value != nullptr && std::ranges::none_of(type_of(*value).shape.value_or(Shape()), is_empty))
+      data.insert(value->name);
+  };
+  std::ranges::for_each(graph.required_inputs(), add);
   for (const Node* node : graph.nodes()) {
     if (node->is("Shape") || node->is("Size") || std::ranges::none_of(node->dependencies(), is_data)) continue;
-    for (const Value* output : node->outputs()) {
-      if (output != nullptr && std::ranges::none_of(type_of(*output).shape.value_or(Shape()), is_empty))
-        data.insert(output->name);
-    }
+    std::ranges::for_each(node->outputs(), add);
   }
   return data;
 }

@@ -372,15 +372,35 @@ std::optional<Sample> other_sample(const Model& model, const Options& options, u
   std::vector<Finding> notes;
   const Sample first = find_samples(model, options)[0];
   const TensorMap given = first.load(notes);
-  TensorMap feeds = given;
-  for (uint64_t i = 0; i < number; ++i) feeds = with_fractions_scaled(with_values_moved(feeds));
-  std::string name = first.name + " with other values";
-  if (feeds == given || !is_valid_on(model, interp::types_of(feeds), feeds)) {
-    feeds = Finder(model, drawn).drawn_like(given, drawn.seed);
-    name = text("seed {}", drawn.seed);
-    if (feeds == given || !is_valid_on(model, interp::types_of(feeds), feeds)) return std::nullopt;
+  // The reference has no result for some values that are valid, such as a divisor of zero.
+  const auto has_result = [&](const TensorMap& feeds) {
+    try {
+      interp::run_reference(model, feeds);
+      return true;
+    } catch (const Error&) {
+      return false;
+    }
+  };
+  const auto is_usable = [&](const TensorMap& feeds) {
+    const auto divides = [](const Node* node) { return node->is("Div") || node->is("Mod"); };
+    const auto has_integers = [](const auto& entry) { return is_integer(entry.second.dtype()); };
+    if (feeds == given || !is_valid_on(model, interp::types_of(feeds), feeds)) return false;
+    return std::ranges::none_of(all_nodes(*model.graph), divides) || std::ranges::none_of(feeds, has_integers) ||
+           has_result(feeds) || !has_result(given);
+  };
+  TensorMap moved = given;
+  TensorMap all_moved = given;
+  for (uint64_t i = 0; i < number; ++i) {
+    moved = with_fractions_scaled(with_values_moved(moved));
+    for (Tensor& tensor : all_moved | std::views::values) tensor = rotated(tensor);
   }
-  return Sample{name, [feeds](std::vector<Finding>&) { return feeds; }};
+  const auto sample_of = [](const std::string& name, const TensorMap& feeds) {
+    return Sample{name, [feeds](std::vector<Finding>&) { return feeds; }};
+  };
+  if (is_usable(moved)) return sample_of(first.name + " with other values", moved);
+  if (const TensorMap feeds = Finder(model, drawn).drawn_like(given, drawn.seed); is_usable(feeds))
+    return sample_of(text("seed {}", drawn.seed), feeds);
+  return is_usable(all_moved) ? std::optional(sample_of(first.name + " with other values", all_moved)) : std::nullopt;
 }
 
 Sample first_sample(const Model& model, const Options& options) {

@@ -139,6 +139,18 @@ bool is_standard_operator(const std::string& domain, const std::string& op_type,
   return onnx::OpSchemaRegistry::Schema(op_type, as_version(opset), domain) != nullptr;
 }
 
+std::vector<Attribute> default_attributes(const std::string& op_type, int64_t opset) {
+  const onnx::OpSchema* schema =
+      is_unknown_opset("", opset) ? nullptr : onnx::OpSchemaRegistry::Schema(op_type, as_version(opset), "");
+  if (schema == nullptr) return {};
+  onnx::FunctionProto holder;
+  for (const auto& [name, attribute] : schema->attributes()) {
+    if (attribute.default_value.has_type()) *holder.add_attribute_proto() = attribute.default_value;
+  }
+  ExternalFiles none("model");
+  return decode_function(Bytes(holder.SerializeAsString()), none).defaults;
+}
+
 std::optional<Function> standard_function(const Node& node, int64_t opset, std::span<const Type> input_types) {
   const std::string domain(canonical_domain(node.domain));
   if (is_unknown_opset(domain, opset)) return std::nullopt;

@@ -47,6 +47,9 @@ int64_t first_opset_with(const std::string& op_type);
 // The operators of the newest opset, sorted by name.
 std::vector<std::string> standard_operators();
 
+// Each attribute of a standard operator that has a default, with that value.
+std::vector<Attribute> default_attributes(const std::string& op_type, int64_t opset);
+
 // The body by which ONNX defines this node's operator in terms of others, if it has one.
 std::optional<Function> standard_function(const Node& node, int64_t opset, std::span<const Type> input_types);
 

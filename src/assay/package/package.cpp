@@ -33,6 +33,11 @@ void take_advice(Options& options) {
     const io::Json& best = json.at("best");
     if (best.is_null()) bad_input("{} advises no engine", options.advice.string());
     options.engine = best.at("spec");
+    const io::Json needs = best.value("repaired_for", io::Json());
+    if (!needs.is_null() && json.value("model", Path()).filename() == options.model.filename()) {
+      throw Error(Cause::kBadInput, text("{} advises its engine only for a repaired model", options.advice.string()),
+                  text("package the model that `assay repair --engine {}` writes", needs.get<std::string>()));
+    }
     if (best.at("run").is_null()) return;
     if (options.instances == 0) options.instances = best["run"].at("streams");
     if (options.max_batch == 0 && best["run"].at("batch").get<int64_t>() > 1) options.max_batch = best["run"]["batch"];

@@ -159,7 +159,11 @@ Ruling PartJudge::judge(size_t output, const Tensor& got, const Hints& hints) {
   Ruling ruling = first_ruling(output, got, hints);
   // An operator that is computed from its function body is a group too.
   const bool is_group = part_.nodes.size() > 1 || !interp::has_own_rule(*part_.nodes[0], context_.model);
-  if (is_group && (ruling.is_inconclusive || (ruling.comparison.outside > 0 && !hints.skips_resampling))) {
+  // Samples put no noise on whole numbers, so they would take sums that cancel to zero for exact.
+  const bool has_cancelled =
+      ruling.is_inconclusive && statistics_of(ruling.expected.values).zeros == ruling.expected.values.size();
+  if (is_group && !has_cancelled &&
+      (ruling.is_inconclusive || (ruling.comparison.outside > 0 && !hints.skips_resampling))) {
     Estimate second = sampled(output);
     if (ruling.is_inconclusive) interp::widen_to_largest_flip(second, part_.nodes);
     if (hints.grid) second = on_grid(std::move(second), *hints.grid, context_.profile());

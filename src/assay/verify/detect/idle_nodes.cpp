@@ -29,6 +29,7 @@ std::optional<std::string> IdleNodes::exercise_if_idle(const Group& nodes, const
     return std::nullopt;
   std::vector<std::string> blank;
   std::vector<std::string> others;
+  std::vector<std::string> all_floats;
   size_t data = 0;
   for (const auto& [name, tensor] : inputs) {
     if (!data_.contains(name)) continue;
@@ -37,6 +38,7 @@ std::optional<std::string> IdleNodes::exercise_if_idle(const Group& nodes, const
     const bool is_free = is_float(tensor.dtype()) || tensor.dtype() == DType::kBool;
     if (is_free && (tensor.size() > 1 || !std::isfinite(tensor.size() == 1 ? number_at(tensor, 0) : 0)))
       others.push_back(name);
+    if (is_float(tensor.dtype())) all_floats.push_back(name);
   }
   // A move that picks nothing has shown that it picks the right places.
   const bool picks_nothing = blank.empty() && interp::only_moves(last, context_.model);
@@ -51,7 +53,8 @@ std::optional<std::string> IdleNodes::exercise_if_idle(const Group& nodes, const
   std::string what = is_void(got) ? "NaN" : "zeros";
   if (is_empty) what = "an empty tensor";
   const MadeUpValues made_up(evidence_, text("the inputs left only {} here", what));
-  if (context_.can_cut() && (exercise(nodes, output, inputs, blank) || exercise(nodes, output, inputs, others)))
+  if (context_.can_cut() && (exercise(nodes, output, inputs, blank) || exercise(nodes, output, inputs, others) ||
+                             (is_idle && all_floats != others && exercise(nodes, output, inputs, all_floats))))
     return std::nullopt;
   if (!is_idle) return std::nullopt;
   return text("it saw or gave only {}, on which a wrong kernel may be right too", what);

@@ -114,7 +114,7 @@ class Explainer {
     if (context_.profile().flushes || quantizes() || !is_right_if_flushed(context_, mismatch_)) return std::nullopt;
     found_.help =
         "if the device is meant to do that, declare flush_to_zero = true in its profile; else scale the values up";
-    return Explanation{"flushed-subnormals", "subnormal values are flushed to zero"};
+    return Explanation{"flushed-subnormals", kFlushed};
   }
 
   [[nodiscard]] const Tensor* lone_input() const {

@@ -82,11 +82,11 @@ numerics::Guess narrowed_type(const VerifyContext& context, const Mismatch& mism
   for (const Tensor& input : mismatch.part.inputs | std::views::values) types.insert(input.dtype());
   if (types.contains(kFloat64) &&
       (look_like_float32(errors) || is_right_through(context, mismatch, kFloat64, kFloat32)))
-    return Explanation{"narrowed-type", "float64 is computed in float32"};
+    return Explanation{"narrowed-type", kNarrowedToFloat32};
   for (const DType type : types) {
     if (!is_integer(type) || bits_of(type) < 32) continue;
     if (type != kInt32 && is_right_through(context, mismatch, type, kInt32))
-      return Explanation{"narrowed-type", "the integers are narrowed to int32"};
+      return Explanation{"narrowed-type", kNarrowedToInt32};
     for (const DType through : {kFloat64, kFloat32}) {
       if (is_right_through(context, mismatch, type, through)) return numerics::through_a_float(through);
     }

@@ -6,6 +6,11 @@
 // What an engine gives if it keeps tensors in less than their type.
 namespace assay::verify {
 
+// The texts of the hypotheses that may hold for a whole engine.
+inline constexpr const char* kNarrowedToFloat32 = "float64 is computed in float32";
+inline constexpr const char* kNarrowedToInt32 = "the integers are narrowed to int32";
+inline constexpr const char* kFlushed = "subnormal values are flushed to zero";
+
 using Change = std::function<Tensor(const Tensor&)>;
 
 // With each input and weight changed.

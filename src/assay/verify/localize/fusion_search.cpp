@@ -139,7 +139,13 @@ void FusionSearch::confirm(size_t first) {
     const auto& [mismatch, shows_when_tapped] = found_[first + i];
     const Group& nodes = mismatch.part.nodes;
     const std::optional<Part> part = shows_when_tapped ? std::nullopt : prober.part_of(neighbourhoods[i]);
-    const bool is_latent = part && is_absent_from(mismatch, *part, prober.run(*part));
+    // A fault that comes and goes is absent from the neighbours' result by chance.
+    const auto is_steady = [&] {
+      const std::vector<Tensor> again = prober.run(mismatch.part);
+      return !again.empty() && numerics::is_close(again[mismatch.output], mismatch.got, context_.profile());
+    };
+    const bool is_latent =
+        part && part->nodes.size() > nodes.size() && is_absent_from(mismatch, *part, prober.run(*part)) && is_steady();
     evidence_.add(context_,
                   WrongResult{is_latent ? WrongResult::Scope::kLatentFusion : WrongResult::Scope::kFusion, mismatch});
     if (!evidence_.standing.nodes.contains(nodes.back())) search_beside(prober, nodes, neighbourhoods[i]);

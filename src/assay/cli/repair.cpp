@@ -1,0 +1,136 @@
+#include "assay/repair/repair.h"
+
+#include <nlohmann/json.hpp>
+
+#include "assay/cli/report_files.h"
+#include "assay/cli/terminal.h"
+#include "assay/cli/verify.h"
+
+namespace assay::cli {
+namespace {
+
+Datum repair_record(const repair::Repair& repair) {
+  return record("Repair", "One change to the model.",
+                {{"rules", repair.rules, "The repair rules, in the order in which they were applied"},
+                 {"engine", repair.engine, "The engine or the target that needed it, as it was given"},
+                 {"nodes", repair.nodes, "The nodes of each place; none if the whole model got another version"},
+                 {"places", repair.places, "How many places have it"},
+                 {"text", repair.text, "What was changed"},
+                 {"reason", repair.reason, "What was wrong"}});
+}
+
+Datum cost_record(const repair::Cost& cost) {
+  return record(
+      "RepairCost", "The time of one run of the whole model.",
+      {{"engine", cost.engine, "As it was given"},
+       {"before_ms", positive_or_null(1e3 * cost.before), "Of the original; null if the engine failed on it"},
+       {"after_ms", positive_or_null(1e3 * cost.after), "Of the result; null if the engine cannot be timed"}});
+}
+
+Datum check_record(const verify::Run& run) {
+  return record("RepairCheck", "What `verify` says of the result on one engine.",
+                {{"engine", engine_record(run.engine), "What was judged"},
+                 {"spec", run.spec_string, "The engine, as it was given"},
+                 {"verdict", verdict_word(run.verdict), "Whether it computes the result correctly"},
+                 {"nodes_judged", run.nodes_judged, "How many were judged"}});
+}
+
+std::string repair_summary(const repair::Report& report) {
+  const bool is_written = !report.result.written.empty();
+  if (report.verdict == Verdict::kWrong)
+    return text("wrong: {}; {}", count_errors(report.result.findings),
+                is_written ? "the file has only the other repairs" : "nothing was written");
+  if (report.verdict == Verdict::kIncomplete)
+    return is_written ? "incomplete: nothing was found wrong with the result, but not all was judged"
+                      : "incomplete: nothing was written";
+  if (report.repairs.empty()) return "ok: there was nothing to repair, so the model was written as it is";
+  if (report.runs.empty())
+    return "ok: the result computes the same, and the table has all its nodes; it ran on no engine";
+  return text("ok: the result computes the same as the original, and is right on {}",
+              report.runs.size() > 1 ? "each engine" : "the engine");
+}
+
+Datum repair_report(const repair::Report& report) {
+  const std::optional<diff::Report>& compared = report.result.compared;
+  return record(
+      "RepairReport", "",
+      {{"model", report.model, "The file"},
+       {"verdict", verdict_word(report.verdict), "Whether the result is right on each engine, and computes the same"},
+       {"summary", repair_summary(report), "The report's last line"},
+       {"repairs", list_of(report.repairs, repair_record), "What was changed, and why"},
+       {"checks", list_of(report.runs, check_record), "One for each `--engine`"},
+       {"other_sample", or_null(!report.other_sample.empty(), report.other_sample),
+        "The sample of those checks that steered no repair"},
+       {"compared", or_null(compared.has_value(), sameness_word(compared ? compared->verdict : Verdict::kOk)),
+        "The verdict of `diff` on the two models; null if they were not compared"},
+       {"costs", list_of(report.costs, cost_record), "One for each `--engine`, if the model was repaired"},
+       {"written", report.result.written, "The files that were written"},
+       {"findings", finding_list(report.result.findings), "Those on the result, and on what was not repaired"},
+       {"seconds", report.seconds, "How long it took"}});
+}
+
+std::string cost_text(const repair::Cost& cost) {
+  if (cost.after == 0) return "not measured, since the engine cannot be timed";
+  if (cost.before == 0) return text("{:.3g} ms a run; the engine did not run the original", 1e3 * cost.after);
+  return text("{:.3g} ms a run, and {:.3g} ms before ({:+.0f}%)", 1e3 * cost.after, 1e3 * cost.before,
+              100 * (cost.after / cost.before - 1));
+}
+
+void print_repairs(const repair::Report& report) {
+  Terminal out(stdout);
+  const bool has_several = report.runs.size() + report.targets.size() > 1;
+  for (const repair::Repair& repair : report.repairs) {
+    out.put(text("repair[{}]", join(repair.rules, ", ")), Style::kGood).line(": " + repair.text);
+    out.line(text("  why:    {}{}", has_several ? text("on {}, ", repair.engine) : "", repair.reason));
+    if (!repair.nodes.empty())
+      out.line(
+          text("  where:  {}{}", repair.places > 1 ? text("{} places: ", repair.places) : "", abridge(repair.nodes)));
+    out.line();
+  }
+  out.print(report.result.findings);
+  for (const verify::Run& run : report.runs) {
+    if (run.nodes_judged == 0) continue;
+    out.line(text("verify: {} on {}{}", name_of(run.verdict), title_of(run.engine),
+                  report.other_sample.empty() ? "" : ", also on " + report.other_sample));
+  }
+  if (report.result.compared) out.line(text("diff:   {}", sameness_of(report.result.compared->verdict)));
+  for (const repair::Cost& cost : report.costs)
+    out.line(text("time:   {}{}", has_several ? text("on {}, ", cost.engine) : "", cost_text(cost)));
+  for (const Path& path : report.result.written) out.line("wrote " + path.string());
+  out.print_verdict(report.verdict, repair_summary(report));
+}
+
+}  // namespace
+
+Command repair_command() {
+  const auto options = std::make_shared<repair::Options>();
+  Command command{
+      .name = "repair",
+      .summary = "Write an equivalent model that an engine computes correctly",
+      .examples =
+          "assay repair model.onnx -o fixed.onnx\n"
+          "assay repair model.onnx --engine ort --engine openvino --inputs sample.npz\n"
+          "assay repair model.onnx --target tensorrt:8.6\n"
+          "assay repair half.onnx --engine sim",
+      .arguments = {
+          {"model", "MODEL", "An ONNX file", &options->model, Role::kModel},
+          {"--engine", "SPEC", "NAME[:key=value,...], by default ort; see `assay engines`. Repeatable",
+           &options->engines, Role::kEngine},
+          {"-o,--output", "PATH", "By default NAME.repaired.onnx, in this folder", &options->output, Role::kResult},
+          {"--target", "ENGINE", "Write only what its table of operators has, such as tensorrt:8.6. Repeatable",
+           &options->targets},
+          {"--partial", "", "Write the model even if some faults could not be repaired", &options->writes_partial},
+          {"--trust", "NAME", "An operator, a domain or a node whose results are taken as right. Repeatable",
+           &options->trusted}}};
+  command.arguments.append_range(input_arguments(options->inputs));
+  command.arguments.append_range(limit_arguments(options->limits));
+  command.reports = [] { return std::vector{repair_report({})}; };
+  command.run = [options](const Output& output) {
+    const repair::Report report = repair::repair(*options);
+    output.show(repair_report(report).json(), [&] { print_repairs(report); });
+    return status_of(report.verdict);
+  };
+  return command;
+}
+
+}  // namespace assay::cli
