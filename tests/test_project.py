@@ -101,7 +101,7 @@ def test_the_readme_shows_what_the_demo_prints():
 
     def steady(text):
         """Times, and scores, which depend on the CPU's vector width, are left out."""
-        return re.sub(r"\d+\.\d s|(?<=largest error).*", "", text)
+        return re.sub(r"\d+\.\d s|(?<=largest error).*|(?<=time:).*", "", text)
 
     assert steady(shown) in steady(printed)
 

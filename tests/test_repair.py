@@ -1,5 +1,6 @@
 """`assay repair` on real bugs, and on engines that lack something. tests/unit/repair_test.cpp has each rule alone."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,7 @@ from support import (
     CLASSES,
     DIGITS,
     PAD_THEN_POOL,
+    ROOT,
     TIMED,
     assay,
     normal,
@@ -243,3 +245,10 @@ def test_verify_points_to_it_and_python_has_it():
     assert "`assay repair`" in assay("verify", PAD_THEN_POOL, status=1).stdout
     result = library.repair(PAD_THEN_POOL, "ort", output="fixed.onnx")
     assert (result.verdict, result.repairs[0].nodes) == ("ok", ["pad", "pool"])
+
+
+def test_the_guide_has_each_rule():
+    sources = " ".join(path.read_text() for path in (ROOT / "src/assay/repair/rules").iterdir())
+    names = re.findall(r'\.name = "([a-z-]+)"', sources)
+    guide = (ROOT / "docs/guides/repair.md").read_text()
+    assert (len(names) > 30, [name for name in names if f"`{name}`" not in guide]) == (True, [])

@@ -101,7 +101,7 @@ class Repairer {
     for (const std::string& engine : engines_) {
       std::vector<Model> models{model_};
       if (!have_stopped_.contains(engine)) models.push_back(original_);
-      const std::vector<double> seconds = search_.engine(engine).time(models, feeds_, kSecondsToTimeModel);
+      const std::vector<double> seconds = search_.engine(engine).time(models, feeds_, kSecondsToTimeModel, 2);
       report_.costs.push_back({engine, seconds.size() > 1 ? seconds[1] : 0, seconds[0]});
     }
   }

@@ -116,7 +116,7 @@ bool Search::works(const Model& model, const Fault& fault) {
 void Search::put_fastest_first(std::vector<Candidate>& candidates, const Fault& fault) {
   if (candidates.size() < 2) return;
   const std::vector<Model> models(std::from_range, candidates | std::views::transform(&Candidate::model));
-  std::vector<double> seconds = engine(fault.engine).time(models, fault.inputs, kSecondsToTime);
+  std::vector<double> seconds = engine(fault.engine).time(models, fault.inputs, kSecondsToTime, 1);
   for (size_t first = 0; first < candidates.size(); ++first) {
     size_t best = first;
     for (size_t i = first + 1; i < candidates.size(); ++i) {

@@ -18,8 +18,6 @@ constexpr size_t kFewestRepeats = 32;
 constexpr size_t kMostRepeats = 400;
 constexpr double kSecondsOfRepeats = 2;
 
-constexpr int kTimingRounds = 3;
-
 }  // namespace
 
 TrialEngine::TrialEngine(const std::string& spec_string, const engines::TimeLimits& limits)
@@ -65,18 +63,21 @@ bool TrialEngine::mends(const Model& model, const Fault& fault) {
 bool TrialEngine::runs(const Model& model, const TensorMap& inputs) { return runner_.run(model, inputs).has_value(); }
 
 // Other work on the machine only ever adds time, so each model counts with its best round.
-std::vector<double> TrialEngine::time(std::span<const Model> models, const TensorMap& inputs, double seconds_each) {
+std::vector<double> TrialEngine::time(std::span<const Model> models, const TensorMap& inputs, double seconds_each,
+                                      int rounds) {
   std::vector<double> seconds(models.size());
   const verify::Part trivial = verify::trivial_part(models[0]);
   if (runner_.take_fatal_failure()) std::ignore = runs(*trivial.model, trivial.inputs);  // It starts the engine anew.
   const std::shared_ptr<engines::Engine> engine = runner_.last_engine();
   try {
-    std::vector<std::unique_ptr<engines::Session>> sessions;
-    for (const Model& model : models) sessions.push_back(engine->load_to_time(model));
-    for (int round = 0; round < kTimingRounds; ++round) {
-      for (auto [session, best] : std::views::zip(sessions, seconds)) {
-        std::vector<double> all =
-            session->time(inputs, {.span = seconds_each / kTimingRounds, .settles = true}).latencies;
+    std::vector<std::unique_ptr<engines::Session>> sessions(models.size());
+    for (int round = 0; round < rounds; ++round) {
+      for (auto [model, session, best] : std::views::zip(models, sessions, seconds)) {
+        // A session's threads spin for a while after a run, unless it ends.
+        const bool is_last = round + 1 == rounds;
+        if (!session) session = engine->load_to_time(model);
+        std::vector<double> all = session->time(inputs, {.span = seconds_each / rounds, .settles = !is_last}).latencies;
+        if (is_last) session.reset();
         std::ranges::sort(all);
         if (!all.empty() && (best == 0 || all[(all.size() - 1) / 2] < best)) best = all[(all.size() - 1) / 2];
       }

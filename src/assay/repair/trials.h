@@ -21,8 +21,8 @@ class TrialEngine {
 
   [[nodiscard]] bool runs(const Model& model, const TensorMap& inputs);
 
-  // The seconds of one run of each model, timed in turns. 0 for one that cannot be timed.
-  std::vector<double> time(std::span<const Model> models, const TensorMap& inputs, double seconds_each);
+  // The seconds of one run of each model, timed in so many turns. 0 for one that cannot be timed.
+  std::vector<double> time(std::span<const Model> models, const TensorMap& inputs, double seconds_each, int rounds);
 
  private:
   Result judge(const Model& meant, const TensorMap& inputs, const std::vector<Tensor>& results);
