@@ -111,6 +111,50 @@ def test_a_place_that_the_inputs_do_not_show_is_mended_too():
     verify("fixed.onnx", "--inputs", "low.npz")
 
 
+@pytest.mark.parametrize("no_op", ["Identity(r)", "Dropout(r)", "Cast<to = 1>(r)"])
+def test_a_node_that_does_nothing_hides_no_place(no_op):
+    graph = POOLS.replace("q = Pad(high, pads)", f"r = Pad(high, pads)  q = {no_op}")
+    model = save_model(graph, pads=np.int64([0, 0, 1, 1, 0, 0, 1, 1]), shift=np.float32(20))
+    assert repair(model)["repairs"][0]["places"] == 2
+
+
+def test_a_related_operator_with_the_same_fault_is_mended_too():
+    graph = "g (int64[4] x, int64[4] z) => (int64[4] a, int64[4] b) { a = Max(x, k)  b = Min(z, k) }"
+    np.savez("one.npz", x=np.int64([3_000_000_000] * 4), z=np.int64([1, 2, 3, 4]))
+    np.savez("both.npz", x=np.int64([3_000_000_000] * 4), z=np.int64([3_000_000_000] * 4))
+    repair(save_model(graph, k=np.int64([5] * 4)), "--engine", OLD_ORT, "--inputs", "one.npz")
+    verify("fixed.onnx", "--engine", OLD_ORT, "--inputs", "both.npz")
+
+
+def test_a_function_that_is_called_in_a_loop_is_repaired():
+    Path("model.onnxtxt").write_text("""<ir_version: 10, opset_import: ["" : 20, "local" : 1]>
+        g (float[1, 2, 6, 6] x) => (float[1, 2, 6, 6] y, float[1, 2, 6, 6] z) <int64 n = {2}, bool yes = {1}> {
+            y = local.Pool(x)
+            z = Loop<body = b (int64 i, bool go, float[1, 2, 6, 6] s) => (bool on, float[1, 2, 6, 6] t) {
+                on = Identity(go)  t = local.Pool(s) }>(n, yes, x) }
+        <domain: "local", opset_import: ["" : 20]> Pool(v) => (w) {
+            pads = Constant<value_ints = [0, 0, 1, 1, 0, 0, 1, 1]>()
+            a = Abs(v)  low = Neg(a)  p = Pad(low, pads)  w = MaxPool<kernel_shape = [3, 3]>(p) }""")
+    assert sum(each["places"] for each in repair("model.onnxtxt")["repairs"]) == 2
+
+
+def test_a_place_that_the_rule_does_not_fit_leaves_the_verdict_open():
+    graph = """g (float[35] x, float[N] z) => (float[9] v, int64[9] i, float[9] w, int64[9] j) {
+        [fixed] v, i = TopK(x, k)  [open] w, j = TopK(z, k) }"""
+    np.savez("ties.npz", x=np.round(normal(35)), z=normal(40))
+    result = repair(
+        save_model(graph, k=np.int64([9])), "--engine", ENGINES["2026.5.1"], "--inputs", "ties.npz", status=3
+    )
+    assert rules(result) == [("warning", "not-repaired", ["open"])]
+
+
+def test_a_form_that_the_targets_opset_lacks_is_rewritten_first():
+    graph = """g (float[2, N] x) => (float[2, A] y, float[2, B] z) {
+        p = Pad<mode = "wrap">(x, pads)  y, z = Split<axis = 1, num_outputs = 2>(p) }"""
+    repair(save_model(graph, pads=np.int64([0, 1, 0, 2])), "--target", "tensorrt:8.6")
+    assay("lint", "fixed.onnx", "--target", "tensorrt:8.6")
+
+
 def test_the_interface_and_the_metadata_stay():
     model = onnx.load(pools())
     model.doc_string, model.producer_name, model.graph.node[1].doc_string = "About it", "me", "A pool"

@@ -747,6 +747,8 @@ class Repair:
     """The nodes of each place; none if the whole model got another version."""
     places: int
     """How many places have it."""
+    spared: int
+    """How many other layers have the same operators, and were found right on inputs of assay's own."""
     text: str
     """What was changed."""
     reason: str

@@ -148,6 +148,7 @@ std::vector<RuleCase> move_cases() {
       {"plain-moves", on("float[N,2,4,6]", "y = SpaceToDepth<blocksize = 2>(x)")},
       {"plain-moves", on("float[N,2,4,6]", R"(y = SpaceToDepth<blocksize = 2, mode = "CRD">(x))"), 28},
       {"plain-moves", on("float[N,5]", "a, y = Split<axis = 1, num_outputs = 2>(x)")},
+      {"plain-moves", on("float[2,N]", "a, y = Split<axis = 1, num_outputs = 2>(x)")},
       {"plain-moves", on("float[N,2]", "y = Tile(x, r)", "int64[2] r = {2, 3}")},
       {"scan-forwards",
        on("float[2] h, float[3,2] x",
@@ -210,7 +211,7 @@ TEST(RepairRules, EachHasACase) {
 // Each form that applies must pass the check on edge values, ONNX's checker, and `diff`.
 TEST(RepairRules, KeepWhatTheModelComputes) {
   for (const auto& [name, graph, opset] : all_rule_cases()) {
-    SCOPED_TRACE(name + ": " + graph);
+    SCOPED_TRACE(text("{}: {}", name, graph));
     Model model = parse(graph, opset);
     model.opsets.push_back({"com.microsoft", 1});
     std::vector<Finding> notes;
@@ -244,7 +245,7 @@ TEST(RepairPattern, HoldsOperatorsTypesAndLinks) {
   const repair::Pattern pattern(fault, types, *fault.graph->nodes().back());
   const Model model = parse(R"(g (float[2,3] x, double[2] z) => (float[] swapped, double[] wide, float[] apart) {
       a = Relu(x) swapped = Add(x, a)  b = Relu(z) wide = Add(b, z)  c = Tanh(a) apart = Add(c, x) })");
-  const std::vector<repair::Pattern::Place> places = pattern.places_in(model, interp::Inference(model, {}));
+  const std::vector<repair::Pattern::Place> places = pattern.places_in(model, interp::Inference(model, {}), {});
   ASSERT_EQ(places.size(), 1);
   EXPECT_EQ(places[0].nodes[0]->label, "swapped");
   EXPECT_THAT(places[0].links, testing::Contains(places[0].nodes[1]->outputs()[0]));

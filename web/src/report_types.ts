@@ -745,6 +745,8 @@ export interface Repair {
   nodes: string[];
   /** How many places have it */
   places: number;
+  /** How many other layers have the same operators, and were found right on inputs of assay's own */
+  spared: number;
   /** What was changed */
   text: string;
   /** What was wrong */

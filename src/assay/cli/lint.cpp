@@ -75,7 +75,7 @@ void print_report(const lint::Report& report) {
   const auto is_lack = [](const Finding& finding) {
     constexpr std::array kLacks{Rule::kUnsupportedOpset, Rule::kUnsupportedOperator, Rule::kUnsupportedType,
                                 Rule::kUnsupportedForm};
-    return std::ranges::contains(kLacks, finding.rule);
+    return finding.severity == Severity::kError && std::ranges::contains(kLacks, finding.rule);
   };
   if (std::ranges::any_of(report.findings, is_lack))
     out.line("    `assay repair`, with the same model and --target, writes what the target lacks with what it has");

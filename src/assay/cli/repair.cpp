@@ -1,5 +1,6 @@
 #include "assay/repair/repair.h"
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
 
 #include "assay/cli/report_files.h"
@@ -15,6 +16,8 @@ Datum repair_record(const repair::Repair& repair) {
                  {"engine", repair.engine, "The engine or the target that needed it, as it was given"},
                  {"nodes", repair.nodes, "The nodes of each place; none if the whole model got another version"},
                  {"places", repair.places, "How many places have it"},
+                 {"spared", repair.spared,
+                  "How many other layers have the same operators, and were found right on inputs of assay's own"},
                  {"text", repair.text, "What was changed"},
                  {"reason", repair.reason, "What was wrong"}});
 }
@@ -81,10 +84,15 @@ void print_repairs(const repair::Report& report) {
   const bool has_several = report.runs.size() + report.targets.size() > 1;
   for (const repair::Repair& repair : report.repairs) {
     out.put(text("repair[{}]", join(repair.rules, ", ")), Style::kGood).line(": " + repair.text);
-    out.line(text("  why:    {}{}", has_several ? text("on {}, ", repair.engine) : "", repair.reason));
+    const bool names_engine =
+        has_several && std::ranges::contains(report.runs, repair.engine, &verify::Run::spec_string);
+    out.line(text("  why:    {}{}", names_engine ? text("on {}, ", repair.engine) : "", repair.reason));
     if (!repair.nodes.empty())
-      out.line(
-          text("  where:  {}{}", repair.places > 1 ? text("{} places: ", repair.places) : "", abridge(repair.nodes)));
+      out.line(text("  where:  {}{}", abridge(repair.nodes),
+                    repair.places > 1 ? text(" (in {} places)", repair.places) : ""));
+    if (repair.spared > 0)
+      out.line(text("  spared: {} with the same operators, found right on random and on extreme inputs",
+                    counted(repair.spared, "other layer")));
     out.line();
   }
   out.print(report.result.findings);

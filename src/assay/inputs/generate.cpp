@@ -126,8 +126,6 @@ bool are_plain_numbers(const Value& input) {
   return true;
 }
 
-bool is_mask(const Value& input) { return lowercase(input.name).contains("mask"); }
-
 // Whole numbers in the range, where the type has no others.
 std::function<double()> uniform_in(Range range, DType dtype, Random& random) {
   if (is_float(dtype)) return [=, &random] { return range.low + (range.high - range.low) * random.uniform(); };
@@ -141,7 +139,7 @@ std::function<double()> source_for(const Value& input, const Dims& dims, Random&
   const DType dtype = input.type.dtype;
   const Role role = role_of(input);
   if (role.table_size && *role.table_size > 0 && !is_float(dtype)) {
-    const auto pick = uniform_in({0, static_cast<double>(*role.table_size - 1)}, dtype, random);
+    auto pick = uniform_in({0, static_cast<double>(*role.table_size - 1)}, dtype, random);
     const double padding = role.awaited.value_or(-1);
     if (dims.empty() || padding < 0 || padding >= static_cast<double>(*role.table_size)) return pick;
     // An id that the model tests for fills the ends of the rows, as padding does.
@@ -195,6 +193,8 @@ Tensor generate_tensor(const Value& input, const Dims& dims, const std::optional
 }
 
 }  // namespace
+
+bool is_mask(const Value& input) { return lowercase(input.name).contains("mask"); }
 
 Tensor generate(const Value& input, const Dims& dims, const std::optional<Range>& range, uint64_t seed) {
   Random random(seed, input.name);

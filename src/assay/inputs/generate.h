@@ -6,6 +6,8 @@
 
 namespace assay::inputs {
 
+bool is_mask(const Value& input);
+
 // Random values that make sense for what the model does with the input: indices within the table that they look up,
 // masks of ones and then zeros, positive numbers under a root. Other floats are standard normal. A `range` overrides.
 Tensor generate(const Value& input, const Dims& dims, const std::optional<Range>& range, uint64_t seed);

@@ -171,11 +171,10 @@ class Lister {
     });
     const bool has_folders = std::ranges::any_of(entries, is_folder);
     for (const Path& path : entries) {
-      if (has_folders && holds_only_outputs(path)) {
-        pass_over(path);
-      } else if (is_folder(path)) {
+      if (is_folder(path)) {
         is_top ? add_folder(path, false) : pass_over(path);
-      } else if ((holds_samples(path) && (takes_results || !is_result_of_run(path))) ||
+      } else if ((holds_samples(path) && (takes_results || !is_result_of_run(path)) &&
+                  !(has_folders && holds_only_outputs(path))) ||
                  (takes_raw && io::is_raw_file(path) && !is_saved_output(path))) {
         add_file(path);
       } else {

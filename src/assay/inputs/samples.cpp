@@ -120,7 +120,7 @@ class Finder {
     if (!sizes) return std::nullopt;
     Finder sized = *this;
     sized.types_ = *sizes;
-    const TensorMap feeds = sized.draw(seed);
+    TensorMap feeds = sized.draw(seed);
     if (!is_valid_on(model_, *sizes, feeds)) return std::nullopt;
     return Sample{.name = text("seed {} at the size {}", seed, size),
                   .load = [feeds](std::vector<Finding>&) { return feeds; },
@@ -401,6 +401,20 @@ std::optional<Sample> other_sample(const Model& model, const Options& options, u
   if (const TensorMap feeds = Finder(model, drawn).drawn_like(given, drawn.seed); is_usable(feeds))
     return sample_of(text("seed {}", drawn.seed), feeds);
   return is_usable(all_moved) ? std::optional(sample_of(first.name + " with other values", all_moved)) : std::nullopt;
+}
+
+std::optional<Sample> left_padded(const Model& model, const Sample& sample) {
+  std::vector<Finding> notes;
+  const TensorMap given = sample.load(notes);
+  TensorMap feeds = given;
+  for (const Value* input : model.graph->required_inputs()) {
+    Tensor& fed = feeds.at(input->name);
+    if (is_mask(*input) && fed.is_array() && fed.rank() == 2 && fed.size() > 1)
+      fed = with_edge_values(*input, generate(*input, fed.dims(), std::nullopt, 0));
+    if (!fed) fed = given.at(input->name);
+  }
+  if (feeds == given || !is_valid_on(model, interp::types_of(feeds), feeds)) return std::nullopt;
+  return Sample{sample.name + " padded on the left", [feeds](std::vector<Finding>&) { return feeds; }};
 }
 
 Sample first_sample(const Model& model, const Options& options) {

@@ -43,6 +43,10 @@ std::optional<Sample> edge_sample(const Model& model, const Options& options);
 // user gave with its values moved and scaled. None if the model is valid on no such values.
 std::optional<Sample> other_sample(const Model& model, const Options& options, uint64_t number);
 
+// The sample with masks that are padded on the left. None if that changes nothing,
+// or if the model is not valid so.
+std::optional<Sample> left_padded(const Model& model, const Sample& sample);
+
 // For a command that takes one. If the user gave more, it says so when it is loaded.
 Sample first_sample(const Model& model, const Options& options);
 

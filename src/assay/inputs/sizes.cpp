@@ -231,7 +231,7 @@ std::optional<Types> choose_large_sizes(const Model& model, const Types& types, 
   for (const std::vector<std::string>& axes : choices) {
     Changes trial = first;
     for (const std::string& axis : axes) trial[axis] = size;
-    const Types sized = with_guess(*model.graph, types, *guess, trial);
+    Types sized = with_guess(*model.graph, types, *guess, trial);
     if (!axes.empty() && work_at(model, sized) <= most_work && fits(model, sized, runs_on)) return sized;
   }
   return std::nullopt;

@@ -51,7 +51,13 @@ std::vector<Value*> Copier::copies_of(std::vector<Value*> values) const {
 
 std::shared_ptr<Graph> Copier::copy_graph(const Graph& graph) {
   std::shared_ptr<Graph> copy = copy_values(graph);
-  for (const Node* node : graph.nodes()) copy_node(*copy, *node);
+  for (const Node* node : graph.nodes()) {
+    if (add_inner_node) {
+      add_inner_node(*copy, *node);
+    } else {
+      copy_node(*copy, *node);
+    }
+  }
   return copy;
 }
 

@@ -15,6 +15,9 @@ class Copier {
   // Applied to the attributes of each node that is copied, at any depth.
   std::function<std::vector<Attribute>(const Node&)> attributes_of = [](const Node& node) { return node.attributes; };
 
+  // If it is set, it takes the place of copy_node() for the nodes of each subgraph.
+  std::function<void(Graph& to, const Node&)> add_inner_node;
+
   [[nodiscard]] bool has(const Value* value) const { return copies_.contains(value); }
   [[nodiscard]] Value* copy_of(const Value* value) const { return value != nullptr ? copies_.at(value) : nullptr; }
 

@@ -18,7 +18,8 @@ class Inliner {
     Copier copier;
     flat_.graph = copier.copy_values(*model.graph);
     flat_.file.clear();
-    for (const Node* node : model.graph->nodes()) add(*node, copier, "", 0);
+    copier.add_inner_node = [&](Graph& to, const Node& node) { add(to, node, copier, "", 0); };
+    for (const Node* node : model.graph->nodes()) copier.add_inner_node(*flat_.graph, *node);
   }
 
   Model take() { return std::move(flat_); }
@@ -37,12 +38,12 @@ class Inliner {
            std::set(std::from_range, body.outputs).size() == body.outputs.size();
   }
 
-  void add(const Node& node, Copier& outer, const std::string& path, int depth) {
+  void add(Graph& graph, const Node& node, Copier& outer, const std::string& path, int depth) {
     if (depth > kDeepestCalls) invalid_model("its function calls nest more than {} deep", kDeepestCalls);
     if (depth > 0 && ++inlined_ > kMostInlinedNodes) unsupported("its functions expand to over 2^20 nodes");
     const Function* function = model_.function_called_by(node);
     if (function == nullptr || !can_inline(node, *function)) {
-      Node& copy = outer.copy_node(*flat_.graph, node);
+      Node& copy = outer.copy_node(graph, node);
       copy.label = path + node.label;
       if (depth > 0) copy.name.clear();  // Engines refuse a name that repeats.
       return;
@@ -63,9 +64,11 @@ class Inliner {
     for (size_t i = 0; i < node.outputs().size(); ++i) {
       const Value* output = node.outputs()[i];
       if (output == nullptr) continue;
-      inner.map(*body.outputs[i], outer.has(output) ? outer.copy_of(output) : &outer.add(*flat_.graph, *output));
+      inner.map(*body.outputs[i], outer.has(output) ? outer.copy_of(output) : &outer.add(graph, *output));
     }
-    for (const Node* each : body.nodes()) add(*each, inner, text("{}{}/", path, node.label), depth + 1);
+    const std::string inner_path = text("{}{}/", path, node.label);
+    inner.add_inner_node = [&](Graph& to, const Node& each) { add(to, each, inner, inner_path, depth + 1); };
+    for (const Node* each : body.nodes()) inner.add_inner_node(graph, *each);
   }
 
   const Model& model_;

@@ -54,6 +54,21 @@ std::vector<Edit> Editor::edits_for(const Node& node, const Links& links) {
   return edits;
 }
 
+std::map<const Value*, const Value*> Editor::no_ops() {
+  const rewrite::Pass dropping = rewrite::rules_named({"drop-no-ops"}).at(0);
+  const rewrite::Settings settings;
+  rewrite::Sweep sweep{settings};
+  std::map<const Value*, const Value*> sources;
+  for (const Node* node : all_nodes(*context_.model.graph)) {
+    if (node->outputs().empty() || node->outputs()[0] == nullptr || rewrite::is_repair(*node)) continue;
+    rewrite::Patch patch(context_, *graph_of(*node), *node, allows_);
+    Draft own(patch, *node, 0, {});
+    const auto drop = [&](Draft&) { return dropping.propose(*node, patch, sweep); };
+    if (draft(drop, own).kind == Outcome::Kind::kDone) sources[node->outputs()[0]] = patch.replacements()[0].by;
+  }
+  return sources;
+}
+
 Editor::Outcome Editor::apply(const Edit& edit, const Node& node, const Links& links) {
   if (graph_of(node) == nullptr) return {Outcome::Kind::kNothingToChange};
   rewrite::Patch patch(context_, *graph_of(node), node, allows_);

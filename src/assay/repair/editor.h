@@ -33,6 +33,9 @@ class Editor {
   // The edits that can be drafted for a node of model(), in the order of the rules. Nothing is changed or checked.
   std::vector<Edit> edits_for(const Node& node, const Links& links);
 
+  // The result of each node that only hands a value on, with that value. An engine takes such nodes out first.
+  std::map<const Value*, const Value*> no_ops();
+
   Outcome apply(const Edit& edit, const Node& node, const Links& links = {});
 
   // The same for a draft that is no rule's. It is not checked.

@@ -8,19 +8,28 @@
 namespace assay::repair {
 namespace {
 
-bool reads_from(const Node& reader, const Node& maker) {
-  return std::ranges::any_of(reader.inputs(), [&](const Value* v) { return v != nullptr && v->producer() == &maker; });
+const Node* maker_of(const Value* value, const NoOps& no_ops) {
+  while (no_ops.contains(value)) value = no_ops.at(value);
+  return value != nullptr && !is_constant(*value) ? value->producer() : nullptr;
+}
+
+bool reads_from(const Node& reader, const Node& maker, const NoOps& no_ops = {}) {
+  return std::ranges::any_of(reader.inputs(), [&](const Value* input) { return maker_of(input, no_ops) == &maker; });
 }
 
 // Those that the node reads from, and those that read it.
-Group neighbours_of(const Node& node) {
+Group neighbours_of(const Node& node, const NoOps& no_ops = {}) {
   Group neighbours;
   for (const Value* input : node.inputs()) {
-    if (input != nullptr && !is_constant(*input) && input->producer() != nullptr)
-      neighbours.push_back(input->producer());
+    if (const Node* maker = maker_of(input, no_ops)) neighbours.push_back(maker);
   }
-  for (const Value* output : node.outputs()) {
-    if (output != nullptr) neighbours.append_range(output->uses() | std::views::transform(&Use::node));
+  std::vector<const Value*> results(std::from_range, node.outputs());
+  for (size_t i = 0; i < results.size(); ++i) {
+    for (const Use& use : results[i] != nullptr ? results[i]->uses() : std::vector<Use>()) {
+      neighbours.push_back(use.node);
+      const Value* next = use.node->outputs().empty() ? nullptr : use.node->outputs()[0];
+      if (no_ops.contains(next) && no_ops.at(next) == results[i]) results.push_back(next);
+    }
   }
   return neighbours;
 }
@@ -74,17 +83,17 @@ Pattern::Pattern(const Model& fault, const interp::Inference& types, const Node&
 }
 
 // Which input a link goes to is left open, since the operands of a sum or a product come in either order.
-bool Pattern::fits(const Node& node, const Group& found, const interp::Inference& types) const {
+bool Pattern::fits(const Node& node, const Group& found, const Haystack& in) const {
   const Node& own = *nodes_[found.size()];
   const auto have_one_type = [&](const auto& pair) {
     const DType a = types_.known(std::get<0>(pair)).type.dtype;
-    const DType b = types.known(std::get<1>(pair)).type.dtype;
+    const DType b = in.types.known(std::get<1>(pair)).type.dtype;
     return a == b || a == DType::kUndefined || b == DType::kUndefined;
   };
   const auto is_linked_alike = [&](const auto& pair) {
     const auto [before, match] = pair;
-    return (!reads_from(own, *before) || reads_from(node, *match)) &&
-           (!reads_from(*before, own) || reads_from(*match, node));
+    return (!reads_from(own, *before) || reads_from(node, *match, in.no_ops)) &&
+           (!reads_from(*before, own) || reads_from(*match, node, in.no_ops));
   };
   return node.op_name() == own.op_name() && !std::ranges::contains(found, &node) &&
          std::ranges::all_of(std::views::zip(own.inputs(), node.inputs()), have_one_type) &&
@@ -92,32 +101,37 @@ bool Pattern::fits(const Node& node, const Group& found, const interp::Inference
          std::ranges::all_of(std::views::zip(nodes_, found), is_linked_alike) &&
          (nodes_.size() > 1 ||
           !std::ranges::all_of(own.dependencies(), [](const Value* v) { return is_constant(*v); }) ||
-          reads_only_constants(node, types));
+          reads_only_constants(node, in.types));
 }
 
-bool Pattern::extend(Group& found, const interp::Inference& types) const {
+bool Pattern::extend(Group& found, const Haystack& in) const {
   if (found.size() == nodes_.size()) return true;
   const Node& next = *nodes_[found.size()];
   const auto beside = std::ranges::find_if(
       nodes_, [&](const Node* node) { return reads_from(next, *node) || reads_from(*node, next); });
-  for (const Node* node : neighbours_of(*found.at(beside - nodes_.begin()))) {
-    if (!fits(*node, found, types)) continue;
+  for (const Node* node : neighbours_of(*found.at(beside - nodes_.begin()), in.no_ops)) {
+    if (!fits(*node, found, in)) continue;
     found.push_back(node);
-    if (extend(found, types)) return true;
+    if (extend(found, in)) return true;
     found.pop_back();
   }
   return false;
 }
 
-std::vector<Pattern::Place> Pattern::places_in(const Model& model, const interp::Inference& types) const {
+std::vector<Pattern::Place> Pattern::places_in(const Model& model, const interp::Inference& types, NoOps no_ops) const {
+  // A node that does nothing may itself be part of the fault.
+  std::erase_if(no_ops, [&](const auto& entry) {
+    return std::ranges::contains(nodes_, entry.first->producer()->op_type, &Node::op_type);
+  });
+  const Haystack in{types, std::move(no_ops)};
   std::vector<Place> places;
   for (const Node* first : all_nodes(*model.graph)) {
     Place place{{first}};
-    if (!fits(*first, {}, types) || !extend(place.nodes, types)) continue;
+    if (!fits(*first, {}, in) || !extend(place.nodes, in)) continue;
     for (const auto [own, value] : std::views::zip(nodes_[0]->inputs(), first->inputs())) {
       if (value == nullptr) continue;
       const bool is_shared = links_.contains(own) && (own->producer() == nullptr || is_constant(*own));
-      if (is_shared || std::ranges::contains(place.nodes, value->producer())) place.links.insert(value);
+      if (is_shared || std::ranges::contains(place.nodes, maker_of(value, in.no_ops))) place.links.insert(value);
     }
     places.push_back(std::move(place));
   }

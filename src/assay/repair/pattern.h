@@ -7,6 +7,9 @@
 
 namespace assay::repair {
 
+// As Editor::no_ops() gives them.
+using NoOps = std::map<const Value*, const Value*>;
+
 // The operators of a fault, their element types, and how they are connected. Sizes and values are no part of it.
 class Pattern {
  public:
@@ -21,12 +24,17 @@ class Pattern {
 
   [[nodiscard]] const Group& nodes() const { return nodes_; }
 
-  // At any depth, and one for each node that can be the first.
-  [[nodiscard]] std::vector<Place> places_in(const Model& model, const interp::Inference& types) const;
+  // At any depth, and one for each node that can be the first. A link may lead through `no_ops`.
+  [[nodiscard]] std::vector<Place> places_in(const Model& model, const interp::Inference& types, NoOps no_ops) const;
 
  private:
-  [[nodiscard]] bool extend(Group& found, const interp::Inference& types) const;
-  [[nodiscard]] bool fits(const Node& node, const Group& found, const interp::Inference& types) const;
+  struct Haystack {
+    const interp::Inference& types;
+    NoOps no_ops;
+  };
+
+  [[nodiscard]] bool extend(Group& found, const Haystack& in) const;
+  [[nodiscard]] bool fits(const Node& node, const Group& found, const Haystack& in) const;
 
   const interp::Inference& types_;
   Group nodes_;  // Each but the first reads from one before it, or is read by one.

@@ -7,6 +7,10 @@
 #include "assay/inputs/made_up.h"
 #include "assay/ir/copier.h"
 #include "assay/ir/cut_out.h"
+#include "assay/ir/labels.h"
+#include "assay/tensor/elements.h"
+#include "assay/tensor/rearrange.h"
+#include "assay/verify/localize/tracing.h"
 
 namespace assay::repair {
 namespace {
@@ -40,9 +44,14 @@ std::optional<TensorMap> random_inputs(const Model& model, const interp::Types& 
     const Type& type = types.at(input->name);
     const std::optional<Dims> dims = type.dims();
     if (!dims || !(is_float(type.dtype) || (is_integer(type.dtype) && bits_of(type.dtype) == 8))) return std::nullopt;
-    feeds[input->name] = is_float(type.dtype)
-                             ? inputs::random_like(Tensor::zeros(type.dtype, *dims), spread, random)
-                             : inputs::generate(*input, *dims, std::nullopt, std::to_underlying(spread));
+    Tensor& fed = feeds[input->name];
+    if (is_float(type.dtype)) {
+      fed = inputs::random_like(Tensor::zeros(type.dtype, *dims), spread, random);
+    } else if (spread == inputs::Spread::kLarge) {  // If any values make a sum of products saturate, these do.
+      fed = broadcast_to(scalar_of(type.dtype, highest_of(type.dtype)), *dims);
+    } else {
+      fed = inputs::generate(*input, *dims, std::nullopt, 0);
+    }
   }
   return feeds;
 }
@@ -87,9 +96,36 @@ bool is_right_on_random_inputs(const Pattern::Place& place, const Editor& editor
 
 }  // namespace
 
-std::vector<Pattern::Place> places_at_risk(const Editor& editor, const Pattern& pattern, const Fault& fault,
-                                           const std::set<std::string>& shown, TrialEngine& engine) {
-  std::vector<Pattern::Place> places = pattern.places_in(editor.model(), editor.context().types());
+std::vector<Fault> related_faults(const Fault& fault, const Model& model, TrialEngine& engine) {
+  static const std::vector<std::set<std::string>> kFamilies{{"Max", "Min"},
+                                                            {"ArgMax", "ArgMin"},
+                                                            {"ReduceMax", "ReduceMin"},
+                                                            {"Div", "Mod"},
+                                                            {"Greater", "GreaterOrEqual", "Less", "LessOrEqual"}};
+  const Group nodes = verify::working_nodes(*fault.model->graph);
+  if (nodes.size() != 1 || fault.is_unsteady) return {};
+  const auto family =
+      std::ranges::find_if(kFamilies, [&](const auto& each) { return each.contains(nodes[0]->op_name()); });
+  std::vector<Fault> related;
+  for (const std::string& op_type : family != kFamilies.end() ? *family : std::set<std::string>()) {
+    if (op_type == nodes[0]->op_type || !std::ranges::contains(all_nodes(*model.graph), op_type, &Node::op_type))
+      continue;
+    const Model twin = with_outputs(*fault.model, {});
+    for (Node* node : twin.graph->nodes()) {
+      if (!node->is("Constant")) node->op_type = op_type;
+    }
+    if (engine.test(twin, twin, fault.inputs) != Result::kWrong) continue;
+    Fault& added = related.emplace_back(fault.engine, Finding{.nodes = {op_type}}, std::make_shared<const Model>(twin),
+                                        fault.inputs);
+    added.finding.message =
+        text("{} is wrong too on the values that show the fault of {}", op_type, describe(*nodes[0]));
+  }
+  return related;
+}
+
+PlacesAtRisk places_at_risk(Editor& editor, const Pattern& pattern, const Fault& fault,
+                            const std::set<std::string>& shown, TrialEngine& engine) {
+  std::vector<Pattern::Place> places = pattern.places_in(editor.model(), editor.context().types(), editor.no_ops());
   const auto is_shown = [&](const Pattern::Place& place) { return shown.contains(place.nodes[0]->label); };
   for (const auto [index, node] : std::views::enumerate(pattern.nodes())) {
     for (const Attribute& attribute : node->attributes) {
@@ -100,15 +136,16 @@ std::vector<Pattern::Place> places_at_risk(const Editor& editor, const Pattern& 
         std::erase_if(places, lacks_it);
     }
   }
+  size_t spared = 0;
   // Where random inputs show the fault, a layer that is right on them differs in what causes it: its sizes or weights.
   const auto is_other_layer = [&](const Pattern::Place& place) { return !is_shown(place) && is_layer(place); };
   if (!fault.is_unsteady && std::ranges::any_of(places, is_other_layer) &&
       std::ranges::contains(on_random_inputs(*fault.model, interp::types_of(fault.inputs), engine), Result::kWrong)) {
-    std::erase_if(places, [&](const Pattern::Place& place) {
+    spared = std::erase_if(places, [&](const Pattern::Place& place) {
       return is_other_layer(place) && is_right_on_random_inputs(place, editor, engine);
     });
   }
-  return places;
+  return {std::move(places), static_cast<int64_t>(spared)};
 }
 
 }  // namespace assay::repair

@@ -11,6 +11,7 @@
 #include "assay/io/schemas.h"
 #include "assay/ir/functions.h"
 #include "assay/repair/overflow.h"
+#include "assay/repair/places.h"
 #include "assay/repair/search.h"
 #include "assay/repair/targets.h"
 #include "assay/verify/localize/tracing.h"
@@ -45,8 +46,7 @@ std::vector<inputs::Sample> samples_of(const Model& model, const inputs::Options
 
 std::string text_of(const Step& step) {
   if (step.opset > 0) return text("the model is now in opset {}", step.opset);
-  const std::vector<Node*>& nodes = step.fault.model->graph->nodes();
-  return text("{} is now {}", (*std::ranges::find(nodes, step.node, &Node::label))->op_name(), step.edit.rule->text);
+  return text("{} is now {}", step.op_name, step.edit.rule->text);
 }
 
 Finding as_not_repaired(Finding finding, const std::vector<std::string>& tried) {
@@ -86,7 +86,7 @@ class Repairer {
   // Gives the report its repairs, and the findings on the result.
   const Model& run() {
     for (const lint::Target& target : targets_) report_.targets.push_back(target.title());
-    if (!targets_.empty()) model_ = fitted_to(targets_, model_, feeds_, report_.repairs);
+    if (!targets_.empty()) model_ = fitted_to(targets_, model_, feeds_, report_);
     std::vector<Examination> examinations = examine_all(false);
     for (uint64_t round = 0; round < kMostRounds && repair_all(examinations); ++round)
       examinations = examine_all(false);
@@ -129,6 +129,10 @@ class Repairer {
         report_.other_sample = other->name;
       }
     }
+    // New nodes may fail where the old ones did not, most often on rows that a mask leaves empty.
+    if (!report_.repairs.empty() && !std::exchange(has_tried_masks_, true)) {
+      if (const auto padded = inputs::left_padded(flat_, samples_[0])) samples_.push_back(*padded);
+    }
     verify::Options options = verifying();
     options.explains = explains;
     std::vector<Examination> examinations;
@@ -147,7 +151,12 @@ class Repairer {
       std::set<std::string> mended;
       for (const Fault& fault : examination.faults) {
         const auto is_mended = [&](const std::string& label) { return mended.contains(label); };
-        if (std::ranges::none_of(fault.finding.nodes, is_mended)) mended.insert_range(repair_one(fault, shown));
+        if (std::ranges::any_of(fault.finding.nodes, is_mended)) continue;
+        const std::vector<std::string> nodes = repair_one(fault, shown);
+        mended.insert_range(nodes);
+        if (nodes.empty()) continue;
+        for (const Fault& related : related_faults(fault, model_, search_.engine(fault.engine)))
+          mended.insert_range(repair_one(related, shown));
       }
       if (report_.repairs.size() == before) stop_overflow(examination.run);
     }
@@ -171,8 +180,11 @@ class Repairer {
       return {};
     }
     model_ = mended->model;
-    Repair& repair = report_.repairs.emplace_back(Repair{
-        .engine = fault.engine, .nodes = mended->nodes, .places = mended->places, .reason = fault.finding.message});
+    Repair& repair = report_.repairs.emplace_back(Repair{.engine = fault.engine,
+                                                         .nodes = mended->nodes,
+                                                         .places = mended->places,
+                                                         .spared = mended->spared,
+                                                         .reason = fault.finding.message});
     for (const Step& step : found.plan) {
       repair.rules.emplace_back(step.opset > 0 ? "other-opset" : step.edit.rule->name);
       repair.text += (repair.text.empty() ? "" : ", and the new ") + text_of(step);
@@ -224,8 +236,8 @@ class Repairer {
         {.rules = {"float32"},
          .engine = run.spec_string,
          .nodes = wider.nodes,
-         .places = std::ssize(labels),
-         .text = text("{} now in float32",
+         .places = 1,
+         .text = text("{} now in float32: those that overflow or nearly do, and their readers",
                       wider.nodes.size() == 1 ? "1 node is" : text("{} nodes are", wider.nodes.size())),
          .reason = wider.largest > highest_of(DType::kFloat16)
                        ? text("float16 overflows at {}, with values of up to {:.3g}", abridge(shown, 2), wider.largest)
@@ -248,8 +260,12 @@ class Repairer {
         findings.push_back(std::move(finding));
       }
     }
-    for (const Finding& finding : objections_of(targets_, model_))
+    for (const Finding& finding : objections_of(targets_, model_)) {
       findings.push_back(finding.severity == Severity::kError ? as_not_repaired(finding, {}) : finding);
+      if (finding.severity == Severity::kError)
+        findings.back().help =
+            "write that step in another way in the source model, or use a newer version of the engine";
+    }
     for (auto& [reason, nodes] : left_) {
       const auto is_dealt_with = [&](const std::string& label) {
         const auto names_it = [&](const auto& each) { return std::ranges::contains(each.nodes, label); };
@@ -277,6 +293,7 @@ class Repairer {
   TensorMap feeds_;
   Search search_;
   uint64_t other_samples_ = 0;
+  bool has_tried_masks_ = false;
   // By engine and nodes, the rules that were tried on a fault in vain.
   std::map<std::pair<std::string, std::vector<std::string>>, std::vector<std::string>> tried_;
   std::vector<std::pair<std::string, std::vector<std::string>>> left_;  // as Mended::left
@@ -287,6 +304,8 @@ Verdict verdict_of(const Report& report) {
   if (has_errors(report.result.findings)) return Verdict::kWrong;
   Verdict verdict = report.result.compared ? report.result.compared->verdict : Verdict::kOk;
   for (const verify::Run& run : report.runs) verdict = std::max(verdict, run.verdict);
+  if (std::ranges::contains(report.result.findings, Rule::kNotRepaired, &Finding::rule))
+    verdict = std::max(verdict, Verdict::kIncomplete);
   return verdict;
 }
 

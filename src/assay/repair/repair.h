@@ -22,6 +22,7 @@ struct Repair {
   std::string engine;  // or the target, as the user gave it
   std::vector<std::string> nodes;
   int64_t places = 0;
+  int64_t spared = 0;  // as in PlacesAtRisk
   std::string text;    // what was changed
   std::string reason;  // what was wrong
 };

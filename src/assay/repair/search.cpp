@@ -1,13 +1,15 @@
 #include "assay/repair/search.h"
 
 #include <algorithm>
+#include <cmath>
 #include <ranges>
 
 #include "assay/convert/opset.h"
 #include "assay/diff/diff.h"
-#include "assay/io/schemas.h"
+#include "assay/inputs/made_up.h"
 #include "assay/ir/labels.h"
 #include "assay/repair/places.h"
+#include "assay/tensor/elements.h"
 #include "assay/verify/localize/tracing.h"
 
 namespace assay::repair {
@@ -19,6 +21,9 @@ constexpr double kSecondsToTime = 0.015;
 // A later candidate is preferred only if it is faster by this factor, and by more than a timer can resolve.
 constexpr double kClearlyFaster = 1.1;
 constexpr double kResolution = 1e-6;
+
+// Larger inputs take too long for a trial that only orders the candidates.
+constexpr int64_t kLargestEdgeTrial = 1 << 16;
 
 // A candidate that is still wrong is repaired in turn, to this depth and for so many of its faults.
 constexpr int kDeepestSearch = 2;
@@ -76,7 +81,8 @@ std::vector<Step> Search::steps_for(const Fault& fault) {
   std::vector<std::pair<std::array<int64_t, 3>, Step>> ranked;
   for (const Node* node : verify::working_nodes(*editor.model().graph)) {
     for (const Edit& edit : editor.edits_for(*node, links))
-      ranked.push_back({{edit.rule->rank, size_of_links(*node, links, editor), edit.form}, {fault, node->label, edit}});
+      ranked.push_back({{edit.rule->rank, size_of_links(*node, links, editor), edit.form},
+                        {fault, node->label, node->op_name(), edit}});
   }
   std::ranges::stable_sort(ranked, {}, [](const auto& entry) { return entry.first; });
   std::vector<Step> steps(std::from_range, ranked | std::views::values);
@@ -98,7 +104,7 @@ std::optional<Search::Candidate> Search::candidate_for(const Step& step) {
   if (anchor == nullptr) return std::nullopt;
   const interp::Inference& types = editor.context().types();
   bool has_changed = false;
-  for (const Pattern::Place& place : Pattern(editor.model(), types, *anchor).places_in(editor.model(), types))
+  for (const Pattern::Place& place : Pattern(editor.model(), types, *anchor).places_in(editor.model(), types, {}))
     has_changed |= editor.apply(step.edit, *place.nodes[0], place.links).kind == Editor::Outcome::Kind::kDone;
   return has_changed ? std::optional(Candidate{{step}, editor.finish()}) : std::nullopt;
 }
@@ -111,6 +117,23 @@ bool Search::works(const Model& model, const Fault& fault) {
   return engine(fault.engine).mends(model, fault) && std::ranges::all_of(spec_strings_, [&](const std::string& other) {
            return other == fault.engine || is_right(other, model) || !is_right(other, *fault.model);
          });
+}
+
+// Whether the engine is wrong on a candidate, and right on the nodes as they were, where a row is masked with -inf and
+// one value is NaN.
+bool Search::harms_edge_values(const Model& model, const Fault& fault) {
+  TensorMap feeds = fault.inputs;
+  for (Tensor& tensor : feeds | std::views::values) {
+    if (!is_float(tensor.dtype()) || tensor.size() <= inputs::kLargestSetting) continue;
+    if (tensor.size() > kLargestEdgeTrial) return false;
+    std::vector<double> numbers = numbers_of(tensor);
+    std::ranges::fill_n(numbers.begin(), std::min(tensor.dims().back(), tensor.size() / 2), -INFINITY);
+    numbers.back() = NAN;
+    tensor = tensor_of(tensor.dtype(), tensor.dims(), numbers);
+  }
+  TrialEngine& own = engine(fault.engine);
+  return feeds != fault.inputs && own.test(model, *fault.model, feeds) == TrialEngine::Result::kWrong &&
+         own.test(*fault.model, *fault.model, feeds) == TrialEngine::Result::kRight;
 }
 
 void Search::put_fastest_first(std::vector<Candidate>& candidates, const Fault& fault) {
@@ -178,8 +201,10 @@ Search::Found Search::find(const Fault& fault, int depth) {
       failing.push_back(*std::move(candidate));
     }
   }
-  found.working = std::ssize(working);
   put_fastest_first(working, fault);
+  if (working.size() > 1)
+    std::ranges::stable_partition(working,
+                                  [&](const Candidate& each) { return !harms_edge_values(each.model, fault); });
 
   // The right outputs are not enough: each new node must be right too, and must be known to be.
   for (const Candidate& candidate : working) {
@@ -220,8 +245,8 @@ std::optional<Mended> Search::carry_out(const Plan& plan, const Model& model, co
     const Editor sample(*step.fault.model, step.fault.inputs);
     const Pattern pattern(sample.model(), sample.context().types(), *node_labelled(sample.model(), step.node));
     Editor editor(mended.model, feeds, accepts_);
-    const std::vector<Pattern::Place> places =
-        places_at_risk(editor, pattern, step.fault, shown, engine(step.fault.engine));
+    const auto [places, spared] = places_at_risk(editor, pattern, step.fault, shown, engine(step.fault.engine));
+    mended.spared += spared;
     const std::vector<Node*> order = all_nodes(*editor.model().graph);
     for (const Pattern::Place& place : places) {
       Group nodes = place.nodes;

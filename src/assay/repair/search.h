@@ -9,6 +9,7 @@ namespace assay::repair {
 struct Step {
   Fault fault;
   std::string node;  // its label in the fault's model
+  std::string op_name;
   Edit edit;
   int64_t opset = 0;  // If it is set, the step is to convert the whole model to it.
 };
@@ -19,7 +20,7 @@ using Plan = std::vector<Step>;
 struct Mended {
   Model model;
   std::vector<std::string> nodes;  // of all places that the first step changed
-  int64_t places = 0;
+  int64_t places = 0, spared = 0;
   std::map<std::string, std::vector<std::string>> left;  // by the reason, the nodes that could not be edited
 };
 
@@ -32,7 +33,6 @@ class Search {
   struct Found {
     Plan plan;                       // empty if there is none
     std::vector<std::string> tried;  // the names of the rules
-    int64_t working = 0;             // how many edits mended the fault
   };
 
   // The fastest that works on the fault's engine, and harms no other.
@@ -54,6 +54,7 @@ class Search {
   std::vector<Step> steps_for(const Fault& fault);
   std::optional<Candidate> candidate_for(const Step& step);
   bool works(const Model& model, const Fault& fault);
+  bool harms_edge_values(const Model& model, const Fault& fault);
   void put_fastest_first(std::vector<Candidate>& candidates, const Fault& fault);
   Examination examine_part(const Model& model, const Fault& fault);
   std::optional<Plan> go_on_from(Candidate candidate, const Fault& fault, int depth);

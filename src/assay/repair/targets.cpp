@@ -21,16 +21,50 @@ const lint::Target* first_to_lack(std::span<const lint::Target> targets, const N
   return found != targets.end() ? &*found : nullptr;
 }
 
-Model in_readable_version(const lint::Target& target, Model model, const TensorMap& feeds,
-                          std::vector<Repair>& repairs) {
+// A node that the opset has no form for is first written with other operators.
+std::optional<Model> converted_for(const lint::Target& target, Model model, int64_t opset, const TensorMap& feeds,
+                                   Report& report) {
+  std::vector<Repair> made;
+  for (int sweep = 0;; ++sweep) {
+    rewrite::Result attempt;
+    if (std::optional<Model> converted = conversion::with_opset(model, opset, {.given = feeds}, attempt)) {
+      report.repairs.append_range(made);
+      return converted;
+    }
+    Editor editor(model, feeds);
+    const size_t before = made.size();
+    for (const Node* node : sweep < kMostSweeps ? all_nodes(*editor.model().graph) : std::vector<Node*>()) {
+      const auto names_it = [&](const Finding& finding) { return std::ranges::contains(finding.nodes, node->label); };
+      if (std::ranges::none_of(attempt.findings, names_it)) continue;
+      for (const Edit& edit : editor.edits_for(*node, {})) {
+        if (edit.rule->operators.empty() || editor.apply(edit, *node).kind != Editor::Outcome::Kind::kDone) continue;
+        made.push_back({.rules = {std::string(edit.rule->name)},
+                        .engine = target.spec_string,
+                        .nodes = {node->label},
+                        .places = 1,
+                        .text = text("{} is now {}", node->op_name(), edit.rule->text),
+                        .reason = text("opset {} lacks this form of it", opset)});
+        break;
+      }
+    }
+    if (made.size() == before) {
+      for (Finding& finding : attempt.findings) finding.help = "no repair rule writes it with what that opset has";
+      report.result.findings.append_range(attempt.findings);
+      return std::nullopt;
+    }
+    model = editor.finish();
+  }
+}
+
+Model in_readable_version(const lint::Target& target, Model model, const TensorMap& feeds, Report& report) {
+  std::vector<Repair>& repairs = report.repairs;
   const lint::Table::Release& release = target.release();
   const int64_t own = opset_version(model.opsets, "");
   int64_t wanted = release.newest_opset > 0 ? std::min(own, release.newest_opset) : own;
   if (own > 0 && own < release.oldest_opset)
     wanted = std::max<int64_t>(release.oldest_opset, conversion::kOldestWritten);
-  rewrite::Result unused;
-  if (const auto converted =
-          wanted != own ? conversion::with_opset(model, wanted, {.given = feeds}, unused) : std::nullopt) {
+
+  if (const auto converted = wanted != own ? converted_for(target, model, wanted, feeds, report) : std::nullopt) {
     model = *converted;
     repairs.push_back({.rules = {"other-opset"},
                        .engine = target.spec_string,
@@ -97,9 +131,9 @@ Editor::Accepts taken_by(std::span<const lint::Target> targets) {
   };
 }
 
-Model fitted_to(std::span<const lint::Target> targets, Model model, const TensorMap& feeds,
-                std::vector<Repair>& repairs) {
-  for (const lint::Target& target : targets) model = in_readable_version(target, model, feeds, repairs);
+Model fitted_to(std::span<const lint::Target> targets, Model model, const TensorMap& feeds, Report& report) {
+  std::vector<Repair>& repairs = report.repairs;
+  for (const lint::Target& target : targets) model = in_readable_version(target, model, feeds, report);
   model = swept(targets, model, feeds, taken_by(targets), repairs);
   // What is left may need two steps. Those are kept only if they lead to the goal.
   Model further = model;

@@ -11,9 +11,8 @@ namespace assay::repair {
 Editor::Accepts taken_by(std::span<const lint::Target> targets);
 
 // The model in an opset that the targets read, with each node that they lack written with those that they have. Each
-// change is added to `repairs`.
-Model fitted_to(std::span<const lint::Target> targets, Model model, const TensorMap& feeds,
-                std::vector<Repair>& repairs);
+// change is added to the report.
+Model fitted_to(std::span<const lint::Target> targets, Model model, const TensorMap& feeds, Report& report);
 
 // What `lint --target` finds of that model.
 std::vector<Finding> objections_of(std::span<const lint::Target> targets, const Model& model);

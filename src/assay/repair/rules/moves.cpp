@@ -101,11 +101,21 @@ Value* tiled(Draft& d) {
 }
 
 Values split_by_slices(Draft& d) {
+  const int64_t axis = d.axis(0);
+  const auto count = std::ssize(d.node.outputs());
+  const Dims given = d.input(1) == nullptr ? d.integers("split", 1) : Dims();
+  // Unless their sizes are given, all parts but the last have the same size, which is rounded up.
+  const auto size_of = [&](int64_t part) {
+    if (d.input(1) != nullptr) return d.slice(d.input(1), 0, part, part + 1);
+    if (!given.empty()) return d.list({given.at(part)});
+    return d("Div", {d("Add", {d.sizes(d.input(), axis, axis + 1), d.list({count - 1})}), d.list({count})});
+  };
   Values parts;
-  int64_t begin = 0;
-  for (const Value* part : d.node.outputs()) {
-    const int64_t end = begin + d.fixed_size(part, d.axis(0));
-    parts.push_back(d.slice(d.input(), d.axis(0), std::exchange(begin, end), end));
+  Value* begin = d.list({0});
+  for (int64_t part = 0; part < count; ++part) {
+    Value* end = d("Add", {begin, size_of(part)});
+    if (const Tensor fixed = d.elements(end)) end = d.patch.weight(fixed);
+    parts.push_back(d("Slice", {d.input(), std::exchange(begin, end), end, d.list({axis})}));
   }
   return parts;
 }

@@ -38,7 +38,8 @@ const io::Schema::Formal& formal_at(const io::Schema& schema, size_t index) {
 }
 
 bool compute_in_wider_type(Draft& d) {
-  const size_t data = d.node.is("Where") ? 1 : (d.node.is("OneHot") ? 2 : 0);
+  size_t data = d.node.is("Where") ? 1 : 0;
+  if (d.node.is("OneHot")) data = 2;
   const DType own = d.dtype(d.input(data));
   if (own == DType::kUndefined || has_subgraphs(&d.node) || d.node.op_type.starts_with("BitCast") ||
       interp::is_random(d.node, d.patch.context().model))
