@@ -35,3 +35,12 @@ def test_small_float16_values_hide_no_fault():
         ("error", "wrong-node", ["sum"])
     ]
     assert rules(report("diff", model, other, "--inputs", "x.npz", status=1)) == [("error", "models-part", ["sum"])]
+
+
+def test_a_subnormal_half_may_be_finer_inside_the_engine():
+    graph = "g (float16[1, 1, 64, 64] x) => (float16[1, 1, 64, 64] y) { small = Conv(x, tiny)  y = Mul(small, large) }"
+    tiny = np.float16([[[[1e-6]]]])
+    model = save_model(graph, tiny=tiny, large=np.float16([[[[100]]]]))
+    assert verify(model)["verdict"] == "ok"
+    other = save_model(graph, "other.onnx", tiny=tiny, large=np.float16([[[[120]]]]))
+    verify(model, "--engine", f"ort:model={other}", status=1)

@@ -38,8 +38,8 @@ OPEN_RESULTS = re.compile("test_cast(like)?_FLOAT(16)?_to_U?INT[24](_expanded)?"
 # Their loss is the logarithm of a probability that rounds to one.
 CANCELS = re.compile("test_sce_small_loss_float32_(sum|mean)(_expanded)?")
 
-# Their shapes allow nothing but empty tensors.
-EMPTY = re.compile("test_(split_zero_size_splits_opset1[38]|unpack_empty_expanded)")
+# Its inner nodes get nothing but empty tensors, whatever its input holds.
+EMPTY = re.compile("test_unpack_empty_expanded")
 
 # The bundled ONNX Runtime reads opsets up to this one. A newer model is converted, which tests the conversion too.
 OPSET = 26

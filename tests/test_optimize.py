@@ -209,7 +209,7 @@ def test_subgraphs_and_functions_are_optimised_too():
         then_branch = t () => (float[2] p) { i = Identity(x) n = Neg(i) o = Neg(n) p = Exp(o) },
         else_branch = e () => (float[2] q) { q = custom.Twice(x) }> z = custom.Twice(x) }
         <domain: "custom", opset_import: ["" : 20]> Twice (a) => (b) { b = Add(a, a) }"""
-    assert optimized(save_model(graph))["after"]["operators"] == {"If": 1, "Exp": 1, "custom.Twice": 1}
+    assert optimized(save_model(graph))["after"]["operators"] == {"If": 1, "Exp": 1, "Add": 1}
 
 
 def test_names_and_metadata_survive():

@@ -156,7 +156,7 @@ class Repairer {
         mended.insert_range(nodes);
         if (nodes.empty()) continue;
         for (const Fault& related : related_faults(fault, model_, search_.engine(fault.engine)))
-          mended.insert_range(repair_one(related, shown));
+          mended.insert_range(repair_one(related, shown, true));
       }
       if (report_.repairs.size() == before) stop_overflow(examination.run);
     }
@@ -165,7 +165,7 @@ class Repairer {
   }
 
   // Gives the nodes that it has mended.
-  std::vector<std::string> repair_one(const Fault& fault, const std::set<std::string>& shown) {
+  std::vector<std::string> repair_one(const Fault& fault, const std::set<std::string>& shown, bool is_related = false) {
     const Rule rule = fault.finding.rule;
     if (rule == Rule::kEngineCrash || rule == Rule::kEngineHang || rule == Rule::kEngineFailure ||
         rule == Rule::kModelRefused)
@@ -177,6 +177,8 @@ class Repairer {
     const std::optional<Mended> mended = search_.carry_out(found.plan, model_, feeds_, shown);
     if (!mended) {
       tried_[{fault.engine, fault.finding.nodes}] = found.tried;
+      if (!is_related) given_up_.push_back(fault.finding);
+      if (is_related) left_.emplace_back(fault.finding.message, fault.finding.nodes);
       return {};
     }
     model_ = mended->model;
@@ -260,6 +262,15 @@ class Repairer {
         findings.push_back(std::move(finding));
       }
     }
+    const auto is_dealt_with = [&](const std::string& label) {
+      const auto names_it = [&](const auto& each) { return std::ranges::contains(each.nodes, label); };
+      const auto fails_on_it = [&](const Finding& each) { return each.rule == Rule::kNotRepaired && names_it(each); };
+      return std::ranges::any_of(report_.repairs, names_it) || std::ranges::any_of(findings, fails_on_it);
+    };
+    // A fault that comes and goes may have stayed away from the last check.
+    for (const Finding& finding : given_up_) {
+      if (std::ranges::none_of(finding.nodes, is_dealt_with)) findings.push_back(as_not_repaired(finding, {}));
+    }
     for (const Finding& finding : objections_of(targets_, model_)) {
       findings.push_back(finding.severity == Severity::kError ? as_not_repaired(finding, {}) : finding);
       if (finding.severity == Severity::kError)
@@ -267,10 +278,6 @@ class Repairer {
             "write that step in another way in the source model, or use a newer version of the engine";
     }
     for (auto& [reason, nodes] : left_) {
-      const auto is_dealt_with = [&](const std::string& label) {
-        const auto names_it = [&](const auto& each) { return std::ranges::contains(each.nodes, label); };
-        return std::ranges::any_of(report_.repairs, names_it) || std::ranges::any_of(findings, names_it);
-      };
       std::erase_if(nodes, is_dealt_with);
       if (nodes.empty()) continue;
       findings.push_back({.rule = Rule::kNotRepaired,
@@ -297,6 +304,7 @@ class Repairer {
   // By engine and nodes, the rules that were tried on a fault in vain.
   std::map<std::pair<std::string, std::vector<std::string>>, std::vector<std::string>> tried_;
   std::vector<std::pair<std::string, std::vector<std::string>>> left_;  // as Mended::left
+  std::vector<Finding> given_up_;
   std::set<std::string> have_stopped_;  // the engines that failed on the original, which therefore is not timed
 };
 

@@ -15,6 +15,8 @@
 namespace assay::repair {
 namespace {
 
+constexpr int kRunsToShow = 8;
+
 // Once so many edits work, the fastest of those is taken.
 constexpr size_t kEnoughCandidates = 6;
 constexpr double kSecondsToTime = 0.015;
@@ -180,6 +182,9 @@ std::optional<Plan> Search::go_on_from(Candidate candidate, const Fault& fault, 
 }
 
 Search::Found Search::find(const Fault& fault) {
+  // Any edit would seem to mend a fault that does not show in its own model.
+  const auto shows = [&](int) { return !engine(fault.engine).mends(*fault.model, fault); };
+  if (!fault.is_unsteady && std::ranges::none_of(std::views::iota(0, kRunsToShow), shows)) return {};
   examinations_left_ = kMostExaminations;
   return find(fault, 0);
 }

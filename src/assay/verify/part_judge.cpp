@@ -45,9 +45,10 @@ std::vector<Estimate> from_finer_inputs(const VerifyContext& context, const Part
     Estimate x = frame.get(*input);
     if (only_moves || !may_be_finer(context, x.values)) continue;
     const Rounding r = context.rounding(x);
-    x.variance = combine(x.values, x.values, [&](const Vec& v, const Vec&) {
-      return add_square(0, 1, (abs(v) + 4 * r.tiny) * r.unit / 2);
-    });
+    // Below the smallest normal number, the last place stays as large as it is there.
+    const double least = std::max(4 * r.tiny, context.profile().storage_of(x.dtype).smallest_normal());
+    x.variance = combine(x.values, x.values,
+                         [&](const Vec& v, const Vec&) { return add_square(0, 1, (abs(v) + least) * r.unit / 2); });
     frame.set(*input, std::move(x));
   }
   for (const Node* node : graph.nodes())

@@ -58,7 +58,7 @@ void warn_of_rounding_damage(const VerifyContext& context, Evidence& evidence, n
       std::ranges::any_of(evidence.findings, tells_of_it) || !baseline.truth())
     return;
   const Value* worst = nullptr;
-  double share = losses.largest > kWreckedShare ? kNoticeableShare : kWreckedShare;
+  double share = context.dump == nullptr && losses.largest > kWreckedShare ? kNoticeableShare : kWreckedShare;
   for (const auto [output, truth] : std::views::zip(context.model.graph->outputs, *baseline.truth())) {
     const auto got = outputs.find(output->name);
     if (got == outputs.end() || !is_float(got->second.dtype()) || got->second.dims() != truth.dims() ||
