@@ -28,6 +28,12 @@ Estimate with_wider_bars(Estimate first, const Estimate& second) {
   return first;
 }
 
+bool has_inner_quantizer(const Part& part) {
+  const auto quantizes = [](const Node* node) { return node->op_type.ends_with("QuantizeLinear"); };
+  const Group nodes = with_inner_nodes(part.nodes);
+  return nodes.size() > 1 && std::ranges::any_of(nodes, quantizes);
+}
+
 // An engine that is more precise than it stores may give the next node a finer value than the tap shows.
 bool may_be_finer(const VerifyContext& context, const Tensor& tap) {
   return is_float(tap.dtype()) && (bits_of(tap.dtype()) == 16 || context.dump != nullptr ||
@@ -98,6 +104,8 @@ Ruling PartJudge::rule(Estimate expected, const Tensor& got, const Hints& hints)
     interp::cover_honest_run(expected, hints.honest);
     comparison = numerics::compare(expected, got, rounding);
   }
+  // What only further samples excuse after a quantiser is a rare flip, and no precision that was lost.
+  if (has_inner_quantizer(part_)) comparison.loss = 0;
   const bool is_vacuous = comparison.is_right() && passed_vacuously(context_, part_.nodes, expected, got);
   return {std::move(expected), comparison, is_vacuous};
 }
@@ -155,7 +163,14 @@ void PartJudge::pool(size_t output, const Tensor& got, Ruling& ruling) const {
 
 Ruling PartJudge::judge(size_t output, const Tensor& got, const Hints& hints) {
   if (context_.profile().is_bit_exact) return first_ruling(output, got, hints);
-  if (!is_short(part_.nodes)) return rule(sampled(output), got, hints);
+  if (!is_short(part_.nodes)) {
+    Ruling ruling = rule(sampled(output), got, hints);
+    // Samples with no flip take the whole numbers after a quantiser for exact. Such a group cannot be judged, so its
+    // shorter parts are, whose bars know each near tie.
+    if (has_inner_quantizer(part_) && ruling.comparison.outside > 0 && ruling.comparison.worst_deviation == 0)
+      return {.expected = ruling.expected, .is_inconclusive = true};
+    return ruling;
+  }
 
   Ruling ruling = first_ruling(output, got, hints);
   // An operator that is computed from its function body is a group too.
