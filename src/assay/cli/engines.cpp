@@ -9,6 +9,15 @@
 namespace assay::cli {
 namespace {
 
+Datum addition_record(const engines::Status& status) {
+  return record("EngineAddition", "A further device of an engine, which is installed apart from it.",
+                {{"spec", status.name, "As `--engine` takes it"},
+                 {"available", status.info.has_value(), "Whether it started"},
+                 {"summary", status.summary, "What it is"},
+                 {"problem", status.problem, "Why it did not start, or empty"},
+                 {"help", status.help, "How to get it"}});
+}
+
 Datum engine_status_record(const engines::Status& status) {
   const engines::Info info = status.info.value_or(engines::Info{.name = status.name});
   return extended(engine_record(info), "EngineStatus", "Whether an engine works here.",
@@ -16,7 +25,8 @@ Datum engine_status_record(const engines::Status& status) {
                    {"devices", info.available_devices, "Those that it offers"},
                    {"summary", status.summary, "What it is"},
                    {"problem", status.problem, "Why it did not start, or empty"},
-                   {"help", status.help, "How to get it, or another version of it"}});
+                   {"help", status.help, "How to get it, or another version of it"},
+                   {"additions", list_of(status.additions, addition_record), "Such as ONNX Runtime's plugin providers"}});
 }
 
 Datum engines_report(const std::vector<engines::Status>& statuses) {
@@ -40,6 +50,12 @@ void print_status(Terminal& out, const engines::Status& status) {
     detail("cause:", status.problem);
   }
   detail("help:", status.help);
+  for (const engines::Status& addition : status.additions) {
+    out.put(text("{:11}{:26}", "", addition.name), Style::kBold);
+    out.put(addition.info ? "works  " : "missing", addition.info ? Style::kGood : Style::kWary);
+    out.line("   " + addition.summary);
+    if (!addition.info) out.line(text("{:13}{}", "", addition.help));
+  }
 }
 
 }  // namespace

@@ -22,6 +22,15 @@ std::optional<Finding> other_precision(const Info& info, const Spec& spec) {
                                  : text("--engine {} turns that off", spec.with_option(info.full_precision))};
 }
 
+void try_to_start(const Spec& spec, const TimeLimits& limits, Status& status) {
+  try {
+    status.info = open(spec, limits)->info();
+  } catch (const EngineFailure& failure) {
+    status.problem = failure.what();
+    status.help = failure.help();
+  }
+}
+
 }  // namespace
 
 std::unique_ptr<Engine> open(const Spec& spec, const TimeLimits& limits) {
@@ -44,23 +53,22 @@ std::unique_ptr<Engine> open(const Spec& spec, const TimeLimits& limits) {
 }
 
 std::vector<Status> survey(const std::vector<std::string>& spec_strings, const TimeLimits& limits) {
-  std::vector<Spec> specs;
-  for (const std::string& spec_string : spec_strings.empty() ? engine_names() : spec_strings)
-    specs.push_back(Spec::parse(spec_string));
-
   std::vector<Status> statuses;
-  for (const Spec& spec : specs) {
-    Status& status = statuses.emplace_back(spec.name);
-    try {
-      const EngineDescriptor& descriptor = descriptor_of(spec.name);
-      status.summary = descriptor.summary;
-      status.help = descriptor.help;
-      const bool is_idle = descriptor.needs_options && spec.options.empty();
-      status.info = is_idle ? Info{.name = spec.name} : open(spec, limits)->info();
-    } catch (const EngineFailure& failure) {
-      status.problem = failure.what();
-      status.help = failure.help();
+  for (const std::string& spec_string : spec_strings.empty() ? engine_names() : spec_strings) {
+    const Spec spec = Spec::parse(spec_string);
+    const EngineDescriptor& descriptor = descriptor_of(spec.name);
+    Status status{.name = spec.name, .summary = descriptor.summary, .help = descriptor.help};
+    if (descriptor.needs_options && spec.options.empty()) {
+      status.info = Info{.name = spec.name};
+    } else {
+      try_to_start(spec, limits, status);
     }
+    for (const Addition& addition : spec_strings.empty() ? descriptor.additions : std::vector<Addition>()) {
+      Status& own = status.additions.emplace_back(
+          Status{.name = spec.with_option(addition.option), .summary = addition.summary, .help = addition.help});
+      try_to_start(Spec::parse(own.name), limits, own);
+    }
+    statuses.push_back(std::move(status));
   }
   return statuses;
 }

@@ -16,6 +16,7 @@ struct Status {
   std::optional<Info> info;  // none if it cannot be had here
   std::string problem;       // why not
   std::string help;          // how to get it, or another version of it
+  std::vector<Status> additions;
 };
 
 // `assay engines`: starts each of `spec_strings`, or else each engine of this build, to see whether it works.

@@ -50,6 +50,12 @@ struct Language {
   Opener open_converter = nullptr;
 };
 
+// A further device of an engine, which is installed apart from it.
+struct Addition {
+  std::string option;         // that selects it: "provider=qnn"
+  std::string summary, help;  // for `assay engines`
+};
+
 struct EngineDescriptor {
   std::string name;           // as --engine takes it, and as its folder is named
   std::string title;          // as its makers write it: "ONNX Runtime"
@@ -77,6 +83,7 @@ struct EngineDescriptor {
   std::vector<Kernel> (*read_profile)(const wire::Message& reply) = nullptr;
 
   PipPackages packages;
+  std::vector<Addition> additions;
   std::vector<FileFormat> formats;
   std::vector<Language> languages;
   Threading threading;

@@ -49,8 +49,16 @@ struct Info {
   std::string settings;  // that a figure cannot be read without: "default pipeline"
   std::string host;      // if it is on another machine
   std::string library;
+  std::string plugin, plugin_version;  // a further library that drives the device
+  std::string hardware;                // what tells its device from others of the same name
   std::vector<std::string> available_devices;
   Profile profile;
+
+  // Whether the profile is only a presumption, since neither the user nor the engine has said how it computes.
+  bool is_undeclared = false;
+
+  // Whether its device is software on this machine's CPU.
+  bool is_emulated = false;
 
   // Of an engine that chooses its precision: the option that keeps it to float32, and what the user asked for.
   std::string full_precision, asked_precision;
@@ -114,10 +122,10 @@ class Session {
   // Only for a session of Engine::load_to_time().
   virtual Timing time(const TensorMap& /*feeds*/, const Pace& /*pace*/) { unsupported("it cannot be timed"); }
 
-  // What the engine did with the model that the user did not ask for.
+  // After a run: what the engine did with the model that the user did not ask for.
   [[nodiscard]] virtual std::vector<Finding> findings() const { return {}; }
 
-  // The labels of the nodes that the engine's device left to the CPU.
+  // After a run: the labels of the nodes that the engine's device left to the CPU.
   [[nodiscard]] virtual std::set<std::string> nodes_on_cpu() const { return {}; }
 };
 

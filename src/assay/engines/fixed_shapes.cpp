@@ -45,13 +45,25 @@ bool decide_shapes(const Model& model, const TensorMap& sizes, const TensorMap& 
 
 class ShapedSession : public Session {
  public:
-  ShapedSession(Model model, std::function<std::unique_ptr<Session>(const Model&)> load)
-      : model_(std::move(model)), load_(std::move(load)) {}
+  ShapedSession(Model model, std::function<std::unique_ptr<Session>(const Model&)> load, std::vector<Finding> findings)
+      : model_(std::move(model)), load_(std::move(load)), findings_(std::move(findings)) {}
 
   std::vector<Tensor> run(const TensorMap& feeds) override { return session_for(feeds)->run(feeds); }
   TensorMap show(const TensorMap& feeds) override { return session_for(feeds)->show(feeds); }
 
   Timing time(const TensorMap& feeds, const Pace& pace) override { return session_for(feeds)->time(feeds, pace); }
+
+  [[nodiscard]] std::vector<Finding> findings() const override {
+    const std::scoped_lock lock(mutex_);
+    std::vector<Finding> all = findings_;
+    if (last_) all.append_range(last_->findings());
+    return all;
+  }
+
+  [[nodiscard]] std::set<std::string> nodes_on_cpu() const override {
+    const std::scoped_lock lock(mutex_);
+    return last_ ? last_->nodes_on_cpu() : std::set<std::string>();
+  }
 
  private:
   std::shared_ptr<Session> session_for(const TensorMap& feeds) {
@@ -61,15 +73,17 @@ class ShapedSession : public Session {
     for (const auto& [name, tensor] : feeds)
       key += tensor.type_text() + (sizes.contains(name) ? to_text(integers_of(tensor)) : "");
     const std::scoped_lock lock(mutex_);
-    if (const auto found = loaded_.find(key); found != loaded_.end()) return found->second;
+    if (const auto found = loaded_.find(key); found != loaded_.end()) return last_ = found->second;
     if (loaded_.size() == kMostKept) loaded_.clear();
     const Model model = sizes.empty() ? model_ : with_constants(model_, sizes);
-    return loaded_.emplace(key, load_(with_input_types(model, interp::types_of(feeds)))).first->second;
+    return last_ = loaded_.emplace(key, load_(with_input_types(model, interp::types_of(feeds)))).first->second;
   }
 
   Model model_;
   std::function<std::unique_ptr<Session>(const Model&)> load_;
-  std::mutex mutex_;
+  std::vector<Finding> findings_;
+  mutable std::mutex mutex_;
+  std::shared_ptr<Session> last_;  // the one that ran last
   std::map<std::string, std::shared_ptr<Session>> loaded_;
 };
 
@@ -96,8 +110,8 @@ Model with_input_types(const Model& model, const std::map<std::string, Type>& ty
   return fixed;
 }
 
-std::unique_ptr<Session> for_each_shape(Model model, std::function<std::unique_ptr<Session>(const Model&)> load) {
-  return std::make_unique<ShapedSession>(std::move(model), std::move(load));
+std::unique_ptr<Session> for_each_shape(Model model, std::function<std::unique_ptr<Session>(const Model&)> load, std::vector<Finding> findings) {
+  return std::make_unique<ShapedSession>(std::move(model), std::move(load), std::move(findings));
 }
 
 bool loads_for_each_shape(const Session& session) { return dynamic_cast<const ShapedSession*>(&session) != nullptr; }

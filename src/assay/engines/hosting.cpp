@@ -16,15 +16,6 @@ std::vector<Path> entries_starting(const Path& folder, std::string_view start) {
   return entries;
 }
 
-// The one that assay is installed in, and then the active ones.
-std::vector<Path> environments() {
-  std::vector<Path> all{install_prefix()};
-  for (const char* variable : {"VIRTUAL_ENV", "CONDA_PREFIX"}) {
-    if (const char* active = std::getenv(variable); active != nullptr && *active != 0) all.emplace_back(active);
-  }
-  return all;
-}
-
 std::vector<Path> package_folders(const Path& environment) {
   std::vector<Path> folders;
   for (const char* lib : {"lib", "lib64"}) {
@@ -64,6 +55,14 @@ std::optional<Host> remote_host(Spec& spec, const std::string& usual_worker) {
 }
 
 }  // namespace
+
+std::vector<Path> environments() {
+  std::vector<Path> all{install_prefix()};
+  for (const char* variable : {"VIRTUAL_ENV", "CONDA_PREFIX"}) {
+    if (const char* active = std::getenv(variable); active != nullptr && *active != 0) all.emplace_back(active);
+  }
+  return all;
+}
 
 Host native_host(Spec& spec) {
   return remote_host(spec, "assay-worker").value_or(Host{{install_prefix() / "lib/assay/assay-worker"}});

@@ -14,6 +14,9 @@ struct Host {
   std::vector<std::string> variables;  // NAME=VALUE, for a worker on this machine
 };
 
+// The Python environment that assay is installed in, and then the active ones.
+std::vector<Path> environments();
+
 // These take the options that concern the host from `spec`.
 Host native_host(Spec& spec);
 // By default, the first Python that has the package, if one is named.

@@ -54,12 +54,14 @@ RunResult Runner::run(const Model& model, const TensorMap& feeds, const Request&
       loaded->engine = running_engine();
       loaded->session = load_as_requested(*loaded->engine, model, request);
     }
-    RunOutputs outputs{.nodes_on_cpu = loaded->session->nodes_on_cpu(), .findings = loaded->session->findings()};
+    RunOutputs outputs;
     if (request.inner.empty()) {
       outputs.tensors = loaded->session->run(feeds);
     } else {
       outputs.shown = loaded->session->show(feeds);
     }
+    outputs.nodes_on_cpu = loaded->session->nodes_on_cpu();
+    outputs.findings = loaded->session->findings();
     keep(key, {loaded, bytes_held_by(model, outputs)}, request.stays_loaded);
     return outputs;
   } catch (const EngineFailure& failure) {

@@ -55,7 +55,14 @@ std::set<std::string> labels_on_cpu(const wire::Message& loaded, const Model& mo
 
 std::vector<Finding> placement_findings(const wire::Message& loaded, const Model& model, const std::string& device) {
   const std::string share = loaded.get("on-cpu");
-  if (share.empty() || share == "none") return {};
+  std::vector<Finding> findings;
+  if (const std::string second = loaded.get("second-provider"); !second.empty()) {
+    findings.push_back({.rule = Rule::kProviderFallback,
+                        .severity = Severity::kWarning,
+                        .message = text("the provider {} left some or all nodes to {}", device, second),
+                        .help = text("those were judged as {} computes them", second)});
+  }
+  if (share.empty() || share == "none") return findings;
   Finding finding{.rule = Rule::kProviderFallback,
                   .severity = share == "all" ? Severity::kError : Severity::kWarning,
                   .help = text("what ran on the CPU says nothing about {}, and may be slow; check that provider's "
@@ -74,7 +81,19 @@ std::vector<Finding> placement_findings(const wire::Message& loaded, const Model
     }
     if (!finding.nodes.empty()) finding.details.push_back(abridge(finding.nodes));
   }
-  return {finding};
+  findings.push_back(finding);
+  return findings;
+}
+
+// For a provider that leaves to the CPU whatever has a dynamic axis.
+std::vector<Finding> unless_static(const Model& model, const Info& info) {
+  if (std::ranges::all_of(model.graph->required_inputs(), [](const Value* v) { return v->type.dims().has_value(); }))
+    return {};
+  return {{.rule = Rule::kProviderFallback,
+           .severity = Severity::kWarning,
+           .message = text("the provider {} takes only static shapes, and this file's inputs are dynamic", info.device),
+           .details = {"assay gave it the model with the sizes of each sample; the file as it is would run on the CPU"},
+           .help = "deploy the file that `assay optimize --shape NAME=SIZES` writes"}};
 }
 
 class WorkerSession : public Session {
@@ -177,7 +196,7 @@ class WorkerEngine : public Engine {
 
   // A device may serve only one process at a time, and a board has little memory.
   [[nodiscard]] bool can_load_aside() const override {
-    return info_.device == "CPU" && worker_->host().remote.empty() && !can("alone");
+    return (info_.device == "CPU" || info_.is_emulated) && worker_->host().remote.empty() && !can("alone");
   }
 
   std::unique_ptr<Session> load_aside(const Model& model) override {
@@ -288,8 +307,8 @@ class WorkerEngine : public Engine {
       for (const auto& [key, value] : extra.fields()) request.add_view(key, value);
       return std::make_unique<WorkerSession>(worker, request, loaded, info_, can("frozen-weights"));
     };
-    const bool is_fixed = can("fixed-shapes") && !compiled_ && !has_ranges_for(model);
-    return is_fixed ? for_each_shape(model, load_now) : load_now(model);
+    if (!can("fixed-shapes") || compiled_ || has_ranges_for(model)) return load_now(model);
+    return for_each_shape(model, load_now, can("static-files") ? unless_static(model, info_) : std::vector<Finding>());
   }
 
   std::unique_ptr<WorkerProcess> worker_;
@@ -301,23 +320,26 @@ class WorkerEngine : public Engine {
   std::atomic<int> sessions_ = 0;
 };
 
-wire::Message greet(WorkerProcess& worker, const wire::Message& hello, const std::string& install_help) {
+wire::Message greet(WorkerProcess& worker, const wire::Message& hello, const Hosted& hosted) {
   wire::Message reply = worker.ask(hello, "starting");
   const std::string cause = reply.get("cause");
   if (cause == "usage") bad_input("{}", complaint_in(reply));
   if (cause == "provider") {
     throw EngineFailure(
         EngineFailure::Kind::kMissingProvider, complaint_in(reply),
-        "a program that asks for this provider may fall back to the CPU in silence; install a build that has "
-        "it, with its libraries, and name that with lib=");
+        !hosted.provider_help.empty()
+            ? hosted.provider_help
+            : "a program that asks for this provider may fall back to the CPU in silence; install a build that has "
+              "it, with its libraries, and name that with lib=");
   }
   if (cause == "refused") return unless_refused(reply, "load");
-  if (reply.kind() != "ok") throw EngineFailure(EngineFailure::Kind::kMissing, complaint_in(reply), install_help);
+  if (reply.kind() != "ok") throw EngineFailure(EngineFailure::Kind::kMissing, complaint_in(reply), hosted.install_help);
   return reply;
 }
 
 Info info_in(const wire::Message& reply, const Hosted& hosted) {
-  Profile profile = within(reply.get("title"), [&] { return profile_named(reply.get("precision")); });
+  const std::string precision = reply.get("precision");
+  Profile profile = within(reply.get("title"), [&] { return profile_named(precision.empty() ? "fp32" : precision); });
   profile.keeps_subnormal_halves = reply.get("device") == "CPU" && profile.storage == Profile().storage;
   return {.name = hosted.spec.name,
           .title = reply.get("title"),
@@ -326,8 +348,13 @@ Info info_in(const wire::Message& reply, const Hosted& hosted) {
           .settings = reply.get("settings"),
           .host = hosted.host.remote,
           .library = reply.get("library"),
+          .plugin = reply.get("plugin"),
+          .plugin_version = reply.get("plugin-version"),
+          .hardware = reply.get("hardware"),
           .available_devices = strings_in(reply, "available-device"),
           .profile = profile,
+          .is_undeclared = precision.empty() || std::ranges::contains(reply.all("ability"), "undeclared"),
+          .is_emulated = std::ranges::contains(reply.all("ability"), "emulated"),
           .full_precision = reply.get("full-precision"),
           .asked_precision = reply.get("asked-precision"),
           .operators = strings_in(reply, "operator"),
@@ -349,7 +376,7 @@ std::unique_ptr<Engine> open_in_worker(Hosted hosted, const TimeLimits& limits) 
   if (!hosted.converts_to.empty()) hello.add("convert-to", hosted.converts_to);
 
   auto worker = std::make_unique<WorkerProcess>(hosted.host, limits);
-  const wire::Message reply = greet(*worker, hello, hosted.install_help);
+  const wire::Message reply = greet(*worker, hello, hosted);
   Info info = info_in(reply, hosted);
   if (compiled) info.python.clear();  // It would run the ONNX model.
   if (std::ranges::contains(reply.all("ability"), "kernels")) return open_kernels(std::move(worker), std::move(info));

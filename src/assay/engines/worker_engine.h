@@ -11,6 +11,7 @@ struct Hosted {
   std::string install_help;
   std::string python;       // as in Info, unless the worker has its own
   std::string converts_to;  // If given, the worker starts the engine's converter for that target.
+  std::string provider_help;  // how to get the provider that is asked for, if that is known
 };
 
 // An engine that a worker hosts.

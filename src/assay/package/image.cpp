@@ -22,7 +22,7 @@ std::vector<std::string> python_packages(const Spec& spec, const Report& report)
   const engines::EngineDescriptor& engine = engines::descriptor_of(spec.name);
   const auto own_packages = engine.packaging.own_packages;
   std::vector<std::string> packages = own_packages != nullptr ? own_packages(spec, report.engine) : engine.packages.own;
-  for (std::string& package : packages) package += pin;
+  for (std::string& package : packages) package += package.contains("==") ? "" : pin;
   packages.append_range(engine.packages.others);
   return packages;
 }

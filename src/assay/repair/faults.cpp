@@ -31,16 +31,16 @@ Examination examine(const Model& model, const std::string& engine, verify::Optio
   options.on_defect = [&](const verify::Defect& defect, const Finding& finding) {
     if (!needs_repair(finding)) return;
     Fault& fault = faults.emplace_back(engine, finding);
+    const auto* unsteady = std::get_if<verify::UnsteadyResult>(&defect);
+    fault.is_unsteady = unsteady != nullptr;
     const verify::Part* part = part_of(defect);
     if (part == nullptr ||
         ++counts[{std::from_range, part->nodes | std::views::transform(&Node::op_type)}] > kMostPartsOfOneKind)
       return;
     fault.model = part->model;
     fault.inputs = part->inputs;
-    if (const auto* unsteady = std::get_if<verify::UnsteadyResult>(&defect)) {
-      fault.is_unsteady = true;
-      if (unsteady->cause == verify::UnsteadyResult::Cause::kHistory) fault.earlier = unsteady->earlier;
-    }
+    if (unsteady != nullptr && unsteady->cause == verify::UnsteadyResult::Cause::kHistory)
+      fault.earlier = unsteady->earlier;
   };
   verify::Run run = verify::verify(options, model).runs.at(0);
   return {std::move(run), std::move(faults)};

@@ -69,6 +69,18 @@ Finding as_not_repaired(Finding finding, const std::vector<std::string>& tried) 
   return finding;
 }
 
+bool have_common_node(const std::vector<std::string>& some, const std::vector<std::string>& others) {
+  return std::ranges::find_first_of(some, others) != some.end();
+}
+
+// A fault that was seen, and for which no repair was made at that time.
+struct Unmended {
+  std::string engine;
+  Finding finding;
+  size_t repairs_before = 0;
+  bool needs_own_repair = false;  // If not, it may follow from any fault that was repaired later.
+};
+
 class Repairer {
  public:
   Repairer(const Options& options, const Model& model, Report& report)
@@ -170,6 +182,7 @@ class Repairer {
     if (rule == Rule::kEngineCrash || rule == Rule::kEngineHang || rule == Rule::kEngineFailure ||
         rule == Rule::kModelRefused)
       have_stopped_.insert(fault.engine);
+    if (!fault.model && !is_related) leave(fault, fault.is_unsteady);
     if (fault.finding.nodes.empty() && rule == Rule::kModelRefused) lower_version(fault);
     if (!fault.model || tried_.contains({fault.engine, fault.finding.nodes})) return {};
     const Progress progress(text("repairing {}", abridge(fault.finding.nodes, 2)));
@@ -177,7 +190,7 @@ class Repairer {
     const std::optional<Mended> mended = search_.carry_out(found.plan, model_, feeds_, shown);
     if (!mended) {
       tried_[{fault.engine, fault.finding.nodes}] = found.tried;
-      if (!is_related) given_up_.push_back(fault.finding);
+      if (!is_related) leave(fault, true);
       if (is_related) left_.emplace_back(fault.finding.message, fault.finding.nodes);
       return {};
     }
@@ -193,6 +206,19 @@ class Repairer {
     }
     for (const auto& [reason, nodes] : mended->left) left_.emplace_back(reason, nodes);
     return mended->nodes;
+  }
+
+  void leave(const Fault& fault, bool needs_own_repair) {
+    unmended_.push_back({fault.engine, fault.finding, report_.repairs.size(), needs_own_repair});
+  }
+
+  // A fault that comes and goes may have stayed away from the last check, so that alone does not clear it.
+  [[nodiscard]] bool is_cleared(const Unmended& fault) const {
+    const auto later = report_.repairs | std::views::drop(fault.repairs_before);
+    if (!fault.needs_own_repair) return !later.empty();
+    return std::ranges::any_of(later, [&](const Repair& repair) {
+      return repair.engine == fault.engine && have_common_node(repair.nodes, fault.finding.nodes);
+    });
   }
 
   // For an engine that does not even run a model of one node in this opset or IR version.
@@ -267,9 +293,13 @@ class Repairer {
       const auto fails_on_it = [&](const Finding& each) { return each.rule == Rule::kNotRepaired && names_it(each); };
       return std::ranges::any_of(report_.repairs, names_it) || std::ranges::any_of(findings, fails_on_it);
     };
-    // A fault that comes and goes may have stayed away from the last check.
-    for (const Finding& finding : given_up_) {
-      if (std::ranges::none_of(finding.nodes, is_dealt_with)) findings.push_back(as_not_repaired(finding, {}));
+    for (const Unmended& fault : unmended_) {
+      const auto reports_it = [&](const Finding& each) {
+        return each.rule == Rule::kNotRepaired &&
+               (fault.finding.nodes.empty() || have_common_node(each.nodes, fault.finding.nodes));
+      };
+      if (!is_cleared(fault) && std::ranges::none_of(findings, reports_it))
+        findings.push_back(as_not_repaired(fault.finding, {}));
     }
     for (const Finding& finding : objections_of(targets_, model_)) {
       findings.push_back(finding.severity == Severity::kError ? as_not_repaired(finding, {}) : finding);
@@ -304,7 +334,7 @@ class Repairer {
   // By engine and nodes, the rules that were tried on a fault in vain.
   std::map<std::pair<std::string, std::vector<std::string>>, std::vector<std::string>> tried_;
   std::vector<std::pair<std::string, std::vector<std::string>>> left_;  // as Mended::left
-  std::vector<Finding> given_up_;
+  std::vector<Unmended> unmended_;
   std::set<std::string> have_stopped_;  // the engines that failed on the original, which therefore is not timed
 };
 

@@ -2,6 +2,7 @@
 #include <array>
 
 #include "worker/engines/ort/ort.h"
+#include "worker/engines/ort/plugins.h"
 
 namespace assay::engines::ort {
 namespace {
@@ -15,13 +16,15 @@ std::string provider_in(Spec spec) { return lowercase(spec.take("provider")); }
 Accelerator accelerator(const Spec& spec) {
   const std::string provider = provider_in(spec);
   if (provider.empty() || provider.starts_with("cpu")) return Accelerator::kNone;
-  if (provider.starts_with("tensorrt")) return Accelerator::kNvidiaGpu;
+  if (provider.contains("tensorrt")) return Accelerator::kNvidiaGpu;
   const Accelerator named = accelerator_named_in(spec);
   return named == Accelerator::kNone ? Accelerator::kOther : named;
 }
 
 // An image has assay's own copy of the library anyway.
 std::vector<std::string> own_packages(const Spec& spec, const Info& verified) {
+  if (const PluginProvider* plugin = plugin_named(provider_in(spec)); plugin != nullptr && !verified.plugin.empty())
+    return {"onnxruntime", text("{}=={}", plugin->wheel, verified.plugin_version)};
   if (accelerator(spec) == Accelerator::kNvidiaGpu) return {"onnxruntime-gpu"};
   if (verified.library.contains("/lib/assay/onnxruntime/")) return {};
   return {"onnxruntime"};
@@ -87,6 +90,7 @@ const Register kEngine({
     .optimizer_off = "level=none",
     .read_profile = read_trace,
     .packages = {.own = {"onnxruntime"}},
+    .additions = plugin_additions(),
     .threading =
         {.takes_threads = true, .runs_streams = true, .callers_work = true, .pinning = Threading::Pinning::kWhenAsked},
     .tuning = {.turn = Tuning::Turn::kFirst,

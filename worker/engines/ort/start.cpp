@@ -1,7 +1,7 @@
 #include "assay/base/files.h"
 #include "assay/engines/worker_engine.h"
-#include "assay/io/config.h"
 #include "worker/engines/ort/ort.h"
+#include "worker/engines/ort/plugins.h"
 
 namespace assay::engines::ort {
 namespace {
@@ -32,68 +32,51 @@ void add_nvidia_packages(Host& host, const Path& library) {
   host.variables.push_back("LD_LIBRARY_PATH=" + join(folders, ":"));
 }
 
-// The same settings as the worker makes of these options.
-std::string ort_in_python(const Spec& spec) {
-  const std::map<std::string, std::string> levels{
-      {"none", "DISABLE_ALL"}, {"basic", "ENABLE_BASIC"}, {"extended", "ENABLE_EXTENDED"}, {"all", "ENABLE_ALL"}};
-  std::string settings;
-  const int64_t threads = spec.options.contains("threads") ? parse_integer(spec.options.at("threads")).value_or(0) : 0;
-  std::string provider = "cpu";
-  std::vector<std::string> provider_options;
-  const auto set = [&](const std::string& line) { settings += text("    options.{}\n", line); };
-  const auto configure = [&](const std::string& key, const std::string& value) {
-    set(text("add_session_config_entry({}, {})", io::quoted(key), io::quoted(value)));
-  };
-  for (const auto& [key, value] : spec.options) {
-    const std::string rest = key.substr(key.find('.') + 1);
-    if (key == "provider") provider = lowercase(value.substr(0, value.rfind("ExecutionProvider")));
-    if (key == "threads") set(text("intra_op_num_threads = {}", threads));
-    if (key == "level" && levels.contains(value))
-      set("graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_" + levels.at(value));
-    if (key == "spin") configure("session.intra_op.allow_spinning", value == "on" ? "1" : "0");
-    if (key == "arena" && value == "off") set("enable_cpu_mem_arena = False");
-    if (key == "arena" && value == "exact") {
-      settings +=
-          R"(    cpu = onnxruntime.OrtMemoryInfo("Cpu", onnxruntime.OrtAllocatorType.ORT_ARENA_ALLOCATOR, 0, onnxruntime.OrtMemType.DEFAULT)
-    onnxruntime.create_and_register_allocator(cpu, onnxruntime.OrtArenaCfg({"arena_extend_strategy": 1}))
-)";
-      configure("session.use_env_allocators", "1");
-    }
-    if (key == "pin" && value == "on" && threads > 1) {
-      settings += text("    cores = (sorted(os.sched_getaffinity(0)) * {0})[1:{0}]\n", threads);
-      set(R"(add_session_config_entry("session.intra_op_thread_affinities", ";".join(str(core + 1) for core in cores)))");
-    }
-    if (key == "disable") configure("optimization.disable_specified_optimizers", join(split(value, '+'), ";"));
-    for (const std::string& path : key == "extension" ? split(value, ':') : std::vector<std::string>())
-      set(text("register_custom_ops_library({})", io::quoted(std::filesystem::absolute(path).string())));
-    if (key.starts_with("config.")) configure(rest, value);
-    if (key.starts_with("provider.")) provider_options.push_back(text("{}: {}", io::quoted(rest), io::quoted(value)));
-  }
-  if (provider == "cuda" || provider == "tensorrt")
-    settings += "    getattr(onnxruntime, \"preload_dlls\", lambda: None)()\n";
-  return text(R"(def run(path, inputs):
-    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
-    import onnxruntime
+// The option python= names an interpreter, or its environment.
+std::string environment_in(Spec& spec) {
+  const std::string given = spec.take("python");
+  if (given.empty()) return given;
+  if (!is_there(given)) bad_input("the option python names {}, which is not there", given);
+  return is_folder(given) ? given : std::filesystem::absolute(given).parent_path().parent_path().string();
+}
 
-    print("onnxruntime", onnxruntime.__version__)
-    options = onnxruntime.SessionOptions()
-{}    provider = {{name.lower(): name for name in onnxruntime.get_available_providers()}}[{}]
-    session = onnxruntime.InferenceSession(path, options, providers=[(provider, {{{}}})])
-    return session.run(None, {{each.name: array for each, array in zip(session.get_inputs(), inputs)}})
-)",
-              settings, io::quoted(provider + "executionprovider"), join(provider_options, ", "));
+// Tells the worker where the provider's plugin is, and what it needs.
+void add_plugin(const PluginProvider& plugin, const std::string& environment, Hosted& hosted) {
+  std::map<std::string, std::string>& options = hosted.spec.options;
+  options["provider"] = plugin.registered;
+  hosted.provider_help = how_to_get(plugin);
+  if (!hosted.host.remote.empty()) return;
+  const bool is_given = options.contains("plugin");
+  const std::optional<Path> library = is_given ? options.at("plugin") : installed_library(plugin, environment);
+  if (!library) return;
+  if (!is_given) options["installed-plugin"] = *library;
+  const std::vector<std::string> before = libraries_before(plugin, *library, environment, hosted.host);
+  if (!before.empty()) options["preload"] = join(before, ":");
 }
 
 }  // namespace
 
 std::unique_ptr<Engine> start(Spec spec, const TimeLimits& limits) {
-  Host host = native_host(spec);
-  const std::vector<std::string> libraries = libraries_on(host, spec.take("lib"));
-  if (spec.options.contains("provider")) add_nvidia_packages(host, libraries.at(0));
-  return open_in_worker({spec, host, libraries,
-                         "name a libonnxruntime.so with --engine ort:lib=PATH, or use assay's own with ort:lib=bundled",
-                         ort_in_python(spec)},
-                        limits);
+  const Host host = native_host(spec);
+  std::string library = spec.take("lib");
+  std::string environment = environment_in(spec);
+  if (library.empty() && !environment.empty() && library_under(environment, kLibrary, kPackageFolder))
+    library = environment;
+  const std::string provider = Spec(spec).take("provider");
+  const PluginProvider* plugin = plugin_named(provider);
+  if (environment.empty() && is_folder(library)) environment = library;
+  // A plugin's wheel need not bring ONNX Runtime along.
+  if (plugin != nullptr && is_folder(library) && !library_under(library, kLibrary, kPackageFolder)) library.clear();
+  if (plugin == nullptr && !environment.empty() && library.empty()) library = environment;
+  if (const auto given = spec.options.find("plugin"); given != spec.options.end() && host.remote.empty())
+    given->second = std::filesystem::absolute(given->second);
+
+  Hosted hosted{spec, host, libraries_on(host, library),
+                "name a libonnxruntime.so with --engine ort:lib=PATH, or use assay's own with ort:lib=bundled"};
+  if (!provider.empty()) add_nvidia_packages(hosted.host, hosted.libraries.at(0));
+  if (plugin != nullptr) add_plugin(*plugin, environment, hosted);
+  hosted.python = script_for(hosted.spec);
+  return open_in_worker(hosted, limits);
 }
 
 }  // namespace assay::engines::ort

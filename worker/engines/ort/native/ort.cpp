@@ -2,9 +2,9 @@
 
 #include <array>
 #include <cstdio>
-#include <mutex>
 
 #include "worker/channel.h"
+#include "worker/engines/ort/native/ort_placement.h"
 #include "worker/engines/ort/native/ort_variants.h"
 #include "worker/scratch.h"
 #include "worker/timing.h"
@@ -26,40 +26,6 @@ int64_t rotated(int64_t type, int64_t by) {
 
 ONNXTensorElementDataType to_ort(int64_t type) { return static_cast<ONNXTensorElementDataType>(rotated(type, 2)); }
 int64_t from_ort(ONNXTensorElementDataType type) { return rotated(type, 1); }
-
-// Follows the verbose log of a session's creation, which has lines such as
-//   " All nodes placed on [CPUExecutionProvider]. Number of nodes: 3", or
-//   " Node(s) placed on [CPUExecutionProvider]. Number of nodes: 1" and then "  Gather (name)" for each.
-class PlacementLog {
- public:
-  void report(wire::Message& reply) {
-    const std::scoped_lock lock(mutex_);
-    if (!saw_cpu_ && !saw_other_) reply.add("on-cpu", "unknown");
-    if (saw_cpu_) reply.add("on-cpu", saw_other_ ? "some" : "all");
-    if (!saw_cpu_ && saw_other_) reply.add("on-cpu", "none");
-    for (std::string& node : cpu_nodes_) reply.add("cpu-node", std::move(node));
-    cpu_nodes_.clear();
-    saw_cpu_ = saw_other_ = false;
-  }
-
-  void read(std::string_view line) {
-    const std::scoped_lock lock(mutex_);
-    const size_t open = line.find(" (");
-    if (line.substr(0, 2) != "  " && line.find("placed on [") != std::string_view::npos) {
-      in_cpu_list_ = line.find("[CPUExecutionProvider]") != std::string_view::npos;
-      (in_cpu_list_ ? saw_cpu_ : saw_other_) = true;
-    } else if (in_cpu_list_ && open != std::string_view::npos && line.back() == ')') {
-      cpu_nodes_.emplace_back(line.substr(open + 2, line.size() - open - 3));
-    }
-  }
-
- private:
-  std::mutex mutex_;
-  bool in_cpu_list_ = false;
-  bool saw_cpu_ = false;
-  bool saw_other_ = false;
-  std::vector<std::string> cpu_nodes_;
-};
 
 class OrtModel : public LoadedModel {
  public:
@@ -261,7 +227,7 @@ class OrtBackend : public Backend {
       : ort_(hello.all("library")),
         env_(ort_.make(ort_->ReleaseEnv, ort_->CreateEnvWithCustomLogger, &OrtBackend::receive_log,
                        static_cast<void*>(this), ORT_LOGGING_LEVEL_WARNING, "assay")),
-        settings_(ort_, options) {
+        settings_(ort_, env_.get(), options) {
     ort_.check(ort_->DisableTelemetryEvents(env_.get()));
     if (!settings_.has_exact_arena()) return;
     constexpr int kSameAsRequested = 1;
@@ -275,12 +241,15 @@ class OrtBackend : public Backend {
     reply.add("title", "onnxruntime").add("version", ort_.version()).add("library", ort_.library());
     reply.add("device", settings_.provider()).add("precision", settings_.precision());
     reply.add("ability", "paths").add("ability", "files");
+    if (!settings_.wants_cpu()) reply.add("ability", "undeclared");
+    if (settings_.provider() == "QNN") reply.add("ability", "fixed-shapes").add("ability", "static-files");
+    if (settings_.plugin() != nullptr) settings_.plugin()->describe(reply);
     for (const std::string& provider : settings_.available_providers()) reply.add("available-device", provider);
   }
 
   std::unique_ptr<LoadedModel> load(const wire::Message& request, wire::Message& reply) override {
     auto model = create(request, settings_.with(options_in(request)).session_options());
-    if (!settings_.wants_cpu()) placements_.report(reply);
+    if (!settings_.wants_cpu()) placements_.report(settings_.second_provider(), reply);
     return model;
   }
 
@@ -307,7 +276,7 @@ class OrtBackend : public Backend {
     ort_.check(ort_->SetSessionLogSeverityLevel(options.get(), ORT_LOGGING_LEVEL_INFO));
     optimizers_.take();
     create(request, options);
-    placements_.report(reply);
+    placements_.report(settings.second_provider(), reply);
     add_variants(optimizers_.take(!request.all("all").empty()), settings, reply);
   }
 

@@ -6,7 +6,7 @@
 namespace assay::worker {
 namespace {
 
-// The oldest that has all we call: that of ONNX Runtime 1.18.
+// The oldest that has all we call but for plugins: that of ONNX Runtime 1.18.
 constexpr uint32_t kApiVersion = 18;
 
 // Its messages often hold the place in its own source that they come from: "/src/model.cc:202 Model::Model(int) ".
@@ -25,7 +25,8 @@ Ort::Ort(const std::vector<std::string_view>& libraries) {
   library_ = library.path();
   const OrtApiBase* base = library.require<const OrtApiBase*()>("OrtGetApiBase")();
   version_ = base->GetVersionString();
-  api_ = base->GetApi(kApiVersion);
+  const bool has_plugins = ORT_API_VERSION >= kFirstWithPlugins && minor_version() >= kFirstWithPlugins;
+  api_ = base->GetApi(has_plugins ? kFirstWithPlugins : kApiVersion);
   if (api_ == nullptr)
     throw Failure("missing", library_ + " is version " + version_ + ", and assay needs 1.18 or later");
 }

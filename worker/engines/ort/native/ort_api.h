@@ -13,6 +13,9 @@ namespace assay::worker {
 template <class T>
 using OrtOwner = std::unique_ptr<T, void (*)(T*)>;
 
+// The minor version, and that of the API, from which a provider may be a library of its own.
+constexpr int kFirstWithPlugins = 23;
+
 // ONNX Runtime's C API, from a library that is loaded at run time.
 class Ort {
  public:

@@ -24,10 +24,21 @@ std::vector<std::string> providers_of(const Ort& ort) {
   return providers;
 }
 
-std::string find_provider(const std::vector<std::string>& available, const std::string& wanted) {
+// Empty if it is not among them.
+std::string provider_among(const std::vector<std::string>& available, const std::string& wanted) {
   for (const std::string& name : available) {
     if (::strcasecmp(name.c_str(), short_name(wanted).c_str()) == 0) return name;
   }
+  return {};
+}
+
+std::string taken(Options& options, const std::string& key) {
+  auto entry = options.extract(key);
+  return entry ? std::move(entry.mapped()) : std::string();
+}
+
+std::string find_provider(const std::vector<std::string>& available, const std::string& wanted) {
+  if (std::string name = provider_among(available, wanted); !name.empty()) return name;
   throw Failure("provider",
                 "this ONNX Runtime has no provider \"" + wanted + "\", only " + alternatives(available, ", "));
 }
@@ -42,9 +53,22 @@ GraphOptimizationLevel parse_level(const std::string& value) {
 
 }  // namespace
 
-OrtSettings::OrtSettings(const Ort& ort, const Options& options) : ort_(ort), available_(providers_of(ort)) {
+OrtSettings::OrtSettings(const Ort& ort, OrtEnv* env, Options options) : ort_(ort), available_(providers_of(ort)) {
+  register_plugin(env, options);
   for (const auto& [key, value] : options) set(key, value);
   std::ignore = session_options();  // A provider that cannot start says so now.
+}
+
+// A plugin that was merely found gives way to the library's own provider of that name.
+void OrtSettings::register_plugin(OrtEnv* env, Options& options) {
+  const std::string wanted = options.count("provider") > 0 ? short_name(options.at("provider")) : "";
+  const std::string installed = taken(options, "installed-plugin");
+  const std::vector<std::string> preload = paths_in(taken(options, "preload"));
+  std::string path = taken(options, "plugin");
+  if (path.empty() && provider_among(available_, wanted).empty()) path = installed;
+  if (path.empty()) return;
+  plugin_ = std::make_shared<const OrtPlugin>(ort_, env, path, wanted, preload);
+  options["provider"] = available_.emplace_back(short_name(plugin_->name()));
 }
 
 OrtSettings OrtSettings::with(const Options& options) const {
@@ -77,13 +101,13 @@ void OrtSettings::set(const std::string& key, const std::string& value) {
     config_[key.substr(key.find('.') + 1)] = value;
   } else {
     no_such_option("ort", key,
-                   {"lib", "provider", "threads", "pin", "spin", "arena", "level", "disable", "extension",
+                   {"lib", "python", "provider", "plugin", "threads", "pin", "spin", "arena", "level", "disable", "extension",
                     "provider.KEY", "config.KEY"});
   }
 }
 
 std::string OrtSettings::precision() const {
-  bool uses_tf32 = provider_ == "CUDA" || provider_ == "Tensorrt";
+  bool uses_tf32 = provider_ == "CUDA" || provider_ == "Tensorrt" || provider_ == "NvTensorRTRTX";
   for (const auto& [key, value] : provider_options_) {
     const bool is_on = value == "1" || ::strcasecmp(value.c_str(), "true") == 0;
     const std::string flag = key.substr(key.find('_') + 1);  // after "trt_" or "migraphx_"
@@ -121,42 +145,53 @@ OrtOwner<OrtSessionOptions> OrtSettings::session_options() const {
   for (const std::string& path : extensions_)
     ort_.check(ort_->RegisterCustomOpsLibrary_V2(options.get(), path.c_str()), "usage");
   if (wants_cpu()) return options;
-  append_provider(options.get());
+  if (plugin_) {
+    plugin_->append_to(options.get(), provider_options_);
+  } else {
+    append_provider(options.get(), provider_, provider_options_);
+  }
+  if (!second_provider().empty()) {
+    Options shared;
+    if (provider_options_.count("device_id") > 0) shared["device_id"] = provider_options_.at("device_id");
+    append_provider(options.get(), second_provider(), shared);
+  }
   // Only the verbose log tells which provider each node went to.
   ort_.check(ort_->SetSessionLogSeverityLevel(options.get(), ORT_LOGGING_LEVEL_VERBOSE));
   return options;
 }
 
-void OrtSettings::append_provider(OrtSessionOptions* options) const {
+void OrtSettings::append_provider(OrtSessionOptions* options, const std::string& provider, const Options& given) const {
   std::vector<const char*> keys;
   std::vector<const char*> values;
-  for (const auto& [key, value] : provider_options_) {
+  for (const auto& [key, value] : given) {
     keys.push_back(key.c_str());
     values.push_back(value.c_str());
   }
-  if (has_exact_arena() && provider_ == "CUDA" && provider_options_.count("arena_extend_strategy") == 0) {
+  if (has_exact_arena() && provider == "CUDA" && given.count("arena_extend_strategy") == 0) {
     keys.push_back("arena_extend_strategy");
     values.push_back("kSameAsRequested");
   }
   // The older providers each have functions of their own.
   const auto append_with = [&](auto create, auto release, auto update, auto append) {
     const auto own = ort_.make(release, create);
+    // Reading options loads the provider's libraries. With none to read, only that can fail.
+    ort_.check(update(own.get(), keys.data(), values.data(), 0), "provider");
     ort_.check(update(own.get(), keys.data(), values.data(), keys.size()), "usage");
     ort_.check(append(options, own.get()), "provider");
   };
-  if (provider_ == "CUDA") {
+  if (provider == "CUDA") {
     append_with(ort_->CreateCUDAProviderOptions, ort_->ReleaseCUDAProviderOptions, ort_->UpdateCUDAProviderOptions,
                 ort_->SessionOptionsAppendExecutionProvider_CUDA_V2);
-  } else if (provider_ == "Tensorrt") {
+  } else if (provider == "Tensorrt") {
     append_with(ort_->CreateTensorRTProviderOptions, ort_->ReleaseTensorRTProviderOptions,
                 ort_->UpdateTensorRTProviderOptions, ort_->SessionOptionsAppendExecutionProvider_TensorRT_V2);
-  } else if (provider_ == "ROCM") {
+  } else if (provider == "ROCM") {
     append_with(ort_->CreateROCMProviderOptions, ort_->ReleaseROCMProviderOptions, ort_->UpdateROCMProviderOptions,
                 ort_->SessionOptionsAppendExecutionProvider_ROCM);
-  } else if (provider_ == "CANN") {
+  } else if (provider == "CANN") {
     append_with(ort_->CreateCANNProviderOptions, ort_->ReleaseCANNProviderOptions, ort_->UpdateCANNProviderOptions,
                 ort_->SessionOptionsAppendExecutionProvider_CANN);
-  } else if (provider_ == "Dnnl") {
+  } else if (provider == "Dnnl") {
     append_with(ort_->CreateDnnlProviderOptions, ort_->ReleaseDnnlProviderOptions, ort_->UpdateDnnlProviderOptions,
                 ort_->SessionOptionsAppendExecutionProvider_Dnnl);
   } else {
@@ -166,9 +201,9 @@ void OrtSettings::append_provider(OrtSessionOptions* options) const {
       return ort_->SessionOptionsAppendExecutionProvider(options, name.c_str(), keys.data(), values.data(),
                                                          keys.size());
     };
-    if (OrtStatus* status = append(provider_ + std::string(kSuffix))) {
+    if (OrtStatus* status = append(provider + std::string(kSuffix))) {
       ort_->ReleaseStatus(status);
-      ort_.check(append(kOlderNames.count(provider_) > 0 ? kOlderNames.at(provider_) : provider_), "provider");
+      ort_.check(append(kOlderNames.count(provider) > 0 ? kOlderNames.at(provider) : provider), "provider");
     }
   }
 }

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "worker/engines/ort/native/ort_api.h"
+#include "worker/engines/ort/native/ort_plugin.h"
 
 namespace assay::worker {
 
@@ -11,7 +11,7 @@ namespace assay::worker {
 class OrtSettings {
  public:
   // Throws for an option that is unknown or malformed, and for a provider that the library lacks.
-  OrtSettings(const Ort& ort, const Options& options);
+  OrtSettings(const Ort& ort, OrtEnv* env, Options options);
 
   // The same with some options changed.
   [[nodiscard]] OrtSettings with(const Options& options) const;
@@ -26,6 +26,12 @@ class OrtSettings {
   [[nodiscard]] const std::vector<std::string>& available_providers() const { return available_; }
   [[nodiscard]] bool wants_cpu() const { return provider_ == "CPU"; }
 
+  // Null for a provider that the library has itself.
+  [[nodiscard]] const OrtPlugin* plugin() const { return plugin_.get(); }
+
+  // The provider that gets the nodes which the first one leaves, before the CPU does. Most have none.
+  [[nodiscard]] std::string second_provider() const { return provider_ == "Tensorrt" ? "CUDA" : ""; }
+
   // What the provider and its options say that float32 is computed in.
   [[nodiscard]] std::string precision() const;
 
@@ -35,11 +41,13 @@ class OrtSettings {
  private:
   void pin_threads(OrtSessionOptions* options) const;
   void set(const std::string& key, const std::string& value);
-  void append_provider(OrtSessionOptions* options) const;
+  void register_plugin(OrtEnv* env, Options& options);
+  void append_provider(OrtSessionOptions* options, const std::string& provider, const Options& given) const;
 
   const Ort& ort_;
   std::vector<std::string> available_;
   std::string provider_ = "CPU";
+  std::shared_ptr<const OrtPlugin> plugin_;
   std::string disabled_;
   std::vector<std::string> extensions_;
   Options provider_options_;
