@@ -12,7 +12,7 @@ SOURCES = ROOT / "src" / "assay"
 
 # A folder includes only from its own and from those before it.
 LAYERS = ["base", "tensor", "ir", "io", "kernels", "ops", "interp", "numerics", "inputs", "net", "engines", "cluster"]
-LAYERS += ["verify", "diff", "compare", "conform", "inspect", "lint", "rewrite", "convert", "repair", "bench"]
+LAYERS += ["probe", "verify", "diff", "compare", "conform", "inspect", "lint", "rewrite", "convert", "repair", "bench"]
 LAYERS += ["independence", "advise", "quantize", "serve", "package", "view", "cli"]
 
 

@@ -1,7 +1,7 @@
 """Writes the tables of what each engine's releases support, for `assay lint --target`.
 
-ONNX Runtime and OpenVINO are installed one release after another, and asked. TensorRT needs a GPU, so its table is made
-from the pages docs/operators.md of onnx-tensorrt, which are given as files.
+ONNX Runtime and OpenVINO are installed one release after another, and asked. Most of TensorRT's need a GPU, so its
+table is made from the pages docs/operators.md of onnx-tensorrt up to version 10, which are given as files.
 """
 
 from __future__ import annotations
@@ -24,6 +24,8 @@ RELEASES = {
 }
 TENSORRT_TYPES = {"FP32": "float32", "FP16": "float16", "BF16": "bfloat16", "FP8": "float8e4m3fn", "INF64": "int64"}
 TENSORRT_TYPES |= {"FP4": "float4e2m1"}
+# The operators that later releases have added, by their release notes. They take the usual floats.
+TENSORRT_ADDITIONS = {"11.0": ["Swish"], "11.2": ["DFT"]}
 
 
 @dataclass
@@ -80,8 +82,11 @@ def main() -> None:
     parser.add_argument("pages", nargs="*", type=Path, help="for tensorrt, oldest first")
     arguments = parser.parse_args()
     if arguments.engine == "tensorrt":
-        source = "docs/operators.md of onnx-tensorrt"
-        write("tensorrt", source, [documented(page.read_text()) for page in arguments.pages])
+        releases = [documented(page.read_text()) for page in arguments.pages]
+        for version, added in TENSORRT_ADDITIONS.items():
+            operators = releases[-1].operators | dict.fromkeys(added, releases[-1].operators["Sigmoid"])
+            releases.append(Release(version, releases[-1].opsets, 0, operators))
+        write("tensorrt", "docs/operators.md of onnx-tensorrt, and from 11.0 on its release notes", releases)
     elif arguments.engine == "ort":
         source = "the CPU kernels that its Python package lists, and the versions that it loads"
         write("ort", source, [asked("onnxruntime", version) for version in RELEASES["onnxruntime"]])

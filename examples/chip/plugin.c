@@ -153,6 +153,7 @@ AssayFailure assay_plugin_open(const AssayOption* options, size_t option_count, 
                           .name = "example chip",
                           .version = "1.0",
                           .device = "simulator",
+                          .precision = "fp32",
                           .state = &faults,
                           .operators = kOperators,
                           .compute = compute};

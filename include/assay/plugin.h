@@ -49,7 +49,7 @@ typedef struct AssayPlugin {
   const char* name;
   const char* version;
   const char* device;
-  const char* precision;  // what float32 is computed in: "fp32", which is the default, "tf32", "bf16" or "fp16"
+  const char* precision;  // what float32 is computed in: "fp32", "tf32", "bf16" or "fp16"; if null, it is measured
   void* state;            // for the functions below
 
   // A whole runtime. It gets serialised ONNX models with their weights inside: the user's, and many parts of it.

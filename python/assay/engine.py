@@ -30,7 +30,7 @@ class Engine:
     name = ""  # by default the class's
     version = ""
     device = "CPU"
-    precision = "fp32"  # what float32 is computed in: "fp32", "tf32", "bf16" or "fp16"
+    precision = ""  # what float32 is computed in: "fp32", "tf32", "bf16" or "fp16"; if empty, that is measured
 
 
 class Runtime(Engine, ABC):

@@ -22,6 +22,7 @@ BY_POSITION = {
     "diff": ("inputs",),
     "run": ("engine", "inputs"),
     "conform": ("engine",),
+    "probe": ("engine", "output"),
     "optimize": ("output",),
     "convert": ("output",),
     "quantize": ("data", "output"),

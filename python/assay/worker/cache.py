@@ -13,13 +13,17 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 MOST_BYTES = 4 << 30
-ENTRY = re.compile(r"[0-9a-f]{64}\.(so|vmfb|plan)")
+ENTRY = re.compile(r"[0-9a-f]{64}\.(so|vmfb|plan|state)")
 
 
 def processor() -> str:
     """Code that was compiled for the host must not be run by another that shares the home folder."""
     lines = Path("/proc/cpuinfo").read_text().splitlines()
     return platform.machine() + next((line for line in lines if line.startswith(("flags", "Features"))), "")
+
+
+def state_file(name: str) -> str:
+    return f"{hashlib.sha256(name.encode()).hexdigest()}.state"
 
 
 class Cache:
@@ -46,6 +50,17 @@ class Cache:
             with contextlib.suppress(OSError):
                 self.keep(Path(scratch, name))
             yield Path(scratch, name)
+
+    def read_state(self, name: str) -> bytes:
+        """What an engine has learnt in earlier runs, such as its kernels' times. Empty if there is nothing."""
+        with contextlib.suppress(OSError):
+            return (self.folder / state_file(name)).read_bytes() if self.folder else b""
+        return b""
+
+    def write_state(self, name: str, content: bytes) -> None:
+        with tempfile.TemporaryDirectory() as scratch, contextlib.suppress(OSError):
+            Path(scratch, state_file(name)).write_bytes(content)
+            self.keep(Path(scratch, state_file(name)))
 
     def keep(self, made: Path) -> None:
         if self.folder is None:

@@ -66,6 +66,16 @@ ASSAY_RULE(
     kSilentPrecision, "silent-precision", kVerify, kNone, "warning",
     "The engine takes another precision than float32 unasked, or another than was asked for. It is judged in that one.",
     "")
+ASSAY_RULE(
+    kMeasuredArithmetic, "measured-arithmetic", kVerify, kNone, "warning",
+    "The engine was [measured](../guides/probe.md) to compute more coarsely than the model's types say, by a known "
+    "design such as a 16-bit accumulator. It is judged by that design.",
+    "")
+ASSAY_RULE(
+    kUnknownArithmetic, "unknown-arithmetic", kVerify, kNone, "error",
+    "In `probe`, a kernel's result is wrong, and no known design explains it. The profile does not allow for it.", "")
+ASSAY_RULE(kNothingRan, "nothing-ran", kVerify, kLeavesGap, "warning",
+           "The engine's device computed nothing, as when TensorRT builds a model on a machine with no GPU.", "")
 ASSAY_RULE(kTrustedNode, "trusted-node", kVerify, kNone, "note",
            "These nodes were [trusted](engines.md#custom-operators), and not judged.", "")
 ASSAY_RULE(

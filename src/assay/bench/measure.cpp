@@ -9,10 +9,11 @@
 #include "assay/base/progress.h"
 #include "assay/base/random.h"
 #include "assay/bench/machine.h"
-#include "assay/engines/catalogue.h"
 #include "assay/engines/compiled.h"
+#include "assay/engines/descriptor.h"
 #include "assay/interp/reference.h"
 #include "assay/io/model_file.h"
+#include "assay/probe/probe.h"
 #include "assay/tensor/elements.h"
 
 namespace assay::bench {
@@ -217,7 +218,7 @@ StartedEngine::StartedEngine(const Setup& setup, const Plan& plan) : model(setup
   if (const std::string other = engines::take_other_model(spec); !other.empty()) model = io::load_in_order(other);
   if (engines::descriptor_of(spec.name).compiles_ahead && !plan.may_use_caches)
     spec.options.try_emplace("cache", "off");
-  engine = engines::open(spec, plan.limits);
+  engine = probe::open_measured(spec, plan.limits);
 }
 
 void measure(std::span<Row> rows, const Plan& plan) {

@@ -28,11 +28,11 @@ bool names_files(const Argument& argument) {
 
 std::vector<Command> all_commands(CommonOptions& common) {
   std::vector<Command> commands{
-      verify_command(),      inspect_command(),  lint_command(),       view_command(),         diff_command(),
-      compare_command(),     run_command(),      conform_command(),    optimize_command(),     repair_command(),
-      convert_command(),     quantize_command(), bench_command(),      advise_command(),       serve_command(),
-      package_command(),     engines_command(),  completion_command(), check_export_command(), conform_share_command(),
-      claim_model_command(), schema_command()};
+      verify_command(),        inspect_command(),     lint_command(),     view_command(),       diff_command(),
+      compare_command(),       run_command(),         conform_command(),  probe_command(),      optimize_command(),
+      repair_command(),        convert_command(),     quantize_command(), bench_command(),      advise_command(),
+      serve_command(),         package_command(),     engines_command(),  completion_command(), check_export_command(),
+      conform_share_command(), claim_model_command(), schema_command()};
   for (Command& command : commands) {
     if (!std::ranges::contains(command.arguments, "--threads", &Argument::names))
       command.arguments.push_back(

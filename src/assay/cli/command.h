@@ -69,6 +69,7 @@ Command diff_command();
 Command compare_command();
 Command run_command();
 Command conform_command();
+Command probe_command();
 Command conform_share_command();
 Command convert_command();
 Command engines_command();

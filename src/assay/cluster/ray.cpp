@@ -42,7 +42,7 @@ class Driver {
  public:
   explicit Driver(const Json& plan) : log_(::memfd_create("assay-log", MFD_CLOEXEC)) {
     engines::Spec nothing;
-    std::vector<std::string> command = engines::python_host(nothing, "ray").command;
+    std::vector<std::string> command = engines::python_host(nothing, {"ray"}).command;
     command.back() = Path(command.back()).replace_filename("assay_ray.py");
     const Descriptor input(::memfd_create("assay-plan", MFD_CLOEXEC));
     std::array ends{-1, -1};

@@ -5,8 +5,9 @@
 #include <ranges>
 
 #include "assay/conform/open.h"
-#include "assay/engines/catalogue.h"
+#include "assay/engines/descriptor.h"
 #include "assay/ir/labels.h"
+#include "assay/probe/probe.h"
 #include "assay/tensor/elements.h"
 #include "assay/verify/explain/hypotheses.h"
 #include "assay/verify/localize/shrink.h"
@@ -36,7 +37,7 @@ std::optional<Mismatch> flushed_result(const verify::VerifyContext& context, con
   const Tensor right = tensor_in(example, part.outputs[0]);
   const Profile& profile = context.profile();
   if (part.nodes.size() > 1 || !is_single_step(*part.nodes[0], example.model) || !is_float(right.dtype()) ||
-      profile.flushes || profile.storage != Profile().storage) {
+      profile.flushes_in(right.dtype()) || profile.storage != Profile().storage) {
     return std::nullopt;
   }
   const FloatFormat format = format_of(right.dtype());
@@ -123,7 +124,8 @@ bool is_common_cause(const Explanation& explanation) {
 }
 
 Result judge(const verify::VerifyContext& context, Case example, const std::vector<Tensor>& results) {
-  const verify::Outcome outcome = verify::Prober(context, example.values, false).judge(as_one_part(example), results);
+  const verify::Outcome outcome =
+      verify::GroupTester(context, example.values, false).judge(as_one_part(example), results);
   Result result{.example = std::move(example), .mismatch = outcome.mismatch};
   if (outcome.is_judged && !outcome.mismatch) result.mismatch = flushed_result(context, result.example, results[0]);
   if (outcome.is_judged) result.status = result.mismatch ? Status::kWrong : Status::kRight;
@@ -136,7 +138,8 @@ CaseRunner::CaseRunner(engines::Spec spec, const engines::TimeLimits& limits, Pa
 
 engines::Runner& CaseRunner::runner() {
   if (runner_) return *runner_;
-  return runner_.emplace([this] { return engines::open(spec_, limits_); }, engines::Budgets{.restarts = SIZE_MAX});
+  return runner_.emplace([this] { return probe::open_measured(spec_, limits_); },
+                         engines::Budgets{.restarts = SIZE_MAX});
 }
 
 verify::VerifyContext CaseRunner::context_of(const Case& example) {
@@ -177,7 +180,7 @@ Result CaseRunner::run(Case example) {
 void CaseRunner::isolate(Result& result) {
   if (result.status != Status::kWrong || !result.mismatch || result.mismatch->part.nodes.size() == 1) return;
   const verify::VerifyContext context = context_of(result.example);
-  result.mismatch = verify::shrink(verify::Prober(context, result.example.values, false), *result.mismatch);
+  result.mismatch = verify::shrink(verify::GroupTester(context, result.example.values, false), *result.mismatch);
   excuse_if_open(result);
 }
 

@@ -102,9 +102,9 @@ Report convert(const Options& options) {
     model = engines::with_input_types(model, inputs::apply_shapes(*model.graph, options.inputs.shapes));
   }
   try {
-    const std::unique_ptr<engines::Engine> engine = target.open_converter != nullptr
-                                                        ? target.open_converter(target.spec, options.limits)
-                                                        : engines::open(target.spec, options.limits);
+    const std::unique_ptr<engines::Engine> engine =
+        target.open_converter != nullptr ? target.open_converter(target.spec, options.limits)
+                                         : engines::open(target.spec, options.limits, engines::Need::kBuilding);
     report.engine = engine->info();
     engine->expect(ranges);
     const Progress progress("compiling");

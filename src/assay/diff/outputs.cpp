@@ -245,7 +245,7 @@ class OutputComparer {
   int64_t quantizers_a_ = quantizers_in(a_);
   bool is_b_narrower_ = has_16_bit_floats(b_) && !has_16_bit_floats(a_) && quantizers_in(b_) <= quantizers_a_;
   Interface interface_{*a_.graph, *b_.graph};
-  Profile profile_{.keeps_subnormal_halves = true};
+  Profile profile_{.flushes_halves = false};
   Pairs open_;                               // the outputs that are still to be compared
   std::unordered_set<const Value*> passed_;  // where the models are known to diverge
 };

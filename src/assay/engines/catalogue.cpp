@@ -24,7 +24,11 @@ std::optional<Finding> other_precision(const Info& info, const Spec& spec) {
 
 void try_to_start(const Spec& spec, const TimeLimits& limits, Status& status) {
   try {
-    status.info = open(spec, limits)->info();
+    status.info = open(spec, limits, Need::kBuilding)->info();
+    if (!status.info->why_nothing_runs.empty()) {
+      status.info->findings.push_back(nothing_ran(*status.info));
+      status.info->findings.back().message = "it builds models and runs none, since " + status.info->why_nothing_runs;
+    }
   } catch (const EngineFailure& failure) {
     status.problem = failure.what();
     status.help = failure.help();
@@ -33,7 +37,7 @@ void try_to_start(const Spec& spec, const TimeLimits& limits, Status& status) {
 
 }  // namespace
 
-std::unique_ptr<Engine> open(const Spec& spec, const TimeLimits& limits) {
+std::unique_ptr<Engine> open(const Spec& spec, const TimeLimits& limits, Need need) {
   const EngineDescriptor& descriptor = descriptor_of(spec.name);
   Spec own{.name = descriptor.name, .options = spec.options};
   const std::string declared = own.take("profile");
@@ -44,12 +48,25 @@ std::unique_ptr<Engine> open(const Spec& spec, const TimeLimits& limits) {
   }
   const std::optional<Profile> profile = declared.empty() ? std::nullopt : std::optional(load_profile(declared));
   std::unique_ptr<Engine> engine = descriptor.open(own, limits);
+  if (const Info& info = engine->info(); need == Need::kRunning && !info.why_nothing_runs.empty()) {
+    throw EngineFailure(EngineFailure::Kind::kMissing,
+                        text("{} cannot run a model here: {}", info.title, info.why_nothing_runs),
+                        "`verify`, `lint --target`, `repair` and `convert` still build the model with it");
+  }
   if (profile) {
     engine->hold_to(*profile);
   } else if (std::optional<Finding> finding = other_precision(engine->info(), spec)) {
     engine->add_finding(*std::move(finding));
   }
   return engine;
+}
+
+Finding nothing_ran(const Info& engine) {
+  return {.rule = Rule::kNothingRan,
+          .severity = Severity::kWarning,
+          .message = text("{} builds the model, but nothing ran", engine.title),
+          .details = {engine.why_nothing_runs},
+          .help = "verify it on a machine with the device, or there with the engine's option host="};
 }
 
 std::vector<Status> survey(const std::vector<std::string>& spec_strings, const TimeLimits& limits) {

@@ -7,8 +7,14 @@
 
 namespace assay::engines {
 
+// What a command needs of an engine. With no device, some can still build a model, and their runs then give no tensors.
+enum class Need : uint8_t { kRunning, kBuilding };
+
 // Throws an EngineFailure if the engine cannot be had here, and a plain Error for a name or an option that is unknown.
-std::unique_ptr<Engine> open(const Spec& spec, const TimeLimits& limits);
+std::unique_ptr<Engine> open(const Spec& spec, const TimeLimits& limits, Need need = Need::kRunning);
+
+// For an engine that has built a model and cannot run it.
+Finding nothing_ran(const Info& engine);
 
 struct Status {
   std::string name;

@@ -46,7 +46,9 @@ class CutOutTaps : public TapSource {
       : runner_(runner), model_(model), options_(std::move(options)), carried_(std::move(feeds)) {
     const std::vector<Node*>& nodes = model.graph->nodes();
     for (size_t i = 0; i < nodes.size(); ++i) {
-      for (const Value* value : nodes[i]->dependencies()) last_read_[value] = i;
+      for (const Node* reader : with_dequantizers({nodes[i]})) {
+        for (const Value* value : reader->dependencies()) last_read_[value] = i;
+      }
       for (const Value* output : nodes[i]->outputs()) {
         if (output == nullptr) continue;
         if (!is_constant(*output) && wanted.contains(output->name)) made_at_[output->name] = i;
@@ -101,6 +103,26 @@ class CutOutTaps : public TapSource {
     std::optional<FailedRun> failure;
   };
 
+  [[nodiscard]] bool is_hidden(const Value& value) const {
+    return runner_.info().computes_in_integers && is_within_integer_kernel(value);
+  }
+
+  // An integer kernel takes in the DequantizeLinear nodes before it, so each cut-out has those that it reads.
+  [[nodiscard]] Group with_dequantizers(const Group& span) const {
+    if (!runner_.info().computes_in_integers) return span;
+    const auto is_taken_in = [&](const Value* v) {
+      return v != nullptr && is_hidden(*v) && is_dequantize(*v->producer());
+    };
+    Group nodes;
+    for (const Node* node : span) {
+      for (const Value* value : node->dependencies()) {
+        if (is_taken_in(value) && !std::ranges::contains(nodes, value->producer())) nodes.push_back(value->producer());
+      }
+      if (std::ranges::none_of(node->outputs(), is_taken_in)) nodes.push_back(node);
+    }
+    return nodes;
+  }
+
   void plan() {
     const interp::Inference inference(model_, interp::types_of(carried_));
     const std::vector<Node*>& nodes = model_.graph->nodes();
@@ -129,7 +151,8 @@ class CutOutTaps : public TapSource {
       for (const Value* output : nodes[i]->outputs()) {
         if (output == nullptr || !last_read_.contains(output)) continue;
         follows_draw |= draws_.contains(output->name);
-        if (!is_plain_tensor(inference.type_of(*output), *nodes[i]))
+        if (!is_plain_tensor(inference.type_of(*output), *nodes[i]) ||
+            (is_hidden(*output) && !is_dequantize(*nodes[i])))
           joined_until = std::max(joined_until, last_read_.at(output));
       }
     }
@@ -183,7 +206,8 @@ class CutOutTaps : public TapSource {
   // A cut-out that the engine fails on is halved, so that the failure costs only its own nodes.
   void fetch(size_t begin, size_t end, Fetched& fetched) {
     if (is_cancelled_) return;
-    const std::vector<const Node*> nodes(std::from_range, std::span(model_.graph->nodes()).subspan(begin, end - begin));
+    const Group nodes =
+        with_dequantizers({std::from_range, std::span(model_.graph->nodes()).subspan(begin, end - begin)});
     const auto is_read_later = [&](const Value* value) {
       const auto last = last_read_.find(value);
       return last != last_read_.end() && last->second >= end;
@@ -191,7 +215,7 @@ class CutOutTaps : public TapSource {
     std::vector<const Value*> outputs;
     for (const Node* node : nodes) {
       for (const Value* output : node->outputs()) {
-        if (output == nullptr || is_constant(*output)) continue;
+        if (output == nullptr || is_constant(*output) || is_hidden(*output)) continue;
         if (made_at_.contains(output->name) || is_read_later(output)) outputs.push_back(output);
       }
     }

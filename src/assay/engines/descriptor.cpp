@@ -25,6 +25,7 @@ std::pair<Runs, std::string_view> demand_of(Purpose purpose) {
     case Purpose::kPackage: return {Runs::kAnyModel, "be the engine of a package"};
     case Purpose::kConform: return {Runs::kAnyModel, "be tried by conform, which makes its own models"};
     case Purpose::kRepair: return {Runs::kAnyModel, "try a repair"};
+    case Purpose::kProbe: return {Runs::kAnyModel, "be measured by probe, which makes its own models"};
   }
   std::unreachable();
 }

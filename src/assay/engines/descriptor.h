@@ -113,7 +113,7 @@ const EngineDescriptor& default_engine();
 std::vector<std::string> engine_names(const std::function<bool(const EngineDescriptor&)>& passes = nullptr);
 
 // What a command does with an engine, beyond reading its outputs.
-enum class Purpose : uint8_t { kTime, kTune, kServe, kQuantize, kPackage, kConform, kRepair };
+enum class Purpose : uint8_t { kTime, kTune, kServe, kQuantize, kPackage, kConform, kRepair, kProbe };
 
 // Throws unless the engine runs the models that it would be given for this purpose.
 void require_fit_for(Purpose purpose, const Spec& spec);

@@ -41,6 +41,13 @@ struct TimeLimits {
   double run = 120;
 };
 
+// What goes with a measured profile.
+struct Measured {
+  Profile presumed;                                  // what the engine was held to before
+  std::map<std::string, std::string> turned_off_by;  // by the key of a departure, the option that was seen to end it
+  Path file;                                         // that holds the profile, unless the cache cannot be written
+};
+
 struct Info {
   std::string name;   // as in a Spec: "ort"
   std::string title;  // as its makers call it: "onnxruntime"
@@ -57,8 +64,20 @@ struct Info {
   // Whether the profile is only a presumption, since neither the user nor the engine has said how it computes.
   bool is_undeclared = false;
 
+  // Set if it compiles models here, but has no device to run them on.
+  std::string why_nothing_runs;
+
+  // Whether it runs a node between quantisers in integers, and quite otherwise once a float beside it is shown.
+  bool computes_in_integers = false;
+
   // Whether its device is software on this machine's CPU.
   bool is_emulated = false;
+
+  // The options that may make its arithmetic finer.
+  std::vector<std::string> finer_options;
+
+  // Set if the profile was measured.
+  std::optional<Measured> measured;
 
   // Of an engine that chooses its precision: the option that keeps it to float32, and what the user asked for.
   std::string full_precision, asked_precision;
@@ -136,7 +155,11 @@ class Engine {
   [[nodiscard]] const Info& info() const { return info_; }
 
   // Replaces the precision that the engine declares.
-  void hold_to(Profile profile) { info_.profile = std::move(profile); }
+  void hold_to(Profile profile, std::optional<Measured> measured = std::nullopt) {
+    info_.profile = std::move(profile);
+    info_.measured = std::move(measured);
+    info_.is_undeclared = false;
+  }
 
   void add_finding(Finding finding) { info_.findings.push_back(std::move(finding)); }
 

@@ -48,10 +48,20 @@ class ShapedSession : public Session {
   ShapedSession(Model model, std::function<std::unique_ptr<Session>(const Model&)> load, std::vector<Finding> findings)
       : model_(std::move(model)), load_(std::move(load)), findings_(std::move(findings)) {}
 
-  std::vector<Tensor> run(const TensorMap& feeds) override { return session_for(feeds)->run(feeds); }
-  TensorMap show(const TensorMap& feeds) override { return session_for(feeds)->show(feeds); }
+  std::vector<Tensor> run(const TensorMap& feeds) override {
+    const auto [session, rest] = session_for(feeds);
+    return session->run(rest);
+  }
 
-  Timing time(const TensorMap& feeds, const Pace& pace) override { return session_for(feeds)->time(feeds, pace); }
+  TensorMap show(const TensorMap& feeds) override {
+    const auto [session, rest] = session_for(feeds);
+    return session->show(rest);
+  }
+
+  Timing time(const TensorMap& feeds, const Pace& pace) override {
+    const auto [session, rest] = session_for(feeds);
+    return session->time(rest, pace);
+  }
 
   [[nodiscard]] std::vector<Finding> findings() const override {
     const std::scoped_lock lock(mutex_);
@@ -66,17 +76,21 @@ class ShapedSession : public Session {
   }
 
  private:
-  std::shared_ptr<Session> session_for(const TensorMap& feeds) {
+  // With the feeds that have not become its constants.
+  std::pair<std::shared_ptr<Session>, TensorMap> session_for(const TensorMap& feeds) {
     TensorMap sizes = sizes_among(feeds);
     if (!decide_shapes(model_, sizes, feeds)) sizes.clear();
     std::string key;
     for (const auto& [name, tensor] : feeds)
       key += tensor.type_text() + (sizes.contains(name) ? to_text(integers_of(tensor)) : "");
+    TensorMap rest = feeds;
+    std::erase_if(rest, [&](const auto& feed) { return sizes.contains(feed.first); });
     const std::scoped_lock lock(mutex_);
-    if (const auto found = loaded_.find(key); found != loaded_.end()) return last_ = found->second;
+    if (const auto found = loaded_.find(key); found != loaded_.end()) return {last_ = found->second, rest};
     if (loaded_.size() == kMostKept) loaded_.clear();
     const Model model = sizes.empty() ? model_ : with_constants(model_, sizes);
-    return last_ = loaded_.emplace(key, load_(with_input_types(model, interp::types_of(feeds)))).first->second;
+    last_ = loaded_.emplace(key, load_(with_input_types(model, interp::types_of(feeds)))).first->second;
+    return {last_, rest};
   }
 
   Model model_;
@@ -110,7 +124,8 @@ Model with_input_types(const Model& model, const std::map<std::string, Type>& ty
   return fixed;
 }
 
-std::unique_ptr<Session> for_each_shape(Model model, std::function<std::unique_ptr<Session>(const Model&)> load, std::vector<Finding> findings) {
+std::unique_ptr<Session> for_each_shape(Model model, std::function<std::unique_ptr<Session>(const Model&)> load,
+                                        std::vector<Finding> findings) {
   return std::make_unique<ShapedSession>(std::move(model), std::move(load), std::move(findings));
 }
 

@@ -26,15 +26,16 @@ std::vector<Path> package_folders(const Path& environment) {
   return folders;
 }
 
-std::string python_for(const std::string& given, std::string_view package) {
+std::string python_for(const std::string& given, const std::vector<std::string>& modules) {
   if (!given.empty()) return is_folder(given) ? (Path(given) / "bin/python").string() : given;
   std::vector<Path> found = environments();
   // A user's own class belongs to the active environment.
-  if (package.empty()) std::ranges::rotate(found, found.begin() + 1);
+  if (modules.empty()) std::ranges::rotate(found, found.begin() + 1);
   std::erase_if(found, [](const Path& environment) { return !is_there(environment / "bin/python"); });
   std::ranges::stable_partition(found, [&](const Path& environment) {
-    return std::ranges::any_of(package_folders(environment),
-                               [&](const Path& folder) { return is_folder(folder / package); });
+    return std::ranges::any_of(package_folders(environment), [&](const Path& folder) {
+      return std::ranges::any_of(modules, [&](const std::string& module) { return is_folder(folder / module); });
+    });
   });
   return found.empty() ? "python3" : (found[0] / "bin/python").string();
 }
@@ -68,10 +69,10 @@ Host native_host(Spec& spec) {
   return remote_host(spec, "assay-worker").value_or(Host{{install_prefix() / "lib/assay/assay-worker"}});
 }
 
-Host python_host(Spec& spec, std::string_view package) {
+Host python_host(Spec& spec, const std::vector<std::string>& modules) {
   const std::string given = spec.take("python");
   if (auto remote = remote_host(spec, text("{} -m assay.worker", given.empty() ? "python3" : given))) return *remote;
-  return {{python_for(given, package), install_prefix() / "lib/assay/python/assay_worker.py"}};
+  return {{python_for(given, modules), install_prefix() / "lib/assay/python/assay_worker.py"}};
 }
 
 std::optional<Path> library_under(const Path& root, std::string_view file, const Path& package_folder) {

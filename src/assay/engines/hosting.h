@@ -19,8 +19,8 @@ std::vector<Path> environments();
 
 // These take the options that concern the host from `spec`.
 Host native_host(Spec& spec);
-// By default, the first Python that has the package, if one is named.
-Host python_host(Spec& spec, std::string_view package);
+// By default, the first Python that has one of the modules, if any is named.
+Host python_host(Spec& spec, const std::vector<std::string>& modules);
 
 // What the worker is to try. `given` is the option lib=, `file` starts the library's name, and `package_folder` is its
 // place in a Python environment.

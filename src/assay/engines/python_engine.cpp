@@ -6,7 +6,7 @@ namespace assay::engines {
 namespace {
 
 Hosted hosted_in_python(Spec spec, const PipPackages& packages) {
-  const Host host = python_host(spec, packages.module);
+  const Host host = python_host(spec, packages.modules);
   std::vector<std::string> names = packages.own;
   names.append_range(packages.others);
   const std::string help = text("pip install {} beside assay, or name a Python that has it with {}:python=PATH",

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "assay/base/progress.h"
+#include "assay/engines/catalogue.h"
 #include "assay/engines/compiled.h"
 #include "assay/engines/dump/dump.h"
 #include "assay/engines/dump_writer.h"
@@ -150,7 +151,8 @@ RunReport run(const RunOptions& options) {
 
   TensorMap feeds = samples[0].load(report.findings);
   try {
-    Runner runner([&] { return open_for(flat, spec, options.inputs, options.limits); }, {});
+    Runner runner([&] { return open(spec, options.limits); }, {});
+    runner.last_engine()->expect(inputs::shape_ranges(flat, options.inputs));
     report.engine = runner.info();
     report.findings.append_range(report.engine.findings);
     Progress progress("running", std::ssize(samples));

@@ -1,8 +1,5 @@
 #include "assay/engines/runner.h"
 
-#include "assay/engines/catalogue.h"
-#include "assay/inputs/samples.h"
-
 namespace assay::engines {
 namespace {
 
@@ -158,13 +155,6 @@ void Runner::keep_tap(const std::string& name, const Tensor& tap) {
   tap_bytes_ += tap.bytes().size();
   if (tap_bytes_ > budgets_.taps) return taps_.clear();
   taps_[name] = tap;
-}
-
-std::shared_ptr<Engine> open_for(const Model& model, const Spec& spec, const inputs::Options& inputs,
-                                 const TimeLimits& limits) {
-  std::shared_ptr<Engine> engine = open(spec, limits);
-  engine->expect(inputs::shape_ranges(model, inputs));
-  return engine;
 }
 
 }  // namespace assay::engines

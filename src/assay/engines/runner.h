@@ -127,8 +127,4 @@ class Runner {
   size_t tap_bytes_ = 0;
 };
 
-// Opens an engine, and tells it the sizes that the model's inputs will have.
-std::shared_ptr<Engine> open_for(const Model& model, const Spec& spec, const inputs::Options& inputs,
-                                 const TimeLimits& limits);
-
 }  // namespace assay::engines

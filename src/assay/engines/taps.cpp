@@ -5,6 +5,7 @@
 #include "assay/engines/cut_out_taps.h"
 #include "assay/interp/inference.h"
 #include "assay/ir/cut_out.h"
+#include "assay/ir/group.h"
 
 namespace assay::engines {
 namespace {
@@ -59,7 +60,8 @@ std::unique_ptr<TapSource> tap_engine(Runner& runner, const Model& model, const 
                                       const TapOptions& options) {
   std::unordered_set<std::string> wanted;
   for (const auto& value : judged.values()) {
-    if (value->producer() != nullptr) wanted.insert(value->name);
+    const bool is_hidden = runner.info().computes_in_integers && is_within_integer_kernel(*value);
+    if (value->producer() != nullptr && !is_hidden) wanted.insert(value->name);
   }
   if (options.keeps) runner.forget_taps();
   if (runner.info().shows_in_place) return std::make_unique<InPlaceTaps>(runner, model, std::move(feeds), wanted);

@@ -19,6 +19,14 @@ struct Restriction {
   std::string help = "write that step in another way";
 };
 
+// The major and the minor number.
+using Version = std::pair<int64_t, int64_t>;
+
+// A product with version numbers of its own, which is built from a release in the engine's table.
+struct Edition {
+  std::string title, release;
+};
+
 // For `lint` and `optimize`.
 struct OperatorSupport {
   std::string_view table;  // of each release's operators and types, as tools/target_tables.py writes it
@@ -30,8 +38,13 @@ struct OperatorSupport {
   // Whether the engine may take the node for this type although the table does not say so.
   bool (*may_take_unlisted)(const Node& node, DType dtype) = nullptr;
 
-  // The restriction that the node breaks in that major version, if any.
-  std::optional<Restriction> (*broken_restriction)(const NodeFacts& facts, int64_t major) = nullptr;
+  // The restriction that the node breaks in that version, if any.
+  std::optional<Restriction> (*broken_restriction)(const NodeFacts& facts, Version version) = nullptr;
+
+  std::optional<Edition> (*edition_of)(Version version) = nullptr;
+
+  // From this release on it reads a model of any opset, by the rules of those that it knows.
+  std::optional<Version> reads_any_opset;
 
   std::vector<std::string> avoided_operators;  // The table has them, but no rewrite may bring them in.
   bool builds_on_first_run = false;            // So a load alone does not show that it takes a model.

@@ -182,7 +182,7 @@ class WorkerEngine : public Engine {
         abilities_(strings_in(reply, "ability")),
         compiled_(std::move(compiled)) {
     info_ = std::move(info);
-    info_.shows_in_place = compiled_ || can("in-place");
+    info_.shows_in_place = compiled_.has_value();
     info_.rewrites = !info_.shows_in_place;
   }
 
@@ -333,14 +333,15 @@ wire::Message greet(WorkerProcess& worker, const wire::Message& hello, const Hos
               "it, with its libraries, and name that with lib=");
   }
   if (cause == "refused") return unless_refused(reply, "load");
-  if (reply.kind() != "ok") throw EngineFailure(EngineFailure::Kind::kMissing, complaint_in(reply), hosted.install_help);
+  if (reply.kind() != "ok")
+    throw EngineFailure(EngineFailure::Kind::kMissing, complaint_in(reply), hosted.install_help);
   return reply;
 }
 
 Info info_in(const wire::Message& reply, const Hosted& hosted) {
   const std::string precision = reply.get("precision");
   Profile profile = within(reply.get("title"), [&] { return profile_named(precision.empty() ? "fp32" : precision); });
-  profile.keeps_subnormal_halves = reply.get("device") == "CPU" && profile.storage == Profile().storage;
+  if (reply.get("device") == "CPU" && profile.storage == Profile().storage) profile.flushes_halves = false;
   return {.name = hosted.spec.name,
           .title = reply.get("title"),
           .version = reply.get("version"),
@@ -354,7 +355,10 @@ Info info_in(const wire::Message& reply, const Hosted& hosted) {
           .available_devices = strings_in(reply, "available-device"),
           .profile = profile,
           .is_undeclared = precision.empty() || std::ranges::contains(reply.all("ability"), "undeclared"),
+          .why_nothing_runs = reply.get("builds-only"),
+          .computes_in_integers = std::ranges::contains(reply.all("ability"), "integer-units"),
           .is_emulated = std::ranges::contains(reply.all("ability"), "emulated"),
+          .finer_options = strings_in(reply, "finer-option"),
           .full_precision = reply.get("full-precision"),
           .asked_precision = reply.get("asked-precision"),
           .operators = strings_in(reply, "operator"),
@@ -378,7 +382,8 @@ std::unique_ptr<Engine> open_in_worker(Hosted hosted, const TimeLimits& limits) 
   auto worker = std::make_unique<WorkerProcess>(hosted.host, limits);
   const wire::Message reply = greet(*worker, hello, hosted);
   Info info = info_in(reply, hosted);
-  if (compiled) info.python.clear();  // It would run the ONNX model.
+  if (compiled) info.python.clear();                                 // It would run the ONNX model.
+  info.is_undeclared &= !compiled && info.why_nothing_runs.empty();  // Neither can run the graphs that measure it.
   if (std::ranges::contains(reply.all("ability"), "kernels")) return open_kernels(std::move(worker), std::move(info));
   return std::make_unique<WorkerEngine>(std::move(worker), hello, reply, std::move(info), std::move(compiled));
 }

@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <ranges>
 
+#include "assay/interp/designs.h"
 #include "assay/interp/sampling.h"
 #include "assay/io/schemas.h"
 #include "assay/ir/functions.h"
 #include "assay/ir/group.h"
 #include "assay/ir/labels.h"
-#include "assay/kernels/whole.h"
 #include "assay/ops/approx.h"
 #include "assay/ops/run.h"
 #include "assay/tensor/elements.h"
@@ -57,20 +57,6 @@ std::vector<Estimate> run_body(const Graph& body, std::vector<Estimate> inputs, 
   return outputs;
 }
 
-// The profile's allowance for the operator counts as one more σ, since its errors may be that large everywhere.
-void add_allowance(const Node& node, const ops::RoundingMode& rounding_mode, Estimate& result) {
-  if (!rounding_mode.computes_variance() || !is_float(result.dtype) || rounding_mode.profile->allowances.empty())
-    return;
-  const auto found = rounding_mode.profile->allowances.find(node.op_name());
-  if (found == rounding_mode.profile->allowances.end()) return;
-  const Allowance& allowance = found->second;
-  const double least = allowance.absolute + allowance.of_rms * kernels::root_mean_square(result.values);
-  const Tensor own = result.variance ? result.variance : Tensor::zeros(DType::kFloat64, result.dims());
-  result.variance = kernels::combine(result.values, own, [&](const kernels::Vec& y, const kernels::Vec& variance) {
-    return add_square(0, 1, sqrt(variance) + abs(y) * allowance.relative + least);
-  });
-}
-
 std::vector<Estimate> run_function(const Node& node, std::vector<Estimate> inputs, const Setting& setting) {
   std::vector<Type> types;
   for (const Estimate& input : inputs) types.push_back(ops::Known::of(input).type);
@@ -80,7 +66,7 @@ std::vector<Estimate> run_function(const Node& node, std::vector<Estimate> input
   std::vector<Estimate> outputs = run_body(*inner.call->function.body, std::move(inputs), nullptr, inner);
   outputs.resize(node.outputs().size());
   for (Estimate& output : outputs) {
-    add_allowance(node, setting.rounding_mode, output);
+    apply_designs(node, nullptr, setting.rounding_mode, output);
     if (setting.rounding_mode.kind == ops::RoundingMode::Kind::kNoise)
       output = setting.rounding_mode.settle(std::move(output));
   }
@@ -98,7 +84,7 @@ std::vector<Estimate> run_op(const ops::Op& op, const Node& node, const Frame& f
   if (node.is("Constant")) return outputs;
   for (Estimate& output : outputs) {
     if (setting.rounding_mode.computes_variance()) output = setting.rounding_mode.admit(std::move(output));
-    add_allowance(node, setting.rounding_mode, output);
+    apply_designs(node, &frame, setting.rounding_mode, output);
     output = setting.rounding_mode.settle(std::move(output));
   }
   return outputs;

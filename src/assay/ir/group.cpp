@@ -17,6 +17,17 @@ constexpr size_t kLongestChainShown = 4;
 bool is_quantize(const Node& node) { return node.op_type == "QuantizeLinear"; }
 bool is_dequantize(const Node& node) { return node.op_type == "DequantizeLinear"; }
 
+bool is_within_integer_kernel(const Value& value) {
+  if (value.producer() == nullptr || value.uses().empty() || std::ranges::contains(value.graph().outputs, &value))
+    return false;
+  const auto is_quantized = [](const Use& use) {
+    const bool clamps = (use.node->is("Relu") || use.node->is("Clip")) && !use.node->outputs().empty() &&
+                        use.node->outputs()[0] != nullptr && is_within_integer_kernel(*use.node->outputs()[0]);
+    return use.index == 0 && (is_quantize(*use.node) || clamps);
+  };
+  return is_dequantize(*value.producer()) || std::ranges::all_of(value.uses(), is_quantized);
+}
+
 Group steps_of(const Group& group) {
   Group steps = group;
   std::erase_if(steps, [](const Node* node) { return is_quantize(*node) || is_dequantize(*node); });

@@ -10,6 +10,10 @@ using Group = std::vector<const Node*>;
 bool is_quantize(const Node& node);
 bool is_dequantize(const Node& node);
 
+// Whether the value is a float that an integer kernel never makes: the result of a DequantizeLinear, or one that is
+// only quantised, perhaps after a Relu or a Clip. An output of the graph is not.
+bool is_within_integer_kernel(const Value& value);
+
 // The group without its quantisers, unless that leaves nothing.
 Group steps_of(const Group& group);
 

@@ -61,7 +61,7 @@ int64_t start_of(int64_t index, int64_t parts, int64_t size, int64_t unit) {
 class TileWorker {
  public:
   void run(const Product& p, const Rounding& rounding, const Block& tile, double* values, double* variance) {
-    imitated_ = rounding.imitated;
+    imitated_ = rounding.imitated ? &*rounding.imitated : nullptr;
     const bool has_narrow_sums = imitated_ != nullptr && imitated_->accumulator != format_of(DType::kFloat32);
     const int64_t steps = ceil_div(std::max<int64_t>(p.depth, 1), has_narrow_sums ? kImitatedStep : kDepthStep);
     for (int64_t step = 0; step < steps; ++step) {
@@ -89,8 +89,8 @@ class TileWorker {
 
   void read_factors(const BlockReader& reader, const Block& block, double* out) const {
     reader(block, out);
-    if (imitated_ != nullptr && imitated_->factors != imitated_->storage) {
-      imitated_->factors.round({out, static_cast<size_t>(block.size())}, out);
+    if (imitated_ != nullptr && imitated_->factors) {
+      imitated_->factors->round({out, static_cast<size_t>(block.size())}, out);
     }
   }
 
@@ -195,7 +195,7 @@ class TileWorker {
   alignas(kCacheLine) std::array<double, kStripRows * kWidestTile> spare_;
   alignas(kCacheLine) std::array<double, kDepthStep * kWidestTile> panels_;
   Squares squares_, variances_;
-  const Profile* imitated_ = nullptr;
+  const Imitation* imitated_ = nullptr;
 };
 
 std::vector<double> read_block(const Operand& operand, const Block& block) {
@@ -246,11 +246,11 @@ void multiply(const Product& product, const Rounding& rounding, double* values, 
   });
 }
 
-double imitate_sum(std::span<const double> terms, const Profile& profile) {
+double imitate_sum(std::span<const double> terms, const Imitation& imitation) {
   double total = 0;
   for (size_t at = 0; at < terms.size(); at += kImitatedStep) {
     total += sum_of(Vec::view(terms.subspan(at, std::min<size_t>(kImitatedStep, terms.size() - at))));
-    profile.accumulator.round({&total, 1}, &total, profile.flushes);
+    imitation.accumulator.round({&total, 1}, &total, imitation.flushes);
   }
   return total;
 }

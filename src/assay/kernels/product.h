@@ -43,7 +43,7 @@ struct Product {
 void multiply(const Product& product, const Rounding& rounding, double* values, double* variance);
 
 // The sum as an engine with this profile computes it, with its running sum rounded after every few terms.
-double imitate_sum(std::span<const double> terms, const Profile& profile);
+double imitate_sum(std::span<const double> terms, const Imitation& imitation);
 
 // The terms that add up to the result at a flat index.
 std::vector<double> terms_of(const Product& product, int64_t index);

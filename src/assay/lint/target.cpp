@@ -8,7 +8,7 @@ Target Target::find(const std::string& spec_string) {
   const bool has_options = spec_string.contains('=');
   const size_t colon = spec_string.find(':');
   const engines::Spec spec = engines::Spec::parse(has_options ? spec_string : spec_string.substr(0, colon));
-  Target target{.spec_string = spec_string, .table = &table_of(spec.name)};
+  Target target{.spec_string = spec_string, .spec = spec, .table = &table_of(spec.name)};
   const engines::EngineDescriptor& descriptor = engines::descriptor_of(spec.name);
   target.name = descriptor.name;
   target.support = &*descriptor.support;  // NOLINT(bugprone-unchecked-optional-access): it has a table
@@ -20,19 +20,23 @@ Target Target::find(const std::string& spec_string) {
     }
   }
   try {
-    target.engine = engines::open(spec, {});
+    target.engine = engines::open(spec, {}, engines::Need::kBuilding);
     if (target.version.empty()) target.version = target.engine->info().version;
     if (numbers_in(target.version) != numbers_in(target.engine->info().version)) target.engine.reset();
   } catch (const engines::EngineFailure&) {
     if (has_options) throw;
   }
   if (target.version.empty()) target.version = target.table->releases.back().version;
-  if (numbers_in(target.version) < numbers_in(target.table->releases[0].version) && !target.engine) {
+  const std::optional<engines::Edition> edition =
+      target.support->edition_of != nullptr ? target.support->edition_of(target.numbers()) : std::nullopt;
+  target.product = edition ? edition->title : target.table->title;
+  const std::string release = edition ? edition->release : target.version;
+  if (numbers_in(release) < numbers_in(target.table->releases[0].version) && !target.engine) {
     throw Error(Cause::kBadInput, text("nothing is known about {}", target.title()),
                 text("the table begins with {}; an older one is asked directly if it is installed",
                      target.table->releases[0].version));
   }
-  target.index = target.table->index_for(target.version);
+  target.index = target.table->index_for(release);
   return target;
 }
 
@@ -45,10 +49,11 @@ bool Target::takes(const engines::NodeFacts& facts) const {
       (support->may_take_unlisted == nullptr || !support->may_take_unlisted(node, dtype)))
     return false;
   return support->broken_restriction == nullptr || node.inputs().empty() ||
-         !support->broken_restriction(facts, numbers_in(version).value_or(std::pair(0, 0)).first);
+         !support->broken_restriction(facts, numbers());
 }
 
 std::string Target::source() const {
+  if (only_builds()) return "the installed engine, which only builds here: nothing ran";
   return engine ? "the installed engine" : text("a table for {}, from {}", release().version, table->source);
 }
 

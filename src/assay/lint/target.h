@@ -11,7 +11,9 @@ class Check;
 // An engine that a model is meant for: `tensorrt:8.6`, `openvino`, or an engine with options, as in `ort:lib=PATH`.
 struct Target {
   std::string spec_string;
+  engines::Spec spec;
   std::string name;     // the engine's
+  std::string product;  // "TensorRT for RTX"
   std::string version;  // as asked for, or as installed, or else the table's newest
   const engines::OperatorSupport* support = nullptr;
   const Table* table = nullptr;
@@ -23,9 +25,13 @@ struct Target {
 
   [[nodiscard]] const Table::Release& release() const { return table->releases[index]; }
   // Whether the table has that very version.
-  [[nodiscard]] bool is_listed() const { return numbers_in(release().version) == numbers_in(version); }
+  [[nodiscard]] bool is_listed() const {
+    return product != table->title || numbers_in(release().version) == numbers_in(version);
+  }
+  [[nodiscard]] engines::Version numbers() const { return numbers_in(version).value_or(engines::Version()); }
+  [[nodiscard]] bool only_builds() const { return engine && !engine->info().why_nothing_runs.empty(); }
   // "TensorRT 8.6"
-  [[nodiscard]] std::string title() const { return text("{} {}", table->title, version); }
+  [[nodiscard]] std::string title() const { return text("{} {}", product, version); }
   // Whether the table says that it takes the node, in its type and form.
   [[nodiscard]] bool takes(const engines::NodeFacts& facts) const;
   // Where the answers come from: the installed engine, or a table.

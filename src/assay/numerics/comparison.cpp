@@ -49,9 +49,25 @@ double score_of(double got, double expected, double variance) {
   return std::isnan(score) ? kInfinity : score;
 }
 
+// Whether the engine has what it gives for a value beyond its range, of that sign. The limit of one that saturates
+// beyond 65504 reads as NaN in a float16 tensor.
+bool is_out_of_range(double got, double expected, const Rounding& rounding) {
+  if (got * expected < 0) return false;
+  return !std::isfinite(got) ||
+         (rounding.saturates_at > 0 && std::abs(got) >= rounding.largest * (1 - 4 * rounding.unit));
+}
+
 bool may_overflow(double got, double expected, double variance, const Rounding& rounding) {
-  return !std::isfinite(got) && std::abs(expected) + kBar * std::sqrt(variance) > rounding.largest &&
-         std::isfinite(expected) && !(got * expected < 0);
+  return is_out_of_range(got, expected, rounding) && std::isfinite(expected) &&
+         std::abs(expected) + kBar * std::sqrt(variance) > rounding.largest;
+}
+
+// An engine that stores float32 in 16 bits converts at its borders, and Qualcomm's does so in arithmetic that may
+// miss the last place of float32.
+bool is_as_converted(double got, double expected, DType dtype, const Rounding& rounding) {
+  constexpr double kLastPlaces = 0x1p-22;
+  return dtype == DType::kFloat32 && rounding.unit >= format_of(DType::kFloat16).unit_roundoff() &&
+         std::abs(got - expected) <= kLastPlaces * std::abs(expected) && std::isfinite(expected);
 }
 
 PieceResult judge_floats(const Estimate& expected, const Tensor& got, const Rounding& rounding, int64_t begin,
@@ -71,6 +87,10 @@ PieceResult judge_floats(const Estimate& expected, const Tensor& got, const Roun
     const double score = score_of(e[i], y[i], v[i]);
     // An attribute that becomes a result, such as a bound or a padding, must first be rounded to the result's type.
     if (v[i] == 0 && is_float(got.dtype()) && std::isfinite(e[i]) && e[i] == format_of(got.dtype()).round(y[i]))
+      continue;
+    if (score > kSuspicious && is_as_converted(e[i], y[i], got.dtype(), rounding)) continue;
+    if (rounding.saturates_at > 0 && std::abs(y[i]) >= rounding.saturates_at && v[i] == 0 &&
+        is_out_of_range(e[i], y[i], rounding))
       continue;
     if (score <= kSuspicious) {
       result.worst_inside = std::max(result.worst_inside, score);

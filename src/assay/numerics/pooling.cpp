@@ -171,15 +171,23 @@ std::optional<Explanation> pooled_fault(std::span<const Node* const> nodes, cons
       got.size() < 2 || got.dims() != expected.dims() || nodes.size() > kMostNodes) {
     return std::nullopt;
   }
-  const Rounding rounding(profile, expected.dtype);
-  const auto has_allowance = [&](const Node* node) { return profile.allowances.contains(node->op_name()); };
-  if (rounding.unit < kWidestPooledUnit || std::ranges::any_of(nodes, has_allowance)) return std::nullopt;
+  double unit = 0;
+  double allowed_gain = 0;
+  bool has_long_wide_sums = false;
+  for (const Node* node : nodes) {
+    const Rounding own(profile, expected.dtype, node->op_type);
+    unit = std::max(unit, own.unit);
+    has_long_wide_sums |= terms_in(*node) >= kFewestTerms && own.accumulator < kWidestPooledUnit;
+    const Allowance* allowance = profile.allowance_for(node->op_name(), expected.dtype);
+    // Where the inputs lie close together, the error of a table is much the same for all.
+    if (allowance != nullptr && (allowance->absolute > 0 || allowance->of_rms > 0)) return std::nullopt;
+    if (allowance != nullptr) allowed_gain += allowance->relative;
+  }
+  if (unit < kWidestPooledUnit) return std::nullopt;
 
   const Pooler pooler(expected, got, profile);
-  if (std::optional<Explanation> gain = pooler.gain(rounding.unit)) return gain;
-  const bool has_long_sums =
-      std::ranges::any_of(nodes, [](const Node* node) { return terms_in(*node) >= kFewestTerms; });
-  return has_long_sums && rounding.accumulator < kWidestPooledUnit ? pooler.spread() : std::nullopt;
+  if (std::optional<Explanation> gain = pooler.gain(unit + allowed_gain)) return gain;
+  return has_long_wide_sums ? pooler.spread() : std::nullopt;
 }
 
 }  // namespace assay::numerics

@@ -148,7 +148,7 @@ class EvalContext : public ShapeContext {
 
   // How an engine rounds results of the first output's type, or of another.
   [[nodiscard]] Rounding rounding() const { return rounding(output_dtype()); }
-  [[nodiscard]] Rounding rounding(DType dtype) const { return rounding_mode_.rounding(dtype); }
+  [[nodiscard]] Rounding rounding(DType dtype) const { return rounding_mode_.rounding(dtype, node()); }
 
   // The result takes the type and shape that the shape rule gave, where it gave one.
   void set_output(Estimate result, size_t i = 0);

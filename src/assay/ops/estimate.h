@@ -4,12 +4,10 @@
 #include <span>
 #include <string>
 
+#include "assay/tensor/precision.h"
 #include "assay/tensor/tensor.h"
 
 namespace assay {
-
-// The error bar is this many standard deviations.
-inline constexpr double kBar = 8;
 
 // If rounding can flip a decision, the other outcome counts as this many standard deviations. It is then inside the
 // bar, and twice the jump is outside.

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cmath>
 
+#include "assay/ir/graph.h"
 #include "assay/kernels/vec.h"
 
 namespace assay::ops {
@@ -41,8 +43,11 @@ bool narrows(const Profile* profile, const Estimate& x) {
 
 Vec as_stored(const Vec& x, const Profile& profile, DType dtype) {
   Vec rounded = Vec::uninitialized(x.size());
-  profile.storage_of(dtype).round(x.values(), rounded.mutable_values().data(), profile.flushes);
-  return rounded;
+  FloatFormat format = profile.storage_of(dtype);
+  const double limit = profile.keeps_in_half(dtype) ? profile.saturates_at : 0;
+  if (limit > 0 && dtype == DType::kFloat32) format.specials = FloatFormat::Specials::kNone;
+  format.round(x.values(), rounded.mutable_values().data(), profile.flushes_in(dtype));
+  return limit > 0 ? select(less(limit, rounded), limit, select(less(rounded, -limit), -limit, rounded)) : rounded;
 }
 
 Tensor as_stored(const Estimate& x, const Profile& profile) {
@@ -58,11 +63,28 @@ Tensor as_stored(const Estimate& x, const Profile& profile) {
 
 }  // namespace
 
-Rounding RoundingMode::rounding(DType dtype) const {
-  if (computes_variance()) return {*profile, dtype};
+Rounding RoundingMode::rounding(DType dtype, const Node& node) const {
+  if (computes_variance()) return {*profile, dtype, node.op_type};
   Rounding exact;
-  if (kind == Kind::kImitate && is_float(dtype) && dtype != DType::kFloat64) exact.imitated = profile;
+  if (kind != Kind::kImitate || !is_float(dtype) || dtype == DType::kFloat64) return exact;
+  const Arithmetic own = profile->arithmetic_of(node.op_type, dtype);
+  exact.imitated = {own.factors != profile->storage ? std::optional(own.factors) : std::nullopt, own.accumulator,
+                    profile->flushes_in(dtype)};
   return exact;
+}
+
+// A float16 that reaches 131008 has no special values: the codes of infinity and NaN are its largest numbers.
+Estimate RoundingMode::saturated(Estimate x) const {
+  if (profile->saturates_at == 0 || !x.values.is_array() || x.values.dtype() != DType::kFloat16) return x;
+  FloatFormat format = format_of(DType::kFloat16);
+  if (profile->saturates_at > format.largest()) format.specials = FloatFormat::Specials::kNone;
+  Tensor read = Tensor::uninitialized(DType::kFloat64, x.dims());
+  for (int64_t i = 0; i < read.size(); ++i) {
+    read.mutable_data<double>()[i] =
+        std::clamp(format.decode(x.values.data<uint16_t>()[i]), -profile->saturates_at, profile->saturates_at);
+  }
+  x.values = std::move(read);
+  return x;
 }
 
 Estimate RoundingMode::admit(Estimate x) const {
@@ -79,10 +101,13 @@ Estimate RoundingMode::admit(Estimate x) const {
     const Vec value = Vec::read(x.values, begin, size);
     const Vec stored = as_stored(value, *profile, x.dtype);
     if (sum_of(less(value, stored) + less(stored, value)) > 0) is_changed = true;
-    (kind == Kind::kNoise ? value : select(is_finite(stored), value, stored)).write_to(values, begin, size);
+    // An engine that saturates has another number there, and not a rounded one.
+    const Vec is_held = profile->saturates_at > 0 ? 1 - less(profile->saturates_at, abs(value)) : is_finite(stored);
+    (kind == Kind::kNoise && profile->saturates_at == 0 ? value : select(is_held, value, stored))
+        .write_to(values, begin, size);
     // What would round up and out of float32's range, an engine may clamp instead.
     const Vec error = select(less(highest_of(DType::kFloat32), abs(stored)), value * unit, stored - value);
-    add_square(0, 1, error).write_to(variance, begin, size);
+    add_square(0, 1, profile->saturates_at > 0 ? select(is_held, error, 0) : error).write_to(variance, begin, size);
   });
   if (!is_changed) return x;
   x.values = std::move(values);

@@ -6,6 +6,10 @@
 #include "assay/ops/estimate.h"
 #include "assay/tensor/precision.h"
 
+namespace assay {
+class Node;
+}
+
 namespace assay::ops {
 
 // What the reference does about an engine's rounding while it runs.
@@ -25,10 +29,13 @@ struct RoundingMode {
   Random* random = nullptr;          // for kNoise
 
   [[nodiscard]] bool computes_variance() const { return kind == Kind::kBars || kind == Kind::kNoise; }
-  [[nodiscard]] Rounding rounding(DType dtype) const;
+  [[nodiscard]] Rounding rounding(DType dtype, const Node& node) const;
 
   // A float32 weight or input as an engine of narrower storage has it: rounded, or with that rounding as its variance.
   [[nodiscard]] Estimate admit(Estimate x) const;
+
+  // Any input as an engine that saturates reads it: with no infinity, and perhaps with no NaN.
+  [[nodiscard]] Estimate saturated(Estimate x) const;
 
   // Prepares a result for the next step: unchanged for kBars, and else without its variance, after adding noise or
   // rounding as `kind` says.

@@ -23,15 +23,21 @@ namespace {
 constexpr uint64_t kMostRounds = 12;
 constexpr double kSecondsToTimeModel = 0.2;
 
-std::vector<std::string> engines_of(const Options& options) {
-  if (options.engines.empty() && options.targets.empty()) return {engines::default_engine().name};
+// A target that is installed and can only build is among them, since its builder knows more than its table.
+std::vector<std::string> engines_of(const Options& options, const std::vector<lint::Target>& targets) {
+  if (options.engines.empty() && targets.empty()) return {engines::default_engine().name};
   for (const std::string& spec_string : options.engines) {
     const engines::Spec spec = engines::Spec::parse(spec_string);
     engines::require_fit_for(engines::Purpose::kRepair, spec);
     if (spec.options.contains("model"))
       bad_input("repair gives the engine its own models, so it has no option \"model\"");
   }
-  return options.engines;
+  std::vector<std::string> all = options.engines;
+  for (const lint::Target& target : targets) {
+    const std::string spec_string = target.spec.options.empty() ? target.name : target.spec_string;
+    if (target.only_builds() && !std::ranges::contains(all, spec_string)) all.push_back(spec_string);
+  }
+  return all;
 }
 
 std::vector<lint::Target> targets_of(const Options& options) {
@@ -86,8 +92,8 @@ class Repairer {
   Repairer(const Options& options, const Model& model, Report& report)
       : options_(options),
         report_(report),
-        engines_(engines_of(options)),
         targets_(targets_of(options)),
+        engines_(engines_of(options, targets_)),
         original_(model),
         flat_(inline_functions(model)),
         model_(model),
@@ -110,7 +116,8 @@ class Repairer {
 
   void time() {
     const Progress progress("timing the model");
-    for (const std::string& engine : engines_) {
+    for (const auto& [engine, run] : std::views::zip(engines_, report_.runs)) {
+      if (!run.engine.why_nothing_runs.empty()) continue;
       std::vector<Model> models{model_};
       if (!have_stopped_.contains(engine)) models.push_back(original_);
       const std::vector<double> seconds = search_.engine(engine).time(models, feeds_, kSecondsToTimeModel, 2);
@@ -276,6 +283,10 @@ class Repairer {
     std::vector<Finding>& findings = report_.result.findings;
     for (Examination& examination : examinations) {
       verify::Run& run = report_.runs.emplace_back(std::move(examination.run));
+      // Of a target no more is asked than that it builds the model.
+      const bool is_target =
+          !run.engine.why_nothing_runs.empty() && !std::ranges::contains(options_.engines, run.spec_string);
+      if (is_target && examination.faults.empty()) run.verdict = Verdict::kOk;
       for (Finding& finding : std::exchange(run.findings, {})) {
         const auto tried = std::ranges::find_if(tried_, [&](const auto& entry) {
           return entry.first.first == run.spec_string && std::ranges::contains(finding.nodes, entry.first.second.at(0));
@@ -302,10 +313,16 @@ class Repairer {
         findings.push_back(as_not_repaired(fault.finding, {}));
     }
     for (const Finding& finding : objections_of(targets_, model_)) {
-      findings.push_back(finding.severity == Severity::kError ? as_not_repaired(finding, {}) : finding);
-      if (finding.severity == Severity::kError)
-        findings.back().help =
-            "write that step in another way in the source model, or use a newer version of the engine";
+      if (finding.severity == Severity::kError && std::ranges::any_of(findings, [&](const Finding& each) {
+            return each.rule == Rule::kNotRepaired && have_common_node(each.nodes, finding.nodes);
+          }))
+        continue;
+      // A doubt of the table leaves it open whether the target takes the model.
+      Finding& own = findings.emplace_back(as_not_repaired(finding, {}));
+      own.severity = finding.severity;
+      own.help = finding.severity == Severity::kError
+                     ? "write that step in another way in the source model, or use a newer version of the engine"
+                     : "the table does not say whether the target takes it; try the model on the target itself";
     }
     for (auto& [reason, nodes] : left_) {
       std::erase_if(nodes, is_dealt_with);
@@ -323,8 +340,8 @@ class Repairer {
 
   const Options& options_;
   Report& report_;
-  std::vector<std::string> engines_;
   std::vector<lint::Target> targets_;
+  std::vector<std::string> engines_;
   Model original_, flat_, model_;
   std::vector<inputs::Sample> samples_;  // They refer to `flat_`.
   TensorMap feeds_;

@@ -4,9 +4,10 @@
 #include <ranges>
 
 #include "assay/base/progress.h"
-#include "assay/engines/catalogue.h"
+#include "assay/engines/descriptor.h"
+#include "assay/probe/probe.h"
+#include "assay/verify/group_tester.h"
 #include "assay/verify/localize/tracing.h"
-#include "assay/verify/probe.h"
 
 namespace assay::repair {
 namespace {
@@ -21,7 +22,7 @@ constexpr double kSecondsOfRepeats = 2;
 }  // namespace
 
 TrialEngine::TrialEngine(const std::string& spec_string, const engines::TimeLimits& limits)
-    : runner_([=] { return engines::open(engines::Spec::parse(spec_string), limits); },
+    : runner_([=] { return probe::open_measured(engines::Spec::parse(spec_string), limits, engines::Need::kBuilding); },
               {.restarts = kRestartsForTrials}) {}
 
 TrialEngine::Result TrialEngine::judge(const Model& meant, const TensorMap& inputs,
@@ -32,7 +33,7 @@ TrialEngine::Result TrialEngine::judge(const Model& meant, const TensorMap& inpu
                           .inputs = inputs,
                           .model = std::make_shared<const Model>(meant)};
   const TensorMap no_taps;
-  const verify::Outcome outcome = verify::Prober(context, no_taps, false).judge(part, results);
+  const verify::Outcome outcome = verify::GroupTester(context, no_taps, false).judge(part, results);
   if (outcome.mismatch) return Result::kWrong;
   return outcome.is_judged || verify::values_by_reference(meant, inputs) ? Result::kRight : Result::kInvalid;
 }
@@ -66,6 +67,7 @@ bool TrialEngine::runs(const Model& model, const TensorMap& inputs) { return run
 std::vector<double> TrialEngine::time(std::span<const Model> models, const TensorMap& inputs, double seconds_each,
                                       int rounds) {
   std::vector<double> seconds(models.size());
+  if (!runner_.info().why_nothing_runs.empty()) return seconds;
   const verify::Part trivial = verify::trivial_part(models[0]);
   if (runner_.take_fatal_failure()) std::ignore = runs(*trivial.model, trivial.inputs);  // It starts the engine anew.
   const std::shared_ptr<engines::Engine> engine = runner_.last_engine();

@@ -10,13 +10,13 @@
 namespace assay {
 namespace {
 
-enum class Family : uint8_t { kOther, kFloat, kSigned, kUnsigned };
-using enum Family;
+enum class NumberKind : uint8_t { kOther, kFloat, kSigned, kUnsigned };
+using enum NumberKind;
 
 struct Traits {
   std::string_view name;
   int bits;
-  Family family;
+  NumberKind kind;
 };
 
 constexpr auto kTraits = std::to_array<Traits>({
@@ -45,9 +45,9 @@ DType dtype_from_onnx(int64_t code) {
 
 std::string_view name_of(DType dtype) { return traits(dtype).name; }
 int bits_of(DType dtype) { return traits(dtype).bits; }
-bool is_float(DType dtype) { return traits(dtype).family == kFloat; }
-bool is_signed(DType dtype) { return traits(dtype).family == kSigned; }
-bool is_unsigned(DType dtype) { return traits(dtype).family == kUnsigned; }
+bool is_float(DType dtype) { return traits(dtype).kind == kFloat; }
+bool is_signed(DType dtype) { return traits(dtype).kind == kSigned; }
+bool is_unsigned(DType dtype) { return traits(dtype).kind == kUnsigned; }
 
 double lowest_of(DType dtype) {
   if (is_float(dtype)) return -highest_of(dtype);

@@ -1,33 +1,67 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 
+#include "assay/tensor/family.h"
 #include "assay/tensor/float_format.h"
 
 namespace assay {
+
+// The error bar is this many standard deviations.
+inline constexpr double kBar = 8;
 
 // An error beyond rounding that a chip declares for an operator: a table-driven sigmoid, a Winograd convolution.
 struct Allowance {
   double absolute = 0;
   double relative = 0;  // to each value
   double of_rms = 0;    // relative to the tensor's root mean square
+
+  friend bool operator==(const Allowance&, const Allowance&) = default;
 };
 
-// The precision that an engine declares for a model's float32 tensors. Error bars come from it, and never from the
-// errors seen. A tensor of a narrower type is held to that type instead.
+// How one family of operators computes.
+struct Arithmetic {
+  FloatFormat storage, factors, accumulator;  // as in a Profile
+  int64_t winograd = 0;                       // the side of Winograd's output tile, or 0 for a direct convolution
+
+  friend bool operator==(const Arithmetic&, const Arithmetic&) = default;
+};
+
+// The precision, declared or measured, of an engine on a model's float32 tensors. Error bars come from it, and never
+// from the errors seen in the model. A tensor of a narrower type is held to that type instead.
 struct Profile {
   std::string name = "float32";
   FloatFormat storage = format_of(DType::kFloat32);
   FloatFormat factors = storage;  // what matrix products and convolutions round their operands to
   FloatFormat accumulator = storage;
-  bool flushes = false;                 // whether subnormal values become zero
-  bool keeps_subnormal_halves = false;  // whether float16 is known to underflow gradually, as it does on a CPU
+  bool flushes = false;                // whether subnormal values become zero
+  std::optional<bool> flushes_halves;  // the same for float16 alone, where that is known
+  double saturates_at = 0;             // what float16 gives in place of infinity, or 0 if it has an infinity
 
   double step_slack = 0;      // how many steps past a half a quantised value may be off: requantising in fixed point
+  bool rounds_twice = false;  // a quantised product may be off by one unit of its integer sum
   bool is_bit_exact = false;  // each result must be the very one that `sim` gives
-  std::map<std::string, Allowance> allowances;  // by operator
+
+  // By the type of the result. The key of an allowance for all types has DType::kUndefined.
+  std::map<std::pair<Family, DType>, Arithmetic> families;
+  std::map<std::pair<std::string, DType>, Allowance> allowances;
+
+  // That of an operator without a family, or of a family without its own.
+  [[nodiscard]] Arithmetic usual_arithmetic() const { return {storage, factors, accumulator}; }
+  [[nodiscard]] Arithmetic arithmetic_of(std::string_view op_name, DType dtype) const;
+
+  // Null if the operator has none.
+  [[nodiscard]] const Allowance* allowance_for(const std::string& op_name, DType dtype) const;
+
+  // For judging a node's own result, where an allowance is the width of the bar and not one σ of it.
+  [[nodiscard]] Profile at_tap() const;
+
+  // Whether a tensor of that type is kept in float16, be it the model's own type or the engine's choice.
+  [[nodiscard]] bool keeps_in_half(DType dtype) const;
+  [[nodiscard]] bool flushes_in(DType dtype) const;
 
   // The format in which the engine keeps a tensor of the model's float type.
   [[nodiscard]] FloatFormat storage_of(DType dtype) const;
@@ -37,20 +71,33 @@ struct Profile {
 Profile profile_named(std::string_view name);
 bool is_profile_name(std::string_view name);
 
+// "fp32", "tf32", "bf16" or "fp16", however it rounds.
+std::string_view short_name_of(const FloatFormat& format);
+
+// How `sim` rounds the factors and the running sums of one operator.
+struct Imitation {
+  std::optional<FloatFormat> factors;  // none if they stay as they are stored
+  FloatFormat accumulator;
+  bool flushes = false;
+};
+
 // The sizes of the rounding errors in a tensor of one type. All are 0 for exact arithmetic.
 struct Rounding {
-  double unit = 0;         // u, the unit roundoff of a stored result
-  double factors = 0;      // the unit roundoff of the operands of a matrix product
-  double accumulator = 0;  // the unit roundoff of a running sum
-  double tiny = 0;         // the absolute error that underflow may cause
-  double largest = 0;      // the magnitude beyond which a result overflows
-  double largest_sum = 0;  // the magnitude beyond which a running sum overflows
-  double step_slack = 0;   // as in a Profile
+  double unit = 0;          // u, the unit roundoff of a stored result
+  double factors = 0;       // the unit roundoff of the operands of a matrix product
+  double accumulator = 0;   // the unit roundoff of a running sum
+  double tiny = 0;          // the absolute error that underflow may cause
+  double largest = 0;       // the magnitude beyond which a result overflows
+  double largest_sum = 0;   // the magnitude beyond which a running sum overflows
+  double step_slack = 0;    // as in a Profile
+  double saturates_at = 0;  // likewise, if the tensor is kept in float16
 
   // Where set, the arithmetic has no bars, and is to round its factors and running sums as this engine would.
-  const Profile* imitated = nullptr;
+  std::optional<Imitation> imitated;
 
   Rounding() = default;
+  // The first is for one operator, and the second is the coarsest of all.
+  Rounding(const Profile& profile, DType dtype, std::string_view op_name);
   Rounding(const Profile& profile, DType dtype);
 
   [[nodiscard]] bool is_exact() const { return unit == 0; }

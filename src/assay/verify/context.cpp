@@ -46,23 +46,20 @@ VerifyContext::VerifyContext(const Model& judged, const Model& tapped, engines::
       dump(dynamic_cast<engines::Dump*>(runner.last_engine().get())),
       setup(std::move(how)),
       fixed_conditions_(setup.fixed_conditions),
-      at_tap_(profile()),
+      at_tap_(profile().at_tap()),
       declared_(judged, {}),
       outputs_(std::from_range, judged.graph->outputs) {
   if (tapped.graph != judged.graph) {
     for (const auto& value : tapped.graph->values()) engine_values_.emplace(value->name, value.get());
   }
   if (!setup.is_body) fixed_conditions_ = inputs::fixed_conditions(judged, declared_);
-  // At its own tap an allowance is the width of the bar, and not one σ of it.
-  for (Allowance& each : at_tap_.allowances | std::views::values) {
-    each = {each.absolute / kBar, each.relative / kBar, each.of_rms / kBar};
-  }
   unbounded_at_tap_ = at_tap_;
   unbounded_ = profile();
   if (profile().storage != Profile().storage) {
     for (Profile* each : {&unbounded_at_tap_, &unbounded_})
       each->storage.exponent_bits = Profile().storage.exponent_bits + 1;
   }
+  unbounded_at_tap_.saturates_at = unbounded_.saturates_at = 0;
 }
 
 const Value* VerifyContext::in_engine_model(const Value& value) const {

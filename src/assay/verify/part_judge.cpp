@@ -40,6 +40,14 @@ bool may_be_finer(const VerifyContext& context, const Tensor& tap) {
                                    context.profile().storage_of(tap.dtype()) != format_of(tap.dtype()));
 }
 
+std::vector<Estimate> outputs_from(interp::Frame& frame, const Model& model, const ops::RoundingMode& rounding_mode) {
+  for (const Node* node : model.graph->nodes())
+    frame.finish(*node, interp::evaluate(*node, frame, {model, rounding_mode}));
+  std::vector<Estimate> outputs;
+  for (const Value* output : model.graph->outputs) outputs.push_back(frame.get(*output));
+  return outputs;
+}
+
 // With each such input uncertain by its last place. Rounding commutes with a move, so nothing finer comes of that.
 std::vector<Estimate> from_finer_inputs(const VerifyContext& context, const Part& part,
                                         const ops::RoundingMode& rounding_mode) {
@@ -57,11 +65,7 @@ std::vector<Estimate> from_finer_inputs(const VerifyContext& context, const Part
                          [&](const Vec& v, const Vec&) { return add_square(0, 1, (abs(v) + least) * r.unit / 2); });
     frame.set(*input, std::move(x));
   }
-  for (const Node* node : graph.nodes())
-    frame.finish(*node, interp::evaluate(*node, frame, {*part.model, rounding_mode}));
-  std::vector<Estimate> outputs;
-  for (const Value* output : graph.outputs) outputs.push_back(frame.get(*output));
-  return outputs;
+  return outputs_from(frame, *part.model, rounding_mode);
 }
 
 // With the inputs and weights rounded as the engine stores them. A bar cannot stand for that where a function jumps,
@@ -70,7 +74,12 @@ std::vector<Estimate> from_stored_inputs(const VerifyContext& context, const Par
                                          const ops::RoundingMode& rounding_mode) {
   const ops::RoundingMode storing{Mode::kImitate, &context.profile()};
   const Part stored = with_values_changed(part, [&](const Tensor& x) { return storing.admit(Estimate(x)).values; });
-  return interp::run_reference(*stored.model, stored.inputs, rounding_mode);
+  const Graph& graph = *stored.model->graph;
+  interp::Frame frame(graph, stored.inputs);
+  for (const auto* values : {&graph.inputs, &graph.weights}) {
+    for (const Value* value : *values) frame.set(*value, storing.saturated(frame.get(*value)));
+  }
+  return outputs_from(frame, *stored.model, rounding_mode);
 }
 
 }  // namespace
@@ -117,7 +126,8 @@ Ruling PartJudge::first_ruling(size_t output, const Tensor& got, const Hints& hi
   Ruling ruling = rule(hints.carried || !carried_ ? hints.carried : carried_->at(output), got, hints);
 
   const auto is_coarse = [&](const Tensor& x) { return may_be_finer(context_, x); };
-  const bool narrows = context_.profile().storage != Profile().storage || context_.profile().flushes;
+  const Profile& profile = context_.profile();
+  const bool narrows = profile.storage != Profile().storage || profile.flushes || profile.saturates_at > 0;
   if (ruling.comparison.is_right() || ruling.comparison.has_wrong_type || !rounding_mode.computes_variance() ||
       !(narrows || std::ranges::any_of(part_.inputs | std::views::values, is_coarse))) {
     return ruling;

@@ -19,10 +19,12 @@
 #include "assay/ir/cut_out.h"
 #include "assay/ir/functions.h"
 #include "assay/ir/order.h"
+#include "assay/probe/probe.h"
 #include "assay/verify/detect/deployed.h"
 #include "assay/verify/detect/deployed_runs.h"
 #include "assay/verify/detect/dump_taps.h"
 #include "assay/verify/detect/rounding_damage.h"
+#include "assay/verify/explain/departures.h"
 #include "assay/verify/localize/failures.h"
 #include "assay/verify/localize/unsteady.h"
 #include "assay/verify/report/reporter.h"
@@ -173,7 +175,9 @@ class Verifier {
       setup.runs_other_file = engine_model.graph != model_.graph;
       if (!options_.started)
         setup.reopen = [&](const engines::TimeLimits& limits) {
-          return engines::open_for(model_, spec, options_.inputs, limits);
+          std::shared_ptr<engines::Engine> engine = probe::open_measured(spec, limits, engines::Need::kBuilding);
+          engine->expect(inputs::shape_ranges(model_, options_.inputs));
+          return engine;
         };
       engines::Runner runner([&] { return options_.started ? options_.started : setup.reopen(options_.limits); },
                              {.cut_out = cut_out,
@@ -211,6 +215,12 @@ class Verifier {
     };
     Evidence evidence(describe, [&](const Finding& finding) { return accepted_.covers(finding, run.engine.name); });
     if (context.dump != nullptr) evidence.findings = context.dump->match(model_);
+    if (!context.engine().why_nothing_runs.empty()) {
+      only_build(context, deployed_model, evidence);
+      run.deployed = Deployed::kNotJudged;
+      add_evidence(context, evidence, run);
+      return std::move(evidence.coverage);
+    }
     std::optional<Progress> progress;
     if (samples_.size() > 1) progress.emplace("judging samples", std::ssize(samples_));
     TensorMap before;
@@ -232,6 +242,21 @@ class Verifier {
     }
     add_evidence(context, evidence, run);
     return std::move(evidence.coverage);
+  }
+
+  // For an engine with no device. What it refuses or crashes on is traced all the same.
+  void only_build(const VerifyContext& context, const Model& deployed_model, Evidence& evidence) const {
+    const Progress progress("building the model");
+    evidence.coverage.record(Coverage::Subject::kRun, "the engine", Coverage::State::kNotJudged, {"nothing ran"});
+    const engines::RunResult result = context.runner.run(deployed_model, first_feeds_);
+    Finding finding = engines::nothing_ran(context.engine());
+    if (!result) {
+      trace_failure(context, evidence, {result.error().failure, context.engine_model, first_feeds_});
+      finding.message = "nothing ran";
+    } else if (context.engine().shows_in_place) {
+      finding.message = "the compiled file was not loaded, and nothing ran";
+    }
+    evidence.add("", std::move(finding));
   }
 
   // None if the engine failed on the model, so that no further sample can be judged.
@@ -289,6 +314,7 @@ class Verifier {
       tapped.origins.report(*model_.graph, evidence, baseline);
       if (deployed != Deployed::kWrong && deployed != Deployed::kNotJudged)
         warn_of_rounding_damage(context, evidence, baseline, results[0], tapped);
+      if (index == 0) warn_of_departures(context, evidence, baseline, results[0]);
     }
     // The engine may have crashed or hung on a part of the model.
     if (const std::optional<engines::FailedRun> failed = context.runner.take_fatal_failure()) {

@@ -5,7 +5,8 @@
 namespace assay::engines::iree {
 namespace {
 
-const PipPackages kPackages{.own = {"iree-base-compiler", "iree-base-runtime"}, .others = {"onnx"}, .module = "iree"};
+const PipPackages kPackages{
+    .own = {"iree-base-compiler", "iree-base-runtime"}, .others = {"onnx"}, .modules = {"iree"}};
 
 std::unique_ptr<Engine> start_torch_writer(Spec spec, const TimeLimits& limits) {
   return open_python_converter(std::move(spec), limits, "mlir-torch", kPackages);
@@ -17,7 +18,7 @@ std::unique_ptr<Engine> start_linalg_writer(Spec spec, const TimeLimits& limits)
 
 // The passes from Torch to TOSA are torch-mlir's, so this needs none of IREE's packages.
 std::unique_ptr<Engine> start_tosa_writer(Spec spec, const TimeLimits& limits) {
-  return open_python_converter(std::move(spec), limits, "mlir-tosa", {{"torch-mlir"}, {"onnx"}, "torch_mlir"});
+  return open_python_converter(std::move(spec), limits, "mlir-tosa", {{"torch-mlir"}, {"onnx"}, {"torch_mlir"}});
 }
 
 const Register kEngine({

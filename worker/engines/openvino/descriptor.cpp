@@ -78,7 +78,7 @@ const Register kEngine({
     .help = "choose with openvino:device=GPU,precision=f32|bf16|f16",
     .open = start,
     .read_profile = kernels_in,
-    .packages = {.own = {"openvino"}, .module = "openvino"},
+    .packages = {.own = {"openvino"}, .modules = {"openvino"}},
     .formats = {{.name = "ir",
                  .target = "openvino",
                  .endings = {".xml"},

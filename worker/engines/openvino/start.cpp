@@ -54,7 +54,7 @@ std::unique_ptr<Engine> start_ir_writer(Spec spec, const TimeLimits& limits) {
   // The IR is the same for every device and precision.
   std::erase_if(spec.options,
                 [](const auto& option) { return option.first != "python" && option.first != "extension"; });
-  const Host host = python_host(spec, "openvino");
+  const Host host = python_host(spec, {"openvino"});
   return open_in_worker({.spec = spec,
                          .host = host,
                          .install_help = "pip install openvino beside assay, or write a .blob, which needs no Python",

@@ -48,7 +48,7 @@ class UserClass(Backend):
             raise Failure("usage", f"{self.spelling} has neither the method load nor compute")
 
     def describe(self, reply: Message) -> None:
-        usual = {"name": type(self.engine).__name__, "version": "", "device": "CPU", "precision": "fp32"}
+        usual = {"name": type(self.engine).__name__, "version": "", "device": "CPU", "precision": ""}
         for key, fallback in usual.items():
             reply.add("title" if key == "name" else key, str(getattr(self.engine, key, "") or fallback))
         reply.add("library", self.spelling).add("ability", "alone")

@@ -7,7 +7,7 @@ namespace {
 
 std::unique_ptr<Engine> start(Spec spec, const TimeLimits& limits) {
   if (!spec.options.contains("class")) bad_input("the engine python needs its class: python:class=my_chip.py:MyChip");
-  const Host host = python_host(spec, "");
+  const Host host = python_host(spec, {});
   return open_in_worker({spec, host, {}, "name a Python that has what the class needs with python:python=PATH"},
                         limits);
 }

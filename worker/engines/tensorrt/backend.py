@@ -1,4 +1,4 @@
-"""Builds TensorRT's engines, for version 10 or later. This has never been run on a GPU."""
+"""Builds the engines of TensorRT 10 or later, or of TensorRT for RTX. The latter needs no GPU for that."""
 
 from __future__ import annotations
 
@@ -7,17 +7,16 @@ import hashlib
 from pathlib import Path
 from typing import Any
 
-import tensorrt as trt
-
 from assay.worker.arrays import Array, arrays_in
 from assay.worker.backend import Backend, Options, Run, one_of, whole_number, with_defaults
 from assay.worker.cache import Cache
 from assay.worker.engines.tensorrt.cuda import Gpu
-from assay.worker.engines.tensorrt.execution import Execution, Log
+from assay.worker.engines.tensorrt.execution import Execution
+from assay.worker.engines.tensorrt.library import IS_RTX, Log, plain, trt
 from assay.worker.wire import Failure, Message
 
 DEFAULTS = {"device": "0", "tf32": "", "sparsity": "off", "workspace": "", "level": "", "dla": ""}
-DEFAULTS |= {"extension": "", "taps": "outputs", "cache": ""}
+DEFAULTS |= {"extension": "", "cache": ""}
 OLDEST_VERSION = 10
 
 Sizes = dict[str, list[int]]
@@ -45,33 +44,43 @@ class TensorRt(Backend):
         self.options = with_defaults("tensorrt", options, DEFAULTS)
         self.uses_tf32 = not self.options["tf32"] or one_of(self.options, "tf32", ("on", "off")) == "on"
         one_of(self.options, "sparsity", ("on", "off"))
-        self.shows_unfused = one_of(self.options, "taps", ("outputs", "unfused")) == "unfused"
         self.dla, self.workspace, self.level, device = (
             whole_number(self.options, key) for key in ("dla", "workspace", "level", "device")
         )
-        if int(trt.__version__.partition(".")[0]) < OLDEST_VERSION:
+        if not IS_RTX and int(trt.__version__.partition(".")[0]) < OLDEST_VERSION:
             raise Failure("missing", f"TensorRT is version {trt.__version__}, and assay needs {OLDEST_VERSION}")
-        if self.shows_unfused and not hasattr(trt.INetworkDefinition, "mark_unfused_tensors_as_debug_tensors"):
-            raise Failure("missing", f"taps=unfused needs TensorRT 10.12, and this is {trt.__version__}")
-        self.gpu, self.log, self.cache = Gpu(device or 0), Log(), Cache(self.options["cache"])
+        self.gpu: Gpu | None = None
+        self.why_no_gpu = ""
+        try:
+            self.gpu = Gpu(device or 0)
+        except (OSError, Failure) as error:
+            if not IS_RTX:
+                raise
+            self.why_no_gpu = f"there is no GPU for it: {error}"
+        self.log, self.cache = Log(), Cache(self.options["cache"])
+        self.identity = f"{trt.__name__} {trt.__version__} on {self.gpu.name if self.gpu else 'no GPU'}"
 
         # A plugin registers itself as its library loads.
         self.plugins = [Path(path).resolve() for path in self.options["extension"].split(":") if path]
         self.libraries = [ctypes.CDLL(str(path), ctypes.RTLD_GLOBAL) for path in self.plugins]
         trt.init_libnvinfer_plugins(self.log, "")
-        self.runtime = trt.Runtime(self.log)
+        self.runtime: Any = trt.Runtime(self.log) if self.gpu else None
         if self.dla is not None:
-            if self.dla >= self.runtime.num_DLA_cores:
-                raise Failure("missing", f"TensorRT finds {self.runtime.num_DLA_cores} DLA cores here")
+            cores = self.runtime.num_DLA_cores if self.gpu else 0
+            if self.dla >= cores:
+                raise Failure("missing", f"TensorRT finds {cores} DLA cores here")
             self.runtime.DLA_core = self.dla
         # A DLA has no float32. Up to version 10 a flag lets it take float16; later the model's own types must.
         self.narrows = self.dla is not None and hasattr(trt.BuilderFlag, "FP16")
 
     def describe(self, reply: Message) -> None:
-        reply.add("title", "TensorRT").add("version", trt.__version__).add("library", str(Path(trt.__file__).parent))
+        reply.add("title", "TensorRT for RTX" if IS_RTX else "TensorRT").add("version", trt.__version__)
+        reply.add("library", str(Path(trt.__file__).parent))
+        reply.add("ability", "fixed-shapes", "ranges", "paths", "frozen-weights", "undeclared")
+        if self.gpu is None:
+            reply.add("device", "no GPU").add("builds-only", self.why_no_gpu)
+            return
         reply.add("device", self.gpu.name if self.dla is None else f"DLA {self.dla}")
-        reply.add("ability", "fixed-shapes", "ranges", "paths", "frozen-weights")
-        reply.add("ability", *(["in-place"] if self.shows_unfused else []))
         if self.narrows:
             reply.add("precision", "fp16")
             return
@@ -88,7 +97,9 @@ class TensorRt(Backend):
         )
         parser = trt.OnnxParser(network, self.log)
         if not (parser.parse_from_file(path) if path else parser.parse(model)):
-            raise Failure("refused", " ".join(str(parser.get_error(index)) for index in range(parser.num_errors)))
+            self.log.errors.clear()
+            first = parser.get_error(0).desc() if parser.num_errors else "its parser gave no reason"
+            raise Failure("refused", plain(first))
         return network, parser
 
     def configure(self, builder: Any, level: int | None) -> Any:
@@ -125,9 +136,15 @@ class TensorRt(Backend):
                     raise Failure("refused", f'"{name}" is dynamic; give --shape, or --min-shape and --max-shape')
                 profile.set_shape(name, *ranges[name])
             config.add_optimization_profile(profile)
-        if self.shows_unfused:
-            network.mark_unfused_tensors_as_debug_tensors()
-        return bytes(self.log.require(builder.build_serialized_network(network, config), "build the model"))
+        if IS_RTX:  # It times no kernels while it builds.
+            return bytes(self.log.require(builder.build_serialized_network(network, config), "build the model"))
+        # The cut-outs of a model have the same layers, so with their times on file each is timed once.
+        times = config.create_timing_cache(self.cache.read_state(self.identity)) or config.create_timing_cache(b"")
+        config.set_timing_cache(times, False)
+        self.log.errors.clear()
+        plan = bytes(self.log.require(builder.build_serialized_network(network, config), "build the model"))
+        self.cache.write_state(self.identity, bytes(times.serialize()))
+        return plan
 
     def plan_for(self, request: Message, sizes: Sizes) -> bytes:
         if request.text("format") == "plan":
@@ -137,7 +154,7 @@ class TensorRt(Backend):
         # Weights in other files would not be in the key.
         if path and b"location" in model:
             return self.build(request, model, path, sizes)
-        settings = repr((trt.__version__, self.gpu.name, self.options, request.options(), ranges_in(request), sizes))
+        settings = repr((self.identity, self.options, request.options(), ranges_in(request), sizes))
         plugins = [hashlib.sha256(plugin.read_bytes()).digest() for plugin in self.plugins]
         with self.cache.file(
             ".plan", lambda to: to.write_bytes(self.build(request, model, path, sizes)), settings, model, *plugins
@@ -147,10 +164,27 @@ class TensorRt(Backend):
     def save(self, request: Message, reply: Message) -> None:
         reply.add("compiled", self.plan_for(request, {}))
 
+    def context_for(self, engine: Any) -> tuple[Any, ...]:
+        """The context, and then what must live as long as it does."""
+        if not IS_RTX:
+            return (self.log.require(engine.create_execution_context(), "make a context"),)
+        # TensorRT for RTX compiles its kernels for the GPU only now, unless they are in its cache.
+        config = engine.create_runtime_config()
+        kernels = config.create_runtime_cache()
+        if known := self.cache.read_state(self.identity):
+            kernels.deserialize(known)
+        config.set_runtime_cache(kernels)
+        self.log.errors.clear()
+        context = self.log.require(engine.create_execution_context(config), "make a context")
+        self.cache.write_state(self.identity, bytes(kernels.serialize()))
+        return context, config, kernels
+
     def execution(self, request: Message, sizes: Sizes) -> Run:
         plan = self.plan_for(request, sizes)
+        if self.gpu is None:
+            return lambda _: {}
         engine = self.log.require(self.runtime.deserialize_cuda_engine(plan), "read the plan")
-        return Execution(engine, self.gpu, self.log, set(request.texts("inner")))
+        return Execution(engine, self.gpu, self.log, set(request.texts("inner")), *self.context_for(engine))
 
     def load(self, request: Message) -> Run:
         try:

@@ -19,7 +19,7 @@ class Buffer:
     def __init__(self, gpu: Gpu, size: int) -> None:
         address = ctypes.c_uint64()
         gpu.call("cuMemAlloc_v2", ctypes.byref(address), ctypes.c_size_t(max(size, 1)))
-        self.address = address.value
+        self.address, self.size = address.value, size
         weakref.finalize(self, gpu.driver.cuMemFree_v2, address)
 
 

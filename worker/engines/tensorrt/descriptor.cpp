@@ -18,6 +18,21 @@ bool may_take_unlisted(const Node& node, DType dtype) {
   return (dtype == DType::kInt32 || dtype == DType::kInt64 || dtype == DType::kBool) && !node.is("DequantizeLinear");
 }
 
+// The table has the release whose parser is nearest to that of TensorRT for RTX 1.7, which the tests compare it with.
+std::optional<Edition> edition_of(Version version) {
+  return is_rtx(version) ? std::optional(Edition{"TensorRT for RTX", "11.2"}) : std::nullopt;
+}
+
+std::unique_ptr<Engine> start(Spec spec, const TimeLimits& limits) {
+  try {
+    return open_in_python(std::move(spec), limits);
+  } catch (const EngineFailure& failure) {
+    if (failure.kind() != EngineFailure::Kind::kMissing) throw;
+    throw EngineFailure(failure.kind(), failure.what(),
+                        failure.help() + "; with no GPU, pip install tensorrt-rtx, which can still build models");
+  }
+}
+
 std::optional<Recommendation> recommend(const Deployment& deployment) {
   if (deployment.hardware != "nvidia-gpu" && deployment.hardware != "jetson") return std::nullopt;
   Recommendation advice{
@@ -94,20 +109,26 @@ std::string calibration_cache(const std::vector<std::pair<std::string, double>>&
 const Register kEngine({
     .name = "tensorrt",
     .title = "TensorRT",
-    .summary = "NVIDIA TensorRT. assay's code for it has never been run on a GPU",
+    .summary =
+        "NVIDIA TensorRT, or TensorRT for RTX. assay has built models with the latter, and never run one on a GPU",
     .help = "choose with tensorrt:tf32=off,workspace=4096,sparsity=on,dla=0,extension=PATH",
-    .open = open_in_python,
+    .open = start,
     .compiles_ahead = true,
-    .packages = {.own = {"tensorrt"}, .others = {"numpy"}, .module = "tensorrt"},
+    .packages = {.own = {"tensorrt"}, .others = {"numpy"}, .modules = {"tensorrt", "tensorrt_rtx"}},
     .formats = {{.name = "plan", .target = "plan", .endings = {".plan", ".engine", ".trt"}}},
     .tuning = {.turn = Tuning::Turn::kFirst, .knobs = {{"level", {"5"}}}, .recommend = recommend},
     .packaging = {.accelerator = [](const Spec&) { return Accelerator::kNvidiaGpu; },
+                  .own_packages = [](const Spec&, const Info& verified) -> std::vector<std::string> {
+                    return {verified.title.ends_with("RTX") ? "tensorrt-rtx" : "tensorrt"};
+                  },
                   .triton = TritonBackend{.config = [](Spec&) { return TritonConfig{"platform: \"tensorrt_plan\"\n"}; },
                                           .build = TritonBuild{"plan", "/usr/src/tensorrt/bin", trtexec_command}}},
     .support = OperatorSupport{.table = kOperators,
                                .listed_domains = {"ai.onnx.ml", "com.microsoft"},
                                .may_take_unlisted = may_take_unlisted,
                                .broken_restriction = broken_restriction,
+                               .edition_of = edition_of,
+                               .reads_any_opset = Version(11, 0),
                                // It parses any Attention, and builds it only where it has a fused kernel for the type,
                                // the size of the heads and the GPU. The nodes that it would replace always build.
                                .avoided_operators = {"Attention"},

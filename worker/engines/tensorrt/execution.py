@@ -5,36 +5,21 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-import tensorrt as trt
 
 from assay.worker.arrays import Array, dtype_of
 from assay.worker.engines.tensorrt.cuda import Buffer, Gpu
+from assay.worker.engines.tensorrt.library import Log, trt
 from assay.worker.wire import Failure
 
 # ONNX's number for each of its types that numpy can hold.
 TYPES = {"FLOAT": 1, "UINT8": 2, "INT8": 3, "INT32": 6, "INT64": 7, "BOOL": 9, "HALF": 10, "BF16": 16, "FP8": 17}
 
 
-class Log(trt.ILogger):  # type: ignore[misc]
-    """TensorRT says that a call failed by its result, and why only here."""
-
-    def __init__(self) -> None:
-        trt.ILogger.__init__(self)
-        self.errors: list[str] = []
-
-    def log(self, severity: Any, message: str) -> None:
-        if int(severity) <= int(trt.ILogger.ERROR):
-            self.errors.append(message)
-
-    def require(self, result: Any, what: str) -> Any:
-        errors, self.errors = self.errors, []
-        if result is None or result is False:
-            raise Failure("refused", f"TensorRT cannot {what}: {' '.join(errors) or 'it gave no reason'}")
-        return result
-
-
 class Output(trt.IOutputAllocator):  # type: ignore[misc]
-    """Memory for an output whose shape may be known only while the model runs."""
+    """Memory for an output whose shape may be known only while the model runs.
+
+    A context keeps each allocator that it was given alive, so there is one for each output, which serves every run.
+    """
 
     def __init__(self, gpu: Gpu) -> None:
         trt.IOutputAllocator.__init__(self)
@@ -42,7 +27,8 @@ class Output(trt.IOutputAllocator):  # type: ignore[misc]
         self.shape: tuple[int, ...] = ()
 
     def reallocate_output(self, name: str, memory: int, size: int, alignment: int) -> int:
-        self.buffer = Buffer(self.gpu, size)
+        if size > self.buffer.size:
+            self.buffer = Buffer(self.gpu, size)
         return self.buffer.address
 
     def reallocate_output_async(self, name: str, memory: int, size: int, alignment: int, stream: int) -> int:
@@ -65,10 +51,10 @@ class Listener(trt.IDebugListener):  # type: ignore[misc]
 
 
 class Execution:
-    def __init__(self, engine: Any, gpu: Gpu, log: Log, inner: set[str]) -> None:
+    def __init__(self, engine: Any, gpu: Gpu, log: Log, inner: set[str], context: Any, *kept: Any) -> None:
         """Of `inner`, it shows the tensors that were marked for debugging when the engine was built."""
         self.engine, self.gpu, self.log = engine, gpu, log
-        self.context = log.require(engine.create_execution_context(), "make a context")
+        self.context, self.kept = context, kept
         self.names = [engine.get_tensor_name(index) for index in range(engine.num_io_tensors)]
         for name in self.names:
             if (
@@ -76,12 +62,16 @@ class Execution:
                 or engine.get_tensor_dtype(name).name not in TYPES
             ):
                 raise Failure("refused", f'its tensor "{name}" is packed, or not in the linear format')
+        outputs = [name for name in self.names if engine.get_tensor_mode(name) == trt.TensorIOMode.OUTPUT]
+        self.inputs = [name for name in self.names if name not in outputs]
+        self.host_outputs = [name for name in outputs if engine.get_tensor_location(name) == trt.TensorLocation.HOST]
+        self.allocators = {name: Output(gpu) for name in outputs if name not in self.host_outputs}
+        for name, allocator in self.allocators.items():
+            self.context.set_output_allocator(name, allocator)
         self.listener = Listener(gpu, inner)
         if inner:
             self.context.set_debug_listener(self.listener)
             self.context.set_all_tensors_debug_state(True)
-            if hasattr(self.context, "unfused_tensors_debug_state"):
-                self.context.unfused_tensors_debug_state = True
 
     def dtype(self, name: str) -> np.dtype[Any]:
         return dtype_of(TYPES[self.engine.get_tensor_dtype(name).name])
@@ -96,27 +86,23 @@ class Execution:
         return buffer
 
     def __call__(self, feeds: dict[str, Array]) -> dict[str, Array]:
-        inputs = [name for name in self.names if self.engine.get_tensor_mode(name) == trt.TensorIOMode.INPUT]
         bound = []
-        for name in inputs:
+        for name in self.inputs:
             if name not in feeds or feeds[name].dtype != self.dtype(name):
                 raise Failure("refused", f'its input "{name}" of {self.dtype(name)} is not the ONNX model\'s')
             self.log.require(self.context.set_input_shape(name, feeds[name].shape), f'take the shape of "{name}"')
             bound.append(self.bind(name, feeds[name]))
 
-        on_host, on_device = dict[str, Array](), dict[str, Output]()
-        for name in self.names:
-            if name not in inputs and self.engine.get_tensor_location(name) == trt.TensorLocation.HOST:
-                on_host[name] = np.empty(tuple(self.context.get_tensor_shape(name)), self.dtype(name))
-                self.bind(name, on_host[name])
-            elif name not in inputs:
-                on_device[name] = Output(self.gpu)
-                self.context.set_tensor_address(name, 0)
-                self.context.set_output_allocator(name, on_device[name])
+        on_host: dict[str, Array] = {}
+        for name in self.host_outputs:
+            on_host[name] = np.empty(tuple(self.context.get_tensor_shape(name)), self.dtype(name))
+            self.bind(name, on_host[name])
+        for name in self.allocators:
+            self.context.set_tensor_address(name, 0)
 
         self.listener.seen = {}
         self.log.require(self.context.execute_async_v3(self.gpu.stream), "run the model")
         self.gpu.wait(self.gpu.stream)
-        for name, output in on_device.items():
+        for name, output in self.allocators.items():
             on_host[name] = self.gpu.download(output.buffer.address, output.shape, self.dtype(name))
         return self.listener.seen | on_host

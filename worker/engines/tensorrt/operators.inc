@@ -1,11 +1,13 @@
 // Written by tools/target_tables.py.
-R"(source docs/operators.md of onnx-tensorrt
+R"(source docs/operators.md of onnx-tensorrt, and from 11.0 on its release notes
 release 8.2 0 13 0
 release 8.4 0 17 0
 release 8.5 0 17 0
 release 8.6 0 17 0
 release 10.0 9 20 0
 release 10.15 9 24 0
+release 11.0 9 24 0
+release 11.2 9 24 0
 Abs 8.2=float16,float32,float64,int32,int64 10.0=bfloat16,float16,float32,float64,int32,int64
 Acos 8.2=float16,float32,float64 10.0=bfloat16,float16,float32,float64
 Acosh 8.2=float16,float32,float64 10.0=bfloat16,float16,float32,float64
@@ -34,6 +36,7 @@ ConvTranspose 8.2=float16,float32,float64,int8 10.0=bfloat16,float16,float32,flo
 Cos 8.2=float16,float32,float64 10.0=bfloat16,float16,float32,float64
 Cosh 8.2=float16,float32,float64 10.0=bfloat16,float16,float32,float64
 CumSum 8.2=float16,float32,float64 10.0=bfloat16,float16,float32,float64
+DFT 11.2=bfloat16,float16,float32,float64
 DeformConv 10.15=float16,float32,float64
 DepthToSpace 8.2=float16,float32,float64,int32,int64 10.0=bfloat16,float16,float32,float64,int32,int64
 DequantizeLinear 8.2=int8 10.0=float8e4m3fn,int4,int8 10.15=float4e2m1,float8e4m3fn,int4,int8
@@ -152,6 +155,7 @@ Sqrt 8.2=float16,float32,float64 10.0=bfloat16,float16,float32,float64
 Squeeze 8.2=bool,float16,float32,float64,int32,int64,int8 10.0=bfloat16,bool,float16,float32,float64,int32,int64
 Sub 8.2=float16,float32,float64,int32,int64 10.0=bfloat16,float16,float32,float64,int32,int64
 Sum 8.2=float16,float32,float64,int32,int64 10.0=bfloat16,float16,float32,float64,int32,int64
+Swish 11.0=bfloat16,float16,float32,float64
 Tan 8.2=float16,float32,float64 10.0=bfloat16,float16,float32,float64
 Tanh 8.2=float16,float32,float64,int8 10.0=bfloat16,float16,float32,float64
 TensorScatter 10.15=bfloat16,float16,float32,float64,int32,int64

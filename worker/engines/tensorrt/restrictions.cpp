@@ -48,8 +48,8 @@ std::string need_of(const NodeFacts& facts, int64_t major) {
 
 }  // namespace
 
-std::optional<Restriction> broken_restriction(const NodeFacts& facts, int64_t major) {
-  Restriction restriction{.need = need_of(facts, major)};
+std::optional<Restriction> broken_restriction(const NodeFacts& facts, Version version) {
+  Restriction restriction{.need = need_of(facts, version.first)};
   if (restriction.need.empty()) return std::nullopt;
   if (facts.node.op_type.ends_with("uantizeLinear")) restriction.help = "quantise symmetrically, to int8";
   return restriction;

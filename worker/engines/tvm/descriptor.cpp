@@ -5,7 +5,7 @@
 namespace assay::engines::tvm {
 namespace {
 
-const PipPackages kPackages{.own = {"apache-tvm"}, .others = {"onnx"}, .module = "tvm"};
+const PipPackages kPackages{.own = {"apache-tvm"}, .others = {"onnx"}, .modules = {"tvm"}};
 
 std::unique_ptr<Engine> start_relax_writer(Spec spec, const TimeLimits& limits) {
   return open_python_converter(std::move(spec), limits, "relax", kPackages);

@@ -1,12 +1,14 @@
 #include <algorithm>
 #include <array>
 
+#include "assay/engines/catalogue.h"
 #include "assay/inputs/samples.h"
 #include "assay/io/schemas.h"
 #include "assay/ir/copier.h"
 #include "assay/ir/cut_out.h"
 #include "assay/lint/rule.h"
 #include "assay/lint/target.h"
+#include "assay/verify/verify.h"
 
 // Whether a target takes the model: by its table, or by asking it.
 namespace assay::lint {
@@ -24,7 +26,7 @@ bool takes(const Table::Release& release, const Node& node, DType dtype = DType:
 class Support {
  public:
   Support(Check& c, const Target& target)
-      : c_(c), target_(target), support_(*target.support), release_(target.release()) {}
+      : c_(c), target_(target), support_(*target.support), release_(target.release()), engine_(target.engine) {}
 
   void check() {
     const std::optional<EngineFailure> refusal = target_.engine ? refusal_of(c_.file) : std::nullopt;
@@ -32,21 +34,46 @@ class Support {
     const size_t before = c_.findings().size();
     c_.run(Rule::kIrVersion, [&](Check&) { check_ir_version(); });
     c_.run(Rule::kUnsupportedOpset, [&](Check&) { check_opset(); });
-    const bool asks = refusal && !is_opset_wrong();
+    const bool asks = refusal && (!is_opset_wrong() || reads_any_opset());
     for (const Node* node : asks ? c_.model.graph->nodes() : c_.nodes) {
       if (node->is("Constant") || c_.model.function_called_by(*node) != nullptr) continue;
       asks ? ask_about(*node) : look_up(*node);
     }
     if (support_.broken_restriction != nullptr && !asks)
       c_.run(Rule::kUnsupportedForm, [&](Check&) { check_restrictions(); });
-    if (!refusal || c_.findings().size() > before) return;
-    Finding finding = refusal->finding();
-    finding.rule = Rule::kTargetRefuses;
-    finding.severity = Severity::kError;
-    c_.report(finding);
+    if (!refusal || has_errors(std::span(c_.findings()).subspan(before))) return;
+    std::vector<Finding> findings = traced();
+    if (findings.empty()) findings = {refusal->finding()};
+    for (Finding& finding : findings) {
+      finding.rule = Rule::kTargetRefuses;
+      finding.severity = Severity::kError;
+      c_.report(finding);
+    }
   }
 
  private:
+  // The engine takes each node alone, so `verify` looks for the fewest that it fails on together.
+  [[nodiscard]] std::vector<Finding> traced() const {
+    try {
+      const verify::Options options{.engines = {target_.spec.options.empty() ? target_.name : target_.spec_string},
+                                    .reproducers = {},
+                                    .explains = false};
+      std::vector<Finding> findings = verify::verify(options, c_.model).runs.at(0).findings;
+      std::erase_if(findings, [](const Finding& each) {
+        constexpr std::array kFailures{Rule::kModelRefused, Rule::kEngineCrash, Rule::kEngineHang,
+                                       Rule::kEngineFailure};
+        return each.nodes.empty() || !std::ranges::contains(kFailures, each.rule);
+      });
+      return findings;
+    } catch (const Error&) {
+      return {};  // No inputs can be made for it, which other rules report.
+    }
+  }
+
+  [[nodiscard]] bool reads_any_opset() const {
+    return support_.reads_any_opset && numbers_in(release_.version) >= support_.reads_any_opset;
+  }
+
   // If the table lacks the target's exact version, a gap is an error only if the next release has the same gap.
   [[nodiscard]] Severity severity_of(const std::function<bool(const Table::Release&)>& lacks) const {
     const std::vector<Table::Release>& releases = target_.table->releases;
@@ -86,11 +113,13 @@ class Support {
       return c_.opset() < r.oldest_opset || c_.opset() > r.newest_opset;
     };
     const std::string from = release_.oldest_opset > 0 ? text("from {} ", release_.oldest_opset) : "";
-    c_.report({.severity = severity_of(lacks),
-               .message = text("the model has opset {}, and {} takes opsets {}up to {}", c_.opset(), target_.title(),
-                               from, release_.newest_opset),
-               .details = {source()},
-               .help = text("export it with opset {}{}", release_.newest_opset, later_release(lacks))});
+    c_.report(
+        {.severity = reads_any_opset() ? Severity::kWarning : severity_of(lacks),
+         .message = text("the model has opset {}, and {} takes opsets {}up to {}", c_.opset(), target_.title(), from,
+                         release_.newest_opset),
+         .details = {reads_any_opset() ? "it reads the model all the same, by the rules of the opsets that it knows"
+                                       : source()},
+         .help = text("export it with opset {}{}", release_.newest_opset, later_release(lacks))});
   }
 
   [[nodiscard]] std::string workaround_for(const Node& node) const {
@@ -134,14 +163,13 @@ class Support {
   }
 
   void check_restrictions() {
-    const int64_t major = numbers_in(target_.version).value_or(std::pair(0, 0)).first;
     for (const Node* node : c_.nodes) {
       if (!takes(release_, *node) || node->inputs().empty()) continue;
       const auto type = [&](size_t input) {
         return c_.dtype(*node, input) != DType::kUndefined ? c_.types.type_of(*node->inputs()[input]) : Type();
       };
       const auto constant = [&](size_t input) { return c_.constant(*node, input); };
-      if (const auto broken = support_.broken_restriction({*node, type, constant}, major)) {
+      if (const auto broken = support_.broken_restriction({*node, type, constant}, target_.numbers())) {
         c_.report(*node, Severity::kError, text("{} takes it only with {}", target_.title(), broken->need),
                   broken->help, {source()});
       }
@@ -182,13 +210,15 @@ class Support {
     });
   }
 
-  [[nodiscard]] std::optional<EngineFailure> refusal_of(const Model& model) const {
+  [[nodiscard]] std::optional<EngineFailure> refusal_of(const Model& model) {
     try {
-      const std::unique_ptr<engines::Session> session = target_.engine->load(model);
+      const std::unique_ptr<engines::Session> session = engine_->load(model);
       std::vector<Finding> notes;
       if (support_.builds_on_first_run) session->run(inputs::find_samples(model, {})[0].load(notes));
       return std::nullopt;
     } catch (const EngineFailure& failure) {
+      if (failure.kind() != EngineFailure::Kind::kRefusal)
+        engine_ = engines::open(target_.spec, {}, engines::Need::kBuilding);
       return failure;
     }
   }
@@ -197,6 +227,7 @@ class Support {
   const Target& target_;
   const engines::OperatorSupport& support_;
   const Table::Release& release_;
+  std::shared_ptr<engines::Engine> engine_;  // It is started anew after a crash.
   std::map<std::string, std::optional<EngineFailure>> answers_;
 };
 

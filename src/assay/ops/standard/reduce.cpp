@@ -81,7 +81,7 @@ Estimate reduce_floats(const Estimate& rows, const Rule& rule, const Rounding& r
   Estimate result = map_rows(DType::kFloat64, {rows.dims()[0]}, 1, length, [&](int64_t i) {
     const Approx row = reader.read(i * length, length);
     Approx y = rule.on_floats ? rule.on_floats(row) : rule.of_sum.finish(sum(rule.of_sum.terms(row)), row);
-    if (rounding.imitated != nullptr && !rule.on_floats) {
+    if (rounding.imitated && !rule.on_floats) {
       y = rule.of_sum.finish(kernels::imitate_sum(rule.of_sum.terms(row).value.values(), *rounding.imitated), row);
     }
     // Each result carries a variance if any may, even where it comes to zero.

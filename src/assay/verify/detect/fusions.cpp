@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "assay/ir/cut_out.h"
+#include "assay/ir/labels.h"
 #include "assay/verify/windows.h"
 
 namespace assay::verify {
@@ -20,9 +22,14 @@ FusionJudge::FusionJudge(const VerifyContext& context, Evidence& evidence, const
     : context_(context),
       evidence_(evidence),
       feeds_(feeds),
-      deployed_on_cpu_(deployed_on_cpu),
+      on_cpu_(deployed_on_cpu),
       search_(context, evidence, feeds) {
   if (context.engine().rewrites) windows_ = plan_windows(context.model);
+  for (const auto& nodes : {static_nodes(*context.model.graph), size_nodes(*context.model.graph)}) {
+    for (const Node* node : nodes) {
+      on_cpu_.insert(node->label);
+    }
+  }
   for (size_t i = 0; i < windows_.size(); ++i) {
     for (const Value* value : values_around(windows_[i])) last_window_[value] = i;
   }
@@ -50,6 +57,16 @@ void FusionJudge::pass(const Node& node) {
 void FusionJudge::finish() {
   for (; !started_.empty(); started_.pop_front()) settle(started_.front());
   search_.finish();
+  for (const auto& [label, node] : awaited_) {
+    if (seen_on_device_.contains(node) || evidence_.blamed.contains(node)) {
+      evidence_.record(*node, Coverage::State::kRight);
+    } else {
+      evidence_.record(
+          *node, Coverage::State::kNotJudged,
+          {"the provider takes it in the whole model, but left it to the CPU in each part that was cut out",
+           "only the model's outputs show what the device makes of it"});
+    }
+  }
 }
 
 void FusionJudge::start(size_t window) {
@@ -62,7 +79,7 @@ void FusionJudge::start(size_t window) {
     if (last_window_.at(value) == window) taps_.erase(value);
   }
   if (next.group.size() < 2) return;
-  next.part = Prober(context_, next.taps, true).part_of(next.group);
+  next.part = GroupTester(context_, next.taps, true).part_of(next.group);
   if (std::optional<Model> model = next.part ? engine_version(context_, *next.part) : std::nullopt;
       model && next.part) {
     next.result = std::async(std::launch::async, [this, loaded = *std::move(model), inputs = next.part->inputs] {
@@ -74,25 +91,29 @@ void FusionJudge::start(size_t window) {
 
 void FusionJudge::settle(Started& window) {
   const Group group = search_.unsettled_in(window.group);
-  const Prober prober(context_, window.taps, !search_.has_suspect_in(group));
+  const GroupTester tester(context_, window.taps, !search_.has_suspect_in(group));
   const engines::RunOutputs outputs =
       window.result.valid() ? window.result.get().value_or(engines::RunOutputs()) : engines::RunOutputs();
-  const bool is_on_device = std::ranges::includes(deployed_on_cpu_, outputs.nodes_on_cpu);
   const bool is_as_started = window.part && group == window.group;
-  judge_rest(prober, group, is_as_started ? search_.judge(prober, *window.part, outputs.tensors) : prober.test(group),
-             is_on_device);
+  judge_rest(tester, group, is_as_started ? search_.judge(tester, *window.part, outputs.tensors) : tester.test(group),
+             outputs.nodes_on_cpu);
 }
 
 // Each fault is traced, and the group is tried again without its nodes.
-void FusionJudge::judge_rest(const Prober& prober, Group group, const Outcome& first, bool is_on_device) {
+void FusionJudge::judge_rest(const GroupTester& tester, Group group, const Outcome& first,
+                             const std::set<std::string>& on_cpu) {
   Outcome outcome = first;
   while (outcome.mismatch) {
-    search_.trace(prober, *outcome.mismatch);
+    search_.trace(tester, *outcome.mismatch);
     group = search_.unsettled_in(group);
-    outcome = group.size() > 1 ? prober.test(group) : Outcome{.is_judged = true};
+    outcome = group.size() > 1 ? tester.test(group) : Outcome{.is_judged = true};
   }
   if (outcome.is_judged || group.size() <= 2) {
-    const bool is_right = outcome.is_judged && is_on_device;
+    const auto is_usual = [&](const std::string& label) { return belongs_on_cpu(label) || awaited_.contains(label); };
+    const bool is_right = outcome.is_judged && std::ranges::all_of(on_cpu, is_usual);
+    for (const Node* node : outcome.is_judged&& group.size() > 1 ? group : Group()) {
+      if (!on_cpu.contains(node->label)) seen_on_device_.insert(node);
+    }
     if (group.size() > 1)
       evidence_.record_fusion(group, is_right ? Coverage::State::kRight : Coverage::State::kNotJudged);
     return;
@@ -101,7 +122,7 @@ void FusionJudge::judge_rest(const Prober& prober, Group group, const Outcome& f
   const auto middle = group.begin() + std::ssize(group) / 2;
   for (const Group& half : {Group(group.begin(), middle), Group(middle, group.end())}) {
     const Group rest = search_.unsettled_in(half);
-    if (rest.size() > 1) judge_rest(prober, rest, prober.test(rest), is_on_device);
+    if (rest.size() > 1) judge_rest(tester, rest, tester.test(rest), on_cpu);
   }
 }
 

@@ -24,6 +24,13 @@ class FusionJudge {
   // A node that was wrong in the tapped run, and is right on its own.
   void suspect(Mismatch mismatch) { search_.suspect(std::move(mismatch)); }
 
+  // Whether the CPU has the node in the deployed model too. An engine works out sizes and constants there, or once as
+  // it loads the model.
+  [[nodiscard]] bool belongs_on_cpu(const std::string& label) const { return on_cpu_.contains(label); }
+
+  // A node that the device takes only when it is fused, such as the Erf of a GELU. A window must speak for it.
+  void await_on_device(const Node& node) { awaited_.emplace(node.label, &node); }
+
   // The tapped run is done with this node.
   void pass(const Node& node);
 
@@ -40,12 +47,14 @@ class FusionJudge {
 
   void start(size_t window);
   void settle(Started& window);
-  void judge_rest(const Prober& prober, Group group, const Outcome& first, bool is_on_device);
+  void judge_rest(const GroupTester& tester, Group group, const Outcome& first, const std::set<std::string>& on_cpu);
 
   const VerifyContext& context_;
   Evidence& evidence_;
   const TensorMap& feeds_;
-  const std::set<std::string>& deployed_on_cpu_;
+  std::set<std::string> on_cpu_;
+  std::map<std::string, const Node*> awaited_;
+  std::set<const Node*> seen_on_device_;
   FusionSearch search_;
   std::vector<Group> windows_;
   size_t next_ = 0;

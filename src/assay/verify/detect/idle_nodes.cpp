@@ -9,7 +9,7 @@
 #include "assay/interp/evaluate.h"
 #include "assay/ir/cut_out.h"
 #include "assay/tensor/elements.h"
-#include "assay/verify/probe.h"
+#include "assay/verify/group_tester.h"
 
 namespace assay::verify {
 
@@ -75,7 +75,8 @@ void IdleNodes::try_near_its_numbers(const Node& node, const interp::Frame& fram
   const MadeUpValues made_up(evidence_, std::string(inputs::kWhyTried));
   const std::optional<Part> part = part_by_reference(context_, {&node}, {{input->name, values}});
   const TensorMap no_taps;
-  if (std::optional<Mismatch> mismatch = part ? Prober(context_, no_taps, false).test(*part).mismatch : std::nullopt)
+  if (std::optional<Mismatch> mismatch =
+          part ? GroupTester(context_, no_taps, false).test(*part).mismatch : std::nullopt)
     evidence_.add(context_, WrongResult{WrongResult::Scope::kNodes, *std::move(mismatch), WrongResult::Alone::kWrong});
 }
 
@@ -101,7 +102,7 @@ bool IdleNodes::exercise(const Group& nodes, const Value& output, const TensorMa
     const Tensor& result = results.at(std::ranges::find(part->outputs, &output) - part->outputs.begin());
     const bool picks_nothing = spread == Spread::kLarge && interp::only_moves(*nodes.back(), context_.model);
     if (!picks_nothing && (spread == Spread::kLarge ? is_void(result) : is_blank(result))) continue;
-    Outcome outcome = Prober(context_, no_taps, false).test(*part);
+    Outcome outcome = GroupTester(context_, no_taps, false).test(*part);
     if (!outcome.is_judged) continue;
     if (outcome.mismatch)
       evidence_.add(context_,

@@ -102,7 +102,7 @@ class NodeJudge {
         fusions_.keep(*output, got.tensor);
       } else {
         untapped_[output] = sources_of(node);
-        if (context_.profile().allowances.contains(node.op_name()))
+        if (context_.profile().allowance_for(node.op_name(), outputs[i].dtype) != nullptr)
           outputs[i] = compute(node, context_.rounding_mode_in_group())[i];
       }
       result_.origins.see(*output, outputs[i].values, frame_);
@@ -258,7 +258,7 @@ class NodeJudge {
   }
 
   [[nodiscard]] Outcome alone(const Mismatch& mismatch) const {
-    return context_.engine().rewrites ? Prober(context_, mismatch).test(mismatch.part) : Outcome();
+    return context_.engine().rewrites ? GroupTester(context_, mismatch).test(mismatch.part) : Outcome();
   }
 
   // An engine may rewrite nodes although their tensors are tapped. The node is then right when it is alone.
@@ -290,12 +290,11 @@ class NodeJudge {
       evidence_.record(node, State::kVacuous, {*idleness, "give inputs that put it to work, with --inputs"});
     } else if (!taps_.ran_on_cpu(node) || node.is("Constant")) {
       record(node, State::kRight);
-    } else if (deployed_on_cpu_.contains(node.label)) {
+    } else if (fusions_.belongs_on_cpu(node.label)) {
       record(node, State::kExempt, {"the provider leaves it to the CPU"});
     } else {
-      record(node, State::kNotJudged,
-             {"the provider takes it in the whole model, but left it to the CPU when its tensors were outputs",
-              "only the model's outputs show what the device makes of it"});
+      recorded_.insert(&node);
+      fusions_.await_on_device(node);
     }
   }
 

@@ -24,13 +24,15 @@ void check_value(const VerifyContext& context, Evidence& evidence, const Node& n
   const Statistics s = statistics_of(content);
   const double extreme = -s.min > s.max ? s.min : s.max;
   if (std::isfinite(profile.storage.round(extreme))) return;
+  const std::string fate = profile.saturates_at > 0
+                               ? text("and the engine saturates at {:.0f}", profile.saturates_at)
+                               : text("which becomes infinite beyond {:.5g}", profile.storage.largest());
   Finding finding{.rule = Rule::kOverflow,
                   .severity = Severity::kWarning,
                   .nodes = {node.label},
                   .message = text("the {} \"{}\" of {} overflows {}", is_constant(value) ? "constant" : "input",
                                   value.name, describe(node), storage_name(profile, content.dtype())),
-                  .details = {text("it reaches about {:.3g}, which becomes infinite beyond {:.5g}", extreme,
-                                   profile.storage.largest())},
+                  .details = {text("it reaches about {:.3g}, {}", extreme, fate)},
                   .help = "use a smaller value if it is a mask, or keep this node in a wider type"};
   if (const int64_t nans = statistics_of(got).nans; nans > 0) {
     finding.details.push_back(text("the node's result is then NaN at {} of {}", nans, counted(got.size(), "value")));

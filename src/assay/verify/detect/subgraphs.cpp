@@ -104,7 +104,7 @@ void SubgraphJudge::exercise() {
   if (evidence_.failing.contains(node_.label) || evidence_.standing.nodes.contains(&node_)) return;
   const std::optional<Part> part = part_by_reference(context_, {&node_}, values);
   const TensorMap no_taps;
-  std::optional<Mismatch> mismatch = part ? Prober(context_, no_taps, false).test(*part).mismatch : std::nullopt;
+  std::optional<Mismatch> mismatch = part ? GroupTester(context_, no_taps, false).test(*part).mismatch : std::nullopt;
   if (mismatch && !accounts_for_fault(values, runs))
     evidence_.add(context_, WrongResult{WrongResult::Scope::kNodes, *std::move(mismatch), WrongResult::Alone::kWrong});
 }

@@ -110,8 +110,28 @@ class Explainer {
     }
   }
 
+  // Wide error bars pass any small error. So a narrower arithmetic fits only if it is narrower than the one that the
+  // engine is held to, and if imitating it gives errors of about the size that the engine has.
+  [[nodiscard]] bool makes_such_errors(const Profile& profile) const {
+    constexpr double kLargestRatio = 8;
+    const Rounding held = context_.rounding(mismatch_.expected);
+    const Rounding own(profile, errors_.dtype);
+    if (own.factors <= held.factors && own.accumulator <= held.accumulator && own.unit <= held.unit) return false;
+    const std::vector<double> imitated = numbers_of(
+        interp::run_reference(*mismatch_.part.model, mismatch_.part.inputs, {Mode::kImitate, &profile}).at(mismatch_.output).values);
+    double of_engine = 0;
+    double of_imitation = 0;
+    for (const int64_t i : errors_.region()) {
+      if (!std::isfinite(errors_.got[i] - errors_.right[i]) || !std::isfinite(imitated.at(i))) continue;
+      of_engine += std::pow(errors_.got[i] - errors_.right[i], 2);
+      of_imitation += std::pow(imitated[i] - errors_.right[i], 2);
+    }
+    const double ratio = std::sqrt(of_engine / of_imitation);
+    return ratio < kLargestRatio && ratio > 1 / kLargestRatio;
+  }
+
   numerics::Guess flushed() {
-    if (context_.profile().flushes || quantizes() || !is_right_if_flushed(context_, mismatch_)) return std::nullopt;
+    if (context_.profile().flushes_in(errors_.dtype) || quantizes() || !is_right_if_flushed(context_, mismatch_)) return std::nullopt;
     found_.help =
         "if the device is meant to do that, declare flush_to_zero = true in its profile; else scale the values up";
     return Explanation{"flushed-subnormals", kFlushed};
@@ -211,7 +231,7 @@ class Explainer {
       const auto is_cut = [&](int64_t i) { return std::abs(errors_.got[i]) <= std::abs(errors_.right[i]); };
       profile.storage.truncates = profile.factors.truncates =
           errors_.wrong.size() > 16 && std::ranges::all_of(errors_.wrong, is_cut);
-      if (!score_under(profile)) continue;
+      if (!score_under(profile) || !makes_such_errors(profile)) continue;
       if (!profile.storage.truncates)
         return lower_precision(text("the result is computed in {}", profile.name), with_profile(name));
       found_.help = text(
@@ -237,7 +257,7 @@ class Explainer {
     const double size = std::sqrt(dd / yy);
     if (!is_float(errors_.dtype) || !(size < kCoarsest) || dy * dy > dd * yy / 2) return std::nullopt;
 
-    const auto fits = [&](const Profile& profile) { return score_under(profile).value_or(0) >= kTellingScore; };
+    const auto fits = [&](const Profile& profile) { return score_under(profile).value_or(0) >= kTellingScore && makes_such_errors(profile); };
     const bool has_product = find_node(kProducts) != nullptr;
     if (has_product && fits(profile_named("tf32")))
       return lower_precision("the factors are rounded to TF32, or to float16", with_profile("tf32"));

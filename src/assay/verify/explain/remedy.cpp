@@ -1,6 +1,6 @@
 #include "assay/verify/explain/remedy.h"
 
-#include "assay/verify/probe.h"
+#include "assay/verify/group_tester.h"
 
 namespace assay::verify {
 namespace {
@@ -14,22 +14,22 @@ std::vector<Variant> variants_of(const VerifyContext& context, const Variant& ba
 }
 
 // Most variants change nothing, which needs no judge.
-Outcome test_under(const Variant& variant, const Prober& prober, const Mismatch& mismatch) {
-  const std::vector<Tensor> results = prober.under(variant).run(mismatch.part);
+Outcome test_under(const Variant& variant, const GroupTester& tester, const Mismatch& mismatch) {
+  const std::vector<Tensor> results = tester.under(variant).run(mismatch.part);
   if (!results.empty() && results[mismatch.output] == mismatch.got) return {true, mismatch};
-  return prober.judge(mismatch.part, results);
+  return tester.judge(mismatch.part, results);
 }
 
 bool is_mended(const Outcome& outcome) { return outcome.is_judged && !outcome.mismatch; }
 
 // Where leaving one optimiser out only changes the fault, another does harm in its place, and both must go.
-Remedy by_optimizers(const VerifyContext& context, const Prober& prober, const Mismatch& mismatch, const Model& model,
-                     const std::vector<Variant>& variants, int depth) {
+Remedy by_optimizers(const VerifyContext& context, const GroupTester& tester, const Mismatch& mismatch,
+                     const Model& model, const std::vector<Variant>& variants, int depth) {
   Remedy remedy;
   std::vector<std::pair<Variant, Mismatch>> changed;
   for (const Variant& variant : variants) {
     if (variant.optimizer.empty()) continue;
-    const Outcome outcome = test_under(variant, prober, mismatch);
+    const Outcome outcome = test_under(variant, tester, mismatch);
     if (outcome.mismatch && !numerics::is_close(outcome.mismatch->got, mismatch.got, context.profile()))
       changed.emplace_back(variant, *outcome.mismatch);
     if (!is_mended(outcome)) continue;
@@ -38,7 +38,7 @@ Remedy by_optimizers(const VerifyContext& context, const Prober& prober, const M
   }
   for (const auto& [first, other] : changed) {
     if (!remedy.optimizers.empty() || depth == kMostOptimizersTogether) break;
-    remedy = by_optimizers(context, prober.under(first), other, model, variants_of(context, first, model), depth + 1);
+    remedy = by_optimizers(context, tester.under(first), other, model, variants_of(context, first, model), depth + 1);
     if (remedy.optimizers.empty()) continue;
     if (!remedy.takes_all) remedy.optimizers.resize(1);
     remedy.optimizers.insert(remedy.optimizers.begin(), first.optimizer);
@@ -47,9 +47,9 @@ Remedy by_optimizers(const VerifyContext& context, const Prober& prober, const M
   return remedy;
 }
 
-bool holds_for(const Remedy& remedy, const std::vector<Variant>& variants, const Prober& prober,
+bool holds_for(const Remedy& remedy, const std::vector<Variant>& variants, const GroupTester& tester,
                const Mismatch& mismatch) {
-  const auto mends = [&](const Variant& variant) { return is_mended(test_under(variant, prober, mismatch)); };
+  const auto mends = [&](const Variant& variant) { return is_mended(test_under(variant, tester, mismatch)); };
   const auto is_to_blame = [&](const std::string& optimizer) {
     const auto without = std::ranges::find(variants, optimizer, &Variant::optimizer);
     return without != variants.end() && (without->option == remedy.setting.option || mends(*without));
@@ -63,15 +63,15 @@ bool holds_for(const Remedy& remedy, const std::vector<Variant>& variants, const
 Remedy find_remedy(const VerifyContext& context, const Mismatch& mismatch, const Remedy* likely) {
   const std::optional<Model> model = engine_version(context, mismatch.part);
   if (!model) return {};
-  const Prober prober(context, mismatch);
+  const GroupTester tester(context, mismatch);
   const std::vector<Variant> variants = variants_of(context, {}, *model);
-  if (likely != nullptr && holds_for(*likely, variants, prober, mismatch)) return *likely;
-  Remedy remedy = by_optimizers(context, prober, mismatch, *model, variants, 1);
+  if (likely != nullptr && holds_for(*likely, variants, tester, mismatch)) return *likely;
+  Remedy remedy = by_optimizers(context, tester, mismatch, *model, variants, 1);
 
   // A setting that is meant for one kind of fault costs less than an optimiser, and any other costs more.
   for (const Variant& variant : variants) {
     if (!variant.optimizer.empty() || (!variant.meaning && !remedy.setting.option.empty())) continue;
-    if (!is_mended(test_under(variant, prober, mismatch))) continue;
+    if (!is_mended(test_under(variant, tester, mismatch))) continue;
     remedy.setting = variant;
     break;
   }

@@ -5,9 +5,9 @@
 
 #include "assay/base/progress.h"
 #include "assay/inputs/bodies.h"
+#include "assay/verify/group_tester.h"
 #include "assay/verify/localize/shrink.h"
 #include "assay/verify/localize/tracing.h"
-#include "assay/verify/probe.h"
 
 namespace assay::verify {
 namespace {
@@ -20,7 +20,7 @@ constexpr size_t kRestartsForTracing = 500;
 // A larger group is shrunk further even if the engine's words change, since some of those depend on the whole graph.
 constexpr size_t kLargestCause = 16;
 
-// Each probe that hangs takes the whole time limit, so the search works with a shorter one.
+// Each test that hangs takes the whole time limit, so the search works with a shorter one.
 engines::TimeLimits shortened(const engines::TimeLimits& limits) {
   const auto shorter = [](double seconds, double least) { return std::min(seconds, std::max(seconds / 20, least)); };
   return {.load = shorter(limits.load, 20), .run = shorter(limits.run, 5)};
@@ -28,7 +28,7 @@ engines::TimeLimits shortened(const engines::TimeLimits& limits) {
 
 class FailureTracer {
  public:
-  // The probes go to `runner`. A hang is confirmed on `patient`, which has the user's time limits.
+  // The tests go to `runner`. A hang is confirmed on `patient`, which has the user's time limits.
   FailureTracer(Evidence& evidence, engines::Runner& runner, engines::Runner& patient, EngineFailure::Kind kind)
       : evidence_(evidence), runner_(runner), patient_(patient), kind_(kind) {}
 
@@ -36,7 +36,7 @@ class FailureTracer {
   bool trace(const VerifyContext& context, const TensorMap& feeds) {
     const std::optional<TensorMap> values = values_by_reference(context.model, feeds);
     if (!values) return false;
-    const Prober cutter(context, *values, false);
+    const GroupTester cutter(context, *values, false);
     Group rest = working_nodes(*context.model.graph);
     bool has_found = false;
     while (causes_ < kMostCauses) {
@@ -60,7 +60,7 @@ class FailureTracer {
  private:
   [[nodiscard]] bool is_hang() const { return kind_ == EngineFailure::Kind::kHang; }
 
-  std::optional<EngineFailure> failure_of(const Prober& cutter, const Group& group) {
+  std::optional<EngineFailure> failure_of(const GroupTester& cutter, const Group& group) {
     const std::optional<Part> part = cutter.part_of(group);
     if (!part || runner_.final_failure()) return std::nullopt;
     const engines::RunResult result = runner_.run(*part->model, part->inputs);
@@ -69,7 +69,7 @@ class FailureTracer {
 
   // A node that is cut out may be refused for a reason of its own, such as an input that is no longer constant. So the
   // engine's words must stay the same.
-  Group smallest(const Prober& cutter, Group nodes, const EngineFailure& first) {
+  Group smallest(const GroupTester& cutter, Group nodes, const EngineFailure& first) {
     for (const bool keeps_words : {true, false}) {
       if (!keeps_words && nodes.size() <= kLargestCause) break;
       nodes = shrink(nodes, {}, [&](const Group& group) -> std::optional<Group> {
@@ -100,7 +100,7 @@ class FailureTracer {
     return true;
   }
 
-  TracedFailure describe(const Prober& cutter, const Part& part, const EngineFailure& failure, const Group& rest) {
+  TracedFailure describe(const GroupTester& cutter, const Part& part, const EngineFailure& failure, const Group& rest) {
     TracedFailure traced{.failure = failure, .part = part};
     const auto runs_alone = [&](const Node* node) { return !failure_of(cutter, {node}); };
     if (part.nodes.size() > 1) {

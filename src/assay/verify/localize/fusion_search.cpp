@@ -41,13 +41,13 @@ Group nodes_like(const Group& pattern, const Node* last, const Group& among) {
 
 }  // namespace
 
-bool FusionSearch::can_probe(const Node& node) const {
+bool FusionSearch::can_test(const Node& node) const {
   return !evidence_.is_unjudged(node) && !evidence_.failing.contains(node.label) &&
          !context_.setup.trusted.contains(&node) && !node.is("Constant") && !interp::is_random(node, context_.model);
 }
 
 Group FusionSearch::unsettled_in(Group group) const {
-  std::erase_if(group, [&](const Node* node) { return evidence_.blamed.contains(node) || !can_probe(*node); });
+  std::erase_if(group, [&](const Node* node) { return evidence_.blamed.contains(node) || !can_test(*node); });
   return group;
 }
 
@@ -79,9 +79,9 @@ TensorMap FusionSearch::taps_where(const std::function<bool(const Value&)>& is_w
 
 // A model repeats its layers, and so its faults. So nodes like those of a fault that was found are tried first, and
 // need no resampling.
-Outcome FusionSearch::judge(const Prober& prober, const Part& part, const std::vector<Tensor>& results) const {
-  if (found_.empty()) return prober.judge(part, results);
-  if (prober.are_as_tapped(part, results)) return {.is_judged = true};
+Outcome FusionSearch::judge(const GroupTester& tester, const Part& part, const std::vector<Tensor>& results) const {
+  if (found_.empty()) return tester.judge(part, results);
+  if (tester.are_as_tapped(part, results)) return {.is_judged = true};
   std::vector<Group> likely;
   for (const Node* node : part.nodes) {
     for (const Culprit& known : found_) {
@@ -90,22 +90,22 @@ Outcome FusionSearch::judge(const Prober& prober, const Part& part, const std::v
     }
   }
   for (const Group& group : likely) {
-    if (Outcome alike = prober.without_resampling().test(group); alike.mismatch) return alike;
+    if (Outcome alike = tester.without_resampling().test(group); alike.mismatch) return alike;
   }
-  Outcome outcome = prober.without_resampling().judge(part, results);
+  Outcome outcome = tester.without_resampling().judge(part, results);
   if (!outcome.mismatch) return outcome;
-  outcome.mismatch = shrink(prober, *outcome.mismatch);
+  outcome.mismatch = shrink(tester, *outcome.mismatch);
   const auto is_alike = [&](const Culprit& known) {
     return std::ranges::equal(known.mismatch.part.nodes, outcome.mismatch->part.nodes, {}, &Node::op_type,
                               &Node::op_type);
   };
-  return std::ranges::any_of(found_, is_alike) ? outcome : prober.judge(part, results);
+  return std::ranges::any_of(found_, is_alike) ? outcome : tester.judge(part, results);
 }
 
-void FusionSearch::trace(const Prober& prober, const Mismatch& mismatch) {
+void FusionSearch::trace(const GroupTester& tester, const Mismatch& mismatch) {
   // Once a fault has been found to be steady, those after it are most likely its repeats.
   if (found_.empty() && trace_if_racing(context_, evidence_, mismatch, true)) return;
-  Culprit& culprit = found_.emplace_back(shrink(prober, mismatch));
+  Culprit& culprit = found_.emplace_back(shrink(tester, mismatch));
   const Group& nodes = culprit.mismatch.part.nodes;
   evidence_.blamed.insert_range(nodes);
   for (const Mismatch& other : suspects_) {
@@ -130,40 +130,40 @@ void FusionSearch::confirm(size_t first) {
   std::set<const Value*> needed;
   for (const Culprit& culprit : found_ | std::views::drop(first)) {
     Group& group = neighbourhoods.emplace_back(neighbourhood_of(culprit.mismatch.part.nodes, context_.model));
-    std::erase_if(group, [&](const Node* node) { return !can_probe(*node); });
+    std::erase_if(group, [&](const Node* node) { return !can_test(*node); });
     needed.insert_range(values_around(group));
   }
   const TensorMap taps = taps_where([&](const Value& value) { return needed.contains(&value); });
-  const Prober prober(context_, taps, false);
+  const GroupTester tester(context_, taps, false);
   for (size_t i = 0; i < neighbourhoods.size(); ++i) {
     const auto& [mismatch, shows_when_tapped] = found_[first + i];
     const Group& nodes = mismatch.part.nodes;
-    const std::optional<Part> part = shows_when_tapped ? std::nullopt : prober.part_of(neighbourhoods[i]);
+    const std::optional<Part> part = shows_when_tapped ? std::nullopt : tester.part_of(neighbourhoods[i]);
     // A fault that comes and goes is absent from the neighbours' result by chance.
     const auto is_steady = [&] {
-      const std::vector<Tensor> again = prober.run(mismatch.part);
+      const std::vector<Tensor> again = tester.run(mismatch.part);
       return !again.empty() && numerics::is_close(again[mismatch.output], mismatch.got, context_.profile());
     };
     const bool is_latent =
-        part && part->nodes.size() > nodes.size() && is_absent_from(mismatch, *part, prober.run(*part)) && is_steady();
+        part && part->nodes.size() > nodes.size() && is_absent_from(mismatch, *part, tester.run(*part)) && is_steady();
     evidence_.add(context_,
                   WrongResult{is_latent ? WrongResult::Scope::kLatentFusion : WrongResult::Scope::kFusion, mismatch});
-    if (!evidence_.standing.nodes.contains(nodes.back())) search_beside(prober, nodes, neighbourhoods[i]);
+    if (!evidence_.standing.nodes.contains(nodes.back())) search_beside(tester, nodes, neighbourhoods[i]);
     progress.advance();
   }
 }
 
 // The windows went on without the culprit's nodes, so they missed any other fusion that has some of them. Without any
 // one of its nodes the known fault is gone, so what is still wrong then is another.
-void FusionSearch::search_beside(const Prober& prober, const Group& culprit, const Group& neighbourhood) {
+void FusionSearch::search_beside(const GroupTester& tester, const Group& culprit, const Group& neighbourhood) {
   for (const Node* left_out : culprit) {
     Group group = neighbourhood;
     std::erase_if(group, [&](const Node* node) {
       return node == left_out || (evidence_.blamed.contains(node) && !std::ranges::contains(culprit, node));
     });
-    const std::optional<Mismatch> mismatch = group.size() > 1 ? prober.test(group).mismatch : std::nullopt;
+    const std::optional<Mismatch> mismatch = group.size() > 1 ? tester.test(group).mismatch : std::nullopt;
     if (!mismatch) continue;
-    Mismatch other = shrink(prober, *mismatch);
+    Mismatch other = shrink(tester, *mismatch);
     const auto is_it = [&](const Culprit& known) { return known.mismatch.part.nodes == other.part.nodes; };
     if (std::ranges::any_of(found_, is_it)) continue;
     evidence_.blamed.insert_range(other.part.nodes);
@@ -184,13 +184,13 @@ void FusionSearch::search_whole_model() {
     if (!inside.contains(node)) boundary.insert_range(values_around({node}));
   }
   TensorMap taps = taps_where([&](const Value& value) { return boundary.contains(&value); });
-  const Prober prober(context_, taps, true);
-  std::optional<Mismatch> mismatch = prober.test(group).mismatch;
+  const GroupTester tester(context_, taps, true);
+  std::optional<Mismatch> mismatch = tester.test(group).mismatch;
   if (mismatch) taps = taps_where([](const Value&) { return true; });
   for (int round = 0; mismatch && round < kMostWholeSearches; ++round) {
-    evidence_.add(context_, WrongResult{WrongResult::Scope::kFusion, shrink(prober, *mismatch)});
+    evidence_.add(context_, WrongResult{WrongResult::Scope::kFusion, shrink(tester, *mismatch)});
     group = unsettled_in(group);
-    mismatch = prober.test(group).mismatch;
+    mismatch = tester.test(group).mismatch;
   }
 }
 

@@ -3,7 +3,7 @@
 #include <deque>
 
 #include "assay/verify/evidence.h"
-#include "assay/verify/probe.h"
+#include "assay/verify/group_tester.h"
 
 namespace assay::verify {
 
@@ -20,11 +20,11 @@ class FusionSearch {
   void suspect(Mismatch mismatch) { suspects_.push_back(std::move(mismatch)); }
   [[nodiscard]] bool has_suspect_in(const Group& group) const;
 
-  // As Prober::judge(), but quicker for a fault like one that was found.
-  [[nodiscard]] Outcome judge(const Prober& prober, const Part& part, const std::vector<Tensor>& results) const;
+  // As GroupTester::judge(), but quicker for a fault like one that was found.
+  [[nodiscard]] Outcome judge(const GroupTester& tester, const Part& part, const std::vector<Tensor>& results) const;
 
   // Shrinks a wrong group, and blames the nodes that are left.
-  void trace(const Prober& prober, const Mismatch& mismatch);
+  void trace(const GroupTester& tester, const Mismatch& mismatch);
 
   // Confirms each fault among its neighbours, and adds it to the evidence. So are the suspects that none explains.
   void finish();
@@ -39,10 +39,10 @@ class FusionSearch {
     bool shows_when_tapped = false;  // It made a node wrong in the tapped run.
   };
 
-  [[nodiscard]] bool can_probe(const Node& node) const;
+  [[nodiscard]] bool can_test(const Node& node) const;
   [[nodiscard]] TensorMap taps_where(const std::function<bool(const Value&)>& is_wanted) const;
   void confirm(size_t first);
-  void search_beside(const Prober& prober, const Group& culprit, const Group& neighbourhood);
+  void search_beside(const GroupTester& tester, const Group& culprit, const Group& neighbourhood);
 
   const VerifyContext& context_;
   Evidence& evidence_;

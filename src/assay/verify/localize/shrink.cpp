@@ -52,9 +52,9 @@ Group shrink(Group nodes, const Group& suspects, const StillFails& still_fails) 
   return nodes;
 }
 
-Mismatch shrink(const Prober& prober, Mismatch mismatch) {
+Mismatch shrink(const GroupTester& tester, Mismatch mismatch) {
   // A smaller group must account for a fault that is sure, so it needs no resampling.
-  const Prober quick = prober.without_resampling();
+  const GroupTester quick = tester.without_resampling();
   shrink(mismatch.part.nodes, ancestors_in(mismatch), [&](const Group& group) -> std::optional<Group> {
     std::optional<Mismatch> smaller = quick.test(group).mismatch;
     if (!smaller || !accounts_for(*smaller, mismatch)) return std::nullopt;

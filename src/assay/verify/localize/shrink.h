@@ -1,6 +1,6 @@
 #pragma once
 
-#include "assay/verify/probe.h"
+#include "assay/verify/group_tester.h"
 
 namespace assay::verify {
 
@@ -13,6 +13,6 @@ using StillFails = std::function<std::optional<Group>(const Group&)>;
 Group shrink(Group nodes, const Group& suspects, const StillFails& still_fails);
 
 // The same fault in the fewest nodes.
-Mismatch shrink(const Prober& prober, Mismatch mismatch);
+Mismatch shrink(const GroupTester& tester, Mismatch mismatch);
 
 }  // namespace assay::verify

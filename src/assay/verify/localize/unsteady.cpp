@@ -5,9 +5,9 @@
 
 #include "assay/base/progress.h"
 #include "assay/interp/evaluate.h"
+#include "assay/verify/group_tester.h"
 #include "assay/verify/localize/shrink.h"
 #include "assay/verify/localize/tracing.h"
-#include "assay/verify/probe.h"
 
 namespace assay::verify {
 namespace {
@@ -110,7 +110,7 @@ void find_steady_setting(const VerifyContext& context, const Symptom& symptom, U
   for (const engines::Variant& variant : variants) {
     const Repeated repeated = variant.meaning ? Repeated() : symptom.test(result.part, kForRemedy, variant);
     if (repeated.first.empty() || repeated.disagreement) continue;
-    const Outcome outcome = Prober(context, no_taps, false).judge(result.part, repeated.first);
+    const Outcome outcome = GroupTester(context, no_taps, false).judge(result.part, repeated.first);
     if (!outcome.is_judged || outcome.mismatch) continue;
     result.remedy = {.setting = variant};
     if (!variant.optimizer.empty()) result.remedy.optimizers = {variant.optimizer};
@@ -135,7 +135,7 @@ void narrow(const VerifyContext& context, const Group& nodes, const TensorMap& f
     return;
 
   const Symptom symptom(context, std::move(earlier));
-  const Prober cutter(context, *values, false);
+  const GroupTester cutter(context, *values, false);
   const auto still_varies = [&](const Group& group) -> std::optional<Group> {
     const Repeats& repeats = result.is_traced ? kForTracing : kForFirstSight;
     const std::optional<Part> part = cutter.part_of(group);

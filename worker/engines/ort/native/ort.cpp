@@ -242,7 +242,13 @@ class OrtBackend : public Backend {
     reply.add("device", settings_.provider()).add("precision", settings_.precision());
     reply.add("ability", "paths").add("ability", "files");
     if (!settings_.wants_cpu()) reply.add("ability", "undeclared");
-    if (settings_.provider() == "QNN") reply.add("ability", "fixed-shapes").add("ability", "static-files");
+    if (settings_.provider() == "QNN") {
+      reply.add("ability", "fixed-shapes").add("ability", "static-files").add("ability", "integer-units");
+      reply.add("finer-option", "provider.enable_htp_fp16_precision=0");
+    }
+    if (settings_.provider() == "WebGpu") reply.add("finer-option", "provider.enableMatmulFp32Accumulation=1");
+    if (settings_.provider() == "CUDA" && !settings_.has_provider_option("use_tf32"))
+      reply.add("full-precision", "provider.use_tf32=0");
     if (settings_.plugin() != nullptr) settings_.plugin()->describe(reply);
     for (const std::string& provider : settings_.available_providers()) reply.add("available-device", provider);
   }

@@ -65,6 +65,8 @@ void OrtPlugin::append_to(OrtSessionOptions* session, Options options) const {
     // The emulator must be told which chip it is. This is the Snapdragon 8 Gen 3.
     if (is_on_cpu_ && options.count("htp_arch") == 0) options.emplace("soc_model", "57");
   }
+  // Its compiled shaders then serve the next session.
+  if (starts_with(name_, "WebGpu")) options.emplace("preserveDevice", "1");
   std::vector<const char*> keys;
   std::vector<const char*> values;
   for (const auto& [key, value] : options) {

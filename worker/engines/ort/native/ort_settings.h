@@ -26,6 +26,8 @@ class OrtSettings {
   [[nodiscard]] const std::vector<std::string>& available_providers() const { return available_; }
   [[nodiscard]] bool wants_cpu() const { return provider_ == "CPU"; }
 
+  [[nodiscard]] bool has_provider_option(const std::string& key) const { return provider_options_.count(key) > 0; }
+
   // Null for a provider that the library has itself.
   [[nodiscard]] const OrtPlugin* plugin() const { return plugin_.get(); }
 

@@ -74,7 +74,7 @@ class PluginBackend : public Backend {
   void describe(wire::Message& reply) const override {
     reply.add("title", text_or(plugin_.name, "plugin")).add("version", text_or(plugin_.version, ""));
     reply.add("device", text_or(plugin_.device, "device")).add("library", library_.path());
-    reply.add("precision", text_or(plugin_.precision, "fp32"));
+    reply.add("precision", text_or(plugin_.precision, ""));
     if (is_runtime()) return;
     reply.add("ability", "kernels");
     for (const char* const* name = plugin_.operators; *name != nullptr; ++name) reply.add("operator", *name);

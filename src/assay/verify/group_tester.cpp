@@ -1,4 +1,4 @@
-#include "assay/verify/probe.h"
+#include "assay/verify/group_tester.h"
 
 #include <algorithm>
 #include <ranges>
@@ -7,38 +7,51 @@
 
 namespace assay::verify {
 
-Prober Prober::under(engines::Variant variant) const {
-  Prober other = *this;
+GroupTester GroupTester::under(engines::Variant variant) const {
+  GroupTester other = *this;
   other.variant_ = std::move(variant);
   return other;
 }
 
-Prober Prober::without_resampling() const {
-  Prober other = *this;
+GroupTester GroupTester::without_resampling() const {
+  GroupTester other = *this;
   other.skips_resampling_ = true;
   return other;
 }
 
-std::optional<Part> Prober::part_of(const Group& group) const {
-  std::vector<const Value*> outputs = outputs_of(context_, group, taps_);
-  return outputs.empty() ? std::nullopt : make_part(context_, group, std::move(outputs), taps_);
+std::optional<Part> GroupTester::part_of(const Group& group) const {
+  // An engine that computes in integers shows no float beside a quantiser, so its parts start and end at the integers.
+  const auto is_loose_end = [&](const Node* node) {
+    const auto is_inside = [&](const Node* other) { return std::ranges::contains(group, other); };
+    if (node->inputs().empty() || node->inputs()[0] == nullptr || node->outputs().empty() ||
+        node->outputs()[0] == nullptr)
+      return false;
+    const Value& from = *node->inputs()[0];
+    const Value& to = *node->outputs()[0];
+    if (is_quantize(*node)) return !taps_.contains(from.name) && !is_constant(from) && !is_inside(from.producer());
+    return is_dequantize(*node) && !taps_.contains(to.name) && std::ranges::none_of(to.uses(), is_inside, &Use::node);
+  };
+  Group nodes = group;
+  if (context_.engine().computes_in_integers) std::erase_if(nodes, is_loose_end);
+  std::vector<const Value*> outputs = outputs_of(context_, nodes, taps_);
+  return outputs.empty() ? std::nullopt : make_part(context_, nodes, std::move(outputs), taps_);
 }
 
-Outcome Prober::test(const Group& group) const {
+Outcome GroupTester::test(const Group& group) const {
   const std::optional<Part> part = part_of(group);
   return part ? test(*part) : Outcome();
 }
 
-Outcome Prober::test(const Part& part) const { return judge(part, run(part)); }
+Outcome GroupTester::test(const Part& part) const { return judge(part, run(part)); }
 
-std::vector<Tensor> Prober::run(const Part& part) const {
+std::vector<Tensor> GroupTester::run(const Part& part) const {
   const std::optional<Model> model = engine_version(context_, part);
   if (!model) return {};
   engines::RunResult result = context_.run(*model, part.inputs, variant_);
   return result ? std::move(result->tensors) : std::vector<Tensor>();
 }
 
-bool Prober::are_as_tapped(const Part& part, const std::vector<Tensor>& results) const {
+bool GroupTester::are_as_tapped(const Part& part, const std::vector<Tensor>& results) const {
   const auto is_as_tapped = [&](const auto& pair) {
     const auto& [output, result] = pair;
     return numerics::is_close(result, taps_.at(output->name), context_.profile());
@@ -46,7 +59,7 @@ bool Prober::are_as_tapped(const Part& part, const std::vector<Tensor>& results)
   return proven_ && !results.empty() && std::ranges::all_of(std::views::zip(part.outputs, results), is_as_tapped);
 }
 
-Outcome Prober::judge(const Part& part, const std::vector<Tensor>& results) const {
+Outcome GroupTester::judge(const Part& part, const std::vector<Tensor>& results) const {
   Outcome outcome{.is_judged = !results.empty()};
   PartJudge judge(context_, part);
   for (size_t i = 0; i < results.size(); ++i) {

@@ -10,22 +10,22 @@ struct Outcome {
 };
 
 // Runs groups of nodes on the engine, which is free to fuse them, and judges what comes out.
-class Prober {
+class GroupTester {
  public:
   // `taps` has the engine's tensors in and around the groups, and must outlive this. If they are `proven` right, a
   // result that is close to its tap needs no reference.
-  Prober(const VerifyContext& context, const TensorMap& taps, bool proven)
+  GroupTester(const VerifyContext& context, const TensorMap& taps, bool proven)
       : context_(context), taps_(taps), proven_(proven) {}
 
   // For running the part of a mismatch again. The mismatch must outlive this.
-  Prober(const VerifyContext& context, const Mismatch& mismatch)
-      : Prober(context, mismatch.proven, !mismatch.proven.empty()) {}
+  GroupTester(const VerifyContext& context, const Mismatch& mismatch)
+      : GroupTester(context, mismatch.proven, !mismatch.proven.empty()) {}
 
   // The same with another setting of the engine.
-  [[nodiscard]] Prober under(engines::Variant variant) const;
+  [[nodiscard]] GroupTester under(engines::Variant variant) const;
 
   // The same without the Monte Carlo check that runs before a mismatch is reported.
-  [[nodiscard]] Prober without_resampling() const;
+  [[nodiscard]] GroupTester without_resampling() const;
 
   // None if a value that the group reads is not among the taps.
   [[nodiscard]] std::optional<Part> part_of(const Group& group) const;
