@@ -55,6 +55,8 @@ Datum profile_record(const Profile& profile) {
            {"requantize", engines::requantizer_word(profile), "`float`, `fixed-point` or `double-rounding`"},
            {"guard_bits", only_if(profile.step_slack > 0, profile.step_slack > 0 ? engines::guard_bits_of(profile) : 0),
             "The bits that the requantiser keeps below the step"},
+           {"integer_kernels", only_if(profile.has_integer_kernels, true),
+            "Whether quantised nodes are computed in integers"},
            {"families", tables_of(profile.families, family_key, arithmetic_record),
             "Those that differ from the above, by family and type"},
            {"operators", tables_of(profile.allowances, std::identity(), allowance_record),

@@ -70,6 +70,9 @@ struct Info {
   // Whether it runs a node between quantisers in integers, and quite otherwise once a float beside it is shown.
   bool computes_in_integers = false;
 
+  // Whether its device takes only files in which all sizes are numbers.
+  bool fixes_shapes = false;
+
   // Whether its device is software on this machine's CPU.
   bool is_emulated = false;
 

@@ -12,7 +12,7 @@ namespace {
 // The newest opset that has the operator, whichever that is.
 constexpr int64_t kAnyOpset = INT32_MAX;
 
-constexpr std::array kProfiledTypes{DType::kFloat32, DType::kFloat16, DType::kBfloat16};
+constexpr std::array kProfiledTypes{DType::kFloat32, DType::kFloat16, DType::kBfloat16, DType::kInt8};
 
 FloatFormat format_in(io::Config& config, const std::string& key, const FloatFormat& fallback) {
   const std::optional<std::string> given = config.string(key);
@@ -102,6 +102,7 @@ void read_requantizer(io::Config& config, Profile& profile) {
                 text("is from {} to {}, and needs a requantiser that is not float", kFewestGuardBits, kUsualGuardBits));
   if (word != "float") profile.step_slack = slack_of_guard_bits(bits.value_or(kUsualGuardBits));
   profile.rounds_twice = word == "double-rounding";
+  profile.has_integer_kernels = config.flag("integer_kernels").value_or(false);
 }
 
 // With `outer`, only what differs from that.
@@ -163,6 +164,7 @@ std::string in_toml(const Profile& profile) {
   if (profile.saturates_at > 0) toml += text("saturate_at = {:.0f}\n", profile.saturates_at);
   toml += text("requantize = \"{}\"\n", requantizer_word(profile));
   if (profile.step_slack > 0) toml += text("guard_bits = {}\n", guard_bits_of(profile));
+  if (profile.has_integer_kernels) toml += "integer_kernels = true\n";
   const Arithmetic usual = profile.usual_arithmetic();
   for (const auto& [key, own] : profile.families) {
     toml += text("\n[families.{}.{}]\n{}", name_of(key.first).key, key.second, formats_in_toml(own, &usual));

@@ -357,6 +357,7 @@ Info info_in(const wire::Message& reply, const Hosted& hosted) {
           .is_undeclared = precision.empty() || std::ranges::contains(reply.all("ability"), "undeclared"),
           .why_nothing_runs = reply.get("builds-only"),
           .computes_in_integers = std::ranges::contains(reply.all("ability"), "integer-units"),
+          .fixes_shapes = std::ranges::contains(reply.all("ability"), "static-files"),
           .is_emulated = std::ranges::contains(reply.all("ability"), "emulated"),
           .finer_options = strings_in(reply, "finer-option"),
           .full_precision = reply.get("full-precision"),

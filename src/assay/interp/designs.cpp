@@ -77,7 +77,8 @@ void apply_designs(const Node& node, const Frame* frame, const ops::RoundingMode
   const Profile* profile = rounding_mode.profile;
   if (profile == nullptr || !result || !is_float(result.dtype) || !result.values.is_array()) return;
   if (profile->allowances.empty() && profile->families.empty() && !profile->rounds_twice) return;
-  const Arithmetic own = profile->arithmetic_of(node.op_type, result.dtype);
+  const DType dtype = rounding_mode.in_integers ? DType::kInt8 : result.dtype;
+  const Arithmetic own = profile->arithmetic_of(node.op_type, dtype);
   if (rounding_mode.kind == ops::RoundingMode::Kind::kImitate && own.storage != profile->storage) {
     result.values = kernels::combine(result.values, result.values, [&](const Vec& y, const Vec&) {
       Vec rounded = Vec::uninitialized(y.size());
@@ -89,8 +90,7 @@ void apply_designs(const Node& node, const Frame* frame, const ops::RoundingMode
   if (own.winograd > 0 && frame != nullptr && result.variance && node.is("Conv") &&
       suits_winograd(node, frame->get(*node.inputs()[1]).dims()))
     add_winograd(own.winograd, result);
-  if (const Allowance* allowance = profile->allowance_for(node.op_name(), result.dtype))
-    add_allowance(*allowance, result);
+  if (const Allowance* allowance = profile->allowance_for(node.op_name(), dtype)) add_allowance(*allowance, result);
   // The quantiser that follows takes a value within the bar for a near tie.
   if (const double unit = profile->rounds_twice ? unit_of_integer_sum(node) : 0; unit > 0)
     add_allowance({.absolute = unit / kBar}, result);

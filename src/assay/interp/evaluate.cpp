@@ -78,14 +78,16 @@ std::vector<Estimate> run_op(const ops::Op& op, const Node& node, const Frame& f
     if (setting.on_subgraph) setting.on_subgraph(graph, inputs);
     return run_body(graph, std::move(inputs), &frame, setting.in_subgraph());
   };
-  ops::EvalContext context(node, setting.opset_of(node), frame.inputs_of(node), setting.rounding_mode, run_subgraph);
+  ops::RoundingMode mode = setting.rounding_mode;
+  mode.in_integers = mode.profile != nullptr && mode.profile->has_integer_kernels && is_in_integer_kernel(node);
+  ops::EvalContext context(node, setting.opset_of(node), frame.inputs_of(node), mode, run_subgraph);
   std::vector<Estimate> outputs = ops::run(op, context);
   // A constant stays as the file has it, since it may be a size or a scale.
   if (node.is("Constant")) return outputs;
   for (Estimate& output : outputs) {
-    if (setting.rounding_mode.computes_variance()) output = setting.rounding_mode.admit(std::move(output));
-    apply_designs(node, &frame, setting.rounding_mode, output);
-    output = setting.rounding_mode.settle(std::move(output));
+    if (mode.computes_variance()) output = mode.admit(std::move(output));
+    apply_designs(node, &frame, mode, output);
+    output = mode.settle(std::move(output));
   }
   return outputs;
 }

@@ -28,6 +28,31 @@ bool is_within_integer_kernel(const Value& value) {
   return is_dequantize(*value.producer()) || std::ranges::all_of(value.uses(), is_quantized);
 }
 
+bool is_in_integer_kernel(const Node& node) {
+  const auto is_inner = [](const Value* value) { return value != nullptr && is_within_integer_kernel(*value); };
+  if (node.inputs().empty() || node.outputs().empty() || !node.subgraphs().empty()) return false;
+  const Value* first = node.inputs()[0];
+  if (is_quantize(node))
+    return is_inner(first) && (is_dequantize(*first->producer()) || is_in_integer_kernel(*first->producer()));
+  if (!std::ranges::all_of(node.outputs(), is_inner)) return false;
+  if (is_dequantize(node)) {
+    return std::ranges::all_of(node.outputs()[0]->uses(), [](const Use& use) {
+      return !is_dequantize(*use.node) && is_in_integer_kernel(*use.node);
+    });
+  }
+  const auto is_dequantized = [](const Value* value) {
+    return value->producer() != nullptr && is_dequantize(*value->producer());
+  };
+  if (first == nullptr || first->producer() == nullptr) return false;
+  if ((node.is("Relu") || node.is("Clip")) && is_inner(first) && !is_dequantized(first))
+    return is_in_integer_kernel(*first->producer());
+  // Its other inputs may be settings, such as a shape or axes, which are constants or no floats.
+  return is_dequantized(first) && std::ranges::all_of(node.inputs(), [&](const Value* value) {
+           return value == nullptr || is_dequantized(value) || value->constant() != nullptr || node.is("Reshape") ||
+                  node.is("Gather");
+         });
+}
+
 Group steps_of(const Group& group) {
   Group steps = group;
   std::erase_if(steps, [](const Node* node) { return is_quantize(*node) || is_dequantize(*node); });

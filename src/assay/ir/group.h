@@ -14,6 +14,10 @@ bool is_dequantize(const Node& node);
 // only quantised, perhaps after a Relu or a Clip. An output of the graph is not.
 bool is_within_integer_kernel(const Value& value);
 
+// Whether the node is part of an integer kernel: a node that reads only dequantised floats and whose results are only
+// quantised, or one of those quantisers.
+bool is_in_integer_kernel(const Node& node);
+
 // The group without its quantisers, unless that leaves nothing.
 Group steps_of(const Group& group);
 

@@ -89,9 +89,7 @@ PieceResult judge_floats(const Estimate& expected, const Tensor& got, const Roun
     if (v[i] == 0 && is_float(got.dtype()) && std::isfinite(e[i]) && e[i] == format_of(got.dtype()).round(y[i]))
       continue;
     if (score > kSuspicious && is_as_converted(e[i], y[i], got.dtype(), rounding)) continue;
-    if (rounding.saturates_at > 0 && std::abs(y[i]) >= rounding.saturates_at && v[i] == 0 &&
-        is_out_of_range(e[i], y[i], rounding))
-      continue;
+    if (rounding.saturates_at > 0 && std::isinf(y[i]) && is_out_of_range(e[i], y[i], rounding)) continue;
     if (score <= kSuspicious) {
       result.worst_inside = std::max(result.worst_inside, score);
     } else if (may_overflow(e[i], y[i], v[i], rounding)) {

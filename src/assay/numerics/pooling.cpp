@@ -108,7 +108,7 @@ class Pooler {
     const Vec y = Vec::read(expected_.values, begin, size);
     const Vec weight = 1 / sqrt(Vec::read(expected_.variance, begin, size));
     const Vec raw_z = (Vec::read(got_, begin, size) - y) * weight;
-    const Vec counts = is_finite(raw_z * y * weight) * less(0, abs(y));
+    const Vec counts = is_finite(raw_z * y * weight) * less(0, abs(y)) * less(abs(y), storage_.largest());
     const Vec z = select(counts, raw_z, 0);
     const Vec t = select(counts, y * weight, 0);
     const std::array terms{z * t, t * t, z * z, counts};
@@ -138,7 +138,7 @@ class Pooler {
     for (int64_t run = at * slicing.inner; run < got_.size(); run += slicing.size * slicing.inner) {
       for (int64_t i = run; i < run + slicing.inner; ++i) {
         const double y = number_at(expected_.values, i);
-        if (!std::isfinite(y) || !seen.insert(storage_.round(y)).second) continue;
+        if (!(std::abs(y) < storage_.largest()) || !seen.insert(storage_.round(y)).second) continue;
         const double deviation = std::sqrt(expected_.variance_at(i));
         pool.add((number_at(got_, i) - y) / deviation, y / deviation);
       }

@@ -64,9 +64,10 @@ Tensor as_stored(const Estimate& x, const Profile& profile) {
 }  // namespace
 
 Rounding RoundingMode::rounding(DType dtype, const Node& node) const {
+  if (computes_variance() && in_integers) return {Profile{.step_slack = profile->step_slack}, dtype};
   if (computes_variance()) return {*profile, dtype, node.op_type};
   Rounding exact;
-  if (kind != Kind::kImitate || !is_float(dtype) || dtype == DType::kFloat64) return exact;
+  if (kind != Kind::kImitate || in_integers || !is_float(dtype) || dtype == DType::kFloat64) return exact;
   const Arithmetic own = profile->arithmetic_of(node.op_type, dtype);
   exact.imitated = {own.factors != profile->storage ? std::optional(own.factors) : std::nullopt, own.accumulator,
                     profile->flushes_in(dtype)};
@@ -88,7 +89,7 @@ Estimate RoundingMode::saturated(Estimate x) const {
 }
 
 Estimate RoundingMode::admit(Estimate x) const {
-  if (!narrows(profile, x) || x.variance) return x;
+  if (!narrows(profile, x) || x.variance || in_integers) return x;
   if (kind == Kind::kImitate) return Estimate(as_stored(x, *profile));
 
   // An engine may be more precise than it declares, so the value stays. One that overflows does not, but noise is
@@ -107,7 +108,9 @@ Estimate RoundingMode::admit(Estimate x) const {
         .write_to(values, begin, size);
     // What would round up and out of float32's range, an engine may clamp instead.
     const Vec error = select(less(highest_of(DType::kFloat32), abs(stored)), value * unit, stored - value);
-    add_square(0, 1, profile->saturates_at > 0 ? select(is_held, error, 0) : error).write_to(variance, begin, size);
+    // A conversion may stop at float16's own largest number, short of the limit that arithmetic reaches.
+    const double doubt = (profile->saturates_at - highest_of(DType::kFloat16)) / kScoreOfFlip;
+    add_square(0, 1, profile->saturates_at > 0 ? select(is_held, error, doubt) : error).write_to(variance, begin, size);
   });
   if (!is_changed) return x;
   x.values = std::move(values);
@@ -127,7 +130,7 @@ Estimate RoundingMode::settle(Estimate result) const {
   settled.dtype = result.dtype;
   if (!is_float(result.dtype)) return settled;
   if (kind == Kind::kNoise && result.variance) settled.values = with_noise(result, random->next());
-  if (kind == Kind::kImitate && (result.values.dtype() != result.dtype || narrows(profile, result)))
+  if (kind == Kind::kImitate && !in_integers && (result.values.dtype() != result.dtype || narrows(profile, result)))
     settled.values = as_stored(result, *profile);
   return settled;
 }

@@ -28,6 +28,8 @@ struct RoundingMode {
   const Profile* profile = nullptr;  // unless kValues
   Random* random = nullptr;          // for kNoise
 
+  bool in_integers = false;  // The node is part of an integer kernel: see Profile::has_integer_kernels.
+
   [[nodiscard]] bool computes_variance() const { return kind == Kind::kBars || kind == Kind::kNoise; }
   [[nodiscard]] Rounding rounding(DType dtype, const Node& node) const;
 

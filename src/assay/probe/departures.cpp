@@ -76,7 +76,8 @@ void add_of_family(const Profile& profile, const Profile& presumed, const Family
   if (is_coarser(own.storage, stored) && own.storage != profile.storage) {
     add("storage", text("computes {} tensors in {}", dtype, format_text(own.storage)),
         [usual = profile.storage](Arithmetic& each) { each.storage = each.factors = usual; });
-  } else if (has_factors && is_coarser(own.factors, stored) && is_coarser(own.factors, own.storage) && is_coarser(own.factors, presumed.factors)) {
+  } else if (has_factors && is_coarser(own.factors, stored) && is_coarser(own.factors, own.storage) &&
+             is_coarser(own.factors, presumed.factors)) {
     add("factors", text("rounds {} factors to {}", dtype, format_text(own.factors)),
         [](Arithmetic& each) { each.factors = each.storage; });
   }
@@ -100,11 +101,12 @@ std::vector<Departure> departures_of(const Profile& profile, const Profile& pres
     for (const FamilyName& name : kFamilies) add_of_family(profile, presumed, name, dtype, all);
   }
   for (const auto& [key, allowance] : profile.allowances) {
-    all.push_back({text("approximation.{}.{}", key.first, key.second),
-                   text("approximates functions of {} tensors", key.second),
-                   text("{} (to {:.1e})", key.first, std::max(allowance.absolute, allowance.relative)),
-                   [key](const Node& node, DType dtype) { return dtype == key.second && node.op_name() == key.first; },
-                   [key](Profile& own) { own.allowances.erase(key); }, false});
+    all.push_back(
+        {text("approximation.{}.{}", key.first, key.second),
+         text("approximates functions of {} tensors", key.second == DType::kInt8 ? "quantised" : name_of(key.second)),
+         text("{} (to {:.1e})", key.first, std::max(allowance.absolute, allowance.relative)),
+         [key](const Node& node, DType dtype) { return dtype == key.second && node.op_name() == key.first; },
+         [key](Profile& own) { own.allowances.erase(key); }, false});
   }
   return all;
 }
@@ -130,7 +132,8 @@ Finding warning_of(std::span<const Departure> departures, const engines::Info& e
     if (engine.measured && engine.measured->turned_off_by.contains(each.key))
       ended[engine.measured->turned_off_by.at(each.key)].push_back(each.part);
   }
-  if (!parts.empty()) finding.message += (finding.message.contains("approximates") ? ": " : ", in ") + alternatives(parts, " and ");
+  if (!parts.empty())
+    finding.message += (finding.message.contains("approximates") ? ": " : ", in ") + alternatives(parts, " and ");
   const auto has_twin_in_floats = [&](const Departure& each) {
     const std::string twin = each.key.substr(0, each.key.rfind('.')) + ".float32";
     return !each.key.ends_with(".float16") || engine.profile.keeps_in_half(DType::kFloat32) ||

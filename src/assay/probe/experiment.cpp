@@ -122,6 +122,11 @@ Tensor filled(DType dtype, const Dims& dims, const std::function<double(int64_t)
   return tensor_of(dtype, dims, values);
 }
 
+double allowance_above(double error) {
+  constexpr double kMargin = 1.25;
+  return parse_number(text("{:.2e}", kMargin * error)).value_or(error);
+}
+
 double full_number(Random& random) {
   const double size = std::exp2(2 * random.uniform() - 1);
   return random.uniform() < 0.5 ? -size : size;

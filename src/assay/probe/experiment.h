@@ -26,6 +26,8 @@ struct Experiment {
     kFunction,
     kWinograd,
     kRequantizer,
+    kTinyScales,
+    kQuantizedFunction,
   };
 
   Topic topic;
@@ -59,6 +61,10 @@ std::vector<const Experiment*> results_on(const Experiments& all, Experiment::To
 void run_experiments(engines::Runner& runner, std::span<Experiment> experiments);
 
 Tensor filled(DType dtype, const Dims& dims, const std::function<double(int64_t)>& value_at);
+
+// An allowance for an error that was measured. It is somewhat larger, since not every input was tried, and has the
+// three digits of a profile file.
+double allowance_above(double error);
 
 // Of either sign, from 1/2 to 2, with all bits in use.
 double full_number(Random& random);

@@ -28,9 +28,6 @@ constexpr double kSmallestNormalHalf = 0x1p-14;
 // So short a sum shows no accumulator.
 constexpr int64_t kSoftmaxRow = 16;
 
-// Between the points that were tried the error may be somewhat larger.
-constexpr double kMargin = 1.25;
-
 // So near to the bar, other inputs would pass it.
 constexpr double kCloseScore = 6;
 
@@ -77,7 +74,8 @@ FunctionErrors errors_of(Experiment experiment, const Function& function, const 
     input = ops::RoundingMode{Mode::kImitate, &profile}.admit(Estimate(input)).values;
   const double least_size = function.error == Function::Error::kMixed ? 1 : 0;
   FunctionErrors errors;
-  for (const auto [got, right] : std::views::zip(numbers_of(experiment.result), numbers_of(experiment.expected().values))) {
+  for (const auto [got, right] :
+       std::views::zip(numbers_of(experiment.result), numbers_of(experiment.expected().values))) {
     if (std::abs(right) < kSmallestNormalHalf) errors.among_tiny = std::max(errors.among_tiny, std::abs(got - right));
     if (std::abs(right) >= kSmallestNormalHalf || least_size > 0)
       errors.shares.push_back((got - right) / std::max(std::abs(right), least_size));
@@ -97,13 +95,8 @@ int swings_in(const std::vector<double>& errors, double peak) {
   return swings;
 }
 
-// With three digits, as a profile file has it.
-double rounded_up(double size) {
-  const double step = std::pow(10, std::floor(std::log10(size)) - 2);
-  return parse_number(text("{:.2e}", std::ceil(size / step) * step)).value_or(size);
-}
-
-std::optional<Allowance> approximation_in(const Experiment& experiment, const Function& function, const Profile& profile) {
+std::optional<Allowance> approximation_in(const Experiment& experiment, const Function& function,
+                                          const Profile& profile) {
   const auto [errors, among_tiny] = errors_of(experiment, function, profile);
   if (!std::ranges::all_of(errors, [](double error) { return std::isfinite(error); })) return std::nullopt;
   const double peak = std::abs(std::ranges::max(errors, {}, [](double error) { return std::abs(error); }));
@@ -115,15 +108,17 @@ std::optional<Allowance> approximation_in(const Experiment& experiment, const Fu
     return comparison.is_right() && comparison.worst_score < kCloseScore;
   };
   // In 16 bits a reciprocal that is not correctly rounded is a gain, wherever one divisor serves many values.
-  const bool has_gains = is_in_half && experiment.share_imitated_by(profile) < kShareOfSameDesign &&
-                         (experiment.op_type == "Softmax" ? std::abs(mean) > unit
-                                                          : function.error == Function::Error::kRounded && peak > 1.5 * unit);
+  const bool has_gains =
+      is_in_half && experiment.share_imitated_by(profile) < kShareOfSameDesign &&
+      (experiment.op_type == "Softmax" ? std::abs(mean) > unit
+                                       : function.error == Function::Error::kRounded && peak > 1.5 * unit);
   if (!has_gains && fits(profile)) return std::nullopt;
 
   // One function may flush what the engine's sums and products keep.
   Allowance allowance;
-  if (profile.keeps_in_half(experiment.dtype) && among_tiny > kSmallestNormalHalf / 8 && among_tiny <= kSmallestNormalHalf) {
-    allowance.absolute = rounded_up(kSmallestNormalHalf);
+  if (profile.keeps_in_half(experiment.dtype) && among_tiny > kSmallestNormalHalf / 8 &&
+      among_tiny <= kSmallestNormalHalf) {
+    allowance.absolute = allowance_above(kSmallestNormalHalf);
     Profile flushing = profile;
     flushing.allowances[{experiment.op_type, experiment.dtype}] = allowance;
     if (!has_gains && fits(flushing)) return allowance;
@@ -132,7 +127,7 @@ std::optional<Allowance> approximation_in(const Experiment& experiment, const Fu
   const bool is_inherited = inherited != nullptr && peak <= 2 * inherited->relative;
   const bool is_fine = peak <= (is_in_half ? kLargestErrorInHalf : kLargestErrorInFloat);
   if (!is_inherited && (!is_fine || swings_in(errors, peak) < kFewestSwings)) return std::nullopt;
-  allowance.relative = rounded_up(kMargin * peak);
+  allowance.relative = allowance_above(peak);
   if (function.error == Function::Error::kMixed) allowance.absolute = allowance.relative;
   return allowance;
 }
@@ -152,14 +147,14 @@ void add_functions(DType dtype, Experiments& experiments) {
     const std::string op = function.op_type;
     const Dims dims = op == "Softmax" ? Dims{kPoints / kSoftmaxRow, kSoftmaxRow} : Dims{kPoints};
     const auto point = [&](int64_t i) {
-      const std::optional<double> tiny = i >= kPoints - kTinyPoints && i % 2 == 0 ? tiny_point(function, random.uniform()) : std::nullopt;
+      const std::optional<double> tiny =
+          i >= kPoints - kTinyPoints && i % 2 == 0 ? tiny_point(function, random.uniform()) : std::nullopt;
       if (tiny) return *tiny;
       const double share = op == "Softmax" ? random.uniform() : (static_cast<double>(i) + random.uniform()) / kPoints;
       return function.low > 0 ? function.low * std::pow(function.high / function.low, share)
                               : std::lerp(function.low, function.high, share);
     };
-    Experiment made{
-        Experiment::Topic::kFunction, dtype, op, op, {{op, {"x"}}}, {{"x", filled(dtype, dims, point)}}};
+    Experiment made{Experiment::Topic::kFunction, dtype, op, op, {{op, {"x"}}}, {{"x", filled(dtype, dims, point)}}};
     if (op == "Div") {
       made.inputs["dividend"] = filled(dtype, {kPoints}, [&](int64_t) { return std::abs(full_number(random)); });
       made.steps[0].inputs = {"dividend", "x"};

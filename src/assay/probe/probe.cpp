@@ -47,12 +47,11 @@ Measurement measure_once(const engines::Spec& spec, const engines::TimeLimits& l
     for (const auto add : {add_storage, add_range, add_functions, add_families, add_winograd}) add(dtype, all);
     run_experiments(runner, std::span(all).subspan(first));
   }
-  const size_t first = all.size();
-  add_requantizers(all);
-  // One of the two types of activations is enough.
-  const std::span quantised = std::span(all).subspan(first);
-  run_experiments(runner, quantised.first(quantised.size() / 2));
-  run_experiments(runner, quantised.last(quantised.size() / 2));
+  for (const DType activations : {DType::kInt8, DType::kUint8}) {
+    const size_t first = all.size();
+    add_requantizers(activations, all);
+    run_experiments(runner, std::span(all).subspan(first));
+  }
 
   for (const auto read : {read_storage, read_range, read_functions, read_families, read_winograd, read_requantizers})
     read(all, found.profile);
@@ -102,7 +101,8 @@ Cached measure(const engines::Spec& spec, const engines::Info& engine, const eng
 
 // What overflows has no one right result.
 bool is_judged(const Experiment& experiment) {
-  return experiment.topic != Topic::kOverflow && experiment.topic != Topic::kFactorRange;
+  return !std::ranges::contains(std::array{Topic::kOverflow, Topic::kFactorRange, Topic::kTinyScales},
+                                experiment.topic);
 }
 
 void judge(const Experiments& experiments, Report& report) {

@@ -30,76 +30,99 @@ constexpr Setting kLargeMultiplier{0.1873, 15, 7};
 // A requantiser in float32 misses the nearest step by less than this.
 constexpr double kFloatMiss = 2e-4;
 
-// Up to so many steps, an engine that computes in 16-bit floats is still finer than one with few guard bits.
-constexpr double kFewSteps = 16;
+// No 16-bit float can hold weights that are so much smaller, and an integer kernel does not notice.
+constexpr double kTinyScale = 0x1p-24;
 
-Experiment product_of(const std::string& op, DType activations, const Setting& setting, Random& random) {
-  const auto integer = [&](int64_t most) {
-    return static_cast<double>(static_cast<int64_t>(random.next() % (2 * most + 1)) - most);
-  };
-  const Dims input = op == "Conv" ? Dims{1, kSide, 8, 16} : Dims{1, 2 * kSide, kSide};
-  const Dims weights = op == "Conv" ? Dims{kSide, kSide, 1, 1} : Dims{kSide, kSide};
-  const auto scalar = [](double value) { return scalar_of(DType::kFloat32, value); };
-  return {
-      Experiment::Topic::kRequantizer,
-      DType::kFloat32,
-      text("{} of {}", op, activations),
-      op,
-      {{"QuantizeLinear", {"x", "x_scale", "zero"}, {}, "xq"},
-       {"DequantizeLinear", {"xq", "x_scale", "zero"}, {}, "xd"},
-       {"DequantizeLinear", {"w", "w_scale", "w_zero"}, {}, "wd"},
-       {op, {"xd", "wd"}, {}, "sum"},
-       {"QuantizeLinear", {"sum", "y_scale", "zero"}, {}, "yq"},
-       {"DequantizeLinear", {"yq", "y_scale", "zero"}}},
-      {{"x", filled(DType::kFloat32, input, [&](int64_t) { return kInputScale * integer(setting.largest_input); })}},
-      {{"w", filled(DType::kInt8, weights, [&](int64_t) { return integer(setting.largest_weight); })},
-       {"x_scale", scalar(kInputScale)},
-       {"w_scale", scalar(kWeightScale)},
-       {"y_scale", scalar(kInputScale * kWeightScale / setting.multiplier)},
-       {"zero", scalar_of(activations, activations == DType::kUint8 ? 128 : 0)},
-       {"w_zero", scalar_of(DType::kInt8, 0)}}};
+// An integer Softmax takes its exponentials and its reciprocal from tables, and is a design up to this error.
+constexpr double kLargestSoftmaxError = 0x1p-7;
+constexpr double kSoftmaxStep = 1.0 / 255;
+
+Tensor scale_of(double value) { return scalar_of(DType::kFloat32, value); }
+
+// Puts quantisers around the steps, which read "xd" and give "exact". The result is in steps.
+std::vector<Step> between_quantizers(const std::vector<Step>& inner, const std::string& result_zero) {
+  std::vector<Step> steps{{"QuantizeLinear", {"x", "x_scale", "zero"}, {}, "xq"},
+                          {"DequantizeLinear", {"xq", "x_scale", "zero"}, {}, "xd"}};
+  steps.append_range(inner);
+  steps.push_back({"QuantizeLinear", {"exact", "y_scale", result_zero}, {}, "yq"});
+  steps.push_back({"DequantizeLinear", {"yq", "one", result_zero}});
+  return steps;
 }
 
-double step_of(const Experiment& product) { return number_at(product.weights.at("y_scale"), 0); }
+double integer_up_to(int64_t most, Random& random) {
+  return static_cast<double>(static_cast<int64_t>(random.next() % (2 * most + 1)) - most);
+}
 
-// By how much more than half a step the results of up to so many steps are off.
-double largest_miss(const Experiment& product, double most_steps) {
-  Experiment unrounded = product;
+Experiment product_of(const std::string& op, DType activations, const Setting& setting, double weight_scale,
+                      Random& random) {
+  const Dims input = op == "Conv" ? Dims{1, kSide, 8, 16} : Dims{1, 2 * kSide, kSide};
+  const Dims weights = op == "Conv" ? Dims{kSide, kSide, 1, 1} : Dims{kSide, kSide};
+  return {weight_scale == kWeightScale ? Experiment::Topic::kRequantizer : Experiment::Topic::kTinyScales,
+          activations,
+          "quantised " + op,
+          op,
+          between_quantizers(
+              {{"DequantizeLinear", {"w", "w_scale", "w_zero"}, {}, "wd"}, {op, {"xd", "wd"}, {}, "exact"}}, "zero"),
+          {{"x", filled(DType::kFloat32, input,
+                        [&](int64_t) { return kInputScale * integer_up_to(setting.largest_input, random); })}},
+          {{"w", filled(DType::kInt8, weights, [&](int64_t) { return integer_up_to(setting.largest_weight, random); })},
+           {"x_scale", scale_of(kInputScale)},
+           {"w_scale", scale_of(weight_scale)},
+           {"y_scale", scale_of(kInputScale * weight_scale / setting.multiplier)},
+           {"one", scale_of(1)},
+           {"zero", scalar_of(activations, activations == DType::kUint8 ? 128 : 0)},
+           {"w_zero", scalar_of(DType::kInt8, 0)}}};
+}
+
+Experiment softmax_of(DType activations, int64_t length, double input_scale, Random& random) {
+  const bool is_unsigned = activations == DType::kUint8;
+  const auto logit = [&](int64_t) { return input_scale * std::clamp(std::round(32 * random.normal()), -127.0, 127.0); };
+  return {Experiment::Topic::kQuantizedFunction,
+          activations,
+          "quantised Softmax",
+          "Softmax",
+          between_quantizers({{"Softmax", {"xd"}, {}, "exact"}}, "y_zero"),
+          {{"x", filled(DType::kFloat32, {1, 8, 16384 / 8 / length, length}, logit)}},
+          {{"x_scale", scale_of(input_scale)},
+           {"y_scale", scale_of(is_unsigned ? kSoftmaxStep : 2 * kSoftmaxStep)},
+           {"one", scale_of(1)},
+           {"zero", scalar_of(activations, is_unsigned ? 128 : 0)},
+           {"y_zero", scalar_of(activations, 0)}}};
+}
+
+double step_of(const Experiment& experiment) { return number_at(experiment.weights.at("y_scale"), 0); }
+
+// By how much more than half a step the results are off, where they are not clipped.
+double largest_miss(const Experiment& experiment) {
+  Experiment unrounded = experiment;
   unrounded.steps.resize(unrounded.steps.size() - 2);
   unrounded.steps.back().output = "y";
-  const double step = step_of(product);
+  const double most = experiment.op_type == "Softmax" && experiment.dtype == DType::kUint8 ? UINT8_MAX : INT8_MAX;
   double miss = 0;
-  for (const auto [got, sum] : std::views::zip(numbers_of(product.result), numbers_of(unrounded.expected().values))) {
-    if (std::abs(sum / step) > most_steps) continue;
-    miss = std::isfinite(got) ? std::max(miss, std::abs(std::round(got / step) - sum / step) - 0.5) : INFINITY;
+  for (const auto [got, exact] :
+       std::views::zip(numbers_of(experiment.result), numbers_of(unrounded.expected().values))) {
+    const double steps = exact / step_of(experiment);
+    if (std::abs(steps) <= most)
+      miss = std::isfinite(got) ? std::max(miss, std::abs(std::round(got) - steps) - 0.5) : INFINITY;
   }
   return miss;
 }
 
-}  // namespace
-
-void add_requantizers(Experiments& experiments) {
-  Random random(5);
-  for (const DType activations : {DType::kInt8, DType::kUint8}) {
-    for (const char* op : {"Conv", "MatMul"}) {
-      for (const Setting& setting : {kSmallMultiplier, kLargeMultiplier})
-        experiments.push_back(product_of(op, activations, setting, random));
-    }
-  }
+std::vector<const Experiment*> in_either_type(const Experiments& experiments, Experiment::Topic topic) {
+  std::vector<const Experiment*> all = results_on(experiments, topic, DType::kInt8);
+  all.append_range(results_on(experiments, topic, DType::kUint8));
+  return all;
 }
 
-void read_requantizers(const Experiments& experiments, Profile& profile) {
-  const Rounding floats(profile, DType::kFloat32);
-  const bool is_narrow = floats.unit > Profile().storage.unit_roundoff() * 2;
+void read_rounding(const Experiments& experiments, Profile& profile) {
   double with_small = 0;
   double with_large = 0;
-  for (const Experiment* each : results_on(experiments, Experiment::Topic::kRequantizer, DType::kFloat32)) {
-    if (each->share_imitated_by(profile) > 0.999) continue;
+  for (const Experiment* each : in_either_type(experiments, Experiment::Topic::kRequantizer)) {
     double& miss =
         kInputScale * kWeightScale / step_of(*each) > 2 * kSmallMultiplier.multiplier ? with_large : with_small;
-    miss = std::max(miss, largest_miss(*each, is_narrow ? kFewSteps : INT8_MAX));
+    miss = std::max(miss, largest_miss(*each));
   }
-  if (std::max(with_small, with_large) <= std::max(kFloatMiss, is_narrow ? 3 * floats.unit * kFewSteps : 0)) return;
+  if (std::max(with_small, with_large) <= kFloatMiss) return;
   for (int64_t bits = engines::kUsualGuardBits; bits >= engines::kFewestGuardBits; --bits) {
     const double slack = engines::slack_of_guard_bits(bits);
     const bool rounds_twice = with_large > 2 * slack && with_large <= kLargeMultiplier.multiplier;
@@ -108,6 +131,42 @@ void read_requantizers(const Experiments& experiments, Profile& profile) {
     profile.rounds_twice = rounds_twice;
     return;
   }
+}
+
+}  // namespace
+
+void add_requantizers(DType activations, Experiments& experiments) {
+  Random random(5);
+  for (const char* op : {"Conv", "MatMul"}) {
+    for (const Setting& setting : {kSmallMultiplier, kLargeMultiplier})
+      experiments.push_back(product_of(op, activations, setting, kWeightScale, random));
+    experiments.push_back(product_of(op, activations, kSmallMultiplier, kTinyScale * kWeightScale, random));
+  }
+  for (const int64_t length : {8, 32, 128}) {
+    for (const double scale : {0x1p-5, 0x1p-3}) experiments.push_back(softmax_of(activations, length, scale, random));
+  }
+}
+
+void read_requantizers(const Experiments& experiments, Profile& profile) {
+  // An engine that computes quantised nodes in narrow floats has no requantiser. Its floats' error bars hold.
+  const Rounding floats(profile, DType::kFloat32);
+  const std::vector<const Experiment*> tiny = in_either_type(experiments, Experiment::Topic::kTinyScales);
+  const bool is_narrow = std::max(floats.factors, floats.accumulator) > 2 * Profile().storage.unit_roundoff();
+  const auto is_near = [](const Experiment* each) { return largest_miss(*each) < 0.5; };
+  const auto is_imitated = [&](const Experiment* each) {
+    return each->share_imitated_by(profile) > kShareOfSameDesign;
+  };
+  if (is_narrow && (tiny.empty() || !std::ranges::all_of(tiny, is_near) || std::ranges::all_of(tiny, is_imitated)))
+    return;
+  profile.has_integer_kernels = is_narrow;
+  read_rounding(experiments, profile);
+
+  double error = 0;
+  for (const Experiment* each : in_either_type(experiments, Experiment::Topic::kQuantizedFunction))
+    error = std::max(error, (largest_miss(*each) - profile.step_slack - kFloatMiss) * step_of(*each));
+  if (error <= 0 || error > kLargestSoftmaxError || profile.step_slack == 0) return;
+  profile.has_integer_kernels = true;
+  profile.allowances[{"Softmax", DType::kInt8}] = {.absolute = allowance_above(error)};
 }
 
 }  // namespace assay::probe

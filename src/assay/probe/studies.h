@@ -27,7 +27,7 @@ void add_winograd(DType dtype, Experiments& experiments);
 void read_winograd(const Experiments& experiments, Profile& profile);
 
 // How the integer sum of a quantised product becomes a step.
-void add_requantizers(Experiments& experiments);
+void add_requantizers(DType activations, Experiments& experiments);
 void read_requantizers(const Experiments& experiments, Profile& profile);
 
 inline constexpr std::array kProbedTypes{DType::kFloat32, DType::kFloat16};

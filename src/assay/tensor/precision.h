@@ -43,9 +43,12 @@ struct Profile {
 
   double step_slack = 0;      // how many steps past a half a quantised value may be off: requantising in fixed point
   bool rounds_twice = false;  // a quantised product may be off by one unit of its integer sum
+  // Whether a node between quantisers is computed in integers, so that the narrow floats above do not touch it.
+  bool has_integer_kernels = false;
   bool is_bit_exact = false;  // each result must be the very one that `sim` gives
 
-  // By the type of the result. The key of an allowance for all types has DType::kUndefined.
+  // By the type of the result. The key of an allowance for all types has DType::kUndefined, and that of one for
+  // an integer kernel has DType::kInt8.
   std::map<std::pair<Family, DType>, Arithmetic> families;
   std::map<std::pair<std::string, DType>, Allowance> allowances;
 

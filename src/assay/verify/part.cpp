@@ -14,7 +14,8 @@ namespace {
 Type type_in_part(const VerifyContext& context, const Value& value, const Tensor& content) {
   Type type = type_holding(value, content);
   const Type& declared = context.declared_type(value);
-  if (!content.is_array() || !type.shape || !declared.shape || declared.shape->size() != type.shape->size())
+  if (context.engine().fixes_shapes || !content.is_array() || !type.shape || !declared.shape ||
+      declared.shape->size() != type.shape->size())
     return type;
   for (size_t i = 0; i < type.shape->size(); ++i) {
     if (!(*declared.shape)[i].is_number()) (*type.shape)[i] = (*declared.shape)[i];

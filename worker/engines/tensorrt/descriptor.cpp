@@ -15,7 +15,11 @@ constexpr std::string_view kOperators =
 
 // Its makers' list leaves out some types that it takes.
 bool may_take_unlisted(const Node& node, DType dtype) {
-  return (dtype == DType::kInt32 || dtype == DType::kInt64 || dtype == DType::kBool) && !node.is("DequantizeLinear");
+  using enum DType;
+  if (node.is("Cast") || node.is("CastLike"))
+    return dtype == kInt8 || dtype == kInt4 || dtype == kFloat8E4M3FN || dtype == kFloat4E2M1;
+  if (dtype == kInt8) return !node.is("Clip") && !node.is("Mod") && !node.is("DequantizeLinear");
+  return (dtype == kInt32 || dtype == kInt64 || dtype == kBool) && !node.is("DequantizeLinear");
 }
 
 // The table has the release whose parser is nearest to that of TensorRT for RTX 1.7, which the tests compare it with.
@@ -124,7 +128,8 @@ const Register kEngine({
                   .triton = TritonBackend{.config = [](Spec&) { return TritonConfig{"platform: \"tensorrt_plan\"\n"}; },
                                           .build = TritonBuild{"plan", "/usr/src/tensorrt/bin", trtexec_command}}},
     .support = OperatorSupport{.table = kOperators,
-                               .listed_domains = {"ai.onnx.ml", "com.microsoft"},
+                               .listed_domains = {"ai.onnx.ml", "ai.onnx.preview", "ai.onnx.preview.training",
+                                                  "com.microsoft"},
                                .may_take_unlisted = may_take_unlisted,
                                .broken_restriction = broken_restriction,
                                .edition_of = edition_of,

@@ -102,7 +102,9 @@ class NodeJudge {
         fusions_.keep(*output, got.tensor);
       } else {
         untapped_[output] = sources_of(node);
-        if (context_.profile().allowance_for(node.op_name(), outputs[i].dtype) != nullptr)
+        // An error that goes on into the next node's sums is one σ. One that is only quantised stays a bound.
+        if (context_.profile().allowance_for(node.op_name(), outputs[i].dtype) != nullptr &&
+            !is_in_integer_kernel(node))
           outputs[i] = compute(node, context_.rounding_mode_in_group())[i];
       }
       result_.origins.see(*output, outputs[i].values, frame_);

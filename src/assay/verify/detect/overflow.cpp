@@ -62,6 +62,7 @@ Finding overflow(const std::string& subject, int64_t count, const Tensor& got, c
 
 void check_storable(const VerifyContext& context, Evidence& evidence, const Node& node, const interp::Frame& frame,
                     const Tensor& got) {
+  if (context.profile().has_integer_kernels && is_in_integer_kernel(node)) return;
   for (const Value* input : node.dependencies()) {
     if (is_constant(*input) || input->producer() == nullptr)
       check_value(context, evidence, node, *input, frame.get(*input).values, got);

@@ -6,6 +6,7 @@
 
 #include "assay/base/progress.h"
 #include "assay/interp/reference.h"
+#include "assay/ir/group.h"
 #include "assay/probe/departures.h"
 #include "assay/tensor/distance.h"
 
@@ -16,14 +17,22 @@ using Mode = ops::RoundingMode::Kind;
 
 bool touches_model(const VerifyContext& context, const probe::Departure& departure) {
   return std::ranges::any_of(all_nodes(*context.model.graph), [&](const Node* node) {
+    // The quantisers at a model's ends are the CPU's, or as exact.
+    const bool in_integers =
+        context.profile().has_integer_kernels && (is_in_integer_kernel(*node) || is_dequantize(*node));
     const auto touches = [&](const Value* v) {
-      return v != nullptr && departure.touches(*node, context.declared_type(*v).dtype);
+      return v != nullptr && departure.touches(*node, in_integers ? DType::kInt8 : context.declared_type(*v).dtype);
     };
     return std::ranges::any_of(node->outputs(), touches);
   });
 }
 
-std::string percent(double share) { return std::isfinite(share) ? text("{:.2g}%", 100 * share) : "not finite"; }
+std::string percent(double share) {
+  if (!std::isfinite(share)) return "infinitely far";
+  return share < 1e-5
+             ? "under 0.001%"
+             : text("{:.{}f}%", 100 * share, std::max(0, -1 - static_cast<int>(std::floor(std::log10(share)))));
+}
 
 // How far the outputs lie from the exact ones when the reference computes by a profile.
 class Simulator {
@@ -98,8 +107,7 @@ void warn_of_departures(const VerifyContext& context, Evidence& evidence, numeri
           with_all[is_imitated] = simulator.distances(context.profile(), is_imitated);
         finding.effects = {effect_of(graph, with_all.at(is_imitated), simulator.distances(without, is_imitated))};
         finding.impact = finding.effects[0].share;
-        finding.details.push_back(
-            text("the engine's own outputs are up to {} from the exact ones", percent(own_distance)));
+        finding.details.push_back(text("the engine's own outputs are {} from the exact ones", percent(own_distance)));
       }
     } catch (const Error& error) {
       if (error.cause() == Cause::kUnavailable) throw;
