@@ -5,6 +5,7 @@ import os
 from importlib import metadata
 from pathlib import Path
 
+import accelerators
 import advice
 import alarms
 import cold_start
@@ -30,6 +31,7 @@ import repairs
 import scale
 import serving
 import speed
+import tensorrt_builds
 import timing
 import variants
 import viewers
@@ -45,6 +47,8 @@ SECTIONS = {
     "variants": variants,
     "precisions": precisions,
     "gpu": gpu,
+    "accelerators": accelerators,
+    "tensorrt": tensorrt_builds,
     "faults": faults,
     "culprits": culprits,
     "hidden-bugs": hidden_bugs,

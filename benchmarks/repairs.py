@@ -101,15 +101,15 @@ def measure_overflow(scratch: str) -> None:
         print_row(name, overflows, count, f"{sum(file.stat().st_size for file in path.parent.glob(path.name + '*')):,}")
 
 
-def measure_conformance(title: str) -> None:
+def measure_conformance(title: str, engine: str, seconds: str = CONFORM_SECONDS) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         flags = (
             "--engine",
-            ENGINES[title],
+            engine,
             "--seed",
             CONFORM_SEED,
             "--budget",
-            CONFORM_SECONDS,
+            seconds,
             "--reproducers",
             scratch,
         )
@@ -118,7 +118,7 @@ def measure_conformance(title: str) -> None:
             folder = Path(fault.get("reproducer", ""))
             inputs = ("--inputs", folder / "test_data_set_0")
             outcome = (
-                outcome_of(repair(folder / "model.onnx", ENGINES[title], scratch, *inputs))
+                outcome_of(repair(folder / "model.onnx", engine, scratch, *inputs))
                 if folder.name
                 else "no reproducer"
             )
@@ -137,4 +137,4 @@ def measure(_: Sequence[Path]) -> None:
             part(scratch)
     print_header("Faults that conform finds", "Engine", "Faults", "Repaired", "The rest")
     for title in ("ONNX Runtime 1.30", "OpenVINO"):
-        measure_conformance(title)
+        measure_conformance(title, ENGINES[title])

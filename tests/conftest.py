@@ -8,7 +8,7 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from browser import launch
-from support import TEST_TOOLS, free_port, wait_for
+from support import TEST_TOOLS, VULKAN_DRIVER, free_port, wait_for
 from viewing import serving, settle
 
 # Run by root, sshd wants a user and a folder of its own. It gets them in a private view of the file system.
@@ -16,9 +16,12 @@ AS_ROOT = 'mount --bind passwd /etc/passwd && mount -t tmpfs none /var && mkdir 
 
 
 @pytest.fixture(autouse=True)
-def _in_scratch_folder(tmp_path, monkeypatch):
+def _in_scratch_folder(tmp_path, tmp_path_factory, monkeypatch):
     """Reproducers land in the working folder, and an active environment could hold another ONNX Runtime."""
     monkeypatch.chdir(tmp_path)
+    # Measured profiles and compiled shaders serve all the tests of one run, and stay out of the user's own cache.
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.getbasetemp() / "cache"))
+    monkeypatch.setenv("VK_ICD_FILENAMES", str(VULKAN_DRIVER))
     for variable in ("VIRTUAL_ENV", "CONDA_PREFIX"):
         monkeypatch.delenv(variable, raising=False)
 

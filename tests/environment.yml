@@ -1,4 +1,4 @@
-# What only the tests need: a real sshd, Graphviz, shells, and the tools to build the worker for a board and to run it there.
+# What only the tests need: a real sshd, Graphviz, shells, a Vulkan driver, and the tools to build the worker for a board and to run it there.
 name: assay-tests
 channels:
   - conda-forge
@@ -9,6 +9,8 @@ dependencies:
   - zsh 5.*
   - curl 8.*
   - fish 4.*
+  - mesa-lavapipe 26.*
+  - libvulkan-loader 1.*
   - gxx_impl_linux-aarch64 15.*
   - sysroot_linux-aarch64 2.28.*
   - qemu-execve-aarch64 10.*

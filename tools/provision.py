@@ -27,11 +27,13 @@ TEST_MANIFEST = ROOT / "tests" / "environment.yml"
 
 ONNX_SOURCES = TOOLCHAIN / "onnx"
 SERVING = TOOLCHAIN / "serving"
+ACCELERATORS = TOOLCHAIN / "accelerators"
 OPENVINO_HEADERS = "openvino/include/openvino/c/"
 
 ONNX = "1.24.0"
 ONNXRUNTIME = "1.30.0"
 OPENVINO = "2026.5.*"
+ONNXRUNTIME_FOR_CUDA = "onnxruntime-gpu==1.32.0"
 PERF_ANALYZER = "perf-analyzer==2.60.0"
 RATTLER = ("py-rattler==0.30.*", "pyyaml==6.*")
 
@@ -108,11 +110,26 @@ def install_openvino_headers() -> None:
         wheel.extractall(TOOLCHAIN, [name for name in wheel.namelist() if name.startswith(OPENVINO_HEADERS)])
 
 
-def install_serving_peers() -> None:
-    shutil.rmtree(SERVING, ignore_errors=True)
+def install_group(group: str, folder: Path) -> None:
+    shutil.rmtree(folder, ignore_errors=True)
     python = ENVIRONMENT / "bin" / "python"
-    run([python, "-m", "venv", "--without-pip", SERVING])
-    run([python, "-m", "pip", "--python", SERVING / "bin" / "python", "install", "--quiet", "--group", "serving"])
+    run([python, "-m", "venv", "--without-pip", folder])
+    run([python, "-m", "pip", "--python", folder / "bin" / "python", "install", "--quiet", "--group", group])
+
+
+def packages_of(group: str) -> str:
+    return (ROOT / "pyproject.toml").read_text().partition(f"\n{group} = [")[2].partition("\n]")[0]
+
+
+def install_accelerators() -> None:
+    install_group("accelerators", ACCELERATORS)
+    with wheel_of(ONNXRUNTIME_FOR_CUDA) as wheel:
+        wheel.extractall(ACCELERATORS / "for-cuda", [name for name in wheel.namelist() if "/libonnxruntime" in name])
+
+
+def install_serving_peers() -> None:
+    install_group("serving", SERVING)
+    python = ENVIRONMENT / "bin" / "python"
     anyway = ["--no-deps", "--only-binary", ":all:", "--platform", "manylinux_2_38_x86_64"]
     run(
         [
@@ -179,5 +196,6 @@ if __name__ == "__main__":
     provision()
     if sys.argv[1:] == ["--tests"]:
         once("test tools", TEST_MANIFEST.read_text(), lambda: install_environment(TEST_MANIFEST, TEST_ENVIRONMENT))
-        group = (ROOT / "pyproject.toml").read_text().partition("serving = [")[2].partition("\n]")[0]
-        once("serving peers", f"{group}{PERF_ANALYZER}{MANIFEST.read_text()}", install_serving_peers)
+        once("serving peers", f"{packages_of('serving')}{PERF_ANALYZER}{MANIFEST.read_text()}", install_serving_peers)
+        recipe = f"{packages_of('accelerators')}{ONNXRUNTIME_FOR_CUDA}{MANIFEST.read_text()}"
+        once("accelerators", recipe, install_accelerators)

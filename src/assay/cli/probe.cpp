@@ -25,9 +25,11 @@ Datum arithmetic_record(const Arithmetic& own) {
 }
 
 Datum allowance_record(const Allowance& allowance) {
-  return record("Allowance", "By how much one operator may be off in one type, beyond rounding.",
-                {{"absolute", allowance.absolute, "For any result"},
-                 {"relative", allowance.relative, "As a share of the result"}});
+  return record(
+      "Allowance", "By how much one operator may be off in one type, beyond rounding.",
+      {{"absolute", allowance.absolute, "For any result"},
+       {"relative", allowance.relative, "As a share of the result"},
+       {"skips_quantizer", only_if(allowance.skips_quantizer, true), "Whether it may read its input unquantised"}});
 }
 
 // By name and then by type.

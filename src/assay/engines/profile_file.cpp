@@ -55,7 +55,10 @@ Allowance allowance_in(io::Config& config) {
     if (given < 0) config.fail(key, "cannot be negative");
     return given;
   };
-  return {.absolute = size("absolute"), .relative = size("relative"), .of_rms = size("of_rms")};
+  return {.absolute = size("absolute"),
+          .relative = size("relative"),
+          .of_rms = size("of_rms"),
+          .skips_quantizer = config.flag("skips_quantizer").value_or(false)};
 }
 
 void read_families(io::Config& config, Profile& profile) {
@@ -177,6 +180,7 @@ std::string in_toml(const Profile& profile) {
          {std::pair("absolute", allowance.absolute), {"relative", allowance.relative}, {"of_rms", allowance.of_rms}}) {
       if (size > 0) toml += text("{} = {:.2e}\n", name, size);
     }
+    if (allowance.skips_quantizer) toml += "skips_quantizer = true\n";
   }
   return toml;
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "assay/ir/attributes.h"
+#include "assay/ir/group.h"
 #include "assay/kernels/whole.h"
 #include "assay/tensor/statistics.h"
 
@@ -58,8 +59,17 @@ double largest_scale_of(const Value* value) {
   return scale != nullptr && is_float(scale->dtype()) && scale->size() > 0 ? statistics_of(*scale).max : 0;
 }
 
-}  // namespace
+// Whether the DequantizeLinear follows an integer kernel, with which one of its readers may be fused.
+bool may_be_skipped(const Node& node, const Profile& profile) {
+  const Node* before = node.is("DequantizeLinear") ? node.inputs()[0]->producer() : nullptr;
+  return before != nullptr && is_in_integer_kernel(*before) &&
+         std::ranges::any_of(node.outputs()[0]->uses(), [&](const Use& use) {
+           const Allowance* allowance = profile.allowance_for(use.node->op_name(), DType::kInt8);
+           return allowance != nullptr && allowance->skips_quantizer;
+         });
+}
 
+// Whether an engine may compute the node by Winograd's algorithm, if its weights have that shape.
 bool suits_winograd(const Node& node, const Dims& weights) {
   const auto are_ones = [&](const char* name) {
     return std::ranges::all_of(attribute_or(node, name, Dims{}), [](int64_t each) { return each == 1; });
@@ -68,10 +78,13 @@ bool suits_winograd(const Node& node, const Dims& weights) {
          are_ones("strides") && are_ones("dilations");
 }
 
+// One unit of the integer sum, if the node is a product of two dequantised tensors. Else 0.
 double unit_of_integer_sum(const Node& node) {
   if (!(node.is("Conv") || node.is("MatMul") || node.is("Gemm")) || node.inputs().size() < 2) return 0;
   return largest_scale_of(node.inputs()[0]) * largest_scale_of(node.inputs()[1]);
 }
+
+}  // namespace
 
 void apply_designs(const Node& node, const Frame* frame, const ops::RoundingMode& rounding_mode, Estimate& result) {
   const Profile* profile = rounding_mode.profile;
@@ -91,9 +104,13 @@ void apply_designs(const Node& node, const Frame* frame, const ops::RoundingMode
       suits_winograd(node, frame->get(*node.inputs()[1]).dims()))
     add_winograd(own.winograd, result);
   if (const Allowance* allowance = profile->allowance_for(node.op_name(), dtype)) add_allowance(*allowance, result);
+  // The value before the quantiser is within half a step. The bar has a whole one, since a function of several terms
+  // takes their errors for independent.
+  if (rounding_mode.in_integers && may_be_skipped(node, *profile))
+    add_allowance({.absolute = largest_scale_of(node.outputs()[0]) / kBar}, result);
   // The quantiser that follows takes a value within the bar for a near tie.
   if (const double unit = profile->rounds_twice ? unit_of_integer_sum(node) : 0; unit > 0)
-    add_allowance({.absolute = unit / kBar}, result);
+    add_allowance({.absolute = kUnitsOfSumMissed * unit / kBar}, result);
 }
 
 }  // namespace assay::interp

@@ -10,10 +10,8 @@ namespace assay::interp {
 // When imitating, it rounds the result as the operator's family stores it. `frame` has the inputs, and may be null.
 void apply_designs(const Node& node, const Frame* frame, const ops::RoundingMode& rounding_mode, Estimate& result);
 
-// Whether an engine may compute the node by Winograd's algorithm, if its weights have that shape.
-bool suits_winograd(const Node& node, const Dims& weights);
-
-// One unit of the integer sum, if the node is a product of two dequantised tensors. Else 0.
-double unit_of_integer_sum(const Node& node);
+// A requantiser that rounds twice may be off by so many units of the integer sum: one where it rounds the scaled sum to
+// a whole number, and one where it does so with the bias.
+inline constexpr double kUnitsOfSumMissed = 2;
 
 }  // namespace assay::interp

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "assay/engines/profile_file.h"
-#include "assay/interp/designs.h"
 #include "assay/ir/group.h"
 #include "assay/probe/studies.h"
 
@@ -49,13 +47,12 @@ void add_of_all_operators(const Profile& profile, const Profile& presumed, std::
                    of_halves, [](Profile& own) { own.saturates_at = 0; }});
   }
   if (profile.step_slack > 0) {
-    all.push_back({"requantize",
-                   profile.rounds_twice
-                       ? "requantises in fixed point and rounds twice, first to a whole number as gemmlowp does"
-                       : text("requantises in fixed point and rounds twice, first to {} bits below the step",
-                              engines::guard_bits_of(profile)),
-                   "", [](const Node& node, DType) { return is_quantize(node) || node.op_type.starts_with("QLinear"); },
-                   [](Profile& own) { std::tie(own.step_slack, own.rounds_twice) = std::pair(0, false); }, false});
+    all.push_back(
+        {"requantize",
+         text("requantises in fixed point and rounds twice, so it may miss the nearest step by 1/{:.0f} of a step{}",
+              1 / profile.step_slack, profile.rounds_twice ? " and two units of a product's integer sum" : ""),
+         "", [](const Node& node, DType) { return is_quantize(node) || node.op_type.starts_with("QLinear"); },
+         [](Profile& own) { std::tie(own.step_slack, own.rounds_twice) = std::pair(0, false); }, false});
   }
 }
 
@@ -101,12 +98,19 @@ std::vector<Departure> departures_of(const Profile& profile, const Profile& pres
     for (const FamilyName& name : kFamilies) add_of_family(profile, presumed, name, dtype, all);
   }
   for (const auto& [key, allowance] : profile.allowances) {
-    all.push_back(
-        {text("approximation.{}.{}", key.first, key.second),
-         text("approximates functions of {} tensors", key.second == DType::kInt8 ? "quantised" : name_of(key.second)),
-         text("{} (to {:.1e})", key.first, std::max(allowance.absolute, allowance.relative)),
-         [key](const Node& node, DType dtype) { return dtype == key.second && node.op_name() == key.first; },
-         [key](Profile& own) { own.allowances.erase(key); }, false});
+    const auto touches = [key](const Node& node, DType dtype) {
+      return dtype == key.second && node.op_name() == key.first;
+    };
+    const auto undo = [key](Profile& own) { own.allowances.erase(key); };
+    if (allowance.skips_quantizer) {
+      all.push_back({"fusion." + key.first, "skips the quantiser between two integer kernels that it fuses", key.first,
+                     touches, undo, false});
+      continue;
+    }
+    all.push_back({text("approximation.{}.{}", key.first, key.second),
+                   text("approximates {} functions", key.second == DType::kInt8 ? "quantised" : name_of(key.second)),
+                   text("{} (to {:.1e})", key.first, std::max(allowance.absolute, allowance.relative)), touches, undo,
+                   false});
   }
   return all;
 }
@@ -132,8 +136,7 @@ Finding warning_of(std::span<const Departure> departures, const engines::Info& e
     if (engine.measured && engine.measured->turned_off_by.contains(each.key))
       ended[engine.measured->turned_off_by.at(each.key)].push_back(each.part);
   }
-  if (!parts.empty())
-    finding.message += (finding.message.contains("approximates") ? ": " : ", in ") + alternatives(parts, " and ");
+  if (!parts.empty()) finding.message += ": " + alternatives(parts, " and ");
   const auto has_twin_in_floats = [&](const Departure& each) {
     const std::string twin = each.key.substr(0, each.key.rfind('.')) + ".float32";
     return !each.key.ends_with(".float16") || engine.profile.keeps_in_half(DType::kFloat32) ||

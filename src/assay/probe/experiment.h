@@ -3,6 +3,7 @@
 #include "assay/base/random.h"
 #include "assay/engines/runner.h"
 #include "assay/numerics/comparison.h"
+#include "assay/ops/rounding_mode.h"
 
 namespace assay::probe {
 
@@ -28,6 +29,7 @@ struct Experiment {
     kRequantizer,
     kTinyScales,
     kQuantizedFunction,
+    kQuantizedFusion,
   };
 
   Topic topic;

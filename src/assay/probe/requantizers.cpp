@@ -6,6 +6,8 @@
 #include <ranges>
 
 #include "assay/engines/profile_file.h"
+#include "assay/interp/designs.h"
+#include "assay/ops/compose.h"
 #include "assay/probe/studies.h"
 #include "assay/tensor/elements.h"
 
@@ -25,6 +27,7 @@ struct Setting {
 };
 
 constexpr Setting kSmallMultiplier{0.0023117, 127, 63};
+constexpr Setting kMiddleMultiplier{0.0413, 31, 15};
 constexpr Setting kLargeMultiplier{0.1873, 15, 7};
 
 // A requantiser in float32 misses the nearest step by less than this.
@@ -53,25 +56,72 @@ double integer_up_to(int64_t most, Random& random) {
   return static_cast<double>(static_cast<int64_t>(random.next() % (2 * most + 1)) - most);
 }
 
+// A Conv has a bias, and a scale for each channel, so that many multipliers are tried: up to the setting's.
 Experiment product_of(const std::string& op, DType activations, const Setting& setting, double weight_scale,
                       Random& random) {
-  const Dims input = op == "Conv" ? Dims{1, kSide, 8, 16} : Dims{1, 2 * kSide, kSide};
-  const Dims weights = op == "Conv" ? Dims{kSide, kSide, 1, 1} : Dims{kSide, kSide};
-  return {weight_scale == kWeightScale ? Experiment::Topic::kRequantizer : Experiment::Topic::kTinyScales,
-          activations,
-          "quantised " + op,
-          op,
-          between_quantizers(
-              {{"DequantizeLinear", {"w", "w_scale", "w_zero"}, {}, "wd"}, {op, {"xd", "wd"}, {}, "exact"}}, "zero"),
-          {{"x", filled(DType::kFloat32, input,
-                        [&](int64_t) { return kInputScale * integer_up_to(setting.largest_input, random); })}},
-          {{"w", filled(DType::kInt8, weights, [&](int64_t) { return integer_up_to(setting.largest_weight, random); })},
-           {"x_scale", scale_of(kInputScale)},
-           {"w_scale", scale_of(weight_scale)},
-           {"y_scale", scale_of(kInputScale * weight_scale / setting.multiplier)},
-           {"one", scale_of(1)},
-           {"zero", scalar_of(activations, activations == DType::kUint8 ? 128 : 0)},
-           {"w_zero", scalar_of(DType::kInt8, 0)}}};
+  const bool is_conv = op == "Conv";
+  const Dims input = is_conv ? Dims{1, kSide, 8, 16} : Dims{1, 2 * kSide, kSide};
+  const Dims weights = is_conv ? Dims{kSide, kSide, 1, 1} : Dims{kSide, kSide};
+  const Dims channels = is_conv ? Dims{kSide} : Dims{};
+  const Tensor scales = filled(DType::kFloat32, channels,
+                               [&](int64_t i) { return weight_scale * (1 - static_cast<double>(i) / (2 * kSide)); });
+  Experiment made{
+      weight_scale == kTinyScale * kWeightScale ? Experiment::Topic::kTinyScales : Experiment::Topic::kRequantizer,
+      activations,
+      "quantised " + op,
+      op,
+      {{"DequantizeLinear", {"w", "w_scale", "w_zero"}, {ops::with("axis", 0)}, "wd"}, {op, {"xd", "wd"}, {}, "exact"}},
+      {{"x", filled(DType::kFloat32, input,
+                    [&](int64_t) { return kInputScale * integer_up_to(setting.largest_input, random); })}},
+      {{"w", filled(DType::kInt8, weights, [&](int64_t) { return integer_up_to(setting.largest_weight, random); })},
+       {"x_scale", scale_of(kInputScale)},
+       {"w_scale", scales},
+       {"y_scale", scale_of(kInputScale * weight_scale / setting.multiplier)},
+       {"one", scale_of(1)},
+       {"zero", scalar_of(activations, activations == DType::kUint8 ? 128 : 0)},
+       {"w_zero", Tensor::zeros(DType::kInt8, channels)}}};
+  if (is_conv) {
+    const auto most = static_cast<int64_t>(20 / setting.multiplier);
+    made.weights["b"] = filled(DType::kInt32, channels, [&](int64_t) { return integer_up_to(most, random); });
+    made.weights["b_scale"] =
+        filled(DType::kFloat32, channels, [&](int64_t i) { return kInputScale * number_at(scales, i); });
+    made.steps.back().inputs.emplace_back("bd");
+    made.steps.insert(made.steps.begin(), {"DequantizeLinear", {"b", "b_scale"}, {ops::with("axis", 0)}, "bd"});
+  }
+  made.steps = between_quantizers(made.steps, "zero");
+  return made;
+}
+
+// An operator after a product, with a coarse quantiser between the two. The values are of about 2.
+Experiment fusion_of(const std::string& op, DType activations, Random& random) {
+  Experiment made = product_of("Conv", activations, kSmallMultiplier, 0x1p-10, random);
+  std::vector<Step> inner(made.steps.begin() + 2, made.steps.end() - 2);
+  inner.back().output = "product";
+  const auto add_constant = [&](const std::string& name, double scale) {
+    made.weights[name] = filled(activations, {16}, [&](int64_t) { return 80 + integer_up_to(40, random); });
+    made.weights[name + "_scale"] = scale_of(scale);
+    made.weights[name + "_zero"] = scalar_of(activations, 0);
+    inner.insert(inner.end() - 1, {"DequantizeLinear", {name, name + "_scale", name + "_zero"}, {}, name + "_d"});
+  };
+  // The pair that ends a norm.
+  if (op == "Add") {
+    inner = {{"Mul", {"xd", "gain_d"}, {}, "product"}};
+    add_constant("gain", 0.003);
+    add_constant("shift", 0.003);
+  }
+  inner.push_back({"QuantizeLinear", {"product", "coarse", "zero"}, {}, "inner_q"});
+  inner.push_back({"DequantizeLinear", {"inner_q", "coarse", "zero"}, {}, "inner"});
+  inner.push_back({op, {"inner"}, {}, "exact"});
+  if (op == "Add") inner.back().inputs.emplace_back("shift_d");
+  made.weights["coarse"] = scale_of(8 * number_at(made.weights.at("y_scale"), 0));
+  made.steps = between_quantizers(inner, "zero");
+  std::tie(made.topic, made.kernel, made.op_type) =
+      std::tuple(Experiment::Topic::kQuantizedFusion, "quantised " + op, op);
+  std::erase_if(made.weights, [&](const auto& weight) {
+    return std::ranges::none_of(made.steps,
+                                [&](const Step& step) { return std::ranges::contains(step.inputs, weight.first); });
+  });
+  return made;
 }
 
 Experiment softmax_of(DType activations, int64_t length, double input_scale, Random& random) {
@@ -84,10 +134,10 @@ Experiment softmax_of(DType activations, int64_t length, double input_scale, Ran
           between_quantizers({{"Softmax", {"xd"}, {}, "exact"}}, "y_zero"),
           {{"x", filled(DType::kFloat32, {1, 8, 16384 / 8 / length, length}, logit)}},
           {{"x_scale", scale_of(input_scale)},
-           {"y_scale", scale_of(is_unsigned ? kSoftmaxStep : 2 * kSoftmaxStep)},
+           {"y_scale", scale_of(kSoftmaxStep)},
            {"one", scale_of(1)},
            {"zero", scalar_of(activations, is_unsigned ? 128 : 0)},
-           {"y_zero", scalar_of(activations, 0)}}};
+           {"y_zero", scalar_of(activations, is_unsigned ? 0 : INT8_MIN)}}};
 }
 
 double step_of(const Experiment& experiment) { return number_at(experiment.weights.at("y_scale"), 0); }
@@ -97,7 +147,7 @@ double largest_miss(const Experiment& experiment) {
   Experiment unrounded = experiment;
   unrounded.steps.resize(unrounded.steps.size() - 2);
   unrounded.steps.back().output = "y";
-  const double most = experiment.op_type == "Softmax" && experiment.dtype == DType::kUint8 ? UINT8_MAX : INT8_MAX;
+  const double most = experiment.op_type == "Softmax" ? UINT8_MAX : INT8_MAX;
   double miss = 0;
   for (const auto [got, exact] :
        std::views::zip(numbers_of(experiment.result), numbers_of(unrounded.expected().values))) {
@@ -115,20 +165,17 @@ std::vector<const Experiment*> in_either_type(const Experiments& experiments, Ex
 }
 
 void read_rounding(const Experiments& experiments, Profile& profile) {
-  double with_small = 0;
-  double with_large = 0;
+  double miss = 0;
+  double beyond_sum = 0;  // what the last units of the integer sum do not explain
   for (const Experiment* each : in_either_type(experiments, Experiment::Topic::kRequantizer)) {
-    double& miss =
-        kInputScale * kWeightScale / step_of(*each) > 2 * kSmallMultiplier.multiplier ? with_large : with_small;
+    const double multiplier = kInputScale * kWeightScale / step_of(*each);
     miss = std::max(miss, largest_miss(*each));
+    beyond_sum = std::max(beyond_sum, largest_miss(*each) - interp::kUnitsOfSumMissed * multiplier);
   }
-  if (std::max(with_small, with_large) <= kFloatMiss) return;
-  for (int64_t bits = engines::kUsualGuardBits; bits >= engines::kFewestGuardBits; --bits) {
-    const double slack = engines::slack_of_guard_bits(bits);
-    const bool rounds_twice = with_large > 2 * slack && with_large <= kLargeMultiplier.multiplier;
-    if (with_small > slack || (with_large > slack && !rounds_twice)) continue;
-    profile.step_slack = slack;
-    profile.rounds_twice = rounds_twice;
+  for (int64_t bits = engines::kUsualGuardBits; miss > kFloatMiss && bits >= engines::kFewestGuardBits; --bits) {
+    if (beyond_sum > engines::slack_of_guard_bits(bits)) continue;
+    profile.step_slack = engines::slack_of_guard_bits(bits);
+    profile.rounds_twice = miss > profile.step_slack;
     return;
   }
 }
@@ -138,13 +185,15 @@ void read_rounding(const Experiments& experiments, Profile& profile) {
 void add_requantizers(DType activations, Experiments& experiments) {
   Random random(5);
   for (const char* op : {"Conv", "MatMul"}) {
-    for (const Setting& setting : {kSmallMultiplier, kLargeMultiplier})
+    for (const Setting& setting : {kSmallMultiplier, kMiddleMultiplier, kLargeMultiplier})
       experiments.push_back(product_of(op, activations, setting, kWeightScale, random));
     experiments.push_back(product_of(op, activations, kSmallMultiplier, kTinyScale * kWeightScale, random));
   }
   for (const int64_t length : {8, 32, 128}) {
     for (const double scale : {0x1p-5, 0x1p-3}) experiments.push_back(softmax_of(activations, length, scale, random));
   }
+  for (const char* op : {"Relu", "HardSwish", "HardSigmoid", "Sigmoid", "Tanh", "Gelu", "Add"})
+    experiments.push_back(fusion_of(op, activations, random));
 }
 
 void read_requantizers(const Experiments& experiments, Profile& profile) {
@@ -160,6 +209,14 @@ void read_requantizers(const Experiments& experiments, Profile& profile) {
     return;
   profile.has_integer_kernels = is_narrow;
   read_rounding(experiments, profile);
+
+  for (const Experiment* each : in_either_type(experiments, Experiment::Topic::kQuantizedFusion)) {
+    Experiment unrounded = *each;
+    *std::ranges::find(unrounded.steps, "inner", &Step::output) = {"Identity", {"product"}, {}, "inner"};
+    if (largest_miss(*each) < 0.5 || largest_miss(unrounded) >= 0.5) continue;
+    profile.has_integer_kernels = true;
+    profile.allowances[{each->op_type, DType::kInt8}].skips_quantizer = true;
+  }
 
   double error = 0;
   for (const Experiment* each : in_either_type(experiments, Experiment::Topic::kQuantizedFunction))

@@ -44,7 +44,8 @@ const Allowance* Profile::allowance_for(const std::string& op_name, DType dtype)
 
 Profile Profile::at_tap() const {
   Profile own = *this;
-  for (auto& [key, each] : own.allowances) each = {each.absolute / kBar, each.relative / kBar, each.of_rms / kBar};
+  for (auto& [key, each] : own.allowances)
+    each = {each.absolute / kBar, each.relative / kBar, each.of_rms / kBar, each.skips_quantizer};
   return own;
 }
 

@@ -19,6 +19,9 @@ struct Allowance {
   double relative = 0;  // to each value
   double of_rms = 0;    // relative to the tensor's root mean square
 
+  // Of an integer kernel: fused with the one before, it may read that one's result as it was before it was quantised.
+  bool skips_quantizer = false;
+
   friend bool operator==(const Allowance&, const Allowance&) = default;
 };
 

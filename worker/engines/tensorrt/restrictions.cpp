@@ -61,7 +61,13 @@ class Checker {
     constexpr std::array kTypes{kFloat32, kFloat64, kFloat16,      kBfloat16,   kInt8, kUint8,      kInt32,
                                 kInt64,   kBool,    kFloat8E4M3FN, kFloat4E2M1, kInt4, kFloat8E8M0, kUndefined};
     std::vector<DType> types;
-    for (size_t i = 0; i < node_.inputs().size(); ++i) types.push_back(facts_.type(i).dtype);
+    for (size_t i = 0; i < node_.inputs().size(); ++i) {
+      const Type type = facts_.type(i);
+      if (type.kind != Type::Kind::kUnknown && (!type.is_tensor() || type.is_optional)) return "plain tensors";
+      types.push_back(type.dtype);
+    }
+    if (node_.is("Cast") && dtype_from_onnx(node_.integer_or("to", 0)) == kFloat8E8M0)
+      return "another type than float8e8m0";
     for (const char* name : {"to", "output_dtype"}) types.push_back(dtype_from_onnx(node_.integer_or(name, 0)));
     const auto other = std::ranges::find_if(types, [&](DType dtype) { return !std::ranges::contains(kTypes, dtype); });
     if (other != types.end()) return text("types that it has, and {} is none", *other);
@@ -106,7 +112,7 @@ class Checker {
     if (std::ranges::any_of(attribute_or(node_, "dilations", Dims{}), [](int64_t each) { return each != 1; }))
       return "dilations of 1";
     const int64_t p = node_.integer_or("p", 2);
-    return p != 1 && p != 2 ? "a p of 1 or 2" : "";
+    return node_.is("LpPool") && p != 1 && p != 2 ? "a p of 1 or 2" : "";
   }
 
   [[nodiscard]] Need of_resize() const {

@@ -56,7 +56,8 @@ std::expected<DeployedRuns, engines::FailedRun> run_deployed(const VerifyContext
     }
   }
   const Stopwatch stopwatch;
-  engines::RunResult result = runner.run(deployed, feeds, {.stays_loaded = stays_loaded || repeats});
+  engines::RunResult result =
+      runner.run(deployed, feeds, {.stays_loaded = stays_loaded || (repeats && !context.engine().is_emulated)});
   if (!result) return std::unexpected(result.error());
   runs.first = *result;
   if (!repeats) return runs;
@@ -64,7 +65,8 @@ std::expected<DeployedRuns, engines::FailedRun> run_deployed(const VerifyContext
   runs.seen = {result->tensors};
   runs.is_stale = earlier_outputs == result->tensors && runs.earlier != feeds;
   const RepeatLimit limit = std::ranges::any_of(nodes, has_shared_sums) ? kRepeatsForSharedSums : kUsualRepeats;
-  bool is_last = false;
+  // An emulator is slow, and its races are not the device's.
+  bool is_last = context.engine().is_emulated;
   for (int run = 1; !is_last; ++run) {
     is_last = run == limit.runs || stopwatch.seconds() > limit.seconds || runs.seen.size() + 1 >= kMostResultsKept;
     result = runner.run(deployed, feeds, {.stays_loaded = stays_loaded || !is_last});

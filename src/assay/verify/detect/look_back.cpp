@@ -12,18 +12,31 @@ namespace {
 // As many as lie between a GELU's last product and its input.
 constexpr int kMostSteps = 4;
 
-// If so, `known` gets the taps that the value's node reads.
-bool can_go_behind(const VerifyContext& context, const Value& value, const std::function<Tensor(const Value&)>& tap_of,
-                   TensorMap& known) {
+// If the engine may have computed the value anew for `reader`, this adds the nodes that make it to `inside`, and the
+// taps that those read to `known`.
+void go_behind(const VerifyContext& context, const Value& value, const Node& reader,
+               const std::function<Tensor(const Value&)>& tap_of, std::unordered_set<const Node*>& inside,
+               TensorMap& known) {
   const Node* node = value.producer();
-  if (node == nullptr || !is_float(tap_of(value).dtype())) return false;
-  if (!interp::is_elementwise(*node, context.model) && !node->is("DequantizeLinear")) return false;
-  for (const Value* input : node->dependencies()) {
-    const Tensor tap = tap_of(*input);
-    if (!tap && !is_constant(*input)) return false;
-    if (tap) known[input->name] = tap;
+  if (node == nullptr || !is_float(tap_of(value).dtype())) return;
+  const bool takes_bias = reader.is("Add") && (node->is("MatMul") || node->is("Gemm") || node->is("Conv"));
+  if (!interp::is_elementwise(*node, context.model) && !node->is("DequantizeLinear") && !takes_bias) return;
+  // An engine that computes in integers shows no dequantised tensor.
+  const auto is_given = [&](const Value& v) {
+    return &v != &value && (tap_of(v) || v.producer() == nullptr || !is_dequantize(*v.producer()));
+  };
+  const Group nodes = nodes_behind(std::array{&value}, is_given);
+  TensorMap taps;
+  for (const Node* each : nodes) {
+    for (const Value* input : each->dependencies()) {
+      if (!is_given(*input)) continue;
+      const Tensor tap = tap_of(*input);
+      if (!tap && !is_constant(*input)) return;
+      if (tap) taps[input->name] = tap;
+    }
   }
-  return true;
+  inside.insert_range(nodes);
+  for (const auto& [name, tap] : taps) known[name] = tap;
 }
 
 bool is_right_in(const VerifyContext& context, const Part& part, const Tensor& got) {
@@ -47,9 +60,7 @@ bool is_right_from_further_back(const VerifyContext& context, const Mismatch& mi
   for (int step = 0; step < kMostSteps; ++step) {
     std::unordered_set inside(std::from_range, group);
     for (const Node* node : group) {
-      for (const Value* value : node->dependencies()) {
-        if (can_go_behind(context, *value, tap_of, known)) inside.insert(value->producer());
-      }
+      for (const Value* value : node->dependencies()) go_behind(context, *value, *node, tap_of, inside, known);
     }
     if (inside.size() == group.size()) break;
     group = nodes_behind(std::array{&mismatch.value()}, [&](const Value& v) { return !inside.contains(v.producer()); });

@@ -113,12 +113,15 @@ class Explainer {
   // Wide error bars pass any small error. So a narrower arithmetic fits only if it is narrower than the one that the
   // engine is held to, and if imitating it gives errors of about the size that the engine has.
   [[nodiscard]] bool makes_such_errors(const Profile& profile) const {
-    constexpr double kLargestRatio = 8;
+    // `sim` rounds a sum after every 16 terms, and an engine may do so after each.
+    const double largest_ratio = profile.accumulator != context_.profile().accumulator ? 8 : 3;
     const Rounding held = context_.rounding(mismatch_.expected);
     const Rounding own(profile, errors_.dtype);
     if (own.factors <= held.factors && own.accumulator <= held.accumulator && own.unit <= held.unit) return false;
-    const std::vector<double> imitated = numbers_of(
-        interp::run_reference(*mismatch_.part.model, mismatch_.part.inputs, {Mode::kImitate, &profile}).at(mismatch_.output).values);
+    const std::vector<double> imitated =
+        numbers_of(interp::run_reference(*mismatch_.part.model, mismatch_.part.inputs, {Mode::kImitate, &profile})
+                       .at(mismatch_.output)
+                       .values);
     double of_engine = 0;
     double of_imitation = 0;
     for (const int64_t i : errors_.region()) {
@@ -127,11 +130,12 @@ class Explainer {
       of_imitation += std::pow(imitated[i] - errors_.right[i], 2);
     }
     const double ratio = std::sqrt(of_engine / of_imitation);
-    return ratio < kLargestRatio && ratio > 1 / kLargestRatio;
+    return ratio < largest_ratio && ratio > 1 / largest_ratio;
   }
 
   numerics::Guess flushed() {
-    if (context_.profile().flushes_in(errors_.dtype) || quantizes() || !is_right_if_flushed(context_, mismatch_)) return std::nullopt;
+    if (context_.profile().flushes_in(errors_.dtype) || quantizes() || !is_right_if_flushed(context_, mismatch_))
+      return std::nullopt;
     found_.help =
         "if the device is meant to do that, declare flush_to_zero = true in its profile; else scale the values up";
     return Explanation{"flushed-subnormals", kFlushed};
@@ -257,7 +261,9 @@ class Explainer {
     const double size = std::sqrt(dd / yy);
     if (!is_float(errors_.dtype) || !(size < kCoarsest) || dy * dy > dd * yy / 2) return std::nullopt;
 
-    const auto fits = [&](const Profile& profile) { return score_under(profile).value_or(0) >= kTellingScore && makes_such_errors(profile); };
+    const auto fits = [&](const Profile& profile) {
+      return score_under(profile).value_or(0) >= kTellingScore && makes_such_errors(profile);
+    };
     const bool has_product = find_node(kProducts) != nullptr;
     if (has_product && fits(profile_named("tf32")))
       return lower_precision("the factors are rounded to TF32, or to float16", with_profile("tf32"));

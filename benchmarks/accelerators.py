@@ -1,0 +1,84 @@
+"""`verify` on WebGPU and on Qualcomm's emulator: false alarms, planted faults and speed."""
+
+import statistics
+import subprocess
+import tempfile
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import onnx
+
+from accelerator_models import QNN, WEBGPU, in_precision, layers_of, plant_fusion, plant_gain, plant_padding, use_software_vulkan
+from common import ASSAY, ENVIRONMENT, errors, print_header, print_row, report_of, verify
+
+MODELS = ("resnet18", "mobilenetv3", "minilm", "distilgpt2")
+SETUPS = (("WebGPU", WEBGPU, "float32"), ("WebGPU", WEBGPU, "float16"), ("QNN", QNN, "float16"), ("QNN", QNN, "INT8"))
+
+# Each is planted in three layers, which lie apart.
+GAINS = (0.02, 0.01, 0.005, 0.0025, 0.001)
+PLACES = 3
+
+
+def named_in(run: dict[str, Any], rule: str) -> set[str]:
+    return {node for finding in errors(run) if finding["rule"] == rule for node in finding["nodes"]}
+
+
+def planted(path: Path, sample: Path, engine: str, healthy: dict[str, Any], scratch: str) -> list[str]:
+    """The table's cells on planted faults. The engine is ONNX Runtime 1.30 here, for its faulty fusion."""
+    model = onnx.load(path)
+    plant_fusion(model)
+    onnx.save(model, Path(scratch, "right.onnx"))
+    blamed = {node for finding in errors(healthy) for node in finding["nodes"]}
+    layers = [node for node in layers_of(model.graph) if node.name not in blamed]
+    count = PLACES * len(GAINS)
+    gains = {layers[i * len(layers) // count].name: GAINS[i % len(GAINS)] for i in range(count)}
+    for node in (each for each in layers if each.name in gains):
+        plant_gain(model.graph, node, gains[node.name])
+    padded = plant_padding(model.graph, [*gains, *blamed])
+    onnx.save(model, Path(scratch, "wrong.onnx"))
+    spec = f"{engine},lib=bundled,model={Path(scratch, 'wrong.onnx')}"
+    run = verify(Path(scratch, "right.onnx"), "--inputs", sample, "--engine", spec)
+    wrong = named_in(run, "wrong-node")
+    seen = [gain for node, gain in gains.items() if node in wrong]
+    return [
+        f"{seen.count(GAINS[0])} of {PLACES}",
+        f"{min(seen):.2%}" if seen else "none",
+        "" if padded is None else "named" if padded in wrong else "missed",
+        "named" if {"pad", "pool"} <= named_in(run, "wrong-rewrite") else "missed",
+    ]
+
+
+def seconds_of(command: str, path: Path, sample: Path, engine: str) -> float:
+    start = time.perf_counter()
+    words = [ASSAY, command, path, "--inputs", sample, "--engine", engine]
+    subprocess.run(words, capture_output=True, env=ENVIRONMENT, check=True)
+    return time.perf_counter() - start
+
+
+def measure_speed() -> None:
+    print_header("MiniLM on accelerators", "Engine", "Precision", "`assay run`", "`assay verify`", "Ratio")
+    for title, engine, precision in (*SETUPS[:2], ("QNN", QNN, "float32"), SETUPS[2]):
+        files = in_precision("minilm", precision)
+        pairs = [[seconds_of(command, *files, engine) for command in ("run", "verify")] for _ in range(4)][1:]
+        run, whole = (statistics.median(each) for each in zip(*pairs, strict=True))
+        print_row(title, precision, f"{run:.2f} s", f"{whole:.2f} s", f"{whole / run:.1f}")
+
+
+def measure(models: Sequence[Path]) -> None:
+    use_software_vulkan()
+    for engine in (WEBGPU, QNN):
+        report_of("probe", "--engine", engine)
+    columns = ("Errors", "Not judged", "Seconds", "Gain of 2%", "Smallest gain", "Padding", "Fusion")
+    print_header("Accelerators", "Model", "Engine", "Precision", *columns)
+    names = [name for name in MODELS if name in (model.parent.name for model in models)]
+    for name in names:
+        for title, engine, precision in SETUPS:
+            path, sample = in_precision(name, precision)
+            run = verify(path, "--inputs", sample, "--engine", engine)
+            with tempfile.TemporaryDirectory() as scratch:
+                cells = planted(path, sample, engine, run, scratch)
+            print_row(name, title, precision, len(errors(run)), len(run["unjudged_nodes"]), f"{run['seconds']:.0f}", *cells)
+    if "minilm" in names:
+        measure_speed()
