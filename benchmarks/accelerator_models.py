@@ -45,7 +45,9 @@ def quantise_for_qnn(name: str, to: Path) -> None:
         if weight.data_type == onnx.TensorProto.FLOAT and (array := numpy_helper.to_array(weight)).min() < -1e30:
             weight.CopyFrom(numpy_helper.from_array(np.maximum(array, np.float32(QUANTISED_MASK)), weight.name))
     onnx.save(model, fused)
-    settings = qnn.get_qnn_qdq_config(fused, OneSample(sample), weight_type=quantization.QuantType.QInt8, per_channel=True)
+    settings = qnn.get_qnn_qdq_config(
+        fused, OneSample(sample), weight_type=quantization.QuantType.QInt8, per_channel=True
+    )
     quantization.quantize(fused, to, settings)
     for scratch in (*FOLDER.glob(f"{static.name}*"), fused):
         scratch.unlink()
@@ -70,7 +72,9 @@ def in_precision(name: str, precision: str) -> tuple[Path, Path]:
 def layers_of(graph: onnx.GraphProto) -> list[onnx.NodeProto]:
     """The products with weights, which may be dequantised."""
     weights = {each.name for each in graph.initializer}
-    weights |= {node.output[0] for node in graph.node if node.op_type == "DequantizeLinear" and node.input[0] in weights}
+    weights |= {
+        node.output[0] for node in graph.node if node.op_type == "DequantizeLinear" and node.input[0] in weights
+    }
     return [node for node in graph.node if node.op_type in ("Conv", "Gemm", "MatMul") and node.input[1] in weights]
 
 

@@ -10,7 +10,16 @@ from typing import Any
 
 import onnx
 
-from accelerator_models import QNN, WEBGPU, in_precision, layers_of, plant_fusion, plant_gain, plant_padding, use_software_vulkan
+from accelerator_models import (
+    QNN,
+    WEBGPU,
+    in_precision,
+    layers_of,
+    plant_fusion,
+    plant_gain,
+    plant_padding,
+    use_software_vulkan,
+)
 from common import ASSAY, ENVIRONMENT, errors, print_header, print_row, report_of, verify
 
 MODELS = ("resnet18", "mobilenetv3", "minilm", "distilgpt2")
@@ -79,6 +88,8 @@ def measure(models: Sequence[Path]) -> None:
             run = verify(path, "--inputs", sample, "--engine", engine)
             with tempfile.TemporaryDirectory() as scratch:
                 cells = planted(path, sample, engine, run, scratch)
-            print_row(name, title, precision, len(errors(run)), len(run["unjudged_nodes"]), f"{run['seconds']:.0f}", *cells)
+            print_row(
+                name, title, precision, len(errors(run)), len(run["unjudged_nodes"]), f"{run['seconds']:.0f}", *cells
+            )
     if "minilm" in names:
         measure_speed()

@@ -118,9 +118,7 @@ def measure_conformance(title: str, engine: str, seconds: str = CONFORM_SECONDS)
             folder = Path(fault.get("reproducer", ""))
             inputs = ("--inputs", folder / "test_data_set_0")
             outcome = (
-                outcome_of(repair(folder / "model.onnx", engine, scratch, *inputs))
-                if folder.name
-                else "no reproducer"
+                outcome_of(repair(folder / "model.onnx", engine, scratch, *inputs)) if folder.name else "no reproducer"
             )
             outcomes.setdefault(outcome, []).append(fault["message"].split(":")[0])
     total, repaired = sum(map(len, outcomes.values())), len(outcomes.pop("repaired", []))

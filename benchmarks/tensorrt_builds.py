@@ -12,7 +12,17 @@ TENSORRT = f"tensorrt:python={ACCELERATORS},cache=off"
 WAYS = {
     "Optimised": ("optimize", "--target", "tensorrt", "--inputs"),
     "float16": ("convert", "--to", "fp16", "--inputs"),
-    "Quantised": ("quantize", "--target", "tensorrt", "--mode", "static", "--max-drop", "100%", "--no-verify", "--data"),
+    "Quantised": (
+        "quantize",
+        "--target",
+        "tensorrt",
+        "--mode",
+        "static",
+        "--max-drop",
+        "100%",
+        "--no-verify",
+        "--data",
+    ),
 }
 
 

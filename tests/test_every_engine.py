@@ -7,7 +7,23 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from support import CHIP, CLASSES, DIGITS, ROOT, WITH_ORT, assay, normal, outputs, report, rules, save_model, verify
+from support import (
+    ACCELERATORS,
+    CHIP,
+    CLASSES,
+    DIGITS,
+    QNN,
+    ROOT,
+    WEBGPU,
+    WITH_ORT,
+    assay,
+    normal,
+    outputs,
+    report,
+    rules,
+    save_model,
+    verify,
+)
 
 ENGINES = {
     "ort": "ort:threads=1",
@@ -15,23 +31,31 @@ ENGINES = {
     "tvm": "tvm:pipeline=default",
     "tvm-fused": "tvm:pipeline=fused",
     "iree": "iree:pipeline=O0",
+    "webgpu": WEBGPU,
+    "qnn": QNN,
     "plugin": CHIP,
     "python": f"{CLASSES}:Evaluator",
     "sim": "sim:precision=fp32",
     "ssh": None,
 }
+# What any GPU or NPU is warned of.
+EXPECTED = ("measured-arithmetic", "provider-fallback")
+
+
+def close_on(engine):
+    """QNN computes in float16."""
+    return {"rtol": 2e-3, "atol": 2e-3} if engine == QNN else {"rtol": 1e-6}
 
 
 @pytest.fixture(params=ENGINES)
-def engine(request, monkeypatch, tmp_path):
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+def engine(request):
     worker = ROOT / ".venv/lib/assay/assay-worker"
     library = next((worker.parent / "onnxruntime").glob("libonnxruntime.so.*"))
     return ENGINES[request.param] or f"ort:{request.getfixturevalue('board')},worker={worker},lib={library}"
 
 
 def errors(run):
-    return [(rule, nodes) for severity, rule, nodes in rules(run) if severity != "note"]
+    return [(rule, nodes) for severity, rule, nodes in rules(run) if severity != "note" and rule not in EXPECTED]
 
 
 def test_a_trained_model_verifies(engine):
@@ -50,8 +74,8 @@ def test_each_input_gets_its_own_tensor(engine, passed_on):
     given = {name: normal(3, seed=seed) for seed, name in enumerate(["z", "unread", "a", "m"])}
     np.savez("in.npz", **given)
     got = outputs(model, "--engine", engine, "--inputs", "in.npz")
-    np.testing.assert_allclose(got["y"], given["z"] - given["a"], rtol=1e-6)
-    np.testing.assert_allclose(got["b"], given["m"] / given["a"], rtol=1e-6)
+    np.testing.assert_allclose(got["y"], given["z"] - given["a"], **close_on(engine))
+    np.testing.assert_allclose(got["b"], given["m"] / given["a"], **close_on(engine))
 
 
 def test_a_weight_that_is_fed_is_used_or_refused(engine):
@@ -61,7 +85,7 @@ def test_a_weight_that_is_fed_is_used_or_refused(engine):
     if engine.startswith(("openvino", "tvm", "iree")):
         assert (done.returncode, 'takes the input "w" for a constant' in done.stderr) == (3, True)
     else:
-        assert np.load("out.npz")["y"].tolist() == [1, 1, 1]
+        np.testing.assert_allclose(np.load("out.npz")["y"], [1, 1, 1], rtol=1e-6)
 
 
 def test_shapes_may_change_from_sample_to_sample_and_be_computed_in_the_model(engine):
@@ -77,7 +101,7 @@ def test_shapes_may_change_from_sample_to_sample_and_be_computed_in_the_model(en
     x, k = normal(2, 6), np.array([-4, 5])
     np.savez("in.npz", **{"a b/é:0": x, "k": k})
     got = outputs(model, "--engine", engine, "--inputs", "in.npz")
-    np.testing.assert_array_equal(got["y"], np.maximum(x, 0).reshape(2, 2, 3), strict=True)
+    np.testing.assert_allclose(got["y"], np.maximum(x, 0).reshape(2, 2, 3), strict=True, **close_on(engine))
     np.testing.assert_array_equal(got["m"], 2 * k, strict=True)
     np.testing.assert_array_equal(got["more"], k > 0, strict=True)
 
@@ -86,13 +110,14 @@ def test_a_small_fault_is_found_at_its_node_and_its_script_shows_it(engine):
     graph = "g (float[4, 16] x) => (float[4, 16] y) { [first] a = MatMul(x, v)  b = Relu(a)  [last] y = MatMul(b, w) }"
     weights = {"v": normal(16, 16, seed=1), "w": normal(16, 16, seed=2)}
     model = save_model(graph, **weights)
-    weights["v"][:, 3] *= 1.002
+    weights["v"][:, 3] *= 1.2 if engine == QNN else 1.002
     run = verify(model, "--engine", f"{engine},model={save_model(graph, 'other.onnx', **weights)}", status=1)
     assert errors(run) == [("wrong-node", ["first"])]
     script = Path(run["findings"][0]["reproducer"], "reproduce.py")
     assert script.exists() == (run["engine"]["name"] in ("ort", "openvino", "tvm", "iree"))
     if script.exists():
-        done = subprocess.run([sys.executable, script], env=WITH_ORT, capture_output=True, text=True, check=False)
+        python, env = (ACCELERATORS / "bin/python", None) if engine in (WEBGPU, QNN) else (sys.executable, WITH_ORT)
+        done = subprocess.run([python, script], env=env, capture_output=True, text=True, check=False)
         assert (done.returncode, done.stdout.splitlines()[-1]) == (1, "wrong: 4 of 64 values"), done.stderr
 
 

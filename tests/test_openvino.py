@@ -189,4 +189,4 @@ def test_a_bad_call_is_explained(call, words):
 def test_a_plan_is_not_written_without_tensorrt():
     assert "pip install tensorrt" in assay("convert", DIGITS, "--to", "plan", status=3).stdout
     assert list(Path().iterdir()) == []
-    assert "never been run on a GPU" in assay("engines", "--engine", "tensorrt", status=3).stdout
+    assert "never run one on a GPU" in assay("engines", "--engine", "tensorrt", status=3).stdout

@@ -220,6 +220,17 @@ def test_what_cannot_be_repaired_is_named_and_nothing_is_written():
     assert [finding["nodes"] for finding in verify("fixed.onnx", status=1)["findings"]] == [["draw"]]
 
 
+def test_a_fault_that_stays_away_from_the_last_check_is_not_forgotten():
+    model = save_model("g (float[4] x) => (float[4] y) { y = Relu(x) }", unread=np.zeros(1, np.float32))
+    result = repair(model, "--engine", f"{CLASSES}:WrongOnce", status=1)
+    assert (rules(result), result["written"]) == ([("error", "not-repaired", [])], [])
+
+
+def test_a_doubt_of_the_table_leaves_the_verdict_open():
+    model = save_model("g (float[4] x) => (float[4] y) { [own] y = custom.Flip(x) }")
+    assert ("warning", "not-repaired", ["own"]) in rules(repair(model, "--target", "tensorrt:10.0", status=3))
+
+
 def test_an_engine_that_is_wrong_on_every_graph_gets_no_model():
     model = save_model("g (float[1, 64] x) => (float[1, 64] y) { y = Relu(x) }")
     assert repair(model, "--engine", f"{TIMED},wrong=1", status=1)["written"] == []

@@ -1,33 +1,106 @@
-"""What the engine asks of TensorRT's builder. TensorRT and the GPU are mocks here: nothing is computed."""
+"""The engine `tensorrt`, on the real parser and builder of TensorRT for RTX. Only running a model needs a GPU."""
 
-import importlib
-import sys
-from types import SimpleNamespace
-from unittest.mock import MagicMock
+import json
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
 
-from assay.worker.wire import Failure, Message
+from support import ACCELERATORS, DIGITS, TENSORRT, assay, node_cases, report, rules, save_model, verify
+
+NOTHING_RAN = ("warning", "nothing-ran", [])
+
+# Each model is parsed in a process of its own, since the parser may crash.
+PARSE = """
+import json, os, sys, tensorrt_rtx as trt
+
+def parses(path):
+    if (child := os.fork()) == 0:
+        log = trt.Logger(trt.Logger.INTERNAL_ERROR)
+        builder = trt.Builder(log)
+        network = builder.create_network(1)
+        os._exit(0 if trt.OnnxParser(network, log).parse(open(path, "rb").read()) else 1)
+    return os.waitpid(child, 0)[1] == 0
+
+json.dump([parses(path) for path in sys.argv[1:]], open("parsed.json", "w"))
+"""
 
 
-def test_an_input_that_holds_sizes_gets_a_build_for_its_values(monkeypatch):
-    trt = MagicMock(__version__="10.13.0", ILogger=object, IOutputAllocator=object, IDebugListener=object)
-    monkeypatch.setitem(sys.modules, "tensorrt", trt)
-    module = importlib.import_module("assay.worker.engines.tensorrt.backend")
-    for name in ("Gpu", "Execution"):
-        monkeypatch.setattr(module, name, MagicMock())
-    builder = trt.Builder.return_value
-    builder.build_serialized_network.return_value = b"plan"
-    network = builder.create_network.return_value
-    network.num_inputs = 1
-    network.get_input.return_value = SimpleNamespace(name="target", shape=(2,), is_shape_tensor=True)
+@pytest.fixture
+def _no_gpu(monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
 
-    engine, request = module.TensorRt({"cache": "off"}), Message("load").add("model", b"")
-    run = engine.load(request)
-    for sizes in ([2, 3], [2, 3], [6, 1]):
-        run({"target": np.array(sizes)})
-    calls = builder.create_optimization_profile.return_value.set_shape_input.call_args_list
-    assert [call.args for call in calls] == [("target", *[[2, 3]] * 3), ("target", *[[6, 1]] * 3)]
-    with pytest.raises(Failure, match='"target" are sizes'):
-        engine.save(request, Message("ok"))
+
+def test_a_model_runs_again_and_again_on_a_gpu():
+    if report("engines", "--engine", TENSORRT)["engines"][0]["device"] == "no GPU":
+        pytest.skip("there is no GPU")
+    assert verify(DIGITS, "--samples", 8, "--engine", TENSORRT)["nodes_judged"] == 11
+
+
+@pytest.mark.usefixtures("_no_gpu")
+class TestWithoutGpu:
+    def test_a_model_is_built_and_no_command_claims_more(self):
+        run = verify(DIGITS, "--engine", TENSORRT, status=3)
+        assert (rules(run), run["nodes_judged"]) == ([NOTHING_RAN], 0)
+        assert "builds the model" in run["findings"][0]["message"]
+        assert "nothing ran" in assay("lint", DIGITS, "--target", TENSORRT).stdout
+        for command in (["run", DIGITS], ["bench", DIGITS], ["conform"], ["probe"]):
+            done = assay(*command, "--engine", TENSORRT, status=3)
+            assert "cannot run a model here" in done.stdout + done.stderr
+
+    def test_a_plan_is_written(self):
+        flags = ["--to", "plan", "--engine", TENSORRT, "--min-shape", "batch=1", "--max-shape", "batch=8"]
+        assert "nothing ran" in assay("convert", DIGITS, *flags, status=3).stdout
+        assert Path("digits.plan").stat().st_size > DIGITS.stat().st_size / 2
+        assay("convert", DIGITS, *flags, "--no-verify")
+
+    @pytest.mark.parametrize(
+        ("body", "rule", "nodes", "is_repaired"),
+        [
+            ("[n] b = MaxPool<kernel_shape = [2, 1], dilations = [2, 1]>(a)", "model-refused", ["n"], True),
+            ("[n] b = Attention(a, a, a)", "engine-crash", ["n"], True),
+            ("[n] b = Det(a)", "model-refused", ["n"], False),
+            ("[n] u = Cast<to = 2>(a)  [m] b = Cast<to = 1>(u)", "engine-failure", ["n", "m"], True),
+        ],
+    )
+    def test_a_refusal_or_a_crash_is_traced_and_repaired(self, body, rule, nodes, is_repaired):
+        model = save_model(f"g (float[1, 2, 8, 8] x) => (y) {{ a = Relu(x)  {body}  y = Neg(b) }}", opset=23)
+        onnx.save(onnx.shape_inference.infer_shapes(onnx.load(model)), model)
+        assert [found[1:] for found in rules(verify(model, "--engine", TENSORRT, status=None))] == [
+            (rule, nodes),
+            NOTHING_RAN[1:],
+        ]
+        assert [each["nodes"] for each in report("lint", model, "--target", TENSORRT, status=1)["findings"]] == [nodes]
+        done = assay("repair", model, "--target", TENSORRT, status=0 if is_repaired else 1)
+        assert "right on the engine" not in done.stdout
+        assert Path("model.repaired.onnx").exists() == is_repaired
+        if is_repaired:
+            assert rules(verify("model.repaired.onnx", "--engine", TENSORRT, status=3)) == [NOTHING_RAN]
+            assay("repair", model, "--engine", TENSORRT, "-o", "unproven.onnx", status=3)
+
+    def test_an_input_that_holds_sizes_gets_a_build_for_its_values(self):
+        model = save_model("g (float[6] x, int64[2] target) => (float[a, b] y) { y = Reshape(x, target) }")
+        np.savez("in.npz", x=np.ones(6, np.float32), target=np.array([2, 3]))
+        assert rules(verify(model, "--inputs", "in.npz", "--engine", TENSORRT, status=3)) == [NOTHING_RAN]
+        assert '"target" are sizes' in assay("convert", model, "--to", "plan", "--engine", TENSORRT, status=3).stdout
+
+
+def test_the_table_agrees_with_the_parser_on_onnxs_node_tests():
+    paths = [f"{case.name}.onnx" for case in node_cases()]
+    for case, path in zip(node_cases(), paths, strict=True):
+        onnx.save(case.model, path)
+    subprocess.run([ACCELERATORS / "bin/python", "-c", PARSE, *paths], capture_output=True, check=True)
+    parsed = json.loads(Path("parsed.json").read_text())
+
+    def is_taken(path):
+        findings = report("lint", path, "--target", "tensorrt:1.7", status=None).get("findings", [])
+        return not any(each["severity"] == "error" and each["rule"].startswith("unsupported-") for each in findings)
+
+    taken = ThreadPoolExecutor(2).map(is_taken, paths)
+    differing = [path for path, by_parser, by_table in zip(paths, parsed, taken, strict=True) if by_parser != by_table]
+    print(f"{len(differing)} of {len(paths)} differ, and the parser takes {sum(parsed)}")
+    assert 1000 < sum(parsed) < len(paths) - 1000
+    assert len(differing) < len(paths) / 100, differing

@@ -360,6 +360,18 @@ class ConformOptions(TypedDict, total=False):
     """Threads for assay's own work; 0 for every core."""
 
 
+PROBE = Command("probe", (), {})
+
+
+class ProbeOptions(TypedDict, total=False):
+    load_timeout: float | None
+    """How long an engine may take to start, or to load a model, before it counts as hung."""
+    run_timeout: float | None
+    """How long one run may take before the engine counts as hung."""
+    threads: int | None
+    """Threads for assay's own work; 0 for every core."""
+
+
 OPTIMIZE = Command(
     "optimize",
     ("model",),

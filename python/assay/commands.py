@@ -61,6 +61,13 @@ def conform(engine: str | None = None, **options: Unpack[_options.ConformOptions
     return _options.CONFORM.run(reports.ConformReport, {"engine": engine, **options})
 
 
+def probe(
+    engine: str | None = None, output: Location | None = None, **options: Unpack[_options.ProbeOptions]
+) -> reports.ProbeReport:
+    """Measure an engine's arithmetic, and write it as a profile."""
+    return _options.PROBE.run(reports.ProbeReport, {"engine": engine, "output": output, **options})
+
+
 def optimize(
     model: Model | None = None, output: Location | None = None, **options: Unpack[_options.OptimizeOptions]
 ) -> reports.OptimizeReport:

@@ -688,6 +688,100 @@ class ConformReport(Report):
 
 
 @dataclass(kw_only=True)
+class Arithmetic:
+    """How one family of operators computes one type."""
+
+    storage: str
+    """What results are kept in."""
+    factors: str
+    """What products round their operands to."""
+    accumulator: str
+    """What running sums are kept in."""
+    rounding: str
+    """`nearest` or `toward-zero`."""
+    winograd: int | None = None
+    """The side of Winograd's output tile."""
+
+
+@dataclass(kw_only=True)
+class Allowance:
+    """By how much one operator may be off in one type, beyond rounding."""
+
+    absolute: float
+    """For any result."""
+    relative: float
+    """As a share of the result."""
+    skips_quantizer: bool = False
+    """Whether it may read its input unquantised."""
+
+
+@dataclass(kw_only=True)
+class Profile:
+    """It has the keys of a profile file."""
+
+    name: str
+    """What reports call it."""
+    storage: str
+    """What results are kept in."""
+    factors: str
+    """What products round their operands to."""
+    accumulator: str
+    """What running sums are kept in."""
+    rounding: str
+    """`nearest` or `toward-zero`."""
+    flush_to_zero: bool
+    """Whether subnormal values become zero."""
+    flush_float16: bool = False
+    """The same for float16 alone."""
+    saturate_at: float | None = None
+    """What float16 gives in place of infinity."""
+    requantize: str
+    """`float`, `fixed-point` or `double-rounding`."""
+    guard_bits: int | None = None
+    """The bits that the requantiser keeps below the step."""
+    integer_kernels: bool = False
+    """Whether quantised nodes are computed in integers."""
+    families: dict[str, dict[str, Arithmetic]]
+    """Those that differ from the above, by family and type."""
+    operators: dict[str, dict[str, Allowance]]
+    """The approximated functions, by operator and type."""
+
+
+@dataclass(kw_only=True)
+class ProbedKernel:
+    """One kernel in one type."""
+
+    kernel: str
+    """The operator, and its form."""
+    type: str
+    """The element type."""
+    measured: bool
+    """Whether the engine's own device computed it."""
+    right: bool
+    """Whether it is within the error bars of the profile."""
+
+
+@dataclass(kw_only=True, repr=False)
+class ProbeReport(Report):
+    engine: Engine
+    """What was measured."""
+    spec: str
+    """The engine, as it was given."""
+    verdict: Verdict
+    """`wrong` if a result fits no known design."""
+    profile: Profile
+    """What was found."""
+    kernels: list[ProbedKernel]
+    """What was tried."""
+    findings: list[Finding]
+    """The results that fit no design, and then each departure."""
+    written: str
+    """The profile's file, or empty."""
+    seconds: float
+    """How long it took."""
+
+
+@dataclass(kw_only=True)
 class Census:
     """The size of a model."""
 
@@ -1242,6 +1336,22 @@ class PackageReport(Report):
 
 
 @dataclass(kw_only=True)
+class EngineAddition:
+    """A further device of an engine, which is installed apart from it."""
+
+    spec: str
+    """As `--engine` takes it."""
+    available: bool
+    """Whether it started."""
+    summary: str
+    """What it is."""
+    problem: str
+    """Why it did not start, or empty."""
+    help: str
+    """How to get it."""
+
+
+@dataclass(kw_only=True)
 class EngineStatus(Engine):
     """Whether an engine works here."""
 
@@ -1255,6 +1365,8 @@ class EngineStatus(Engine):
     """Why it did not start, or empty."""
     help: str
     """How to get it, or another version of it."""
+    additions: list[EngineAddition]
+    """Such as ONNX Runtime's plugin providers."""
 
 
 @dataclass(kw_only=True, repr=False)

@@ -12,6 +12,14 @@ from onnx.reference import ReferenceEvaluator
 import assay
 
 
+class Runtime(assay.Runtime):
+    precision = "fp32"  # So they are given no graphs but the tests' own.
+
+
+class Kernels(assay.Kernels):
+    precision = "fp32"
+
+
 class Evaluator(assay.Runtime):
     name, version = "onnx.reference", onnx.__version__
 
@@ -20,7 +28,7 @@ class Evaluator(assay.Runtime):
         return lambda feeds: evaluator.run(None, feeds)
 
 
-class Saboteur(assay.Runtime):
+class Saboteur(Runtime):
     """Right, but for what its options say.
 
     `fuses` has pairs of operators, as "Neg-Abs+Abs-Exp". The result of the second is doubled when it reads the first,
@@ -54,7 +62,18 @@ class Saboteur(assay.Runtime):
         return run
 
 
-class Doubler(assay.Runtime):
+class WrongOnce(Runtime):
+    """The first session of a whole model, which alone has the weight "unread", is wrong. No later one is."""
+
+    def load(self, model):
+        evaluator = ReferenceEvaluator(model)
+        is_wrong = b"unread" in model and not Path("was wrong").exists()
+        if is_wrong:
+            Path("was wrong").touch()
+        return lambda feeds: [each + np.float32(is_wrong) for each in evaluator.run(None, feeds)]
+
+
+class Doubler(Runtime):
     """y = 2x, but for the first values that are commands to it."""
 
     HOLD, CRASH, REFUSE, ERR = 1001, 1002, 1003, 1004
@@ -75,7 +94,7 @@ class Doubler(assay.Runtime):
         return run
 
 
-class Mixer(assay.Runtime):
+class Mixer(Runtime):
     """y = 2x, rounded to steps that it takes from the whole batch."""
 
     def load(self, model):
@@ -86,7 +105,7 @@ class Mixer(assay.Runtime):
         return run
 
 
-class Moody(assay.Kernels):
+class Moody(Kernels):
     """It prints all the time. With `moods`, Mul crashes and Sub hangs on empty tensors."""
 
     operators = ("Add", "LeakyRelu", "Mul", "Sub")
@@ -108,7 +127,7 @@ class Moody(assay.Kernels):
             return [{"Add": np.add, "Mul": np.multiply, "Sub": np.subtract}[node.op](*inputs)]
 
 
-class Spiteful(assay.Kernels):
+class Spiteful(Kernels):
     """Abs is right, and leaves its process to crash in the next call."""
 
     operators, is_corrupt = ("Abs", "Neg"), False
@@ -120,7 +139,7 @@ class Spiteful(assay.Kernels):
         return [np.abs(inputs[0]) if node.op == "Abs" else -inputs[0]]
 
 
-class Buggy(assay.Kernels):
+class Buggy(Kernels):
     operators = ("Relu",)
 
     def compute(self, node, inputs):
@@ -129,6 +148,8 @@ class Buggy(assay.Kernels):
 
 class Stuck:
     """It waits on a compiler that never ends."""
+
+    precision = "fp32"
 
     def load(self, model):
         compiler = subprocess.Popen(["sleep", "1000"])
@@ -142,7 +163,7 @@ def has_operators(model, operators):
     return all(f'op_type: "{name}"' in str(model.graph) for name in operators.split("+") if name != "any")
 
 
-class Fragile(assay.Runtime):
+class Fragile(Runtime):
     """Crashes on, hangs on or refuses any model that has certain operators."""
 
     def __init__(self, how, on):
@@ -165,7 +186,7 @@ class Fragile(assay.Runtime):
         return run
 
 
-class Unsteady(assay.Runtime):
+class Unsteady(Runtime):
     """For a model that has a certain operator, gives results that are no function of the inputs."""
 
     def __init__(self, how, on):

@@ -676,6 +676,91 @@ export interface ConformReport {
   without_cases: string[];
 }
 
+/** How one family of operators computes one type. */
+export interface Arithmetic {
+  /** What results are kept in */
+  storage: string;
+  /** What products round their operands to */
+  factors: string;
+  /** What running sums are kept in */
+  accumulator: string;
+  /** `nearest` or `toward-zero` */
+  rounding: string;
+  /** The side of Winograd's output tile */
+  winograd?: number;
+}
+
+/** By how much one operator may be off in one type, beyond rounding. */
+export interface Allowance {
+  /** For any result */
+  absolute: number;
+  /** As a share of the result */
+  relative: number;
+  /** Whether it may read its input unquantised */
+  skips_quantizer?: boolean;
+}
+
+/** It has the keys of a [profile file](devices.md#precision-profiles). */
+export interface Profile {
+  /** What reports call it */
+  name: string;
+  /** What results are kept in */
+  storage: string;
+  /** What products round their operands to */
+  factors: string;
+  /** What running sums are kept in */
+  accumulator: string;
+  /** `nearest` or `toward-zero` */
+  rounding: string;
+  /** Whether subnormal values become zero */
+  flush_to_zero: boolean;
+  /** The same for float16 alone */
+  flush_float16?: boolean;
+  /** What float16 gives in place of infinity */
+  saturate_at?: number;
+  /** `float`, `fixed-point` or `double-rounding` */
+  requantize: string;
+  /** The bits that the requantiser keeps below the step */
+  guard_bits?: number;
+  /** Whether quantised nodes are computed in integers */
+  integer_kernels?: boolean;
+  /** Those that differ from the above, by family and type */
+  families: Record<string, Record<string, Arithmetic>>;
+  /** The approximated functions, by operator and type */
+  operators: Record<string, Record<string, Allowance>>;
+}
+
+/** One kernel in one type. */
+export interface ProbedKernel {
+  /** The operator, and its form */
+  kernel: string;
+  /** The element type */
+  type: string;
+  /** Whether the engine's own device computed it */
+  measured: boolean;
+  /** Whether it is within the error bars of the profile */
+  right: boolean;
+}
+
+export interface ProbeReport {
+  /** What was measured */
+  engine: Engine;
+  /** The engine, as it was given */
+  spec: string;
+  /** `wrong` if a result fits no known design */
+  verdict: Verdict;
+  /** What was found */
+  profile: Profile;
+  /** What was tried */
+  kernels: ProbedKernel[];
+  /** The results that fit no design, and then each departure */
+  findings: Finding[];
+  /** The profile's file, or empty */
+  written: string;
+  /** How long it took */
+  seconds: number;
+}
+
 /** The size of a model. */
 export interface Census {
   /** With its functions inlined, and with those of subgraphs */
@@ -1266,6 +1351,20 @@ export interface PackageReport {
   findings: Finding[];
 }
 
+/** A further device of an engine, which is installed apart from it. */
+export interface EngineAddition {
+  /** As `--engine` takes it */
+  spec: string;
+  /** Whether it started */
+  available: boolean;
+  /** What it is */
+  summary: string;
+  /** Why it did not start, or empty */
+  problem: string;
+  /** How to get it */
+  help: string;
+}
+
 /** Whether an engine works here. */
 export interface EngineStatus extends Engine {
   /** Whether it started */
@@ -1278,6 +1377,8 @@ export interface EngineStatus extends Engine {
   problem: string;
   /** How to get it, or another version of it */
   help: string;
+  /** Such as ONNX Runtime's plugin providers */
+  additions: EngineAddition[];
 }
 
 export interface EnginesReport {

@@ -49,6 +49,11 @@ std::string repair_summary(const repair::Report& report) {
   if (report.repairs.empty()) return "ok: there was nothing to repair, so the model was written as it is";
   if (report.runs.empty())
     return "ok: the result computes the same, and the table has all its nodes; it ran on no engine";
+  const auto only_builds = [](const verify::Run& run) { return !run.engine.why_nothing_runs.empty(); };
+  if (std::ranges::all_of(report.runs, only_builds))
+    return "ok: the result computes the same, and the target builds it; it ran on no engine";
+  if (std::ranges::any_of(report.runs, only_builds))
+    return "ok: the result computes the same, the target builds it, and it is right on each engine that ran it";
   return text("ok: the result computes the same as the original, and is right on {}",
               report.runs.size() > 1 ? "each engine" : "the engine");
 }

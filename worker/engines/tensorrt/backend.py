@@ -30,6 +30,14 @@ def ranges_in(request: Message) -> dict[str, list[list[int]]]:
     return ranges
 
 
+def complaint_of(parser: Any) -> str:
+    """Its first error, without the node's name and place. For an operator that it lacks it says only "false"."""
+    if not parser.num_errors:
+        return "its parser gave no reason"
+    error = parser.get_error(0)
+    return f"its parser has no {error.node_operator()}" if error.desc() == "false" else plain(error.desc())
+
+
 class NeedsSizesError(Failure):
     """Some inputs hold sizes, such as the target of a Reshape. An engine is built for their values."""
 
@@ -98,8 +106,7 @@ class TensorRt(Backend):
         parser = trt.OnnxParser(network, self.log)
         if not (parser.parse_from_file(path) if path else parser.parse(model)):
             self.log.errors.clear()
-            first = parser.get_error(0).desc() if parser.num_errors else "its parser gave no reason"
-            raise Failure("refused", plain(first))
+            raise Failure("refused", complaint_of(parser))
         return network, parser
 
     def configure(self, builder: Any, level: int | None) -> Any:

@@ -23,6 +23,21 @@ bool bound_slice(Draft& d) {
   return inputs != d.node.inputs() && d.give(d.again(inputs));
 }
 
+// The positions along each axis are sliced, which are few, and the data is gathered at those.
+bool slice_by_gathers(Draft& d) {
+  if (d.input(1) == nullptr || d.dtype(d.input()) == DType::kInt64) return false;
+  const int64_t count = d.fixed_size(d.input(1), 0);
+  const Dims axes = d.input(3) != nullptr ? integers_of(d.require_elements(d.input(3))) : ops::indices_below(count);
+  Value* x = d.input();
+  for (int64_t i = 0; i < count; ++i) {
+    const int64_t axis = ops::axis_in(axes.at(i), d.rank(x));
+    const auto own = [&](size_t input) { return d.cast(d.slice(d.input(input), 0, i, i + 1), DType::kInt64); };
+    Value* step = d.input(4) != nullptr ? own(4) : d.list({1});
+    x = d.gather(x, d("Slice", {d.positions(d.size(d.input(), axis)), own(1), own(2), d.list({0}), step}), axis);
+  }
+  return count > 0 && d.give(x);
+}
+
 // For each place of a padded axis, the place that it is copied from.
 Value* padding_sources(Draft& d, Value* size, int64_t before, int64_t after) {
   Value* places = d("Range", {d.scalar(-before), d("Add", {size, d.scalar(after)}), d.scalar(1)});
@@ -132,6 +147,11 @@ const Register kMoves{
      .operators = {"Slice"},
      .write = bound_slice,
      .rank = 1},
+    {.name = "slice-by-gathers",
+     .text = "a Gather along each axis",
+     .operators = {"Slice"},
+     .write = slice_by_gathers,
+     .rank = 3},
     {.name = "plain-moves",
      .text = "written with Gather, Slice, Concat, Reshape and Transpose",
      .operators = {"DepthToSpace", "Pad", "SpaceToDepth", "Split", "Tile"},

@@ -68,7 +68,19 @@ bool compute_in_wider_type(Draft& d) {
   return d.give(results);
 }
 
-const Register kWiderType{{.name = "wider-type",
+// A Cast to uint8 wraps, and a Mod does the same in int32.
+bool cast_without_bytes(Draft& d) {
+  const Node* before = d.input()->producer();
+  if (d.dtype(d.input()) != DType::kUint8 || before == nullptr || !before->is("Cast")) return false;
+  Value* wide = d.cast(rewrite::input_of(*before, 0), DType::kInt32);
+  return d.give(d.cast(d("Mod", {wide, d.number(wide, UINT8_MAX + 1)}), d.dtype(d.output())));
+}
+
+const Register kWiderType{{.name = "no-inner-bytes",
+                           .text = "computed without a uint8 tensor before it",
+                           .operators = {"Cast"},
+                           .write = cast_without_bytes},
+                          {.name = "wider-type",
                            .text = "computed in a wider type, between casts",
                            .write = compute_in_wider_type,
                            .forms = kMostWiderTypes,

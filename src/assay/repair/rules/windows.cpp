@@ -10,6 +10,7 @@ namespace assay::repair {
 namespace {
 
 constexpr int64_t kMostTaps = 128;
+constexpr int64_t kMostGroups = 128;
 
 struct SlidingWindow {
   Dims kernel, strides, dilations;
@@ -131,7 +132,30 @@ bool pool_from_slices(Draft& d) {
   return d.give(d.cast(d("Div", {over_taps(d, w, x, "Add"), count}), own));
 }
 
+// The weights of a Conv and of a ConvTranspose both have their groups along the first axis.
+bool convolve_group_by_group(Draft& d) {
+  const int64_t groups = d.node.integer_or("group", 1);
+  if (groups == 1) return false;
+  if (groups > kMostGroups) unsupported("it has over {} groups", kMostGroups);
+  Values parts;
+  for (int64_t group = 0; group < groups; ++group) {
+    const auto share = [&](Value* whole, int64_t axis) {
+      const int64_t size = d.fixed_size(whole, axis) / groups;
+      return d.slice(whole, axis, group * size, (group + 1) * size);
+    };
+    Values inputs{share(d.input(), 1), share(d.input(1), 0)};
+    if (d.input(2) != nullptr) inputs.push_back(share(d.input(2), 0));
+    parts.push_back(d.again(inputs, {without("group")})[0]);
+  }
+  return d.give(d.concat(parts, 1));
+}
+
 const Register kWindows{
+    {.name = "group-by-group",
+     .text = "one convolution for each group",
+     .operators = {"Conv", "ConvTranspose"},
+     .write = convolve_group_by_group,
+     .rank = 5},
     {.name = "explicit-padding",
      .text = "padded explicitly",
      .operators = {"AveragePool", "Conv", "LpPool", "MaxPool"},

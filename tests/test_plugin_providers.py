@@ -1,0 +1,202 @@
+"""ONNX Runtime's plugin providers: WebGPU on a software Vulkan driver, and QNN on its Hexagon emulator."""
+
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+
+from support import (
+    ACCELERATORS,
+    DIGITS,
+    PAD_THEN_POOL,
+    QNN,
+    TEST_TOOLS,
+    WEBGPU,
+    assay,
+    normal,
+    report,
+    residual_blocks,
+    rules,
+    save_model,
+    verify,
+)
+
+BOTH = pytest.mark.parametrize("engine", [WEBGPU, QNN], ids=["webgpu", "qnn"])
+RELU = "g (float[4] x) => (float[4] y) { y = Relu(x) }"
+
+
+def errors(run):
+    return [(rule, nodes) for severity, rule, nodes in rules(run) if severity == "error"]
+
+
+def departures(run):
+    return [finding for finding in run["findings"] if finding["rule"] == "measured-arithmetic"]
+
+
+def test_engines_says_how_to_get_each_and_which_work(monkeypatch):
+    def additions():
+        return {each["spec"].partition("=")[2]: each for each in report("engines")["engines"][0]["additions"]}
+
+    missing = additions()
+    assert list(missing) == ["webgpu", "qnn", "openvino", "tensorrt-rtx"]
+    assert all(not each["available"] and "pip install onnxruntime-" in each["help"] for each in missing.values())
+    monkeypatch.setenv("VIRTUAL_ENV", str(ACCELERATORS))
+    assert [additions()[name]["available"] for name in ("webgpu", "qnn")] == [True, True]
+
+
+def test_a_plugin_is_found_by_its_environment_or_its_path():
+    library = next(ACCELERATORS.glob("lib/*/site-packages/onnxruntime_qnn/libonnxruntime_providers_qnn.so"))
+    for options in (f"provider=QNNExecutionProvider,lib={ACCELERATORS}", f"plugin={library}"):
+        assert report("engines", "--engine", f"ort:{options}")["engines"][0]["device"] == "QNN"
+    assert "is QNN" in assay("run", DIGITS, "--engine", f"ort:provider=webgpu,plugin={library}", status=2).stderr
+    assert "provider-missing" in assay("run", DIGITS, "--engine", "ort:plugin=nowhere.so", status=3).stderr
+    assert "not there" in assay("run", DIGITS, "--engine", "ort:provider=qnn,python=nowhere", status=2).stderr
+
+
+def test_the_vulkan_driver_of_the_active_conda_environment_is_found(monkeypatch):
+    monkeypatch.delenv("VK_ICD_FILENAMES")
+    monkeypatch.setenv("CONDA_PREFIX", str(TEST_TOOLS.parent))
+    assert verify(save_model(RELU), "--engine", WEBGPU)["nodes_judged"] == 1
+
+
+@pytest.mark.parametrize("provider", ["openvino", "tensorrt-rtx", "cuda", "tensorrt"])
+def test_a_provider_without_its_device_or_its_libraries_is_missing(provider):
+    where = f"lib={ACCELERATORS}/for-cuda/onnxruntime" if provider in ("cuda", "tensorrt") else f"python={ACCELERATORS}"
+    run = verify(DIGITS, "--engine", f"ort:provider={provider},{where}", status=None)
+    if run["engine"]["device"]:  # This machine has the device.
+        assert errors(run) == []
+    else:
+        assert (run["verdict"], rules(run)) == ("incomplete", [("warning", "provider-missing", [])])
+
+
+def test_webgpu_adds_float16_in_16_bits_and_qnn_in_a_wide_accumulator():
+    gpu, npu = (report("probe", "--engine", engine)["profile"] for engine in (WEBGPU, QNN))
+    assert (gpu["storage"], gpu["accumulator"]) == ("fp32", "fp32")
+    assert [gpu["families"][name]["float16"]["accumulator"] for name in ("matmul", "conv")] == ["fp16", "fp16"]
+    assert (npu["storage"], npu["accumulator"], npu["families"]) == ("fp16", "fp32", {})
+    assert (npu["saturate_at"], npu["integer_kernels"], npu["guard_bits"]) == (131008, True, 3)
+
+
+def attention(dtype, path="model.onnx", gain=1.0):
+    """With a mask of the lowest float, a table, a norm that is spelt out, and a GELU whose Erf QNN takes only fused."""
+    name = {np.float32: "float", np.float16: "float16"}[dtype]
+    graph = f"""g (int64[1, 24] ids, {name}[1, 1, 24] masked) => ({name}[1, 24, 256] y) {{
+        x = Gather(table, ids)  [query] q = MatMul(x, w)  k = Transpose<perm = [0, 2, 1]>(x)  s = MatMul(q, k)
+        mask = Mul(masked, lowest)  t = Add(s, mask)  p = Softmax(t)  a = MatMul(p, x)
+        square = Mul(a, a)  mean = ReduceMean(square, last)  root = Sqrt(mean)  n = Div(a, root)
+        scaled = Div(n, sqrt2)  e = Erf(scaled)  e1 = Add(e, one)  g = Mul(n, e1)  y = Mul(g, half) }}"""
+    w = normal(256, 256, seed=1, scale=0.02)
+    w[:, 7] *= gain
+    weights = {"table": normal(50, 256), "w": w, "lowest": np.finfo(dtype).min, "sqrt2": 2**0.5, "one": 1, "half": 0.5}
+    np.savez("in.npz", ids=np.arange(24)[None], masked=(np.arange(24) > 19).astype(dtype)[None, None])
+    return save_model(graph, path, last=np.array([-1]), **{key: np.array(x, dtype) for key, x in weights.items()})
+
+
+@BOTH
+@pytest.mark.parametrize("dtype", [np.float32, np.float16])
+def test_a_healthy_model_needs_no_profile_and_a_gain_in_one_channel_is_named(engine, dtype):
+    run = verify(attention(dtype), "--inputs", "in.npz", "--engine", engine)
+    assert (errors(run), run["unjudged_nodes"]) == ([], [])
+    assert departures(run)
+    assert all(finding["effects"] and finding["help"] for finding in departures(run))
+    wrong = attention(dtype, "wrong.onnx", 1.04)
+    run = verify("model.onnx", "--inputs", "in.npz", "--engine", f"{engine},model={wrong}", status=1)
+    assert errors(run) == [("wrong-node", ["query"])]
+
+
+@BOTH
+def test_a_faulty_fusion_is_named_and_repaired(engine):
+    faulty = f"{engine},lib=bundled"
+    assert errors(verify(PAD_THEN_POOL, "--engine", faulty, status=1)) == [("wrong-rewrite", ["pad", "pool"])]
+    assay("repair", PAD_THEN_POOL, "--engine", faulty)
+
+
+def test_quantised_nodes_are_judged_as_the_integer_kernels_that_qnn_runs():
+    model = residual_blocks(is_quantised=True)
+    for node in model.graph.node:
+        node.name = node.output[0]
+    onnx.save(model, "model.onnx")
+    run = verify("model.onnx", "--engine", QNN)
+    assert run["groups_judged"] > 20
+    assert any("requantises" in finding["message"] for finding in departures(run))
+    fine = next(each for each in model.graph.initializer if each.name == "fine")
+    model.graph.initializer.append(
+        onnx.numpy_helper.from_array(onnx.numpy_helper.to_array(fine) * np.float32(1.02), "off")
+    )
+    next(node for node in model.graph.node if node.name == "w7").input[1] = "off"
+    onnx.save(model, "wrong.onnx")
+    ((rule, nodes),) = errors(verify("model.onnx", "--engine", f"{QNN},model=wrong.onnx", status=1))
+    assert (rule, "c7f" in nodes, len(nodes)) == ("wrong-node", True, 4)
+
+
+def test_qnn_warns_that_a_dynamic_file_would_run_on_the_cpu():
+    run = verify(save_model("g (float[n, 4] x) => (float[n, 4] y) { y = Relu(x) }"), "--engine", QNN)
+    assert (run["nodes_judged"], sum("static shapes" in each["message"] for each in run["findings"])) == (1, 1)
+
+
+# The engine, the graph, its input, the right output, and ONNX's words for that.
+FAULTS = {
+    "noop-reduction": (
+        WEBGPU, "(float[2] x) => (float[2] y) { y = ReduceL1<noop_with_empty_axes = 1>(x) }",
+        [1, -2], [1, 2], "composite reduction operators still perform the non-reduction steps",
+    ),
+    "noop-sum-of-squares": (
+        WEBGPU, "(float[1] x) => (float[1] y) { y = ReduceSumSquare<noop_with_empty_axes = 1>(x) }",
+        [-8], [64], "ReduceSumSquare returns the square of the input tensor",
+    ),
+    "grouped-conv-transpose": (
+        WEBGPU, "(float[1,6,1,1] x) => (float[1,3,1,1] y) <float[6,1,1,1] w = {1,2,4,8,16,32}> { y = ConvTranspose<group = 3>(x, w) }",
+        np.ones((1, 6, 1, 1)), [3, 12, 48], "the number of groups that input channels and output channels are divided into",
+    ),
+    "log-sum-exp-underflows": (
+        WEBGPU, "(float[2] x) => (float[1] y) { y = ReduceLogSumExp(x) }",
+        [-123, -200], [-123], "computes the log sum exponent of the input tensor's elements",
+    ),
+    "same-padding-forgets-dilation": (
+        WEBGPU, """(float[1,1,3] x) => (float[1,1,n] y) {
+            y = AveragePool<kernel_shape = [2], dilations = [2], auto_pad = "SAME_UPPER">(x) }""",
+        [[[1, 2, 5]]], [2, 3, 2], "output_spatial_shape[i] = ceil(input_spatial_shape[i] / strides_spatial_shape[i])",
+    ),
+    "negative-index-of-gather": (
+        QNN, "(float[2] x) => (float[2] y) <int64[2] z = {-3, -2}> { c = Cast<to = 7>(x)  i = Add(c, z)  y = GatherElements(x, i) }",
+        [2, 2], [2, 2], "all index values are expected to be within bounds [-s, s-1]",
+    ),
+    "log-softmax-of-one-value": (
+        QNN, "(float[1] x) => (float[1] y) { y = LogSoftmax(x) }", [1], [0], "Log(Softmax(input, axis=axis))",
+    ),
+    "edge-padding": (
+        QNN, '(float[1,1,1] x) => (float[1,1,2] y) <int64[6] p = {0,0,1,0,0,0}> { y = Pad<mode = "edge">(x, p) }',
+        [[[1]]], [1, 1], "edge - pads with the edge values of array",
+    ),
+    "sign-of-modulus": (
+        QNN, "(int8[1] x) => (int8[1] y) <int8[1] m = {-6}> { y = Mod(x, m) }",
+        [1], [-5], "the sign of the remainder is the same as that of the Divisor",
+    ),
+    "root-of-negative": (
+        QNN, "(float[1] x) => (float[1] y) { y = Sqrt(x) }", [-1], [np.nan], "if x is negative, then it will return NaN",
+    ),
+    "order-of-equal-values": (
+        QNN, "(int32[5] x) => (int64[1] y) <int64[1] k = {1}> { v, y = TopK(x, k) }",
+        [1] * 5, [0], "the element with the lower index will appear first",
+    ),
+    "cast-chain-skips-truncation": (
+        QNN, "(float[1] x) => (float[1] y) { i = Cast<to = 6>(x)  y = Cast<to = 1>(i) }",
+        [14.25], [14], "casting from floating point to fixed point",
+    ),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("name", FAULTS)
+def test_a_fault_that_conform_found_shows_in_a_script_without_assay(name):
+    engine, graph, x, right, _ = FAULTS[name]
+    model = save_model(f"g {graph}")
+    dtype = onnx.helper.tensor_dtype_to_np_dtype(onnx.load(model).graph.input[0].type.tensor_type.elem_type)
+    np.save("x.npy", np.array(x, dtype))
+    assay("run", model, "--inputs", "x.npy", "--engine", "reference", "-o", "right.npz")
+    np.testing.assert_allclose(np.load("right.npz")["y"].ravel(), right, rtol=1e-6)
+    finding = verify(model, "--inputs", "x.npy", "--engine", engine, status=1)["findings"][0]
+    script = Path(finding["reproducer"], "reproduce.py")
+    done = subprocess.run([ACCELERATORS / "bin/python", script], capture_output=True, text=True, check=False)
+    assert (done.returncode, done.stdout.splitlines()[-1].startswith("wrong")) == (1, True), done.stdout + done.stderr

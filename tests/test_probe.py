@@ -1,0 +1,183 @@
+"""`assay probe`, and the same measurement unasked. A known design is a warning, and anything else stays an error."""
+
+import itertools
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+import tomllib
+
+from support import CHIP, DIGITS, ROOT, assay, normal, outputs, report, rules, save_model, verify
+
+CHIP_FAULTS = re.findall(
+    r'"([a-z-]+)"', (ROOT / "examples/chip/plugin.c").read_text().split("kFaults[] =")[1].split(";")[0]
+)
+DESIGNED = f"python:class={ROOT / 'tests/helpers/designs.py'}:Designed"
+WARNING = ("warning", "measured-arithmetic", [])
+FORMATS = [("fp32", "fp32"), ("fp32", "tf32"), ("fp32", "fp16"), ("fp32", "bf16"), ("fp16", "fp16"), ("fp16", "bf16")]
+FORMATS += [("bf16", "bf16")]
+
+
+@pytest.fixture(autouse=True)
+def _own_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+
+
+def probe(engine, status=0):
+    return report("probe", "--engine", engine, "-o", "measured.toml", status=status)
+
+
+def recovered_from_sim(content):
+    Path("given.toml").write_text(content)
+    found = probe("sim:profile=given.toml")["profile"]
+    written = tomllib.loads(Path("measured.toml").read_text())
+    assert {key: found[key] for key in written.keys() - {"format", "families"}} == {
+        key: value for key, value in written.items() if key not in ("format", "families")
+    }
+    given, measured = (
+        outputs(DIGITS, "--engine", f"sim:profile={name}.toml", "--all-tensors") for name in ("given", "measured")
+    )
+    assert len(given) > 10
+    for name, tensor in given.items():
+        np.testing.assert_array_equal(measured[name], tensor, err_msg=name)
+    return found
+
+
+@pytest.mark.parametrize(("storage", "factors"), FORMATS)
+@pytest.mark.parametrize("accumulator", ["fp32", "fp16", "bf16"])
+def test_each_profile_that_sim_imitates_is_recovered(storage, factors, accumulator):
+    for rounding, flushes in itertools.product(["nearest", "toward-zero"], [False, True]):
+        given = {"storage": storage, "factors": factors, "accumulator": accumulator, "rounding": rounding}
+        lines = [f'{key} = "{value}"' for key, value in given.items()] + [f"flush_to_zero = {str(flushes).lower()}"]
+        found = recovered_from_sim("\n".join(lines))
+        assert {key: found[key] for key in (*given, "flush_to_zero")} == given | {"flush_to_zero": flushes}
+        assert (found["requantize"], found["operators"]) == ("float", {})
+
+
+@pytest.mark.parametrize("limit", [65504, 131008])
+def test_saturation_is_recovered(limit):
+    assert recovered_from_sim(f'storage = "fp16"\nsaturate_at = {limit}')["saturate_at"] == limit
+
+
+def test_one_family_in_one_type_is_recovered():
+    tables = '[families.conv.float32]\nstorage = "fp16"\n[families.matmul.float32]\nfactors = "tf32"\n'
+    found = recovered_from_sim(tables + '[families.reduce.float16]\naccumulator = "fp16"')
+    assert (found["storage"], found["factors"], found["accumulator"]) == ("fp32",) * 3
+    assert {name: list(types) for name, types in found["families"].items()} == {
+        "conv": ["float32"],
+        "matmul": ["float32"],
+        "reduce": ["float16"],
+    }
+
+
+def test_an_engine_that_keeps_to_the_models_types_has_no_departure():
+    found = probe("ort")
+    assert (found["findings"], found["profile"]["families"], found["profile"]["operators"]) == ([], {}, {})
+    assert sum(kernel["right"] for kernel in found["kernels"]) == len(found["kernels"]) > 80
+
+
+def convolution(channels, gain=1.0, path="model.onnx"):
+    w = normal(8, channels, 3, 3, seed=1)
+    w[3] *= gain
+    graph = (
+        f"g (float[1, {channels}, 20, 20] x) => (float[1, 8, 20, 20] y) {{ [c] y = Conv<pads = [1, 1, 1, 1]>(x, w) }}"
+    )
+    # As after a Relu, with a few large values among small ones.
+    np.save("x.npy", np.maximum(normal(1, channels, 20, 20), 0) ** 5)
+    return save_model(graph, path, w=w)
+
+
+@pytest.mark.parametrize("tile", [2, 4, 6])
+def test_winograd_is_one_warning_and_hides_no_gain(tile):
+    engine = f"{DESIGNED},tile={tile}"
+    for channels in (2, 16, 128):
+        run = verify(convolution(channels), "--inputs", "x.npy", "--engine", engine)
+        assert rules(run) == [WARNING]
+    assert "Winograd" in run["findings"][0]["message"]
+    assert run["findings"][0]["effects"][0]["output"] == "y"
+    wrong = convolution(128, 1.005, "wrong.onnx")
+    run = verify("model.onnx", "--inputs", "x.npy", "--engine", f"{engine},model={wrong}", status=1)
+    assert rules(run) == [("error", "wrong-node", ["c"]), WARNING]
+
+
+SIGMOID = "g (float[4096] x) => (float[4096] y) { [s] y = Sigmoid(x) }"
+
+
+@pytest.mark.parametrize(("options", "is_design"), [("table=16", True), ("table=4", False), ("gain=1.00005", False)])
+def test_a_fine_table_is_a_design_but_a_coarse_one_or_a_gain_as_small_is_not(options, is_design):
+    run = verify(save_model(SIGMOID), "--engine", f"{DESIGNED},{options}", status=0 if is_design else 1)
+    assert rules(run) == [WARNING if is_design else ("error", "wrong-node", ["s"])]
+    found = probe(f"{DESIGNED},{options}", status=0 if is_design else 1)
+    assert ("Sigmoid" in found["profile"]["operators"]) == is_design
+    assert found["findings"][0]["rule"] == ("measured-arithmetic" if is_design else "unknown-arithmetic")
+
+
+def test_a_design_that_the_model_does_not_meet_is_not_reported():
+    assert rules(verify(convolution(2), "--engine", f"{DESIGNED},table=16")) == []
+
+
+@pytest.mark.parametrize("declared", ["precision=fp32", "profile=fp32"])
+def test_a_declared_precision_stays_binding(declared):
+    run = verify(save_model(SIGMOID), "--engine", f"{DESIGNED},table=16,log=loads,{declared}", status=1)
+    assert rules(run) == [("error", "wrong-node", ["s"])]
+    assert "probe" not in Path("loads").read_text()
+
+
+def test_a_requantiser_that_rounds_twice():
+    graph = """g (int8[256, 16] x) => (int8[256, 64] y) { xd = DequantizeLinear(x, sx, z)  wd = DequantizeLinear(w, sw, z)
+        [product] sums = MatMul(xd, wd)  y = QuantizeLinear(sums, sy, z) }"""
+    scales = {name: np.array(value, np.float32) for name, value in {"sx": 0.1, "sw": 0.02, "sy": 0.017}.items()}
+    model = save_model(graph, w=np.round(normal(16, 64, scale=5)).astype(np.int8), z=np.array(0, np.int8), **scales)
+    np.save("x.npy", np.round(normal(256, 16, scale=12)).astype(np.int8))
+    engine = f"{DESIGNED},requantize=twice"
+    assert probe(engine)["profile"]["requantize"] == "double-rounding"
+    assert rules(verify(model, "--inputs", "x.npy", "--engine", engine)) == [WARNING]
+    Path("finer.toml").write_text('requantize = "fixed-point"')
+    verify(model, "--inputs", "x.npy", "--engine", f"{engine},profile=finer.toml", status=1)
+
+
+def test_an_engine_is_measured_once_until_its_file_changes():
+    source = Path("own.py")
+    source.write_text((ROOT / "tests/helpers/designs.py").read_text())
+
+    def times_measured():
+        verify(save_model(SIGMOID), "--engine", "python:class=own.py:Designed,table=16")
+        return len(list(Path("cache/assay/profiles").glob("*.toml")))
+
+    assert times_measured() == 1
+    (cached,) = Path("cache/assay/profiles").glob("*.toml")
+    written = cached.stat().st_mtime_ns
+    assert (times_measured(), cached.stat().st_mtime_ns) == (1, written)
+    cached.write_text("damaged")
+    assert (times_measured(), "Sigmoid" in cached.read_text()) == (1, True)
+    source.write_text(source.read_text() + "\n")
+    assert times_measured() == 2
+
+
+def test_a_cache_that_cannot_be_written_only_costs_time(monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", "/dev/null")
+    assert rules(verify(save_model(SIGMOID), "--engine", f"{DESIGNED},table=16")) == [WARNING]
+
+
+def wrong_cells(engine):
+    done = report("conform", "--engine", engine, "--rounds", 30, "--reproducers", "", status=1)
+    return {(cell["op"], cell["type"]) for cell in done["cells"] if cell["status"] == "wrong"}
+
+
+@pytest.mark.parametrize("fault", CHIP_FAULTS)
+def test_no_fault_of_the_example_chip_is_absorbed(fault):
+    faulty = f"{CHIP},faults={fault}"
+    found = probe(faulty, status=None)
+    assert [each for each in found["findings"] if each["severity"] == "warning"] == []
+    assert wrong_cells(f"{faulty},profile=measured.toml") == wrong_cells(faulty) != set()
+
+
+def test_those_are_all_its_faults():
+    assert len(CHIP_FAULTS) == 8
+
+
+def test_what_runs_nothing_gives_no_profile():
+    assert rules(probe("ort:provider=azure", status=3)) == [("warning", "nothing-ran", [])]
+    assert not Path("measured.toml").exists()
+    assert "runs no model" in assay("probe", "--engine", "dump:path=x.npz", status=2).stderr
