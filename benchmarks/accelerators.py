@@ -21,6 +21,7 @@ from accelerator_models import (
     use_software_vulkan,
 )
 from common import ASSAY, ENVIRONMENT, errors, print_header, print_row, report_of, verify
+from repairs import measure_conformance
 
 MODELS = ("resnet18", "mobilenetv3", "minilm", "distilgpt2")
 SETUPS = (("WebGPU", WEBGPU, "float32"), ("WebGPU", WEBGPU, "float16"), ("QNN", QNN, "float16"), ("QNN", QNN, "INT8"))
@@ -28,6 +29,8 @@ SETUPS = (("WebGPU", WEBGPU, "float32"), ("WebGPU", WEBGPU, "float16"), ("QNN", 
 # Each is planted in three layers, which lie apart.
 GAINS = (0.02, 0.01, 0.005, 0.0025, 0.001)
 PLACES = 3
+
+CONFORM_SECONDS = "100"
 
 
 def named_in(run: dict[str, Any], rule: str) -> set[str]:
@@ -93,3 +96,7 @@ def measure(models: Sequence[Path]) -> None:
             )
     if "minilm" in names:
         measure_speed()
+    if len(models) > 1:
+        print_header("Faults that conform finds", "Engine", "Faults", "Repaired", "The rest")
+        for title, engine in (("WebGPU", WEBGPU), ("QNN", QNN)):
+            measure_conformance(title, engine, CONFORM_SECONDS)

@@ -121,9 +121,10 @@ def test_quantised_nodes_are_judged_as_the_integer_kernels_that_qnn_runs():
     run = verify("model.onnx", "--engine", QNN)
     assert run["groups_judged"] > 20
     assert any("requantises" in finding["message"] for finding in departures(run))
+    # The results span some four steps, and this requantiser may miss by 1/16 of one.
     fine = next(each for each in model.graph.initializer if each.name == "fine")
     model.graph.initializer.append(
-        onnx.numpy_helper.from_array(onnx.numpy_helper.to_array(fine) * np.float32(1.02), "off")
+        onnx.numpy_helper.from_array(onnx.numpy_helper.to_array(fine) * np.float32(1.05), "off")
     )
     next(node for node in model.graph.node if node.name == "w7").input[1] = "off"
     onnx.save(model, "wrong.onnx")
@@ -140,15 +141,16 @@ def test_qnn_warns_that_a_dynamic_file_would_run_on_the_cpu():
 FAULTS = {
     "noop-reduction": (
         WEBGPU, "(float[2] x) => (float[2] y) { y = ReduceL1<noop_with_empty_axes = 1>(x) }",
-        [1, -2], [1, 2], "composite reduction operators still perform the non-reduction steps",
+        [1, -2], [1, 2], "composite-reduction operators will still perform the non-reduction steps",
     ),
     "noop-sum-of-squares": (
         WEBGPU, "(float[1] x) => (float[1] y) { y = ReduceSumSquare<noop_with_empty_axes = 1>(x) }",
         [-8], [64], "ReduceSumSquare returns the square of the input tensor",
     ),
     "grouped-conv-transpose": (
-        WEBGPU, "(float[1,6,1,1] x) => (float[1,3,1,1] y) <float[6,1,1,1] w = {1,2,4,8,16,32}> { y = ConvTranspose<group = 3>(x, w) }",
-        np.ones((1, 6, 1, 1)), [3, 12, 48], "the number of groups that input channels and output channels are divided into",
+        WEBGPU, """(float[1,6,1,1] x) => (float[1,3,1,1] y) <float[6,1,1,1] w = {1,2,4,8,16,32}> {
+            y = ConvTranspose<group = 3>(x, w) }""",
+        np.ones((1, 6, 1, 1)), [3, 12, 48], "number of groups input channels and output channels are divided into",
     ),
     "log-sum-exp-underflows": (
         WEBGPU, "(float[2] x) => (float[1] y) { y = ReduceLogSumExp(x) }",
@@ -160,7 +162,8 @@ FAULTS = {
         [[[1, 2, 5]]], [2, 3, 2], "output_spatial_shape[i] = ceil(input_spatial_shape[i] / strides_spatial_shape[i])",
     ),
     "negative-index-of-gather": (
-        QNN, "(float[2] x) => (float[2] y) <int64[2] z = {-3, -2}> { c = Cast<to = 7>(x)  i = Add(c, z)  y = GatherElements(x, i) }",
+        QNN, """(float[2] x) => (float[2] y) <int64[2] z = {-3, -2}> {
+            c = Cast<to = 7>(x)  i = Add(c, z)  y = GatherElements(x, i) }""",
         [2, 2], [2, 2], "all index values are expected to be within bounds [-s, s-1]",
     ),
     "log-softmax-of-one-value": (
@@ -175,7 +178,8 @@ FAULTS = {
         [1], [-5], "the sign of the remainder is the same as that of the Divisor",
     ),
     "root-of-negative": (
-        QNN, "(float[1] x) => (float[1] y) { y = Sqrt(x) }", [-1], [np.nan], "if x is negative, then it will return NaN",
+        QNN, "(float[1] x) => (float[1] y) { y = Sqrt(x) }", [-1], [np.nan],
+        "if x is negative, then it will return NaN",
     ),
     "order-of-equal-values": (
         QNN, "(int32[5] x) => (int64[1] y) <int64[1] k = {1}> { v, y = TopK(x, k) }",
@@ -183,7 +187,7 @@ FAULTS = {
     ),
     "cast-chain-skips-truncation": (
         QNN, "(float[1] x) => (float[1] y) { i = Cast<to = 6>(x)  y = Cast<to = 1>(i) }",
-        [14.25], [14], "casting from floating point to fixed point",
+        [14.25], [14], "casts the elements of a given input tensor to a data type specified by the 'to' argument",
     ),
 }  # fmt: skip
 
@@ -199,4 +203,4 @@ def test_a_fault_that_conform_found_shows_in_a_script_without_assay(name):
     finding = verify(model, "--inputs", "x.npy", "--engine", engine, status=1)["findings"][0]
     script = Path(finding["reproducer"], "reproduce.py")
     done = subprocess.run([ACCELERATORS / "bin/python", script], capture_output=True, text=True, check=False)
-    assert (done.returncode, done.stdout.splitlines()[-1].startswith("wrong")) == (1, True), done.stdout + done.stderr
+    assert (done.returncode, "\nwrong" in f"\n{done.stdout}\n{done.stderr}") == (1, True), done.stdout + done.stderr

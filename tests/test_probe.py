@@ -125,7 +125,8 @@ def test_a_declared_precision_stays_binding(declared):
 
 
 def test_a_requantiser_that_rounds_twice():
-    graph = """g (int8[256, 16] x) => (int8[256, 64] y) { xd = DequantizeLinear(x, sx, z)  wd = DequantizeLinear(w, sw, z)
+    graph = """g (int8[256, 16] x) => (int8[256, 64] y) {
+        xd = DequantizeLinear(x, sx, z)  wd = DequantizeLinear(w, sw, z)
         [product] sums = MatMul(xd, wd)  y = QuantizeLinear(sums, sy, z) }"""
     scales = {name: np.array(value, np.float32) for name, value in {"sx": 0.1, "sw": 0.02, "sy": 0.017}.items()}
     model = save_model(graph, w=np.round(normal(16, 64, scale=5)).astype(np.int8), z=np.array(0, np.int8), **scales)

@@ -9,7 +9,7 @@ import numpy as np
 import onnx
 import pytest
 
-from support import ACCELERATORS, DIGITS, TENSORRT, assay, node_cases, report, rules, save_model, verify
+from support import ACCELERATORS, DIGITS, TENSORRT, assay, node_cases, normal, report, rules, save_model, verify
 
 NOTHING_RAN = ("warning", "nothing-ran", [])
 
@@ -80,6 +80,16 @@ class TestWithoutGpu:
         if is_repaired:
             assert rules(verify("model.repaired.onnx", "--engine", TENSORRT, status=3)) == [NOTHING_RAN]
             assay("repair", model, "--engine", TENSORRT, "-o", "unproven.onnx", status=3)
+
+    def test_a_quantised_model_with_tied_weights_builds(self):
+        graph = """g (int64[1, 8] ids) => (float[1, 8, 256] y) {
+            x = Gather(table, ids)  t = Transpose(table)  y = MatMul(x, t) }"""
+        np.savez("in.npz", ids=np.arange(8)[None])
+        model = save_model(graph, table=normal(256, 64))
+        flags = ["--target", "tensorrt", "--mode", "static", "--max-drop", "100%", "--no-verify", "-o", "int8.onnx"]
+        assay("quantize", model, "--data", "in.npz", *flags)
+        assert "DequantizeLinear" in [node.op_type for node in onnx.load("int8.onnx").graph.node]
+        assert rules(verify("int8.onnx", "--inputs", "in.npz", "--engine", TENSORRT, status=3)) == [NOTHING_RAN]
 
     def test_an_input_that_holds_sizes_gets_a_build_for_its_values(self):
         model = save_model("g (float[6] x, int64[2] target) => (float[a, b] y) { y = Reshape(x, target) }")

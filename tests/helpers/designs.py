@@ -44,11 +44,12 @@ class Gemmlowp(OpRun):
 
 def round_twice(model):
     makers = {node.output[0]: node for node in model.graph.node}
+    tapped = {output.name for output in model.graph.output}
     model.opset_import.append(onnx.helper.make_opsetid("designs", 1))
     for node in model.graph.node:
         product = makers.get(node.input[0]) if node.op_type == "QuantizeLinear" else None
         sources = [makers.get(name) for name in product.input[:2]] if product else []
-        if product and product.op_type in ("Conv", "MatMul") and all(sources):
+        if product and product.op_type in ("Conv", "MatMul") and all(sources) and node.input[0] not in tapped:
             node.op_type, node.domain = "Gemmlowp", "designs"
             node.input.extend(source.input[1] for source in sources)
 

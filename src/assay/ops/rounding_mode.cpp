@@ -76,13 +76,16 @@ Rounding RoundingMode::rounding(DType dtype, const Node& node) const {
 
 // A float16 that reaches 131008 has no special values: the codes of infinity and NaN are its largest numbers.
 Estimate RoundingMode::saturated(Estimate x) const {
-  if (profile->saturates_at == 0 || !x.values.is_array() || x.values.dtype() != DType::kFloat16) return x;
+  const bool flushes = profile->flushes_in(DType::kFloat16);
+  if ((profile->saturates_at == 0 && !flushes) || !x.values.is_array() || x.values.dtype() != DType::kFloat16) return x;
+  const double limit = profile->saturates_at > 0 ? profile->saturates_at : INFINITY;
   FloatFormat format = format_of(DType::kFloat16);
   if (profile->saturates_at > format.largest()) format.specials = FloatFormat::Specials::kNone;
   Tensor read = Tensor::uninitialized(DType::kFloat64, x.dims());
   for (int64_t i = 0; i < read.size(); ++i) {
-    read.mutable_data<double>()[i] =
-        std::clamp(format.decode(x.values.data<uint16_t>()[i]), -profile->saturates_at, profile->saturates_at);
+    const double value = format.decode(x.values.data<uint16_t>()[i]);
+    const bool is_flushed = flushes && std::abs(value) < format.smallest_normal();
+    read.mutable_data<double>()[i] = is_flushed ? 0 : std::clamp(value, -limit, limit);
   }
   x.values = std::move(read);
   return x;

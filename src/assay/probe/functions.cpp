@@ -101,6 +101,8 @@ int swings_in(const std::vector<double>& errors, double peak) {
 
 std::optional<Allowance> approximation_in(const Experiment& experiment, const Function& function,
                                           const Profile& profile) {
+  const double share_imitated = experiment.share_imitated_by(profile);
+  if (share_imitated == 1) return std::nullopt;
   const auto [errors, among_tiny] = errors_of(experiment, function, profile);
   if (!std::ranges::all_of(errors, [](double error) { return std::isfinite(error); })) return std::nullopt;
   const double peak = std::abs(std::ranges::max(errors, {}, [](double error) { return std::abs(error); }));
@@ -113,7 +115,7 @@ std::optional<Allowance> approximation_in(const Experiment& experiment, const Fu
   };
   // In 16 bits a reciprocal that is not correctly rounded is a gain, wherever one divisor serves many values.
   const bool has_gains =
-      is_in_half && experiment.share_imitated_by(profile) < kShareOfSameDesign &&
+      is_in_half && share_imitated < kShareOfSameDesign &&
       (experiment.op_type == "Softmax" ? std::abs(mean) > unit
                                        : function.error == Function::Error::kRounded && peak > 1.5 * unit);
   if (!has_gains && fits(profile)) return std::nullopt;
@@ -125,7 +127,7 @@ std::optional<Allowance> approximation_in(const Experiment& experiment, const Fu
     allowance.absolute = allowance_above(kSmallestNormalHalf);
     Profile flushing = profile;
     flushing.allowances[{experiment.op_type, experiment.dtype}] = allowance;
-    if (!has_gains && fits(flushing)) return allowance;
+    if (!has_gains && experiment.judged_by(flushing).is_right()) return allowance;
   }
   const Allowance* inherited = profile.allowance_for(function.built_on, experiment.dtype);
   const bool is_inherited = inherited != nullptr && peak <= 2 * inherited->relative;

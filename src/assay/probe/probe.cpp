@@ -117,7 +117,8 @@ void judge(const Experiments& experiments, Report& report) {
     if (!each.result) continue;
     kernel.is_measured = true;
     const numerics::Comparison comparison = each.judged_by(profile);
-    if (comparison.is_right() || !std::exchange(kernel.is_right, false)) continue;
+    if (comparison.is_right() || each.share_imitated_by(profile) == 1 || !std::exchange(kernel.is_right, false))
+      continue;
     const Profile at_tap = profile.at_tap();
     report.findings.push_back(
         {.rule = Rule::kUnknownArithmetic,

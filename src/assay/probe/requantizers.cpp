@@ -38,7 +38,7 @@ constexpr double kTinyScale = 0x1p-24;
 
 // An integer Softmax takes its exponentials and its reciprocal from tables, and is a design up to this error.
 constexpr double kLargestSoftmaxError = 0x1p-7;
-constexpr double kSoftmaxStep = 1.0 / 255;
+constexpr double kSoftmaxStep = 0x1p-8;
 
 Tensor scale_of(double value) { return scalar_of(DType::kFloat32, value); }
 

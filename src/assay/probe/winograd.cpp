@@ -1,5 +1,6 @@
 // A direct convolution of an image that is zero but for a few pixels gives exact zeros away from them. Winograd's
-// algorithm leaves traces of rounding all over the tiles that hold one.
+// algorithm leaves traces of rounding all over the tiles that hold one. The filter's corners are zero, since the
+// smallest tile leaves none beyond the filter.
 #include <algorithm>
 
 #include "assay/ops/compose.h"
@@ -22,30 +23,34 @@ int64_t distance_from_pixel(int64_t index) {
   return std::max(along(index % kImageSide), along(index / kImageSide % kImageSide));
 }
 
+bool is_corner(int64_t tap) { return tap % 9 % 2 == 0 && tap % 9 != 4; }
+
 }  // namespace
 
 void add_winograd(DType dtype, Experiments& experiments) {
   Random random(3);
   const auto pixel = [&](int64_t i) { return distance_from_pixel(i) == 0 ? full_number(random) : 0; };
-  experiments.push_back(
-      {Experiment::Topic::kWinograd,
-       dtype,
-       "Conv 3x3 of stride 1",
-       "Conv",
-       {{"Conv", {"x", "w"}, {ops::with("pads", Dims{1, 1, 1, 1})}}},
-       {{"x", filled(dtype, {1, kChannels, kImageSide, kImageSide}, pixel)}},
-       {{"w", filled(dtype, {kChannels, kChannels, 3, 3}, [&](int64_t) { return full_number(random); })}}});
+  experiments.push_back({Experiment::Topic::kWinograd,
+                         dtype,
+                         "Conv 3x3 of stride 1",
+                         "Conv",
+                         {{"Conv", {"x", "w"}, {ops::with("pads", Dims{1, 1, 1, 1})}}},
+                         {{"x", filled(dtype, {1, kChannels, kImageSide, kImageSide}, pixel)}},
+                         {{"w", filled(dtype, {kChannels, kChannels, 3, 3},
+                                       [&](int64_t i) { return is_corner(i) ? 0 : full_number(random); })}}});
 }
 
 void read_winograd(const Experiments& experiments, Profile& profile) {
   for (const DType dtype : kProbedTypes) {
     for (const Experiment* each : results_on(experiments, Experiment::Topic::kWinograd, dtype)) {
+      const Tensor direct = each->expected().values;
       int64_t reach = 0;
       for (int64_t i = 0; i < each->result.size(); ++i) {
-        if (number_at(each->result, i) != 0) reach = std::max(reach, distance_from_pixel(i));
+        if (number_at(each->result, i) != 0 && number_at(direct, i) == 0)
+          reach = std::max(reach, distance_from_pixel(i));
       }
       for (const int64_t tile : {2, 4, 6}) {
-        if (reach < 2 || reach > tile) continue;
+        if (reach == 0 || reach > tile) continue;
         Profile design = profile;
         design.families.try_emplace({Family::kConv, dtype}, profile.usual_arithmetic()).first->second.winograd = tile;
         if (!each->judged_by(design).is_right()) continue;

@@ -127,12 +127,14 @@ class Writer::ModelBuilder {
     return layer.shares_weight() ? editor_.weight(name, tensor) : editor_.local_weight(name, tensor);
   }
 
-  // A weight that other nodes read too is stored as they need it. The engine transposes it when it loads the model.
+  // A weight that other nodes read too is stored as they need it. The engine transposes it when it loads the model. One
+  // that moves no integers gets a copy.
   Value* integers_of_layer(const Layer& layer, const Weights& weights, bool transposes) {
     const std::string name = layer.weight->name + "_quantized";
-    if (transposes && layer.shares_weight())
+    if (!transposes) return stored(layer, name, weights.integers);
+    if (layer.shares_weight() && scheme_.target.looks_up_integers)
       return editor_.add("Transpose", {editor_.weight(name, weights.integers)}, editor_.fresh(name + "_transposed"));
-    return stored(layer, name, transposes ? transpose(weights.integers, Dims{1, 0}) : weights.integers);
+    return stored(layer, layer.shares_weight() ? name + "_transposed" : name, transpose(weights.integers, Dims{1, 0}));
   }
 
   Value* dequantized(const Layer& layer, const std::string& name, Value* integers, const Tensor& scales,
@@ -230,8 +232,8 @@ class Writer::ModelBuilder {
   // engine folds those steps when it loads the model. A node that the user excluded keeps the original.
   void serve_float_readers(const Layer& layer, std::span<const Layer* const> layers) {
     const Weights& weights = weights_.at(layer.node);
-    if (!layer.shares_weight() || layer.dims().size() != 2 || weights.scales.rank() != 1 ||
-        !served_.insert(layer.weight).second)
+    if (!layer.shares_weight() || !scheme_.target.looks_up_integers || layer.dims().size() != 2 ||
+        weights.scales.rank() != 1 || !served_.insert(layer.weight).second)
       return;
     const auto is_excluded = [&](const Use& use) { return scheme_.excluded.contains(use.node); };
     Value* floats = nullptr;

@@ -60,6 +60,11 @@ const PluginProvider* plugin_named(const std::string& provider) {
   return found != kPlugins.end() ? found : nullptr;
 }
 
+const PluginProvider* plugin_in(const Path& library) {
+  const auto* found = std::ranges::find(kPlugins, library.filename().string(), &PluginProvider::library);
+  return found != kPlugins.end() ? found : nullptr;
+}
+
 std::optional<Path> installed_library(const PluginProvider& plugin, const std::string& environment) {
   for (const Path& each : environments_from(environment)) {
     if (const auto found = library_under(each, plugin.library, plugin.folder)) return std::filesystem::absolute(*found);

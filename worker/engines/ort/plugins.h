@@ -19,6 +19,9 @@ struct PluginProvider {
 // Null if no known plugin has that name.
 const PluginProvider* plugin_named(const std::string& provider);
 
+// Null if no known plugin's library has that file's name.
+const PluginProvider* plugin_in(const Path& library);
+
 // The plugin's library, in `environment` if that is given and has it, and else in the usual ones.
 std::optional<Path> installed_library(const PluginProvider& plugin, const std::string& environment);
 

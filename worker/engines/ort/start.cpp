@@ -63,7 +63,7 @@ std::unique_ptr<Engine> start(Spec spec, const TimeLimits& limits) {
   if (library.empty() && !environment.empty() && library_under(environment, kLibrary, kPackageFolder))
     library = environment;
   const std::string provider = Spec(spec).take("provider");
-  const PluginProvider* plugin = plugin_named(provider);
+  const PluginProvider* plugin = provider.empty() ? plugin_in(Spec(spec).take("plugin")) : plugin_named(provider);
   if (environment.empty() && is_folder(library)) environment = library;
   // A plugin's wheel need not bring ONNX Runtime along.
   if (plugin != nullptr && is_folder(library) && !library_under(library, kLibrary, kPackageFolder)) library.clear();
@@ -73,7 +73,7 @@ std::unique_ptr<Engine> start(Spec spec, const TimeLimits& limits) {
 
   Hosted hosted{spec, host, libraries_on(host, library),
                 "name a libonnxruntime.so with --engine ort:lib=PATH, or use assay's own with ort:lib=bundled"};
-  if (!provider.empty()) add_nvidia_packages(hosted.host, hosted.libraries.at(0));
+  if (!provider.empty() || plugin != nullptr) add_nvidia_packages(hosted.host, hosted.libraries.at(0));
   if (plugin != nullptr) add_plugin(*plugin, environment, hosted);
   hosted.python = script_for(hosted.spec);
   return open_in_worker(hosted, limits);
