@@ -78,10 +78,24 @@ def layers_of(graph: onnx.GraphProto) -> list[onnx.NodeProto]:
     return [node for node in graph.node if node.op_type in ("Conv", "Gemm", "MatMul") and node.input[1] in weights]
 
 
+def give_scale_to_each_channel(graph: onnx.GraphProto, dequantise: onnx.NodeProto) -> None:
+    """The recipe for QNN gives the weights of a MatMul one scale for all columns."""
+    weights = {each.name: each for each in graph.initializer}
+    if weights[dequantise.input[1]].dims:
+        return
+    for index, name in list(enumerate(dequantise.input))[1:]:
+        dequantise.input[index] = f"{name}/columns"
+        columns = np.full(weights[dequantise.input[0]].dims[-1], numpy_helper.to_array(weights[name]))
+        graph.initializer.append(numpy_helper.from_array(columns, dequantise.input[index]))
+    dequantise.attribute.append(helper.make_attribute("axis", 1))
+
+
 def plant_gain(graph: onnx.GraphProto, node: onnx.NodeProto, gain: float) -> None:
     """In the middle channel, whether or not that is a strong one."""
     source = next((each for each in graph.node if each.output[0] == node.input[1]), None)
     reader = node if source is None else source
+    if source is not None:
+        give_scale_to_each_channel(graph, source)
     weight = next(each for each in graph.initializer if each.name == reader.input[1])
     array = numpy_helper.to_array(weight).copy()
     is_transposed = any(each.name == "transB" and each.i for each in node.attribute)

@@ -137,6 +137,45 @@ def test_qnn_warns_that_a_dynamic_file_would_run_on_the_cpu():
     assert (run["nodes_judged"], sum("static shapes" in each["message"] for each in run["findings"])) == (1, 1)
 
 
+def test_lint_tells_what_a_provider_leaves_to_the_cpu():
+    erf = save_model("g (float[4] x) => (float[4] y) { y = Erf(x) }")
+    assert "took no node" in assay("lint", erf, "--target", QNN, status=1).stdout
+    dynamic = save_model("g (float[n, 4] x) => (float[n, 4] y) { y = Relu(x) }")
+    assert "would run on the CPU" in assay("lint", dynamic, "--target", QNN).stdout
+
+
+def test_a_16_bit_accumulator_hides_no_dropped_channel():
+    graph = "g (float16[1, 512, 10, 10] x) => (float16[1, 16, 8, 8] y) { [c] y = Conv(x, w) }"
+    w = normal(16, 512, 3, 3, scale=0.02).astype(np.float16)
+    verify(save_model(graph, w=w), "--engine", WEBGPU)
+    w[:, -1] = 0
+    run = verify("model.onnx", "--engine", f"{WEBGPU},model={save_model(graph, 'wrong.onnx', w=w)}", status=1)
+    assert errors(run) == [("wrong-node", ["c"])]
+
+
+def test_a_cube_by_way_of_a_logarithm_is_a_design():
+    np.save("x.npy", np.geomspace(1e-5, 10, 4096, dtype=np.float32))
+    model = save_model("g (float[4096] x) => (float[4096] y) <float three = {3}> { y = Pow(x, three) }")
+    (departure,) = departures(verify(model, "--inputs", "x.npy", "--engine", WEBGPU))
+    assert "Pow" in departure["message"]
+
+
+def test_a_provider_is_measured_once_for_each_setting(tmp_path, monkeypatch):
+    def cached_after_verify(engine):
+        verify(save_model(RELU), "--engine", engine)
+        return {path: path.stat().st_mtime_ns for path in tmp_path.glob("assay/profiles/*.toml")}
+
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    first = cached_after_verify(WEBGPU)
+    assert cached_after_verify(WEBGPU) == first
+    (path,) = first
+    path.write_text("damaged")
+    assert (list(cached_after_verify(WEBGPU)), "families" in path.read_text()) == ([path], True)
+    assert len(cached_after_verify(f"{WEBGPU},level=basic")) == 2
+    monkeypatch.setenv("XDG_CACHE_HOME", "/dev/null")
+    verify("model.onnx", "--engine", WEBGPU)
+
+
 # The engine, the graph, its input, the right output, and ONNX's words for that.
 FAULTS = {
     "noop-reduction": (

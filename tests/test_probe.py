@@ -138,27 +138,40 @@ def test_a_requantiser_that_rounds_twice():
     verify(model, "--inputs", "x.npy", "--engine", f"{engine},profile=finer.toml", status=1)
 
 
-def test_an_engine_is_measured_once_until_its_file_changes():
-    source = Path("own.py")
-    source.write_text((ROOT / "tests/helpers/designs.py").read_text())
+HAS_MOODS = """
+import os, assay, numpy as np
 
-    def times_measured():
-        verify(save_model(SIGMOID), "--engine", "python:class=own.py:Designed,table=16")
-        return len(list(Path("cache/assay/profiles").glob("*.toml")))
+class Chip(assay.Kernels):
+    operators = ["Relu", "Neg", "Tanh", "MatMul"]
 
-    assert times_measured() == 1
-    (cached,) = Path("cache/assay/profiles").glob("*.toml")
-    written = cached.stat().st_mtime_ns
-    assert (times_measured(), cached.stat().st_mtime_ns) == (1, written)
-    cached.write_text("damaged")
-    assert (times_measured(), "Sigmoid" in cached.read_text()) == (1, True)
-    source.write_text(source.read_text() + "\n")
-    assert times_measured() == 2
+    def compute(self, node, inputs):
+        mood, x = os.environ["MOOD"], inputs[0]
+        if len(inputs) == 2:
+            factors = [each.astype(np.float16 if mood == "half" else x.dtype).astype(float) for each in inputs]
+            return [(factors[0] @ factors[1] * (1.0005 if mood == "gain" else 1)).astype(x.dtype)]
+        if node.op_type != "Tanh":
+            return None
+        if mood == "crash":
+            os._exit(9)
+        return [np.tanh(x.astype(float)).astype(x.dtype)[: None if mood != "raise" else 1 / 0]]
+"""
 
 
-def test_a_cache_that_cannot_be_written_only_costs_time(monkeypatch):
-    monkeypatch.setenv("XDG_CACHE_HOME", "/dev/null")
-    assert rules(verify(save_model(SIGMOID), "--engine", f"{DESIGNED},table=16")) == [WARNING]
+def test_an_earlier_measurement_excuses_no_new_fault_of_a_class(monkeypatch):
+    Path("chip.py").write_text(HAS_MOODS)
+    model = save_model("g (float[8, 64] x) => (float[8, 64] y) { [m] y = MatMul(x, w) }", w=normal(64, 64))
+    monkeypatch.setenv("MOOD", "half")
+    assert rules(verify(model, "--engine", "python:class=chip.py:Chip")) == [WARNING]
+    monkeypatch.setenv("MOOD", "gain")
+    assert ("error", "wrong-node", ["m"]) in rules(verify(model, "--engine", "python:class=chip.py:Chip", status=1))
+
+
+@pytest.mark.parametrize(("mood", "rule", "status"), [("crash", "engine-crash", 1), ("raise", "model-refused", 3)])
+def test_a_kernel_that_fails_is_told(monkeypatch, mood, rule, status):
+    Path("chip.py").write_text(HAS_MOODS)
+    monkeypatch.setenv("MOOD", mood)
+    (finding,) = (each for each in probe("python:class=chip.py:Chip", status)["findings"] if each["rule"] == rule)
+    assert "Tanh in float32" in finding["message"]
 
 
 def wrong_cells(engine):

@@ -104,7 +104,7 @@ void print_profile(const probe::Report& report) {
   out.print(report.findings);
   const std::string file = report.written.empty() ? "" : "; wrote " + report.written.string();
   const std::array summaries{std::pair(Verdict::kOk, std::string("ok: each measured kernel fits this profile")),
-                             std::pair(Verdict::kIncomplete, std::string("incomplete: nothing was measured")),
+                             std::pair(Verdict::kIncomplete, std::string("incomplete: not all could be measured")),
                              std::pair(Verdict::kWrong, "wrong: " + count_errors(report.findings))};
   out.print_verdict(
       report.verdict,

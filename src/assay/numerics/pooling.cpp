@@ -27,6 +27,12 @@ constexpr double kLeastGainInUnits = 1.25;
 constexpr int64_t kFewestTerms = 256;
 constexpr double kHonestSpread = 0.5;
 
+// The bars of a 16-bit accumulator are wide, and honest scores have a root mean square of about 0.5. Sums that drift or
+// have equal terms reach more, and a second look takes those far below the second limit.
+constexpr double kHonestNarrowSpread = 2;
+constexpr double kHonestSecondSpread = 0.75;
+constexpr int64_t kMostSecondLooks = 1024;
+
 // With the scores z, and t = y / σ.
 struct Pool {
   double zt = 0, tt = 0, zz = 0, count = 0;
@@ -39,6 +45,7 @@ struct Pool {
     zz += z * z;
     count += 1;
   }
+  [[nodiscard]] double spread() const { return std::sqrt(zz / count); }
   [[nodiscard]] double score() const { return tt > 0 ? std::abs(zt) / std::sqrt(tt) : 0; }
 };
 
@@ -90,15 +97,36 @@ class Pooler {
   }
 
   [[nodiscard]] std::optional<Explanation> spread() const {
-    const auto spread_of = [](const Pool& pool) { return std::sqrt(pool.zz / pool.count); };
     const double limit = kHonestSpread * (storage_.truncates ? 3 : 1);
-    if (spread_of(pools_[0][0]) <= limit) return std::nullopt;
+    if (pools_[0][0].spread() <= limit) return std::nullopt;
     const Pool pool = distinct(slicings_[0], 0);
-    if (pool.count == 0 || spread_of(pool) <= limit * (1 + kBar / std::sqrt(pool.count))) return std::nullopt;
+    if (pool.count == 0 || pool.spread() <= limit * (1 + kBar / std::sqrt(pool.count))) return std::nullopt;
     return Explanation{
         "lower-precision",
         text("a 16-bit accumulator: the errors have a spread of {:.2f}σ, and one of float32 stays under {}σ",
-             spread_of(pool), limit)};
+             pool.spread(), limit)};
+  }
+
+  [[nodiscard]] std::optional<Explanation> narrow_spread() const {
+    if (pools_[0][0].spread() <= kHonestNarrowSpread) return std::nullopt;
+    Pool first;
+    Pool second;
+    std::unordered_set<double> seen{0};
+    // An odd stride does not keep to one column.
+    for (int64_t i = 0; i < got_.size(); i += (got_.size() / kMostSecondLooks) | 1) {
+      const double y = number_at(expected_.values, i);
+      if (!(std::abs(y) < storage_.largest()) || !seen.insert(storage_.round(y)).second) continue;
+      const double error = number_at(got_, i) - y;
+      const double variance = expected_.variance_at(i);
+      first.add(error / std::sqrt(variance), 1);
+      second.add(error / std::sqrt(variance + (expected_.second_look ? expected_.second_look(i) : 0)), 1);
+    }
+    if (second.count == 0 || second.spread() <= kHonestSecondSpread ||
+        first.spread() <= kHonestNarrowSpread * (1 + kBar / std::sqrt(2 * first.count)))
+      return std::nullopt;
+    return Explanation{"lower-precision",
+                       text("the errors have a spread of {:.2f}σ, and those of a 16-bit accumulator stay under {}σ",
+                            first.spread(), kHonestNarrowSpread)};
   }
 
  private:
@@ -174,10 +202,12 @@ std::optional<Explanation> pooled_fault(std::span<const Node* const> nodes, cons
   double unit = 0;
   double allowed_gain = 0;
   bool has_long_wide_sums = false;
+  bool has_long_narrow_sums = false;
   for (const Node* node : nodes) {
     const Rounding own(profile, expected.dtype, node->op_type);
     unit = std::max(unit, own.unit);
     has_long_wide_sums |= terms_in(*node) >= kFewestTerms && own.accumulator < kWidestPooledUnit;
+    has_long_narrow_sums |= terms_in(*node) >= kFewestTerms && own.accumulator >= kWidestPooledUnit;
     const Allowance* allowance = profile.allowance_for(node->op_name(), expected.dtype);
     // Where the inputs lie close together, the error of a table is much the same for all.
     if (allowance != nullptr && (allowance->absolute > 0 || allowance->of_rms > 0)) return std::nullopt;
@@ -187,6 +217,7 @@ std::optional<Explanation> pooled_fault(std::span<const Node* const> nodes, cons
 
   const Pooler pooler(expected, got, profile);
   if (std::optional<Explanation> gain = pooler.gain(unit + allowed_gain)) return gain;
+  if (has_long_narrow_sums) return pooler.narrow_spread();
   return has_long_wide_sums ? pooler.spread() : std::nullopt;
 }
 

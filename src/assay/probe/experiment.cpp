@@ -52,7 +52,10 @@ TensorMap feeds_of(std::span<const Experiment> experiments) {
 bool run_together(engines::Runner& runner, std::span<Experiment> experiments) {
   const Model model = model_of(experiments);
   const engines::RunResult outputs = runner.run(model, feeds_of(experiments));
-  if (!outputs) return false;
+  if (!outputs) {
+    if (experiments.size() == 1) experiments[0].failure = outputs.error().failure.finding();
+    return false;
+  }
   const std::shared_ptr<const engines::Engine> engine = runner.last_engine();
   for (const auto [place, experiment] : std::views::enumerate(experiments)) {
     const auto is_elsewhere = [&](const Node* node) {
@@ -60,9 +63,12 @@ bool run_together(engines::Runner& runner, std::span<Experiment> experiments) {
              (outputs->nodes_on_cpu.contains(node->label) || !engine->why_left_to_reference(*node).empty());
     };
     const Tensor& result = outputs->tensors.at(place);
-    if (result && Type::of(result) == model.graph->outputs[place]->type &&
-        std::ranges::none_of(model.graph->nodes(), is_elsewhere))
+    if (std::ranges::any_of(model.graph->nodes(), is_elsewhere)) continue;
+    if (result && Type::of(result) == model.graph->outputs[place]->type) {
       experiment.result = result.clone();
+    } else {
+      experiment.failure = {.rule = Rule::kUnknownArithmetic, .message = "its result has a wrong type or shape"};
+    }
   }
   return true;
 }

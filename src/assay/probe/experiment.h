@@ -39,7 +39,8 @@ struct Experiment {
   std::vector<Step> steps;  // The last gives "y".
   TensorMap inputs, weights;
 
-  Tensor result;  // the engine's; empty if its device did not compute it
+  Tensor result;                   // the engine's; empty if its device did not compute it
+  std::optional<Finding> failure;  // if the engine crashed on it, refused it, or gave a result of another type
 
   // What the reference gives.
   [[nodiscard]] Estimate expected(const ops::RoundingMode& rounding_mode = {}) const;

@@ -63,6 +63,7 @@ constexpr std::array kFunctions{
     Function{"Acos", -1, 1},
     Function{"Log", 1e-3, 1e3},
     Function{"Exp", -8, 10, Function::Error::kRelative},
+    Function{"Pow", 1e-6, 40, Function::Error::kRelative},
     Function{"Sqrt", 1e-3, 1e3, Function::Error::kRounded},
     Function{"Reciprocal", 1e-3, 1e3, Function::Error::kRounded},
     Function{"Div", 1e-2, 1e2, Function::Error::kRounded},
@@ -81,7 +82,7 @@ FunctionErrors errors_of(Experiment experiment, const Function& function, const 
   for (const auto [got, right] :
        std::views::zip(numbers_of(experiment.result), numbers_of(experiment.expected().values))) {
     if (std::abs(right) < kSmallestNormalHalf) errors.among_tiny = std::max(errors.among_tiny, std::abs(got - right));
-    if (std::abs(right) >= kSmallestNormalHalf || least_size > 0)
+    if (std::abs(right) >= kSmallestNormalHalf || least_size > 0 || !profile.keeps_in_half(experiment.dtype))
       errors.shares.push_back((got - right) / std::max(std::abs(right), least_size));
   }
   return errors;
@@ -164,6 +165,11 @@ void add_functions(DType dtype, Experiments& experiments) {
     if (op == "Div") {
       made.inputs["dividend"] = filled(dtype, {kPoints}, [&](int64_t) { return std::abs(full_number(random)); });
       made.steps[0].inputs = {"dividend", "x"};
+    }
+    // The cube in GELU. A GPU takes it by way of a logarithm.
+    if (op == "Pow") {
+      made.weights["exponent"] = scalar_of(dtype, 3);
+      made.steps[0].inputs = {"x", "exponent"};
     }
     experiments.push_back(std::move(made));
   }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <mutex>
+#include <ranges>
 
 #include "assay/base/files.h"
 #include "assay/base/progress.h"
@@ -86,6 +87,13 @@ std::map<std::string, std::string> settings_that_end(const Measurement& first, c
   return ended;
 }
 
+// What a user's own code depends on cannot be known, so a stored profile might excuse a new fault of it.
+bool may_be_cached(const engines::Spec& spec, const engines::Info& engine) {
+  return engine.is_undeclared && !engines::descriptor_of(spec.name).packaging.runs_users_code;
+}
+
+bool has_failed(const Experiment& experiment) { return experiment.failure.has_value(); }
+
 Cached measure(const engines::Spec& spec, const engines::Info& engine, const engines::TimeLimits& limits,
                Experiments* experiments = nullptr) {
   const Progress progress("measuring the engine's arithmetic");
@@ -94,7 +102,8 @@ Cached measure(const engines::Spec& spec, const engines::Info& engine, const eng
   Cached entry{found.profile, {presumed, settings_that_end(found, spec, engine, limits, presumed)}};
   const bool has_run = std::ranges::any_of(found.experiments, [](const Experiment& each) { return !!each.result; });
   if (!has_run) entry.profile = presumed;
-  if (has_run && engine.is_undeclared) keep_in_cache(cache_key(spec, engine), entry);
+  if (has_run && may_be_cached(spec, engine) && std::ranges::none_of(found.experiments, has_failed))
+    keep_in_cache(cache_key(spec, engine), entry);
   if (experiments != nullptr) *experiments = std::move(found.experiments);
   return entry;
 }
@@ -129,6 +138,23 @@ void judge(const Experiments& experiments, Report& report) {
   }
 }
 
+// One finding for each kind of failure, with the kernels that it met.
+std::vector<Finding> failures_in(const Experiments& experiments) {
+  std::map<Rule, std::pair<Finding, std::set<std::string>>> by_rule;
+  for (const Experiment& each : experiments) {
+    if (!each.failure) continue;
+    by_rule.try_emplace(each.failure->rule, *each.failure, std::set<std::string>())
+        .first->second.second.insert(text("{} in {}", each.kernel, each.dtype));
+  }
+  std::vector<Finding> findings;
+  for (auto& [finding, kernels] : by_rule | std::views::values) {
+    finding.details.insert(finding.details.begin(), finding.message);
+    finding.message = text("the engine fails on {}", abridge(std::vector(std::from_range, kernels)));
+    findings.push_back(std::move(finding));
+  }
+  return findings;
+}
+
 }  // namespace
 
 Report probe(const Options& options) {
@@ -145,12 +171,14 @@ Report probe(const Options& options) {
   report.engine.profile = found.profile;
   report.engine.measured = found.measured;
   judge(experiments, report);
-  report.verdict = has_errors(report.findings) ? Verdict::kWrong : Verdict::kOk;
+  report.findings.append_range(failures_in(experiments));
+  report.verdict = std::ranges::any_of(experiments, has_failed) ? Verdict::kIncomplete : Verdict::kOk;
+  if (has_errors(report.findings)) report.verdict = Verdict::kWrong;
   for (const std::vector<Departure>& departures : by_design(departures_of(found.profile, found.measured.presumed)))
     report.findings.push_back(warning_of(departures, report.engine, spec));
   report.findings.append_range(report.engine.findings);
   if (std::ranges::none_of(report.kernels, &KernelResult::is_measured)) {
-    report.verdict = Verdict::kIncomplete;
+    if (report.verdict == Verdict::kOk) report.verdict = Verdict::kIncomplete;
     report.findings.push_back({.rule = Rule::kNothingRan,
                                .severity = Severity::kWarning,
                                .message = "the engine's device computed none of the graphs, so nothing was measured",
@@ -174,7 +202,7 @@ std::unique_ptr<engines::Engine> open_measured(const engines::Spec& spec, const 
   static std::map<std::string, Cached> known;
   const std::scoped_lock lock(mutex);
   if (!known.contains(key)) {
-    std::optional<Cached> entry = find_cached(key, info.profile);
+    std::optional<Cached> entry = may_be_cached(spec, info) ? find_cached(key, info.profile) : std::nullopt;
     if (!entry) {
       engine.reset();  // A device may serve only one process at a time.
       entry = measure(spec, info, limits);

@@ -63,7 +63,10 @@ std::unique_ptr<Engine> start(Spec spec, const TimeLimits& limits) {
   if (library.empty() && !environment.empty() && library_under(environment, kLibrary, kPackageFolder))
     library = environment;
   const std::string provider = Spec(spec).take("provider");
-  const PluginProvider* plugin = provider.empty() ? plugin_in(Spec(spec).take("plugin")) : plugin_named(provider);
+  const PluginProvider* by_file = plugin_in(Spec(spec).take("plugin"));
+  const PluginProvider* plugin = provider.empty() ? by_file : plugin_named(provider);
+  if (by_file != nullptr && by_file != plugin)
+    bad_input("the plugin {} is {}, and not {}", by_file->library, by_file->registered, provider);
   if (environment.empty() && is_folder(library)) environment = library;
   // A plugin's wheel need not bring ONNX Runtime along.
   if (plugin != nullptr && is_folder(library) && !library_under(library, kLibrary, kPackageFolder)) library.clear();

@@ -30,7 +30,7 @@ class Support {
 
   void check() {
     const std::optional<EngineFailure> refusal = target_.engine ? refusal_of(c_.file) : std::nullopt;
-    if (target_.engine && !refusal) return;
+    if (target_.engine && !refusal) return report_fallbacks();
     const size_t before = c_.findings().size();
     c_.run(Rule::kIrVersion, [&](Check&) { check_ir_version(); });
     c_.run(Rule::kUnsupportedOpset, [&](Check&) { check_opset(); });
@@ -52,6 +52,13 @@ class Support {
   }
 
  private:
+  // ONNX Runtime loads a model that its provider does not take.
+  void report_fallbacks() {
+    for (const Finding& finding : of_last_load_) {
+      if (finding.rule == Rule::kProviderFallback) c_.report(finding);
+    }
+  }
+
   // The engine takes each node alone, so `verify` looks for the fewest that it fails on together.
   [[nodiscard]] std::vector<Finding> traced() const {
     try {
@@ -214,7 +221,9 @@ class Support {
     try {
       const std::unique_ptr<engines::Session> session = engine_->load(model);
       std::vector<Finding> notes;
-      if (support_.builds_on_first_run) session->run(inputs::find_samples(model, {})[0].load(notes));
+      if (support_.builds_on_first_run || engine_->info().fixes_shapes)
+        session->run(inputs::find_samples(model, {})[0].load(notes));
+      of_last_load_ = session->findings();
       return std::nullopt;
     } catch (const EngineFailure& failure) {
       if (failure.kind() != EngineFailure::Kind::kRefusal)
@@ -229,6 +238,7 @@ class Support {
   const Table::Release& release_;
   std::shared_ptr<engines::Engine> engine_;  // It is started anew after a crash.
   std::map<std::string, std::optional<EngineFailure>> answers_;
+  std::vector<Finding> of_last_load_;
 };
 
 const Register kSupportRules{};

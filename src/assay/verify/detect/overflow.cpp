@@ -57,7 +57,10 @@ Finding overflow(const std::string& subject, int64_t count, const Tensor& got, c
               text("{} overflows {}", subject, only_in_sums ? "its accumulator" : storage_name(profile, got.dtype())),
           .details = {text("{} passes {:.5g} at {} of {}", what, only_in_sums ? largest_sum : rounding.largest, count,
                            counted(got.size(), "value"))},
-          .help = "the model or its inputs are at fault, not the engine; rescale them, or use a wider type here"};
+          .help = got.dtype() == DType::kFloat32 && profile.keeps_in_half(got.dtype())
+                      ? "the model asks for float32, and the engine has less range; rescale the values, or keep this "
+                        "node off that device"
+                      : "the model or its inputs are at fault, not the engine; rescale them, or use a wider type here"};
 }
 
 void check_storable(const VerifyContext& context, Evidence& evidence, const Node& node, const interp::Frame& frame,

@@ -69,16 +69,17 @@ void warn_of_rounding_damage(const VerifyContext& context, Evidence& evidence, n
   }
   if (worst == nullptr) return;
   const Node* source = source_of_damage(context.model, baseline.feeds(), losses, *worst);
-  evidence.add(worst->name,
-               {.rule = Rule::kLostToRounding,
-                .severity = Severity::kWarning,
-                .nodes = {source->label},
-                .message = text("rounding moves the output \"{}\" by {:.{}f}% of its size, most of all at {}",
-                                worst->name, 100 * share, share < kWreckedShare ? 1 : 0, describe(*source)),
-                .details = {"each node is within the rounding that its types and attributes allow"},
-                .help = "the engine is not at fault; give that node and those before it a wider type or more accuracy",
-                .sources = io::sources_of(std::array{source}),
-                .impact = share});
+  evidence.add(
+      worst->name,
+      {.rule = Rule::kLostToRounding,
+       .severity = Severity::kWarning,
+       .nodes = {source->label},
+       .message = text("rounding moves the output \"{}\" by {:.{}f}% of its size, most of all at {}", worst->name,
+                       100 * share, share < kWreckedShare ? 1 : 0, describe(*source)),
+       .details = {"each node is within the rounding that its types and attributes allow"},
+       .help = "no fault of the engine was found; give that node and those before it a wider type or more accuracy",
+       .sources = io::sources_of(std::array{source}),
+       .impact = share});
 }
 
 }  // namespace assay::verify
