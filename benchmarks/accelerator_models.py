@@ -20,6 +20,8 @@ FOLDER = CACHE / "accelerators"
 # A mask of the lowest float would take all 8 bits for itself.
 QUANTISED_MASK = -100
 
+FIRST_OPSET_WITH_NORMS = 17
+
 
 def use_software_vulkan() -> None:
     """Unless a driver is named already."""
@@ -39,7 +41,12 @@ def quantise_for_qnn(name: str, to: Path) -> None:
     """By ONNX Runtime's own recipe for QNN: static shapes, fused norms, uint8 activations and int8 weights."""
     sample, static, fused = ZOO / name / "real.npz", to.with_suffix(".static.onnx"), to.with_suffix(".fused.onnx")
     shapes = [f"--shape={key}:{'x'.join(map(str, array.shape))}" for key, array in np.load(sample).items()]
-    report_of("optimize", ZOO / name / "model.onnx", *shapes, "--inputs", sample, "-o", static)
+    source = ZOO / name / "model.onnx"
+    if onnx.load(source, load_external_data=False).opset_import[0].version < FIRST_OPSET_WITH_NORMS:
+        raised = static.with_suffix(".onnx.raised.onnx")
+        report_of("convert", source, "--opset", str(FIRST_OPSET_WITH_NORMS), "--inputs", sample, "-o", raised)
+        source = raised
+    report_of("optimize", source, *shapes, "--inputs", sample, "-o", static)
     model = onnx.load(static)
     for weight in model.graph.initializer:
         if weight.data_type == onnx.TensorProto.FLOAT and (array := numpy_helper.to_array(weight)).min() < -1e30:

@@ -49,6 +49,7 @@ def planted(path: Path, sample: Path, engine: str, healthy: dict[str, Any], scra
     for node in (each for each in layers if each.name in gains):
         plant_gain(model.graph, node, gains[node.name])
     padded = plant_padding(model.graph, [*gains, *blamed])
+    onnx.checker.check_model(model)
     onnx.save(model, Path(scratch, "wrong.onnx"))
     spec = f"{engine},lib=bundled,model={Path(scratch, 'wrong.onnx')}"
     run = verify(Path(scratch, "right.onnx"), "--inputs", sample, "--engine", spec)
@@ -64,7 +65,7 @@ def planted(path: Path, sample: Path, engine: str, healthy: dict[str, Any], scra
 
 def seconds_of(command: str, path: Path, sample: Path, engine: str) -> float:
     start = time.perf_counter()
-    words = [ASSAY, command, path, "--inputs", sample, "--engine", engine]
+    words: list[str | Path] = [ASSAY, command, path, "--inputs", sample, "--engine", engine]
     subprocess.run(words, capture_output=True, env=ENVIRONMENT, check=True)
     return time.perf_counter() - start
 

@@ -110,7 +110,7 @@ def test_a_small_fault_is_found_at_its_node_and_its_script_shows_it(engine):
     graph = "g (float[4, 16] x) => (float[4, 16] y) { [first] a = MatMul(x, v)  b = Relu(a)  [last] y = MatMul(b, w) }"
     weights = {"v": normal(16, 16, seed=1), "w": normal(16, 16, seed=2)}
     model = save_model(graph, **weights)
-    weights["v"][:, 3] *= 1.2 if engine == QNN else 1.002
+    weights["v"][:, 3] *= 1.02 if engine == QNN else 1.002
     run = verify(model, "--engine", f"{engine},model={save_model(graph, 'other.onnx', **weights)}", status=1)
     assert errors(run) == [("wrong-node", ["first"])]
     script = Path(run["findings"][0]["reproducer"], "reproduce.py")
@@ -118,7 +118,8 @@ def test_a_small_fault_is_found_at_its_node_and_its_script_shows_it(engine):
     if script.exists():
         python, env = (ACCELERATORS / "bin/python", None) if engine in (WEBGPU, QNN) else (sys.executable, WITH_ORT)
         done = subprocess.run([python, script], env=env, capture_output=True, text=True, check=False)
-        assert (done.returncode, done.stdout.splitlines()[-1]) == (1, "wrong: 4 of 64 values"), done.stderr
+        wrong = 2 if engine == QNN else 4  # Two of the channel's values are too small for float16 to show it.
+        assert (done.returncode, done.stdout.splitlines()[-1]) == (1, f"wrong: {wrong} of 64 values"), done.stderr
 
 
 def test_an_unknown_operator_leaves_the_work_unfinished(engine):

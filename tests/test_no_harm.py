@@ -56,6 +56,7 @@ CALLS = [
         "quantize m.onnx --data in.npz --labels labels.csv --holdout samples",
         [*MODEL, "in.npz", "labels.csv", "samples/0.npy"],
     ),
+    ("probe --engine plugin:lib=./chip.so,profile=chip.toml", ["chip.so", "chip.toml"]),
     ("conform --engine plugin:lib=./chip.so,profile=chip.toml --op Relu --rounds 1", ["chip.so", "chip.toml"]),
     (
         "bench m.onnx --with n.onnx --baseline r.json --inputs in.npz --seconds 0.1",

@@ -149,7 +149,7 @@ class Chip(assay.Kernels):
         if len(inputs) == 2:
             factors = [each.astype(np.float16 if mood == "half" else x.dtype).astype(float) for each in inputs]
             return [(factors[0] @ factors[1] * (1.0005 if mood == "gain" else 1)).astype(x.dtype)]
-        if node.op_type != "Tanh":
+        if node.op != "Tanh":
             return None
         if mood == "crash":
             os._exit(9)
@@ -161,7 +161,8 @@ def test_an_earlier_measurement_excuses_no_new_fault_of_a_class(monkeypatch):
     Path("chip.py").write_text(HAS_MOODS)
     model = save_model("g (float[8, 64] x) => (float[8, 64] y) { [m] y = MatMul(x, w) }", w=normal(64, 64))
     monkeypatch.setenv("MOOD", "half")
-    assert rules(verify(model, "--engine", "python:class=chip.py:Chip")) == [WARNING]
+    finding = verify(model, "--engine", "python:class=chip.py:Chip")["findings"][0]
+    assert "rounds float32 factors to float16" in finding["message"]
     monkeypatch.setenv("MOOD", "gain")
     assert ("error", "wrong-node", ["m"]) in rules(verify(model, "--engine", "python:class=chip.py:Chip", status=1))
 

@@ -28,9 +28,9 @@ constexpr int64_t kFewestTerms = 256;
 constexpr double kHonestSpread = 0.5;
 
 // The bars of a 16-bit accumulator are wide, and honest scores have a root mean square of about 0.5. Sums that drift or
-// have equal terms reach more, and a second look takes those far below the second limit.
+// have equal terms reach more, and a second look takes those below the second limit.
 constexpr double kHonestNarrowSpread = 2;
-constexpr double kHonestSecondSpread = 0.75;
+constexpr double kHonestSecondSpread = 0.3;
 constexpr int64_t kMostSecondLooks = 1024;
 
 // With the scores z, and t = y / σ.

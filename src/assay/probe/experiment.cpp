@@ -59,6 +59,9 @@ bool run_together(engines::Runner& runner, std::span<Experiment> experiments) {
   const std::shared_ptr<const engines::Engine> engine = runner.last_engine();
   for (const auto [place, experiment] : std::views::enumerate(experiments)) {
     const auto is_elsewhere = [&](const Node* node) {
+      // Kernels that leave the quantisers to the reference have no requantiser to measure.
+      if (node->label.starts_with(name_in(place, "QuantizeLinear_")))
+        return !engine->why_left_to_reference(*node).empty();
       return node->label.starts_with(name_in(place, experiment.op_type + "_")) &&
              (outputs->nodes_on_cpu.contains(node->label) || !engine->why_left_to_reference(*node).empty());
     };

@@ -81,7 +81,7 @@ std::vector<double> lone_terms(int64_t length, double scale, Random& random) {
 // None if a plain sum is wrong, or if more is lost than the small terms are worth.
 std::optional<FloatFormat> accumulator_in(const Experiment& sums) {
   const std::vector<double> right = numbers_of(sums.expected().values);
-  const auto length = static_cast<double>(sums.inputs.at("x").size() / kRows);
+  const auto length = static_cast<double>(sums.inputs.at("x").size()) / kRows;
   const double term = sums.op_type.contains("Mean") || sums.op_type.contains("Average") ? 1 / length : 1;
   std::array<double, kLargeTerms.size()> lost{};
   for (size_t i = 0; i < right.size(); ++i) {

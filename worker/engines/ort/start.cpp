@@ -35,7 +35,7 @@ void add_nvidia_packages(Host& host, const Path& library) {
 // The option python= names an interpreter, or its environment.
 std::string environment_in(Spec& spec) {
   const std::string given = spec.take("python");
-  if (given.empty()) return given;
+  if (given.empty()) return {};
   if (!is_there(given)) bad_input("the option python names {}, which is not there", given);
   return is_folder(given) ? given : std::filesystem::absolute(given).parent_path().parent_path().string();
 }

@@ -72,10 +72,10 @@ class TensorRt(Backend):
         self.plugins = [Path(path).resolve() for path in self.options["extension"].split(":") if path]
         self.libraries = [ctypes.CDLL(str(path), ctypes.RTLD_GLOBAL) for path in self.plugins]
         trt.init_libnvinfer_plugins(self.log, "")
-        self.runtime: Any = trt.Runtime(self.log) if self.gpu else None
+        self.runtime = trt.Runtime(self.log) if self.gpu else None
         if self.dla is not None:
-            cores = self.runtime.num_DLA_cores if self.gpu else 0
-            if self.dla >= cores:
+            cores = 0 if self.runtime is None else self.runtime.num_DLA_cores
+            if self.runtime is None or self.dla >= cores:
                 raise Failure("missing", f"TensorRT finds {cores} DLA cores here")
             self.runtime.DLA_core = self.dla
         # A DLA has no float32. Up to version 10 a flag lets it take float16; later the model's own types must.
@@ -188,7 +188,7 @@ class TensorRt(Backend):
 
     def execution(self, request: Message, sizes: Sizes) -> Run:
         plan = self.plan_for(request, sizes)
-        if self.gpu is None:
+        if self.gpu is None or self.runtime is None:
             return lambda _: {}
         engine = self.log.require(self.runtime.deserialize_cuda_engine(plan), "read the plan")
         return Execution(engine, self.gpu, self.log, set(request.texts("inner")), *self.context_for(engine))

@@ -112,7 +112,11 @@ void FusionJudge::judge_rest(const GroupTester& tester, Group group, const Outco
     outcome = group.size() > 1 ? tester.test(group) : Outcome{.is_judged = true};
   }
   if (outcome.is_judged || group.size() <= 2) {
-    const auto is_usual = [&](const std::string& label) { return belongs_on_cpu(label) || awaited_.contains(label); };
+    const bool has_used_device =
+        std::ranges::any_of(group, [&](const Node* node) { return !on_cpu.contains(node->label); });
+    const auto is_usual = [&](const std::string& label) {
+      return belongs_on_cpu(label) || (has_used_device && awaited_.contains(label));
+    };
     const bool is_right = outcome.is_judged && std::ranges::all_of(on_cpu, is_usual);
     for (const Node* node : outcome.is_judged&& group.size() > 1 ? group : Group()) {
       if (!on_cpu.contains(node->label)) seen_on_device_.insert(node);

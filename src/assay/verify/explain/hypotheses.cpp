@@ -235,7 +235,10 @@ class Explainer {
       const auto is_cut = [&](int64_t i) { return std::abs(errors_.got[i]) <= std::abs(errors_.right[i]); };
       profile.storage.truncates = profile.factors.truncates =
           errors_.wrong.size() > 16 && std::ranges::all_of(errors_.wrong, is_cut);
-      if (!score_under(profile) || !makes_such_errors(profile)) continue;
+      const auto fits = [&] { return score_under(profile) && makes_such_errors(profile); };
+      // Factors that are cut off may move a sum either way.
+      if (!fits()) profile.storage.truncates = profile.factors.truncates = true;
+      if (!fits()) continue;
       if (!profile.storage.truncates)
         return lower_precision(text("the result is computed in {}", profile.name), with_profile(name));
       found_.help = text(
