@@ -20,13 +20,14 @@ Datum addition_record(const engines::Status& status) {
 
 Datum engine_status_record(const engines::Status& status) {
   const engines::Info info = status.info.value_or(engines::Info{.name = status.name});
-  return extended(engine_record(info), "EngineStatus", "Whether an engine works here.",
-                  {{"available", status.info.has_value(), "Whether it started"},
-                   {"devices", info.available_devices, "Those that it offers"},
-                   {"summary", status.summary, "What it is"},
-                   {"problem", status.problem, "Why it did not start, or empty"},
-                   {"help", status.help, "How to get it, or another version of it"},
-                   {"additions", list_of(status.additions, addition_record), "Such as ONNX Runtime's plugin providers"}});
+  return extended(
+      engine_record(info), "EngineStatus", "Whether an engine works here.",
+      {{"available", status.info.has_value(), "Whether it started"},
+       {"devices", info.available_devices, "Those that it offers"},
+       {"summary", status.summary, "What it is"},
+       {"problem", status.problem, "Why it did not start, or empty"},
+       {"help", status.help, "How to get it, or another version of it"},
+       {"additions", list_of(status.additions, addition_record), "Such as ONNX Runtime's plugin providers"}});
 }
 
 Datum engines_report(const std::vector<engines::Status>& statuses) {

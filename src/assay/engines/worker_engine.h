@@ -9,8 +9,8 @@ struct Hosted {
   Host host;
   std::vector<std::string> libraries;  // of which it loads the first that it can
   std::string install_help;
-  std::string python;       // as in Info, unless the worker has its own
-  std::string converts_to;  // If given, the worker starts the engine's converter for that target.
+  std::string python;         // as in Info, unless the worker has its own
+  std::string converts_to;    // If given, the worker starts the engine's converter for that target.
   std::string provider_help;  // how to get the provider that is asked for, if that is known
 };
 

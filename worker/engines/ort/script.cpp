@@ -10,7 +10,8 @@ using Options = std::map<std::string, std::string>;
 // The lines that make `session` on a provider that the library has itself.
 std::string with_own_provider(const std::string& provider, const std::string& options) {
   std::string lines;
-  if (provider == "cuda" || provider == "tensorrt") lines = "    getattr(onnxruntime, \"preload_dlls\", lambda: None)()\n";
+  if (provider == "cuda" || provider == "tensorrt")
+    lines = "    getattr(onnxruntime, \"preload_dlls\", lambda: None)()\n";
   return lines + text(R"(    provider = {{name.lower(): name for name in onnxruntime.get_available_providers()}}[{}]
     session = onnxruntime.InferenceSession(path, options, providers=[(provider, {}){}])
 )",
@@ -28,7 +29,8 @@ std::string with_plugin(const Options& given, const std::string& provider, const
   if (provider == "webgpu") {
     lines += "    os.environ.setdefault(\"ORT_WEBGPU_EP_ALLOW_SOFTWARE_ADAPTER\", \"1\")\n";
     if (given.contains("preload"))
-      lines += text("    if os.path.exists({0}):\n        __import__(\"ctypes\").CDLL({0})\n", io::quoted(given.at("preload")));
+      lines += text("    if os.path.exists({0}):\n        __import__(\"ctypes\").CDLL({0})\n",
+                    io::quoted(given.at("preload")));
   }
   if (provider == "qnn") {
     lines += R"(    if "backend_type" not in settings:
@@ -37,7 +39,8 @@ std::string with_plugin(const Options& given, const std::string& provider, const
         settings.setdefault("soc_model", "57")
 )";
   }
-  return lines + R"(    if not any(each.ep_metadata.get("library_path") == library for each in onnxruntime.get_ep_devices()):
+  return lines +
+         R"(    if not any(each.ep_metadata.get("library_path") == library for each in onnxruntime.get_ep_devices()):
         onnxruntime.register_execution_provider_library("plugin", library)
     devices = [each for each in onnxruntime.get_ep_devices() if each.ep_metadata.get("library_path") == library]
     options.add_provider_for_devices(devices[:1], settings)
@@ -93,7 +96,8 @@ std::string script_for(const Spec& spec) {
     options = onnxruntime.SessionOptions()
 {}{}    return session.run(None, {{each.name: array for each, array in zip(session.get_inputs(), inputs)}})
 )",
-              settings, is_plugin ? with_plugin(spec.options, provider, options) : with_own_provider(provider, options));
+              settings,
+              is_plugin ? with_plugin(spec.options, provider, options) : with_own_provider(provider, options));
 }
 
 }  // namespace assay::engines::ort

@@ -101,8 +101,8 @@ void OrtSettings::set(const std::string& key, const std::string& value) {
     config_[key.substr(key.find('.') + 1)] = value;
   } else {
     no_such_option("ort", key,
-                   {"lib", "python", "provider", "plugin", "threads", "pin", "spin", "arena", "level", "disable", "extension",
-                    "provider.KEY", "config.KEY"});
+                   {"lib", "python", "provider", "plugin", "threads", "pin", "spin", "arena", "level", "disable",
+                    "extension", "provider.KEY", "config.KEY"});
   }
 }
 
