@@ -40,6 +40,28 @@ def test_a_model_runs_again_and_again_on_a_gpu():
     assert verify(DIGITS, "--samples", 8, "--engine", TENSORRT)["nodes_judged"] == 11
 
 
+DRIVER = """
+#include <string.h>
+int cuInit() { return 0; }
+int cuDeviceGet() { return 0; }
+int cuDeviceGetName(char* name) { strcpy(name, "NVIDIA H100"); return 0; }
+int cuDeviceGetAttribute(int* value, int attribute) { *value = attribute == 75 ? 9 : 0; return 0; }
+int cuDevicePrimaryCtxRetain() { return 0; }
+int cuCtxSetCurrent() { return 0; }
+int cuStreamCreate() { return 0; }
+"""
+
+
+def test_a_gpu_that_the_rtx_edition_does_not_support_is_no_fault_of_the_model(tmp_path, monkeypatch):
+    Path("driver.c").write_text(DRIVER)
+    subprocess.run(["cc", "-shared", "-fPIC", "driver.c", "-o", "libcuda.so.1"], check=True)
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(tmp_path))
+    run = verify(DIGITS, "--engine", TENSORRT, status=3)
+    assert rules(run) == [NOTHING_RAN]
+    assert run["findings"][0]["details"] == ["it does not support the NVIDIA H100, of compute capability 9.0"]
+    assay("lint", DIGITS, "--target", TENSORRT)
+
+
 @pytest.mark.usefixtures("_no_gpu")
 class TestWithoutGpu:
     def test_a_model_is_built_and_no_command_claims_more(self):

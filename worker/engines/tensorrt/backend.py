@@ -12,12 +12,13 @@ from assay.worker.backend import Backend, Options, Run, one_of, whole_number, wi
 from assay.worker.cache import Cache
 from assay.worker.engines.tensorrt.cuda import Gpu
 from assay.worker.engines.tensorrt.execution import Execution
-from assay.worker.engines.tensorrt.library import IS_RTX, Log, plain, trt
+from assay.worker.engines.tensorrt.library import IS_RTX, Log, plain, rtx_runs_on, trt
 from assay.worker.wire import Failure, Message
 
 DEFAULTS = {"device": "0", "tf32": "", "sparsity": "off", "workspace": "", "level": "", "dla": ""}
 DEFAULTS |= {"extension": "", "cache": ""}
 OLDEST_VERSION = 10
+TURING = 75  # as a compute capability
 
 Sizes = dict[str, list[int]]
 
@@ -65,6 +66,11 @@ class TensorRt(Backend):
             if not IS_RTX:
                 raise
             self.why_no_gpu = f"there is no GPU for it: {error}"
+        if IS_RTX and self.gpu and not rtx_runs_on(self.gpu.capability):
+            self.why_no_gpu = (
+                f"it does not support the {self.gpu.name}, of compute capability {self.gpu.capability / 10}"
+            )
+            self.gpu = None
         self.log, self.cache = Log(), Cache(self.options["cache"])
         self.identity = f"{trt.__name__} {trt.__version__} on {self.gpu.name if self.gpu else 'no GPU'}"
 
@@ -111,6 +117,10 @@ class TensorRt(Backend):
 
     def configure(self, builder: Any, level: int | None) -> Any:
         config = builder.create_builder_config()
+        # Its plans leave Turing out unless they are built for it.
+        if IS_RTX and self.gpu and self.gpu.capability == TURING:
+            config.num_compute_capabilities = 1
+            config.set_compute_capability(trt.ComputeCapability.SM75, 0)
         if not self.uses_tf32:
             config.clear_flag(trt.BuilderFlag.TF32)
         if self.options["sparsity"] == "on":

@@ -12,6 +12,9 @@ import numpy as np
 from assay.worker.arrays import Array
 from assay.worker.wire import Failure
 
+# The numbers of two attributes of a device.
+CAPABILITY_MAJOR, CAPABILITY_MINOR = 75, 76
+
 
 class Buffer:
     """Memory on the GPU, which is freed with this object."""
@@ -32,6 +35,10 @@ class Gpu:
         self.call("cuInit", 0, cause="missing")
         self.call("cuDeviceGet", ctypes.byref(device), ordinal, cause="missing")
         self.call("cuDeviceGetName", name, len(name), device)
+        major, minor = ctypes.c_int(), ctypes.c_int()
+        self.call("cuDeviceGetAttribute", ctypes.byref(major), CAPABILITY_MAJOR, device)
+        self.call("cuDeviceGetAttribute", ctypes.byref(minor), CAPABILITY_MINOR, device)
+        self.capability = 10 * major.value + minor.value
         self.call("cuDevicePrimaryCtxRetain", ctypes.byref(context), device, cause="missing")
         self.call("cuCtxSetCurrent", context)
         self.call("cuStreamCreate", ctypes.byref(stream), 0)

@@ -17,6 +17,12 @@ trt: Any = importlib.import_module("tensorrt_rtx" if IS_RTX else "tensorrt")
 INCIDENTAL = re.compile(r"\{ForeignNode\[.*?\]\}| ?In \S+ at \S+:\d+|\[\w+\.cpp::[^\]]*\] ")
 
 
+def rtx_runs_on(capability: int) -> bool:
+    """TensorRT for RTX runs on the GPUs that it lists and on later ones, so not on an H100 or a B200."""
+    listed = [int(name[2:]) for name in trt.ComputeCapability.__members__ if name.startswith("SM")]
+    return capability in listed or capability > max(listed)
+
+
 def plain(message: str) -> str:
     return " ".join(INCIDENTAL.sub("", message).split())
 
