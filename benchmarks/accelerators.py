@@ -37,12 +37,11 @@ def named_in(run: dict[str, Any], rule: str) -> set[str]:
     return {node for finding in errors(run) if finding["rule"] == rule for node in finding["nodes"]}
 
 
-def planted(path: Path, sample: Path, engine: str, healthy: dict[str, Any], scratch: str) -> list[str]:
-    """The table's cells on planted faults. The engine is ONNX Runtime 1.30 here, for its faulty fusion."""
+def planted(path: Path, sample: Path, engine: str, blamed: set[str], scratch: str) -> list[str]:
+    """The table's cells on faults that are planted at nodes other than `blamed`."""
     model = onnx.load(path)
     plant_fusion(model)
     onnx.save(model, Path(scratch, "right.onnx"))
-    blamed = {node for finding in errors(healthy) for node in finding["nodes"]}
     layers = [node for node in layers_of(model.graph) if node.name not in blamed]
     count = PLACES * len(GAINS)
     gains = {layers[i * len(layers) // count].name: GAINS[i % len(GAINS)] for i in range(count)}
@@ -51,7 +50,7 @@ def planted(path: Path, sample: Path, engine: str, healthy: dict[str, Any], scra
     padded = plant_padding(model.graph, [*gains, *blamed])
     onnx.checker.check_model(model)
     onnx.save(model, Path(scratch, "wrong.onnx"))
-    spec = f"{engine},lib=bundled,model={Path(scratch, 'wrong.onnx')}"
+    spec = f"{engine},model={Path(scratch, 'wrong.onnx')}"
     run = verify(Path(scratch, "right.onnx"), "--inputs", sample, "--engine", spec)
     wrong = named_in(run, "wrong-node")
     seen = [gain for node, gain in gains.items() if node in wrong]
@@ -90,8 +89,10 @@ def measure(models: Sequence[Path]) -> None:
         for title, engine, precision in SETUPS:
             path, sample = in_precision(name, precision)
             run = verify(path, "--inputs", sample, "--engine", engine)
+            blamed = {node for finding in errors(run) for node in finding["nodes"]}
+            # The bundled ONNX Runtime 1.30 has the faulty fusion.
             with tempfile.TemporaryDirectory() as scratch:
-                cells = planted(path, sample, engine, run, scratch)
+                cells = planted(path, sample, f"{engine},lib=bundled", blamed, scratch)
             print_row(
                 name, title, precision, len(errors(run)), len(run["unjudged_nodes"]), f"{run['seconds']:.0f}", *cells
             )

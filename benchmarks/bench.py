@@ -16,6 +16,7 @@ import engines
 import exports
 import faults
 import gpu
+import gpu_providers
 import graph_sizes
 import hidden_bugs
 import latencies
@@ -47,6 +48,7 @@ SECTIONS = {
     "variants": variants,
     "precisions": precisions,
     "gpu": gpu,
+    "gpu-providers": gpu_providers,
     "accelerators": accelerators,
     "tensorrt": tensorrt_builds,
     "faults": faults,
