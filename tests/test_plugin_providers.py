@@ -1,5 +1,6 @@
 """ONNX Runtime's plugin providers: WebGPU on a software Vulkan driver, and QNN on its Hexagon emulator."""
 
+import re
 import subprocess
 from pathlib import Path
 
@@ -132,25 +133,88 @@ def test_quantised_nodes_are_judged_as_the_integer_kernels_that_qnn_runs():
     assert (rule, "c7f" in nodes, len(nodes)) == ("wrong-node", True, 4)
 
 
-def test_qnn_warns_that_a_dynamic_file_would_run_on_the_cpu():
-    run = verify(save_model("g (float[n, 4] x) => (float[n, 4] y) { y = Relu(x) }"), "--engine", QNN)
-    assert (run["nodes_judged"], sum("static shapes" in each["message"] for each in run["findings"])) == (1, 1)
+def test_a_dynamic_file_is_judged_for_qnn_but_not_called_fit_for_it():
+    model = save_model("g (float[n, 4] x) => (float[n, 4] y) { y = Relu(x) }")
+    run = verify(model, "--engine", QNN)
+    assert run["nodes_judged"] == 1
+    assert {("warning", "needs-static-shapes"), ("note", "emulated-device")} <= {each[:2] for each in rules(run)}
+    assert "would run on the CPU" in assay("lint", model, "--target", QNN, status=1).stdout
+    assert "optimize --shape" in assay("repair", model, "--engine", QNN, status=1).stdout
+    assert not Path("model.repaired.onnx").exists()
+
+
+def test_twins_that_the_engine_merges_and_leaves_to_the_cpu_are_exempt():
+    graph = "g (float[8] x) => (y) { r = Relu(x)  [a] a = NonZero(r)  [b] b = NonZero(r)  y = Add(a, b) }"
+    run = verify(save_model(graph), "--engine", WEBGPU)
+    assert {"a", "b"} <= {each["name"] for each in run["exempt_nodes"]}
 
 
 def test_lint_tells_what_a_provider_leaves_to_the_cpu():
     erf = save_model("g (float[4] x) => (float[4] y) { y = Erf(x) }")
     assert "took no node" in assay("lint", erf, "--target", QNN, status=1).stdout
-    dynamic = save_model("g (float[n, 4] x) => (float[n, 4] y) { y = Relu(x) }")
-    assert "would run on the CPU" in assay("lint", dynamic, "--target", QNN).stdout
 
 
-def test_a_16_bit_accumulator_does_not_hide_a_few_dropped_channels():
-    graph = "g (float16[1, 512, 10, 10] x) => (float16[1, 16, 8, 8] y) { [c] y = Conv(x, w) }"
-    w = normal(16, 512, 3, 3, scale=0.02).astype(np.float16)
-    verify(save_model(graph, w=w), "--engine", WEBGPU)
-    w[:, -3:] = 0
-    run = verify("model.onnx", "--engine", f"{WEBGPU},model={save_model(graph, 'wrong.onnx', w=w)}", status=1)
-    assert errors(run) == [("wrong-node", ["c"])]
+@pytest.mark.parametrize(
+    ("op", "x", "w", "place", "gain"),
+    [
+        ("Conv", [1, 512, 10, 10], (16, 512, 3, 3), np.s_[:, 301], 0),
+        ("Conv", [1, 576, 1, 1], (144, 576, 1, 1), np.s_[72], 1.02),
+        ("MatMul", [1, 8192], (8192, 4), np.s_[:, 2], 1.05),
+        ("MatMul", [42, 3072], (3072, 64), np.s_[:, 9], 1.02),
+        ("MatMul", [42, 3072], (3072, 64), np.s_[3071], 0),
+        ("Gemm<transA = 1, transB = 1>", [2048, 3], (32, 2048), np.s_[5], 1.02),
+    ],
+)
+def test_a_16_bit_accumulator_hides_no_small_gain_and_no_lost_term(op, x, w, place, gain):
+    graph = f"g (float16{x} x) => (y) {{ [n] y = {op}(x, w) }}"
+    weights = normal(*w, scale=0.02).astype(np.float16)
+    assert errors(verify(save_model(graph, w=weights), "--engine", WEBGPU)) == []
+    weights[place] *= gain
+    run = verify("model.onnx", "--engine", f"{WEBGPU},model={save_model(graph, 'wrong.onnx', w=weights)}", status=1)
+    assert errors(run) == [("wrong-node", ["n"])]
+
+
+def quantised(body, shape, path="model.onnx", **weights):
+    """Each NAME' in the body stands for that tensor after a quantiser, whose scale is the weight NAME_s."""
+    for name in dict.fromkeys(re.findall(r"(\w+)'", body)):
+        scale = f"{name}_s, zero"
+        pair = f"{name}_q = QuantizeLinear({name}, {scale})  {name}_d = DequantizeLinear({name}_q, {scale})\n"
+        body = re.sub(rf"^(?=.*\b{name}')", pair, body, count=1, flags=re.MULTILINE).replace(f"{name}'", f"{name}_d")
+    weights = {key: np.float32(value) if key.endswith("_s") else value for key, value in weights.items()}
+    return save_model(f"g (float{shape} x) => (y) {{ {body} }}", path, zero=np.uint8(128), **weights)
+
+
+INTEGER_DESIGNS = {
+    "silu": ("s = Sigmoid(x') \n r = Mul(x', s')", {"s_s": 1 / 127, "r_s": 0.02}),
+    "concat": ("a = Mul(x', x') \n r = Concat<axis = 1>(a', x')", {"a_s": 0.15, "r_s": 0.163}),
+    "average": ("r = AveragePool<kernel_shape = [5, 5]>(x')", {"r_s": 0.021}),
+    "mean": ("r = ReduceMean(x', axes)", {"r_s": 0.00047, "axes": np.array([2, 3])}),
+}
+
+
+@pytest.mark.parametrize("name", INTEGER_DESIGNS)
+def test_an_integer_kernel_of_qnn_is_right_and_a_wrong_scale_in_it_is_not(name):
+    body, weights = INTEGER_DESIGNS[name]
+    body += "\n y = Identity(r')"
+    np.save("x.npy", normal(1, 64, 7, 7, scale=0.15 if name == "mean" else 1))
+    flags = quantised(body, [1, 64, 7, 7], x_s=0.03, **weights), "--inputs", "x.npy", "--engine"
+    assert errors(verify(*flags, QNN)) == []
+    wrong = quantised(body, [1, 64, 7, 7], "wrong.onnx", x_s=0.03, **weights | {"r_s": weights["r_s"] * 1.1})
+    assert any(len(nodes) > 2 for _, nodes in errors(verify(*flags, f"{QNN},model={wrong}", status=1)))
+
+
+def test_a_residual_branch_does_not_loosen_the_product_beside_it():
+    body = """a = Relu(x')
+        v = DequantizeLinear(w, w_s)
+        [product] m = MatMul(a', v)
+        r = Add(m', a')
+        y = Identity(r')"""
+    weights = {"x_s": 0.03, "a_s": 0.03, "m_s": 0.02, "r_s": 0.05, "w": normal(384, 384, scale=30).astype(np.int8)}
+    model = quantised(body, [1, 32, 384], w_s=0.001, **weights)
+    assert errors(verify(model, "--engine", QNN)) == []
+    wrong = quantised(body, [1, 32, 384], "wrong.onnx", w_s=0.00101, **weights)
+    ((_, nodes),) = errors(verify(model, "--engine", f"{QNN},model={wrong}", status=1))
+    assert "product" in nodes
 
 
 def test_a_cube_by_way_of_a_logarithm_is_a_design():
@@ -198,6 +262,11 @@ FAULTS = {
         WEBGPU, """(float[1,1,3] x) => (float[1,1,n] y) {
             y = AveragePool<kernel_shape = [2], dilations = [2], auto_pad = "SAME_UPPER">(x) }""",
         [[[1, 2, 5]]], [2, 3, 2], "output_spatial_shape[i] = ceil(input_spatial_shape[i] / strides_spatial_shape[i])",
+    ),
+    "backward-slice-starts-at-the-end": (
+        WEBGPU, """(float[5] x) => (float[2] y) <int64[1] s = {3}, int64[1] e = {1}, int64[1] a = {0},
+            int64[1] t = {-1}> { y = Slice(x, s, e, a, t) }""",
+        [0, 1, 2, 3, 4], [3, 2], "starts: 1-D tensor of starting indices of corresponding axis in axes",
     ),
     "negative-index-of-gather": (
         QNN, """(float[2] x) => (float[2] y) <int64[2] z = {-3, -2}> {

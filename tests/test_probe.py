@@ -138,6 +138,19 @@ def test_a_requantiser_that_rounds_twice():
     verify(model, "--inputs", "x.npy", "--engine", f"{engine},profile=finer.toml", status=1)
 
 
+def test_a_qlinear_product_may_round_twice_too():
+    graph = "g (int8[256, 16] x) => (int8[256, 64] y) { y = QLinearMatMul(x, sx, z, w, sw, z, sy, z) }"
+    scales = {name: np.array(value, np.float32) for name, value in {"sx": 0.1, "sw": 0.02, "sy": 0.017}.items()}
+    x, w = np.round(normal(256, 16, scale=12)), np.round(normal(16, 64, scale=5))
+    model = save_model(graph, w=w.astype(np.int8), z=np.array(0, np.int8), **scales)
+    mantissa, exponent = np.frexp(0.1 * 0.02 / 0.017)
+    steps = np.floor(np.floor(x @ w * mantissa + 0.5) * 2.0**exponent + 0.5)
+    for requantize, offset, status in (("double-rounding", 0, 0), ("double-rounding", 1, 1), ("fixed-point", 0, 1)):
+        np.savez("dump.npz", x=x.astype(np.int8), y=np.clip(steps + offset, -128, 127).astype(np.int8))
+        Path("chip.toml").write_text(f'requantize = "{requantize}"')
+        verify(model, "--engine", "dump:path=dump.npz,profile=chip.toml", status=status)
+
+
 HAS_MOODS = """
 import os, assay, numpy as np
 
@@ -173,6 +186,27 @@ def test_a_kernel_that_fails_is_told(monkeypatch, mood, rule, status):
     monkeypatch.setenv("MOOD", mood)
     (finding,) = (each for each in probe("python:class=chip.py:Chip", status)["findings"] if each["rule"] == rule)
     assert "Tanh in float32" in finding["message"]
+
+
+FAILS_IN_COMPANY = """
+import os, assay, onnx
+from onnx.reference import ReferenceEvaluator
+
+class Chip(assay.Runtime):
+    def load(self, model):
+        nodes = [node.op_type for node in onnx.load_from_string(model).graph.node]
+        if "Tanh" in nodes and "Conv" in nodes:
+            os._exit(9)
+        session = ReferenceEvaluator(model)
+        return lambda feeds: session.run(None, feeds)
+"""
+
+
+def test_a_crash_that_needs_two_kernels_in_one_graph_is_told():
+    Path("chip.py").write_text(FAILS_IN_COMPANY)
+    found = probe("python:class=chip.py:Chip", status=1)
+    (finding,) = (each for each in found["findings"] if each["rule"] == "engine-crash")
+    assert any("only in one graph with" in line for line in finding["details"])
 
 
 def wrong_cells(engine):

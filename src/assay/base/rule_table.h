@@ -62,6 +62,14 @@ ASSAY_RULE(kRace, "race", kVerify, kNone, "error",
            "Equal runs give results that differ by more than rounding explains.", "")
 ASSAY_RULE(kProviderFallback, "provider-fallback", kVerify, kNone, "error if for all nodes, else warning",
            "The provider that you asked for left nodes to the CPU.", "")
+ASSAY_RULE(kNeedsStaticShapes, "needs-static-shapes", kVerify, kNone, "warning; error in `lint` and `repair`",
+           "The provider takes only static shapes, so the file as it is would run on the CPU. `verify` judges the "
+           "model with the sizes of each sample.",
+           "")
+ASSAY_RULE(kEmulatedDevice, "emulated-device", kVerify, kNone, "note",
+           "The device is software on this machine. Races are not looked for, and the real device may have other "
+           "faults.",
+           "")
 ASSAY_RULE(
     kSilentPrecision, "silent-precision", kVerify, kNone, "warning",
     "The engine takes another precision than float32 unasked, or another than was asked for. It is judged in that one.",

@@ -126,8 +126,9 @@ std::string batching_text(int64_t instances, int64_t max_batch, const std::strin
 std::string title_of(const engines::Info& engine) {
   if (engine.title.empty()) return engine.name;
   if (engine.version.empty()) return text("{} {} ({})", engine.title, engine.library, engine.profile.name);
-  return text("{} {} ({}{}, {}{})", engine.title, engine.version, engine.device,
-              engine.host.empty() ? "" : " of " + engine.host, engine.profile.name,
+  const bool is_guess = engine.is_undeclared && engine.profile.name == Profile().name;
+  return text("{} {} ({}{}{}{})", engine.title, engine.version, engine.device,
+              engine.host.empty() ? "" : " of " + engine.host, is_guess ? "" : ", " + engine.profile.name,
               engine.settings.empty() ? "" : ", " + engine.settings);
 }
 

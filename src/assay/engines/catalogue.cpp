@@ -15,7 +15,8 @@ std::optional<Finding> other_precision(const Info& info, const Spec& spec) {
   const bool is_full = info.profile.name == Profile().name;
   return Finding{.rule = Rule::kSilentPrecision,
                  .severity = Severity::kWarning,
-                 .message = text("{} computes in {} on this {}, {}", info.title, info.profile.name, info.device,
+                 .message = text("{} computes in {} on {}, {}", info.title, info.profile.name,
+                                 info.device == "CPU" ? "this CPU" : info.device,
                                  info.asked_precision.empty() ? "unasked" : "though it was asked for " + asked),
                  .details = {text("so it is judged as {}", info.profile.name)},
                  .help = is_full ? text("this device has no {}", asked)

@@ -46,7 +46,7 @@ class CutOutTaps : public TapSource {
       : runner_(runner), model_(model), options_(std::move(options)), carried_(std::move(feeds)) {
     const std::vector<Node*>& nodes = model.graph->nodes();
     for (size_t i = 0; i < nodes.size(); ++i) {
-      for (const Node* reader : with_dequantizers({nodes[i]})) {
+      for (const Node* reader : with_operands({nodes[i]})) {
         for (const Value* value : reader->dependencies()) last_read_[value] = i;
       }
       for (const Value* output : nodes[i]->outputs()) {
@@ -107,16 +107,22 @@ class CutOutTaps : public TapSource {
     return runner_.info().computes_in_integers && is_within_integer_kernel(value);
   }
 
-  // An integer kernel takes in the DequantizeLinear nodes before it, so each cut-out has those that it reads.
-  [[nodiscard]] Group with_dequantizers(const Group& span) const {
+  // An integer kernel takes in the DequantizeLinear nodes before it, so each cut-out has those that it reads. The same
+  // goes for the Transpose of a weight: an NPU has another kernel, and a far slower one, for a weight that is an input.
+  [[nodiscard]] Group with_operands(const Group& span) const {
     if (!runner_.info().computes_in_integers) return span;
     const auto is_taken_in = [&](const Value* v) {
       return v != nullptr && is_hidden(*v) && is_dequantize(*v->producer());
     };
+    const auto is_transposed_weight = [](const Node* node) {
+      return node != nullptr && node->is("Transpose") && node->inputs()[0]->constant() != nullptr;
+    };
     Group nodes;
     for (const Node* node : span) {
       for (const Value* value : node->dependencies()) {
-        if (is_taken_in(value) && !std::ranges::contains(nodes, value->producer())) nodes.push_back(value->producer());
+        const Node* before = value->producer();
+        if ((is_taken_in(value) || is_transposed_weight(before)) && !std::ranges::contains(nodes, before))
+          nodes.push_back(before);
       }
       if (std::ranges::none_of(node->outputs(), is_taken_in)) nodes.push_back(node);
     }
@@ -206,8 +212,7 @@ class CutOutTaps : public TapSource {
   // A cut-out that the engine fails on is halved, so that the failure costs only its own nodes.
   void fetch(size_t begin, size_t end, Fetched& fetched) {
     if (is_cancelled_) return;
-    const Group nodes =
-        with_dequantizers({std::from_range, std::span(model_.graph->nodes()).subspan(begin, end - begin)});
+    const Group nodes = with_operands({std::from_range, std::span(model_.graph->nodes()).subspan(begin, end - begin)});
     const auto is_read_later = [&](const Value* value) {
       const auto last = last_read_.find(value);
       return last != last_read_.end() && last->second >= end;
@@ -216,7 +221,8 @@ class CutOutTaps : public TapSource {
     for (const Node* node : nodes) {
       for (const Value* output : node->outputs()) {
         if (output == nullptr || is_constant(*output) || is_hidden(*output)) continue;
-        if (made_at_.contains(output->name) || is_read_later(output)) outputs.push_back(output);
+        const auto made = made_at_.find(output->name);
+        if (made != made_at_.end() ? made->second >= begin : is_read_later(output)) outputs.push_back(output);
       }
     }
     if (outputs.empty()) return;

@@ -89,7 +89,7 @@ std::vector<Finding> placement_findings(const wire::Message& loaded, const Model
 std::vector<Finding> unless_static(const Model& model, const Info& info) {
   if (std::ranges::all_of(model.graph->required_inputs(), [](const Value* v) { return v->type.dims().has_value(); }))
     return {};
-  return {{.rule = Rule::kProviderFallback,
+  return {{.rule = Rule::kNeedsStaticShapes,
            .severity = Severity::kWarning,
            .message = text("the provider {} takes only static shapes, and this file's inputs are dynamic", info.device),
            .details = {"assay gave it the model with the sizes of each sample; the file as it is would run on the CPU"},

@@ -50,23 +50,48 @@ void add_winograd(int64_t tile, Estimate& result) {
   result.variance = std::move(variance);
 }
 
-double largest_scale_of(const Value* value) {
-  const Node* producer = value != nullptr ? value->producer() : nullptr;
-  if (producer == nullptr || !producer->is("DequantizeLinear") || producer->inputs().size() < 2 ||
-      producer->inputs()[1] == nullptr)
-    return 0;
-  const Tensor* scale = producer->inputs()[1]->constant();
+double largest_scale_in(const Node& quantizer) {
+  const Value* given = quantizer.inputs().size() > 1 ? quantizer.inputs()[1] : nullptr;
+  const Tensor* scale = given != nullptr ? given->constant() : nullptr;
   return scale != nullptr && is_float(scale->dtype()) && scale->size() > 0 ? statistics_of(*scale).max : 0;
 }
 
-// Whether the DequantizeLinear follows an integer kernel, with which one of its readers may be fused.
-bool may_be_skipped(const Node& node, const Profile& profile) {
-  const Node* before = node.is("DequantizeLinear") ? node.inputs()[0]->producer() : nullptr;
-  return before != nullptr && is_in_integer_kernel(*before) &&
-         std::ranges::any_of(node.outputs()[0]->uses(), [&](const Use& use) {
-           const Allowance* allowance = profile.allowance_for(use.node->op_name(), DType::kInt8);
-           return allowance != nullptr && allowance->skips_quantizer;
-         });
+// 0 unless the value is dequantised.
+double largest_scale_of(const Value* value) {
+  const Node* producer = value != nullptr ? value->producer() : nullptr;
+  return producer != nullptr && producer->is("DequantizeLinear") ? largest_scale_in(*producer) : 0;
+}
+
+// The integer kernel whose result the value is, after a pair of quantisers. Null if there is none.
+const Node* kernel_before(const Value* value) {
+  const Node* dequantize = value != nullptr ? value->producer() : nullptr;
+  const Node* quantize = largest_scale_of(value) > 0 ? dequantize->inputs()[0]->producer() : nullptr;
+  return quantize != nullptr && is_quantize(*quantize) && is_in_integer_kernel(*quantize)
+             ? quantize->inputs()[0]->producer()
+             : nullptr;
+}
+
+bool skips_quantizer(const Node& node, const Profile& profile) {
+  const Allowance* allowance = profile.allowance_for(node.op_name(), DType::kInt8);
+  return allowance != nullptr && allowance->skips_quantizer;
+}
+
+// The step of a quantiser that a fused kernel may leave out, by which the node's result is then uncertain. Else 0.
+double skipped_step(const Node& node, const Profile& profile) {
+  // The kernels before a Concat write straight into its result, whatever else reads theirs.
+  if (node.is("Concat") && skips_quantizer(node, profile)) {
+    double step = 0;
+    for (const Value* input : node.inputs())
+      step = std::max(step, kernel_before(input) != nullptr ? largest_scale_of(input) : 0);
+    return step;
+  }
+  // Any other is fused with the kernel before it only as its one reader, and a Mul only where that makes a SiLU.
+  const Node* before = node.is("DequantizeLinear") ? kernel_before(node.outputs()[0]) : nullptr;
+  const auto is_fused = [&](const Use& use) {
+    return skips_quantizer(*use.node, profile) && !use.node->is("Concat") &&
+           (!use.node->is("Mul") || before->is("Sigmoid"));
+  };
+  return before != nullptr && std::ranges::all_of(node.outputs()[0]->uses(), is_fused) ? largest_scale_in(node) : 0;
 }
 
 // Whether an engine may compute the node by Winograd's algorithm, if its weights have that shape.
@@ -78,13 +103,26 @@ bool suits_winograd(const Node& node, const Dims& weights) {
          are_ones("strides") && are_ones("dilations");
 }
 
-// One unit of the integer sum, if the node is a product of two dequantised tensors. Else 0.
-double unit_of_integer_sum(const Node& node) {
+// One unit of the integer sum, if the node is a product or a mean of quantised tensors. Else 0.
+double unit_of_integer_sum(const Node& node, const Frame* frame, const Estimate& result) {
+  if (node.is("ReduceMean") && frame != nullptr) {
+    const int64_t count = std::max<int64_t>(frame->get(*node.inputs()[0]).values.size(), 1);
+    return largest_scale_of(node.inputs()[0]) * static_cast<double>(result.values.size()) / static_cast<double>(count);
+  }
   if (!(node.is("Conv") || node.is("MatMul") || node.is("Gemm")) || node.inputs().size() < 2) return 0;
   return largest_scale_of(node.inputs()[0]) * largest_scale_of(node.inputs()[1]);
 }
 
 }  // namespace
+
+double slack_of_sum(const Node& node, const Frame& frame, const Profile& profile) {
+  if (!profile.rounds_twice || !(node.is("QLinearConv") || node.is("QLinearMatMul"))) return 0;
+  const auto scales = [&](size_t i) {
+    const Value* given = i < node.inputs().size() ? node.inputs()[i] : nullptr;
+    return given != nullptr && frame.get(*given) ? statistics_of(frame.get(*given).values) : Statistics();
+  };
+  return scales(6).min > 0 ? kUnitsOfSumMissed * scales(1).max * scales(4).max / scales(6).min : 0;
+}
 
 void apply_designs(const Node& node, const Frame* frame, const ops::RoundingMode& rounding_mode, Estimate& result) {
   const Profile* profile = rounding_mode.profile;
@@ -106,10 +144,10 @@ void apply_designs(const Node& node, const Frame* frame, const ops::RoundingMode
   if (const Allowance* allowance = profile->allowance_for(node.op_name(), dtype)) add_allowance(*allowance, result);
   // The value before the quantiser is within half a step. The bar has a whole one, since a function of several terms
   // takes their errors for independent.
-  if (rounding_mode.in_integers && may_be_skipped(node, *profile))
-    add_allowance({.absolute = largest_scale_of(node.outputs()[0]) / kBar}, result);
+  if (const double step = rounding_mode.in_integers ? skipped_step(node, *profile) : 0; step > 0)
+    add_allowance({.absolute = step / kBar}, result);
   // The quantiser that follows takes a value within the bar for a near tie.
-  if (const double unit = profile->rounds_twice ? unit_of_integer_sum(node) : 0; unit > 0)
+  if (const double unit = profile->rounds_twice ? unit_of_integer_sum(node, frame, result) : 0; unit > 0)
     add_allowance({.absolute = kUnitsOfSumMissed * unit / kBar}, result);
 }
 

@@ -14,4 +14,7 @@ void apply_designs(const Node& node, const Frame* frame, const ops::RoundingMode
 // a whole number, and one where it does so with the bias.
 inline constexpr double kUnitsOfSumMissed = 2;
 
+// That in steps of the result, for a QLinearConv or a QLinearMatMul on such an engine. Else 0.
+double slack_of_sum(const Node& node, const Frame& frame, const Profile& profile);
+
 }  // namespace assay::interp

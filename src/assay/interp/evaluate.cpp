@@ -4,6 +4,7 @@
 #include <ranges>
 
 #include "assay/interp/designs.h"
+#include "assay/interp/narrow_sums.h"
 #include "assay/interp/sampling.h"
 #include "assay/io/schemas.h"
 #include "assay/ir/functions.h"
@@ -80,6 +81,10 @@ std::vector<Estimate> run_op(const ops::Op& op, const Node& node, const Frame& f
   };
   ops::RoundingMode mode = setting.rounding_mode;
   mode.in_integers = mode.profile != nullptr && mode.profile->has_integer_kernels && is_in_integer_kernel(node);
+  if (mode.computes_variance()) {
+    mode.share_of_terms = share_of_terms(node, frame, *mode.profile);
+    mode.slack_of_sum = slack_of_sum(node, frame, *mode.profile);
+  }
   ops::EvalContext context(node, setting.opset_of(node), frame.inputs_of(node), mode, run_subgraph);
   std::vector<Estimate> outputs = ops::run(op, context);
   // A constant stays as the file has it, since it may be a size or a scale.

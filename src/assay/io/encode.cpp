@@ -172,6 +172,15 @@ class Encoder {
 
 Rope encode_node(const Node& node) { return Encoder(nullptr, {}).encode(node); }
 
+std::string operation_of(const Node& node) {
+  std::string key = text("{} {} ", node.op_name(), node.outputs().size());
+  if (node.attributes.empty()) return key;
+  Node bare;
+  bare.attributes = node.attributes;
+  std::ranges::sort(bare.attributes, {}, &Attribute::name);
+  return key + encode_node(bare).flatten();
+}
+
 Rope encode_model(const Model& model, const Encoding& encoding) {
   const Encoder encoder(model.graph.get(), encoding);
   auto proto = parse_rest<ModelProto>(model.rest);

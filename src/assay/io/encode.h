@@ -23,4 +23,7 @@ Rope encode_model(const Model& model, const Encoding& encoding = {});
 // Serialises a NodeProto.
 Rope encode_node(const Node& node);
 
+// Equal for nodes with the same operator, attributes and number of outputs.
+std::string operation_of(const Node& node);
+
 }  // namespace assay::io

@@ -106,15 +106,11 @@ std::unordered_set<const Node*> static_nodes(const Graph& graph) {
   return fixed;
 }
 
-std::unordered_set<const Node*> size_nodes(const Graph& graph) {
-  const std::unordered_set<const Node*> fixed = static_nodes(graph);
+std::unordered_set<const Node*> nodes_without_data(const Graph& graph) {
   std::unordered_set<const Node*> found;
-  const auto is_known = [&](const Value* value) {
-    return is_constant(*value) || fixed.contains(value->producer()) || found.contains(value->producer());
-  };
+  const auto is_known = [&](const Value* value) { return is_constant(*value) || found.contains(value->producer()); };
   for (const Node* node : graph.nodes()) {
-    if (node->is("Shape") || node->is("Size") ||
-        (!fixed.contains(node) && std::ranges::all_of(node->dependencies(), is_known)))
+    if (node->is("Shape") || node->is("Size") || std::ranges::all_of(node->dependencies(), is_known))
       found.insert(node);
   }
   return found;

@@ -36,8 +36,8 @@ std::vector<const Node*> nodes_behind(std::span<const Value* const> values,
 // The nodes that read nothing but constants and each other. A random one may be among them.
 std::unordered_set<const Node*> static_nodes(const Graph& graph);
 
-// The nodes that compute on nothing but shapes and constants, and on at least one shape.
-std::unordered_set<const Node*> size_nodes(const Graph& graph);
+// The nodes that compute on nothing but shapes and constants.
+std::unordered_set<const Node*> nodes_without_data(const Graph& graph);
 
 // Puts each node right before its first reader, as far as that can be. Nodes that an engine may fuse are then
 // neighbours, and what is computed from weights alone is not kept for long.

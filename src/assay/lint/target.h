@@ -30,6 +30,8 @@ struct Target {
   }
   [[nodiscard]] engines::Version numbers() const { return numbers_in(version).value_or(engines::Version()); }
   [[nodiscard]] bool only_builds() const { return engine && !engine->info().why_nothing_runs.empty(); }
+  // As --engine takes it, which is without a version.
+  [[nodiscard]] std::string engine_spec() const { return spec.options.empty() ? name : spec_string; }
   // "TensorRT 8.6"
   [[nodiscard]] std::string title() const { return text("{} {}", product, version); }
   // Whether the table says that it takes the node, in its type and form.

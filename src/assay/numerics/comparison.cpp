@@ -62,12 +62,9 @@ bool may_overflow(double got, double expected, double variance, const Rounding& 
          std::abs(expected) + kBar * std::sqrt(variance) > rounding.largest;
 }
 
-// An engine that stores float32 in 16 bits converts at its borders, and Qualcomm's does so in arithmetic that may
-// miss the last place of float32.
 bool is_as_converted(double got, double expected, DType dtype, const Rounding& rounding) {
-  constexpr double kLastPlaces = 0x1p-22;
   return dtype == DType::kFloat32 && rounding.unit >= format_of(DType::kFloat16).unit_roundoff() &&
-         std::abs(got - expected) <= kLastPlaces * std::abs(expected) && std::isfinite(expected);
+         std::abs(got - expected) <= kConversionSlack * std::abs(expected) && std::isfinite(expected);
 }
 
 PieceResult judge_floats(const Estimate& expected, const Tensor& got, const Rounding& rounding, int64_t begin,

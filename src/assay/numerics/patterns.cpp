@@ -112,6 +112,10 @@ Guess only_borders(const Errors& e) {
     const double share =
         static_cast<double>(std::ranges::count_if(e.region(), is_near)) / static_cast<double>(e.region().size());
     if (std::pow(share, e.wrong.size()) > 0.01) return std::nullopt;
+    // A small middle may have its full share of the wrong values, and still have few of them.
+    const double in_middle =
+        1 - static_cast<double>(std::ranges::count_if(e.wrong, is_near)) / static_cast<double>(e.wrong.size());
+    if (in_middle > (1 - share) / 4) return std::nullopt;
     return Explanation{"borders",
                        text("only values within {} of an edge are wrong, which points at the padding", width)};
   }

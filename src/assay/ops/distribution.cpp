@@ -63,8 +63,7 @@ std::string object_to_trials(std::span<const double> outcomes, const std::functi
   std::array<Tally, 2> tallies{};
   for (size_t i = 0; i < outcomes.size(); ++i) {
     const double chance = std::clamp(chance_of(i), 0.0, 1.0);
-    // An engine that computes in 16 bits may miss the last place of float32 as it converts.
-    if ((outcomes[i] != 0 && !(std::abs(outcomes[i] - 1) <= 0x1p-22)) || std::abs(outcomes[i] - chance) == 1) {
+    if ((outcomes[i] != 0 && !(std::abs(outcomes[i] - 1) <= kConversionSlack)) || std::abs(outcomes[i] - chance) == 1) {
       return text("the engine draws {} where the chance of a 1 is {:.3g}", outcomes[i], chance);
     }
     Tally& tally = tallies[chance < 0.5 ? 0 : 1];

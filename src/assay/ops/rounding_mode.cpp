@@ -65,7 +65,12 @@ Tensor as_stored(const Estimate& x, const Profile& profile) {
 
 Rounding RoundingMode::rounding(DType dtype, const Node& node) const {
   if (computes_variance() && in_integers) return {Profile{.step_slack = profile->step_slack}, dtype};
-  if (computes_variance()) return {*profile, dtype, node.op_type};
+  if (computes_variance()) {
+    Rounding own(*profile, dtype, node.op_type);
+    own.share_of_terms = share_of_terms;
+    own.step_slack += slack_of_sum;
+    return own;
+  }
   Rounding exact;
   if (kind != Kind::kImitate || in_integers || !is_float(dtype) || dtype == DType::kFloat64) return exact;
   const Arithmetic own = profile->arithmetic_of(node.op_type, dtype);
@@ -75,7 +80,7 @@ Rounding RoundingMode::rounding(DType dtype, const Node& node) const {
 }
 
 // A float16 that reaches 131008 has no special values: the codes of infinity and NaN are its largest numbers.
-Estimate RoundingMode::saturated(Estimate x) const {
+Estimate RoundingMode::as_read(Estimate x) const {
   const bool flushes = profile->flushes_in(DType::kFloat16);
   if ((profile->saturates_at == 0 && !flushes) || !x.values.is_array() || x.values.dtype() != DType::kFloat16) return x;
   const double limit = profile->saturates_at > 0 ? profile->saturates_at : INFINITY;

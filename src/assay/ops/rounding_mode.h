@@ -28,7 +28,9 @@ struct RoundingMode {
   const Profile* profile = nullptr;  // unless kValues
   Random* random = nullptr;          // for kNoise
 
-  bool in_integers = false;  // The node is part of an integer kernel: see Profile::has_integer_kernels.
+  bool in_integers = false;   // The node is part of an integer kernel: see Profile::has_integer_kernels.
+  double share_of_terms = 1;  // as in a Rounding
+  double slack_of_sum = 0;    // The steps by which the node's requantiser may miss, beyond Profile::step_slack.
 
   [[nodiscard]] bool computes_variance() const { return kind == Kind::kBars || kind == Kind::kNoise; }
   [[nodiscard]] Rounding rounding(DType dtype, const Node& node) const;
@@ -36,8 +38,8 @@ struct RoundingMode {
   // A float32 weight or input as an engine of narrower storage has it: rounded, or with that rounding as its variance.
   [[nodiscard]] Estimate admit(Estimate x) const;
 
-  // Any input as an engine that saturates reads it: with no infinity, and perhaps with no NaN.
-  [[nodiscard]] Estimate saturated(Estimate x) const;
+  // A float16 input as the engine reads it: flushed, or with no infinity and perhaps no NaN, if its profile says so.
+  [[nodiscard]] Estimate as_read(Estimate x) const;
 
   // Prepares a result for the next step: unchanged for kBars, and else without its variance, after adding noise or
   // rounding as `kind` says.

@@ -50,7 +50,7 @@ void add_of_all_operators(const Profile& profile, const Profile& presumed, std::
     all.push_back(
         {"requantize",
          text("requantises in fixed point and rounds twice, so it may miss the nearest step by 1/{:.0f} of a step{}",
-              1 / profile.step_slack, profile.rounds_twice ? " and two units of a product's integer sum" : ""),
+              1 / profile.step_slack, profile.rounds_twice ? " and two units of an integer sum" : ""),
          "", [](const Node& node, DType) { return is_quantize(node) || node.op_type.starts_with("QLinear"); },
          [](Profile& own) { std::tie(own.step_slack, own.rounds_twice) = std::pair(0, false); }, false});
   }

@@ -48,14 +48,11 @@ TensorMap feeds_of(std::span<const Experiment> experiments) {
   return feeds;
 }
 
-// False if the engine failed on them.
-bool run_together(engines::Runner& runner, std::span<Experiment> experiments) {
+// Gives the engine's failure on them, if there is one.
+std::optional<Finding> run_together(engines::Runner& runner, std::span<Experiment> experiments) {
   const Model model = model_of(experiments);
   const engines::RunResult outputs = runner.run(model, feeds_of(experiments));
-  if (!outputs) {
-    if (experiments.size() == 1) experiments[0].failure = outputs.error().failure.finding();
-    return false;
-  }
+  if (!outputs) return outputs.error().failure.finding();
   const std::shared_ptr<const engines::Engine> engine = runner.last_engine();
   for (const auto [place, experiment] : std::views::enumerate(experiments)) {
     const auto is_elsewhere = [&](const Node* node) {
@@ -73,14 +70,19 @@ bool run_together(engines::Runner& runner, std::span<Experiment> experiments) {
       experiment.failure = {.rule = Rule::kUnknownArithmetic, .message = "its result has a wrong type or shape"};
     }
   }
-  return true;
+  return std::nullopt;
 }
 
-void run_in_halves(engines::Runner& runner, std::span<Experiment> experiments) {
-  if (experiments.empty() || runner.final_failure() || run_together(runner, experiments) || experiments.size() == 1)
-    return;
-  run_in_halves(runner, experiments.first(experiments.size() / 2));
-  run_in_halves(runner, experiments.subspan(experiments.size() / 2));
+// A failure that no part of the graph repeats is put down to the first experiment in it.
+void trace(engines::Runner& runner, std::span<Experiment> experiments, Finding failure) {
+  const size_t middle = experiments.size() / 2;
+  for (const std::span half : {experiments.first(middle), experiments.subspan(middle)}) {
+    if (middle == 0 || runner.final_failure()) break;
+    if (const std::optional<Finding> own = run_together(runner, half)) trace(runner, half, *own);
+  }
+  if (std::ranges::any_of(experiments, [](const Experiment& each) { return each.failure.has_value(); })) return;
+  if (middle > 0) failure.details.push_back(text("only in one graph with {} other kernels", experiments.size() - 1));
+  experiments[0].failure = std::move(failure);
 }
 
 }  // namespace
@@ -91,11 +93,11 @@ Estimate Experiment::expected(const ops::RoundingMode& rounding_mode) const {
 
 double Experiment::share_imitated_by(const Profile& profile) const {
   const std::vector<double> imitated = numbers_of(expected({ops::RoundingMode::Kind::kImitate, &profile}).values);
-  // The conversion from 16 bits may miss the last place of float32.
   const bool is_narrowed = dtype == DType::kFloat32 && short_name_of(profile.storage) != "fp32";
   int64_t same = 0;
   for (const auto [got, right] : std::views::zip(numbers_of(result), imitated)) {
-    const bool is_near = is_narrowed && std::isfinite(right) && std::abs(got - right) <= 0x1p-22 * std::abs(right);
+    const bool is_near =
+        is_narrowed && std::isfinite(right) && std::abs(got - right) <= kConversionSlack * std::abs(right);
     same += got == right || is_near || (std::isnan(got) && std::isnan(right)) ? 1 : 0;
   }
   return static_cast<double>(same) / static_cast<double>(imitated.size());
@@ -121,8 +123,14 @@ std::vector<const Experiment*> results_on(const Experiments& all, Experiment::To
 }
 
 void run_experiments(engines::Runner& runner, std::span<Experiment> experiments) {
-  if (run_together(runner, experiments) || !run_together(runner, experiments.first(1))) return;
-  run_in_halves(runner, experiments.subspan(1));
+  const std::optional<Finding> failure = run_together(runner, experiments);
+  if (!failure) return;
+  // An engine that fails on the first kernel and on the last is taken to lack the type.
+  const auto fails_alone = [&](Experiment& each) {
+    return (each.failure = run_together(runner, {&each, 1})).has_value();
+  };
+  if (fails_alone(experiments.front()) && fails_alone(experiments.back())) return;
+  trace(runner, experiments, *failure);
 }
 
 Tensor filled(DType dtype, const Dims& dims, const std::function<double(int64_t)>& value_at) {

@@ -30,6 +30,7 @@ struct Experiment {
     kTinyScales,
     kQuantizedFunction,
     kQuantizedFusion,
+    kQuantizedMean,
   };
 
   Topic topic;
@@ -60,7 +61,7 @@ using Experiments = std::vector<Experiment>;
 // Those on the topic and in the type that have a result.
 std::vector<const Experiment*> results_on(const Experiments& all, Experiment::Topic topic, DType dtype);
 
-// Gives each experiment its result, in as few loads as the engine allows. If it cannot run the first, none is tried.
+// Gives each experiment its result, in as few loads as the engine allows.
 void run_experiments(engines::Runner& runner, std::span<Experiment> experiments);
 
 Tensor filled(DType dtype, const Dims& dims, const std::function<double(int64_t)>& value_at);

@@ -170,6 +170,7 @@ Report probe(const Options& options) {
   const Cached found = measure(spec, report.engine, options.limits, &experiments);
   report.engine.profile = found.profile;
   report.engine.measured = found.measured;
+  report.engine.is_undeclared = false;
   judge(experiments, report);
   report.findings.append_range(failures_in(experiments));
   report.verdict = std::ranges::any_of(experiments, has_failed) ? Verdict::kIncomplete : Verdict::kOk;

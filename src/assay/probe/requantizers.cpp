@@ -109,10 +109,14 @@ Experiment fusion_of(const std::string& op, DType activations, Random& random) {
     add_constant("gain", 0.003);
     add_constant("shift", 0.003);
   }
+  // SiLU.
+  if (op == "Mul") inner = {{"Sigmoid", {"xd"}, {}, "product"}};
   inner.push_back({"QuantizeLinear", {"product", "coarse", "zero"}, {}, "inner_q"});
   inner.push_back({"DequantizeLinear", {"inner_q", "coarse", "zero"}, {}, "inner"});
   inner.push_back({op, {"inner"}, {}, "exact"});
   if (op == "Add") inner.back().inputs.emplace_back("shift_d");
+  if (op == "Mul" || op == "Concat") inner.back().inputs.emplace_back("xd");
+  if (op == "Concat") inner.back().attributes = {ops::with("axis", 1)};
   made.weights["coarse"] = scale_of(8 * number_at(made.weights.at("y_scale"), 0));
   made.steps = between_quantizers(inner, "zero");
   std::tie(made.topic, made.kernel, made.op_type) =
@@ -138,6 +142,26 @@ Experiment softmax_of(DType activations, int64_t length, double input_scale, Ran
            {"one", scale_of(1)},
            {"zero", scalar_of(activations, is_unsigned ? 128 : 0)},
            {"y_zero", scalar_of(activations, is_unsigned ? 0 : INT8_MIN)}}};
+}
+
+// A mean of integers within `spread` of a zero point that is off the middle.
+Experiment mean_of(const Step& step, DType activations, int64_t spread, double multiplier, Random& random) {
+  const double zero = activations == DType::kUint8 ? 200 : 72;
+  const auto value = [&](int64_t) { return zero + integer_up_to(spread, random); };
+  Experiment made{Experiment::Topic::kQuantizedMean,
+                  activations,
+                  "quantised " + step.op_type,
+                  step.op_type,
+                  between_quantizers({step}, "y_zero"),
+                  {{"xq", filled(activations, {1, 128, 7, 7}, value)}},
+                  {{"x_scale", scale_of(kInputScale)},
+                   {"y_scale", scale_of(kInputScale / multiplier)},
+                   {"one", scale_of(1)},
+                   {"zero", scalar_of(activations, zero)},
+                   {"y_zero", scalar_of(activations, activations == DType::kUint8 ? 128 : 0)}}};
+  made.steps.erase(made.steps.begin());
+  if (step.inputs.size() > 1) made.weights["axes"] = tensor_of(DType::kInt64, {2}, std::vector<int64_t>{2, 3});
+  return made;
 }
 
 double step_of(const Experiment& experiment) { return number_at(experiment.weights.at("y_scale"), 0); }
@@ -192,7 +216,10 @@ void add_requantizers(DType activations, Experiments& experiments) {
   for (const int64_t length : {8, 32, 128}) {
     for (const double scale : {0x1p-5, 0x1p-3}) experiments.push_back(softmax_of(activations, length, scale, random));
   }
-  for (const char* op : {"Relu", "HardSwish", "HardSigmoid", "Sigmoid", "Tanh", "Gelu", "Add"})
+  const Step pool{"AveragePool", {"xd"}, {ops::with("kernel_shape", Dims{3, 3})}, "exact"};
+  experiments.push_back(mean_of(pool, activations, 50, 1.31, random));
+  experiments.push_back(mean_of({"ReduceMean", {"xd", "axes"}, {}, "exact"}, activations, 6, 63.1, random));
+  for (const char* op : {"Relu", "HardSwish", "HardSigmoid", "Sigmoid", "Tanh", "Gelu", "Add", "Mul", "Concat"})
     experiments.push_back(fusion_of(op, activations, random));
 }
 

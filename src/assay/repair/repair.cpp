@@ -34,8 +34,7 @@ std::vector<std::string> engines_of(const Options& options, const std::vector<li
   }
   std::vector<std::string> all = options.engines;
   for (const lint::Target& target : targets) {
-    const std::string spec_string = target.spec.options.empty() ? target.name : target.spec_string;
-    if (target.only_builds() && !std::ranges::contains(all, spec_string)) all.push_back(spec_string);
+    if (target.only_builds() && !std::ranges::contains(all, target.engine_spec())) all.push_back(target.engine_spec());
   }
   return all;
 }
@@ -284,9 +283,7 @@ class Repairer {
     for (Examination& examination : examinations) {
       verify::Run& run = report_.runs.emplace_back(std::move(examination.run));
       // Of a target no more is asked than that it builds the model.
-      const bool is_target =
-          !run.engine.why_nothing_runs.empty() && !std::ranges::contains(options_.engines, run.spec_string);
-      if (is_target && examination.faults.empty()) run.verdict = Verdict::kOk;
+      if (run.was_only_built && !std::ranges::contains(options_.engines, run.spec_string)) run.verdict = Verdict::kOk;
       for (Finding& finding : std::exchange(run.findings, {})) {
         const auto tried = std::ranges::find_if(tried_, [&](const auto& entry) {
           return entry.first.first == run.spec_string && std::ranges::contains(finding.nodes, entry.first.second.at(0));
@@ -295,6 +292,10 @@ class Repairer {
             run.engine.profile.storage != Profile().storage && is_overflow_of(DType::kFloat32, finding);
         if (needs_repair(finding) || is_overflow_of(DType::kFloat16, finding) || is_narrowed)
           finding = as_not_repaired(finding, tried != tried_.end() ? tried->second : std::vector<std::string>());
+        if (finding.rule == Rule::kNeedsStaticShapes) {
+          finding.severity = Severity::kError;
+          finding.help = "give it static shapes with `assay optimize --shape NAME=SIZES`, and repair that file";
+        }
         if (engines_.size() > 1) finding.details.push_back("on " + run.spec_string);
         findings.push_back(std::move(finding));
       }

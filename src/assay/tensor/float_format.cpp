@@ -15,24 +15,27 @@ using enum FloatFormat::Specials;
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
 
+// These two are std::ldexp(1, n) and std::ilogb() for normal numbers, at a tenth of the cost.
+double two_to(int exponent) { return std::bit_cast<double>(static_cast<uint64_t>(exponent + 1023) << 52); }
+int exponent_of(double positive) { return static_cast<int>(std::bit_cast<uint64_t>(positive) >> 52) - 1023; }
+
 }  // namespace
 
-double FloatFormat::unit_roundoff() const { return std::ldexp(truncates ? 2.0 : 1.0, -mantissa_bits - 1); }
+double FloatFormat::unit_roundoff() const { return two_to((truncates ? 0 : -1) - mantissa_bits); }
 
-double FloatFormat::smallest_normal() const { return std::ldexp(1.0, (specials == kPowerOfTwo ? 0 : 1) - bias); }
+double FloatFormat::smallest_normal() const { return two_to((specials == kPowerOfTwo ? 0 : 1) - bias); }
 
 double FloatFormat::largest() const {
   const int reserved_exponents = specials == kIeee || specials == kPowerOfTwo ? 1 : 0;
   const double steps_below_two = specials == kNanAllOnes ? 2 : 1;
-  return std::ldexp(2 - std::ldexp(steps_below_two, -mantissa_bits),
-                    (1 << exponent_bits) - 1 - reserved_exponents - bias);
+  return (2 - steps_below_two * two_to(-mantissa_bits)) * two_to((1 << exponent_bits) - 1 - reserved_exponents - bias);
 }
 
 double FloatFormat::round(double value) const {
   if (!std::isfinite(value)) return value;
-  const int last_place = std::ilogb(std::max(std::abs(value), smallest_normal())) - mantissa_bits;
-  const double steps = std::ldexp(value, -last_place);
-  const double rounded = std::ldexp(truncates ? std::trunc(steps) : std::nearbyint(steps), last_place);
+  const double last_place = two_to(exponent_of(std::max(std::abs(value), smallest_normal()))) * two_to(-mantissa_bits);
+  const double steps = value / last_place;
+  const double rounded = (truncates ? std::trunc(steps) : std::nearbyint(steps)) * last_place;
   return std::abs(rounded) > largest() ? std::copysign(kInfinity, value) : rounded;
 }
 
@@ -41,7 +44,7 @@ void FloatFormat::round(std::span<const double> values, double* out, bool flushe
   constexpr uint64_t kExponent = uint64_t{0x7ff} << 52;
   const double least = smallest_normal();
   const double most = largest();
-  const double lift = std::ldexp(1.0, 52 - mantissa_bits);
+  const double lift = two_to(52 - mantissa_bits);
   const double flushed_below = flushes ? least : 0;
   if (truncates) {
     std::ranges::transform(values, out, [&](double x) { return std::abs(x) < flushed_below ? 0 * x : round(x); });
@@ -78,8 +81,8 @@ uint16_t FloatFormat::encode(double value) const {
   if (specials == kPowerOfTwo) return std::ilogb(std::max(magnitude, smallest_normal())) + bias;
   if (magnitude == 0 && specials == kNanMinusZero) return 0;
   // A normal value's leading one adds the last 1 to its exponent field.
-  const int exponent = std::ilogb(std::max(magnitude, smallest_normal()));
-  const auto significand = static_cast<unsigned>(std::ldexp(magnitude, mantissa_bits - exponent));
+  const int exponent = exponent_of(std::max(magnitude, smallest_normal()));
+  const auto significand = static_cast<unsigned>(magnitude * two_to(mantissa_bits - exponent));
   return sign | ((static_cast<unsigned>(exponent + bias - 1) << mantissa_bits) + significand);
 }
 
@@ -95,7 +98,7 @@ double FloatFormat::decode(uint16_t code) const {
   if (specials == kNanAllOnes && magnitude == sign_bit - 1) return kNan;
   if (specials == kNanMinusZero && std::cmp_equal(code, sign_bit)) return kNan;
   const int significand = exponent == 0 ? mantissa : mantissa + (1 << mantissa_bits);
-  return sign * std::ldexp(significand, std::max(exponent, 1) - bias - mantissa_bits);
+  return sign * significand * two_to(std::max(exponent, 1) - bias - mantissa_bits);
 }
 
 FloatFormat format_of(DType dtype) {

@@ -115,7 +115,7 @@ Rounding::Rounding(const Profile& profile, DType dtype) : Rounding(profile, dtyp
 }
 
 double Rounding::of_sum(int64_t terms) const {
-  return static_cast<double>(terms) * accumulator * accumulator / 6 + unit * unit;
+  return share_of_terms * static_cast<double>(terms) * accumulator * accumulator / 6 + unit * unit;
 }
 
 }  // namespace assay

@@ -13,6 +13,10 @@ namespace assay {
 // The error bar is this many standard deviations.
 inline constexpr double kBar = 8;
 
+// An engine that stores float32 in 16 bits converts at its borders. Qualcomm's does so in arithmetic that may miss the
+// last place of float32, by up to this share of the value.
+inline constexpr double kConversionSlack = 0x1p-22;
+
 // An error beyond rounding that a chip declares for an operator: a table-driven sigmoid, a Winograd convolution.
 struct Allowance {
   double absolute = 0;
@@ -45,7 +49,7 @@ struct Profile {
   double saturates_at = 0;             // what float16 gives in place of infinity, or 0 if it has an infinity
 
   double step_slack = 0;      // how many steps past a half a quantised value may be off: requantising in fixed point
-  bool rounds_twice = false;  // a quantised product may be off by one unit of its integer sum
+  bool rounds_twice = false;  // a quantised product or mean may be off by two units of its integer sum
   // Whether a node between quantisers is computed in integers, so that the narrow floats above do not touch it.
   bool has_integer_kernels = false;
   bool is_bit_exact = false;  // each result must be the very one that `sim` gives
@@ -97,6 +101,9 @@ struct Rounding {
   double largest_sum = 0;   // the magnitude beyond which a running sum overflows
   double step_slack = 0;    // as in a Profile
   double saturates_at = 0;  // likewise, if the tensor is kept in float16
+
+  // At most this share of the terms in each sum is not zero. Adding a zero is exact.
+  double share_of_terms = 1;
 
   // Where set, the arithmetic has no bars, and is to round its factors and running sums as this engine would.
   std::optional<Imitation> imitated;

@@ -42,13 +42,18 @@ Outcome GroupTester::test(const Group& group) const {
   return part ? test(*part) : Outcome();
 }
 
-Outcome GroupTester::test(const Part& part) const { return judge(part, run(part)); }
+Outcome GroupTester::test(const Part& part) const {
+  engines::RunOutputs outputs = outputs_of_run(part);
+  Outcome outcome = judge(part, outputs.tensors);
+  outcome.nodes_on_cpu = std::move(outputs.nodes_on_cpu);
+  return outcome;
+}
 
-std::vector<Tensor> GroupTester::run(const Part& part) const {
+std::vector<Tensor> GroupTester::run(const Part& part) const { return outputs_of_run(part).tensors; }
+
+engines::RunOutputs GroupTester::outputs_of_run(const Part& part) const {
   const std::optional<Model> model = engine_version(context_, part);
-  if (!model) return {};
-  engines::RunResult result = context_.run(*model, part.inputs, variant_);
-  return result ? std::move(result->tensors) : std::vector<Tensor>();
+  return model ? context_.run(*model, part.inputs, variant_).value_or(engines::RunOutputs()) : engines::RunOutputs();
 }
 
 bool GroupTester::are_as_tapped(const Part& part, const std::vector<Tensor>& results) const {

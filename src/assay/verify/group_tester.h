@@ -7,6 +7,7 @@ namespace assay::verify {
 struct Outcome {
   bool is_judged = false;
   std::optional<Mismatch> mismatch;
+  std::set<std::string> nodes_on_cpu;  // in the run that was judged
 };
 
 // Runs groups of nodes on the engine, which is free to fuse them, and judges what comes out.
@@ -41,6 +42,8 @@ class GroupTester {
   [[nodiscard]] Outcome judge(const Part& part, const std::vector<Tensor>& results) const;
 
  private:
+  [[nodiscard]] engines::RunOutputs outputs_of_run(const Part& part) const;
+
   const VerifyContext& context_;
   const TensorMap& taps_;
   bool proven_;

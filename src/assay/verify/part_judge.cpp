@@ -77,7 +77,7 @@ std::vector<Estimate> from_stored_inputs(const VerifyContext& context, const Par
   const Graph& graph = *stored.model->graph;
   interp::Frame frame(graph, stored.inputs);
   for (const auto* values : {&graph.inputs, &graph.weights}) {
-    for (const Value* value : *values) frame.set(*value, storing.saturated(frame.get(*value)));
+    for (const Value* value : *values) frame.set(*value, storing.as_read(frame.get(*value)));
   }
   return outputs_from(frame, *stored.model, rounding_mode);
 }

@@ -32,6 +32,9 @@ struct Run {
   // Groups of nodes that the engine was free to fuse, over all samples.
   int64_t groups_judged = 0, groups_unjudged = 0;
 
+  // Whether an engine with no device has built the whole model.
+  bool was_only_built = false;
+
   // Whether all that was left unjudged is in the file of accepted findings.
   bool is_excused = false;
 

@@ -216,7 +216,7 @@ class Verifier {
     Evidence evidence(describe, [&](const Finding& finding) { return accepted_.covers(finding, run.engine.name); });
     if (context.dump != nullptr) evidence.findings = context.dump->match(model_);
     if (!context.engine().why_nothing_runs.empty()) {
-      only_build(context, deployed_model, evidence);
+      run.was_only_built = only_build(context, deployed_model, evidence);
       run.deployed = Deployed::kNotJudged;
       add_evidence(context, evidence, run);
       return std::move(evidence.coverage);
@@ -244,8 +244,8 @@ class Verifier {
     return std::move(evidence.coverage);
   }
 
-  // For an engine with no device. What it refuses or crashes on is traced all the same.
-  void only_build(const VerifyContext& context, const Model& deployed_model, Evidence& evidence) const {
+  // For an engine with no device. What it refuses or crashes on is traced all the same. True if it built the model.
+  bool only_build(const VerifyContext& context, const Model& deployed_model, Evidence& evidence) const {
     const Progress progress("building the model");
     evidence.coverage.record(Coverage::Subject::kRun, "the engine", Coverage::State::kNotJudged, {"nothing ran"});
     const engines::RunResult result = context.runner.run(deployed_model, first_feeds_);
@@ -257,6 +257,7 @@ class Verifier {
       finding.message = "the compiled file was not loaded, and nothing ran";
     }
     evidence.add("", std::move(finding));
+    return result && !context.engine().shows_in_place;
   }
 
   // None if the engine failed on the model, so that no further sample can be judged.

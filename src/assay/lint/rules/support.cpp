@@ -54,17 +54,16 @@ class Support {
  private:
   // ONNX Runtime loads a model that its provider does not take.
   void report_fallbacks() {
-    for (const Finding& finding : of_last_load_) {
-      if (finding.rule == Rule::kProviderFallback) c_.report(finding);
+    for (Finding finding : of_last_load_) {
+      if (finding.rule == Rule::kNeedsStaticShapes) finding.severity = Severity::kError;
+      if (finding.rule == Rule::kProviderFallback || finding.rule == Rule::kNeedsStaticShapes) c_.report(finding);
     }
   }
 
   // The engine takes each node alone, so `verify` looks for the fewest that it fails on together.
   [[nodiscard]] std::vector<Finding> traced() const {
     try {
-      const verify::Options options{.engines = {target_.spec.options.empty() ? target_.name : target_.spec_string},
-                                    .reproducers = {},
-                                    .explains = false};
+      const verify::Options options{.engines = {target_.engine_spec()}, .reproducers = {}, .explains = false};
       std::vector<Finding> findings = verify::verify(options, c_.model).runs.at(0).findings;
       std::erase_if(findings, [](const Finding& each) {
         constexpr std::array kFailures{Rule::kModelRefused, Rule::kEngineCrash, Rule::kEngineHang,

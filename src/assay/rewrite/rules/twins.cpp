@@ -23,13 +23,7 @@ bool share_node(const Node& node, Patch& p, Sweep& sweep) {
   std::vector<std::string> inputs;
   for (const Value* input : node.inputs()) inputs.push_back(text("{}", static_cast<const void*>(input)));
   if (is_any_of(node, {"Add", "Mul", "And", "Or", "Equal"})) std::ranges::sort(inputs);
-  std::string key = text("{} {} {} ", node.op_name(), node.outputs().size(), join(inputs, " "));
-  if (!node.attributes.empty()) {
-    Node bare;
-    bare.attributes = node.attributes;
-    std::ranges::sort(bare.attributes, {}, &Attribute::name);
-    key += io::encode_node(bare).flatten();
-  }
+  const std::string key = io::operation_of(node) + join(inputs, " ");
   Value*& first = sweep.seen[key];
   if (first == nullptr || first->producer() == nullptr || first->producer()->op_type != node.op_type ||
       !std::ranges::is_permutation(first->producer()->inputs(), node.inputs()))

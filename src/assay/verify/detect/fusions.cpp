@@ -1,7 +1,9 @@
 #include "assay/verify/detect/fusions.h"
 
 #include <algorithm>
+#include <ranges>
 
+#include "assay/io/encode.h"
 #include "assay/ir/cut_out.h"
 #include "assay/ir/labels.h"
 #include "assay/verify/windows.h"
@@ -15,6 +17,25 @@ constexpr size_t kFewWindows = 4;
 // The engine works on so many windows while the tapped run goes on.
 constexpr size_t kWindowsAhead = 2;
 
+// An engine computes twins once, so it names only one of them among the nodes that it leaves to the CPU.
+void add_twins(const Graph& graph, std::set<std::string>& labels) {
+  std::map<std::string, Group> twins;
+  std::unordered_map<const Value*, const Value*> first_of;
+  for (const Node* node : graph.nodes()) {
+    if (!node->subgraphs().empty()) continue;
+    std::string key = io::operation_of(*node);
+    for (const Value* input : node->inputs())
+      key += text(" {}", static_cast<const void*>(first_of.try_emplace(input, input).first->second));
+    Group& alike = twins[key];
+    alike.push_back(node);
+    for (const auto [own, first] : std::views::zip(node->outputs(), alike[0]->outputs())) first_of.emplace(own, first);
+  }
+  for (const Group& alike : twins | std::views::values) {
+    if (std::ranges::any_of(alike, [&](const Node* node) { return labels.contains(node->label); }))
+      labels.insert_range(labels_of(alike));
+  }
+}
+
 }  // namespace
 
 FusionJudge::FusionJudge(const VerifyContext& context, Evidence& evidence, const TensorMap& feeds,
@@ -25,11 +46,8 @@ FusionJudge::FusionJudge(const VerifyContext& context, Evidence& evidence, const
       on_cpu_(deployed_on_cpu),
       search_(context, evidence, feeds) {
   if (context.engine().rewrites) windows_ = plan_windows(context.model);
-  for (const auto& nodes : {static_nodes(*context.model.graph), size_nodes(*context.model.graph)}) {
-    for (const Node* node : nodes) {
-      on_cpu_.insert(node->label);
-    }
-  }
+  if (!on_cpu_.empty()) add_twins(*context.model.graph, on_cpu_);
+  for (const Node* node : nodes_without_data(*context.model.graph)) on_cpu_.insert(node->label);
   for (size_t i = 0; i < windows_.size(); ++i) {
     for (const Value* value : values_around(windows_[i])) last_window_[value] = i;
   }
@@ -97,21 +115,21 @@ void FusionJudge::settle(Started& window) {
   const GroupTester tester(context_, window.taps, !search_.has_suspect_in(group));
   const engines::RunOutputs outputs =
       window.result.valid() ? window.result.get().value_or(engines::RunOutputs()) : engines::RunOutputs();
-  const bool is_as_started = window.part && group == window.group;
-  judge_rest(tester, group, is_as_started ? search_.judge(tester, *window.part, outputs.tensors) : tester.test(group),
-             outputs.nodes_on_cpu);
+  if (!window.part || group != window.group) return judge_rest(tester, group, tester.test(group));
+  Outcome outcome = search_.judge(tester, *window.part, outputs.tensors);
+  outcome.nodes_on_cpu = outputs.nodes_on_cpu;
+  judge_rest(tester, group, std::move(outcome));
 }
 
 // Each fault is traced, and the group is tried again without its nodes.
-void FusionJudge::judge_rest(const GroupTester& tester, Group group, const Outcome& first,
-                             const std::set<std::string>& on_cpu) {
-  Outcome outcome = first;
+void FusionJudge::judge_rest(const GroupTester& tester, Group group, Outcome outcome) {
   while (outcome.mismatch) {
     search_.trace(tester, *outcome.mismatch);
     group = search_.unsettled_in(group);
     outcome = group.size() > 1 ? tester.test(group) : Outcome{.is_judged = true};
   }
   if (outcome.is_judged || group.size() <= 2) {
+    const std::set<std::string>& on_cpu = outcome.nodes_on_cpu;
     const bool has_used_device =
         std::ranges::any_of(group, [&](const Node* node) { return !on_cpu.contains(node->label); });
     const auto is_usual = [&](const std::string& label) {
@@ -129,7 +147,7 @@ void FusionJudge::judge_rest(const GroupTester& tester, Group group, const Outco
   const auto middle = group.begin() + std::ssize(group) / 2;
   for (const Group& half : {Group(group.begin(), middle), Group(middle, group.end())}) {
     const Group rest = search_.unsettled_in(half);
-    if (rest.size() > 1) judge_rest(tester, rest, tester.test(rest), on_cpu);
+    if (rest.size() > 1) judge_rest(tester, rest, tester.test(rest));
   }
 }
 

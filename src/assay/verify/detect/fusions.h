@@ -47,7 +47,7 @@ class FusionJudge {
 
   void start(size_t window);
   void settle(Started& window);
-  void judge_rest(const GroupTester& tester, Group group, const Outcome& first, const std::set<std::string>& on_cpu);
+  void judge_rest(const GroupTester& tester, Group group, Outcome outcome);
 
   const VerifyContext& context_;
   Evidence& evidence_;

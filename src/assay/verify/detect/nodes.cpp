@@ -16,6 +16,7 @@
 #include "assay/verify/detect/idle_nodes.h"
 #include "assay/verify/detect/look_back.h"
 #include "assay/verify/detect/overflow.h"
+#include "assay/verify/detect/sparse_trials.h"
 #include "assay/verify/detect/subgraphs.h"
 #include "assay/verify/localize/unsteady.h"
 #include "assay/verify/part_judge.h"
@@ -243,8 +244,11 @@ class NodeJudge {
       return false;
     }
     idle_.try_near_its_numbers(*output.producer(), frame_);
+    if (group.size() == 1 && !taps_.ran_on_cpu(*group[0]))
+      try_sparse_inputs(context_, evidence_, *group[0], frame_, got.tensor);
     result_.losses.see(output, expected, got.tensor);
-    if (!got.grid) evidence_.add_score(*output.producer(), comparison.worst_score);
+    if (!got.grid && !taps_.ran_on_cpu(*output.producer()))
+      evidence_.add_score(*output.producer(), comparison.worst_score);
     if (loss_in(comparison, rounding) > numerics::kLossForWarning)
       evidence_.add(output.producer()->label, lost_precision(group, comparison));
     if (comparison.overflows > 0) {

@@ -237,8 +237,10 @@ class Explainer {
           errors_.wrong.size() > 16 && std::ranges::all_of(errors_.wrong, is_cut);
       const auto fits = [&] { return score_under(profile) && makes_such_errors(profile); };
       // Factors that are cut off may move a sum either way.
-      if (!fits()) profile.storage.truncates = profile.factors.truncates = true;
-      if (!fits()) continue;
+      if (!fits()) {
+        profile.storage.truncates = profile.factors.truncates = true;
+        if (!fits()) continue;
+      }
       if (!profile.storage.truncates)
         return lower_precision(text("the result is computed in {}", profile.name), with_profile(name));
       found_.help = text(

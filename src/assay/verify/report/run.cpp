@@ -85,6 +85,12 @@ void add_evidence(const VerifyContext& context, Evidence& evidence, Run& run) {
       text("{} trusted, and not judged: {}", counted(std::ssize(trusted.nodes), "node"), abridge(trusted.nodes));
   if (!trusted.nodes.empty()) run.findings.push_back(trusted);
   if (const auto note = engines::left_to_reference(*engine, context.model)) run.findings.push_back(*note);
+  if (context.engine().is_emulated) {
+    run.findings.push_back({.rule = Rule::kEmulatedDevice,
+                            .severity = Severity::kNote,
+                            .message = text("{} ran on software in place of its device", context.engine().device),
+                            .help = "races were not looked for, and the real device may have other faults"});
+  }
   if (are_all_exempt) {
     run.findings.push_back(
         {.rule = Rule::kNodeNotJudged,
