@@ -154,19 +154,28 @@ def test_lint_tells_what_a_provider_leaves_to_the_cpu():
     assert "took no node" in assay("lint", erf, "--target", QNN, status=1).stdout
 
 
+def test_lint_finds_what_webgpu_refuses_only_as_it_runs():
+    model = save_model("g (float[1, 4, 3, 3, 3] x) => (y) { y = Conv<group = 2>(x, w) }", w=normal(4, 2, 1, 1, 1))
+    assert "grouped" in assay("lint", model, "--target", WEBGPU, status=1).stdout
+
+
 @pytest.mark.parametrize(
     ("op", "x", "w", "place", "gain"),
     [
-        ("Conv", [1, 512, 10, 10], (16, 512, 3, 3), np.s_[:, 301], 0),
-        ("Conv", [1, 576, 1, 1], (144, 576, 1, 1), np.s_[72], 1.02),
-        ("MatMul", [1, 8192], (8192, 4), np.s_[:, 2], 1.05),
-        ("MatMul", [42, 3072], (3072, 64), np.s_[:, 9], 1.02),
-        ("MatMul", [42, 3072], (3072, 64), np.s_[3071], 0),
-        ("Gemm<transA = 1, transB = 1>", [2048, 3], (32, 2048), np.s_[5], 1.02),
+        ("Conv(x, w)", [1, 512, 10, 10], (16, 512, 3, 3), np.s_[:, 301], 0),
+        ("Conv(x, w)", [1, 576, 1, 1], (144, 576, 1, 1), np.s_[72], 1.02),
+        ("MatMul(x, w)", [1, 8192], (8192, 4), np.s_[:, 2], 1.02),
+        ("MatMul(x, w)", [42, 3072], (3072, 64), np.s_[:, 9], 1.02),
+        ("MatMul(x, w)", [42, 3072], (3072, 64), np.s_[3071], 0),
+        ("Gemm<transA = 1, transB = 1>(x, w)", [2048, 3], (32, 2048), np.s_[5], 1.02),
+        ("MatMul(w, x)", [2048, 1], (16, 2048), np.s_[5], 1.02),
+        ("Conv<group = 2>(x, w)", [1, 512, 3, 3], (8, 256, 3, 3), np.s_[5], 1.02),
+        ("Conv<group = 2>(x, w)", [1, 512, 3, 3], (8, 256, 3, 3), np.s_[:, 100], 0),
+        ("ConvTranspose(x, w)", [1, 1024, 2, 2], (1024, 4, 2, 2), np.s_[:, 1], 1.02),
     ],
 )
 def test_a_16_bit_accumulator_hides_no_small_gain_and_no_lost_term(op, x, w, place, gain):
-    graph = f"g (float16{x} x) => (y) {{ [n] y = {op}(x, w) }}"
+    graph = f"g (float16{x} x) => (y) {{ [n] y = {op} }}"
     weights = normal(*w, scale=0.02).astype(np.float16)
     assert errors(verify(save_model(graph, w=weights), "--engine", WEBGPU)) == []
     weights[place] *= gain
@@ -215,6 +224,25 @@ def test_a_residual_branch_does_not_loosen_the_product_beside_it():
     wrong = quantised(body, [1, 32, 384], "wrong.onnx", w_s=0.00101, **weights)
     ((_, nodes),) = errors(verify(model, "--engine", f"{QNN},model={wrong}", status=1))
     assert "product" in nodes
+
+
+def test_a_pair_of_quantisers_that_does_not_cancel_may_not_be_skipped():
+    graph = """g (float[1, 16, 8, 8] x) => (y) {
+        xq = QuantizeLinear(x, s, zero)  xd = DequantizeLinear(xq, s, zero)
+        wd = DequantizeLinear(w, w_s)  c = Conv(xd, wd)
+        cq = QuantizeLinear(c, s, zero)  cd = DequantizeLinear(cq, s, other)
+        [add] r = Add(cd, xd)  y = QuantizeLinear(r, wide, zero) }"""
+    scales = {"s": np.float32(0.04), "wide": np.float32(0.06), "w_s": np.float32(0.005)}
+    weights = {"w": normal(16, 16, 1, 1, scale=30).astype(np.int8), "zero": np.uint8(128), **scales}
+    assert errors(verify(save_model(graph, other=np.uint8(128), **weights), "--engine", QNN)) == []
+    ((_, nodes),) = errors(verify(save_model(graph, other=np.uint8(129), **weights), "--engine", QNN, status=1))
+    assert "add" in nodes
+
+
+def test_an_erf_that_cancels_near_zero_is_a_design():
+    model = save_model("g (float16[4096] x) => (y) { y = Erf(x) }")
+    run = verify(model, "--range", "-0.3,0.3", "--engine", WEBGPU)
+    assert any("Erf" in each["message"] for each in departures(run))
 
 
 def test_a_cube_by_way_of_a_logarithm_is_a_design():
@@ -279,6 +307,12 @@ FAULTS = {
     "edge-padding": (
         QNN, '(float[1,1,1] x) => (float[1,1,2] y) <int64[6] p = {0,0,1,0,0,0}> { y = Pad<mode = "edge">(x, p) }',
         [[[1]]], [1, 1], "edge - pads with the edge values of array",
+    ),
+    "product-with-uint8-loses-a-bit": (
+        QNN, """(uint8[1,2] x) => (uint8[1,1] y) <uint8[2,1] w = {255, 1}, float s = {1}, uint8 z = {0}> {
+            a = DequantizeLinear(x, s, z)  b = DequantizeLinear(w, s, z)  p = MatMul(a, b)
+            y = QuantizeLinear(p, s, z) }""",
+        [[0, 100]], [100], "matrix product that behaves like numpy.matmul",
     ),
     "sign-of-modulus": (
         QNN, "(int8[1] x) => (int8[1] y) <int8[1] m = {-6}> { y = Mod(x, m) }",

@@ -1,6 +1,8 @@
 #include "assay/interp/designs.h"
 
 #include <algorithm>
+#include <numbers>
+#include <ranges>
 
 #include "assay/ir/attributes.h"
 #include "assay/ir/group.h"
@@ -62,11 +64,21 @@ double largest_scale_of(const Value* value) {
   return producer != nullptr && producer->is("DequantizeLinear") ? largest_scale_in(*producer) : 0;
 }
 
-// The integer kernel whose result the value is, after a pair of quantisers. Null if there is none.
+bool have_same_grid(const Node& quantize, const Node& dequantize) {
+  const auto are_same = [](const Value* a, const Value* b) {
+    return a == b || (a != nullptr && b != nullptr && a->constant() != nullptr && b->constant() != nullptr &&
+                      *a->constant() == *b->constant());
+  };
+  return std::ranges::equal(quantize.inputs() | std::views::drop(1), dequantize.inputs() | std::views::drop(1),
+                            are_same);
+}
+
+// The integer kernel whose result the value is, after a pair of quantisers that only rounds it. Null if there is none.
 const Node* kernel_before(const Value* value) {
   const Node* dequantize = value != nullptr ? value->producer() : nullptr;
   const Node* quantize = largest_scale_of(value) > 0 ? dequantize->inputs()[0]->producer() : nullptr;
-  return quantize != nullptr && is_quantize(*quantize) && is_in_integer_kernel(*quantize)
+  return quantize != nullptr && is_quantize(*quantize) && is_in_integer_kernel(*quantize) &&
+                 have_same_grid(*quantize, *dequantize)
              ? quantize->inputs()[0]->producer()
              : nullptr;
 }
@@ -142,10 +154,10 @@ void apply_designs(const Node& node, const Frame* frame, const ops::RoundingMode
       suits_winograd(node, frame->get(*node.inputs()[1]).dims()))
     add_winograd(own.winograd, result);
   if (const Allowance* allowance = profile->allowance_for(node.op_name(), dtype)) add_allowance(*allowance, result);
-  // The value before the quantiser is within half a step. The bar has a whole one, since a function of several terms
-  // takes their errors for independent.
+  // The value before the quantiser is within half a step. The bar has √2 times that, since a sum of two such
+  // values takes their errors for independent.
   if (const double step = rounding_mode.in_integers ? skipped_step(node, *profile) : 0; step > 0)
-    add_allowance({.absolute = step / kBar}, result);
+    add_allowance({.absolute = step / std::numbers::sqrt2 / kBar}, result);
   // The quantiser that follows takes a value within the bar for a near tie.
   if (const double unit = profile->rounds_twice ? unit_of_integer_sum(node, frame, result) : 0; unit > 0)
     add_allowance({.absolute = kUnitsOfSumMissed * unit / kBar}, result);

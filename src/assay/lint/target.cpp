@@ -54,6 +54,7 @@ bool Target::takes(const engines::NodeFacts& facts) const {
 
 std::string Target::source() const {
   if (only_builds()) return "the installed engine, which only builds here: nothing ran";
+  if (engine && engine->info().device != "CPU") return "the installed engine, on " + engine->info().device;
   return engine ? "the installed engine" : text("a table for {}, from {}", release().version, table->source);
 }
 

@@ -115,10 +115,13 @@ std::optional<Allowance> approximation_in(const Experiment& experiment, const Fu
     return comparison.is_right() && comparison.worst_score < kCloseScore;
   };
   // In 16 bits a reciprocal that is not correctly rounded is a gain, wherever one divisor serves many values.
-  const bool has_gains =
-      is_in_half && share_imitated < kShareOfSameDesign &&
-      (experiment.op_type == "Softmax" ? std::abs(mean) > unit
-                                       : function.error == Function::Error::kRounded && peak > 1.5 * unit);
+  // So is an absolute error of several units, wherever the inputs lie close together.
+  const auto is_gain = [&] {
+    if (experiment.op_type == "Softmax") return std::abs(mean) > unit;
+    if (function.error == Function::Error::kRounded) return peak > 1.5 * unit;
+    return function.error == Function::Error::kMixed && peak > 5 * unit;
+  };
+  const bool has_gains = is_in_half && share_imitated < kShareOfSameDesign && is_gain();
   if (!has_gains && fits(profile)) return std::nullopt;
 
   // One function may flush what the engine's sums and products keep.

@@ -220,7 +220,8 @@ class Support {
     try {
       const std::unique_ptr<engines::Session> session = engine_->load(model);
       std::vector<Finding> notes;
-      if (support_.builds_on_first_run || engine_->info().fixes_shapes)
+      // A plugin provider may check a node only when it first runs it.
+      if (support_.builds_on_first_run || engine_->info().fixes_shapes || !engine_->info().plugin.empty())
         session->run(inputs::find_samples(model, {})[0].load(notes));
       of_last_load_ = session->findings();
       return std::nullopt;

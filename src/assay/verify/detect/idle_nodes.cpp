@@ -65,6 +65,9 @@ void IdleNodes::try_near_its_numbers(const Node& node, const interp::Frame& fram
   const Value* input = limited != nullptr ? limited : inputs::tried_input(node);
   if (input == nullptr || is_constant(*input) || !context_.can_cut() || !evidence_.tried.insert(node.label).second)
     return;
+  // Such an engine gives the node integers, which cannot hold those values.
+  if (context_.engine().computes_in_integers && input->producer() != nullptr && is_dequantize(*input->producer()))
+    return;
   const Tensor usual = frame.get(*input).rounded();
   const Tensor values =
       limited != nullptr ? inputs::values_past_limits(node, usual) : inputs::trial_values(node, usual);
