@@ -226,6 +226,15 @@ def test_a_residual_branch_does_not_loosen_the_product_beside_it():
     assert "product" in nodes
 
 
+def test_a_kernel_that_may_skip_a_quantiser_is_still_held_to_half_a_step_alone():
+    body = "a = Sigmoid(x') \n [add] r = Add(a', x') \n y = Identity(r')"
+    scales = {"x_s": 0.03, "a_s": 0.06}
+    model = quantised(body, [1, 4096], r_s=0.05, **scales)
+    assert errors(verify(model, "--engine", QNN)) == []
+    wrong = quantised(body, [1, 4096], "wrong.onnx", r_s=0.0502, **scales)
+    assert any("add" in nodes for _, nodes in errors(verify(model, "--engine", f"{QNN},model={wrong}", status=1)))
+
+
 def test_a_pair_of_quantisers_that_does_not_cancel_may_not_be_skipped():
     graph = """g (float[1, 16, 8, 8] x) => (y) {
         xq = QuantizeLinear(x, s, zero)  xd = DequantizeLinear(xq, s, zero)

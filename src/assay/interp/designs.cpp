@@ -83,11 +83,6 @@ const Node* kernel_before(const Value* value) {
              : nullptr;
 }
 
-bool skips_quantizer(const Node& node, const Profile& profile) {
-  const Allowance* allowance = profile.allowance_for(node.op_name(), DType::kInt8);
-  return allowance != nullptr && allowance->skips_quantizer;
-}
-
 // The step of a quantiser that a fused kernel may leave out, by which the node's result is then uncertain. Else 0.
 double skipped_step(const Node& node, const Profile& profile) {
   // The kernels before a Concat write straight into its result, whatever else reads theirs.
@@ -126,6 +121,11 @@ double unit_of_integer_sum(const Node& node, const Frame* frame, const Estimate&
 }
 
 }  // namespace
+
+bool skips_quantizer(const Node& node, const Profile& profile) {
+  const Allowance* allowance = profile.allowance_for(node.op_name(), DType::kInt8);
+  return allowance != nullptr && allowance->skips_quantizer;
+}
 
 double slack_of_sum(const Node& node, const Frame& frame, const Profile& profile) {
   if (!profile.rounds_twice || !(node.is("QLinearConv") || node.is("QLinearMatMul"))) return 0;

@@ -10,6 +10,9 @@ namespace assay::interp {
 // When imitating, it rounds the result as the operator's family stores it. `frame` has the inputs, and may be null.
 void apply_designs(const Node& node, const Frame* frame, const ops::RoundingMode& rounding_mode, Estimate& result);
 
+// Whether the engine may fuse the node with the integer kernel before it, and leave out the quantiser between them.
+bool skips_quantizer(const Node& node, const Profile& profile);
+
 // A requantiser that rounds twice may be off by so many units of the integer sum: one where it rounds the scaled sum to
 // a whole number, and one where it does so with the bias.
 inline constexpr double kUnitsOfSumMissed = 2;

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "assay/base/progress.h"
+#include "assay/interp/designs.h"
 #include "assay/io/provenance.h"
 #include "assay/io/schemas.h"
 #include "assay/ir/cut_out.h"
@@ -236,6 +237,9 @@ class NodeJudge {
     const auto tap_of = [&](const Value& v) { return feeds_.contains(v.name) ? feeds_.at(v.name) : fusions_.kept(v); };
     if (!comparison.is_right() && is_right_from_further_back(context_, mismatch, tap_of) && !alone(mismatch).mismatch)
       return true;
+    if (std::optional<Mismatch> own =
+            comparison.is_right() ? fault_of_unfused(group, output, got.tensor) : std::nullopt)
+      mismatch = *std::move(own);
     if (!comparison.is_right() || loses_too_much(comparison, rounding)) {
       result_.has_fault = true;
       result_.is_proven = false;
@@ -261,6 +265,19 @@ class NodeJudge {
       evidence_.add(output.producer()->label, std::move(finding));
     }
     return true;
+  }
+
+  // A kernel that may skip the quantiser before it has wide bars. Alone it has none to skip, so it is run alone if it
+  // has needed them.
+  [[nodiscard]] std::optional<Mismatch> fault_of_unfused(const Group& group, const Value& output,
+                                                         const Tensor& got) const {
+    const auto may_skip = [&](const Node* node) { return interp::skips_quantizer(*node, context_.profile()); };
+    if (!context_.can_cut() || std::ranges::none_of(group, may_skip)) return std::nullopt;
+    TensorMap known = sources_of(*output.producer());
+    known[output.name] = got;
+    const std::optional<Part> part = make_part(context_, group, {&output}, known);
+    const GroupTester tester(context_, known, false);
+    return part && tester.judge(*part, {got}).mismatch ? tester.test(*part).mismatch : std::nullopt;
   }
 
   [[nodiscard]] Outcome alone(const Mismatch& mismatch) const {

@@ -78,6 +78,8 @@ Finding Reporter::describe(const VerifyContext& context, const Defect& defect, b
   }
   write_reproducer(context, mismatch, reproducers_,
                    has_nodes ? steps_of(mismatch.part.nodes)[0]->label : finding.tensor, finding);
+  if (wrong.alone == WrongResult::Alone::kRight && !finding.reproducer.empty())
+    finding.reproducer_content = "these nodes and their inputs, on which the engine is right when they stand alone";
   return finding;
 }
 
