@@ -205,3 +205,15 @@ def test_the_stand_in_for_a_device_is_right_without_its_faults():
     np.savez("dump.npz", x=X, y=conv())
     assert verify("model.onnx", "--engine", "dump:path=dump.npz")["findings"] == []
     np.testing.assert_array_equal(outputs("model.onnx", "--engine", "dump:path=dump.npz")["y"], conv())
+
+
+def test_noise_all_over_a_small_image_is_not_put_down_to_its_borders():
+    model = save_model("g (float[1, 64, 7, 7] x) => (float[1, 64, 7, 7] y) { y = Neg(x) }")
+    x = normal(1, 64, 7, 7)
+    noise = normal(1, 64, 7, 7, seed=1, scale=0.01)
+    noise[:, :8, 3, 3] = 0
+    np.savez("dump.npz", x=x, y=noise - x)
+    assert "of an edge" not in assay("verify", model, "--engine", "dump:path=dump.npz", status=1).stdout
+    noise[:, :, 1:-1, 1:-1] = 0
+    np.savez("dump.npz", x=x, y=noise - x)
+    assert "within 1 of an edge" in assay("verify", model, "--engine", "dump:path=dump.npz", status=1).stdout

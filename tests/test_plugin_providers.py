@@ -248,6 +248,21 @@ def test_a_pair_of_quantisers_that_does_not_cancel_may_not_be_skipped():
     assert "add" in nodes
 
 
+def test_a_transposed_weight_is_judged_with_its_reader_in_another_cut_out():
+    graph = "g (float16[4, 512] x) => (y) { t = Transpose(w)  [product] y = MatMul(x, t) }"
+    w = normal(1024, 512, scale=0.05).astype(np.float16)
+    run = verify(save_model(graph, w=w), "--tap-budget", 1, "--engine", QNN)
+    assert (errors(run), run["unjudged_nodes"]) == ([], [])
+    wrong = save_model(graph.replace("MatMul(x, t)", "Gemm<alpha = 1.02>(x, t)"), "wrong.onnx", w=w)
+    run = verify("model.onnx", "--tap-budget", 1, "--engine", f"{QNN},model={wrong}", status=1)
+    assert errors(run) == [("wrong-node", ["product"])]
+
+
+def test_a_quantised_tensor_is_not_tried_with_infinity():
+    model = quantised("a = Sigmoid(x') \n y = IsNaN(a')", [1, 64], x_s=0.03, a_s=0.01)
+    assert errors(verify(model, "--engine", QNN)) == []
+
+
 def test_an_erf_that_cancels_near_zero_is_a_design():
     model = save_model("g (float16[4096] x) => (y) { y = Erf(x) }")
     run = verify(model, "--range", "-0.3,0.3", "--engine", WEBGPU)
