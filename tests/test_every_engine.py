@@ -39,7 +39,7 @@ ENGINES = {
     "ssh": None,
 }
 # What any GPU or NPU is warned of.
-EXPECTED = ("measured-arithmetic", "provider-fallback")
+EXPECTED = ("measured-arithmetic", "provider-fallback", "needs-static-shapes")
 
 
 def close_on(engine):

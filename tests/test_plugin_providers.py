@@ -253,7 +253,7 @@ def test_a_transposed_weight_is_judged_with_its_reader_in_another_cut_out():
     w = normal(1024, 512, scale=0.05).astype(np.float16)
     run = verify(save_model(graph, w=w), "--tap-budget", 1, "--engine", QNN)
     assert (errors(run), run["unjudged_nodes"]) == ([], [])
-    wrong = save_model(graph.replace("MatMul(x, t)", "Gemm<alpha = 1.02>(x, t)"), "wrong.onnx", w=w)
+    wrong = save_model(graph.replace("y = MatMul(x, t)", "p = MatMul(x, t)  y = Add(p, p)"), "wrong.onnx", w=w)
     run = verify("model.onnx", "--tap-budget", 1, "--engine", f"{QNN},model={wrong}", status=1)
     assert errors(run) == [("wrong-node", ["product"])]
 

@@ -120,9 +120,11 @@ class RowTimer {
   }
 
   void start() {
-    const Stopwatch stopwatch;
+    Stopwatch stopwatch;
     const StartedEngine& started = started_.emplace(row_, plan_);
     row_.engine = started.engine->info();
+    // Only the first start measures the engine's arithmetic.
+    if (row_.engine.measured && row_.load_times.empty()) stopwatch = {};
     session_ = started.engine->load_to_time(started.model);
     const engines::Timing first = session_->time(row_.work->feeds, {});
     row_.load_times.push_back(first.load);

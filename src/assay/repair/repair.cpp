@@ -166,8 +166,12 @@ class Repairer {
       if (report_.repairs.size() > before) break;
       std::set<std::string> shown;
       for (const Fault& fault : examination.faults) shown.insert_range(fault.finding.nodes);
+      const bool has_traced_race = std::ranges::any_of(
+          examination.faults, [](const Fault& each) { return each.is_unsteady && !each.finding.nodes.empty(); });
       std::set<std::string> mended;
       for (const Fault& fault : examination.faults) {
+        // An output that varies while some nodes do is the same fault, seen further on.
+        if (fault.is_unsteady && fault.finding.nodes.empty() && has_traced_race) continue;
         const auto is_mended = [&](const std::string& label) { return mended.contains(label); };
         if (std::ranges::any_of(fault.finding.nodes, is_mended)) continue;
         const std::vector<std::string> nodes = repair_one(fault, shown);

@@ -37,6 +37,7 @@ constexpr auto kApproximations = std::to_array<Approximation>({
     {"GELU as x·sigmoid(1.702x)", [](double x) { return x / (1 + std::exp(-1.702 * x)); }},
     {"erf by a tanh, as in GELU's tanh form",
      [](double x) { return std::tanh(2 * std::numbers::inv_sqrtpi * (x + 2 * 0.044715 * x * x * x)); }},
+    {"SiLU", [](double x) { return x / (1 + std::exp(-x)); }},
     {"a hard sigmoid of slope 1/6", [](double x) { return std::clamp(x / 6 + 0.5, 0.0, 1.0); }},
     {"a hard sigmoid of slope 1/5", [](double x) { return std::clamp(x / 5 + 0.5, 0.0, 1.0); }},
     {"a hard swish", [](double x) { return x * std::clamp(x / 6 + 0.5, 0.0, 1.0); }},
@@ -161,14 +162,19 @@ class Explainer {
     const Node* node = find_node(kActivations);
     if (node == nullptr || lone_input() == nullptr) return std::nullopt;
     const std::vector<double> x = numbers_of(*lone_input());
-    for (const auto& [what, of] : kApproximations) {
-      const auto fits = [&](int64_t i) { return errors_.explains(of(x[i]), i, 2); };
-      const auto is_nearer = [&](int64_t i) {
-        return std::abs(of(x[i]) - errors_.got[i]) < std::abs(errors_.right[i] - errors_.got[i]);
-      };
-      if (std::ranges::all_of(errors_.region(), fits) && std::ranges::all_of(errors_.wrong, is_nearer))
-        return approximate(*node, std::string(what));
-    }
+    // Wide error bars may let several pass, so the nearest is the one to try.
+    const auto distance = [&](const Approximation& each) {
+      double sum = 0;
+      for (const int64_t i : errors_.region()) sum += std::fmin(std::abs(each.of(x[i]) - errors_.got[i]), 1);
+      return sum;
+    };
+    const auto [what, of] = std::ranges::min(kApproximations, {}, distance);
+    const auto fits = [&](int64_t i) { return errors_.explains(of(x[i]), i, 2); };
+    const auto is_nearer = [&](int64_t i) {
+      return std::abs(of(x[i]) - errors_.got[i]) < std::abs(errors_.right[i] - errors_.got[i]);
+    };
+    if (std::ranges::all_of(errors_.region(), fits) && std::ranges::all_of(errors_.wrong, is_nearer))
+      return approximate(*node, std::string(what));
     return std::nullopt;
   }
 

@@ -24,7 +24,8 @@ bool is_right_after(const VerifyContext& context, const Mismatch& mismatch, cons
     if (const Tensor after = change(before); after != before) result = Estimate(after);
   };
   try {
-    const ops::RoundingMode rounding_mode{ops::RoundingMode::Kind::kBars, &context.profile()};
+    const Profile profile = mismatch.part.nodes.size() == 1 ? context.profile().at_tap() : context.profile();
+    const ops::RoundingMode rounding_mode{ops::RoundingMode::Kind::kBars, &profile};
     const Estimate expected =
         interp::run_reference(*part.model, part.inputs, rounding_mode, change_result).at(mismatch.output);
     return numerics::compare(expected, mismatch.got, context.rounding(expected)).is_right();
@@ -72,7 +73,7 @@ Part with_values_changed(Part part, const Change& change) {
 }
 
 bool is_right_if_flushed(const VerifyContext& context, const Mismatch& mismatch) {
-  return is_explained_by(context, mismatch, [&](const Tensor& tensor) {
+  return is_right_after(context, mismatch, [&](const Tensor& tensor) {
     if (!is_float(tensor.dtype())) return tensor;
     const double least = context.profile().storage_of(tensor.dtype()).smallest_normal();
     const auto flush = [&](const Vec& x, const Vec&) { return select(less(abs(x), least), 0, x); };
