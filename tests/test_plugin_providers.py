@@ -320,6 +320,14 @@ FAULTS = {
             int64[1] t = {-1}> { y = Slice(x, s, e, a, t) }""",
         [0, 1, 2, 3, 4], [3, 2], "starts: 1-D tensor of starting indices of corresponding axis in axes",
     ),
+    "maximum-starts-from-the-lowest-float": (
+        WEBGPU, "(float16[1,2,1] x) => (float16[1,2,1] y) { y = GlobalMaxPool(x) }",
+        [[[1], [-np.inf]]], [1, -np.inf], "applies max pooling across the values in the same channel",
+    ),
+    "acosh-overflows-on-the-way": (
+        WEBGPU, "(float[1] x) => (float[1] y) { y = Acosh(x) }",
+        [1e35], [np.arccosh(1e35)], "calculates the hyperbolic arccosine of the given input tensor",
+    ),
     "negative-index-of-gather": (
         QNN, """(float[2] x) => (float[2] y) <int64[2] z = {-3, -2}> {
             c = Cast<to = 7>(x)  i = Add(c, z)  y = GatherElements(x, i) }""",
