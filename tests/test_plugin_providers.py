@@ -269,6 +269,14 @@ def test_an_erf_that_cancels_near_zero_is_a_design():
     assert any("Erf" in each["message"] for each in departures(run))
 
 
+def test_a_gelu_inherits_the_error_of_that_erf_and_hides_no_gain():
+    graph = "g (float16[4096] x) => (y) { [gelu] y = Gelu(x) }"
+    flags = save_model(graph), "--range", "-0.2,0.2", "--engine"
+    assert any("Gelu" in each["message"] for each in departures(verify(*flags, WEBGPU)))
+    wrong = save_model(graph.replace("y = Gelu(x)", "g = Gelu(x)  y = Mul(g, k)"), "wrong.onnx", k=np.float16(1.02))
+    assert errors(verify("model.onnx", "--engine", f"{WEBGPU},model={wrong}", status=1)) == [("wrong-node", ["gelu"])]
+
+
 def test_a_cube_by_way_of_a_logarithm_is_a_design():
     np.save("x.npy", np.geomspace(1e-5, 10, 4096, dtype=np.float32))
     model = save_model("g (float[4096] x) => (float[4096] y) <float three = {3}> { y = Pow(x, three) }")

@@ -116,10 +116,11 @@ std::optional<Allowance> approximation_in(const Experiment& experiment, const Fu
   };
   // In 16 bits a reciprocal that is not correctly rounded is a gain, wherever one divisor serves many values.
   // So is an absolute error of several units, wherever the inputs lie close together.
+  const Allowance* inherited = profile.allowance_for(function.built_on, experiment.dtype);
   const auto is_gain = [&] {
     if (experiment.op_type == "Softmax") return std::abs(mean) > unit;
     if (function.error == Function::Error::kRounded) return peak > 1.5 * unit;
-    return function.error == Function::Error::kMixed && peak > 5 * unit;
+    return function.error == Function::Error::kMixed && peak > (inherited != nullptr ? 1.5 : 5) * unit;
   };
   const bool has_gains = is_in_half && share_imitated < kShareOfSameDesign && is_gain();
   if (!has_gains && fits(profile)) return std::nullopt;
@@ -133,7 +134,6 @@ std::optional<Allowance> approximation_in(const Experiment& experiment, const Fu
     flushing.allowances[{experiment.op_type, experiment.dtype}] = allowance;
     if (!has_gains && experiment.judged_by(flushing).is_right()) return allowance;
   }
-  const Allowance* inherited = profile.allowance_for(function.built_on, experiment.dtype);
   const bool is_inherited = inherited != nullptr && peak <= 2 * inherited->relative;
   const bool is_fine = peak <= (is_in_half ? kLargestErrorInHalf : kLargestErrorInFloat);
   if (!is_inherited && (!is_fine || swings_in(errors, peak) < kFewestSwings)) return std::nullopt;
