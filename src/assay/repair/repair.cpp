@@ -9,6 +9,7 @@
 #include "assay/io/model_file.h"
 #include "assay/io/outputs.h"
 #include "assay/io/schemas.h"
+#include "assay/ir/cut_out.h"
 #include "assay/ir/functions.h"
 #include "assay/repair/overflow.h"
 #include "assay/repair/places.h"
@@ -76,6 +77,22 @@ Finding as_not_repaired(Finding finding, const std::vector<std::string>& tried) 
 
 bool have_common_node(const std::vector<std::string>& some, const std::vector<std::string>& others) {
   return std::ranges::find_first_of(some, others) != some.end();
+}
+
+// The outputs that are computed from nodes whose results vary. If one of them varies, that is the same fault.
+std::set<std::string> outputs_of_traced_races(const Model& model, const std::vector<Fault>& faults) {
+  std::set<std::string> racing;
+  for (const Fault& fault : faults) {
+    if (fault.is_unsteady) racing.insert_range(fault.finding.nodes);
+  }
+  std::set<std::string> outputs;
+  if (racing.empty()) return outputs;
+  const auto races = [&](const Node* node) { return racing.contains(node->label); };
+  for (const Value* output : model.graph->outputs) {
+    if (std::ranges::any_of(nodes_behind(std::array{output}, [](const Value&) { return false; }), races))
+      outputs.insert(output->name);
+  }
+  return outputs;
 }
 
 // A fault that was seen, and for which no repair was made at that time.
@@ -166,12 +183,10 @@ class Repairer {
       if (report_.repairs.size() > before) break;
       std::set<std::string> shown;
       for (const Fault& fault : examination.faults) shown.insert_range(fault.finding.nodes);
-      const bool has_traced_race = std::ranges::any_of(
-          examination.faults, [](const Fault& each) { return each.is_unsteady && !each.finding.nodes.empty(); });
+      const std::set<std::string> explained = outputs_of_traced_races(model_, examination.faults);
       std::set<std::string> mended;
       for (const Fault& fault : examination.faults) {
-        // An output that varies while some nodes do is the same fault, seen further on.
-        if (fault.is_unsteady && fault.finding.nodes.empty() && has_traced_race) continue;
+        if (fault.is_unsteady && fault.finding.nodes.empty() && explained.contains(fault.finding.tensor)) continue;
         const auto is_mended = [&](const std::string& label) { return mended.contains(label); };
         if (std::ranges::any_of(fault.finding.nodes, is_mended)) continue;
         const std::vector<std::string> nodes = repair_one(fault, shown);
