@@ -271,7 +271,9 @@ class NodeJudge {
   // has needed them.
   [[nodiscard]] std::optional<Mismatch> fault_of_unfused(const Group& group, const Value& output,
                                                          const Tensor& got) const {
-    const auto may_skip = [&](const Node* node) { return interp::skips_quantizer(*node, context_.profile()); };
+    const auto may_skip = [&](const Node* node) {
+      return interp::skips_quantizer(*node, context_.profile()) && is_in_integer_kernel(*node);
+    };
     if (!context_.can_cut() || std::ranges::none_of(group, may_skip)) return std::nullopt;
     TensorMap known = sources_of(*output.producer());
     known[output.name] = got;

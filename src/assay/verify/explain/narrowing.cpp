@@ -35,11 +35,6 @@ bool is_right_after(const VerifyContext& context, const Mismatch& mismatch, cons
   }
 }
 
-// A fault may pass under those bars with no change at all, and then the change explains nothing.
-bool is_explained_by(const VerifyContext& context, const Mismatch& mismatch, const Change& change) {
-  return is_right_after(context, mismatch, change) && !is_right_after(context, mismatch, std::identity());
-}
-
 // What the narrower type cannot hold may wrap or overflow, or be clamped.
 bool is_right_through(const VerifyContext& context, const Mismatch& mismatch, DType from, DType through) {
   const auto clamp = [&](const Vec& x, const Vec&) { return min(max(x, lowest_of(through)), highest_of(through)); };
@@ -47,7 +42,9 @@ bool is_right_through(const VerifyContext& context, const Mismatch& mismatch, DT
   const auto clamped = [&](const Tensor& x) {
     return x.dtype() == from ? cast(convert(kernels::combine(x, x, clamp), from)) : x;
   };
-  return is_explained_by(context, mismatch, cast) || is_explained_by(context, mismatch, clamped);
+  // A fault may pass under these bars with no change at all, and then the change explains nothing.
+  if (is_right_after(context, mismatch, std::identity())) return false;
+  return is_right_after(context, mismatch, cast) || is_right_after(context, mismatch, clamped);
 }
 
 // Whether the results are numbers of float32, and as near as bars of that type would allow.
