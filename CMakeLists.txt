@@ -80,7 +80,8 @@ target_precompile_headers(assay_core PRIVATE ${common_headers})
 set_source_files_properties(src/assay/base/version.cpp PROPERTIES COMPILE_DEFINITIONS ASSAY_VERSION="${version}")
 
 # Vector code is compiled for the baseline, AVX2 and AVX-512 on x86, and for NEON on Arm.
-set(vector_sources src/assay/kernels/panels.cpp src/assay/kernels/simd.cpp src/assay/tensor/widen.cpp)
+set(vector_sources src/assay/kernels/panels.cpp src/assay/kernels/simd.cpp src/assay/tensor/widen.cpp
+                   src/assay/tensor/round_lanes.cpp)
 set_source_files_properties(${vector_sources} PROPERTIES
   COMPILE_DEFINITIONS "HWY_DISABLED_TARGETS=~(HWY_SCALAR|HWY_EMU128|HWY_SSE2|HWY_AVX2|HWY_AVX3|HWY_NEON_WITHOUT_AES)")
 set_source_files_properties(${vector_sources} src/assay/kernels/patches.cpp src/assay/kernels/product.cpp

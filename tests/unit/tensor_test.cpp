@@ -23,6 +23,19 @@ TEST(FloatFormat, EveryCodeOfEveryNarrowTypeSurvivesARoundTrip) {
   }
 }
 
+TEST(FloatFormat, ManyValuesRoundToFloat16AsEachDoesAlone) {
+  const FloatFormat format = format_of(kFloat16);
+  std::vector<double> values{1e-30, -1e30, 65519.99};
+  for (unsigned code = 0; code < 0xffff; ++code) {
+    for (const double share : {0.0, 0.49, 0.5, 0.51})
+      values.push_back(share == 0 ? format.decode(code)
+                                  : std::lerp(format.decode(code), format.decode(code + 1), share));
+  }
+  const Tensor halves = tensor_of(kFloat16, {std::ssize(values)}, values);
+  for (size_t i = 0; i < values.size(); ++i)
+    ASSERT_EQ(halves.data<uint16_t>()[i], format.encode(values[i])) << values[i];
+}
+
 TEST(FloatFormat, KnowsEachRange) {
   EXPECT_EQ(highest_of(kFloat64), std::numeric_limits<double>::max());
   EXPECT_EQ(highest_of(kFloat32), std::numeric_limits<float>::max());

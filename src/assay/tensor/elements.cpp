@@ -103,12 +103,32 @@ void read_as(const Tensor& tensor, int64_t begin, std::span<Wide> out) {
   for (int64_t i = 0; i < std::ssize(out); ++i) out[i] = cast<Wide>(table[load_code(data, begin + i, bits)]);
 }
 
+// FloatFormat::encode() for many values. Once rounded, a normal number has its code in its own top bits.
+void encode_float16(std::span<const double> values, uint16_t* codes) {
+  const FloatFormat format = format_of(DType::kFloat16);
+  const double least = format.smallest_normal();
+  std::array<double, 256> rounded;
+  for (size_t at = 0; at < values.size(); at += rounded.size()) {
+    const auto piece = values.subspan(at, std::min(rounded.size(), values.size() - at));
+    format.round(piece, rounded.data());
+    for (size_t i = 0; i < piece.size(); ++i) {
+      const auto bits = std::bit_cast<uint64_t>(rounded[i]);
+      const bool is_normal = std::abs(rounded[i]) >= least && std::isfinite(rounded[i]);
+      codes[at + i] = is_normal ? (bits >> 48 & 0x8000) | (((bits >> 42) - ((1023 - 15) << 10)) & 0x7fff)
+                                : format.encode(rounded[i]);
+    }
+  }
+}
+
 template <class Wide>
 void write_as(Tensor& tensor, int64_t begin, std::span<const Wide> values) {
   const bool native = with_native_type(tensor.dtype(), [&]<class T>(T) {
     std::ranges::transform(values, tensor.mutable_data<T>() + begin, [](Wide value) { return cast<T>(value); });
   });
   if (native) return;
+  if constexpr (std::is_same_v<Wide, double>) {
+    if (tensor.dtype() == DType::kFloat16) return encode_float16(values, tensor.mutable_data<uint16_t>() + begin);
+  }
   const int bits = bits_of(tensor.dtype());
   const auto format = is_float(tensor.dtype()) ? std::optional(format_of(tensor.dtype())) : std::nullopt;
   for (const Wide value : values) {

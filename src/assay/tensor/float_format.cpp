@@ -7,6 +7,8 @@
 #include <stdexcept>
 #include <utility>
 
+#include "assay/tensor/round_lanes.h"
+
 namespace assay {
 namespace {
 
@@ -39,13 +41,8 @@ double FloatFormat::round(double value) const {
   return std::abs(rounded) > largest() ? std::copysign(kInfinity, value) : rounded;
 }
 
-// Adding a power of two whose last place is the format's makes the processor do the rounding.
 void FloatFormat::round(std::span<const double> values, double* out, bool flushes) const {
-  constexpr uint64_t kExponent = uint64_t{0x7ff} << 52;
-  const double least = smallest_normal();
-  const double most = largest();
-  const double lift = two_to(52 - mantissa_bits);
-  const double flushed_below = flushes ? least : 0;
+  const double flushed_below = flushes ? smallest_normal() : 0;
   if (truncates) {
     std::ranges::transform(values, out, [&](double x) { return std::abs(x) < flushed_below ? 0 * x : round(x); });
     return;
@@ -54,14 +51,7 @@ void FloatFormat::round(std::span<const double> values, double* out, bool flushe
     std::ranges::transform(values, out, [](double x) { return static_cast<float>(x); });
     return;
   }
-  for (size_t i = 0; i < values.size(); ++i) {
-    const double magnitude = std::abs(values[i]);
-    const auto binade = std::bit_cast<double>(std::bit_cast<uint64_t>(std::clamp(magnitude, least, most)) & kExponent);
-    const double rounded = (magnitude + binade * lift) - binade * lift;
-    const double kept = rounded < flushed_below ? 0 : rounded;
-    const double result = std::copysign(kept > most ? kInfinity : kept, values[i]);
-    out[i] = magnitude == magnitude ? result : values[i];  // NOLINT(misc-redundant-expression): false for NaN
-  }
+  round_to_nearest(values, out, {smallest_normal(), largest(), two_to(52 - mantissa_bits), flushed_below});
 }
 
 uint16_t FloatFormat::encode(double value) const {
