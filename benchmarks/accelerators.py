@@ -65,13 +65,15 @@ def planted(path: Path, sample: Path, engine: str, blamed: set[str], scratch: st
 def seconds_of(command: str, path: Path, sample: Path, engine: str) -> float:
     start = time.perf_counter()
     words: list[str | Path] = [ASSAY, command, path, "--inputs", sample, "--engine", engine]
-    subprocess.run(words, capture_output=True, env=ENVIRONMENT, check=True)
+    done = subprocess.run(words, capture_output=True, env=ENVIRONMENT, check=False)
+    if done.returncode not in (0, 1):  # Status 1 is a fault that was found.
+        done.check_returncode()
     return time.perf_counter() - start
 
 
 def measure_speed() -> None:
     print_header("MiniLM on accelerators", "Engine", "Precision", "`assay run`", "`assay verify`", "Ratio")
-    for title, engine, precision in (*SETUPS[:2], ("QNN", QNN, "float32"), SETUPS[2]):
+    for title, engine, precision in (*SETUPS[:2], ("QNN", QNN, "float32"), *SETUPS[2:]):
         files = in_precision("minilm", precision)
         pairs = [[seconds_of(command, *files, engine) for command in ("run", "verify")] for _ in range(4)][1:]
         run, whole = (statistics.median(each) for each in zip(*pairs, strict=True))

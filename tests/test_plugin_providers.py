@@ -183,6 +183,24 @@ def test_a_16_bit_accumulator_hides_no_small_gain_and_no_lost_term(op, x, w, pla
     assert errors(run) == [("wrong-node", ["n"])]
 
 
+@pytest.mark.parametrize(
+    ("op", "x", "w"), [("MatMul(x, w)", (256, 1500), (1500, 32)), ("Conv(x, w)", (1, 500, 258), (32, 500, 3))]
+)
+def test_a_16_bit_sum_of_like_terms_drifts_by_design_and_hides_no_gain(op, x, w):
+    graph = f"g (float16{list(x)} x) => (y) {{ [n] y = {op} }}"
+    generator = np.random.default_rng(0)
+    np.save(
+        "x.npy",
+        (generator.exponential(1, x) * generator.uniform(1, 4, (256, 1) if len(x) == 2 else 258)).astype(np.float16),
+    )
+    weights = (generator.lognormal(0, 2, w) / 4000).astype(np.float16)
+    run = verify(save_model(graph, w=weights), "--inputs", "x.npy", "--engine", WEBGPU)
+    assert ("warning", "lost-precision", ["n"]) in rules(run)
+    wrong = save_model(graph, "wrong.onnx", w=weights * np.float16(0.96))
+    run = verify("model.onnx", "--inputs", "x.npy", "--engine", f"{WEBGPU},model={wrong}", status=1)
+    assert errors(run) == [("wrong-node", ["n"])]
+
+
 def quantised(body, shape, path="model.onnx", **weights):
     """Each NAME' in the body stands for that tensor after a quantiser, whose scale is the weight NAME_s."""
     for name in dict.fromkeys(re.findall(r"(\w+)'", body)):
@@ -261,6 +279,16 @@ def test_a_transposed_weight_is_judged_with_its_reader_in_another_cut_out():
 def test_a_quantised_tensor_is_not_tried_with_infinity():
     model = quantised("a = Sigmoid(x') \n y = IsNaN(a')", [1, 64], x_s=0.03, a_s=0.01)
     assert errors(verify(model, "--engine", QNN)) == []
+
+
+def test_a_bound_on_a_quantised_tensor_is_tried_with_integers_near_it():
+    body = "y = Greater(x', bound)"
+    np.save("x.npy", normal(1, 64, scale=0.1))
+    model = quantised(body, [1, 64], x_s=0.03, bound=np.float32(2))
+    assert errors(verify(model, "--inputs", "x.npy", "--engine", QNN)) == []
+    wrong = quantised(body, [1, 64], "wrong.onnx", x_s=0.03, bound=np.float32(3))
+    run = verify(model, "--inputs", "x.npy", "--engine", f"{QNN},model={wrong}", status=1)
+    assert [(rule, nodes[-1]) for rule, nodes in errors(run)] == [("wrong-node", "y")]
 
 
 def test_an_erf_that_cancels_near_zero_is_a_design():

@@ -204,6 +204,41 @@ std::vector<double> read_block(const Operand& operand, const Block& block) {
   return values;
 }
 
+// The slow imitation, with a rounding after each term. It goes through a band of columns at a time.
+void multiply_term_by_term(const Product& p, const Imitation& imitation, double* values) {
+  const int64_t bands = ceil_div(p.cols, kWidestTile);
+  const auto round = [&](std::vector<double>& x) { imitation.accumulator.round(x, x.data(), imitation.flushes); };
+  const auto factors = [&](const Operand& operand, const Block& block) {
+    std::vector<double> read = read_block(operand, block);
+    if (imitation.factors) imitation.factors->round(read, read.data());
+    return read;
+  };
+  for (int64_t index = 0; index < p.batches * bands; ++index) {
+    const int64_t batch = index / bands;
+    const int64_t first = index % bands * kWidestTile;
+    const int64_t cols = std::min(kWidestTile, p.cols - first);
+    const std::vector<double> b = factors(p.b, {batch, 0, p.depth, first, cols});
+    const auto [down, across] = p.b.is_transposed ? std::pair(int64_t{1}, p.depth) : std::pair(cols, int64_t{1});
+    parallel_for(p.rows, kStripRows, [&](int64_t begin, int64_t end) {
+      std::vector<double> terms(cols);
+      for (int64_t row = begin; row < end; ++row) {
+        const std::vector<double> a = factors(p.a, {batch, row, 1, 0, p.depth});
+        std::vector<double> sums(cols);
+        for (int64_t step = 0; step < p.depth; ++step) {
+          const int64_t k = imitation.summation.is_channels_last ? p.channels_last(step) : step;
+          for (int64_t col = 0; col < cols; ++col) terms[col] = a[k] * b[k * down + col * across];
+          if (imitation.summation.rounds_terms) round(terms);
+          for (int64_t col = 0; col < cols; ++col) sums[col] += terms[col];
+          round(sums);
+        }
+        terms = p.addend.values ? read_block(p.addend, {batch, row, 1, first, cols}) : std::vector<double>(cols);
+        for (int64_t col = 0; col < cols; ++col)
+          values[(batch * p.rows + row) * p.cols + first + col] = p.alpha * sums[col] + p.beta * terms[col];
+      }
+    });
+  }
+}
+
 }  // namespace
 
 BlockReader matrix_reader(Tensor tensor, std::vector<int64_t> offsets, int64_t row_stride, int64_t col_stride) {
@@ -228,6 +263,8 @@ BlockReader matrix_reader(Tensor tensor, std::vector<int64_t> offsets, int64_t r
 
 void multiply(const Product& product, const Rounding& rounding, double* values, double* variance) {
   if (product.batches * product.rows * product.cols == 0) return;
+  if (rounding.imitated && rounding.imitated->summation.is_term_by_term)
+    return multiply_term_by_term(product, *rounding.imitated, values);
 
   const auto [down, across] = choose_tiling(product);
   const int64_t work = ceil_div(product.rows, down) * ceil_div(product.cols, across) * (product.depth + 16);
@@ -248,8 +285,9 @@ void multiply(const Product& product, const Rounding& rounding, double* values, 
 
 double imitate_sum(std::span<const double> terms, const Imitation& imitation) {
   double total = 0;
-  for (size_t at = 0; at < terms.size(); at += kImitatedStep) {
-    total += sum_of(Vec::view(terms.subspan(at, std::min<size_t>(kImitatedStep, terms.size() - at))));
+  const size_t step = imitation.summation.is_term_by_term ? 1 : kImitatedStep;
+  for (size_t at = 0; at < terms.size(); at += step) {
+    total += sum_of(Vec::view(terms.subspan(at, std::min(step, terms.size() - at))));
     imitation.accumulator.round({&total, 1}, &total, imitation.flushes);
   }
   return total;

@@ -37,6 +37,13 @@ struct Product {
   Operand a, b;
   Operand addend;  // optional, and never transposed
   double alpha = 1, beta = 1;
+  int64_t places = 1;  // of a convolution's kernel: the depth has so many terms for each channel in turn
+
+  // The term that comes at this step of a sum that takes all channels for one place, and then for the next.
+  [[nodiscard]] int64_t channels_last(int64_t step) const {
+    const int64_t channels = depth / places;
+    return step % channels * places + step / channels;
+  }
 };
 
 // Fills `values`, and unless it is null `variance`, which is that of a correct engine with this rounding.

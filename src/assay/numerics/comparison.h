@@ -33,6 +33,9 @@ struct Comparison {
   // A fault that only many values together show.
   std::optional<Explanation> pooled;
 
+  // The same where it is no fault: the engine's 16-bit accumulator explains it, and the loss is small.
+  std::optional<Explanation> drift;
+
   [[nodiscard]] bool is_right() const { return !has_wrong_type && objection.empty() && outside == 0 && !pooled; }
 };
 

@@ -75,7 +75,7 @@ Rounding RoundingMode::rounding(DType dtype, const Node& node) const {
   if (kind != Kind::kImitate || in_integers || !is_float(dtype) || dtype == DType::kFloat64) return exact;
   const Arithmetic own = profile->arithmetic_of(node.op_type, dtype);
   exact.imitated = {own.factors != profile->storage ? std::optional(own.factors) : std::nullopt, own.accumulator,
-                    profile->flushes_in(dtype)};
+                    profile->flushes_in(dtype), summation};
   return exact;
 }
 

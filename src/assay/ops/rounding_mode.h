@@ -31,6 +31,7 @@ struct RoundingMode {
   bool in_integers = false;   // The node is part of an integer kernel: see Profile::has_integer_kernels.
   double share_of_terms = 1;  // as in a Rounding
   double slack_of_sum = 0;    // The steps by which the node's requantiser may miss, beyond Profile::step_slack.
+  Summation summation;        // for kImitate
 
   [[nodiscard]] bool computes_variance() const { return kind == Kind::kBars || kind == Kind::kNoise; }
   [[nodiscard]] Rounding rounding(DType dtype, const Node& node) const;

@@ -84,11 +84,19 @@ bool is_profile_name(std::string_view name);
 // "fp32", "tf32", "bf16" or "fp16", however it rounds.
 std::string_view short_name_of(const FloatFormat& format);
 
+// The order in which an imitation adds the terms of a sum. `sim` rounds the running sum after each block of terms.
+struct Summation {
+  bool is_term_by_term = false;
+  bool rounds_terms = false;      // There is no fused multiply-add.
+  bool is_channels_last = false;  // A convolution adds all channels for one place of its kernel, and then the next.
+};
+
 // How `sim` rounds the factors and the running sums of one operator.
 struct Imitation {
   std::optional<FloatFormat> factors;  // none if they stay as they are stored
   FloatFormat accumulator;
   bool flushes = false;
+  Summation summation;
 };
 
 // The sizes of the rounding errors in a tensor of one type. All are 0 for exact arithmetic.

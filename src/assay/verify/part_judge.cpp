@@ -8,6 +8,7 @@
 #include "assay/kernels/whole.h"
 #include "assay/numerics/baseline.h"
 #include "assay/numerics/pooling.h"
+#include "assay/tensor/distance.h"
 #include "assay/tensor/statistics.h"
 #include "assay/verify/explain/narrowing.h"
 
@@ -17,6 +18,21 @@ namespace {
 using kernels::combine;
 using kernels::Vec;
 using Mode = ops::RoundingMode::Kind;
+
+// A result that loses more than this share to its 16-bit accumulator is wrong, whatever the design.
+constexpr double kLargestDrift = 0.05;
+
+// The usual ways to add term by term. None unless one of the nodes has a 16-bit accumulator.
+std::vector<Summation> narrow_summations(const Group& nodes, DType dtype, const Profile& profile) {
+  const auto is_narrow = [&](const Node* node) {
+    return Rounding(profile, dtype, node->op_type).accumulator >= format_of(DType::kFloat16).unit_roundoff();
+  };
+  if (std::ranges::none_of(nodes, is_narrow)) return {};
+  std::vector<Summation> ways{{true, true, false}, {true, false, false}};
+  if (std::ranges::any_of(nodes, [](const Node* node) { return node->op_type.starts_with("Conv"); }))
+    ways.insert(ways.begin(), {{true, true, true}, {true, false, true}});
+  return ways;
+}
 
 Estimate with_wider_bars(Estimate first, const Estimate& second) {
   if (!first.variance.is_array() || !second.variance.is_array()) return first.variance ? first : second;
@@ -162,13 +178,28 @@ const Estimate& PartJudge::sampled(size_t output) {
 // Weights that the engine rounds move a whole channel alike, so it must also disagree with an imitation of that.
 void PartJudge::pool(size_t output, const Tensor& got, Ruling& ruling) const {
   if (!ruling.comparison.is_right()) return;
-  std::optional<Explanation> fault = numerics::pooled_fault(part_.nodes, ruling.expected, got, context_.profile());
+  const Profile& profile = context_.profile();
+  std::optional<Explanation> fault = numerics::pooled_fault(part_.nodes, ruling.expected, got, profile);
   if (!fault) return;
   Estimate imitated = ruling.expected;
-  imitated.values =
-      interp::run_reference(*part_.model, part_.inputs, {Mode::kImitate, &context_.profile()}).at(output).values;
-  if (numerics::pooled_fault(part_.nodes, imitated, got, context_.profile()))
+  const auto agrees_with = [&](const Summation& summation) {
+    const ops::RoundingMode mode{.kind = Mode::kImitate, .profile = &profile, .summation = summation};
+    imitated.values = interp::run_reference(*part_.model, part_.inputs, mode).at(output).values;
+    return !numerics::pooled_fault(part_.nodes, imitated, got, profile);
+  };
+  if (agrees_with({})) return;
+
+  // A 16-bit sum drops each term that is under half its last place. If the terms are alike, that is a gain.
+  const double loss = relative_distance(ruling.expected.values, got);
+  const auto explains = [&](const Summation& summation) {
+    return agrees_with(summation) && relative_distance(imitated.values, got) < loss / 2;
+  };
+  if (!std::ranges::any_of(narrow_summations(part_.nodes, got.dtype(), profile), explains)) {
     ruling.comparison.pooled = std::move(fault);
+    return;
+  }
+  fault->text += "; adding the terms one by one in 16 bits gives that too";
+  (loss > kLargestDrift ? ruling.comparison.pooled : ruling.comparison.drift) = std::move(fault);
 }
 
 Ruling PartJudge::judge(size_t output, const Tensor& got, const Hints& hints) {

@@ -65,7 +65,8 @@ Estimate convolve(EvalContext& c, const Estimate& weights, const Estimate& bias,
                            .rows = filters,
                            .cols = places,
                            .depth = depth,
-                           .a = matrices(weights, {0, filters * depth}, depth, 1)};
+                           .a = matrices(weights, {0, filters * depth}, depth, 1),
+                           .places = count_of(window.kernel)};
   // A pointwise convolution's input is its matrix of patches already.
   if (count_of(window.kernel) == 1 && count_of(window.strides) == 1 && window.output == window.input) {
     product.b = matrices(image, {batch[1] * channels * places, channels * places}, places, 1);
@@ -76,13 +77,11 @@ Estimate convolve(EvalContext& c, const Estimate& weights, const Estimate& bias,
   Estimate result = dot(product, dims, c.rounding());
   // An engine that keeps channels last adds all of them for one place of the kernel, and then for the next. With a
   // filter that takes differences, the running sum is then far larger.
-  if (const int64_t places_in_kernel = count_of(window.kernel); result.second_look && places_in_kernel > 1) {
-    result.second_look = [product, places_in_kernel, rounding = c.rounding()](int64_t index) {
+  if (result.second_look && product.places > 1) {
+    result.second_look = [product, rounding = c.rounding()](int64_t index) {
       const std::vector<double> terms = terms_of(product, index);
       std::vector<double> reordered = terms;
-      const int64_t each = product.depth / places_in_kernel;
-      for (int64_t i = 0; i < product.depth; ++i)
-        reordered[i % places_in_kernel * each + i / places_in_kernel] = terms[i];
+      for (int64_t step = 0; step < product.depth; ++step) reordered[step] = terms[product.channels_last(step)];
       return std::max(second_look_at_sum(terms, rounding), second_look_at_sum(reordered, rounding));
     };
   }

@@ -17,6 +17,30 @@ using inputs::is_blank;
 using inputs::is_void;
 using inputs::Spread;
 
+namespace {
+
+// The node with its quantisers, fed the integers next to the values. None unless its input has one scale.
+std::optional<Part> part_on_integers(const VerifyContext& context, const Node& dequantizer, const Node& node,
+                                     const Tensor& values) {
+  const auto inputs = dequantizer.inputs();
+  const Tensor* scale = inputs[1]->constant();
+  const Tensor* zero_point = inputs.size() > 2 && inputs[2] != nullptr ? inputs[2]->constant() : nullptr;
+  if (scale == nullptr || scale->size() != 1 || zero_point == nullptr || !is_integer(zero_point->dtype()))
+    return std::nullopt;
+  const DType dtype = zero_point->dtype();
+  std::vector<double> steps = numbers_of(values);
+  for (const auto [i, step] : std::views::enumerate(steps)) {
+    const double exact = std::isnan(step) ? 0 : step / number_at(*scale, 0) + number_at(*zero_point, 0);
+    step = std::clamp(i % 2 == 0 ? std::floor(exact) : std::ceil(exact), lowest_of(dtype), highest_of(dtype));
+  }
+  Group nodes{&dequantizer, &node};
+  const auto& uses = node.outputs()[0]->uses();
+  if (!uses.empty() && is_quantize(*uses.front().node)) nodes.push_back(uses.front().node);
+  return part_by_reference(context, nodes, {{inputs[0]->name, tensor_of(dtype, values.dims(), steps)}});
+}
+
+}  // namespace
+
 IdleNodes::IdleNodes(const VerifyContext& context, Evidence& evidence)
     : context_(context),
       evidence_(evidence),
@@ -65,9 +89,6 @@ void IdleNodes::try_near_its_numbers(const Node& node, const interp::Frame& fram
   const Value* input = limited != nullptr ? limited : inputs::tried_input(node);
   if (input == nullptr || is_constant(*input) || !context_.can_cut() || !evidence_.tried.insert(node.label).second)
     return;
-  // Such an engine gives the node integers, which cannot hold those values.
-  if (context_.engine().computes_in_integers && input->producer() != nullptr && is_dequantize(*input->producer()))
-    return;
   const Tensor usual = frame.get(*input).rounded();
   const Tensor values =
       limited != nullptr ? inputs::values_past_limits(node, usual) : inputs::trial_values(node, usual);
@@ -76,7 +97,10 @@ void IdleNodes::try_near_its_numbers(const Node& node, const interp::Frame& fram
   if (!values || (limited != nullptr && !context_.setup.runs_other_file && !evidence_.tried.insert(trial).second))
     return;
   const MadeUpValues made_up(evidence_, std::string(inputs::kWhyTried));
-  const std::optional<Part> part = part_by_reference(context_, {&node}, {{input->name, values}});
+  const bool reads_integers =
+      context_.engine().computes_in_integers && input->producer() != nullptr && is_dequantize(*input->producer());
+  const std::optional<Part> part = reads_integers ? part_on_integers(context_, *input->producer(), node, values)
+                                                  : part_by_reference(context_, {&node}, {{input->name, values}});
   const TensorMap no_taps;
   if (std::optional<Mismatch> mismatch =
           part ? GroupTester(context_, no_taps, false).test(*part).mismatch : std::nullopt)

@@ -255,6 +255,7 @@ class NodeJudge {
       evidence_.add_score(*output.producer(), comparison.worst_score);
     if (loss_in(comparison, rounding) > numerics::kLossForWarning)
       evidence_.add(output.producer()->label, lost_precision(group, comparison));
+    if (comparison.drift) evidence_.add(output.producer()->label, drifting_sum(group, *comparison.drift));
     if (comparison.overflows > 0) {
       remember_overflows(output, expected, got.tensor);
       const Tensor& tensor = got.tensor.is_sequence() ? got.tensor.items()[comparison.item] : got.tensor;

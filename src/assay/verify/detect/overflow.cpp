@@ -85,4 +85,15 @@ Finding lost_precision(const Group& group, const numerics::Comparison& compariso
           .cause = group.back()->op_name()};
 }
 
+Finding drifting_sum(const Group& group, const Explanation& drift) {
+  return {.rule = Rule::kLostPrecision,
+          .severity = Severity::kWarning,
+          .nodes = labels_of(group),
+          .message = text("{} loses small terms in the engine's 16-bit accumulator", subject_of(group)),
+          .details = {drift.text},
+          .help = "keep the node in float32, or have the engine add in float32",
+          .sources = io::sources_of(group),
+          .cause = group.back()->op_name()};
+}
+
 }  // namespace assay::verify

@@ -17,4 +17,7 @@ void check_storable(const VerifyContext& context, Evidence& evidence, const Node
 // For a result that only the second look explains.
 Finding lost_precision(const Group& group, const numerics::Comparison& comparison);
 
+// For a Comparison::drift.
+Finding drifting_sum(const Group& group, const Explanation& drift);
+
 }  // namespace assay::verify

@@ -40,8 +40,12 @@ int64_t results_of_channel(const Node& node, const interp::NarrowSums& sums, con
 }
 
 // The stride of each run. The first give each term its turn, and the sparsest show a gain.
-std::vector<int64_t> strides_for(const interp::NarrowSums& sums, int64_t results, int64_t most_runs) {
+std::vector<int64_t> strides_for(const interp::NarrowSums& sums, int64_t results, double unit, int64_t most_runs) {
   const int64_t rows = sums.rows();
+  const int64_t terms_in_one_run = ceil_div(sums.length, rows) * sums.places;
+  if (rows >= interp::kLeastSparsity && terms_in_one_run > kTerms &&
+      smallest_gain_seen(terms_in_one_run, results, unit) < kGainToShow / 2)
+    return {std::min(rows, sums.length)};
   const int64_t sparsest = std::clamp(sums.length * sums.places / kTerms, interp::kLeastSparsity, sums.length);
   const int64_t for_gain = std::min(ceil_div(kResults, results), most_runs);
   const int64_t denser = std::clamp(rows * most_runs, interp::kLeastSparsity, sparsest);
@@ -89,7 +93,7 @@ void try_sparse_inputs(const VerifyContext& context, Evidence& evidence, const N
   const MadeUpValues made_up(evidence, "its long sums in 16 bits would hide a small fault");
   Random random(0, node.label);
   const TensorMap no_taps;
-  for (const auto [run, stride] : std::views::enumerate(strides_for(*sums, results, most_runs))) {
+  for (const auto [run, stride] : std::views::enumerate(strides_for(*sums, results, unit, most_runs))) {
     TensorMap known = inputs;
     known[sums->data->name] = sparse_like(usual, *sums, stride, run, random);
     known[node.outputs()[0]->name] = result;
@@ -98,6 +102,10 @@ void try_sparse_inputs(const VerifyContext& context, Evidence& evidence, const N
     if (outcome.mismatch)
       evidence.add(context,
                    WrongResult{WrongResult::Scope::kNodes, *std::move(outcome.mismatch), WrongResult::Alone::kWrong});
+    if (!outcome.is_judged) {
+      evidence.record(node, Coverage::State::kNotJudged,
+                      {"its long sums in 16 bits would hide a small fault, and it did not run on sparse inputs"});
+    }
     if (!outcome.is_judged || evidence.blamed.contains(&node)) return;
   }
 }
