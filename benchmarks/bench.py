@@ -12,6 +12,8 @@ import cold_start
 import conformance
 import conversions
 import culprits
+import dumps
+import edge_engines
 import engines
 import exports
 import faults
@@ -51,6 +53,8 @@ SECTIONS = {
     "gpu-providers": gpu_providers,
     "accelerators": accelerators,
     "tensorrt": tensorrt_builds,
+    "edge-engines": edge_engines,
+    "dumps": dumps,
     "faults": faults,
     "culprits": culprits,
     "hidden-bugs": hidden_bugs,

@@ -28,6 +28,7 @@ VULKAN_DRIVER = ROOT / ".toolchain/test-env/share/vulkan/icd.d/lvp_icd.x86_64.js
 WEBGPU = f"ort:provider=webgpu,python={ACCELERATORS}"
 QNN = f"ort:provider=qnn,python={ACCELERATORS}"
 TENSORRT = f"tensorrt:python={ACCELERATORS}"
+LITERT = f"litert:python={ROOT / '.toolchain/litert'}"
 CHIP = f"plugin:lib={HELPERS / 'libchip.so'}"
 TIMED = f"plugin:lib={HELPERS / 'libtimed_runtime.so'}"
 CLASSES = f"python:class={ROOT / 'tests/helpers/classes.py'}"

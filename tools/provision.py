@@ -28,6 +28,7 @@ TEST_MANIFEST = ROOT / "tests" / "environment.yml"
 ONNX_SOURCES = TOOLCHAIN / "onnx"
 SERVING = TOOLCHAIN / "serving"
 ACCELERATORS = TOOLCHAIN / "accelerators"
+LITERT = TOOLCHAIN / "litert"
 OPENVINO_HEADERS = "openvino/include/openvino/c/"
 
 ONNX = "1.24.0"
@@ -118,7 +119,13 @@ def install_group(group: str, folder: Path) -> None:
 
 
 def packages_of(group: str) -> str:
-    return (ROOT / "pyproject.toml").read_text().partition(f"\n{group} = [")[2].partition("\n]")[0]
+    return (
+        (ROOT / "pyproject.toml")
+        .read_text()
+        .partition("[dependency-groups]")[2]
+        .partition(f"\n{group} = [")[2]
+        .partition("\n]")[0]
+    )
 
 
 def install_accelerators() -> None:
@@ -199,3 +206,4 @@ if __name__ == "__main__":
         once("serving peers", f"{packages_of('serving')}{PERF_ANALYZER}{MANIFEST.read_text()}", install_serving_peers)
         recipe = f"{packages_of('accelerators')}{ONNXRUNTIME_FOR_CUDA}{MANIFEST.read_text()}"
         once("accelerators", recipe, install_accelerators)
+        once("litert", f"{packages_of('litert')}{MANIFEST.read_text()}", lambda: install_group("litert", LITERT))

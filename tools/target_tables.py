@@ -2,6 +2,7 @@
 
 ONNX Runtime and OpenVINO are installed one release after another, and asked. Most of TensorRT's need a GPU, so its
 table is made from the pages docs/operators.md of onnx-tensorrt up to version 10, which are given as files.
+The tables of MNN, ncnn and LiteRT are made from reports of `assay conform --json`, also given as files.
 """
 
 from __future__ import annotations
@@ -14,6 +15,7 @@ import sys
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 TOOLS = Path(__file__).resolve().parent
 ENGINES = TOOLS.parent / "worker" / "engines"
@@ -22,6 +24,7 @@ RELEASES = {
     "onnxruntime": [f"1.{minor}" for minor in range(17, 33)],
     "openvino": ["2024.1", "2024.6", "2025.0", "2025.2", "2025.4", "2026.0", "2026.2", "2026.4", "2026.5"],
 }
+CONVERTING = ["mnn", "ncnn", "litert"]
 TENSORRT_TYPES = {"FP32": "float32", "FP16": "float16", "BF16": "bfloat16", "FP8": "float8e4m3fn", "INF64": "int64"}
 TENSORRT_TYPES |= {"FP4": "float4e2m1"}
 # The operators that later releases have added, by their release notes. They take the usual floats.
@@ -62,6 +65,13 @@ def documented(page: str) -> Release:
     return Release(heading[1], opsets, 0, operators)
 
 
+def tried(report: dict[str, Any]) -> Release:
+    """From the report of `assay conform --json`."""
+    taken = {cell["op"] for cell in report["cells"] if cell["status"] not in ("unsupported", "not-tried")}
+    operators = {name: ["*"] for name in {*taken, "Constant"} if "+" not in name}
+    return Release(".".join(report["engine"]["version"].split(".")[:2]), [0, 0], 0, operators)
+
+
 def write(name: str, source: str, releases: list[Release]) -> None:
     lines = [f"source {source}"]
     lines += [f"release {each.version} {each.opsets[0]} {each.opsets[1]} {each.ir_version}" for each in releases]
@@ -78,8 +88,8 @@ def write(name: str, source: str, releases: list[Release]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("engine", choices=["ort", "openvino", "tensorrt"])
-    parser.add_argument("pages", nargs="*", type=Path, help="for tensorrt, oldest first")
+    parser.add_argument("engine", choices=["ort", "openvino", "tensorrt", *CONVERTING])
+    parser.add_argument("pages", nargs="*", type=Path, help="for tensorrt, or the reports; oldest first")
     arguments = parser.parse_args()
     if arguments.engine == "tensorrt":
         releases = [documented(page.read_text()) for page in arguments.pages]
@@ -87,6 +97,9 @@ def main() -> None:
             operators = releases[-1].operators | dict.fromkeys(added, releases[-1].operators["Sigmoid"])
             releases.append(Release(version, releases[-1].opsets, 0, operators))
         write("tensorrt", "docs/operators.md of onnx-tensorrt, and from 11.0 on its release notes", releases)
+    elif arguments.engine in CONVERTING:
+        releases = [tried(json.loads(report.read_text())) for report in arguments.pages]
+        write(arguments.engine, "the operators that it took in `assay conform`", releases)
     elif arguments.engine == "ort":
         source = "the CPU kernels that its Python package lists, and the versions that it loads"
         write("ort", source, [asked("onnxruntime", version) for version in RELEASES["onnxruntime"]])

@@ -324,7 +324,7 @@ class RunOptions(TypedDict, total=False):
     """Threads for assay's own work; 0 for every core."""
 
 
-CONFORM = Command("conform", (), {})
+CONFORM = Command("conform", (), {"like": "model", "inputs": "tensors", "shape": "shapes"})
 
 
 class ConformOptions(TypedDict, total=False):
@@ -332,6 +332,12 @@ class ConformOptions(TypedDict, total=False):
     """Only these operators; `fusions` for the graphs. Repeatable, or with commas."""
     type: Names | None
     """Only these types: float32, int64, ... Repeatable, or with commas."""
+    like: Model | None
+    """Make the cases from this model's own nodes, shapes and fusions."""
+    inputs: Inputs | None
+    """Inputs that give that model its shapes."""
+    shape: Shapes | None
+    """Sizes of its dynamic axes: batch=4, or x:1x3x224x224. Repeatable."""
     opset: int | None
     """The newest opset that the engine should have; 0 for the newest that it takes."""
     budget: float | None
@@ -513,7 +519,21 @@ CONVERT = Command(
 
 class ConvertOptions(TypedDict, total=False):
     to: (
-        Literal["fp16", "bf16", "onnx", "text", "openvino", "plan", "mlir-torch", "mlir-linalg", "mlir-tosa", "relax"]
+        Literal[
+            "fp16",
+            "bf16",
+            "onnx",
+            "text",
+            "litert",
+            "mnn",
+            "ncnn",
+            "openvino",
+            "plan",
+            "mlir-torch",
+            "mlir-linalg",
+            "mlir-tosa",
+            "relax",
+        ]
         | None
     )
     """By default what the output's ending says. A plan is TensorRT's."""

@@ -701,6 +701,8 @@ class Arithmetic:
     """`nearest` or `toward-zero`."""
     winograd: int | None = None
     """The side of Winograd's output tile."""
+    integer_points: bool = False
+    """Whether its transforms interpolate at ±3."""
 
 
 @dataclass(kw_only=True)

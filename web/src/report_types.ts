@@ -688,6 +688,8 @@ export interface Arithmetic {
   rounding: string;
   /** The side of Winograd's output tile */
   winograd?: number;
+  /** Whether its transforms interpolate at ±3 */
+  integer_points?: boolean;
 }
 
 /** By how much one operator may be off in one type, beyond rounding. */

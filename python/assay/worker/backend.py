@@ -24,6 +24,9 @@ class Backend:
     def describe(self, reply: Message) -> None:
         raise NotImplementedError
 
+    def describe_file(self, hello: Message, reply: Message) -> None:
+        """Tells about the compiled file that it is to run."""
+
     def load(self, request: Message) -> Run:
         raise Failure("refused", "it runs no whole model")
 

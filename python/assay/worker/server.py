@@ -77,6 +77,8 @@ def greet(hello: Message, reply: Message) -> Backend:
     except (ImportError, OSError) as error:
         raise Failure("missing", f"{sys.executable}: {error}") from error
     backend.describe(reply)
+    if hello.all("compiled"):
+        backend.describe_file(hello, reply)
     return backend
 
 

@@ -14,12 +14,14 @@ ASSAY_RULE(kWrongRewrite, "wrong-rewrite", kVerify, kNone, "error",
            "")
 ASSAY_RULE(kWrongOutput, "wrong-output", kVerify, kNone, "error",
            "An output of the untouched model is wrong, and no part of the model shows it. It names no node.", "")
-ASSAY_RULE(kLatentRewrite, "latent-rewrite", kVerify, kNone, "note",
-           "The nodes are wrong when they are cut out, but the engine does not fuse them so in this model.", "")
-ASSAY_RULE(kLostPrecision, "lost-precision", kVerify, kNone, "warning, or error over 1%",
-           "Rounding explains the result, but it adds up to more than 0.01% of the result's size: a long sum of equal "
-           "terms, a one-pass variance, or a Fourier transform's rounded angles.",
-           "")
+ASSAY_RULE(
+    kLatentRewrite, "latent-rewrite", kVerify, kNone, "note",
+    "The nodes are wrong when they are cut out or tapped, but the engine does not rewrite them so in this model.", "")
+ASSAY_RULE(
+    kLostPrecision, "lost-precision", kVerify, kNone, "warning, or error over 1%",
+    "Rounding explains the result, but it adds up to more than 0.01% of the result's size: a long sum of equal "
+    "terms, a one-pass variance, or a Fourier transform's rounded angles. Or a 16-bit accumulator drops small terms.",
+    "")
 ASSAY_RULE(kLostToRounding, "lost-to-rounding", kVerify, kNone, "warning",
            "Each node is within the rounding that the model's types and attributes allow, but that rounding moves an "
            "output by over 5% of its size, or one node's result by that much. The finding names the node where most of "
@@ -96,7 +98,14 @@ ASSAY_RULE(
     "")
 ASSAY_RULE(kInputDiffers, "input-differs", kVerify, kNone, "error", "A dump holds another input than the one given.",
            "")
-ASSAY_RULE(kDumpUnused, "dump-unused", kVerify, kNone, "note", "A dump has tensors that match none of the model's.", "")
+ASSAY_RULE(kDumpUnused, "dump-unused", kVerify, kNone, "note, or warning if one is like a tensor of the model",
+           "A dump has tensors that match none of the model's.", "")
+ASSAY_RULE(kDumpMatched, "dump-matched", kVerify, kNone, "note",
+           "Some of a dump's tensors, or their forms, were [found by their values](devices.md#matching-by-values).", "")
+ASSAY_RULE(kQuantizedDump, "quantized-dump", kVerify, kNone, "warning",
+           "A dump of a float model is [in 8 bits](devices.md#a-dump-in-8-bits), so only a fault beyond that noise can "
+           "be seen.",
+           "")
 ASSAY_RULE(kNotInferred, "not-inferred", kVerify, kNone, "error",
            "In the viewer: the graph has a cycle, or reads a tensor that nothing makes, so only the file's own shapes "
            "are shown.",

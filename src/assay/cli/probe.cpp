@@ -21,6 +21,7 @@ Keys arithmetic_keys(const Arithmetic& own) {
 Datum arithmetic_record(const Arithmetic& own) {
   Keys keys = arithmetic_keys(own);
   keys.push_back({"winograd", only_if(own.winograd > 0, own.winograd), "The side of Winograd's output tile"});
+  keys.push_back({"integer_points", only_if(own.has_integer_points, true), "Whether its transforms interpolate at ±3"});
   return record("Arithmetic", "How one family of operators computes one type.", keys);
 }
 

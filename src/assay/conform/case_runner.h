@@ -17,6 +17,7 @@ struct Result {
   Finding crash;
   // A crash during this case that a fresh engine does not repeat, so an earlier case caused it.
   Finding late_crash;
+  bool is_shrunk = false;
 
   [[nodiscard]] bool fails() const { return status >= Status::kWrong; }
 

@@ -6,6 +6,7 @@
 #include "assay/base/files.h"
 #include "assay/base/progress.h"
 #include "assay/conform/faults.h"
+#include "assay/conform/like.h"
 #include "assay/conform/shares.h"
 #include "assay/conform/shrink.h"
 #include "assay/conform/state.h"
@@ -30,26 +31,32 @@ std::vector<std::string> items_of(const std::vector<std::string>& lists) {
   return items;
 }
 
-std::vector<const Recipe*> recipes_for(const Options& options) {
+std::vector<const Recipe*> recipes_for(const Options& options, const std::vector<Recipe>& all) {
   const std::vector<std::string> names = items_of(options.operators);
   const auto is_named = [](const Recipe& recipe, const std::string& name) {
     return lowercase(recipe.name) == name || (name == "fusions" && recipe.is_graph());
   };
   for (const std::string& name : names) {
-    if (std::ranges::any_of(all_recipes(), [&](const Recipe& recipe) { return is_named(recipe, name); })) continue;
+    if (std::ranges::any_of(all, [&](const Recipe& recipe) { return is_named(recipe, name); })) continue;
     std::vector<std::string> known{"fusions"};
-    for (const Recipe& recipe : all_recipes()) known.emplace_back(recipe.name);
+    for (const Recipe& recipe : all) known.emplace_back(recipe.name);
     throw Error(
         Cause::kBadInput, text("there are no cases for \"{}\"", name),
         suggest(name, known,
                 "--op takes the names of ONNX's operators, of the matrix's other rows, and `fusions` for all those"));
   }
   std::vector<const Recipe*> recipes;
-  for (const Recipe& recipe : all_recipes()) {
+  for (const Recipe& recipe : all) {
     if (names.empty() || std::ranges::any_of(names, [&](const std::string& name) { return is_named(recipe, name); }))
       recipes.push_back(&recipe);
   }
   return recipes;
+}
+
+std::vector<Recipe> recipes_of(const Options& options) {
+  if (!options.like.empty()) return recipes_like(options.like, options.inputs);
+  if (!options.inputs.path.empty() || !options.inputs.shapes.empty()) bad_input("--inputs and --shape go with --like");
+  return all_recipes();
 }
 
 std::vector<DType> types_for(const Options& options) {
@@ -77,7 +84,7 @@ class Campaign {
     engines::require_fit_for(engines::Purpose::kConform, spec);
     if (spec.options.contains("model")) bad_input("conform makes its own models, so the engine takes no model=");
     if (!options_.state.empty()) require_writable(options_.state);
-    const std::vector<const Recipe*> recipes = recipes_for(options_);
+    const std::vector<const Recipe*> recipes = recipes_for(options_, recipes_);
     const std::vector<DType> types = types_for(options_);
     report_.engine.name = spec.name;
     bool engine_survived = true;
@@ -118,7 +125,7 @@ class Campaign {
     const engines::Info& info = report_.engine;
     const auto newest = static_cast<int64_t>(
         options_.newest_opset > 0 ? std::min<uint64_t>(options_.newest_opset, INT32_MAX) : INT32_MAX);
-    const int64_t taken = options_.newest_opset > 0 ? newest : opset_of_engine();
+    const int64_t taken = options_.newest_opset > 0 || !options_.like.empty() ? newest : opset_of_engine();
     for (const Recipe* recipe : recipes) {
       const bool applies = recipe->is_graph()
                                ? info.rewrites
@@ -134,15 +141,19 @@ class Campaign {
     }
     if (rows_.empty()) bad_input("no operator is left with those types, in that opset and on that engine");
     for (const std::string& name : info.operators.empty() ? io::standard_operators() : info.operators) {
-      if (options_.operators.empty() && !std::ranges::contains(all_recipes(), name, &Recipe::name))
+      if (options_.operators.empty() && options_.like.empty() &&
+          !std::ranges::contains(all_recipes(), name, &Recipe::name))
         report_.without_cases.push_back(name);
     }
   }
 
   [[nodiscard]] std::string call() const {
-    return text("--engine {} (version {}) --seed {} --opset {} --op {} --type {}", options_.engine,
+    return text("--engine {} (version {}) --seed {} --opset {} --op {} --type {}{}", options_.engine,
                 report_.engine.version, options_.seed, options_.newest_opset, join(items_of(options_.operators), ","),
-                join(items_of(options_.types), ","));
+                join(items_of(options_.types), ","),
+                options_.like.empty() ? ""
+                                      : text(" --like {} {} {}", options_.like.string(), options_.inputs.path.string(),
+                                             join(options_.inputs.shapes, " ")));
   }
 
   void resume() {
@@ -179,21 +190,31 @@ class Campaign {
     if (!options_.state.empty()) save_state(report_, call(), options_.state);
   }
 
+  // In the types that tuned kernels are written for, a round with ordinary values has one more case.
+  static bool takes_real_sizes(DType type, uint64_t round) {
+    const std::span<const EdgeCase> edges = edges_of(type);
+    return edges[round % edges.size()] == EdgeCase::kOrdinary &&
+           std::ranges::contains(std::array{DType::kFloat32, DType::kFloat16, DType::kInt8, DType::kUint8}, type);
+  }
+
   static bool is_backing_off(const Cell& cell, uint64_t round) {
     const bool is_refused = cell.status() == Status::kUnsupported && cell.count(Status::kUnsupported) >= kManyRefusals;
     const bool is_broken = cell.count(Status::kCrashed) >= std::max(kManyCrashes, cell.count(Status::kRight));
     return (is_refused || is_broken) && round % kBackoffRounds != 0;
   }
 
-  [[nodiscard]] std::optional<Case> draw(const Row& row, const Cell& cell, uint64_t round, uint64_t index) const {
+  [[nodiscard]] std::optional<Case> draw(const Row& row, const Cell& cell, uint64_t round, uint64_t index,
+                                         bool has_real_sizes) const {
     Random random(options_.seed, text("{} {} {} {}", cell.op, cell.type, round, index));
     const std::span<const EdgeCase> edges = edges_of(cell.type);
-    const EdgeCase of_graph = index % 4 == 3 ? EdgeCase::kTies : EdgeCase::kOrdinary;
+    const EdgeCase of_graph = index % 4 == 3 && !row.recipe->copy ? EdgeCase::kTies : EdgeCase::kOrdinary;
     for (int draft = 0; draft < kDraftsPerCase; ++draft) {
       const Plan plan{.type = cell.type,
                       .edge = row.recipe->is_graph() ? of_graph : edges[round % edges.size()],
                       .opset = row.opsets[random.next() % row.opsets.size()],
-                      .seed = random.next()};
+                      .seed = random.next(),
+                      .has_real_sizes = has_real_sizes,
+                      .form = index % row.recipe->forms};
       if (std::optional<Case> example = make_case(*row.recipe, plan)) return example;
     }
     return std::nullopt;
@@ -204,12 +225,15 @@ class Campaign {
     Cell& cell = report_.cells[index];
     const Row& row = rows_[index];
     // A graph has far more forms than an operator has.
-    uint64_t cases = row.recipe->is_graph() ? kCasesOfGraph : 1;
-    for (uint64_t i = 0; i < cases && !is_backing_off(cell, round); ++i) {
-      const Result result = try_case(cell, *row.recipe, draw(row, cell, round, i));
+    uint64_t cases = row.recipe->copy ? row.recipe->forms : row.recipe->is_graph() ? kCasesOfGraph : 1;
+    const uint64_t more = row.recipe->copy || !takes_real_sizes(cell.type, round) ? 0 : 1;
+    for (uint64_t i = 0; i < cases + more && !is_backing_off(cell, round); ++i) {
+      if (i == cases && cell.status() < Status::kRight) break;
+      const Result result = try_case(cell, *row.recipe, draw(row, cell, round, i, i == cases));
       ++cell.cases.at(std::to_underlying(result.status));
       // After a refusal another form of the operator is drawn, so that the round's edge values are still tested.
-      if (result.status == Status::kUnsupported && cell.status() >= Status::kRight && cases < kMostRefusalsInRound)
+      if (result.status == Status::kUnsupported && cell.status() >= Status::kRight && i < cases &&
+          cases < kMostRefusalsInRound && !row.recipe->copy)
         ++cases;
       if (result.status == Status::kUnsupported && cell.refusal.empty()) cell.refusal = result.reason;
       if (result.status == Status::kOpen && cell.open.empty()) cell.open = result.reason;
@@ -273,6 +297,7 @@ class Campaign {
 
   const Options& options_;
   Share* share_;  // null unless this is one share of a run on Ray
+  const std::vector<Recipe> recipes_ = recipes_of(options_);
   Report report_;
   std::vector<Row> rows_;  // one for each cell
   Cell* last_cell_ = nullptr;
@@ -284,7 +309,7 @@ class Campaign {
 
 Report conform(const Options& options) {
   if (options.ray.address.empty() && options.ray.resources.empty()) return Campaign(options, nullptr).run();
-  return conform_on_ray(options, recipes_for(options).size() * types_for(options).size());
+  return conform_on_ray(options, recipes_for(options, recipes_of(options)).size() * types_for(options).size());
 }
 
 Share conform_share(const Options& options, size_t index, size_t count) {

@@ -10,6 +10,8 @@ namespace assay::conform {
 struct Options {
   std::string engine = engines::default_engine().name;
   std::vector<std::string> operators, types;  // each may be a list; empty for all
+  Path like;                                  // the model whose nodes are the cases, if any
+  inputs::Options inputs;                     // which give its shapes
   uint64_t newest_opset = 0;                  // 0 for the newest that the engine takes
   uint64_t seed = 0;
   // The time limit, in seconds. With neither this nor `rounds`, a run takes a minute and at least one round.

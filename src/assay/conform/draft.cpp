@@ -26,7 +26,16 @@ int64_t Draft::between(int64_t low, int64_t high) {
   return low + made_.emplace_back(choice);
 }
 
+int64_t Draft::real_size(int64_t usual, int64_t most) {
+  constexpr auto kSizes = std::to_array<int64_t>(
+      {1, 3, 7, 8, 9, 15, 16, 17, 24, 31, 32, 33, 34, 48, 63, 64, 65, 66, 96, 127, 128, 129, 130, 255, 257, 513});
+  if (!has_real_sizes()) return usual;
+  return kSizes.at(between(0, std::ranges::upper_bound(kSizes, most) - kSizes.begin() - 1));
+}
+
 int64_t Draft::size() {
+  // With all axes long, most drafts would be too large.
+  if (has_real_sizes() && long_axes_ < 2 && maybe()) return real_size(0, long_axes_++ == 0 ? 513 : 130);
   const auto size = pick<int64_t>({1, 2, 3, 4, 5, 2, 3, 4, 7, 8, 9, 17, 35});
   return maybe() && case_.plan.edge == EdgeCase::kEmpty ? 0 : size;
 }

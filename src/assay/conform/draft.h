@@ -14,6 +14,8 @@ struct Plan {
   EdgeCase edge = EdgeCase::kOrdinary;
   int64_t opset = 0;
   uint64_t seed = 0;
+  bool has_real_sizes = false;                  // Its sizes lie around the edges of the tiles that kernels work in.
+  size_t form = 0;                              // of a recipe that copies a model's nodes
   std::optional<std::vector<int64_t>> choices;  // drawn from the seed, unless they are given
   std::map<size_t, Tensor> replaced;            // overrides the entries of Case::data at these indices
 };
@@ -48,6 +50,9 @@ class Draft {
 
   // The size of an axis: small, or just past a SIMD width. It may be 0 only in a case about empty tensors.
   int64_t size();
+  // In a case with real sizes, one around the edge of a tile, of at most `most`. Else `usual`.
+  int64_t real_size(int64_t usual, int64_t most);
+  [[nodiscard]] bool has_real_sizes() const { return case_.plan.has_real_sizes; }
   Dims dims(int64_t least_rank, int64_t most_rank);
   Dims integers_between(int64_t count, int64_t low, int64_t high);
   // A shape that broadcasts to `whole`.
@@ -108,6 +113,7 @@ class Draft {
 
   Case case_;
   int64_t most_elements_;
+  int long_axes_ = 0;
   std::vector<int64_t> made_;
   Random choices_;
   Random values_;

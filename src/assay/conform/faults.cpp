@@ -10,6 +10,8 @@
 namespace assay::conform {
 namespace {
 
+constexpr int64_t kLongAxis = 31;
+
 // The operators of one family share a shape rule, so their wrong shapes count as one fault.
 std::string family_of(const std::string& op) {
   if (op.starts_with("Reduce")) return "Reduce";
@@ -63,6 +65,16 @@ Fault fault_of(const Result& result, const std::vector<Explanation>& explanation
     attributes.insert_range(node->attributes | std::views::transform(&Attribute::name));
   }
   fault.key = text("{} {}", join(std::vector<std::string>(std::from_range, operators), " "), result.crash.rule);
+  // A fault at the edge of a tile goes with a long axis, and with almost any attributes.
+  std::set<std::string> long_axes;
+  for (const Tensor& tensor : result.example.data | std::views::take(1)) {
+    for (const auto [axis, size] : std::views::enumerate(tensor.dims())) {
+      if (result.example.plan.has_real_sizes && size > kLongAxis)
+        long_axes.insert(axis + 1 == tensor.rank() ? "a long last axis" : text("a long axis {}", axis));
+    }
+  }
+  if (result.is_shrunk && !long_axes.empty()) attributes.clear();
+  attributes.merge(long_axes);
   fault.edge = result.edge();
   if (operators.size() == 1 && fault.edge != EdgeCase::kEmpty) fault.attributes.assign_range(attributes);
   return fault;

@@ -28,6 +28,15 @@ std::vector<Recipe>& registry() {
 
 bool is_narrow(DType type) { return is_numeric(type) && bits_of(type) < (is_float(type) ? 16 : 8); }
 
+Case drafted(const Recipe& recipe, const Plan& plan) {
+  constexpr int64_t kMostElementsAtRealSizes = 300'000;
+  Draft draft = plan.has_real_sizes ? Draft(plan, kMostElementsAtRealSizes) : Draft(plan);
+  recipe.write(draft, recipe.name);
+  Case made = draft.finish();
+  io::require_checker_passes(made.model);
+  return made;
+}
+
 }  // namespace
 
 Recipes::Recipes(std::initializer_list<Recipe> recipes) {
@@ -44,6 +53,7 @@ std::span<const DType> all_types() { return kTypes; }
 
 std::vector<int64_t> opsets_for(const Recipe& recipe, DType type, int64_t newest) {
   std::vector<int64_t> opsets;
+  if (recipe.copy) return type == recipe.types[0] ? std::vector{recipe.opset} : opsets;
   if (recipe.types.empty() ? is_narrow(type) : !std::ranges::contains(recipe.types, type)) return opsets;
   const io::Schema* last = nullptr;
   for (int64_t opset = kOldestOpset; opset <= std::min(newest, io::newest_opset()); ++opset) {
@@ -59,10 +69,7 @@ std::vector<int64_t> opsets_for(const Recipe& recipe, DType type, int64_t newest
 
 std::optional<Case> make_case(const Recipe& recipe, const Plan& plan) {
   try {
-    Draft draft(plan);
-    recipe.write(draft, recipe.name);
-    Case made = draft.finish();
-    io::require_checker_passes(made.model);
+    Case made = recipe.copy ? recipe.copy(plan) : drafted(recipe, plan);
     // Rewrites are free to assume that values are finite.
     const auto is_finite = [](const Tensor& x) { return statistics_of(x).nans + statistics_of(x).infinities == 0; };
     if (recipe.is_graph() && !std::ranges::all_of(made.values | std::views::values, is_finite)) return std::nullopt;

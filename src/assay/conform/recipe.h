@@ -16,6 +16,11 @@ struct Recipe {
   int typed_by = 0;          // the operator's input that gets the column's type, or kOutput
   std::vector<DType> types;  // the columns, if they are not that input's usual types
 
+  // In place of `write`, for the nodes of a user's model: so many forms, in the model's opset.
+  std::function<Case(const Plan&)> copy;
+  size_t forms = 1;
+  int64_t opset = 0;
+
   [[nodiscard]] bool is_graph() const { return name.contains('+'); }
 };
 

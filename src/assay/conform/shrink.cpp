@@ -28,13 +28,15 @@ class Shrinker {
   Result shrink() {
     if (best_.crash.rule == Rule::kEngineHang) return best_;
     attempt([](Plan& plan) { plan.edge = EdgeCase::kOrdinary; });
-    if (!keep_one_element()) {
+    attempt([](Plan& plan) { plan.has_real_sizes = false; });
+    if (!recipe_.copy && !keep_one_element()) {
       while (lower_choices()) {
       }
       attempt([](Plan& plan) { plan.edge = EdgeCase::kOrdinary; });
-      if (!keep_one_element()) replace_values_with_ones();
+      if (!keep_one_element() && !best_.example.plan.has_real_sizes) replace_values_with_ones();
     }
     case_runner_.isolate(best_);
+    best_.is_shrunk = true;
     return best_;
   }
 
@@ -47,7 +49,7 @@ class Shrinker {
 
   template <class Change>
   bool attempt(const Change& change) {
-    if (runs_ >= kMostRuns) return false;
+    if (runs_ >= (best_.example.plan.has_real_sizes ? 2 : 1) * kMostRuns) return false;
     Plan plan = best_.example.plan;
     change(plan);
     std::optional<Case> example = make_case(recipe_, plan);

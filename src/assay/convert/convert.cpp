@@ -10,6 +10,7 @@
 #include "assay/engines/fixed_shapes.h"
 #include "assay/inputs/samples.h"
 #include "assay/inputs/sizes.h"
+#include "assay/interp/inference.h"
 #include "assay/io/model_file.h"
 #include "assay/io/outputs.h"
 #include "assay/ir/order.h"
@@ -98,6 +99,9 @@ Report convert(const Options& options) {
     // The compilers want every size as a number.
     model = engines::with_input_types(
         model, inputs::choose_sizes(model, inputs::apply_shapes(*model.graph, options.inputs.shapes)));
+  } else if (target.format->has_fixed_shapes) {
+    model = engines::with_input_types(
+        model, interp::types_of(inputs::find_samples(model, options.inputs)[0].load(report.findings)));
   } else if (!options.inputs.shapes.empty() && ranges.empty()) {
     model = engines::with_input_types(model, inputs::apply_shapes(*model.graph, options.inputs.shapes));
   }

@@ -6,6 +6,7 @@
 #include <future>
 #include <ranges>
 
+#include "assay/engines/descriptor.h"
 #include "assay/interp/inference.h"
 #include "assay/interp/reference.h"
 #include "assay/ir/cut_out.h"
@@ -58,6 +59,8 @@ class CutOutTaps : public TapSource {
     const auto is_dynamic = [](const Value* input) { return !input->type.dims(); };
     if (std::ranges::any_of(nodes, has_subgraphs) || std::ranges::any_of(model.graph->inputs, is_dynamic))
       declared_.emplace(model, interp::Types());
+    // Other engines work the types out by themselves, and would refuse a model where they disagree.
+    if (descriptor_of(runner.info().name).packaging.runs_users_code) typed_.emplace(model, interp::types_of(carried_));
     plan();
     start_more();
   }
@@ -132,7 +135,8 @@ class CutOutTaps : public TapSource {
   void plan() {
     const interp::Inference inference(model_, interp::types_of(carried_));
     const std::vector<Node*>& nodes = model_.graph->nodes();
-    const size_t most_bytes = std::min(runner_.budgets().cut_out, options_.is_aside ? kLargestCutOutAside : SIZE_MAX);
+    const bool reuses_memory = options_.is_aside && !runner_.info().converts;
+    const size_t most_bytes = std::min(runner_.budgets().cut_out, reuses_memory ? kLargestCutOutAside : SIZE_MAX);
     spans_.emplace_back();
     size_t bytes = 0;
     size_t joined_until = 0;  // Only tensors can cross a cut.
@@ -192,6 +196,11 @@ class CutOutTaps : public TapSource {
     if (!failure_) start_more();
   }
 
+  [[nodiscard]] Type type_for_user(const Value& value) const {
+    const Type type = typed_ ? typed_->type_of(value) : Type();
+    return declared_ && type.dims() ? with_dynamic_axes(type, declared_->type_of(value)) : type;
+  }
+
   // The place nearest to the middle at which the nodes can be cut in two, if there is one.
   [[nodiscard]] std::optional<size_t> middle_of(size_t begin, size_t end) const {
     auto places = std::views::iota(begin + 1, end) | std::views::filter([&](size_t i) { return can_cut_before_[i]; });
@@ -230,7 +239,7 @@ class CutOutTaps : public TapSource {
     TensorMap feeds;
     const auto type_of = [&](const Value& value) {
       const auto carried = carried_.find(value.name);
-      if (carried == carried_.end()) return Type();
+      if (carried == carried_.end()) return type_for_user(value);
       const Type type = type_holding(value, feeds[value.name] = carried->second);
       return declared_ ? with_dynamic_axes(type, declared_->type_of(value)) : type;
     };
@@ -241,7 +250,7 @@ class CutOutTaps : public TapSource {
         std::ranges::find_if(nodes, [&](const Node* node) { return options_.failing.contains(node->label); });
     RunResult result =
         known == nodes.end()
-            ? runner_.run(part, feeds, {.is_aside = options_.is_aside})
+            ? runner_.run(part, feeds, {.is_aside = options_.is_aside, .is_tapped = true})
             : std::unexpected(FailedRun{{EngineFailure::Kind::kRefusal, options_.failing.at((*known)->label), ""}});
     if (!result) {
       const bool goes_on = options_.goes_on && !runner_.final_failure() && failures_left_ > 0 &&
@@ -285,6 +294,7 @@ class CutOutTaps : public TapSource {
   const Model& model_;
   TapOptions options_;
   std::optional<interp::Inference> declared_;  // unless the model is flat and static
+  std::optional<interp::Inference> typed_;     // if the outputs are to have their types
   std::vector<bool> can_cut_before_;           // each node
   int failures_left_ = kMostFailedNodes;
   std::vector<Span> spans_;

@@ -41,6 +41,8 @@ struct FileFormat {
   // Starts what writes the file, if that is not the engine itself. The engine does not take `converter_options`.
   Opener open_converter = nullptr;
   std::vector<std::string> converter_options;
+
+  bool has_fixed_shapes = false;  // It is written for the shapes of the first sample.
 };
 
 // A compiler's language, in which `convert` writes a model for people to read. Such a file is not run.

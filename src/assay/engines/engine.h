@@ -92,6 +92,15 @@ struct Info {
   // Whether it cannot be given parts of the model, and shows what tensors it can of the whole: see load_showing().
   bool shows_in_place = false;
 
+  // Whether a converter stands between the model and the runtime.
+  bool converts = false;
+
+  // Whether it shows those under names and in layouts of its own, so that they must be matched by their values.
+  bool shows_own_tensors = false;
+
+  // Of an engine that runs a converted file: the options with which its converter would write such a file.
+  std::optional<std::vector<std::string>> made_with;
+
   // Whether it may compute a group of nodes otherwise than one by one.
   bool rewrites = false;
 
@@ -109,6 +118,9 @@ struct Variant {
 
   // What a fault is, if this setting mends it.
   std::optional<Explanation> meaning;
+
+  // Whether the runtime then runs a converted file as it stands, with no fusion and no tuned kernel.
+  bool has_plain_kernels = false;
 };
 
 // The engine did not do what it was asked to.
@@ -175,6 +187,11 @@ class Engine {
   // The same in a second process, if the engine can have one, so that two models load and run side by side.
   [[nodiscard]] virtual bool can_load_aside() const { return false; }
   virtual std::unique_ptr<Session> load_aside(const Model& model) { return load(model); }
+
+  // For a cut-out in which each tensor is an output.
+  virtual std::unique_ptr<Session> load_tapped(const Model& model, bool is_aside) {
+    return is_aside ? load_aside(model) : load(model);
+  }
 
   virtual std::unique_ptr<Session> load_to_time(const Model& /*model*/) {
     bad_input("{} cannot be timed, since it does not run a whole model by itself", info_.name);

@@ -1,5 +1,9 @@
 #include "assay/engines/input_names.h"
 
+#include <utility>
+
+#include "assay/tensor/elements.h"
+
 namespace assay::engines {
 namespace {
 
@@ -20,6 +24,18 @@ void add_input_names(const Graph& graph, wire::Message& request) {
       }
     }
   }
+}
+
+void add_ports(const Graph& graph, wire::Message& request) {
+  const auto add = [&](const std::string& side, const Value& value) {
+    const Type& type = value.type;
+    Dims numbers{type.is_tensor() ? std::to_underlying(type.dtype) : 0, type.shape ? std::ssize(*type.shape) : -1};
+    for (const Dim& dim : type.shape.value_or(Shape())) numbers.push_back(dim.is_number() ? dim.value() : -1);
+    const Tensor packed = tensor_of(DType::kInt64, {std::ssize(numbers)}, numbers);
+    request.add(side, value.name).add(side + "-type", std::string(packed.bytes().view()));
+  };
+  for (const Value* input : graph.required_inputs()) add("takes", *input);
+  for (const Value* output : graph.outputs) add("gives", *output);
 }
 
 }  // namespace assay::engines

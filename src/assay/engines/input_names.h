@@ -9,4 +9,7 @@ namespace assay::engines {
 // `input` in the model's order, and after it each `alias` that it may get: the names of the tensors just after it.
 void add_input_names(const Graph& graph, wire::Message& request);
 
+// The name, type and shape of each input and output, for an engine whose own files keep them otherwise.
+void add_ports(const Graph& graph, wire::Message& request);
+
 }  // namespace assay::engines

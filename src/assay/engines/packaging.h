@@ -6,9 +6,10 @@
 namespace assay::engines {
 
 struct PipPackages {
-  std::vector<std::string> own;      // An image pins these to the version that was verified.
-  std::vector<std::string> others;   // what its worker imports besides
-  std::vector<std::string> modules;  // A Python that has one of these has the engine.
+  std::vector<std::string> own;        // An image pins these to the version that was verified.
+  std::vector<std::string> others;     // what its worker imports besides
+  std::vector<std::string> modules;    // A Python that has one of these has the engine.
+  bool needs_own_environment = false;  // They pin the versions of what other packages need too.
 };
 
 enum class Accelerator : uint8_t { kNone, kNvidiaGpu, kAmdGpu, kIntelGpu, kIntelNpu, kOther };

@@ -73,6 +73,7 @@ void read_families(io::Config& config, Profile& profile) {
       Arithmetic& own = profile.families[{name.family, dtype}] = arithmetic_in(*table, profile.usual_arithmetic());
       if (name.family == Family::kConv) own.winograd = table->integer("winograd").value_or(0);
       if (!std::ranges::contains(std::array{0, 2, 4, 6}, own.winograd)) table->fail("winograd", "is 0, 2, 4 or 6");
+      if (own.winograd > 0) own.has_integer_points = table->flag("integer_points").value_or(false);
       table->require_all_read();
     }
     family->require_all_read();
@@ -172,6 +173,7 @@ std::string in_toml(const Profile& profile) {
   for (const auto& [key, own] : profile.families) {
     toml += text("\n[families.{}.{}]\n{}", name_of(key.first).key, key.second, formats_in_toml(own, &usual));
     if (own.winograd > 0) toml += text("winograd = {}\n", own.winograd);
+    if (own.has_integer_points) toml += "integer_points = true\n";
   }
   for (const auto& [key, allowance] : profile.allowances) {
     toml += text("\n[operators.{}{}]\n", key.first.contains('.') ? io::quoted(key.first) : key.first,

@@ -9,8 +9,14 @@ Hosted hosted_in_python(Spec spec, const PipPackages& packages) {
   const Host host = python_host(spec, packages.modules);
   std::vector<std::string> names = packages.own;
   names.append_range(packages.others);
-  const std::string help = text("pip install {} beside assay, or name a Python that has it with {}:python=PATH",
-                                join(names, " "), spec.name);
+  const std::string help =
+      packages.needs_own_environment
+          ? text(
+                "make an environment for it with `python3 -m venv {1}-env && {1}-env/bin/pip install {0}`, and give "
+                "{1}:python={1}-env",
+                join(names, " "), spec.name)
+          : text("pip install {} beside assay, or name a Python that has it with {}:python=PATH", join(names, " "),
+                 spec.name);
   return {.spec = std::move(spec), .host = host, .install_help = help};
 }
 

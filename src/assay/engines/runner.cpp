@@ -30,6 +30,7 @@ size_t bytes_held_by(const Model& model, const RunOutputs& outputs) {
 std::unique_ptr<Session> load_as_requested(Engine& engine, const Model& model, const Runner::Request& request) {
   if (!request.inner.empty()) return engine.load_showing(model, request.inner);
   if (!request.variant.option.empty()) return engine.load_as(request.variant, model);
+  if (request.is_tapped) return engine.load_tapped(model, request.is_aside);
   return request.is_aside ? engine.load_aside(model) : engine.load(model);
 }
 

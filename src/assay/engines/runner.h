@@ -48,6 +48,7 @@ class Runner {
     Variant variant;
     std::vector<std::string> inner;  // the tensors to show, of an engine that shows them in place
     bool is_aside = false;           // in the second worker, if the engine can have one
+    bool is_tapped = false;          // Each tensor of the model is an output.
     bool stays_loaded = false;       // beyond the budget, until it is run without this
   };
 

@@ -4,6 +4,7 @@
 #include <array>
 #include <numeric>
 #include <ranges>
+#include <utility>
 
 #include "assay/base/error.h"
 #include "assay/base/parallel.h"
@@ -95,11 +96,6 @@ Dims inverse(const Dims& order) {
   return back;
 }
 
-Dims without_ones(Dims dims) {
-  std::erase(dims, 1);
-  return dims;
-}
-
 // The model's sizes where only the stored ones are known, which then have no padding.
 std::optional<Dims> sizes_from(const Tensor& stored, const StorageLayout& form, const Type& type) {
   const Dims& given = form.shape ? *form.shape : stored.dims();
@@ -125,7 +121,7 @@ std::optional<Dims> sizes_from(const Tensor& stored, const StorageLayout& form, 
 std::optional<Tensor> rearranged(const Tensor& stored, const StorageLayout& form, const Dims& dims) {
   const Dims wanted = stored_dims(dims, form);
   if (stored.size() != count_of(wanted)) return std::nullopt;
-  if (stored.rank() > 1 && without_ones(stored.dims()) != without_ones(wanted)) return std::nullopt;
+  if (stored.rank() > 1 && !form.shape && without_ones(stored.dims()) != without_ones(wanted)) return std::nullopt;
   if (wanted == dims && form.layout.empty()) return stored.reshaped(dims);
   const Layout layout = require_layout(form, dims.size());
   const Dims padded = padded_dims(dims, form, layout);
@@ -171,6 +167,29 @@ Dims stored_dims(const Dims& dims, const StorageLayout& form) {
   Dims stored;
   for (const int64_t axis : order_of_split_axes(layout)) stored.push_back(split[axis]);
   return stored;
+}
+
+std::vector<int64_t> stored_places(const Dims& dims, const StorageLayout& form, std::vector<int64_t> indices) {
+  const Layout layout = require_layout(form, dims.size());
+  const Dims order = order_of_split_axes(layout);
+  const Dims stored = strides_of(stored_dims(dims, form));
+  Dims strides(order.size());  // of the model's axes, with the channels split into blocks
+  for (size_t i = 0; i < order.size(); ++i) strides[order[i]] = stored[i];
+  const size_t split = layout.block > 1 ? 1 : 0;
+  for (int64_t& index : indices) {
+    int64_t rest = std::exchange(index, 0);
+    for (size_t axis = dims.size(); axis-- > 0; rest /= dims[axis]) {
+      const int64_t at = rest % dims[axis];
+      index += axis == 1 && split > 0 ? at / layout.block * strides[1] + at % layout.block * strides[2]
+                                      : at * strides[axis > 1 ? axis + split : axis];
+    }
+  }
+  return indices;
+}
+
+Dims without_ones(Dims dims) {
+  std::erase(dims, 1);
+  return dims;
 }
 
 Recorded from_stored(Tensor stored, const StorageLayout& form, const Type& type) {

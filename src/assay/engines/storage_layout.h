@@ -42,6 +42,11 @@ bool fits_rank(const std::string& layout, size_t rank);
 // The sizes of a stored tensor.
 Dims stored_dims(const Dims& dims, const StorageLayout& form);
 
+// Where it has the elements at these flat indices.
+std::vector<int64_t> stored_places(const Dims& dims, const StorageLayout& form, std::vector<int64_t> indices);
+
+Dims without_ones(Dims dims);
+
 // The tensor as the model has it, as far as `type` is known. What does not fit the form is left as it is, for the judge
 // to make a guess at.
 Recorded from_stored(Tensor stored, const StorageLayout& form, const Type& type);

@@ -1,8 +1,10 @@
 #include "assay/engines/taps.h"
 
+#include <algorithm>
 #include <unordered_set>
 
 #include "assay/engines/cut_out_taps.h"
+#include "assay/engines/value_matching.h"
 #include "assay/interp/inference.h"
 #include "assay/ir/cut_out.h"
 #include "assay/ir/group.h"
@@ -24,6 +26,11 @@ class InPlaceTaps : public TapSource {
     const RunResult result = runner.run(model, feeds, request);
     if (!result) {
       failure_ = result.error();
+      return;
+    }
+    if (runner.info().shows_own_tensors) {
+      take_by_values(model, feeds, result->shown);
+      for (const auto& [name, tensor] : shown_) runner.keep_tap(name, tensor);
       return;
     }
     // A compiler may hand a name on to a tensor that is laid out otherwise.
@@ -50,6 +57,24 @@ class InPlaceTaps : public TapSource {
   [[nodiscard]] const FailedRun* failure() const override { return failure_ ? &*failure_ : nullptr; }
 
  private:
+  // Only the outputs have the model's names and forms.
+  void take_by_values(const Model& model, const TensorMap& feeds, const TensorMap& all) {
+    std::vector<Candidate> candidates;
+    for (const auto& [name, tensor] : all) {
+      const auto output = std::ranges::find(model.graph->outputs, name, &Value::name);
+      if (output != model.graph->outputs.end()) {
+        shown_[name] = tensor;
+        candidates.push_back({name, SavedTensor(tensor, false), *output});
+      } else if (tensor.is_array()) {
+        candidates.push_back({name, SavedTensor(tensor, false)});
+      }
+    }
+    for (const auto& [value, match] : match_by_values(model, feeds, candidates).found) {
+      if (value->producer() != nullptr && !match.reading.has_fitted_scale)
+        shown_.emplace(value->name, candidates[match.candidate].saved.read(match.reading.form, match.type).tensor);
+    }
+  }
+
   TensorMap shown_;
   std::optional<FailedRun> failure_;
 };

@@ -180,9 +180,13 @@ class WorkerEngine : public Engine {
       : worker_(std::move(worker)),
         hello_(std::move(hello)),
         abilities_(strings_in(reply, "ability")),
+        tap_option_(reply.get("tap-option")),
         compiled_(std::move(compiled)) {
     info_ = std::move(info);
     info_.shows_in_place = compiled_.has_value();
+    info_.converts = can("ports");
+    info_.shows_own_tensors = compiled_ && info_.converts;
+    if (info_.shows_own_tensors) info_.made_with = strings_in(reply, "made-with");
     info_.rewrites = !info_.shows_in_place;
   }
 
@@ -201,6 +205,12 @@ class WorkerEngine : public Engine {
 
   std::unique_ptr<Session> load_aside(const Model& model) override {
     return can_load_aside() ? load_on(second_worker(), model, wire::Message()) : load(model);
+  }
+
+  std::unique_ptr<Session> load_tapped(const Model& model, bool is_aside) override {
+    wire::Message extra;
+    if (!tap_option_.empty()) extra.add("option", tap_option_);
+    return load_on(is_aside && can_load_aside() ? second_worker() : *worker_, model, extra);
   }
 
   std::unique_ptr<Session> load_showing(const Model& model, const std::vector<std::string>& names) override {
@@ -240,6 +250,7 @@ class WorkerEngine : public Engine {
     for (const auto& [key, value] : reply.fields()) {
       if (key == "option") variants.push_back({.option = std::string(value)});
       if (key == "optimizer" && !variants.empty()) variants.back().optimizer = value;
+      if (key == "plain-kernels" && !variants.empty()) variants.back().has_plain_kernels = true;
       if (key == "meaning" && !variants.empty()) {
         variants.back().meaning = {std::string(value.substr(0, value.find(' '))),
                                    std::string(value.substr(value.find(' ') + 1))};
@@ -287,6 +298,7 @@ class WorkerEngine : public Engine {
                                          const std::vector<std::string_view>& inner = {}) const {
     wire::Message request(std::move(kind));
     if (can("renames")) add_input_names(*model.graph, request);
+    if (can("ports")) add_ports(*model.graph, request);
     if (compiled_) return compiled_->add_to(request, inner);
     for (const inputs::ShapeRange& range : has_ranges_for(model) ? ranges_ : decltype(ranges_)()) {
       for (const Dims& dims : {range.min, range.opt, range.max})
@@ -307,13 +319,14 @@ class WorkerEngine : public Engine {
       for (const auto& [key, value] : extra.fields()) request.add_view(key, value);
       return std::make_unique<WorkerSession>(worker, request, loaded, info_, can("frozen-weights"));
     };
-    if (!can("fixed-shapes") || compiled_ || has_ranges_for(model)) return load_now(model);
+    if (!can("fixed-shapes") || (compiled_ && !can("ports")) || has_ranges_for(model)) return load_now(model);
     return for_each_shape(model, load_now, can("static-files") ? unless_static(model, info_) : std::vector<Finding>());
   }
 
   std::unique_ptr<WorkerProcess> worker_;
   wire::Message hello_;
   std::vector<std::string> abilities_;
+  std::string tap_option_;
   std::optional<Compiled> compiled_;
   std::mutex second_mutex_;
   std::unique_ptr<WorkerProcess> second_;
@@ -383,8 +396,10 @@ std::unique_ptr<Engine> open_in_worker(Hosted hosted, const TimeLimits& limits) 
   auto worker = std::make_unique<WorkerProcess>(hosted.host, limits);
   const wire::Message reply = greet(*worker, hello, hosted);
   Info info = info_in(reply, hosted);
-  if (compiled) info.python.clear();                                 // It would run the ONNX model.
-  info.is_undeclared &= !compiled && info.why_nothing_runs.empty();  // Neither can run the graphs that measure it.
+  if (compiled) info.python.clear();  // It would run the ONNX model.
+  // Neither can run the graphs that measure it, but a converter can make files like the one given.
+  info.is_undeclared &=
+      (!compiled || std::ranges::contains(reply.all("ability"), "ports")) && info.why_nothing_runs.empty();
   if (std::ranges::contains(reply.all("ability"), "kernels")) return open_kernels(std::move(worker), std::move(info));
   return std::make_unique<WorkerEngine>(std::move(worker), hello, reply, std::move(info), std::move(compiled));
 }

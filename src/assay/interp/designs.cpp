@@ -24,9 +24,12 @@ void add_allowance(const Allowance& allowance, Estimate& result) {
 }
 
 // By how much the transforms of F(m×m, 3×3) magnify rounding, with the usual points 0, ±1, ±2 and ±1/2.
-double winograd_gain(int64_t tile) {
-  if (tile <= 2) return 1;
-  return tile <= 4 ? 5 : 8;
+// At a tile's worst corner, the norms of the transforms give 31 for m = 4 and 46 for m = 6, and 5109 with ±3 in place
+// of ±1/2. A sixth of that is left, since the sums are shorter than those of a direct convolution.
+double winograd_gain(const Arithmetic& own) {
+  if (own.winograd <= 2) return 1;
+  if (own.winograd <= 4) return 5;
+  return own.has_integer_points ? 850 : 8;
 }
 
 // Each becomes the largest within `reach` places of it, along an axis whose values lie `stride` apart.
@@ -41,12 +44,13 @@ std::vector<double> spread_along(const std::vector<double>& values, int64_t size
 }
 
 // The transforms mix all the values of a tile, so each result has the rounding of the largest one near it.
-void add_winograd(int64_t tile, Estimate& result) {
+void add_winograd(const Arithmetic& arithmetic, Estimate& result) {
+  const int64_t tile = arithmetic.winograd;
   const Dims& dims = result.dims();
   const std::span own(result.variance.data<double>(), result.variance.size());
   const std::vector<double> spread =
       spread_along(spread_along({own.begin(), own.end()}, dims[3], 1, tile), dims[2], dims[3], tile);
-  const double gain = winograd_gain(tile);
+  const double gain = winograd_gain(arithmetic);
   Tensor variance = Tensor::uninitialized(DType::kFloat64, dims);
   for (size_t i = 0; i < own.size(); ++i) variance.mutable_data<double>()[i] = own[i] + gain * gain * spread[i];
   result.variance = std::move(variance);
@@ -136,6 +140,20 @@ double slack_of_sum(const Node& node, const Frame& frame, const Profile& profile
   return scales(6).min > 0 ? kUnitsOfSumMissed * scales(1).max * scales(4).max / scales(6).min : 0;
 }
 
+std::optional<Profile> as_matrix_product(const Node& node, const Frame& frame, const Profile& profile) {
+  if (profile.families.empty() || !node.is("Conv") || node.inputs().empty() || node.inputs()[0] == nullptr)
+    return std::nullopt;
+  const Estimate x = frame.get(*node.inputs()[0]);
+  if (!x.values.is_array() || x.values.rank() < 3 || count_of(x.dims(), 2, x.values.rank()) != 1) return std::nullopt;
+  const FloatFormat factors = profile.arithmetic_of("Gemm", x.dtype).factors;
+  Arithmetic own = profile.arithmetic_of("Conv", x.dtype);
+  if (factors.unit_roundoff() <= own.factors.unit_roundoff()) return std::nullopt;
+  own.factors = factors;
+  Profile changed = profile;
+  changed.families[{Family::kConv, x.dtype}] = own;
+  return changed;
+}
+
 void apply_designs(const Node& node, const Frame* frame, const ops::RoundingMode& rounding_mode, Estimate& result) {
   const Profile* profile = rounding_mode.profile;
   if (profile == nullptr || !result || !is_float(result.dtype) || !result.values.is_array()) return;
@@ -152,7 +170,7 @@ void apply_designs(const Node& node, const Frame* frame, const ops::RoundingMode
   if (!rounding_mode.computes_variance()) return;
   if (own.winograd > 0 && frame != nullptr && result.variance && node.is("Conv") &&
       suits_winograd(node, frame->get(*node.inputs()[1]).dims()))
-    add_winograd(own.winograd, result);
+    add_winograd(own, result);
   if (const Allowance* allowance = profile->allowance_for(node.op_name(), dtype)) add_allowance(*allowance, result);
   // The value before the quantiser is within half a step. The bar has √2 times that, since a sum of two such
   // values takes their errors for independent.

@@ -20,4 +20,8 @@ inline constexpr double kUnitsOfSumMissed = 2;
 // That in steps of the result, for a QLinearConv or a QLinearMatMul on such an engine. Else 0.
 double slack_of_sum(const Node& node, const Frame& frame, const Profile& profile);
 
+// A pointwise Conv on one pixel, as after a global pool, is a matrix product, and an engine may run it as one. This is
+// the profile for such a node, if products have the coarser factors.
+std::optional<Profile> as_matrix_product(const Node& node, const Frame& frame, const Profile& profile);
+
 }  // namespace assay::interp

@@ -81,6 +81,9 @@ std::vector<Estimate> run_op(const ops::Op& op, const Node& node, const Frame& f
   };
   ops::RoundingMode mode = setting.rounding_mode;
   mode.in_integers = mode.profile != nullptr && mode.profile->has_integer_kernels && is_in_integer_kernel(node);
+  const std::optional<Profile> own =
+      mode.profile != nullptr ? as_matrix_product(node, frame, *mode.profile) : std::nullopt;
+  if (own) mode.profile = &*own;
   if (mode.computes_variance()) {
     mode.share_of_terms = share_of_terms(node, frame, *mode.profile);
     mode.slack_of_sum = slack_of_sum(node, frame, *mode.profile);

@@ -83,8 +83,10 @@ void add_of_family(const Profile& profile, const Profile& presumed, const Family
         [wide = presumed.accumulator](Arithmetic& each) { each.accumulator = wide; });
   }
   if (own.winograd == 0) return;
-  add("winograd", text("convolves {0} by Winograd's algorithm, in tiles of up to {1}x{1}", dtype, own.winograd),
-      [](Arithmetic& each) { each.winograd = 0; });
+  add("winograd",
+      text("convolves {0} by Winograd's algorithm, in tiles of up to {1}x{1}{2}", dtype, own.winograd,
+           own.has_integer_points ? " with integer points" : ""),
+      [](Arithmetic& each) { std::tie(each.winograd, each.has_integer_points) = std::pair(0, false); });
   all.back().part.clear();
   all.back().is_imitated = false;
 }

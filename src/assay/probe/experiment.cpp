@@ -83,6 +83,7 @@ void trace(engines::Runner& runner, std::span<Experiment> experiments, Finding f
   if (std::ranges::any_of(experiments, [](const Experiment& each) { return each.failure.has_value(); })) return;
   if (middle > 0) failure.details.push_back(text("only in one graph with {} other kernels", experiments.size() - 1));
   experiments[0].failure = std::move(failure);
+  experiments[0].fails_alone = middle == 0;
 }
 
 }  // namespace

@@ -21,10 +21,12 @@ struct Experiment {
     kSums,
     kFactors,
     kFactorRange,
+    kOneRow,
     kRows,
     kUnderflow,
     kOverflow,
     kFunction,
+    kGeluInSteps,
     kWinograd,
     kRequantizer,
     kTinyScales,
@@ -42,6 +44,7 @@ struct Experiment {
 
   Tensor result;                   // the engine's; empty if its device did not compute it
   std::optional<Finding> failure;  // if the engine crashed on it, refused it, or gave a result of another type
+  bool fails_alone = true;         // and not only in a graph with others
 
   // What the reference gives.
   [[nodiscard]] Estimate expected(const ops::RoundingMode& rounding_mode = {}) const;

@@ -35,6 +35,7 @@ std::vector<Kernel> kernels() {
   return {{"MatMul with weights", "MatMul", {kRows, 256}, {256, kColumns}},
           {"MatMul of two inputs", "MatMul", {1, kRows, 256}, {1, 256, kColumns}, {}, true},
           {"Gemm", "Gemm", {kRows, 256}, {kColumns, 256}, {with("transB", 1)}},
+
           {"Conv 1x1", "Conv", {kRows, 256, 1, 1}, {kColumns, 256, 1, 1}},
           {"Conv 3x3", "Conv", {kRows, 32, 3, 3}, {kColumns, 32, 3, 3}, {with("strides", Dims{2, 2})}},
           {"depthwise Conv", "Conv", {1, kRows, 7, 7}, {kRows, 1, 7, 7}, {with("group", kRows)}},
@@ -55,6 +56,7 @@ Experiment experiment_on(Topic topic, DType dtype, const Kernel& kernel, const s
   } else {
     (kernel.feeds_weights ? made.inputs : made.weights)["w"] = filled(dtype, kernel.weights, weight_at);
   }
+
   return made;
 }
 
@@ -122,6 +124,26 @@ const Experiment* on_same_kernel(const Experiments& experiments, Topic topic, co
   return found != all.end() ? *found : nullptr;
 }
 
+// An engine may keep only its weights in 16 bits. It is then held to factors of that type.
+std::optional<Arithmetic> narrow_weights_in(const Experiment& factors, const FloatFormat& accumulator,
+                                            const Profile& profile) {
+  if (!factors.weights.contains("w") || factors.weights.at("w").dtype() != DType::kFloat32 ||
+      factors.share_imitated_by(profile) > kShareOfSameDesign)
+    return std::nullopt;
+  for (const auto [narrow, truncates] :
+       std::views::cartesian_product(std::array{DType::kFloat16, DType::kBfloat16}, std::array{false, true})) {
+    FloatFormat format = format_of(narrow);
+    format.truncates = truncates;
+    Experiment rounded = factors;
+    const Tensor& weights = factors.weights.at("w");
+    rounded.weights["w"] =
+        filled(DType::kFloat32, weights.dims(), [&](int64_t i) { return format.round(number_at(weights, i)); });
+    if (rounded.share_imitated_by(profile) > kShareOfSameDesign)
+      return Arithmetic{profile.storage, format, accumulator};
+  }
+  return std::nullopt;
+}
+
 // Designs with as many bits differ only in their range, which the second experiment shows.
 std::optional<Arithmetic> arithmetic_in(const Experiments& experiments, const Experiment& sums,
                                         const Profile& profile) {
@@ -137,7 +159,7 @@ std::optional<Arithmetic> arithmetic_in(const Experiments& experiments, const Ex
                            range != nullptr ? range->share_imitated_by(candidate) : 0);
     if (shares > best_shares) std::tie(best, best_shares) = std::pair(design, shares);
   }
-  return best;
+  return best ? best : narrow_weights_in(*factors, *accumulator, profile);
 }
 
 // A norm's or a Softmax's sum cannot be read off its result. So a design is taken if long rows fit its error bars, and
@@ -198,6 +220,17 @@ void add_families(DType dtype, Experiments& experiments) {
     experiments.push_back(experiment_on(Topic::kFactorRange, dtype, kernel, lone_terms(kernel.terms(), 0x1p18, random),
                                         [&](int64_t) { return 0x1p-8 * full_number(random); }));
   }
+  if (dtype == DType::kFloat32) {
+    // A classifier's last layer has one row, and may have a kernel of its own.
+    const Kernel one_row{"Gemm of one row", "Gemm", {1, kColumns}, {kRows * kColumns, kColumns}, {with("transB", 1)}};
+    std::vector<double> terms(kColumns);
+    terms[1] = full_number(random);
+    experiments.push_back(
+        experiment_on(Topic::kOneRow, dtype, one_row, terms, [&](int64_t) { return full_number(random); }));
+    // A converter takes it for such a layer only with a bias, and drops one of zeros.
+    experiments.back().steps[0].inputs.emplace_back("bias");
+    experiments.back().weights["bias"] = filled(dtype, {kRows * kColumns}, [](int64_t) { return 0x1p-60; });
+  }
   for (const int64_t length : {4096, 16}) {
     const auto normal = [&](double mean, double deviation) {
       return filled(dtype, {1, 8, length}, [&](int64_t) { return mean + deviation * random.normal(); });
@@ -220,6 +253,8 @@ void read_families(const Experiments& experiments, Profile& profile) {
   for (const DType dtype : kProbedTypes) {
     for (const Experiment* sums : results_on(experiments, Topic::kSums, dtype))
       note(*sums, arithmetic_in(experiments, *sums, profile), measured);
+    for (const Experiment* row : results_on(experiments, Topic::kOneRow, dtype))
+      note(*row, narrow_weights_in(*row, profile.accumulator, profile), measured);
     const std::vector<const Experiment*> rows = results_on(experiments, Topic::kRows, dtype);
     for (const auto [long_rows, short_rows] : std::views::cartesian_product(rows, rows)) {
       if (long_rows->op_type == short_rows->op_type && long_rows->result.size() > short_rows->result.size())

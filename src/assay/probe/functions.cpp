@@ -1,6 +1,7 @@
 // The study of functions that an engine approximates, by a table or a short polynomial.
 #include <algorithm>
 #include <cmath>
+#include <numbers>
 #include <ranges>
 
 #include "assay/probe/studies.h"
@@ -142,6 +143,40 @@ std::optional<Allowance> approximation_in(const Experiment& experiment, const Fu
   return allowance;
 }
 
+// x/2·(1 + erf(x/√2)), as exporters write it before opset 20.
+Experiment gelu_in_steps(Experiment gelu) {
+  gelu.kernel = "Gelu as five nodes";
+  gelu.op_type = "Erf";
+  gelu.topic = Experiment::Topic::kGeluInSteps;
+  gelu.steps = {{"Div", {"x", "root"}, {}, "scaled"},
+                {"Erf", {"scaled"}, {}, "erf"},
+                {"Add", {"erf", "one"}, {}, "sum"},
+                {"Mul", {"x", "sum"}, {}, "twice"},
+                {"Mul", {"twice", "half"}}};
+  gelu.weights = {{"root", scalar_of(gelu.dtype, std::numbers::sqrt2)},
+                  {"one", scalar_of(gelu.dtype, 1)},
+                  {"half", scalar_of(gelu.dtype, 0.5)}};
+  return gelu;
+}
+
+// Some converters put GELU's other form, with a tanh, in its place. That may be from a polynomial in its turn.
+std::optional<Allowance> tanh_form_in(const Experiment& experiment) {
+  double from_tanh_form = 0;
+  double peak = 0;
+  for (const auto [x, got] : std::views::zip(numbers_of(experiment.inputs.at("x")), numbers_of(experiment.result))) {
+    const double other = x / 2 * (1 + std::tanh(std::sqrt(2 / std::numbers::pi) * (x + 0.044715 * x * x * x)));
+    const double error = std::abs(got - x / 2 * (1 + std::erf(x / std::numbers::sqrt2)));
+    if (!std::isfinite(got)) return std::nullopt;
+    from_tanh_form = std::max(from_tanh_form, std::abs(got - other) / std::max(std::abs(x), 1.0));
+    // An error of the Erf is multiplied by x/2.
+    peak = std::max(
+        peak, error / (experiment.op_type == "Erf" ? std::max(std::abs(x) / 2, 0.1) : std::max(std::abs(other), 1.0)));
+  }
+  if (from_tanh_form > kLargestErrorInFloat / 2) return std::nullopt;
+  return Allowance{.absolute = allowance_above(peak),
+                   .relative = experiment.op_type == "Erf" ? 0 : allowance_above(peak)};
+}
+
 // An input for a result that is subnormal in float16, where the function has such a one.
 std::optional<double> tiny_point(const Function& function, double share) {
   const std::string_view op = function.op_type;
@@ -174,6 +209,7 @@ void add_functions(DType dtype, Experiments& experiments) {
       made.weights["exponent"] = scalar_of(dtype, 3);
       made.steps[0].inputs = {"x", "exponent"};
     }
+    if (op == "Gelu" && dtype == DType::kFloat32) experiments.push_back(gelu_in_steps(made));
     experiments.push_back(std::move(made));
   }
 }
@@ -185,6 +221,13 @@ void read_functions(const Experiments& experiments, Profile& profile) {
       if (const std::optional<Allowance> allowance = approximation_in(*each, function, profile))
         profile.allowances[{each->op_type, dtype}] = *allowance;
     }
+  }
+  for (const Experiment& each : experiments) {
+    const bool is_gelu = each.topic == Experiment::Topic::kGeluInSteps ||
+                         (each.topic == Experiment::Topic::kFunction && each.op_type == "Gelu");
+    if (!is_gelu || each.dtype != DType::kFloat32 || !each.result || each.judged_by(profile).is_right()) continue;
+    if (const std::optional<Allowance> allowance = tanh_form_in(each))
+      profile.allowances[{each.op_type, each.dtype}] = *allowance;
   }
 }
 

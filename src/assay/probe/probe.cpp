@@ -39,19 +39,28 @@ void keep_presumed(const Profile& presumed, Profile& profile) {
   std::erase_if(profile.families, [&](const auto& each) { return each.second == profile.usual_arithmetic(); });
 }
 
-Measurement measure_once(const engines::Spec& spec, const engines::TimeLimits& limits, const Profile& presumed) {
+// What the engine failed on `before` is not tried again.
+Measurement measure_once(const engines::Spec& spec, const engines::TimeLimits& limits, const Profile& presumed,
+                         const Experiments& before = {}) {
   engines::Runner runner([&] { return engines::open(spec, limits); }, {.restarts = kRestartsWhileMeasuring});
   Measurement found;
   Experiments& all = found.experiments;
+  const auto run_from = [&](size_t first) {
+    const auto runs = [&](size_t i) { return before.empty() || before.at(i).result; };
+    auto places = std::views::iota(first, all.size()) | std::views::filter(runs);
+    Experiments chosen(std::from_range, places | std::views::transform([&](size_t i) { return all[i]; }));
+    if (!chosen.empty()) run_experiments(runner, chosen);
+    for (auto [i, experiment] : std::views::zip(places, chosen)) all[i] = std::move(experiment);
+  };
   for (const DType dtype : kProbedTypes) {
     const size_t first = all.size();
     for (const auto add : {add_storage, add_range, add_functions, add_families, add_winograd}) add(dtype, all);
-    run_experiments(runner, std::span(all).subspan(first));
+    run_from(first);
   }
   for (const DType activations : {DType::kInt8, DType::kUint8}) {
     const size_t first = all.size();
     add_requantizers(activations, all);
-    run_experiments(runner, std::span(all).subspan(first));
+    run_from(first);
   }
 
   for (const auto read : {read_storage, read_range, read_functions, read_families, read_winograd, read_requantizers})
@@ -70,8 +79,10 @@ std::map<std::string, std::string> settings_that_end(const Measurement& first, c
   std::map<std::string, std::string> ended;
   const std::vector<Departure> departures = departures_of(first.profile, presumed);
   for (const std::string& option : departures.empty() ? std::vector<std::string>() : engine.finer_options) {
+    if (ended.size() == departures.size()) break;
     try {
-      const Measurement other = measure_once(engines::Spec::parse(spec.with_option(option)), limits, presumed);
+      const Measurement other =
+          measure_once(engines::Spec::parse(spec.with_option(option)), limits, presumed, first.experiments);
       const auto runs_too = [](const Experiment& before, const Experiment& now) {
         return !before.result || now.result;
       };
@@ -94,6 +105,11 @@ bool may_be_cached(const engines::Spec& spec, const engines::Info& engine) {
 
 bool has_failed(const Experiment& experiment) { return experiment.failure.has_value(); }
 
+// A failure that came again when the kernel ran alone is as much a part of the engine as its arithmetic.
+bool may_be_chance(const Experiment& experiment) {
+  return experiment.failure && (!experiment.fails_alone || experiment.failure->rule == Rule::kEngineHang);
+}
+
 Cached measure(const engines::Spec& spec, const engines::Info& engine, const engines::TimeLimits& limits,
                Experiments* experiments = nullptr) {
   const Progress progress("measuring the engine's arithmetic");
@@ -102,7 +118,7 @@ Cached measure(const engines::Spec& spec, const engines::Info& engine, const eng
   Cached entry{found.profile, {presumed, settings_that_end(found, spec, engine, limits, presumed)}};
   const bool has_run = std::ranges::any_of(found.experiments, [](const Experiment& each) { return !!each.result; });
   if (!has_run) entry.profile = presumed;
-  if (has_run && may_be_cached(spec, engine) && std::ranges::none_of(found.experiments, has_failed))
+  if (has_run && may_be_cached(spec, engine) && std::ranges::none_of(found.experiments, may_be_chance))
     keep_in_cache(cache_key(spec, engine), entry);
   if (experiments != nullptr) *experiments = std::move(found.experiments);
   return entry;
@@ -197,7 +213,12 @@ std::unique_ptr<engines::Engine> open_measured(const engines::Spec& spec, const 
   std::unique_ptr<engines::Engine> engine = engines::open(spec, limits, need);
   if (!engine->info().is_undeclared) return engine;
   const engines::Info info = engine->info();
-  const std::string key = cache_key(spec, info);
+  engines::Spec measured = spec;
+  if (info.made_with) {
+    measured.options.erase("model");
+    for (const std::string& option : *info.made_with) measured = engines::Spec::parse(measured.with_option(option));
+  }
+  const std::string key = cache_key(measured, info);
   // An engine is started again after each crash, also where the cache on disk cannot be written.
   static std::mutex mutex;
   static std::map<std::string, Cached> known;
@@ -206,7 +227,7 @@ std::unique_ptr<engines::Engine> open_measured(const engines::Spec& spec, const 
     std::optional<Cached> entry = may_be_cached(spec, info) ? find_cached(key, info.profile) : std::nullopt;
     if (!entry) {
       engine.reset();  // A device may serve only one process at a time.
-      entry = measure(spec, info, limits);
+      entry = measure(measured, info, limits);
       engine = engines::open(spec, limits);
     }
     known.emplace(key, *entry);

@@ -49,10 +49,12 @@ void read_winograd(const Experiments& experiments, Profile& profile) {
         if (number_at(each->result, i) != 0 && number_at(direct, i) == 0)
           reach = std::max(reach, distance_from_pixel(i));
       }
-      for (const int64_t tile : {2, 4, 6}) {
+      for (const auto& [tile, has_integer_points] : {std::pair(2, false), {4, false}, {6, false}, {6, true}}) {
         if (reach == 0 || reach > tile) continue;
         Profile design = profile;
-        design.families.try_emplace({Family::kConv, dtype}, profile.usual_arithmetic()).first->second.winograd = tile;
+        Arithmetic& own = design.families.try_emplace({Family::kConv, dtype}, profile.usual_arithmetic()).first->second;
+        own.winograd = tile;
+        own.has_integer_points = has_integer_points;
         if (!each->judged_by(design).is_right()) continue;
         profile = design;
         break;

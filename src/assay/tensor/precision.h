@@ -33,6 +33,7 @@ struct Allowance {
 struct Arithmetic {
   FloatFormat storage, factors, accumulator;  // as in a Profile
   int64_t winograd = 0;                       // the side of Winograd's output tile, or 0 for a direct convolution
+  bool has_integer_points = false;            // Its transforms interpolate at ±3, in place of ±1/2.
 
   friend bool operator==(const Arithmetic&, const Arithmetic&) = default;
 };

@@ -11,6 +11,7 @@ struct Remedy {
   engines::Variant setting;             // its option is empty if none was found
   std::vector<std::string> optimizers;  // without any one of which the fault goes away, or else without all
   bool takes_all = false;
+  std::string plain_kernels;  // the option for the runtime's plainest kernels, if the fault is the same with those
 };
 
 // A result that rounding does not explain, in the fewest nodes that show it.

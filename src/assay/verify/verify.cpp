@@ -23,6 +23,7 @@
 #include "assay/verify/detect/deployed.h"
 #include "assay/verify/detect/deployed_runs.h"
 #include "assay/verify/detect/dump_taps.h"
+#include "assay/verify/detect/quantized_dump.h"
 #include "assay/verify/detect/rounding_damage.h"
 #include "assay/verify/explain/departures.h"
 #include "assay/verify/localize/failures.h"
@@ -82,7 +83,7 @@ Model flattened(const Model& model) {
 inputs::Sample sample_in_dump(const engines::Spec& spec, const Model& model, const inputs::Options& options) {
   const std::unique_ptr<engines::Engine> engine = engines::open(spec, {});
   auto& dump = dynamic_cast<engines::Dump&>(*engine);
-  dump.match(model);
+  dump.match_names(model);
   const std::map<std::string, Type> types = inputs::apply_shapes(*model.graph, options.shapes);
   io::TensorSet saved;
   for (const auto& [name, type] : types) {
@@ -177,6 +178,10 @@ class Verifier {
         setup.reopen = [&](const engines::TimeLimits& limits) {
           std::shared_ptr<engines::Engine> engine = probe::open_measured(spec, limits, engines::Need::kBuilding);
           engine->expect(inputs::shape_ranges(model_, options_.inputs));
+          if (auto* dump = dynamic_cast<engines::Dump*>(engine.get())) {
+            if (spec.options.contains("profile")) dump->declare_precision();
+            dump->match(model_, first_feeds_);
+          }
           return engine;
         };
       engines::Runner runner([&] { return options_.started ? options_.started : setup.reopen(options_.limits); },
@@ -214,7 +219,6 @@ class Verifier {
       return finding;
     };
     Evidence evidence(describe, [&](const Finding& finding) { return accepted_.covers(finding, run.engine.name); });
-    if (context.dump != nullptr) evidence.findings = context.dump->match(model_);
     if (!context.engine().why_nothing_runs.empty()) {
       run.was_only_built = only_build(context, deployed_model, evidence);
       run.deployed = Deployed::kNotJudged;
@@ -330,6 +334,8 @@ class Verifier {
   TappedRun judge_taps(const Stages& stages, const TensorMap& feeds, std::unique_ptr<engines::TapSource> taps,
                        const std::set<std::string>& on_cpu, size_t reuses_before) {
     const auto& [context, deployed_model, evidence, reporter] = stages;
+    if (std::optional<TappedRun> tapped = judge_quantized_dump(context, evidence, feeds, *taps))
+      return *std::move(tapped);
     if (context.runner.budgets().sessions == 0) return judge_nodes(context, evidence, feeds, *taps, on_cpu);
     const Evidence before = evidence;
     TappedRun tapped;

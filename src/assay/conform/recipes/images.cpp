@@ -1,6 +1,7 @@
 #include "assay/conform/recipes/images.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "assay/conform/recipe.h"
 #include "assay/tensor/elements.h"
@@ -8,11 +9,13 @@
 namespace assay::conform {
 
 Sliding sliding(Draft& d, int64_t rank) {
-  Sliding window{.kernel = d.integers_between(rank, 1, 3)};
+  Sliding window{.kernel = d.integers_between(rank, 1, d.has_real_sizes() && rank < 3 && d.between(0, 2) == 2 ? 7 : 3)};
   const Dims dilations = d.between(0, 2) == 2 ? d.integers_between(rank, 1, 2) : Dims(rank, 1);
   Dims pads(2 * rank);
   for (int64_t i = 0; i < rank; ++i) {
-    window.image.push_back((window.kernel[i] - 1) * dilations[i] + d.between(1, 6));
+    const int64_t reach = (window.kernel[i] - 1) * dilations[i];
+    const int64_t longest = i + 1 == rank && rank < 3 ? 130 : 34 / (rank - 1);
+    window.image.push_back(d.has_real_sizes() ? std::max(d.real_size(0, longest), reach + 1) : reach + d.between(1, 6));
     for (const int64_t end : {i, i + rank}) pads[end] = d.between(0, window.kernel[i] - 1);
   }
   if (dilations != Dims(rank, 1)) window.attributes.emplace_back("dilations", dilations);
@@ -41,9 +44,11 @@ int64_t small_size(Draft& d) { return std::min<int64_t>(d.size(), 2); }
 void conv(Draft& d, Op op) {
   const int64_t rank = d.pick({2, 1, 2, 3});
   auto [image, kernel, attributes] = sliding(d, rank);
-  const int64_t groups = d.pick({1, 1, 2, 3});
-  const int64_t in = d.pick({1, 2, 3, 8, 17});
-  const int64_t out = d.pick({1, 2, 3, 8});
+  int64_t groups = d.pick({1, 1, 2, 3});
+  int64_t in = d.real_size(d.pick({1, 2, 3, 8, 17}), 130);
+  int64_t out = d.real_size(d.pick({1, 2, 3, 8}), 34);
+  // A depthwise convolution has kernels of its own.
+  if (d.has_real_sizes() && groups == 3) std::tie(groups, in, out) = std::tuple(in, 1, 1);
   const bool is_transposed = op == "ConvTranspose";
   if (groups > 1) attributes.emplace_back("group", groups);
   if (is_transposed && std::ranges::contains(attributes, "strides", &Attributes::value_type::first))
@@ -64,12 +69,13 @@ void pool(Draft& d, Op op) {
     attributes.push_back(d.optional("ceil_mode", {1}));
   attributes.append_range(
       Attributes{{"kernel_shape", kernel}, d.optional("count_include_pad", {1}), d.optional("p", {1, 2, 3})});
-  d.node(op, {d.input(d.data(with_channels(small_size(d), d.pick({1, 2, 8, 17}), image)))}, attributes,
+  d.node(op, {d.input(d.data(with_channels(small_size(d), d.real_size(d.pick({1, 2, 8, 17}), 66), image)))}, attributes,
          has_indices ? 2 : 1);
 }
 
 void resize(Draft& d, Op op) {
-  const Dims dims = with_channels(1, d.between(1, 2), d.integers_between(2, 1, 6));
+  Dims dims = with_channels(1, d.between(1, 2), d.integers_between(2, 1, 6));
+  for (int64_t& size : dims | std::views::drop(1)) size = d.real_size(size, 34);
   const std::string mode = d.pick({"nearest", "linear", "cubic"});
   const bool has_scales = d.maybe();
   const auto scale = [&] { return d.pick({2.0, 0.5, 1.0, 1.5, 3.0, 0.75}); };

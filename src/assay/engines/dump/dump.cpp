@@ -50,9 +50,10 @@ bool could_be_stored_as(const Tensor& given, const Recorded& saved) {
 
 class DumpSession : public Session {
  public:
-  DumpSession(Dump& dump, Model model) : dump_(dump), model_(std::move(model)), findings_(dump.match(model_)) {}
+  DumpSession(Dump& dump, Model model) : dump_(dump), model_(std::move(model)) {}
 
   std::vector<Tensor> run(const TensorMap& feeds) override {
+    dump_.match(model_, feeds);
     const interp::Inference inference(model_, interp::types_of(feeds));
     std::vector<Tensor> outputs;
     for (const Value* output : model_.graph->outputs) {
@@ -62,17 +63,24 @@ class DumpSession : public Session {
     return outputs;
   }
 
-  [[nodiscard]] std::vector<Finding> findings() const override { return findings_; }
+  [[nodiscard]] std::vector<Finding> findings() const override {
+    std::vector<Finding> notes;
+    for (const auto& note : {dump_.matched(), dump_.unused()}) {
+      if (note) notes.push_back(*note);
+    }
+    return notes;
+  }
 
  private:
-  const Dump& dump_;
+  Dump& dump_;
   Model model_;
-  std::vector<Finding> findings_;
 };
 
 }  // namespace
 
 Dump::Dump(Spec spec) : path_(spec.take("path")) {
+  has_declared_precision_ = std::ranges::any_of(std::array{"precision", "accumulator", "ftz"},
+                                                [&](const char* key) { return spec.options.contains(key); });
   info_ = {.name = spec.name, .title = "dump", .library = path_, .profile = take_precision(spec)};
   Path mapping = spec.take("mapping");
   const std::string usage =
@@ -113,7 +121,7 @@ std::string Dump::entry_for(const std::string& file, const std::string& name) {
               text("it holds {}", abridge(entries_ | std::views::keys | std::ranges::to<std::vector>())));
 }
 
-std::vector<Finding> Dump::match(const Model& model) {
+void Dump::match_names(const Model& model) {
   matches_.clear();
   std::vector<const Value*> values;
   std::set<std::string> constants;
@@ -156,31 +164,21 @@ std::vector<Finding> Dump::match(const Model& model) {
   match_by(loosely, own_name);
   match_by(loosely, [](const Value& value) { return value.producer() != nullptr ? value.producer()->name : ""; });
 
-  std::vector<std::string> unused;
+  unnamed_.clear();
   for (const std::string& entry : entries_ | std::views::keys) {
-    if (!used.contains(entry) && !constants.contains(loosely(entry))) unused.push_back(entry);
+    if (!used.contains(entry) && !constants.contains(loosely(entry))) unnamed_.push_back(entry);
   }
-  const std::string help = R"(say which tensor each is in a mapping file: [tensors."NAME"] and then file = "...")";
-  if (matches_.empty()) {
-    throw Error(Cause::kBadInput,
-                text("{} holds none of the model's tensors: it has {}, and the model {}", path_.string(),
-                     unused.empty() ? "no .npy, .pb, .bin or .raw file" : abridge(unused, 3), abridge(names, 3)),
-                help + ", given as dump:path=PATH,mapping=FILE");
-  }
-  if (unused.empty()) return {};
-  return {{.rule = Rule::kDumpUnused,
-           .severity = Severity::kNote,
-           .message = text("the dump has {} that the model does not: {}", counted(std::ssize(unused), "tensor"),
-                           abridge(unused)),
-           .help = help}};
 }
 
 bool Dump::is_raw(const std::string& name) const { return io::is_raw_file(entries_.at(matches_.at(name)).file); }
 
 Tensor Dump::read_stored(const std::string& name, DType raw) const {
   const auto match = matches_.find(name);
-  if (match == matches_.end()) return {};
-  const auto& [file, tensor] = entries_.at(match->second);
+  return match != matches_.end() ? stored_in(match->second, raw) : Tensor();
+}
+
+Tensor Dump::stored_in(const std::string& entry, DType raw) const {
+  const auto& [file, tensor] = entries_.at(entry);
   if (tensor) return tensor;
   if (!io::is_raw_file(file)) return io::load_tensors(file).at(0).at(0).tensor;
   if (!is_numeric(raw)) bad_input("a raw file holds numbers, so give {} a dtype in a mapping file", file.string());

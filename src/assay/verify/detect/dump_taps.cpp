@@ -7,118 +7,18 @@
 #include "assay/engines/dump/dump.h"
 #include "assay/kernels/whole.h"
 #include "assay/tensor/elements.h"
-#include "assay/tensor/statistics.h"
 #include "assay/verify/part_judge.h"
 
 namespace assay::verify {
 namespace {
 
-using engines::StorageLayout;
 using kernels::combine;
 using kernels::Vec;
 
-// Correlations with the right values. Above the first a reading is plainly the right one. Another form is likely above
-// the second, or where the node is wrong too, above the third on enough values to rule out chance.
-constexpr double kPlain = 0.9;
-constexpr double kLikely = 0.98;
-constexpr double kLikelyOnMany = 0.6;
-constexpr int64_t kMany = 200;
-
-constexpr int64_t kFewestPlaces = 12;
-constexpr int64_t kMostPlaces = 4096;
-constexpr int64_t kMostPadding = 64;
 constexpr size_t kMostLines = 4;
 
-// right ≈ scale·(stored − zero)
-struct Fit {
-  double correlation = 0, scale = 1, zero = 0;
-};
-
-// None where too few of the right values differ to tell.
-std::optional<Fit> fit_of(const Tensor& stored, const Tensor& right) {
-  std::vector<std::pair<double, double>> pairs;
-  for (const int64_t i : spread_indices(right.size(), kMostPlaces)) {
-    const double x = number_at(stored, i);
-    const double y = number_at(right, i);
-    const bool may_be_clipped =
-        !is_float(stored.dtype()) && (x == lowest_of(stored.dtype()) || x == highest_of(stored.dtype()));
-    if (std::isfinite(y) && !may_be_clipped) pairs.emplace_back(std::isfinite(x) ? x : 0, y);
-  }
-  if (std::ssize(pairs) < kFewestPlaces) return std::nullopt;
-  const auto mean = [&](const auto& of) {
-    return std::ranges::fold_left(pairs, 0.0, [&](double sum, const auto& p) { return sum + of(p.first, p.second); }) /
-           static_cast<double>(pairs.size());
-  };
-  const double mx = mean([](double x, double) { return x; });
-  const double my = mean([](double, double y) { return y; });
-  const double xx = mean([&](double x, double) { return (x - mx) * (x - mx); });
-  const double yy = mean([&](double, double y) { return (y - my) * (y - my); });
-  const double xy = mean([&](double x, double y) { return (x - mx) * (y - my); });
-  if (yy <= 1e-12 * my * my) return std::nullopt;
-  return xx > 0 ? Fit{xy / std::sqrt(xx * yy), xy / xx, mx - my * xx / xy} : Fit();
-}
-
-// Forms in which a tensor of `dims` has the shape of `stored`, or for a flat one its size.
-std::vector<StorageLayout> forms_for(const Tensor& stored, const Dims& dims) {
-  std::vector<std::string> layouts{""};
-  if (dims.size() > 2) layouts.emplace_back(dims.size() == 4 ? "NHWC" : "channels-last");
-  if (dims.size() == 4) layouts.append_range(std::array{"NCHW4c", "NCHW8c", "NCHW16c", "NCHW32c"});
-  std::vector<StorageLayout> forms;
-  for (const std::string& layout : layouts) {
-    StorageLayout form{.layout = layout};
-    const Dims plain = engines::stored_dims(dims, form);
-    if (stored.rank() == std::ssize(plain) && std::ranges::equal(stored.dims(), plain, std::greater_equal{})) {
-      if (stored.dims() != plain) form.shape = stored.dims();
-      forms.push_back(form);
-    }
-    for (; stored.rank() == 1 && form.align_channels <= kMostPadding; form.align_channels *= 2) {
-      if (count_of(engines::stored_dims(dims, form)) != stored.size()) continue;
-      forms.push_back(form);
-      break;
-    }
-  }
-  return forms;
-}
-
-std::optional<StorageLayout> likely_form(const engines::Dump& dump, const std::string& name, const Estimate& expected,
-                                         double plain) {
-  std::vector<DType> types{expected.dtype};
-  if (dump.is_raw(name) && is_float(expected.dtype)) {
-    types.append_range(std::array{DType::kFloat32, DType::kFloat16, DType::kBfloat16, DType::kInt8, DType::kUint8,
-                                  DType::kInt16, DType::kFloat64});
-  }
-  std::optional<StorageLayout> best;
-  double best_correlation = expected.values.size() >= kMany && plain < kLikelyOnMany / 2 ? kLikelyOnMany : kLikely;
-  for (const DType type : types) {
-    const Tensor stored = dump.read_stored(name, type);
-    if (!is_numeric(stored.dtype())) continue;
-    for (StorageLayout form : forms_for(stored, expected.dims())) {
-      const Tensor arranged =
-          engines::from_stored(stored, form, Type::tensor(stored.dtype(), shape_of(expected.dims()))).tensor;
-      const Fit fit = fit_of(arranged, expected.values).value_or(Fit());
-      if (fit.correlation <= best_correlation) continue;
-      best_correlation = fit.correlation;
-      if (stored.dtype() != expected.dtype) form.dtype = stored.dtype();
-      if (is_float(expected.dtype) && !is_float(stored.dtype())) {
-        form.scale = {parse_number(text("{:.5g}", fit.scale)).value_or(fit.scale)};
-        form.zero_point = {std::round(fit.zero) + 0.0};
-      }
-      best = form;
-    }
-  }
-  return best;
-}
-
-std::string in_words(const StorageLayout& form) {
-  std::vector<std::string> parts;
-  if (!form.layout.empty()) parts.push_back(form.layout.ends_with('c') ? form.layout : "channels-last (NHWC)");
-  if (form.shape) parts.push_back("padded to " + to_text(*form.shape));
-  if (form.align_channels > 1) parts.push_back(text("padded to a multiple of {} channels", form.align_channels));
-  if (form.dtype != DType::kUndefined) parts.emplace_back(name_of(form.dtype));
-  if (!form.scale.empty())
-    parts.push_back(text("with a scale near {} and the zero point {}", form.scale[0], form.zero_point[0]));
-  return parts.empty() ? "laid out as the model has it" : join(parts, ", ");
-}
+// Below this distance a reading is plainly the right one.
+constexpr double kPlain = 0.45;
 
 }  // namespace
 
@@ -130,17 +30,24 @@ engines::Recorded DumpTaps::take(const Value& value, const Estimate& expected) {
   const Tensor& got = recorded.tensor;
   if (!got || !is_numeric(expected.dtype) || expected.objection) return recorded;
   const bool has_type = got.dtype() == expected.dtype && got.dims() == expected.dims();
-  const double plain = has_type ? fit_of(got, expected.values).value_or(Fit{1}).correlation : 0;
-  if (plain > kPlain) return recorded;
-
-  if (const std::optional<StorageLayout> form = likely_form(*context_.dump, value.name, expected, plain)) {
-    lines_.push_back(text("\"{}\" seems to be {}", value.name, in_words(*form)));
-    guesses_[value.name] = *form;
-    const DType raw = form->dtype != DType::kUndefined ? form->dtype : expected.dtype;
-    return {engines::from_stored(context_.dump->read_stored(value.name, raw), *form, type).tensor};
+  const bool is_raw = context_.dump->is_raw(value.name);
+  if (got.size() > 0 && expected.values.size() > 0) {
+    const engines::Fingerprint print(expected.dtype, expected.values);
+    const engines::SavedTensor as_read(got, false, {.shape = got.dims()});
+    const std::vector<engines::Reading> own = has_type ? as_read.readings_as(print) : std::vector<engines::Reading>();
+    if (!own.empty() && own[0].distance < kPlain) return recorded;
+    const engines::SavedTensor saved(context_.dump->read_stored(value.name, DType::kUint8), is_raw);
+    const std::vector<engines::Reading> others = saved.readings_as(print);
+    if (!others.empty() &&
+        others[0].distance < std::min(kPlain, engines::distance_beyond_chance(expected.values.size()))) {
+      const std::string words = in_words(others[0].form, expected.dtype);
+      lines_.push_back(
+          text("\"{}\" seems to be {}", value.name, words.empty() ? "laid out as the model has it" : words));
+      guesses_[value.name] = others[0].form;
+      return {saved.read(others[0].form, type).tensor};
+    }
   }
   // A file that has no shape, or integers that have no scale, say nothing about the chip.
-  const bool is_raw = context_.dump->is_raw(value.name);
   if (has_type || (!is_guessing() && !is_raw && (!is_float(expected.dtype) || is_float(got.dtype())))) return recorded;
   lines_.push_back(text("\"{}\" is saved as {}, in no form that was tried for {}", value.name,
                         is_raw ? counted(static_cast<int64_t>(got.bytes().size()), "byte") : got.type_text(),
@@ -173,7 +80,33 @@ Estimate DumpTaps::input(const Value& value, const Tensor& given) {
   return comparison.has_wrong_type ? expected : going_on_from(recorded, expected, comparison.is_right());
 }
 
+void DumpTaps::offer_mapping(Finding& finding) const {
+  if (reproducers_.folder.empty()) return;
+  engines::Mapping mapping = context_.dump->mapping();
+  for (auto [name, form] : guesses_) {
+    form.file = mapping.tensors[name].file;
+    mapping.tensors[name] = form;
+  }
+  try {
+    const Path file = fresh_own_file(reproducers_.folder, "suggested_mapping", ".toml", reproducers_.taken);
+    std::error_code ignored;
+    std::filesystem::create_directories(reproducers_.folder, ignored);
+    write_file(file, mapping.to_toml());
+    const std::string engine = context_.setup.spec.with_option("mapping=" + file.string());
+    finding.help = guesses_.empty()
+                       ? text("check {}; once you have corrected it, use --engine {}", file.string(), engine)
+                       : "if that is so, use --engine " + engine;
+  } catch (const Error& error) {
+    finding.details.push_back(text("no mapping was written: {}", error.what()));
+  }
+}
+
 void DumpTaps::finish() {
+  if (std::optional<Finding> matched = context_.dump->matched()) {
+    if (guesses_.empty()) offer_mapping(*matched);
+    evidence_.add("", *std::move(matched));
+  }
+  if (const std::optional<Finding>& unused = context_.dump->unused()) evidence_.add("", *unused);
   if (lines_.empty()) return;
   Finding finding{
       .rule = Rule::kDumpLayout,
@@ -185,25 +118,7 @@ void DumpTaps::finish() {
     finding.details.resize(kMostLines);
     finding.details.push_back(text("and {} more", lines_.size() - kMostLines));
   }
-  if (!guesses_.empty() && !reproducers_.folder.empty()) {
-    engines::Mapping mapping = context_.dump->mapping();
-    for (auto [name, form] : guesses_) {
-      form.file = mapping.tensors[name].file;
-      mapping.tensors[name] = form;
-    }
-    try {
-      const Path file = fresh_own_file(reproducers_.folder, "suggested_mapping", ".toml", reproducers_.taken);
-      std::error_code ignored;
-      std::filesystem::create_directories(reproducers_.folder, ignored);
-      write_file(file, mapping.to_toml());
-      const bool has_scales =
-          std::ranges::any_of(guesses_, [](const auto& entry) { return !entry.second.scale.empty(); });
-      finding.help = text("if that is so, {}use --engine {}", has_scales ? "put in the exact scales and " : "",
-                          context_.setup.spec.with_option("mapping=" + file.string()));
-    } catch (const Error& error) {
-      finding.details.push_back(text("no mapping was written: {}", error.what()));
-    }
-  }
+  if (!guesses_.empty()) offer_mapping(finding);
   evidence_.add("", std::move(finding));
 }
 

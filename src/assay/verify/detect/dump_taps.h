@@ -8,8 +8,8 @@
 namespace assay::verify {
 
 // Reads a dump's tensors beside the values that they should have, and so notices those that are stored in another
-// layout than the mapping says. From the first such tensor on nothing is judged, since only the user can tell a layout
-// from a fault.
+// form than the user's mapping says. From the first such tensor on nothing is judged, since only the user can tell a
+// slip in the mapping from a fault.
 class DumpTaps : public engines::TapSource {
  public:
   // The mapping that seems likely is written beside the reproducers.
@@ -25,6 +25,8 @@ class DumpTaps : public engines::TapSource {
   void finish() override;
 
  private:
+  void offer_mapping(Finding& finding) const;
+
   const VerifyContext& context_;
   Evidence& evidence_;
   Reproducers reproducers_;

@@ -100,8 +100,9 @@ void FusionJudge::start(size_t window) {
   next.part = GroupTester(context_, next.taps, true).part_of(next.group);
   if (std::optional<Model> model = next.part ? engine_version(context_, *next.part) : std::nullopt;
       model && next.part) {
-    // An emulator compiles each window on one core, so both workers take turns.
-    const bool is_aside = context_.setup.runs_parts_aside && (!context_.engine().is_emulated || window % 2 == 0);
+    // An emulator or a converter compiles each window on one core, so both workers take turns.
+    const bool takes_turns = context_.engine().is_emulated || context_.engine().converts;
+    const bool is_aside = context_.setup.runs_parts_aside && (!takes_turns || window % 2 == 0);
     next.result =
         std::async(std::launch::async, [this, is_aside, loaded = *std::move(model), inputs = next.part->inputs] {
           return context_.runner.run(loaded, inputs, {.is_aside = is_aside});

@@ -59,7 +59,7 @@ class NodeJudge {
     if (taps_.failure() != nullptr) return result_;
     for (const Value* output : graph_.outputs) {
       const Estimate value = frame_.get(*output);
-      if (value && !untapped_.contains(output)) result_.outputs[output->name] = value.rounded();
+      if (value && !untapped_.contains(output) && untrusted_.empty()) result_.outputs[output->name] = value.rounded();
     }
     return result_;
   }
@@ -100,8 +100,8 @@ class NodeJudge {
         check_storable(context_, evidence_, node, frame_, got.tensor);
         heed_finer_inputs(node, i, got.tensor, outputs[i]);
         const bool is_right = !outputs[i] || judge(*output, outputs[i], got);
+        fusions_.keep(*output, untrusted_.contains(output) ? outputs[i].rounded() : got.tensor);
         outputs[i] = going_on_from(got, outputs[i], is_right);
-        fusions_.keep(*output, got.tensor);
       } else {
         untapped_[output] = sources_of(node);
         // An error that goes on into the next node's sums is one σ. One that is only quantised stays a bound.
@@ -237,6 +237,7 @@ class NodeJudge {
     const auto tap_of = [&](const Value& v) { return feeds_.contains(v.name) ? feeds_.at(v.name) : fusions_.kept(v); };
     if (!comparison.is_right() && is_right_from_further_back(context_, mismatch, tap_of) && !alone(mismatch).mismatch)
       return true;
+    if (!comparison.is_right() && is_wrong_only_with_taps(mismatch)) return true;
     if (std::optional<Mismatch> own =
             comparison.is_right() ? fault_of_unfused(group, output, got.tensor) : std::nullopt)
       mismatch = *std::move(own);
@@ -244,7 +245,10 @@ class NodeJudge {
       result_.has_fault = true;
       result_.is_proven = false;
       for (const Node* node : group) record(*node, State::kWrong);
-      if (!evidence_.standing.nodes.contains(output.producer())) blame(std::move(mismatch));
+      // With few taps, a fault shows again wherever a path from it passes them by, as a residual one may.
+      const auto stands = [&](const Node* node) { return evidence_.standing.nodes.contains(node); };
+      if (context_.can_cut() ? !stands(output.producer()) : std::ranges::none_of(group, stands))
+        blame(std::move(mismatch));
       return false;
     }
     idle_.try_near_its_numbers(*output.producer(), frame_);
@@ -281,6 +285,18 @@ class NodeJudge {
     const std::optional<Part> part = make_part(context_, group, {&output}, known);
     const GroupTester tester(context_, known, false);
     return part && tester.judge(*part, {got}).mismatch ? tester.test(*part).mismatch : std::nullopt;
+  }
+
+  // A converter may go wrong where a tensor is both read and an output, as each tap is. Whether the model as it is
+  // deployed has that fault, the windows and the outputs must show, and the reference alone then judges them.
+  bool is_wrong_only_with_taps(const Mismatch& mismatch) {
+    if (!context_.engine().converts) return false;
+    const Outcome outcome = alone(mismatch);
+    if (!outcome.is_judged || outcome.mismatch) return false;
+    result_.is_proven = false;
+    untrusted_.insert(&mismatch.value());
+    fusions_.suspect(mismatch);
+    return true;
   }
 
   [[nodiscard]] Outcome alone(const Mismatch& mismatch) const {
@@ -351,6 +367,7 @@ class NodeJudge {
   std::unordered_map<const Value*, Estimate> overflowed_;  // each as it would be in a wider type
   std::unordered_set<const Node*> recorded_;               // on this sample
   std::unordered_set<const Node*> inconclusive_;           // compared under error bars as wide as the values
+  std::unordered_set<const Value*> untrusted_;             // wrong, but only because they were tapped
   TappedRun result_;
 };
 

@@ -22,6 +22,9 @@ constexpr double kGainToShow = 0.01;
 constexpr int64_t kTerms = 8;
 constexpr int64_t kResults = 8;
 
+// A lost term still shows plainly among so many.
+constexpr int64_t kMostTerms = 64;
+
 // Each run loads the weights again.
 constexpr int64_t kMostRuns = 16;
 constexpr int64_t kMostWeightsLoaded = 1 << 26;
@@ -40,15 +43,14 @@ int64_t results_of_channel(const Node& node, const interp::NarrowSums& sums, con
 }
 
 // The stride of each run. The first give each term its turn, and the sparsest show a gain.
-std::vector<int64_t> strides_for(const interp::NarrowSums& sums, int64_t results, double unit, int64_t most_runs) {
+std::vector<int64_t> strides_for(const interp::NarrowSums& sums, int64_t results, int64_t most_runs) {
   const int64_t rows = sums.rows();
-  const int64_t terms_in_one_run = ceil_div(sums.length, rows) * sums.places;
-  if (rows >= interp::kLeastSparsity && terms_in_one_run > kTerms &&
-      smallest_gain_seen(terms_in_one_run, results, unit) < kGainToShow / 2)
-    return {std::min(rows, sums.length)};
   const int64_t sparsest = std::clamp(sums.length * sums.places / kTerms, interp::kLeastSparsity, sums.length);
   const int64_t for_gain = std::min(ceil_div(kResults, results), most_runs);
-  const int64_t denser = std::clamp(rows * most_runs, interp::kLeastSparsity, sparsest);
+  const bool is_one_enough = rows >= interp::kLeastSparsity &&
+                             ceil_div(sums.length, rows) * sums.places <= kMostTerms &&
+                             ceil_div(sparsest, rows) > 1 + for_gain;
+  const int64_t denser = std::clamp(is_one_enough ? rows : rows * most_runs, interp::kLeastSparsity, sparsest);
   std::vector<int64_t> strides(std::min(ceil_div(denser, rows), most_runs), denser);
   strides.resize(denser < sparsest ? strides.size() + for_gain : std::max(std::ssize(strides), for_gain), sparsest);
   return strides;
@@ -93,7 +95,7 @@ void try_sparse_inputs(const VerifyContext& context, Evidence& evidence, const N
   const MadeUpValues made_up(evidence, "its long sums in 16 bits would hide a small fault");
   Random random(0, node.label);
   const TensorMap no_taps;
-  for (const auto [run, stride] : std::views::enumerate(strides_for(*sums, results, unit, most_runs))) {
+  for (const auto [run, stride] : std::views::enumerate(strides_for(*sums, results, most_runs))) {
     TensorMap known = inputs;
     known[sums->data->name] = sparse_like(usual, *sums, stride, run, random);
     known[node.outputs()[0]->name] = result;

@@ -15,6 +15,9 @@ namespace {
 
 using Mode = ops::RoundingMode::Kind;
 
+// Each departure costs a run or two of the reference, which outputs that are so near are not worth.
+constexpr double kLeastDistanceToSimulate = 1e-3;
+
 bool touches_model(const VerifyContext& context, const probe::Departure& departure) {
   return std::ranges::any_of(all_nodes(*context.model.graph), [&](const Node* node) {
     // The quantisers at a model's ends are the CPU's, or as exact.
@@ -98,7 +101,10 @@ void warn_of_departures(const VerifyContext& context, Evidence& evidence, numeri
   for (const std::vector<probe::Departure>& design : probe::by_design(departures)) {
     Finding finding = probe::warning_of(design, context.engine(), context.setup.spec);
     try {
-      if (has_truth) {
+      if (has_truth && own_distance < kLeastDistanceToSimulate) {
+        finding.effects = {{.text = text("with all its departures, the engine's outputs are {} from the exact ones",
+                                         percent(own_distance))}};
+      } else if (has_truth) {
         const Simulator simulator(context.model, baseline.feeds(), *baseline.truth());
         const bool is_imitated = design[0].is_imitated;
         Profile without = context.profile();

@@ -71,7 +71,11 @@ Remedy find_remedy(const VerifyContext& context, const Mismatch& mismatch, const
   // A setting that is meant for one kind of fault costs less than an optimiser, and any other costs more.
   for (const Variant& variant : variants) {
     if (!variant.optimizer.empty() || (!variant.meaning && !remedy.setting.option.empty())) continue;
-    if (!is_mended(test_under(variant, tester, mismatch))) continue;
+    const Outcome outcome = test_under(variant, tester, mismatch);
+    if (variant.has_plain_kernels && outcome.mismatch &&
+        numerics::is_close(outcome.mismatch->got, mismatch.got, context.profile()))
+      remedy.plain_kernels = variant.option;
+    if (!is_mended(outcome)) continue;
     remedy.setting = variant;
     break;
   }

@@ -6,6 +6,7 @@
 
 #include "assay/base/progress.h"
 #include "assay/engines/taps.h"
+#include "assay/ir/labels.h"
 #include "assay/verify/localize/attribution.h"
 #include "assay/verify/localize/shrink.h"
 #include "assay/verify/localize/unsteady.h"
@@ -119,8 +120,20 @@ void FusionSearch::trace(const GroupTester& tester, const Mismatch& mismatch) {
 void FusionSearch::finish() {
   // Confirming some may find more.
   for (size_t confirmed = 0; confirmed < found_.size();) confirm(std::exchange(confirmed, found_.size()));
-  for (const Mismatch& mismatch : suspects_)
-    evidence_.add(context_, WrongResult{WrongResult::Scope::kNodes, mismatch, WrongResult::Alone::kRight});
+  for (const Mismatch& mismatch : suspects_) {
+    if (!context_.engine().converts) {
+      evidence_.add(context_, WrongResult{WrongResult::Scope::kNodes, mismatch, WrongResult::Alone::kRight});
+      continue;
+    }
+    const Group& nodes = mismatch.part.nodes;
+    evidence_.add(mismatch.value().name,
+                  {.rule = Rule::kLatentRewrite,
+                   .severity = Severity::kNote,
+                   .nodes = labels_of(nodes),
+                   .message = text("{} is wrong only when the tensors around it are outputs too", subject_of(nodes)),
+                   .help = "that can mislead you if you add outputs to look for a fault",
+                   .cause = "taps"});
+  }
 }
 
 // At a window's edge a value lacks its readers, so the engine may fuse there what it does not in the model.

@@ -50,7 +50,11 @@ void add_words(const VerifyContext& context, const WrongResult& wrong, Finding& 
 
 void add_remedy(const VerifyContext& context, const Remedy& remedy, Finding& finding) {
   if (remedy.setting.option.empty()) return;
-  if (remedy.setting.meaning) finding.explanations = {*remedy.setting.meaning};
+  if (const std::optional<Explanation>& meaning = remedy.setting.meaning) {
+    // To know which part of an engine is at fault is not yet to know what it does.
+    if (meaning->kind != "converter" && meaning->kind != "runtime") finding.explanations.clear();
+    finding.explanations.push_back(*meaning);
+  }
   finding.optimizers = remedy.optimizers;
   finding.workaround = context.setup.spec.with_option(remedy.setting.option);
   finding.help = text("--engine {} works around it", finding.workaround);
@@ -75,6 +79,15 @@ Finding finding_for(const VerifyContext& context, const WrongResult& wrong, cons
     finding.explanations = hypotheses.fits;
     if (!usual_help.empty()) finding.help = usual_help;
     if (!hypotheses.help.empty()) finding.help = hypotheses.help;
+  }
+  if (!remedy.plain_kernels.empty() && remedy.setting.option.empty()) {
+    const std::string same = text("the fault is the same with {}", remedy.plain_kernels);
+    if (finding.rule == Rule::kWrongNode) {
+      finding.details.push_back(same + ", so it lies in the converter or in the runtime's plainest kernel");
+    } else {
+      finding.explanations.push_back(
+          {"converter", same + ", where the runtime fuses nothing, so the converter is at fault"});
+    }
   }
   add_remedy(context, remedy, finding);
   return finding;

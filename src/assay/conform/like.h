@@ -1,0 +1,12 @@
+#pragma once
+
+#include "assay/conform/recipe.h"
+#include "assay/inputs/options.h"
+
+namespace assay::conform {
+
+// A recipe for each operator of a model, and for each chain of operators that an engine may fuse. Its cases are the
+// model's own nodes, with their weights and shapes, on other values.
+std::vector<Recipe> recipes_like(const Path& model, const inputs::Options& inputs);
+
+}  // namespace assay::conform

@@ -1,0 +1,140 @@
+// The part of the engine `dump` that goes by values.
+#include <algorithm>
+#include <ranges>
+
+#include "assay/engines/dump/dump.h"
+#include "assay/interp/inference.h"
+#include "assay/io/raw_file.h"
+#include "assay/numerics/quantization_noise.h"
+
+namespace assay::engines {
+namespace {
+
+constexpr size_t kMostLinesOnMatches = 4;
+constexpr std::string_view kHowToMap =
+    R"(say which tensor each is in a mapping file: [tensors."NAME"] and then file = "...")";
+
+bool leaves_nothing_open(const StorageLayout& form, const Type& type) {
+  return form.dtype != DType::kUndefined && (is_float(form.dtype) || !is_float(type.dtype) || !form.scale.empty());
+}
+
+void add_lines(const std::vector<std::string>& lines, Finding& finding) {
+  finding.details.append_range(lines | std::views::take(kMostLinesOnMatches));
+  if (lines.size() > kMostLinesOnMatches)
+    finding.details.push_back(text("and {} more", lines.size() - kMostLinesOnMatches));
+}
+
+}  // namespace
+
+// None if the mapping says all there is to say.
+std::vector<Candidate> Dump::candidates_for(const Model& model, const TensorMap& feeds) const {
+  const interp::Inference inference(model, interp::types_of(feeds));
+  const auto saved = [&](const std::string& entry, const StorageLayout& given) {
+    return SavedTensor(stored_in(entry, DType::kUint8), io::is_raw_file(entries_.at(entry).file), given);
+  };
+  std::vector<Candidate> candidates;
+  bool is_all_said = unnamed_.empty();
+  for (const auto& value : model.graph->values()) {
+    const auto entry = matches_.find(value->name);
+    if (entry == matches_.end()) continue;
+    const Type& type = inference.type_of(*value);
+    const StorageLayout form = mapping_.form_of(value->name, type);
+    std::ignore = read(value->name, type);  // It throws for a form that cannot be.
+    is_all_said &= leaves_nothing_open(form, type);
+    candidates.push_back({entry->second, saved(entry->second, form), value.get()});
+  }
+  for (const std::string& entry : unnamed_) {
+    try {
+      candidates.push_back({entry, saved(entry, mapping_.defaults)});
+    } catch (const Error&) {
+      continue;  // A folder may hold other files of those endings.
+    }
+  }
+  return is_all_said ? std::vector<Candidate>() : candidates;
+}
+
+void Dump::adopt(const Model& model, const std::vector<Candidate>& candidates, const Matches& matches) {
+  std::map<std::string, int64_t> forms;
+  int64_t renamed = 0;
+  int64_t changed = 0;
+  for (const auto& value : model.graph->values()) {
+    const auto found = matches.found.find(value.get());
+    if (found == matches.found.end()) continue;
+    const auto& [index, reading, type] = found->second;
+    const Candidate& candidate = candidates[index];
+    const StorageLayout given = mapping_.form_of(value->name, type);
+    StorageLayout form = reading.form;
+    if (form.dtype == type.dtype && given.dtype == DType::kUndefined) form.dtype = DType::kUndefined;
+    const Path& file = entries_.at(candidate.name).file;
+    const bool shows_type =
+        given.dtype != DType::kUndefined || (!io::is_raw_file(file) && form.dtype != DType::kBfloat16);
+    const bool is_as_given = form.layout == given.layout && form.shape == given.shape &&
+                             form.align_channels == given.align_channels && !reading.has_fitted_scale &&
+                             (form.dtype == DType::kUndefined || shows_type);
+    if (candidate.value != nullptr && is_as_given) continue;
+    form.file = candidate.value != nullptr ? given.file : file.empty() ? candidate.name : file.filename().string();
+    mapping_.tensors[value->name] = form;
+    matches_[value->name] = candidate.name;
+    std::erase(unnamed_, candidate.name);
+    has_fitted_scales_ |= reading.has_fitted_scale;
+    renamed += candidate.value == nullptr ? 1 : 0;
+    changed += 1;
+    form.shape =
+        form.shape && count_of(*form.shape) > count_of(type.dims().value_or(Dims())) ? form.shape : std::nullopt;
+    const std::string words = in_words(form, type.dtype) + (reading.has_fitted_scale ? " with an estimated scale" : "");
+    if (!words.empty()) ++forms[words];
+  }
+  if (changed == 0) return;
+  matched_ = {.rule = Rule::kDumpMatched,
+              .severity = Severity::kNote,
+              .message = renamed > 0 ? text("{} of the dump were matched by their values", counted(renamed, "tensor"))
+                                     : text("the form of {} of the dump was found by their values",
+                                            counted(changed, "tensor"))};
+  std::vector<std::string> lines;
+  for (const auto& [words, count] : forms) lines.push_back(text("{}: {}", counted(count, "tensor"), words));
+  add_lines(lines, *matched_);
+}
+
+void Dump::match(const Model& model, const TensorMap& feeds) {
+  match_names(model);
+  const std::vector<Candidate> candidates = candidates_for(model, feeds);
+  const Matches matches = candidates.empty() ? Matches() : match_by_values(model, feeds, candidates);
+  adopt(model, candidates, matches);
+  if (matches_.empty()) {
+    throw Error(Cause::kBadInput,
+                text("{} holds none of the model's tensors, by name or by value: it has {}", path_.string(),
+                     unnamed_.empty() ? "no .npy, .pb, .bin or .raw file" : abridge(unnamed_, 3)),
+                text("check that the inputs are those of the dump; or {}", kHowToMap));
+  }
+  if (!unnamed_.empty()) {
+    unused_ = {.rule = Rule::kDumpUnused,
+               .severity = matches.doubts.empty() ? Severity::kNote : Severity::kWarning,
+               .message = text("the dump has {} that could not be matched: {}", counted(std::ssize(unnamed_), "tensor"),
+                               abridge(unnamed_)),
+               .help = std::string(kHowToMap)};
+    std::vector<std::string> lines;
+    for (const auto& [index, doubt] : matches.doubts) lines.push_back(text("\"{}\" {}", candidates[index].name, doubt));
+    add_lines(lines, *unused_);
+  }
+
+  const interp::Inference inference(model, interp::types_of(feeds));
+  for (const auto& value : model.graph->values()) {
+    const Type& type = inference.type_of(*value);
+    if (has_declared_precision_ || value->producer() == nullptr || type.dtype != DType::kFloat32 ||
+        !matches_.contains(value->name))
+      continue;
+    DType stored = mapping_.form_of(value->name, type).dtype;
+    if (stored == DType::kUndefined) stored = read_stored(value->name, type.dtype).dtype();
+    if (stored == DType::kBfloat16 || (stored == DType::kFloat16 && info_.profile.storage == Profile().storage))
+      info_.profile = profile_named(name_of(stored));
+  }
+}
+
+bool Dump::may_be_quantized(const std::string& name) const {
+  if (!matches_.contains(name)) return false;
+  const StorageLayout form = mapping_.form_of(name, Type::tensor(DType::kFloat32, {}));
+  const Tensor stored = read_stored(name, form.dtype != DType::kUndefined ? form.dtype : DType::kFloat32);
+  return is_float(stored.dtype()) ? numerics::step_of(stored).has_value() : !form.scale.empty();
+}
+
+}  // namespace assay::engines
