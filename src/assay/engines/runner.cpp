@@ -63,7 +63,7 @@ RunResult Runner::run(const Model& model, const TensorMap& feeds, const Request&
     keep(key, {loaded, bytes_held_by(model, outputs)}, request.stays_loaded);
     return outputs;
   } catch (const EngineFailure& failure) {
-    return std::unexpected(failed(loaded->engine, {failure, model, feeds}));
+    return std::unexpected(failed(loaded->engine, {failure, model, feeds}, request.is_tentative));
   }
 }
 
@@ -136,11 +136,11 @@ void Runner::keep(const std::string& key, Kept kept, bool is_beyond_budget) {
     session_bytes_ += kept.bytes;
 }
 
-FailedRun Runner::failed(const std::shared_ptr<Engine>& engine, FailedRun run) {
+FailedRun Runner::failed(const std::shared_ptr<Engine>& engine, FailedRun run, bool is_tentative) {
   const std::scoped_lock lock(mutex_);
   if (run.is_fatal() && engine == engine_ && !ended_by_) {
     ended_by_ = run;
-    if (!first_fatal_) first_fatal_ = run;
+    if (!first_fatal_ && !is_tentative) first_fatal_ = run;
     sessions_.clear();
     session_bytes_ = 0;
   }

@@ -49,6 +49,7 @@ class Runner {
     std::vector<std::string> inner;  // the tensors to show, of an engine that shows them in place
     bool is_aside = false;           // in the second worker, if the engine can have one
     bool is_tapped = false;          // Each tensor of the model is an output.
+    bool is_tentative = false;       // A crash on it is not kept for take_fatal_failure().
     bool stays_loaded = false;       // beyond the budget, until it is run without this
   };
 
@@ -107,7 +108,7 @@ class Runner {
   std::shared_ptr<Engine> running_engine();
   std::shared_ptr<Loaded> take_kept(const std::string& key);
   void keep(const std::string& key, Kept kept, bool is_beyond_budget);
-  FailedRun failed(const std::shared_ptr<Engine>& engine, FailedRun run);
+  FailedRun failed(const std::shared_ptr<Engine>& engine, FailedRun run, bool is_tentative = false);
 
   Opener open_;
   Budgets budgets_;

@@ -1,6 +1,7 @@
 #include "assay/engines/worker_engine.h"
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <ranges>
 #include <set>
@@ -281,6 +282,8 @@ class WorkerEngine : public Engine {
     Host host = worker_->host();
     host.variables.emplace_back(
         "GLIBC_TUNABLES=glibc.malloc.hugetlb=1:glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold=0x40000000");
+    // Its threads would spin on the cores that the first worker and the reference need.
+    host.variables.append_range(std::array{"OMP_WAIT_POLICY=passive", "OPENBLAS_NUM_THREADS=1"});
     auto started = std::make_unique<WorkerProcess>(std::move(host), worker_->limits());
     started->ask(hello_, "starting");
     second_ = std::move(started);

@@ -1,6 +1,7 @@
 """ncnn, and its converter pnnx."""
 
 import importlib.util
+import os
 import re
 import signal
 import subprocess
@@ -59,7 +60,10 @@ def convert(model: bytes, ports: Ports, options: Options, scratch: Path) -> list
         raise ConverterError(f"it takes no input of {min(lacking)}")
     command = [str(pnnx_program()), "model.onnx", f"fp16={int(options['weights'] == 'fp16')}"]
     command.append(f"optlevel={options['level']}")
-    done = subprocess.run(command, cwd=scratch, capture_output=True, text=True, errors="replace", check=False)
+    variables = os.environ | {"OMP_NUM_THREADS": "1"}
+    done = subprocess.run(
+        command, cwd=scratch, env=variables, capture_output=True, text=True, errors="replace", check=False
+    )
     if done.returncode < 0:
         raise ConverterError(str(signal.strsignal(-done.returncode)), has_crashed=True)
     if done.returncode != 0 or not (scratch / "model.ncnn.param").exists():

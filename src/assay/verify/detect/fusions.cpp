@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <ranges>
+#include <utility>
 
 #include "assay/io/encode.h"
 #include "assay/ir/cut_out.h"
@@ -14,8 +15,10 @@ namespace {
 // A tap that so many windows later still need is copied, so that it does not keep its neighbours' memory alive.
 constexpr size_t kFewWindows = 4;
 
-// The engine works on so many windows while the tapped run goes on.
-constexpr size_t kWindowsAhead = 2;
+// The engine works on so many batches of windows while the tapped run goes on. A batch is one window, except where each
+// load starts a converter.
+constexpr size_t kBatchesAhead = 2;
+constexpr size_t kLargestBatch = 8;
 
 // An engine computes twins once, so it names only one of them among the nodes that it leaves to the CPU.
 void add_twins(const Graph& graph, std::set<std::string>& labels) {
@@ -46,6 +49,7 @@ FusionJudge::FusionJudge(const VerifyContext& context, Evidence& evidence, const
       on_cpu_(deployed_on_cpu),
       search_(context, evidence, feeds) {
   if (context.engine().rewrites) windows_ = plan_windows(context.model);
+  if (context.engine().converts) batch_size_ = std::clamp<size_t>((windows_.size() + 1) / 2, 1, kLargestBatch);
   if (!on_cpu_.empty()) add_twins(*context.model.graph, on_cpu_);
   for (const Node* node : nodes_without_data(*context.model.graph)) on_cpu_.insert(node->label);
   for (size_t i = 0; i < windows_.size(); ++i) {
@@ -67,12 +71,13 @@ Tensor FusionJudge::kept(const Value& value) const {
 
 void FusionJudge::pass(const Node& node) {
   while (next_ < windows_.size() && windows_[next_].back() == &node) {
-    for (; started_.size() >= kWindowsAhead; started_.pop_front()) settle(started_.front());
+    for (; started_.size() >= kBatchesAhead * batch_size_; started_.pop_front()) settle(started_.front());
     start(next_++);
   }
 }
 
 void FusionJudge::finish() {
+  launch_batch();
   for (; !started_.empty(); started_.pop_front()) settle(started_.front());
   search_.finish();
   for (const auto& [label, node] : awaited_) {
@@ -100,22 +105,32 @@ void FusionJudge::start(size_t window) {
   next.part = GroupTester(context_, next.taps, true).part_of(next.group);
   if (std::optional<Model> model = next.part ? engine_version(context_, *next.part) : std::nullopt;
       model && next.part) {
-    // An emulator or a converter compiles each window on one core, so both workers take turns.
-    const bool takes_turns = context_.engine().is_emulated || context_.engine().converts;
-    const bool is_aside = context_.setup.runs_parts_aside && (!takes_turns || window % 2 == 0);
-    next.result =
-        std::async(std::launch::async, [this, is_aside, loaded = *std::move(model), inputs = next.part->inputs] {
-          return context_.runner.run(loaded, inputs, {.is_aside = is_aside});
-        });
+    next.place = waiting_.size();
+    waiting_.push_back({*std::move(model), next.part->inputs});
   }
   started_.push_back(std::move(next));
+  if (waiting_.size() == batch_size_) launch_batch();
+}
+
+void FusionJudge::launch_batch() {
+  if (waiting_.empty()) return;
+  // An emulator or a converter compiles on one core, so both workers take turns.
+  const bool takes_turns = context_.engine().is_emulated || context_.engine().converts;
+  const bool is_aside = context_.setup.runs_parts_aside && (!takes_turns || batches_++ % 2 == 1);
+  const std::shared_future batch = std::async(std::launch::async, [this, is_aside, jobs = std::exchange(waiting_, {})] {
+    return engines::run_side_by_side(context_.runner, jobs, {.is_aside = is_aside});
+  });
+  for (Started& each : started_) {
+    if (each.place && !each.batch.valid()) each.batch = batch;
+  }
 }
 
 void FusionJudge::settle(Started& window) {
   const Group group = search_.unsettled_in(window.group);
   const GroupTester tester(context_, window.taps, !search_.has_suspect_in(group));
+  if (window.place && !window.batch.valid()) launch_batch();
   const engines::RunOutputs outputs =
-      window.result.valid() ? window.result.get().value_or(engines::RunOutputs()) : engines::RunOutputs();
+      window.place ? window.batch.get().at(*window.place).value_or(engines::RunOutputs()) : engines::RunOutputs();
   if (!window.part || group != window.group) return judge_rest(tester, group, tester.test(group));
   Outcome outcome = search_.judge(tester, *window.part, outputs.tensors);
   outcome.nodes_on_cpu = outputs.nodes_on_cpu;

@@ -4,6 +4,7 @@
 #include <future>
 #include <unordered_map>
 
+#include "assay/engines/side_by_side.h"
 #include "assay/verify/localize/fusion_search.h"
 
 namespace assay::verify {
@@ -42,10 +43,12 @@ class FusionJudge {
     Group group;
     TensorMap taps;
     std::optional<Part> part;
-    std::future<engines::RunResult> result;
+    std::optional<size_t> place;  // in its batch
+    std::shared_future<std::vector<engines::RunResult>> batch;
   };
 
   void start(size_t window);
+  void launch_batch();
   void settle(Started& window);
   void judge_rest(const GroupTester& tester, Group group, Outcome outcome);
 
@@ -61,6 +64,9 @@ class FusionJudge {
   std::unordered_map<const Value*, size_t> last_window_;
   std::unordered_map<const Value*, Tensor> taps_;
   std::deque<Started> started_;
+  size_t batch_size_ = 1;
+  std::vector<engines::Job> waiting_;  // for the batch to fill
+  size_t batches_ = 0;
 };
 
 }  // namespace assay::verify
