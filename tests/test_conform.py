@@ -9,7 +9,7 @@ from pathlib import Path
 import onnx
 import pytest
 
-from support import CHIP, CLASSES, WITH_ORT, assay, report
+from support import CHIP, CLASSES, DIGITS, WITH_ORT, assay, normal, report, save_model
 
 # Each fault of the example chip, with the operators and the type in which it shows.
 FAULTS = {
@@ -112,7 +112,7 @@ def test_a_crash_a_hang_and_printing_cost_one_case_each():
     done = conform(f"{CLASSES}:Moody,moods=on", "--type", "float32", "--rounds", 13, "--run-timeout", 2, status=1)
     assert [finding["rule"] for finding in done["findings"]] == ["engine-crash", "engine-hang"]
     counts = {cell["op"]: (cell["cases"]["right"], cell["cases"]["crashed"]) for cell in done["cells"]}
-    assert (counts["Add"], counts["Mul"], counts["Sub"]) == ((13, 0), (12, 1), (12, 1))
+    assert (counts["Add"], counts["Mul"], counts["Sub"]) == ((17, 0), (16, 1), (16, 1))
 
 
 def test_a_crash_that_an_earlier_case_caused_is_not_laid_on_the_next():
@@ -180,3 +180,27 @@ def test_a_bad_call_is_explained(arguments, words):
 def test_a_missing_engine_leaves_it_unfinished():
     done = json.loads(assay("conform", "--engine", "tensorrt", "--json", status=3).stdout)
     assert (done["verdict"], done["findings"][0]["rule"]) == ("incomplete", "engine-missing")
+
+
+@pytest.mark.parametrize(("fault", "count"), [("", 0), ("channels", 1), ("columns", 1), ("channels+columns", 2)])
+def test_each_fault_at_the_edge_of_a_tile_is_listed_once(fault, count):
+    flags = "--type", "float32", "--rounds", 400
+    assert len(conform(f"{CLASSES}:Tiled,fault={fault}", *flags, status=min(count, 1))["findings"]) == count
+
+
+def test_the_cases_may_be_a_models_own_nodes():
+    graph = "g (float[N, 72, 4, 4] x) => (y) { [wide] a = Conv(x, v)  b = Relu(a)  [narrow] y = Conv(b, w) }"
+    flags = "--like", save_model(graph, v=normal(8, 72, 1, 1), w=normal(8, 8, 3, 3)), "--shape", "N=3", "--rounds", 1
+    assert cells(conform("ort", *flags), "right") == {
+        "Conv float32",
+        "Relu float32",
+        "Conv+Relu float32",
+        "Relu+Conv float32",
+    }
+    (finding,) = conform(f"{CLASSES}:Tiled,fault=channels", *flags, status=1)["findings"]
+    assert (finding["nodes"], "[3,72,4,4]" in finding["details"][0]) == (["wide"], True)
+    assert "--like" in assay("conform", "--shape", "N=3", status=2).stderr
+
+
+def test_a_runtime_is_told_the_type_and_the_shape_of_each_tap():
+    assert report("verify", DIGITS, "--engine", f"{CLASSES}:Strict,profile=fp32")["runs"][0]["nodes_judged"] == 11

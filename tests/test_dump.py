@@ -1,9 +1,11 @@
 """The engine `dump`, mapping files, and golden vectors."""
 
+import re
 from pathlib import Path
 
 import numpy as np
 import pytest
+import tomllib
 
 from support import DIGITS, assay, normal, outputs, report, rules, save_model, verify
 
@@ -121,26 +123,35 @@ def test_golden_vectors_are_written_as_the_mapping_says(tensors):
 
 
 @pytest.mark.parametrize("ending", [".npy", ".bin"])
-@pytest.mark.parametrize(("padding", "words"), [(0, "channels-last"), (16, "padded to")])
-def test_a_likely_layout_is_suggested_and_works(tensors, ending, padding, words):
+@pytest.mark.parametrize(("padding", "words"), [(0, "channels-last"), (16, "padded to|in the shape")])
+def test_a_layout_is_found_and_its_mapping_works(tensors, ending, padding, words):
     save_folder(
         tensors | {name: last(tensors[name], padding and padding * 2 - tensors[name].shape[1]) for name in IMAGES},
         ending,
     )
-    finding = on_dump(status=3)["findings"][0]
-    assert (finding["rule"], words in finding["details"][0]) == ("dump-layout", True)
-    engine = finding["help"].split("--engine ")[1]
-    assert verify(DIGITS, *INPUTS, "--engine", engine)["findings"] == []
+    (finding,) = on_dump()["findings"]
+    assert finding["rule"] == "dump-matched"
+    assert re.search(words, finding["details"][0])
+    assert verify(DIGITS, *INPUTS, "--engine", finding["help"].split("--engine ")[1])["findings"] == []
 
 
-def test_a_likely_type_and_scale_are_suggested(tensors):
-    tensors["linear"] = np.round(tensors["linear"] / 0.02 + 3).clip(-128, 127).astype(np.int8)
+def test_a_mapping_wins_but_one_that_the_values_contradict_judges_nothing(tensors):
+    save_folder(tensors | {"relu": last(tensors["relu"])}, ".bin")
+    Path("map.toml").write_text("[tensors.relu]\nlayout = 'NCHW'")
+    finding = on_dump(",mapping=map.toml", status=3)["findings"][0]
+    assert (finding["rule"], "channels-last" in finding["details"][0]) == ("dump-layout", True)
+
+
+def test_a_type_and_a_scale_are_found(tensors):
+    tensors["linear"] = np.round(tensors["linear"] / 0.002 + 3).clip(-128, 127).astype(np.int8)
     tensors["gelu"] = tensors["gelu"].astype(np.float16)
     save_folder(tensors, ".bin")
-    first, second = on_dump(status=3)["findings"][0]["details"]
-    assert ("int8, with a scale near 0." in first, first.endswith("zero point 3"), second.endswith("float16")) == (
-        True,
-    ) * 3
+    on_dump()
+    found = tomllib.loads(Path("assay-out/suggested_mapping.toml").read_text())["tensors"]
+    assert found == {
+        "linear": {"dtype": "int8", "scale": pytest.approx(0.002, rel=2e-3), "zero_point": 3},
+        "gelu": {"dtype": "float16"},
+    }
 
 
 @pytest.mark.parametrize(("rounding", "found"), [(np.round, []), (np.floor, ["truncation"])])

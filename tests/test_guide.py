@@ -7,7 +7,7 @@ import subprocess
 from contextlib import suppress
 from pathlib import Path
 
-from support import ASSAY, ROOT, TEST_TOOLS, free_port
+from support import ASSAY, LITERT_ENVIRONMENT, ROOT, TEST_TOOLS, free_port
 
 ENVIRONMENT = {"PATH": f"{ASSAY.parent}:{os.environ['PATH']}:{TEST_TOOLS}"}
 
@@ -15,7 +15,7 @@ ENVIRONMENT = {"PATH": f"{ASSAY.parent}:{os.environ['PATH']}:{TEST_TOOLS}"}
 def steps_of(name):
     page = (ROOT / "docs" / name).read_text()
     steps = re.findall(r"```(sh|python)\n([^`]*)```\n\n```text\n(.*?)```", page, re.S)
-    assert len(steps) == page.count("```sh") + page.count("```python") >= 8
+    assert len(steps) == page.count("```sh") + page.count("```python") >= 6
     return steps
 
 
@@ -44,6 +44,13 @@ def test_the_guides_commands_print_what_it_says():
         assert_in_order(shown, done.stdout)
     assert done.returncode == 1
     assert Path("report.xml").exists()
+
+
+def test_the_guide_to_phones_prints_what_it_says():
+    Path("examples").symlink_to(ROOT / "examples")
+    Path("litert-env").symlink_to(LITERT_ENVIRONMENT)
+    for language, code, shown in steps_of("guides/phone.md"):
+        assert_in_order(shown, run(language, code).stdout)
 
 
 def test_the_tutorial_goes_the_whole_road():

@@ -65,11 +65,14 @@ def documented(page: str) -> Release:
     return Release(heading[1], opsets, 0, operators)
 
 
-def tried(report: dict[str, Any]) -> Release:
-    """From the report of `assay conform --json`."""
-    taken = {cell["op"] for cell in report["cells"] if cell["status"] not in ("unsupported", "not-tried")}
-    operators = {name: ["*"] for name in {*taken, "Constant"} if "+" not in name}
-    return Release(".".join(report["engine"]["version"].split(".")[:2]), [0, 0], 0, operators)
+def tried(reports: list[dict[str, Any]]) -> list[Release]:
+    """From reports of `assay conform --json`. Add one with --like for operators that need constant weights."""
+    taken: dict[str, set[str]] = {}
+    for report in reports:
+        own = taken.setdefault(".".join(report["engine"]["version"].split(".")[:2]), {"Constant"})
+        cells = [cell for cell in report["cells"] if "+" not in cell["op"]]
+        own |= {cell["op"] for cell in cells if any(cell["cases"][each] for each in ("right", "open", "wrong"))}
+    return [Release(version, [0, 0], 0, {name: ["*"] for name in names}) for version, names in taken.items()]
 
 
 def write(name: str, source: str, releases: list[Release]) -> None:
@@ -98,7 +101,7 @@ def main() -> None:
             releases.append(Release(version, releases[-1].opsets, 0, operators))
         write("tensorrt", "docs/operators.md of onnx-tensorrt, and from 11.0 on its release notes", releases)
     elif arguments.engine in CONVERTING:
-        releases = [tried(json.loads(report.read_text())) for report in arguments.pages]
+        releases = tried([json.loads(report.read_text()) for report in arguments.pages])
         write(arguments.engine, "the operators that it took in `assay conform`", releases)
     elif arguments.engine == "ort":
         source = "the CPU kernels that its Python package lists, and the versions that it loads"

@@ -211,3 +211,34 @@ class Unsteady(Runtime):
             return results
 
         return run if has_operators(model, self.on) else lambda feeds: evaluator.run(None, feeds)
+
+
+class Tiled(assay.Kernels):
+    """A plain Conv. Its fault `channels` drops a last tile of under 64, and `columns` drops the 33rd."""
+
+    operators, precision = ["Conv"], "fp32"
+
+    def __init__(self, fault=""):
+        self.faults = fault.split("+")
+
+    def compute(self, node, inputs):
+        x, w, *rest = inputs
+        if x.ndim != 4 or node.attributes.keys() - {"pads"}:
+            return None
+        pads = node.attributes.get("pads", [0] * 4)
+        x = np.pad(x, [(0, 0), (0, 0), pads[::2], pads[1::2]])
+        taken = x.shape[1] // 64 * 64 if "channels" in self.faults and x.shape[1] > 64 else None
+        patches = np.lib.stride_tricks.sliding_window_view(x, w.shape[2:], (2, 3))
+        y = np.einsum("nchwij,mcij->nmhw", patches[:, :taken], w[:, :taken], optimize=True)
+        y[..., 32:33] *= "columns" not in self.faults
+        return [y + (rest[0][:, None, None] if rest else np.float32(0))]
+
+
+class Strict(Evaluator):
+    """Allocates its outputs by what the model says of them."""
+
+    def load(self, model):
+        for output in onnx.load_from_string(model).graph.output:
+            if not output.type.tensor_type.elem_type or not output.type.tensor_type.HasField("shape"):
+                raise ValueError(f"{output.name} has no type")
+        return super().load(model)

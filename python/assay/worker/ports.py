@@ -54,4 +54,4 @@ def as_declared(array: Array, port: Port) -> Array:
     if port.shape is not None and has_sizes_of(array.shape, port.shape):
         array = array.reshape(port.shape)
     typed = narrowed(array, port.dtype)
-    return typed if port.dtype.kind not in "iub" or np.array_equal(typed, array) else array
+    return typed if port.dtype.kind not in "iu" or np.array_equal(typed, array) else array

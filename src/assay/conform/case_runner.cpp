@@ -5,6 +5,7 @@
 #include <ranges>
 
 #include "assay/conform/open.h"
+#include "assay/conform/recipe.h"
 #include "assay/engines/descriptor.h"
 #include "assay/ir/labels.h"
 #include "assay/probe/probe.h"
@@ -20,6 +21,8 @@ namespace {
 using verify::Mismatch;
 
 constexpr int64_t kMostValuesShown = 8;
+constexpr const char* kAnyGraph = "any-graph";
+constexpr int64_t kUsualOpset = 13;
 
 // Wraps the case's whole graph as a Part, the unit that `verify` judges.
 verify::Part as_one_part(const Case& example) {
@@ -120,7 +123,8 @@ EdgeCase Result::edge() const {
 }
 
 bool is_common_cause(const Explanation& explanation) {
-  return explanation.kind == "flushed-subnormals" || explanation.kind == "narrowed-type";
+  return explanation.kind == "flushed-subnormals" || explanation.kind == "narrowed-type" ||
+         explanation.kind == kAnyGraph;
 }
 
 Result judge(const verify::VerifyContext& context, Case example, const std::vector<Tensor>& results) {
@@ -184,7 +188,26 @@ void CaseRunner::isolate(Result& result) {
   excuse_if_open(result);
 }
 
+bool CaseRunner::crashes_on_any(DType type, int64_t opset) {
+  const auto [known, is_new] = crashes_on_any_.try_emplace({type, opset}, false);
+  const Recipe plain{"Transpose", [](Draft& d, const std::string& op) { d.node(op, {d.input(d.data({2, 3}))}); }};
+  if (const std::optional<Case> example = is_new ? make_case(plain, {.type = type, .opset = opset}) : std::nullopt)
+    known->second = examine(*example).crash.rule == Rule::kEngineCrash;
+  return known->second;
+}
+
+std::vector<Explanation> CaseRunner::explain_crash(const Case& example) {
+  if (crashes_on_any(DType::kFloat32, kUsualOpset)) return {};
+  for (const Tensor& input : example.inputs | std::views::values) {
+    if (input.is_array() && crashes_on_any(input.dtype(), kUsualOpset))
+      return {{kAnyGraph, text("it also crashes on a lone Transpose of {}", input.dtype())}};
+  }
+  if (!crashes_on_any(DType::kFloat32, example.plan.opset)) return {};
+  return {{kAnyGraph, "it also crashes on a lone Transpose in so new an opset"}};
+}
+
 std::vector<Explanation> CaseRunner::explain(const Result& result) {
+  if (result.crash.rule == Rule::kEngineCrash && info().converts) return explain_crash(result.example);
   if (result.status != Status::kWrong || !result.mismatch) return {};
   return verify::find_hypotheses(context_of(result.example), *result.mismatch).fits;
 }
@@ -201,6 +224,7 @@ Finding CaseRunner::report(const Result& result, const std::vector<Explanation>&
   Finding finding = result.crash;
   if (result.status == Status::kCrashed) {
     finding.nodes = labels_of(nodes);
+    finding.explanations = before;
     finding.message = text("{} {}: {}", subject, where, finding.message);
   } else {
     verify::Hypotheses hypotheses = verify::find_hypotheses(context, mismatch);

@@ -52,12 +52,16 @@ class CaseRunner {
  private:
   engines::Runner& runner();
   Result run(Case example);
+  bool crashes_on_any(DType type, int64_t opset);
+  // A converter may crash on every model with some type or opset.
+  std::vector<Explanation> explain_crash(const Case& example);
   verify::VerifyContext context_of(const Case& example);
 
   engines::Spec spec_;
   engines::TimeLimits limits_;
   verify::Reproducers reproducers_;
   std::optional<engines::Runner> runner_;
+  std::map<std::pair<DType, int64_t>, bool> crashes_on_any_;
   bool is_fresh_ = true;  // whether the engine has run no case since it was started
 };
 

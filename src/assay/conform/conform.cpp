@@ -116,7 +116,8 @@ class Campaign {
     const Recipe& relu = *std::ranges::find(all_recipes(), "Relu", &Recipe::name);
     for (int64_t opset = io::newest_opset(); opset >= kOldestTried; --opset) {
       const std::optional<Case> example = make_case(relu, {.opset = opset, .choices = std::vector<int64_t>()});
-      if (example && case_runner_.examine(*example).status != Status::kUnsupported) return opset;
+      const Status status = example ? case_runner_.examine(*example).status : Status::kUnsupported;
+      if (status != Status::kUnsupported && status != Status::kCrashed) return opset;
     }
     return io::newest_opset();
   }

@@ -47,6 +47,18 @@ bool follows_from(const Fault& known, const Fault& other, DType type) {
   return known.key == verify::kFlushed && other.edge == EdgeCase::kSubnormal;
 }
 
+// A faulty rewrite of two nodes also shows in each larger group that has them. Where no optimiser can be named, that is
+// all there is to go by.
+bool is_part_of(const Fault& smaller, const Fault& larger) {
+  const auto is_unnamed = [](const Fault& each) {
+    return each.finding.rule == Rule::kWrongRewrite && each.finding.optimizers.empty() &&
+           each.edge == EdgeCase::kOrdinary;
+  };
+  const std::set words(std::from_range, split(larger.key, ' '));
+  return is_unnamed(smaller) && is_unnamed(larger) && smaller.finding.nodes.size() <= larger.finding.nodes.size() &&
+         std::ranges::all_of(split(smaller.key, ' '), [&](const std::string& word) { return words.contains(word); });
+}
+
 void count_in(Report& report, Cell& cell, size_t fault) {
   ++report.faults[fault].cases;
   if (!std::ranges::contains(cell.faults, fault)) cell.faults.push_back(fault);
@@ -95,14 +107,22 @@ void record_failure(Report& report, Cell& cell, const Fault& first,
   fault.finding = finding();
   const bool has_own_cause = std::ranges::any_of(fault.finding.explanations, is_common_cause);
   if (count_if([&](const Fault& known) {
-        return is_same_rewrite(known.finding, fault.finding) ||
+        return is_same_rewrite(known.finding, fault.finding) || is_part_of(known, fault) ||
                (!has_own_cause && follows_from(known, fault, cell.type));
       })) {
     OutputFolder::remove(fault.finding.reproducer, OutputFolder::Kind::kReproducer);
     return;
   }
-  report.faults.push_back(std::move(fault));
-  count_in(report, cell, report.faults.size() - 1);
+  const auto larger = std::ranges::find_if(report.faults, [&](const Fault& known) { return is_part_of(fault, known); });
+  const size_t place = larger - report.faults.begin();
+  if (larger == report.faults.end()) {
+    report.faults.push_back(std::move(fault));
+  } else {
+    OutputFolder::remove(larger->finding.reproducer, OutputFolder::Kind::kReproducer);
+    fault.cases = larger->cases;
+    *larger = std::move(fault);
+  }
+  count_in(report, cell, place);
 }
 
 void record_by_key(Report& report, Cell& cell, const Fault& fault) {

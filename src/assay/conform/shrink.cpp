@@ -13,6 +13,7 @@ namespace {
 
 // Shrinking is limited to this many runs of the engine. A crash or a hang counts as several, since it costs a restart.
 constexpr int kMostRuns = 80;
+constexpr int kMostConversions = 24;
 constexpr int kCostOfCrash = 8;
 
 bool broadcasts_to(const Dims& dims, const Dims& whole) {
@@ -49,7 +50,8 @@ class Shrinker {
 
   template <class Change>
   bool attempt(const Change& change) {
-    if (runs_ >= (best_.example.plan.has_real_sizes ? 2 : 1) * kMostRuns) return false;
+    const int most = case_runner_.info().converts ? kMostConversions : kMostRuns;
+    if (runs_ >= (best_.example.plan.has_real_sizes ? 2 : 1) * most) return false;
     Plan plan = best_.example.plan;
     change(plan);
     std::optional<Case> example = make_case(recipe_, plan);

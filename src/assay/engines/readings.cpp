@@ -136,6 +136,9 @@ void fit_scale(std::span<const float> q, std::span<const double> y, Line line, S
   const auto miss = [&](double x, double v) {
     return std::abs(x - std::clamp(line.slope * v + line.offset, lowest, highest));
   };
+  const Line within =
+      line_through(q, y, [&](double x, double v) { return x > lowest && x < highest && std::isfinite(v); });
+  if (within.slope > 0 && within.left < line.left) line = within;
   constexpr int kRounds = 3;
   constexpr double kWidestMiss = 4;  // times the median
 

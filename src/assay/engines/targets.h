@@ -47,7 +47,8 @@ struct OperatorSupport {
   std::optional<Version> reads_any_opset;
 
   std::vector<std::string> avoided_operators;  // The table has them, but no rewrite may bring them in.
-  bool builds_on_first_run = false;            // So a load alone does not show that it takes a model.
+  bool is_sampled = false;           // The table has the operators of which it took some form, so it may take others.
+  bool builds_on_first_run = false;  // So a load alone does not show that it takes a model.
 };
 
 // A file of calibrated ranges from which an engine quantises a float model by itself.

@@ -325,7 +325,7 @@ class Matcher {
     for (const std::vector<Pair>& options : seen.options) {
       if (options.empty() || options[0].distance() < kPlainDistance) continue;
       std::ranges::copy_if(options, std::back_inserter(guesses), [&](const Pair& each) {
-        return each.position > last && each.position < std::min(position, last + kNodesOfGuess + 1);
+        return each.position > last && each.position <= std::min(position, last + kNodesOfGuess);
       });
     }
     if (guesses.empty()) return false;
@@ -333,23 +333,22 @@ class Matcher {
     Stretch start{.end = last};
     std::ignore = survey(anchors_, start);
 
-    // A guess at the tensor before a Relu explains as much as the right one, so of such guesses the last is taken.
-    std::optional<Pair> best;
-    double least = 1 / kJump;
+    // A guess at the tensor before a Relu explains as much as the right one, so each candidate takes its last place.
+    std::map<size_t, Pair> confirmed;
     for (const Pair& guess : guesses | std::views::take(kMostGuesses)) {
       const std::unordered_set<const Value*> telling = past_weights(*guess.value);
-      for (const Pair& next : clear_pairs(survey_with(guess, {last, guess.position + kNodesAfterGuess, start.frame}))) {
+      const auto is_explained = [&](const Pair& next) {
         const std::vector<Pair>& earlier = seen.options[next.match.candidate];
-        const double share =
-            std::max(next.distance(), kSameButForRounding) / (earlier.empty() ? 1 : earlier[0].distance());
-        const bool is_as_good = best && best->match.candidate == guess.match.candidate && share < kMargin * least;
-        if (telling.contains(next.value) && next.distance() < std::max(kJump * usual, kSameButForRounding) &&
-            (is_as_good ? guess.position > best->position : share < least))
-          std::tie(best, least) = std::pair(guess, std::min(least, share));
-      }
+        return telling.contains(next.value) && next.distance() < std::max(kJump * usual, kSameButForRounding) &&
+               (earlier.empty() || kJump * std::max(next.distance(), kSameButForRounding) < earlier[0].distance());
+      };
+      const Stretch ahead{last, guess.position + kNodesAfterGuess, start.frame};
+      if (std::ranges::none_of(clear_pairs(survey_with(guess, ahead)), is_explained)) continue;
+      Pair& own = confirmed.try_emplace(guess.match.candidate, guess).first->second;
+      if (guess.position > own.position) own = guess;
     }
-    if (best) accept(*best);
-    return best.has_value();
+    if (!confirmed.empty()) accept(std::ranges::min(confirmed | std::views::values, {}, &Pair::position));
+    return !confirmed.empty();
   }
 
   [[nodiscard]] std::string doubt_about(size_t index, const std::vector<Pair>& options, const Survey& seen) const {

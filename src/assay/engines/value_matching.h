@@ -3,7 +3,7 @@
 #include "assay/engines/readings.h"
 #include "assay/ir/graph.h"
 
-// Finds out which of the model's tensors each saved one is, by their values. docs/method.md describes the search.
+// Finds out which of the model's tensors each saved one is, by their values. docs/reference/devices.md has the rules.
 namespace assay::engines {
 
 struct Candidate {

@@ -44,6 +44,18 @@ def hides_its_layout(port: Port) -> bool:
     return len(shape) > 2 and shape[1] != 1 and (-1 in shape or shape == channels_last(shape))
 
 
+def with_plain_inputs(model: Any, ports: Ports) -> list[str]:
+    """The inputs whose shapes would hide their layout. They get names that onnx2tf does not change."""
+    import onnx
+
+    names = {port.name: f"input_{i}_as_it_is" for i, port in enumerate(ports.inputs) if hides_its_layout(port)}
+    for value in model.graph.input:
+        if value.name in names:
+            model.graph.node.insert(0, onnx.helper.make_node("Identity", [names[value.name]], [value.name]))
+            value.name = names[value.name]
+    return list(names.values())
+
+
 def with_flat_outputs(model: Any, ports: Ports, flattens_all: bool) -> None:
     """An output whose shape would hide its layout becomes flat."""
     import onnx
@@ -72,7 +84,7 @@ def convert(model: bytes, ports: Ports, options: Options, scratch: Path) -> list
 
     graph = onnx.load_from_string(model)
     is_own = "is-own" in options
-    kept = [port.name for port in ports.inputs if is_own and hides_its_layout(port)]
+    kept = with_plain_inputs(graph, ports) if is_own else []
     if is_own:
         with_flat_outputs(graph, ports, options.get("outputs") == "flat")
     with contextlib.redirect_stdout(io.StringIO()) as log, contextlib.redirect_stderr(log):
@@ -91,7 +103,12 @@ def convert(model: bytes, ports: Ports, options: Options, scratch: Path) -> list
             raise ConverterError(str(error).strip() or type(error).__name__) from error
     gc.freeze()  # onnx2tf collects garbage in each call, and would go through all its modules again.
     written = Path(own_folder().name, "model_float32.tflite")
-    return [written.rename(scratch / written.name).read_bytes()]
+    content = written.rename(scratch / written.name).read_bytes()
+    root = schema.Model.GetRootAs(content, 0)
+    custom = [(root.OperatorCodes(i).CustomCode() or b"").decode() for i in range(root.OperatorCodesLength())]
+    if left := [name for name in custom if name.startswith("ONNX_")]:
+        raise ConverterError(f"it leaves {', '.join(left)} as a custom operator, which LiteRT lacks")
+    return [content]
 
 
 def options_of(files: list[bytes]) -> list[str]:

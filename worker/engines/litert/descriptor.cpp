@@ -5,6 +5,10 @@
 namespace assay::engines::litert {
 namespace {
 
+constexpr std::string_view kOperators =
+#include "worker/engines/litert/operators.inc"
+    ;
+
 const Register kEngine({
     .name = "litert",
     .title = "LiteRT",
@@ -15,6 +19,7 @@ const Register kEngine({
     .formats = {{.name = "tflite", .target = "litert", .endings = {".tflite"}, .has_fixed_shapes = true}},
     .threading = {.takes_threads = true},
     .tuning = {.knobs = {{"kernels", {"builtin"}}}},
+    .support = OperatorSupport{.table = kOperators, .is_sampled = true, .builds_on_first_run = true},
 });
 
 }  // namespace

@@ -5,6 +5,10 @@
 namespace assay::engines::mnn {
 namespace {
 
+constexpr std::string_view kOperators =
+#include "worker/engines/mnn/operators.inc"
+    ;
+
 const Register kEngine({
     .name = "mnn",
     .title = "MNN",
@@ -15,6 +19,7 @@ const Register kEngine({
     .formats = {{.name = "mnn", .target = "mnn", .endings = {".mnn"}, .has_fixed_shapes = true}},
     .threading = {.takes_threads = true},
     .tuning = {.knobs = {{"winograd", {"small"}}}},
+    .support = OperatorSupport{.table = kOperators, .is_sampled = true, .builds_on_first_run = true},
 });
 
 }  // namespace

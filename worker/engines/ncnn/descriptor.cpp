@@ -5,6 +5,10 @@
 namespace assay::engines::ncnn {
 namespace {
 
+constexpr std::string_view kOperators =
+#include "worker/engines/ncnn/operators.inc"
+    ;
+
 const Register kEngine({
     .name = "ncnn",
     .title = "ncnn",
@@ -16,6 +20,7 @@ const Register kEngine({
         {{.name = "ncnn", .target = "ncnn", .endings = {".param"}, .weights_ending = ".bin", .has_fixed_shapes = true}},
     .threading = {.takes_threads = true},
     .tuning = {.knobs = {{"winograd", {"off"}}}},
+    .support = OperatorSupport{.table = kOperators, .is_sampled = true, .builds_on_first_run = true},
 });
 
 }  // namespace

@@ -15,7 +15,9 @@ constexpr std::string_view kHowToMap =
     R"(say which tensor each is in a mapping file: [tensors."NAME"] and then file = "...")";
 
 bool leaves_nothing_open(const StorageLayout& form, const Type& type) {
-  return form.dtype != DType::kUndefined && (is_float(form.dtype) || !is_float(type.dtype) || !form.scale.empty());
+  const bool has_order = !form.layout.empty() || form.shape.has_value() || (type.shape && type.shape->size() < 2);
+  return has_order && form.dtype != DType::kUndefined &&
+         (is_float(form.dtype) || !is_float(type.dtype) || !form.scale.empty());
 }
 
 void add_lines(const std::vector<std::string>& lines, Finding& finding) {

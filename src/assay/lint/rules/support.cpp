@@ -85,7 +85,7 @@ class Support {
     const std::vector<Table::Release>& releases = target_.table->releases;
     const bool is_sure =
         target_.is_listed() || (target_.index + 1 < releases.size() && lacks(releases[target_.index + 1]));
-    return is_sure ? Severity::kError : Severity::kWarning;
+    return is_sure && !support_.is_sampled ? Severity::kError : Severity::kWarning;
   }
 
   [[nodiscard]] std::string later_release(const std::function<bool(const Table::Release&)>& lacks) const {

@@ -59,7 +59,8 @@ class NodeJudge {
     if (taps_.failure() != nullptr) return result_;
     for (const Value* output : graph_.outputs) {
       const Estimate value = frame_.get(*output);
-      if (value && !untapped_.contains(output) && untrusted_.empty()) result_.outputs[output->name] = value.rounded();
+      if (value && !untapped_.contains(output) && (untrusted_.empty() || result_.has_fault))
+        result_.outputs[output->name] = value.rounded();
     }
     return result_;
   }

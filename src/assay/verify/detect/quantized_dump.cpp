@@ -85,6 +85,13 @@ Tensor with_8_bits(const Tensor& weights, int64_t axis, bool has_one_scale, Rand
   return tensor_of(weights.dtype(), weights.dims(), values);
 }
 
+// The next node may have got the value as it was before it was rounded. A zero is most often one after a Relu.
+Estimate with_finer_values(const Tap& tap, Random& random) {
+  std::vector<double> values = numbers_of(tap.got);
+  for (double& value : values) value += value != 0 ? tap.step * (random.uniform() - 0.5) : 0;
+  return Estimate(tensor_of(tap.got.dtype(), tap.got.dims(), values));
+}
+
 class QuantizedDumpJudge {
  public:
   QuantizedDumpJudge(const VerifyContext& context, Evidence& evidence, const TensorMap& feeds)
@@ -262,7 +269,7 @@ class QuantizedDumpJudge {
               combine(tap.expected.variance, combine(values, tap.expected.values, std::minus{}),
                       [](const Vec& sum, const Vec& error) { return add_square(sum, 1.0 / kSimulations, error); });
         }
-        own = tap.step > 0 ? Estimate(tap.got) : quantized(Estimate(tap.got), random);
+        own = tap.step > 0 ? with_finer_values(tap, random) : quantized(Estimate(tap.got), random);
         // A scale is only as sure as the fit that it came from.
         if (tap.step == 0 || !context_.dump->has_fitted_scales()) return;
         const double doubt = std::clamp(relative_distance(tap.expected.values, tap.got) / 2, kLargestDoubtOfScale / 4,

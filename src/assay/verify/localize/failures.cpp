@@ -122,7 +122,7 @@ class FailureTracer {
     const auto variants = runner_.variants_of({}, *trivial_part(*part.model).model, !is_hang());
     for (const engines::Variant& variant : variants.value_or(std::vector<engines::Variant>())) {
       const bool has_setting = !remedy.setting.option.empty();
-      if (variant.meaning || (variant.optimizer.empty() && has_setting)) continue;
+      if ((variant.meaning && !runner_.info().converts) || (variant.optimizer.empty() && has_setting)) continue;
       if (!runner_.run(*part.model, part.inputs, {.variant = variant})) continue;
       if (!has_setting) remedy.setting = variant;
       if (!variant.optimizer.empty()) remedy.optimizers.push_back(variant.optimizer);
@@ -149,7 +149,7 @@ bool trace_failure(const VerifyContext& context, Evidence& evidence, const engin
     const Progress progress("tracing the engine's failure");
     const engines::TimeLimits limits = is_hang ? shortened(context.setup.limits) : context.setup.limits;
     engines::Runner runner([&] { return context.setup.reopen(limits); }, {.restarts = kRestartsForTracing});
-    const Part trivial = trivial_part(failed.model);
+    const Part trivial = trivial_part(failed.model, context.engine().converts);
     if (runner.run(*trivial.model, trivial.inputs)) {
       const VerifyContext own(failed.model, failed.model, runner,
                               {.spec = context.setup.spec, .explains = context.setup.explains});

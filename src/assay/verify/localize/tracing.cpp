@@ -21,7 +21,7 @@ Group working_nodes(const Graph& graph) {
   return {std::from_range, graph.nodes() | std::views::filter([](const Node* node) { return !node->is("Constant"); })};
 }
 
-Part trivial_part(const Model& model) {
+Part trivial_part(const Model& model, bool is_for_converter) {
   Model trivial{.ir_version = model.ir_version, .opsets = model.opsets};
   if (opset_version(model.opsets, "") == 0) trivial.opsets.push_back({.version = 13});
   Graph& graph = *trivial.graph;
@@ -30,7 +30,7 @@ Part trivial_part(const Model& model) {
   for (auto [ends, name] : {std::pair(&graph.inputs, "x"), {&graph.outputs, "y"}})
     ends->emplace_back(&graph.add_value(name))->type = Type::of(input);
   Node& node = graph.add_node(graph.inputs, graph.outputs);
-  node.op_type = node.label = "Identity";
+  node.op_type = node.label = is_for_converter ? "Relu" : "Identity";
   return {.inputs = {{"x", input}}, .model = std::make_shared<const Model>(std::move(trivial))};
 }
 

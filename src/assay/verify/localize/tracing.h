@@ -13,6 +13,7 @@ std::optional<TensorMap> values_by_reference(const Model& model, const TensorMap
 Group working_nodes(const Graph& graph);
 
 // A part that only copies its input, in the model's opsets. What goes wrong even there is no fault of any node.
-Part trivial_part(const Model& model);
+// A converter would be left with no layer at all, so for one the part has a Relu.
+Part trivial_part(const Model& model, bool is_for_converter = false);
 
 }  // namespace assay::verify

@@ -1,0 +1,148 @@
+"""Dumps whose tensors are known by nothing but their values."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+import tomllib
+
+from support import normal, outputs, rules, save_model, verify
+
+BLOCKS = 4
+BODY = "".join(
+    f"""[conv{i}] c{i} = Conv<pads = [1, 1, 1, 1]>(h{i}, v{i})  r{i} = Relu(c{i})
+        [mix{i}] m{i} = Conv(r{i}, w{i})  s{i} = Add(m{i}, h{i})  h{i + 1} = Relu(s{i}) """
+    for i in range(BLOCKS)
+)
+GRAPH = f"g (float[1, 24, 12, 12] h0) => (float[1, 24, 12, 12] h{BLOCKS}) {{ {BODY} }}"
+SAVED = ["r0", "h1", "r1", "m1", "h2", "r2", "h3", "m3", "h4"]
+
+
+def weights():
+    made = {f"v{i}": normal(24, 24, 3, 3, seed=i, scale=0.1) for i in range(BLOCKS)}
+    return made | {f"w{i}": normal(24, 24, 1, 1, seed=9 + i, scale=0.3) for i in range(BLOCKS)}
+
+
+def rounded(array, step):
+    return (np.rint(array / step) * step).astype(np.float32)
+
+
+def tensors_of(fault=None, graph=GRAPH, in_8_bits=""):
+    """What a chip computes. In 8 bits, each weight and each result is rounded."""
+    np.save("x.npy", normal(1, 24, 12, 12))
+    save_model(GRAPH, **weights())
+    own = weights()
+    if fault:
+        own["v1"] = fault(own["v1"])
+    for name, array in own.items() if in_8_bits else ():
+        own[name] = rounded(array, abs(array).max((1, 2, 3) if in_8_bits == "channel" else None, keepdims=True) / 127)
+    tensors = outputs(save_model(graph, "chip.onnx", **own), "--inputs", "x.npy", "--all-tensors")
+    if not in_8_bits:
+        return tensors
+    for name in sorted(tensors.keys() - {"h0"}):
+        pair = (
+            f"{name}_q = QuantizeLinear({name}_f, {name}_s, zero)  {name} = DequantizeLinear({name}_q, {name}_s, zero)"
+        )
+        before, _, after = graph.partition(f" {name} = ")
+        graph = f"{before} {name}_f = {after.replace(')', f')  {pair}', 1)}"
+        own |= {f"{name}_s": np.float32(1.3 * abs(tensors[name]).max() / 127), "zero": np.int8(0)}
+    return outputs(save_model(graph, "chip.onnx", **own), "--inputs", "x.npy", "--all-tensors", "--engine", "reference")
+
+
+def save_shuffled(arrays, ending=".bin", change=lambda a: a[0].transpose(1, 2, 0)):
+    """Gives the tensor in each file. By default they are channels-last, with no batch axis."""
+    Path("dump").mkdir()
+    names = np.random.default_rng(0).permutation(list(arrays))
+    files = {f"layer_{i:03}{ending}": str(name) for i, name in enumerate(names)}
+    for file, name in files.items():
+        array = np.ascontiguousarray(change(arrays[name]))
+        np.save(f"dump/{file}", array) if ending == ".npy" else array.tofile(f"dump/{file}")
+    return files
+
+
+def on_dump(options="", **keywords):
+    return verify("model.onnx", "--inputs", "x.npy", "--engine", f"dump:path=dump{options}", **keywords)
+
+
+def matched():
+    found = tomllib.loads(Path("assay-out/suggested_mapping.toml").read_text())["tensors"]
+    return {entry["file"]: name for name, entry in found.items()}
+
+
+def errors(run):
+    return [nodes for severity, _, nodes in rules(run) if severity == "error"]
+
+
+FORMS = {
+    "channels-last": lambda a: a[0].transpose(1, 2, 0),
+    "float16": lambda a: a.astype(np.float16),
+    "padded channels": lambda a: np.pad(a[0].transpose(1, 2, 0), [(0, 0), (0, 0), (0, 8)], constant_values=9),
+    "padded rows": lambda a: np.pad(a, [(0, 0), (0, 0), (0, 0), (0, 4)]),
+    "blocks": lambda a: a.reshape(1, 3, 8, 12, 12).transpose(0, 1, 3, 4, 2),
+}
+
+
+@pytest.mark.parametrize("ending", [".bin", ".npy"])
+@pytest.mark.parametrize("form", FORMS)
+def test_each_tensor_is_found_in_each_form(form, ending):
+    tensors = tensors_of()
+    files = save_shuffled({name: tensors[name] for name in SAVED}, ending, FORMS[form])
+    run = on_dump()
+    assert (matched(), run["nodes_judged"]) == (files, 5 * BLOCKS)
+    assert run["engine"]["precision"] == ("float16" if form == "float16" else "float32")
+    assert on_dump(",mapping=assay-out/suggested_mapping.toml")["findings"] == []
+
+
+def test_a_declared_precision_stays_binding():
+    tensors = tensors_of()
+    save_shuffled({name: tensors[name] for name in SAVED}, change=FORMS["float16"])
+    assert errors(on_dump(",precision=fp32", status=1))
+
+
+def with_gain(gain):
+    return lambda w: w * np.where(np.arange(24) == 5, gain, 1).astype(np.float32)[:, None, None, None]
+
+
+FAULTS = {"small": with_gain(1.001), "channel": with_gain(3), "mirrored": lambda w: w[..., ::-1], "wrecked": np.flipud}
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_matching_goes_on_after_a_fault(fault):
+    tensors = tensors_of(FAULTS[fault])
+    files = save_shuffled({name: tensors[name] for name in SAVED})
+    assert errors(on_dump(status=1)) == [["conv1", "r1"]]
+    assert matched() == files
+
+
+def test_a_tensor_that_only_looks_like_one_of_the_models_is_no_fault():
+    tensors = tensors_of()
+    save_shuffled({name: tensors[name] for name in SAVED} | {"own": tensors["m2"] + 0.1 * normal(24, 1, 1)})
+    run = on_dump()
+    (unused,) = (each for each in run["findings"] if each["rule"] == "dump-unused")
+    assert ('from "m2"' in unused["details"][0], unused["severity"], "m2" in matched().values()) == (
+        True,
+        "warning",
+        False,
+    )
+
+
+def test_a_last_tensor_that_is_like_nothing_is_no_pass():
+    tensors = tensors_of()
+    save_shuffled({name: tensors[name] for name in SAVED} | {"h4": normal(1, 24, 12, 12, seed=99)})
+    assert [node["name"] for node in on_dump(status=3)["unjudged_nodes"]] == ["s3", "h4"]
+
+
+@pytest.mark.parametrize("saved_as", ["{}_q", "{}"], ids=["integers", "floats"])
+@pytest.mark.parametrize("scales", ["channel", "tensor"])
+@pytest.mark.parametrize("fault", [None, "channel", "mirrored", "padding"])
+def test_a_fault_is_told_from_the_noise_of_8_bits(fault, scales, saved_as):
+    graph = GRAPH.replace("c1 = Conv<pads = [1, 1, 1, 1]>", "c1 = Conv<pads = [1, 0, 1, 2]>")
+    tensors = tensors_of(FAULTS.get(fault), graph if fault == "padding" else GRAPH, scales)
+    files = save_shuffled({name: tensors[saved_as.format(name)] for name in SAVED})
+    run = on_dump(status=int(bool(fault)))
+    assert ["conv1" in nodes for nodes in errors(run)] == ([True] if fault else [])
+    assert matched().items() <= files.items()
+    (warning,) = (each for each in run["findings"] if each["rule"] == "quantized-dump")
+    if not fault:
+        assert (matched(), warning["details"][0].endswith(scales)) == (files, True)
+        assert errors(on_dump(",mapping=assay-out/suggested_mapping.toml")) == []
