@@ -142,11 +142,11 @@ def test_a_mapping_wins_but_one_that_the_values_contradict_judges_nothing(tensor
     assert (finding["rule"], "channels-last" in finding["details"][0]) == ("dump-layout", True)
 
 
-def test_a_type_and_a_scale_are_found(tensors):
+def test_a_scale_among_floats_is_only_suggested(tensors):
     tensors["linear"] = np.round(tensors["linear"] / 0.002 + 3).clip(-128, 127).astype(np.int8)
     tensors["gelu"] = tensors["gelu"].astype(np.float16)
     save_folder(tensors, ".bin")
-    on_dump()
+    assert "exact scales" in on_dump(status=3)["findings"][0]["help"]
     found = tomllib.loads(Path("assay-out/suggested_mapping.toml").read_text())["tensors"]
     assert found == {
         "linear": {"dtype": "int8", "scale": pytest.approx(0.002, rel=2e-3), "zero_point": 3},

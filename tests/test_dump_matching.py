@@ -126,6 +126,23 @@ def test_a_tensor_that_only_looks_like_one_of_the_models_is_no_fault():
     )
 
 
+def test_an_output_that_alone_is_transposed_is_no_pass():
+    tensors = tensors_of()
+    save_shuffled(
+        {name: tensors[name] for name in SAVED} | {"h4": tensors["h4"].transpose(0, 2, 3, 1)}, change=np.array
+    )
+    assert "dump-layout" in [rule for _, rule, _ in rules(on_dump(status=3))]
+
+
+def test_one_layer_that_a_float_chip_quantises_is_a_fault():
+    tensors = tensors_of()
+    np.savez(
+        "dump.npz",
+        **{name: tensors[name] for name in SAVED} | {"h4": rounded(tensors["h4"], tensors["h4"].max() / 255)},
+    )
+    assert errors(verify("model.onnx", "--inputs", "x.npy", "--engine", "dump:path=dump.npz", status=1))
+
+
 def test_a_last_tensor_that_is_like_nothing_is_no_pass():
     tensors = tensors_of()
     save_shuffled({name: tensors[name] for name in SAVED} | {"h4": normal(1, 24, 12, 12, seed=99)})

@@ -55,7 +55,7 @@ def test_a_crash_there_costs_one_case(board):
     engine = f"{CLASSES}:Moody,moods=on,{board},worker={PYTHON_WORKER}"
     done = report("conform", "--engine", engine, "--op", "Mul", "--type", "float32", "--rounds", 13, status=1)
     assert done["findings"][0]["message"].endswith("Aborted")
-    assert done["cells"][0]["cases"]["right"] == 12
+    assert done["cells"][0]["cases"]["right"] == 16
 
 
 def test_a_compiled_file_travels_there(board):

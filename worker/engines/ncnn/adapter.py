@@ -151,7 +151,9 @@ def load(files: list[bytes], ports: Ports, options: Options, shows_all: bool = F
         extractor = net.create_extractor()
 
         def extract(name: str | None, axis: int) -> Array:
-            status, blob = extractor.extract(name) if name else (-1, None)
+            if name is None:
+                raise RuntimeError("the converted model lacks an output")
+            status, blob = extractor.extract(name)
             if status != 0 or blob.empty():
                 raise RuntimeError(f"a layer failed, with the status {status}")
             return np.array(blob.numpy(batch_index=axis if blob.n > 1 else NO_BATCH))

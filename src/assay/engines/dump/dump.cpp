@@ -64,11 +64,8 @@ class DumpSession : public Session {
   }
 
   [[nodiscard]] std::vector<Finding> findings() const override {
-    std::vector<Finding> notes;
-    for (const auto& note : {dump_.matched(), dump_.unused()}) {
-      if (note) notes.push_back(*note);
-    }
-    return notes;
+    const std::optional<Finding>& unused = dump_.unused();
+    return unused ? std::vector{*unused} : std::vector<Finding>();
   }
 
  private:

@@ -20,6 +20,25 @@ bool leaves_nothing_open(const StorageLayout& form, const Type& type) {
          (is_float(form.dtype) || !is_float(type.dtype) || !form.scale.empty());
 }
 
+// An estimated scale is too rough for error bars of half a step, so it serves only where the noise of 8 bits is
+// allowed.
+bool are_most_in_8_bits(const Matches& matches) {
+  int64_t lead = 0;
+  for (const auto& [value, match] : matches.found) {
+    if (value->producer() != nullptr && is_float(match.type.dtype))
+      lead += bits_of(match.reading.form.dtype) == 8 ? 1 : -1;
+  }
+  return lead >= 0;
+}
+
+// An output that alone has its layout may have been transposed by mistake. No later tensor would show that.
+bool is_lone_layout(const Model& model, const Value& value, const Matches& matches) {
+  const std::string& layout = matches.found.at(&value).reading.form.layout;
+  const auto has_it = [&](const Match& each) { return each.reading.form.layout == layout; };
+  return std::ranges::contains(model.graph->outputs, &value) &&
+         std::ranges::count_if(matches.found | std::views::values, has_it) == 1;
+}
+
 void add_lines(const std::vector<std::string>& lines, Finding& finding) {
   finding.details.append_range(lines | std::views::take(kMostLinesOnMatches));
   if (lines.size() > kMostLinesOnMatches)
@@ -56,6 +75,7 @@ std::vector<Candidate> Dump::candidates_for(const Model& model, const TensorMap&
 }
 
 void Dump::adopt(const Model& model, const std::vector<Candidate>& candidates, const Matches& matches) {
+  const bool takes_scales = !has_declared_precision_ && are_most_in_8_bits(matches);
   std::map<std::string, int64_t> forms;
   int64_t renamed = 0;
   int64_t changed = 0;
@@ -66,24 +86,28 @@ void Dump::adopt(const Model& model, const std::vector<Candidate>& candidates, c
     const Candidate& candidate = candidates[index];
     const StorageLayout given = mapping_.form_of(value->name, type);
     StorageLayout form = reading.form;
+    // What is left out here is suggested to the user when the tensor is judged.
+    const bool is_estimated = reading.has_fitted_scale && takes_scales && bits_of(form.dtype) == 8;
+    if (reading.has_fitted_scale && !is_estimated) form.scale = form.zero_point = {};
+    if (form.layout != given.layout && is_lone_layout(model, *value, matches)) form = {.dtype = form.dtype};
     if (form.dtype == type.dtype && given.dtype == DType::kUndefined) form.dtype = DType::kUndefined;
     const Path& file = entries_.at(candidate.name).file;
     const bool shows_type =
         given.dtype != DType::kUndefined || (!io::is_raw_file(file) && form.dtype != DType::kBfloat16);
     const bool is_as_given = form.layout == given.layout && form.shape == given.shape &&
-                             form.align_channels == given.align_channels && !reading.has_fitted_scale &&
+                             form.align_channels == given.align_channels && !is_estimated &&
                              (form.dtype == DType::kUndefined || shows_type);
     if (candidate.value != nullptr && is_as_given) continue;
     form.file = candidate.value != nullptr ? given.file : file.empty() ? candidate.name : file.filename().string();
     mapping_.tensors[value->name] = form;
     matches_[value->name] = candidate.name;
     std::erase(unnamed_, candidate.name);
-    has_fitted_scales_ |= reading.has_fitted_scale;
+    has_fitted_scales_ |= is_estimated;
     renamed += candidate.value == nullptr ? 1 : 0;
     changed += 1;
     form.shape =
         form.shape && count_of(*form.shape) > count_of(type.dims().value_or(Dims())) ? form.shape : std::nullopt;
-    const std::string words = in_words(form, type.dtype) + (reading.has_fitted_scale ? " with an estimated scale" : "");
+    const std::string words = in_words(form, type.dtype) + (is_estimated ? " with an estimated scale" : "");
     if (!words.empty()) ++forms[words];
   }
   if (changed == 0) return;

@@ -92,10 +92,13 @@ void DumpTaps::offer_mapping(Finding& finding) const {
     std::error_code ignored;
     std::filesystem::create_directories(reproducers_.folder, ignored);
     write_file(file, mapping.to_toml());
+    const bool has_scales =
+        std::ranges::any_of(guesses_, [](const auto& entry) { return !entry.second.scale.empty(); });
     const std::string engine = context_.setup.spec.with_option("mapping=" + file.string());
-    finding.help = guesses_.empty()
-                       ? text("check {}; once you have corrected it, use --engine {}", file.string(), engine)
-                       : "if that is so, use --engine " + engine;
+    finding.help =
+        guesses_.empty()
+            ? text("check {}; once you have corrected it, use --engine {}", file.string(), engine)
+            : text("if that is so, {}use --engine {}", has_scales ? "put in the exact scales and " : "", engine);
   } catch (const Error& error) {
     finding.details.push_back(text("no mapping was written: {}", error.what()));
   }

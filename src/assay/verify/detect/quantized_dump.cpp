@@ -117,7 +117,8 @@ class QuantizedDumpJudge {
       exact += steps.max - steps.min <= kSpreadOfLastRounding ? 1 : 0;
     }
     if (rooms_.empty()) rooms_ = {1, 2};
-    return in_8_bits > 0 && (context_.dump->has_fitted_scales() || 2 * exact < in_8_bits);
+    const auto floats = std::ranges::count_if(taps_, [](const Tap& tap) { return is_float(tap.got.dtype()); });
+    return in_8_bits > 0 && 2 * in_8_bits >= floats && (context_.dump->has_fitted_scales() || 2 * exact < in_8_bits);
   }
 
   TappedRun judge() {

@@ -15,7 +15,7 @@ namespace {
 
 using Mode = ops::RoundingMode::Kind;
 
-// Each departure costs a run or two of the reference, which outputs that are so near are not worth.
+// Each departure costs a run or two of the reference, which in a large model is not worth it for outputs so near.
 constexpr double kLeastDistanceToSimulate = 1e-3;
 
 bool touches_model(const VerifyContext& context, const probe::Departure& departure) {
@@ -101,7 +101,7 @@ void warn_of_departures(const VerifyContext& context, Evidence& evidence, numeri
   for (const std::vector<probe::Departure>& design : probe::by_design(departures)) {
     Finding finding = probe::warning_of(design, context.engine(), context.setup.spec);
     try {
-      if (has_truth && own_distance < kLeastDistanceToSimulate) {
+      if (has_truth && context.setup.runs_parts_aside && own_distance < kLeastDistanceToSimulate) {
         finding.effects = {{.text = text("with all its departures, the engine's outputs are {} from the exact ones",
                                          percent(own_distance))}};
       } else if (has_truth) {
