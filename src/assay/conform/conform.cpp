@@ -226,7 +226,7 @@ class Campaign {
     Cell& cell = report_.cells[index];
     const Row& row = rows_[index];
     // A graph has far more forms than an operator has.
-    uint64_t cases = row.recipe->copy ? row.recipe->forms : row.recipe->is_graph() ? kCasesOfGraph : 1;
+    uint64_t cases = row.recipe->is_graph() && !row.recipe->copy ? kCasesOfGraph : row.recipe->forms;
     const uint64_t more = row.recipe->copy || !takes_real_sizes(cell.type, round) ? 0 : 1;
     for (uint64_t i = 0; i < cases + more && !is_backing_off(cell, round); ++i) {
       if (i == cases && cell.status() < Status::kRight) break;

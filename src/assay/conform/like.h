@@ -7,6 +7,6 @@ namespace assay::conform {
 
 // A recipe for each operator of a model, and for each chain of operators that an engine may fuse. Its cases are the
 // model's own nodes, with their weights and shapes, on other values.
-std::vector<Recipe> recipes_like(const Path& model, const inputs::Options& inputs);
+std::vector<Recipe> recipes_like(const Path& path, const inputs::Options& inputs);
 
 }  // namespace assay::conform

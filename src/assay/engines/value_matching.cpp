@@ -110,9 +110,10 @@ class Matcher {
     const auto plain = std::ranges::find_if(readings, [&](const Reading& each) {
       return each.form.layout.empty() && !each.form.shape && each.form.align_channels == 1;
     });
-    const bool is_likely = readings[0].distance < distance_beyond_chance(count_of(print.dims));
-    const bool is_plain_enough =
-        plain != readings.end() && plain->distance < std::max(kSameButForRounding, kMargin * readings[0].distance);
+    const double chance = distance_beyond_chance(count_of(print.dims));
+    const bool is_likely = readings[0].distance < chance;
+    const bool is_plain_enough = plain != readings.end() && plain->distance < std::clamp(kMargin * readings[0].distance,
+                                                                                         kSameButForRounding, chance);
     if (plain != readings.end() && (is_plain_enough || (!is_likely && plain->distance < kPlainDistance))) return *plain;
     return is_likely ? std::optional(readings[0]) : std::nullopt;
   }

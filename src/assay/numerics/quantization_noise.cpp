@@ -82,9 +82,8 @@ std::optional<Explanation> beyond_noise(const Estimate& expected, const Tensor& 
     if (dims[axis] < 2) continue;
     const int64_t count = got.size() / dims[axis];
     const bool is_line = got.rank() > 3 && axis > 1 && count >= kManyInSlice * kManyInSlice;
-    const double limit = is_line                ? kLargestRatioInLine
-                         : count < kManyInSlice ? kLargestRatioOfFew
-                                                : kLargestRatioInChannel;
+    const double of_others = count < kManyInSlice ? kLargestRatioOfFew : kLargestRatioInChannel;
+    const double limit = is_line ? kLargestRatioInLine : of_others;
     for (const auto [at, energy] :
          std::views::enumerate(energies_along(expected, got, dims[axis], count_of(dims, axis + 1, got.rank())))) {
       const double least = kLeastShareOfVariance * mean * static_cast<double>(count);

@@ -98,7 +98,8 @@ void Dump::adopt(const Model& model, const std::vector<Candidate>& candidates, c
                              form.align_channels == given.align_channels && !is_estimated &&
                              (form.dtype == DType::kUndefined || shows_type);
     if (candidate.value != nullptr && is_as_given) continue;
-    form.file = candidate.value != nullptr ? given.file : file.empty() ? candidate.name : file.filename().string();
+    const std::string own_file = file.empty() ? candidate.name : file.filename().string();
+    form.file = candidate.value != nullptr ? given.file : own_file;
     mapping_.tensors[value->name] = form;
     matches_[value->name] = candidate.name;
     std::erase(unnamed_, candidate.name);

@@ -22,7 +22,7 @@ namespace {
 // The node with its quantisers, fed the integers next to the values. None unless its input has one scale.
 std::optional<Part> part_on_integers(const VerifyContext& context, const Node& dequantizer, const Node& node,
                                      const Tensor& values) {
-  const auto inputs = dequantizer.inputs();
+  const auto& inputs = dequantizer.inputs();
   const Tensor* scale = inputs[1]->constant();
   const Tensor* zero_point = inputs.size() > 2 && inputs[2] != nullptr ? inputs[2]->constant() : nullptr;
   if (scale == nullptr || scale->size() != 1 || zero_point == nullptr || !is_integer(zero_point->dtype()))

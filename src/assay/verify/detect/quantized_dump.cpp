@@ -165,7 +165,7 @@ class QuantizedDumpJudge {
       std::vector<Estimate> outputs(node->outputs().size());
       const auto axis = rounds_weights ? channel_axis_of(*node) : std::nullopt;
       if (const Tensor* weights = axis ? node->inputs()[1]->constant() : nullptr;
-          weights && axis && is_float(weights->dtype()))
+          weights != nullptr && axis && is_float(weights->dtype()))
         frame.set(*node->inputs()[1], Estimate(with_8_bits(*weights, *axis, has_one_scale_, random)));
       try {
         if (std::ranges::all_of(node->dependencies(), [&](const Value* value) { return !!frame.get(*value); }))
