@@ -110,7 +110,8 @@ class Matcher {
     const auto plain = std::ranges::find_if(readings, [&](const Reading& each) {
       return each.form.layout.empty() && !each.form.shape && each.form.align_channels == 1;
     });
-    const double chance = distance_beyond_chance(count_of(print.dims));
+    // Only a few forms compete here, and not all tensors, so a looser fit will do.
+    const double chance = 1.1 * distance_beyond_chance(count_of(print.dims));
     const bool is_likely = readings[0].distance < chance;
     const bool is_plain_enough = plain != readings.end() && plain->distance < std::clamp(kMargin * readings[0].distance,
                                                                                          kSameButForRounding, chance);
