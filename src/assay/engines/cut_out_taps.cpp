@@ -60,7 +60,9 @@ class CutOutTaps : public TapSource {
     if (std::ranges::any_of(nodes, has_subgraphs) || std::ranges::any_of(model.graph->inputs, is_dynamic))
       declared_.emplace(model, interp::Types());
     // Other engines work the types out by themselves, and would refuse a model where they disagree.
-    if (descriptor_of(runner.info().name).packaging.runs_users_code) typed_.emplace(model, interp::types_of(carried_));
+    if (const EngineDescriptor* engine = find_descriptor(runner.info().name);
+        engine != nullptr && engine->packaging.runs_users_code)
+      typed_.emplace(model, interp::types_of(carried_));
     plan();
     start_more();
   }
