@@ -202,5 +202,14 @@ def test_the_cases_may_be_a_models_own_nodes():
     assert "--like" in assay("conform", "--shape", "N=3", status=2).stderr
 
 
+@pytest.mark.parametrize(
+    ("node", "left_out"), [("Conv<strides = [2, 2]>(a, w)", []), ("RandomNormalLike(a)", ["RandomNormalLike"])]
+)
+def test_a_models_node_that_was_not_run_is_no_pass(node, left_out):
+    model = save_model(f"g (float[1, 8, 4, 4] x) => (y) {{ a = Conv(x, w)  y = {node} }}", w=normal(8, 8, 1, 1))
+    done = conform(f"{CLASSES}:Tiled", "--like", model, "--rounds", 1, status=3)
+    assert (done["without_cases"], len(done["findings"])) == (left_out, 1 - len(left_out))
+
+
 def test_a_runtime_is_told_the_type_and_the_shape_of_each_tap():
     assert report("verify", DIGITS, "--engine", f"{CLASSES}:Strict,profile=fp32")["runs"][0]["nodes_judged"] == 11

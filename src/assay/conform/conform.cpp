@@ -53,8 +53,8 @@ std::vector<const Recipe*> recipes_for(const Options& options, const std::vector
   return recipes;
 }
 
-std::vector<Recipe> recipes_of(const Options& options) {
-  if (!options.like.empty()) return recipes_like(options.like, options.inputs);
+std::vector<Recipe> recipes_of(const Options& options, std::set<std::string>& left_out) {
+  if (!options.like.empty()) return recipes_like(options.like, options.inputs, left_out);
   if (!options.inputs.path.empty() || !options.inputs.shapes.empty()) bad_input("--inputs and --shape go with --like");
   return all_recipes();
 }
@@ -99,7 +99,7 @@ class Campaign {
       engine_survived = false;
     }
     if (share_ != nullptr) share_->engine_survived = engine_survived;
-    report_.give_verdict(engine_survived);
+    report_.give_verdict(engine_survived, share_ == nullptr && !options_.like.empty());
     return report_;
   }
 
@@ -141,6 +141,7 @@ class Campaign {
       }
     }
     if (rows_.empty()) bad_input("no operator is left with those types, in that opset and on that engine");
+    if (options_.operators.empty()) report_.without_cases.assign_range(left_out_);
     for (const std::string& name : info.operators.empty() ? io::standard_operators() : info.operators) {
       if (options_.operators.empty() && options_.like.empty() &&
           !std::ranges::contains(all_recipes(), name, &Recipe::name))
@@ -298,7 +299,8 @@ class Campaign {
 
   const Options& options_;
   Share* share_;  // null unless this is one share of a run on Ray
-  const std::vector<Recipe> recipes_ = recipes_of(options_);
+  std::set<std::string> left_out_;
+  const std::vector<Recipe> recipes_ = recipes_of(options_, left_out_);
   Report report_;
   std::vector<Row> rows_;  // one for each cell
   Cell* last_cell_ = nullptr;
@@ -310,7 +312,9 @@ class Campaign {
 
 Report conform(const Options& options) {
   if (options.ray.address.empty() && options.ray.resources.empty()) return Campaign(options, nullptr).run();
-  return conform_on_ray(options, recipes_for(options, recipes_of(options)).size() * types_for(options).size());
+  std::set<std::string> left_out;
+  return conform_on_ray(options,
+                        recipes_for(options, recipes_of(options, left_out)).size() * types_for(options).size());
 }
 
 Share conform_share(const Options& options, size_t index, size_t count) {

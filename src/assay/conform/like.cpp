@@ -99,7 +99,7 @@ Case case_of(const Excerpt& excerpt, const Plan& plan) {
 
 }  // namespace
 
-std::vector<Recipe> recipes_like(const Path& path, const inputs::Options& inputs) {
+std::vector<Recipe> recipes_like(const Path& path, const inputs::Options& inputs, std::set<std::string>& left_out) {
   const Progress progress("reading the model's nodes");
   Model loaded = io::load_model(path);
   std::vector<Finding> notes = put_in_order(loaded);
@@ -111,9 +111,14 @@ std::vector<Recipe> recipes_like(const Path& path, const inputs::Options& inputs
   std::set<std::string> seen;
   std::unordered_set<const Node*> chained;
   for (const Node* node : model.graph->nodes()) {
-    if (without_data.contains(node) || interp::is_random(*node, model) || node->outputs().empty() ||
-        node->outputs()[0] == nullptr)
+    if (without_data.contains(node) && !interp::is_random(*node, model)) continue;
+    const auto first = std::ranges::find_if(node->outputs(), [](const Value* value) { return value != nullptr; });
+    if (first == node->outputs().end()) continue;
+    const DType type = values.at((*first)->name).dtype();
+    if (interp::is_random(*node, model) || !std::ranges::contains(all_types(), type)) {
+      left_out.insert(node->op_type);
       continue;
+    }
     std::vector<Group> groups{{node}};
     if (const Group chain = chain_from(node); chain.size() > 1 && !chained.contains(node)) {
       groups.push_back(chain);
@@ -122,9 +127,8 @@ std::vector<Recipe> recipes_like(const Path& path, const inputs::Options& inputs
     for (const Group& group : groups) {
       if (!seen.insert(key_of(group, values)).second) continue;
       const std::vector<std::string> names(std::from_range, group | std::views::transform(&Node::op_type));
-      const DType type = values.at(node->outputs()[0]->name).dtype();
-      if (std::ranges::contains(all_types(), type))
-        rows[{group.size() > 1, join(names, "+"), type}].push_back(excerpt_of(model, group, values, without_data));
+
+      rows[{group.size() > 1, join(names, "+"), type}].push_back(excerpt_of(model, group, values, without_data));
     }
   }
 

@@ -11,9 +11,21 @@ Status Cell::status() const {
   return static_cast<Status>(last);
 }
 
-void Report::give_verdict(bool engine_survived) {
+void Report::give_verdict(bool engine_survived, bool are_cases_a_models) {
   const bool has_judged = std::ranges::any_of(cells, [](const Cell& cell) { return cell.status() >= Status::kRight; });
   verdict = engine_survived && has_judged && steps >= cells.size() ? Verdict::kOk : Verdict::kIncomplete;
+  if (are_cases_a_models) {
+    Finding refused{.rule = Rule::kModelRefused,
+                    .severity = Severity::kWarning,
+                    .message = "the engine refuses some of the model's nodes"};
+    for (const Cell& cell : cells) {
+      if (cell.count(Status::kUnsupported) > 0)
+        refused.details.push_back(text("{} in {}: {}", cell.op, cell.type, cell.refusal));
+    }
+    if (!refused.details.empty() || !without_cases.empty() || count(Status::kNotTried) > 0)
+      verdict = Verdict::kIncomplete;
+    if (!refused.details.empty()) notes.push_back(std::move(refused));
+  }
   if (!faults.empty() || has_errors(notes)) verdict = Verdict::kWrong;
 }
 

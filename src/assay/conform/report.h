@@ -47,7 +47,8 @@ struct Report {
   double seconds = 0;
   Verdict verdict = Verdict::kIncomplete;
 
-  void give_verdict(bool engine_survived);
+  // A model's own nodes must all run. Of the generated cases an engine may lack some.
+  void give_verdict(bool engine_survived, bool are_cases_a_models);
 
   [[nodiscard]] int64_t count(Status status) const;  // of cells
   [[nodiscard]] int64_t cases() const;

@@ -135,7 +135,7 @@ Report conform_on_ray(const Options& options, size_t most_cells) {
   report.spec_string = options.engine;
   report.seed = options.seed;
   report.seconds = stopwatch.seconds();
-  report.give_verdict(std::ranges::all_of(shares, &Share::engine_survived));
+  report.give_verdict(std::ranges::all_of(shares, &Share::engine_survived), !options.like.empty());
   return report;
 }
 
