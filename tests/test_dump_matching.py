@@ -126,12 +126,64 @@ def test_a_tensor_that_only_looks_like_one_of_the_models_is_no_fault():
     )
 
 
-def test_an_output_that_alone_is_transposed_is_no_pass():
-    tensors = tensors_of()
-    save_shuffled(
-        {name: tensors[name] for name in SAVED} | {"h4": tensors["h4"].transpose(0, 2, 3, 1)}, change=np.array
-    )
+OUTPUT_FORMS = {
+    "transposed": lambda a: a.transpose(0, 2, 3, 1),
+    "reshaped": lambda a: a.reshape(1, 12, 24, 12),
+    "wider": lambda a: np.pad(a, [(0, 0), (0, 0), (0, 0), (0, 1)]),
+}
+
+
+@pytest.mark.parametrize("in_8_bits", ["", "channel"])
+@pytest.mark.parametrize("form", OUTPUT_FORMS)
+def test_an_output_that_alone_has_another_form_is_no_pass(form, in_8_bits):
+    tensors = tensors_of(in_8_bits=in_8_bits)
+    save_shuffled({name: tensors[name] for name in SAVED} | {"h4": OUTPUT_FORMS[form](tensors["h4"])}, ".npy", np.array)
     assert "dump-layout" in [rule for _, rule, _ in rules(on_dump(status=3))]
+
+
+def test_a_tensor_of_the_wrong_shape_in_8_bits_is_a_fault():
+    tensors = tensors_of(in_8_bits="channel")
+    np.savez("dump.npz", **{name: tensors[name] for name in SAVED} | {"m1": tensors["m1"][..., 1:]})
+    assert errors(verify("model.onnx", "--inputs", "x.npy", "--engine", "dump:path=dump.npz", status=1)) == [["mix1"]]
+
+
+def test_one_tensor_in_16_bits_does_not_loosen_the_others():
+    tensors = tensors_of(with_gain(1.0001))
+    save_shuffled({name: tensors[name] for name in SAVED} | {"h4": tensors["h4"].astype(np.float16)})
+    assert ["conv1", "r1"] in errors(on_dump(status=1))
+
+
+def test_no_scale_is_estimated_for_a_model_with_quantisers():
+    graph = """g (float[4, 64] x) => (y) {
+        q = QuantizeLinear(x, s, z)  d = DequantizeLinear(q, s, z)  y = MatMul(d, w) }"""
+    save_model(graph, s=np.float32(0.03), z=np.int8(0), w=normal(64, 64))
+    np.save("x.npy", normal(4, 64))
+    y = outputs("model.onnx", "--inputs", "x.npy")["y"]
+    np.savez("dump.npz", y=np.rint(y / abs(y).max() * 127).astype(np.int8))
+    run = verify("model.onnx", "--inputs", "x.npy", "--engine", "dump:path=dump.npz", status=3)
+    assert "dump-layout" in [rule for _, rule, _ in rules(run)]
+
+
+@pytest.mark.parametrize(
+    ("ending", "unseen"),
+    [
+        ("[last] t = Conv(h4, w0)  y = ArgMax<axis = 1>(t)", "last"),
+        (
+            "y = If(yes) <then_branch = a () => (p) { p = Neg(h4) }, else_branch = b () => (n) { [last] n = Abs(h4) }>",
+            "last",
+        ),
+    ],
+    ids=["decision", "branch"],
+)
+def test_what_8_bits_do_not_show_is_not_judged(ending, unseen):
+    tensors = tensors_of(in_8_bits="channel")
+    tail = f"g (float[1, 24, 12, 12] h4) => (y) {{ {ending} }}"
+    np.save("h4.npy", tensors["h4"])
+    last = outputs(save_model(tail, "tail.onnx", yes=np.array(True), **weights()), "--inputs", "h4.npy")
+    save_model(f"g (float[1, 24, 12, 12] h0) => (y) {{ {BODY} {ending} }}", yes=np.array(True), **weights())
+    np.savez("dump.npz", **{name: tensors[name] for name in SAVED} | last)
+    run = verify("model.onnx", "--inputs", "x.npy", "--engine", "dump:path=dump.npz", status=3)
+    assert unseen in [node["name"].split("/")[-1] for node in run["unjudged_nodes"]]
 
 
 def test_one_layer_that_a_float_chip_quantises_is_a_fault():
@@ -162,4 +214,5 @@ def test_a_fault_is_told_from_the_noise_of_8_bits(fault, scales, saved_as):
     (warning,) = (each for each in run["findings"] if each["rule"] == "quantized-dump")
     if not fault:
         assert (matched(), warning["details"][0].endswith(scales)) == (files, True)
-        assert errors(on_dump(",mapping=assay-out/suggested_mapping.toml")) == []
+        again = on_dump(",mapping=assay-out/suggested_mapping.toml")
+        assert [each["details"][-1] for each in again["findings"]] == [warning["details"][-1]]

@@ -35,6 +35,7 @@ StorageLayout form_in(io::Config& config, bool is_default) {
   if (!is_default) {
     form.file = config.string("file").value_or("");
     form.shape = config.integers("shape");
+    form.is_estimated = config.flag("estimated").value_or(false);
   }
   config.require_all_read();
   if (!is_layout(form.layout)) {
@@ -67,6 +68,7 @@ std::string lines_of(const StorageLayout& form) {
   if (form.dtype != DType::kUndefined) lines += text("dtype = \"{}\"\n", form.dtype);
   add_numbers("scale", form.scale);
   add_numbers("zero_point", form.zero_point);
+  if (form.is_estimated) lines += "estimated = true\n";
   if (form.axis != 1) lines += text("axis = {}\n", form.axis);
   return lines;
 }

@@ -23,10 +23,6 @@ constexpr double kLargestLeftForLine = 0.5;
 // What it costs a float tensor to fit only with another scale or offset.
 constexpr double kCostOfGain = 0.05;
 
-bool is_arranged(const StorageLayout& form) {
-  return !form.layout.empty() || form.shape.has_value() || form.align_channels > 1;
-}
-
 // Of a stored shape that has lost leading axes of one, or gained some.
 std::optional<Dims> with_rank(Dims dims, size_t rank) {
   while (dims.size() > rank && dims[0] == 1) dims.erase(dims.begin());
@@ -211,7 +207,7 @@ const std::vector<SavedTensor::Sampled>& SavedTensor::sampled_as(const Fingerpri
   for (const auto [index, dtype] : std::views::enumerate(types)) {
     const Tensor stored = index == 0 || dtype != types[0] ? as_type(dtype) : Tensor();
     if (!stored) continue;
-    const bool fits_given = is_arranged(given_) && fits_rank(given_.layout, wanted.dims.size());
+    const bool fits_given = given_.is_arranged() && fits_rank(given_.layout, wanted.dims.size());
     for (StorageLayout form : fits_given ? std::vector{given_} : forms_for(stored, wanted.dims)) {
       if (count_of(stored_dims(wanted.dims, form)) != stored.size()) continue;
       std::tie(form.dtype, form.scale, form.zero_point, form.axis) =

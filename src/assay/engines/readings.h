@@ -27,6 +27,9 @@ struct Reading {
   bool has_fitted_scale = false;
 };
 
+// Below this distance a reading is plainly one of that tensor, if perhaps a faulty one.
+inline constexpr double kPlainDistance = 0.45;
+
 // A tensor that a device or an engine has saved.
 class SavedTensor {
  public:

@@ -187,6 +187,12 @@ std::vector<int64_t> stored_places(const Dims& dims, const StorageLayout& form, 
   return indices;
 }
 
+Tensor clipped(const Tensor& values, const QuantGrid& grid) {
+  using kernels::Vec;
+  const Tensor above = kernels::combine(values, grid.low, [](const Vec& y, const Vec& low) { return max(y, low); });
+  return kernels::combine(above, grid.high, [](const Vec& y, const Vec& high) { return min(y, high); });
+}
+
 Dims without_ones(Dims dims) {
   std::erase(dims, 1);
   return dims;

@@ -24,12 +24,21 @@ struct StorageLayout {
   // the model's `axis`.
   std::vector<double> scale, zero_point;
   int64_t axis = 1;
+
+  // Whether assay fitted the scale to the values, so that it has absorbed any gain in the whole tensor.
+  bool is_estimated = false;
+
+  // Whether the elements lie otherwise than in the model.
+  [[nodiscard]] bool is_arranged() const { return !layout.empty() || shape.has_value() || align_channels > 1; }
 };
 
 // The values that stored integers can stand for, at each position of a tensor.
 struct QuantGrid {
   Tensor step, low, high;
 };
+
+// The values, kept within the grid's range.
+Tensor clipped(const Tensor& values, const QuantGrid& grid);
 
 struct Recorded {
   Tensor tensor;

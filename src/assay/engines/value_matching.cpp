@@ -24,9 +24,6 @@ constexpr double kShareOfTwins = 0.02;
 // A distance this many times the usual one is a fault, or a tensor that the model does not have.
 constexpr double kJump = 3;
 
-// A tensor whose name is known stays in the model's order, if that fits to this distance.
-constexpr double kPlainDistance = 0.45;
-
 // Each round is a run of the reference, and each guess a run of a few nodes.
 constexpr int kMostRounds = 32;
 constexpr size_t kMostGuesses = 64;
@@ -81,17 +78,6 @@ class Matcher {
   }
 
  private:
-  [[nodiscard]] std::vector<Estimate> outputs_of(const Node& node, const interp::Frame& frame) const {
-    const auto is_known = [&](const Value* value) { return static_cast<bool>(frame.get(*value)); };
-    try {
-      if (std::ranges::all_of(node.dependencies(), is_known))
-        return interp::evaluate_or_take(node, frame, {model_}, feeds_);
-    } catch (const Error& error) {
-      if (error.cause() == Cause::kUnavailable) throw;
-    }
-    return std::vector<Estimate>(node.outputs().size());
-  }
-
   // Where no form fits, it is taken to be that of the last tensor of that rank which did.
   [[nodiscard]] const Reading& likeliest(const std::vector<Reading>& readings, const Fingerprint& print) const {
     const auto usual = usual_forms_.find(print.dims.size());
@@ -107,9 +93,7 @@ class Matcher {
     const std::vector<Reading> readings = candidate.saved.readings_as(print);
     if (readings.empty()) return std::nullopt;
     if (candidate.value == nullptr) return likeliest(readings, print);
-    const auto plain = std::ranges::find_if(readings, [&](const Reading& each) {
-      return each.form.layout.empty() && !each.form.shape && each.form.align_channels == 1;
-    });
+    const auto plain = std::ranges::find_if(readings, [&](const Reading& each) { return !each.form.is_arranged(); });
     // Only a few forms compete here, and not all tensors, so a looser fit will do.
     const double chance = 1.1 * distance_beyond_chance(count_of(print.dims));
     const bool is_likely = readings[0].distance < chance;
@@ -162,7 +146,7 @@ class Matcher {
     }
     for (size_t at = stretch.begin; at < std::min(stretch.end, model_.graph->nodes().size()); ++at) {
       const Node& node = *model_.graph->nodes()[at];
-      std::vector<Estimate> outputs = outputs_of(node, *stretch.frame);
+      std::vector<Estimate> outputs = interp::evaluate_if_possible(node, *stretch.frame, model_, feeds_);
       for (auto [value, own] : std::views::zip(node.outputs(), outputs)) {
         if (value != nullptr && !is_constant(*value)) see(*value, at + 1, own);
       }
@@ -247,8 +231,8 @@ class Matcher {
         for (const Value* output : use.node->outputs()) {
           if (output == nullptr || !visited.insert(output).second) continue;
           const auto found = distances.find(output);
-          found != distances.end() ? void(largest = std::max(largest.value_or(0), found->second))
-                                   : next.push_back(output);
+          if (found == distances.end()) next.push_back(output);
+          if (found != distances.end()) largest = std::max(largest.value_or(0), found->second);
         }
       }
     }

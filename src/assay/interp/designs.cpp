@@ -145,6 +145,9 @@ std::optional<Profile> as_matrix_product(const Node& node, const Frame& frame, c
     return std::nullopt;
   const Estimate x = frame.get(*node.inputs()[0]);
   if (!x.values.is_array() || x.values.rank() < 3 || count_of(x.dims(), 2, x.values.rank()) != 1) return std::nullopt;
+  const Estimate w =
+      node.inputs().size() > 1 && node.inputs()[1] != nullptr ? frame.get(*node.inputs()[1]) : Estimate();
+  if (!w.values.is_array() || w.values.rank() < 3 || count_of(w.dims(), 2, w.values.rank()) != 1) return std::nullopt;
   const FloatFormat factors = profile.arithmetic_of("Gemm", x.dtype).factors;
   Arithmetic own = profile.arithmetic_of("Conv", x.dtype);
   if (factors.unit_roundoff() <= own.factors.unit_roundoff()) return std::nullopt;

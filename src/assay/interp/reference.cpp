@@ -1,5 +1,7 @@
 #include "assay/interp/reference.h"
 
+#include <algorithm>
+
 #include "assay/base/progress.h"
 #include "assay/interp/evaluate.h"
 #include "assay/ir/cut_out.h"
@@ -23,6 +25,17 @@ std::vector<Estimate> evaluate_or_take(const Node& node, const Frame& frame, con
     outputs[i] = Estimate(drawn);
   }
   return outputs;
+}
+
+std::vector<Estimate> evaluate_if_possible(const Node& node, const Frame& frame, const Model& model,
+                                           const TensorMap& feeds) {
+  const auto is_known = [&](const Value* value) { return static_cast<bool>(frame.get(*value)); };
+  try {
+    if (std::ranges::all_of(node.dependencies(), is_known)) return evaluate_or_take(node, frame, {model}, feeds);
+  } catch (const Error& error) {
+    if (error.cause() == Cause::kUnavailable) throw;
+  }
+  return std::vector<Estimate>(node.outputs().size());
 }
 
 namespace {

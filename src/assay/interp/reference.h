@@ -34,4 +34,9 @@ std::vector<const Value*> draws_in(const Model& model);
 std::vector<Estimate> evaluate_or_take(const Node& node, const Frame& frame, const Setting& setting,
                                        const TensorMap& feeds);
 
+// The same where a run is to go on past what the reference cannot compute. The results of such a node are empty, and so
+// are those of the nodes that read them.
+std::vector<Estimate> evaluate_if_possible(const Node& node, const Frame& frame, const Model& model,
+                                           const TensorMap& feeds);
+
 }  // namespace assay::interp

@@ -17,6 +17,11 @@ constexpr size_t kLongestChainShown = 4;
 bool is_quantize(const Node& node) { return node.op_type == "QuantizeLinear"; }
 bool is_dequantize(const Node& node) { return node.op_type == "DequantizeLinear"; }
 
+bool has_quantizers(const Graph& graph) {
+  return std::ranges::any_of(graph.nodes(),
+                             [](const Node* node) { return is_quantize(*node) || is_dequantize(*node); });
+}
+
 bool is_within_integer_kernel(const Value& value) {
   if (value.producer() == nullptr || value.uses().empty() || std::ranges::contains(value.graph().outputs, &value))
     return false;

@@ -9,6 +9,7 @@ using Group = std::vector<const Node*>;
 
 bool is_quantize(const Node& node);
 bool is_dequantize(const Node& node);
+bool has_quantizers(const Graph& graph);
 
 // Whether the value is a float that an integer kernel never makes: the result of a DequantizeLinear, or one that is
 // only quantised, perhaps after a Relu or a Clip. An output of the graph is not.

@@ -107,9 +107,7 @@ bool passed_vacuously(const VerifyContext& context, const Group& group, const Es
 
 Estimate on_grid(Estimate expected, const engines::QuantGrid& grid, const Profile& profile) {
   if (expected.dims() != grid.step.dims()) return expected;
-  expected.values =
-      combine(combine(expected.values, grid.low, [](const Vec& y, const Vec& low) { return max(y, low); }), grid.high,
-              [](const Vec& y, const Vec& high) { return min(y, high); });
+  expected.values = clipped(expected.values, grid);
   // The last term is for the rounding of the scale, and of the product with it.
   const Tensor slack = combine(grid.step, expected.values, [&](const Vec& step, const Vec& y) {
     return step * ((0.5 + profile.step_slack) / kBar) + abs(y) * Profile().storage.unit_roundoff();

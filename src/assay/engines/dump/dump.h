@@ -5,6 +5,7 @@
 #include "assay/engines/engine.h"
 #include "assay/engines/mapping.h"
 #include "assay/engines/value_matching.h"
+#include "assay/interp/inference.h"
 
 namespace assay::engines {
 
@@ -42,7 +43,7 @@ class Dump : public Engine {
   [[nodiscard]] const Path& path() const { return path_; }
   // The user's, with all that was found.
   [[nodiscard]] const Mapping& mapping() const { return mapping_; }
-  [[nodiscard]] bool has_fitted_scales() const { return has_fitted_scales_; }
+  [[nodiscard]] bool has_fitted_scales() const;
   [[nodiscard]] bool has_declared_precision() const { return has_declared_precision_; }
 
  private:
@@ -53,8 +54,9 @@ class Dump : public Engine {
 
   void list_entries();
   [[nodiscard]] Tensor stored_in(const std::string& entry, DType raw) const;
-  [[nodiscard]] std::vector<Candidate> candidates_for(const Model& model, const TensorMap& feeds) const;
+  [[nodiscard]] std::vector<Candidate> candidates_for(const Model& model, const interp::Inference& inference) const;
   void adopt(const Model& model, const std::vector<Candidate>& candidates, const Matches& matches);
+  void take_precision_of_tensors(const Model& model, const interp::Inference& inference);
   [[nodiscard]] std::string entry_for(const std::string& file, const std::string& name);
 
   Path path_;
@@ -63,8 +65,11 @@ class Dump : public Engine {
   std::map<std::string, std::string> matches_;  // the entry of each of the model's tensors
   std::vector<std::string> unnamed_;            // the entries that match_names() left over
   std::optional<Finding> unused_, matched_;
-  bool has_fitted_scales_ = false;
+
   bool has_declared_precision_ = false;
 };
+
+// Of lines that are each on one tensor, those that a finding has room for.
+std::vector<std::string> first_lines_of(std::vector<std::string> lines);
 
 }  // namespace assay::engines

@@ -3,14 +3,13 @@
 #include <ranges>
 
 #include "assay/engines/dump/dump.h"
-#include "assay/interp/inference.h"
 #include "assay/io/raw_file.h"
+#include "assay/ir/group.h"
 #include "assay/numerics/quantization_noise.h"
 
 namespace assay::engines {
 namespace {
 
-constexpr size_t kMostLinesOnMatches = 4;
 constexpr std::string_view kHowToMap =
     R"(say which tensor each is in a mapping file: [tensors."NAME"] and then file = "...")";
 
@@ -31,25 +30,29 @@ bool are_most_in_8_bits(const Matches& matches) {
   return lead >= 0;
 }
 
-// An output that alone has its layout may have been transposed by mistake. No later tensor would show that.
-bool is_lone_layout(const Model& model, const Value& value, const Matches& matches) {
-  const std::string& layout = matches.found.at(&value).reading.form.layout;
-  const auto has_it = [&](const Match& each) { return each.reading.form.layout == layout; };
-  return std::ranges::contains(model.graph->outputs, &value) &&
-         std::ranges::count_if(matches.found | std::views::values, has_it) == 1;
+// The order of the axes, whether the saved shape hides it, and which axes are padded.
+auto arrangement_of(const Match& match) {
+  const StorageLayout& form = match.reading.form;
+  const Dims dims = match.type.dims().value_or(Dims());
+  std::vector<bool> is_padded;
+  for (const auto [size, least] : std::views::zip(stored_dims(dims, form), stored_dims(dims, {.layout = form.layout})))
+    is_padded.push_back(size > least);
+  if (!std::ranges::contains(is_padded, true)) is_padded.clear();
+  return std::tuple(form.layout, form.shape.has_value() && is_padded.empty(), is_padded);
 }
 
-void add_lines(const std::vector<std::string>& lines, Finding& finding) {
-  finding.details.append_range(lines | std::views::take(kMostLinesOnMatches));
-  if (lines.size() > kMostLinesOnMatches)
-    finding.details.push_back(text("and {} more", lines.size() - kMostLinesOnMatches));
+// An output that alone is arranged as it is may have been transposed or given another shape by mistake. No later tensor
+// would show that.
+bool is_lone_arrangement(const Model& model, const Value& value, const Matches& matches) {
+  const auto own = arrangement_of(matches.found.at(&value));
+  return std::ranges::contains(model.graph->outputs, &value) &&
+         std::ranges::count(matches.found | std::views::values, own, arrangement_of) == 1;
 }
 
 }  // namespace
 
 // None if the mapping says all there is to say.
-std::vector<Candidate> Dump::candidates_for(const Model& model, const TensorMap& feeds) const {
-  const interp::Inference inference(model, interp::types_of(feeds));
+std::vector<Candidate> Dump::candidates_for(const Model& model, const interp::Inference& inference) const {
   const auto saved = [&](const std::string& entry, const StorageLayout& given) {
     return SavedTensor(stored_in(entry, DType::kUint8), io::is_raw_file(entries_.at(entry).file), given);
   };
@@ -75,7 +78,7 @@ std::vector<Candidate> Dump::candidates_for(const Model& model, const TensorMap&
 }
 
 void Dump::adopt(const Model& model, const std::vector<Candidate>& candidates, const Matches& matches) {
-  const bool takes_scales = !has_declared_precision_ && are_most_in_8_bits(matches);
+  const bool takes_scales = !has_declared_precision_ && !has_quantizers(*model.graph) && are_most_in_8_bits(matches);
   std::map<std::string, int64_t> forms;
   int64_t renamed = 0;
   int64_t changed = 0;
@@ -89,21 +92,23 @@ void Dump::adopt(const Model& model, const std::vector<Candidate>& candidates, c
     // What is left out here is suggested to the user when the tensor is judged.
     const bool is_estimated = reading.has_fitted_scale && takes_scales && bits_of(form.dtype) == 8;
     if (reading.has_fitted_scale && !is_estimated) form.scale = form.zero_point = {};
-    if (form.layout != given.layout && is_lone_layout(model, *value, matches)) form = {.dtype = form.dtype};
+    form.is_estimated = is_estimated || given.is_estimated;
+    const auto is_arranged_as_given = [&] {
+      return form.layout == given.layout && form.shape == given.shape && form.align_channels == given.align_channels;
+    };
+    if (!is_arranged_as_given() && is_lone_arrangement(model, *value, matches)) form = {.dtype = form.dtype};
     if (form.dtype == type.dtype && given.dtype == DType::kUndefined) form.dtype = DType::kUndefined;
     const Path& file = entries_.at(candidate.name).file;
     const bool shows_type =
         given.dtype != DType::kUndefined || (!io::is_raw_file(file) && form.dtype != DType::kBfloat16);
-    const bool is_as_given = form.layout == given.layout && form.shape == given.shape &&
-                             form.align_channels == given.align_channels && !is_estimated &&
-                             (form.dtype == DType::kUndefined || shows_type);
+    const bool is_as_given = is_arranged_as_given() && !is_estimated && (form.dtype == DType::kUndefined || shows_type);
     if (candidate.value != nullptr && is_as_given) continue;
     const std::string own_file = file.empty() ? candidate.name : file.filename().string();
     form.file = candidate.value != nullptr ? given.file : own_file;
     mapping_.tensors[value->name] = form;
     matches_[value->name] = candidate.name;
     std::erase(unnamed_, candidate.name);
-    has_fitted_scales_ |= is_estimated;
+
     renamed += candidate.value == nullptr ? 1 : 0;
     changed += 1;
     form.shape =
@@ -119,12 +124,13 @@ void Dump::adopt(const Model& model, const std::vector<Candidate>& candidates, c
                                             counted(changed, "tensor"))};
   std::vector<std::string> lines;
   for (const auto& [words, count] : forms) lines.push_back(text("{}: {}", counted(count, "tensor"), words));
-  add_lines(lines, *matched_);
+  matched_->details = first_lines_of(lines);
 }
 
 void Dump::match(const Model& model, const TensorMap& feeds) {
   match_names(model);
-  const std::vector<Candidate> candidates = candidates_for(model, feeds);
+  const interp::Inference inference(model, interp::types_of(feeds));
+  const std::vector<Candidate> candidates = candidates_for(model, inference);
   const Matches matches = candidates.empty() ? Matches() : match_by_values(model, feeds, candidates);
   adopt(model, candidates, matches);
   if (matches_.empty()) {
@@ -141,20 +147,36 @@ void Dump::match(const Model& model, const TensorMap& feeds) {
                .help = std::string(kHowToMap)};
     std::vector<std::string> lines;
     for (const auto& [index, doubt] : matches.doubts) lines.push_back(text("\"{}\" {}", candidates[index].name, doubt));
-    add_lines(lines, *unused_);
+    unused_->details = first_lines_of(lines);
   }
+  if (!has_declared_precision_) take_precision_of_tensors(model, inference);
+}
 
-  const interp::Inference inference(model, interp::types_of(feeds));
+// A few tensors in 16 bits among many in 32 say nothing of the others. They are judged as those are.
+void Dump::take_precision_of_tensors(const Model& model, const interp::Inference& inference) {
+  std::vector<DType> stored;
   for (const auto& value : model.graph->values()) {
     const Type& type = inference.type_of(*value);
-    if (has_declared_precision_ || value->producer() == nullptr || type.dtype != DType::kFloat32 ||
-        !matches_.contains(value->name))
-      continue;
-    DType stored = mapping_.form_of(value->name, type).dtype;
-    if (stored == DType::kUndefined) stored = read_stored(value->name, type.dtype).dtype();
-    if (stored == DType::kBfloat16 || (stored == DType::kFloat16 && info_.profile.storage == Profile().storage))
-      info_.profile = profile_named(name_of(stored));
+    if (value->producer() == nullptr || type.dtype != DType::kFloat32 || !matches_.contains(value->name)) continue;
+    const DType given = mapping_.form_of(value->name, type).dtype;
+    stored.push_back(given != DType::kUndefined ? given : read_stored(value->name, type.dtype).dtype());
   }
+  for (const DType narrow : {DType::kFloat16, DType::kBfloat16}) {
+    if (!stored.empty() && 2 * std::ranges::count(stored, narrow) >= std::ssize(stored))
+      info_.profile = profile_named(name_of(narrow));
+  }
+}
+
+bool Dump::has_fitted_scales() const {
+  return std::ranges::any_of(mapping_.tensors | std::views::values, &StorageLayout::is_estimated);
+}
+
+std::vector<std::string> first_lines_of(std::vector<std::string> lines) {
+  constexpr size_t kMostLines = 4;
+  if (lines.size() <= kMostLines) return lines;
+  lines[kMostLines] = text("and {} more", lines.size() - kMostLines);
+  lines.resize(kMostLines + 1);
+  return lines;
 }
 
 bool Dump::may_be_quantized(const std::string& name) const {

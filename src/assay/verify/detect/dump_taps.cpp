@@ -15,11 +15,6 @@ namespace {
 using kernels::combine;
 using kernels::Vec;
 
-constexpr size_t kMostLines = 4;
-
-// Below this distance a reading is plainly the right one.
-constexpr double kPlain = 0.45;
-
 }  // namespace
 
 engines::Recorded DumpTaps::take(const Value& value, const Estimate& expected) {
@@ -35,11 +30,11 @@ engines::Recorded DumpTaps::take(const Value& value, const Estimate& expected) {
     const engines::Fingerprint print(expected.dtype, expected.values);
     const engines::SavedTensor as_read(got, false, {.shape = got.dims()});
     const std::vector<engines::Reading> own = has_type ? as_read.readings_as(print) : std::vector<engines::Reading>();
-    if (!own.empty() && own[0].distance < kPlain) return recorded;
+    if (!own.empty() && own[0].distance < engines::kPlainDistance) return recorded;
     const engines::SavedTensor saved(context_.dump->read_stored(value.name, DType::kUint8), is_raw);
     const std::vector<engines::Reading> others = saved.readings_as(print);
-    if (!others.empty() &&
-        others[0].distance < std::min(kPlain, engines::distance_beyond_chance(expected.values.size()))) {
+    if (!others.empty() && others[0].distance < std::min(engines::kPlainDistance,
+                                                         engines::distance_beyond_chance(expected.values.size()))) {
       const std::string words = in_words(others[0].form, expected.dtype);
       lines_.push_back(
           text("\"{}\" seems to be {}", value.name, words.empty() ? "laid out as the model has it" : words));
@@ -115,12 +110,9 @@ void DumpTaps::finish() {
       .rule = Rule::kDumpLayout,
       .severity = Severity::kWarning,
       .message = text("{} of the dump could not be judged in the form given", counted(std::ssize(lines_), "tensor")),
-      .details = lines_,
+      .details = engines::first_lines_of(lines_),
       .help = "say how they are stored in a mapping file, given as dump:path=PATH,mapping=FILE"};
-  if (lines_.size() > kMostLines) {
-    finding.details.resize(kMostLines);
-    finding.details.push_back(text("and {} more", lines_.size() - kMostLines));
-  }
+
   if (!guesses_.empty()) offer_mapping(finding);
   evidence_.add("", std::move(finding));
 }

@@ -121,7 +121,7 @@ class QuantizedDumpJudge {
     return in_8_bits > 0 && 2 * in_8_bits >= floats && (context_.dump->has_fitted_scales() || 2 * exact < in_8_bits);
   }
 
-  TappedRun judge() {
+  TappedRun judge(engines::TapSource& source) {
     const Progress progress("simulating the quantisation");
     const bool is_by_channel = are_weights_rounded_so();
     has_one_scale_ = !is_by_channel;
@@ -137,16 +137,24 @@ class QuantizedDumpJudge {
 
     TappedRun result{.is_proven = false};
     std::unordered_set<const Node*> recorded;
-    for (const Tap& tap : taps_) {
+    const auto record = [&](const Tap& tap, const auto& judge_group) {
       const Group group = nodes_behind(
           std::array{tap.value}, [&](const Value& value) { return &value != tap.value && places_.contains(&value); });
-      const auto [state, reason] = judge(tap, group);
+      const auto [state, reason] = judge_group(group);
       for (const Node* node : group) evidence_.record(*node, state, {reason});
       recorded.insert_range(group);
       result.has_fault |= state == State::kWrong;
       if (context_.is_output(*tap.value)) result.outputs[tap.value->name] = tap.got;
+    };
+    for (const Tap& tap : taps_) record(tap, [&](const Group& group) { return judge(tap, group); });
+    // The source tells a tensor in an unknown form, of which it warns, from one of a wrong shape or type.
+    for (const Tap& tap : misfits_) {
+      const Tensor got = source.take(*tap.value, tap.expected).tensor;
+      if (!got || source.is_guessing()) continue;
+      record(tap, [&](const Group& group) { return blame(tap, group, {.has_wrong_type = true}); });
     }
-    for (const Node* node : graph_.nodes()) {
+    // The nodes within an If or a Loop are among those that no tensor shows.
+    for (const Node* node : with_inner_nodes(graph_.nodes())) {
       if (node->is("Constant")) evidence_.record(*node, State::kRight);
       if (node->is("Constant") || recorded.contains(node)) continue;
       evidence_.record(*node, State::kNotJudged, {"the engine gave no tensor that shows its work clearly"});
@@ -162,17 +170,11 @@ class QuantizedDumpJudge {
     for (const Value* input : random != nullptr ? graph_.required_inputs() : decltype(graph_.required_inputs())())
       frame.set(*input, quantized(frame.get(*input), *random));
     for (const Node* node : graph_.nodes()) {
-      std::vector<Estimate> outputs(node->outputs().size());
       const auto axis = rounds_weights ? channel_axis_of(*node) : std::nullopt;
       if (const Tensor* weights = axis ? node->inputs()[1]->constant() : nullptr;
           weights != nullptr && axis && is_float(weights->dtype()))
         frame.set(*node->inputs()[1], Estimate(with_8_bits(*weights, *axis, has_one_scale_, random)));
-      try {
-        if (std::ranges::all_of(node->dependencies(), [&](const Value* value) { return !!frame.get(*value); }))
-          outputs = interp::evaluate_or_take(*node, frame, {context_.model}, feeds_);
-      } catch (const Error& error) {
-        if (error.cause() == Cause::kUnavailable) throw;
-      }
+      std::vector<Estimate> outputs = interp::evaluate_if_possible(*node, frame, context_.model, feeds_);
       for (auto [value, own] : std::views::zip(node->outputs(), outputs)) {
         if (value == nullptr || !own.values.is_array() || is_constant(*value)) continue;
         if (random != nullptr && !places_.contains(value) && !interp::only_moves(*node, context_.model))
@@ -200,8 +202,9 @@ class QuantizedDumpJudge {
   void take(const Value& value, Estimate& own) {
     const Type type = Type::tensor(own.dtype, shape_of(own.dims()));
     const engines::Recorded recorded = context_.dump->read(value.name, type);
-    if (!recorded.tensor || Type::of(recorded.tensor) != type || !is_numeric(own.dtype) || own.values.size() == 0)
-      return;
+    if (!recorded.tensor) return;
+    if (Type::of(recorded.tensor) != type) return misfits_.push_back({&value, recorded.tensor, own});
+    if (!is_numeric(own.dtype) || own.values.size() == 0) return;
     Tap tap{&value, recorded.tensor, own};
     if (const std::optional<engines::QuantGrid>& grid = recorded.grid) {
       const double step = kernels::root_mean_square(grid->step);
@@ -223,11 +226,6 @@ class QuantizedDumpJudge {
     places_[&value] = taps_.size();
     taps_.push_back(std::move(tap));
     own = Estimate(recorded.tensor);
-  }
-
-  static Tensor clipped(const Tensor& values, const engines::QuantGrid& grid) {
-    return combine(combine(values, grid.low, [](const Vec& y, const Vec& low) { return max(y, low); }), grid.high,
-                   [](const Vec& y, const Vec& high) { return min(y, high); });
   }
 
   // To the nearest integer, with the largest weight at 127, as most quantisers do.
@@ -286,11 +284,20 @@ class QuantizedDumpJudge {
     const double noise = std::sqrt(kernels::mean_of(tap.expected.variance));
     const double size = statistics_of(tap.expected.values).deviation;
     const std::optional<Explanation> fault = numerics::beyond_noise(tap.expected, tap.got);
-    if (!fault && is_float(tap.got.dtype()) && !(numerics::kLargestNoiseRatio * noise < size))
+    const auto gives_floats = [&](const Node* node) {
+      return std::ranges::any_of(node->outputs(), [&](const Value* value) {
+        return value != nullptr && is_float(context_.declared_type(*value).dtype);
+      });
+    };
+    if (!fault && !is_float(tap.got.dtype()) && std::ranges::any_of(group, gives_floats))
+      return {State::kVacuous, "the next tensor of the dump holds only decisions, which a wrong result may not turn"};
+    if (!fault && (is_float(tap.got.dtype()) || noise > 0) && !(numerics::kLargestNoiseRatio * noise < size))
       return {State::kVacuous, "the noise of quantisation is so large here that a wrong result could pass"};
     if (size > 0) shares_.push_back(noise / size);
-    if (!fault) return {State::kRight, ""};
+    return fault ? blame(tap, group, {.pooled = fault}) : std::pair(State::kRight, std::string());
+  }
 
+  std::pair<State, std::string> blame(const Tap& tap, const Group& group, const numerics::Comparison& comparison) {
     TensorMap known = feeds_;
     bool follows_fault = false;
     for (const Node* node : group) {
@@ -300,7 +307,7 @@ class QuantizedDumpJudge {
         follows_fault |= wrecked_.contains(value);
       }
     }
-    if (context_.dump->has_fitted_scales() &&
+    if (context_.dump->has_fitted_scales() && !comparison.has_wrong_type &&
         (follows_fault || numerics::noise_ratio(tap.expected, tap.got) > numerics::kLargestNoiseRatio))
       wrecked_.insert(tap.value);
     if (std::ranges::any_of(group, [&](const Node* node) { return evidence_.standing.nodes.contains(node); }))
@@ -309,8 +316,7 @@ class QuantizedDumpJudge {
     known[tap.value->name] = tap.got;
     const std::optional<Part> part = make_part(context_, group, {tap.value}, known);
     if (!part) return {State::kNotJudged, "neither the engine nor the reference gave its input"};
-    evidence_.add(context_,
-                  WrongResult{WrongResult::Scope::kNodes, {*part, 0, tap.expected, tap.got, {.pooled = fault}}});
+    evidence_.add(context_, WrongResult{WrongResult::Scope::kNodes, {*part, 0, tap.expected, tap.got, comparison}});
     return {State::kWrong, ""};
   }
 
@@ -336,6 +342,7 @@ class QuantizedDumpJudge {
   const Graph& graph_;
   const TensorMap& feeds_;
   std::vector<Tap> taps_;
+  std::vector<Tap> misfits_;                         // saved tensors that lack the shape or the type of the model's
   std::unordered_map<const Value*, size_t> places_;  // among the taps
   std::unordered_map<const Value*, engines::QuantGrid> grids_;
   std::vector<double> rooms_;
@@ -348,15 +355,12 @@ class QuantizedDumpJudge {
 
 std::optional<TappedRun> judge_quantized_dump(const VerifyContext& context, Evidence& evidence, const TensorMap& feeds,
                                               engines::TapSource& taps) {
-  const auto quantizes = [](const Node* node) { return is_quantize(*node) || is_dequantize(*node); };
   const Graph& graph = *context.model.graph;
-  if (context.dump == nullptr || context.dump->has_declared_precision() ||
-      std::ranges::any_of(graph.nodes(), quantizes))
-    return std::nullopt;
+  if (context.dump == nullptr || context.dump->has_declared_precision() || has_quantizers(graph)) return std::nullopt;
   QuantizedDumpJudge judge(context, evidence, feeds);
   if (!judge.is_quantized()) return std::nullopt;
   for (const Value* input : graph.required_inputs()) taps.input(*input, feeds.at(input->name));
-  TappedRun result = judge.judge();
+  TappedRun result = judge.judge(taps);
   taps.finish();
   return result;
 }
