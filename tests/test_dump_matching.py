@@ -114,6 +114,23 @@ def test_matching_goes_on_after_a_fault(fault):
     assert matched() == files
 
 
+@pytest.mark.parametrize("form", ["channels-last", "float16"])
+def test_a_wrecked_tensor_and_its_relu_each_find_their_place(form):
+    tensors = tensors_of(FAULTS["wrecked"])
+    files = save_shuffled({name: tensors[name] for name in [*SAVED, "c1"]}, change=FORMS[form])
+    assert (errors(on_dump(status=1)), matched()) == ([["conv1"]], files)
+
+
+def test_the_scale_of_a_saturating_activation_follows_from_its_ends():
+    save_model("g (float[1, 256] x) => (y) { a = MatMul(x, w)  y = HardSigmoid(a) }", w=normal(256, 256, scale=0.2))
+    np.save("x.npy", normal(1, 256))
+    a = outputs("model.onnx", "--inputs", "x.npy", "--all-tensors")["a"]
+    np.savez("dump.npz", y=np.rint(255 * np.clip(0.5 + 0.2 * (1.05 * a), 0, 1)).astype(np.uint8))
+    verify("model.onnx", "--inputs", "x.npy", "--engine", "dump:path=dump.npz")
+    form = tomllib.loads(Path("assay-out/suggested_mapping.toml").read_text())["tensors"]["y"]
+    assert (form["scale"], form["zero_point"]) == (pytest.approx(1 / 255, 1e-4), 0)
+
+
 def test_a_tensor_that_only_looks_like_one_of_the_models_is_no_fault():
     tensors = tensors_of()
     save_shuffled({name: tensors[name] for name in SAVED} | {"own": tensors["m2"] + 0.1 * normal(24, 1, 1)})

@@ -98,7 +98,7 @@ Line line_through(std::span<const float> x, std::span<const double> y, const aut
     xy += (x[i] - mx) * (y[i] - my);
     yy += (y[i] - my) * (y[i] - my);
   }
-  if (!(xx > 0 && yy > 0)) return {};
+  if (!(n >= kFewestForScale && xx > 0 && yy > 0 && std::isfinite(xx * yy))) return {};
   const double left = xy > 0 ? std::sqrt(std::max(1 - xy * xy / (xx * yy), 0.0)) : 1;
   // Values that follow the line only loosely would make it too flat, so it then only keeps their deviation.
   const double slope = left < kLargestLeftForLine ? xy / yy : std::sqrt(xx / yy);
@@ -123,6 +123,17 @@ double plain_distance(std::span<const float> x, std::span<const double> y) {
   // Equal values have no deviation, and are measured by their size.
   const double size = std::max(squares - sum * sum / n, 1e-6 * squares);
   return size > 0 ? std::sqrt((errors / size * n + odd) / (n + odd)) : INFINITY;
+}
+
+// The commonest integer where the model has that value, if it has it at many places.
+std::optional<double> usual_integer_for(double value, std::span<const float> q, std::span<const double> y) {
+  std::vector<float> found;
+  for (size_t i = 0; i < q.size(); ++i) {
+    if (y[i] == value) found.push_back(q[i]);
+  }
+  if (found.size() <= std::max<size_t>(y.size() / 16, 1)) return std::nullopt;
+  std::ranges::sort(found);
+  return std::ranges::max(found | std::views::chunk_by(std::equal_to()), {}, std::ranges::size).front();
 }
 
 // Clipped integers are left out, and so are the few that a fault has moved far.
@@ -153,25 +164,24 @@ void fit_scale(std::span<const float> q, std::span<const double> y, Line line, S
     if (better.slope > 0) line = better;
   }
 
-  // Where the model has many zeros, as after a Relu, the commonest integer there stands for zero.
-  form.zero_point = {std::round(line.offset) + 0.0};
-  if (std::ranges::count(y, 0) > std::ssize(y) / 16) {
-    std::vector<float> at_zero;
-    for (size_t i = 0; i < q.size(); ++i) {
-      if (y[i] == 0) at_zero.push_back(q[i]);
-    }
-    std::ranges::sort(at_zero);
-    form.zero_point = {
-        std::ranges::max(at_zero | std::views::chunk_by(std::equal_to()), {}, std::ranges::size).front()};
-  }
+  // Where the model has many zeros, as after a Relu, the commonest integer there stands for zero. Where it also has
+  // many at its largest value, as after a HardSigmoid, those two integers give the scale.
+  const std::optional<double> at_zero = usual_integer_for(0, q, y);
+  const double top = std::ranges::max(y);
+  const std::optional<double> at_top = top > 0 && std::isfinite(top) ? usual_integer_for(top, q, y) : std::nullopt;
+  if (at_zero && at_top && *at_top > *at_zero && line.left < kLargestLeftForLine)
+    line.slope = (*at_top - *at_zero) / top;
+  form.zero_point = {at_zero.value_or(std::round(line.offset) + 0.0)};
   form.scale = {parse_number(text("{:.5g}", 1 / line.slope)).value_or(1 / line.slope)};
 }
 
 Reading reading_of(StorageLayout form, std::span<const float> x, const Fingerprint& wanted) {
   const std::span<const double> y = wanted.values;
   if (!is_float(wanted.dtype)) return {std::move(form), plain_distance(x, y)};
-  const Line line = line_through(x, y, [](double a, double b) { return std::isfinite(a) && std::isfinite(b); });
-  const bool has_line = line.slope > 0 && std::ssize(x) >= kFewestForScale;
+  const auto are_finite = [](double a, double b) { return std::isfinite(a) && std::isfinite(b); };
+  const Line line = line_through(x, y, are_finite);
+  const int64_t finite = std::ranges::count(std::views::zip_transform(are_finite, x, y), true);
+  const bool has_line = line.slope > 0 && finite >= std::max(kFewestForScale, std::ssize(x) / 4);
   if (is_float(form.dtype))
     return {std::move(form), std::min(plain_distance(x, y), has_line ? line.left + kCostOfGain : INFINITY)};
   if (!form.scale.empty()) return {std::move(form), line.left};

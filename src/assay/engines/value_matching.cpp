@@ -24,6 +24,9 @@ constexpr double kShareOfTwins = 0.02;
 // A distance this many times the usual one is a fault, or a tensor that the model does not have.
 constexpr double kJump = 3;
 
+// A tensor that is nearer than this does not come from one that is like nothing.
+constexpr double kLeastTraceOfWreck = 0.02;
+
 // Each round is a run of the reference, and each guess a run of a few nodes.
 constexpr int kMostRounds = 32;
 constexpr size_t kMostGuesses = 64;
@@ -69,6 +72,7 @@ class Matcher {
     const Progress progress("matching tensors by their values");
     Survey seen = survey(anchors_);
     for (int round = 0; round < kMostRounds && accept_some(seen); ++round) seen = survey(anchors_);
+    while (fill_in_before_fault(seen)) seen = survey(anchors_);
     Matches matches;
     for (const auto& [value, pair] : seen.anchored) matches.found[value] = pair.match;
     for (const auto [index, options] : std::views::enumerate(seen.options)) {
@@ -281,7 +285,10 @@ class Matcher {
       }
       has_jumped |= !is_same && pair.distance() > kJump * usual;
       // The anchors of this round may yet explain the jump.
-      if (has_jumped && !is_same && (anchors_.size() > before || guess_before(pair.position, seen, usual))) continue;
+      const auto follows_a_wreck = [&] {
+        return pair.distance() > kLeastTraceOfWreck && guess_before(pair.position, seen, usual);
+      };
+      if (has_jumped && !is_same && (anchors_.size() > before || follows_a_wreck())) continue;
       accept(pair);
       usual = std::exchange(has_usual, true) ? std::max(usual, pair.distance()) : pair.distance();
     }
@@ -302,39 +309,87 @@ class Matcher {
     });
   }
 
-  // A tensor that a fault has wrecked is like none. It is known by the next ones, which follow from it.
-  bool guess_before(size_t position, const Survey& seen, double usual) {
+  // The places before `position` at which a candidate that is like no tensor could lie: those near the last anchor
+  // whose values no anchor has confirmed. The nearest fit comes first.
+  [[nodiscard]] std::vector<Pair> guesses_before(size_t position, const Survey& seen) const {
     size_t last = 0;
     for (const Pair& pair : seen.anchored | std::views::values)
       last = std::max(last, pair.position < position ? pair.position : 0);
+    const std::vector anchored(std::from_range, seen.anchored | std::views::keys);
+    const std::set settled(std::from_range, nodes_behind(anchored, [](const Value&) { return false; }));
+    const auto is_possible = [&](const Pair& each) {
+      const auto usual = usual_forms_.find(each.match.type.shape->size());
+      return each.position > 0 && each.position < position && each.position <= last + kNodesOfGuess &&
+             each.position + kNodesOfGuess > last && !settled.contains(each.value->producer()) &&
+             (usual == usual_forms_.end() || usual->second.dtype == each.match.reading.form.dtype);
+    };
     std::vector<Pair> guesses;
     for (const std::vector<Pair>& options : seen.options) {
-      if (options.empty() || options[0].distance() < kPlainDistance) continue;
-      std::ranges::copy_if(options, std::back_inserter(guesses), [&](const Pair& each) {
-        return each.position > last && each.position <= std::min(position, last + kNodesOfGuess);
-      });
+      if (!options.empty() && options[0].distance() >= kPlainDistance)
+        std::ranges::copy_if(options, std::back_inserter(guesses), is_possible);
     }
-    if (guesses.empty()) return false;
     std::ranges::stable_sort(guesses, {}, &Pair::distance);
-    Stretch start{.end = last};
-    std::ignore = survey(anchors_, start);
+    guesses.resize(std::min(guesses.size(), kMostGuesses));
+    return guesses;
+  }
 
-    // A guess at the tensor before a Relu explains as much as the right one, so each candidate takes its last place.
-    std::map<size_t, Pair> confirmed;
-    for (const Pair& guess : guesses | std::views::take(kMostGuesses)) {
+  // A tensor that a fault has wrecked is like none. It is known by the next ones, which follow from it.
+  bool guess_before(size_t position, const Survey& seen, double usual) {
+    std::vector<Pair> guesses = guesses_before(position, seen);
+    if (guesses.empty()) return false;
+    std::ranges::stable_sort(guesses, {}, &Pair::position);
+    Stretch start{.end = guesses[0].position - 1};
+    std::ignore = survey(anchors_, start);
+    const auto is_confirmed = [&](const Pair& guess) {
       const std::unordered_set<const Value*> telling = past_weights(*guess.value);
       const auto is_explained = [&](const Pair& next) {
         const std::vector<Pair>& earlier = seen.options[next.match.candidate];
         return telling.contains(next.value) && next.distance() < std::max(kJump * usual, kSameButForRounding) &&
                (earlier.empty() || kJump * std::max(next.distance(), kSameButForRounding) < earlier[0].distance());
       };
-      const Stretch ahead{last, guess.position + kNodesAfterGuess, start.frame};
-      if (std::ranges::none_of(clear_pairs(survey_with(guess, ahead)), is_explained)) continue;
-      Pair& own = confirmed.try_emplace(guess.match.candidate, guess).first->second;
-      if (guess.position > own.position) own = guess;
+      const Stretch ahead{start.end, guess.position + kNodesAfterGuess, start.frame};
+      return std::ranges::any_of(clear_pairs(survey_with(guess, ahead)), is_explained);
+    };
+    const auto found = std::ranges::find_if(guesses, is_confirmed);
+    if (found == guesses.end()) return false;
+
+    // A guess at the tensor before a Relu explains as much as the right one, so the candidate takes its last place.
+    Pair best = *found;
+    std::vector<Pair> places = seen.options[best.match.candidate];
+    std::ranges::sort(places, {}, &Pair::position);
+    for (const Pair& place : places) {
+      if (place.position > best.position && !anchors_.contains(place.value) &&
+          std::ranges::contains(place.value->producer()->inputs(), best.value) && is_confirmed(place))
+        best = place;
     }
-    if (!confirmed.empty()) accept(std::ranges::min(confirmed | std::views::values, {}, &Pair::position));
-    return !confirmed.empty();
+    accept(best);
+    return true;
+  }
+
+  // A wrecked tensor is also known by a faulty anchor that follows from it, if only through a Relu.
+  bool fill_in_before_fault(const Survey& seen) {
+    for (const Value* fault :
+         model_.graph->values() | std::views::transform([](const auto& each) { return each.get(); })) {
+      const auto found = seen.anchored.find(fault);
+      if (found == seen.anchored.end() || found->second.distance() < kPlainDistance || fault->producer() == nullptr)
+        continue;
+      const Pair& anchor = found->second;
+      for (const std::vector<Pair>& options : seen.options) {
+        const auto is_copy = [&](const Pair& each) {
+          return each.value == fault && each.distance() == anchor.distance();
+        };
+        if (std::ranges::any_of(options, is_copy)) continue;
+        for (const Pair& guess : options) {
+          if (anchors_.contains(guess.value) || !std::ranges::contains(fault->producer()->inputs(), guess.value))
+            continue;
+          const Survey other = survey_with(guess, {.end = anchor.position});
+          if (!other.anchored.contains(fault) || other.anchored.at(fault).distance() > kLeastTraceOfWreck) continue;
+          accept(guess);
+          return true;
+        }
+      }
+    }
+    return false;
   }
 
   [[nodiscard]] std::string doubt_about(size_t index, const std::vector<Pair>& options, const Survey& seen) const {

@@ -8,6 +8,7 @@
 #include "assay/engines/dump/dump.h"
 #include "assay/interp/reference.h"
 #include "assay/ir/cut_out.h"
+#include "assay/ir/downstream.h"
 #include "assay/kernels/whole.h"
 #include "assay/numerics/quantization_noise.h"
 #include "assay/tensor/distance.h"
@@ -26,6 +27,9 @@ constexpr int kSimulations = 6;
 constexpr double kSteps = 255;
 constexpr double kLargestWeight = 127;
 constexpr double kLargestDoubtOfScale = 0.05;
+
+// No scale can be estimated for a tensor that is further off than this.
+constexpr double kDistanceOfWreck = 0.3;
 
 // Weights are known to be rounded in some way if that brings this share of the tensors nearer to the dump's.
 constexpr double kShareOfSameRounding = 0.75;
@@ -299,20 +303,20 @@ class QuantizedDumpJudge {
 
   std::pair<State, std::string> blame(const Tap& tap, const Group& group, const numerics::Comparison& comparison) {
     TensorMap known = feeds_;
-    bool follows_fault = false;
     for (const Node* node : group) {
       for (const Value* value : node->dependencies()) {
         if (const auto place = places_.find(value); place != places_.end())
           known[value->name] = taps_[place->second].got;
-        follows_fault |= wrecked_.contains(value);
       }
     }
+    const bool follows_fault = after_wreck_.contains(tap.value);
     if (context_.dump->has_fitted_scales() && !comparison.has_wrong_type &&
-        (follows_fault || numerics::noise_ratio(tap.expected, tap.got) > numerics::kLargestNoiseRatio))
-      wrecked_.insert(tap.value);
+        (numerics::noise_ratio(tap.expected, tap.got) > numerics::kLargestNoiseRatio ||
+         relative_distance(tap.got, tap.expected.values) > kDistanceOfWreck))
+      after_wreck_.merge(values_after(graph_, [&](const Node& node) { return &node == tap.value->producer(); }));
     if (std::ranges::any_of(group, [&](const Node* node) { return evidence_.standing.nodes.contains(node); }))
       return {State::kWrong, ""};
-    if (follows_fault) return {State::kNotJudged, "it reads a wrong tensor, whose scale could not be estimated"};
+    if (follows_fault) return {State::kNotJudged, "it follows a wrong tensor, whose scale could not be estimated"};
     known[tap.value->name] = tap.got;
     const std::optional<Part> part = make_part(context_, group, {tap.value}, known);
     if (!part) return {State::kNotJudged, "neither the engine nor the reference gave its input"};
@@ -348,7 +352,9 @@ class QuantizedDumpJudge {
   std::vector<double> rooms_;
   bool has_one_scale_ = false;
   std::vector<double> shares_;  // of each tap's deviation, its noise
-  std::unordered_set<const Value*> wrecked_;
+
+  // Each scale is estimated from those before it, so the error in that of a badly wrong tensor is passed on.
+  std::unordered_set<const Value*> after_wreck_;
 };
 
 }  // namespace
