@@ -88,6 +88,7 @@ def test_the_script_shows_the_bug_with_nothing_but_the_engine(case):
     assert (done.returncode, done.stderr) == (1, "")
     assert done.stdout.splitlines()[-1].startswith("wrong: ")
     assert "assay" not in (folder / "reproduce.py").read_text()
+    assert verify(folder / "model.onnx", "--inputs", folder, "--engine", "reference")["findings"] == []
 
 
 def test_the_script_passes_on_a_version_without_the_bug_and_keeps_the_engines_options():

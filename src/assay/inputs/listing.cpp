@@ -170,7 +170,10 @@ class Lister {
       return !is_result_of_run(path) && (is_folder(path) || holds_samples(path) || io::is_raw_file(path));
     });
     const bool has_folders = std::ranges::any_of(entries, is_folder);
+    // The files of a reproducer are for its script.
+    const bool is_reproducer = is_there(folder / "test_data_set_0") && is_there(folder / "reproduce.py");
     for (const Path& path : entries) {
+      if (is_reproducer && !is_folder(path)) continue;
       if (is_folder(path)) {
         is_top ? add_folder(path, false) : pass_over(path);
       } else if ((holds_samples(path) && (takes_results || !is_result_of_run(path)) &&
