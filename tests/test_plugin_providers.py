@@ -253,6 +253,26 @@ def test_a_kernel_that_may_skip_a_quantiser_is_still_held_to_half_a_step_alone()
     assert any("add" in nodes for _, nodes in errors(verify(model, "--engine", f"{QNN},model={wrong}", status=1)))
 
 
+def test_a_kernel_that_is_run_again_for_its_reader_may_round_a_tie_the_other_way():
+    graph = """g (uint8[2, 21, 2304] x, uint8[2, 12, 64, 21] k) => (y) {
+        xd = DequantizeLinear(x, s, z)  a, b, c = Split<axis = 2, num_outputs = 3>(xd)
+        aq = QuantizeLinear(a, s, z)  ad = DequantizeLinear(aq, s, z)  r = Reshape(ad, heads)
+        rq = QuantizeLinear(r, s, z)  rd = DequantizeLinear(rq, s, z)  t = Transpose<perm = [0, 2, 1, 3]>(rd)
+        tq = QuantizeLinear(t, s, z)  td = DequantizeLinear(tq, s, z)
+        eighth = DequantizeLinear(most, gs, none)  m = Mul(td, eighth)
+        mq = QuantizeLinear(m, ms, mz)  md = DequantizeLinear(mq, ms, mz)  kd = DequantizeLinear(k, s, z)
+        [product] p = MatMul(md, kd)  y = QuantizeLinear(p, ys, z) }"""
+    weights = {"z": np.uint8(129), "mz": np.uint8(143), "most": np.uint8(255), "none": np.uint8(0)}
+    weights |= {"s": np.float32(0.10140535), "gs": np.float32(0.125 / 255), "ms": np.float32(0.008909171)}
+    weights["heads"] = np.array([2, 21, 12, 64])
+    shapes = {"x": (2, 21, 2304), "k": (2, 12, 64, 21)}
+    np.savez("x.npz", **{name: (129 + normal(*shape, scale=20)).astype(np.uint8) for name, shape in shapes.items()})
+    flags = save_model(graph, ys=np.float32(0.274), **weights), "--inputs", "x.npz", "--engine"
+    assert errors(verify(*flags, QNN)) == []
+    wrong = save_model(graph, "wrong.onnx", ys=np.float32(0.274 * 1.02), **weights)
+    assert ["product" in nodes for _, nodes in errors(verify(*flags, f"{QNN},model={wrong}", status=1))] == [True]
+
+
 def test_a_pair_of_quantisers_that_does_not_cancel_may_not_be_skipped():
     graph = """g (float[1, 16, 8, 8] x) => (y) {
         xq = QuantizeLinear(x, s, zero)  xd = DequantizeLinear(xq, s, zero)

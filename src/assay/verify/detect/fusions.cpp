@@ -98,8 +98,10 @@ void FusionJudge::start(size_t window) {
   for (const Value* value : values) {
     if (const auto tap = taps_.find(value); tap != taps_.end()) next.taps[value->name] = tap->second;
   }
-  for (const Value* value : values) {
-    if (last_window_.at(value) == window) taps_.erase(value);
+  // Windows of integer kernels are so short that the taps just before one are still needed: see look_back.h.
+  const size_t kept_for = context_.engine().computes_in_integers ? kFewWindows : 0;
+  for (const Value* value : window >= kept_for ? values_around(windows_[window - kept_for]) : decltype(values)()) {
+    if (last_window_.at(value) == window - kept_for) taps_.erase(value);
   }
   if (next.group.size() < 2) return;
   next.part = GroupTester(context_, next.taps, true).part_of(next.group);

@@ -18,12 +18,18 @@ void go_behind(const VerifyContext& context, const Value& value, const Node& rea
                const std::function<Tensor(const Value&)>& tap_of, std::unordered_set<const Node*>& inside,
                TensorMap& known) {
   const Node* node = value.producer();
-  if (node == nullptr || !is_float(tap_of(value).dtype())) return;
+  if (node == nullptr) return;
+  // An integer kernel that is run a second time, in another layout, may round a near tie the other way.
+  const bool ends_kernel =
+      context.engine().computes_in_integers && is_quantize(*node) && is_within_integer_kernel(*node->inputs()[0]);
+  if (ends_kernel) node = node->inputs()[0]->producer();
+  if (!ends_kernel && !is_float(tap_of(value).dtype())) return;
   const bool takes_bias = reader.is("Add") && (node->is("MatMul") || node->is("Gemm") || node->is("Conv"));
   if (!interp::is_elementwise(*node, context.model) && !node->is("DequantizeLinear") && !takes_bias) return;
-  // An engine that computes in integers shows no dequantised tensor.
+  // An engine that computes in integers shows no float within a kernel.
   const auto is_given = [&](const Value& v) {
-    return &v != &value && (tap_of(v) || v.producer() == nullptr || !is_dequantize(*v.producer()));
+    return &v != &value && (tap_of(v) || v.producer() == nullptr ||
+                            !(is_dequantize(*v.producer()) || (ends_kernel && v.producer() == node)));
   };
   const Group nodes = nodes_behind(std::array{&value}, is_given);
   TensorMap taps;

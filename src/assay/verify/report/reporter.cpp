@@ -69,7 +69,10 @@ Finding Reporter::describe(const VerifyContext& context, const Defect& defect, b
   const Mismatch& mismatch = wrong.mismatch;
   Finding finding = finding_for(context, wrong, find_hypotheses(context, mismatch), remedy_for(context, wrong));
   const bool has_nodes = wrong.scope != WrongResult::Scope::kOutput;
-  if (has_nodes) finding.cause = cause_of(context, mismatch.part.nodes, finding, name_of(mismatch.got.dtype()));
+  if (has_nodes) {
+    finding.cause = cause_of(context, mismatch.part.nodes, finding,
+                             text("{} {}", mismatch.got.dtype(), wrong.alone == WrongResult::Alone::kRight));
+  }
   if (has_nodes && is_on_sample && !context.setup.is_body && finding.severity == Severity::kError &&
       errors_.size() < kMostEffects &&
       (finding.cause.empty() || ++effects_by_cause_[finding.cause] <= kMostEffectsOfOneCause)) {
