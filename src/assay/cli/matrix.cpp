@@ -168,8 +168,8 @@ std::string summary_of(const conform::Report& report) {
       counts.empty() ? "" : text("; of {}, {}", counted(std::ssize(report.cells), "cell"), join(counts, ", "));
   if (report.verdict == Verdict::kWrong) return text("wrong: {}{}", counted(std::ssize(report.faults), "fault"), cells);
   if (report.verdict == Verdict::kOk) return "ok: no fault was found" + cells;
-  return text("incomplete: {}{}",
-              report.steps < report.cells.size() ? "not every cell was tried" : "nothing was judged", cells);
+  if (report.steps < report.cells.size()) return "incomplete: not every cell was tried" + cells;
+  return text("incomplete: {} was judged{}", report.count(conform::Status::kRight) > 0 ? "not all" : "nothing", cells);
 }
 
 std::string in_html(const conform::Report& report) {

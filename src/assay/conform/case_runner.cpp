@@ -22,7 +22,7 @@ using verify::Mismatch;
 
 constexpr int64_t kMostValuesShown = 8;
 constexpr const char* kAnyGraph = "any-graph";
-constexpr int64_t kUsualOpset = 13;
+constexpr int64_t kUsualOpset = 14;
 
 // Wraps the case's whole graph as a Part, the unit that `verify` judges.
 verify::Part as_one_part(const Case& example) {
@@ -150,17 +150,19 @@ verify::VerifyContext CaseRunner::context_of(const Case& example) {
   return {example.model, example.model, runner(), {.spec = spec_}};
 }
 
-Result CaseRunner::examine(Case example) {
+Result CaseRunner::examine(Case example, bool runs_twice) {
   const bool is_first = is_fresh_;
-  Result result = run(std::move(example));
+  Result result = run(std::move(example), runs_twice);
   if (is_first || result.crash.rule != Rule::kEngineCrash) return result;
   Result again = run(result.example);
   if (again.crash.rule == Rule::kNone) again.late_crash = result.crash;
   return again;
 }
 
-Result CaseRunner::run(Case example) {
-  const engines::RunResult outputs = runner().run(example.model, example.inputs);
+Result CaseRunner::run(Case example, bool runs_twice) {
+  engines::RunResult outputs = runner().run(example.model, example.inputs, {.stays_loaded = runs_twice});
+  const engines::RunResult next = outputs && runs_twice ? runner().run(example.model, example.inputs) : outputs;
+  if (!next) outputs = next;
   is_fresh_ = !outputs && outputs.error().is_fatal();
   if (!outputs) {
     const engines::EngineFailure& failure = outputs.error().failure;
@@ -178,7 +180,11 @@ Result CaseRunner::run(Case example) {
   if (!std::ranges::all_of(outputs->tensors, &Tensor::operator bool))
     reason = "the engine gave no tensor for an output";
   if (!reason.empty()) return {std::move(example), Status::kUnsupported, reason};
-  return judge(context_of(example), example, outputs->tensors);
+  Result result = judge(context_of(example), example, outputs->tensors);
+  result.is_wrong_next_time = result.status == Status::kRight && runs_twice && next->tensors != outputs->tensors &&
+                              judge(context_of(example), example, next->tensors).fails();
+  if (result.is_wrong_next_time) result.status = Status::kWrong;
+  return result;
 }
 
 void CaseRunner::isolate(Result& result) {
@@ -188,26 +194,36 @@ void CaseRunner::isolate(Result& result) {
   excuse_if_open(result);
 }
 
-bool CaseRunner::crashes_on_any(DType type, int64_t opset) {
-  const auto [known, is_new] = crashes_on_any_.try_emplace({type, opset}, false);
-  const Recipe plain{"Transpose", [](Draft& d, const std::string& op) { d.node(op, {d.input(d.data({2, 3}))}); }};
+const std::string& CaseRunner::crash_of_plain(const std::string& op, DType type, int64_t opset) {
+  const auto [known, is_new] = plain_crashes_.try_emplace({op, type, opset});
+  const Recipe plain{op, [](Draft& d, const std::string& name) {
+                       std::vector<Value*> inputs{d.input(d.data({2, 3}))};
+                       if (name == "Add") inputs.push_back(d.input(d.data({2, 3})));
+                       d.node(name, inputs);
+                     }};
   if (const std::optional<Case> example = is_new ? make_case(plain, {.type = type, .opset = opset}) : std::nullopt)
-    known->second = examine(*example).crash.rule == Rule::kEngineCrash;
+    known->second = examine(*example).crash.message;
   return known->second;
 }
 
-std::vector<Explanation> CaseRunner::explain_crash(const Case& example) {
-  if (crashes_on_any(DType::kFloat32, kUsualOpset)) return {};
-  for (const Tensor& input : example.inputs | std::views::values) {
-    if (input.is_array() && crashes_on_any(input.dtype(), kUsualOpset))
-      return {{kAnyGraph, text("it also crashes on a lone Transpose of {}", input.dtype())}};
+std::vector<Explanation> CaseRunner::explain_crash(const Result& result) {
+  const auto crashes_alike = [&](const char* op, DType type, int64_t opset) {
+    return crash_of_plain(op, type, opset) == result.crash.message;
+  };
+  for (const char* op : {"Transpose", "Add", "Sin", "ArgMax"}) {
+    if (crashes_alike(op, DType::kFloat32, kUsualOpset)) return {};
+    for (const Tensor& input : result.example.inputs | std::views::values) {
+      if (input.is_array() && crashes_alike(op, input.dtype(), kUsualOpset))
+        return {{kAnyGraph, text("it also crashes on a lone {} of {}", op, input.dtype())}};
+    }
+    if (crashes_alike(op, DType::kFloat32, result.example.plan.opset))
+      return {{kAnyGraph, text("it also crashes on a lone {} in so new an opset", op)}};
   }
-  if (!crashes_on_any(DType::kFloat32, example.plan.opset)) return {};
-  return {{kAnyGraph, "it also crashes on a lone Transpose in so new an opset"}};
+  return {};
 }
 
 std::vector<Explanation> CaseRunner::explain(const Result& result) {
-  if (result.crash.rule == Rule::kEngineCrash && info().converts) return explain_crash(result.example);
+  if (result.crash.rule == Rule::kEngineCrash && info().converts) return explain_crash(result);
   if (result.status != Status::kWrong || !result.mismatch) return {};
   return verify::find_hypotheses(context_of(result.example), *result.mismatch).fits;
 }

@@ -17,6 +17,7 @@ struct Result {
   Finding crash;
   // A crash during this case that a fresh engine does not repeat, so an earlier case caused it.
   Finding late_crash;
+  bool is_wrong_next_time = false;  // when the same session runs it again
   bool is_shrunk = false;
 
   [[nodiscard]] bool fails() const { return status >= Status::kWrong; }
@@ -39,7 +40,7 @@ class CaseRunner {
 
   [[nodiscard]] const engines::Info& info() { return runner().info(); }
 
-  Result examine(Case example);
+  Result examine(Case example, bool runs_twice = false);
 
   // Narrows a wrong result to the fewest nodes that still show it.
   void isolate(Result& result);
@@ -51,17 +52,18 @@ class CaseRunner {
 
  private:
   engines::Runner& runner();
-  Result run(Case example);
-  bool crashes_on_any(DType type, int64_t opset);
+  Result run(Case example, bool runs_twice = false);
+  // The message of the crash on a model with only that operator, or none.
+  const std::string& crash_of_plain(const std::string& op, DType type, int64_t opset);
   // A converter may crash on every model with some type or opset.
-  std::vector<Explanation> explain_crash(const Case& example);
+  std::vector<Explanation> explain_crash(const Result& result);
   verify::VerifyContext context_of(const Case& example);
 
   engines::Spec spec_;
   engines::TimeLimits limits_;
   verify::Reproducers reproducers_;
   std::optional<engines::Runner> runner_;
-  std::map<std::pair<DType, int64_t>, bool> crashes_on_any_;
+  std::map<std::tuple<std::string, DType, int64_t>, std::string> plain_crashes_;
   bool is_fresh_ = true;  // whether the engine has run no case since it was started
 };
 

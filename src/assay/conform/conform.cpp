@@ -245,11 +245,15 @@ class Campaign {
   // A case that the reference cannot judge counts as not tried.
   Result try_case(Cell& cell, const Recipe& recipe, std::optional<Case> example) {
     try {
-      Result result = example ? case_runner_.examine(*std::move(example)) : Result();
+      Result result = example ? case_runner_.examine(*std::move(example), recipe.copy != nullptr) : Result();
       if (result.late_crash.rule != Rule::kNone && last_cell_ != nullptr)
         record_late_crash(*last_cell_, result.late_crash);
       last_cell_ = &cell;
-      if (result.fails()) handle_failure(cell, recipe, result);
+      if (result.is_wrong_next_time) {
+        record_history(cell, result);
+      } else if (result.fails()) {
+        handle_failure(cell, recipe, result);
+      }
       return result;
     } catch (const Error& error) {
       if (error.cause() == Cause::kInvalidModel || error.cause() == Cause::kUnsupported) return {};
@@ -290,7 +294,19 @@ class Campaign {
     crash.details.emplace_back(
         "the case that met it does not crash a fresh engine, so this or an earlier one caused it");
     ++cell.cases.at(std::to_underlying(Status::kCrashed));
-    const Fault fault{.key = cell.op + " late", .finding = std::move(crash)};
+    record(cell, {.key = cell.op + " late", .finding = std::move(crash)});
+  }
+
+  void record_history(Cell& cell, const Result& result) {
+    const Group nodes(std::from_range, result.example.model.graph->nodes());
+    record(cell, {.key = "history",
+                  .finding = {.rule = Rule::kDependsOnHistory,
+                              .message = text("{} in {} is right once, and wrong in the next run", cell.op, cell.type),
+                              .details = describe(result.example, nodes),
+                              .help = "`assay verify` on the model traces that, and writes a reproducer"}});
+  }
+
+  void record(Cell& cell, const Fault& fault) {
     if (share_ == nullptr) return record_by_key(report_, cell, fault);
     share_->failures.push_back({report_.steps, place_of(cell), fault});
   }

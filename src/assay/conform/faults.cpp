@@ -12,10 +12,17 @@ namespace {
 
 constexpr int64_t kLongAxis = 31;
 
-// The operators of one family share a shape rule, so their wrong shapes count as one fault.
-std::string family_of(const std::string& op) {
-  if (op.starts_with("Reduce")) return "Reduce";
-  return op.ends_with("Pool") && !op.starts_with("Global") ? "Pool" : op;
+// The operators of one family share a shape rule or their code, so their wrong shapes and crashes count as one fault.
+// Some also share how they go through their operands.
+std::string family_of(const Node& node, bool has_wrong_values) {
+  const std::string& op = node.op_type;
+  if (op.starts_with("Global")) return "GlobalPool";
+  if ((op == "Max" || op == "Min" || op == "Mean" || op == "Sum") && node.inputs().size() != 2) return "Variadic";
+  if (has_wrong_values) return op;
+  for (const char* family : {"Reduce", "Pool", "Random", "Sequence"}) {
+    if (op.contains(family)) return family;
+  }
+  return op;
 }
 
 // A failure is put down to a known fault if it has the same key, and all the attributes and edge values that trigger
@@ -47,21 +54,34 @@ bool follows_from(const Fault& known, const Fault& other, DType type) {
   return known.key == verify::kFlushed && other.edge == EdgeCase::kSubnormal;
 }
 
-// A faulty rewrite of two nodes also shows in each larger group that has them. Where no optimiser can be named, that is
-// all there is to go by.
+// A crash, or a faulty rewrite of two nodes, also shows in each larger group that has those nodes. Where no optimiser
+// can be named, that is all there is to go by.
 bool is_part_of(const Fault& smaller, const Fault& larger) {
   const auto is_unnamed = [](const Fault& each) {
-    return each.finding.rule == Rule::kWrongRewrite && each.finding.optimizers.empty() &&
-           each.edge == EdgeCase::kOrdinary;
+    return (each.finding.nodes.size() > 1 || each.finding.rule == Rule::kEngineCrash) &&
+           each.finding.optimizers.empty() && each.edge == EdgeCase::kOrdinary;
   };
   const std::set words(std::from_range, split(larger.key, ' '));
-  return is_unnamed(smaller) && is_unnamed(larger) && smaller.finding.nodes.size() <= larger.finding.nodes.size() &&
+  return is_unnamed(smaller) && is_unnamed(larger) && larger.finding.nodes.size() > 1 &&
+         smaller.finding.nodes.size() <= larger.finding.nodes.size() &&
          std::ranges::all_of(split(smaller.key, ' '), [&](const std::string& word) { return words.contains(word); });
 }
 
 void count_in(Report& report, Cell& cell, size_t fault) {
   ++report.faults[fault].cases;
   if (!std::ranges::contains(cell.faults, fault)) cell.faults.push_back(fault);
+}
+
+void merge_into_last(Report& report, size_t index) {
+  OutputFolder::remove(report.faults[index].finding.reproducer, OutputFolder::Kind::kReproducer);
+  report.faults.back().cases += report.faults[index].cases;
+  report.faults.erase(report.faults.begin() + static_cast<ptrdiff_t>(index));
+  for (Cell& cell : report.cells) {
+    std::set<size_t> faults;
+    for (const size_t each : cell.faults)
+      faults.insert(each == index ? report.faults.size() - 1 : each - (each > index ? 1 : 0));
+    cell.faults.assign_range(faults);
+  }
 }
 
 }  // namespace
@@ -73,7 +93,7 @@ Fault fault_of(const Result& result, const std::vector<Explanation>& explanation
   std::set<std::string> operators;
   std::set<std::string> attributes;
   for (const Node* node : result.mismatch->part.nodes) {
-    operators.insert(result.mismatch->comparison.has_wrong_type ? family_of(node->op_type) : node->op_type);
+    operators.insert(family_of(*node, !result.mismatch->comparison.has_wrong_type));
     attributes.insert_range(node->attributes | std::views::transform(&Attribute::name));
   }
   fault.key = text("{} {}", join(std::vector<std::string>(std::from_range, operators), " "), result.crash.rule);
@@ -113,16 +133,11 @@ void record_failure(Report& report, Cell& cell, const Fault& first,
     OutputFolder::remove(fault.finding.reproducer, OutputFolder::Kind::kReproducer);
     return;
   }
-  const auto larger = std::ranges::find_if(report.faults, [&](const Fault& known) { return is_part_of(fault, known); });
-  const size_t place = larger - report.faults.begin();
-  if (larger == report.faults.end()) {
-    report.faults.push_back(std::move(fault));
-  } else {
-    OutputFolder::remove(larger->finding.reproducer, OutputFolder::Kind::kReproducer);
-    fault.cases = larger->cases;
-    *larger = std::move(fault);
+  report.faults.push_back(std::move(fault));
+  count_in(report, cell, report.faults.size() - 1);
+  for (size_t i = report.faults.size() - 1; i-- > 0;) {
+    if (is_part_of(report.faults.back(), report.faults[i])) merge_into_last(report, i);
   }
-  count_in(report, cell, place);
 }
 
 void record_by_key(Report& report, Cell& cell, const Fault& fault) {

@@ -25,6 +25,8 @@ struct Excerpt {
   std::vector<std::string> free;  // the inputs that may have any other values
 };
 
+bool is_output(const Value* value) { return value != nullptr && std::ranges::contains(value->graph().outputs, value); }
+
 // From a node on, as long as each result has one reader, and up to the next node with a matrix or a filter.
 Group chain_from(const Node* node) {
   const auto has_weights = [](const Node* each) {
@@ -47,7 +49,7 @@ std::string key_of(const Group& group, const TensorMap& values) {
   constexpr int64_t kLongestSetting = 8;
   std::string key;
   for (const Node* node : group) {
-    key += io::operation_of(*node);
+    key += io::operation_of(*node) + (node != group.back() && is_output(node->outputs()[0]) ? " shown" : "");
     for (const Value* value : node->dependencies()) {
       const Tensor& tensor = value->constant() != nullptr ? *value->constant() : values.at(value->name);
       key += text(" {} {}", tensor.type_text(), is_constant(*value));
@@ -60,6 +62,9 @@ std::string key_of(const Group& group, const TensorMap& values) {
 Excerpt excerpt_of(const Model& model, const Group& group, const TensorMap& values,
                    const std::unordered_set<const Node*>& without_data) {
   std::vector<const Value*> outputs;
+  // A fusion may spoil an inner result that the model also gives.
+  for (const Node* node : group | std::views::take(group.size() - 1))
+    std::ranges::copy_if(node->outputs(), std::back_inserter(outputs), is_output);
   std::ranges::copy_if(group.back()->outputs(), std::back_inserter(outputs),
                        [](const Value* v) { return v != nullptr; });
   const auto type_of = [&](const Value& value) { return type_holding(value, values.at(value.name)); };

@@ -146,7 +146,7 @@ class UnspecifiedResultCheck {
 
 Tensor tensor_in(const Case& example, const Value* value) {
   if (value == nullptr) return {};
-  return value->is_weight() ? value->weight.tensor : example.values.at(value->name);
+  return value->constant() != nullptr ? *value->constant() : example.values.at(value->name);
 }
 
 bool is_single_step(const Node& node, const Model& model) {
