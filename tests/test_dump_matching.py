@@ -233,3 +233,22 @@ def test_a_fault_is_told_from_the_noise_of_8_bits(fault, scales, saved_as):
         assert (matched(), warning["details"][0].endswith(scales)) == (files, True)
         again = on_dump(",mapping=assay-out/suggested_mapping.toml")
         assert [each["details"][-1] for each in again["findings"]] == [warning["details"][-1]]
+
+
+@pytest.mark.parametrize("wreck", [np.nan, 0])
+def test_the_tensor_before_a_last_reshape_does_not_pass_for_a_wrecked_output(wreck):
+    saved = {name: array for name, array in tensors_of().items() if name in SAVED}
+    graph = GRAPH.replace(f"float[1, 24, 12, 12] h{BLOCKS}", "float[1, 3456] y")[:-1] + "[flat] y = Flatten(h4) }"
+    save_model(graph, **weights())
+    save_shuffled(saved | {"y": np.full_like(saved["h4"], wreck)}, change=lambda a: a)
+    assert "flat" in [each["name"] for each in on_dump(status=3)["unjudged_nodes"]]
+
+
+def test_a_stray_relu_does_not_pass_for_the_range_of_8_bits():
+    tensors = tensors_of(in_8_bits="channel")
+    save_model(GRAPH.replace(f"12] h{BLOCKS}", "12] m3").partition("s3 =")[0] + "}", **weights())
+    saved = {name: tensors[name] for name in SAVED[:-1]} | {"m3": np.maximum(tensors["m3"], 0)}
+    lowest = {name: array.min() for name, array in saved.items()}
+    save_shuffled({n: np.rint((a - lowest[n]) * 255 / np.ptp(a)).astype(np.uint8) for n, a in saved.items()})
+    (unjudged,) = (each for each in on_dump(status=3)["unjudged_nodes"] if each["name"] == "mix3")
+    assert "cuts off" in unjudged["reason"]

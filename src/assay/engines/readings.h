@@ -42,6 +42,7 @@ class SavedTensor {
 
   [[nodiscard]] Recorded read(const StorageLayout& form, const Type& type) const;
 
+  [[nodiscard]] size_t bytes() const { return stored_.bytes().size(); }
   [[nodiscard]] bool has_dims(const Dims& dims) const { return !is_raw_ && stored_.dims() == dims; }
 
  private:

@@ -74,9 +74,11 @@ class Matcher {
     for (int round = 0; round < kMostRounds && accept_some(seen); ++round) seen = survey(anchors_);
     while (fill_in_before_fault(seen)) seen = survey(anchors_);
     Matches matches;
+    const std::set taken(std::from_range, anchors_ | std::views::values);
     for (const auto& [value, pair] : seen.anchored) matches.found[value] = pair.match;
     for (const auto [index, options] : std::views::enumerate(seen.options)) {
       if (std::string doubt = doubt_about(index, options, seen); !doubt.empty()) matches.doubts[index] = doubt;
+      if (!taken.contains(index) && front_of(options, seen).empty()) doubt_outputs(index, seen, matches);
     }
     return matches;
   }
@@ -265,16 +267,20 @@ class Matcher {
       usual_forms_[dims.size()] = pair.match.reading.form;
   }
 
+  static double usual_distance(const Survey& seen) {
+    std::vector<double> distances(std::from_range,
+                                  seen.anchored | std::views::values | std::views::transform(&Pair::distance));
+    std::ranges::sort(distances);
+    return distances.empty() ? kPlainDistance / kJump : distances[(distances.size() - 1) / 2];
+  }
+
   // Goes as far as the first jump. What follows that is matched in the next round, when the reference has gone on from
   // the faulty tensor.
   bool accept_some(const Survey& seen) {
     const std::vector<Pair> pairs = clear_pairs(seen);
     const size_t before = anchors_.size();
-    std::vector<double> distances(std::from_range,
-                                  seen.anchored | std::views::values | std::views::transform(&Pair::distance));
-    std::ranges::sort(distances);
-    double usual = distances.empty() ? kPlainDistance / kJump : distances[(distances.size() - 1) / 2];
-    bool has_usual = !distances.empty();
+    double usual = usual_distance(seen);
+    bool has_usual = !seen.anchored.empty();
     bool has_jumped = false;
     for (const Pair& pair : pairs) {
       const bool is_same = pair.distance() < kSameButForRounding;
@@ -390,6 +396,20 @@ class Matcher {
       }
     }
     return false;
+  }
+
+  // No later tensor confirms an output. A candidate of its size that is like nothing may be the real one, and wrecked.
+  void doubt_outputs(size_t stray, const Survey& seen, Matches& matches) const {
+    const double plain = std::max(kSameButForRounding, kJump * usual_distance(seen));
+    for (const Value* output : model_.graph->outputs) {
+      const auto anchor = anchors_.find(output);
+      if (!seen.anchored.contains(output) || seen.anchored.at(output).distance() > plain) continue;
+      const Candidate& chosen = candidates_[anchor->second];
+      if (chosen.value != nullptr || chosen.saved.bytes() != candidates_[stray].saved.bytes()) continue;
+      matches.found.erase(output);
+      matches.doubts[stray] = text("is like no tensor, and has the size of the output \"{}\"", output->name);
+      matches.doubts[anchor->second] = text("is like the output \"{}\", but may be an earlier tensor", output->name);
+    }
   }
 
   [[nodiscard]] std::string doubt_about(size_t index, const std::vector<Pair>& options, const Survey& seen) const {

@@ -37,13 +37,17 @@ constexpr double kShareOfSameRounding = 0.75;
 // Errors within one step of each other are those of rounding or cutting off the result alone.
 constexpr double kSpreadOfLastRounding = 1.1;
 
+// A calibrated range cuts off far fewer of a tensor's values than this.
+constexpr double kLargestShareCutOff = 0.1;
+
 // A tensor of the dump, beside what the float model makes of the dump's tensors before it.
 struct Tap {
   const Value* value = nullptr;
   Tensor got;
-  Estimate expected;  // clipped to the range of the integers
-  double step = 0;    // 0 if it was not stored in 8 bits
-  double room = 0;    // the range of the integers over that of the values, if it is known
+  Estimate expected;   // clipped to the range of the integers
+  double step = 0;     // 0 if it was not stored in 8 bits
+  double room = 0;     // the range of the integers over that of the values, if it is known
+  double cut_off = 0;  // the share of the model's values that lie beyond that range
 };
 
 double range_of(const Tensor& tensor) {
@@ -227,6 +231,13 @@ class QuantizedDumpJudge {
         tap.expected.values = clipped(own.values, grids_[&value]);
       }
     }
+    // A quantiser stands in for the Relu or Clip after it.
+    const auto clamps = [](const Use& use) { return use.node->is("Relu") || use.node->is("Clip"); };
+    if (grids_.contains(&value) && (context_.is_output(value) || !std::ranges::all_of(value.uses(), clamps))) {
+      const double least = numerics::kLargestNoiseRatio * std::max(tap.step, range_of(tap.got) / kSteps);
+      tap.cut_off = kernels::mean_of(combine(
+          own.values, tap.expected.values, [&](const Vec& y, const Vec& kept) { return less(least, abs(y - kept)); }));
+    }
     places_[&value] = taps_.size();
     taps_.push_back(std::move(tap));
     own = Estimate(recorded.tensor);
@@ -297,6 +308,10 @@ class QuantizedDumpJudge {
       return {State::kVacuous, "the next tensor of the dump holds only decisions, which a wrong result may not turn"};
     if (!fault && (is_float(tap.got.dtype()) || noise > 0) && !(numerics::kLargestNoiseRatio * noise < size))
       return {State::kVacuous, "the noise of quantisation is so large here that a wrong result could pass"};
+    if (!fault && tap.cut_off > kLargestShareCutOff) {
+      return {State::kVacuous, text("the range of its integers cuts off {:.0f}% of the values of \"{}\"",
+                                    100 * tap.cut_off, tap.value->name)};
+    }
     if (size > 0) shares_.push_back(noise / size);
     return fault ? blame(tap, group, {.pooled = fault}) : std::pair(State::kRight, std::string());
   }
@@ -337,7 +352,8 @@ class QuantizedDumpJudge {
           100 * median_of(shares_), 100 * std::ranges::max(shares_), numerics::kLargestNoiseRatio));
     }
     if (context_.dump->has_fitted_scales())
-      finding.details.emplace_back("the scales were estimated, so a gain in a whole tensor goes unseen too");
+      finding.details.emplace_back(
+          "the scales were estimated, so a gain or an offset in a whole tensor goes unseen too");
     evidence_.add("", std::move(finding));
   }
 
