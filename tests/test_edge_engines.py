@@ -71,6 +71,22 @@ def test_a_file_that_pnnx_wrote_with_its_float16_weights_is_one_warning():
     assert any("float16" in each["message"] and "conv" in each["message"] for each in run["findings"])
 
 
+MAKERS_CALLS = {
+    MNN: "import _tools; _tools.mnnconvert('m -f ONNX --modelFile wrong.onnx --MNNModel wrong.mnn'.split())",
+    LITERT: "import onnx2tf; onnx2tf.convert('wrong.onnx', output_folder_path='.', not_use_onnxsim=True)",
+}
+
+
+@pytest.mark.parametrize(
+    ("engine", "file"), [(MNN, "wrong.mnn"), (LITERT, "wrong_float32.tflite")], ids=["mnn", "litert"]
+)
+def test_a_file_from_the_makers_own_call_is_judged(engine, file):
+    network("wrong.onnx", 1.02)
+    python = LITERT_ENVIRONMENT / "bin/python" if engine == LITERT else sys.executable
+    subprocess.run([python, "-c", MAKERS_CALLS[engine]], capture_output=True, check=True)
+    assert [nodes[0] for _, nodes in errors(verify(network(), file, "--engine", engine, status=1))] == ["mix"]
+
+
 def test_engines_says_how_to_get_litert():
     (litert,) = (each for each in report("engines")["engines"] if each["name"] == "litert")
     assert (litert["available"], "-m venv" in litert["help"]) == (False, True)
@@ -189,3 +205,62 @@ def test_a_converter_that_crashes_on_a_whole_type_is_one_fault():
     flags = "--op", "Concat,Flatten,Tile", "--type", "bool", "--opset", 20, "--rounds", 1
     done = report("conform", "--engine", NCNN, *flags, status=1)
     assert [each["explanations"][0]["kind"] for each in done["findings"]] == ["any-graph"]
+
+
+# As PyTorch exports `x.view(x.size(0), 4, -1)` and an LSTM with its zero state.
+SIZES = """g (float[1, 8, 6] x) => (float[1, 4, 16] y)
+    <int64[1] first = {0}, int64[2] rest = {4, -1}, int64[1] one = {1}, int64[1] hidden = {8}> {
+    t = Transpose<perm = [1, 0, 2]>(x)  s = Shape(x)  n = Gather(s, first)  z = Concat<axis = 0>(one, n, hidden)
+    h = ConstantOfShape<value = float[1] {0}>(z)
+    [lstm] a, last, cell = LSTM<hidden_size = 8>(t, w, r, b, "", h, h)  d = Squeeze(a, one)
+    e = Transpose<perm = [1, 0, 2]>(d)  shape = Concat<axis = 0>(n, rest)  f = Reshape(e, shape)  y = Mul(f, k) }"""
+
+
+@pytest.mark.parametrize("engine", [MNN, NCNN], ids=["mnn", "ncnn"])
+def test_nodes_that_the_converter_folds_or_knows_only_in_groups_are_judged(engine):
+    weights = {"w": normal(1, 32, 6), "r": normal(1, 32, 8, scale=0.3), "b": normal(1, 64), "k": normal(16)}
+    model = save_model(SIZES, **weights)
+    assert verify(model, "--engine", engine)["nodes_judged"] == 11
+    wrong = save_model(SIZES, "wrong.onnx", **weights | {"r": 1.1 * weights["r"]})
+    assert ["lstm" in nodes for _, nodes in errors(verify(model, "--engine", f"{engine},model={wrong}", status=1))] == [
+        True
+    ]
+
+
+def test_a_crash_of_the_converter_on_a_cut_out_is_no_fault_of_the_model():
+    model = save_model("g (float[1, 8] x) => (float[1, 8] y) { r = Relu(x)  same = Identity(r)  y = Tanh(same) }")
+    assert verify(model, "--engine", NCNN, "--tap-budget", 0)["nodes_judged"] == 3
+
+
+def test_each_end_of_a_file_whose_shape_hides_its_layout_is_tried():
+    cube = "float[1, 8, 8, 8]"
+    graph = f"g ({cube} x, {cube} z) => ({cube} y) {{ [conv] c = Conv(x, w)  y = Sub(c, z) }}"
+    model = save_model(graph, w=normal(8, 8, 1, 1))
+    assay("convert", model, "--engine", LITERT, "-o", "right.tflite", "--no-verify")
+    findings = verify(model, "right.tflite", "--engine", LITERT)["findings"]
+    assert sorted(each["message"] for each in findings if each["rule"] == "file-layout") == [
+        'the file has "x" channels-last',
+        'the file has "y" in the order of the model',
+        'the file has "z" in the order of the model',
+    ]
+    wrong = save_model(graph, "wrong.onnx", w=1.02 * normal(8, 8, 1, 1))
+    assay("convert", wrong, "--engine", LITERT, "-o", "wrong.tflite", "--no-verify")
+    assert ["conv" in nodes for _, nodes in errors(verify(model, "wrong.tflite", "--engine", LITERT, status=1))] == [
+        True
+    ]
+
+
+@pytest.mark.parametrize(
+    ("engine", "graph", "rule"),
+    [
+        (MNN, "=> (float[8, 32] y, float[8, 32] a) { a = Gemm<transB = 1>(x, v)  y = HardSwish(a) }", "wrong-rewrite"),
+        (MNN, "=> (bool[8, 6] y) { c = Constant<value = float[1] {-0.05}>()  y = Less(x, c) }", "wrong-node"),
+        (LITERT, """=> (float[8, 1, 1, 8] y) <int64[1] one = {1}> {
+            t = Unsqueeze(x, one)  y = LSTM<hidden_size = 8>(t, w, r) }""", "depends-on-history"),
+    ],
+    ids=["inner-output", "constant-node", "state"],
+)  # fmt: skip
+def test_conform_finds_the_faults_of_a_models_own_nodes(engine, graph, rule):
+    model = save_model(f"g (float[8, 6] x) {graph}", v=normal(32, 6), w=normal(1, 32, 6), r=normal(1, 32, 8))
+    done = report("conform", "--engine", engine, "--like", model, "--rounds", 1, status=1)
+    assert [each["rule"] for each in done["findings"] if each["severity"] == "error"] == [rule]

@@ -1,5 +1,6 @@
 """One suite, on every engine that runs here."""
 
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -12,6 +13,9 @@ from support import (
     CHIP,
     CLASSES,
     DIGITS,
+    HELPERS,
+    LITERT,
+    LITERT_ENVIRONMENT,
     QNN,
     ROOT,
     WEBGPU,
@@ -33,11 +37,15 @@ ENGINES = {
     "iree": "iree:pipeline=O0",
     "webgpu": WEBGPU,
     "qnn": QNN,
+    "mnn": "mnn:threads=1",
+    "ncnn": "ncnn:threads=1,fp16=off",
+    "litert": LITERT,
     "plugin": CHIP,
     "python": f"{CLASSES}:Evaluator",
     "sim": "sim:precision=fp32",
     "ssh": None,
 }
+CONVERTING = ("mnn", "ncnn", "litert")
 # What any GPU or NPU is warned of.
 EXPECTED = ("measured-arithmetic", "provider-fallback", "needs-static-shapes")
 
@@ -73,6 +81,9 @@ def test_each_input_gets_its_own_tensor(engine, passed_on):
     )
     given = {name: normal(3, seed=seed) for seed, name in enumerate(["z", "unread", "a", "m"])}
     np.savez("in.npz", **given)
+    if passed_on == "Sum(z)" and engine.startswith(CONVERTING):  # All three converters fail on a Sum of one input.
+        assert "in its converter" in assay("run", model, "--engine", engine, status=None).stderr
+        return
     got = outputs(model, "--engine", engine, "--inputs", "in.npz")
     np.testing.assert_allclose(got["y"], given["z"] - given["a"], **close_on(engine))
     np.testing.assert_allclose(got["b"], given["m"] / given["a"], **close_on(engine))
@@ -82,7 +93,7 @@ def test_a_weight_that_is_fed_is_used_or_refused(engine):
     model = save_model("g (float[3] x, float[3] w) => (float[3] y) { y = Add(x, w) }", w=normal(3))
     np.savez("in.npz", x=np.zeros(3, np.float32), w=np.ones(3, np.float32))
     done = assay("run", model, "--engine", engine, "--inputs", "in.npz", "-o", "out.npz", status=None)
-    if engine.startswith(("openvino", "tvm", "iree")):
+    if engine.startswith(("openvino", "tvm", "iree", *CONVERTING)):
         assert (done.returncode, 'takes the input "w" for a constant' in done.stderr) == (3, True)
     else:
         np.testing.assert_allclose(np.load("out.npz")["y"], [1, 1, 1], rtol=1e-6)
@@ -96,7 +107,12 @@ def test_shapes_may_change_from_sample_to_sample_and_be_computed_in_the_model(en
         rest=np.array([2, 3]),
     )
     # A budget of nothing cuts the model at each node, so sizes arrive as inputs too.
-    run = verify(model, "--engine", engine, "--min-shape", "n=1", "--max-shape", "n=3", "--tap-budget", 0)
+    flags = "--engine", engine, "--min-shape", "n=1", "--max-shape", "n=3", "--tap-budget", 0
+    if engine.startswith("ncnn"):  # It has no comparisons.
+        run = verify(model, *flags, status=3)
+        assert (errors(run)[0], run["nodes_judged"]) == (("model-refused", ["more"]), 5)
+        return
+    run = verify(model, *flags)
     assert errors(run) == []
     x, k = normal(2, 6), np.array([-4, 5])
     np.savez("in.npz", **{"a b/é:0": x, "k": k})
@@ -114,18 +130,20 @@ def test_a_small_fault_is_found_at_its_node_and_its_script_shows_it(engine):
     run = verify(model, "--engine", f"{engine},model={save_model(graph, 'other.onnx', **weights)}", status=1)
     assert errors(run) == [("wrong-node", ["first"])]
     script = Path(run["findings"][0]["reproducer"], "reproduce.py")
-    assert script.exists() == (run["engine"]["name"] in ("ort", "openvino", "tvm", "iree"))
+    assert script.exists() == (run["engine"]["name"] in ("ort", "openvino", "tvm", "iree", *CONVERTING))
     if script.exists():
-        python, env = (ACCELERATORS / "bin/python", None) if engine in (WEBGPU, QNN) else (sys.executable, WITH_ORT)
+        folder = {WEBGPU: ACCELERATORS, QNN: ACCELERATORS, LITERT: LITERT_ENVIRONMENT}.get(engine)
+        python, env = (folder / "bin/python", None) if folder else (sys.executable, WITH_ORT)
         done = subprocess.run([python, script], env=env, capture_output=True, text=True, check=False)
         wrong = 2 if engine == QNN else 4  # Two of the channel's values are too small for float16 to show it.
-        assert (done.returncode, done.stdout.splitlines()[-1]) == (1, f"wrong: {wrong} of 64 values"), done.stderr
+        assert (done.returncode, f"\nwrong: {wrong} of 64 values\n" in f"\n{done.stdout}") == (1, True), done.stderr
 
 
 def test_an_unknown_operator_leaves_the_work_unfinished(engine):
     model = save_model("g (float[2] x) => (float[2] y) { y = custom.Flip(x) }")
-    run = verify(model, "--engine", engine, status=3)
-    assert errors(run)[0][0] in ("unknown-operator", "model-refused")
+    crashes = engine.startswith("ncnn")  # pnnx does.
+    run = verify(model, "--engine", engine, status=1 if crashes else 3)
+    assert errors(run)[0][0] in (("engine-crash",) if crashes else ("unknown-operator", "model-refused"))
 
 
 def test_an_unknown_option_is_a_bad_call(engine):
@@ -135,6 +153,20 @@ def test_an_unknown_option_is_a_bad_call(engine):
 def test_conform_passes_plain_operators(engine):
     done = report("conform", "--engine", engine, "--op", "Add,MatMul", "--type", "float32", "--rounds", 2)
     assert [(cell["op"], cell["status"]) for cell in done["cells"]] == [("Add", "right"), ("MatMul", "right")]
+
+
+@pytest.mark.parametrize("engine", [name for name in ENGINES if name != "ssh"], indirect=True)
+def test_no_connection_is_made(engine, monkeypatch):
+    monkeypatch.setenv("ASAN_OPTIONS", f"{os.environ.get('ASAN_OPTIONS', '')}:verify_asan_link_order=0")
+    monkeypatch.setenv("LD_PRELOAD", str(HELPERS / "libno_network.so"))
+    monkeypatch.setenv("NO_NETWORK_LOG", str(Path("calls").resolve()))
+    monkeypatch.delenv("ORT_DISABLE_TELEMETRY", raising=False)
+    subprocess.run([sys.executable, "-c", "import socket; socket.socket()"], capture_output=True, check=False)
+    assert "socket" in Path("calls").read_text()
+    Path("calls").unlink()
+    assay("run", DIGITS, "--inputs", DIGITS.with_suffix(".npz"), "--engine", engine)
+    calls = Path("calls").read_text().splitlines()
+    assert ({call.split()[0] for call in calls}, len(calls) > (engine != ENGINES["sim"])) == ({"loaded"}, True)
 
 
 def test_iree_takes_float64_inputs():

@@ -94,6 +94,7 @@ class Converting(Backend):
     def __init__(self, product: Product, adapter: ModuleType, options: Options) -> None:
         super().__init__()
         self.product, self.adapter = product, adapter
+        self.layouts: list[str] = []  # what the last load found out about a file's inputs and outputs
         defaults = {key: values[0] for key, values in product.choices.items()}
         self.options = with_defaults(product.name, options, defaults | {"threads": ""})
         whole_number(self.options, "threads")
@@ -142,12 +143,22 @@ class Converting(Backend):
         for key, content in zip(("compiled", "weights"), files, strict=False):
             reply.add(key, content)
 
+    def load_file(self, files: list[bytes], request: Message, interface: Ports, options: Options) -> Network:
+        network: Network = in_runtime(self.adapter.load, files, interface, options, bool(request.all("inner")))
+        return network
+
+    def answer(self, request: Message, reply: Message) -> None:
+        self.layouts = []
+        super().answer(request, reply)
+        reply.add("layout", *self.layouts)
+
     def load(self, request: Message) -> Run:
         interface = Ports(ports_in(request, "takes"), ports_in(request, "gives"))
         options = {**self.options, **request.options()}
         files = [bytes(each) for each in request.all("compiled") + request.all("weights")]
-        if not files:
+        if files:
+            network = self.load_file(files, request, interface, options)
+        else:
             options |= OWN
-            files = self.converted(request, interface, options)
-        network: Network = in_runtime(self.adapter.load, files, interface, options, bool(request.all("inner")))
+            network = in_runtime(self.adapter.load, self.converted(request, interface, options), interface, options)
         return lambda feeds: in_runtime(network, [feeds[port.name] for port in interface.inputs])

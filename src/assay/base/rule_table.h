@@ -68,6 +68,8 @@ ASSAY_RULE(kNeedsStaticShapes, "needs-static-shapes", kVerify, kNone, "warning; 
            "The provider takes only static shapes, so the file as it is would run on the CPU. `verify` judges the "
            "model with the sizes of each sample.",
            "")
+ASSAY_RULE(kFileLayout, "file-layout", kVerify, kNone, "note",
+           "The layout of a converted file's input or output, where its shape does not show it.", "")
 ASSAY_RULE(kEmulatedDevice, "emulated-device", kVerify, kNone, "note",
            "The device is software on this machine. Races are not looked for, and the real device may have other "
            "faults.",

@@ -10,7 +10,7 @@
 #include "assay/interp/inference.h"
 #include "assay/interp/reference.h"
 #include "assay/ir/cut_out.h"
-#include "assay/ir/group.h"
+#include "assay/ir/folded.h"
 
 namespace assay::engines {
 namespace {
@@ -44,7 +44,11 @@ class CutOutTaps : public TapSource {
  public:
   CutOutTaps(Runner& runner, const Model& model, TensorMap feeds, const std::unordered_set<std::string>& wanted,
              TapOptions options)
-      : runner_(runner), model_(model), options_(std::move(options)), carried_(std::move(feeds)) {
+      : runner_(runner),
+        model_(model),
+        options_(std::move(options)),
+        folded_(runner.info().converts ? FoldedNodes(*model.graph) : FoldedNodes()),
+        carried_(std::move(feeds)) {
     const std::vector<Node*>& nodes = model.graph->nodes();
     for (size_t i = 0; i < nodes.size(); ++i) {
       for (const Node* reader : with_operands({nodes[i]})) {
@@ -52,7 +56,7 @@ class CutOutTaps : public TapSource {
       }
       for (const Value* output : nodes[i]->outputs()) {
         if (output == nullptr) continue;
-        if (!is_constant(*output) && wanted.contains(output->name)) made_at_[output->name] = i;
+        if (is_tapped(*output) && wanted.contains(output->name)) made_at_[output->name] = i;
         draws_.insert(carried_.extract(output->name));
       }
     }
@@ -112,10 +116,21 @@ class CutOutTaps : public TapSource {
     return runner_.info().computes_in_integers && is_within_integer_kernel(value);
   }
 
+  // A converter picks another layer, or has none, for a node whose further results are wanted, such as an LSTM's
+  // states.
+  [[nodiscard]] bool is_tapped(const Value& value) const {
+    const auto is_used = [&](const Value* each) {
+      return each != nullptr && (!each->uses().empty() || std::ranges::contains(model_.graph->outputs, each));
+    };
+    const bool is_spare =
+        runner_.info().converts && !is_used(&value) && std::ranges::any_of(value.producer()->outputs(), is_used);
+    return !is_constant(value) && !folded_.contains(value.producer()) && !is_spare;
+  }
+
   // An integer kernel takes in the DequantizeLinear nodes before it, so each cut-out has those that it reads. The same
   // goes for the Transpose of a weight: an NPU has another kernel, and a far slower one, for a weight that is an input.
   [[nodiscard]] Group with_operands(const Group& span) const {
-    if (!runner_.info().computes_in_integers) return span;
+    if (!runner_.info().computes_in_integers) return folded_.with_sources(span);
     const auto is_taken_in = [&](const Value* v) {
       return v != nullptr && is_hidden(*v) && is_dequantize(*v->producer());
     };
@@ -231,7 +246,7 @@ class CutOutTaps : public TapSource {
     std::vector<const Value*> outputs;
     for (const Node* node : nodes) {
       for (const Value* output : node->outputs()) {
-        if (output == nullptr || is_constant(*output) || is_hidden(*output)) continue;
+        if (output == nullptr || is_constant(*output) || is_hidden(*output) || folded_.contains(node)) continue;
         const auto made = made_at_.find(output->name);
         if (made != made_at_.end() ? made->second >= begin : is_read_later(output)) outputs.push_back(output);
       }
@@ -295,6 +310,7 @@ class CutOutTaps : public TapSource {
   Runner& runner_;
   const Model& model_;
   TapOptions options_;
+  FoldedNodes folded_;
   std::optional<interp::Inference> declared_;  // unless the model is flat and static
   std::optional<interp::Inference> typed_;     // if the outputs are to have their types
   std::vector<bool> can_cut_before_;           // each node

@@ -107,6 +107,12 @@ class WorkerSession : public Session {
     }
     const wire::Message reply = unless_refused(worker_.ask(load, "loading the model"), "load");
     findings_ = placement_findings(reply, model, info.device);
+    for (const std::string_view words : reply.all("layout")) {
+      findings_.push_back({.rule = Rule::kFileLayout,
+                           .severity = Severity::kNote,
+                           .message = std::string(words),
+                           .help = "its shape does not show that, so check that your application agrees"});
+    }
     nodes_on_cpu_ = labels_on_cpu(reply, model);
     load_seconds_ = seconds_in(reply, "span");
     for (const Value* output : model.graph->outputs) outputs_.push_back(output->name);
@@ -302,7 +308,8 @@ class WorkerEngine : public Engine {
     wire::Message request(std::move(kind));
     if (can("renames")) add_input_names(*model.graph, request);
     if (can("ports")) add_ports(*model.graph, request);
-    if (compiled_) return compiled_->add_to(request, inner);
+    if (compiled_) compiled_->add_to(request, inner);
+    if (compiled_ && !can("ports")) return request;
     for (const inputs::ShapeRange& range : has_ranges_for(model) ? ranges_ : decltype(ranges_)()) {
       for (const Dims& dims : {range.min, range.opt, range.max})
         add_tensor(request, range.name, tensor_of(DType::kInt64, {std::ssize(dims)}, dims));

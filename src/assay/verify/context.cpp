@@ -45,6 +45,7 @@ VerifyContext::VerifyContext(const Model& judged, const Model& tapped, engines::
       runner(engine_runner),
       dump(dynamic_cast<engines::Dump*>(runner.last_engine().get())),
       setup(std::move(how)),
+      folded(engine().converts ? FoldedNodes(*judged.graph) : FoldedNodes()),
       fixed_conditions_(setup.fixed_conditions),
       at_tap_(profile().at_tap()),
       declared_(judged, {}),

@@ -5,6 +5,7 @@
 
 #include "assay/engines/runner.h"
 #include "assay/interp/inference.h"
+#include "assay/ir/folded.h"
 #include "assay/numerics/comparison.h"
 
 namespace assay::engines {
@@ -37,6 +38,7 @@ class VerifyContext {
   engines::Runner& runner;
   engines::Dump* const dump;  // the engine, if it is a dump
   const Setup setup;
+  const FoldedNodes folded;  // none, unless the engine has a converter
 
   [[nodiscard]] const engines::Info& engine() const { return runner.info(); }
   [[nodiscard]] const Profile& profile() const { return engine().profile; }

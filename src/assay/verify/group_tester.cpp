@@ -31,9 +31,10 @@ std::optional<Part> GroupTester::part_of(const Group& group) const {
     if (is_quantize(*node)) return !taps_.contains(from.name) && !is_constant(from) && !is_inside(from.producer());
     return is_dequantize(*node) && !taps_.contains(to.name) && std::ranges::none_of(to.uses(), is_inside, &Use::node);
   };
-  Group nodes = group;
+  Group nodes = context_.folded.with_sources(group);
   if (context_.engine().computes_in_integers) std::erase_if(nodes, is_loose_end);
   std::vector<const Value*> outputs = outputs_of(context_, nodes, taps_);
+  std::erase_if(outputs, [&](const Value* value) { return context_.folded.contains(value->producer()); });
   return outputs.empty() ? std::nullopt : make_part(context_, nodes, std::move(outputs), taps_);
 }
 

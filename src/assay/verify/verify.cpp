@@ -321,8 +321,10 @@ class Verifier {
         warn_of_rounding_damage(context, evidence, baseline, results[0], tapped);
       if (index == 0) warn_of_departures(context, evidence, baseline, results[0]);
     }
-    // The engine may have crashed or hung on a part of the model.
-    if (const std::optional<engines::FailedRun> failed = context.runner.take_fatal_failure()) {
+    // The engine may have crashed or hung on a part of the model. Converters crash on many graphs that nobody deploys,
+    // so with one that costs only the verdict on that part.
+    if (const std::optional<engines::FailedRun> failed = context.runner.take_fatal_failure();
+        failed && (!context.engine().converts || context.runner.final_failure())) {
       if (!trace_failure(context, evidence, *failed) || context.runner.final_failure()) return std::nullopt;
       context.runner.take_fatal_failure();
     }

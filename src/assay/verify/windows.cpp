@@ -79,14 +79,16 @@ class Planner {
     }
   }
 
-  [[nodiscard]] std::vector<Group> plan() const {
+  [[nodiscard]] std::vector<Group> plan(const FoldedNodes& folded) const {
     Group cores;
-    std::ranges::copy_if(nodes_, std::back_inserter(cores),
-                         [&](const Node* node) { return !static_.contains(node) && !is_glue(*node); });
+    std::ranges::copy_if(nodes_, std::back_inserter(cores), [&](const Node* node) {
+      return !static_.contains(node) && !folded.contains(node) && !is_glue(*node);
+    });
     std::vector<Group> windows;
     for (size_t begin = 0, end = 0; end < cores.size();) {
       end = end_of_window(cores, begin);
-      windows.push_back(with_surroundings({std::from_range, std::span(cores).subspan(begin, end - begin)}));
+      windows.push_back(
+          folded.with_sources(with_surroundings({std::from_range, std::span(cores).subspan(begin, end - begin)})));
       if (end < cores.size()) begin = start_of_fusion(cores, end);
     }
     std::ranges::stable_sort(windows, {}, [&](const Group& window) { return position_.at(window.back()); });
@@ -158,7 +160,7 @@ class Planner {
 
 }  // namespace
 
-std::vector<Group> plan_windows(const Model& model) { return Planner(model).plan(); }
+std::vector<Group> plan_windows(const Model& model, const FoldedNodes& folded) { return Planner(model).plan(folded); }
 
 Group neighbourhood_of(const Group& group, const Model& model) { return Planner(model).around(group); }
 

@@ -5,6 +5,7 @@ import functools
 import gc
 import io
 import tempfile
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
@@ -149,19 +150,23 @@ def to_engine(array: Array, port: Port, detail: dict[str, Any], is_kept: bool) -
     return narrowed(array.reshape(shape) if has_sizes_of(array.shape, shape) else array, detail["dtype"])
 
 
-def from_engine(array: Array, port: Port, detail: dict[str, Any]) -> Array:
+def from_engine(array: Array, port: Port, detail: dict[str, Any], is_kept: bool) -> Array:
     scale, zero_point = detail["quantization"]
     if scale and port.dtype.kind == "f":
         array = (array.astype(np.float32) - zero_point) * np.float32(scale)
     shape = port.shape or ()
     if detail["name"].endswith(FLAT):
         array = array.reshape(shape) if shape.count(-1) == 1 or array.size == np.prod(shape) else array
-    elif len(shape) > 2 and array.shape == channels_last(shape):
+    elif len(shape) > 2 and array.shape == channels_last(shape) and not is_kept:
         array = np.moveaxis(array, -1, 1)
     return as_declared(array, port)
 
 
-def load(files: list[bytes], ports: Ports, options: Options, shows_all: bool = False) -> Network:
+def load(
+    files: list[bytes], ports: Ports, options: Options, shows_all: bool = False, kept: Collection[str] = ()
+) -> Network:
+    """Of the inputs and outputs whose shapes hide their layout, those in `kept` are not channels-last."""
+
     def start(content: bytes) -> Any:
         threads = int(options["threads"]) if options["threads"] else None
         kernels = KERNELS[options["kernels"]]
@@ -183,13 +188,14 @@ def load(files: list[bytes], ports: Ports, options: Options, shows_all: bool = F
     def run(arrays: list[Array]) -> dict[str, Array]:
         for array, port, detail in zip(arrays, ports.inputs, inputs, strict=True):
             if detail is not None:
-                interpreter.set_tensor(detail["index"], to_engine(array, port, detail, "is-own" in options))
+                is_kept = "is-own" in options or port.name in kept
+                interpreter.set_tensor(detail["index"], to_engine(array, port, detail, is_kept))
         interpreter.invoke()
         found = {each["name"]: interpreter.get_tensor(each["index"]) for each in inner}
         for port, detail in zip(ports.outputs, outputs, strict=True):
             if detail is None:
                 raise RuntimeError(f'the converted model has no output "{port.name}"')
-            found[port.name] = from_engine(interpreter.get_tensor(detail["index"]), port, detail)
+            found[port.name] = from_engine(interpreter.get_tensor(detail["index"]), port, detail, port.name in kept)
         return found
 
     return run

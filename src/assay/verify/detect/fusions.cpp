@@ -48,7 +48,7 @@ FusionJudge::FusionJudge(const VerifyContext& context, Evidence& evidence, const
       feeds_(feeds),
       on_cpu_(deployed_on_cpu),
       search_(context, evidence, feeds) {
-  if (context.engine().rewrites) windows_ = plan_windows(context.model);
+  if (context.engine().rewrites) windows_ = plan_windows(context.model, context.folded);
   if (context.engine().converts) batch_size_ = std::clamp<size_t>((windows_.size() + 1) / 2, 1, kLargestBatch);
   if (!on_cpu_.empty()) add_twins(*context.model.graph, on_cpu_);
   for (const Node* node : nodes_without_data(*context.model.graph)) on_cpu_.insert(node->label);
@@ -80,14 +80,11 @@ void FusionJudge::finish() {
   launch_batch();
   for (; !started_.empty(); started_.pop_front()) settle(started_.front());
   search_.finish();
-  for (const auto& [label, node] : awaited_) {
+  for (const auto& [node, reason] : awaited_ | std::views::values) {
     if (seen_on_device_.contains(node) || evidence_.blamed.contains(node)) {
       evidence_.record(*node, Coverage::State::kRight);
     } else {
-      evidence_.record(
-          *node, Coverage::State::kNotJudged,
-          {"the provider takes it in the whole model, but left it to the CPU in each part that was cut out",
-           "only the model's outputs show what the device makes of it"});
+      evidence_.record(*node, Coverage::State::kNotJudged, reason);
     }
   }
 }
@@ -120,27 +117,38 @@ void FusionJudge::launch_batch() {
   const bool takes_turns = context_.engine().is_emulated || context_.engine().converts;
   const bool is_aside = context_.setup.runs_parts_aside && (!takes_turns || batches_++ % 2 == 1);
   const std::shared_future batch = std::async(std::launch::async, [this, is_aside, jobs = std::exchange(waiting_, {})] {
-    return engines::run_side_by_side(context_.runner, jobs, {.is_aside = is_aside});
+    return engines::run_side_by_side(context_.runner, jobs,
+                                     {.is_aside = is_aside, .is_tapped = context_.engine().converts});
   });
   for (Started& each : started_) {
     if (each.place && !each.batch.valid()) each.batch = batch;
   }
 }
 
+GroupTester FusionJudge::tester_for(const Group& group, const TensorMap& taps) const {
+  // The reference stood in for a node that the converter does not take alone, so its taps say nothing of the engine.
+  const auto is_awaited = [&](const Node* node) { return awaited_.contains(node->label); };
+  const bool has_stand_in = context_.engine().converts && std::ranges::any_of(group, is_awaited);
+  return {context_, taps, !has_stand_in && !search_.has_suspect_at(group)};
+}
+
 void FusionJudge::settle(Started& window) {
   const Group group = search_.unsettled_in(window.group);
-  const GroupTester tester(context_, window.taps, !search_.has_suspect_in(group));
+  const GroupTester tester = tester_for(group, window.taps);
   if (window.place && !window.batch.valid()) launch_batch();
   const engines::RunOutputs outputs =
       window.place ? window.batch.get().at(*window.place).value_or(engines::RunOutputs()) : engines::RunOutputs();
-  if (!window.part || group != window.group) return judge_rest(tester, group, tester.test(group));
+  if (!window.part || group != window.group) return judge_rest(window.taps, group, tester.test(group));
   Outcome outcome = search_.judge(tester, *window.part, outputs.tensors);
   outcome.nodes_on_cpu = outputs.nodes_on_cpu;
-  judge_rest(tester, group, std::move(outcome));
+  // A batch is converted as taps are, since its outputs are inner tensors too. A reproducer is not.
+  if (outcome.mismatch && context_.engine().converts) outcome = tester.test(*window.part);
+  judge_rest(window.taps, group, std::move(outcome));
 }
 
 // Each fault is traced, and the group is tried again without its nodes.
-void FusionJudge::judge_rest(const GroupTester& tester, Group group, Outcome outcome) {
+void FusionJudge::judge_rest(const TensorMap& taps, Group group, Outcome outcome) {
+  const GroupTester tester = tester_for(group, taps);
   while (outcome.mismatch) {
     search_.trace(tester, *outcome.mismatch);
     group = search_.unsettled_in(group);
@@ -165,7 +173,7 @@ void FusionJudge::judge_rest(const GroupTester& tester, Group group, Outcome out
   const auto middle = group.begin() + std::ssize(group) / 2;
   for (const Group& half : {Group(group.begin(), middle), Group(middle, group.end())}) {
     const Group rest = search_.unsettled_in(half);
-    if (rest.size() > 1) judge_rest(tester, rest, tester.test(rest));
+    if (rest.size() > 1) judge_rest(taps, rest, tester_for(rest, taps).test(rest));
   }
 }
 

@@ -29,8 +29,11 @@ class FusionJudge {
   // it loads the model.
   [[nodiscard]] bool belongs_on_cpu(const std::string& label) const { return on_cpu_.contains(label); }
 
-  // A node that the device takes only when it is fused, such as the Erf of a GELU. A window must speak for it.
-  void await_on_device(const Node& node) { awaited_.emplace(node.label, &node); }
+  // A node that the device or the converter takes only when it is fused, such as the Erf of a GELU. A window must speak
+  // for it, or else it is not judged for that reason.
+  void await_window(const Node& node, const Coverage::Reason& reason) {
+    awaited_.try_emplace(node.label, &node, reason);
+  }
 
   // The tapped run is done with this node.
   void pass(const Node& node);
@@ -50,13 +53,14 @@ class FusionJudge {
   void start(size_t window);
   void launch_batch();
   void settle(Started& window);
-  void judge_rest(const GroupTester& tester, Group group, Outcome outcome);
+  [[nodiscard]] GroupTester tester_for(const Group& group, const TensorMap& taps) const;
+  void judge_rest(const TensorMap& taps, Group group, Outcome outcome);
 
   const VerifyContext& context_;
   Evidence& evidence_;
   const TensorMap& feeds_;
   std::set<std::string> on_cpu_;
-  std::map<std::string, const Node*> awaited_;
+  std::map<std::string, std::pair<const Node*, Coverage::Reason>> awaited_;
   std::set<const Node*> seen_on_device_;
   FusionSearch search_;
   std::vector<Group> windows_;

@@ -94,7 +94,7 @@ class NodeJudge {
       if (got.tensor && taps_.is_guessing()) {
         outputs[i] = Estimate(got.tensor);
       } else if (const std::optional<std::string> failure = taps_.failure_at(node); failure && got.tensor) {
-        record(node, State::kNotJudged, {"when it was cut out, " + *failure});
+        record_failed(node, {"when it was cut out, " + *failure});
         outputs[i] = Estimate(got.tensor);
         fusions_.keep(*output, got.tensor);
       } else if (got.tensor) {
@@ -326,6 +326,17 @@ class NodeJudge {
     }
   }
 
+  // A converter may know a node only with its neighbours, as pnnx knows an LSTM.
+  void record_failed(const Node& node, const Coverage::Reason& reason) {
+    if (!context_.engine().converts || evidence_.failing.contains(node.label) || !node.subgraphs().empty())
+      return record(node, State::kNotJudged, reason);
+    result_.is_proven = false;
+    for (const Node* each : context_.folded.with_sources({&node})) {
+      recorded_.insert(each);
+      fusions_.await_window(*each, reason);
+    }
+  }
+
   // What the CPU computed says nothing about the device.
   void record_judged(const Node& node, const std::optional<std::string>& idleness) {
     if (idleness) {
@@ -337,7 +348,9 @@ class NodeJudge {
       record(node, State::kExempt, {"the provider leaves it to the CPU"});
     } else {
       recorded_.insert(&node);
-      fusions_.await_on_device(node);
+      fusions_.await_window(
+          node, {"the provider takes it in the whole model, but left it to the CPU in each part that was cut out",
+                 "only the model's outputs show what the device makes of it"});
     }
   }
 

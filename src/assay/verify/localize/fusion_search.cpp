@@ -52,9 +52,10 @@ Group FusionSearch::unsettled_in(Group group) const {
   return group;
 }
 
-bool FusionSearch::has_suspect_in(const Group& group) const {
-  return std::ranges::any_of(
-      suspects_, [&](const Mismatch& each) { return std::ranges::contains(group, each.value().producer()); });
+bool FusionSearch::has_suspect_at(const Group& group) const {
+  const Group suspects(std::from_range,
+                       suspects_ | std::views::transform([](const Mismatch& each) { return each.value().producer(); }));
+  return std::ranges::any_of(group, [&](const Node* node) { return touches(suspects, node); });
 }
 
 // The feeds, and the taps that are wanted. If those were too large to keep, the engine is tapped once more.
@@ -144,7 +145,7 @@ void FusionSearch::confirm(size_t first) {
   for (const Culprit& culprit : found_ | std::views::drop(first)) {
     Group& group = neighbourhoods.emplace_back(neighbourhood_of(culprit.mismatch.part.nodes, context_.model));
     std::erase_if(group, [&](const Node* node) { return !can_test(*node); });
-    needed.insert_range(values_around(group));
+    needed.insert_range(values_around(context_.folded.with_sources(group)));
   }
   const TensorMap taps = taps_where([&](const Value& value) { return needed.contains(&value); });
   const GroupTester tester(context_, taps, false);

@@ -18,7 +18,9 @@ class FusionSearch {
 
   // A node that was wrong in the tapped run, and is right on its own. A fusion that is found beside it explains that.
   void suspect(Mismatch mismatch) { suspects_.push_back(std::move(mismatch)); }
-  [[nodiscard]] bool has_suspect_in(const Group& group) const;
+
+  // Whether the group has such a node or reads from one, so that its taps prove nothing.
+  [[nodiscard]] bool has_suspect_at(const Group& group) const;
 
   // As GroupTester::judge(), but quicker for a fault like one that was found.
   [[nodiscard]] Outcome judge(const GroupTester& tester, const Part& part, const std::vector<Tensor>& results) const;
