@@ -264,3 +264,13 @@ def test_conform_finds_the_faults_of_a_models_own_nodes(engine, graph, rule):
     model = save_model(f"g (float[8, 6] x) {graph}", v=normal(32, 6), w=normal(1, 32, 6), r=normal(1, 32, 8))
     done = report("conform", "--engine", engine, "--like", model, "--rounds", 1, status=1)
     assert [each["rule"] for each in done["findings"] if each["severity"] == "error"] == [rule]
+
+
+def test_a_sum_that_starts_from_a_folded_shift_is_right_and_hides_no_gain():
+    graph = """g (float[1, 256, 12, 10] x) => (float[1, 16, 12, 10] y) <float[1] scale = {0.6}, float[1] shift = {2}> {
+        [conv] c = Conv(x, w)  m = Mul(c, scale)  y = Add(m, shift) }"""
+    for name, gain in (("right", 1), ("wrong", 1.02)):
+        model = save_model(graph, f"{name}.onnx", w=gain * normal(16, 256, 1, 1, scale=0.001))
+        assay("convert", model, "--engine", LITERT, "-o", f"{name}.tflite", "--no-verify")
+    assert errors(verify("right.onnx", "right.tflite", "--engine", LITERT)) == []
+    assert errors(verify("right.onnx", "wrong.tflite", "--engine", LITERT, status=1))[0][1][0] == "conv"

@@ -124,6 +124,34 @@ double unit_of_integer_sum(const Node& node, const Frame* frame, const Estimate&
   return largest_scale_of(node.inputs()[0]) * largest_scale_of(node.inputs()[1]);
 }
 
+// The one input of a scaling or a shift by constants. Null for any other node.
+const Value* scaled_or_shifted_by(const Node& node) {
+  if (!(node.is("Add") || node.is("Sub") || node.is("Mul") || node.is("Div") || node.is("BatchNormalization")))
+    return nullptr;
+  std::vector<const Value*> data = node.dependencies();
+  std::erase_if(data, [](const Value* value) { return value->constant() != nullptr; });
+  return data.size() == 1 ? data[0] : nullptr;
+}
+
+// An engine may fold a shift into the bias of the product before it, and start its sums from that. Each of the n terms
+// is then rounded at the size of the shifted result, which adds n·(u·y)²/3. A tap between the two prevents it.
+void add_folded_shift(const Node& node, const Frame& frame, const Profile& profile, Estimate& result) {
+  const Value* data = node.is("Mul") || node.is("Div") ? nullptr : scaled_or_shifted_by(node);
+  if (data == nullptr || !result.variance || !frame.get(*data).variance) return;
+  while (data->producer() != nullptr && data->uses().size() == 1 && scaled_or_shifted_by(*data->producer()) != nullptr)
+    data = scaled_or_shifted_by(*data->producer());
+  const Node* product = data->uses().size() == 1 ? data->producer() : nullptr;
+  if (product == nullptr || !(product->is("Conv") || product->is("Gemm") || product->is("MatMul"))) return;
+  const Tensor* weights = product->inputs()[1]->constant();
+  if (weights == nullptr || weights->rank() < 2 || weights->size() == 0) return;
+  const bool has_channels_first = product->is("Conv") || attribute_or(*product, "transB", int64_t{0}) != 0;
+  const int64_t terms = has_channels_first ? weights->size() / weights->dims()[0] : weights->dims()[weights->rank() - 2];
+  const double unit = Rounding(profile, result.dtype, product->op_type).accumulator;
+  result.variance = kernels::combine(result.values, result.variance, [&](const Vec& y, const Vec& variance) {
+    return add_square(variance, static_cast<double>(terms) / 3, y * unit);
+  });
+}
+
 }  // namespace
 
 bool skips_quantizer(const Node& node, const Profile& profile) {
@@ -160,6 +188,7 @@ std::optional<Profile> as_matrix_product(const Node& node, const Frame& frame, c
 void apply_designs(const Node& node, const Frame* frame, const ops::RoundingMode& rounding_mode, Estimate& result) {
   const Profile* profile = rounding_mode.profile;
   if (profile == nullptr || !result || !is_float(result.dtype) || !result.values.is_array()) return;
+  if (frame != nullptr && rounding_mode.computes_variance()) add_folded_shift(node, *frame, *profile, result);
   if (profile->allowances.empty() && profile->families.empty() && !profile->rounds_twice) return;
   const DType dtype = rounding_mode.in_integers ? DType::kInt8 : result.dtype;
   const Arithmetic own = profile->arithmetic_of(node.op_type, dtype);

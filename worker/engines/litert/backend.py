@@ -21,7 +21,8 @@ class LiteRt(Converting):
         # If the model cannot be converted again, the file is taken to have the usual layout.
         with contextlib.suppress(Failure, RuntimeError, ValueError):
             if unknown:
-                own = adapter.load(self.converted(request, interface, options | OWN), interface, options | OWN)
+                as_own = {**options, **OWN}
+                own = adapter.load(self.converted(request, interface, as_own), interface, as_own)
                 kept = layouts.kept_in_order(
                     interface, own, lambda names: adapter.load(files, interface, options, kept=names)
                 )
