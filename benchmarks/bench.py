@@ -12,6 +12,8 @@ import cold_start
 import conformance
 import conversions
 import culprits
+import damage
+import detectors
 import dumps
 import edge_engines
 import engines
@@ -28,6 +30,7 @@ import merged_decoder
 import mutations
 import optimizers
 import precisions
+import preprocessing
 import quantizers
 import reference
 import repairs
@@ -72,6 +75,9 @@ SECTIONS = {
     "advice": advice,
     "latencies": latencies,
     "quantizers": quantizers,
+    "detectors": detectors,
+    "damage": damage,
+    "preprocessing": preprocessing,
     "serving": serving,
     "cold-start": cold_start,
 }

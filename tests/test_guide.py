@@ -40,7 +40,7 @@ def test_the_guides_commands_print_what_it_says():
     Path("examples").symlink_to(ROOT / "examples")
     for language, code, shown in steps_of("guides/wrong-on-device.md"):
         done = run(language, code)
-        assert done.stderr == "", code
+        assert all(line.startswith("progress: ") for line in done.stderr.splitlines()), code
         assert_in_order(shown, done.stdout)
     assert done.returncode == 1
     assert Path("report.xml").exists()

@@ -5,13 +5,14 @@ A function here that has a command's name is the body of the generated one, and 
 
 from __future__ import annotations
 
+import math
 import os
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from assay import _options, quantizing, reports
-from assay._call import Names
-from assay._files import Inputs, Model, load_tensors, scratch
+from assay._call import Command, Names, R
+from assay._files import Inputs, Model, Scratch, load_tensors, scratch
 
 if TYPE_CHECKING:
     from typing import Unpack
@@ -75,9 +76,32 @@ def quantize(given: dict[str, Any]) -> reports.QuantizeReport:
         return _options.QUANTIZE.run_in(files, reports.QuantizeReport, given | spooled, answer)
 
 
+def _measured(command: Command, kind: type[R], given: dict[str, Any], files: Scratch, most: float = quantizing.MOST_HELD) -> R:
+    """Runs a command whose samples may come from an iterable, and whose metric may be a function."""
+    metric = given["metric"] if callable(given.get("metric")) else None
+    spool = quantizing.Spool(files.folder, metric)
+    spooled = {"data": spool.path_of(given.get("data"), "data", most), "metric": "python" if metric else given.get("metric")}
+    return command.run_in(files, kind, given | spooled, spool.answer if metric else None)
+
+
+def evaluate(given: dict[str, Any]) -> reports.EvaluateReport:
+    with scratch() as files:
+        return _measured(_options.EVALUATE, reports.EvaluateReport, given, files, given.get("samples") or math.inf)
+
+
+def repair(given: dict[str, Any]) -> reports.RepairReport:
+    with scratch() as files:
+        return _measured(_options.REPAIR, reports.RepairReport, given, files)
+
+
+def convert(given: dict[str, Any]) -> reports.ConvertReport:
+    with scratch() as files:
+        return _measured(_options.CONVERT, reports.ConvertReport, given, files)
+
+
 def advise(given: dict[str, Any]) -> reports.AdviseReport:
     """The code that is advised must not name the temporary folder of a model in memory."""
     with scratch() as files:
-        report = _options.ADVISE.run_in(files, reports.AdviseReport, given)
+        report = _measured(_options.ADVISE, reports.AdviseReport, given, files)
         report.code = files.hide(report.code)
         return report

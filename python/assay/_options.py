@@ -22,6 +22,7 @@ VERIFY = Command(
         "inputs": "tensors",
         "shape": "shapes",
         "range": "ranges",
+        "pad": "numbers",
         "mean": "numbers",
         "std": "numbers",
         "min_shape": "shapes",
@@ -43,7 +44,9 @@ class VerifyOptions(TypedDict, total=False):
     seed: int | None
     """The seed of generated inputs."""
     resize: float | str | None
-    """An image's shorter side before it is cropped, or stretch."""
+    """An image's shorter side before it is cropped; or stretch, letterbox or letterbox-corner."""
+    pad: float | Sequence[float] | str | None
+    """The colour around a letterbox, from 0 to 255: 114 by default."""
     crop: float | str | None
     """An image's size after the crop, if the model leaves it open: 224 or 480x640."""
     mean: float | Sequence[float] | str | None
@@ -52,6 +55,8 @@ class VerifyOptions(TypedDict, total=False):
     """What each channel is then divided by."""
     bgr: bool | None
     """Put an image's blue channel first."""
+    preprocessor: Location | None
+    """A Hugging Face preprocessor_config.json, or none; by default the one beside the model."""
     samples: int | None
     """How many samples are generated, for each set of shapes."""
     min_shape: Shapes | None
@@ -89,7 +94,15 @@ class VerifyOptions(TypedDict, total=False):
 INSPECT = Command(
     "inspect",
     ("model",),
-    {"model": "model", "inputs": "tensors", "shape": "shapes", "range": "ranges", "mean": "numbers", "std": "numbers"},
+    {
+        "model": "model",
+        "inputs": "tensors",
+        "shape": "shapes",
+        "range": "ranges",
+        "pad": "numbers",
+        "mean": "numbers",
+        "std": "numbers",
+    },
 )
 
 
@@ -113,7 +126,9 @@ class InspectOptions(TypedDict, total=False):
     seed: int | None
     """The seed of generated inputs."""
     resize: float | str | None
-    """An image's shorter side before it is cropped, or stretch."""
+    """An image's shorter side before it is cropped; or stretch, letterbox or letterbox-corner."""
+    pad: float | Sequence[float] | str | None
+    """The colour around a letterbox, from 0 to 255: 114 by default."""
     crop: float | str | None
     """An image's size after the crop, if the model leaves it open: 224 or 480x640."""
     mean: float | Sequence[float] | str | None
@@ -122,6 +137,8 @@ class InspectOptions(TypedDict, total=False):
     """What each channel is then divided by."""
     bgr: bool | None
     """Put an image's blue channel first."""
+    preprocessor: Location | None
+    """A Hugging Face preprocessor_config.json, or none; by default the one beside the model."""
     threads: int | None
     """Threads for assay's own work; 0 for every core."""
 
@@ -185,6 +202,7 @@ DIFF = Command(
         "inputs": "tensors",
         "shape": "shapes",
         "range": "ranges",
+        "pad": "numbers",
         "mean": "numbers",
         "std": "numbers",
         "min_shape": "shapes",
@@ -202,7 +220,9 @@ class DiffOptions(TypedDict, total=False):
     seed: int | None
     """The seed of generated inputs."""
     resize: float | str | None
-    """An image's shorter side before it is cropped, or stretch."""
+    """An image's shorter side before it is cropped; or stretch, letterbox or letterbox-corner."""
+    pad: float | Sequence[float] | str | None
+    """The colour around a letterbox, from 0 to 255: 114 by default."""
     crop: float | str | None
     """An image's size after the crop, if the model leaves it open: 224 or 480x640."""
     mean: float | Sequence[float] | str | None
@@ -211,6 +231,8 @@ class DiffOptions(TypedDict, total=False):
     """What each channel is then divided by."""
     bgr: bool | None
     """Put an image's blue channel first."""
+    preprocessor: Location | None
+    """A Hugging Face preprocessor_config.json, or none; by default the one beside the model."""
     samples: int | None
     """How many samples are generated, for each set of shapes."""
     min_shape: Shapes | None
@@ -235,7 +257,20 @@ class DiffOptions(TypedDict, total=False):
     """Threads for assay's own work; 0 for every core."""
 
 
-COMPARE = Command("compare", ("expected", "actual"), {"expected": "tensors", "actual": "tensors", "model": "model"})
+COMPARE = Command(
+    "compare",
+    ("expected", "actual"),
+    {
+        "expected": "tensors",
+        "actual": "tensors",
+        "model": "model",
+        "shape": "shapes",
+        "range": "ranges",
+        "pad": "numbers",
+        "mean": "numbers",
+        "std": "numbers",
+    },
+)
 
 
 class CompareOptions(TypedDict, total=False):
@@ -251,6 +286,24 @@ class CompareOptions(TypedDict, total=False):
     """How many of the largest values along the last axis are compared by position."""
     ignore_types: bool | None
     """Compare the values alone, where their types differ."""
+    shape: Shapes | None
+    """The size of dynamic axes: batch=4, or x:1x3x224x224. Repeatable."""
+    range: Ranges | None
+    """The range of generated values or of an image's: x:0,255, or 0,1 for all inputs. Repeatable."""
+    resize: float | str | None
+    """An image's shorter side before it is cropped; or stretch, letterbox or letterbox-corner."""
+    pad: float | Sequence[float] | str | None
+    """The colour around a letterbox, from 0 to 255: 114 by default."""
+    crop: float | str | None
+    """An image's size after the crop, if the model leaves it open: 224 or 480x640."""
+    mean: float | Sequence[float] | str | None
+    """What is subtracted from each channel of an image: 0.485,0.456,0.406."""
+    std: float | Sequence[float] | str | None
+    """What each channel is then divided by."""
+    bgr: bool | None
+    """Put an image's blue channel first."""
+    preprocessor: Location | None
+    """A Hugging Face preprocessor_config.json, or none; by default the one beside the model."""
     junit: Location | None
     """Also write the report as JUnit XML."""
     markdown: Location | None
@@ -272,6 +325,7 @@ RUN = Command(
         "inputs": "tensors",
         "shape": "shapes",
         "range": "ranges",
+        "pad": "numbers",
         "mean": "numbers",
         "std": "numbers",
         "min_shape": "shapes",
@@ -299,7 +353,9 @@ class RunOptions(TypedDict, total=False):
     seed: int | None
     """The seed of generated inputs."""
     resize: float | str | None
-    """An image's shorter side before it is cropped, or stretch."""
+    """An image's shorter side before it is cropped; or stretch, letterbox or letterbox-corner."""
+    pad: float | Sequence[float] | str | None
+    """The colour around a letterbox, from 0 to 255: 114 by default."""
     crop: float | str | None
     """An image's size after the crop, if the model leaves it open: 224 or 480x640."""
     mean: float | Sequence[float] | str | None
@@ -308,6 +364,8 @@ class RunOptions(TypedDict, total=False):
     """What each channel is then divided by."""
     bgr: bool | None
     """Put an image's blue channel first."""
+    preprocessor: Location | None
+    """A Hugging Face preprocessor_config.json, or none; by default the one beside the model."""
     samples: int | None
     """How many samples are generated, for each set of shapes."""
     min_shape: Shapes | None
@@ -387,6 +445,7 @@ OPTIMIZE = Command(
         "inputs": "tensors",
         "shape": "shapes",
         "range": "ranges",
+        "pad": "numbers",
         "mean": "numbers",
         "std": "numbers",
         "min_shape": "shapes",
@@ -420,7 +479,9 @@ class OptimizeOptions(TypedDict, total=False):
     seed: int | None
     """The seed of generated inputs."""
     resize: float | str | None
-    """An image's shorter side before it is cropped, or stretch."""
+    """An image's shorter side before it is cropped; or stretch, letterbox or letterbox-corner."""
+    pad: float | Sequence[float] | str | None
+    """The colour around a letterbox, from 0 to 255: 114 by default."""
     crop: float | str | None
     """An image's size after the crop, if the model leaves it open: 224 or 480x640."""
     mean: float | Sequence[float] | str | None
@@ -429,6 +490,8 @@ class OptimizeOptions(TypedDict, total=False):
     """What each channel is then divided by."""
     bgr: bool | None
     """Put an image's blue channel first."""
+    preprocessor: Location | None
+    """A Hugging Face preprocessor_config.json, or none; by default the one beside the model."""
     samples: int | None
     """How many samples are generated, for each set of shapes."""
     min_shape: Shapes | None
@@ -446,9 +509,12 @@ REPAIR = Command(
     ("model",),
     {
         "model": "model",
+        "like": "model",
+        "data": "tensors",
         "inputs": "tensors",
         "shape": "shapes",
         "range": "ranges",
+        "pad": "numbers",
         "mean": "numbers",
         "std": "numbers",
         "min_shape": "shapes",
@@ -467,6 +533,23 @@ class RepairOptions(TypedDict, total=False):
     """Write the model even if some faults could not be repaired."""
     trust: Names | None
     """An operator, a domain or a node whose results are taken as right. Repeatable."""
+    like: Model | None
+    """The original of a quantised or 16-bit copy, whose layers restore its quality."""
+    data: Data | None
+    """With --like: the samples to measure on."""
+    max_drop: float | str | None
+    """With --like: what may be lost, as for quantize."""
+    metric: Metric | None
+    """Only in Python: a function that scores the outputs."""
+    labels: Location | None
+    """A CSV file of names and labels, an .npy file, COCO's JSON, or a folder of YOLO's files or of masks."""
+    task: (
+        Literal["auto", "classification", "regression", "detection", "segmentation", "embedding", "text", "audio"]
+        | None
+    )
+    """What the model does, if assay does not see that."""
+    alphabet: Location | None
+    """The symbols of a model that reads text: one on each line, or a vocab.json."""
     shape: Shapes | None
     """The size of dynamic axes: batch=4, or x:1x3x224x224. Repeatable."""
     range: Ranges | None
@@ -474,7 +557,9 @@ class RepairOptions(TypedDict, total=False):
     seed: int | None
     """The seed of generated inputs."""
     resize: float | str | None
-    """An image's shorter side before it is cropped, or stretch."""
+    """An image's shorter side before it is cropped; or stretch, letterbox or letterbox-corner."""
+    pad: float | Sequence[float] | str | None
+    """The colour around a letterbox, from 0 to 255: 114 by default."""
     crop: float | str | None
     """An image's size after the crop, if the model leaves it open: 224 or 480x640."""
     mean: float | Sequence[float] | str | None
@@ -483,6 +568,8 @@ class RepairOptions(TypedDict, total=False):
     """What each channel is then divided by."""
     bgr: bool | None
     """Put an image's blue channel first."""
+    preprocessor: Location | None
+    """A Hugging Face preprocessor_config.json, or none; by default the one beside the model."""
     samples: int | None
     """How many samples are generated, for each set of shapes."""
     min_shape: Shapes | None
@@ -508,6 +595,7 @@ CONVERT = Command(
         "inputs": "tensors",
         "shape": "shapes",
         "range": "ranges",
+        "pad": "numbers",
         "mean": "numbers",
         "std": "numbers",
         "min_shape": "shapes",
@@ -541,6 +629,8 @@ class ConvertOptions(TypedDict, total=False):
     """The new opset, from 11 on; 0 keeps the model's."""
     budget: float | str | None
     """How far 16 bits may move an output: 1% for fp16 and 5% for bf16 by default."""
+    metric: Metric | None
+    """Only in Python: a function that scores the outputs."""
     external_data: bool | None
     """Put the weights in a file of their own."""
     one_file: bool | None
@@ -559,7 +649,9 @@ class ConvertOptions(TypedDict, total=False):
     seed: int | None
     """The seed of generated inputs."""
     resize: float | str | None
-    """An image's shorter side before it is cropped, or stretch."""
+    """An image's shorter side before it is cropped; or stretch, letterbox or letterbox-corner."""
+    pad: float | Sequence[float] | str | None
+    """The colour around a letterbox, from 0 to 255: 114 by default."""
     crop: float | str | None
     """An image's size after the crop, if the model leaves it open: 224 or 480x640."""
     mean: float | Sequence[float] | str | None
@@ -568,6 +660,8 @@ class ConvertOptions(TypedDict, total=False):
     """What each channel is then divided by."""
     bgr: bool | None
     """Put an image's blue channel first."""
+    preprocessor: Location | None
+    """A Hugging Face preprocessor_config.json, or none; by default the one beside the model."""
     samples: int | None
     """How many samples are generated, for each set of shapes."""
     min_shape: Shapes | None
@@ -596,6 +690,7 @@ QUANTIZE = Command(
         "verify": "negated",
         "shape": "shapes",
         "range": "ranges",
+        "pad": "numbers",
         "mean": "numbers",
         "std": "numbers",
     },
@@ -606,9 +701,8 @@ class QuantizeOptions(TypedDict, total=False):
     target: str | None
     """ort, openvino or tensorrt[:VERSION]."""
     max_drop: float | str | None
-    """What may be lost: by default 1% of top-1 or of the cosine, a divergence of 0.02, or 5% of agreement."""
-    labels: Location | None
-    """A CSV file of names and classes, or an .npy file."""
+    """What may be lost: by default 1% of top-1, of mAP or of the cosine, a divergence of 0.02, or 5% of
+    agreement."""
     metric: Literal["auto", "top1", "cosine", "divergence", "agreement"] | Metric | None
     """What the drop is measured in."""
     holdout: Data | None
@@ -643,6 +737,15 @@ class QuantizeOptions(TypedDict, total=False):
     """If False: Do not time and verify the result."""
     html: Location | None
     """Also write the report with the graph, as one page that holds no weights."""
+    labels: Location | None
+    """A CSV file of names and labels, an .npy file, COCO's JSON, or a folder of YOLO's files or of masks."""
+    task: (
+        Literal["auto", "classification", "regression", "detection", "segmentation", "embedding", "text", "audio"]
+        | None
+    )
+    """What the model does, if assay does not see that."""
+    alphabet: Location | None
+    """The symbols of a model that reads text: one on each line, or a vocab.json."""
     shape: Shapes | None
     """The size of dynamic axes: batch=4, or x:1x3x224x224. Repeatable."""
     range: Ranges | None
@@ -650,7 +753,9 @@ class QuantizeOptions(TypedDict, total=False):
     seed: int | None
     """The seed of generated inputs."""
     resize: float | str | None
-    """An image's shorter side before it is cropped, or stretch."""
+    """An image's shorter side before it is cropped; or stretch, letterbox or letterbox-corner."""
+    pad: float | Sequence[float] | str | None
+    """The colour around a letterbox, from 0 to 255: 114 by default."""
     crop: float | str | None
     """An image's size after the crop, if the model leaves it open: 224 or 480x640."""
     mean: float | Sequence[float] | str | None
@@ -659,10 +764,88 @@ class QuantizeOptions(TypedDict, total=False):
     """What each channel is then divided by."""
     bgr: bool | None
     """Put an image's blue channel first."""
+    preprocessor: Location | None
+    """A Hugging Face preprocessor_config.json, or none; by default the one beside the model."""
     load_timeout: float | None
     """How long an engine may take to start, or to load a model, before it counts as hung."""
     run_timeout: float | None
     """How long one run may take before the engine counts as hung."""
+    threads: int | None
+    """Threads for assay's own work; 0 for every core."""
+
+
+EVALUATE = Command(
+    "evaluate",
+    ("model", "copies"),
+    {
+        "model": "model",
+        "copies": "model",
+        "data": "tensors",
+        "damage": "negated",
+        "timing": "negated",
+        "shape": "shapes",
+        "range": "ranges",
+        "pad": "numbers",
+        "mean": "numbers",
+        "std": "numbers",
+    },
+)
+
+
+class EvaluateOptions(TypedDict, total=False):
+    engine: Names | None
+    """By default ort, and sim for a 16-bit model. Repeatable."""
+    samples: int | None
+    """The most to measure on, drawn by --seed; 0 for all."""
+    max_drop: float | str | None
+    """Fail if a copy loses more of the main metric."""
+    metric: Metric | None
+    """Only in Python: a function that scores the outputs."""
+    worst: int | None
+    """How many of the samples that suffer most are listed."""
+    damage: bool | None
+    """If False: Do not rank the layers of the copies."""
+    timing: bool | None
+    """If False: Do not time the models."""
+    html: Location | None
+    """Also write a page that shows the worst samples, with their boxes or masks."""
+    labels: Location | None
+    """A CSV file of names and labels, an .npy file, COCO's JSON, or a folder of YOLO's files or of masks."""
+    task: (
+        Literal["auto", "classification", "regression", "detection", "segmentation", "embedding", "text", "audio"]
+        | None
+    )
+    """What the model does, if assay does not see that."""
+    alphabet: Location | None
+    """The symbols of a model that reads text: one on each line, or a vocab.json."""
+    shape: Shapes | None
+    """The size of dynamic axes: batch=4, or x:1x3x224x224. Repeatable."""
+    range: Ranges | None
+    """The range of generated values or of an image's: x:0,255, or 0,1 for all inputs. Repeatable."""
+    seed: int | None
+    """The seed of generated inputs."""
+    resize: float | str | None
+    """An image's shorter side before it is cropped; or stretch, letterbox or letterbox-corner."""
+    pad: float | Sequence[float] | str | None
+    """The colour around a letterbox, from 0 to 255: 114 by default."""
+    crop: float | str | None
+    """An image's size after the crop, if the model leaves it open: 224 or 480x640."""
+    mean: float | Sequence[float] | str | None
+    """What is subtracted from each channel of an image: 0.485,0.456,0.406."""
+    std: float | Sequence[float] | str | None
+    """What each channel is then divided by."""
+    bgr: bool | None
+    """Put an image's blue channel first."""
+    preprocessor: Location | None
+    """A Hugging Face preprocessor_config.json, or none; by default the one beside the model."""
+    load_timeout: float | None
+    """How long an engine may take to start, or to load a model, before it counts as hung."""
+    run_timeout: float | None
+    """How long one run may take before the engine counts as hung."""
+    ray: str | None
+    """Do the work on a Ray cluster: auto, HOST:6379 or ray://HOST:10001."""
+    ray_resource: Names | None
+    """What each task needs there, beside one CPU: GPU=1, CPU=8, npu=1. Repeatable."""
     threads: int | None
     """Threads for assay's own work; 0 for every core."""
 
@@ -678,6 +861,7 @@ BENCH = Command(
         "inputs": "tensors",
         "shape": "shapes",
         "range": "ranges",
+        "pad": "numbers",
         "mean": "numbers",
         "std": "numbers",
     },
@@ -728,7 +912,9 @@ class BenchOptions(TypedDict, total=False):
     seed: int | None
     """The seed of generated inputs."""
     resize: float | str | None
-    """An image's shorter side before it is cropped, or stretch."""
+    """An image's shorter side before it is cropped; or stretch, letterbox or letterbox-corner."""
+    pad: float | Sequence[float] | str | None
+    """The colour around a letterbox, from 0 to 255: 114 by default."""
     crop: float | str | None
     """An image's size after the crop, if the model leaves it open: 224 or 480x640."""
     mean: float | Sequence[float] | str | None
@@ -737,6 +923,8 @@ class BenchOptions(TypedDict, total=False):
     """What each channel is then divided by."""
     bgr: bool | None
     """Put an image's blue channel first."""
+    preprocessor: Location | None
+    """A Hugging Face preprocessor_config.json, or none; by default the one beside the model."""
     load_timeout: float | None
     """How long an engine may take to start, or to load a model, before it counts as hung."""
     run_timeout: float | None
@@ -746,7 +934,16 @@ class BenchOptions(TypedDict, total=False):
 ADVISE = Command(
     "advise",
     ("model",),
-    {"model": "model", "inputs": "tensors", "shape": "shapes", "range": "ranges", "mean": "numbers", "std": "numbers"},
+    {
+        "model": "model",
+        "data": "tensors",
+        "inputs": "tensors",
+        "shape": "shapes",
+        "range": "ranges",
+        "pad": "numbers",
+        "mean": "numbers",
+        "std": "numbers",
+    },
 )
 
 
@@ -761,10 +958,25 @@ class AdviseOptions(TypedDict, total=False):
     """How long to search."""
     keep_precision: bool | None
     """Advise nothing that computes float32 in less."""
+    data: Data | None
+    """Samples on which a lower precision must keep within --max-drop."""
+    max_drop: float | str | None
+    """What a lower precision may lose on --data, as for quantize."""
+    metric: Metric | None
+    """Only in Python: a function that scores the outputs."""
     hardware: Literal["nvidia-gpu", "intel-cpu", "arm", "jetson", "mixed"] | None
     """Measure nothing, and reason about such hardware."""
     fleet: bool | None
     """It will be served on many machines."""
+    labels: Location | None
+    """A CSV file of names and labels, an .npy file, COCO's JSON, or a folder of YOLO's files or of masks."""
+    task: (
+        Literal["auto", "classification", "regression", "detection", "segmentation", "embedding", "text", "audio"]
+        | None
+    )
+    """What the model does, if assay does not see that."""
+    alphabet: Location | None
+    """The symbols of a model that reads text: one on each line, or a vocab.json."""
     shape: Shapes | None
     """The size of dynamic axes: batch=4, or x:1x3x224x224. Repeatable."""
     range: Ranges | None
@@ -772,7 +984,9 @@ class AdviseOptions(TypedDict, total=False):
     seed: int | None
     """The seed of generated inputs."""
     resize: float | str | None
-    """An image's shorter side before it is cropped, or stretch."""
+    """An image's shorter side before it is cropped; or stretch, letterbox or letterbox-corner."""
+    pad: float | Sequence[float] | str | None
+    """The colour around a letterbox, from 0 to 255: 114 by default."""
     crop: float | str | None
     """An image's size after the crop, if the model leaves it open: 224 or 480x640."""
     mean: float | Sequence[float] | str | None
@@ -781,6 +995,8 @@ class AdviseOptions(TypedDict, total=False):
     """What each channel is then divided by."""
     bgr: bool | None
     """Put an image's blue channel first."""
+    preprocessor: Location | None
+    """A Hugging Face preprocessor_config.json, or none; by default the one beside the model."""
     threads: int | None
     """Threads for assay's own work; 0 for every core."""
 
@@ -838,6 +1054,7 @@ PACKAGE = Command(
         "inputs": "tensors",
         "shape": "shapes",
         "range": "ranges",
+        "pad": "numbers",
         "mean": "numbers",
         "std": "numbers",
         "min_shape": "shapes",
@@ -882,7 +1099,9 @@ class PackageOptions(TypedDict, total=False):
     seed: int | None
     """The seed of generated inputs."""
     resize: float | str | None
-    """An image's shorter side before it is cropped, or stretch."""
+    """An image's shorter side before it is cropped; or stretch, letterbox or letterbox-corner."""
+    pad: float | Sequence[float] | str | None
+    """The colour around a letterbox, from 0 to 255: 114 by default."""
     crop: float | str | None
     """An image's size after the crop, if the model leaves it open: 224 or 480x640."""
     mean: float | Sequence[float] | str | None
@@ -891,6 +1110,8 @@ class PackageOptions(TypedDict, total=False):
     """What each channel is then divided by."""
     bgr: bool | None
     """Put an image's blue channel first."""
+    preprocessor: Location | None
+    """A Hugging Face preprocessor_config.json, or none; by default the one beside the model."""
     min_shape: Shapes | None
     """Generate inputs of this size too, spelt as for --shape. Repeatable."""
     opt_shape: Shapes | None

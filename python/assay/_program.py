@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -71,7 +72,7 @@ def call(
             done.wait()
     printed, complaint = ((scratch / name).read_text("utf-8", "replace") for name in ("stdout", "stderr"))
     if not report.exists():
-        complaint = complaint.strip().removeprefix("error: ")
+        complaint = re.sub(r"^progress: .*\n", "", complaint, flags=re.M).strip().removeprefix("error: ")
         cause = "bad-input" if done.returncode == 2 else "unavailable"
         raise Error(complaint or f"assay {command} ended with status {done.returncode}", cause=cause)
     document = json.loads(report.read_bytes())

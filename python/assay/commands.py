@@ -45,7 +45,7 @@ def diff(
 
 
 def compare(expected: Tensors, actual: Tensors, **options: Unpack[_options.CompareOptions]) -> reports.CompareReport:
-    """Say how far the tensors in two files agree."""
+    """Say how far the tensors in two files agree, or how one was made from a picture."""
     return _options.COMPARE.run(reports.CompareReport, {"expected": expected, "actual": actual, **options})
 
 
@@ -79,14 +79,14 @@ def repair(
     model: Model, engine: Names | None = None, inputs: Inputs | None = None, **options: Unpack[_options.RepairOptions]
 ) -> reports.RepairReport:
     """Write an equivalent model that an engine computes correctly."""
-    return _options.REPAIR.run(reports.RepairReport, {"model": model, "engine": engine, "inputs": inputs, **options})
+    return _custom.repair({"model": model, "engine": engine, "inputs": inputs, **options})
 
 
 def convert(
     model: Model, output: Location | None = None, **options: Unpack[_options.ConvertOptions]
 ) -> reports.ConvertReport:
     """Give a model another opset, precision or format, and check the result."""
-    return _options.CONVERT.run(reports.ConvertReport, {"model": model, "output": output, **options})
+    return _custom.convert({"model": model, "output": output, **options})
 
 
 def quantize(
@@ -94,6 +94,16 @@ def quantize(
 ) -> reports.QuantizeReport:
     """Make the fastest INT8 model that keeps its accuracy."""
     return _custom.quantize({"model": model, "data": data, "output": output, **options})
+
+
+def evaluate(
+    model: Model,
+    copies: Model | Sequence[Model] | None = None,
+    data: Data | None = None,
+    **options: Unpack[_options.EvaluateOptions],
+) -> reports.EvaluateReport:
+    """Say how good models are at their task, and which layers of a copy lose the quality."""
+    return _custom.evaluate({"model": model, "copies": copies, "data": data, **options})
 
 
 def bench(

@@ -1,4 +1,4 @@
-"""What `assay.quantize` needs of Python: samples from an iterable, and the user's metric."""
+"""What the commands that measure quality need of Python: samples from an iterable, and the user's metric."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ class Spool:
         self.folder, self.metric = folder, metric
         self.targets: dict[str, Any] = {}
 
-    def path_of(self, data: Data | None, name: str, most: int) -> Location | None:
+    def path_of(self, data: Data | None, name: str, most: float) -> Location | None:
         if data is None or isinstance(data, str | os.PathLike):
             return data
         is_pair = isinstance(data, tuple) and len(data) == 2 and not isinstance(data[0], tuple)
@@ -62,8 +62,8 @@ class Spool:
         labels = None if target is None else labels_in(target)
         if self.metric:
             self.targets[str(path)] = target
-        elif labels is not None:
-            tensors["labels"] = labels
+        elif labels is not None or hasattr(target, "shape"):
+            tensors["labels"] = target if labels is None else labels
         save_tensors(tensors, path)
         return 1 if labels is None else labels.size
 

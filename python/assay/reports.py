@@ -20,7 +20,19 @@ CellStatus = Literal["not-tried", "unsupported", "right", "open", "wrong", "cras
 RemarkKind = Literal["declined", "unchecked", "failed"]
 Mode = Literal["static", "dynamic", "int8-weights", "int4-weights"]
 Method = Literal["minmax", "percentile", "entropy", "mse"]
-Metric = Literal["top1", "cosine", "divergence", "agreement", "python"]
+Metric = Literal["top1", "cosine", "divergence", "agreement", "python", "map", "miou", "cer", "r2", "spectral_distance"]
+Task = Literal["classification", "regression", "detection", "segmentation", "embedding", "text", "audio"]
+DamageCause = Literal[
+    "rounding",
+    "clipped-range",
+    "wide-range",
+    "outlier-channel",
+    "shared-scale",
+    "bias-overflow",
+    "overflow",
+    "underflow",
+    "other",
+]
 Scenario = Literal["single", "offline", "server"]
 Check = Literal["ok", "not-verified", "incomplete", "wrong"]
 Standing = Literal["", "fastest", "tie", "slower"]
@@ -589,6 +601,30 @@ class Pair:
     """Null for integers, and for a last axis of 1."""
 
 
+@dataclass(kw_only=True)
+class Preprocessing:
+    """How a tensor was made from a picture. Texts are spelt as the flags take them."""
+
+    resize: str
+    """Empty for a crop of what just covers the input."""
+    pad: str
+    """Empty unless there is a letterbox."""
+    channel_order: str
+    """`rgb`, `bgr`, `grey`, or `unknown` if the picture has too little colour."""
+    channels_last: bool
+    """The order of the values in memory."""
+    orientation: str
+    """`upright`, or how it is turned."""
+    range: list[float]
+    """What black and white became before they were normalised."""
+    mean: str
+    """What was then subtracted, or empty."""
+    std: str
+    """What that was divided by, or empty."""
+    flags: str
+    """The flags with which assay makes the same tensor."""
+
+
 @dataclass(kw_only=True, repr=False)
 class CompareReport(Report):
     a: str
@@ -599,6 +635,8 @@ class CompareReport(Report):
     """Whether all tensors agree."""
     tensors: list[Pair]
     """One for each pair."""
+    preprocessing: Preprocessing | None = None
+    """There if A is a picture that B was made from."""
     findings: list[Finding]
     """What differs, and what was not compared."""
 
@@ -877,6 +915,26 @@ class RepairCost:
     """Of the result; null if the engine cannot be timed."""
 
 
+@dataclass(kw_only=True)
+class Restoration:
+    """What a copy loses against its original. Shares are fractions."""
+
+    metric: str
+    """What the drops are measured in."""
+    samples: int
+    """How many they were measured on."""
+    held_out: bool
+    """Whether these samples did not steer the search."""
+    drop_before: float | None
+    """What the copy lost."""
+    drop: float | None
+    """What the result loses."""
+    interval: list[float | None]
+    """The ends of that drop's 95% interval."""
+    budget: float
+    """What may be lost."""
+
+
 @dataclass(kw_only=True, repr=False)
 class RepairReport(Report):
     model: str
@@ -895,6 +953,8 @@ class RepairReport(Report):
     """The verdict of `diff` on the two models; null if they were not compared."""
     costs: list[RepairCost]
     """One for each `--engine`, if the model was repaired."""
+    quality: Restoration | None
+    """Null without `--like`."""
     written: list[str]
     """The files that were written."""
     findings: list[Finding]
@@ -910,7 +970,7 @@ class KeptNode:
     name: str
     """The node."""
     reason: str
-    """`positions`, `overflow`, `accuracy`, or `untried` if no sample ran it."""
+    """`decoding`, `positions`, `overflow`, `accuracy`, or `untried` if no sample ran it."""
 
 
 @dataclass(kw_only=True)
@@ -1105,6 +1165,90 @@ class QuantizeReport(Report):
     """Those on the data, the accuracy and the result."""
     seconds: float
     """How long it took."""
+
+
+@dataclass(kw_only=True)
+class WorstSample:
+    """A sample that suffers. The answers are in a few words, or empty."""
+
+    name: str
+    """Its file, and its row there."""
+    harm: float | None
+    """What it loses against the first model, or for that against its label."""
+    label: str
+    """The right answer."""
+    original: str
+    """The first model's answer."""
+    answer: str
+    """This model's answer."""
+
+
+@dataclass(kw_only=True)
+class Damage:
+    """What one layer of a copy does to the outputs, when it alone is put into the model."""
+
+    nodes: list[str]
+    """The layer's nodes, as the model calls them."""
+    op: str
+    """The operator of the first."""
+    share: float
+    """Its share of the damage of all layers."""
+    cause: DamageCause | None
+    """Null for all but the worst 16."""
+    text: str
+    """The cause in words, or empty."""
+
+
+@dataclass(kw_only=True)
+class EvaluatedModel:
+    """One model on one engine. Figures are by the metric's name, the main one first. Shares are fractions."""
+
+    path: str
+    """The file."""
+    spec: str
+    """The engine, as for `--engine`."""
+    engine: Engine
+    """What computed its answers."""
+    metrics: dict[str, float | None]
+    """Its scores."""
+    intervals: dict[str, list[float | None]]
+    """The ends of their 95% intervals."""
+    drops: dict[str, float | None]
+    """By how much each is worse than the first model's."""
+    drop_intervals: dict[str, list[float | None]]
+    """The ends of the drops' 95% intervals."""
+    bytes: int
+    """The size of its files."""
+    p50_ms: float | None
+    """The median time of a run; null if it was not timed."""
+    worst_samples: list[WorstSample]
+    """The worst first."""
+    damage: list[Damage]
+    """For a copy, its layers, the worst first."""
+    damage_seconds: float
+    """How long it took to rank them."""
+
+
+@dataclass(kw_only=True, repr=False)
+class EvaluateReport(Report):
+    task: Task
+    """What the model was taken to do."""
+    reading: str
+    """How its outputs were read."""
+    samples: int
+    """How many were measured."""
+    labelled: bool
+    """Whether they have labels. If not, the first model's answers stand in."""
+    instability: dict[str, float]
+    """How far each score of the first model moves when its inputs change in their last bits."""
+    models: list[EvaluatedModel]
+    """Each model on each engine, in the order given."""
+    findings: list[Finding]
+    """Those on the data and on the copies."""
+    quality_seconds: float
+    """How long it took to measure the quality."""
+    seconds: float
+    """How long all took."""
 
 
 @dataclass(kw_only=True)

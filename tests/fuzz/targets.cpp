@@ -32,9 +32,9 @@
 #include "assay/io/provenance.h"
 #include "assay/io/value_file.h"
 #include "assay/lint/lint.h"
+#include "assay/metrics/labels.h"
 #include "assay/net/client.h"
 #include "assay/net/token.h"
-#include "assay/quantize/labels.h"
 #include "assay/quantize/table.h"
 #include "assay/view/page.h"
 #include "worker/channel.h"
@@ -105,7 +105,7 @@ void image(const Bytes& content) {
 
 void labels(const Bytes& content) {
   const std::vector<inputs::Sample> samples{{.name = "data/a.png"}, {.name = "data/b.png"}};
-  std::ignore = quantize::Labels(saved(content, "labels.csv"), "data", samples).of("data/a.png", 1);
+  std::ignore = metrics::Labels(saved(content, "labels.csv"), "data", samples).of("data/a.png", 1);
 }
 
 void mapping(const Bytes& content) {

@@ -26,6 +26,7 @@ BY_POSITION = {
     "optimize": ("output",),
     "convert": ("output",),
     "quantize": ("data", "output"),
+    "evaluate": ("data",),
     "repair": ("engine", "inputs"),
     "bench": ("engine", "inputs"),
     "advise": ("engine", "inputs"),
@@ -41,6 +42,8 @@ OWN_TYPES = {
     ("compare", "actual"): "Tensors",
     ("quantize", "data"): "Data",
     ("quantize", "holdout"): "Data",
+    **{(command, "data"): "Data" for command in ("evaluate", "repair", "advise")},
+    **{(command, "metric"): "Metric" for command in ("evaluate", "repair", "advise", "convert")},
 }
 FURTHER_TYPES = {("quantize", "metric"): "Metric", ("view", "report"): "Report | Sequence[Report | Location]"}
 

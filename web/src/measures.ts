@@ -79,6 +79,15 @@ export const measures = computed((): Measure[] => [
       isSummed: false,
       print: (value) => `${digits(100 * value, 2)}%`,
     })),
+  ...sections.value
+    .filter(({ damage }) => damage?.size)
+    .map(({ title, damage }, index): Measure => ({
+      id: `damage${index}`,
+      title: `Damage: ${title}`,
+      ofNode: (model, node) => (model === panes[0].model ? damage?.get(model.data.nodes[node].label) : undefined),
+      isSummed: false,
+      print: (value) => `${digits(100 * value, 2)}%`,
+    })),
   ...counts,
 ]);
 

@@ -586,6 +586,28 @@ export interface Pair {
   top_k?: TopK | null;
 }
 
+/** How a tensor was made from a picture. Texts are spelt as the flags take them. */
+export interface Preprocessing {
+  /** Empty for a crop of what just covers the input */
+  resize: string;
+  /** Empty unless there is a letterbox */
+  pad: string;
+  /** `rgb`, `bgr`, `grey`, or `unknown` if the picture has too little colour */
+  channel_order: string;
+  /** The order of the values in memory */
+  channels_last: boolean;
+  /** `upright`, or how it is turned */
+  orientation: string;
+  /** What black and white became before they were normalised */
+  range: number[];
+  /** What was then subtracted, or empty */
+  mean: string;
+  /** What that was divided by, or empty */
+  std: string;
+  /** The flags with which assay makes the same tensor */
+  flags: string;
+}
+
 export interface CompareReport {
   /** The file or folder with the expected tensors */
   a: string;
@@ -595,6 +617,8 @@ export interface CompareReport {
   verdict: Sameness;
   /** One for each pair */
   tensors: Pair[];
+  /** There if A is a picture that B was made from */
+  preprocessing?: Preprocessing;
   /** What differs, and what was not compared */
   findings: Finding[];
 }
@@ -862,6 +886,24 @@ export interface RepairCost {
   after_ms: number | null;
 }
 
+/** What a copy loses against its original. Shares are fractions. */
+export interface Restoration {
+  /** What the drops are measured in */
+  metric: string;
+  /** How many they were measured on */
+  samples: number;
+  /** Whether these samples did not steer the search */
+  held_out: boolean;
+  /** What the copy lost */
+  drop_before: number | null;
+  /** What the result loses */
+  drop: number | null;
+  /** The ends of that drop's 95% interval */
+  interval: (number | null)[];
+  /** What may be lost */
+  budget: number;
+}
+
 export interface RepairReport {
   /** The file */
   model: string;
@@ -879,6 +921,8 @@ export interface RepairReport {
   compared: Sameness | null;
   /** One for each `--engine`, if the model was repaired */
   costs: RepairCost[];
+  /** Null without `--like` */
+  quality: Restoration | null;
   /** The files that were written */
   written: string[];
   /** Those on the result, and on what was not repaired */
@@ -891,7 +935,7 @@ export interface RepairReport {
 export interface KeptNode {
   /** The node */
   name: string;
-  /** `positions`, `overflow`, `accuracy`, or `untried` if no sample ran it */
+  /** `decoding`, `positions`, `overflow`, `accuracy`, or `untried` if no sample ran it */
   reason: string;
 }
 
@@ -953,7 +997,7 @@ export interface Calibration {
   seconds: number;
 }
 
-export type Metric = "top1" | "cosine" | "divergence" | "agreement" | "python";
+export type Metric = "top1" | "cosine" | "divergence" | "agreement" | "python" | "map" | "miou" | "cer" | "r2" | "spectral_distance";
 
 /** What one output, or a part of one, has lost. */
 export interface OutputDrop {
@@ -1073,6 +1117,87 @@ export interface QuantizeReport {
   /** Those on the data, the accuracy and the result */
   findings: Finding[];
   /** How long it took */
+  seconds: number;
+}
+
+export type Task = "classification" | "regression" | "detection" | "segmentation" | "embedding" | "text" | "audio";
+
+/** A sample that suffers. The answers are in a few words, or empty. */
+export interface WorstSample {
+  /** Its file, and its row there */
+  name: string;
+  /** What it loses against the first model, or for that against its label */
+  harm: number | null;
+  /** The right answer */
+  label: string;
+  /** The first model's answer */
+  original: string;
+  /** This model's answer */
+  answer: string;
+}
+
+export type DamageCause = "rounding" | "clipped-range" | "wide-range" | "outlier-channel" | "shared-scale" | "bias-overflow" | "overflow" | "underflow" | "other";
+
+/** What one layer of a copy does to the outputs, when it alone is put into the model. */
+export interface Damage {
+  /** The layer's nodes, as the model calls them */
+  nodes: string[];
+  /** The operator of the first */
+  op: string;
+  /** Its share of the damage of all layers */
+  share: number;
+  /** Null for all but the worst 16 */
+  cause: DamageCause | null;
+  /** The cause in words, or empty */
+  text: string;
+}
+
+/** One model on one engine. Figures are by the metric's name, the main one first. Shares are fractions. */
+export interface EvaluatedModel {
+  /** The file */
+  path: string;
+  /** The engine, as for `--engine` */
+  spec: string;
+  /** What computed its answers */
+  engine: Engine;
+  /** Its scores */
+  metrics: Record<string, number | null>;
+  /** The ends of their 95% intervals */
+  intervals: Record<string, (number | null)[]>;
+  /** By how much each is worse than the first model's */
+  drops: Record<string, number | null>;
+  /** The ends of the drops' 95% intervals */
+  drop_intervals: Record<string, (number | null)[]>;
+  /** The size of its files */
+  bytes: number;
+  /** The median time of a run; null if it was not timed */
+  p50_ms: number | null;
+  /** The worst first */
+  worst_samples: WorstSample[];
+  /** For a copy, its layers, the worst first */
+  damage: Damage[];
+  /** How long it took to rank them */
+  damage_seconds: number;
+}
+
+export interface EvaluateReport {
+  /** What the model was taken to do */
+  task: Task;
+  /** How its outputs were read */
+  reading: string;
+  /** How many were measured */
+  samples: number;
+  /** Whether they have labels. If not, the first model's answers stand in */
+  labelled: boolean;
+  /** How far each score of the first model moves when its inputs change in their last bits */
+  instability: Record<string, number>;
+  /** Each model on each engine, in the order given */
+  models: EvaluatedModel[];
+  /** Those on the data and on the copies */
+  findings: Finding[];
+  /** How long it took to measure the quality */
+  quality_seconds: number;
+  /** How long all took */
   seconds: number;
 }
 

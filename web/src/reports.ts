@@ -25,6 +25,8 @@ export interface Section {
   steps: { ms: number; nodes: string[] }[];
   /** By node, how far quantising it alone moves the outputs. */
   sensitivity?: Map<string, number>;
+  /** By node, its layer's share of what a copy of the model loses. */
+  damage?: Map<string, number>;
 }
 
 /** The keys that any of these records has, with values that are not yet checked. */
@@ -37,6 +39,7 @@ type AnyReport =
   | Json.LintReport
   | Json.DiffReport
   | Json.ConvertReport
+  | Json.EvaluateReport
   | Json.QuantizeReport;
 
 const fields = <T>(value: unknown): Fields<T> => (typeof value === "object" && value !== null ? value : {});
@@ -103,12 +106,32 @@ function runOf(run: Fields<AnyRun>, nodes: unknown): Section {
   };
 }
 
+/** The layers of a copy that `assay evaluate` has ranked. Those with over a twentieth of the damage are listed. */
+function damageOf(copy: Fields<Json.EvaluatedModel>): Section {
+  const layers = list(copy.damage).map(fields<Json.Damage>);
+  const findingFor = (layer: Fields<Json.Damage>): Fields<Json.Finding> => ({
+    rule: text(layer.cause),
+    severity: "warning",
+    nodes: layer.nodes,
+    message: `${texts(layer.nodes).join(", ")} does ${Math.round(100 * Number(layer.share))}% of the damage: ${text(layer.text)}`,
+  });
+  return {
+    title: `${text(copy.path)} on ${text(copy.spec)}`,
+    verdict: "",
+    summary: "",
+    findings: layers.filter(({ share }) => Number(share) > 0.05).map(findingFor).map(findingOf),
+    scores: new Map(),
+    steps: [],
+    damage: new Map(layers.flatMap(({ nodes, share }) => texts(nodes).map((node) => [node, Number(share) || 0]))),
+  };
+}
+
 export function sectionsOf(name: string, value: unknown): Section[] {
   const report = fields<AnyReport>(value);
   if (report.format === undefined && name !== "") throw new Error(`${name} is no report of assay's.`);
   if (report.error !== undefined)
     throw new Error(`${name} holds only an error: ${text(fields<Json.Failure>(report.error).message)}`);
-  const telltales = { lint: report.targets, diff: report.changes, quantize: report.sensitivity };
+  const telltales = { lint: report.targets, diff: report.changes, quantize: report.sensitivity, evaluate: report.task };
   const command = Object.entries(telltales).find(([, telltale]) => telltale !== undefined)?.[0] ?? "";
   const kept = list(report.in_float)
     .map(fields<Json.InFloat>)
@@ -134,5 +157,7 @@ export function sectionsOf(name: string, value: unknown): Section[] {
     ),
   };
   const nested = report.verify ? sectionsOf("", report.verify) : [];
-  return [...runs, ...(findings.length > 0 || runs.length === 0 ? [own] : []), ...nested];
+  const copies = list(report.models).map(fields<Json.EvaluatedModel>).filter(({ damage }) => list(damage).length > 0);
+  const parts = [...runs, ...copies.map(damageOf)];
+  return [...parts, ...(findings.length > 0 || parts.length === 0 ? [own] : []), ...nested];
 }

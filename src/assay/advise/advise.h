@@ -1,6 +1,7 @@
 #pragma once
 
 #include "assay/bench/bench.h"
+#include "assay/metrics/budget.h"
 
 // `assay advise`
 namespace assay::advise {
@@ -12,7 +13,8 @@ struct Options {
   std::optional<double> throughput;
   std::vector<std::string> engines;  // by default all that are installed
   bool keeps_precision = false;
-  std::string hardware;  // if given, nothing is measured
+  metrics::QualityOptions quality;  // With data, a lower precision is held to this.
+  std::string hardware;             // if given, nothing is measured
   bool is_for_fleet = false;
 };
 

@@ -4,6 +4,7 @@
 #include <deque>
 #include <ranges>
 
+#include "assay/advise/quality.h"
 #include "assay/advise/rescue.h"
 #include "assay/advise/settings.h"
 #include "assay/base/progress.h"
@@ -69,6 +70,9 @@ class Search {
       : options_(options),
         model_(model),
         budget_(budget),
+        quality_(options.quality.data.inputs.path.empty()
+                     ? nullptr
+                     : std::make_unique<QualityCheck>(options, model, report.findings)),
         report_(report),
         goal_(report.goal),
         machine_(bench::machine_of(bench::read_own_system)) {}
@@ -147,8 +151,12 @@ class Search {
   // Drops a row that is wrong. One that could be verified only in part is kept, and the report says so.
   bool passes_verify(Row& row) {
     checker_.check(row);
-    if (row.check != Check::kWrong) return true;
-    drop(row, "wrong");
+    if (row.check == Check::kWrong) {
+      drop(row, "wrong");
+      return false;
+    }
+    if (!quality_ || is_full_precision(row) || quality_->of(row).passes()) return true;
+    drop(row, text("it computes in {}, with {}", row.engine.profile.name, drop_sentence(quality_->of(row).worst())));
     return false;
   }
 
@@ -370,7 +378,10 @@ class Search {
     reasons.push_back(best.check == Check::kOk
                           ? text("every node was verified, as {}", best.engine.profile.name)
                           : "nothing was found wrong, but not all could be judged; see `assay verify`");
-    if (!is_full_precision(best)) {
+    if (quality_ && !is_full_precision(best)) {
+      reasons.push_back(text("it computes in {}, with {} on the data; --keep-precision rules that out",
+                             best.engine.profile.name, drop_sentence(quality_->of(best).worst())));
+    } else if (!is_full_precision(best)) {
       const bool can_tell = full != nullptr && full->work == best.work;
       reasons.push_back(text("it computes in {}{}; --keep-precision rules that out", best.engine.profile.name,
                              can_tell ? text(", which moves the outputs by up to {:.2g}% of their largest",
@@ -383,6 +394,7 @@ class Search {
   const Options& options_;
   const Model& model_;
   double budget_;
+  std::unique_ptr<QualityCheck> quality_;  // if there is data
   Report& report_;
   const Goal& goal_;
   std::string why_unbatched_ = goal_.throughput > 0 ? independence::prove(model_, true).why_not : "";

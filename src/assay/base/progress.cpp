@@ -4,22 +4,42 @@
 
 #include <atomic>
 #include <cstdio>
+#include <mutex>
 
 #include "assay/base/text.h"
 
 namespace assay {
 namespace {
 
-std::atomic<int> alive = 0;
+constexpr double kLogSeconds = 10;
 
-void replace_line(const char* line) {
+std::atomic<int> alive = 0;
+std::mutex status_mutex;
+std::string step;
+
+// An empty line clears the status.
+void show(const std::string& line) {
   static const bool kOnTerminal = ::isatty(STDERR_FILENO) != 0;
-  if (!kOnTerminal) return;
-  std::fputs("\r\x1b[K", stderr);
-  std::fputs(line, stderr);
+  static Stopwatch since_logged;
+  const std::scoped_lock lock(status_mutex);
+  if (kOnTerminal) {
+    std::fputs(("\r\x1b[K" + (line.empty() ? "" : step + line)).c_str(), stderr);
+  } else if (!line.empty() && since_logged.seconds() > kLogSeconds) {
+    std::fputs(text("progress: {}{}\n", step, line).c_str(), stderr);
+    since_logged = {};
+  }
+}
+
+void set_step(std::string prefix) {
+  const std::scoped_lock lock(status_mutex);
+  step = std::move(prefix);
 }
 
 }  // namespace
+
+void Steps::next() { set_step(text("step {} of {}, ", ++current_, total_)); }
+
+Steps::~Steps() { set_step({}); }
 
 Progress::Progress(std::string activity, int64_t total)
     : is_outermost_(alive++ == 0), activity_(std::move(activity)), total_(total) {
@@ -27,7 +47,7 @@ Progress::Progress(std::string activity, int64_t total)
 }
 
 Progress::~Progress() {
-  if (is_outermost_) replace_line("");
+  if (is_outermost_) show("");
   --alive;
 }
 
@@ -38,7 +58,7 @@ void Progress::advance() {
 
 void Progress::draw() {
   if (!is_outermost_) return;
-  replace_line(printable(total_ > 0 ? text("{}: {} of {}", activity_, done_, total_) : activity_).c_str());
+  show(printable(total_ > 0 ? text("{}: {} of {}", activity_, done_, total_) : activity_));
   since_drawn_ = {};
 }
 

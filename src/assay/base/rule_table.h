@@ -159,6 +159,10 @@ ASSAY_RULE(kMissingTensor, "missing-tensor", kDiff, kLeavesGap, "warning", "Only
            "")
 ASSAY_RULE(kPairedInOrder, "paired-in-order", kDiff, kNone, "note",
            "The files have no name in common, so their tensors were paired in order.", "")
+ASSAY_RULE(kDifferentPreprocessing, "different-preprocessing", kDiff, kNone, "error",
+           "The tensor was made from the picture in another way than the flags or the model ask for, or in no way that "
+           "assay knows.",
+           "")
 
 ASSAY_RULE(kRewriteDropped, "rewrite-dropped", kRewrite, kNone, "warning",
            "A rewrite failed its check, and was left out.", "")
@@ -197,8 +201,8 @@ ASSAY_RULE(kOneStream, "one-stream", kBench, kNone, "note",
            "The engine was given one request at a time, though more were asked for.", "")
 
 ASSAY_RULE(kOverBudget, "over-budget", kQuantize, kNone, "error",
-           "No choice of nodes keeps each drop within its budget, or the one that was found misses it on the held-out "
-           "samples.",
+           "A copy loses more than its budget, no choice of nodes keeps within it, or the one that was found misses it "
+           "on the held-out samples.",
            "")
 ASSAY_RULE(kUncertainDrop, "uncertain-drop", kQuantize, kNone, "warning",
            "The drop is within the budget, and its 95% interval is not.", "")
@@ -207,7 +211,9 @@ ASSAY_RULE(
     "There were no samples but those that calibrated or steered the search, so the drop may be larger than reported.",
     "")
 ASSAY_RULE(kOutputUnmeasured, "output-unmeasured", kQuantize, kNone, "warning",
-           "The float model gives no finite number in an output, so the budget does not cover it.", "")
+           "The figures do not cover an output, since the float model gives no finite number in it, or since the task "
+           "does not read it.",
+           "")
 ASSAY_RULE(kFewSamples, "few-samples", kQuantize, kNone, "warning", "The ranges rest on under 100 samples.", "")
 ASSAY_RULE(kUnsettledRanges, "unsettled-ranges", kQuantize, kNone, "warning",
            "The second half of the samples moved a tenth of the ranges by over 10%.", "")
@@ -217,6 +223,12 @@ ASSAY_RULE(kLabelsUnused, "labels-unused", kQuantize, kNone, "warning",
 ASSAY_RULE(kNotFused, "not-fused", kQuantize, kNone, "warning", "The engine computes these quantised nodes in float.",
            "")
 ASSAY_RULE(kNotFaster, "not-faster", kQuantize, kNone, "warning", "The result is no faster on this machine.", "")
+ASSAY_RULE(kNoGain, "no-gain", kQuantize, kLeavesGap, "warning",
+           "The result is hardly smaller, and was not seen to be faster.", "")
+ASSAY_RULE(kNotFinite, "not-finite", kQuantize, kNone, "error",
+           "A copy gives NaN or infinity on a sample for which the model gives neither.", "")
+ASSAY_RULE(kDamageUnexplained, "damage-unexplained", kQuantize, kNone, "warning",
+           "The layers of a copy could not be tried one by one, or together they lose far less than the copy does.", "")
 
 ASSAY_RULE(kWorkerLost, "worker-lost", kServe, kNone, "warning",
            "A worker died or hung, its model's files changed, or it could not be started again.", "")
@@ -329,6 +341,9 @@ ASSAY_RULE(
     "QuantizeLinear and DequantizeLinear nodes do not go together",
     "A pair must have one scale, zero point and axis; a scale must be finite and not zero; quantised integers must be "
     "dequantised before arithmetic; and an int32 bias must have the scale of the input times that of the weights.")
+ASSAY_RULE(kBiasOverflow, "bias-overflow", kLint, kNone, "error", "A quantised bias is at the limit of int32",
+           "The scale of a bias is that of the input times that of the weights. A channel of tiny weights makes it so "
+           "small that the bias no longer fits, and some quantisers then store the limit in its place.")
 ASSAY_RULE(kUnsupportedOpset, "unsupported-opset", kLint, kNone, "error or warning",
            "The target does not take the model's opset",
            "The finding names the opset to export with. TensorRT's parser may accept a newer one than it documents, "

@@ -112,12 +112,20 @@ Command advise_command() {
                     {"--engine", "SPEC", "Search only this one, with these options kept. Repeatable", &options->engines,
                      Role::kEngine},
                     {"--keep-precision", "", "Advise nothing that computes float32 in less", &options->keeps_precision},
+                    {"--data", "PATH", "Samples on which a lower precision must keep within --max-drop",
+                     &options->quality.data.inputs.path, Role::kTensors},
+                    {"--max-drop", "PERCENT", "What a lower precision may lose on --data, as for quantize",
+                     &options->quality.max_drop},
+                    python_metric_argument(options->quality.metric),
                     {"--hardware", "nvidia-gpu|intel-cpu|arm|jetson|mixed",
                      "Measure nothing, and reason about such hardware", &options->hardware},
                     {"--fleet", "", "It will be served on many machines", &options->is_for_fleet}}};
+  command.arguments.append_range(task_arguments(options->quality));
   command.arguments.append_range(sample_arguments(options->inputs));
   command.reports = [] { return std::vector{advise_report({})}; };
   command.run = [options](const Output& output) {
+    if (options->inputs.path.empty() && options->inputs.image.is_given())
+      options->inputs.path = options->quality.data.inputs.path;
     const advise::Report report = advise::advise(*options);
     output.show(advise_report(report).json(), [&] { print_report(report); });
     const auto is_wrong = [](const Choice& choice) { return choice.row && choice.row->check == bench::Check::kWrong; };

@@ -27,12 +27,15 @@ bool names_files(const Argument& argument) {
 }
 
 std::vector<Command> all_commands(CommonOptions& common) {
-  std::vector<Command> commands{
-      verify_command(),        inspect_command(),     lint_command(),     view_command(),       diff_command(),
-      compare_command(),       run_command(),         conform_command(),  probe_command(),      optimize_command(),
-      repair_command(),        convert_command(),     quantize_command(), bench_command(),      advise_command(),
-      serve_command(),         package_command(),     engines_command(),  completion_command(), check_export_command(),
-      conform_share_command(), claim_model_command(), schema_command()};
+  std::vector<Command> commands{verify_command(),        inspect_command(),        lint_command(),
+                                view_command(),          diff_command(),           compare_command(),
+                                run_command(),           conform_command(),        probe_command(),
+                                optimize_command(),      repair_command(),         convert_command(),
+                                quantize_command(),      evaluate_command(),       bench_command(),
+                                advise_command(),        serve_command(),          package_command(),
+                                engines_command(),       completion_command(),     check_export_command(),
+                                conform_share_command(), evaluate_share_command(), claim_model_command(),
+                                schema_command()};
   for (Command& command : commands) {
     if (!std::ranges::contains(command.arguments, "--threads", &Argument::names))
       command.arguments.push_back(
@@ -62,13 +65,32 @@ std::vector<Argument> preparing_arguments(inputs::Options& options) {
       {"--range", "SPEC", "The range of generated values or of an image's: x:0,255, or 0,1 for all inputs. Repeatable",
        &options.ranges, Role::kRanges},
       {"--seed", "N", "The seed of generated inputs", &options.seed},
-      {"--resize", "SIDE", "An image's shorter side before it is cropped, or stretch", &options.image.resize},
+      {"--resize", "SIDE", "An image's shorter side before it is cropped; or stretch, letterbox or letterbox-corner",
+       &options.image.resize},
+      {"--pad", "LIST", "The colour around a letterbox, from 0 to 255: 114 by default", &options.image.pad},
       {"--crop", "SIZE", "An image's size after the crop, if the model leaves it open: 224 or 480x640",
        &options.image.crop},
       {"--mean", "LIST", "What is subtracted from each channel of an image: 0.485,0.456,0.406", &options.image.mean},
       {"--std", "LIST", "What each channel is then divided by", &options.image.deviation},
       {"--bgr", "", "Put an image's blue channel first", &options.image.is_bgr},
+      {"--preprocessor", "PATH",
+       "A Hugging Face preprocessor_config.json, or none; by default the one beside the model",
+       &options.image.preprocessor},
   };
+}
+
+std::vector<Argument> task_arguments(metrics::QualityOptions& options) {
+  return {{"--labels", "PATH",
+           "A CSV file of names and labels, an .npy file, COCO's JSON, or a folder of YOLO's files or of masks",
+           &options.data.labels},
+          {"--task", "auto|classification|regression|detection|segmentation|embedding|text|audio",
+           "What the model does, if assay does not see that", &options.task.task},
+          {"--alphabet", "PATH", "The symbols of a model that reads text: one on each line, or a vocab.json",
+           &options.task.alphabet}};
+}
+
+Argument python_metric_argument(std::string& metric) {
+  return {"--metric", "NAME", "Only in Python: a function that scores the outputs", &metric};
 }
 
 std::vector<Argument> input_arguments(inputs::Options& options) {

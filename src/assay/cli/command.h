@@ -11,6 +11,7 @@
 #include "assay/engines/engine.h"
 #include "assay/inputs/options.h"
 #include "assay/io/datum.h"
+#include "assay/metrics/budget.h"
 
 namespace assay::cli {
 
@@ -78,6 +79,8 @@ Command lint_command();
 Command optimize_command();
 Command repair_command();
 Command quantize_command();
+Command evaluate_command();
+Command evaluate_share_command();
 Command view_command();
 Command bench_command();
 Command advise_command();
@@ -102,6 +105,8 @@ std::vector<Command> all_commands(CommonOptions& common);
 std::vector<Argument> sample_arguments(inputs::Options& options);
 std::vector<Argument> input_arguments(inputs::Options& options);
 std::vector<Argument> preparing_arguments(inputs::Options& options);  // the first, without --inputs
+std::vector<Argument> task_arguments(metrics::QualityOptions& options);
+Argument python_metric_argument(std::string& metric);
 std::vector<Argument> limit_arguments(engines::TimeLimits& limits);
 std::vector<Argument> ray_arguments(cluster::Options& options);
 Argument reproducers_argument(Path& folder);

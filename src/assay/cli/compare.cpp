@@ -7,6 +7,7 @@
 #include "assay/cli/compare.h"
 #include "assay/cli/report_files.h"
 #include "assay/cli/terminal.h"
+#include "assay/io/image_file.h"
 
 namespace assay::cli {
 namespace {
@@ -64,7 +65,15 @@ void print_pairs(Terminal& out, const std::vector<Pair>& pairs) {
   }
 }
 
+std::string picture_summary(const compare::Report& report) {
+  if (report.verdict != Verdict::kOk) return "different: " + count_errors(report.findings);
+  if (report.expectation.empty())
+    return "same: the tensor is of this picture; no flag says how it should have been made";
+  return "same: the tensor was made as by " + report.expectation;
+}
+
 std::string compare_summary(const compare::Report& report) {
+  if (io::is_image_file(report.a)) return picture_summary(report);
   const auto agreeing = std::ranges::count_if(report.pairs, &Pair::agrees);
   return text("{}: {} of {} {}{}", sameness_of(report.verdict), agreeing, counted(std::ssize(report.pairs), "tensor"),
               agreeing == 1 || report.pairs.size() == 1 ? "agrees" : "agree",
@@ -82,12 +91,13 @@ Command compare_command() {
   compare::Options& options = state->options;
   Command command{
       .name = "compare",
-      .summary = "Say how far the tensors in two files agree",
+      .summary = "Say how far the tensors in two files agree, or how one was made from a picture",
       .examples =
           "assay compare expected.npz got.npz\nassay compare expected.npz got.npz --rtol 1e-3 --atol 1e-5\n"
-          "assay compare golden/ device/ --model model.onnx",
+          "assay compare golden/ device/ --model model.onnx\nassay compare photo.jpg input.bin --model model.onnx "
+          "--resize letterbox",
       .arguments = {
-          {"a", "A", "The expected tensors: a file, or a folder of them", &options.a, Role::kTensors},
+          {"a", "A", "The expected tensors: a file, or a folder of them. Or a picture", &options.a, Role::kTensors},
           {"b", "B", "The tensors to compare with them", &options.b, Role::kTensors},
           {"--mode", "strict|loose|statistical|auto",
            "The last goes by operator. It is the default with a model, and else loose is", &options.mode},
@@ -97,6 +107,8 @@ Command compare_command() {
           {"--top-k", "K", "How many of the largest values along the last axis are compared by position",
            &options.top_k},
           {"--ignore-types", "", "Compare the values alone, where their types differ", &options.ignores_types}}};
+  command.arguments.append_range(preparing_arguments(options.inputs));
+  std::erase_if(command.arguments, [](const Argument& argument) { return argument.names == "--seed"; });
   command.arguments.append_range(report_arguments(state->files, options.accepted));
 
   command.reports = [] { return std::vector{compare_report({})}; };
@@ -106,6 +118,10 @@ Command compare_command() {
     output.show(compare_report(report).json(), [&] {
       Terminal out(stdout);
       print_pairs(out, report.pairs);
+      if (report.preprocessing) {
+        for (const std::string& line : report.preprocessing->lines) out.line(line);
+        out.line();
+      }
       out.print(report.findings);
       out.print_verdict(report.verdict, sections[0].summary);
     });

@@ -69,6 +69,20 @@ Datum pair_record(const compare::Report::Pair& pair) {
                 keys);
 }
 
+Datum preprocessing_record(const compare::Report::Preprocessing& found) {
+  return record(
+      "Preprocessing", "How a tensor was made from a picture. Texts are spelt as the flags take them.",
+      {{"resize", found.resize, "Empty for a crop of what just covers the input"},
+       {"pad", found.pad, "Empty unless there is a letterbox"},
+       {"channel_order", found.order, "`rgb`, `bgr`, `grey`, or `unknown` if the picture has too little colour"},
+       {"channels_last", found.channels_last, "The order of the values in memory"},
+       {"orientation", found.orientation, "`upright`, or how it is turned"},
+       {"range", found.range, "What black and white became before they were normalised"},
+       {"mean", found.mean, "What was then subtracted, or empty"},
+       {"std", found.deviation, "What that was divided by, or empty"},
+       {"flags", found.flags, "The flags with which assay makes the same tensor"}});
+}
+
 }  // namespace
 
 double share_of_outliers(const compare::Report::Pair& pair) {
@@ -82,6 +96,10 @@ Datum compare_report(const compare::Report& report) {
                  {"b", report.b, "The one that was compared with it"},
                  {"verdict", sameness_word(report.verdict), "Whether all tensors agree"},
                  {"tensors", list_of(report.pairs, pair_record), "One for each pair"},
+                 {"preprocessing",
+                  only_if(report.preprocessing.has_value(),
+                          preprocessing_record(report.preprocessing.value_or(compare::Report::Preprocessing()))),
+                  "There if A is a picture that B was made from"},
                  {"findings", finding_list(report.findings), "What differs, and what was not compared"}});
 }
 

@@ -1,5 +1,6 @@
 #include "assay/convert/convert.h"
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
 
 #include "assay/cli/json.h"
@@ -13,9 +14,10 @@ namespace assay::cli {
 namespace {
 
 Datum kept_node_record(const conversion::Narrowed::Kept& kept) {
-  return record("KeptNode", "A node that stays in float32.",
-                {{"name", kept.node, "The node"},
-                 {"reason", kept.reason, "`positions`, `overflow`, `accuracy`, or `untried` if no sample ran it"}});
+  return record(
+      "KeptNode", "A node that stays in float32.",
+      {{"name", kept.node, "The node"},
+       {"reason", kept.reason, "`decoding`, `positions`, `overflow`, `accuracy`, or `untried` if no sample ran it"}});
 }
 
 Datum precision_record(const conversion::Narrowed& narrowed) {
@@ -50,15 +52,19 @@ void print_report(const conversion::Report& report) {
   print(*report.verified);
 }
 
+bool has_no_gain(const conversion::OnnxReport& report) {
+  return std::ranges::contains(report.result.findings, Rule::kNoGain, &Finding::rule);
+}
+
 void print_report(const conversion::OnnxReport& report) {
   print(report.result);
   if (!report.narrowed || report.result.written.empty()) return;
   const conversion::Narrowed& narrowed = *report.narrowed;
   Terminal out(stdout);
-  out.print_verdict(Verdict::kOk,
-                    text("ok: with {} in {}, the outputs are off by {:.2g}% on {}, within the budget of {:g}%",
-                         counted(narrowed.nodes, "node"), narrowed.half, 100 * narrowed.error,
-                         abridge(narrowed.samples, 2), 100 * narrowed.budget));
+  const Verdict verdict = has_no_gain(report) ? Verdict::kIncomplete : Verdict::kOk;
+  out.print_verdict(verdict, text("{}: with {} in {}, the outputs are off by {:.2g}% on {}, within the budget of {:g}%",
+                                  name_of(verdict), counted(narrowed.nodes, "node"), narrowed.half,
+                                  100 * narrowed.error, abridge(narrowed.samples, 2), 100 * narrowed.budget));
   std::map<std::string, std::vector<std::string>> kept;
   for (const auto& [node, reason] : narrowed.kept) kept[reason].push_back(node);
   for (const auto& [reason, nodes] : kept) {
@@ -89,6 +95,7 @@ Command convert_command() {
                     {"--opset", "N", "The new opset, from 11 on; 0 keeps the model's", &options->opset},
                     {"--budget", "PERCENT",
                      "How far 16 bits may move an output: 1% for fp16 and 5% for bf16 by default", budget.get()},
+                    python_metric_argument(options->metric),
                     {"--external-data", "", "Put the weights in a file of their own", &options->external_data},
                     {"--one-file", "", "Put them in the model's file", &options->one_file},
                     {"--engine", "SPEC", "The target's engine, with options", &options->engine, Role::kEngine},
@@ -105,7 +112,7 @@ Command convert_command() {
     if (conversion::gives_onnx(*options)) {
       const conversion::OnnxReport report = conversion::convert_onnx(*options);
       output.show(convert_report(true, report, {}).json(), [&] { print_report(report); });
-      return status_of(report.result);
+      return has_no_gain(report) ? kUnfinished : status_of(report.result);
     }
     const conversion::Report report = conversion::convert(*options);
     output.show(convert_report(false, {}, report).json(), [&] { print_report(report); });

@@ -17,7 +17,7 @@ namespace {
 
 constexpr size_t kMostShown = 8;
 
-std::string metric_name(quantize::Metric metric) { return quantize::kMetrics.at(std::to_underlying(metric)); }
+std::string metric_name(metrics::Metric metric) { return metrics::kMetrics.at(std::to_underlying(metric)); }
 
 Table sensitivity_table(const quantize::Report& report) {
   Table table{{"most sensitive", "operator", "moves the outputs by", ""}};
@@ -28,25 +28,26 @@ Table sensitivity_table(const quantize::Report& report) {
 }
 
 Table comparison_table(const quantize::Report& report) {
-  const quantize::Accuracy& accuracy = report.accuracy;
+  const metrics::Accuracy& accuracy = report.accuracy;
   const auto score = [&](double value) {
-    return report.metric == quantize::Metric::kTop1
+    return report.metric == metrics::Metric::kTop1
                ? text("{:.2f}%", 100 * value)
-               : text("{:.4f}", report.metric == quantize::Metric::kDivergence ? std::abs(value) : value);
+               : text("{:.4f}", report.metric == metrics::Metric::kDivergence ? std::abs(value) : value);
   };
   constexpr std::array kNames{"top-1", "cosine", "divergence", "agreement", "your metric"};
-  const auto drop_of = [&](const quantize::Figure& figure) {
+  const std::string name =
+      report.metric_name.empty() ? kNames.at(std::to_underlying(report.metric)) : report.metric_name;
+  const auto drop_of = [&](const metrics::Figure& figure) {
     const auto amount = [&](double drop) { return drop_text(drop, figure.metric); };
     if (!std::isfinite(figure.error) || !report.is_held_out) return "a drop of " + amount(figure.drop);
     return text("a drop of {} (95% sure: {} to {})", amount(figure.drop), amount(figure.low()), amount(figure.high()));
   };
   Table table{{"", "float", "quantised", ""},
-              {kNames.at(std::to_underlying(report.metric)), score(accuracy.before), score(accuracy.after),
-               drop_of(accuracy.main)}};
-  std::vector<quantize::Figure> heads = accuracy.heads;
+              {name, score(accuracy.before), score(accuracy.after), drop_of(accuracy.main)}};
+  std::vector<metrics::Figure> heads = accuracy.heads;
   if (heads.size() == 1 && !accuracy.main.head.empty()) heads.clear();
-  std::ranges::stable_sort(heads, std::greater{}, [](const quantize::Figure& head) { return head.load(); });
-  for (const quantize::Figure& head : heads | std::views::take(kMostShown)) {
+  std::ranges::stable_sort(heads, std::greater{}, [](const metrics::Figure& head) { return head.load(); });
+  for (const metrics::Figure& head : heads | std::views::take(kMostShown)) {
     table.push_back({"  " + head.head, "", "",
                      text("{} by the {}, of {} allowed", drop_text(head.drop, head.metric), metric_name(head.metric),
                           drop_text(head.budget, head.metric))});
@@ -63,6 +64,12 @@ Table comparison_table(const quantize::Report& report) {
     table.push_back({"p50", figure_text(was) + " ms", figure_text(is) + " ms", text("{:.2f}× as fast", was / is)});
   }
   return table;
+}
+
+Verdict overall_verdict(const quantize::Report& report) {
+  if (has_errors(report.findings)) return Verdict::kWrong;
+  return std::ranges::contains(report.findings, Rule::kNoGain, &Finding::rule) ? Verdict::kIncomplete
+                                                                               : report.verdict.value_or(Verdict::kOk);
 }
 
 void print_report(const quantize::Report& report) {
@@ -85,12 +92,12 @@ void print_report(const quantize::Report& report) {
   if (report.written.empty()) return out.print_verdict(Verdict::kWrong, "failed: nothing was written");
   print_table(out, comparison_table(report));
 
-  const Verdict verdict = has_errors(report.findings) ? Verdict::kWrong : report.verdict.value_or(Verdict::kOk);
+  const Verdict verdict = overall_verdict(report);
   out.print_verdict(verdict, text("{}: wrote {}, with {} quantised, within the budget of {}", name_of(verdict),
                                   report.written[0].string(), counted(std::ssize(report.quantized), "node"),
                                   drop_text(report.budget, report.metric)));
   const std::map<std::string, std::string> leads{
-      {"accuracy", "kept in float, or there would be " + quantize::drop_sentence(report.plain.worst())},
+      {"accuracy", "kept in float, or there would be " + metrics::drop_sentence(report.plain.worst())},
       {"excluded", "excluded"},
       {"engine", "left in float by the engine"}};
   std::map<std::string, std::vector<std::string>> kept;
@@ -105,7 +112,7 @@ void print_report(const quantize::Report& report) {
 Command quantize_command() {
   const auto options = std::make_shared<quantize::Options>();
   const auto html = std::make_shared<Path>();
-  quantize::DataOptions& data = options->data;
+  metrics::DataOptions& data = options->quality.data;
   Command command{
       .name = "quantize",
       .summary = "Make the fastest INT8 model that keeps its accuracy",
@@ -120,10 +127,11 @@ Command quantize_command() {
           {"--target", "ENGINE", "ort, openvino or tensorrt[:VERSION]", &options->target},
           {"-o,--output", "PATH", "By default NAME.int8.onnx in this folder", &options->output, Role::kResult},
           {"--max-drop", "PERCENT",
-           "What may be lost: by default 1% of top-1 or of the cosine, a divergence of 0.02, or 5% of agreement",
-           &options->max_drop},
-          {"--labels", "PATH", "A CSV file of names and classes, or an .npy file", &data.labels},
-          {"--metric", "auto|top1|cosine|divergence|agreement", "What the drop is measured in", &options->metric},
+           "What may be lost: by default 1% of top-1, of mAP or of the cosine, a divergence of 0.02, or 5% of "
+           "agreement",
+           &options->quality.max_drop},
+          {"--metric", "auto|top1|cosine|divergence|agreement", "What the drop is measured in",
+           &options->quality.metric},
           {"--holdout", "PATH", "The samples to measure on; by default a part of --data", &data.holdout,
            Role::kTensors},
           {"--samples", "N", "How many calibrate; 0 for 500, or half if there are under 1,000", &data.samples},
@@ -148,6 +156,7 @@ Command quantize_command() {
            &options->engine, Role::kEngine},
           {"--no-verify", "", "Do not time and verify the result", &options->skips_checks},
           html_argument(*html)}};
+  command.arguments.append_range(task_arguments(options->quality));
   command.arguments.append_range(preparing_arguments(data.inputs));
   command.arguments.append_range(limit_arguments(options->limits));
   command.reports = [] { return std::vector{quantize_report({})}; };
@@ -156,9 +165,9 @@ Command quantize_command() {
     const quantize::Report report = quantize::quantize(*options);
     output.show(quantize_report(report).json(), [&] { print_report(report); });
     if (!html->empty())
-      view::write_report(*html, {report.model}, options->data.inputs.shapes, quantize_report(report).json());
+      view::write_report(*html, {report.model}, options->quality.data.inputs.shapes, quantize_report(report).json());
     if (has_errors(report.findings)) return kFound;
-    return report.verdict == Verdict::kIncomplete ? kUnfinished : kAllWell;
+    return overall_verdict(report) == Verdict::kIncomplete ? kUnfinished : kAllWell;
   };
   return command;
 }

@@ -3,16 +3,16 @@
 namespace assay::cli {
 namespace {
 
-Datum metric_word(quantize::Metric metric) { return one_of("Metric", quantize::kMetrics, metric); }
+Datum metric_word(metrics::Metric metric) { return one_of("Metric", metrics::kMetrics, metric); }
 
 Datum method_word(quantize::Method method) { return one_of("Method", quantize::kMethods, method); }
 
-io::Key interval_key(const quantize::Figure& figure) {
+io::Key interval_key(const metrics::Figure& figure) {
   return {"interval", list_of(std::array{figure.low(), figure.high()}, finite_or_null),
           "The ends of the drop's 95% interval"};
 }
 
-Datum output_drop_record(const quantize::Figure& head) {
+Datum output_drop_record(const metrics::Figure& head) {
   return record("OutputDrop", "What one output, or a part of one, has lost.",
                 {{"name", head.head, "The output"},
                  {"metric", metric_word(head.metric), "What its drop is measured in"},
@@ -22,9 +22,9 @@ Datum output_drop_record(const quantize::Figure& head) {
 }
 
 Datum accuracy_record(const quantize::Report& report) {
-  const quantize::Accuracy& accuracy = report.accuracy;
+  const metrics::Accuracy& accuracy = report.accuracy;
   // Scores are kept so that more is better, and a divergence is reported as it is. Adding 0 turns -0 into 0.
-  const double sign = report.metric == quantize::Metric::kDivergence ? -1 : 1;
+  const double sign = report.metric == metrics::Metric::kDivergence ? -1 : 1;
   return record(
       "Accuracy", "Shares are fractions.",
       {{"metric", metric_word(report.metric), "What the drop is measured in"},

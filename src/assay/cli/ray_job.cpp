@@ -1,5 +1,6 @@
 #include "assay/cli/ray_job.h"
 
+#include "assay/base/files.h"
 #include "assay/cli/completion.h"
 
 namespace assay::cli {
@@ -9,6 +10,7 @@ namespace {
 std::string sent_with(cluster::Job& job, const Argument& argument, const std::string& value) {
   if (argument.role == Role::kModel) return job.send_model(value);
   if (argument.role == Role::kEngine) return job.send_engine(value);
+  if (value == "none" && !is_there(value)) return value;  // This word turns a file off.
   return names_files(argument) ? job.send(value) : value;
 }
 

@@ -6,6 +6,7 @@
 #include "assay/cli/report_files.h"
 #include "assay/cli/terminal.h"
 #include "assay/cli/verify.h"
+#include "assay/evaluate/restore.h"
 
 namespace assay::cli {
 namespace {
@@ -38,8 +39,34 @@ Datum check_record(const verify::Run& run) {
                  {"nodes_judged", run.nodes_judged, "How many were judged"}});
 }
 
+Datum restoration_record(const repair::Restoration& result) {
+  const metrics::Figure& after = result.after.main;
+  return record("Restoration", "What a copy loses against its original. Shares are fractions.",
+                {{"metric", metrics::kMetrics.at(std::to_underlying(after.metric)), "What the drops are measured in"},
+                 {"samples", result.after.samples, "How many they were measured on"},
+                 {"held_out", result.is_held_out, "Whether these samples did not steer the search"},
+                 {"drop_before", finite_or_null(result.before.main.drop), "What the copy lost"},
+                 {"drop", finite_or_null(after.drop), "What the result loses"},
+                 {"interval", list_of(std::array{after.low(), after.high()}, finite_or_null),
+                  "The ends of that drop's 95% interval"},
+                 {"budget", after.budget, "What may be lost"}});
+}
+
+std::string restoration_summary(const repair::Report& report, const repair::Restoration& result) {
+  const metrics::Figure& after = result.after.worst();
+  const std::string drop =
+      text("{}{} on {}, within the budget of {}", drop_sentence(after),
+           after.head.empty() ? text(" in {}", metrics::kMetrics.at(std::to_underlying(after.metric))) : "",
+           counted(result.after.samples, result.is_held_out ? "held-out sample" : "sample"),
+           drop_text(after.budget, after.metric));
+  if (report.repairs.empty()) return text("ok: the copy has {}, so it was written as it is", drop);
+  return text("{}: with {} restored there is {}; the copy had {}", name_of(report.verdict),
+              counted(std::ssize(report.repairs), "layer"), drop, drop_sentence(result.before.worst()));
+}
+
 std::string repair_summary(const repair::Report& report) {
   const bool is_written = !report.result.written.empty();
+  if (report.restoration && is_written) return restoration_summary(report, *report.restoration);
   if (report.verdict == Verdict::kWrong)
     return text("wrong: {}; {}", count_errors(report.result.findings),
                 is_written ? "the file has only the other repairs" : "nothing was written");
@@ -72,6 +99,7 @@ Datum repair_report(const repair::Report& report) {
        {"compared", or_null(compared.has_value(), sameness_word(compared ? compared->verdict : Verdict::kOk)),
         "The verdict of `diff` on the two models; null if they were not compared"},
        {"costs", list_of(report.costs, cost_record), "One for each `--engine`, if the model was repaired"},
+       {"quality", or_null(report.restoration, restoration_record), "Null without `--like`"},
        {"written", report.result.written, "The files that were written"},
        {"findings", finding_list(report.result.findings), "Those on the result, and on what was not repaired"},
        {"seconds", report.seconds, "How long it took"}});
@@ -117,6 +145,8 @@ void print_repairs(const repair::Report& report) {
 
 Command repair_command() {
   const auto options = std::make_shared<repair::Options>();
+  const auto like = std::make_shared<Path>();
+  const auto quality = std::make_shared<metrics::QualityOptions>();
   Command command{
       .name = "repair",
       .summary = "Write an equivalent model that an engine computes correctly",
@@ -124,7 +154,8 @@ Command repair_command() {
           "assay repair model.onnx -o fixed.onnx\n"
           "assay repair model.onnx --engine ort --engine openvino --inputs sample.npz\n"
           "assay repair model.onnx --target tensorrt:8.6\n"
-          "assay repair half.onnx --engine sim",
+          "assay repair half.onnx --engine sim\n"
+          "assay repair model.int8.onnx --like model.onnx --data val/",
       .arguments = {
           {"model", "MODEL", "An ONNX file", &options->model, Role::kModel},
           {"--engine", "SPEC", "NAME[:key=value,...], by default ort; see `assay engines`. Repeatable",
@@ -134,12 +165,21 @@ Command repair_command() {
            &options->targets},
           {"--partial", "", "Write the model even if some faults could not be repaired", &options->writes_partial},
           {"--trust", "NAME", "An operator, a domain or a node whose results are taken as right. Repeatable",
-           &options->trusted}}};
+           &options->trusted},
+          {"--like", "MODEL", "The original of a quantised or 16-bit copy, whose layers restore its quality",
+           like.get(), Role::kModel},
+          {"--data", "PATH", "With --like: the samples to measure on", &quality->data.inputs.path, Role::kTensors},
+          {"--max-drop", "PERCENT", "With --like: what may be lost, as for quantize", &quality->max_drop},
+          python_metric_argument(quality->metric)}};
+  command.arguments.append_range(task_arguments(*quality));
   command.arguments.append_range(input_arguments(options->inputs));
   command.arguments.append_range(limit_arguments(options->limits));
   command.reports = [] { return std::vector{repair_report({})}; };
-  command.run = [options](const Output& output) {
-    const repair::Report report = repair::repair(*options);
+  command.run = [options, like, quality](const Output& output) {
+    if (like->empty() && (!quality->data.inputs.path.empty() || !quality->max_drop.empty()))
+      throw Error(Cause::kBadInput, "--data and --max-drop need --like", "an engine's faults are repaired on --inputs");
+    const repair::Report report =
+        like->empty() ? repair::repair(*options) : evaluate::restore(*options, *like, *quality);
     output.show(repair_report(report).json(), [&] { print_repairs(report); });
     return status_of(report.verdict);
   };

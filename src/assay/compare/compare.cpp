@@ -8,8 +8,10 @@
 #include "assay/base/coverage.h"
 #include "assay/base/files.h"
 #include "assay/base/progress.h"
+#include "assay/compare/picture.h"
 #include "assay/engines/mapping.h"
 #include "assay/interp/evaluate.h"
+#include "assay/io/image_file.h"
 #include "assay/io/model_file.h"
 #include "assay/io/raw_file.h"
 #include "assay/io/tensor_file.h"
@@ -260,6 +262,11 @@ Report compare(const Options& options) {
   require_consistent(options, !options.model.empty());
   Model model = options.model.empty() ? Model() : io::load_model(options.model);
   put_in_order(model);
+  if (io::is_image_file(options.a)) return compare_with_picture(options, model);
+  if (io::is_image_file(options.b)) bad_input("the picture comes first: assay compare PICTURE TENSOR");
+  if (options.inputs.image.is_given() || !options.inputs.ranges.empty())
+    bad_input("--resize, --crop, --range, --mean, --std and --bgr are for a picture, and {} is none",
+              options.a.string());
   std::vector<std::string> unread;
   const io::TensorSet a = load_nonempty(options.a, unread);
   const io::TensorSet b = load_nonempty(options.b, unread);

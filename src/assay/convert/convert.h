@@ -17,7 +17,8 @@ struct Options {
   // These options apply only when the result is ONNX.
   uint64_t opset = 0;  // 0 for the model's own
   bool external_data = false, one_file = false;
-  double budget = 0;  // in percent; 0 for the usual one
+  std::string metric;  // "python" for the user's function
+  double budget = 0;   // in percent; 0 for the usual one
 };
 
 struct Report {

@@ -72,7 +72,9 @@ OnnxReport convert_onnx(const Options& options) {
       samples.append_range(inputs::further_samples(old, options.inputs));
     result.findings.append_range(samples[0].warnings);
     remove_repeats(result.findings);
-    const Narrowed& narrow = report.narrowed.emplace(narrowed(*made, half, options.budget / 100, samples));
+    const Narrowed& narrow =
+        report.narrowed.emplace(narrowed(*made, half, options.budget / 100, samples,
+                                         options.metric.empty() ? metrics::Scorer() : metrics::python_scorer()));
     if (narrow.unused_samples > 0) {
       result.findings.push_back(
           {.rule = Rule::kSamplesUnused,
@@ -93,6 +95,14 @@ OnnxReport convert_onnx(const Options& options) {
   }
   rewrite::deliver(old, *made, options.skips_verify || report.narrowed ? nullptr : &options.inputs, destination,
                    result);
+  if (report.narrowed && !result.written.empty() && is_hardly_smaller(result)) {
+    result.findings.push_back({.rule = Rule::kNoGain,
+                               .severity = Severity::kWarning,
+                               .message = text("the weights still take {} of {}, since their nodes stay in float32",
+                                               in_short(static_cast<double>(result.after.weight_bytes), "B"),
+                                               in_short(static_cast<double>(result.before.weight_bytes), "B")),
+                               .help = "raise --budget, or give real --inputs"});
+  }
   if (options.one_file && result.written.size() > 1) {
     result.findings.push_back({.rule = Rule::kTooLargeForOneFile,
                                .severity = Severity::kWarning,

@@ -5,11 +5,14 @@
 #include <ranges>
 
 #include "assay/base/progress.h"
+#include "assay/convert/decoding.h"
 #include "assay/convert/positions.h"
 #include "assay/convert/retype.h"
 #include "assay/interp/reference.h"
 #include "assay/ir/copier.h"
+#include "assay/ir/cut_out.h"
 #include "assay/ir/functions.h"
+#include "assay/ir/unused.h"
 #include "assay/tensor/distance.h"
 #include "assay/tensor/elements.h"
 #include "assay/tensor/float_format.h"
@@ -90,8 +93,12 @@ std::vector<const Value*> heavy_weights(const std::vector<Node*>& nodes) {
 
 class Narrower {
  public:
-  Narrower(const Model& model, DType half, double budget, std::span<const inputs::Sample> samples)
-      : model_(with_outputs(inline_functions(model), {})), result_{.half = half, .budget = budget} {
+  Narrower(const Model& model, DType half, double budget, std::span<const inputs::Sample> samples,
+           metrics::Scorer scorer)
+      : model_(with_outputs(inline_functions(model), {})),
+        scorer_(std::move(scorer)),
+        result_{.half = half, .budget = budget} {
+    find_decoding();
     std::vector<Finding> notes;
     // The first of each shape, then the second of each, and so on.
     const std::vector<size_t> places = ranks_within_shape(samples);
@@ -109,6 +116,7 @@ class Narrower {
   Narrowed run() {
     const Progress progress("choosing precisions");
     for (size_t i = 0; i < feeds_.size(); ++i) truths_.push_back(observed(i));
+    for (size_t i = 0; scorer_ && i < feeds_.size(); ++i) scores_.push_back(score_of(i, truths_[i]));
     limit_constants();
     nodes_ = all_nodes(*model_.graph);
     const interp::Inference types(model_, interp::with_named_axes(*model_.graph));
@@ -116,7 +124,9 @@ class Narrower {
     Nodes narrow;
     for (const Node* node : nodes_) {
       if (!can_narrow(*node, model_, types, result_.half)) continue;
-      if (!have_run_.contains(node->label)) {
+      if (decoding_.contains(node->label)) {
+        result_.kept.push_back({node->label, "decoding"});
+      } else if (!have_run_.contains(node->label)) {
         result_.kept.push_back({node->label, "untried"});
       } else if (positions.contains(node) && !node->is("Shape") && !node->is("Size")) {
         result_.kept.push_back({node->label, "positions"});
@@ -138,7 +148,7 @@ class Narrower {
     if (nodes_.size() > model_.graph->nodes().size()) {
       std::map<std::string, double> worst;
       for (size_t i = 0; i < feeds_.size(); ++i) {
-        std::ignore = error_on(i, result_.model, {ops::RoundingMode::Kind::kImitate, &profile_});
+        std::ignore = error_on(i, measured_part(result_.model), {ops::RoundingMode::Kind::kImitate, &profile_});
         for (const auto& [name, error] : errors_) worst[name] = std::max(worst[name], error);
       }
       errors_ = worst;
@@ -171,6 +181,43 @@ class Narrower {
   }
 
  private:
+  // NMS turns the least error into another list of boxes, so a detector is measured on what its decoding reads.
+  void find_decoding() {
+    const Nodes decoding = decoding_nodes(model_);
+    for (const Node* node : decoding) decoding_.insert(node->label);
+    if (decoding.empty() || scorer_) return;
+    const interp::Inference types(model_, interp::with_named_axes(*model_.graph));
+    const auto without_data = nodes_without_data(*model_.graph);
+    const auto note = [&](const Value* value) {
+      const Node* from = value->producer();
+      if (from != nullptr && !decoding.contains(from) && !without_data.contains(from) &&
+          is_float(types.type_of(*value).dtype))
+        measured_.insert(value->name);
+    };
+    std::ranges::for_each(model_.graph->outputs, note);
+    for (const Node* node : model_.graph->nodes()) {
+      if (decoding.contains(node)) std::ranges::for_each(node->dependencies(), note);
+    }
+  }
+
+  [[nodiscard]] Model measured_part(const Model& model) const {
+    if (measured_.empty()) return model;
+    Model part = with_outputs(model, {std::from_range, measured_});
+    std::erase_if(part.graph->outputs, [&](const Value* output) { return !measured_.contains(output->name); });
+    std::ranges::sort(part.graph->outputs, {}, &Value::name);
+    remove_dead_nodes(*part.graph);
+    return part;
+  }
+
+  [[nodiscard]] double score_of(size_t sample, const std::vector<Estimate>& outputs) const {
+    std::vector<NamedTensor> named;
+    for (const auto [value, output] : std::views::zip(model_.graph->outputs, outputs))
+      named.push_back({value->name, output.rounded()});
+    const std::vector<double> scores =
+        scorer_({.name = result_.samples[sample], .file = result_.samples[sample]}, named);
+    return std::ranges::fold_left(scores, 0.0, std::plus{}) / static_cast<double>(scores.size());
+  }
+
   // Notes how large each tensor gets. Random nodes draw once, and their numbers are inputs from then on.
   std::vector<Estimate> observed(size_t index) {
     TensorMap& feeds = feeds_[index];
@@ -183,7 +230,7 @@ class Narrower {
         if (interp::is_random(*value.producer(), model_)) result = Estimate(feeds[value.name] = result.rounded());
       });
     }
-    return interp::watch_reference(model_, feeds, {}, [&](const Value& value, const Estimate& result) {
+    return interp::watch_reference(measured_part(model_), feeds, {}, [&](const Value& value, const Estimate& result) {
       if (value.producer() != nullptr) have_run_.insert(value.producer()->label);
       if (result.dtype != DType::kFloat32 || !result.values.is_array()) return;
       largest_[value.name] = std::max(largest_[value.name], largest_in(result.values));
@@ -193,9 +240,16 @@ class Narrower {
 
   // It stops at the first sample that is over the budget, so that the nodes are ranked on that one.
   [[nodiscard]] double error_of(const Model& model, const ops::RoundingMode& rounding_mode) {
+    if (scorer_) {
+      double lost = 0;
+      for (size_t i = 0; i < feeds_.size(); ++i) lost += error_on(i, model, rounding_mode);
+      const double whole = std::abs(std::ranges::fold_left(scores_, 0.0, std::plus{}));
+      return std::max(lost, 0.0) / (whole > 0 ? whole : 1);
+    }
+    const Model part = measured_part(model);
     double worst = 0;
     for (size_t i = 0; i < feeds_.size() && worst <= result_.budget; ++i)
-      worst = std::max(worst, error_on(i, model, rounding_mode));
+      worst = std::max(worst, error_on(i, part, rounding_mode));
     return worst;
   }
 
@@ -207,14 +261,16 @@ class Narrower {
       errors_[value.name] = relative_distance(truth->second, sample_of(result.values));
     };
     errors_.clear();
-    double worst = 0;
+    std::vector<Estimate> outputs;
     try {
-      for (const auto& [truth, got] :
-           std::views::zip(truths_[sample], interp::watch_reference(model, feeds_[sample], rounding_mode, note)))
-        worst = std::max(worst, error_between(truth.values, got.values));
+      outputs = interp::watch_reference(model, feeds_[sample], rounding_mode, note);
     } catch (const Error&) {
       return INFINITY;  // Rounding has changed a size.
     }
+    if (scorer_) return scores_[sample] - score_of(sample, outputs);
+    double worst = 0;
+    for (const auto& [truth, got] : std::views::zip(truths_[sample], outputs))
+      worst = std::max(worst, error_between(truth.values, got.values));
     return worst;
   }
 
@@ -231,7 +287,10 @@ class Narrower {
     });
     for (Value* value : values) {
       // A limit that changes nothing at the samples' lengths may do so at others.
-      if (std::ranges::any_of(value->uses(), [&](const Use& use) { return positions.contains(use.node); })) continue;
+      if (std::ranges::any_of(value->uses(), [&](const Use& use) {
+            return positions.contains(use.node) || decoding_.contains(use.node->label);
+          }))
+        continue;
       const Tensor* tensor = value->constant();
       if (tensor == nullptr || tensor->dtype() != DType::kFloat32 || value->uses().empty()) continue;
       const double largest = largest_in(*tensor);
@@ -299,6 +358,10 @@ class Narrower {
   }
 
   Model model_;
+  metrics::Scorer scorer_;
+  std::vector<double> scores_;      // of the float model, for each sample
+  std::set<std::string> decoding_;  // the labels of a detector's nodes that stay exact
+  std::set<std::string> measured_;  // the tensors that are measured in place of the outputs
   std::vector<Node*> nodes_;        // those of subgraphs too
   std::set<std::string> have_run_;  // the labels of those that some sample ran
   Narrowed result_;
@@ -311,9 +374,10 @@ class Narrower {
 
 }  // namespace
 
-Narrowed narrowed(const Model& model, DType half, double budget, std::span<const inputs::Sample> samples) {
+Narrowed narrowed(const Model& model, DType half, double budget, std::span<const inputs::Sample> samples,
+                  const metrics::Scorer& scorer) {
   const double usual = half == DType::kFloat16 ? 0.01 : 0.05;
-  return Narrower(model, half, budget > 0 ? budget : usual, samples).run();
+  return Narrower(model, half, budget > 0 ? budget : usual, samples, scorer).run();
 }
 
 }  // namespace assay::conversion

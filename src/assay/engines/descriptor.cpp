@@ -56,6 +56,8 @@ const EngineDescriptor& descriptor_of(std::string_view name) {
 
 const EngineDescriptor& default_engine() { return descriptors().front(); }
 
+const EngineDescriptor& simulator() { return *std::ranges::find_if(descriptors(), &EngineDescriptor::is_simulator); }
+
 std::vector<std::string> engine_names(const std::function<bool(const EngineDescriptor&)>& passes) {
   std::vector<std::string> names;
   for (const EngineDescriptor& engine : descriptors()) {

@@ -65,6 +65,7 @@ struct EngineDescriptor {
   Opener open = nullptr;
 
   bool is_default = false;     // Commands use it unless they are given another. assay carries a copy of it.
+  bool is_simulator = false;   // It rounds to each type of the model, as a device would.
   bool needs_options = false;  // There is nothing to start without them.
   Runs runs = Runs::kAnyModel;
 
@@ -110,6 +111,7 @@ const EngineDescriptor* find_descriptor(std::string_view name);
 const EngineDescriptor& descriptor_of(std::string_view name);
 
 const EngineDescriptor& default_engine();
+const EngineDescriptor& simulator();
 
 // The names of all engines, or of those that pass a test.
 std::vector<std::string> engine_names(const std::function<bool(const EngineDescriptor&)>& passes = nullptr);

@@ -12,10 +12,18 @@ namespace assay::inputs {
 
 // How an image is prepared, as the user spelt it.
 struct ImageOptions {
-  std::string resize;  // the shorter side, or "stretch"
+  std::string resize;  // the shorter side, "256x256", "stretch", "letterbox" or "letterbox-corner"
   std::string crop;    // "224", or "480x640"
   std::string mean, deviation;
+  std::string pad;  // the colour around a letterbox
   bool is_bgr = false;
+  Path preprocessor;  // a preprocessor_config.json, or "none"
+
+  // Only stored settings give these. With `keeps_proportions`, an input of open size takes the picture's proportions.
+  bool is_bicubic = false, keeps_proportions = false;
+  int64_t longest = 0;  // the limit of its longer side then
+
+  [[nodiscard]] bool is_given() const { return !(resize + crop + mean + deviation + pad).empty() || is_bgr; }
 };
 
 // Where a command's inputs come from, as the user spelt it.

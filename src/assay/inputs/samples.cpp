@@ -13,6 +13,7 @@
 #include "assay/inputs/image.h"
 #include "assay/inputs/listing.h"
 #include "assay/inputs/made_up.h"
+#include "assay/inputs/preprocessor.h"
 #include "assay/inputs/raw.h"
 #include "assay/inputs/settings.h"
 #include "assay/inputs/sizes.h"
@@ -248,7 +249,7 @@ class Finder {
 
   [[nodiscard]] Sample tensors(const std::string& name, const std::function<io::TensorSet()>& read) const {
     if (!ranges_.empty()) bad_input("--range is for generated inputs and images, and {} holds tensors", name);
-    if (!(image_.resize + image_.crop + image_.mean + image_.deviation).empty() || image_.is_bgr)
+    if (image_.is_given())
       bad_input("--resize, --crop, --mean, --std and --bgr are for images, and {} holds tensors", name);
     return {name,
             [name, read, &graph = graph_, types = types_, dropped = dropped_](std::vector<Finding>& notes) {
@@ -267,11 +268,26 @@ class Finder {
                   text("save {} in an .npz file", list_inputs(graph_)));
     }
     const Value& input = *required[0];
-    require_fit(types_.at(input.name), range_of(input), image_);
-    return {path, [path, name = input.name, type = types_.at(input.name), range = range_of(input),
-                   options = image_](std::vector<Finding>&) {
-              return TensorMap{{name, image_as_input(io::load_image(path), type, range, options)}};
-            }};
+    if (!recipe_) {
+      const Preprocessing all = preprocessing_for(model_, types_.at(input.name), image_, range_of(input));
+      const auto make = [&] { return std::make_shared<ImageRecipe>(types_.at(input.name), all.range, all.image); };
+      recipe_ = all.source.empty() ? make() : within("with the settings of " + all.source, make);
+      if (!all.source.empty()) {
+        stored_ = {.rule = Rule::kInputAdapted,
+                   .severity = Severity::kNote,
+                   .message = text("pictures are prepared with the settings of {}: {}", all.source, flags_text(all)),
+                   .help = "a flag overrides its setting, and --preprocessor none all of them"};
+      }
+    }
+    const auto frame = std::make_shared<ImageFrame>();
+    const auto load = [path, frame, name = input.name, recipe = recipe_](std::vector<Finding>&) {
+      const Tensor pixels = io::load_image(path);
+      *frame = recipe->frame_for(pixels.dims()[0], pixels.dims()[1]);
+      return TensorMap{{name, recipe->input_from(pixels)}};
+    };
+    const Sample sample{.name = path, .load = load, .frame = frame};
+    const std::optional<Finding> note = std::exchange(stored_, std::nullopt);
+    return note ? with_finding(sample, *note) : sample;
   }
 
   const Model& model_;
@@ -279,6 +295,9 @@ class Finder {
   std::map<std::string, Type> types_;
   std::map<std::string, Range> ranges_;
   ImageOptions image_;
+  // The first picture makes these. The note says which stored settings are used.
+  mutable std::shared_ptr<const ImageRecipe> recipe_;
+  mutable std::optional<Finding> stored_;
   std::vector<std::string> dropped_;
 };
 

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "assay/base/finding.h"
-#include "assay/inputs/options.h"
+#include "assay/inputs/image.h"
 
 namespace assay::inputs {
 
@@ -23,6 +23,9 @@ struct Sample {
   std::vector<Finding> warnings;
 
   bool is_further = false;  // see further_samples()
+
+  // Of a picture: where it lies in the input. load() fills this in.
+  std::shared_ptr<const ImageFrame> frame;
 };
 
 // At least one. They refer to the model, which must be in order.

@@ -1,5 +1,6 @@
 #include "assay/io/image_file.h"
 
+#include <absl/strings/escaping.h>
 #include <png.h>
 #include <turbojpeg.h>
 
@@ -110,6 +111,47 @@ Tensor decode_jpeg(std::string_view content) {
 
 bool is_image_file(const Path& path) {
   return std::ranges::contains(std::array{".png", ".jpg", ".jpeg", ".jfif"}, ending_of(path));
+}
+
+Tensor load_mask(const Path& path) {
+  const Bytes content = Bytes::map(path);
+  return within(path.string(), [&] {
+    PngReader reader(content.view());
+    png_read_info(reader.png, reader.info);
+    png_set_packing(reader.png);
+    png_set_strip_alpha(reader.png);
+    png_set_interlace_handling(reader.png);
+    png_read_update_info(reader.png, reader.info);
+    const int64_t channels = png_get_channels(reader.png, reader.info);
+    const int64_t depth = png_get_bit_depth(reader.png, reader.info) / 8;
+    Tensor bytes = blank_image(png_get_image_height(reader.png, reader.info),
+                               png_get_image_width(reader.png, reader.info), channels * depth);
+    std::vector<png_bytep> rows;
+    for (int64_t at = 0; at < bytes.size(); at += channels * depth * bytes.dims()[1])
+      rows.push_back(bytes.mutable_data<png_byte>() + at);
+    png_read_image(reader.png, rows.data());
+    Tensor mask = Tensor::uninitialized(DType::kInt32, {bytes.dims()[0], bytes.dims()[1]});
+    for (int64_t i = 0; i < mask.size(); ++i) {
+      const std::span pixel(bytes.data<uint8_t>() + (i * channels * depth), channels * depth);
+      if (!std::ranges::equal(pixel.first(pixel.size() - depth), pixel.subspan(depth)))
+        throw Error(Cause::kBadInput, "this mask is in colours",
+                    "save each pixel's class as its grey level, or as its index in a palette");
+      mask.mutable_data<int32_t>()[i] = depth == 2 ? (256 * pixel[0]) + pixel[1] : pixel[0];
+    }
+    return mask;
+  });
+}
+
+std::string png_url(const Tensor& pixels) {
+  png_image image{.version = PNG_IMAGE_VERSION,
+                  .width = static_cast<png_uint_32>(pixels.dims()[1]),
+                  .height = static_cast<png_uint_32>(pixels.dims()[0]),
+                  .format = pixels.dims()[2] == 4 ? PNG_FORMAT_RGBA : PNG_FORMAT_RGB};
+  png_alloc_size_t size = PNG_IMAGE_PNG_SIZE_MAX(image);
+  std::string file(size, '\0');
+  if (png_image_write_to_memory(&image, file.data(), &size, 0, pixels.data<char>(), 0, nullptr) == 0)
+    throw std::bad_alloc();
+  return "data:image/png;base64," + absl::Base64Escape(file.substr(0, size));
 }
 
 Tensor load_image(const Path& path) {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "assay/engines/engine.h"
-#include "assay/quantize/data.h"
+#include "assay/metrics/data.h"
 #include "assay/quantize/histogram.h"
 #include "assay/quantize/layers.h"
 

@@ -7,19 +7,6 @@
 // Puts the measured drops into words.
 namespace assay::quantize {
 
-std::string drop_text(double drop, Metric metric) {
-  return metric == Metric::kDivergence
-             ? text("{:.2g}", drop)
-             : text("{:.3g}%", (std::round(drop * 1e6) / 1e4) + 0.0);  // The sum has no sign of zero.
-}
-
-std::string drop_sentence(const Figure& figure) {
-  const std::string drop = "a drop of " + drop_text(figure.drop, figure.metric);
-  return figure.head.empty()
-             ? drop
-             : text("{} in {}, by the {}", drop, figure.head, kMetrics.at(std::to_underlying(figure.metric)));
-}
-
 void explain_accuracy(Report& report) {
   const Accuracy& accuracy = report.accuracy;
   if (!report.meets_budget) {

@@ -7,11 +7,6 @@
 #include "assay/base/text.h"
 
 namespace assay::quantize {
-namespace {
-
-constexpr size_t kMinExamplesToSplit = 20, kEnoughSearchExamples = 500;
-
-}  // namespace
 
 void drop_calibrated(Data& data, const Table& saved, bool has_own_set, std::vector<Finding>& findings) {
   std::set<size_t> seen = saved.sample_hashes;
@@ -30,15 +25,6 @@ void drop_calibrated(Data& data, const Table& saved, bool has_own_set, std::vect
                       .severity = Severity::kNote,
                       .message = text("the drop is not measured on {} that also calibrated, or that came twice",
                                       counted(dropped, "sample"))});
-}
-
-Split split_for_search(const Data& data, bool can_be_scored) {
-  if (!data.is_held_out) return {data.holdout, {}};
-  const size_t count = data.holdout.all.size();
-  const size_t half = can_be_scored && count < kMinExamplesToSplit ? 0 : (count + 1) / 2;
-  Split split{data.holdout.part(0, half), data.holdout.part(half)};
-  if (can_be_scored && half < kEnoughSearchExamples) split.steering.all.append_range(data.calibration.all);
-  return split;
 }
 
 }  // namespace assay::quantize

@@ -2,9 +2,12 @@
 
 #include <set>
 
-#include "assay/ir/graph.h"
+#include "assay/metrics/budget.h"
 
 namespace assay::quantize {
+
+using metrics::Accuracy, metrics::Criteria, metrics::Figure, metrics::Judge, metrics::Metric;
+using metrics::Data, metrics::Example, metrics::Examples;
 
 using Nodes = std::set<const Node*>;
 

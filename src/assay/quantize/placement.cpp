@@ -25,7 +25,8 @@ std::span<Value* const> integer_inputs(const Node& node, const Target& target) {
   return std::span(node.inputs()).first(has_kernel ? 1 : 0);
 }
 
-// The node's output, or that of a Relu or Clip right after it, which the quantiser's saturation then replaces.
+}  // namespace
+
 const Value* result_of(const Node& node) {
   const Value* output = node.outputs()[0];
   const Node* next = is_move(node) ? nullptr : sole_reader(*output);
@@ -34,8 +35,6 @@ const Value* result_of(const Node& node) {
                       std::ranges::all_of(next->inputs() | std::views::drop(1), is_fixed);
   return clamps ? next->outputs()[0] : output;
 }
-
-}  // namespace
 
 const Value* range_source(const Value* value) {
   while (value->producer() != nullptr && is_move(*value->producer())) value = value->producer()->inputs()[0];

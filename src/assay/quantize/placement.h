@@ -15,6 +15,9 @@ struct Placement {
 
 Placement place(Graph& graph, std::span<const Layer* const> layers, const Target& target, const Nodes& excluded);
 
+// The node's output, or that of a Relu or Clip right after it, which the quantiser's saturation then replaces.
+const Value* result_of(const Node& node);
+
 // The tensor whose range a value shares: layout operators and MaxPool keep the scale of their input.
 const Value* range_source(const Value* value);
 

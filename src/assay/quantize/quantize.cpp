@@ -5,6 +5,7 @@
 
 #include "assay/base/files.h"
 #include "assay/base/progress.h"
+#include "assay/convert/decoding.h"
 #include "assay/convert/opset.h"
 #include "assay/engines/catalogue.h"
 #include "assay/io/model_file.h"
@@ -20,8 +21,10 @@
 namespace assay::quantize {
 namespace {
 
-// How much arithmetic may go into comparing the methods, and into ranking the nodes.
-constexpr double kWorkForMethods = 1e12, kWorkForRanking = 2e12;
+// How much arithmetic may go into comparing the methods.
+constexpr double kWorkForMethods = 1e12;
+// Reading the data, calibrating, measuring, searching, and checking the result.
+constexpr int kSteps = 5;
 constexpr size_t kMostCompared = 128;  // samples
 
 // Optimises the model, after raising it to an opset with per-channel scales (13) or per-block scales (21).
@@ -61,42 +64,57 @@ class Quantizer {
     model_ = within(options_.model.string(), [&] { return prepared(source_, options_, settings_, is_int4); });
     layers_ = find_layers(model_, &report_.kept);
     excluded_in(model_, source_, options_.excluded);
-    data_ = find_data(source_, options_.data, report_.findings);
-    drop_calibrated(data_, calibrator_->table(), !options_.data.holdout.empty(), report_.findings);
+    Steps steps(kSteps);
+    const std::shared_ptr<const metrics::Task> task = read_data();
     choose_mode();
     start_engine();
 
     // The judges compare with the original model, so the drop includes any error from optimising and equalising.
     Judge held_out(*engine_, source_, data_.holdout, criteria_);
-    criteria_ = choose_criteria(held_out, settings_.metric, options_.max_drop, report_.findings);
+    criteria_ =
+        choose_criteria(held_out, metrics::metric_named(quality_.metric), task, quality_.max_drop, report_.findings);
+    if (criteria_.task) report_.metric_name = criteria_.task->metrics[0].name;
     report_.metric = criteria_.metric;
     report_.budget = criteria_.budget;
     if (!criteria_.scorer) warn_of_unjudged(held_out.unjudged());
-    const Criteria by_heads{.heads = criteria_.heads};
+    steps.next();
+    const Criteria by_heads{.heads = criteria_.heads, .task = criteria_.task, .has_no_labels = true};
     Judge calibrated(*engine_, source_, data_.calibration.part(0, kMostCompared), by_heads);
     calibrator_->calibrate(model_, layers_);
     const Layers all = quantizable_layers();
     Writer writer = best_writer(all, calibrated);
     calibrator_->write_cache(settings_);
 
+    steps.next();
     // No held-out sample had a part in this first model, so all of them measure it.
     Choice choice{all, {}, report_.plain = held_out.accuracy_of(writer.write(all))};
     report_.is_held_out = data_.is_held_out;
     report_.meets_budget = report_.plain.passes(1);
+    steps.next();
     if (options_.ranks || !report_.meets_budget) {
-      const std::vector<Sensitivity> ranked =
-          rank(all, writer, calibrated, samples_for(kWorkForRanking / static_cast<double>(all.size())));
+      const std::vector<Sensitivity> ranked = rank(all, model_, writer, calibrated, data_.holdout.all.size());
       for (const auto& [layer, distortion] : ranked)
         report_.sensitive.push_back({layer->node->label, layer->node->op_type, distortion});
       if (!report_.meets_budget) choice = search(all, ranked, writer);
     }
     conclude(choice);
+    steps.next();
     if (report_.meets_budget) deliver(writer.write(choice.quantized), output);
     report_.seconds = stopwatch.seconds();
     return std::move(report_);
   }
 
  private:
+  // Gives the model's task, if its budget is set in that task's metric.
+  std::shared_ptr<const metrics::Task> read_data() {
+    report_.spec = options_.engine.empty() ? settings_.target.measuring_spec : options_.engine;
+    engine_ = engines::open(engines::Spec::parse(report_.spec), options_.limits);
+    std::shared_ptr<const metrics::Task> task = task_for_budget(source_, *engine_, quality_, report_.findings);
+    data_ = find_data(source_, quality_.data, report_.findings);
+    drop_calibrated(data_, calibrator_->table(), !quality_.data.holdout.empty(), report_.findings);
+    return task;
+  }
+
   [[nodiscard]] size_t samples_for(double work) const {
     return static_cast<size_t>(std::clamp(work / flops_, 4.0, static_cast<double>(kMostCompared)));
   }
@@ -112,7 +130,7 @@ class Quantizer {
     }
     const bool suits_dynamic = settings_.target.has_dynamic_kernels && in_products > 0.8 * flops_;
     report_.mode = settings_.mode.value_or(suits_dynamic ? Mode::kDynamic : Mode::kStatic);
-    if (!options_.data.inputs.path.empty()) return;
+    if (!quality_.data.inputs.path.empty()) return;
     if (report_.mode == Mode::kStatic || !options_.tensorrt_cache.empty())
       throw Error(Cause::kBadInput, "calibration needs real samples",
                   "give some 500 with --data; --mode int8-weights needs none");
@@ -124,10 +142,10 @@ class Quantizer {
   }
 
   void start_engine() {
-    report_.spec = options_.engine.empty() ? settings_.target.measuring_spec : options_.engine;
-    if (options_.engine.empty() && !report_.quantizes_inputs() && !settings_.target.weights_only.empty())
+    if (options_.engine.empty() && !report_.quantizes_inputs() && !settings_.target.weights_only.empty()) {
       report_.spec = engines::Spec::parse(report_.spec).with_option(settings_.target.weights_only);
-    engine_ = engines::open(engines::Spec::parse(report_.spec), options_.limits);
+      engine_ = engines::open(engines::Spec::parse(report_.spec), options_.limits);
+    }
     report_.engine = engine_->info();
     // x86 without VNNI overflows with 8-bit weights, and the file may be run on another CPU than the one that measures.
     const bool is_for_cpus = settings_.target.is_for_cpus && report_.engine.device == "CPU";
@@ -157,12 +175,14 @@ class Quantizer {
     const bool are_all_finite =
         std::ranges::all_of(calibrator_->histograms() | std::views::values, &Histogram::is_finite);
     Layers able;
+    const Nodes decoding = conversion::decoding_nodes(model_);
     const std::set<const Graph*> idle = subgraphs_never_run(model_, data_.holdout);
     const std::unordered_set<const Value*> uncalibrated =
         report_.mode == Mode::kStatic ? values_after_subgraphs(model_, subgraphs_never_run(model_, data_.calibration))
                                       : std::unordered_set<const Value*>();
     for (const Layer& layer : layers_) {
       std::string why = obstacle_to(layer, are_all_finite);
+      if (decoding.contains(layer.node)) why = "it decodes boxes";
       if (uncalibrated.contains(layer.input))
         why = "it follows a branch that no sample runs, so its range is not known";
       if (idle.contains(&layer.output().graph()))
@@ -205,7 +225,7 @@ class Quantizer {
     if (heads.empty()) return;
     const std::string message = text("the float model gives no finite numbers in {}", abridge(heads, 4));
     const std::string help = "give samples for which it does, or cut the model before that with `assay inspect --to`";
-    if (heads.size() == criteria_.heads.size())
+    if (heads.size() == criteria_.heads.size() && !criteria_.task)
       throw Error(Cause::kBadInput, message + ", so nothing can be measured", help);
     report_.findings.push_back({.rule = Rule::kOutputUnmeasured,
                                 .severity = Severity::kWarning,
@@ -215,7 +235,7 @@ class Quantizer {
 
   // Some samples steer the search, and the others then measure its result, once.
   Choice search(const Layers& all, std::span<const Sensitivity> ranked, Writer& writer) {
-    const Split split = split_for_search(data_, options_.data.holdout.empty() || !criteria_.needs_targets());
+    const metrics::Split split = split_for_search(data_, quality_.data.holdout.empty() || !criteria_.needs_targets());
     Judge steering(*engine_, source_, split.steering, criteria_);
     Choice choice = fewest_in_float(all, ranked, writer, steering);
     report_.search_samples = split.steering.rows();
@@ -244,9 +264,18 @@ class Quantizer {
     report_.written = result.written;
     if (!options_.skips_checks && !report_.written.empty())
       check_result(options_, source_, data_.holdout.all[0].feeds(), report_);
+    const bool is_faster = !report_.timed.empty() && figure_of(report_.timed[1], bench::Metric::kP50).value <
+                                                         figure_of(report_.timed[0], bench::Metric::kP50).value;
+    if (report_.written.empty() || is_faster || !is_hardly_smaller(result)) return;
+    report_.findings.push_back(
+        {.rule = Rule::kNoGain,
+         .severity = Severity::kWarning,
+         .message = "the result is hardly smaller than the float model, and was not seen to be faster",
+         .help = "raise --max-drop, or try `assay convert --to fp16`"});
   }
 
   const Options& options_;
+  metrics::QualityOptions quality_ = options_.quality;  // as the task has changed them
   Settings settings_;
   Report report_;
   Model source_, model_;  // as it was given, and as it is quantised

@@ -2,8 +2,8 @@
 
 #include "assay/bench/row.h"
 #include "assay/engines/descriptor.h"
+#include "assay/metrics/judge.h"
 #include "assay/quantize/histogram.h"
-#include "assay/quantize/judge.h"
 #include "assay/quantize/layers.h"
 #include "assay/quantize/target.h"
 #include "assay/verify/report.h"
@@ -14,14 +14,13 @@ namespace assay::quantize {
 struct Options {
   Path model;
   Path output;  // by default NAME.int8.onnx in this folder
-  DataOptions data;
+  metrics::QualityOptions quality;
   std::string target = engines::default_engine().name;
   std::string engine;  // by default the target's
   engines::TimeLimits limits;
 
-  std::string mode = "auto", method = "auto", metric = "auto", reduces_range = "auto";
+  std::string mode = "auto", method = "auto", reduces_range = "auto";
   double percentile = 99.99;
-  std::string max_drop;
   std::vector<std::string> excluded;
   bool skips_equalizing = false, skips_bias_correction = false;
   bool ranks = false;  // Ranks the layers by sensitivity even if none has to stay in float.
@@ -48,6 +47,7 @@ struct Report {
   double calibration_seconds = 0, seconds = 0;
 
   Metric metric = Metric::kCosine;
+  std::string metric_name;  // as a task calls it, if there is one
   double budget = 0;
   Accuracy accuracy;
   bool is_held_out = true;     // whether its samples neither calibrated nor steered the search
@@ -69,12 +69,6 @@ struct Report {
 };
 
 Report quantize(const Options& options);
-
-// "0.35%", or for the divergence "0.012"
-std::string drop_text(double drop, Metric metric);
-
-// "a drop of 0.35% in y, by the cosine"
-std::string drop_sentence(const Figure& figure);
 
 // Adds a finding if the accuracy misses its budget, is uncertain, or was not measured on held-out samples.
 void explain_accuracy(Report& report);

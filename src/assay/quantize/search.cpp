@@ -1,18 +1,20 @@
 #include "assay/quantize/search.h"
 
 #include <algorithm>
+#include <cmath>
 #include <ranges>
 #include <set>
 
-#include "assay/base/progress.h"
+#include "assay/ir/cut_out.h"
+#include "assay/metrics/search.h"
+#include "assay/quantize/gates.h"
 
 namespace assay::quantize {
 namespace {
 
-constexpr size_t kMostPruned = 12;
-// The first of several choices to pass is often a lucky one, and it has yet to pass on other samples. So it must pass
-// by this many standard errors.
-constexpr double kMargin = 2;
+using metrics::kSearchMargin;
+
+constexpr size_t kSamplesForInner = 16;
 
 // A weight is heavy if it is more than this share of all.
 constexpr double kHeavyShare = 0.25;
@@ -25,51 +27,66 @@ double bytes_of(const Layers& layers) {
 }
 
 Choice first_that_suffice(const Layers& all, std::span<const Sensitivity> ranked, Writer& writer, Judge& judge) {
-  std::optional<Choice> found;
-  std::vector<Choice> tried;
-  const auto is_enough = [&](const Layers& kept) {
-    Choice& choice = tried.emplace_back(all, kept);
-    std::erase_if(choice.quantized, [&](const Layer* layer) { return std::ranges::contains(kept, layer); });
-    choice.accuracy = judge.accuracy_of(writer.write(choice.quantized), true);
-    if (choice.accuracy.passes(kMargin)) found = choice;
-    return choice.accuracy.passes(kMargin);
+  const auto choice_of = [&](const std::vector<size_t>& places) {
+    Choice choice{all};
+    for (const size_t place : places) std::erase(choice.quantized, choice.kept.emplace_back(ranked[place].layer));
+    return choice;
   };
-  const auto is_too_few = [&](size_t count) {
-    return !is_enough({std::from_range, ranked.first(count) | std::views::transform(&Sensitivity::layer)});
-  };
-  const size_t most = ranked.size() - 1;
-  size_t too_few = 0;
-  size_t enough = std::min<size_t>(1, most);
-  while (enough > too_few && is_too_few(enough)) too_few = std::exchange(enough, std::min(2 * enough, most));
-  while (enough > too_few + 1) {
-    const size_t middle = (too_few + enough) / 2;
-    (is_too_few(middle) ? too_few : enough) = middle;
-  }
-  if (!found) {
-    is_enough({});
-    return std::ranges::min(tried, {}, [](const Choice& choice) {
-      return std::pair(std::max(choice.accuracy.worst().load(), 1.0), choice.kept.size());
-    });
-  }
+  // One layer at least is quantised.
+  const std::vector<size_t> places(std::from_range, std::views::iota(size_t{0}, ranked.size() - 1));
+  const metrics::Selection found = metrics::fewest_that_suffice(places, [&](const std::vector<size_t>& kept) {
+    return judge.accuracy_of(writer.write(choice_of(kept).quantized), true);
+  });
+  Choice choice = choice_of(found.items);
+  choice.accuracy = found.accuracy;
+  return choice;
+}
 
-  // The search has shown that the last kept layer is needed. Try quantising each of the others again.
-  const Layers kept = found->kept;
-  for (size_t i = kept.size() <= kMostPruned ? kept.size() - 1 : 0; i-- > 0;) {
-    Layers fewer = found->kept;
-    std::erase(fewer, kept[i]);
-    is_enough(fewer);
-  }
-  return *found;
+// The layer's nodes in `written`, where it alone is quantised. The writer keeps the names of their inputs and result.
+Substitute quantized_form(const Layer& layer, const Model& written) {
+  const Node& last = layer.bias_node != nullptr ? *layer.bias_node : *layer.node;
+  const Value* result = result_of(last);
+  const Value* input = layer.is_table() ? layer.node->inputs()[1] : layer.input;
+  const auto same_in_written = [&](const Value* value) {
+    return std::ranges::find(written.graph->values(), value->name, &Value::name)->get();
+  };
+  const Counterpart from{input, same_in_written(input)};
+  const Counterpart to{result, same_in_written(result)};
+  return {nodes_behind({&to.theirs, 1}, [&](const Value& value) { return &value == from.theirs; }),
+          is_constant(*input) ? std::vector<Counterpart>() : std::vector{from},
+          {to}};
 }
 
 }  // namespace
 
-std::vector<Sensitivity> rank(const Layers& layers, Writer& writer, Judge& judge, size_t samples) {
-  Progress progress("ranking the nodes", std::ssize(layers));
+// The layers of the main graph are tried in one gated model. One in a subgraph needs a model of its own.
+std::vector<Sensitivity> rank(const Layers& layers, const Model& model, Writer& writer, Judge& judge, size_t samples) {
+  const std::vector<metrics::Example>& examples = judge.examples().all;
   std::vector<Sensitivity> ranked;
+  Layers outer;
+  GatedModel gated(model);
   for (const Layer* layer : layers) {
-    ranked.push_back({layer, judge.distortion_of(writer.write({&layer, 1}), samples)});
-    progress.advance();
+    const Model written = writer.write({&layer, 1});
+    if (&layer->output().graph() == model.graph.get()) {
+      gated.add(quantized_form(*outer.emplace_back(layer), written));
+    } else {
+      ranked.push_back({layer, judge.distortion_of(written, kSamplesForInner)});
+    }
+  }
+  if (!outer.empty()) {
+    const auto session = judge.engine().load(gated.finish());
+    const size_t runs = runs_for_ranking(outer.size(), samples);
+    // A range that clips may show on few samples, so those that suffer most come first.
+    std::vector<std::pair<double, size_t>> order;
+    for (size_t i = 0; i < std::min(examples.size(), runs / 4); ++i)
+      order.emplace_back(-judge.squared_distortion_at(i, session->run(gated.opening_all(examples[i].feeds()))), i);
+    std::ranges::sort(order);
+    const std::vector<double> harms =
+        harms_by_halving(outer.size(), order.size(), runs, [&](size_t gate, size_t place) {
+          const size_t index = order[place].second;
+          return judge.squared_distortion_at(index, session->run(gated.opening(examples[index].feeds(), gate)));
+        });
+    for (const auto [layer, harm] : std::views::zip(outer, harms)) ranked.push_back({layer, std::sqrt(harm)});
   }
   std::ranges::stable_sort(ranked, std::greater{}, &Sensitivity::distortion);
   return ranked;
@@ -81,11 +98,11 @@ Choice fewest_in_float(const Layers& all, std::span<const Sensitivity> ranked, W
   const auto is_light = [&, total = bytes_of(all)](const Layer* layer) {
     return bytes_of({layer}) <= kHeavyShare * total;
   };
-  if (!fewest.accuracy.passes(kMargin) || std::ranges::all_of(fewest.kept, is_light)) return fewest;
+  if (!fewest.accuracy.passes(kSearchMargin) || std::ranges::all_of(fewest.kept, is_light)) return fewest;
   std::vector reordered(std::from_range, ranked);
   std::ranges::stable_partition(reordered, is_light, &Sensitivity::layer);
   const Choice lighter = first_that_suffice(all, reordered, writer, judge);
-  return lighter.accuracy.passes(kMargin) && bytes_of(lighter.kept) < bytes_of(fewest.kept) ? lighter : fewest;
+  return lighter.accuracy.passes(kSearchMargin) && bytes_of(lighter.kept) < bytes_of(fewest.kept) ? lighter : fewest;
 }
 
 }  // namespace assay::quantize

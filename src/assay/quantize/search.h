@@ -1,6 +1,6 @@
 #pragma once
 
-#include "assay/quantize/judge.h"
+#include "assay/metrics/judge.h"
 #include "assay/quantize/writer.h"
 
 namespace assay::quantize {
@@ -11,7 +11,8 @@ struct Sensitivity {
 };
 
 // The most sensitive first.
-std::vector<Sensitivity> rank(const Layers& layers, Writer& writer, Judge& judge, size_t samples);
+// `model` is the writer's, and `samples` says how large the user's data is.
+std::vector<Sensitivity> rank(const Layers& layers, const Model& model, Writer& writer, Judge& judge, size_t samples);
 
 struct Choice {
   Layers quantized, kept;

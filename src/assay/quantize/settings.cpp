@@ -58,7 +58,6 @@ Settings::Settings(const Options& options)
       cache_version(cache ? cache->usual_version : ""),
       mode(choice_in<Mode>(options.mode, "--mode", kModes)),
       method(choice_in<Method>(options.method, "--method", kMethods)),
-      metric(choice_in<Metric>(options.metric, "--metric", kMetrics)),
       has_seven_bits(choice_in<bool>(options.reduces_range, "--reduce-range", std::array{"off", "on"})) {
   if (!options.engine.empty())
     engines::require_fit_for(engines::Purpose::kQuantize, engines::Spec::parse(options.engine));
@@ -71,17 +70,8 @@ Settings::Settings(const Options& options)
     throw Error(Cause::kBadInput, text("{} has no integer kernels for ONNX's dynamic quantisation", engine.name),
                 "use --mode static, or int8-weights");
   if (!(options.percentile > 50 && options.percentile <= 100)) bad_input("--percentile is above 50, and at most 100");
-  if (!metric && !options.data.labels.empty()) metric = Metric::kTop1;
-  if (metric) budget_for(*metric, options.max_drop);
-}
-
-double budget_for(Metric metric, const std::string& max_drop) {
-  if (max_drop.empty()) return usual_budget(metric);
-  const bool is_percent = max_drop.ends_with('%');
-  const double number = parse_number(trim(max_drop.substr(0, max_drop.size() - (is_percent ? 1 : 0)))).value_or(-1);
-  if (!(number >= 0) || !std::isfinite(number) || (!is_percent && number > 0 && metric != Metric::kDivergence))
-    bad_input("--max-drop takes a percentage with its sign, such as 1%, and not \"{}\"", max_drop);
-  return is_percent ? number / 100 : number;
+  if (const std::optional<Metric> metric = metrics::metric_named(options.quality.metric))
+    budget_for(*metric, options.quality.max_drop);
 }
 
 Nodes excluded_in(const Model& model, const Model& source, const std::vector<std::string>& patterns) {

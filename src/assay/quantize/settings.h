@@ -15,11 +15,8 @@ struct Settings {
   std::string cache_version;
   std::optional<Mode> mode;
   std::optional<Method> method;
-  std::optional<Metric> metric;
   std::optional<bool> has_seven_bits;
 };
-
-double budget_for(Metric metric, const std::string& max_drop);
 
 // The nodes that --exclude names. Throws for a pattern that matches none.
 Nodes excluded_in(const Model& model, const Model& source, const std::vector<std::string>& patterns);

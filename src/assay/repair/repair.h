@@ -1,5 +1,6 @@
 #pragma once
 
+#include "assay/metrics/judge.h"
 #include "assay/rewrite/result.h"
 #include "assay/verify/report.h"
 
@@ -33,6 +34,12 @@ struct Cost {
   double before = 0, after = 0;
 };
 
+// What a copy loses against its original, before and after layers were restored.
+struct Restoration {
+  metrics::Accuracy before, after;
+  bool is_held_out = false;  // whether these samples did not steer the search
+};
+
 struct Report {
   Path model;
   Verdict verdict = Verdict::kIncomplete;
@@ -41,7 +48,8 @@ struct Report {
   std::vector<std::string> targets;  // their titles
   std::string other_sample;          // the sample of those runs that steered no repair, if there was one
   std::vector<Cost> costs;
-  rewrite::Result result;  // with all findings
+  std::optional<Restoration> restoration;  // with --like
+  rewrite::Result result;                  // with all findings
   double seconds = 0;
 };
 

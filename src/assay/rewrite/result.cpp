@@ -35,6 +35,11 @@ Census Census::of(const Model& model) {
   return census;
 }
 
+bool is_hardly_smaller(const Result& result) {
+  constexpr int64_t kLeastWeights = 100'000;
+  return result.before.weight_bytes >= kLeastWeights && 10 * result.after.weight_bytes > 9 * result.before.weight_bytes;
+}
+
 void deliver(const Model& old, const Model& made, const inputs::Options* inputs, const Destination& destination,
              Result& result) {
   result.before = Census::of(old);

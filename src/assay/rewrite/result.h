@@ -29,6 +29,9 @@ struct Result {
   std::vector<Path> written;
 };
 
+// Whether the old model had weights worth saving, and the new one saves under a tenth of them.
+bool is_hardly_smaller(const Result& result);
+
 // Adds to `result` the findings on its log. Unless the checker rejects the new model, or it differs on `inputs`, it is
 // then written. Without `inputs` it is not compared.
 void deliver(const Model& old, const Model& made, const inputs::Options* inputs, const Destination& destination,

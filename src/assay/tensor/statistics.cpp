@@ -84,6 +84,12 @@ std::vector<int64_t> histogram_of(const Tensor& tensor, double low, double high,
   return counts;
 }
 
+int64_t count_at_int32_limits(const Tensor& tensor) {
+  constexpr double kLargestFloatBelow = 0x1p31 - 128;
+  if (tensor.dtype() != DType::kInt32) return 0;
+  return std::ranges::count_if(numbers_of(tensor), [](double value) { return std::abs(value) >= kLargestFloatBelow; });
+}
+
 std::vector<int64_t> spread_indices(int64_t size, int64_t most) {
   constexpr int64_t kPrime = 2654435761;
   std::vector<int64_t> indices(std::min(size, most));

@@ -24,6 +24,9 @@ bool is_all_finite(const Tensor& tensor);
 // How many of the finite values lie in each of `bins` equal steps from `low` to `high`.
 std::vector<int64_t> histogram_of(const Tensor& tensor, double low, double high, int64_t bins);
 
+// How many values of an int32 tensor lie where a larger float ends up when it is cast or clamped. 0 for other types.
+int64_t count_at_int32_limits(const Tensor& tensor);
+
 // At most `most` indices below `size`, spread so that they follow no axis.
 std::vector<int64_t> spread_indices(int64_t size, int64_t most);
 

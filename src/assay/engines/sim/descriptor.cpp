@@ -17,6 +17,7 @@ const Register kEngine({
     .summary = "The reference, rounding as a device would",
     .help = "choose how with sim:precision=fp32|tf32|bf16|fp16,accumulator=fp32|bf16|fp16,ftz=on|off",
     .open = start,
+    .is_simulator = true,
     .options_declare_profile = true,
 });
 

@@ -92,7 +92,23 @@ void check_quantization(Check& c) {
   }
 }
 
+void check_bias_limits(Check& c) {
+  for (const Node* node : c.nodes) {
+    const bool is_layer = node->is("Conv") || node->is("ConvTranspose") || node->is("Gemm");
+    const Node* dequantize = is_layer ? producer_of(*node, 2, "DequantizeLinear") : nullptr;
+    Tensor bias = dequantize != nullptr ? c.constant(*dequantize, 0) : Tensor();
+    if (node->is("QLinearConv")) bias = c.constant(*node, 8);
+    if (node->op_type == "QGemm") bias = c.constant(*node, 6);
+    const int64_t lost = bias ? count_at_int32_limits(bias) : 0;
+    if (lost == 0) continue;
+    c.report(*node, Severity::kError, "its bias has overflowed int32",
+             "`assay repair COPY --like MODEL` restores the layer; or quantise with larger scales for tiny weights",
+             {text("{} of its {} are at a limit", lost, counted(bias.size(), "value"))});
+  }
+}
+
 const Register kQuantizationRules{
+    {.rule = Rule::kBiasOverflow, .check = check_bias_limits},
     {.rule = Rule::kBrokenQdq, .check = check_quantization},
 };
 
