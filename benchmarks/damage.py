@@ -50,7 +50,9 @@ def plant(copy: onnx.ModelProto, layer: onnx.NodeProto, result: str, factor: flo
     producers = {node.output[0]: node for node in copy.graph.node}
 
     def rescale(scale: str, integers: str = "", limit: float = 2**31 - 256) -> None:
-        stored[scale].CopyFrom(numpy_helper.from_array(numpy_helper.to_array(stored[scale]) * np.float32(factor), scale))
+        stored[scale].CopyFrom(
+            numpy_helper.from_array(numpy_helper.to_array(stored[scale]) * np.float32(factor), scale)
+        )
         if integers:
             old = numpy_helper.to_array(stored[integers])
             new = np.round(old / factor).clip(-limit, limit).astype(old.dtype)

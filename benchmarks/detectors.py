@@ -5,7 +5,8 @@ import io
 import sys
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -18,9 +19,24 @@ from control_flow import model_path
 CALIBRATING = 300
 
 
-def inputs_in(folder: Path) -> Iterator[Any]:
-    for number in range(len(list((folder / "images").iterdir()))):
-        yield np.asarray(Image.open(folder / "images" / f"{number}.png"), np.float32).transpose(2, 0, 1)[None] / 255
+@cache
+def inputs_in(folder: Path) -> list[Any]:
+    pictures = sorted((folder / "images").iterdir(), key=lambda path: int(path.stem))
+    return [np.asarray(Image.open(path), np.float32).transpose(2, 0, 1)[None] / 255 for path in pictures]
+
+
+@cache
+def labels_in(folder: Path) -> Any:
+    from pycocotools.coco import COCO
+
+    return COCO(folder / "coco.json")
+
+
+@lru_cache(1)
+def session_of(model: Path | bytes) -> Any:
+    import onnxruntime
+
+    return onnxruntime.InferenceSession(model)
 
 
 def boxes_in(output: Any, number: int) -> list[dict[str, Any]]:
@@ -39,21 +55,19 @@ def boxes_in(output: Any, number: int) -> list[dict[str, Any]]:
     ]
 
 
-def map_by_coco(model: Any, folder: Path, numbers: Sequence[int] = ()) -> float:
-    """Without assay. `model` is a path or a serialised model."""
-    import onnxruntime
-    from pycocotools.coco import COCO
+def map_by_coco(model: Path | bytes, folder: Path, numbers: Sequence[int] = ()) -> float:
+    """Without assay. NNCF calls this for single samples too, so what it loads is kept."""
     from pycocotools.cocoeval import COCOeval
 
-    session = onnxruntime.InferenceSession(model)
-    inputs = [(i, each) for i, each in enumerate(inputs_in(folder)) if not numbers or i in numbers]
-    found = [box for i, each in inputs for box in boxes_in(session.run(None, {"images": each})[0], i)]
+    inputs = inputs_in(folder)
+    numbers = numbers or range(len(inputs))
+    found = [box for i in numbers for box in boxes_in(session_of(model).run(None, {"images": inputs[i]})[0], i)]
     if not found:
         return 0
     with contextlib.redirect_stdout(io.StringIO()):
-        labels = COCO(folder / "coco.json")
+        labels = labels_in(folder)
         scoring = COCOeval(labels, labels.loadRes(found), "bbox")
-        scoring.params.imgIds = [i for i, _ in inputs]
+        scoring.params.imgIds = list(numbers)
         scoring.evaluate()
         scoring.accumulate()
         scoring.summarize()
@@ -118,7 +132,11 @@ def measure_quantizers(scratch: Path) -> None:
     print_header("A detector in INT8", "Model", *columns)
     for path, each in zip(paths, evaluated, strict=True):
         worst = next((f"{d['op']}, {d['share']:.0%}, {d['cause']}" for d in each["damage"]), "")
-        figures = [f"{each['metrics']['map']:.4f}", f"{map_by_coco(path, test):.4f}", f"{each['drops'].get('map', 0):.4f}"]
+        figures = [
+            f"{each['metrics']['map']:.4f}",
+            f"{map_by_coco(path, test):.4f}",
+            f"{each['drops'].get('map', 0):.4f}",
+        ]
         costs = [f"{each['bytes'] / 1e3:.0f} kB", f"{each['p50_ms']:.2f} ms", f"{seconds.get(path.stem, 0):.1f} s"]
         print_row(path.stem, *figures, *costs, notes.get(path.stem, ""), worst)
 
@@ -126,7 +144,9 @@ def measure_quantizers(scratch: Path) -> None:
 def measure(models: Sequence[Path]) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         measure_quantizers(Path(scratch))
-        print_header("Detectors in float16", "Model", "Size", "Decoding in float32", "Others in float32", "Error", "Took")
+        print_header(
+            "Detectors in float16", "Model", "Size", "Decoding in float32", "Others in float32", "Error", "Took"
+        )
         for path in (ZOO / "detr" / "model.onnx", model_path("ssdlite")):
             start = time.perf_counter()
             flags = ("--to", "fp16", "--inputs", path.with_name("real.npz"), "-o", Path(scratch, "half.onnx"))

@@ -15,7 +15,10 @@ from common import print_header, print_row, report_of
 MIXES = 40
 
 # scikit-learn's two photographs, and three of scikit-image's. Their credits are in those packages.
-PHOTOGRAPHS = {"sklearn.datasets.images": ["china.jpg", "flower.jpg"], "skimage.data": ["chelsea.png", "coffee.png", "rocket.jpg"]}
+PHOTOGRAPHS = {
+    "sklearn.datasets.images": ["china.jpg", "flower.jpg"],
+    "skimage.data": ["chelsea.png", "coffee.png", "rocket.jpg"],
+}
 
 GEOMETRIES = ("stretch", "cover", "crop", "letterbox", "letterbox-corner")
 
@@ -59,14 +62,22 @@ def fitted(pixels: Any, geometry: str, side: int, pad: int, *how: Any) -> Any:
 
 def wrong_parts(photograph: Path, random: np.random.Generator, scratch: Path) -> list[str]:
     """Makes one mix, and gives the parts of it that assay does not name rightly."""
-    side, geometry, pad = int(random.choice([224, 320, 640])), str(random.choice(GEOMETRIES)), int(random.choice([0, 114, 128]))
+    side, geometry, pad = (
+        int(random.choice([224, 320, 640])),
+        str(random.choice(GEOMETRIES)),
+        int(random.choice([0, 114, 128])),
+    )
     is_bgr, is_last, by_opencv = (bool(each) for each in random.integers(2, size=3))
     mean, deviation = map(np.array, NORMALISATIONS[random.integers(len(NORMALISATIONS))])
-    pixels = fitted(np.asarray(Image.open(photograph).convert("RGB")), geometry, side, pad, by_opencv, random.integers(4))
+    pixels = fitted(
+        np.asarray(Image.open(photograph).convert("RGB")), geometry, side, pad, by_opencv, random.integers(4)
+    )
     values = ((pixels[..., ::-1] if is_bgr else pixels) - mean) / deviation
     (values if is_last else values.transpose(2, 0, 1)).astype(np.float32).tofile(scratch / "input.bin")
     ports = [[helper.make_tensor_value_info(name, TensorProto.FLOAT, [1, 3, side, side])] for name in "xy"]
-    save(helper.make_model(helper.make_graph([helper.make_node("Relu", ["x"], ["y"])], "g", *ports)), scratch / "m.onnx")
+    save(
+        helper.make_model(helper.make_graph([helper.make_node("Relu", ["x"], ["y"])], "g", *ports)), scratch / "m.onnx"
+    )
     found = report_of("compare", photograph, scratch / "input.bin", "--model", scratch / "m.onnx").get("preprocessing")
     if found is None:
         return [f"all of {geometry}"]
@@ -87,7 +98,9 @@ def wrong_parts(photograph: Path, random: np.random.Generator, scratch: Path) ->
 
 
 def measure(models: Sequence[Path]) -> None:
-    photographs = [Path(str(resources.files(package) / name)) for package, names in PHOTOGRAPHS.items() for name in names]
+    photographs = [
+        Path(str(resources.files(package) / name)) for package, names in PHOTOGRAPHS.items() for name in names
+    ]
     print_header("Preprocessing", "Seed", "Mixes", "Named rightly in every part", "Misses")
     for seed in (0, 1, 2):
         random = np.random.default_rng(seed)

@@ -82,9 +82,11 @@ def images():
     exif = Image.Exif()
     exif[0x112] = 6
     photo = Image.fromarray((normal(9, 7, 3) * 50).astype(np.uint8))
-    for kind, modes in {"png": ["RGB", "RGBA", "P", "L", "1"], "jpeg": ["RGB", "L", "CMYK"]}.items():
-        for mode in modes:
-            yield saved(photo.convert(mode).save, kind, exif=exif, progressive=mode == "L")
+    pngs, jpegs = (
+        [saved(photo.convert(mode).save, kind, exif=exif, progressive=mode == "L") for mode in modes]
+        for kind, modes in {"png": ["RGB", "RGBA", "P", "L", "1"], "jpeg": ["RGB", "L", "CMYK"]}.items()
+    )
+    return chosen(pngs + jpegs, pngs)
 
 
 def configs():
@@ -92,7 +94,11 @@ def configs():
     mapping, profile, accepted = re.findall(r"```toml\n(.*?)```", docs, re.S)
     blocked = '[tensors.x]\nlayout = "NCHW4c"\nshape = [1, 1, 2, 2, 4]\nscale = [1, 2, 3]\naxis = 1\ndtype = "int8"'
     tables = ['file,label\r\n"a.png",cat\r\nb.png,dog', "sep=;\na.png;1\n", "a.png 3\n".encode("utf-16")]
-    return chosen(tables, [mapping, blocked], [profile], [accepted])
+    yolo = ["0 0.5 0.5 0.2 0.1\n1 0.1 0.1 0.3 0.1 0.2 0.4\n"]
+    coco = """{"images": [{"id": 1, "file_name": "a.png"}], "categories": [{"id": 3}],
+        "annotations": [{"image_id": 1, "category_id": 3, "bbox": [1, 2, 3, 4], "iscrowd": 1}]}"""
+    sizes = ['{"size": 224, "crop_pct": 0.9, "image_mean": [0.5]}', '{"size": {"shortest_edge": 8, "longest_edge": 9}}']
+    return chosen(tables, [*tables, "a.png two words"], yolo, [coco], sizes, [mapping, blocked], [profile], [accepted])
 
 
 def reports():

@@ -13,7 +13,7 @@ from onnx import numpy_helper
 import assay as package
 from detecting import ENDINGS, detector, scenes, with_quantiser
 from quantizing import ANY, computed, distance, encoder, images, residual, stack, uneven
-from support import ROOT, WITH_ORT, assay, normal, only, report, save_model
+from support import CLASSES, ROOT, WITH_ORT, assay, normal, only, report, save_model
 
 BY_ORT = """
 import sys, numpy as np
@@ -69,19 +69,28 @@ def test_boxes_and_scores_under_one_scale_are_named_and_repaired():
 
 
 @pytest.mark.parametrize("form", ["QDQ", "QOperator"])
-@pytest.mark.parametrize(("factor", "cause"), [(0.15, "clipped-range"), (60, "wide-range")])
+@pytest.mark.parametrize(("factor", "cause"), [(0.1, "clipped-range"), (100, "wide-range")])
 def test_a_wrong_range_in_onnx_runtimes_copy_is_ranked_first_and_repaired(form, factor, cause):
     model, data = residual(), stack(120)
-    copy = scale(by_ort(model, form), "j_scale", factor)
-    # The bias of the next layer is scaled by this range too.
-    if form == "QDQ":
-        scale(copy, "b4_quantized_scale", factor)
-    assert worst(model, copy, data) == (["sum"], cause)
+    copy = scale(by_ort(model, form), "h_scale", factor)
+    assert worst(model, copy, data) == (["block_2"], cause)
     whole = report("repair", copy, "--like", model, "--data", data, "-o", "fixed.onnx")
-    assert ["sum"] in [each["nodes"] for each in whole["repairs"]]
-    assert len(whole["repairs"]) <= 2
+    assert [each["nodes"] for each in whole["repairs"]] == [["block_2"]]
     said = package.run("fixed.onnx", inputs={"x": images(50, 9)}).samples[0].arrays["y"]
     assert distance(computed(model, images(50, 9)), said) < 0.15
+
+
+def test_a_bias_with_the_wrong_scale_is_not_called_rounding():
+    model, data = residual(), stack(60)
+    assert worst(model, scale(by_ort(model, "QDQ"), "b4_quantized_scale", 30), data) == (["head"], "other")
+
+
+def test_a_quantised_scalar_is_no_weight():
+    model = save_model(
+        "g (float[n, 3, 12, 12] x) => (float[n, 3, 12, 12] y) { [times] y = Mul(x, k) }", k=np.float32(8)
+    )
+    data = stack(60)
+    assert worst(model, by_ort(model, "QDQ"), data)[0] == ["times"]
 
 
 def test_an_outlier_channel_is_named():
@@ -139,15 +148,19 @@ def test_a_bias_that_overflows_is_the_cause_and_lint_finds_it():
     model, data = case / "model.onnx", case / "test_data_set_0"
     assert worst(model, case / "optimized.onnx", data) == (["n1"], "bias-overflow")
     assert "bias-overflow" not in [each["cause"] for each in damage(model, case / "sound.onnx", data)]
-    [finding] = [each for each in report("lint", case / "optimized.onnx", status=1)["findings"] if each["severity"] == "error"]
+    [finding] = [
+        each for each in report("lint", case / "optimized.onnx", status=1)["findings"] if each["severity"] == "error"
+    ]
     assert (finding["rule"], finding["nodes"]) == ("bias-overflow", ["n1"])
-    assert "bias-overflow" not in assay("lint", case / "sound.onnx").stdout
+    assert report("lint", case / "sound.onnx")["findings"] == []
 
 
 def test_a_copy_within_its_budget_is_written_as_it_is_and_a_hopeless_one_is_no_success():
     model, data = residual(), stack(60)
     assert report("repair", with_quantiser(model, "f", 0, 12), "--like", model, "--data", data)["repairs"] == []
-    whole = report("repair", with_quantiser(model, "f", 0, 0.1), "--like", model, "--data", data, "-o", "b.onnx", status=3)
+    whole = report(
+        "repair", with_quantiser(model, "f", 0, 0.1), "--like", model, "--data", data, "-o", "b.onnx", status=3
+    )
     assert "no-gain" in [each["rule"] for each in whole["findings"]]
     assert "need --like" in assay("repair", model, "--data", data, status=2).stderr
 
@@ -190,7 +203,8 @@ def test_a_conversion_that_saves_nothing_is_no_success():
 
 
 def test_advise_holds_a_lower_precision_to_the_budget():
-    model, data = residual(batch=1), stack(30)
-    flags = ["advise", model, "--engine", "openvino:precision=bf16", "--budget", "3s", "--data", data]
+    model = save_model("g (float[1, 32] x) => (float[1, 32] y) { y = Tanh(x) }")
+    np.save("x.npy", normal(30, 32))
+    flags = ["advise", model, "--engine", f"{CLASSES}:Halving", "--budget", "1s", "--data", "x.npy"]
     assert "a drop of" in assay(*flags, status=None).stdout
-    assert report(*flags, "--max-drop", "0%", status=None)["ranked"] == []
+    assert report(*flags, "--max-drop", "0%", status=None)["best"] is None

@@ -65,6 +65,14 @@ def test_regression_equals_scikit_learns(columns):
     assert found == pytest.approx(expected)
 
 
+def test_a_channel_of_small_amounts_is_not_hidden_by_large_ones():
+    sizes = np.float32([1000, 1000, 1000, 1])[:, None]
+    np.save("x.npy", normal(30, 4, 200) * sizes)
+    model = passing_on("4, 200")
+    copy = with_quantiser(model, "y", -5000, 5000)
+    assert scores(model, copy, "--data", "x.npy", task="regression")["r2"] == pytest.approx(0.75, abs=0.01)
+
+
 @pytest.mark.parametrize("mode", ["L", "P", "I;16"])
 def test_segmentation_equals_scikit_learns(mode):
     model = save_model("g (float[1, 3, 16, 16] x) => (float[1, 3, 16, 16] logits) { logits = Identity(x) }")
@@ -147,17 +155,28 @@ def test_map_equals_pycocotools(labels):
         said = np.where(random.random(128) < 0.7, kinds[near] * (number > 3), 0)
         table = np.column_stack([truths[near] + shifts, random.integers(1, 256, 128), said])
         Image.fromarray(np.resize(table, (256, 256)).astype(np.uint8)).save(f"images/{number}.png")
-        coco["images"].append({"id": 100 - number, "file_name": f"{number}.png", "height": 256, "width": 256})
+        coco["images"].append(
+            {
+                "id": (100 - number if labels == "coco" else number),
+                "file_name": f"{number}.png",
+                "height": 256,
+                "width": 256,
+            }
+        )
         lines = []
         for (left, top, right, bottom), kind in zip(truths.tolist(), kinds, strict=True):
             box, is_crowd = [left, top, right - left, bottom - top], labels == "coco" and random.random() < 0.1
             own = {"id": len(coco["annotations"]) + 1, "bbox": box, "area": box[2] * box[3], "iscrowd": int(is_crowd)}
-            coco["annotations"].append({"image_id": 100 - number, "category_id": (2, 7, 40)[kind], **own})
+            coco["annotations"].append(
+                {"image_id": (100 - number if labels == "coco" else number), "category_id": (2, 7, 40)[kind], **own}
+            )
             lines.append(f"{kind} {(left + right) / 512} {(top + bottom) / 512} {box[2] / 256} {box[3] / 256}\r\n")
         Path(f"labels/{number}.txt").write_text("".join(lines))
         for left, top, right, bottom, score, kind in table.tolist():
             box = {"bbox": [left, top, right - left, bottom - top], "score": score / 255}
-            found.append({"image_id": 100 - number, "category_id": (2, 7, 40)[kind], **box})
+            found.append(
+                {"image_id": (100 - number if labels == "coco" else number), "category_id": (2, 7, 40)[kind], **box}
+            )
     Path("coco.json").write_text(json.dumps(coco))
     scoring = COCOeval(truth := COCO("coco.json"), truth.loadRes(found), "bbox")
     scoring.evaluate()
@@ -166,8 +185,7 @@ def test_map_equals_pycocotools(labels):
     flags = ["--labels", "coco.json"] if labels == "coco" else []
     got = scores(model, "--data", "images", "--range", "0,255", *flags, task="detection")
     assert 0.02 < scoring.stats[0] < 0.9
-    # YOLO's files have no ids by which to order equal scores.
-    assert list(got.values()) == pytest.approx(scoring.stats[:3], abs=1e-9 if labels == "coco" else 2e-3)
+    assert list(got.values()) == pytest.approx(scoring.stats[:3], abs=1e-9)
 
 
 @pytest.mark.parametrize("form", ENDINGS)

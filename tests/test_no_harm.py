@@ -56,6 +56,7 @@ CALLS = [
         "quantize m.onnx --data in.npz --labels labels.csv --holdout samples",
         [*MODEL, "in.npz", "labels.csv", "samples/0.npy"],
     ),
+    ("evaluate m.onnx n.onnx --data samples --labels labels.csv", [*MODEL, "n.onnx", "samples/0.npy", "labels.csv"]),
     ("probe --engine plugin:lib=./chip.so,profile=chip.toml", ["chip.so", "chip.toml"]),
     ("conform --engine plugin:lib=./chip.so,profile=chip.toml --op Relu --rounds 1", ["chip.so", "chip.toml"]),
     (
@@ -69,7 +70,7 @@ CALLS = [
     ("completion bash", []),
 ]
 INPUT_FLAGS = {"--inputs", "--accepted", "--data", "--labels", "--holdout", "--report", "--baseline", "--advice"}
-INPUT_FLAGS |= {"--token-file", "--mapping", "--device"}
+INPUT_FLAGS |= {"--token-file", "--mapping", "--device", "--preprocessor", "--alphabet"}
 
 
 def output_flags(command):

@@ -70,7 +70,7 @@ def test_a_hugging_face_configuration_is_used_unasked(photo, geometry):
     Path("preprocessor_config.json").write_text(json.dumps(settings), "utf-8-sig")
     model = image_model("1, 3, height, width")
     assert np.abs(255 * (fed(model) * deviation + mean) - cropped(photo, Image.Resampling.BICUBIC)).mean() < 0.4
-    assert "preprocessor_config.json" in assay("run", model, "--inputs", "photo.png").stdout
+    assert "preprocessor_config.json" in assay("run", model, "--inputs", "photo.png").stderr
     assert fed(model, "--range", "0,255").max() > 200
     assert fed(model, "--preprocessor", "none").shape == (224, 224, 3)
 

@@ -12,7 +12,20 @@ SOURCES = ROOT / "src" / "assay"
 
 # A folder includes only from its own and from those before it.
 LAYERS = ["base", "tensor", "ir", "io", "kernels", "ops", "interp", "numerics", "inputs", "net", "engines", "cluster"]
-LAYERS += ["probe", "verify", "diff", "compare", "metrics", "conform", "inspect", "lint", "rewrite", "convert", "repair", "bench"]
+LAYERS += [
+    "probe",
+    "verify",
+    "diff",
+    "compare",
+    "metrics",
+    "conform",
+    "inspect",
+    "lint",
+    "rewrite",
+    "convert",
+    "repair",
+    "bench",
+]
 LAYERS += ["independence", "advise", "quantize", "evaluate", "serve", "package", "view", "cli"]
 
 

@@ -12,6 +12,7 @@ import numpy as np
 import onnx
 import pytest
 
+from detecting import detector, scenes, with_quantiser
 from support import (
     ASSAY,
     CHIP,
@@ -92,7 +93,7 @@ def taken_away(folder="assay-out"):
 
 def timeless(value):
     if isinstance(value, dict):
-        return {key: timeless(each) for key, each in value.items() if key != "seconds"}
+        return {key: timeless(each) for key, each in value.items() if not key.endswith("seconds")}
     return list(map(timeless, value)) if isinstance(value, list) else value
 
 
@@ -109,7 +110,7 @@ def test_conform_gives_the_same_report_though_a_node_is_killed_midway(cluster):
     assert (process.returncode, taken_away()) == (1, reproducers)
 
 
-def test_verify_sends_its_files_and_brings_the_reproducers_back(cluster):
+def test_verify_and_evaluate_send_their_files_and_give_the_same_reports(cluster):
     Path("a b").mkdir()
     onnx.save(onnx.load(DIGITS), "a b/digits.onnx", save_as_external_data=True, location="weights.bin")
     shutil.copy(HELPERS / "libchip.so", "libchip.so")
@@ -126,6 +127,11 @@ def test_verify_sends_its_files_and_brings_the_reproducers_back(cluster):
     here, reproducers = report(*call, status=1), taken_away()
     assert timeless(report(*call, *on_ray, status=1, env=os.environ | WITH_RAY)) == timeless(here)
     assert taken_away() == reproducers
+
+    model = detector()
+    call = ["evaluate", model, with_quantiser(model, "boxes", 0, 900), "--data", scenes(130), "--no-timing"]
+    for labels in ([], ["--labels", Path("set/coco.json").resolve()]):
+        assert timeless(report(*call, *labels, *on_ray, env=os.environ | WITH_RAY)) == timeless(report(*call, *labels))
 
     with started("conform", "--op", "Conv", "--rounds", 10**9, *on_ray) as process:
         wait_for(lambda: commands_on_second_node(cluster))

@@ -97,6 +97,7 @@ def assert_fits(value, type, place):
             "QuantizeReport",
             ["quantize", DIGITS, "--data", "images.npy", "--max-drop", "50%", "--no-verify", "--sensitivity"],
         ),
+        ("EvaluateReport", ["evaluate", DIGITS, DIGITS, "--data", "images.npy", "--no-timing"]),
         ("BenchReport", ["bench", DIGITS, "--seconds", 0.1, "--rounds", 2, "--profile"]),
         ("AdviseReport", ["advise", DIGITS, "--hardware", "arm"]),
         ("PackageReport", ["package", DIGITS, "--for", "triton"]),

@@ -14,6 +14,8 @@ from PIL import Image
 from playwright.sync_api import expect
 
 import assay as library
+from detecting import with_quantiser
+from quantizing import residual, stack
 from support import DIGITS, assay, normal, report, save_model
 from viewing import NASTY, SPELT, box, details, from_menu, names, nasty, padded, press, settle, transformer
 
@@ -90,6 +92,15 @@ def test_flops_and_memory_colour_the_graph(view):
     assert blues[0] < blues[1] < blues[2]
     page.get_by_label("Colour by").select_option("memory")
     expect(box(page, "pad").locator(".tag")).to_have_text("512 B")
+
+
+def test_the_damage_of_a_copy_colours_the_model(view):
+    model = residual()
+    copy = with_quantiser(with_quantiser(model, "f", 0, 0.5), "j", 0, 20)
+    assay("evaluate", model, copy, "--data", stack(20), "--no-timing", "--json-file", "report.json")
+    page = view(model, "report.json")
+    expect(box(page, "block_1").locator(".tag")).to_have_text("100%")
+    expect(page.get_by_label("Findings")).to_contain_text("block_1 does 100% of the damage: the range of its result")
 
 
 def test_two_models_stand_side_by_side_with_their_differences_marked(view):

@@ -76,11 +76,16 @@ def quantize(given: dict[str, Any]) -> reports.QuantizeReport:
         return _options.QUANTIZE.run_in(files, reports.QuantizeReport, given | spooled, answer)
 
 
-def _measured(command: Command, kind: type[R], given: dict[str, Any], files: Scratch, most: float = quantizing.MOST_HELD) -> R:
+def _measured(
+    command: Command, kind: type[R], given: dict[str, Any], files: Scratch, most: float = quantizing.MOST_HELD
+) -> R:
     """Runs a command whose samples may come from an iterable, and whose metric may be a function."""
     metric = given["metric"] if callable(given.get("metric")) else None
     spool = quantizing.Spool(files.folder, metric)
-    spooled = {"data": spool.path_of(given.get("data"), "data", most), "metric": "python" if metric else given.get("metric")}
+    spooled = {
+        "data": spool.path_of(given.get("data"), "data", most),
+        "metric": "python" if metric else given.get("metric"),
+    }
     return command.run_in(files, kind, given | spooled, spool.answer if metric else None)
 
 

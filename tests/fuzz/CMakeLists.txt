@@ -4,7 +4,7 @@ file(GLOB libfuzzer ${ASSAY_TOOLCHAIN}/env/lib/clang/*/lib/linux/libclang_rt.fuz
 # only the readers of files.
 set(covered "/io/|_io_[0-9]")  # The second is for the objects of whole units.
 if(ASSAY_SANITIZE MATCHES address)
-  set(covered "/(io|ir|lint|interp)/|/(text|unicode|options|labels|mapping|form|profiles|table|histogram|http|token)\\.cpp")
+  set(covered "/(io|ir|lint|interp)/|/(text|unicode|options|labels|box_labels|preprocessor|mapping|form|profiles|table|histogram|http|token)\\.cpp")
 endif()
 list(FILTER sources INCLUDE REGEX ${covered})
 set(worker ${PROJECT_SOURCE_DIR}/worker)

@@ -19,6 +19,7 @@
 #include "assay/engines/mapping.h"
 #include "assay/engines/profiles.h"
 #include "assay/inputs/options.h"
+#include "assay/inputs/preprocessor.h"
 #include "assay/io/accepted.h"
 #include "assay/io/decode.h"
 #include "assay/io/encode.h"
@@ -32,6 +33,7 @@
 #include "assay/io/provenance.h"
 #include "assay/io/value_file.h"
 #include "assay/lint/lint.h"
+#include "assay/metrics/box_labels.h"
 #include "assay/metrics/labels.h"
 #include "assay/net/client.h"
 #include "assay/net/token.h"
@@ -108,6 +110,23 @@ void labels(const Bytes& content) {
   std::ignore = metrics::Labels(saved(content, "labels.csv"), "data", samples).of("data/a.png", 1);
 }
 
+void texts(const Bytes& content) {
+  std::ignore = metrics::Labels(saved(content, "texts.csv"), "data", false).of("data/a.png", 1);
+}
+
+void yolo_labels(const Bytes& content) {
+  metrics::load_yolo_labels(saved(content, "a.txt"), inputs::ImageFrame::filling(8, 8, 8, 8));
+}
+
+void coco_labels(const Bytes& content) { std::ignore = metrics::CocoLabels(saved(content, "coco.json")).of("a.png"); }
+
+void preprocessor(const Bytes& content) {
+  const Type type = Type::tensor(DType::kFloat32, Shape{3, Dim::unknown(), Dim::unknown()});
+  const auto stored =
+      inputs::preprocessing_for({}, type, {.preprocessor = saved(content, "config.json")}, std::nullopt);
+  std::ignore = inputs::ImageRecipe(type, stored.range, stored.image).frame_for(30, 40);
+}
+
 void mapping(const Bytes& content) {
   const engines::Mapping read = engines::Mapping::load(saved(content, "mapping.toml"));
   std::ignore = read.to_toml();
@@ -158,9 +177,10 @@ std::map<std::string, std::vector<Parser>> all_targets() {
       {"tensors",
        {io::decode_safetensors, [](const Bytes& content) { io::decode_polygraphy(content, true); },
         value_file(false, false), value_file(true, false), value_file(false, true), value_file(true, true)}},
-      {"images", {image}},
+      {"images", {image, [](const Bytes& content) { io::load_mask(saved(content, "mask.png")); }}},
       {"configs",
-       {labels, mapping, [](const Bytes& content) { engines::load_profile(saved(content, "profile.toml")); },
+       {labels, texts, yolo_labels, coco_labels, preprocessor, mapping,
+        [](const Bytes& content) { engines::load_profile(saved(content, "profile.toml")); },
         [](const Bytes& content) { const io::Accepted accepted({saved(content, "accepted.toml")}); }}},
       {"reports",
        {calibration, state, [](const Bytes& content) { const bench::Baseline baseline(saved(content, "bench.json")); },

@@ -28,6 +28,16 @@ class Evaluator(assay.Runtime):
         return lambda feeds: evaluator.run(None, feeds)
 
 
+class Halving(Runtime):
+    """Rounds its results to float16."""
+
+    precision = "fp16"
+
+    def load(self, model):
+        evaluator = ReferenceEvaluator(model)
+        return lambda feeds: [each.astype(np.float16).astype(each.dtype) for each in evaluator.run(None, feeds)]
+
+
 class Saboteur(Runtime):
     """Right, but for what its options say.
 

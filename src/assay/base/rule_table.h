@@ -163,6 +163,9 @@ ASSAY_RULE(kDifferentPreprocessing, "different-preprocessing", kDiff, kNone, "er
            "The tensor was made from the picture in another way than the flags or the model ask for, or in no way that "
            "assay knows.",
            "")
+ASSAY_RULE(kPreprocessingNotJudged, "preprocessing-not-judged", kDiff, kLeavesGap, "warning",
+           "The picture has too little colour to tell the order of the channels, or has the input's own proportions.",
+           "")
 
 ASSAY_RULE(kRewriteDropped, "rewrite-dropped", kRewrite, kNone, "warning",
            "A rewrite failed its check, and was left out.", "")

@@ -66,6 +66,7 @@ void print_pairs(Terminal& out, const std::vector<Pair>& pairs) {
 }
 
 std::string picture_summary(const compare::Report& report) {
+  if (report.verdict == Verdict::kIncomplete) return "incomplete: nothing differs, but this picture cannot tell all";
   if (report.verdict != Verdict::kOk) return "different: " + count_errors(report.findings);
   if (report.expectation.empty())
     return "same: the tensor is of this picture; no flag says how it should have been made";

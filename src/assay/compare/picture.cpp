@@ -169,7 +169,8 @@ class PictureComparer {
     io::Accepted accepted(options_.accepted);
     accepted.apply(report_.findings);
     report_.findings.append_range(accepted.finish());
-    report_.verdict = has_errors(report_.findings) ? Verdict::kWrong : Verdict::kOk;
+    const bool has_gaps = std::ranges::contains(report_.findings, Severity::kWarning, &Finding::severity);
+    report_.verdict = has_errors(report_.findings) ? Verdict::kWrong : (has_gaps ? Verdict::kIncomplete : Verdict::kOk);
     return report_;
   }
 
@@ -227,6 +228,7 @@ class PictureComparer {
     const bool has_proportions =
         std::abs((frame.height * static_cast<double>(frame.picture_width) / static_cast<double>(frame.picture_height)) -
                  frame.width) < kSamePlace;
+    is_resize_known_ = fit_.resize != "stretch" || !has_proportions;
     found_.resize = fit_.resize;
     found_.pad = made_.image.pad;
     found_.order = fit_.is_bgr ? "bgr" : "rgb";
@@ -236,7 +238,7 @@ class PictureComparer {
     found_.deviation = values.deviation;
     found_.flags = inputs::flags_text(made_);
     found_.lines = {
-        "size:     " + (fit_.resize == "stretch" && has_proportions
+        "size:     " + (!is_resize_known_
                             ? "scaled; a picture of other proportions tells a stretch from a crop or a letterbox"
                             : resize_text(fit_.resize) + (found_.pad.empty() ? "" : ", on a margin of " + found_.pad)),
         "channels: " + (found_.order == "unknown" ? "the picture has too little colour to tell RGB from BGR"
@@ -295,12 +297,22 @@ class PictureComparer {
     if (fit_.is_order_known && fit_.is_bgr != asked.image.is_bgr)
       differs(fit_.is_bgr ? "the channels are BGR" : "the channels are RGB",
               fit_.is_bgr ? "they are RGB" : "they are BGR", "OpenCV reads BGR, and most other libraries RGB");
+    if (found_.order == "unknown") add_gap("the order of the channels", "compare a picture with strong colours");
+    if (!is_resize_known_ && shift <= kSamePlace)
+      add_gap("a stretch from a crop or a letterbox", "compare a picture with other proportions than the input's");
     if (gap_between(fit_, recipe) > kSameLevel) {
       const inputs::Range usual{0, is_float(tensor_.dtype()) ? 1.0 : 255.0};
       differs("the values are " + values_text(made_.range.value_or(usual), made_.image.mean, made_.image.deviation),
               "they are " + values_text(asked.range.value_or(usual), asked.image.mean, asked.image.deviation),
               "scale and normalise as in training");
     }
+  }
+
+  void add_gap(const std::string& what, const std::string& help) {
+    report_.findings.push_back({.rule = Rule::kPreprocessingNotJudged,
+                                .severity = Severity::kWarning,
+                                .message = "this picture cannot tell " + what,
+                                .help = help});
   }
 
   void add(const std::string& message, const std::string& help) {
@@ -313,7 +325,7 @@ class PictureComparer {
   Tensor pixels_, tensor_;
   Type type_;
   ImageAxes axes_;  // the tensor's
-  bool wants_channels_last_ = false;
+  bool wants_channels_last_ = false, is_resize_known_ = true;
   PictureFit fit_;
   std::vector<double> margin_;  // in levels
   Preprocessing made_;

@@ -183,7 +183,14 @@ class Aligner {
         dequantized[found->second].push_back(value);
     }
     for (const Value* value : ours_) {
-      if (dequantized.contains(value)) pair(value, dequantized.at(value));
+      if (!dequantized.contains(value)) continue;
+      // The integers may have the name from before a Relu that their range stands in for.
+      const std::vector<const Node*> readers = readers_of(*value);
+      const bool is_clamped = readers.size() == 1 && is_any_of(*readers[0], {"Relu", "Clip"}) &&
+                              std::ranges::none_of(readers_of(*dequantized.at(value)[0]), [&](const Node* reader) {
+                                return reader->op_type == readers[0]->op_type;
+                              });
+      pair(is_clamped ? readers[0]->outputs()[0] : value, dequantized.at(value));
     }
   }
 

@@ -80,7 +80,18 @@ class Diagnoser {
     }
     if (std::ranges::contains(layer_.copied.outputs, DType::kBfloat16, &quantize::Counterpart::their_type))
       note({DamageCause::kRounding, "it is rounded to bfloat16", 1e-9});
-    return worst_;
+    // A rescaled input, or a bias with the wrong scale, shows only in the result.
+    const quantize::Counterpart& result = layer_.copied.outputs[0];
+    const Tensor got = tensor_of_value(result.theirs);
+    const Tensor& exact = exact_.at(result.ours->name);
+    constexpr double kLeastUnexplained = 0.2;
+    const double error = is_float(got.dtype()) && got.dims() == exact.dims() ? relative_distance(exact, got) : 0;
+    if (worst_.cause != DamageCause::kRounding || !(error > std::max(kLeastUnexplained, 10 * worst_.error)))
+      return worst_;
+    return {DamageCause::kOther,
+            text("its result is off by {:.0f}%, which is far more than its rounding; its weights or its bias differ",
+                 100 * error),
+            error};
   }
 
  private:
@@ -112,7 +123,7 @@ class Diagnoser {
     if (const int64_t lost = count_at_int32_limits(integers); lost > 0)
       return note({DamageCause::kBiasOverflow,
                    text("its bias overflows int32 in {} of {}", lost, counted(integers.size(), "channel")), 10});
-    if (integers.dtype() == DType::kInt32) return;
+    if (integers.dtype() == DType::kInt32 || integers.size() == 1) return;
     std::vector<double> steps = numbers_of(integers);
     const Tensor zero = tensor_of_value(reader.inputs().size() > 2 ? reader.inputs().back() : nullptr);
     const double middle = zero && zero.size() > 0 ? statistics_of(zero).mean : 0;

@@ -38,28 +38,29 @@ void diagnose_worst(std::vector<Damage>& ranked, const Alignment& aligned, engin
 
 }  // namespace
 
+size_t least_moved(const std::vector<double>& moved) { return std::ranges::min_element(moved) - moved.begin(); }
+
 DamageRanking rank_damage(const Alignment& aligned, engines::Engine& engine, const metrics::Examples& examples,
-                          std::span<const size_t> order, const Distance& distance) {
+                          const std::vector<double>& moved, const Distance& distance) {
   const size_t count = aligned.layers.size();
   if (count == 0) return {};
   quantize::GatedModel gated(aligned.model);
   for (const Layer& layer : aligned.layers) gated.add(layer.copied);
   auto session = engine.load(gated.finish());
-  DamageRanking ranking{.together =
-                            distance(order[0], session->run(gated.opening_all(examples.all[order[0]].feeds())))};
+  const size_t worst = std::ranges::max_element(moved) - moved.begin();
+  DamageRanking ranking{.explained = distance(worst, session->run(gated.opening_all(examples.all[worst].feeds()))) /
+                                     moved[worst]};
 
   std::vector<double> most(count, -1);
-  std::vector<size_t> worst_examples(count, order[0]);
+  std::vector<size_t> worst_examples(count, worst);
   std::pair<size_t, TensorMap> fed(SIZE_MAX, {});
-  const auto measure = [&](size_t layer, size_t place) {
-    const size_t example = order[place];
+  const auto measure = [&](size_t layer, size_t example) {
     if (fed.first != example) fed = {example, examples.all[example].feeds()};
     const double harm = distance(example, session->run(gated.opening(fed.second, layer)));
     if (!(harm <= most[layer])) std::tie(most[layer], worst_examples[layer]) = std::tuple(harm, example);
     return harm;
   };
-  const std::vector<double> harms =
-      quantize::harms_by_halving(count, order.size(), quantize::runs_for_ranking(count, examples.all.size()), measure);
+  const std::vector<double> harms = quantize::harms_by_halving(count, moved, examples.all.size(), measure);
   session.reset();
 
   const double total = std::ranges::fold_left(harms, 0.0, std::plus{});

@@ -18,11 +18,15 @@ using Distance = std::function<double(size_t example, const std::vector<Tensor>&
 
 struct DamageRanking {
   std::vector<Damage> layers;  // the worst first
-  double together = 0;         // the distance on the first example, with all the layers as the copy has them
+  // What all of them do together, as a share of what the copy does on its engine. It is taken on the worst example.
+  double explained = 0;
 };
 
-// Gives the model one layer of the copy at a time. `order` has the examples to try, those that suffer most first.
+// Gives the model one layer of the copy at a time. `moved` has the copy's own distance on each of the first examples.
 DamageRanking rank_damage(const Alignment& aligned, engines::Engine& engine, const metrics::Examples& examples,
-                          std::span<const size_t> order, const Distance& distance);
+                          const std::vector<double>& moved, const Distance& distance);
+
+// The example on which a copy is aligned: the one that it moves least, so that its tensors are still like the model's.
+size_t least_moved(const std::vector<double>& moved);
 
 }  // namespace assay::evaluate

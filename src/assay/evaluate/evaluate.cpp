@@ -18,7 +18,7 @@ namespace {
 using metrics::Answer, metrics::Example, metrics::Summary, metrics::Tally;
 
 constexpr int kDraws = 200;
-constexpr size_t kSamplesForInstability = 16, kMostForDamage = 64;
+constexpr size_t kSamplesForInstability = 16;
 
 // The quality, the damage and the speed.
 constexpr int kSteps = 3;
@@ -86,7 +86,7 @@ class Evaluator {
       throw Error(Cause::kBadInput,
                   text("{} holds no labels for the task {}", quality.data.labels.string(),
                        metrics::kTasks.at(std::to_underlying(task().kind))),
-                  "name the task with --task");
+                  "name the task with --task; classes that have names must be as many as the model's");
     if (!quality.max_drop.empty())
       budget_ = budget_for(
           task().kind == metrics::TaskKind::kAudio && !scorer_ ? metrics::Metric::kSpectral : metrics::Metric::kTop1,
@@ -96,6 +96,14 @@ class Evaluator {
         static_cast<int64_t>(options_.samples > 0 ? std::min<uint64_t>(options_.samples, INT32_MAX) : INT32_MAX),
         report_.findings);
     report_.samples = examples_.rows();
+    if (!task().has_labels && examples_.named_classes > 0) {
+      report_.findings.push_back(
+          {.rule = Rule::kLabelsUnused,
+           .severity = Severity::kWarning,
+           .message = text("the {} folders are not taken for classes, since the model has another number",
+                           examples_.named_classes),
+           .help = "name the folders by the classes' numbers, or give those with --labels"});
+    }
     for (const Runner& runner : runners_)
       report_.results.push_back({runner.path, runner.spec, runner.engine->info(), bytes_on_disk(runner.path)});
   }
@@ -213,23 +221,18 @@ class Evaluator {
                          : "measure on more samples"});
   }
 
-  // The examples that the copy moves most, worst first.
-  [[nodiscard]] std::vector<std::pair<double, size_t>> most_moved(const Measurement& own) const {
-    std::vector<std::pair<double, size_t>> moved;
-    for (const auto [tally, distance] : std::views::zip(own.tallies, own.distances)) {
-      if (moved.empty() || moved.back().second != tally.example) moved.emplace_back(0, tally.example);
-      moved.back().first += std::isnan(distance) ? INFINITY : distance;
-    }
-    std::ranges::stable_sort(moved, std::greater{}, [](const auto& each) { return each.first; });
-    moved.resize(std::min(moved.size(), kMostForDamage));
+  [[nodiscard]] std::vector<double> distances_by_example(const Measurement& own) const {
+    std::vector<double> moved(examples_.all.size());
+    for (const auto [tally, distance] : std::views::zip(own.tallies, own.distances))
+      moved[tally.example] += std::isnan(distance) ? INFINITY : distance;
     return moved;
   }
 
   void find_damage(size_t index) {
     const Stopwatch stopwatch;
     Result& result = report_.results[index];
-    const auto moved = most_moved(measured_[index]);
-    if (moved[0].first == 0) return;
+    const std::vector<double> moved = distances_by_example(measured_[index]);
+    if (std::ranges::max(moved) == 0) return;
     std::map<size_t, std::vector<Answer>> originals;
     const auto distance = [&](size_t number, const std::vector<Tensor>& outputs) {
       const Example& example = examples_.all[number];
@@ -248,13 +251,13 @@ class Evaluator {
     };
     try {
       const auto engine = engine_for_layers(runners_[index].model, options_.limits);
-      const Alignment aligned = align(model(), runners_[index].model, *engine, examples_.all[moved[0].second].feeds());
-      const DamageRanking ranking =
-          rank_damage(aligned, *engine, examples_, std::vector(std::from_range, moved | std::views::values), distance);
+      const Alignment aligned =
+          align(model(), runners_[index].model, *engine, examples_.all[least_moved(moved)].feeds());
+      const DamageRanking ranking = rank_damage(aligned, *engine, examples_, moved, distance);
       result.damage = ranking.layers;
       const Score& main = result.scores[0];
       constexpr double kFarLess = 0.1;
-      if (main.drop && !(main.drop->value <= main.margin(*main.drop)) && ranking.together < kFarLess * moved[0].first)
+      if (main.drop && !(main.drop->value <= main.margin(*main.drop)) && ranking.explained < kFarLess)
         unexplained("its nodes, computed as they are written, lose far less than the engine does",
                     "`assay verify` says where the engine departs from them");
     } catch (const Error& error) {

@@ -22,7 +22,7 @@ using quantize::Counterpart;
 
 // Measuring the copy, ranking its layers, and searching.
 constexpr int kRestoringSteps = 3;
-constexpr size_t kMostTriedForOrder = 32;
+constexpr size_t kMostTriedForOrder = 200;
 
 // The copy with these layers as the model has them. Between two of them a tensor keeps the model's type.
 Model with_restored(const Alignment& aligned, std::vector<size_t> layers) {
@@ -147,15 +147,13 @@ class Restorer {
     const auto distance = [&](size_t example, const std::vector<Tensor>& outputs) {
       return judge.squared_distortion_at(example, outputs);
     };
-    std::vector<size_t> order(std::from_range,
-                              std::views::iota(size_t{0}, std::min(examples.all.size(), kMostTriedForOrder)));
     std::vector<double> moved;
     CopySession session(*engine_, copy_, model_);
-    for (const size_t example : order) moved.push_back(distance(example, session.run(examples.all[example].feeds())));
-    std::ranges::stable_sort(order, std::greater{}, [&](size_t example) { return moved[example]; });
+    for (const metrics::Example& example : examples.all | std::views::take(kMostTriedForOrder))
+      moved.push_back(distance(moved.size(), session.run(example.feeds())));
     const auto engine = engine_for_layers(copy_, options_.limits);
-    aligned_ = align(model_, copy_, *engine, examples.all[order[0]].feeds());
-    return rank_damage(aligned_, *engine, examples, order, distance).layers;
+    aligned_ = align(model_, copy_, *engine, examples.all[least_moved(moved)].feeds());
+    return rank_damage(aligned_, *engine, examples, moved, distance).layers;
   }
 
   Model search(const std::vector<Damage>& ranked, Judge& judge) {

@@ -25,6 +25,11 @@ char separator_in(std::string_view content) {
 
 }  // namespace
 
+char csv_separator(const Path& path) {
+  const std::string content = decode_text(Bytes::map(path).view());
+  return content.starts_with("sep=") && content.size() > 4 ? content[4] : separator_in(content);
+}
+
 std::vector<std::vector<std::string>> load_csv(const Path& path) {
   std::string content = decode_text(Bytes::map(path).view()) + "\n";
   // Excel may name the separator in a line of its own.

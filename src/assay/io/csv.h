@@ -11,4 +11,6 @@ namespace assay::io {
 // whichever the first row has, and may be in double quotes.
 std::vector<std::vector<std::string>> load_csv(const Path& path);
 
+char csv_separator(const Path& path);
+
 }  // namespace assay::io

@@ -13,7 +13,7 @@ namespace {
 class Classification : public Task {
  public:
   // With 0 classes the output is the class itself, and with 1 it is the score of the second of two.
-  Classification(size_t output, int64_t classes, bool is_probability, bool is_labelled, int64_t named_classes)
+  Classification(size_t output, int64_t classes, bool is_probability, bool is_labelled)
       : classes_(classes), is_probability_(is_probability) {
     outputs = {output};
     has_labels = is_labelled;
@@ -21,9 +21,6 @@ class Classification : public Task {
     if (has_labels && classes > kTop) metrics.push_back({.name = "top5", .is_counted = true});
     if (has_labels) metrics.push_back({.name = "f1", .is_counted = true});
     if (!has_labels && classes > 0) metrics.push_back({.name = "divergence", .is_loss = true, .is_share = false});
-    if (named_classes > 0 && classes > 0 && named_classes != std::max<int64_t>(classes, 2))
-      throw Error(Cause::kBadInput, text("the labels name {} classes, and the model has {}", named_classes, classes),
-                  "name the folders by the classes' numbers, or give those with --labels");
   }
 
   [[nodiscard]] Answer answer(const std::vector<Tensor>& results, const Example& example, int64_t row) const override {
@@ -153,8 +150,11 @@ std::shared_ptr<Task> classification_task(const Clues& clues) {
     const Statistics values = statistics_of(results[output]);
     return values.min >= 0 && values.max <= 1;
   });
-  const auto task = std::make_shared<Classification>(
-      output, classes, is_probability, !clues.examples.all[0].labels.empty(), clues.examples.named_classes);
+  // Folders need not be classes.
+  const int64_t named = clues.examples.named_classes;
+  const bool is_labelled =
+      !clues.examples.all[0].labels.empty() && (named == 0 || classes == 0 || named == std::max<int64_t>(classes, 2));
+  const auto task = std::make_shared<Classification>(output, classes, is_probability, is_labelled);
   task->reading = text("{} has {}", clues.name(output),
                        classes == 0 ? "the class" : text("the scores of {} classes", std::max<int64_t>(classes, 2)));
   return task;

@@ -134,9 +134,11 @@ class Detection final : public Task {
       return listed;
     }
     // YOLO's format has no file for a picture without objects. An array is filled up with rows of a negative class.
-    if (const Path file = files_.of(example.file); !example.target)
-      return {.boxes = file.empty() ? std::vector<Box>() : load_yolo_labels(file, frame)};
-    Answer listed;
+    Answer listed{.image_id = parse_integer(Path(example.file).stem().string()).value_or(0)};
+    if (const Path file = files_.of(example.file); !example.target) {
+      if (!file.empty()) listed.boxes = load_yolo_labels(file, frame);
+      return listed;
+    }
     const std::vector<double> numbers = target_of(example, row);
     for (const auto each : numbers | std::views::chunk(5)) {
       if (each[0] >= 0) listed.boxes.push_back(yolo_box(each, frame));
@@ -195,7 +197,8 @@ class Detection final : public Task {
 std::shared_ptr<Task> detection_task(const Clues& clues) {
   if (!clues.takes_image) return nullptr;
   Clues asked = clues;
-  asked.is_asked |= ending_of(clues.data.labels) == ".json";
+  asked.is_asked |= ending_of(clues.data.labels) == ".json" ||
+                    !LabelFiles(clues.data, "labels", ".txt").of(clues.examples.all[0].file).empty();
   const std::optional<DetectorLayout> layout = find_detector_layout(asked);
   return layout ? std::make_shared<Detection>(*layout, clues) : nullptr;
 }

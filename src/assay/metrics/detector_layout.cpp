@@ -157,29 +157,47 @@ class LayoutFinder {
                           .needs_suppression = true};
   }
 
+  // The rows of the highest scores, one in fifty. A detector need not give a sensible box where it sees nothing.
+  [[nodiscard]] std::vector<size_t> likeliest_rows(const DetectorLayout& layout) const {
+    std::vector<std::vector<double>> scores = values_of(layout.objectness ? layout.objectness : layout.scores);
+    if (layout.background >= 0) scores.erase(scores.begin() + layout.background);
+    for (const std::vector<double>& column : scores)
+      std::ranges::transform(scores[0], column, scores[0].begin(), std::ranges::max);
+    std::vector<size_t> rows(std::from_range, std::views::iota(size_t{0}, scores[0].size()));
+    std::ranges::stable_sort(rows, std::greater{}, [&](size_t row) { return scores[0][row]; });
+    rows.resize((rows.size() + 49) / 50);
+    return rows;
+  }
+
   // False unless they look like boxes that are spread over the input.
   bool read_boxes(DetectorLayout& layout) const {
     const std::vector<std::vector<double>> v = values_of(layout.boxes);
     double count = 0;
     double ordered = 0;
-    double sized = 0;
     double largest = 0;
     std::vector<double> lefts;
     for (const auto [a, b, c, d] : std::views::zip(v[0], v[1], v[2], v[3])) {
       if (a == 0 && b == 0 && c == 0 && d == 0) continue;
       ++count;
       ordered += c >= a && d >= b ? 1 : 0;
-      sized += c >= 0 && d >= 0 ? 1 : 0;
       largest = std::max({largest, a, b});
       lefts.push_back(a);
     }
     if (count == 0) return clues_.is_asked;
-    layout.form = ordered >= 0.97 * count ? BoxForm::kCorners : BoxForm::kCentre;
+    std::vector<size_t> likeliest = likeliest_rows(layout);
+    std::erase_if(likeliest, [&](size_t row) { return row >= v[0].size(); });
+    const auto holds_mostly = [&](const auto& test) {
+      return 10 * std::ranges::count_if(likeliest, test) >= 9 * std::ssize(likeliest);
+    };
+    const bool are_corners = ordered >= 0.7 * count &&
+                             holds_mostly([&](size_t row) { return v[2][row] >= v[0][row] && v[3][row] >= v[1][row]; });
+    const bool have_sizes = holds_mostly([&](size_t row) { return v[2][row] >= 0 && v[3][row] >= 0; });
+    layout.form = are_corners ? BoxForm::kCorners : BoxForm::kCentre;
     layout.are_shares = largest <= 2;
     if (clues_.is_asked || layout.classes) return true;
     const double extent = layout.are_shares ? 1 : static_cast<double>(clues_.examples.all[0].frame->input_width);
     const double middle = mean_of(lefts) / extent;
-    return std::max(ordered, sized) >= 0.97 * count && middle > 0.2 && middle < 0.7 &&
+    return (are_corners || have_sizes) && middle > 0.2 && middle < 0.7 &&
            std::ranges::max(lefts) - std::ranges::min(lefts) > 0.4 * extent && std::ranges::min(lefts) > -extent;
   }
 

@@ -86,22 +86,28 @@ Labels::Labels(const Path& file, const Path& root, std::span<const inputs::Sampl
 
 Labels::Labels(const Path& file, const Path& root, bool is_one_file) : file_(file), root_(root) {
   if (file.empty()) return;
-  for (const auto& [sample, cell] : read_table(is_one_file)) {
+  for (const auto& [sample, cell] : read_table(is_one_file, true)) {
     by_name_[sample].push_back(std::ssize(cells_));
     cells_.push_back(cell);
   }
 }
 
-std::vector<std::pair<std::string, std::string>> Labels::read_table(bool is_one_file) const {
+std::vector<std::pair<std::string, std::string>> Labels::read_table(bool is_one_file, bool may_be_texts) const {
   const std::vector<std::vector<std::string>> rows = io::load_csv(file_);
   if (rows.empty()) bad_input("{} holds no labels", file_.string());
   const size_t first = first_row_of(rows);
   const auto label_column = label_column_of(rows[first]);
   const auto name_column = name_column_of(rows[first]);
-  const size_t label = label_column.value_or(rows[0].size() - 1);
+  // Where spaces part the cells, a text is all that follows the name.
+  const bool has_words =
+      may_be_texts && io::csv_separator(file_) == ' ' && !(label_column && *label_column + 1 < rows[first].size());
+  const bool ends_in_number = parse_number(rows.back().back()).has_value() &&
+                              std::ranges::all_of(rows, [&](const auto& row) { return row.size() == rows[0].size(); });
+  const size_t label = label_column.value_or(has_words && !ends_in_number ? (is_one_file ? 0 : 1) : rows[0].size() - 1);
   const bool has_heading =
       label_column || name_column ||
-      (rows.size() > 1 && !parse_number(rows[0][label]) && parse_number(rows[1].back()) &&
+      (rows.size() > 1 && label < rows[0].size() && !parse_number(rows[0][label]) && (!has_words || ends_in_number) &&
+       parse_number(rows[1].back()) &&
        std::ranges::none_of(rows[0], [](const std::string& cell) { return io::is_image_file(cell); }));
   std::vector<std::pair<std::string, std::string>> pairs;
   for (size_t i = has_heading ? first + 1 : 0; i < rows.size(); ++i) {
@@ -110,7 +116,11 @@ std::vector<std::pair<std::string, std::string>> Labels::read_table(bool is_one_
                   "each row has a file's name and its class");
     std::string name = is_one_file || rows[first].size() == 1 ? "" : rows[i][name_column.value_or(label == 0 ? 1 : 0)];
     std::ranges::replace(name, '\\', '/');
-    pairs.emplace_back(Path(name).lexically_normal(), rows[i][label]);
+    if (may_be_texts && !has_words && rows[i].size() > rows[first].size())
+      throw Error(Cause::kBadInput, text("{}: row {} has more cells than the first", file_.string(), i + 1),
+                  "put a text that holds the separator in double quotes");
+    pairs.emplace_back(Path(name).lexically_normal(),
+                       has_words ? join(std::span(rows[i]).subspan(label), " ") : rows[i][label]);
   }
   if (pairs.empty()) bad_input("{} holds no labels", file_.string());
   return pairs;

@@ -24,7 +24,8 @@ class Labels {
   [[nodiscard]] int64_t named_classes() const { return named_classes_; }
 
  private:
-  [[nodiscard]] std::vector<std::pair<std::string, std::string>> read_table(bool is_one_file) const;
+  [[nodiscard]] std::vector<std::pair<std::string, std::string>> read_table(bool is_one_file,
+                                                                            bool may_be_texts = false) const;
   void number(const std::vector<std::pair<std::string, std::string>>& pairs);
 
   Path file_, root_;

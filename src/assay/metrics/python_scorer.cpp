@@ -11,7 +11,8 @@ namespace assay::metrics {
 
 Scorer python_scorer() {
   if (struct stat input{}; ::fstat(STDIN_FILENO, &input) != 0 || !S_ISSOCK(input.st_mode))
-    throw Error(Cause::kBadInput, "--metric python is for the Python package", "there, give a function as `metric`");
+    throw Error(Cause::kBadInput, "--metric python is for the Python package",
+                "give a function there, as in assay.quantize(..., metric=function)");
   const auto channel = std::make_shared<wire::Channel>(Descriptor(::dup(STDIN_FILENO)));
   return [channel](const Example& example, std::span<const NamedTensor> outputs) {
     wire::Message request("score");

@@ -10,7 +10,8 @@ namespace {
 
 class Regression : public Task {
  public:
-  explicit Regression(std::vector<double> origins) : origins_(std::move(origins)) {
+  Regression(std::vector<double> origins, std::vector<double> units, size_t stride)
+      : origins_(std::move(origins)), units_(std::move(units)), stride_(stride) {
     metrics = {{.name = "r2", .is_share = false}, {"rmse", true, false}, {"mae", true, false}};
   }
 
@@ -26,7 +27,7 @@ class Regression : public Task {
     std::vector<double> sums(kSums * origins_.size());
     for (size_t i = 0; i < truth.values.size(); ++i) {
       if (!std::isfinite(truth.values[i])) continue;
-      const size_t column = i % origins_.size();
+      const size_t column = i / stride_ % origins_.size();
       const double value = truth.values[i] - origins_[column];
       const double error = fits ? got.values[i] - truth.values[i] : INFINITY;
       for (const auto [index, term] :
@@ -58,8 +59,10 @@ class Regression : public Task {
   [[nodiscard]] double distance(const Answer& original, const Answer& got) const override {
     if (original.values.size() != got.values.size()) return INFINITY;
     double sum = 0;
-    for (const auto [x, y] : std::views::zip(original.values, got.values))
-      sum += std::isfinite(x) ? (x - y) * (x - y) : 0;
+    for (size_t i = 0; i < got.values.size(); ++i) {
+      if (std::isfinite(original.values[i]))
+        sum += std::pow((original.values[i] - got.values[i]) / units_[i / stride_ % units_.size()], 2);
+    }
     return sum / static_cast<double>(std::max<size_t>(got.values.size(), 1));
   }
 
@@ -82,6 +85,8 @@ class Regression : public Task {
 
   // A typical value of each column. Sums are taken about it, so that a large offset costs no digits.
   std::vector<double> origins_;
+  std::vector<double> units_;  // how far each column's values lie from that
+  size_t stride_;              // from one column to the next
 };
 
 }  // namespace
@@ -95,10 +100,27 @@ std::shared_ptr<Task> regression_task(const Clues& clues) {
   const int64_t size = first.size() / clues.batch();
   const bool is_fixed =
       std::ranges::all_of(clues.results, [&](const auto& results) { return results[output].dims() == first.dims(); });
-  std::vector<double> origins(is_fixed && size > 0 && size <= kMostColumns ? size : 1);
-  if (size > 0) read(first, 0, origins);
+  // The channels of a larger output may have different units, so its shortest axis gives the columns.
+  const Dims dims = clues.row_dims(output);
+  int64_t columns = is_fixed && size > 0 && size <= kMostColumns ? size : 1;
+  int64_t stride = 1;
+  if (const auto shortest = std::ranges::min_element(dims);
+      is_fixed && size > kMostColumns && *shortest <= 2 * kMostColumns) {
+    columns = *shortest;
+    stride = count_of(dims, (shortest - dims.begin()) + 1, std::ssize(dims));
+  }
+  std::vector<double> origins(columns);
+  for (int64_t column = 0; column < columns && size > 0; ++column) origins[column] = number_at(first, column * stride);
   std::ranges::replace_if(origins, [](double origin) { return !std::isfinite(origin); }, 0);
-  const auto task = std::make_shared<Regression>(origins);
+  std::vector<double> units(columns);
+  for (const std::vector<Tensor>& results : clues.results) {
+    for (const auto [i, value] : std::views::enumerate(numbers_of(results[output]))) {
+      const int64_t column = i / stride % columns;
+      if (std::isfinite(value)) units[column] = std::max(units[column], std::abs(value - origins[column]));
+    }
+  }
+  std::ranges::replace(units, 0, 1);
+  const auto task = std::make_shared<Regression>(origins, units, stride);
   task->outputs = {output};
   task->has_labels = clues.examples.all[0].target || !clues.examples.all[0].cells.empty();
   task->reading = text("{} has {}", clues.name(output), counted(size, "amount"));

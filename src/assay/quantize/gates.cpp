@@ -10,6 +10,59 @@
 #include "assay/tensor/elements.h"
 
 namespace assay::quantize {
+namespace {
+
+// NaN counts as the worst.
+double bounded(double harm) {
+  constexpr double kWorstHarm = 1e12;
+  return harm < kWorstHarm ? std::max(harm, 0.0) : kWorstHarm;
+}
+
+struct Draw {
+  size_t sample;
+  double chance;  // that one draw gives it
+  size_t count;   // of the draws up to this one, with those that gave a sample again
+};
+
+// Half of a sample's chance goes by its harm, so a range that clips on few samples is tried on those if that is where
+// the harm lies. The draws are evenly spread: at 1/2, 1/4, 3/4, 1/8 and so on.
+std::vector<Draw> drawn_by_harm(const std::vector<double>& harms, double mean) {
+  constexpr size_t kMostDrawn = 128, kMostParts = 1024;
+  std::vector<size_t> sorted(std::from_range, std::views::iota(size_t{0}, harms.size()));
+  std::ranges::stable_sort(sorted, std::greater{}, [&](size_t sample) { return harms[sample]; });
+  const auto chance_of = [&](size_t sample) {
+    return (1 + harms[sample] / mean) / 2 / static_cast<double>(harms.size());
+  };
+  std::vector<double> totals;
+  totals.reserve(sorted.size());
+  for (const size_t sample : sorted) totals.push_back((totals.empty() ? 0 : totals.back()) + chance_of(sample));
+  std::vector<Draw> drawn;
+  size_t count = 0;
+  for (size_t parts = 2; parts <= kMostParts; parts *= 2) {
+    for (size_t part = 1; part < parts && drawn.size() < kMostDrawn; part += 2) {
+      // The first draw is a little above the middle, so that it is harmed if only one sample is.
+      const double at = totals.back() * (static_cast<double>(part) - 0.25) / static_cast<double>(parts);
+      const size_t sample = sorted[std::ranges::lower_bound(totals, at) - totals.begin()];
+      ++count;
+      if (!std::ranges::contains(drawn, sample, &Draw::sample)) drawn.push_back({sample, chance_of(sample), count});
+    }
+  }
+  return drawn;
+}
+
+// The mean of some harms on the draws, in which each counts for the samples that it stands for.
+double weighted_mean(std::span<const Draw> draws, std::span<const double> harms) {
+  double sum = 0;
+  double weights = 0;
+  for (const auto [draw, harm] : std::views::zip(draws, harms)) {
+    const double weight = 1 / std::min(1.0, draw.chance * static_cast<double>(draws[harms.size() - 1].count));
+    sum += weight * harm;
+    weights += weight;
+  }
+  return sum / weights;
+}
+
+}  // namespace
 
 void splice(Graph& to, std::span<const Node* const> nodes, Copier& copier) {
   for (const Node* node : nodes) {
@@ -111,40 +164,32 @@ TensorMap GatedModel::opening_all(TensorMap feeds) const {
   return feeds;
 }
 
-size_t runs_for_ranking(size_t items, size_t samples) {
-  return std::clamp(3 * samples, items + (items / 4) + 24, (16 * items) + 64);
-}
-
-std::vector<double> harms_by_halving(size_t items, size_t samples, size_t runs,
+std::vector<double> harms_by_halving(size_t items, std::vector<double> together, size_t samples,
                                      const std::function<double(size_t, size_t)>& measure) {
   constexpr size_t kFewestKept = 8, kShrink = 4;
-  constexpr double kWorstHarm = 1e12;
-  Progress progress("ranking the layers", static_cast<int64_t>(std::min(runs, items * samples)));
+  std::ranges::transform(together, together.begin(), bounded);
+  const double mean =
+      std::max(std::ranges::fold_left(together, 0.0, std::plus{}) / static_cast<double>(together.size()), 1e-300);
+  const std::vector<Draw> draws = drawn_by_harm(together, mean);
+  size_t runs = std::clamp(3 * samples, items + (items / 4) + 24, (16 * items) + 512);
+  Progress progress("ranking the layers", static_cast<int64_t>(std::min(runs, items * draws.size())));
   std::vector<size_t> kept(std::from_range, std::views::iota(size_t{0}, items));
-  std::vector<double> sums(items);
+  std::vector<std::vector<double>> measured(items);
+  std::vector<double> of_all;  // on each draw so far
   std::vector<double> harms(items);
-  for (size_t seen = 0; seen < samples && !kept.empty() && runs >= kept.size();) {
-    const bool is_last = kept.size() <= kFewestKept;
-    const size_t more = std::min(std::max<size_t>(runs / (is_last ? 1 : 2) / kept.size(), 1), samples - seen);
-    for (const size_t sample : std::views::iota(seen, seen + more)) {
+  while (of_all.size() < draws.size() && !kept.empty()) {
+    const size_t more = std::max<size_t>(runs / (kept.size() <= kFewestKept ? 1 : 2) / kept.size(), 1);
+    for (const Draw& draw : draws | std::views::drop(of_all.size()) | std::views::take(more)) {
+      of_all.push_back(together[draw.sample]);
       for (const size_t item : kept) {
-        const double harm = measure(item, sample);
-        sums[item] += harm < kWorstHarm ? std::max(harm, 0.0) : kWorstHarm;
+        measured[item].push_back(bounded(measure(item, draw.sample)));
         progress.advance();
       }
+      runs -= kept.size();
     }
-    seen += more;
-    runs -= more * kept.size();
-    // Samples differ in how much any harm shows, so the items that were dropped are rescaled with those that were kept.
-    double before = 0;
-    double after = 0;
-    for (const size_t item : kept) {
-      before += std::exchange(harms[item], sums[item] / static_cast<double>(seen));
-      after += harms[item];
-    }
-    for (size_t item = 0; item < items && before > 0; ++item) {
-      if (!std::ranges::contains(kept, item)) harms[item] *= std::min(after / before, 1.0);
-    }
+    // An item's harm is scaled as that of all together must be, to get from these samples to the whole.
+    const double here = weighted_mean(draws, of_all);
+    for (const size_t item : kept) harms[item] = weighted_mean(draws, measured[item]) * (here > 0 ? mean / here : 1);
     std::ranges::stable_sort(kept, std::greater{}, [&](size_t item) { return harms[item]; });
     kept.resize(std::min({kept.size(), std::max(kept.size() / kShrink, kFewestKept), runs}));
   }

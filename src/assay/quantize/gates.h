@@ -47,12 +47,10 @@ class GatedModel {
   int64_t branches_ = 0;
 };
 
-// Estimates the mean of each item's harm over the samples, in about so many `runs` of `measure(item, sample)`. All are
-// tried on the first samples, and only those that seem worst on further ones.
-std::vector<double> harms_by_halving(size_t items, size_t samples, size_t runs,
+// Estimates each item's mean harm over the samples, from `measure(item, sample)`. `together` is the harm of all items
+// at once on each sample. All items are tried on a few samples, and only those that seem worst on further ones. That
+// takes about three runs for each of the user's `samples`, and one at least for each item.
+std::vector<double> harms_by_halving(size_t items, std::vector<double> together, size_t samples,
                                      const std::function<double(size_t, size_t)>& measure);
-
-// How many runs that should get: a few for each sample, but one at least for each item.
-size_t runs_for_ranking(size_t items, size_t samples);
 
 }  // namespace assay::quantize

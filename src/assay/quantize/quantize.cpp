@@ -122,7 +122,9 @@ class Quantizer {
   void choose_mode() {
     const interp::Inference types(model_, interp::types_of(data_.calibration.all.at(0).feeds()));
     double in_products = 0;
+    const Nodes decoding = conversion::decoding_nodes(model_);
     for (const Layer& layer : layers_) {
+      if (decoding.contains(layer.node)) continue;
       const Dim cost = types.cost_of(*layer.node);
       const double flops = cost.is_number() ? static_cast<double>(cost.value()) : 1e8;
       flops_ += flops;

@@ -75,17 +75,12 @@ std::vector<Sensitivity> rank(const Layers& layers, const Model& model, Writer& 
   }
   if (!outer.empty()) {
     const auto session = judge.engine().load(gated.finish());
-    const size_t runs = runs_for_ranking(outer.size(), samples);
-    // A range that clips may show on few samples, so those that suffer most come first.
-    std::vector<std::pair<double, size_t>> order;
-    for (size_t i = 0; i < std::min(examples.size(), runs / 4); ++i)
-      order.emplace_back(-judge.squared_distortion_at(i, session->run(gated.opening_all(examples[i].feeds()))), i);
-    std::ranges::sort(order);
-    const std::vector<double> harms =
-        harms_by_halving(outer.size(), order.size(), runs, [&](size_t gate, size_t place) {
-          const size_t index = order[place].second;
-          return judge.squared_distortion_at(index, session->run(gated.opening(examples[index].feeds(), gate)));
-        });
+    std::vector<double> together;
+    for (size_t i = 0; i < std::min(examples.size(), samples); ++i)
+      together.push_back(judge.squared_distortion_at(i, session->run(gated.opening_all(examples[i].feeds()))));
+    const std::vector<double> harms = harms_by_halving(outer.size(), together, samples, [&](size_t gate, size_t index) {
+      return judge.squared_distortion_at(index, session->run(gated.opening(examples[index].feeds(), gate)));
+    });
     for (const auto [layer, harm] : std::views::zip(outer, harms)) ranked.push_back({layer, std::sqrt(harm)});
   }
   std::ranges::stable_sort(ranked, std::greater{}, &Sensitivity::distortion);
