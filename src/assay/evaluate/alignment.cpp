@@ -11,6 +11,7 @@
 #include "assay/rewrite/patch.h"
 #include "assay/tensor/distance.h"
 #include "assay/tensor/elements.h"
+#include "assay/tensor/statistics.h"
 
 namespace assay::evaluate {
 namespace {
@@ -76,10 +77,15 @@ bool may_stand_for(const Tensor& ours, const Tensor& theirs) {
          (ours.dtype() == theirs.dtype() || (is_float(ours.dtype()) && is_float(theirs.dtype())));
 }
 
-// Whether each channel is the same but for a factor, as where a quantiser has evened out their ranges.
+// Whether each channel is the same but for a factor, as where a quantiser has evened out their ranges. Factors must
+// explain the difference far better than a range that cuts the values off, which is damage.
 bool is_rescaled(const Tensor& ours, const Tensor& theirs) {
   const std::vector<double> x = numbers_of(ours);
   const std::vector<double> y = numbers_of(theirs);
+  const Statistics span = statistics_of(theirs);
+  double left_by_clipping = 0;
+  for (const auto [exact, got] : std::views::zip(x, y))
+    left_by_clipping += std::pow(std::min(std::max(exact, span.min), span.max) - got, 2);
   for (const int64_t axis : {std::min<int64_t>(1, ours.rank() - 1), ours.rank() - 1}) {
     if (axis < 0) break;
     const int64_t stride = count_of(ours.dims(), axis + 1, ours.rank());
@@ -91,13 +97,13 @@ bool is_rescaled(const Tensor& ours, const Tensor& theirs) {
       xy += x[i] * y[i];
       yy += y[i] * y[i];
     }
-    double explained = 0;
+    double left = 0;
     double whole = 0;
     for (const auto& [xx, xy, yy] : sums) {
-      explained += xx > 0 ? xy * xy / xx : 0;
+      left += xx > 0 ? yy - (xy * xy / xx) : yy;
       whole += yy;
     }
-    if (explained > 0.8 * whole) return true;
+    if (left < 0.2 * whole && left < 0.5 * left_by_clipping) return true;
   }
   return false;
 }
