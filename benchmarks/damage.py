@@ -68,7 +68,7 @@ def plant(copy: onnx.ModelProto, layer: onnx.NodeProto, result: str, factor: flo
 
 
 def worst_alone(model: onnx.ModelProto, copy: onnx.ModelProto, feeds: Feeds) -> list[str]:
-    """Without assay: the five nodes that move the output most with the copy's weights and its rounding of their result."""
+    """Without assay: the five nodes that move the output most, with the copy's weights and its rounded result."""
     import onnxruntime
 
     def outputs_of(each: onnx.ModelProto) -> list[Any]:

@@ -74,10 +74,8 @@ def wrong_parts(photograph: Path, random: np.random.Generator, scratch: Path) ->
     )
     values = ((pixels[..., ::-1] if is_bgr else pixels) - mean) / deviation
     (values if is_last else values.transpose(2, 0, 1)).astype(np.float32).tofile(scratch / "input.bin")
-    ports = [[helper.make_tensor_value_info(name, TensorProto.FLOAT, [1, 3, side, side])] for name in "xy"]
-    save(
-        helper.make_model(helper.make_graph([helper.make_node("Relu", ["x"], ["y"])], "g", *ports)), scratch / "m.onnx"
-    )
+    x, y = [[helper.make_tensor_value_info(name, TensorProto.FLOAT, [1, 3, side, side])] for name in "xy"]
+    save(helper.make_model(helper.make_graph([helper.make_node("Relu", ["x"], ["y"])], "g", x, y)), scratch / "m.onnx")
     found = report_of("compare", photograph, scratch / "input.bin", "--model", scratch / "m.onnx").get("preprocessing")
     if found is None:
         return [f"all of {geometry}"]

@@ -41,7 +41,7 @@ def scene_from(source: dict[str, Any], random: np.random.Generator) -> Scene:
     return canvas, boxes
 
 
-class Detector(nn.Module):
+class Detector(nn.Module):  # type: ignore[misc]
     def __init__(self) -> None:
         super().__init__()
         layers = ((3, 16, 2), (16, 32, 2), (32, 32, 1), (32, 64, 2), (64, 64, 1))

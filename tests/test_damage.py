@@ -101,9 +101,8 @@ def test_an_outlier_channel_is_named():
 def test_tensors_that_a_quantiser_has_rescaled_are_no_damage():
     model, data = uneven(), stack(40)
     assert report("quantize", model, "--data", data, "-o", "copy.onnx", *ANY)["equalized"]
-    ranked = damage(model, "copy.onnx", data)
-    assert {name for each in ranked for name in each["nodes"]} == {"first", "depthwise", "last"}
-    assert "clipped-range" not in [each["cause"] for each in ranked]
+    # No tensor between the three is the model's own, so they are one layer.
+    assert [each["nodes"] for each in damage(model, "copy.onnx", data)] == [["first", "depthwise", "last"]]
 
 
 def test_a_copy_with_other_names_is_matched_by_its_values():

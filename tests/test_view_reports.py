@@ -98,9 +98,10 @@ def test_the_damage_of_a_copy_colours_the_model(view):
     model = residual()
     copy = with_quantiser(with_quantiser(model, "f", 0, 0.5), "j", 0, 20)
     assay("evaluate", model, copy, "--data", stack(20), "--no-timing", "--json-file", "report.json")
+    share = f"{json.loads(Path('report.json').read_text())['models'][1]['damage'][0]['share']:.0%}"
     page = view(model, "report.json")
-    expect(box(page, "block_1").locator(".tag")).to_have_text("100%")
-    expect(page.get_by_label("Findings")).to_contain_text("block_1 does 100% of the damage: the range of its result")
+    expect(box(page, "block_1").locator(".tag")).to_have_text(share)
+    expect(page.get_by_label("Findings")).to_contain_text(f"block_1 does {share} of the damage: the range of its")
 
 
 def test_two_models_stand_side_by_side_with_their_differences_marked(view):

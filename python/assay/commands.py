@@ -13,6 +13,7 @@ from assay._files import Inputs, Location, Model, Tensors
 from assay.quantizing import Data
 
 if TYPE_CHECKING:
+    from collections.abc import Sequence
     from typing import Unpack
 
 

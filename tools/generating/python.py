@@ -224,6 +224,7 @@ from assay._call import Names
 from assay._files import Inputs, Location, Model, Tensors
 from assay.quantizing import Data
 if TYPE_CHECKING:
+    from collections.abc import Sequence
     from typing import Unpack
 """
     return imports + "\n".join(function(command) for command in commands if command["name"] not in SERVERS)

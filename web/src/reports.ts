@@ -119,7 +119,10 @@ function damageOf(copy: Fields<Json.EvaluatedModel>): Section {
     title: `${text(copy.path)} on ${text(copy.spec)}`,
     verdict: "",
     summary: "",
-    findings: layers.filter(({ share }) => Number(share) > 0.05).map(findingFor).map(findingOf),
+    findings: layers
+      .filter(({ share }) => Number(share) > 0.05)
+      .map(findingFor)
+      .map(findingOf),
     scores: new Map(),
     steps: [],
     damage: new Map(layers.flatMap(({ nodes, share }) => texts(nodes).map((node) => [node, Number(share) || 0]))),
@@ -157,7 +160,9 @@ export function sectionsOf(name: string, value: unknown): Section[] {
     ),
   };
   const nested = report.verify ? sectionsOf("", report.verify) : [];
-  const copies = list(report.models).map(fields<Json.EvaluatedModel>).filter(({ damage }) => list(damage).length > 0);
+  const copies = list(report.models)
+    .map(fields<Json.EvaluatedModel>)
+    .filter(({ damage }) => list(damage).length > 0);
   const parts = [...runs, ...copies.map(damageOf)];
   return [...parts, ...(findings.length > 0 || parts.length === 0 ? [own] : []), ...nested];
 }

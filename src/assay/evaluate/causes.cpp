@@ -169,14 +169,19 @@ class Diagnoser {
     return {0, 1};
   }
 
-  // The model's own result if the quantiser gives the layer's, since its range may stand in for a Relu.
-  [[nodiscard]] Tensor exact_input_of(const Node& quantizer) const {
-    const Tensor own = tensor_of_value(quantizer.inputs()[0]);
+  // The result of the layer that the quantiser gives, or null.
+  [[nodiscard]] const Value* result_from(const Node& quantizer) const {
     for (const quantize::Counterpart& output : layer_.copied.outputs) {
       const Node* last = output.theirs->producer();
-      if (last->op_type == "DequantizeLinear" && last->inputs()[0]->producer() == &quantizer)
-        return exact_.at(output.ours->name);
+      if (last->op_type == "DequantizeLinear" && last->inputs()[0]->producer() == &quantizer) return output.ours;
     }
+    return nullptr;
+  }
+
+  // The model's own result if the quantiser gives the layer's, since its range may stand in for a Relu.
+  [[nodiscard]] Tensor exact_input_of(const Node& quantizer) const {
+    if (const Value* result = result_from(quantizer)) return exact_.at(result->name);
+    const Tensor own = tensor_of_value(quantizer.inputs()[0]);
     const bool drops_relu = std::ranges::any_of(layer_.nodes, [](const Node* node) { return node->is("Relu"); }) &&
                             quantizer.inputs()[0]->producer() != nullptr &&
                             std::ranges::contains(layer_.copied.nodes, quantizer.inputs()[0]->producer());
@@ -210,7 +215,9 @@ class Diagnoser {
       size += value * value;
     }
     const bool is_input = !std::ranges::contains(layer_.copied.nodes, node.inputs()[0]->producer());
-    const std::string what = is_constant(*node.inputs()[0]) ? "its weights" : (is_input ? "its input" : "its result");
+    std::string what = result_from(node) == nullptr && layer_.labels().size() > 1 ? "a tensor in it" : "its result";
+    if (is_input) what = "its input";
+    if (is_constant(*node.inputs()[0])) what = "its weights";
     const double error = std::sqrt((clipped + rounded) / size);
     const Statistics span = statistics_of(exact);
     if (clipped > 2 * rounded)

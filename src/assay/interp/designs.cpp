@@ -145,7 +145,8 @@ void add_folded_shift(const Node& node, const Frame& frame, const Profile& profi
   const Tensor* weights = product->inputs()[1]->constant();
   if (weights == nullptr || weights->rank() < 2 || weights->size() == 0) return;
   const bool has_channels_first = product->is("Conv") || attribute_or(*product, "transB", int64_t{0}) != 0;
-  const int64_t terms = has_channels_first ? weights->size() / weights->dims()[0] : weights->dims()[weights->rank() - 2];
+  const int64_t terms =
+      has_channels_first ? weights->size() / weights->dims()[0] : weights->dims()[weights->rank() - 2];
   const double unit = Rounding(profile, result.dtype, product->op_type).accumulator;
   result.variance = kernels::combine(result.values, result.variance, [&](const Vec& y, const Vec& variance) {
     return add_square(variance, static_cast<double>(terms) / 3, y * unit);
