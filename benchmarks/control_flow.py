@@ -12,6 +12,7 @@ from onnx import numpy_helper
 from common import CACHE
 
 FOLDER = CACHE / "control-flow"
+DETECTING = {"num_classes": 4, "score_thresh": 0.3, "detections_per_img": 50, "topk_candidates": 100}
 
 DECODER = """<ir_version: 10, opset_import: ["" : 18]>
 decoder (float[batch, steps, 16] x, int64 rounds) => (float[batch, 32] state, float[n, batch, 8] scores) {
@@ -47,6 +48,20 @@ def looping_decoder(folder: Path) -> None:
     np.savez(folder / "real.npz", x=random.standard_normal((2, 7, 16), np.float32), rounds=np.int64(20))
 
 
+def save_detector(model: Any, batch: Any, image: Any, folder: Path) -> None:
+    """The norms of the seeded layers first get their statistics from the batch."""
+    import torch
+
+    for module in model.modules():
+        if isinstance(module, torch.nn.BatchNorm2d):
+            module.momentum = None
+    with torch.no_grad():
+        model.head(list(model.backbone(batch).values()))
+    names = {"input_names": ["image"], "output_names": ["boxes", "scores", "labels"]}
+    torch.onnx.export(model.eval(), (image,), folder / "model.onnx", dynamo=False, opset_version=17, **names)
+    np.savez(folder / "real.npz", image=image.numpy())
+
+
 def detector(folder: Path) -> None:
     """torchvision's SSDlite for three classes, with its decoding and NMS, and with seeded weights."""
     import torch
@@ -55,17 +70,33 @@ def detector(folder: Path) -> None:
     from zoo import photo
 
     torch.manual_seed(0)
-    settings = {"num_classes": 4, "score_thresh": 0.3, "detections_per_img": 50, "topk_candidates": 100}
-    model = torchvision.models.detection.ssdlite320_mobilenet_v3_large(weights_backbone=None, **settings)
-    for module in model.modules():
-        if isinstance(module, torch.nn.BatchNorm2d):
-            module.momentum = None
-    with torch.no_grad():
-        model.train().head(list(model.backbone(torch.randn(8, 3, 320, 320)).values()))
-    image = photo(side=320)
-    names = {"input_names": ["image"], "output_names": ["boxes", "scores", "labels"]}
-    torch.onnx.export(model.eval(), (image,), folder / "model.onnx", dynamo=False, opset_version=17, **names)
-    np.savez(folder / "real.npz", image=image.numpy())
+    model = torchvision.models.detection.ssdlite320_mobilenet_v3_large(weights_backbone=None, **DETECTING)
+    save_detector(model.train(), torch.randn(8, 3, 320, 320), photo(side=320), folder)
+
+
+def detector_on_trained_backbone(folder: Path) -> None:
+    """The same on timm's MobileNetV3, whose tensors come in the order of torchvision's."""
+    import timm
+    import torch
+    import torchvision
+    from torchvision.models import detection
+
+    from zoo import photo
+
+    torch.manual_seed(0)
+    trained = torchvision.models.mobilenet_v3_large()
+    stored = timm.create_model("mobilenetv3_large_100.ra_in1k", pretrained=True).state_dict().values()
+    trained.features.load_state_dict(dict(zip(trained.features.state_dict(), stored, strict=False)))
+    norm = torch.nn.BatchNorm2d
+    backbone = detection.ssdlite.SSDLiteFeatureExtractorMobileNet(trained.features, 13, norm)
+    anchors = detection.anchor_utils.DefaultBoxGenerator([[2, 3]] * 6, min_ratio=0.2, max_ratio=0.95)
+    head = detection.ssdlite.SSDLiteHead([672, 960, 512, 256, 256, 128], [6] * 6, DETECTING["num_classes"], norm)
+    model = detection.ssd.SSD(
+        backbone, anchors, (320, 320), head=head, image_mean=[0] * 3, image_std=[1] * 3, **DETECTING
+    )
+    backbone.features.eval()
+    image, crop = photo(side=320), torchvision.transforms.RandomResizedCrop(320)
+    save_detector(model, torch.cat([crop(image) for _ in range(16)]), image, folder)
 
 
 def merged_whisper(folder: Path) -> None:
@@ -85,6 +116,7 @@ def merged_whisper(folder: Path) -> None:
 MAKERS: dict[str, Callable[[Path], None]] = {
     "looping-decoder": looping_decoder,
     "ssdlite": detector,
+    "ssdlite-trained-backbone": detector_on_trained_backbone,
     "whisper-tiny-merged": merged_whisper,
 }
 

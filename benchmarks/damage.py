@@ -99,8 +99,11 @@ def worst_alone(model: onnx.ModelProto, copy: onnx.ModelProto, feeds: Feeds) -> 
 
 
 def measure_model(path: Path, scratch: Path) -> None:
-    data = sentences()[1] if path.parent.name == "minilm" else crops(200)
+    title = path.parent.name
+    data = sentences()[1] if title == "minilm" else crops(200)
     feeds = [dict(np.load(file)) for file in sorted(data.iterdir())[: CALIBRATING + TRIED_ALONE]]
+    if title == "minilm":  # Its own opset has no scale for each channel.
+        path = Path(report_of("convert", path, "--opset", "13", "-o", scratch / "minilm.onnx")["written"][0])
     model, sound = onnx.load(path), quantized(path, feeds[:CALIBRATING], scratch / "copy.onnx")
 
     def evaluated(copy: onnx.ModelProto) -> tuple[Any, Any, float]:
@@ -129,7 +132,7 @@ def measure_model(path: Path, scratch: Path) -> None:
             named += layer.name in worst["nodes"] and worst["cause"] == ("clipped-range", "wide-range")[trial % 2]
     seconds = report["quality_seconds"], result["damage_seconds"]
     times = f"{seconds[0]:.1f} s", f"{seconds[1]:.1f} s", f"{seconds[1] / seconds[0]:.1f}"
-    print_row(path.parent.name, len(result["damage"]), *times, f"{agreed} of 5", f"{costly} of {TRIALS}", first, named)
+    print_row(title, len(result["damage"]), *times, f"{agreed} of 5", f"{costly} of {TRIALS}", first, named)
 
 
 def measure(models: Sequence[Path]) -> None:

@@ -147,7 +147,7 @@ def measure(models: Sequence[Path]) -> None:
         print_header(
             "Detectors in float16", "Model", "Size", "Decoding in float32", "Others in float32", "Error", "Took"
         )
-        for path in (ZOO / "detr" / "model.onnx", model_path("ssdlite")):
+        for path in (ZOO / "detr" / "model.onnx", model_path("ssdlite-trained-backbone"), model_path("ssdlite")):
             start = time.perf_counter()
             flags = ("--to", "fp16", "--inputs", path.with_name("real.npz"), "-o", Path(scratch, "half.onnx"))
             report = report_of("convert", path, *flags)

@@ -117,7 +117,7 @@ def count_false_alarms(folder: Path) -> int:
 
 def measure(models: Sequence[Path]) -> None:
     tallies: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
-    every = [*map(control_flow.model_path, control_flow.MAKERS), *models]
+    every = [*map(control_flow.model_path, ("looping-decoder", "ssdlite", "whisper-tiny-merged")), *models]
     alarms = 0
     for path in every:
         with tempfile.TemporaryDirectory() as scratch:

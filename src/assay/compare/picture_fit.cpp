@@ -135,7 +135,8 @@ class Fitter {
       const PictureFit exact = centred(crop.frame.height, crop.frame.width, crop.resize);
       if (exact.misfit < (exact.resize.contains('x') ? kClearlyBetter : 1) * cropped.misfit) cropped = exact;
     }
-    offer(cropped, kClearlyBetter);
+    // OpenCV's nearest neighbour lies half a pixel aside, so its stretch looks like one that is cropped by a pixel.
+    if (!cropped.resize.contains('x') || cropped.frame.height > whole_.height + 1) offer(cropped, kClearlyBetter);
     return best;
   }
 

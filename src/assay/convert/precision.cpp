@@ -91,6 +91,21 @@ std::vector<const Value*> heavy_weights(const std::vector<Node*>& nodes) {
   return weights;
 }
 
+// A detector has a head for each size of objects, and a Concat lists the candidates of all. This gives that list, or
+// else the head itself.
+const Value* with_other_levels(const Value* head) {
+  bool is_listed = false;
+  for (const Value* value = head;;) {
+    auto readers = value->uses() | std::views::filter([](const Use& use) { return !use.node->is("Shape"); });
+    if (std::ranges::distance(readers) != 1) return head;
+    const Node& next = *readers.front().node;
+    if (next.is("Concat")) return is_listed ? next.outputs()[0] : head;
+    if (!next.is("Reshape") && !next.is("Transpose")) return head;
+    is_listed |= next.is("Reshape");
+    value = next.outputs()[0];
+  }
+}
+
 class Narrower {
  public:
   Narrower(const Model& model, DType half, double budget, std::span<const inputs::Sample> samples,
@@ -192,7 +207,7 @@ class Narrower {
       const Node* from = value->producer();
       if (from != nullptr && !decoding.contains(from) && !without_data.contains(from) &&
           is_float(types.type_of(*value).dtype))
-        measured_.insert(value->name);
+        measured_.insert(with_other_levels(value)->name);
     };
     std::ranges::for_each(model_.graph->outputs, note);
     for (const Node* node : model_.graph->nodes()) {
