@@ -1,5 +1,6 @@
 """How `assay evaluate` ranks the layers of models that ONNX Runtime has quantised: planted damage, and time."""
 
+import shutil
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,7 +14,7 @@ from common import print_header, print_row, report_of
 from quantizers import crops, sentences
 
 MODELS = ("resnet50", "mobilenetv3", "minilm")
-SAMPLES, CALIBRATING, TRIED_ALONE, TRIALS = 48, 16, 16, 10
+SAMPLES, CALIBRATING, TRIALS = 40, 16, 12
 FACTORS = (0.25, 30)
 LAYERS = ("Conv", "Gemm", "MatMul")
 
@@ -101,14 +102,18 @@ def worst_alone(model: onnx.ModelProto, copy: onnx.ModelProto, feeds: Feeds) -> 
 def measure_model(path: Path, scratch: Path) -> None:
     title = path.parent.name
     data = sentences()[1] if title == "minilm" else crops(200)
-    feeds = [dict(np.load(file)) for file in sorted(data.iterdir())[: CALIBRATING + TRIED_ALONE]]
+    files = sorted(data.iterdir())[: CALIBRATING + SAMPLES]
+    feeds = [dict(np.load(file)) for file in files]
+    (scratch / "data").mkdir()
+    for file in files[CALIBRATING:]:
+        shutil.copy(file, scratch / "data")
     if title == "minilm":  # Its own opset has no scale for each channel.
         path = Path(report_of("convert", path, "--opset", "13", "-o", scratch / "minilm.onnx")["written"][0])
     model, sound = onnx.load(path), quantized(path, feeds[:CALIBRATING], scratch / "copy.onnx")
 
     def evaluated(copy: onnx.ModelProto) -> tuple[Any, Any, float]:
         onnx.save(copy, scratch / "copy.onnx")
-        flags = ("--data", data, "--samples", str(SAMPLES), "--no-timing", "--worst", "0")
+        flags = ("--data", scratch / "data", "--no-timing", "--worst", "0")
         report = report_of("evaluate", path, scratch / "copy.onnx", *flags)
         drops = report["models"][1]["drops"]
         return report, report["models"][1], drops.get("divergence", drops.get("cosine"))

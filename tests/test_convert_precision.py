@@ -113,3 +113,14 @@ def test_a_loss_in_a_sequence_or_under_an_offset_is_seen(declared):
     graph = f"g (float[64] x) => ({declared}) {{ t = Tanh(x) [up] a = Add(t, k) {last} }}"
     kept = report("convert", save_model(graph, k=np.array(F(2000))), "--to", "fp16")["precision"]["kept"]
     assert {"name": "up", "reason": "accuracy"} in kept
+
+
+def test_where_each_layer_magnifies_the_error_the_light_first_layers_stay_in_float32():
+    lines = [f"a{i} = MatMul(h{i}, w{i})  h{i + 1} = Sin(a{i})" for i in range(10)]
+    lines += ["wide = MatMul(h10, up)  y = MatMul(wide, down)"]
+    weights = {f"w{i}": normal(16, 16, seed=i, scale=0.7) for i in range(10)}
+    weights |= {"up": normal(16, 512, seed=10), "down": normal(512, 256, seed=11)}
+    model = save_model(f"g (float[8, 16] h0) => (float[8, 256] y) {{ {' '.join(lines)} }}", **weights)
+    whole = report("convert", model, "--to", "fp16")
+    assert whole["precision"]["kept"][0]["reason"] == "accuracy"
+    assert whole["after"]["weight_bytes"] < 0.55 * whole["before"]["weight_bytes"]

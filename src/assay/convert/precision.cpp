@@ -76,6 +76,16 @@ const Value* weight_behind(const Value* value) {
   return value != nullptr && value->constant() != nullptr ? value : nullptr;
 }
 
+// In elements.
+int64_t weights_read_by(std::span<const Node* const> nodes) {
+  std::set<const Value*> seen{nullptr};
+  int64_t count = 0;
+  for (const Value* input : nodes | std::views::transform(&Node::inputs) | std::views::join) {
+    if (const Value* weight = weight_behind(input); seen.insert(weight).second) count += weight->constant()->size();
+  }
+  return count;
+}
+
 // Those that hold over a tenth of all elements, in the order of their first readers.
 std::vector<const Value*> heavy_weights(const std::vector<Node*>& nodes) {
   std::vector<const Value*> weights;
@@ -170,13 +180,24 @@ class Narrower {
     }
 
     // Find the shortest prefix of the ranked nodes that meets the budget, then drop those of them that do not matter.
-    std::vector<const Node*> kept = ranked(narrow);
-    const auto is_too_few = [&](size_t count) { return error_without(std::span(kept).first(count)) > result_.budget; };
-    size_t enough = 1;
-    while (enough < kept.size() && is_too_few(enough)) enough *= 4;
-    enough = std::min(enough, kept.size());
-    const auto counts = std::views::iota(std::min(enough / 4 + 1, enough), enough);
-    kept.resize(*std::ranges::partition_point(counts, is_too_few));
+    const auto shortest_prefix = [&](std::vector<const Node*> order) {
+      const auto is_too_few = [&](size_t count) {
+        return error_without(std::span(order).first(count)) > result_.budget;
+      };
+      size_t enough = 1;
+      while (enough < order.size() && is_too_few(enough)) enough *= 4;
+      enough = std::min(enough, order.size());
+      order.resize(
+          *std::ranges::partition_point(std::views::iota(std::min(enough / 4 + 1, enough), enough), is_too_few));
+      return order;
+    };
+    std::vector<const Node*> kept = shortest_prefix(ranked(narrow));
+    // Where each layer magnifies the error before it, the first layers are to blame, and those have few weights.
+    std::vector<const Node*> in_order;
+    std::ranges::copy_if(nodes_, std::back_inserter(in_order), [&](const Node* node) { return narrow.contains(node); });
+    if (weights_read_by(kept) * 10 > weights_read_by(in_order))
+      kept = std::min(kept, shortest_prefix(in_order),
+                      [](const auto& a, const auto& b) { return weights_read_by(a) < weights_read_by(b); });
     for (size_t i = kept.size() <= kMostPruned && kept.size() > 1 ? kept.size() - 1 : 0; i-- > 0;) {
       std::vector<const Node*> fewer = kept;
       fewer.erase(fewer.begin() + static_cast<ptrdiff_t>(i));
