@@ -86,7 +86,7 @@ set_source_files_properties(${vector_sources} PROPERTIES
   COMPILE_DEFINITIONS "HWY_DISABLED_TARGETS=~(HWY_SCALAR|HWY_EMU128|HWY_SSE2|HWY_AVX2|HWY_AVX3|HWY_NEON_WITHOUT_AES)")
 set_source_files_properties(${vector_sources} src/assay/kernels/patches.cpp src/assay/kernels/product.cpp
   src/assay/tensor/elements.cpp src/assay/tensor/float_format.cpp src/assay/tensor/rearrange.cpp
-  src/assay/tensor/statistics.cpp PROPERTIES
+  src/assay/tensor/statistics.cpp src/assay/quantize/blocks.cpp PROPERTIES
   COMPILE_OPTIONS -O3 SKIP_PRECOMPILE_HEADERS ON)
 
 # These include large libraries of headers, and see only small files, so they are compiled for a short build.

@@ -23,6 +23,7 @@ import gpu
 import gpu_providers
 import graph_sizes
 import hidden_bugs
+import language
 import latencies
 import limits
 import lint_speed
@@ -78,6 +79,7 @@ SECTIONS = {
     "detectors": detectors,
     "damage": damage,
     "preprocessing": preprocessing,
+    "language": language,
     "serving": serving,
     "cold-start": cold_start,
 }

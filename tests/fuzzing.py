@@ -8,6 +8,7 @@ import re
 import subprocess
 import sys
 import tempfile
+import wave
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -89,6 +90,15 @@ def images():
     return chosen(pngs + jpegs, pngs)
 
 
+def sounds():
+    def write(file, channels, width):
+        with wave.open(file, "wb") as sound:
+            sound.setparams((channels, width, 8000, 0, "NONE", ""))
+            sound.writeframes(bytes(range(48)))
+
+    return chosen([saved(write, channels, width) for channels in (1, 2) for width in (1, 2, 3, 4)])
+
+
 def configs():
     docs = "".join((ROOT / "docs/reference" / name).read_text() for name in ("devices.md", "commands.md"))
     mapping, profile, accepted = re.findall(r"```toml\n(.*?)```", docs, re.S)
@@ -151,7 +161,7 @@ def words():
 
 
 SEEDS = {"model": models, "text": texts, "lint": models}
-SEEDS |= {each.__name__: each for each in (arrays, tensors, images, configs, reports, requests, words)}
+SEEDS |= {each.__name__: each for each in (arrays, tensors, images, sounds, configs, reports, requests, words)}
 
 
 def fuzz(target, folder, *flags):

@@ -116,10 +116,10 @@ def test_a_loss_in_a_sequence_or_under_an_offset_is_seen(declared):
 
 
 def test_where_each_layer_magnifies_the_error_the_light_first_layers_stay_in_float32():
-    lines = [f"a{i} = MatMul(h{i}, w{i})  h{i + 1} = Sin(a{i})" for i in range(10)]
-    lines += ["wide = MatMul(h10, up)  y = MatMul(wide, down)"]
-    weights = {f"w{i}": normal(16, 16, seed=i, scale=0.7) for i in range(10)}
-    weights |= {"up": normal(16, 512, seed=10), "down": normal(512, 256, seed=11)}
+    lines = [f"a{i} = MatMul(h{i}, w{i})  h{i + 1} = Tanh(a{i})" for i in range(12)]
+    lines += ["wide = MatMul(h12, up)  y = MatMul(wide, down)"]
+    weights = {f"w{i}": normal(16, 16, seed=i, scale=3) for i in range(12)}
+    weights |= {"up": normal(16, 512, seed=100), "down": normal(512, 256, seed=101)}
     model = save_model(f"g (float[8, 16] h0) => (float[8, 256] y) {{ {' '.join(lines)} }}", **weights)
     whole = report("convert", model, "--to", "fp16")
     assert whole["precision"]["kept"][0]["reason"] == "accuracy"

@@ -161,6 +161,7 @@ def test_a_copy_within_its_budget_is_written_as_it_is_and_a_hopeless_one_is_no_s
         "repair", with_quantiser(model, "f", 0, 0.1), "--like", model, "--data", data, "-o", "b.onnx", status=3
     )
     assert "no-gain" in [each["rule"] for each in whole["findings"]]
+    assert "the copy comes first" in assay("repair", model, "--like", "copy.onnx", "--data", data, status=2).stderr
     assert "need --like" in assay("repair", model, "--data", data, status=2).stderr
 
 

@@ -298,3 +298,48 @@ def test_long_work_is_logged_where_there_is_no_terminal():
     np.save("x.npy", normal(60, 8))
     done = assay("evaluate", passing_on(8, op="Relu"), "--data", "x.npy", "--engine", f"{TIMED},delay=150", *QUICK)
     assert re.search(r"^progress: step 1 of 3, measuring ", done.stderr, re.M)
+
+
+def test_a_model_that_only_guesses_cannot_carry_a_budget():
+    np.savez("data.npz", x=normal(300, 12), labels=np.random.default_rng(0).integers(0, 12, 300))
+    models = passing_on(12), passing_on(12, op="Neg", path="copy.onnx")
+    done = assay("evaluate", *models, "--data", "data.npz", "--max-drop", "20%", *QUICK, status=2)
+    assert "no better than a guess" in done.stderr
+
+
+def test_scores_that_all_shrink_are_a_loss_that_map_does_not_see():
+    data, model = scenes(30), detector()
+    faint = onnx.load(model)
+    faint.graph.node[-1].output[0] = "loud"
+    gains = np.float32([1, 1, 1, 1, 0.1, 0.1, 0.1])[:, None]
+    faint.graph.initializer.append(onnx.numpy_helper.from_array(gains, "gains"))
+    faint.graph.node.append(onnx.helper.make_node("Mul", ["loud", "gains"], ["y"]))
+    onnx.save(faint, "faint.onnx")
+    whole = evaluate(model, "faint.onnx", "--data", data, "--max-drop", "10%", status=1)
+    assert whole["models"][1]["drops"]["map"] < 0.02
+
+
+def test_categories_may_be_numbered_as_roboflow_does():
+    data, model = scenes(20), detector()
+    coco = json.loads(Path("set/coco.json").read_text())
+    new = {old: number for number, old in enumerate(sorted(each["id"] for each in coco["categories"]), 1)}
+    coco["categories"] = [{"id": number} for number in (0, *new.values())]
+    for each in coco["annotations"]:
+        each["category_id"] = new[each["category_id"]]
+    Path("set/coco.json").write_text(json.dumps(coco))
+    assert scores(model, "--data", data, "--labels", "set/coco.json", task="detection")["map50"] > 0.99
+
+
+def test_each_class_after_a_sigmoid_is_a_decision_of_its_own():
+    np.save("x.npy", normal(200, 6))
+    graph = "g (float[n, 6] x) => (float[n, 6] y) { z = Add(x, b)  y = Sigmoid(z) }"
+    models = save_model(graph, b=np.float32(0)), save_model(graph, "copy.onnx", b=np.float32(-2))
+    assert scores(*models, "--data", "x.npy", task="classification")["top1"] < 0.6
+
+
+@pytest.mark.parametrize("columns", [1, 4])
+def test_labels_of_one_logit_and_one_hot_labels_are_classes(columns):
+    logits = normal(100, columns)
+    labels = (logits[:, 0] > 0).astype(int) if columns == 1 else np.eye(4, dtype=np.float32)[logits.argmax(1)]
+    np.savez("data.npz", x=logits, labels=labels)
+    assert scores(passing_on(columns), "--data", "data.npz", task="classification")["top1"] == 1

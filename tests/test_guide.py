@@ -53,6 +53,13 @@ def test_the_guide_to_phones_prints_what_it_says():
         assert_in_order(shown, run(language, code).stdout)
 
 
+def test_the_guide_to_language_models_prints_what_it_says():
+    for language, code, shown in steps_of("guides/language.md"):
+        done = run(language, code)
+        assert done.returncode == 0, done.stdout + done.stderr
+        assert_in_order(shown, done.stdout)
+
+
 def test_the_tutorial_goes_the_whole_road():
     def without_figures(text):
         """Training, timing and the choice of an engine depend on the CPU."""

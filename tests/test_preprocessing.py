@@ -62,6 +62,8 @@ def test_a_letterbox_is_pillows(photo):
         {"size": {"shortest_edge": 128}, "do_center_crop": True, "crop_size": {"height": 112, "width": 112}},
         {"size": 128, "do_center_crop": True, "crop_size": 112},
         {"size": 112, "crop_pct": 0.875, "do_center_crop": None},
+        {"size": {"shortest_edge": 112}, "crop_pct": 0.875, "do_center_crop": True, "crop_size": 112},
+        {"size": 112, "do_center_crop": True, "crop_size": 112, "image_processor_type": "LevitImageProcessor"},
     ],
 )
 def test_a_hugging_face_configuration_is_used_unasked(photo, geometry):
@@ -80,6 +82,18 @@ def test_a_configuration_may_keep_the_proportions_or_be_damaged(photo):
     assert fed(image_model("1, 3, height, width")).shape == (75, 120, 3)
     Path("preprocessor_config.json").write_text('{"size": "large"}')
     assert "--preprocessor none" in assay("run", "model.onnx", "--inputs", "photo.png", status=2).stderr
+
+
+def test_a_configuration_may_pad_after_it_has_normalised(photo):
+    settings = {"size": {"longest_edge": 112}, "do_pad": True, "image_mean": [0.4] * 3, "image_std": [0.5] * 3}
+    Path("preprocessor_config.json").write_text(json.dumps(settings))
+    assert np.abs(255 * (fed(image_model()) * 0.5 + 0.4) - letterboxed(photo, 0, 102)).max() < 1.1
+
+
+@pytest.mark.parametrize("command", ["run", "verify", "bench"])
+def test_a_setting_that_is_not_followed_is_refused(photo, command):
+    Path("preprocessor_config.json").write_text('{"size": 112, "do_thumbnail": true}')
+    assert "do_thumbnail" in assay(command, image_model(), "--inputs", "photo.png", status=2).stderr
 
 
 def test_the_models_metadata_is_used(photo):

@@ -13,6 +13,8 @@ SOURCES = ROOT / "src" / "assay"
 # A folder includes only from its own and from those before it.
 LAYERS = ["base", "tensor", "ir", "io", "kernels", "ops", "interp", "numerics", "inputs", "net", "engines", "cluster"]
 LAYERS += [
+    "scenario",
+    "run",
     "probe",
     "verify",
     "diff",

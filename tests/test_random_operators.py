@@ -21,7 +21,8 @@ def test_both_sides_of_the_bar(operator, make, seed):
     case.save("model.onnx")
     case.save("faulty.onnx", has_fault=True)
     np.savez("x.npz", **{name: x.astype(str) if x.dtype == object else x for name, x in case.feeds().items()})
-    engines = [*case.engines, f"{case.engines[0]}:model=faulty.onnx"]
+    first = case.engines[0]
+    engines = [*case.engines, f"{first}{',' if ':' in first else ':'}model=faulty.onnx"]
     arguments = [argument for engine in engines for argument in ("--engine", engine)]
 
     *honest, faulty = report("verify", "model.onnx", "--inputs", "x.npz", *arguments, status=None)["runs"]

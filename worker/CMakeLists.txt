@@ -10,7 +10,7 @@ add_library(assay_wire STATIC ${wire})
 target_include_directories(assay_wire PUBLIC ..)
 set_target_properties(assay_wire PROPERTIES POSITION_INDEPENDENT_CODE ON)
 
-add_executable(assay-worker main.cpp backend.cpp timing.cpp)
+add_executable(assay-worker main.cpp backend.cpp carrier.cpp timing.cpp)
 target_link_libraries(assay-worker PRIVATE assay_wire Threads::Threads ${CMAKE_DL_LIBS})
 
 # An engine's setup.cmake finds what its code needs, and empties engine_sources if that is missing.

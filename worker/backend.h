@@ -28,6 +28,9 @@ class LoadedModel {
   virtual ~LoadedModel() = default;
   virtual void run(const wire::Message& request, wire::Message& reply) = 0;
 
+  // Whether the next run may write over the results of the last.
+  [[nodiscard]] virtual bool reuses_results() const { return true; }
+
   // Each runs the model on the request's inputs, and they may do so at once. There are at most `streams`, or for 0 as
   // many as the engine would choose.
   virtual std::vector<Runner> runners(const wire::Message& request, size_t /*streams*/) {

@@ -7,6 +7,7 @@
 #include <thread>
 
 #include "worker/backend.h"
+#include "worker/carrier.h"
 #include "worker/channel.h"
 #include "worker/scratch.h"
 #include "worker/timing.h"
@@ -54,7 +55,9 @@ class Server {
     } else if (request.kind() == "system") {
       read_system(request, reply);
     } else if (request.kind() == "run" && models_.count(request.get("session")) > 0) {
-      models_[request.get("session")]->run(request, reply);
+      LoadedModel& model = *models_[request.get("session")];
+      request.all("carry").empty() ? model.run(request, reply)
+                                   : carriers_[request.get("session")].run(model, request, reply);
     } else if (request.kind() == "variants" && backend_) {
       backend_->list_variants(request, reply);
     } else if (request.kind() == "save" && backend_) {
@@ -62,6 +65,7 @@ class Server {
     } else if (request.kind() == "compute" && backend_) {
       backend_->compute(request, reply);
     } else if (request.kind() == "unload") {
+      carriers_.erase(request.get("session"));
       models_.erase(request.get("session"));
     } else {
       throw Failure("usage", "the request \"" + request.kind() + "\" is unknown or out of turn");
@@ -74,10 +78,12 @@ class Server {
     }
     backend_ = open_backend(hello);
     backend_->describe(reply);
+    reply.add("ability", "carries");
   }
 
   std::unique_ptr<Backend> backend_;
   std::map<std::string, std::unique_ptr<LoadedModel>> models_;
+  std::map<std::string, Carrier> carriers_;
 };
 
 // What the engine prints must not get between the messages.

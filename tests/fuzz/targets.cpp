@@ -32,6 +32,7 @@
 #include "assay/io/npz.h"
 #include "assay/io/provenance.h"
 #include "assay/io/value_file.h"
+#include "assay/io/wav_file.h"
 #include "assay/lint/lint.h"
 #include "assay/metrics/box_labels.h"
 #include "assay/metrics/labels.h"
@@ -178,6 +179,7 @@ std::map<std::string, std::vector<Parser>> all_targets() {
        {io::decode_safetensors, [](const Bytes& content) { io::decode_polygraphy(content, true); },
         value_file(false, false), value_file(true, false), value_file(false, true), value_file(true, true)}},
       {"images", {image, [](const Bytes& content) { io::load_mask(saved(content, "mask.png")); }}},
+      {"sounds", {io::decode_wav}},
       {"configs",
        {labels, texts, yolo_labels, coco_labels, preprocessor, mapping,
         [](const Bytes& content) { engines::load_profile(saved(content, "profile.toml")); },

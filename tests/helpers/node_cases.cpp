@@ -8,9 +8,9 @@
 
 #include "assay/convert/onnx.h"
 #include "assay/engines/catalogue.h"
-#include "assay/engines/run.h"
 #include "assay/interp/inference.h"
 #include "assay/io/model_file.h"
+#include "assay/run/run.h"
 
 namespace assay {
 namespace {
@@ -26,7 +26,7 @@ json described(const std::vector<Finding>& findings) {
 
 json run_on_reference(const Path& model, const Path& output) {
   return described(
-      engines::run(
+      running::run(
           {.model = model, .engine = "reference", .inputs = {.path = model.parent_path() / "data"}, .output = output})
           .findings);
 }

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -147,11 +148,24 @@ class Checks:
                     axes.setdefault(size, []).append((leaf, axis))
         return axes
 
-    def examples_at(self, name: str, size: int) -> Iterator[Example]:
-        """Other axes may have to change too: those whose name is a sum with this one, and those of its size."""
+    def sums(self) -> dict[str, list[str]]:
+        """The axes that are the sum of two others, by their names or in the example, as a cache's mask is."""
         axes = self.dynamic_axes()
+        sizes = {name: self.example.size(own[0]) for name, own in axes.items() if "batch" not in name and own[0][1] > 0}
+        found = {
+            whole: [a, b]
+            for a, b in itertools.combinations(sizes, 2)
+            for whole in sizes.keys() - {a, b}
+            if sizes[whole] == sizes[a] + sizes[b]
+        }
+        return found | {name: terms for name in axes if len(terms := re.split(r"\s*\+\s*", name)) > 1}
+
+    def examples_at(self, name: str, size: int) -> Iterator[Example]:
+        """Other axes may have to change too: those of a sum that this one is part of, and those of its size."""
+        axes, terms = self.dynamic_axes(), self.sums()
         own = self.example.size(axes[name][0])
-        sums = [axis for other in axes if name in re.split(r"\s*\+\s*", other) for axis in axes[other]]
+        term = max(terms.get(name, [name]), key=lambda each: self.example.size(axes[each][0]) if each in axes else 0)
+        sums = [axis for other in axes if other == term or term in terms.get(other, ()) for axis in axes[other]]
         alike = [axis for other in axes.values() for axis in other if self.example.size(axis) == own]
         for group in dict.fromkeys(
             map(
@@ -159,13 +173,15 @@ class Checks:
                 (axes[name] + sums, [each for each in alike if each[1] == axes[name][0][1]] + sums, alike + sums),
             )
         ):
-            yield self.example.resized({axis: self.example.size(axis) + size - own for axis in group})
+            sizes = {axis: self.example.size(axis) + size - own for axis in group}
+            if min(sizes.values()) >= min(size, 1):
+                yield self.example.resized(sizes)
 
     def check_at(self, name: str, sizes: Iterable[int]) -> bool | None:
         """At the first size that PyTorch takes: whether the file is right. None if it takes none."""
         axis = self.dynamic_axes()[name][0]
         own, wish = self.example.size(axis), self.request.wishes.get(axis, Wish(name))
-        for size in (size for size in sizes if wish.low <= size <= wish.high and size != own):
+        for size in (size for size in sizes if (size == 0 or wish.low <= size <= wish.high) and size != own):
             for example in self.examples_at(name, size):
                 if (course := self.try_running(example)) is None:
                     continue
@@ -189,13 +205,15 @@ class Checks:
         for name, axes in self.dynamic_axes().items():
             own = self.example.size(axes[0])
             # A model may need sizes that divide evenly, and the example may have the largest.
-            is_right = self.check_at(name, [own + 1, own + 32, 2 * own, own - 1, own // 2])
+            is_right = self.check_at(name, filter(None, [own + 1, own + 32, 2 * own, own - 1, own // 2]))
             if is_right is None and not re.search("[-+*/]", name):
                 self.not_judged(
                     f"the axis {name} was checked only at {own}",
                     "PyTorch refuses each other size that was tried",
                     rule="axis-not-judged",
                 )
+            if is_right and name.startswith("past"):  # A prefill has an empty cache.
+                is_right = self.check_at(name, [0]) is not False
             low, high = self.written.ranges.get(axes[0], (0, float("inf")))
             further = [1.0, low - 1 if low > 2 else 0, high + 1, 4 * own if self.written.lost else 0]
             for size in further:

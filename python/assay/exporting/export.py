@@ -15,6 +15,7 @@ from assay._call import Names
 from assay._files import Location
 from assay._program import Error
 from assay._scratch import scratch_folder
+from assay.exporting.caching import keeps_cache, with_cache
 from assay.exporting.checks import BRANCH_HELP, Checks, frozen_help, source_at
 from assay.exporting.placing import move_model, require_free
 from assay.exporting.report import ExportError, ExportReport, ExportWarning, Step, text_of
@@ -46,6 +47,7 @@ def export(
     """Exports a module as `torch.onnx.export` does, lints the file, and checks it against the module.
 
     `target`, such as "tensorrt:8.6", chooses the opset and is linted for. Each of `engines` is verified on the example.
+    A Hugging Face decoder is exported with its cache.
     A wrong step raises ExportError, unless `raises` is false. Further options go to `torch.onnx.export`.
     """
     if not isinstance(model, torch.nn.Module):
@@ -58,7 +60,12 @@ def export(
     options |= {"input_names": input_names, "output_names": output_names}
     options |= {"dynamic_axes": dynamic_axes, "dynamic_shapes": dynamic_shapes}
     require_free(path, [f"{path.name}.data"] if dynamo and options.get("external_data", True) else [])
-    request = Request.of(model, args if isinstance(args, tuple | list) else (args,), kwargs or {}, options)
+    args, kwargs = args if isinstance(args, tuple | list) else (args,), kwargs or {}
+    has_cache = keeps_cache(model, kwargs, bool(input_names or dynamic_axes or dynamic_shapes))
+    if has_cache:
+        model, args, named = with_cache(model, args, kwargs)
+        kwargs, options = {}, options | named
+    request = Request.of(model, args, kwargs, options)
 
     first = run(model, request.example)
     findings = training_findings(request, first)
@@ -87,7 +94,7 @@ def export(
     summary = ", ".join(dict.fromkeys(each.rule for each in shown)) or "nothing was found"
     report = ExportReport(path, linted.opset, [checks.step(findings), Step("lint", linted.verdict, summary, shown)])
     if engines:
-        report.verify = commands.verify(path, engines, checks.feeds(request.example))
+        report.verify = commands.verify(path, engines, None if has_cache else checks.feeds(request.example))
         report.steps += map(step_of, report.verify.runs)
 
     if raises and report.verdict == "wrong":

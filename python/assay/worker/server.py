@@ -17,6 +17,7 @@ from assay.worker.wire import PROTOCOL, Channel, Failure, Message
 
 if TYPE_CHECKING:
     from assay.worker.backend import Backend
+    from assay.worker.tokenizing import Tokenizing
 
 INHERITED_SOCKET = 3
 
@@ -69,10 +70,14 @@ def backend_for(hello: Message) -> Backend:
     return backend
 
 
-def greet(hello: Message, reply: Message) -> Backend:
+def greet(hello: Message, reply: Message) -> Backend | Tokenizing:
     if hello.text("protocol") != PROTOCOL:
         raise Failure("missing", "the worker is from another version of assay")
     try:
+        if hello.all("tokenizer"):
+            from assay.worker.tokenizing import Tokenizing
+
+            return Tokenizing(hello)
         backend = backend_for(hello)
     except (ImportError, OSError) as error:
         raise Failure("missing", f"{sys.executable}: {error}") from error

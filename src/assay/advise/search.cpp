@@ -123,10 +123,10 @@ class Search {
   Row row_for(const Point& point) {
     auto& work = works_[{point.repaired_for, point.batch}];
     if (!work && point.repaired_for.empty())
-      work = bench::workload_of(options_.model, model_, options_.inputs, point.batch);
+      work = bench::generation_or_workload_of(options_.model, model_, options_.inputs, point.batch);
     if (!work)
-      work = bench::workload_of(repair::usual_output(options_.model), repaired_.at(point.repaired_for), options_.inputs,
-                                point.batch);
+      work = bench::generation_or_workload_of(repair::usual_output(options_.model), repaired_.at(point.repaired_for),
+                                              options_.inputs, point.batch);
     return {{work, point.spec_string(), point.streams}};
   }
 

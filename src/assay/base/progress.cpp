@@ -46,6 +46,7 @@ Progress::Progress(std::string activity, int64_t total)
   draw();
 }
 
+// NOLINTNEXTLINE(bugprone-exception-escape): an empty line is not formatted
 Progress::~Progress() {
   if (is_outermost_) show("");
   --alive;

@@ -62,6 +62,15 @@ ASSAY_RULE(kDependsOnHistory, "depends-on-history", kVerify, kNone, "error",
            "After other runs a session gives another result than a fresh one does on the same inputs.", "")
 ASSAY_RULE(kRace, "race", kVerify, kNone, "error",
            "Equal runs give results that differ by more than rounding explains.", "")
+ASSAY_RULE(
+    kStepsDiffer, "steps-differ", kVerify, kNone, "error",
+    "The model itself gives other results in [steps over its cache](../guides/language.md#steps-against-a-prefill) "
+    "than in one prefill. The finding names the first node that differs.",
+    "")
+ASSAY_RULE(kStepsNotCompared, "steps-not-compared", kVerify, kLeavesGap, "warning",
+           "A decoder's steps could not be compared with a prefill, so a fault in its cache would go unseen.", "")
+ASSAY_RULE(kScenario, "scenario", kVerify, kNone, "note, or warning if no steps could be run",
+           "What a [scenario](../guides/language.md) lacks, or what assay put in place of it.", "")
 ASSAY_RULE(kProviderFallback, "provider-fallback", kVerify, kNone, "error if for all nodes, else warning",
            "The provider that you asked for left nodes to the CPU.", "")
 ASSAY_RULE(kNeedsStaticShapes, "needs-static-shapes", kVerify, kNone, "warning; error in `lint` and `repair`",

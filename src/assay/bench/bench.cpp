@@ -87,7 +87,9 @@ class Planner {
       for (const double batch : numbers_in(options.batches, "--batch", INT32_MAX)) {
         inputs::Options inputs = options.inputs;
         inputs.shapes = shapes;
-        const auto work = workload_of(options.model, model, inputs, std::llround(batch));
+        const int64_t size = std::llround(batch);
+        const auto work = options.rates.empty() ? generation_or_workload_of(options.model, model, inputs, size)
+                                                : workload_of(options.model, model, inputs, size);
         report.findings.append_range(work->notes);
         for (const double rate : numbers_in(options.rates, "--rate", kMostRequests / options.plan.seconds, false))
           add_engines(work, rate, text("{} {} {}", set, report.scenario == Scenario::kOffline ? 0 : batch, rate));
@@ -227,6 +229,8 @@ Report bench(const Options& options) {
   if (options.plan.rounds < 1 || options.plan.rounds > 10'000) bad_input("--rounds must be from 1 to 10000");
   if (options.plan.seconds > kMostSeconds) bad_input("--seconds may be at most {}, which is a day", kMostSeconds);
   if (!options.companions.empty() && !options.compiled.empty()) bad_input("--with is for ONNX files alone");
+  if (options.inputs.scenario.steps > 0 && !options.rates.empty())
+    bad_input("--rate is for single runs, and not for --steps");
   std::optional<Baseline> baseline;
   if (!options.baseline.empty()) baseline.emplace(options.baseline);
   Report report{.model = options.model,

@@ -8,6 +8,7 @@
 
 #include "assay/base/progress.h"
 #include "assay/base/random.h"
+#include "assay/bench/generation.h"
 #include "assay/bench/machine.h"
 #include "assay/engines/compiled.h"
 #include "assay/engines/descriptor.h"
@@ -64,6 +65,7 @@ class RowTimer {
       engines::Pace pace{.streams = row_.streams,
                          .lead = typical_latency_ < kSlowRunSeconds && is_alone ? kLeadSeconds : 0,
                          .span = span,
+                         .counts = true,
                          .settles = true};
       if (row_.rate > 0) pace.due = arrivals_before(span);
       engines::Timing timing = session_->time(row_.work->feeds, pace);
@@ -74,7 +76,7 @@ class RowTimer {
         next_due_ -= timing.span;
       }
       std::ranges::sort(timing.latencies);
-      row_.rounds.push_back({std::move(timing.latencies), timing.span, timing.cpu});
+      row_.rounds.push_back({std::move(timing.latencies), timing.span, timing.cpu, timing.first_tokens});
       row_.memory_peaks.back() = timing.peak_bytes;
     });
   }
@@ -126,9 +128,12 @@ class RowTimer {
     // Only the first start measures the engine's arithmetic.
     if (row_.engine.measured && row_.load_times.empty()) stopwatch = {};
     session_ = started.engine->load_to_time(started.model);
+    if (row_.generates())
+      session_ = timing_generations(std::move(session_), *started.engine, started.model, *row_.work);
     const engines::Timing first = session_->time(row_.work->feeds, {});
     row_.load_times.push_back(first.load);
-    row_.first_latencies.push_back(typical_latency_ = first.latencies.at(0));
+    typical_latency_ = first.latencies.at(0);
+    row_.first_latencies.push_back(first.first_tokens.empty() ? typical_latency_ : first.first_tokens[0]);
     row_.memory_peaks.push_back(first.peak_bytes);
     if (row_.load_times.size() == 1) {
       row_.findings.append_range(row_.engine.findings);

@@ -52,6 +52,12 @@ int64_t Row::runs() const {
   return count;
 }
 
+double Row::first_token_ms() const {
+  std::vector<double> all;
+  for (const Round& round : rounds) all.append_range(round.first_tokens);
+  return all.empty() ? 0 : 1e3 * median_of(all);
+}
+
 double percentile(std::span<const double> sorted, double share) {
   const auto rank = static_cast<size_t>(std::ceil((share * static_cast<double>(sorted.size())) - 1e-9));
   return sorted[std::max<size_t>(rank, 1) - 1];

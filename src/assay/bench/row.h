@@ -29,6 +29,7 @@ struct Setup {
 struct Round {
   std::vector<double> latencies;  // in seconds, sorted
   double seconds = 0, cpu = 0;
+  std::vector<double> first_tokens;
 };
 
 // A kernel of the engine's own graph, with the user's nodes that it computes. Any Conv, MatMul or Gemm comes first.
@@ -57,6 +58,9 @@ struct Row : Setup {
 
   [[nodiscard]] bool is_timed() const { return !rounds.empty(); }
   [[nodiscard]] int64_t runs() const;
+  [[nodiscard]] bool generates() const { return work && work->scenario && rate == 0; }
+  // The median, in milliseconds. It is 0 unless generations were timed.
+  [[nodiscard]] double first_token_ms() const;
 
   // Whether its load time, CPU use and memory were measured. Those of a remote server cannot be.
   [[nodiscard]] bool has_resource_figures() const {

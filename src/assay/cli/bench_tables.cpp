@@ -31,6 +31,7 @@ std::string standing_of(const Row& row) {
 
 // The sizes of the inputs, without that of the batch.
 std::string other_sizes(const Row& row) {
+  if (row.generates()) return counted(std::ssize(row.work->prompt.tokens), "token");
   std::vector<std::string> sizes;
   for (const Tensor& tensor : row.work->feeds | std::views::values) {
     const std::string own = tensor.rank() > 1 ? to_text(shape_of(std::span(tensor.dims()).subspan(1))) : "";
@@ -98,12 +99,18 @@ std::vector<std::string> heading_of(const bench::Report& report) {
 
 Table speed_table(std::span<const Row> rows) {
   Table table{{"engine", "precision", "outputs", "p50 ms", "p90 ms", "p99 ms", "max ms", "samples/s", ""}};
+  const bool generates = std::ranges::any_of(rows, &Row::generates);
+  if (generates)
+    table[0] = {"engine", "precision", "outputs",  "step p50 ms",    "p90 ms",
+                "p99 ms", "max ms",    "tokens/s", "first token ms", ""};
   for (const auto& [row, label] : std::views::zip(rows, labels_of(rows))) {
     const bool has_run = row.is_timed() || row.check == bench::Check::kWrong;
     table.push_back({label, row.is_timed() ? row.engine.profile.name : "",
                      std::string(has_run ? name_of(row.check) : "not run"), cell(row, Metric::kP50),
                      cell(row, Metric::kP90), cell(row, Metric::kP99), cell(row, Metric::kMax),
                      cell(row, Metric::kThroughput), standing_of(row)});
+    if (generates)
+      table.back().insert(table.back().end() - 1, row.first_token_ms() > 0 ? figure_text(row.first_token_ms()) : "");
   }
   return table;
 }

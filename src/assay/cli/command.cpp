@@ -51,7 +51,8 @@ std::vector<Command> all_commands(CommonOptions& common) {
 std::vector<Argument> sample_arguments(inputs::Options& options) {
   std::vector<Argument> arguments{
       {"--inputs", "PATH",
-       "An .npz, .npy, .pb, .safetensors, raw .bin or Polygraphy JSON file, an image, NAME:FILE for each input, a "
+       "An .npz, .npy, .pb, .safetensors, raw .bin or Polygraphy JSON file, an image, a .txt or .wav file, NAME:FILE "
+       "for each input, a "
        "test_data_set_N folder, or a folder of samples or images. Without it, inputs are generated",
        &options.path, Role::kTensors}};
   arguments.append_range(preparing_arguments(options));
@@ -76,6 +77,16 @@ std::vector<Argument> preparing_arguments(inputs::Options& options) {
       {"--preprocessor", "PATH",
        "A Hugging Face preprocessor_config.json, or none; by default the one beside the model",
        &options.image.preprocessor},
+      {"--prompt", "TEXT", "What a language model reads. Without it, a decoder writes its own text",
+       &options.scenario.prompt},
+      {"--steps", "N", "How many steps a model with a cache or a state makes; 0 for the usual number",
+       &options.scenario.steps},
+      {"--carry", "OUTPUT=INPUT", "An output that is an input of the next step, or none for a single run. Repeatable",
+       &options.scenario.carries},
+      {"--tokenizer", "PATH", "A Hugging Face tokenizer.json; by default the one beside the model",
+       &options.scenario.tokenizer},
+      {"--encoder", "PATH", "The encoder whose outputs a decoder reads; by default the one beside it",
+       &options.scenario.encoder},
   };
 }
 
@@ -83,7 +94,7 @@ std::vector<Argument> task_arguments(metrics::QualityOptions& options) {
   return {{"--labels", "PATH",
            "A CSV file of names and labels, an .npy file, COCO's JSON, or a folder of YOLO's files or of masks",
            &options.data.labels},
-          {"--task", "auto|classification|regression|detection|segmentation|embedding|text|audio",
+          {"--task", "auto|classification|regression|detection|segmentation|embedding|text|audio|language",
            "What the model does, if assay does not see that", &options.task.task},
           {"--alphabet", "PATH", "The symbols of a model that reads text: one on each line, or a vocab.json",
            &options.task.alphabet}};

@@ -96,6 +96,8 @@ Command convert_command() {
                     {"--budget", "PERCENT",
                      "How far 16 bits may move an output: 1% for fp16 and 5% for bf16 by default", budget.get()},
                     python_metric_argument(options->metric),
+                    {"--half-cache", "", "Put the cache or the state in 16 bits too, among the inputs and the outputs",
+                     &options->halves_states},
                     {"--external-data", "", "Put the weights in a file of their own", &options->external_data},
                     {"--one-file", "", "Put them in the model's file", &options->one_file},
                     {"--engine", "SPEC", "The target's engine, with options", &options->engine, Role::kEngine},

@@ -50,6 +50,28 @@ Datum worst_sample_record(const evaluate::WorstSample& sample) {
        {"answer", sample.got, "This model's answer"}});
 }
 
+Datum continuation_record(const evaluate::Continuation& made) {
+  return record("Continuation", "What a language model writes after one prompt, with the best token each time.",
+                {{"prompt", made.prompt, "Empty with no tokeniser"},
+                 {"text", made.text, "What it writes. That of a copy ends a few tokens after it differs"},
+                 {"tokens", made.tokens, "How many the first model wrote"},
+                 {"first_difference", or_null(made.first_difference.has_value(), made.first_difference.value_or(0)),
+                  "The first token that is not the first model's, counted from 1"}});
+}
+
+void print_continuations(Terminal& out, const evaluate::Report& report) {
+  for (const evaluate::Result& result : report.results) {
+    if (!result.continuation) return;
+    const evaluate::Continuation& made = *result.continuation;
+    std::string what = text("writes the same {}", counted(made.tokens, "token"));
+    if (made.first_difference) what = text("differs from token {} of {} on", *made.first_difference, made.tokens);
+    if (&result == report.results.data()) what = "continues the first sample";
+    const bool shows = !made.text.empty() && (made.first_difference || &result == report.results.data());
+    out.line(text("{} on {} {}{}", result.path.string(), result.spec, what, shows ? ": " + made.text : ""));
+  }
+  out.line();
+}
+
 Datum evaluated_record(const evaluate::Result& result) {
   using evaluate::Score;
   const std::vector<Score> compared =
@@ -74,6 +96,7 @@ Datum evaluated_record(const evaluate::Result& result) {
        {"p50_ms", positive_or_null(result.p50_ms), "The median time of a run; null if it was not timed"},
        {"worst_samples", list_of(result.worst, worst_sample_record), "The worst first"},
        {"damage", list_of(result.damage, damage_record), "For a copy, its layers, the worst first"},
+       {"continuation", or_null(result.continuation, continuation_record), "Null unless the model is a decoder"},
        {"damage_seconds", result.damage_seconds, "How long it took to rank them"}});
 }
 
@@ -101,6 +124,7 @@ void print_evaluation(const evaluate::Report& report, const std::string& max_dro
   out.line(text("{}, on {}", metrics::kTasks.at(std::to_underlying(report.task->kind)), heading_of(report)));
   out.line(report.task->reading).line();
   print_table(out, quality_table(report));
+  print_continuations(out, report);
   if (const evaluate::Score& main = report.results[0].scores[0]; main.instability > 1e-3)
     out.line(text("the model's own {} moves by {:.2g} from run to run, so no interval is narrower", main.metric.name,
                   main.instability))

@@ -24,6 +24,8 @@ Table sensitivity_table(const quantize::Report& report) {
   for (const auto& [node, op, distortion] : report.sensitive | std::views::take(kMostShown))
     table.push_back({node, op, text("{:.2g}%", 100 * distortion),
                      std::ranges::contains(report.quantized, node) ? "" : "kept in float"});
+  for (std::vector<std::string>& row : table)
+    row.back() = std::ranges::contains(report.with_8_bits, row[0]) ? "8 bits" : row.back();
   return table;
 }
 
@@ -104,6 +106,9 @@ void print_report(const quantize::Report& report) {
   for (const auto& [node, op, reason, why] : report.kept)
     kept[why.empty() ? leads.at(reason) : "in float, since " + why].push_back(node);
   for (const auto& [lead, nodes] : kept) out.line(text("    {}: {}", lead, abridge(nodes, 3)));
+  if (!report.with_8_bits.empty())
+    out.line(text("    with 8 bits, or there would be {}: {}", metrics::drop_sentence(report.plain.worst()),
+                  abridge(report.with_8_bits, 3)));
   out.line(report.verdict ? text("    verified on {}: {}", report.spec, name_of(*report.verdict)) : "    not verified");
 }
 
@@ -140,6 +145,8 @@ Command quantize_command() {
            &options->excluded},
           {"--mode", "auto|static|dynamic|int8-weights|int4-weights", "What becomes integers, and when it is scaled",
            &options->mode},
+          {"--block-size", "N", "How many 4-bit weights share a scale: 16, 32, 64, 128 or 256; 0 for the target's",
+           &options->block},
           {"--method", "auto|minmax|percentile|entropy|mse", "How ranges are chosen", &options->method},
           {"--percentile", "N", "For --method percentile", &options->percentile},
           {"--reduce-range", "auto|on|off",

@@ -85,6 +85,7 @@ Datum quantize_report(const quantize::Report& report) {
                  {"latency_ms", or_null(is_timed, latency), "Null if the models were not timed"},
                  {"verdict", or_null(report.verdict, verdict_word), "That of `verify` on the result, if it ran"},
                  {"quantized", report.quantized, "The nodes that were quantised"},
+                 {"eight_bits", report.with_8_bits, "With `int4-weights`, those of them that have 8 bits for accuracy"},
                  {"equalized", report.equalized, "The nodes whose channels were evened out"},
                  {"in_float", list_of(report.kept, in_float_record), "The nodes that stay in float"},
                  {"sensitivity", list_of(report.sensitive, sensitive_record),

@@ -53,7 +53,7 @@ Datum restoration_record(const repair::Restoration& result) {
 }
 
 std::string restoration_summary(const repair::Report& report, const repair::Restoration& result) {
-  const metrics::Figure& after = result.after.worst();
+  const metrics::Figure& after = result.after.main;
   const std::string drop =
       text("{}{} on {}, within the budget of {}", drop_sentence(after),
            after.head.empty() ? text(" in {}", metrics::kMetrics.at(std::to_underlying(after.metric))) : "",
@@ -61,7 +61,8 @@ std::string restoration_summary(const repair::Report& report, const repair::Rest
            drop_text(after.budget, after.metric));
   if (report.repairs.empty()) return text("ok: the copy has {}, so it was written as it is", drop);
   return text("{}: with {} restored there is {}; the copy had {}", name_of(report.verdict),
-              counted(std::ssize(report.repairs), "layer"), drop, drop_sentence(result.before.worst()));
+              counted(std::ssize(report.repairs), "layer"), drop,
+              drop_sentence(result.before.main.load(1) > 1 ? result.before.main : result.before.worst()));
 }
 
 std::string repair_summary(const repair::Report& report) {

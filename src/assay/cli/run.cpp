@@ -1,4 +1,4 @@
-#include "assay/engines/run.h"
+#include "assay/run/run.h"
 
 #include <nlohmann/json.hpp>
 
@@ -9,7 +9,7 @@
 namespace assay::cli {
 namespace {
 
-using engines::RunReport;
+using running::RunReport;
 
 Datum output_record(const RunReport::Output& output) {
   const Statistics& s = output.statistics;
@@ -23,10 +23,15 @@ Datum output_record(const RunReport::Output& output) {
 }
 
 Datum sample_record(const RunReport::Sample& sample) {
-  return record("Sample", "One run of the model.",
+  return record("Sample", "One run of the model. Of a scenario, it is the last step.",
                 {{"name", sample.name, "Where its inputs come from"},
                  {"outputs", list_of(sample.outputs, output_record), "In the model's order"},
-                 {"saved_to", or_null(!sample.saved_to.empty(), sample.saved_to), "The file or folder that has them"}});
+                 {"saved_to", or_null(!sample.saved_to.empty(), sample.saved_to), "The file or folder that has them"},
+                 {"prompt", only_if(!sample.prompt.empty(), sample.prompt), "Of a decoder: the tokens of its prefill"},
+                 {"tokens", only_if(!sample.prompt.empty(), sample.tokens),
+                  "The best token after the prefill, and after each step"},
+                 {"text", only_if(!sample.prompt.empty(), sample.text),
+                  "Both as text, up to the end of the text. Empty with no tokeniser"}});
 }
 
 Datum run_report(const RunReport& report) {
@@ -53,7 +58,17 @@ void print_report(const RunReport& report) {
   if (!report.samples.empty()) out.line(title_of(report.engine), Style::kBold);
   for (const RunReport::Sample& sample : report.samples) {
     out.line().line("inputs from " + sample.name);
-    for (const RunReport::Output& output : sample.outputs) print_output(out, output);
+    std::vector<std::string> states;
+    const bool has_many = std::ranges::count_if(sample.outputs, &RunReport::Output::is_state) > 2;
+    for (const RunReport::Output& output : sample.outputs) {
+      const bool is_quiet = has_many && output.is_state && output.statistics.nans + output.statistics.infinities == 0;
+      is_quiet ? states.push_back(output.name) : print_output(out, output);
+    }
+    if (!states.empty())
+      out.line(text("{} for the next step: {}", counted(std::ssize(states), "output"), abridge(states, 2)));
+    if (!sample.text.empty()) out.put("text", Style::kBold).line(" " + sample.text);
+    if (sample.text.empty() && !sample.tokens.empty())
+      out.put("tokens", Style::kBold).line(" " + to_text(sample.tokens));
     const std::string what = sample.tensors_saved > 0 ? counted(sample.tensors_saved, "tensor") + " " : "";
     if (!sample.saved_to.empty()) out.line(text("saved {}to {}", what, sample.saved_to.string()));
   }
@@ -65,7 +80,7 @@ void print_report(const RunReport& report) {
 }  // namespace
 
 Command run_command() {
-  const auto options = std::make_shared<engines::RunOptions>();
+  const auto options = std::make_shared<running::RunOptions>();
   Command command{
       .name = "run",
       .summary = "Run a model, and show or save its outputs",
@@ -92,7 +107,7 @@ Command run_command() {
 
   command.reports = [] { return std::vector{run_report({})}; };
   command.run = [options](const Output& output) {
-    const RunReport report = engines::run(*options);
+    const RunReport report = running::run(*options);
     output.show(run_report(report).json(), [&] { print_report(report); });
     if (has_errors(report.findings)) return kFound;
     return report.is_complete ? kAllWell : kUnfinished;

@@ -22,7 +22,16 @@ constexpr uint64_t kMebibyte = 1 << 20;
 
 std::string inputs_line(const verify::Report& report) {
   std::vector<std::string> inputs;
-  for (const auto& [name, type] : report.inputs) inputs.push_back(text("{} {}", name, type.to_text()));
+  for (const auto& [name, type] : report.inputs) {
+    if (!std::ranges::contains(report.states, name)) inputs.push_back(text("{} {}", name, type.to_text()));
+  }
+  if (report.samples.empty()) return "inputs: none were made";
+  if (!report.states.empty()) {
+    return text("inputs: {}, and {} from step to step\nruns: {}", abridge(inputs),
+                counted(std::ssize(report.states), "state"),
+                report.samples.size() > 6 ? text("{}, from {} on", report.samples.size(), report.samples[0])
+                                          : join(report.samples, "; "));
+  }
   const std::string source = report.samples.size() > 1
                                  ? text("{} samples: {}", report.samples.size(), abridge(report.samples, 2))
                                  : report.samples[0];
@@ -85,7 +94,7 @@ void print_side_by_side(Terminal& out, const verify::Report& report) {
 
 void print(const verify::Report& report) {
   Terminal out(stdout);
-  out.line(inputs_line(report));
+  for (const std::string& line : split(inputs_line(report), '\n')) out.line(line);
   for (size_t i = 0; i < report.runs.size(); ++i) {
     const verify::Run& run = report.runs[i];
     if (report.runs.size() > 1) out.line().line(text("{}: --engine {}", i + 1, run.spec_string));

@@ -5,7 +5,7 @@
 #include "assay/cluster/ray.h"
 #include "assay/engines/compiled.h"
 #include "assay/engines/own_files.h"
-#include "assay/inputs/preprocessor.h"
+#include "assay/inputs/companions.h"
 #include "assay/io/model_file.h"
 #include "assay/io/outputs.h"
 
@@ -36,7 +36,11 @@ std::string Job::send(const Path& path) {
 
 std::string Job::send_model(const Path& path) {
   if (engines::engine_for_file(path).empty()) files.append_range(io::data_files_of(path));
-  if (const Path config = inputs::preprocessor_beside(path); !config.empty()) files.push_back(config);
+  std::vector names{inputs::kPreprocessorConfig, inputs::kTokenizerFile};
+  names.append_range(inputs::kTextConfigs);
+  for (const char* name : names) {
+    if (const Path beside = inputs::file_beside(path, name); !beside.empty()) files.push_back(beside);
+  }
   if (const Path weights = engines::weights_file_of(path); is_there(weights)) files.push_back(weights);
   return send(path);
 }

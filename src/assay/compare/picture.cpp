@@ -170,7 +170,8 @@ class PictureComparer {
     accepted.apply(report_.findings);
     report_.findings.append_range(accepted.finish());
     const bool has_gaps = std::ranges::contains(report_.findings, Severity::kWarning, &Finding::severity);
-    report_.verdict = has_errors(report_.findings) ? Verdict::kWrong : (has_gaps ? Verdict::kIncomplete : Verdict::kOk);
+    report_.verdict = has_gaps ? Verdict::kIncomplete : Verdict::kOk;
+    if (has_errors(report_.findings)) report_.verdict = Verdict::kWrong;
     return report_;
   }
 

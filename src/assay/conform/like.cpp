@@ -12,6 +12,7 @@
 #include "assay/ir/cut_out.h"
 #include "assay/ir/functions.h"
 #include "assay/ir/order.h"
+#include "assay/scenario/scenario.h"
 
 namespace assay::conform {
 namespace {
@@ -109,7 +110,7 @@ std::vector<Recipe> recipes_like(const Path& path, const inputs::Options& inputs
   Model loaded = io::load_model(path);
   std::vector<Finding> notes = put_in_order(loaded);
   const Model model = inline_functions(loaded);
-  const TensorMap values = interp::all_values(model, inputs::find_samples(model, inputs)[0].load(notes));
+  const TensorMap values = interp::all_values(model, scenario::find_samples(model, inputs)[0].load(notes));
   const std::unordered_set<const Node*> without_data = nodes_without_data(*model.graph);
 
   std::map<std::tuple<bool, std::string, DType>, std::vector<Excerpt>> rows;

@@ -14,6 +14,7 @@
 #include "assay/io/model_file.h"
 #include "assay/io/outputs.h"
 #include "assay/ir/order.h"
+#include "assay/scenario/scenario.h"
 
 namespace assay::conversion {
 namespace {
@@ -101,7 +102,7 @@ Report convert(const Options& options) {
         model, inputs::choose_sizes(model, inputs::apply_shapes(*model.graph, options.inputs.shapes)));
   } else if (target.format->has_fixed_shapes) {
     model = engines::with_input_types(
-        model, interp::types_of(inputs::find_samples(model, options.inputs)[0].load(report.findings)));
+        model, interp::types_of(scenario::find_samples(model, options.inputs)[0].load(report.findings)));
   } else if (!options.inputs.shapes.empty() && ranges.empty()) {
     model = engines::with_input_types(model, inputs::apply_shapes(*model.graph, options.inputs.shapes));
   }

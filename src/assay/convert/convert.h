@@ -12,6 +12,7 @@ struct Options {
   std::string engine;  // with its options; empty for the target's own as it is
   inputs::Options inputs;
   engines::TimeLimits limits;
+  bool halves_states = false;
   bool skips_verify = false;
 
   // These options apply only when the result is ONNX.

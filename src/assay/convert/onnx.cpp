@@ -2,12 +2,14 @@
 
 #include <ranges>
 
+#include "assay/convert/half_state.h"
 #include "assay/convert/opset.h"
 #include "assay/engines/fixed_shapes.h"
 #include "assay/io/model_file.h"
 #include "assay/io/outputs.h"
 #include "assay/ir/empty_axes.h"
 #include "assay/ir/group.h"
+#include "assay/scenario/scenario.h"
 
 namespace assay::conversion {
 namespace {
@@ -42,6 +44,8 @@ bool gives_onnx(const Options& options) {
 OnnxReport convert_onnx(const Options& options) {
   if (options.external_data && options.one_file) bad_input("--external-data and --one-file exclude each other");
   if (!options.engine.empty()) bad_input("--engine is for an engine's own file");
+  if (options.halves_states && half_of(options.to) == DType::kUndefined)
+    bad_input("--half-cache goes with --to fp16 or bf16");
   rewrite::Destination destination{output_of(options)};
   if (options.external_data || options.one_file) destination.has_data_file = options.external_data;
   OnnxReport report;
@@ -59,6 +63,7 @@ OnnxReport convert_onnx(const Options& options) {
     made = engines::with_input_types(*made, types);
   }
   if (const DType half = half_of(options.to); half != DType::kUndefined) {
+    if (options.halves_states) with_narrow_states(*made, half, options.inputs.scenario);  // for its errors
     // The error of 16 bits is measured from this model, so it must itself agree with the original.
     if (options.opset > 0 && !options.skips_verify) {
       diff::Report compared =
@@ -67,9 +72,9 @@ OnnxReport convert_onnx(const Options& options) {
       if (compared.verdict != Verdict::kOk) result.compared = std::move(compared);
       if (has_errors(result.findings)) return report;
     }
-    std::vector<inputs::Sample> samples = inputs::find_samples(old, options.inputs);
+    std::vector<inputs::Sample> samples = scenario::find_samples(old, options.inputs);
     if (std::ranges::any_of(old.graph->nodes(), has_subgraphs))
-      samples.append_range(inputs::further_samples(old, options.inputs));
+      samples.append_range(scenario::further_samples(old, options.inputs));
     result.findings.append_range(samples[0].warnings);
     remove_repeats(result.findings);
     const Narrowed& narrow =
@@ -91,7 +96,7 @@ OnnxReport convert_onnx(const Options& options) {
            .help = "it may not be in float32, or its opset may lack the type: bfloat16 needs --opset 22 for Conv"});
       return report;
     }
-    made = narrow.model;
+    made = options.halves_states ? with_narrow_states(narrow.model, half, options.inputs.scenario) : narrow.model;
   }
   rewrite::deliver(old, *made, options.skips_verify || report.narrowed ? nullptr : &options.inputs, destination,
                    result);

@@ -15,6 +15,9 @@ namespace assay::conversion {
 namespace {
 
 const io::Schema* schema_of(const Node& node, const Model& model) {
+  // All the floats of these have one type, as those of a Sum do.
+  if (node.domain == "com.microsoft" && (node.op_type == "GroupQueryAttention" || node.op_type == "MultiHeadAttention"))
+    return io::find_schema("Sum", opset_version(model.opsets, ""));
   return canonical_domain(node.domain).empty() ? io::find_schema(node.op_type, opset_version(model.opsets, ""))
                                                : nullptr;
 }

@@ -15,6 +15,7 @@
 #include "assay/ir/downstream.h"
 #include "assay/ir/functions.h"
 #include "assay/ir/unused.h"
+#include "assay/scenario/scenario.h"
 #include "assay/tensor/elements.h"
 #include "assay/tensor/statistics.h"
 
@@ -82,7 +83,7 @@ class Differ {
                   .changes = structure_.changes};
     std::vector<Finding>& findings = collector_.findings;
     if (!structure_.is_identical || !options_.inputs.path.empty()) {
-      const std::vector<inputs::Sample> samples = inputs::find_samples(a_, options_.inputs);
+      const std::vector<inputs::Sample> samples = scenario::find_samples(a_, options_.inputs);
       if (!structure_.is_identical) compare_on_all(samples, report.samples);
     }
     remove_repeats(findings);
@@ -114,7 +115,7 @@ class Differ {
     };
     std::ranges::for_each(samples, compare_if_open);
     if (collector_.has_unaccepted_error()) return;
-    std::ranges::for_each(inputs::further_samples(a_, options_.inputs), compare_if_open);
+    std::ranges::for_each(scenario::further_samples(a_, options_.inputs), compare_if_open);
     if (const auto large = collector_.has_unaccepted_error() ? std::nullopt : large_sample()) compare_if_open(*large);
     collector_.counts_only_errors = true;
     for (const inputs::Sample& sample :
@@ -157,7 +158,8 @@ class Differ {
       return pair.first != nullptr && pair.second != nullptr && pair.first->name == pair.second->name &&
              pair.first->type == pair.second->type;
     };
-    if (!options_.inputs.path.empty() || options_.inputs.given || !std::ranges::all_of(interface_.inputs, is_alike))
+    if (!options_.inputs.path.empty() || options_.inputs.given || options_.inputs.scenario.asks_for_steps() ||
+        !std::ranges::all_of(interface_.inputs, is_alike))
       return samples;
     known.push_back(first.load(ignored));
     add(inputs::find_samples(b_, options_.inputs)[0], " for B");

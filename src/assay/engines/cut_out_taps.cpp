@@ -269,6 +269,17 @@ class CutOutTaps : public TapSource {
         known == nodes.end()
             ? runner_.run(part, feeds, {.is_aside = options_.is_aside, .is_tapped = true})
             : std::unexpected(FailedRun{{EngineFailure::Kind::kRefusal, options_.failing.at((*known)->label), ""}});
+    // An optimiser may fuse a node away although its result is asked for, as ONNX Runtime does with a Range before a
+    // Gather. That is a fault of the taps alone.
+    const auto is_lost = [](const auto& entry) {
+      const auto& [output, tensor] = entry;
+      return tensor.dtype() == DType::kNone && is_plain_tensor(output->type, *output->producer());
+    };
+    if (const std::optional<size_t> middle = middle_of(begin, end);
+        middle && result && std::ranges::any_of(std::views::zip(outputs, result->tensors), is_lost)) {
+      fetch(begin, *middle, fetched);
+      return fetch(*middle, end, fetched);
+    }
     if (!result) {
       const bool goes_on = options_.goes_on && !runner_.final_failure() && failures_left_ > 0 &&
                            result.error().failure.kind() != EngineFailure::Kind::kHang;

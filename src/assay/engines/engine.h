@@ -142,6 +142,12 @@ class EngineFailure : public Error {
   std::vector<std::string> log_;
 };
 
+// An output that is an input of the next run.
+struct Carry {
+  std::string output, input;
+  bool is_in_place = false;  // The two have one shape, and the operator that writes it may share their memory.
+};
+
 // A model that an engine has loaded. It must not outlive the engine.
 class Session {
  public:
@@ -149,6 +155,12 @@ class Session {
 
   // The graph's outputs, in order. One of a kind that no Tensor stands for, such as a map, is empty.
   virtual std::vector<Tensor> run(const TensorMap& feeds) = 0;
+
+  // The same, but an engine that can keeps these outputs, and gives empty tensors for them. Where the feeds of the next
+  // such run lack their inputs, it takes what it has kept.
+  virtual std::vector<Tensor> run_carrying(const TensorMap& feeds, std::span<const Carry> /*carries*/) {
+    return run(feeds);
+  }
 
   // The outputs by name, with the further tensors of Engine::load_showing().
   virtual TensorMap show(const TensorMap& /*feeds*/) { return {}; }

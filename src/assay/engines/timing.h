@@ -16,6 +16,7 @@ struct Pace {
   int64_t streams = 1;   // 0 leaves it to the engine
   double lead = 0;       // of runs that do not count
   double span = 0;       // in which runs begin; each stream has at least one
+  bool counts = false;   // whether this is no warm-up
   bool settles = false;  // whether the worker lets its threads come to rest before it answers
 
   // When each request is due, which may be in the past. Without them, each run follows the last.
@@ -25,7 +26,8 @@ struct Pace {
 };
 
 struct Timing {
-  std::vector<double> latencies;  // from when a run was due
+  std::vector<double> latencies;     // from when a run was due
+  std::vector<double> first_tokens;  // of a decoder, the time of each prefill
   double span = 0, cpu = 0;
   int64_t streams = 1;
 

@@ -100,8 +100,8 @@ std::vector<Finding> unless_static(const Model& model, const Info& info) {
 class WorkerSession : public Session {
  public:
   WorkerSession(WorkerProcess& worker, const wire::Message& load, const Model& model, const Info& info,
-                bool freezes_weights)
-      : worker_(worker), id_(load.get("session")) {
+                bool freezes_weights, bool can_carry)
+      : worker_(worker), id_(load.get("session")), can_carry_(can_carry) {
     for (const Value* input : model.graph->inputs) {
       if (freezes_weights && input->is_weight()) frozen_[input->name] = input->weight.tensor;
     }
@@ -130,6 +130,21 @@ class WorkerSession : public Session {
   std::vector<Tensor> run(const TensorMap& feeds) override {
     std::vector<Tensor> outputs(std::from_range, results_of(feeds) | std::views::transform(&NamedTensor::tensor));
     outputs.resize(outputs_.size());
+    return outputs;
+  }
+
+  std::vector<Tensor> run_carrying(const TensorMap& feeds, std::span<const Carry> carries) override {
+    if (!can_carry_) return run(feeds);
+    wire::Message request = request_with("run", feeds);
+    for (const Carry& carry : carries) {
+      request.add_view("carry", carry.output).add_view("into", carry.input);
+      if (carry.is_in_place) request.add_view("in-place", carry.output);
+    }
+    std::vector<Tensor> outputs(outputs_.size());
+    for (const auto& [name, tensor] : results_in(unless_refused(worker_.ask(request, "running the model"), "run"))) {
+      if (const auto place = std::ranges::find(outputs_, name); place != outputs_.end())
+        outputs[place - outputs_.begin()] = tensor;
+    }
     return outputs;
   }
 
@@ -173,6 +188,7 @@ class WorkerSession : public Session {
 
   WorkerProcess& worker_;
   std::string id_;
+  bool can_carry_;
   std::vector<std::string> outputs_;
   TensorMap frozen_;  // the inputs that the engine would ignore, with the weights that it uses in their place
   std::vector<Finding> findings_;
@@ -327,7 +343,7 @@ class WorkerEngine : public Engine {
       wire::Message request = request_on(loaded, "load", extra.all("inner"));
       request.add("session", std::to_string(++sessions_));
       for (const auto& [key, value] : extra.fields()) request.add_view(key, value);
-      return std::make_unique<WorkerSession>(worker, request, loaded, info_, can("frozen-weights"));
+      return std::make_unique<WorkerSession>(worker, request, loaded, info_, can("frozen-weights"), can("carries"));
     };
     if (!can("fixed-shapes") || (compiled_ && !can("ports")) || has_ranges_for(model)) return load_now(model);
     return for_each_shape(model, load_now, can("static-files") ? unless_static(model, info_) : std::vector<Finding>());

@@ -73,7 +73,11 @@ class Diagnoser {
       if (node->op_type == "MatMulNBits")
         note({DamageCause::kRounding, text("its weights are rounded to {} bits", node->integer_or("bits", 4)), 0.1});
     }
-    if (std::ranges::contains(layer_.copied.outputs, DType::kFloat16, &quantize::Counterpart::their_type)) {
+    const auto is_half = [](const Value* read) {
+      return read->constant() != nullptr && read->constant()->dtype() == DType::kFloat16;
+    };
+    if (std::ranges::any_of(layer_.copied.nodes | std::views::transform(&Node::dependencies) | std::views::join,
+                            is_half)) {
       for (const Value* read : layer_.nodes | std::views::transform(&Node::dependencies) | std::views::join) {
         if (read->constant() != nullptr) note_half("the constant " + read->name, *read->constant());
       }
@@ -109,11 +113,12 @@ class Diagnoser {
     if (!exact.is_array() || exact.dtype() != DType::kFloat32) return;
     const double peak = peak_of(numbers_of(exact));
     if (peak > highest_of(DType::kFloat16))
-      return note({DamageCause::kOverflow, text("{} reaches {:.3g}, and float16 ends at 65504", what, peak), 2});
+      return note(
+          {DamageCause::kOverflow, text("{} reaches {:.3g} or more, and float16 ends at 65504", what, peak), 2});
     const double error = relative_distance(exact, convert(exact, DType::kFloat16));
     if (error > kLeastUnderflow)
       return note({DamageCause::kUnderflow,
-                   text("{} is at most {:.2g}, and float16's smallest step is 6e-08", what, peak), error});
+                   text("{} has values of only {:.2g}, and float16's smallest step is 6e-08", what, peak), error});
     note({DamageCause::kRounding, "it is rounded to float16", std::max(error, 1e-9)});
   }
 
@@ -181,7 +186,7 @@ class Diagnoser {
   // The model's own result if the quantiser gives the layer's, since its range may stand in for a Relu.
   [[nodiscard]] Tensor exact_input_of(const Node& quantizer) const {
     if (const Value* result = result_from(quantizer)) return exact_.at(result->name);
-    const Tensor own = tensor_of_value(quantizer.inputs()[0]);
+    Tensor own = tensor_of_value(quantizer.inputs()[0]);
     const bool drops_relu = std::ranges::any_of(layer_.nodes, [](const Node* node) { return node->is("Relu"); }) &&
                             quantizer.inputs()[0]->producer() != nullptr &&
                             std::ranges::contains(layer_.copied.nodes, quantizer.inputs()[0]->producer());
@@ -222,15 +227,16 @@ class Diagnoser {
     const Statistics span = statistics_of(exact);
     if (clipped > 2 * rounded)
       return note({DamageCause::kClippedRange,
-                   text("the range of {} is {:.3g} to {:.3g}, and the values go from {:.3g} to {:.3g}", what, low, high,
-                        span.min, span.max),
+                   text("the range of {} is {:.3g} to {:.3g}, and on one sample the values go from {:.3g} to {:.3g}",
+                        what, low, high, span.min, span.max),
                    error});
     if (!is_input && note_shared_scale(step)) return;
     if ((span.max - std::min(span.min, 0.0)) * kUnlike < high - low)
-      return note({DamageCause::kWideRange,
-                   text("the range of {} is {:.3g} to {:.3g}, and the values only go from {:.3g} to {:.3g}", what, low,
-                        high, span.min, span.max),
-                   error});
+      return note(
+          {DamageCause::kWideRange,
+           text("the range of {} is {:.3g} to {:.3g}, and on one sample the values only go from {:.3g} to {:.3g}", what,
+                low, high, span.min, span.max),
+           error});
     const auto [channel, factor] = outlier_along(exact, values, exact.rank() == 4 ? 1 : exact.rank() - 1);
     if (factor > kUnlike)
       return note(

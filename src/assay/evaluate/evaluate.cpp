@@ -53,9 +53,15 @@ class Evaluator {
     measured_ = is_spread ? measure_on_ray(options_, task(), examples_, runners_.size())
                           : measure(runners_, task(), examples_, scorer_);
     score();
+    doubt_labels();
     for (size_t i = 0; i < runners_.size(); ++i) {
       find_worst(i);
       judge(i);
+    }
+    if (is_language()) {
+      for (const auto& [result, made] :
+           std::views::zip(report_.results, continuations(runners_, options_.quality.data.inputs)))
+        result.continuation = made;
     }
     report_.quality_seconds = stopwatch.seconds();
     steps.next();
@@ -73,12 +79,17 @@ class Evaluator {
   [[nodiscard]] const metrics::Task& task() const { return *report_.task; }
   [[nodiscard]] const Model& model() const { return runners_[0].model; }
 
+  [[nodiscard]] bool is_language() const { return task().kind == metrics::TaskKind::kLanguage; }
+
   void prepare() {
     metrics::QualityOptions& quality = options_.quality;
     if (choice_among("--metric", quality.metric, {"auto", "python"}) == 1) scorer_ = metrics::python_scorer();
     if (scorer_ && !options_.ray.address.empty()) bad_input("a Python function cannot be the metric of tasks on Ray");
-    if (quality.data.inputs.path.empty())
+    if (quality.data.inputs.path.empty() && quality.data.inputs.scenario.prompt.empty() &&
+        !metrics::is_language_model(io::load_model(options_.model)))
       throw Error(Cause::kBadInput, "quality is measured on real samples", "give them with --data");
+    if (options_.samples > 0)
+      quality.data.made_up = static_cast<int64_t>(std::min<uint64_t>(options_.samples, INT16_MAX));
     runners_ = start_runners(options_, report_.findings);
     report_.task = recognize_task(model(), *runners_[0].session, quality.data, quality.task, report_.findings);
     if (!report_.task) bad_input("no output of {} is an array of numbers", options_.model.string());
@@ -87,10 +98,9 @@ class Evaluator {
                   text("{} holds no labels for the task {}", quality.data.labels.string(),
                        metrics::kTasks.at(std::to_underlying(task().kind))),
                   "name the task with --task; classes that have names must be as many as the model's");
-    if (!quality.max_drop.empty())
-      budget_ = budget_for(
-          task().kind == metrics::TaskKind::kAudio && !scorer_ ? metrics::Metric::kSpectral : metrics::Metric::kTop1,
-          quality.max_drop);
+    metrics::Metric unit = is_language() ? metrics::Metric::kDivergence : metrics::Metric::kTop1;
+    if (task().kind == metrics::TaskKind::kAudio) unit = metrics::Metric::kSpectral;
+    if (!quality.max_drop.empty()) budget_ = budget_for(scorer_ ? metrics::Metric::kTop1 : unit, quality.max_drop);
     examples_ = stream_data(
         model(), quality.data,
         static_cast<int64_t>(options_.samples > 0 ? std::min<uint64_t>(options_.samples, INT32_MAX) : INT32_MAX),
@@ -110,6 +120,7 @@ class Evaluator {
 
   // How far each metric moves when the model runs again on nearly the same inputs.
   [[nodiscard]] std::vector<double> instabilities() const {
+    if (is_language()) return std::vector<double>(task().metrics.size());  // Tokens cannot be nudged.
     const Progress progress("measuring the model's own instability");
     std::vector<Tally> again;
     for (const Example& example : examples_.all | std::views::take(kSamplesForInstability)) {
@@ -144,7 +155,9 @@ class Evaluator {
           each.own_scores, [](std::span<const double> totals) { return std::vector{totals[1] / totals[0]}; }));
       summaries.push_back(task().summarize(each.tallies));
     }
-    if (scorer_) add_scores(own, std::array{metrics::MetricInfo{.name = "python", .is_share = false}}, std::array{0.0});
+    if (scorer_)
+      add_scores(own, std::array{metrics::MetricInfo{.name = "python", .is_share = false, .needs_no_labels = true}},
+                 std::array{0.0});
     add_scores(summaries, task().metrics, instabilities());
     if (const Score& main = report_.results[0].scores[0]; std::isnan(main.value.value)) {
       throw Error(Cause::kBadInput, text("the samples give nothing to measure the {} on", main.metric.name),
@@ -152,6 +165,24 @@ class Evaluator {
                       ? "their labels are all empty"
                       : "give samples in which the model finds something, and check how pictures are prepared");
     }
+  }
+
+  void doubt_labels() {
+    const auto has_file = [&](const Example& example) { return !task().label_file(example).empty(); };
+    if (const auto count = std::ranges::count_if(examples_.all, has_file);
+        count > 0 && count < std::ssize(examples_.all)) {
+      report_.findings.push_back(
+          {.rule = Rule::kLabelsUnused,
+           .severity = 2 * count < std::ssize(examples_.all) ? Severity::kWarning : Severity::kNote,
+           .message = text("{} of {} have no file of labels, and count as showing nothing",
+                           std::ssize(examples_.all) - count, counted(std::ssize(examples_.all), "picture"))});
+    }
+    const double score = report_.results[0].scores[0].value.value;
+    if (scorer_ || !task().is_hopeless(score)) return;
+    const Error error = hopeless_error(task(), score);
+    if (budget_) throw Error(error);
+    report_.findings.push_back(
+        {.rule = Rule::kLabelsUnused, .severity = Severity::kWarning, .message = error.what(), .help = error.help()});
   }
 
   // For a copy, those on which it falls furthest behind the model. For the model, its worst against the labels.
@@ -200,17 +231,26 @@ class Evaluator {
       constexpr double kLargeError = 0.14;  // as much as the usual budget of the cosine allows
       const double error = std::sqrt(sum / static_cast<double>(examples_.all.size()));
       if (error == 0) continue;
-      report_.findings.push_back({.rule = Rule::kOutputUnmeasured,
-                                  .severity = error > kLargeError ? Severity::kWarning : Severity::kNote,
-                                  .tensor = output->name,
-                                  .message = text("the figures do not cover the output {}, which {} changes by {:.2g}%",
-                                                  output->name, name, 100 * error),
-                                  .help = "a Python function as the metric sees all the outputs"});
+      report_.findings.push_back(
+          {.rule = Rule::kOutputUnmeasured,
+           .severity = error > kLargeError ? Severity::kWarning : Severity::kNote,
+           .tensor = output->name,
+           .message = text("the figures do not cover the output {}, which {} changes by {}", output->name, name,
+                           error < 0.995 ? text("{:.2g}%", 100 * error) : "its whole size or more"),
+           .help = "a Python function as the metric sees all the outputs"});
     }
     const Score& main = result.scores[0];
-    if (!budget_ || !main.drop) return;
     const double unit = scorer_ ? std::abs(report_.results[0].scores[0].value.value) : 1;
-    const bool is_over = !(main.drop->value <= *budget_ * unit);
+    const bool is_over = budget_ && main.drop && !(main.drop->value <= *budget_ * unit);
+    if (const double lost = share_of_boxes_lost(measured_[0].tallies, own.tallies); lost > 0 && !is_over) {
+      report_.findings.push_back(
+          {.rule = Rule::kOverBudget,
+           .severity = budget_ ? Severity::kError : Severity::kWarning,
+           .message =
+               text("{} gives {:.0f}% fewer boxes with a score of {} or more", name, 100 * lost, metrics::kConfident),
+           .help = "`assay repair COPY --like MODEL --data PATH` restores the layers that cause it"});
+    }
+    if (!budget_ || !main.drop) return;
     if (!is_over && main.drop->value + main.margin(*main.drop) <= *budget_ * unit) return;
     report_.findings.push_back(
         {.rule = is_over ? Rule::kOverBudget : Rule::kUncertainDrop,

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "assay/evaluate/continuation.h"
 #include "assay/evaluate/damage.h"
 #include "assay/evaluate/measure.h"
 #include "assay/metrics/intervals.h"
@@ -40,6 +41,7 @@ struct Result {
   std::vector<WorstSample> worst;
   std::vector<Damage> damage;
   double damage_seconds = 0;
+  std::optional<Continuation> continuation;
 };
 
 struct Report {

@@ -78,12 +78,12 @@ constexpr std::string_view kPage = R"(<!doctype html>
 </html>
 )";
 
-io::Json rectangle(double left, double top, double right, double bottom) {
+io::Json rectangle(double x0, double y0, double x1, double y1) {
   const auto number = [](double value) { return text("{:.1f}", std::isfinite(value) ? value : 0); };
-  return {{"x", number(left)},
-          {"y", number(top)},
-          {"width", number(std::max(right - left, 0.0))},
-          {"height", number(std::max(bottom - top, 0.0))}};
+  return {{"x", number(x0)},
+          {"y", number(y0)},
+          {"width", number(std::max(x1 - x0, 0.0))},
+          {"height", number(std::max(y1 - y0, 0.0))}};
 }
 
 io::Json view_of(const metrics::Task& task, const WorstSample& sample, const metrics::Answer& answer,
@@ -161,7 +161,7 @@ Table quality_table(const Report& report) {
     // Without labels, the first model has nothing to be measured against.
     const bool is_standard = &result == report.results.data() && !report.task->has_labels;
     for (const Score& score : result.scores)
-      row.push_back(is_standard && score.metric.name != "python" ? "" : figure_text(score, score.value));
+      row.push_back(is_standard && !score.metric.needs_no_labels ? "" : figure_text(score, score.value));
     const Score& main = result.scores[0];
     if (report.results.size() > 1) row.push_back(main.drop ? figure_text(main, *main.drop) : "");
     row.push_back(in_short(static_cast<double>(result.bytes), "B"));

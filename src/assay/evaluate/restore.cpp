@@ -10,6 +10,7 @@
 #include "assay/evaluate/measure.h"
 #include "assay/io/model_file.h"
 #include "assay/io/outputs.h"
+#include "assay/ir/group.h"
 #include "assay/ir/labels.h"
 #include "assay/metrics/search.h"
 #include "assay/tensor/elements.h"
@@ -23,6 +24,17 @@ using quantize::Counterpart;
 // Measuring the copy, ranking its layers, and searching.
 constexpr int kRestoringSteps = 3;
 constexpr size_t kMostTriedForOrder = 200;
+
+// A Shape before the result's quantiser would keep the copy's own layer alive.
+void read_sizes_from(Value& result) {
+  for (const Value* before = &result;
+       before->producer() != nullptr && (is_quantize(*before->producer()) || is_dequantize(*before->producer()));) {
+    before = before->producer()->inputs()[0];
+    for (const Use& use : std::vector(before->uses())) {
+      if (use.node->is("Shape")) Graph::set_input(*use.node, 0, &result);
+    }
+  }
+}
 
 // The copy with these layers as the model has them. Between two of them a tensor keeps the model's type.
 Model with_restored(const Alignment& aligned, std::vector<size_t> layers) {
@@ -46,6 +58,7 @@ Model with_restored(const Alignment& aligned, std::vector<size_t> layers) {
     std::vector<Counterpart> passed_on;
     for (const Counterpart& result : results) {
       Value* value = editor.value(result.theirs);
+      read_sizes_from(*value);
       Node& old = *value->mutable_producer();
       Graph::set_output(old, std::ranges::find(old.outputs(), value) - old.outputs().begin(),
                         editor.fresh(value->name + "_unused"));
@@ -102,6 +115,9 @@ class Restorer {
     if (options.engines.size() > 1 || !options.targets.empty()) bad_input("--like takes one --engine, and no --target");
     copy_ = io::load_in_order(options.model, &findings());
     model_ = io::load_in_order(like, &findings());
+    if (has_quantizers(*model_.graph) && !has_quantizers(*copy_.graph))
+      bad_input("{} is quantised and {} is not; the copy comes first, and --like names the original", like.string(),
+                options.model.string());
     output_ = io::claim_onnx(options.output, repair::usual_output(options.model), io::has_external_data(copy_));
     spec_ = options.engines.empty() ? usual_spec_for(copy_) : options.engines[0];
     engines::require_fit_for(engines::Purpose::kQuantize, engines::Spec::parse(spec_));
@@ -201,11 +217,15 @@ class Restorer {
           text("{} cannot show that the true drop is within {}", counted(result.after.samples, "held-out sample"),
                drop_text(worst.budget, worst.metric)),
           "measure on more, or lower --max-drop");
-    if (has_restored_all_)
-      add(Rule::kNoGain, Severity::kWarning, "every layer had to be restored, so the result is the original model",
+    const auto is_full_size = [&](int64_t bytes) { return bytes * 10 > rewrite::Census::of(model_).weight_bytes * 9; };
+    const bool has_no_gain = has_restored_all_ || (is_full_size(report_.result.after.weight_bytes) &&
+                                                   !is_full_size(report_.result.before.weight_bytes));
+    if (has_no_gain)
+      add(Rule::kNoGain, Severity::kWarning,
+          "so many layers had to be restored that the result is about the original model",
           "raise --max-drop, or make another copy with `assay quantize`");
-    report_.verdict =
-        has_errors(findings()) ? Verdict::kWrong : (has_restored_all_ ? Verdict::kIncomplete : Verdict::kOk);
+    report_.verdict = has_no_gain ? Verdict::kIncomplete : Verdict::kOk;
+    if (has_errors(findings())) report_.verdict = Verdict::kWrong;
   }
 
   const repair::Options& options_;
@@ -221,7 +241,7 @@ class Restorer {
 }  // namespace
 
 repair::Report restore(const repair::Options& options, const Path& like, metrics::QualityOptions quality) {
-  if (quality.data.inputs.path.empty())
+  if (quality.data.inputs.path.empty() && !metrics::is_language_model(io::load_model(like)))
     throw Error(Cause::kBadInput, "--like measures the copy on real samples", "give them with --data");
   if (!options.inputs.path.empty()) bad_input("--like takes its samples from --data, and not from --inputs");
   const Path path = quality.data.inputs.path;

@@ -26,6 +26,17 @@ struct ImageOptions {
   [[nodiscard]] bool is_given() const { return !(resize + crop + mean + deviation + pad).empty() || is_bgr; }
 };
 
+// How a model that keeps a state is run, as the user spelt it.
+struct ScenarioOptions {
+  std::string prompt;
+  uint64_t steps = 0;                // 0 for the command's usual number
+  std::vector<std::string> carries;  // OUTPUT=INPUT, or "none"
+  Path tokenizer, encoder;           // by default those beside the model
+
+  [[nodiscard]] bool is_off() const { return carries == std::vector<std::string>{"none"}; }
+  [[nodiscard]] bool asks_for_steps() const { return steps > 0 || (!carries.empty() && !is_off()); }
+};
+
 // Where a command's inputs come from, as the user spelt it.
 struct Options {
   Path path;  // if empty, they are generated
@@ -38,6 +49,7 @@ struct Options {
   std::vector<std::string> min_shapes, opt_shapes, max_shapes;
 
   ImageOptions image;
+  ScenarioOptions scenario;
   std::vector<std::string> dropped;  // inputs that have become constants: what a file holds for them is not used
   std::optional<TensorMap> given;    // by another command, in place of all the above
 };

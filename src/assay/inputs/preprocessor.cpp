@@ -5,15 +5,13 @@
 
 #include "assay/base/error.h"
 #include "assay/base/files.h"
+#include "assay/inputs/companions.h"
 #include "assay/inputs/image.h"
 #include "assay/io/json.h"
 #include "assay/io/properties.h"
 
 namespace assay::inputs {
 namespace {
-
-constexpr const char* kConfigName = "preprocessor_config.json";
-constexpr size_t kLargestConfig = size_t{16} << 20;
 
 // ConvNeXt's processor crops only below this size.
 constexpr int64_t kLargestCropped = 383;
@@ -35,6 +33,15 @@ void read_geometry(const io::Json& config, bool is_open, ImageOptions& image) {
   if (crops && is_open) image.crop = size_in(config["crop_size"]);
   if (!config.value("do_resize", true) || !config.contains("size")) return;
   const io::Json& size = config["size"];
+  const std::string kind = config.value("image_processor_type", "");
+  if (config.value("do_pad", false) &&
+      (kind.starts_with("Owlv2") || (size.contains("longest_edge") && !size.contains("shortest_edge")))) {
+    image.resize = "letterbox-corner";
+    image.pad = "0";
+    if (is_open)
+      image.crop = size_in(size.contains("longest_edge") ? config.value("pad_size", size["longest_edge"]) : size);
+    return;
+  }
   const bool is_by_edge =
       size.is_object() ? size.contains("shortest_edge")
                        : size.is_number() && (crops || config.contains("crop_pct") || config.contains("max_size"));
@@ -45,7 +52,11 @@ void read_geometry(const io::Json& config, bool is_open, ImageOptions& image) {
   }
   const auto edge = (size.is_object() ? size["shortest_edge"] : size).get<int64_t>();
   image.resize = std::to_string(edge);
-  if (crops) return;
+  if (crops) {
+    const double share = kind.starts_with("Levit") ? 0.875 : config.value("crop_pct", 1.0);
+    image.resize = text("{:.0f}", std::floor(static_cast<double>(edge) / share));
+    return;
+  }
   if (config.contains("crop_pct")) {
     const double wider = static_cast<double>(edge) / config["crop_pct"].get<double>();
     image.resize = edge > kLargestCropped ? "stretch" : text("{:.0f}", std::floor(wider));
@@ -63,6 +74,14 @@ Preprocessing from_config(const Path& file, const Type& type) {
   const auto read = [&](io::Json& config) {
     for (auto each = config.begin(); each != config.end();)
       each = each->is_null() ? config.erase(each) : std::next(each);
+    for (const auto& [key, value] : config.items()) {
+      constexpr std::array kFollowed{
+          "do_resize",       "do_center_crop",        "do_rescale",     "do_normalize",
+          "do_pad",          "do_flip_channel_order", "do_convert_rgb", "do_convert_annotations",
+          "do_reduce_labels"};
+      if (key.starts_with("do_") && value == true && !std::ranges::contains(kFollowed, key))
+        bad_input("assay cannot follow its setting {}", key);
+    }
     const ImageAxes axes = ImageAxes::of(type).value_or(ImageAxes());
     read_geometry(config, axes.height == 0 && axes.width == 0, stored.image);
     stored.image.is_bicubic = config.value("resample", 0) == 3;
@@ -70,10 +89,19 @@ Preprocessing from_config(const Path& file, const Type& type) {
     // A model that takes bytes scales them itself.
     if (!is_float(type.dtype)) return;
     const double white = config.value("do_rescale", true) ? 255 * config.value("rescale_factor", 1.0 / 255) : 255;
-    stored.range = Range{0, static_cast<float>(white)};
+    const double black = config.value("rescale_offset", false) ? -1 : 0;
+    stored.range = Range{black, static_cast<float>(black + white)};
     if (!config.value("do_normalize", true)) return;
     stored.image.mean = list_in(config.value("image_mean", io::Json::array()));
-    stored.image.deviation = list_in(config.value("image_std", io::Json::array()));
+    io::Json deviations = config.value("image_std", io::Json::array());
+    // EfficientNet's processor divides twice.
+    for (io::Json& each : deviations) each = std::pow(each.get<double>(), config.value("include_top", false) ? 2 : 1);
+    stored.image.deviation = list_in(deviations);
+    // Any but OWL's pads with zeros after it has normalised.
+    if (stored.image.pad.empty() || config.value("image_processor_type", "").starts_with("Owlv2")) return;
+    io::Json levels = config.value("image_mean", io::Json::array({0}));
+    for (io::Json& each : levels) each = each.get<double>() * 255 / white;
+    stored.image.pad = list_in(levels);
   };
   io::read_json_file(file, "configuration of an image processor", "mend it, or give --preprocessor none", read,
                      kLargestConfig);
@@ -120,19 +148,10 @@ Preprocessing from_metadata(const Model& model) {
 
 }  // namespace
 
-// Hugging Face's repositories keep their ONNX files in a folder of that name.
-Path preprocessor_beside(const Path& model) {
-  const Path folder = model.parent_path();
-  if (model.empty()) return {};
-  if (is_there(folder / kConfigName)) return folder / kConfigName;
-  const Path above = folder.parent_path() / kConfigName;
-  return folder.filename() == "onnx" && is_there(above) ? above : Path();
-}
-
 Preprocessing preprocessing_for(const Model& model, const Type& type, const ImageOptions& flags,
                                 const std::optional<Range>& range) {
   if (flags.preprocessor == "none") return {flags, range};
-  const Path file = flags.preprocessor.empty() ? preprocessor_beside(model.file) : flags.preprocessor;
+  const Path file = flags.preprocessor.empty() ? file_beside(model.origin, kPreprocessorConfig) : flags.preprocessor;
   Preprocessing all = file.empty() ? from_metadata(model) : from_config(file, type);
   ImageOptions& image = all.image;
   if (!flags.resize.empty()) {

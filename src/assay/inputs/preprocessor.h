@@ -16,9 +16,6 @@ struct Preprocessing {
 Preprocessing preprocessing_for(const Model& model, const Type& type, const ImageOptions& flags,
                                 const std::optional<Range>& range);
 
-// The preprocessor_config.json that goes with a model's file, or an empty path.
-Path preprocessor_beside(const Path& model);
-
 // The flags that give the same: "--resize 256 --mean 0.5".
 std::string flags_text(const Preprocessing& preprocessing);
 

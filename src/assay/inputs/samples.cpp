@@ -27,16 +27,6 @@
 namespace assay::inputs {
 namespace {
 
-// The sample also gives this finding when it is loaded.
-Sample with_finding(Sample sample, Finding finding) {
-  sample.warnings.push_back(finding);
-  sample.load = [load = sample.load, finding = std::move(finding)](std::vector<Finding>& notes) {
-    notes.push_back(finding);
-    return load(notes);
-  };
-  return sample;
-}
-
 // Where all shapes follow from those of the inputs, they have been checked. Else only a run can tell.
 bool is_valid_on(const Model& model, const interp::Types& types, const TensorMap& feeds) {
   const interp::Inference inference(model, types);
@@ -345,6 +335,15 @@ void require_no_smaller(const std::map<std::string, Type>& earlier, const std::m
 
 }  // namespace
 
+Sample with_finding(Sample sample, Finding finding) {
+  sample.warnings.push_back(finding);
+  sample.load = [load = sample.load, finding = std::move(finding)](std::vector<Finding>& notes) {
+    notes.push_back(finding);
+    return load(notes);
+  };
+  return sample;
+}
+
 std::vector<Sample> find_samples(const Model& model, const Options& options) {
   if (options.given) return {{"the first sample", [feeds = *options.given](std::vector<Finding>&) { return feeds; }}};
   if (options.samples < 1 || options.samples > kMostGenerated) bad_input("--samples is from 1 to {}", kMostGenerated);
@@ -436,8 +435,7 @@ std::optional<Sample> left_padded(const Model& model, const Sample& sample) {
   return Sample{sample.name + " padded on the left", [feeds](std::vector<Finding>&) { return feeds; }};
 }
 
-Sample first_sample(const Model& model, const Options& options) {
-  const std::vector<Sample> samples = find_samples(model, options);
+Sample first_of(const std::vector<Sample>& samples, const Options& options) {
   if (samples.size() == 1 || options.path.empty()) return samples[0];
   return with_finding(
       samples[0], {.rule = Rule::kPassedOver,

@@ -28,6 +28,9 @@ struct Sample {
   std::shared_ptr<const ImageFrame> frame;
 };
 
+// The sample also gives this finding when it is loaded.
+Sample with_finding(Sample sample, Finding finding);
+
 // At least one. They refer to the model, which must be in order.
 std::vector<Sample> find_samples(const Model& model, const Options& options);
 
@@ -51,7 +54,7 @@ std::optional<Sample> other_sample(const Model& model, const Options& options, u
 std::optional<Sample> left_padded(const Model& model, const Sample& sample);
 
 // For a command that takes one. If the user gave more, it says so when it is loaded.
-Sample first_sample(const Model& model, const Options& options);
+Sample first_of(const std::vector<Sample>& samples, const Options& options);
 
 // One for each input, if --min-shape, --opt-shape or --max-shape is given. What is left out is as the nearest.
 std::vector<ShapeRange> shape_ranges(const Model& model, const Options& options);

@@ -13,6 +13,7 @@
 #include "assay/io/outputs.h"
 #include "assay/ir/functions.h"
 #include "assay/ir/order.h"
+#include "assay/scenario/scenario.h"
 
 namespace assay::inspect {
 
@@ -62,8 +63,8 @@ std::map<std::string, Tally> count_nodes(const Model& model, const interp::Infer
 }
 
 std::optional<interp::Types> sizes_for(const Model& model, const Options& options, Report& report) {
-  if (!options.inputs.path.empty())
-    return interp::types_of(inputs::first_sample(model, options.inputs).load(report.findings));
+  if (!options.inputs.path.empty() || !options.inputs.scenario.prompt.empty())
+    return interp::types_of(scenario::first_sample(model, options.inputs).load(report.findings));
   const interp::Types asked = inputs::apply_shapes(*model.graph, options.inputs.shapes);
   try {
     return inputs::choose_sizes(model, asked);

@@ -8,6 +8,7 @@
 #include "assay/interp/reference.h"
 #include "assay/io/provenance.h"
 #include "assay/ir/cut_out.h"
+#include "assay/scenario/scenario.h"
 #include "assay/tensor/elements.h"
 
 namespace assay::inspect {
@@ -58,7 +59,7 @@ TensorView view_of(const Value& value, const Model& model, const interp::Inferen
   for (const Use& use : value.uses()) view.readers.push_back(use.node->label);
   Tensor tensor = types.known(&value).elements;
   if (!tensor && &value.graph() == model.graph.get()) {
-    const inputs::Sample sample = inputs::find_samples(model, inputs).at(0);
+    const inputs::Sample sample = scenario::find_samples(model, inputs).at(0);
     view.sample = sample.name;
     tensor = computed(value, model, sample);
     view.type = Type::of(tensor);

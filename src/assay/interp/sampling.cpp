@@ -61,8 +61,13 @@ bool widen_to_cover(Estimate& expected, const Tensor& sample, double amplitude) 
     if (!is_alike || !is_numeric(tensor.dtype)) return;
     // An integer that differs has flipped, however large the noise was.
     const double weight = is_float(tensor.dtype) ? 1 / (amplitude * amplitude) : 1 / (kScoreOfFlip * kScoreOfFlip);
-    const Tensor squares = kernels::combine(other, tensor.values,
-                                            [&](const Vec& x, const Vec& y) { return add_square(0, weight, x - y); });
+    Tensor squares = kernels::combine(other, tensor.values,
+                                      [&](const Vec& x, const Vec& y) { return add_square(0, weight, x - y); });
+    // What stands in an open place says nothing about rounding.
+    if (tensor.variance.is_array() && tensor.variance.dims() == squares.dims())
+      squares = kernels::combine(squares, tensor.variance, [](const Vec& square, const Vec& v) {
+        return select(equal(v, kOpenVariance), 0, square);
+      });
     if (const double mean = kernels::mean_of(squares); mean > 0)
       widen(tensor, squares, is_float(tensor.dtype) ? mean : 0);
   });

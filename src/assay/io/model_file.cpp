@@ -101,11 +101,13 @@ std::vector<Path> data_files_of(const Path& path) {
 
 Model load_model(const Path& path, Absences* absences) {
   const Bytes content = Bytes::map(path);
-  return within(path.string(), [&] {
+  Model model = within(path.string(), [&] {
     if (!is_text(content, path)) return read_binary(content, path, absences);
     reject_other_formats(content.view(), "an ONNX model");
     return parse_model(decode_text(content.view()), path);
   });
+  model.origin = std::filesystem::absolute(path);
+  return model;
 }
 
 std::vector<Path> save_model(const Model& model, const Path& path, bool external_data) {

@@ -183,6 +183,8 @@ struct Model {
 
   // The binary ONNX file that holds exactly this model, if there is one. An engine is given that file untouched.
   Path file;
+  // The file that it was read from, whatever has changed since. Its tokeniser and its settings lie beside that.
+  Path origin;
 
   [[nodiscard]] const Function* function_called_by(const Node& node) const;
 };

@@ -11,7 +11,7 @@
 
 namespace assay::metrics {
 
-CocoLabels::CocoLabels(const Path& path) : file(path) {
+CocoLabels::CocoLabels(Path path) : file(std::move(path)) {
   const auto read = [&](io::Json& json) {
     for (const io::Json& category : json.at("categories"))
       categories.emplace_back(category.at("id"), category.value("name", ""));

@@ -9,7 +9,7 @@ inline constexpr int64_t kMostBoxClasses = 100'000;
 
 // A file of annotations in COCO's format. A box's label is its category's place in the order of their ids.
 struct CocoLabels {
-  explicit CocoLabels(const Path& path);
+  explicit CocoLabels(Path path);
 
   // Throws if the file does not list the picture.
   [[nodiscard]] Answer of(const Path& picture) const;

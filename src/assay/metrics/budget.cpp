@@ -13,7 +13,7 @@ std::shared_ptr<const Task> task_for_budget(const Model& model, engines::Engine&
                                             std::vector<Finding>& findings) {
   const bool is_asked = options.task.task != "auto";
   DataOptions data = options.data;
-  if (!is_asked &&
+  if (!is_asked && !is_language_model(model) &&
       (data.inputs.path.empty() || (!takes_image(model) && data.labels.empty() && options.task.alphabet.empty())))
     return nullptr;
   std::vector<Finding> notes;

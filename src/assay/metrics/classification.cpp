@@ -89,6 +89,11 @@ class Classification : public Task {
     return original.classes == got.classes ? 0 : 1;
   }
 
+  [[nodiscard]] bool is_hopeless(double score) const override {
+    const double chance = classes_ > 0 ? 1 / static_cast<double>(std::max<int64_t>(classes_, 2)) : 0;
+    return has_labels && score < chance + (0.1 * (1 - chance));
+  }
+
   [[nodiscard]] std::string describe(const Answer& answer) const override {
     std::vector<std::string> names;
     for (const int64_t each : answer.classes) names.push_back(std::to_string(each));
@@ -105,7 +110,10 @@ class Classification : public Task {
     if (example.labels.empty()) bad_input("it has no label, and other samples have one");
     const int64_t given = example.labels.at(row);
     const int64_t most = classes_ > 0 ? std::max<int64_t>(classes_, 2) : std::llround(kMostClasses);
-    if (given < 0 || given >= most) bad_input("its label is {}, and the model's classes are 0 to {}", given, most - 1);
+    if (given < 0 || given >= most)
+      throw Error(
+          Cause::kBadInput, text("its label is {}, and the model's classes are 0 to {}", given, most - 1),
+          "a label or a folder that is a number is taken for the class of that number; names are numbered in order");
     return {.classes = {given}};
   }
 
@@ -118,9 +126,16 @@ bool has_amounts(const Examples& examples) {
   const auto is_amount = [](double value) { return value != std::floor(value) || value < 0; };
   return std::ranges::any_of(examples.all, [&](const Example& example) {
     const std::vector<double> target = example.target ? target_of(example, 0) : std::vector<double>();
-    return target.size() > 1 || std::ranges::any_of(target, is_amount) ||
+    return (target.size() > 1 && !one_hot_class(target)) || std::ranges::any_of(target, is_amount) ||
            std::ranges::any_of(example.cells,
                                [&](const std::string& cell) { return is_amount(parse_number(cell).value_or(0)); });
+  });
+}
+
+bool has_labels_of_two_classes(const Examples& examples) {
+  return std::ranges::all_of(examples.all, [](const Example& example) {
+    if (example.target) return target_of(example, 0) == std::vector{0.0} || target_of(example, 0) == std::vector{1.0};
+    return !example.cells.empty() && (example.cells[0] == "0" || example.cells[0] == "1");
   });
 }
 
@@ -132,7 +147,11 @@ int fitness_of(size_t output, const Clues& clues) {
   if (!is_float(tensor.dtype())) return dims.size() <= 1 ? 1 : 0;
   const Node* last = clues.last_node(output);
   const bool is_named = clues.is_named(output, {"logit", "class", "prob"});
-  if (dims.empty()) return clues.is_asked || is_named || (last != nullptr && last->is("Sigmoid")) ? 2 : 0;
+  if (dims.empty())
+    return clues.is_asked || is_named || has_labels_of_two_classes(clues.examples) ||
+                   (last != nullptr && last->is("Sigmoid"))
+               ? 2
+               : 0;
   if (is_named || (last != nullptr && last->op_type.contains("Softmax"))) return 4;
   return dims.size() == 1 || clues.is_asked ? 3 : 0;
 }
@@ -145,7 +164,8 @@ std::shared_ptr<Task> classification_task(const Clues& clues) {
   const size_t output = std::ranges::max(arrays, {}, [&](size_t each) { return fitness_of(each, clues); });
   if (fitness_of(output, clues) == 0) return nullptr;
   const Dims dims = clues.row_dims(output);
-  const int64_t classes = !is_float(clues.first(output).dtype()) ? 0 : (dims.empty() ? 1 : dims.back());
+  int64_t classes = dims.empty() ? 1 : dims.back();
+  if (!is_float(clues.first(output).dtype())) classes = 0;
   const bool is_probability = std::ranges::all_of(clues.results, [&](const std::vector<Tensor>& results) {
     const Statistics values = statistics_of(results[output]);
     return values.min >= 0 && values.max <= 1;
@@ -154,9 +174,13 @@ std::shared_ptr<Task> classification_task(const Clues& clues) {
   const int64_t named = clues.examples.named_classes;
   const bool is_labelled =
       !clues.examples.all[0].labels.empty() && (named == 0 || classes == 0 || named == std::max<int64_t>(classes, 2));
-  const auto task = std::make_shared<Classification>(output, classes, is_probability, is_labelled);
-  task->reading = text("{} has {}", clues.name(output),
-                       classes == 0 ? "the class" : text("the scores of {} classes", std::max<int64_t>(classes, 2)));
+  // After a Sigmoid each class is a decision of its own.
+  const Node* last = clues.last_node(output);
+  const bool are_apart = classes > 1 && !is_labelled && last != nullptr && last->is("Sigmoid");
+  const auto task = std::make_shared<Classification>(output, are_apart ? 1 : classes, is_probability, is_labelled);
+  task->reading = text("{} has {}{}", clues.name(output),
+                       classes == 0 ? "the class" : text("the scores of {} classes", std::max<int64_t>(classes, 2)),
+                       are_apart ? ", each of which is a yes or a no" : "");
   return task;
 }
 

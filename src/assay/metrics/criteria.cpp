@@ -95,6 +95,7 @@ void take_as_logits(std::vector<Head>& heads, const std::vector<Tensor>& outputs
 
 std::optional<Metric> metric_for(const Task& task, bool is_asked) {
   if (task.kind == TaskKind::kDetection) return Metric::kMap;
+  if (task.kind == TaskKind::kLanguage) return Metric::kDivergence;
   if (!is_asked && !task.has_labels) return std::nullopt;
   const std::map<TaskKind, Metric> metrics{{TaskKind::kSegmentation, Metric::kIou},
                                            {TaskKind::kText, Metric::kErrorRate},
@@ -108,6 +109,8 @@ Criteria choose_criteria(Judge& judge, std::optional<Metric> asked, const std::s
   if (judge.model().graph->outputs.empty()) bad_input("the model has no outputs by which to measure it");
   Criteria criteria;
   if (asked == Metric::kPython) criteria.scorer = python_scorer();
+  if (task && task->kind == TaskKind::kLanguage && asked.value_or(Metric::kDivergence) == Metric::kDivergence)
+    return {.metric = Metric::kDivergence, .budget = budget_for(Metric::kDivergence, max_drop), .task = task};
   std::vector<std::vector<Tensor>> truths;
   for (size_t i = 0; i < std::min(kSamplesForHeads, judge.examples().all.size()); ++i)
     truths.push_back(judge.float_outputs_at(i));

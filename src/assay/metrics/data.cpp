@@ -9,6 +9,7 @@
 #include "assay/base/random.h"
 #include "assay/inputs/bind.h"
 #include "assay/ir/group.h"
+#include "assay/scenario/scenario.h"
 #include "assay/tensor/elements.h"
 #include "assay/tensor/rearrange.h"
 #include "assay/tensor/statistics.h"
@@ -16,8 +17,6 @@
 namespace assay::metrics {
 namespace {
 
-constexpr int64_t kUsualSamples = 500;
-constexpr int64_t kGenerated = 32;
 constexpr size_t kKeptSampleBytes = size_t{128} << 20;
 constexpr size_t kMostNamed = 10;
 constexpr size_t kMinExamplesToSplit = 20, kEnoughSearchExamples = 500;
@@ -59,11 +58,11 @@ class Reader {
   Examples read(const Path& path, const Path& labels_file, int64_t most) {
     inputs::Options inputs = options_.inputs;
     inputs.path = path;
-    if (path.empty()) inputs.samples = kGenerated;
-    std::vector<inputs::Sample> samples = inputs::find_samples(model_, inputs);
+    std::vector<inputs::Sample> samples = scenario::data_samples(model_, inputs, options_.made_up);
     findings_.append_range(samples[0].warnings);
     // Half of the generated samples take the other branches.
-    const bool has_branches = std::ranges::any_of(model_.graph->nodes(), has_subgraphs);
+    const bool has_branches =
+        std::ranges::any_of(model_.graph->nodes(), has_subgraphs) && samples[0].name == text("seed {}", inputs.seed);
     for (size_t i = 1; path.empty() && has_branches && i < samples.size(); i += 2) {
       inputs::Options own = inputs;
       own.seed += i;
@@ -201,11 +200,10 @@ class Reader {
     const Tensor array = targets_ ? targets_ : file_cache_->labels;
     std::vector<int64_t> classes;
     if (!array) classes = labels.of(sample.name, stack.size);
-    if (array && options_.are_labels_classes)
-      classes = within(sample.name, [&] { return integers_of(convert(array, DType::kInt64)); });
+    if (array && options_.are_labels_classes) classes = within(sample.name, [&] { return classes_listed_in(array); });
     const bool has_targets = array && !options_.are_labels_classes;
-    const int64_t count =
-        has_targets ? (stack.size == 1 || array.rank() == 0 ? 1 : array.dims()[0]) : std::ssize(classes);
+    int64_t count = std::ssize(classes);
+    if (has_targets) count = stack.size == 1 || array.rank() == 0 ? 1 : array.dims()[0];
     if (count > 0 && count != stack.size)
       bad_input("{} has {} for {}", sample.name, counted(count, "label"), counted(stack.size, "sample"));
     if (const int64_t rest = stack.size % stack.step; rest > 0) {
@@ -281,7 +279,7 @@ Examples Examples::part(size_t first, size_t count) const {
 Data find_data(const Model& model, const DataOptions& options, std::vector<Finding>& findings) {
   if (options.holdout_samples == 0) bad_input("--holdout-samples must be above 0");
   const auto limited = [](uint64_t count) { return static_cast<int64_t>(std::min<uint64_t>(count, INT32_MAX)); };
-  const int64_t wanted = options.samples > 0 ? limited(options.samples) : kUsualSamples;
+  const int64_t wanted = options.samples > 0 ? limited(options.samples) : options.usual_samples;
   const int64_t most_held = limited(options.holdout_samples);
   Reader reader(model, options, findings);
   if (!options.holdout.empty())

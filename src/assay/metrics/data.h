@@ -32,8 +32,10 @@ struct Examples {
 struct DataOptions {
   inputs::Options inputs;  // without a path they are generated
   Path holdout, labels;
-  uint64_t samples = 0;  // for calibration; 0 for 500, or half if there are under 1,000
+  uint64_t samples = 0;  // for calibration; 0 for the usual number, or half if there are under twice as many
+  int64_t usual_samples = 500;
   uint64_t holdout_samples = 5000;
+  int64_t made_up = 32;  // how many are generated if there is no path
   bool are_labels_classes = true;
 };
 

@@ -20,7 +20,7 @@ constexpr double kDoubtful = 0.05;
 constexpr int64_t kConfidentBoxes = -1, kKeptBoxes = -2;
 
 // What the model's class k is among the labels' categories.
-enum class Numbering : uint8_t { kInOrder, kById, kAfterBackground };
+enum class Numbering : uint8_t { kInOrder, kById, kAfterBackground, kByIdFromOne };
 
 // The box of that class that overlaps `box` most, if by half.
 const Box* counterpart_of(const Box& box, std::span<const Box> others, double least_score) {
@@ -119,7 +119,9 @@ class Detection final : public Task {
 
  private:
   [[nodiscard]] int64_t category_of(int64_t label) const {
-    if (numbering_ != Numbering::kById || !coco_) return numbering_ == Numbering::kAfterBackground ? label - 1 : label;
+    if (numbering_ == Numbering::kAfterBackground) return label - 1;
+    if (numbering_ == Numbering::kInOrder || !coco_) return label;
+    if (numbering_ == Numbering::kByIdFromOne) ++label;  // Roboflow lists a parent of all categories as 0.
     const auto found = std::ranges::find(coco_->categories, label, [](const auto& category) { return category.first; });
     return found != coco_->categories.end() ? found - coco_->categories.begin() : -1;
   }
@@ -157,7 +159,8 @@ class Detection final : public Task {
     std::tuple best(-1.0, layout_.form, numbering_);
     for (const BoxForm form :
          {layout_.form, BoxForm::kCorners, BoxForm::kCentre, BoxForm::kCornersYFirst, BoxForm::kCornerAndSize}) {
-      for (const Numbering numbering : {Numbering::kInOrder, Numbering::kById, Numbering::kAfterBackground}) {
+      for (const Numbering numbering :
+           {Numbering::kInOrder, Numbering::kById, Numbering::kAfterBackground, Numbering::kByIdFromOne}) {
         std::tie(layout_.form, numbering_) = std::tuple(form, numbering);
         std::vector<Tally> tallies;
         for (const auto [example, results] : std::views::zip(clues.examples.all, clues.results))
@@ -173,7 +176,8 @@ class Detection final : public Task {
 
   [[nodiscard]] std::string in_words(const Clues& clues) const {
     constexpr std::array kActivations{"", " after a sigmoid", " after a softmax"};
-    constexpr std::array kNumberings{"", "; classes are the categories' ids", "; classes start at 1"};
+    constexpr std::array kNumberings{"", "; classes are the categories' ids", "; classes start at 1",
+                                     "; class 0 is the category 1"};
     const std::string scores = layout_.classes
                                    ? "a class and a score for each"
                                    : text("{}the scores of {} classes{}", layout_.objectness ? "objectness and " : "",

@@ -45,7 +45,7 @@ std::vector<Scored> bootstrap(std::span<const Summary> summaries, std::span<cons
         lost.push_back((metric.is_loss ? 1 : -1) * (draw[index][m] - draw[0][m]));
       }
       // One more sample might have gone the other way.
-      const double least_error = metric.is_counted ? 1 / static_cast<double>(examples) : 0;
+      const double least_error = metric.is_counted ? 1 / static_cast<double>(examples) / metric.counts_per_sample : 0;
       scored.scores.push_back(estimate_from(own, least_error));
       scored.drops.push_back(estimate_from(lost, least_error));
     }

@@ -113,9 +113,12 @@ void Judge::score_task(std::span<const Tally> tallies, Accuracy& result) {
   const std::array summaries{task.summarize(std::span(float_tallies_).first(tallies.size())), task.summarize(tallies)};
   const std::vector<Scored> scored =
       bootstrap(summaries, std::span(task.metrics).first(1), tallies.back().example + 1, kDraws);
-  result.before = scored[0].scores[0].value;
-  result.after = scored[1].scores[0].value;
-  const auto [drop, error] = scored[1].drops[0];
+  const double sign = criteria_.metric == Metric::kDivergence ? -1 : 1;
+  result.before = sign * scored[0].scores[0].value;
+  result.after = sign * scored[1].scores[0].value;
+  auto [drop, error] = scored[1].drops[0];
+  if (const double lost = share_of_boxes_lost(std::span(float_tallies_).first(tallies.size()), tallies); lost > 0)
+    drop = std::max(drop, lost);
   result.main = {.metric = criteria_.metric,
                  .drop = std::isnan(drop) ? INFINITY : drop,
                  .error = error,
@@ -129,6 +132,9 @@ std::vector<std::string> Judge::unjudged() {
     throw Error(Cause::kBadInput,
                 text("the samples give nothing to measure the {} on", criteria_.task->metrics[0].name),
                 "give samples in which the model finds something, and check how pictures are prepared");
+  if (const double score = criteria_.task ? criteria_.task->summarize(float_tallies_)({})[0] : 0;
+      criteria_.task && criteria_.task->is_hopeless(score))
+    throw hopeless_error(*criteria_.task, score);
   for (const auto [head, meter] : std::views::zip(criteria_.heads, meters_)) {
     if (!meter.has_values()) names.push_back(head.name);
   }

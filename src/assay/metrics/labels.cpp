@@ -65,9 +65,24 @@ void reject_stray_words(const Path& file, const std::vector<std::pair<std::strin
 
 }  // namespace
 
+std::optional<int64_t> one_hot_class(std::span<const double> row) {
+  const auto one = std::ranges::find(row, 1);
+  return one != row.end() && std::ranges::count(row, 0) + 1 == std::ssize(row) ? std::optional(one - row.begin())
+                                                                               : std::nullopt;
+}
+
+std::vector<int64_t> classes_listed_in(const Tensor& labels) {
+  std::vector<int64_t> classes;
+  if (labels.rank() == 2 && labels.dims()[1] > 1) {
+    const std::vector<double> all = numbers_of(labels);
+    for (const auto row : all | std::views::chunk(labels.dims()[1])) classes.push_back(one_hot_class(row).value_or(-1));
+  }
+  return classes.empty() || std::ranges::contains(classes, -1) ? integers_of(convert(labels, DType::kInt64)) : classes;
+}
+
 Labels::Labels(const Path& file, const Path& root, std::span<const inputs::Sample> samples) : file_(file), root_(root) {
   if (ending_of(file) == ".npy") {
-    by_name_[""] = integers_of(convert(io::load_tensors(file).at(0).at(0).tensor, DType::kInt64));
+    by_name_[""] = classes_listed_in(io::load_tensors(file).at(0).at(0).tensor);
   } else if (!file.empty()) {
     const auto pairs = read_table(samples.size() == 1);
     reject_stray_words(file_, pairs);
@@ -84,8 +99,8 @@ Labels::Labels(const Path& file, const Path& root, std::span<const inputs::Sampl
   }
 }
 
-Labels::Labels(const Path& file, const Path& root, bool is_one_file) : file_(file), root_(root) {
-  if (file.empty()) return;
+Labels::Labels(Path file, Path root, bool is_one_file) : file_(std::move(file)), root_(std::move(root)) {
+  if (file_.empty()) return;
   for (const auto& [sample, cell] : read_table(is_one_file, true)) {
     by_name_[sample].push_back(std::ssize(cells_));
     cells_.push_back(cell);
@@ -103,7 +118,8 @@ std::vector<std::pair<std::string, std::string>> Labels::read_table(bool is_one_
       may_be_texts && io::csv_separator(file_) == ' ' && !(label_column && *label_column + 1 < rows[first].size());
   const bool ends_in_number = parse_number(rows.back().back()).has_value() &&
                               std::ranges::all_of(rows, [&](const auto& row) { return row.size() == rows[0].size(); });
-  const size_t label = label_column.value_or(has_words && !ends_in_number ? (is_one_file ? 0 : 1) : rows[0].size() - 1);
+  const size_t after_name = is_one_file ? 0 : 1;
+  const size_t label = label_column.value_or(has_words && !ends_in_number ? after_name : rows[0].size() - 1);
   const bool has_heading =
       label_column || name_column ||
       (rows.size() > 1 && label < rows[0].size() && !parse_number(rows[0][label]) && (!has_words || ends_in_number) &&

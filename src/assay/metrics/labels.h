@@ -13,7 +13,7 @@ class Labels {
   // Without a `file`, the folders under `root` are the classes, if every sample is in one.
   Labels(const Path& file, const Path& root, std::span<const inputs::Sample> samples);
   // For a table whose labels are no classes, but texts or amounts. of() then gives the numbers that cell() takes.
-  Labels(const Path& file, const Path& root, bool is_one_file);
+  Labels(Path file, Path root, bool is_one_file);
 
   [[nodiscard]] const std::string& cell(int64_t number) const { return cells_.at(number); }
 
@@ -33,5 +33,11 @@ class Labels {
   std::vector<std::string> cells_;
   int64_t named_classes_ = 0;
 };
+
+// The place of the 1, if all other values are 0.
+std::optional<int64_t> one_hot_class(std::span<const double> row);
+
+// An array's classes, or those of its rows if they are one-hot.
+std::vector<int64_t> classes_listed_in(const Tensor& labels);
 
 }  // namespace assay::metrics

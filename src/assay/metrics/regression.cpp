@@ -45,7 +45,7 @@ class Regression : public Task {
       std::vector<double> scores(3);
       for (const auto sums : totals | std::views::chunk(kSums) | std::views::take(columns)) {
         const double spread = sums[2] - (sums[1] * sums[1] / sums[0]);
-        scores[0] += spread > 1e-12 * sums[2] ? 1 - (sums[3] / spread) : (sums[3] == 0 ? 1 : 0);
+        scores[0] += spread > 1e-12 * sums[2] ? 1 - (sums[3] / spread) : static_cast<double>(sums[3] == 0);
         scores[1] += std::sqrt(sums[3] / sums[0]);
         scores[2] += sums[4] / sums[0];
       }

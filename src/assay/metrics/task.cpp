@@ -37,6 +37,32 @@ double Task::loss(const Tally& tally) const {
   return metrics[0].is_loss ? score : 1 - score;
 }
 
+bool Task::is_hopeless(double score) const {
+  constexpr double kLeastShare = 0.02;
+  if (!has_labels) return false;
+  if (!metrics[0].is_share) return !metrics[0].is_loss && score < 0;
+  return (metrics[0].is_loss ? 1 - score : score) < kLeastShare;
+}
+
+Error hopeless_error(const Task& task, double score) {
+  const MetricInfo& metric = task.metrics[0];
+  return {Cause::kBadInput,
+          text("the model's own {} against the labels is {:.3g}{}, which is no better than a guess", metric.name,
+               metric.is_share ? 100 * score : score, metric.is_share ? "%" : ""),
+          "check --task, the form of the labels and their classes, and how the inputs are prepared"};
+}
+
+double share_of_boxes_lost(std::span<const Tally> original, std::span<const Tally> copy) {
+  constexpr double kFewest = 8;
+  const auto confident = [](std::span<const Tally> tallies) {
+    return static_cast<double>(std::ranges::count_if(tallies | std::views::transform(&Tally::hits) | std::views::join,
+                                                     [](const Hit& hit) { return hit.score >= kConfident; }));
+  };
+  const double before = confident(original);
+  const double after = confident(copy);
+  return before >= kFewest && 2 * after < before ? 1 - (after / before) : 0;
+}
+
 Tensor Task::row_of(const Tensor& output, const Example& example, int64_t row) const {
   const int64_t batch = batch_of(example);
   if (!output.is_array() || !is_numeric(output.dtype()))

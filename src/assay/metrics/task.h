@@ -6,9 +6,18 @@
 // A task reads a model's outputs as answers, and scores those against labels or against another model's answers.
 namespace assay::metrics {
 
-enum class TaskKind : uint8_t { kClassification, kRegression, kDetection, kSegmentation, kEmbedding, kText, kAudio };
+enum class TaskKind : uint8_t {
+  kClassification,
+  kRegression,
+  kDetection,
+  kSegmentation,
+  kEmbedding,
+  kText,
+  kAudio,
+  kLanguage
+};
 inline constexpr std::array kTasks{"classification", "regression", "detection", "segmentation",
-                                   "embedding",      "text",       "audio"};
+                                   "embedding",      "text",       "audio",     "language"};
 
 // The score from which applications usually show a box.
 inline constexpr double kConfident = 0.25;
@@ -28,6 +37,7 @@ struct Answer {
   std::vector<int64_t> classes;   // of the sample, of each pixel, or the characters of a text
   std::vector<double> values;     // scores, amounts, or a spectrum
   int64_t height = 0, width = 0;  // of a mask; or how many of the values belong together, in `width`
+  Tensor scores;                  // of the next token, at each place of a text
   inputs::ImageFrame frame;
   int64_t image_id = 0;  // COCO's tools order equal scores by this.
 };
@@ -48,10 +58,12 @@ struct Tally {
 };
 
 struct MetricInfo {
-  std::string name;         // "map50"
-  bool is_loss = false;     // Less is better.
-  bool is_share = true;     // It is printed in percent.
-  bool is_counted = false;  // It moves in steps, so a few samples cannot show that it has not moved.
+  std::string name;              // "map50"
+  bool is_loss = false;          // Less is better.
+  bool is_share = true;          // It is printed in percent.
+  bool is_counted = false;       // It moves in steps, so a few samples cannot show that it has not moved.
+  bool needs_no_labels = false;  // The first model has a score of its own in it, even with no labels.
+  double counts_per_sample = 1;  // about how many of those steps one sample holds
 };
 
 // The scores of some tallies, in the order of the metrics, when each example counts so many times. With no weights,
@@ -91,14 +103,25 @@ class Task {
   [[nodiscard]] virtual std::string describe(const Answer& /*answer*/) const { return {}; }
   [[nodiscard]] virtual std::string class_name(int64_t label) const { return std::to_string(label); }
 
- protected:
-  [[nodiscard]] virtual Answer label(const Example& example, int64_t row) const = 0;
-  [[nodiscard]] virtual Answer as_label(Answer original) const { return original; }
+  // Whether a main score against labels is no better than a guess. A copy then has nothing to lose.
+  [[nodiscard]] virtual bool is_hopeless(double score) const;
 
+ protected:
   [[nodiscard]] int64_t batch_of(const Example& example) const { return example.rows > 1 ? example.rows : copies; }
   // One row of an output, without the batch axis.
   [[nodiscard]] Tensor row_of(const Tensor& output, const Example& example, int64_t row) const;
+
+ private:
+  [[nodiscard]] virtual Answer label(const Example& example, int64_t row) const = 0;
+  [[nodiscard]] virtual Answer as_label(Answer original) const { return original; }
 };
+
+// Why a hopeless score cannot be built on.
+Error hopeless_error(const Task& task, double score);
+
+// mAP only ranks boxes, so it does not see all scores shrink. This is the share of its confident boxes that a copy has
+// lost, if that is most of them, and else 0.
+double share_of_boxes_lost(std::span<const Tally> original, std::span<const Tally> copy);
 
 // One for each of the example's rows.
 std::vector<Answer> answers_of(const Task& task, const std::vector<Tensor>& results, const Example& example);

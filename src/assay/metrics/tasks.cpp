@@ -14,7 +14,8 @@ using Recognizer = std::shared_ptr<Task> (*)(const Clues&);
 
 // From the most particular to the least.
 constexpr std::array<std::pair<TaskKind, Recognizer>, kTasks.size()> kRecognizers{
-    {{TaskKind::kDetection, detection_task},
+    {{TaskKind::kLanguage, language_task},
+     {TaskKind::kDetection, detection_task},
      {TaskKind::kSegmentation, segmentation_task},
      {TaskKind::kAudio, audio_task},
      {TaskKind::kText, text_task},
@@ -75,7 +76,14 @@ std::shared_ptr<const Task> task_on(const Examples& examples, const Model& model
     if (io::is_image_file(example.file))
       clues.copies = std::max<int64_t>(
           inputs::ImageAxes::of(Type::of(feeds.begin()->second)).value_or(inputs::ImageAxes()).batch, 1);
-    clues.results.push_back(within(example.name, [&] { return session.run(feeds); }));
+    try {
+      clues.results.push_back(session.run(feeds));
+    } catch (const Error& error) {
+      if (!io::is_image_file(example.file)) throw error.within(example.name);
+      throw Error(error.cause(), text("{}: {}", example.name, error.what()),
+                  text("the picture was given as {}; if the model needs another size, give it with --crop",
+                       feeds.begin()->second.type_text()));
+    }
   }
   constexpr int64_t kLeastSide = 8;
   const inputs::ImageFrame& frame = *examples.all.at(0).frame;
@@ -102,7 +110,9 @@ std::shared_ptr<const Task> recognize_task(const Model& model, engines::Session&
                                            const TaskOptions& options, std::vector<Finding>& findings) {
   data.are_labels_classes = false;
   std::vector<Finding> repeated;  // The caller reads the data again.
-  Examples examples = stream_data(model, data, kClueSamples, repeated);
+  DataOptions few = data;
+  if (is_language_model(model)) few.made_up = 1;
+  Examples examples = stream_data(model, few, is_language_model(model) ? 1 : kClueSamples, repeated);
   std::shared_ptr<const Task> task = task_on(examples, model, session, data, options);
   data.are_labels_classes = !task || task->kind == TaskKind::kClassification;
   if (!task) return nullptr;

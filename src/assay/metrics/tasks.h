@@ -36,6 +36,7 @@ struct Clues {
 };
 
 // Each gives null if no output fits its task.
+std::shared_ptr<Task> language_task(const Clues& clues);
 std::shared_ptr<Task> detection_task(const Clues& clues);
 std::shared_ptr<Task> segmentation_task(const Clues& clues);
 std::shared_ptr<Task> audio_task(const Clues& clues);
@@ -57,5 +58,7 @@ std::shared_ptr<const Task> recognize_task(const Model& model, engines::Session&
                                            const TaskOptions& options, std::vector<Finding>& findings);
 
 bool takes_image(const Model& model);
+// Whether it reads tokens, and is known to give the next.
+bool is_language_model(const Model& model);
 
 }  // namespace assay::metrics

@@ -125,8 +125,12 @@ Item Composer::zeros(DType dtype, const Shape& shape) const {
   return made(dtype, shape, [&](const Dims& dims) { return Tensor::zeros(dtype, dims); });
 }
 
-Item Composer::with_open_rows(Item x, const std::function<bool(int64_t, int64_t)>& is_open) const {
-  if (values_ == nullptr || !values_->rounding_mode().computes_variance() || x.estimate.values.size() == 0) return x;
+Item Composer::with_open_rows(Item x, const std::function<bool(int64_t, int64_t)>& is_open, bool is_final) const {
+  if (values_ == nullptr || x.estimate.values.size() == 0) return x;
+  // Bars from samples start from a run that has none, and must leave these places open too.
+  if (const RoundingMode& mode = values_->rounding_mode();
+      !mode.computes_variance() && !(is_final && mode.kind == RoundingMode::Kind::kValues))
+    return x;
   const Dims dims = x.estimate.dims();
   const int64_t rows = count_of(dims) / dims.back();
   Tensor variance;

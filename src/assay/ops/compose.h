@@ -41,6 +41,12 @@ class Composer {
   explicit Composer(ShapeContext& shapes) : c(shapes) {}
   explicit Composer(EvalContext& values) : c(values), values_(&values) {}
 
+  // False while only shapes are inferred.
+  [[nodiscard]] bool computes() const { return values_ != nullptr; }
+  [[nodiscard]] bool wants_bars() const {
+    return computes() && values_->rounding_mode().kind == RoundingMode::Kind::kBars;
+  }
+
   // One of the node's inputs. The Item is empty if that input is omitted.
   [[nodiscard]] Item input(size_t i) const;
   // Those of its attributes that are among `names`, for passing on.
@@ -68,8 +74,10 @@ class Composer {
   Item made(DType dtype, const Shape& shape, const std::function<Tensor(const Dims&)>& make) const;
   [[nodiscard]] Item zeros(DType dtype, const Shape& shape) const;
 
-  // x, with any value allowed at the places of [batch, ..., place, last axis] for which `is_open` holds.
-  [[nodiscard]] Item with_open_rows(Item x, const std::function<bool(int64_t sample, int64_t place)>& is_open) const;
+  // x, with any value allowed at the places of [batch, ..., place, last axis] for which `is_open` holds. With
+  // `is_final`, x is an output of the model, and nothing is computed from it.
+  [[nodiscard]] Item with_open_rows(Item x, const std::function<bool(int64_t sample, int64_t place)>& is_open,
+                                    bool is_final = false) const;
 
   // What follows is exact in any engine: sums of integers, which the reference holds in float64.
   void compute_exactly() { is_exact_ = true; }

@@ -6,6 +6,7 @@
 
 #include "assay/ir/graph.h"
 #include "assay/kernels/vec.h"
+#include "assay/tensor/statistics.h"
 
 namespace assay::ops {
 namespace {
@@ -137,6 +138,8 @@ Estimate RoundingMode::settle(Estimate result) const {
   Estimate settled(result.values);
   settled.dtype = result.dtype;
   if (!is_float(result.dtype)) return settled;
+  if (kind == Kind::kValues && result.variance && statistics_of(result.variance).max == kOpenVariance)
+    settled.variance = result.variance;  // Places that are left open stay so.
   if (kind == Kind::kNoise && result.variance) settled.values = with_noise(result, random->next());
   if (kind == Kind::kImitate && !in_integers && (result.values.dtype() != result.dtype || narrows(profile, result)))
     settled.values = as_stored(result, *profile);

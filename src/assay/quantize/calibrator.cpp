@@ -37,7 +37,6 @@ void Calibrator::observe(const std::function<void(engines::Engine&)>& work) {
 
 void Calibrator::calibrate(Model& model, std::vector<Layer>& layers) {
   const bool equalizes = report_.quantizes_inputs() && !options_.skips_equalizing;
-  if (options_.quality.data.inputs.path.empty()) return;
   const auto size = [&] { return table_.channels.size() + table_.tensors.size(); };
   if (report_.mode == Mode::kStatic && equalizes != table_.gains.has_value()) table_.tensors.clear();
   if (report_.mode == Mode::kStatic && !equalizes) table_.gains.reset();

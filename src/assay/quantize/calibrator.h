@@ -23,8 +23,10 @@ class Calibrator {
   // Gives the scheme the range of each tensor, and the input means for bias correction.
   void fill(Scheme& scheme, Method method, std::span<const Layer> layers) const;
 
- private:
+  // Gives the work the engine that calibrates, and notes how long it takes.
   void observe(const std::function<void(engines::Engine&)>& work);
+
+ private:
   void warn_of_ranges();
 
   const Options& options_;

@@ -52,6 +52,11 @@ Value* Editor::integers(const Dims& values) {
   return weight("sizes", tensor_of(DType::kInt64, {std::ssize(values)}, values));
 }
 
+std::string Editor::imported(const std::string& domain) {
+  if (opset_version(made_.opsets, domain) == 0) made_.opsets.push_back({domain, 1});
+  return domain;
+}
+
 Value* Editor::add(const std::string& op_type, std::vector<Value*> inputs, Value* output,
                    std::vector<Attribute> attributes) {
   Node& added = output->graph().add_node(std::move(inputs), {output});

@@ -25,6 +25,9 @@ class Editor {
   Value* local_weight(const std::string& stem, Tensor tensor);
   Value* integers(const Dims& values);
 
+  // Makes the model import version 1 of the domain, and gives that back.
+  std::string imported(const std::string& domain);
+
   // Adds a node that is named after `output`, and returns `output`.
   Value* add(const std::string& op_type, std::vector<Value*> inputs, Value* output,
              std::vector<Attribute> attributes = {});

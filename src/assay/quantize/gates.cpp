@@ -27,7 +27,8 @@ struct Draw {
 // Half of a sample's chance goes by its harm, so a range that clips on few samples is tried on those if that is where
 // the harm lies. The draws are evenly spread: at 1/2, 1/4, 3/4, 1/8 and so on.
 std::vector<Draw> drawn_by_harm(const std::vector<double>& harms, double mean) {
-  constexpr size_t kMostDrawn = 128, kMostParts = 1024;
+  constexpr size_t kMostDrawn = 128;
+  constexpr size_t kMostParts = 1024;
   std::vector<size_t> sorted(std::from_range, std::views::iota(size_t{0}, harms.size()));
   std::ranges::stable_sort(sorted, std::greater{}, [&](size_t sample) { return harms[sample]; });
   const auto chance_of = [&](size_t sample) {
@@ -166,7 +167,8 @@ TensorMap GatedModel::opening_all(TensorMap feeds) const {
 
 std::vector<double> harms_by_halving(size_t items, std::vector<double> together, size_t samples,
                                      const std::function<double(size_t, size_t)>& measure) {
-  constexpr size_t kFewestKept = 8, kShrink = 4;
+  constexpr size_t kFewestKept = 8;
+  constexpr size_t kShrink = 4;
   std::ranges::transform(together, together.begin(), bounded);
   const double mean =
       std::max(std::ranges::fold_left(together, 0.0, std::plus{}) / static_cast<double>(together.size()), 1e-300);

@@ -14,8 +14,10 @@
 #include "assay/quantize/calibrator.h"
 #include "assay/quantize/holdout.h"
 #include "assay/quantize/inner_statistics.h"
+#include "assay/quantize/moments.h"
 #include "assay/quantize/search.h"
 #include "assay/quantize/settings.h"
+#include "assay/quantize/tying.h"
 #include "assay/rewrite/optimize.h"
 
 namespace assay::quantize {
@@ -26,6 +28,10 @@ constexpr double kWorkForMethods = 1e12;
 // Reading the data, calibrating, measuring, searching, and checking the result.
 constexpr int kSteps = 5;
 constexpr size_t kMostCompared = 128;  // samples
+
+// A language model's sample has 128 tokens, so few are needed: to calibrate, to measure, and to steer the search.
+constexpr int64_t kPassagesToCalibrate = 64, kPassagesToMeasure = 24, kPassagesToSteer = 8;
+constexpr std::string_view kDivergenceOf4Bits = "0.2";
 
 // Optimises the model, after raising it to an opset with per-channel scales (13) or per-block scales (21).
 Model prepared(const Model& source, const Options& options, const Settings& settings, bool needs_blocks) {
@@ -45,7 +51,7 @@ Model prepared(const Model& source, const Options& options, const Settings& sett
   constexpr int64_t kFoldLimit = 1 << 15;
   apply_rules(context, rewrite::rules_named({}), {.fold_limit = kFoldLimit}, rewrite::allowed_by(opset, targets));
   context.tidy();
-  return context.model;
+  return with_tied_weights(context.model);
 }
 
 class Quantizer {
@@ -79,8 +85,9 @@ class Quantizer {
     if (!criteria_.scorer) warn_of_unjudged(held_out.unjudged());
     steps.next();
     const Criteria by_heads{.heads = criteria_.heads, .task = criteria_.task, .has_no_labels = true};
-    Judge calibrated(*engine_, source_, data_.calibration.part(0, kMostCompared), by_heads);
-    calibrator_->calibrate(model_, layers_);
+    Judge calibrated(*engine_, source_, data_.calibration.part(0, is_language_ ? kPassagesToSteer : kMostCompared),
+                     by_heads);
+    if (is_language_ ? report_.quantizes_inputs() : has_real_data()) calibrator_->calibrate(model_, layers_);
     const Layers all = quantizable_layers();
     Writer writer = best_writer(all, calibrated);
     calibrator_->write_cache(settings_);
@@ -99,7 +106,7 @@ class Quantizer {
     }
     conclude(choice);
     steps.next();
-    if (report_.meets_budget) deliver(writer.write(choice.quantized), output);
+    if (report_.meets_budget) deliver(writer.write(choice.quantized, choice.kept), output);
     report_.seconds = stopwatch.seconds();
     return std::move(report_);
   }
@@ -110,6 +117,17 @@ class Quantizer {
     report_.spec = options_.engine.empty() ? settings_.target.measuring_spec : options_.engine;
     engine_ = engines::open(engines::Spec::parse(report_.spec), options_.limits);
     std::shared_ptr<const metrics::Task> task = task_for_budget(source_, *engine_, quality_, report_.findings);
+    is_language_ = task && task->kind == metrics::TaskKind::kLanguage;
+    if (is_language_) {
+      metrics::DataOptions& data = quality_.data;
+      const bool calibrates = settings_.mode.value_or(Mode::kInt8Weights) != Mode::kInt8Weights;
+      if (data.holdout_samples == metrics::DataOptions().holdout_samples) data.holdout_samples = kPassagesToMeasure;
+      data.usual_samples = calibrates ? kPassagesToCalibrate : 1;
+      data.made_up = static_cast<int64_t>(
+          std::min<uint64_t>((data.samples > 0 ? data.samples : data.usual_samples) + data.holdout_samples, INT16_MAX));
+      if (settings_.mode == Mode::kInt4Weights && quality_.max_drop.empty() && quality_.metric == "auto")
+        quality_.max_drop = kDivergenceOf4Bits;
+    }
     data_ = find_data(source_, quality_.data, report_.findings);
     drop_calibrated(data_, calibrator_->table(), !quality_.data.holdout.empty(), report_.findings);
     return task;
@@ -118,6 +136,9 @@ class Quantizer {
   [[nodiscard]] size_t samples_for(double work) const {
     return static_cast<size_t>(std::clamp(work / flops_, 4.0, static_cast<double>(kMostCompared)));
   }
+
+  // A language model writes its own.
+  [[nodiscard]] bool has_real_data() const { return !quality_.data.inputs.path.empty() || is_language_; }
 
   void choose_mode() {
     const interp::Inference types(model_, interp::types_of(data_.calibration.all.at(0).feeds()));
@@ -132,7 +153,9 @@ class Quantizer {
     }
     const bool suits_dynamic = settings_.target.has_dynamic_kernels && in_products > 0.8 * flops_;
     report_.mode = settings_.mode.value_or(suits_dynamic ? Mode::kDynamic : Mode::kStatic);
-    if (!quality_.data.inputs.path.empty()) return;
+    // The inputs of a language model's products have outliers that no one scale holds.
+    if (is_language_) report_.mode = settings_.mode.value_or(Mode::kInt8Weights);
+    if (has_real_data()) return;
     if (report_.mode == Mode::kStatic || !options_.tensorrt_cache.empty())
       throw Error(Cause::kBadInput, "calibration needs real samples",
                   "give some 500 with --data; --mode int8-weights needs none");
@@ -204,13 +227,23 @@ class Quantizer {
 
   [[nodiscard]] Scheme scheme_for(Method method) const {
     Scheme scheme{settings_.target, report_.mode, report_.has_seven_bits, excluded_};
+    scheme.is_for_language = is_language_;
     calibrator_->fill(scheme, method, layers_);
     return scheme;
   }
 
   // Returns a writer for the calibration method that changes the outputs least.
   Writer best_writer(const Layers& layers, Judge& judge) {
-    if (report_.mode != Mode::kStatic) return {model_, scheme_for(Method::kMinMax)};
+    if (report_.mode != Mode::kStatic) {
+      Scheme scheme = scheme_for(Method::kMinMax);
+      if (report_.mode == Mode::kInt4Weights && has_real_data()) {
+        calibrator_->observe([&](engines::Engine& engine) {
+          scheme.rounded = round_by_activations(engine, model_, layers, data_.calibration, scheme.rule_of_4_bits());
+        });
+        report_.calibration_samples = data_.calibration.rows();
+      }
+      return {model_, std::move(scheme)};
+    }
     const auto distortion = [&](Method method) {
       return judge.distortion_of(Writer(model_, scheme_for(method)).write(layers), samples_for(kWorkForMethods / 4));
     };
@@ -237,14 +270,17 @@ class Quantizer {
 
   // Some samples steer the search, and the others then measure its result, once.
   Choice search(const Layers& all, std::span<const Sensitivity> ranked, Writer& writer) {
-    const metrics::Split split = split_for_search(data_, quality_.data.holdout.empty() || !criteria_.needs_targets());
+    metrics::Split split = split_for_search(data_, quality_.data.holdout.empty() || !criteria_.needs_targets());
+    if (is_language_ && data_.holdout.all.size() > kPassagesToSteer)
+      split = {data_.holdout.part(0, kPassagesToSteer), data_.holdout.part(kPassagesToSteer)};
     Judge steering(*engine_, source_, split.steering, criteria_);
     Choice choice = fewest_in_float(all, ranked, writer, steering);
     report_.search_samples = split.steering.rows();
     report_.meets_budget = choice.accuracy.passes();
     report_.is_held_out = !split.holdout.all.empty() && report_.meets_budget;
     if (!report_.is_held_out) return choice;
-    choice.accuracy = Judge(*engine_, source_, split.holdout, criteria_).accuracy_of(writer.write(choice.quantized));
+    choice.accuracy =
+        Judge(*engine_, source_, split.holdout, criteria_).accuracy_of(writer.write(choice.quantized, choice.kept));
     report_.meets_budget = choice.accuracy.passes();
     return choice;
   }
@@ -252,8 +288,13 @@ class Quantizer {
   void conclude(const Choice& choice) {
     report_.accuracy = choice.accuracy;
     for (const Layer* layer : choice.quantized) report_.quantized.push_back(layer->node->label);
-    for (const Layer* layer : choice.kept)
-      report_.kept.push_back({layer->node->label, layer->node->op_type, "accuracy"});
+    for (const Layer* layer : choice.kept) {
+      if (report_.mode == Mode::kInt4Weights) {
+        report_.quantized.push_back(report_.with_8_bits.emplace_back(layer->node->label));
+      } else {
+        report_.kept.push_back({layer->node->label, layer->node->op_type, "accuracy"});
+      }
+    }
     explain_accuracy(report_);
   }
 
@@ -287,6 +328,7 @@ class Quantizer {
   Criteria criteria_;
   std::unique_ptr<Calibrator> calibrator_;
   double flops_ = 1;
+  bool is_language_ = false;
   std::unique_ptr<engines::Engine> engine_;
 };
 

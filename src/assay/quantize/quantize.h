@@ -21,6 +21,7 @@ struct Options {
 
   std::string mode = "auto", method = "auto", reduces_range = "auto";
   double percentile = 99.99;
+  uint64_t block = 0;  // 0 for the target's
   std::vector<std::string> excluded;
   bool skips_equalizing = false, skips_bias_correction = false;
   bool ranks = false;  // Ranks the layers by sensitivity even if none has to stay in float.
@@ -56,6 +57,7 @@ struct Report {
   Accuracy plain;  // with nothing kept in float for accuracy
 
   std::vector<std::string> quantized, equalized;
+  std::vector<std::string> with_8_bits;  // those of them that 4 bits do not suit
   std::vector<Kept> kept;
   std::vector<Sensitive> sensitive;  // the most sensitive first
 

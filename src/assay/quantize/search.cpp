@@ -35,7 +35,8 @@ Choice first_that_suffice(const Layers& all, std::span<const Sensitivity> ranked
   // One layer at least is quantised.
   const std::vector<size_t> places(std::from_range, std::views::iota(size_t{0}, ranked.size() - 1));
   const metrics::Selection found = metrics::fewest_that_suffice(places, [&](const std::vector<size_t>& kept) {
-    return judge.accuracy_of(writer.write(choice_of(kept).quantized), true);
+    const Choice choice = choice_of(kept);
+    return judge.accuracy_of(writer.write(choice.quantized, choice.kept), true);
   });
   Choice choice = choice_of(found.items);
   choice.accuracy = found.accuracy;

@@ -69,6 +69,11 @@ Settings::Settings(const Options& options)
   if (mode == Mode::kDynamic && !target.has_dynamic_kernels)
     throw Error(Cause::kBadInput, text("{} has no integer kernels for ONNX's dynamic quantisation", engine.name),
                 "use --mode static, or int8-weights");
+  if (options.block != 0) {
+    if (mode != Mode::kInt4Weights) bad_input("--block-size goes with --mode int4-weights");
+    target.block =
+        int64_t{16} << choice_among("--block-size", std::to_string(options.block), {"16", "32", "64", "128", "256"});
+  }
   if (!(options.percentile > 50 && options.percentile <= 100)) bad_input("--percentile is above 50, and at most 100");
   if (const std::optional<Metric> metric = metrics::metric_named(options.quality.metric))
     budget_for(*metric, options.quality.max_drop);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "assay/base/parallel.h"
 #include "assay/tensor/elements.h"
 #include "assay/tensor/rearrange.h"
 
@@ -17,21 +18,15 @@ float rounded(float weight, float scale, float low, float high) {
   return std::clamp(std::nearbyint(weight / scale), low, high);
 }
 
-// With only 16 levels, clipping a block's largest weights can lower its squared error, so smaller scales are tried.
-void narrow_scales(const Layer& layer, const std::vector<float>& weights, int64_t block, std::vector<float>& scales) {
-  const std::vector<float> widest = scales;
-  std::vector<float> least(scales.size(), INFINITY);
-  for (const float share : {1.0F, 0.94F, 0.88F, 0.82F, 0.76F}) {
-    std::vector<float> errors(scales.size());
-    layer.for_each_weight([&, outputs = layer.outputs()](int64_t i, int64_t output, int64_t input) {
-      const int64_t at = (input / block * outputs) + output;
-      const float error = weights[i] - (share * widest[at] * rounded(weights[i], share * widest[at], -8, 7));
-      errors[at] += error * error;
-    });
-    for (size_t at = 0; at < scales.size(); ++at) {
-      if (errors[at] < least[at]) std::tie(least[at], scales[at]) = std::pair(errors[at], share * widest[at]);
-    }
+// The steps of each row, with as many in a byte as fit.
+Tensor packed_rows(const std::vector<uint8_t>& steps, int64_t rows, int64_t bits) {
+  const int64_t columns = std::ssize(steps) / rows;
+  Tensor packed = Tensor::zeros(DType::kUint8, {rows, ceil_div(columns * bits, 8)});
+  for (int64_t row = 0; row < rows; ++row) {
+    uint8_t* bytes = packed.mutable_data<uint8_t>() + (row * packed.dims()[1]);
+    for (int64_t i = 0; i < columns; ++i) bytes[i * bits / 8] |= steps[(row * columns) + i] << (i * bits % 8);
   }
+  return packed;
 }
 
 }  // namespace
@@ -39,18 +34,11 @@ void narrow_scales(const Layer& layer, const std::vector<float>& weights, int64_
 Weights quantize_weights(const Layer& layer, const WeightRule& rule) {
   const std::vector<float> weights = floats_of(*layer.weight);
   const int64_t outputs = layer.outputs();
-  const bool is_blocked = rule.block > 0;
-  const auto place = [&](int64_t output, int64_t input) {
-    return is_blocked ? (input / rule.block * outputs) + output : output;
-  };
-  const auto high = static_cast<float>(is_blocked ? 7 : rule.levels);
-  const Dims scale_dims = is_blocked ? Dims{layer.inputs() / rule.block, outputs} : Dims{outputs};
-  std::vector<float> scales(count_of(scale_dims, 0, std::ssize(scale_dims)), kSmallestWeightScale);
-  layer.for_each_weight([&](int64_t i, int64_t output, int64_t input) {
-    float& scale = scales[place(output, input)];
-    scale = std::max(scale, std::abs(weights[i]) / high);
+  const auto high = static_cast<float>(rule.levels);
+  std::vector<float> scales(outputs, kSmallestWeightScale);
+  layer.for_each_weight([&](int64_t i, int64_t output, int64_t /*input*/) {
+    scales[output] = std::max(scales[output], std::abs(weights[i]) / high);
   });
-  if (is_blocked) narrow_scales(layer, weights, rule.block, scales);
 
   Weights result;
   if (layer.bias() != nullptr) result.bias = floats_of(*layer.bias());
@@ -61,16 +49,41 @@ Weights quantize_weights(const Layer& layer, const WeightRule& rule) {
   result.integers = Tensor::uninitialized(DType::kInt8, layer.dims());
   auto* integers = result.integers.mutable_data<int8_t>();
   layer.for_each_weight([&](int64_t i, int64_t output, int64_t input) {
-    const float scale = scales[place(output, input)];
-    const float integer = rounded(weights[i], scale, is_blocked ? -8 : -high, high);
+    const float integer = rounded(weights[i], scales[output], -high, high);
     integers[i] = static_cast<int8_t>(integer);
-    if (corrects) shifts[output] += (weights[i] - (integer * scale)) * rule.means[input];
+    if (corrects) shifts[output] += (weights[i] - (integer * scales[output])) * rule.means[input];
   });
   if (corrects) result.bias.resize(outputs);
   for (size_t i = 0; i < result.bias.size(); ++i) result.bias[i] += static_cast<float>(shifts[i]);
-  if (is_blocked && layer.axis == 0) result.integers = transpose(result.integers, Dims{1, 0});
-  if (is_blocked) result.integers = convert(result.integers, DType::kInt4);
-  result.scales = tensor_from(scales, scale_dims);
+  result.scales = tensor_from(scales, {outputs});
+  return result;
+}
+
+Weights weights_from(const Layer& layer, const Blocks& blocks, bool packs, std::span<const double> means) {
+  const int64_t outputs = layer.outputs();
+  const int64_t inputs = layer.inputs();
+  const auto [block, bits, is_symmetric] = blocks.rule;
+  Weights result{.scales = tensor_from(blocks.scales, {outputs, inputs / block}), .blocks = blocks.rule};
+  if (layer.bias() != nullptr) result.bias = floats_of(*layer.bias());
+  if (!means.empty() && layer.bias_node != nullptr) {
+    result.bias.resize(outputs);
+    layer.for_each_weight([&, weights = floats_of(*layer.weight)](int64_t i, int64_t output, int64_t input) {
+      const int64_t at = (output * inputs) + input;
+      const float kept = static_cast<float>(blocks.steps[at] - blocks.zeros[at / block]) * blocks.scales[at / block];
+      result.bias[output] += static_cast<float>((weights[i] - kept) * means[input]);
+    });
+  }
+  if (packs) {
+    result.integers = packed_rows(blocks.steps, outputs, bits).reshaped({outputs, inputs / block, block * bits / 8});
+    result.packed_zeros = packed_rows(blocks.zeros, outputs, bits);
+    if (blocks.has_half_scales) result.scales = convert(result.scales, DType::kFloat16);
+    return result;
+  }
+  Tensor centred = Tensor::uninitialized(DType::kInt8, {outputs, inputs});
+  std::ranges::transform(blocks.steps, centred.mutable_data<int8_t>(),
+                         [&](uint8_t step) { return static_cast<int8_t>(step - blocks.zeros[0]); });
+  result.integers = convert(transpose(centred, Dims{1, 0}), DType::kInt4);
+  result.scales = transpose(result.scales, Dims{1, 0});
   return result;
 }
 

@@ -38,23 +38,29 @@ class Writer::ModelBuilder {
   explicit ModelBuilder(Writer& writer)
       : scheme_(writer.scheme_), weights_(writer.weights_), graph_(*writer.model_.graph), editor_(writer.model_) {}
 
-  Model write(std::span<const Layer* const> layers) {
+  Model write(Layers layers, std::span<const Layer* const> spared) {
+    if (scheme_.mode == Mode::kInt4Weights) {
+      layers.append_range(spared);
+      spared_.insert_range(spared | std::views::transform(&Layer::weight));
+    }
     std::vector<std::pair<const Layer*, Weights*>> missing;
     for (const Layer* layer : layers) {
-      if (!weights_.contains(layer->node)) missing.emplace_back(layer, &weights_[layer->node]);
+      if (const auto [entry, is_new] = weights_.try_emplace(key_of(*layer)); is_new)
+        missing.emplace_back(layer, &entry->second);
     }
-    parallel_for(std::ssize(missing), 1, [&](int64_t i, int64_t /*end*/) {
-      *missing[i].second = quantize_weights(*missing[i].first, rule_for(*missing[i].first));
-    });
+    parallel_for(std::ssize(missing), 1,
+                 [&](int64_t i, int64_t /*end*/) { *missing[i].second = weights_for(*missing[i].first); });
     if (scheme_.mode == Mode::kStatic) add_pairs(place(graph_, layers, scheme_.target, scheme_.excluded));
     for (const Layer* layer : layers) {
-      const Weights& weights = weights_.at(layer->node);
+      const Weights& weights = weights_.at(key_of(*layer));
       editor_.move_to(layer->output());
-      if (layer->is_table()) {
+      if (weights.packed_zeros) {
+        write_packed(*layer, weights);
+      } else if (layer->is_table()) {
         write_table(*layer, weights);
       } else if (scheme_.mode == Mode::kDynamic) {
         write_dynamic(*layer, weights);
-      } else if (weights.scales.rank() == 2) {
+      } else if (weights.blocks) {
         write_blocked(*layer, weights);
       } else {
         write_dequantized(*layer, weights);
@@ -69,6 +75,24 @@ class Writer::ModelBuilder {
     return grid_for(scheme_.ranges.at(range_source(value)->name), scheme_.target.is_symmetric);
   }
 
+  [[nodiscard]] std::pair<const Node*, bool> key_of(const Layer& layer) const {
+    return {layer.node, spared_.contains(layer.weight)};
+  }
+
+  [[nodiscard]] Weights weights_for(const Layer& layer) const {
+    constexpr BlockRule kEightBits{.block = 128, .bits = 8};
+    const bool packs = scheme_.target.has_packed_blocks;
+    const bool has_4_bits = scheme_.mode == Mode::kInt4Weights && !spared_.contains(layer.weight);
+    const bool has_8_bits =
+        scheme_.mode == Mode::kInt4Weights || (scheme_.mode == Mode::kInt8Weights && scheme_.is_for_language);
+    const WeightRule plain = rule_for(layer);
+    const std::optional<BlockRule> rule = rule_fitting(layer, has_4_bits ? scheme_.rule_of_4_bits() : kEightBits);
+    if (!rule || !(packs ? has_8_bits : has_4_bits && layer.is_product())) return quantize_weights(layer, plain);
+    const auto found = scheme_.rounded.find(layer.weight);
+    if (has_4_bits && found != scheme_.rounded.end()) return weights_from(layer, found->second, packs, plain.means);
+    return weights_from(layer, round_to_blocks(layer, *rule), packs, plain.means);
+  }
+
   [[nodiscard]] WeightRule rule_for(const Layer& layer) const {
     WeightRule rule;
     if (layer.is_table()) {
@@ -79,8 +103,6 @@ class Writer::ModelBuilder {
       return rule;
     }
     if (scheme_.has_seven_bits && !layer.is_depthwise()) rule.levels = kSevenBits;
-    if (scheme_.mode == Mode::kInt4Weights && layer.is_product() && layer.inputs() % scheme_.target.block == 0)
-      rule.block = scheme_.target.block;
     if (scheme_.mode == Mode::kStatic && layer.bias_node == layer.node) rule.input_scale = grid_of(layer.input).scale;
     if (const auto found = scheme_.means.find(layer.node->label); found != scheme_.means.end())
       rule.means = found->second;
@@ -199,10 +221,41 @@ class Writer::ModelBuilder {
   }
 
   void write_blocked(const Layer& layer, const Weights& weights) {
-    Value* matrix =
-        dequantized_weight(layer, weights, false, {{"axis", int64_t{0}}, {"block_size", scheme_.target.block}});
+    Value* matrix = dequantized_weight(
+        layer, weights, false, {{"axis", int64_t{0}}, {"block_size", weights.blocks.value_or(BlockRule()).block}});
     write_product(layer, weights, [&](Value* product) {
       editor_.replace(*layer.node, "MatMul", {editor_.value(layer.input), matrix}, product);
+    });
+  }
+
+  // A table and the product that is tied to it read the same tensors. The engine folds the Cast and the Reshape.
+  void write_packed(const Layer& layer, const Weights& weights) {
+    constexpr int64_t kQuantizedInputs = 4;
+    const auto [block, bits, is_symmetric] = weights.blocks.value_or(BlockRule());
+    const std::string& name = layer.weight->name;
+    Value* steps = editor_.weight(name + "_quantized", weights.integers);
+    Value* zeros = editor_.weight(name + "_zero", weights.packed_zeros);
+    Value* scales = editor_.weight(name + "_scale", weights.scales);
+    if (weights.scales.dtype() != DType::kFloat32)
+      scales = editor_.add("Cast", {scales}, editor_.fresh(name + "_scale_float"), {to_float()});
+    const auto replace = [&](const char* op_type, const std::vector<Value*>& inputs, Value* output,
+                             std::vector<Attribute> attributes) {
+      Node& node = *editor_.replace(*layer.node, op_type, inputs, output)->mutable_producer();
+      node.domain = editor_.imported("com.microsoft");
+      node.attributes = std::move(attributes);
+      node.attributes.append_range(std::array<Attribute, 2>{{{"bits", bits}, {"block_size", block}}});
+    };
+    if (layer.is_table()) {
+      Value* rows =
+          editor_.add("Reshape", {steps, editor_.integers({layer.outputs(), -1})}, editor_.fresh(name + "_rows"));
+      return replace("GatherBlockQuantized", {rows, editor_.value(layer.node->inputs()[1]), scales, zeros},
+                     editor_.value(&layer.output()), {{"gather_axis", int64_t{0}}, {"quantize_axis", int64_t{1}}});
+    }
+    write_product(layer, weights, [&](Value* product) {
+      replace("MatMulNBits", {editor_.value(layer.input), steps, scales, zeros}, product,
+              {{"K", layer.inputs()},
+               {"N", layer.outputs()},
+               {"accuracy_level", scheme_.is_for_language ? kQuantizedInputs : 0}});
     });
   }
 
@@ -231,7 +284,7 @@ class Writer::ModelBuilder {
   // Nodes that stay in float get a shared matrix back from its integers, so that the file need not hold it twice. An
   // engine folds those steps when it loads the model. A node that the user excluded keeps the original.
   void serve_float_readers(const Layer& layer, std::span<const Layer* const> layers) {
-    const Weights& weights = weights_.at(layer.node);
+    const Weights& weights = weights_.at(key_of(layer));
     if (!layer.shares_weight() || !scheme_.target.looks_up_integers || layer.dims().size() != 2 ||
         weights.scales.rank() != 1 || !served_.insert(layer.weight).second)
       return;
@@ -268,7 +321,8 @@ class Writer::ModelBuilder {
   }
 
   const Scheme& scheme_;
-  std::map<const Node*, Weights>& weights_;
+  std::map<std::pair<const Node*, bool>, Weights>& weights_;
+  std::set<const Value*> spared_;  // the weights that get 8 bits in place of 4
   Graph& graph_;
   Editor editor_;
   std::set<const Value*> served_;  // the weights that serve_float_readers() has seen
@@ -276,6 +330,8 @@ class Writer::ModelBuilder {
   std::map<std::pair<const Value*, const Graph*>, std::pair<Value*, Value*>> grids_;  // scales and zero points
 };
 
-Model Writer::write(std::span<const Layer* const> layers) { return ModelBuilder(*this).write(layers); }
+Model Writer::write(std::span<const Layer* const> layers, std::span<const Layer* const> spared) {
+  return ModelBuilder(*this).write({std::from_range, layers}, spared);
+}
 
 }  // namespace assay::quantize

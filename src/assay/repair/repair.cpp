@@ -15,6 +15,7 @@
 #include "assay/repair/places.h"
 #include "assay/repair/search.h"
 #include "assay/repair/targets.h"
+#include "assay/scenario/scenario.h"
 #include "assay/verify/localize/tracing.h"
 
 namespace assay::repair {
@@ -45,7 +46,7 @@ std::vector<lint::Target> targets_of(const Options& options) {
 }
 
 std::vector<inputs::Sample> samples_of(const Model& model, const inputs::Options& options) {
-  std::vector<inputs::Sample> samples = inputs::find_samples(model, options);
+  std::vector<inputs::Sample> samples = scenario::find_samples(model, options);
   samples.append_range(verify::further_samples(model, options));
   return samples;
 }
@@ -159,7 +160,8 @@ class Repairer {
   // A changed model also gets a sample that has steered no repair. If that shows a fault, it stays among the others.
   std::vector<Examination> examine_all(bool explains) {
     if (!report_.repairs.empty() && report_.other_sample.empty() && !engines_.empty()) {
-      if (const std::optional<inputs::Sample> other = inputs::other_sample(flat_, options_.inputs, ++other_samples_)) {
+      if (const std::optional<inputs::Sample> other =
+              scenario::other_sample(flat_, options_.inputs, ++other_samples_)) {
         samples_.insert(samples_.begin() + 1, *other);
         report_.other_sample = other->name;
       }

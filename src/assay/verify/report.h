@@ -56,6 +56,7 @@ struct Report {
   int64_t nodes = 0;
   std::vector<std::string> samples;
   std::map<std::string, Type> inputs;  // of the first sample
+  std::vector<std::string> states;     // those of them that a scenario carries
   bool is_generated = false;           // whether that one was
   std::vector<Run> runs;
   std::vector<Finding> notes;  // on no engine in particular

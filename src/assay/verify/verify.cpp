@@ -20,6 +20,7 @@
 #include "assay/ir/functions.h"
 #include "assay/ir/order.h"
 #include "assay/probe/probe.h"
+#include "assay/scenario/text_scenario.h"
 #include "assay/verify/detect/deployed.h"
 #include "assay/verify/detect/deployed_runs.h"
 #include "assay/verify/detect/dump_taps.h"
@@ -30,6 +31,7 @@
 #include "assay/verify/localize/unsteady.h"
 #include "assay/verify/report/reporter.h"
 #include "assay/verify/report/run.h"
+#include "assay/verify/steps/steps.h"
 #include "assay/verify/trusted.h"
 
 namespace assay::verify {
@@ -111,15 +113,23 @@ std::optional<engines::Spec> first_dump(const Options& options) {
   return std::nullopt;
 }
 
+std::vector<inputs::Sample> further_single_runs(const Model& model, const inputs::Options& options) {
+  if (!options.scenario.prompt.empty()) return {};
+  std::vector<inputs::Sample> samples = inputs::further_samples(model, options);
+  const int64_t size = inputs::size_that_reaches(model, {std::from_range, all_nodes(*model.graph)});
+  if (const auto large = inputs::large_sample(model, options, size, kWorkOfLargeSample)) samples.push_back(*large);
+  return samples;
+}
+
 std::vector<inputs::Sample> samples_for(const Model& model, const Options& options) {
   if (!options.samples.empty()) return options.samples;
   const std::optional<engines::Spec> dump = first_dump(options);
   if (dump && options.inputs.path.empty()) return {sample_in_dump(*dump, model, options.inputs)};
-  std::vector<inputs::Sample> samples = inputs::find_samples(model, options.inputs);
+  std::vector<inputs::Sample> samples = scenario::single_runs(model, options.inputs);
   if (dump && samples.size() > 1) bad_input("a dump is of one run, and there are {} samples", samples.size());
   // A file that was compiled, or a session that the caller has set up, may take only the first sample's shapes.
   if (!dump && options.compiled.empty() && !options.started)
-    samples.append_range(verify::further_samples(model, options.inputs));
+    samples.append_range(further_single_runs(model, options.inputs));
   return samples;
 }
 
@@ -133,20 +143,26 @@ class Verifier {
         untouched_(std::move(model)),
         notes_(put_in_order(untouched_)),
         model_(flattened(untouched_)),
-        samples_(samples_for(model_, options)),
-        first_feeds_(samples_[0].load(notes_)),
+        scenario_(options.samples.empty() && !first_dump(options)
+                      ? scenario::Scenario::of(model_, options.inputs, notes_)
+                      : nullptr),
+        samples_(scenario_ ? std::vector<inputs::Sample>() : samples_for(model_, options)),
+        first_feeds_(scenario_ ? TensorMap() : samples_[0].load(notes_)),
         trusted_(trusted_nodes(model_, options.trusted)),
         draws_(names_of_draws(model_, trusted_)) {}
 
   Report report() {
     Report report{.model = options_.model,
                   .nodes = std::ssize(all_nodes(*model_.graph)),
-                  .inputs = interp::types_of(first_feeds_),
-                  .is_generated = options_.inputs.path.empty() && !first_dump(options_)};
-    for (const inputs::Sample& sample : samples_) report.samples.push_back(sample.name);
+                  .is_generated =
+                      options_.inputs.path.empty() && options_.inputs.scenario.prompt.empty() && !first_dump(options_)};
     std::vector<std::string> names;
     for (const std::string& spec_string : options_.engines)
       names.push_back(report.runs.emplace_back(run(spec_string)).engine.name);
+    report.inputs = interp::types_of(first_feeds_);
+    for (const inputs::Sample& sample : samples_) report.samples.push_back(sample.name);
+    for (const scenario::State& state : scenario_ ? scenario_->states : std::vector<scenario::State>())
+      report.states.push_back(state.input->name);
     report.notes = accepted_.finish(names);
     return report;
   }
@@ -184,14 +200,16 @@ class Verifier {
           }
           return engine;
         };
-      engines::Runner runner([&] { return options_.started ? options_.started : setup.reopen(options_.limits); },
-                             {.cut_out = cut_out,
-                              .taps = std::min(cut_out, SIZE_MAX / kCutOutsOfTaps) * kCutOutsOfTaps,
-                              .sessions = samples_.size() > 1 && !samples_[1].is_further ? kSessionBudget : 0,
-                              .restarts = options_.started ? 0 : kMostRestarts});
+      engines::Runner runner(
+          [&] { return options_.started ? options_.started : setup.reopen(options_.limits); },
+          {.cut_out = cut_out,
+           .taps = std::min(cut_out, SIZE_MAX / kCutOutsOfTaps) * kCutOutsOfTaps,
+           .sessions = scenario_ || (samples_.size() > 1 && !samples_[1].is_further) ? kSessionBudget : 0,
+           .restarts = options_.started ? 0 : kMostRestarts});
       run.engine = runner.info();
       run.findings.append_range(run.engine.findings);
       setup.runs_parts_aside = runner.can_run_aside() && is_large(*model_.graph);
+      if (scenario_) play_scenario(runner, deployed_model, run);
       coverage = judge_samples({model_, engine_model, runner, setup}, deployed_model, run);
     } catch (const engines::EngineFailure& failure) {
       run.findings.push_back(failure.finding());
@@ -200,6 +218,33 @@ class Verifier {
     conclude(*model_.graph, coverage, accepted_, run);
     run.seconds = stopwatch.seconds();
     return run;
+  }
+
+  // The engine makes its own steps, so that it is judged on the caches that it will meet.
+  void play_scenario(engines::Runner& runner, const Model& deployed, Run& run) {
+    const bool is_own = !scenario::is_slow_to_step(runner.info());
+    const auto step = [&, is_own, other = scenario::usual_run()](const Model& model, const TensorMap& feeds,
+                                                                 std::span<const engines::Carry>) {
+      if (!is_own || model.graph != model_.graph) return other(model, feeds, {});
+      const engines::RunResult result = runner.run(deployed, feeds, {.stays_loaded = true});
+      if (!result) throw engines::EngineFailure(result.error().failure);
+      return result->tensors;
+    };
+    const scenario::Decoder* decoder = scenario_->decoder();
+    std::vector<inputs::Sample> further;
+    const auto watch = [&](size_t index, const scenario::Transcript& transcript) {
+      if (index > 0) return;  // Only the first is loaded while this function runs.
+      if (options_.compiled.empty() && !options_.started) further = scenario_->further(transcript, step);
+      if (decoder == nullptr) return;
+      std::optional<Finding> finding = compare_steps_with_prefill(*decoder, transcript, step);
+      if (const auto longer =
+              finding || transcript.failure ? std::nullopt : scenario::play_past_window(*decoder, transcript, step))
+        finding = compare_steps_with_prefill(*decoder, *longer, step);
+      if (finding) run.findings.push_back(*finding);
+    };
+    samples_ = scenario::samples_of(scenario_, step, watch);
+    first_feeds_ = samples_[0].load(run.findings);
+    samples_.append_range(further);
   }
 
   // The stages that work on one engine.
@@ -298,10 +343,11 @@ class Verifier {
     if (!taps) taps = start_taps(context, evidence, feeds);
 
     std::optional<numerics::Truth> own;
-    const bool is_shared = draws_.empty() && options_.engines.size() > 1 && index < kMostTruthsKept;
+    const bool is_shared = !scenario_ && draws_.empty() && options_.engines.size() > 1 && index < kMostTruthsKept;
     numerics::Baseline baseline(model_, feeds, context.profile(), is_shared ? truths_[index] : own);
     const TappedRun tapped = judge_taps(stages, feeds, std::move(taps), runs->first.nodes_on_cpu, reuses);
     if (context.dump != nullptr) results = {tapped.outputs};
+    for (TensorMap& outputs : results) tapped.settle_open_elements(outputs);
 
     std::optional<bool> was_unsteady;
     const auto is_unsteady = [&] {
@@ -363,7 +409,8 @@ class Verifier {
   Model untouched_;
   std::vector<Finding> notes_;  // on the model and its inputs, whatever the engine
   Model model_;
-  std::vector<inputs::Sample> samples_;
+  std::shared_ptr<const scenario::Scenario> scenario_;
+  std::vector<inputs::Sample> samples_;  // Those of a scenario are made anew for each engine.
   TensorMap first_feeds_;
   std::set<const Node*> trusted_;
   std::vector<std::string> draws_;
@@ -375,10 +422,9 @@ class Verifier {
 }  // namespace
 
 std::vector<inputs::Sample> further_samples(const Model& model, const inputs::Options& options) {
-  std::vector<inputs::Sample> samples = inputs::further_samples(model, options);
-  const int64_t size = inputs::size_that_reaches(model, {std::from_range, all_nodes(*model.graph)});
-  if (const auto large = inputs::large_sample(model, options, size, kWorkOfLargeSample)) samples.push_back(*large);
-  return samples;
+  std::vector<Finding> notes;
+  return scenario::Scenario::of(model, options, notes) ? scenario::further_samples(model, options)
+                                                       : further_single_runs(model, options);
 }
 
 Report verify(const Options& options) { return verify(options, io::load_model(options.model)); }

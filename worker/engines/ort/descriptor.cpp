@@ -107,6 +107,7 @@ const Register kEngine({
                                        .has_integer_results = true,
                                        .has_dynamic_kernels = true,
                                        .has_all_operators = true,
+                                       .has_packed_blocks = true,
                                        .multiplies_floats = multiplies_floats},
 });
 

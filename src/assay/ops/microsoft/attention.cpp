@@ -37,6 +37,7 @@ void finish(Composer& k, AttentionInputs& a, const Item& past_key, const Item& p
   if (k.c.flag("do_rotary") || k.c.flag("past_present_share_buffer")) {
     unsupported("the reference has it without rotation and without a shared buffer");
   }
+  k.c.ignore("rotary_embedding_dim");
   if (past_key) a.key = k("Concat", {past_key, a.key}, {with("axis", 2)});
   if (past_value) a.value = k("Concat", {past_value, a.value}, {with("axis", 2)});
   a.scale = k.c.number("scale", 0);

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 
 #include "assay/ops/compose.h"
 #include "assay/ops/mapping.h"
@@ -155,11 +156,45 @@ void compose_gather(Composer& k) {
   k.set_output(along == across ? k("Gather", {y, k.input(1)}, {with("axis", along)}) : y);
 }
 
+// The weights of bitsandbytes: each four bits pick one of 16 shares of their block's largest weight.
+void compose_code_book(Composer& k) {
+  constexpr std::array kFloat4{0.0F, 0.00520833333F, 0.666666667F, 1.0F, 0.333333333F, 0.5F, 0.166666667F, 0.25F};
+  constexpr std::array kNormal4{-1.0F,         -0.6961928F, -0.52507305F, -0.39491749F, -0.28444138F, -0.18477343F,
+                                -0.091050036F, 0.0F,        0.0795803F,   0.1609302F,   0.2461123F,   0.33791524F,
+                                0.44070983F,   0.562617F,   0.72295684F,  1.0F};
+  ShapeContext& c = k.c;
+  c.ignore("training_mode");
+  const bool is_normal = c.flag("quant_type");
+  const auto size = [&](const char* name) { return std::clamp<int64_t>(c.integer(name), 0, INT32_MAX); };
+  const int64_t count = size("N") * size("K");
+  const int64_t block = size("block_size");
+  if (count == 0 || block == 0 || c.dtype(1) != DType::kUint8)
+    invalid_model("K, N, block_size or the weights' type is out of range");
+  unify(product(c.shape(1)), (count + 1) / 2, "the bytes of the weights and half their number");
+  unify(product(c.shape(2)), ((count - 1) / block) + 1, "the numbers of scales and of blocks");
+  const auto made = [&](const Shape& shape, DType dtype, const std::function<double(int64_t)>& value_at) {
+    return k.made(dtype, shape, [&](const Dims& dims) {
+      return tensor_of(
+          dtype, dims,
+          std::vector(std::from_range, std::views::iota(int64_t{0}, count) | std::views::transform(value_at)));
+    });
+  };
+  const Shape shape{size("N"), size("K")};
+  const Item shares = made(shape, c.dtype(0), [&](int64_t i) -> double {
+    const auto code = (static_cast<unsigned char>(c.elements(1).data<char>()[i / 2]) >> (i % 2 == 0 ? 4 : 0)) & 15;
+    return is_normal ? kNormal4.at(code) : std::copysign(kFloat4.at(code & 7), 7.5F - static_cast<float>(code));
+  });
+  const Item weights =
+      k("Mul", {shares, made(shape, c.dtype(0), [&](int64_t i) { return number_at(c.elements(2), i / block); })});
+  k.set_output(k("MatMul", {k.input(0), c.flag("transB", true) ? k.transpose(weights, {1, 0}) : weights}));
+}
+
 const Register kBlockQuantizedOps{
     Kind::kCompute,
     {
         {.name = "com.microsoft.MatMulNBits", .infer = infer_matmul, .evaluate = evaluate_matmul},
         composite("com.microsoft.GatherBlockQuantized", 1, compose_gather),
+        composite("com.microsoft.MatMulBnb4", 1, compose_code_book),
     }};
 
 }  // namespace

@@ -17,7 +17,7 @@ namespace {
 Tensor open_places(const EvalContext& c, const Tensor& values, DType to) {
   if (!c.rounding_mode().computes_variance()) return {};
   const double share = 1 - kernels::mean_of(values, [](const Vec& x) { return is_finite(x); });
-  const bool are_few = share > 0 && share <= 0.5;
+  const bool are_few = share > 0 && share <= 0.75;  // as in a causal triangle of two tokens
   kernels::for_each_piece(values.size(), [&](int64_t begin, int64_t size) {
     const Vec all = Vec::read(values, begin, size);
     const Vec x = are_few ? select(is_finite(all), all, 0) : all;

@@ -11,6 +11,8 @@
 #include "assay/ir/labels.h"
 #include "assay/kernels/whole.h"
 #include "assay/numerics/pooling.h"
+#include "assay/tensor/elements.h"
+#include "assay/tensor/rearrange.h"
 #include "assay/tensor/statistics.h"
 #include "assay/verify/detect/dump_taps.h"
 #include "assay/verify/detect/fusions.h"
@@ -99,6 +101,9 @@ class NodeJudge {
         fusions_.keep(*output, got.tensor);
       } else if (got.tensor) {
         check_storable(context_, evidence_, node, frame_, got.tensor);
+        if (context_.is_output(*output) && is_float(outputs[i].dtype) && outputs[i].variance &&
+            statistics_of(outputs[i].variance).max == kOpenVariance)
+          result_.open_variances[output->name] = outputs[i].variance;
         heed_finer_inputs(node, i, got.tensor, outputs[i]);
         const bool is_right = !outputs[i] || judge(*output, outputs[i], got);
         fusions_.keep(*output, untrusted_.contains(output) ? outputs[i].rounded() : got.tensor);
@@ -386,6 +391,19 @@ class NodeJudge {
 };
 
 }  // namespace
+
+void TappedRun::settle_open_elements(TensorMap& other_outputs) const {
+  for (auto& [name, other] : other_outputs) {
+    if (!open_variances.contains(name) || !outputs.contains(name)) continue;
+    const Tensor& variance = open_variances.at(name);
+    const Tensor& own = outputs.at(name);
+    if (!other.is_array() || Type::of(other) != Type::of(own) || variance.size() != own.size()) continue;
+    Dims picks(own.size());
+    for (int64_t i = 0; i < own.size(); ++i) picks[i] = number_at(variance, i) == kOpenVariance ? own.size() + i : i;
+    other = take_blocks(concatenate(std::array{other.reshaped({own.size()}), own.reshaped({own.size()})}, 0), picks, 1,
+                        own.dims());
+  }
+}
 
 std::unique_ptr<engines::TapSource> start_taps(const VerifyContext& context, const Evidence& evidence,
                                                const TensorMap& feeds) {

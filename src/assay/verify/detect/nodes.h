@@ -12,6 +12,10 @@ struct TappedRun {
   bool has_fault = false;  // whether one was wrong
   Origins origins;
   RoundingLosses losses;
+  TensorMap open_variances;  // of the outputs whose operator leaves some elements open, such as a cache's unused rows
+
+  // Gives those elements the values that they have in this run, since any value is right there.
+  void settle_open_elements(TensorMap& other_outputs) const;
 };
 
 // Has the engine start on the taps of a sample. It leaves out the nodes that it is known to fail on.

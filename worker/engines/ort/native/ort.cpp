@@ -1,5 +1,6 @@
 #include <fcntl.h>
 
+#include <algorithm>
 #include <array>
 #include <cstdio>
 
@@ -36,9 +37,13 @@ class OrtModel : public LoadedModel {
   void run(const wire::Message& request, wire::Message& reply) override {
     const std::shared_ptr<const Call> call = call_for(request);
     const std::vector<OrtValue*> outputs = results_of(*call);
-    for (OrtValue* output : outputs) reply.keep(std::shared_ptr<OrtValue>(output, ort_->ReleaseValue));
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      if (call->in_place[i] == nullptr) reply.keep(std::shared_ptr<OrtValue>(outputs[i], ort_->ReleaseValue));
+    }
     for (size_t i = 0; i < outputs.size(); ++i) add_value(call->output_names[i], outputs[i], reply);
   }
+
+  [[nodiscard]] bool reuses_results() const override { return false; }
 
   // One session serves any number of threads.
   std::vector<Runner> runners(const wire::Message& request, size_t streams) override {
@@ -65,10 +70,11 @@ class OrtModel : public LoadedModel {
     std::vector<const char*> input_keys, output_keys;
     std::vector<OrtOwner<OrtValue>> owners;
     std::vector<const OrtValue*> inputs;
+    std::vector<OrtValue*> in_place;  // for each output, the input whose memory it has, or null
   };
 
   [[nodiscard]] std::vector<OrtValue*> results_of(const Call& call) const {
-    std::vector<OrtValue*> outputs(call.output_keys.size());
+    std::vector<OrtValue*> outputs = call.in_place;
     ort_.check(ort_->Run(session_.get(), nullptr, call.input_keys.data(), call.inputs.data(), call.inputs.size(),
                          call.output_keys.data(), outputs.size(), outputs.data()));
     return outputs;
@@ -76,7 +82,7 @@ class OrtModel : public LoadedModel {
 
   [[nodiscard]] std::shared_ptr<const Call> call_for(const wire::Message& request) const {
     auto call = std::make_shared<Call>();
-    auto& [input_names, output_names, input_keys, output_keys, owners, inputs] = *call;
+    auto& [input_names, output_names, input_keys, output_keys, owners, inputs, in_place] = *call;
     const std::vector<wire::TensorView> tensors = request.tensors();
     for (size_t next = 0; next < tensors.size();) {
       const wire::TensorView& tensor = tensors[next++];
@@ -96,8 +102,18 @@ class OrtModel : public LoadedModel {
     output_names.assign(wanted.begin(), wanted.end());
     input_keys = c_strings(input_names);
     output_keys = c_strings(output_names);
+    in_place.resize(wanted.size());
+    const auto place = [](const auto& names, std::string_view name) {
+      return static_cast<size_t>(std::find(names.begin(), names.end(), name) - names.begin());
+    };
+    const std::vector<std::string_view> carried = request.all("carry");
+    const std::vector<std::string_view> into = request.all("into");
+    for (const std::string_view name : request.all("in-place"))
+      in_place.at(place(wanted, name)) =
+          const_cast<OrtValue*>(inputs.at(place(input_names, into.at(place(carried, name)))));
     return call;
   }
+
   [[nodiscard]] OrtOwner<OrtValue> value_of(const wire::TensorView& tensor) const {
     const auto type = to_ort(tensor.dtype);
     if (tensor.dtype != wire::TensorView::kString) {

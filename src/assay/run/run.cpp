@@ -1,4 +1,4 @@
-#include "assay/engines/run.h"
+#include "assay/run/run.h"
 
 #include <ranges>
 #include <set>
@@ -11,17 +11,19 @@
 #include "assay/engines/kernel_engine.h"
 #include "assay/engines/refusal.h"
 #include "assay/engines/taps.h"
-#include "assay/inputs/samples.h"
 #include "assay/io/model_file.h"
 #include "assay/io/outputs.h"
 #include "assay/io/tensor_file.h"
 #include "assay/ir/cut_out.h"
 #include "assay/ir/functions.h"
 #include "assay/ir/order.h"
+#include "assay/scenario/scenario.h"
 #include "assay/tensor/elements.h"
 
-namespace assay::engines {
+namespace assay::running {
 namespace {
+
+using namespace engines;  // NOLINT(google-build-using-namespace): nearly all that it calls is there
 
 constexpr int64_t kValuesShown = 6;
 
@@ -130,18 +132,55 @@ RunReport::Sample record_all(Runner& runner, const Model& model, const TensorMap
   return sample;
 }
 
+// The report has the last step.
+RunReport::Sample record_steps(Runner& runner, const Model& model, const Model& flat, const scenario::Scenario& steps,
+                               size_t index, const RunOptions& options, const Path& path,
+                               std::vector<Finding>& findings) {
+  const auto run = [&, other = scenario::usual_run()](const Model& asked, const TensorMap& feeds,
+                                                      std::span<const Carry>) {
+    if (asked.graph != flat.graph) return other(asked, feeds, {});
+    const RunResult result = runner.run(model, feeds, {.stays_loaded = true});
+    if (!result) throw EngineFailure(result.error().failure);
+    findings.append_range(result->findings);
+    return result->tensors;
+  };
+  const scenario::Transcript made = steps.play(index, run);
+  if (made.failure) std::rethrow_exception(made.failure);
+  RunReport::Sample sample = options.all_tensors ? record_all(runner, flat, made.last, options, path)
+                                                 : record(*model.graph, made.outputs, path);
+  for (const scenario::State& state : steps.states) {
+    if (state.output) sample.outputs[*state.output].is_state = true;
+  }
+  const scenario::Decoder* decoder = steps.decoder();
+  if (decoder == nullptr || !decoder->has_scores()) return sample;
+  sample.prompt = made.prompt.tokens;
+  sample.tokens = made.tokens;
+  sample.tokens.push_back(scenario::next_token(made.results.back()));
+  scenario::Tokens all = sample.prompt;
+  all.append_range(sample.tokens);
+  all.erase(std::ranges::find_first_of(all | std::views::drop(made.prompt.others.empty() ? sample.prompt.size() : 1),
+                                       decoder->config.ends),
+            all.end());
+  scenario::Tokenizer tokenizer(model, options.inputs.scenario.tokenizer);
+  sample.text = tokenizer.decode(all);
+  return sample;
+}
+
 }  // namespace
 
 RunReport run(const RunOptions& options) {
   require_consistent(options);
   Spec spec =
       Spec::parse(with_compiled_file(std::vector(options.engine.empty() ? 0 : 1, options.engine), options.compiled)[0]);
-  const bool is_dump = descriptor_of(spec.name).runs == Runs::kNoModel;
+  const bool is_dump = descriptor_of(spec.name).runs == engines::Runs::kNoModel;
   const std::string substitute = take_other_model(spec);
   Model model = io::load_model(substitute.empty() ? options.model : Path(substitute));
   RunReport report{.engine = {.name = spec.name}, .findings = put_in_order(model)};
   const Model flat = inline_functions(model);  // Generated inputs depend on what the functions do with them.
-  const std::vector<inputs::Sample> samples = inputs::find_samples(flat, options.inputs);
+  const auto steps = is_dump ? nullptr : scenario::Scenario::of(flat, options.inputs, report.findings);
+  std::vector<inputs::Sample> samples;
+  for (const std::string& name : steps ? steps->names : std::vector<std::string>()) samples.push_back({name});
+  if (!steps) samples = scenario::single_runs(flat, options.inputs);
   const std::vector<Path> paths = options.all_tensors
                                       ? golden_paths(options.output, samples.size())
                                       : output_paths(options.output, samples, model.graph->outputs.size());
@@ -149,7 +188,7 @@ RunReport run(const RunOptions& options) {
   const bool has_inputs = !options.inputs.path.empty();
   if (options.all_tensors && is_dump) bad_input("a dump holds its tensors already, so it takes no --all-tensors");
 
-  TensorMap feeds = samples[0].load(report.findings);
+  TensorMap feeds = steps ? TensorMap() : samples[0].load(report.findings);
   try {
     Runner runner([&] { return open(spec, options.limits); }, {});
     runner.last_engine()->expect(inputs::shape_ranges(flat, options.inputs));
@@ -157,8 +196,10 @@ RunReport run(const RunOptions& options) {
     report.findings.append_range(report.engine.findings);
     Progress progress("running", std::ssize(samples));
     for (size_t i = 0; i < samples.size(); ++i) {
-      if (i > 0) feeds = samples[i].load(report.findings);
-      if (options.all_tensors) {
+      if (i > 0 && !steps) feeds = samples[i].load(report.findings);
+      if (steps) {
+        report.samples.push_back(record_steps(runner, model, flat, *steps, i, options, paths[i], report.findings));
+      } else if (options.all_tensors) {
         report.samples.push_back(record_all(runner, flat, feeds, options, paths[i]));
       } else {
         const RunResult result = runner.run(model, feeds, {.stays_loaded = true});
@@ -175,10 +216,10 @@ RunReport run(const RunOptions& options) {
       report.findings.push_back(*std::move(note));
     report.is_complete = true;
   } catch (const EngineFailure& failure) {
-    report.findings.push_back(explain(failure, flat, feeds));
+    report.findings.push_back(steps ? failure.finding() : explain(failure, flat, feeds));
   }
   remove_repeats(report.findings);
   return report;
 }
 
-}  // namespace assay::engines
+}  // namespace assay::running

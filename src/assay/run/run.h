@@ -8,14 +8,14 @@
 #include "assay/tensor/statistics.h"
 
 // `assay run`
-namespace assay::engines {
+namespace assay::running {
 
 struct RunOptions {
   Path model;
   Path compiled;       // the engine's own file for that model, if it is to run one
   std::string engine;  // by default ort, or the compiled file's
   inputs::Options inputs;
-  TimeLimits limits;
+  engines::TimeLimits limits;
   Path output;  // a tensor file, or for several samples a folder; may be empty
 
   // Golden vectors: `output` gets every tensor, in a form that the engine `dump` reads.
@@ -30,6 +30,7 @@ struct RunReport {
     Type type;
     Statistics statistics;
     std::vector<std::string> first_values;
+    bool is_state = false;
   };
 
   struct Sample {
@@ -37,9 +38,13 @@ struct RunReport {
     std::vector<Output> outputs;
     Path saved_to;
     int64_t tensors_saved = 0;  // with all_tensors
+
+    // Of a decoder: the tokens of its prompt, those that it then gave, and both as text if it has a tokeniser.
+    std::vector<int64_t> prompt, tokens;
+    std::string text;
   };
 
-  Info engine;
+  engines::Info engine;
   std::vector<Sample> samples;
   std::vector<Finding> findings;
   bool is_complete = false;
@@ -47,4 +52,4 @@ struct RunReport {
 
 RunReport run(const RunOptions& options);
 
-}  // namespace assay::engines
+}  // namespace assay::running

@@ -1,0 +1,29 @@
+#pragma once
+
+#include "assay/quantize/layers.h"
+
+// Weights of a few bits, in which a block of inputs shares a scale and a zero point.
+namespace assay::quantize {
+
+struct BlockRule {
+  int64_t block = 32;
+  int64_t bits = 4;
+  bool is_symmetric = false;  // The zero point is always the middle step.
+};
+
+// A weight is (step - zero) · scale. Each vector has a row for each output.
+struct Blocks {
+  BlockRule rule;
+  std::vector<uint8_t> steps, zeros;
+  std::vector<float> scales;
+  bool has_half_scales = false;  // They all are float16 values.
+};
+
+// The rule with the largest block, up to its own, that divides the layer's inputs. None if the layer has no blocks.
+std::optional<BlockRule> rule_fitting(const Layer& layer, BlockRule rule);
+
+// `moments` is Σ x·xᵀ over the layer's inputs x, or empty. With it, the error of each rounding is made up for in the
+// weights that are not yet rounded, as in GPTQ (Frantar et al., 2022).
+Blocks round_to_blocks(const Layer& layer, const BlockRule& rule, std::span<const float> moments = {});
+
+}  // namespace assay::quantize
