@@ -1,4 +1,4 @@
-"""Language, speech and streaming models: `verify` with no flag, INT4 and float16, and `bench` beside onnxruntime-genai."""
+"""Language, speech and streaming models: `verify` with no flag, INT4 and float16, and the speed of generation."""
 
 import inspect
 import json

@@ -169,7 +169,7 @@ def test_a_bad_scenario_gets_a_clear_error(flags, complaint):
 
 @pytest.mark.parametrize("saved", [b"w5 w6\nw7\n", b"\xef\xbb\xbfw5 w6\r\n\r\nw7", "w5 w6\r\nw7".encode("utf-16")])
 def test_each_line_of_a_text_is_a_sample_for_an_encoder(saved):
-    graph = "g (int64[b, n] input_ids, int64[b, n] attention_mask) => (int64[b, n] y) { y = Mul(input_ids, attention_mask) }"
+    graph = "g (int64[b, n] input_ids, int64[b, n] mask) => (int64[b, n] y) { y = Mul(input_ids, mask) }"
     model = save_model(graph)
     save_tokenizer()
     Path("a.txt").write_bytes(saved)

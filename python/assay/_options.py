@@ -57,6 +57,16 @@ class VerifyOptions(TypedDict, total=False):
     """Put an image's blue channel first."""
     preprocessor: Location | None
     """A Hugging Face preprocessor_config.json, or none; by default the one beside the model."""
+    prompt: str | None
+    """What a language model reads. Without it, a decoder writes its own text."""
+    steps: int | None
+    """How many steps a model with a cache or a state makes; 0 for the usual number."""
+    carry: Names | None
+    """An output that is an input of the next step, or none for a single run. Repeatable."""
+    tokenizer: Location | None
+    """A Hugging Face tokenizer.json; by default the one beside the model."""
+    encoder: Location | None
+    """The encoder whose outputs a decoder reads; by default the one beside it."""
     samples: int | None
     """How many samples are generated, for each set of shapes."""
     min_shape: Shapes | None
@@ -139,6 +149,16 @@ class InspectOptions(TypedDict, total=False):
     """Put an image's blue channel first."""
     preprocessor: Location | None
     """A Hugging Face preprocessor_config.json, or none; by default the one beside the model."""
+    prompt: str | None
+    """What a language model reads. Without it, a decoder writes its own text."""
+    steps: int | None
+    """How many steps a model with a cache or a state makes; 0 for the usual number."""
+    carry: Names | None
+    """An output that is an input of the next step, or none for a single run. Repeatable."""
+    tokenizer: Location | None
+    """A Hugging Face tokenizer.json; by default the one beside the model."""
+    encoder: Location | None
+    """The encoder whose outputs a decoder reads; by default the one beside it."""
     threads: int | None
     """Threads for assay's own work; 0 for every core."""
 
@@ -233,6 +253,16 @@ class DiffOptions(TypedDict, total=False):
     """Put an image's blue channel first."""
     preprocessor: Location | None
     """A Hugging Face preprocessor_config.json, or none; by default the one beside the model."""
+    prompt: str | None
+    """What a language model reads. Without it, a decoder writes its own text."""
+    steps: int | None
+    """How many steps a model with a cache or a state makes; 0 for the usual number."""
+    carry: Names | None
+    """An output that is an input of the next step, or none for a single run. Repeatable."""
+    tokenizer: Location | None
+    """A Hugging Face tokenizer.json; by default the one beside the model."""
+    encoder: Location | None
+    """The encoder whose outputs a decoder reads; by default the one beside it."""
     samples: int | None
     """How many samples are generated, for each set of shapes."""
     min_shape: Shapes | None
@@ -304,6 +334,16 @@ class CompareOptions(TypedDict, total=False):
     """Put an image's blue channel first."""
     preprocessor: Location | None
     """A Hugging Face preprocessor_config.json, or none; by default the one beside the model."""
+    prompt: str | None
+    """What a language model reads. Without it, a decoder writes its own text."""
+    steps: int | None
+    """How many steps a model with a cache or a state makes; 0 for the usual number."""
+    carry: Names | None
+    """An output that is an input of the next step, or none for a single run. Repeatable."""
+    tokenizer: Location | None
+    """A Hugging Face tokenizer.json; by default the one beside the model."""
+    encoder: Location | None
+    """The encoder whose outputs a decoder reads; by default the one beside it."""
     junit: Location | None
     """Also write the report as JUnit XML."""
     markdown: Location | None
@@ -366,6 +406,16 @@ class RunOptions(TypedDict, total=False):
     """Put an image's blue channel first."""
     preprocessor: Location | None
     """A Hugging Face preprocessor_config.json, or none; by default the one beside the model."""
+    prompt: str | None
+    """What a language model reads. Without it, a decoder writes its own text."""
+    steps: int | None
+    """How many steps a model with a cache or a state makes; 0 for the usual number."""
+    carry: Names | None
+    """An output that is an input of the next step, or none for a single run. Repeatable."""
+    tokenizer: Location | None
+    """A Hugging Face tokenizer.json; by default the one beside the model."""
+    encoder: Location | None
+    """The encoder whose outputs a decoder reads; by default the one beside it."""
     samples: int | None
     """How many samples are generated, for each set of shapes."""
     min_shape: Shapes | None
@@ -470,8 +520,8 @@ class OptimizeOptions(TypedDict, total=False):
     verify: bool | None
     """If False: Check each rewrite, and not the whole model afterwards."""
     inputs: Inputs | None
-    """An .npz, .npy, .pb, .safetensors, raw .bin or Polygraphy JSON file, an image, NAME:FILE for each input, a
-    test_data_set_N folder, or a folder of samples or images. Without it, inputs are generated."""
+    """An .npz, .npy, .pb, .safetensors, raw .bin or Polygraphy JSON file, an image, a .txt or .wav file, NAME:FILE
+    for each input, a test_data_set_N folder, or a folder of samples or images. Without it, inputs are generated."""
     shape: Shapes | None
     """The size of dynamic axes: batch=4, or x:1x3x224x224. Repeatable."""
     range: Ranges | None
@@ -492,6 +542,16 @@ class OptimizeOptions(TypedDict, total=False):
     """Put an image's blue channel first."""
     preprocessor: Location | None
     """A Hugging Face preprocessor_config.json, or none; by default the one beside the model."""
+    prompt: str | None
+    """What a language model reads. Without it, a decoder writes its own text."""
+    steps: int | None
+    """How many steps a model with a cache or a state makes; 0 for the usual number."""
+    carry: Names | None
+    """An output that is an input of the next step, or none for a single run. Repeatable."""
+    tokenizer: Location | None
+    """A Hugging Face tokenizer.json; by default the one beside the model."""
+    encoder: Location | None
+    """The encoder whose outputs a decoder reads; by default the one beside it."""
     samples: int | None
     """How many samples are generated, for each set of shapes."""
     min_shape: Shapes | None
@@ -544,7 +604,17 @@ class RepairOptions(TypedDict, total=False):
     labels: Location | None
     """A CSV file of names and labels, an .npy file, COCO's JSON, or a folder of YOLO's files or of masks."""
     task: (
-        Literal["auto", "classification", "regression", "detection", "segmentation", "embedding", "text", "audio"]
+        Literal[
+            "auto",
+            "classification",
+            "regression",
+            "detection",
+            "segmentation",
+            "embedding",
+            "text",
+            "audio",
+            "language",
+        ]
         | None
     )
     """What the model does, if assay does not see that."""
@@ -570,6 +640,16 @@ class RepairOptions(TypedDict, total=False):
     """Put an image's blue channel first."""
     preprocessor: Location | None
     """A Hugging Face preprocessor_config.json, or none; by default the one beside the model."""
+    prompt: str | None
+    """What a language model reads. Without it, a decoder writes its own text."""
+    steps: int | None
+    """How many steps a model with a cache or a state makes; 0 for the usual number."""
+    carry: Names | None
+    """An output that is an input of the next step, or none for a single run. Repeatable."""
+    tokenizer: Location | None
+    """A Hugging Face tokenizer.json; by default the one beside the model."""
+    encoder: Location | None
+    """The encoder whose outputs a decoder reads; by default the one beside it."""
     samples: int | None
     """How many samples are generated, for each set of shapes."""
     min_shape: Shapes | None
@@ -631,6 +711,8 @@ class ConvertOptions(TypedDict, total=False):
     """How far 16 bits may move an output: 1% for fp16 and 5% for bf16 by default."""
     metric: Metric | None
     """Only in Python: a function that scores the outputs."""
+    half_cache: bool | None
+    """Put the cache or the state in 16 bits too, among the inputs and the outputs."""
     external_data: bool | None
     """Put the weights in a file of their own."""
     one_file: bool | None
@@ -640,8 +722,8 @@ class ConvertOptions(TypedDict, total=False):
     verify: bool | None
     """If False: Do not check the whole result."""
     inputs: Inputs | None
-    """An .npz, .npy, .pb, .safetensors, raw .bin or Polygraphy JSON file, an image, NAME:FILE for each input, a
-    test_data_set_N folder, or a folder of samples or images. Without it, inputs are generated."""
+    """An .npz, .npy, .pb, .safetensors, raw .bin or Polygraphy JSON file, an image, a .txt or .wav file, NAME:FILE
+    for each input, a test_data_set_N folder, or a folder of samples or images. Without it, inputs are generated."""
     shape: Shapes | None
     """The size of dynamic axes: batch=4, or x:1x3x224x224. Repeatable."""
     range: Ranges | None
@@ -662,6 +744,16 @@ class ConvertOptions(TypedDict, total=False):
     """Put an image's blue channel first."""
     preprocessor: Location | None
     """A Hugging Face preprocessor_config.json, or none; by default the one beside the model."""
+    prompt: str | None
+    """What a language model reads. Without it, a decoder writes its own text."""
+    steps: int | None
+    """How many steps a model with a cache or a state makes; 0 for the usual number."""
+    carry: Names | None
+    """An output that is an input of the next step, or none for a single run. Repeatable."""
+    tokenizer: Location | None
+    """A Hugging Face tokenizer.json; by default the one beside the model."""
+    encoder: Location | None
+    """The encoder whose outputs a decoder reads; by default the one beside it."""
     samples: int | None
     """How many samples are generated, for each set of shapes."""
     min_shape: Shapes | None
@@ -715,6 +807,8 @@ class QuantizeOptions(TypedDict, total=False):
     """Keep in float: a name, a pattern such as head.*, or an operator. Repeatable."""
     mode: Literal["auto", "static", "dynamic", "int8-weights", "int4-weights"] | None
     """What becomes integers, and when it is scaled."""
+    block_size: int | None
+    """How many 4-bit weights share a scale: 16, 32, 64, 128 or 256; 0 for the target's."""
     method: Literal["auto", "minmax", "percentile", "entropy", "mse"] | None
     """How ranges are chosen."""
     percentile: float | None
@@ -740,7 +834,17 @@ class QuantizeOptions(TypedDict, total=False):
     labels: Location | None
     """A CSV file of names and labels, an .npy file, COCO's JSON, or a folder of YOLO's files or of masks."""
     task: (
-        Literal["auto", "classification", "regression", "detection", "segmentation", "embedding", "text", "audio"]
+        Literal[
+            "auto",
+            "classification",
+            "regression",
+            "detection",
+            "segmentation",
+            "embedding",
+            "text",
+            "audio",
+            "language",
+        ]
         | None
     )
     """What the model does, if assay does not see that."""
@@ -766,6 +870,16 @@ class QuantizeOptions(TypedDict, total=False):
     """Put an image's blue channel first."""
     preprocessor: Location | None
     """A Hugging Face preprocessor_config.json, or none; by default the one beside the model."""
+    prompt: str | None
+    """What a language model reads. Without it, a decoder writes its own text."""
+    steps: int | None
+    """How many steps a model with a cache or a state makes; 0 for the usual number."""
+    carry: Names | None
+    """An output that is an input of the next step, or none for a single run. Repeatable."""
+    tokenizer: Location | None
+    """A Hugging Face tokenizer.json; by default the one beside the model."""
+    encoder: Location | None
+    """The encoder whose outputs a decoder reads; by default the one beside it."""
     load_timeout: float | None
     """How long an engine may take to start, or to load a model, before it counts as hung."""
     run_timeout: float | None
@@ -812,7 +926,17 @@ class EvaluateOptions(TypedDict, total=False):
     labels: Location | None
     """A CSV file of names and labels, an .npy file, COCO's JSON, or a folder of YOLO's files or of masks."""
     task: (
-        Literal["auto", "classification", "regression", "detection", "segmentation", "embedding", "text", "audio"]
+        Literal[
+            "auto",
+            "classification",
+            "regression",
+            "detection",
+            "segmentation",
+            "embedding",
+            "text",
+            "audio",
+            "language",
+        ]
         | None
     )
     """What the model does, if assay does not see that."""
@@ -838,6 +962,16 @@ class EvaluateOptions(TypedDict, total=False):
     """Put an image's blue channel first."""
     preprocessor: Location | None
     """A Hugging Face preprocessor_config.json, or none; by default the one beside the model."""
+    prompt: str | None
+    """What a language model reads. Without it, a decoder writes its own text."""
+    steps: int | None
+    """How many steps a model with a cache or a state makes; 0 for the usual number."""
+    carry: Names | None
+    """An output that is an input of the next step, or none for a single run. Repeatable."""
+    tokenizer: Location | None
+    """A Hugging Face tokenizer.json; by default the one beside the model."""
+    encoder: Location | None
+    """The encoder whose outputs a decoder reads; by default the one beside it."""
     load_timeout: float | None
     """How long an engine may take to start, or to load a model, before it counts as hung."""
     run_timeout: float | None
@@ -925,6 +1059,16 @@ class BenchOptions(TypedDict, total=False):
     """Put an image's blue channel first."""
     preprocessor: Location | None
     """A Hugging Face preprocessor_config.json, or none; by default the one beside the model."""
+    prompt: str | None
+    """What a language model reads. Without it, a decoder writes its own text."""
+    steps: int | None
+    """How many steps a model with a cache or a state makes; 0 for the usual number."""
+    carry: Names | None
+    """An output that is an input of the next step, or none for a single run. Repeatable."""
+    tokenizer: Location | None
+    """A Hugging Face tokenizer.json; by default the one beside the model."""
+    encoder: Location | None
+    """The encoder whose outputs a decoder reads; by default the one beside it."""
     load_timeout: float | None
     """How long an engine may take to start, or to load a model, before it counts as hung."""
     run_timeout: float | None
@@ -971,7 +1115,17 @@ class AdviseOptions(TypedDict, total=False):
     labels: Location | None
     """A CSV file of names and labels, an .npy file, COCO's JSON, or a folder of YOLO's files or of masks."""
     task: (
-        Literal["auto", "classification", "regression", "detection", "segmentation", "embedding", "text", "audio"]
+        Literal[
+            "auto",
+            "classification",
+            "regression",
+            "detection",
+            "segmentation",
+            "embedding",
+            "text",
+            "audio",
+            "language",
+        ]
         | None
     )
     """What the model does, if assay does not see that."""
@@ -997,6 +1151,16 @@ class AdviseOptions(TypedDict, total=False):
     """Put an image's blue channel first."""
     preprocessor: Location | None
     """A Hugging Face preprocessor_config.json, or none; by default the one beside the model."""
+    prompt: str | None
+    """What a language model reads. Without it, a decoder writes its own text."""
+    steps: int | None
+    """How many steps a model with a cache or a state makes; 0 for the usual number."""
+    carry: Names | None
+    """An output that is an input of the next step, or none for a single run. Repeatable."""
+    tokenizer: Location | None
+    """A Hugging Face tokenizer.json; by default the one beside the model."""
+    encoder: Location | None
+    """The encoder whose outputs a decoder reads; by default the one beside it."""
     threads: int | None
     """Threads for assay's own work; 0 for every core."""
 
@@ -1090,8 +1254,8 @@ class PackageOptions(TypedDict, total=False):
     verify: bool | None
     """If False: Do not verify the engine on the model first."""
     inputs: Inputs | None
-    """An .npz, .npy, .pb, .safetensors, raw .bin or Polygraphy JSON file, an image, NAME:FILE for each input, a
-    test_data_set_N folder, or a folder of samples or images. Without it, inputs are generated."""
+    """An .npz, .npy, .pb, .safetensors, raw .bin or Polygraphy JSON file, an image, a .txt or .wav file, NAME:FILE
+    for each input, a test_data_set_N folder, or a folder of samples or images. Without it, inputs are generated."""
     shape: Shapes | None
     """The size of dynamic axes: batch=4, or x:1x3x224x224. Repeatable."""
     range: Ranges | None
@@ -1112,6 +1276,16 @@ class PackageOptions(TypedDict, total=False):
     """Put an image's blue channel first."""
     preprocessor: Location | None
     """A Hugging Face preprocessor_config.json, or none; by default the one beside the model."""
+    prompt: str | None
+    """What a language model reads. Without it, a decoder writes its own text."""
+    steps: int | None
+    """How many steps a model with a cache or a state makes; 0 for the usual number."""
+    carry: Names | None
+    """An output that is an input of the next step, or none for a single run. Repeatable."""
+    tokenizer: Location | None
+    """A Hugging Face tokenizer.json; by default the one beside the model."""
+    encoder: Location | None
+    """The encoder whose outputs a decoder reads; by default the one beside it."""
     min_shape: Shapes | None
     """Generate inputs of this size too, spelt as for --shape. Repeatable."""
     opt_shape: Shapes | None

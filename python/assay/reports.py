@@ -21,7 +21,7 @@ RemarkKind = Literal["declined", "unchecked", "failed"]
 Mode = Literal["static", "dynamic", "int8-weights", "int4-weights"]
 Method = Literal["minmax", "percentile", "entropy", "mse"]
 Metric = Literal["top1", "cosine", "divergence", "agreement", "python", "map", "miou", "cer", "r2", "spectral_distance"]
-Task = Literal["classification", "regression", "detection", "segmentation", "embedding", "text", "audio"]
+Task = Literal["classification", "regression", "detection", "segmentation", "embedding", "text", "audio", "language"]
 DamageCause = Literal[
     "rounding",
     "clipped-range",
@@ -659,7 +659,7 @@ class OutputSummary(TensorType):
 
 @dataclass(kw_only=True)
 class Sample(_report.SampleBase):
-    """One run of the model."""
+    """One run of the model. Of a scenario, it is the last step."""
 
     name: str
     """Where its inputs come from."""
@@ -667,6 +667,12 @@ class Sample(_report.SampleBase):
     """In the model's order."""
     saved_to: str | None
     """The file or folder that has them."""
+    prompt: list[int] = field(default_factory=list)
+    """Of a decoder: the tokens of its prefill."""
+    tokens: list[int] = field(default_factory=list)
+    """The best token after the prefill, and after each step."""
+    text: str = ""
+    """Both as text, up to the end of the text. Empty with no tokeniser."""
 
 
 @dataclass(kw_only=True, repr=False)
@@ -1153,6 +1159,8 @@ class QuantizeReport(Report):
     """That of `verify` on the result, if it ran."""
     quantized: list[str]
     """The nodes that were quantised."""
+    eight_bits: list[str]
+    """With `int4-weights`, those of them that have 8 bits for accuracy."""
     equalized: list[str]
     """The nodes whose channels were evened out."""
     in_float: list[InFloat]
@@ -1200,6 +1208,20 @@ class Damage:
 
 
 @dataclass(kw_only=True)
+class Continuation:
+    """What a language model writes after one prompt, with the best token each time."""
+
+    prompt: str
+    """Empty with no tokeniser."""
+    text: str
+    """What it writes. That of a copy ends a few tokens after it differs."""
+    tokens: int
+    """How many the first model wrote."""
+    first_difference: int | None
+    """The first token that is not the first model's, counted from 1."""
+
+
+@dataclass(kw_only=True)
 class EvaluatedModel:
     """One model on one engine. Figures are by the metric's name, the main one first. Shares are fractions."""
 
@@ -1225,6 +1247,8 @@ class EvaluatedModel:
     """The worst first."""
     damage: list[Damage]
     """For a copy, its layers, the worst first."""
+    continuation: Continuation | None
+    """Null unless the model is a decoder."""
     damage_seconds: float
     """How long it took to rank them."""
 
@@ -1319,6 +1343,10 @@ class TimedRun:
     """The time of a request."""
     throughput: float | None
     """Samples a second."""
+    first_token_ms: float | None
+    """Of a decoder: the median time of its prefill."""
+    tokens_per_s: float | None
+    """Of a decoder: the tokens that its steps give in a second. Its latencies are those of the steps."""
     cpu_cores: float | None
     """The cores that it kept busy."""
     load_ms: float | None

@@ -222,7 +222,7 @@ TEST(RepairRules, KeepWhatTheModelComputes) {
     Model model = parse(graph, opset);
     model.opsets.push_back({"com.microsoft", 1});
     std::vector<Finding> notes;
-    const TensorMap feeds = inputs::first_sample(model, {}).load(notes);
+    const TensorMap feeds = inputs::find_samples(model, {})[0].load(notes);
     const auto rule = std::ranges::find(repair::all_repair_rules(), name, &repair::RepairRule::name);
     ASSERT_NE(rule, repair::all_repair_rules().end());
     int applied = 0;

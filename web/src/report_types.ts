@@ -637,7 +637,7 @@ export interface OutputSummary extends TensorType {
   infinities: number;
 }
 
-/** One run of the model. */
+/** One run of the model. Of a scenario, it is the last step. */
 export interface Sample {
   /** Where its inputs come from */
   name: string;
@@ -645,6 +645,12 @@ export interface Sample {
   outputs: OutputSummary[];
   /** The file or folder that has them */
   saved_to: string | null;
+  /** Of a decoder: the tokens of its prefill */
+  prompt?: number[];
+  /** The best token after the prefill, and after each step */
+  tokens?: number[];
+  /** Both as text, up to the end of the text. Empty with no tokeniser */
+  text?: string;
 }
 
 export interface RunReport {
@@ -1106,6 +1112,8 @@ export interface QuantizeReport {
   verdict: Verdict | null;
   /** The nodes that were quantised */
   quantized: string[];
+  /** With `int4-weights`, those of them that have 8 bits for accuracy */
+  eight_bits: string[];
   /** The nodes whose channels were evened out */
   equalized: string[];
   /** The nodes that stay in float */
@@ -1120,7 +1128,7 @@ export interface QuantizeReport {
   seconds: number;
 }
 
-export type Task = "classification" | "regression" | "detection" | "segmentation" | "embedding" | "text" | "audio";
+export type Task = "classification" | "regression" | "detection" | "segmentation" | "embedding" | "text" | "audio" | "language";
 
 /** A sample that suffers. The answers are in a few words, or empty. */
 export interface WorstSample {
@@ -1152,6 +1160,18 @@ export interface Damage {
   text: string;
 }
 
+/** What a language model writes after one prompt, with the best token each time. */
+export interface Continuation {
+  /** Empty with no tokeniser */
+  prompt: string;
+  /** What it writes. That of a copy ends a few tokens after it differs */
+  text: string;
+  /** How many the first model wrote */
+  tokens: number;
+  /** The first token that is not the first model's, counted from 1 */
+  first_difference: number | null;
+}
+
 /** One model on one engine. Figures are by the metric's name, the main one first. Shares are fractions. */
 export interface EvaluatedModel {
   /** The file */
@@ -1176,6 +1196,8 @@ export interface EvaluatedModel {
   worst_samples: WorstSample[];
   /** For a copy, its layers, the worst first */
   damage: Damage[];
+  /** Null unless the model is a decoder */
+  continuation: Continuation | null;
   /** How long it took to rank them */
   damage_seconds: number;
 }
@@ -1299,6 +1321,10 @@ export interface TimedRun {
   latency_ms: Latency;
   /** Samples a second */
   throughput: number | null;
+  /** Of a decoder: the median time of its prefill */
+  first_token_ms: number | null;
+  /** Of a decoder: the tokens that its steps give in a second. Its latencies are those of the steps */
+  tokens_per_s: number | null;
   /** The cores that it kept busy */
   cpu_cores: number | null;
   /** The time to load the model */

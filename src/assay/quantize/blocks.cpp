@@ -17,8 +17,7 @@ constexpr int64_t kRowsAtOnce = 256;  // of the outputs
 
 // What is added to the diagonal of the moments, over its median. It holds the weights near their own values. A matrix
 // that is also a table of embeddings needs more of that.
-const double kDamping = std::getenv("DAMP") ? atof(std::getenv("DAMP")) : 0.1,
-             kDampingOfTable = std::getenv("DAMPT") ? atof(std::getenv("DAMPT")) : 1;
+constexpr double kDamping = 0.1, kDampingOfTable = 1;
 
 kernels::BlockReader doubles_at(const double* first, int64_t stride) {
   return [=](const kernels::Block& block, double* out) {
