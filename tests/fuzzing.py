@@ -96,7 +96,7 @@ def sounds():
             sound.setparams((channels, width, 8000, 0, "NONE", ""))
             sound.writeframes(bytes(range(48)))
 
-    return chosen([saved(write, channels, width) for channels in (1, 2) for width in (1, 2, 3, 4)])
+    return [saved(write, channels, width) for channels in (1, 2) for width in (1, 2, 3, 4)]
 
 
 def configs():

@@ -5,6 +5,7 @@ import onnx
 from onnx import numpy_helper
 from onnx.reference import ReferenceEvaluator
 
+import assay as package
 from support import normal, report, save_model
 
 ANY = ["--max-drop", "100%", "--no-verify"]
@@ -75,8 +76,11 @@ def stack(count=400):
 
 
 def computed(model, array):
-    """By ONNX's own evaluator, which has DequantizeLinear only from opset 19."""
+    """By ONNX's own evaluator, which has DequantizeLinear only from opset 19. ONNX Runtime runs its own operators."""
     loaded = onnx.load(model)
+    if any(node.domain == "com.microsoft" for node in loaded.graph.node):
+        [result] = package.run(model, inputs={loaded.graph.input[0].name: array}).samples[0].arrays.values()
+        return result
     if loaded.opset_import[0].version < 19:
         loaded.opset_import[0].version = 19
     return ReferenceEvaluator(loaded).run(None, {loaded.graph.input[0].name: array})[0]

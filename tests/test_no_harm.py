@@ -70,7 +70,7 @@ CALLS = [
     ("completion bash", []),
 ]
 INPUT_FLAGS = {"--inputs", "--accepted", "--data", "--labels", "--holdout", "--report", "--baseline", "--advice"}
-INPUT_FLAGS |= {"--token-file", "--mapping", "--device", "--preprocessor", "--alphabet"}
+INPUT_FLAGS |= {"--token-file", "--mapping", "--device", "--preprocessor", "--alphabet", "--tokenizer", "--encoder"}
 
 
 def output_flags(command):

@@ -108,7 +108,8 @@ def test_bias_correction_takes_away_the_mean_error():
         ("openvino", "auto", "INT8", 0.05),
         ("tensorrt", "auto", "INT8", 0.05),
         *((target, "int8-weights", "INT8", 0.02) for target in ("ort", "openvino")),
-        *((target, "int4-weights", "INT4", 0.15) for target in ("ort", "openvino", "tensorrt")),
+        ("ort", "int4-weights", "UINT8", 0.15),  # MatMulNBits packs two weights in a byte.
+        *((target, "int4-weights", "INT4", 0.15) for target in ("openvino", "tensorrt")),
     ],
 )
 def test_a_transformer_in_each_mode(target, mode, dtype, most):

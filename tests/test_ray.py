@@ -130,6 +130,7 @@ def test_verify_and_evaluate_send_their_files_and_give_the_same_reports(cluster)
 
     model = detector()
     call = ["evaluate", model, with_quantiser(model, "boxes", 0, 900), "--data", scenes(130), "--no-timing"]
+    call += ["--engine", "ort:lib=bundled"]
     for labels in ([], ["--labels", Path("set/coco.json").resolve()]):
         assert timeless(report(*call, *labels, *on_ray, env=os.environ | WITH_RAY)) == timeless(report(*call, *labels))
 

@@ -131,9 +131,9 @@ def test_both_branches_go_to_float16():
 
 
 def test_a_branch_that_no_sample_takes_stays_in_float32_and_the_file_does_not_grow():
-    precision = report("convert", merged(), "--to", "fp16", "--inputs", "samples/False0.npz", "-o", "half.onnx")[
-        "precision"
-    ]
+    whole = report("convert", merged(), "--to", "fp16", "--inputs", "samples/False0.npz", "-o", "half.onnx", status=3)
+    precision = whole["precision"]
+    assert "no-gain" in [each["rule"] for each in whole["findings"]]
     assert {each["reason"] for each in precision["kept"]} == {"untried"}
     assert share("half.onnx") < 1.01
     assert 0 < worst_distance("half.onnx") < 0.01

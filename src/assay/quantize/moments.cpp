@@ -43,8 +43,8 @@ struct MomentSum {
                        .b = {reader}},
                       {}, product.mutable_data<double>(), nullptr);
     sums.resize(width * width);
-    std::transform(sums.begin(), sums.end(), product.data<double>(), sums.begin(),
-                   [](float sum, double more) { return sum + static_cast<float>(more); });
+    std::ranges::transform(sums, std::span(product.data<double>(), sums.size()), sums.begin(),
+                           [](float sum, double more) { return sum + static_cast<float>(more); });
     waiting.clear();
     rows_waiting = 0;
   }

@@ -61,8 +61,8 @@ bool gives_token_scores(const Graph& graph, std::span<const State> states) {
          !lowercase(output.name).contains("hidden");
 }
 
-Decoder::Decoder(const Model& decoder, std::vector<State> its_states, std::map<std::string, Type> its_types)
-    : model(decoder),
+Decoder::Decoder(Model decoder, std::vector<State> its_states, std::map<std::string, Type> its_types)
+    : model(std::move(decoder)),
       tokens(*token_input(*model.graph)),
       types(std::move(its_types)),
       states(std::move(its_states)),

@@ -16,7 +16,7 @@ bool gives_token_scores(const Graph& graph, std::span<const State> states);
 
 struct Decoder {
   // The model must have a token_input(). Throws if it cannot be started.
-  Decoder(const Model& decoder, std::vector<State> its_states, std::map<std::string, Type> its_types);
+  Decoder(Model decoder, std::vector<State> its_states, std::map<std::string, Type> its_types);
 
   // Whether the model reads tokens, and has a cache or is known to give the next token.
   static bool fits(const Model& model, std::span<const State> states);

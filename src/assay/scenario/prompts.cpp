@@ -146,7 +146,7 @@ std::vector<PromptSource> find_prompts(const Decoder& decoder, const inputs::Opt
     if (!is_integer(decoder.tokens.type.dtype))
       bad_input("text is for a model that takes token ids, and this one takes their embeddings");
     const auto load = [=](const Run&) {
-      const Prompt prompt{tokenizer->encode(std::array{read()}).at(0), usual.others};
+      Prompt prompt{tokenizer->encode(std::array{read()}).at(0), usual.others};
       if (prompt.tokens.empty()) bad_input("{} has no tokens", name);
       return prompt;
     };

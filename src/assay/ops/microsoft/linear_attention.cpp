@@ -68,7 +68,7 @@ Item recur(Composer& k, Recurrence& r) {
   c.ignore("chunk_size");
   const std::string rule = c.choice("update_rule", {"gated_delta", "linear", "gated", "delta"});
   const Shape shape = r.value.shape();
-  const Dim heads = shape[2];
+  const Dim& heads = shape[2];
   const Dim depth = r.query.shape()[3];
   const Dim results = larger(heads, r.query.shape()[2]);
   if (!depth.is_number()) throw NotKnown();
