@@ -1,6 +1,7 @@
 """The engine `tensorrt`, on the real parser and builder of TensorRT for RTX. Only running a model needs a GPU."""
 
 import json
+import os
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -127,8 +128,11 @@ def test_the_table_agrees_with_the_parser_on_onnxs_node_tests():
     subprocess.run([ACCELERATORS / "bin/python", "-c", PARSE, *paths], capture_output=True, check=True)
     parsed = json.loads(Path("parsed.json").read_text())
 
+    # No Python starts in this environment, so the table answers at once, whatever is installed.
+    no_python = os.environ | {"PYTHONHOME": "none"}
+
     def is_taken(path):
-        findings = report("lint", path, "--target", "tensorrt:1.7", status=None).get("findings", [])
+        findings = report("lint", path, "--target", "tensorrt:1.7", status=None, env=no_python).get("findings", [])
         return not any(each["severity"] == "error" and each["rule"].startswith("unsupported-") for each in findings)
 
     taken = ThreadPoolExecutor(2).map(is_taken, paths)
