@@ -13,6 +13,8 @@ from typing import Any
 
 from common import ROOT, errors, print_header, print_row, report_of
 from language_models import MAKERS, language_model, run_with
+from large_decoder import save_decoder
+from scale import peak_bytes
 
 NEWEST = f"ort:python={ROOT / '.toolchain' / 'accelerators'}"
 PROMPT, STEPS = "Once upon a time, in a small village by the sea,", 64
@@ -30,6 +32,9 @@ def measure_verify() -> None:
         model = language_model(name)
         is_real = name.startswith(("smollm2", "whisper", "t5", "silero"))
         for engine in ("ort", "openvino") if is_real else ("ort" if name.startswith("kokoro") else NEWEST,):
+            # OpenVINO refuses a merged decoder, since one of its outputs has no fixed rank.
+            if engine == "openvino" and "merged" in model.name:
+                model = model.with_name("decoder_with_past_model.onnx")
             took, report = timed("verify", model, "--engine", engine, "--reproducers", "")
             alone = timed("run", model, "--engine", engine)[0]
             run = report["runs"][0]
@@ -134,10 +139,20 @@ def measure_bench() -> None:
             print_row(name, timer, f"{1000 * first:.1f} ms", f"{speed:.1f}")
 
 
+def measure_memory(folder: Path) -> None:
+    model = folder / "large.onnx"
+    size, start = save_decoder(model, layers=9), time.perf_counter()
+    whole, took = peak_bytes("verify", model), time.perf_counter() - start
+    alone = peak_bytes("run", model)
+    print_header("A large decoder", "Weights", "The engine alone", "`verify`", "Excess", "Took")
+    print_row(*(f"{each / 1e9:.2f} GB" for each in (size, alone, whole, whole - alone)), f"{took:.0f} s")
+
+
 def measure(_: Sequence[Path]) -> None:
     measure_verify()
     with tempfile.TemporaryDirectory() as scratch:
         measure_compression(Path(scratch))
+        measure_memory(Path(scratch))
     measure_bench()
 
 

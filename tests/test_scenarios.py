@@ -99,6 +99,13 @@ def test_a_merged_decoder_takes_both_branches():
     assert (rule, node.endswith("then_branch/softmax1")) == ("steps-differ", True)
 
 
+def test_the_branch_for_steps_is_judged_on_a_step_and_not_on_the_empty_cache_of_the_prefill():
+    wrong = Path(merged({"t1 = Tanh(u1)": "t1 = Softsign(u1)"})).rename("wrong.onnx")
+    [finding] = verify(merged({}), "--engine", f"ort:model={wrong}", status=1)["findings"]
+    assert finding["details"][-1].endswith("last step")
+    assert not any("values of assay's own" in line for line in finding["details"])
+
+
 @pytest.mark.parametrize(
     "attributes", ["", ", local_window_size = 16", ", local_window_size = 16, sliding_window_cache = 1"]
 )

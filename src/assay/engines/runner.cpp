@@ -20,9 +20,22 @@ std::string content_key(const Model& model, const Runner::Request& request) {
   return key;
 }
 
-size_t bytes_held_by(const Model& model, const RunOutputs& outputs) {
-  size_t bytes = kLeastSessionBytes;
+size_t weight_bytes_of(const Model& model) {
+  size_t bytes = 0;
   for (const Value* weight : model.graph->weights) bytes += weight->weight.tensor.bytes().size();
+  return bytes;
+}
+
+// Cut-outs with many weights take turns, so that only one of them is in memory beside the whole model.
+std::unique_lock<std::mutex> turn_for(const Model& model, const Runner::Request& request) {
+  constexpr size_t kHeavyBytes = 128 << 20;
+  static std::mutex heavy;
+  if (!request.is_aside || weight_bytes_of(model) < kHeavyBytes) return {};
+  return std::unique_lock(heavy);
+}
+
+size_t bytes_held_by(const Model& model, const RunOutputs& outputs) {
+  size_t bytes = kLeastSessionBytes + weight_bytes_of(model);
   for (const Tensor& output : outputs.tensors) bytes += output.bytes().size();
   return bytes;
 }
@@ -44,6 +57,7 @@ Runner::Runner(Opener open, const Budgets& budgets)
       can_run_aside_(engine_->can_load_aside()) {}
 
 RunResult Runner::run(const Model& model, const TensorMap& feeds, const Request& request) {
+  const std::unique_lock turn = turn_for(model, request);
   const std::string key = content_key(model, request);
   std::shared_ptr<Loaded> loaded = take_kept(key);
   try {

@@ -1,5 +1,7 @@
 #include "assay/interp/frame.h"
 
+#include "assay/base/pages.h"
+
 namespace assay::interp {
 
 Frame::Frame(const Graph& graph, const Frame* outer) : outer_(outer) {
@@ -32,7 +34,9 @@ void Frame::finish(const Node& node, std::vector<Estimate> outputs) {
     if (output != nullptr && last_reader_.contains(output)) set(*output, std::move(outputs[i]));
   }
   for (const Value* value : node.dependencies()) {
-    if (last_reader_.at(value) == &node) values_.erase(value);
+    if (last_reader_.at(value) != &node) continue;
+    values_.erase(value);
+    if (outer_ == nullptr) release_pages(value->weight.tensor.bytes());  // A loop's body reads its weights again.
   }
 }
 

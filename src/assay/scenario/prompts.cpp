@@ -126,7 +126,7 @@ bool are_for_decoder(const Decoder& decoder, const inputs::Options& options) {
 
 std::vector<PromptSource> find_prompts(const Decoder& decoder, const inputs::Options& options,
                                        std::vector<Finding>& notes) {
-  const Prompt usual{{decoder.config.start.value_or(1)}, generated_others(decoder, options.seed)};
+  Prompt usual{{decoder.config.start.value_or(1)}, generated_others(decoder, options.seed)};
   const bool needs_encoder = std::ranges::any_of(other_inputs(decoder), takes_encoding);
   if (!needs_encoder && !options.scenario.encoder.empty())
     bad_input("--encoder is given, and the model takes no encoder's outputs");

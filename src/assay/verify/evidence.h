@@ -38,6 +38,7 @@ class Evidence {
   // How often each subgraph was judged on this sample, and those that need no values of assay's own any more.
   std::map<const Graph*, int> body_runs;
   std::set<const Graph*> covered_bodies;
+  bool steps_follow = false;    // The next sample is a step of a scenario, which may take other branches.
   std::set<std::string> tried;  // the nodes that were run on their inputs::trial_values()
 
   // Set while nodes are judged on values of assay's own, to why that is. Findings give the reason, and warnings about

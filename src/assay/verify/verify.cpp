@@ -37,7 +37,7 @@
 namespace assay::verify {
 namespace {
 
-// With several samples, cut-outs of this many bytes stay loaded.
+// With several samples, cut-outs of this many bytes stay loaded. Of a larger model that would be too few to help.
 constexpr size_t kSessionBudget = size_t{1} << 30;
 
 // Taps are kept, or fetched ahead, up to the size of this many cut-outs.
@@ -56,10 +56,14 @@ constexpr double kWorkOfLargeSample = 4e9;
 // With several engines, the reference's outputs for this many samples are kept for the next.
 constexpr size_t kMostTruthsKept = 16;
 
-bool is_large(const Graph& graph) {
+size_t weight_bytes(const Graph& graph) {
   size_t bytes = 0;
   for (const Value* weight : graph.weights) bytes += weight->weight.tensor.bytes().size();
-  return graph.nodes().size() >= kManyNodes || bytes >= kManyWeightBytes;
+  return bytes;
+}
+
+bool is_large(const Graph& graph) {
+  return graph.nodes().size() >= kManyNodes || weight_bytes(graph) >= kManyWeightBytes;
 }
 
 // The tensors that the reference takes from the engine: random draws, and the results of trusted nodes.
@@ -200,11 +204,12 @@ class Verifier {
           }
           return engine;
         };
+      const bool has_several = scenario_ || (samples_.size() > 1 && !samples_[1].is_further);
       engines::Runner runner(
           [&] { return options_.started ? options_.started : setup.reopen(options_.limits); },
           {.cut_out = cut_out,
            .taps = std::min(cut_out, SIZE_MAX / kCutOutsOfTaps) * kCutOutsOfTaps,
-           .sessions = scenario_ || (samples_.size() > 1 && !samples_[1].is_further) ? kSessionBudget : 0,
+           .sessions = has_several && weight_bytes(*model_.graph) < kSessionBudget ? kSessionBudget : 0,
            .restarts = options_.started ? 0 : kMostRestarts});
       run.engine = runner.info();
       run.findings.append_range(run.engine.findings);
@@ -277,6 +282,7 @@ class Verifier {
       const TensorMap feeds = i == 0 ? first_feeds_ : samples_[i].load(run.findings);
       const bool is_only = i == 0 && (samples_.size() == 1 || samples_[1].is_further);
       evidence.start_sample(is_only ? "" : samples_[i].name);
+      evidence.steps_follow = scenario_ && i == 0 && samples_.size() > 1;
       const std::optional<Deployed> deployed =
           judge_sample({context, deployed_model, evidence, reporter}, i, feeds, i > 0 ? &before : nullptr);
       before = feeds;
@@ -285,7 +291,7 @@ class Verifier {
       if (!deployed) {
         evidence.coverage.record(Coverage::Subject::kRun, "the engine", Coverage::State::kNotJudged,
                                  {"it failed on the model"});
-        break;
+        if (!evidence.steps_follow || context.runner.final_failure()) break;
       }
       if (progress) progress->advance();
     }

@@ -20,6 +20,9 @@ constexpr size_t kShortestWindow = 16;
 constexpr size_t kUsualWindow = 24;
 constexpr size_t kLongestWindow = 28;
 
+// A window has no more bytes of weights than this, unless one fusion needs them.
+constexpr size_t kHeaviestWindow = 256 << 20;
+
 constexpr size_t kMostReaders = 8;
 
 // What is computed from constants further back is an input.
@@ -58,8 +61,15 @@ size_t start_of_fusion(const Group& nodes, size_t last) {
 
 size_t end_of_window(const Group& nodes, size_t begin) {
   size_t limit = begin;
-  for (int quantized = 0; limit < std::min(nodes.size(), begin + kLongestWindow) && quantized < 2; ++limit)
+  size_t held = 0;
+  int large = 0;
+  for (int quantized = 0; limit < std::min(nodes.size(), begin + kLongestWindow) && quantized < 2; ++limit) {
+    const size_t own = large_weights_of(*nodes[limit]);
+    held += own;
+    large += own > 0 ? 1 : 0;
+    if (own > 0 && held > kHeaviestWindow && large > kMostLargeWeights) break;
     quantized += is_quantized_layer(*nodes[limit]) ? 1 : 0;
+  }
   if (limit == nodes.size() || limit - begin < kLongestWindow) return limit;
   const auto cost = [&](size_t end) {
     size_t bytes = 0;

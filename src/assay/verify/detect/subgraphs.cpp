@@ -62,7 +62,9 @@ void SubgraphJudge::judge() {
   judge_runs(runs_, kUsualBodyRuns);
   if (is_new) judge_on_negatives(values_);
   const auto is_covered = [&](const Graph* body) { return evidence_.covered_bodies.contains(body); };
-  if (!std::ranges::all_of(node_.subgraphs(), is_covered)) exercise();
+  // A merged decoder's other branch would get the prefill's empty cache here, which it never meets in use.
+  const bool waits_for_step = evidence_.steps_follow && !context_.setup.is_body;
+  if (!waits_for_step && !std::ranges::all_of(node_.subgraphs(), is_covered)) exercise();
 }
 
 void SubgraphJudge::judge_runs(const BodyRuns& runs, int most) {
