@@ -2,6 +2,7 @@
 
 import inspect
 import json
+import os
 import shutil
 import statistics
 import sys
@@ -107,7 +108,10 @@ def loop_of_genai(folder: str) -> None:
     """Runs in a process of its own, and prints the seconds to the first token and the tokens a second."""
     import onnxruntime_genai as genai
 
-    model = genai.Model(folder)
+    # By default it takes half of the processors, and ONNX Runtime under assay takes all.
+    config, threads = genai.Config(folder), {"intra_op_num_threads": len(os.sched_getaffinity(0))}
+    config.overlay(json.dumps({"model": {"decoder": {"session_options": threads}}}))
+    model = genai.Model(config)
     prompt, firsts, steps = genai.Tokenizer(model).encode(PROMPT), [], []
     for _ in range(6):
         options = genai.GeneratorParams(model)

@@ -90,13 +90,13 @@ TEST(Scopes, ABodyIsWalkedBetweenTheHooksOfItsGraph) {
   EXPECT_THAT(steps, ElementsAre("+", "+y/then_branch/", "-a", "+y/else_branch/", "-b", "-g"));
 }
 
-TEST(Windows, EachRunWithTwoLargeWeightsLiesInOneAndFewWeightsAreLoadedTwice) {
-  constexpr int kLayers = 60;
+// For a chain of layers with weights of that width, how many each window holds. Each run with two must lie in one.
+std::vector<int64_t> weights_in_windows(int layers, int64_t width) {
   std::string body;
-  for (int i = 0; i < kLayers; ++i) body += text(" m{0} = MatMul(v{0}, w) v{1} = Relu(m{0})", i, i + 1);
+  for (int i = 0; i < layers; ++i) body += text(" m{0} = MatMul(v{0}, w) v{1} = Relu(m{0})", i, i + 1);
   const Model model =
-      parse(text("g (float[1,256] v0) => (float[1,256] v{}) <float[1] w = {{0}}> {{{}}}", kLayers, body));
-  model.graph->weights.at(0)->weight.tensor = Tensor::zeros(DType::kFloat32, {256, 256});
+      parse(text("g (float[1,{0}] v0) => (float[1,{0}] v{1}) <float[1] w = {{0}}> {{{2}}}", width, layers, body));
+  model.graph->weights.at(0)->weight.tensor = Tensor::zeros(DType::kFloat32, {width, width});
   const std::vector<Group> windows = verify::plan_windows(model);
   const std::vector<Node*>& nodes = model.graph->nodes();
   for (size_t relu = 1; relu + 4 < nodes.size(); relu += 2) {
@@ -104,9 +104,19 @@ TEST(Windows, EachRunWithTwoLargeWeightsLiesInOneAndFewWeightsAreLoadedTwice) {
       return std::ranges::contains(window, nodes[relu]) && std::ranges::contains(window, nodes[relu + 4]);
     })) << relu;
   }
-  int64_t loads = 0;
-  for (const Group& window : windows) loads += std::ranges::count(window, "MatMul", &Node::op_type);
-  EXPECT_LE(loads, kLayers * 1.1);
+  std::vector<int64_t> counts;
+  counts.reserve(windows.size());
+  for (const Group& window : windows) counts.push_back(std::ranges::count(window, "MatMul", &Node::op_type));
+  return counts;
+}
+
+TEST(Windows, EachRunWithTwoLargeWeightsLiesInOneAndFewWeightsAreLoadedTwice) {
+  constexpr int kLayers = 60;
+  EXPECT_LE(std::ranges::fold_left(weights_in_windows(kLayers, 256), int64_t{0}, std::plus{}), kLayers * 1.1);
+}
+
+TEST(Windows, OneHoldsNoMoreHeavyWeightsThanAFusionNeeds) {
+  EXPECT_THAT(weights_in_windows(5, 6000), ElementsAre(2, 2, 2, 2));
 }
 
 }  // namespace
