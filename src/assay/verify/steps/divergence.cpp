@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <deque>
 #include <ranges>
+#include <unordered_set>
 
 #include "assay/interp/evaluate.h"
 #include "assay/interp/reference.h"

@@ -40,7 +40,7 @@ double distance_between(const Tensor& step, const Tensor& prefill) {
 bool agrees_on_engine(const Decoder& decoder, const Transcript& transcript, const scenario::Run& run) {
   try {
     const Generation whole = after_prefill(decoder, transcript, transcript.tokens.size(), run);
-    return std::ranges::all_of(std::views::enumerate(transcript.results | std::views::reverse), [&](const auto entry) {
+    return std::ranges::all_of(std::views::enumerate(transcript.results | std::views::reverse), [&](const auto& entry) {
       const auto [back, step] = entry;
       const Tensor result = whole.result(0, back);
       return !result || (statistics_of(step).deviation > 0 && distance_between(step, result) < kSameOnEngine);
