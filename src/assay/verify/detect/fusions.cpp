@@ -113,8 +113,10 @@ void FusionJudge::start(size_t window) {
 
 void FusionJudge::launch_batch() {
   if (waiting_.empty()) return;
-  // An emulator or a converter compiles on one core, so both workers take turns.
-  const bool takes_turns = context_.engine().is_emulated || context_.engine().converts;
+  // An emulator or a converter compiles on one core, so both workers take turns. They do so too where sessions are kept
+  // for several samples: the first worker has then loaded the whole model, and would have little else to do.
+  const bool takes_turns =
+      context_.engine().is_emulated || context_.engine().converts || context_.runner.budgets().sessions > 0;
   const bool is_aside = context_.setup.runs_parts_aside && (!takes_turns || batches_++ % 2 == 1);
   const std::shared_future batch = std::async(std::launch::async, [this, is_aside, jobs = std::exchange(waiting_, {})] {
     return engines::run_side_by_side(context_.runner, jobs,
