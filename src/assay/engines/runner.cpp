@@ -1,5 +1,7 @@
 #include "assay/engines/runner.h"
 
+#include "assay/ir/weight_bytes.h"
+
 namespace assay::engines {
 namespace {
 
@@ -20,22 +22,16 @@ std::string content_key(const Model& model, const Runner::Request& request) {
   return key;
 }
 
-size_t weight_bytes_of(const Model& model) {
-  size_t bytes = 0;
-  for (const Value* weight : model.graph->weights) bytes += weight->weight.tensor.bytes().size();
-  return bytes;
-}
-
 // Cut-outs with many weights take turns, so that only one of them is in memory beside the whole model.
 std::unique_lock<std::mutex> turn_for(const Model& model, const Runner::Request& request) {
   constexpr size_t kHeavyBytes = 128 << 20;
   static std::mutex heavy;
-  if (!request.is_aside || weight_bytes_of(model) < kHeavyBytes) return {};
+  if (!request.is_aside || weight_bytes(*model.graph) < kHeavyBytes) return {};
   return std::unique_lock(heavy);
 }
 
 size_t bytes_held_by(const Model& model, const RunOutputs& outputs) {
-  size_t bytes = kLeastSessionBytes + weight_bytes_of(model);
+  size_t bytes = kLeastSessionBytes + weight_bytes(*model.graph);
   for (const Tensor& output : outputs.tensors) bytes += output.bytes().size();
   return bytes;
 }

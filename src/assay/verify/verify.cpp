@@ -19,6 +19,7 @@
 #include "assay/ir/cut_out.h"
 #include "assay/ir/functions.h"
 #include "assay/ir/order.h"
+#include "assay/ir/weight_bytes.h"
 #include "assay/probe/probe.h"
 #include "assay/scenario/text_scenario.h"
 #include "assay/verify/detect/deployed.h"
@@ -55,12 +56,6 @@ constexpr double kWorkOfLargeSample = 4e9;
 
 // With several engines, the reference's outputs for this many samples are kept for the next.
 constexpr size_t kMostTruthsKept = 16;
-
-size_t weight_bytes(const Graph& graph) {
-  size_t bytes = 0;
-  for (const Value* weight : graph.weights) bytes += weight->weight.tensor.bytes().size();
-  return bytes;
-}
 
 bool is_large(const Graph& graph) {
   return graph.nodes().size() >= kManyNodes || weight_bytes(graph) >= kManyWeightBytes;
