@@ -106,6 +106,16 @@ def test_the_branch_for_steps_is_judged_on_a_step_and_not_on_the_empty_cache_of_
     assert not any("values of assay's own" in line for line in finding["details"])
 
 
+def test_the_branch_for_steps_gets_a_real_step_though_the_engine_refuses_the_model():
+    in_float64 = "wider = Cast<to = 11>(u1)  grown = Sinh(wider)  undone = Asinh(grown)  same = Cast<to = 1>(undone)"
+    lacking = {"t1 = Tanh(u1)": f"{in_float64}  t1 = Tanh(same)"}
+    wrong = Path(merged(lacking | {"t0 = Tanh(u0)": "t0 = Softsign(u0)"})).rename("wrong.onnx")
+    findings = verify(merged(lacking), "--engine", f"ort:model={wrong}", status=1)["findings"]
+    assert "model-refused" in [each["rule"] for each in findings]
+    [finding] = [each for each in findings if each["rule"] == "wrong-node"]
+    assert not any("values of assay's own" in line for line in finding["details"])
+
+
 @pytest.mark.parametrize(
     "attributes", ["", ", local_window_size = 16", ", local_window_size = 16, sliding_window_cache = 1"]
 )

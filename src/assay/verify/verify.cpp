@@ -220,13 +220,19 @@ class Verifier {
     return run;
   }
 
-  // The engine makes its own steps, so that it is judged on the caches that it will meet.
+  // The engine makes its own steps, so that it is judged on the caches that it will meet. If it refuses the very
+  // first run, the usual engine makes them, so that the nodes still get the values of real steps.
   void play_scenario(engines::Runner& runner, const Model& deployed, Run& run) {
-    const bool is_own = !scenario::is_slow_to_step(runner.info());
-    const auto step = [&, is_own, other = scenario::usual_run()](const Model& model, const TensorMap& feeds,
-                                                                 std::span<const engines::Carry>) {
-      if (!is_own || model.graph != model_.graph) return other(model, feeds, {});
+    enum class Stepper : uint8_t { kUntried, kOwn, kUsual };
+    const auto stepper =
+        std::make_shared<Stepper>(scenario::is_slow_to_step(runner.info()) ? Stepper::kUsual : Stepper::kUntried);
+    const auto step = [&, stepper, other = scenario::usual_run()](const Model& model, const TensorMap& feeds,
+                                                                  std::span<const engines::Carry>) {
+      if (*stepper == Stepper::kUsual || model.graph != model_.graph) return other(model, feeds, {});
       const engines::RunResult result = runner.run(deployed, feeds, {.stays_loaded = true});
+      const bool refuses_at_once = *stepper == Stepper::kUntried && !result && !result.error().is_fatal();
+      *stepper = refuses_at_once ? Stepper::kUsual : Stepper::kOwn;
+      if (refuses_at_once) return other(model, feeds, {});
       if (!result) throw engines::EngineFailure(result.error().failure);
       return result->tensors;
     };
