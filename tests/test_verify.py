@@ -126,6 +126,21 @@ def test_a_long_sum_of_equal_terms_is_a_warning_and_no_error():
     assert rules(verify("model.onnx", "--range", "0.1,0.1")) == [("warning", "lost-precision", ["y"])]
 
 
+@pytest.mark.parametrize("seed", [0, 1, 11])
+def test_the_quantised_state_of_an_lstm_is_no_lost_precision(seed):
+    """The layer amplifies the rounding of its state, so that a few values need all the samples."""
+    draw = np.random.default_rng(seed).integers
+    weights = {"w": draw(-64, 64, (1, 10, 256), np.int8), "r": draw(-64, 64, (1, 64, 256), np.int8)}
+    source = """<ir_version: 10, opset_import: ["" : 20, "com.microsoft" : 1]>
+        g (float[24, 4, 10] x) => (float[24, 1, 4, 64] y)
+        <float[1] ws = {0.02}, float[1] rs = {0.015}, int8[1] z = {0}>
+        { y = com.microsoft.DynamicQuantizeLSTM<hidden_size = 64>(x, w, r, "", "", "", "", "", ws, z, rs, z) }"""
+    model = onnx.parser.parse_model(source)
+    model.graph.initializer.extend(onnx.numpy_helper.from_array(array, name) for name, array in weights.items())
+    onnx.save(model, "model.onnx")
+    assert rules(verify("model.onnx")) == []
+
+
 def test_overflow_is_the_models_fault():
     save_model("g (float[64] x) => (float[64] y) { big = Exp(x) y = Reciprocal(big) }")
     assert rules(verify("model.onnx", "--range", "80,100")) == [("warning", "overflow", ["big"])]

@@ -50,6 +50,9 @@ bool has_inner_quantizer(const Part& part) {
   return nodes.size() > 1 && std::ranges::any_of(nodes, quantizes);
 }
 
+// Such a layer rounds its state to 8 bits at each step, so its samples scatter widely.
+bool quantizes_its_state(const Node* node) { return node->op_type == "DynamicQuantizeLSTM"; }
+
 // An engine that is more precise than it stores may give the next node a finer value than the tap shows.
 bool may_be_finer(const VerifyContext& context, const Tensor& tap) {
   return is_float(tap.dtype()) && (bits_of(tap.dtype()) == 16 || context.dump != nullptr ||
@@ -128,7 +131,8 @@ Ruling PartJudge::rule(Estimate expected, const Tensor& got, const Hints& hints)
     comparison = numerics::compare(expected, got, rounding);
   }
   // What only further samples excuse after a quantiser is a rare flip, and no precision that was lost.
-  if (has_inner_quantizer(part_)) comparison.loss = 0;
+  if (has_inner_quantizer(part_) || std::ranges::any_of(with_inner_nodes(part_.nodes), quantizes_its_state))
+    comparison.loss = 0;
   const bool is_vacuous = comparison.is_right() && passed_vacuously(context_, part_.nodes, expected, got);
   return {std::move(expected), comparison, is_vacuous};
 }
