@@ -74,7 +74,7 @@ struct QuantizationTarget {
   bool has_all_operators = false;    // So rewrites before quantising need not keep to its table.
   bool is_for_cpus = true;
   int64_t block = 32;              // how many 4-bit weights share a scale
-  bool has_packed_blocks = false;  // It has MatMulNBits and GatherBlockQuantized, with zero points.
+  bool has_packed_blocks = false;  // It has MatMulNBits and GatherBlockQuantized.
 
   // Whether a kernel of its profile is a convolution or a matrix product in float.
   bool (*multiplies_floats)(const Kernel& kernel) = nullptr;

@@ -72,8 +72,7 @@ class BlockRounder {
       weights_[(output * columns_) + input] = own[i];
     });
     made_.steps.resize(weights_.size());
-    made_.zeros.resize(weights_.size() / rule.block);
-    made_.scales.resize(made_.zeros.size());
+    made_.scales.resize(weights_.size() / rule.block);
     const float peak = std::abs(std::ranges::max(weights_, {}, [](float weight) { return std::abs(weight); }));
     made_.has_half_scales = peak > 1e-3F * top_ && peak < 1e4F;
     const bool is_table =
@@ -118,29 +117,28 @@ class BlockRounder {
     const float* importance = &importance_[at % columns_];
     const float low = std::min(std::ranges::min(block), 0.0F);
     const float high = std::max(std::ranges::max(block), 0.0F);
-    const float middle = (top_ + 1) / 2;
-    const float widest = made_.rule.is_symmetric ? std::max(-low / middle, high / (middle - 1)) : (high - low) / top_;
+    const auto zero = static_cast<float>(made_.rule.zero());
     const FloatFormat format = format_of(made_.has_half_scales ? DType::kFloat16 : DType::kFloat32);
-    float least = INFINITY;
-    for (int narrowing = 0; narrowing < (made_.rule.bits > 4 ? 1 : 8); ++narrowing) {
-      const auto scale = static_cast<float>(
-          std::max(format.round(widest * (1.02 - (0.03 * narrowing))), made_.has_half_scales ? 0x1p-24 : 1e-20));
-      const float centred = std::clamp((top_ - ((high + low) / scale)) / 2, 0.0F, top_);
-      for (const float zero : {std::floor(centred), std::ceil(centred)}) {
-        const float own = made_.rule.is_symmetric ? middle : zero;
+    double least = INFINITY;
+    for (const float sign : {1.0F, -1.0F}) {
+      if (sign < 0 && !made_.rule.has_signed_scales) break;
+      const float widest =
+          sign > 0 ? std::max(-low / zero, high / (zero - 1)) : std::max(high / zero, -low / (zero - 1));
+      for (int narrowing = 0; narrowing < (made_.rule.bits > 4 ? 1 : 10); ++narrowing) {
+        const float scale = sign * static_cast<float>(std::max(format.round(widest * (1.02 - (0.025 * narrowing))),
+                                                               made_.has_half_scales ? 0x1p-24 : 1e-20));
         std::array<float, kSmallestBlock> sums{};
         for (size_t start = 0; start < block.size(); start += kSmallestBlock) {
           for (size_t i = 0; i < kSmallestBlock; ++i) {
             const float error =
-                (block[start + i] * (1 / scale)) + own - step_of(block[start + i], 1 / scale, own, top_);
+                (block[start + i] * (1 / scale)) + zero - step_of(block[start + i], 1 / scale, zero, top_);
             sums[i] += importance[start + i] * error * error;
           }
         }
-        const float error = std::ranges::fold_left(sums, 0.0F, std::plus{}) * (scale / widest) * (scale / widest);
+        const double error = std::ranges::fold_left(sums, 0.0, std::plus{}) * scale * scale;
         if (error >= least) continue;
         least = error;
         made_.scales[at / made_.rule.block] = scale;
-        made_.zeros[at / made_.rule.block] = static_cast<uint8_t>(own);
       }
     }
   }
@@ -148,7 +146,7 @@ class BlockRounder {
   // Gives what is left of the weight's own value.
   double round_one(int64_t at, double wanted) {
     const float scale = made_.scales[at / made_.rule.block];
-    const float zero = made_.zeros[at / made_.rule.block];
+    const auto zero = static_cast<float>(made_.rule.zero());
     const float step = step_of(static_cast<float>(wanted), 1 / scale, zero, top_);
     made_.steps[at] = static_cast<uint8_t>(step);
     return weights_[at] - ((step - zero) * scale);

@@ -2,19 +2,22 @@
 
 #include "assay/quantize/layers.h"
 
-// Weights of a few bits, in which a block of inputs shares a scale and a zero point.
+// Weights of a few bits, in which a block of inputs shares a scale. The zero point is always the middle step:
+// with zero points of its own, ONNX Runtime takes 7% longer for a token.
 namespace assay::quantize {
 
 struct BlockRule {
   int64_t block = 32;
   int64_t bits = 4;
-  bool is_symmetric = false;  // The zero point is always the middle step.
+  bool has_signed_scales = true;  // There is one more step below zero than above, and the sign picks the side for it.
+
+  [[nodiscard]] int zero() const { return 1 << (bits - 1); }
 };
 
 // A weight is (step - zero) · scale. Each vector has a row for each output.
 struct Blocks {
   BlockRule rule;
-  std::vector<uint8_t> steps, zeros;
+  std::vector<uint8_t> steps;
   std::vector<float> scales;
   bool has_half_scales = false;  // They all are float16 values.
 };

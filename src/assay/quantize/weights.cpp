@@ -62,26 +62,26 @@ Weights quantize_weights(const Layer& layer, const WeightRule& rule) {
 Weights weights_from(const Layer& layer, const Blocks& blocks, bool packs, std::span<const double> means) {
   const int64_t outputs = layer.outputs();
   const int64_t inputs = layer.inputs();
-  const auto [block, bits, is_symmetric] = blocks.rule;
+  const auto [block, bits, has_signed_scales] = blocks.rule;
   Weights result{.scales = tensor_from(blocks.scales, {outputs, inputs / block}), .blocks = blocks.rule};
   if (layer.bias() != nullptr) result.bias = floats_of(*layer.bias());
   if (!means.empty() && layer.bias_node != nullptr) {
     result.bias.resize(outputs);
     layer.for_each_weight([&, weights = floats_of(*layer.weight)](int64_t i, int64_t output, int64_t input) {
       const int64_t at = (output * inputs) + input;
-      const float kept = static_cast<float>(blocks.steps[at] - blocks.zeros[at / block]) * blocks.scales[at / block];
+      const float kept = static_cast<float>(blocks.steps[at] - blocks.rule.zero()) * blocks.scales[at / block];
       result.bias[output] += static_cast<float>((weights[i] - kept) * means[input]);
     });
   }
   if (packs) {
     result.integers = packed_rows(blocks.steps, outputs, bits).reshaped({outputs, inputs / block, block * bits / 8});
-    result.packed_zeros = packed_rows(blocks.zeros, outputs, bits);
+    result.is_packed = true;
     if (blocks.has_half_scales) result.scales = convert(result.scales, DType::kFloat16);
     return result;
   }
   Tensor centred = Tensor::uninitialized(DType::kInt8, {outputs, inputs});
   std::ranges::transform(blocks.steps, centred.mutable_data<int8_t>(),
-                         [&](uint8_t step) { return static_cast<int8_t>(step - blocks.zeros[0]); });
+                         [&](uint8_t step) { return static_cast<int8_t>(step - blocks.rule.zero()); });
   result.integers = convert(transpose(centred, Dims{1, 0}), DType::kInt4);
   result.scales = transpose(result.scales, Dims{1, 0});
   return result;

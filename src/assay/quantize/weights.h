@@ -7,7 +7,7 @@ namespace assay::quantize {
 // A layer's weight. Unless it is packed, the zero point is 0.
 struct Weights {
   Tensor integers, scales;
-  Tensor packed_zeros;  // if the integers are packed too, as MatMulNBits takes them
+  bool is_packed = false;  // as MatMulNBits takes the integers
   std::optional<BlockRule> blocks;
   std::vector<float> bias;  // empty if the layer has none
 };

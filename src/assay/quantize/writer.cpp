@@ -54,7 +54,7 @@ class Writer::ModelBuilder {
     for (const Layer* layer : layers) {
       const Weights& weights = weights_.at(key_of(*layer));
       editor_.move_to(layer->output());
-      if (weights.packed_zeros) {
+      if (weights.is_packed) {
         write_packed(*layer, weights);
       } else if (layer->is_table()) {
         write_table(*layer, weights);
@@ -231,10 +231,9 @@ class Writer::ModelBuilder {
   // A table and the product that is tied to it read the same tensors. The engine folds the Cast and the Reshape.
   void write_packed(const Layer& layer, const Weights& weights) {
     constexpr int64_t kQuantizedInputs = 4;
-    const auto [block, bits, is_symmetric] = weights.blocks.value_or(BlockRule());
+    const auto [block, bits, has_signed_scales] = weights.blocks.value_or(BlockRule());
     const std::string& name = layer.weight->name;
     Value* steps = editor_.weight(name + "_quantized", weights.integers);
-    Value* zeros = editor_.weight(name + "_zero", weights.packed_zeros);
     Value* scales = editor_.weight(name + "_scale", weights.scales);
     if (weights.scales.dtype() != DType::kFloat32)
       scales = editor_.add("Cast", {scales}, editor_.fresh(name + "_scale_float"), {to_float()});
@@ -248,11 +247,11 @@ class Writer::ModelBuilder {
     if (layer.is_table()) {
       Value* rows =
           editor_.add("Reshape", {steps, editor_.integers({layer.outputs(), -1})}, editor_.fresh(name + "_rows"));
-      return replace("GatherBlockQuantized", {rows, editor_.value(layer.node->inputs()[1]), scales, zeros},
+      return replace("GatherBlockQuantized", {rows, editor_.value(layer.node->inputs()[1]), scales},
                      editor_.value(&layer.output()), {{"gather_axis", int64_t{0}}, {"quantize_axis", int64_t{1}}});
     }
     write_product(layer, weights, [&](Value* product) {
-      replace("MatMulNBits", {editor_.value(layer.input), steps, scales, zeros}, product,
+      replace("MatMulNBits", {editor_.value(layer.input), steps, scales}, product,
               {{"K", layer.inputs()},
                {"N", layer.outputs()},
                {"accuracy_level", scheme_.is_for_language ? kQuantizedInputs : 0}});

@@ -17,7 +17,7 @@ struct Scheme {
   bool is_for_language = false;
   std::map<const Value*, Blocks> rounded;  // by weight, those in 4 bits whose rounding has heeded their inputs
 
-  [[nodiscard]] BlockRule rule_of_4_bits() const { return {target.block, 4, !target.has_packed_blocks}; }
+  [[nodiscard]] BlockRule rule_of_4_bits() const { return {target.block, 4, target.has_packed_blocks}; }
 };
 
 // Writes a model with any choice of its layers quantised. It keeps their weights from one call to the next.
