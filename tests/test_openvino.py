@@ -190,3 +190,12 @@ def test_a_plan_is_not_written_without_tensorrt():
     assert "pip install tensorrt" in assay("convert", DIGITS, "--to", "plan", status=3).stdout
     assert list(Path().iterdir()) == []
     assert "never run one on a GPU" in assay("engines", "--engine", "tensorrt", status=3).stdout
+
+
+def test_a_cut_out_that_serves_a_smaller_sample_leaves_the_one_before_alone():
+    """Tapped, the Cast passes its input to an output. OpenVINO then writes into the input of the run before."""
+    save_model("g (float[N, 4096] x) => (float[N, 4096] y) { same = Cast<to = 1>(x) y = Relu(same) }")
+    Path("samples").mkdir()
+    for index, rows in enumerate([20, 50, 10, 30, 90, 20]):
+        np.savez(f"samples/{index}.npz", x=normal(rows, 4096, seed=index))
+    assert rules(verify("model.onnx", "--inputs", "samples", "--engine", F32)) == []

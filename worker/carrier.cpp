@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "worker/timer.h"
+
 namespace assay::worker {
 
 Carrier::Kept Carrier::copy_of(wire::TensorView tensor) {
@@ -27,7 +29,9 @@ void Carrier::run(LoadedModel& model, const wire::Message& request, wire::Messag
   }
 
   const auto results = std::make_shared<wire::Message>();
+  const int64_t start = nanoseconds_now();
   model.run(whole, *results);
+  reply.add("span", std::to_string(nanoseconds_now() - start));
   reply.keep(results);
   for (wire::TensorView& tensor : results->tensors()) {
     const size_t place = std::find(outputs.begin(), outputs.end(), tensor.name) - outputs.begin();

@@ -1,6 +1,7 @@
 #include "assay/base/memory.h"
 
 #include <malloc.h>
+#include <unistd.h>
 
 #include <cstdlib>
 #include <map>
@@ -42,6 +43,8 @@ class SpareBlocks {
 };
 
 }  // namespace
+
+size_t machine_memory() { return static_cast<size_t>(::sysconf(_SC_PHYS_PAGES) * ::sysconf(_SC_PAGESIZE)); }
 
 void keep_freed_memory() {
   ::mallopt(M_MMAP_THRESHOLD, kLargestThreshold);

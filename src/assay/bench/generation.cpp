@@ -49,7 +49,8 @@ class GenerationTimer : public engines::Session {
   }
 
  private:
-  // Each time includes making the inputs and choosing the token, as an application's does.
+  // Each time includes making the inputs and choosing the token, as an application's does, but not the way to
+  // the worker and back.
   void generate(int64_t steps, engines::Timing& timing) {
     const auto run = [&](const Model& model, const TensorMap& feeds, std::span<const engines::Carry> carried) {
       return &model == &decoder_.model ? session_->run_carrying(feeds, carried) : prefill_->run(feeds);
@@ -59,10 +60,12 @@ class GenerationTimer : public engines::Session {
     std::vector next(work_.batch, work_.prompt.tokens);
     for (int64_t step = 0; step <= steps; ++step) {
       const Stopwatch stopwatch;
+      const double transit = session_->seconds_in_transit();
       generation.read(next, run);
       for (const auto [row, tokens] : std::views::enumerate(next))
         tokens = {decoder_.has_scores() ? scenario::next_token(generation.result(row)) : 0};
-      (step == 0 ? timing.first_tokens : timing.latencies).push_back(stopwatch.seconds());
+      (step == 0 ? timing.first_tokens : timing.latencies)
+          .push_back(stopwatch.seconds() - (session_->seconds_in_transit() - transit));
     }
   }
 

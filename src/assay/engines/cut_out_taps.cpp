@@ -154,8 +154,13 @@ class CutOutTaps : public TapSource {
     const std::vector<Node*>& nodes = model_.graph->nodes();
     const bool reuses_memory = options_.is_aside && !runner_.info().converts;
     const size_t most_bytes = std::min(runner_.budgets().cut_out, reuses_memory ? kLargestCutOutAside : SIZE_MAX);
+    // A cut-out that is to serve the next sample must end at the same node whatever the sizes. So weights alone decide
+    // on those cuts, and a sample with large tensors only adds further ones.
+    const bool serves_other_sizes = declared_ && runner_.budgets().sessions > 0 && !runner_.info().fixes_shapes;
+    const size_t most_with_taps = serves_other_sizes ? runner_.budgets().cut_out : most_bytes;
     spans_.emplace_back();
     size_t bytes = 0;
+    size_t weights = 0;       // since the last cut that they decided on
     size_t joined_until = 0;  // Only tensors can cross a cut.
     bool follows_draw = false;
     for (size_t i = 0; i < nodes.size(); ++i) {
@@ -163,15 +168,19 @@ class CutOutTaps : public TapSource {
       for (const Value* output : nodes[i]->outputs()) {
         if (output != nullptr) tap_bytes += bytes_of(inference.type_of(*output));
       }
-      size_t own = tap_bytes;
-      for (const Value* value : nodes[i]->dependencies()) own += value->weight.tensor.bytes().size();
-      own = std::max(own, kLeastBytesPerNode);
-      if (bytes > 0 && (bytes + own > most_bytes || follows_draw) && joined_until < i) {
+      size_t own_weights = 0;
+      for (const Value* value : nodes[i]->dependencies()) own_weights += value->weight.tensor.bytes().size();
+      const size_t own = std::max(tap_bytes + own_weights, kLeastBytesPerNode);
+      own_weights = std::max(own_weights, kLeastBytesPerNode);
+      const bool is_heavy = serves_other_sizes && weights + own_weights > std::min(most_bytes, most_with_taps / 2);
+      if (bytes > 0 && (is_heavy || bytes + own > most_with_taps || follows_draw) && joined_until < i) {
         spans_.push_back({.begin = i});
         bytes = 0;
+        if (is_heavy) weights = 0;
       }
       can_cut_before_.push_back(joined_until < i);
       bytes += own;
+      weights += own_weights;
       spans_.back().end = i + 1;
       spans_.back().tap_bytes += tap_bytes;
       follows_draw = false;

@@ -162,6 +162,15 @@ class Session {
     return run(feeds);
   }
 
+  // The time that all such runs so far spent on the way to the engine and back. An application does not spend it.
+  [[nodiscard]] virtual double seconds_in_transit() const { return 0; }
+
+  // Asks the engine to start the next run with nothing left over from earlier ones, if it can do that without a load.
+  virtual void start_afresh() {}
+
+  // Says that the engine ends together with this session, so that it need not be unloaded.
+  virtual void abandon() {}
+
   // The outputs by name, with the further tensors of Engine::load_showing().
   virtual TensorMap show(const TensorMap& /*feeds*/) { return {}; }
 

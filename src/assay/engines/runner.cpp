@@ -52,10 +52,28 @@ Runner::Runner(Opener open, const Budgets& budgets)
       info_(engine_->info()),
       can_run_aside_(engine_->can_load_aside()) {}
 
+// Unloading hundreds of sessions takes seconds, and is pointless if nobody else has the engine.
+Runner::~Runner() {
+  if (engine_.use_count() > 1 + std::ssize(sessions_)) return;
+  for (const auto& [key, kept] : sessions_) kept.loaded->session->abandon();
+}
+
 RunResult Runner::run(const Model& model, const TensorMap& feeds, const Request& request) {
   const std::unique_lock turn = turn_for(model, request);
   const std::string key = content_key(model, request);
-  std::shared_ptr<Loaded> loaded = take_kept(key);
+  Kept kept = take_kept(key);
+  if (kept.bytes == 0) return run_on(std::move(kept.loaded), key, model, feeds, request);
+
+  // This session was kept only to save a load, so a failure counts only if a fresh session has it too.
+  kept.loaded->session->start_afresh();
+  Request tentative = request;
+  tentative.is_tentative = true;
+  RunResult result = run_on(std::move(kept.loaded), key, model, feeds, tentative);
+  return result ? result : run_on(nullptr, key, model, feeds, request);
+}
+
+RunResult Runner::run_on(std::shared_ptr<Loaded> loaded, const std::string& key, const Model& model,
+                         const TensorMap& feeds, const Request& request) {
   try {
     if (!loaded) {
       loaded = std::make_shared<Loaded>();
@@ -128,14 +146,14 @@ std::shared_ptr<Engine> Runner::running_engine() {
   return engine_;
 }
 
-std::shared_ptr<Runner::Loaded> Runner::take_kept(const std::string& key) {
+Runner::Kept Runner::take_kept(const std::string& key) {
   const std::scoped_lock lock(mutex_);
   const auto entry = sessions_.extract(key);
-  if (!entry) return nullptr;
+  if (!entry) return {};
   session_bytes_ -= entry.mapped().bytes;
-  if (entry.mapped().bytes > 0 && !reuses_sessions_) return nullptr;
+  if (entry.mapped().bytes > 0 && !reuses_sessions_) return {};
   if (entry.mapped().bytes > 0) ++reuses_;
-  return entry.mapped().loaded;
+  return entry.mapped();
 }
 
 void Runner::keep(const std::string& key, Kept kept, bool is_beyond_budget) {

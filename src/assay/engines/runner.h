@@ -55,6 +55,7 @@ class Runner {
 
   // Throws an EngineFailure if the engine cannot be had.
   Runner(Opener open, const Budgets& budgets);
+  ~Runner();
 
   [[nodiscard]] const Info& info() const { return info_; }
   [[nodiscard]] const Budgets& budgets() const { return budgets_; }
@@ -106,7 +107,10 @@ class Runner {
   };
 
   std::shared_ptr<Engine> running_engine();
-  std::shared_ptr<Loaded> take_kept(const std::string& key);
+  // Loads the model first, if `loaded` is null.
+  RunResult run_on(std::shared_ptr<Loaded> loaded, const std::string& key, const Model& model, const TensorMap& feeds,
+                   const Request& request);
+  Kept take_kept(const std::string& key);
   void keep(const std::string& key, Kept kept, bool is_beyond_budget);
   FailedRun failed(const std::shared_ptr<Engine>& engine, FailedRun run, bool is_tentative = false);
 

@@ -5,6 +5,7 @@
 #include <atomic>
 #include <ranges>
 #include <set>
+#include <utility>
 
 #include "assay/base/progress.h"
 #include "assay/engines/compiled.h"
@@ -121,7 +122,7 @@ class WorkerSession : public Session {
   ~WorkerSession() override {
     // If this fails the worker is gone, which the next request reports.
     try {
-      if (worker_.is_running()) worker_.ask(wire::Message("unload").add("session", id_), "unloading");
+      if (worker_.is_running() && !is_abandoned_) worker_.ask(wire::Message("unload").add("session", id_), "unloading");
     } catch (const std::exception&) {
       return;
     }
@@ -135,18 +136,25 @@ class WorkerSession : public Session {
 
   std::vector<Tensor> run_carrying(const TensorMap& feeds, std::span<const Carry> carries) override {
     if (!can_carry_) return run(feeds);
+    const Stopwatch stopwatch;
     wire::Message request = request_with("run", feeds);
     for (const Carry& carry : carries) {
       request.add_view("carry", carry.output).add_view("into", carry.input);
       if (carry.is_in_place) request.add_view("in-place", carry.output);
     }
     std::vector<Tensor> outputs(outputs_.size());
-    for (const auto& [name, tensor] : results_in(unless_refused(worker_.ask(request, "running the model"), "run"))) {
+    const wire::Message reply = unless_refused(worker_.ask(request, "running the model"), "run");
+    for (const auto& [name, tensor] : results_in(reply)) {
       if (const auto place = std::ranges::find(outputs_, name); place != outputs_.end())
         outputs[place - outputs_.begin()] = tensor;
     }
+    if (!carries.empty()) seconds_in_transit_ += stopwatch.seconds() - seconds_in(reply, "span");
     return outputs;
   }
+
+  [[nodiscard]] double seconds_in_transit() const override { return seconds_in_transit_; }
+  void start_afresh() override { starts_afresh_ = true; }
+  void abandon() override { is_abandoned_ = true; }
 
   TensorMap show(const TensorMap& feeds) override {
     TensorMap shown;
@@ -183,17 +191,22 @@ class WorkerSession : public Session {
   }
 
   std::vector<NamedTensor> results_of(const TensorMap& feeds) {
-    return results_in(unless_refused(worker_.ask(request_with("run", feeds), "running the model"), "run"));
+    wire::Message request = request_with("run", feeds);
+    if (std::exchange(starts_afresh_, false)) request.add("afresh", "");
+    return results_in(unless_refused(worker_.ask(request, "running the model"), "run"));
   }
 
   WorkerProcess& worker_;
   std::string id_;
   bool can_carry_;
+  bool starts_afresh_ = false;
+  bool is_abandoned_ = false;
   std::vector<std::string> outputs_;
   TensorMap frozen_;  // the inputs that the engine would ignore, with the weights that it uses in their place
   std::vector<Finding> findings_;
   std::set<std::string> nodes_on_cpu_;
   double load_seconds_ = 0;
+  double seconds_in_transit_ = 0;
 };
 
 class WorkerEngine : public Engine {

@@ -1,6 +1,7 @@
 #include "assay/scenario/decoder.h"
 
 #include <algorithm>
+#include <limits>
 #include <ranges>
 
 #include "assay/inputs/companions.h"
@@ -239,7 +240,15 @@ Tensor Generation::result(int64_t row, int64_t back) const {
 int64_t next_token(const Tensor& scores, Random* random) {
   constexpr double kTemperature = 0.9;
   const std::vector<double> values = numbers_of(scores);
-  const int64_t best = std::ranges::max_element(values) - values.begin();
+  int64_t best = 0;
+  // With the highest score in a variable, no comparison waits for a load.
+  double highest = -std::numeric_limits<double>::infinity();
+  for (const auto [token, score] : std::views::enumerate(values)) {
+    if (score > highest) [[unlikely]] {
+      highest = score;
+      best = token;
+    }
+  }
   if (random == nullptr) return best;
   std::vector<double> odds(values.size());
   for (size_t at = 0; at < values.size(); at += kernels::kPiece) {

@@ -1,7 +1,6 @@
 #include "assay/tensor/tensor.h"
 
 #include <sys/mman.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <mutex>
@@ -44,7 +43,7 @@ const std::string* intern(std::string_view string) {
 size_t byte_size(DType dtype, int64_t count) { return (static_cast<size_t>(count) * bits_of(dtype) + 7) / 8; }
 
 void require_memory_for(size_t bytes) {
-  static const auto kMemory = static_cast<size_t>(::sysconf(_SC_PHYS_PAGES) * ::sysconf(_SC_PAGESIZE));
+  static const size_t kMemory = machine_memory();
   if (bytes <= kMemory) return;
   throw Error(Cause::kUnavailable,
               text("a tensor needs {} GiB, and this machine has {} GiB of memory", bytes >> 30, kMemory >> 30),

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <ranges>
 
+#include "assay/base/memory.h"
 #include "assay/base/progress.h"
 #include "assay/engines/catalogue.h"
 #include "assay/engines/compiled.h"
@@ -38,9 +39,6 @@
 namespace assay::verify {
 namespace {
 
-// With several samples, cut-outs of this many bytes stay loaded. Of a larger model that would be too few to help.
-constexpr size_t kSessionBudget = size_t{1} << 30;
-
 // Taps are kept, or fetched ahead, up to the size of this many cut-outs.
 constexpr size_t kCutOutsOfTaps = 4;
 
@@ -59,6 +57,13 @@ constexpr size_t kMostTruthsKept = 16;
 
 bool is_large(const Graph& graph) {
   return graph.nodes().size() >= kManyNodes || weight_bytes(graph) >= kManyWeightBytes;
+}
+
+// The bytes of cut-outs that stay loaded from one sample to the next. Taps and windows each hold all the weights, so of
+// a large model too few would stay to help.
+size_t session_budget(const Graph& graph) {
+  constexpr size_t kGigabyte = size_t{1} << 30;
+  return weight_bytes(graph) < kGigabyte ? std::clamp(machine_memory() / 6, kGigabyte, 4 * kGigabyte) : 0;
 }
 
 // The tensors that the reference takes from the engine: random draws, and the results of trusted nodes.
@@ -200,12 +205,11 @@ class Verifier {
           return engine;
         };
       const bool has_several = scenario_ || (samples_.size() > 1 && !samples_[1].is_further);
-      engines::Runner runner(
-          [&] { return options_.started ? options_.started : setup.reopen(options_.limits); },
-          {.cut_out = cut_out,
-           .taps = std::min(cut_out, SIZE_MAX / kCutOutsOfTaps) * kCutOutsOfTaps,
-           .sessions = has_several && weight_bytes(*model_.graph) < kSessionBudget ? kSessionBudget : 0,
-           .restarts = options_.started ? 0 : kMostRestarts});
+      engines::Runner runner([&] { return options_.started ? options_.started : setup.reopen(options_.limits); },
+                             {.cut_out = cut_out,
+                              .taps = std::min(cut_out, SIZE_MAX / kCutOutsOfTaps) * kCutOutsOfTaps,
+                              .sessions = has_several ? session_budget(*model_.graph) : 0,
+                              .restarts = options_.started ? 0 : kMostRestarts});
       run.engine = runner.info();
       run.findings.append_range(run.engine.findings);
       setup.runs_parts_aside = runner.can_run_aside() && is_large(*model_.graph);

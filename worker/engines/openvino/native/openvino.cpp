@@ -83,7 +83,10 @@ class OpenVinoModel : public LoadedModel {
         taps_(sources_.all("tap")),
         compiled_(std::move(compiled)),
         inputs_(match_inputs(ov, compiled_, sources_)),
-        requests_{new_request()} {}
+        requests_{new_request()} {
+    // OpenVINO has its own copy of an ONNX model's weights.
+    if (sources_.all("compiled").empty()) sources_ = wire::Message("load");
+  }
 
   // Several requests run asynchronously, on the device's streams.
   std::vector<Runner> runners(const wire::Message& request, size_t streams) override {
@@ -125,6 +128,8 @@ class OpenVinoModel : public LoadedModel {
   }
 
   void run(const wire::Message& request, wire::Message& reply) override {
+    // Where an input passes straight to an output, a used request writes into the input of the run before it.
+    if (!request.all("afresh").empty()) requests_[0] = new_request();
     feed(requests_[0], request.tensors());
     ov_.call(ASSAY_OV(ov_infer_request_infer), requests_[0].get());
     const auto add = [&](std::string_view name, const OpenVino::Tensor& tensor) {
