@@ -1,4 +1,5 @@
-# What only the tests need: a real sshd, Graphviz, shells, a Vulkan driver, and the tools to build the worker for a board and to run it there.
+# What only the tests need: a real sshd, Graphviz, shells, a Vulkan driver, Kubernetes' API server,
+# and the tools to build the worker for a board and to run it there.
 name: assay-tests
 channels:
   - conda-forge
@@ -11,6 +12,8 @@ dependencies:
   - fish 4.*
   - mesa-lavapipe 26.*
   - libvulkan-loader 1.*
+  - kubernetes-server 1.34.*
+  - etcd 3.4.*
   - gxx_impl_linux-aarch64 15.*
   - sysroot_linux-aarch64 2.28.*
   - qemu-execve-aarch64 10.*

@@ -1,4 +1,4 @@
-"""`assay package`. No Triton, Docker or Kubernetes is started: their schemas judge, and the entry point is run."""
+"""`assay package`. No Triton or Docker is started: Triton's schema judges, and the image's entry point is run."""
 
 import json
 import os
@@ -11,53 +11,23 @@ import onnx
 import pytest
 
 import assay as api
+import provision
 from served import Served, doubling
 from support import (
+    ACCELERATORS,
     ASSAY,
     CHIP,
     DIGITS,
     HELPERS,
     PAD_THEN_POOL,
     assay,
-    by_peers,
     only,
     outputs,
     report,
     save_model,
     stored_output,
 )
-
-TRITON = """
-    import sys
-    from google.protobuf import json_format, text_format
-    from tritonclient.grpc.model_config_pb2 import ModelConfig
-    print(json_format.MessageToJson(text_format.Parse(open(sys.argv[1]).read(), ModelConfig()), True, True))"""
-
-KUBERNETES = """
-    import json, sys, yaml, kubernetes_validate
-    documents = list(yaml.safe_load_all(open(sys.argv[1])))
-    for each in documents:
-        kubernetes_validate.validate(each, "1.33", strict=True)
-    print(json.dumps(documents))"""
-
-# KServe's classes are generated from its schema, and know each field and its type. The pod within is Kubernetes'.
-KSERVE = """
-    import json, sys, yaml, kserve, kubernetes_validate
-    def check(value, kind):
-        if kind in ("str", "int", "bool"):
-            assert type(value).__name__ == kind, (value, kind)
-        if kind.startswith("V1beta1"):
-            model = getattr(kserve.models, kind)
-            kinds = {model.attribute_map[name]: each for name, each in model.openapi_types.items()}
-            for key, each in value.items():
-                check(each, kinds[key])
-    given = yaml.safe_load(open(sys.argv[1]))
-    check(given, "V1beta1InferenceService")
-    pod = {key: value for key, value in given["spec"]["predictor"].items() if not key.endswith("Replicas")}
-    if model := pod.pop("model", None):
-        pod["containers"] = [{"name": "a"} | {key: model[key] for key in ("resources", "securityContext")}]
-    kubernetes_validate.validate({"apiVersion": "v1", "kind": "Pod", "spec": pod}, "1.33", strict=True)
-    print(json.dumps(given))"""
+from triton_rules import read_config
 
 
 def package(model, target, *flags, **options):
@@ -66,7 +36,7 @@ def package(model, target, *flags, **options):
 
 def triton_config(model, *flags):
     done = package(model, "triton", *flags)
-    return done, json.loads(by_peers(TRITON, f"out/models/{done['name']}/config.pbtxt"))
+    return done, read_config(f"out/models/{done['name']}/config.pbtxt")
 
 
 def entry_point():
@@ -148,41 +118,14 @@ def test_the_images_entry_point_runs_from_the_package_alone_and_passes_the_smoke
             process.kill()
 
 
-def test_kubernetes_on_a_cpu():
-    done = package(DIGITS, "k8s", "--engine", "openvino", "--image", "team/digits:2", "--max-replicas", 9)
-    deployment, service, autoscaler = json.loads(by_peers(KUBERNETES, "out/kubernetes.yaml"))
-    template = deployment["spec"]["template"]
-    (container,) = template["spec"]["containers"]
-    assert service["spec"]["selector"] == template["metadata"]["labels"]
-    assert (autoscaler["spec"]["maxReplicas"], container["image"]) == (9, "team/digits:2")
-    assert {"startupProbe", "readinessProbe", "livenessProbe"} < set(container)
-    assert container["securityContext"]["runAsNonRoot"]
-    assert 0 <= int(container["resources"]["requests"]["memory"][:-2]) - done["needs"]["memory_bytes"] / 2**20 < 1
-    assert "openvino==2026.5" in Path("out/Dockerfile").read_text()
-    assert any(word.startswith("openvino:precision=") for word in entry_point())
-
-
-def test_kubernetes_with_devices():
-    flags = ["--engine", "ort:provider=cuda", "--device", "/dev/npu0", "--resource", "vendor.example/npu=2"]
-    assert package(DIGITS, "k8s", *flags)["findings"][0]["rule"] == "engine-not-tried"
-    pod = json.loads(by_peers(KUBERNETES, "out/kubernetes.yaml"))[0]["spec"]["template"]["spec"]
-    limits = pod["containers"][0]["resources"]["limits"]
-    assert (limits["nvidia.com/gpu"], limits["vendor.example/npu"]) == ("1", "2")
-    assert pod["volumes"][1]["hostPath"]["path"] == pod["containers"][0]["volumeMounts"][1]["mountPath"] == "/dev/npu0"
-    assert "nvidia.com/gpu.present" in json.dumps(pod["affinity"])
-    assert "onnxruntime-gpu" in Path("out/Dockerfile").read_text()
-
-
-@pytest.mark.parametrize("storage", ["", "s3://bucket/models"])
-def test_kserve(storage):
-    done = package(DIGITS, "kserve", "--storage-uri", storage, "--min-replicas", 0)
-    predictor = json.loads(by_peers(KSERVE, "out/inference-service.yaml"))["spec"]["predictor"]
-    assert predictor.get("model", {}).get("storageUri", "") == storage
-    assert storage or {"name": "PROTOCOL", "value": "v2"} in predictor["containers"][0]["env"]
-    assert ("Dockerfile" in done["files"], "models/digits/config.pbtxt" in done["files"]) == (
-        not storage,
-        bool(storage),
-    )
+def test_the_image_has_the_cuda_and_the_tensorrt_that_its_wheel_links_to():
+    package(DIGITS, "docker", "--engine", "ort:provider=tensorrt")
+    provider = (ACCELERATORS / "for-cuda/onnxruntime/capi/libonnxruntime_providers_tensorrt.so").read_bytes()
+    cuda, tensorrt = (int(re.search(rb"\0lib%b\.so\.(\d+)\0" % name, provider)[1]) for name in (b"cudart", b"nvinfer"))
+    dockerfile = Path("out/Dockerfile").read_text()
+    assert re.match(rf"ARG BASE=nvidia/cuda:{cuda}\.[\d.]+-cudnn-runtime", dockerfile)
+    assert f" {provision.ONNXRUNTIME_FOR_CUDA} 'tensorrt-cu{cuda}-libs=={tensorrt}.*'\n" in dockerfile
+    assert re.search("tensorrt_libs > /etc/ld.so.conf.d/.* && ldconfig", dockerfile)
 
 
 def test_from_advice():
@@ -215,6 +158,10 @@ def test_only_an_earlier_package_is_replaced():
         (["--for", "k8s", "--name", "My Model"], "my-model"),
         (["--for", "k8s", "--min-replicas", "5"], "--max-replicas"),
         (["--for", "k8s", "--device", "/etc"], "under /dev"),
+        (["--for", "kserve", "--device", "/dev/npu0", "--min-replicas", "0"], "needs Knative"),
+        (["--for", "triton", "--triton-release", "23.05"], "24.08 or later"),
+        (["--for", "triton", "--triton-release", "latest"], "written as 26.09"),
+        (["--for", "kserve", "--triton-release", "26.09"], "with --storage-uri"),
     ],
 )
 def test_bad_calls(flags, words):

@@ -79,6 +79,8 @@ Command package_command() {
           {"--image", "NAME", "Of the container image; by default NAME:1", &options.image},
           {"--storage-uri", "URI", "KServe runs Triton on a repository there, and needs no image",
            &options.storage_uri},
+          {"--triton-release", "YY.MM", "The release of Triton that will serve it; by default 26.09",
+           &options.triton_release},
           {"--min-replicas", "N", "The fewest that the autoscaler keeps", &options.min_replicas},
           {"--max-replicas", "N", "The most that the autoscaler starts", &options.max_replicas},
           {"--device", "PATH", "A device of the node to mount: /dev/npu0. Repeatable", &options.devices},

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+
 #include "assay/engines/engine.h"
 
 // The parts of an engine's descriptor that say how it is installed and deployed.
@@ -38,13 +40,33 @@ struct TritonBuild {
 struct TritonBackend {
   TritonConfig (*config)(Spec& spec) = nullptr;
   std::optional<TritonBuild> build;
+  std::vector<DType> lacked_types;  // The protocol carries these, but no input or output of the backend may have one.
+  std::string why_no_batches;       // Set if Triton must not join requests for this backend.
+
+  // Whether it refuses -1 for an axis of an output once the engine knows an upper bound on its size.
+  bool refuses_bounded_axes = false;
+
+  // The engine's version from each release of Triton on, if that limits the opsets and IR versions that it loads.
+  std::map<std::string, std::string> versions;
 };
+
+// What an image holds for an engine.
+struct ImageNeeds {
+  std::vector<std::string> packages;  // Each one that has no version is pinned to the version that was verified.
+  int cuda = 13;                      // the major version that those are built for, if the engine runs on an NVIDIA GPU
+  std::string library_folder;         // one among the packages that the loader must search
+};
+
+// The major, minor and patch numbers. One that is missing or is no number is 0.
+using VersionNumbers = std::array<int64_t, 3>;
+VersionNumbers version_numbers(const std::string& version);
 
 struct Packaging {
   Accelerator (*accelerator)(const Spec& spec) = accelerator_named_in;
 
-  // The engine's own packages for an image, if they depend on how it ran. By default they are PipPackages::own.
-  std::vector<std::string> (*own_packages)(const Spec& spec, const Info& verified) = nullptr;
+  // Set if they depend on how the engine ran. By default an image has PipPackages::own. `verified` has only a name if
+  // the engine does not run here.
+  ImageNeeds (*image_needs)(const Spec& spec, const Info& verified) = nullptr;
 
   // For an engine that would choose its precision anew on each machine: the option that keeps the verified one, if any.
   std::string (*precision_option)(const Spec& spec, const Info& verified) = nullptr;

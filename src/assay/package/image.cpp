@@ -15,16 +15,27 @@ namespace {
 namespace fs = std::filesystem;
 using engines::Spec;
 
-// The engine's own packages are pinned to the version that was verified.
-std::vector<std::string> python_packages(const Spec& spec, const Report& report) {
+engines::ImageNeeds needs_of(const Spec& spec, const Report& report) {
+  const engines::EngineDescriptor& engine = engines::descriptor_of(spec.name);
+  if (engine.packaging.image_needs == nullptr) return {.packages = engine.packages.own};
+  return engine.packaging.image_needs(spec, report.engine);
+}
+
+// The arguments of `pip install`. The engine's own packages are pinned to the version that was verified.
+std::string python_packages(const Spec& spec, const Report& report, std::vector<std::string> packages) {
   const std::string version = report.engine.version.substr(0, report.engine.version.find_first_not_of("0123456789."));
   const std::string pin = version.empty() || version.ends_with('.') ? "" : "==" + version;
-  const engines::EngineDescriptor& engine = engines::descriptor_of(spec.name);
-  const auto own_packages = engine.packaging.own_packages;
-  std::vector<std::string> packages = own_packages != nullptr ? own_packages(spec, report.engine) : engine.packages.own;
-  for (std::string& package : packages) package += package.contains("==") ? "" : pin;
-  packages.append_range(engine.packages.others);
-  return packages;
+  for (std::string& package : packages) package = shell_quoted(package.contains("==") ? package : package + pin);
+  packages.append_range(engines::descriptor_of(spec.name).packages.others);
+  return join(packages, " ");
+}
+
+// Each has the cuDNN that the wheels for its CUDA link to.
+std::string base_with_cuda(int major) {
+  const std::map<int, std::string> tags{{11, "11.8.0-cudnn8-runtime-ubuntu22.04"},
+                                        {12, "12.9.1-cudnn-runtime-ubuntu24.04"},
+                                        {13, "13.0.2-cudnn-runtime-ubuntu24.04"}};
+  return "nvidia/cuda:" + tags.at(major);
 }
 
 constexpr auto kDockerfile = R"(ARG BASE={{ base }}
@@ -34,6 +45,9 @@ RUN apt-get update && apt-get install -y --no-install-recommends {{ system_packa
 {% endif %}
 {% if python_packages != "" %}
 RUN python3 -m venv /opt/assay && /opt/assay/bin/pip install --no-cache-dir {{ python_packages }}
+{% endif %}
+{% if library_folder != "" %}
+RUN echo /opt/assay/lib/python3*/site-packages/{{ library_folder }} > /etc/ld.so.conf.d/assay.conf && ldconfig
 {% endif %}
 COPY --chown=65532:65532 assay/ /opt/assay/
 COPY --chown=65532:65532 model/ /model/
@@ -104,10 +118,14 @@ std::string write_image(const Draft& draft) {
   for (const std::string& range : draft.options.inputs.ranges)
     words.append_range(std::array<std::string, 2>{"--range", range});
 
-  draft.write("Dockerfile", io::render_text(kDockerfile, {{"base", device.base},
-                                                          {"system_packages", device.system_packages},
-                                                          {"python_packages", join(python_packages(spec, report), " ")},
-                                                          {"command", words}}));
+  const engines::ImageNeeds needs = needs_of(spec, report);
+  const bool has_cuda = accelerator_of(spec) == engines::Accelerator::kNvidiaGpu;
+  draft.write("Dockerfile",
+              io::render_text(kDockerfile, {{"base", has_cuda ? base_with_cuda(needs.cuda) : device.base},
+                                            {"system_packages", device.system_packages},
+                                            {"python_packages", python_packages(spec, report, needs.packages)},
+                                            {"library_folder", needs.library_folder},
+                                            {"command", words}}));
   draft.report.steps.push_back(text("docker build -t {} .", shell_quoted(draft.options.image)));
 
   if (engines::descriptor_of(spec.name).packaging.runs_users_code || device.lacks_drivers) {

@@ -14,6 +14,8 @@ namespace {
 
 constexpr double kMebibyte = 1 << 20;
 constexpr int64_t kRoomForRequests = 1024;  // MiB, for uploads, their parsing, the queue and the answers
+constexpr int kImageUser = 65532;
+constexpr int kTritonUser = 1000;  // Triton's image has this user, and KServe's runtime runs as it.
 
 // The server fits its threads to the CPU limit.
 constexpr auto kContainerLimits = R"(resources:  # {{ source_of_needs }}
@@ -26,8 +28,8 @@ constexpr auto kContainerLimits = R"(resources:  # {{ source_of_needs }}
 {% endfor %}
 securityContext:
   runAsNonRoot: true
-  runAsUser: 65532
-  runAsGroup: 65532
+  runAsUser: {{ user }}
+  runAsGroup: {{ user }}
   allowPrivilegeEscalation: false
   readOnlyRootFilesystem: true
   capabilities: {drop: [ALL]}
@@ -64,7 +66,9 @@ livenessProbe:
 {{ limits }})";
 
 // The node's label is only preferred: not every cluster sets it, and the resource alone finds a node with the device.
+// Knative refuses a pod with an affinity, a toleration or a hostPath unless its administrator has allowed them.
 constexpr auto kPlacement = R"(automountServiceAccountToken: false
+{% if not is_on_knative %}
 affinity:
   nodeAffinity:
     requiredDuringSchedulingIgnoredDuringExecution:
@@ -81,6 +85,7 @@ affinity:
 {% if device_resource != "" %}
 tolerations:
   - {key: {{ device_resource }}, operator: Exists, effect: NoSchedule}
+{% endif %}
 {% endif %}
 volumes:
   - {name: tmp, emptyDir: {}}
@@ -138,10 +143,16 @@ spec:
         target: {type: Utilization, averageUtilization: 70}
 )";
 
+// KServe's own tag of Triton is 23.05, which loads few of today's models. Newer KServe calls RawDeployment Standard,
+// and takes both words.
 constexpr auto kInferenceService = R"(apiVersion: serving.kserve.io/v1beta1
 kind: InferenceService
 metadata:
   name: {{ json(name) }}
+{% if not is_on_knative %}
+  annotations:
+    serving.kserve.io/deploymentMode: RawDeployment  # Knative mounts no device of the node.
+{% endif %}
 spec:
   predictor:
     minReplicas: {{ min_replicas }}
@@ -155,6 +166,7 @@ spec:
     model:
       modelFormat: {name: triton}
       runtime: kserve-tritonserver
+      runtimeVersion: {{ triton_release }}-py3
       protocolVersion: v2
       storageUri: {{ json(storage_uri) }}
 {{ indent(limits, 6) }}
@@ -198,6 +210,9 @@ io::Json manifest_data(const Draft& draft) {
                 {"target", options.target},
                 {"image", options.image},
                 {"storage_uri", options.storage_uri},
+                {"triton_release", options.triton_release},
+                {"is_on_knative", options.target == "kserve" && options.devices.empty()},
+                {"user", is_for_triton(options) ? kTritonUser : kImageUser},
                 {"min_replicas", options.min_replicas},
                 {"max_replicas", options.max_replicas},
                 {"source_of_needs", needs.is_measured ? "measured" : "not measured on this engine"},

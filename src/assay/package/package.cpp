@@ -53,7 +53,12 @@ Options resolve_options(Options options) {
   engines::require_fit_for(engines::Purpose::kPackage, spec);
   if (spec.options.contains("host")) bad_input("a package runs its engine itself, so that cannot be on another host");
   if (!options.storage_uri.empty() && options.target != "kserve") bad_input("--storage-uri is for --for kserve");
-  if (is_for_triton(options)) triton_backend_of(spec);
+  if (is_for_triton(options)) {
+    triton_backend_of(spec);
+    options.triton_release = triton_release_for(options.triton_release);
+  } else if (!options.triton_release.empty()) {
+    bad_input("--triton-release is for --for triton, and for --for kserve with --storage-uri");
+  }
   if (!options.name.empty() && options.name != dns_label_from(options.name)) {
     throw Error(Cause::kBadInput, text("\"{}\" cannot be a name in Kubernetes", options.name),
                 text("take lower-case letters, digits and hyphens, as in {}", dns_label_from(options.name)));
@@ -67,6 +72,8 @@ Options resolve_options(Options options) {
   if (options.min_replicas < least || options.max_replicas < std::max<uint64_t>(options.min_replicas, 1) ||
       options.max_replicas > INT32_MAX)
     bad_input("--min-replicas must be at least {}, and --max-replicas at least 1 and that", least);
+  if (options.min_replicas == 0 && !options.devices.empty())
+    bad_input("--min-replicas 0 needs Knative, which cannot mount a --device; ask for the device with --resource");
   for (const std::string& device : options.devices) {
     if (!device.starts_with("/dev/")) bad_input("--device is a path under /dev, not \"{}\"", device);
   }
@@ -85,7 +92,7 @@ std::string write_for_target(const Draft& draft) {
   std::string model = is_for_triton(options) ? write_triton_repository(draft) : write_image(draft);
   std::string url = "http://localhost:8000";
   if (options.target == "triton") {
-    steps.emplace_back("tritonserver --model-repository \"$PWD/models\" &");
+    steps.push_back(text("tritonserver --model-repository \"$PWD/models\" &  # release {}", options.triton_release));
   } else if (options.target == "docker") {
     std::string flags = device_for(engines::Spec::parse(options.engine)).docker_flags;
     for (const std::string& device : options.devices) flags += " --device " + shell_quoted(device);
@@ -114,10 +121,11 @@ std::string write_for_target(const Draft& draft) {
 
 Report package(const Options& given) {
   const Options options = resolve_options(given);
-  const std::shared_ptr<const bench::Workload> work = serve::trial_workload(options.model, options.inputs);
+  std::shared_ptr<const bench::Workload> work = serve::trial_workload(options.model, options.inputs);
   within(options.model.string(), [&] { return serve::Signature(work->model); });
   if (work->feeds.size() < work->model.graph->required_inputs().size())
     throw Error(Cause::kBadInput, work->notes.at(0).message, "give a sample with --inputs");
+  if (is_for_triton(options)) work = fit_to_triton_release(work, options);
   OutputFolder folder(options.output, OutputFolder::Kind::kPackage);
 
   // A TensorRT plan for Triton is built for a range of batch sizes, whereas `serve` would build one for each size.
@@ -129,11 +137,16 @@ Report package(const Options& given) {
                 .engine = {.name = spec.name},
                 .instances = static_cast<int64_t>(options.instances),
                 .max_batch = serve::most_rows_for(options.max_batch, !has_range && serve::prefers_one_size(spec))};
-  const std::vector<Tensor> outputs = run_trial(options, work, report);
+  if (is_for_triton(options) && report.max_batch > 1) {
+    report.why_unbatched = triton_backend_of(spec).why_no_batches;
+    if (!report.why_unbatched.empty()) report.max_batch = 1;
+  }
+  std::vector<Tensor> outputs = run_trial(options, work, report);
   if (report.check == bench::Check::kWrong) return report;
   if (report.max_batch > 1) report.max_batch = std::max(report.max_batch, serve::rows_in(work->feeds));
 
-  const Draft draft{options, *work, report, folder};
+  const bench::Workload served = is_for_triton(options) ? with_triton_ports(*work, report, outputs) : *work;
+  const Draft draft{options, served, report, folder};
   write_smoke_test(draft, write_for_target(draft), outputs);
   draft.write("README.md", text("# {}\n\nWritten by `assay package --for {}`. In this folder:\n\n```sh\n{}\n```\n",
                                 report.name, report.target, join(report.steps, "\n")));

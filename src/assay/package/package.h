@@ -19,6 +19,7 @@ struct Options {
   uint64_t instances = 0, max_batch = 0;  // 0 for the advice's, or as `serve` has them
   std::string image;                      // by default NAME:1
   std::string storage_uri;
+  std::string triton_release;  // "26.09"; by default the newest that assay knows
   uint64_t min_replicas = 1, max_replicas = 4;
   std::vector<std::string> devices;    // "/dev/npu0"
   std::vector<std::string> resources;  // "vendor.com/npu=1"

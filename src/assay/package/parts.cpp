@@ -14,8 +14,10 @@ Device device_for(const engines::Spec& spec) {
   using enum engines::Accelerator;
   switch (accelerator_of(spec)) {
     case kNvidiaGpu:
-      return {"nvidia.com/gpu", "nvidia.com/gpu.present", "--gpus 1", "nvidia/cuda:13.0.2-cudnn-runtime-ubuntu24.04",
-              "python3-venv"};
+      return {.resource = "nvidia.com/gpu",
+              .label = "nvidia.com/gpu.present",
+              .docker_flags = "--gpus 1",
+              .system_packages = "python3-venv"};
     case kAmdGpu:
       return {.resource = "amd.com/gpu",
               .label = "feature.node.kubernetes.io/amd-gpu",

@@ -25,11 +25,11 @@ std::string port_text(std::string_view role, const serve::Port& port, bool is_ba
     throw Error(Cause::kUnsupported, text("Triton needs the rank of \"{}\"", port.name),
                 "export the model with the shapes of its inputs and outputs");
   }
-  // Triton has no scalars.
+  // Triton wants an axis besides the batch's, so clients send [N] as [N,1].
   const Dims dims = port.triton_dims(is_batched);
   return text("{} {{\n  name: {}\n  data_type: {}\n  dims: {}\n{}}}\n", role, pbtxt_quoted(port.name),
               port.triton_type(), dims.empty() ? "[1]" : to_text(dims),
-              dims.empty() && is_batched ? "  reshape { shape: [] }\n" : "");
+              dims.empty() ? "  reshape { shape: [] }\n" : "");
 }
 
 void warn_of_frozen_axes(const Draft& draft, const std::string& built) {
@@ -74,9 +74,10 @@ void write_built_file(const Draft& draft, const engines::TritonBuild& build, Spe
   const std::string script = text("build_{}.sh", build.ending);
   draft.write(
       script,
-      text("#!/bin/sh\n# Run it in the Triton container that will serve the {}, on the same kind of GPU.\nset -e\n"
-           "cd \"$(dirname \"$0\")\"\nPATH=\"$PATH:{}\"\nmkdir -p {}\n{}\n",
-           build.ending, build.tool_folder, version_folder, join(words, " \\\n  ")));
+      text(
+          "#!/bin/sh\n# Run it in the container of Triton {} that will serve the {}, on the same kind of GPU.\nset -e\n"
+          "cd \"$(dirname \"$0\")\"\nPATH=\"$PATH:{}\"\nmkdir -p {}\n{}\n",
+          draft.options.triton_release, build.ending, build.tool_folder, version_folder, join(words, " \\\n  ")));
   draft.report.steps.push_back("sh " + script);
 }
 

@@ -63,6 +63,16 @@ TritonConfig triton_config(Spec& spec) {
   return config;
 }
 
+// With a max_batch_size, the backend compiles the model for exactly that many rows. ENABLE_BATCH_PADDING is no way out:
+// each run then costs a full batch, no other axis may be dynamic, and a padded run that follows a full one writes into
+// the buffer of that finished request. Without a max_batch_size, the first axis stays dynamic.
+TritonBackend triton_backend() {
+  return {.config = triton_config,
+          .lacked_types = {DType::kFloat64, DType::kBfloat16, DType::kString},
+          .why_no_batches = "Triton's OpenVINO backend would then take only full batches",
+          .refuses_bounded_axes = true};
+}
+
 // The name of a kernel's implementation ends in the type that it computes in.
 bool multiplies_floats(const Kernel& kernel) {
   constexpr std::array kProducts{"Convolution", "GroupConvolution", "ConvolutionBackpropData", "Deconvolution",
@@ -95,9 +105,7 @@ const Register kEngine({
                   .options_that_set_streams = {"hint", "streams"},
                   .python_for_streams = python_for_streams},
     .tuning = {.turn = Tuning::Turn::kFirst, .recommend = recommend},
-    .packaging = {.accelerator = accelerator,
-                  .precision_option = precision_option,
-                  .triton = TritonBackend{triton_config}},
+    .packaging = {.accelerator = accelerator, .precision_option = precision_option, .triton = triton_backend()},
     .support = OperatorSupport{.table = kOperators, .listed_domains = {"ai.onnx.ml"}},
     .quantization = QuantizationTarget{.measuring_spec = "openvino:precision=f32",
                                        .weights_only = "mode=accuracy",

@@ -21,13 +21,30 @@ Accelerator accelerator(const Spec& spec) {
   return named == Accelerator::kNone ? Accelerator::kOther : named;
 }
 
-// An image has assay's own copy of the library anyway.
-std::vector<std::string> own_packages(const Spec& spec, const Info& verified) {
-  if (const PluginProvider* plugin = plugin_named(provider_in(spec)); plugin != nullptr && !verified.plugin.empty())
-    return {"onnxruntime", text("{}=={}", plugin->wheel, verified.plugin_version)};
-  if (accelerator(spec) == Accelerator::kNvidiaGpu) return {"onnxruntime-gpu"};
-  if (verified.library.contains("/lib/assay/onnxruntime/")) return {};
-  return {"onnxruntime"};
+// Each wheel of onnxruntime-gpu links to one major version of CUDA, and its TensorRT provider to one of TensorRT.
+ImageNeeds needs_on_nvidia(const Spec& spec, const Info& verified) {
+  const std::string version = verified.version.empty() ? "1.32.0" : verified.version;
+  const auto is_before = [&](int64_t minor) { return version_numbers(version) < VersionNumbers{1, minor, 0}; };
+  ImageNeeds needs{.packages = {verified.version.empty() ? "onnxruntime-gpu==" + version : "onnxruntime-gpu"}};
+  if (is_before(27)) needs.cuda = is_before(19) ? 11 : 12;
+  if (!provider_in(spec).starts_with("tensorrt")) return needs;
+  if (is_before(18)) {
+    throw Error(Cause::kUnsupported, text("ONNX Runtime {} needs TensorRT 8, which an image cannot install", version),
+                "make the package with onnxruntime-gpu 1.18 or later");
+  }
+  needs.packages.push_back(text("tensorrt-cu{}-libs==10.*", needs.cuda));
+  needs.library_folder = "tensorrt_libs";
+  return needs;
+}
+
+ImageNeeds image_needs(const Spec& spec, const Info& verified) {
+  if (const PluginProvider* plugin = plugin_named(provider_in(spec)); plugin != nullptr) {
+    if (!verified.plugin.empty()) return {{"onnxruntime", text("{}=={}", plugin->wheel, verified.plugin_version)}};
+    if (verified.version.empty()) return {{"onnxruntime", std::string(plugin->wheel)}};
+  }
+  if (accelerator(spec) == Accelerator::kNvidiaGpu) return needs_on_nvidia(spec, verified);
+  if (verified.library.contains("/lib/assay/onnxruntime/")) return {};  // An image has assay's own copy anyway.
+  return {.packages = {"onnxruntime"}};
 }
 
 TritonConfig triton_config(Spec& spec) {
@@ -44,6 +61,20 @@ TritonConfig triton_config(Spec& spec) {
   TritonConfig config{"backend: \"onnxruntime\"\n", {{"intra_op_thread_count", spec.take("threads")}}};
   if (!optimization.empty()) config.lines += text("optimization {{\n{}}}\n", optimization);
   return config;
+}
+
+// The versions are those of docs/introduction/compatibility.md and build.py in triton-inference-server/server.
+TritonBackend triton_backend() {
+  return {.config = triton_config,
+          .versions = {{"24.08", "1.18"},
+                       {"24.09", "1.19"},
+                       {"24.12", "1.20"},
+                       {"25.03", "1.21"},
+                       {"25.05", "1.22"},
+                       {"25.08", "1.23"},
+                       {"26.02", "1.24"},
+                       {"26.07", "1.27"},
+                       {"26.08", "1.28"}}};
 }
 
 std::optional<Recommendation> recommend(const Deployment& deployment) {
@@ -100,7 +131,7 @@ const Register kEngine({
                          {.option = "arena", .values = {"exact", "off"}, .is_for_memory = true},
                          {.option = "config.session.disable_prepacking", .values = {"1"}, .is_for_memory = true}},
                .recommend = recommend},
-    .packaging = {.accelerator = accelerator, .own_packages = own_packages, .triton = TritonBackend{triton_config}},
+    .packaging = {.accelerator = accelerator, .image_needs = image_needs, .triton = triton_backend()},
     .support = OperatorSupport{.table = kOperators, .listed_domains = {"ai.onnx.ml", "com.microsoft"}},
     .quantization = QuantizationTarget{.measuring_spec = "ort",
                                        .weights_only = "config.session.qdq_matmulnbits_accuracy_level=1",

@@ -1,7 +1,6 @@
 #include "assay/engines/descriptor.h"
 
 #include <bit>
-#include <ranges>
 
 #include "assay/engines/python_engine.h"
 #include "worker/engines/tensorrt/restrictions.h"
@@ -84,11 +83,18 @@ std::vector<std::string> trtexec_command(Spec& spec, const std::string& onnx, co
   return words;
 }
 
-// The major, minor and patch numbers. One that is missing or is no number is 0.
-std::array<int64_t, 3> version_numbers(const std::string& version) {
-  std::array<int64_t, 3> numbers{};
-  for (auto [number, part] : std::views::zip(numbers, split(version, '.'))) number = parse_integer(part).value_or(0);
-  return numbers;
+// The package `tensorrt` stands for the wheels for CUDA 12 before 10.13.2, and for those for CUDA 13 from then on.
+ImageNeeds image_needs(const Spec& /*spec*/, const Info& verified) {
+  if (verified.version.empty()) return {.packages = {"tensorrt-cu13"}};
+  if (verified.title.ends_with("RTX")) return {.packages = {"tensorrt-rtx-cu13"}};
+  return {.packages = {"tensorrt"}, .cuda = version_numbers(verified.version) < VersionNumbers{10, 13, 2} ? 12 : 13};
+}
+
+TritonBackend triton_backend() {
+  using enum DType;
+  return {.config = [](Spec&) { return TritonConfig{"platform: \"tensorrt_plan\"\n"}; },
+          .build = TritonBuild{"plan", "/usr/src/tensorrt/bin", trtexec_command},
+          .lacked_types = {kFloat64, kInt16, kUint16, kUint32, kUint64, kString}};
 }
 
 void check_version(const std::string& version, bool writes_cache) {
@@ -122,11 +128,8 @@ const Register kEngine({
     .formats = {{.name = "plan", .target = "plan", .endings = {".plan", ".engine", ".trt"}}},
     .tuning = {.turn = Tuning::Turn::kFirst, .knobs = {{"level", {"5"}}}, .recommend = recommend},
     .packaging = {.accelerator = [](const Spec&) { return Accelerator::kNvidiaGpu; },
-                  .own_packages = [](const Spec&, const Info& verified) -> std::vector<std::string> {
-                    return {verified.title.ends_with("RTX") ? "tensorrt-rtx" : "tensorrt"};
-                  },
-                  .triton = TritonBackend{.config = [](Spec&) { return TritonConfig{"platform: \"tensorrt_plan\"\n"}; },
-                                          .build = TritonBuild{"plan", "/usr/src/tensorrt/bin", trtexec_command}}},
+                  .image_needs = image_needs,
+                  .triton = triton_backend()},
     .support = OperatorSupport{.table = kOperators,
                                .listed_domains = {"ai.onnx.ml", "ai.onnx.preview", "ai.onnx.preview.training",
                                                   "com.microsoft"},
