@@ -25,7 +25,10 @@ engines::ImageNeeds needs_of(const Spec& spec, const Report& report) {
 std::string python_packages(const Spec& spec, const Report& report, std::vector<std::string> packages) {
   const std::string version = report.engine.version.substr(0, report.engine.version.find_first_not_of("0123456789."));
   const std::string pin = version.empty() || version.ends_with('.') ? "" : "==" + version;
-  for (std::string& package : packages) package = shell_quoted(package.contains("==") ? package : package + pin);
+  for (std::string& package : packages) {
+    if (!package.contains("==")) package += pin;
+    package = shell_quoted(package);
+  }
   packages.append_range(engines::descriptor_of(spec.name).packages.others);
   return join(packages, " ");
 }
