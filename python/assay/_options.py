@@ -599,6 +599,8 @@ class RepairOptions(TypedDict, total=False):
     """With --like: the samples to measure on."""
     max_drop: float | str | None
     """With --like: what may be lost, as for quantize."""
+    html: Location | None
+    """Also write the report with the graph, as one page that holds no weights."""
     metric: Metric | None
     """Only in Python: a function that scores the outputs."""
     labels: Location | None
@@ -1243,6 +1245,8 @@ class PackageOptions(TypedDict, total=False):
     """Of the container image; by default NAME:1."""
     storage_uri: str | None
     """KServe runs Triton on a repository there, and needs no image."""
+    triton_release: str | None
+    """The release of Triton that will serve it; by default 26.09."""
     min_replicas: int | None
     """The fewest that the autoscaler keeps."""
     max_replicas: int | None
