@@ -1,4 +1,4 @@
-# What only the tests need: a real sshd, Graphviz, shells, a Vulkan driver, Kubernetes' API server,
+# What only the tests need: a real sshd, Graphviz, shells, a Vulkan driver, Kubernetes' API server, Firefox,
 # and the tools to build the worker for a board and to run it there.
 name: assay-tests
 channels:
@@ -14,6 +14,10 @@ dependencies:
   - libvulkan-loader 1.*
   - kubernetes-server 1.34.*
   - etcd 3.4.*
+  - firefox
+  - geckodriver
+  - gtk3
+  - alsa-lib
   - gxx_impl_linux-aarch64 15.*
   - sysroot_linux-aarch64 2.28.*
   - qemu-execve-aarch64 10.*

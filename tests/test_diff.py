@@ -89,7 +89,7 @@ def test_identical_graphs_need_no_run_whatever_their_operators():
     assert (diff()["identical"], changes(diff(), "renamed")) == (True, [("a", "")])
     save_model(source.replace("NAME", "a").replace("2", "3"), "b.onnx")
     document = diff(status=3)
-    assert (document["verdict"], changes(document, "changed")) == ("incomplete", [("a", "k is 3 for 2")])
+    assert (document["verdict"], changes(document, "changed")) == ("incomplete", [("a", "k is 2 in A, and 3 in B")])
 
 
 def test_the_same_nodes_wired_another_way_or_with_another_branch_are_not_identical():
@@ -108,7 +108,7 @@ def test_both_models_get_the_same_random_numbers():
     save_model("g (float[64] x) => (float[64] y) { n = RandomNormalLike(x)  y = Add(x, n) }", "b.onnx")
     assert diff()["verdict"] == "same"
     save_model("g (float[64] x) => (float[64] y) { n = RandomNormalLike<scale = 2.0>(x)  y = Add(x, n) }", "b.onnx")
-    assert changes(diff(status=3), "changed") == [("r", "scale is 2 for not set")]
+    assert changes(diff(status=3), "changed") == [("r", "scale is not set in A, and 2 in B")]
     save_model("g (float[64] x) => (float[64] y) { n = RandomNormalLike(x)  y = Sub(x, n) }", "b.onnx")
     assert diff(status=1)["findings"][0]["nodes"] == ["y"]
 

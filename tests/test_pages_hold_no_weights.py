@@ -86,7 +86,7 @@ def test_sizes_and_round_numbers_still_show():
     save("b.onnx", *in_attribute("Mine", "custom", alpha=0.5, pads=[1, 3], mode="edge"))
     assay("view", "a.onnx", "b.onnx", "-o", "view.html")
     assert (
-        r"alpha is 0.5 for 0.25; mode is \"edge\" for \"reflect\"; pads is [1,3] for [1,2]"
+        r"alpha is 0.25 in A, and 0.5 in B; mode is \"reflect\" in A, and \"edge\" in B; pads is [1,2] in A, and [1,3]"
         in Path("view.html").read_text()
     )
 

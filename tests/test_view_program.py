@@ -74,7 +74,16 @@ def test_it_serves_nothing_but_the_models_that_it_was_given():
             assert ask(server, path)[0] == 404
         for query in ("model=1&tensor=0", "model=0&tensor=99", "model=0&tensor=-1", "model=0&tensor=0", "", "tensor"):
             assert ask(server, f"/values?{query}")[0] == 400
-        for files in ("..%2Fout.onnx:4", "..:4", "a.onnx:5", "a.onnx", "", "a%00.onnx:4"):
+        for files in (
+            "..%2Fout.onnx:4",
+            "..:4",
+            "%2Fout.onnx:4",
+            "a%2F..%2F..%2Fb:4",
+            "a.onnx:5",
+            "a.onnx",
+            "",
+            "a%00.onnx:4",
+        ):
             assert ask(server, "/drop", "POST", b"junk", Assay_Files=files)[0] == 400
         assert ask(server, "/drop", "POST", Content_Length=str(2**40))[0] == 413
 
@@ -82,10 +91,11 @@ def test_it_serves_nothing_but_the_models_that_it_was_given():
             model = onnx.load("model.onnx")
             model.graph.initializer.append(external("stolen", [1], location))
             body = model.SerializeToString()
-            status, path = ask(server, "/drop", "POST", body, Assay_Files=f"{quote('a b.onnx')}:{len(body)}")
+            status, answer = ask(server, "/drop?anyway", "POST", body, Assay_Files=f"{quote('a b.onnx')}:{len(body)}")
             assert status == 200
-            tensors = [each["name"] for each in data_in(ask(server, path.decode())[1].decode())["models"][0]["tensors"]]
-            assert ask(server, f"{path.decode()}values?model=0&tensor={tensors.index('stolen')}")[0] == 400
+            path = json.loads(answer)["address"]
+            tensors = [each["name"] for each in data_in(ask(server, path)[1].decode())["models"][0]["tensors"]]
+            assert ask(server, f"{path}values?model=0&tensor={tensors.index('stolen')}")[0] == 400
         assert list(Path("scratch").iterdir()) == []
 
 

@@ -1,6 +1,5 @@
 """Reports over the graph, two models, dropped files and exports, in Chromium."""
 
-import base64
 import io
 import json
 import re
@@ -17,22 +16,9 @@ import assay as library
 from detecting import with_quantiser
 from quantizing import residual, stack
 from support import DIGITS, assay, normal, report, save_model
-from viewing import NASTY, SPELT, box, details, from_menu, names, nasty, padded, press, settle, transformer
+from viewing import NASTY, SPELT, box, details, drop, from_menu, names, nasty, padded, press, settle, transformer
 
 EDGES = ["--engine", "ort:model=faulty.onnx"]
-
-
-def drop(page, *files, onto="body"):
-    script = """files => {
-        const transfer = new DataTransfer();
-        for (const [name, data] of files)
-            transfer.items.add(new File([Uint8Array.from(atob(data), c => c.charCodeAt(0))], name));
-        return transfer;
-    }"""
-    contents = [(Path(file).name, base64.b64encode(Path(file).read_bytes()).decode()) for file in files]
-    event = {"dataTransfer": page.evaluate_handle(script, contents)}
-    page.dispatch_event("body", "dragover", event)
-    page.dispatch_event(onto, "drop", event)
 
 
 def test_verify_reports_each_score_and_where_the_wrong_values_lie():
@@ -112,7 +98,7 @@ def test_two_models_stand_side_by_side_with_their_differences_marked(view):
     kinds = ("changed", "removed", "added")
     assert [names(left, f".box:has(.mark.{kind})") for kind in kinds] == [["p"], ["q"], []]
     assert [names(right, f".box:has(.mark.{kind})") for kind in kinds] == [["p"], [], ["r"]]
-    page.get_by_label("Changes").get_by_text("alpha is 2 for 1").click()
+    page.get_by_label("Changes").get_by_text("alpha is 1 in A, and 2 in B").click()
     assert names(settle(page), ".box.selected") == ["p", "p"]
 
 

@@ -1,8 +1,10 @@
 """The viewer in a real browser, and the models that its tests show."""
 
+import base64
 import json
 import subprocess
 from contextlib import contextmanager
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -61,6 +63,19 @@ def from_menu(page, menu, item):
     page.locator(".menu").get_by_text(item).click()
 
 
+def drop(page, *files, onto="body"):
+    script = """files => {
+        const transfer = new DataTransfer();
+        for (const [name, data] of files)
+            transfer.items.add(new File([Uint8Array.from(atob(data), c => c.charCodeAt(0))], name));
+        return transfer;
+    }"""
+    contents = [(Path(file).name, base64.b64encode(Path(file).read_bytes()).decode()) for file in files]
+    event = {"dataTransfer": page.evaluate_handle(script, contents)}
+    page.dispatch_event("body", "dragover", event)
+    page.dispatch_event(onto, "drop", event)
+
+
 def transformer(path="model.onnx", layers=12, is_named=True, scale=0.25):
     """As PyTorch's older exporter writes one. The first layer holds the mask's nodes, which all the layers read."""
     nodes, weights = (
@@ -95,6 +110,48 @@ def transformer(path="model.onnx", layers=12, is_named=True, scale=0.25):
     stored = [numpy_helper.from_array(np.asarray(array), name) for name, array in weights.items()]
     graph = helper.make_graph(nodes, "transformer", inputs, [output], stored)
     onnx.save(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 20)], ir_version=10), path)
+    return path
+
+
+def decoder(path="model.onnx", layers=12, is_merged=False):
+    """Each layer has a cache, and reads a mask and two tables of positions. The norms are named as fused nodes are."""
+    nodes = []
+
+    def add(name, op, *inputs, output=None, **attributes):
+        nodes.append(helper.make_node(op, inputs, [output or f"{name}_output"], name, **attributes))
+        return nodes[-1].output[0]
+
+    def info(name, *shape):
+        return helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, shape)
+
+    x = add("/model/embed/Tanh", "Tanh", "x")
+    angles = add("/model/rotary/Neg", "Neg", "positions")
+    shared = [add(f"/model/rotary/{op}", op, angles) for op in ("Cos", "Sin")] + ["mask"]
+    inputs = [info(name, "batch_size", "sequence_length", 576) for name in ("x", "positions", "mask")]
+    outputs, constants = [], []
+    for i in range(layers):
+        layer, cache = f"/model/layers.{i}", []
+        normed = add(f"{layer}/norm/FusedNorm", "Softsign", x)
+        for part in ("key", "value"):
+            inputs.append(info(f"past.{i}.{part}", "batch_size", "past_sequence_length", 576))
+            outputs.append(info(f"present.{i}.{part}", "batch_size", None, 576))
+            whole = add(f"{layer}/{part}/Concat", "Concat", inputs[-1].name, normed, axis=1, output=outputs[-1].name)
+            cache.append(add(f"{layer}/{part}/ReduceMean", "ReduceMean", whole, axes=[1]))
+        x = add(f"{layer}/attention/Sum", "Sum", x, *cache, *shared)
+        if is_merged:
+            empty = numpy_helper.from_array(np.zeros((0, 1, 576), np.float32))
+            constants.append(info(add(f"empty{i}", "Constant", value=empty, output=f"present.{i}.cross"), 0, 1, 576))
+    outputs = [info(add("/head/Relu", "Relu", x, output="logits"), "batch_size", None, 576), *outputs, *constants]
+    graph = helper.make_graph(nodes, "decoder", [] if is_merged else inputs, outputs)
+    if is_merged:
+        copies = [helper.make_node("Identity", ["x"], [f"first.{each.name}"]) for each in outputs]
+        first = helper.make_graph(copies, "first", [], [info(f"first.{each.name}") for each in outputs])
+        results = [info(f"all.{each.name}", None, None, 576) for each in outputs]
+        choice = helper.make_node("If", ["steps"], [each.name for each in results], "if")
+        choice.attribute.extend(map(helper.make_attribute, ("else_branch", "then_branch"), (first, graph)))
+        inputs.append(helper.make_tensor_value_info("steps", onnx.TensorProto.BOOL, []))
+        graph = helper.make_graph([choice], "merged", inputs, results)
+    onnx.save(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=10), path)
     return path
 
 

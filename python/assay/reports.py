@@ -228,6 +228,8 @@ class Run:
 class VerifyReport(_report.VerifyReportBase):
     model: str
     """The file."""
+    digest: str | None
+    """Identifies the model's graph and weights; null if the file cannot be read."""
     nodes: int
     """The number of nodes, with those in subgraphs, and with functions inlined."""
     samples: list[str]
@@ -424,6 +426,8 @@ class Target:
 class LintReport(Report):
     model: str
     """The file."""
+    digest: str | None
+    """Identifies the model's graph and weights; null if the file cannot be read."""
     nodes: int
     """How many it has."""
     opset: int
@@ -448,6 +452,8 @@ class ComparedModel:
 
     model: str
     """The file."""
+    digest: str | None
+    """Identifies the model's graph and weights; null if the file cannot be read."""
     nodes: int
     """How many it has."""
 
@@ -945,6 +951,8 @@ class Restoration:
 class RepairReport(Report):
     model: str
     """The file."""
+    digest: str | None
+    """Identifies the model's graph and weights; null if the file cannot be read."""
     verdict: Verdict
     """Whether the result is right on each engine, and computes the same."""
     summary: str
@@ -1133,6 +1141,8 @@ class Sensitive:
 class QuantizeReport(Report):
     model: str
     """The float model."""
+    digest: str | None
+    """Identifies the model's graph and weights; null if the file cannot be read."""
     target: str
     """From `--target`."""
     engine: Engine
@@ -1227,6 +1237,8 @@ class EvaluatedModel:
 
     path: str
     """The file."""
+    digest: str | None
+    """Identifies the model's graph and weights; null if the file cannot be read."""
     spec: str
     """The engine, as for `--engine`."""
     engine: Engine
@@ -1381,6 +1393,8 @@ class Party:
 class BenchReport(Report):
     model: str
     """The file."""
+    digest: str | None
+    """Identifies the model's graph and weights; null if the file cannot be read."""
     scenario: Scenario
     """How requests arrived."""
     ranked_by: str
@@ -1431,6 +1445,8 @@ class Choice:
 class AdviseReport(Report):
     model: str
     """The file."""
+    digest: str | None
+    """Identifies the model's graph and weights; null if the file cannot be read."""
     kind: str
     """`transformer`, `convolutional`, `recurrent`, `classical` or `other`."""
     goal: Goal

@@ -8,7 +8,7 @@ const [height, margin] = [104, 10];
 
 /** The measure of each node, by its depth in the graph. In a deep one each column shows only its largest. */
 export function Chart({ measure }: { measure: Measure }): VNode {
-  const [pane] = panes;
+  const pane = panes[measure.side ?? 0];
   const { model } = pane;
   const { dots, deepest, most } = useMemo(() => {
     const depths = model.depths();

@@ -97,6 +97,8 @@ export interface ModelData {
 
 export interface PageData {
   served: boolean;
+  /** One for each model, if the page is saved or has reports. Else the program gives them on request. */
+  digests?: string[];
   changes: Change[];
   overlays: { name: string; report: unknown }[];
   models: ModelData[];

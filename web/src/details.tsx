@@ -1,6 +1,7 @@
 // The panel on the right: the selected thing, or the model.
 import { signal } from "@preact/signals";
 import type { ComponentChildren, VNode } from "preact";
+import { wordsFor } from "./changes";
 import { page, type Pairs } from "./data";
 import { counted, short } from "./format";
 import { ManualPage } from "./manual";
@@ -18,6 +19,7 @@ import {
   select,
   selection,
   showFinding,
+  showGraph,
   showsDetails,
   toggle,
   type Place,
@@ -43,7 +45,7 @@ function Link({ pane, to, children }: { pane: Pane; to: Key; children?: Componen
 function GraphLink({ pane, index }: Of): VNode {
   const { name, root } = pane.model.data.graphs[index];
   return (
-    <button class="link" onClick={() => attempt(pane.showGraph(index))}>
+    <button class="link" onClick={() => attempt(showGraph(pane, index))}>
       Open {name} ({counted(pane.model.nodesIn(`b${root}`).length, "node")})
     </button>
   );
@@ -82,7 +84,7 @@ function Tensors({ pane, title, tensors }: { pane: Pane; title: string; tensors:
 /** What the reports and the comparison say of it. */
 function Remarks({ pane, key }: Place): VNode {
   const name = pane.model.nameOf(key);
-  const own = pane === panes[0] ? findings.value.filter((finding) => keysOf(finding).includes(key)) : [];
+  const own = findings.value.filter((finding) => panes[finding.side] === pane && keysOf(finding).includes(key));
   const changes = key[0] === "n" ? page.changes.filter(({ a, b }) => (pane === panes[0] ? a : b) === name) : [];
   return (
     <>
@@ -91,11 +93,8 @@ function Remarks({ pane, key }: Place): VNode {
           {finding.message}
         </button>
       ))}
-      {changes.map(({ kind, a, b, text }) => (
-        <p class={`remark ${kind}`}>
-          {kind}
-          {text ? `: ${text}` : a && b ? `: ${a} is ${b} in B` : ""}
-        </p>
+      {changes.map((change) => (
+        <p class={`remark ${change.kind}`}>{wordsFor(change)}</p>
       ))}
     </>
   );
@@ -107,7 +106,9 @@ function figuresOf({ pane, key }: Place): Pairs {
     const leader = each.fusedInto?.(pane.model.nameOf(key));
     if (leader) return [[each.title, `fused into ${leader}`]];
     if (each.hasBar)
-      return pane === panes[0] ? [[each.title, value === undefined ? "not judged" : each.print(value)]] : [];
+      return pane === panes[each.side ?? 0]
+        ? [[each.title, value === undefined ? "not judged" : each.print(value)]]
+        : [];
     return value
       ? [[each.title.replace(/ of .*/, "").replace(/^.(?=[a-z])/, (first) => first.toLowerCase()), each.print(value)]]
       : [];

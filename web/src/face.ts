@@ -1,4 +1,4 @@
-import { clipped, counted, dtypeOf, shapeOf, short, widthOf } from "./format";
+import { clipped, counted, dtypeOf, shapeOf, short, shortShapeOf, widthOf } from "./format";
 import { indexOf, type Key, type Model } from "./model";
 import type { Settings } from "./settings";
 
@@ -95,9 +95,6 @@ export function faceOf(model: Model, key: Key, settings: Settings): Face {
 /** What is written on a tensor's edge. */
 export function captionOf(model: Model, tensor: number): { shape: string; dtype: string; width: number } {
   const type = model.typeOf(tensor);
-  const [shape, dtype] = [
-    type.dtype === undefined && type.text === "?" ? "" : clipped(shapeOf(type), 36),
-    dtypeOf(type),
-  ];
+  const [shape, dtype] = [type.dtype === undefined && type.text === "?" ? "" : shortShapeOf(type), dtypeOf(type)];
   return { shape, dtype, width: widthOf(`${shape} ${dtype}`, sizes.label) + 2 };
 }

@@ -1,6 +1,7 @@
 // The panel on the left: what the reports found, and how two models differ.
 import type { VNode } from "preact";
 import { useEffect, useRef } from "preact/hooks";
+import { wordsFor } from "./changes";
 import { page } from "./data";
 import { counted } from "./format";
 import { HeatMap } from "./heat_map";
@@ -11,15 +12,17 @@ import { activeFinding, attempt, goTo, keysOf, panes, sections, selection, showC
 
 function Evidence({ finding }: { finding: Finding }): VNode {
   const keys = keysOf(finding);
+  const pane = panes[finding.side];
   return (
     <div class="evidence">
+      {finding.help && <p class="help">{finding.help}</p>}
       {keys.length > 1 && (
         <div class="chips">
           <Some
             items={keys}
             draw={(key) => (
-              <button class="chip" onClick={() => attempt(goTo({ pane: panes[0], key }))}>
-                {panes[0].model.nameOf(key)}
+              <button class="chip" onClick={() => attempt(goTo({ pane, key }))}>
+                {pane.model.nameOf(key)}
               </button>
             )}
           />
@@ -43,7 +46,9 @@ function FindingItem({ finding }: { finding: Finding }): VNode {
   const isActive = activeFinding.value === finding;
   const item = useRef<HTMLLIElement>(null);
   useEffect(() => {
-    if (isActive && window.parent === window) item.current?.firstElementChild?.scrollIntoView({ block: "nearest" });
+    if (!isActive || window.parent !== window) return;
+    // The help first, so that the heading wins if the panel has no room for both.
+    for (const part of [".help", "button"]) item.current?.querySelector(part)?.scrollIntoView({ block: "nearest" });
   }, [isActive]);
   return (
     <li ref={item} class={`finding ${finding.severity}`}>
@@ -58,13 +63,13 @@ function FindingItem({ finding }: { finding: Finding }): VNode {
   );
 }
 
-function Report({ section: { title, verdict, summary, findings } }: { section: Section }): VNode {
+function Report({ section: { title, verdict, summary, findings, isUnconfirmed } }: { section: Section }): VNode {
   return (
     <section>
       <header>
         <h2>{title}</h2>
         {verdict && (
-          <span class="verdict" data-verdict={verdict}>
+          <span class="verdict" data-verdict={isUnconfirmed && verdict !== "wrong" ? "unconfirmed" : verdict}>
             {verdict}
           </span>
         )}
@@ -73,6 +78,7 @@ function Report({ section: { title, verdict, summary, findings } }: { section: S
             .filter(Boolean)
             .join(" · ")}
         </p>
+        {isUnconfirmed && <p>This report does not identify its model, so it may be about another.</p>}
       </header>
       <ul>
         <Some
@@ -104,7 +110,7 @@ function Changes(): VNode {
             <li class={`finding ${change.kind}`}>
               <button aria-expanded={isShown(change)} onClick={() => attempt(showChange(change))}>
                 <span class="rule">{[change.kind, change.op].filter(Boolean).join(" · ")}</span>
-                {[change.a || change.b, change.text].filter(Boolean).join(": ")}
+                {wordsFor(change)}
               </button>
             </li>
           )}

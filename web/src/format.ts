@@ -32,6 +32,28 @@ export function shapeOf(type: TypeData): string {
   return type.shape.map((size) => (/[-+/]/.test(size) ? `(${size})` : size)).join("×") || "scalar";
 }
 
+const abbreviations: Record<string, string | undefined> = {
+  sequence: "seq",
+  decoder: "dec",
+  encoder: "enc",
+  number: "n",
+  num: "n",
+};
+
+/** "past_decoder_sequence_length" becomes "past_dec_seq". */
+function shortSymbol(symbol: string): string {
+  const words = symbol.split("_").filter((word, i) => i === 0 || !["size", "length", "len"].includes(word));
+  return clipped(words.map((word) => (Object.hasOwn(abbreviations, word) ? abbreviations[word] : word)).join("_"), 14);
+}
+
+/** For a label in the graph. It shortens the symbols and keeps every number whole. */
+export function shortShapeOf(type: TypeData): string {
+  if (type.dtype === undefined || type.shape === undefined) return clipped(shapeOf(type), 36);
+  const sizes = type.shape.map((size) => size.replace(/[^\d\s+*/(),-][^\s+*/(),-]*/g, shortSymbol).replaceAll(" ", ""));
+  const shape = sizes.map((size) => (size.length > 24 ? "…" : size));
+  return shapeOf({ ...type, shape: shape.length > 8 ? [...shape.slice(0, 7), "…"] : shape });
+}
+
 export function dtypeOf(type: TypeData): string {
   return (type.dtype ?? "").replace("bfloat", "bf").replace("float", "f").replace("uint", "u").replace("int", "i");
 }

@@ -58,12 +58,15 @@ function move([dx, dy]: [number, number], pans: boolean): void {
   const next = neighbourOf(place, dx, dy);
   if (!next) return;
   select({ pane: place.pane, key: next.key });
+  const before = place.pane.camera.value;
   place.pane.bringIn(next);
+  const { x, y, zoom } = place.pane.camera.value;
+  for (const pane of panes) if (pane !== place.pane) pane.pan((x - before.x) * zoom, (y - before.y) * zoom);
 }
 
 function stepFinding(step: number): void {
   const at = findings.value.findIndex((each) => each === activeFinding.value);
-  const next = findings.value.at((Math.max(at, -step) + step) % findings.value.length);
+  const next = findings.value.at(((at < 0 && step < 0 ? 0 : at) + step) % findings.value.length);
   if (next) attempt(showFinding(next));
 }
 
@@ -128,9 +131,11 @@ export function onKey(event: KeyboardEvent): void {
   const hasModifier = event.ctrlKey || event.metaKey || event.altKey;
   if (panes.length === 0 || target.matches("input[type=search], select")) return;
   if (event.key === "Enter" && target.matches("button, a, summary")) return;
-  const arrow = arrows[event.key];
-  const action = arrow ? () => move(arrow, event.shiftKey) : actions[event.key];
-  const chosen = hasModifier ? (event.key === "f" && !event.altKey ? focusSearch : undefined) : action;
+  // The menu prints capitals, and people type them with Shift or Caps Lock too.
+  const key = event.key.length === 1 ? event.key.toLowerCase() : event.key;
+  const arrow = arrows[key];
+  const action = arrow ? () => move(arrow, event.shiftKey) : actions[key];
+  const chosen = hasModifier ? (key === "f" && !event.altKey ? focusSearch : undefined) : action;
   if (!chosen) return;
   event.preventDefault();
   chosen();

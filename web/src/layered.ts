@@ -66,9 +66,9 @@ function graphOf(rooms: Room[], links: Link[], { top, left, bottom, right }: Pad
   // The edge to a tensor's first reader is kept straight, rather than a skip connection or a mask's.
   const fanOuts = Map.groupBy(links, ({ tensor }) => tensor);
   const isMain = (link: Link, all = fanOuts.get(link.tensor) ?? []): boolean => all[0] === link && all.length < 4;
-  const edges = links.map(({ tensor, from, to }, i): ElkExtendedEdge => ({
+  const edges = links.map(({ tensor, from, to, via = tensor }, i): ElkExtendedEdge => ({
     id: `edge${i}`,
-    sources: [portOf("SOUTH", from, tensor)],
+    sources: [portOf("SOUTH", from, via)],
     targets: [portOf("NORTH", to, tensor)],
     layoutOptions: { "elk.layered.priority.straightness": isMain(links[i]) ? "10" : "1" },
   }));

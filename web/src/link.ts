@@ -1,5 +1,6 @@
 // The address's fragment holds the view, so that a link restores it.
 import { effect } from "@preact/signals";
+import { packedReports, restoreReports } from "./dropped_reports";
 import { measureId } from "./measures";
 import { query } from "./search";
 import { defaults, isDark, prefersDark, settings, type Settings } from "./settings";
@@ -36,6 +37,7 @@ export function fragment(): string {
     parts[`at${side}`] = [pane.graph.value, Math.round(x), Math.round(y), Number(zoom.toPrecision(3))].join("_");
     parts[`open${side}`] = size === pane.model.data.blocks.length ? "all" : [...pane.open.value].join(".");
   });
+  parts.reports = packedReports.value;
   return `#${new URLSearchParams(Object.entries(parts).filter((part): part is [string, string] => Boolean(part[1]))).toString()}`;
 }
 
@@ -44,12 +46,13 @@ export async function restore(): Promise<void> {
   const parts = new URLSearchParams(location.hash.slice(1));
   const numbers = (name: string, separator: string): number[] =>
     (parts.get(name) ?? "").split(separator).filter(Boolean).map(Number);
+  await restoreReports(parts.get("reports") ?? "");
   if (!parts.has("at0")) {
     const key = panes.at(0)?.model.find(parts.get("node") ?? "");
     const first = findings.value.find(({ severity }) => severity === "error") ?? findings.value.at(0);
     await Promise.all(panes.map((pane) => pane.update(() => pane.start())));
     if (key) await goTo({ pane: panes[0], key });
-    else if (first?.severity === "error") await showFinding(first);
+    else if (first && (first.severity === "error" || first.rule === "not-inferred")) await showFinding(first);
     else activeFinding.value = first;
     return;
   }

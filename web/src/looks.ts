@@ -33,7 +33,7 @@ function marksIn(pane: Pane): Map<Key, MarkKind[]> {
   const add = (keys: Key[], kind: MarkKind): void => {
     for (const key of new Set(keys.flatMap((each) => [each, ...pane.model.holdersOf(each)]))) append(marks, key, kind);
   };
-  if (pane === panes[0]) for (const finding of findings.value) add(keysOf(finding), finding.severity);
+  for (const finding of findings.value) if (panes[finding.side] === pane) add(keysOf(finding), finding.severity);
   for (const { kind, a, b } of page.changes) {
     const key = pane.model.find(pane === panes[0] ? a : b);
     if (key && (kind === "added" || kind === "removed" || kind === "changed")) add([key], kind);
@@ -104,6 +104,7 @@ function looksFor(pane: Pane): ReadonlySignal<Looks> {
       const plain = { fill: colours.card, stroke: colours.border };
       const value = values.get(box.key);
       if (box.isOpen) return { ...plain, fill: colours.frame[box.depth % 2] };
+      if (pane.wiring().homes.has(box.key)) return { fill: colours.ground, stroke: colours.wire };
       if (box.key[0] === "i" || box.key[0] === "o") return { fill: colours.text, stroke: colours.text };
       if (by && !by.hasBar)
         return value ? colours.tint(48 - 26 * Math.sqrt(value / most), Math.sqrt(value / most)) : plain;

@@ -3,7 +3,7 @@ import { render, type VNode } from "preact";
 import { Chart } from "./chart";
 import { page } from "./data";
 import { Details } from "./details";
-import { openFiles } from "./files";
+import { filesIn, openFiles, question } from "./files";
 import { Findings } from "./findings";
 import { onKey } from "./keyboard";
 import { keepInAddress, restore } from "./link";
@@ -21,9 +21,7 @@ function Welcome(): VNode {
   return (
     <div class="welcome">
       <h1>assay</h1>
-      <p>
-        {page.served ? "Drop an ONNX model here, with its data files if it has any." : "The model could not be read."}
-      </p>
+      <p>{page.served ? "Drop an ONNX model here, or the folder that holds it." : "The model could not be read."}</p>
       {page.served && <button onClick={choose(false)}>Open a model…</button>}
     </div>
   );
@@ -47,6 +45,17 @@ function App(): VNode {
           {page.served && panes.length > 0 && <div class="beside">Compare with {page.models[0].name}</div>}
         </div>
       )}
+      {question.value && (
+        <div class="notice question" role="dialog" aria-label="Opening a model">
+          <span>{question.value.text}</span>
+          <IconButton icon="close" label="Cancel" onClick={() => (question.value = undefined)} />
+          <div class="actions">
+            {question.value.answers.map(([label, act]) => (
+              <button onClick={() => attempt(act())}>{label}</button>
+            ))}
+          </div>
+        </div>
+      )}
       {notice.value && (
         <div class="notice" role="alert">
           <span>{notice.value}</span>
@@ -65,7 +74,8 @@ addEventListener("dragover", (event) => {
 addEventListener("drop", (event) => {
   event.preventDefault();
   isDragging.value = false;
-  attempt(openFiles([...(event.dataTransfer?.files ?? [])], (event.target as Element).matches(".beside")));
+  const isBeside = (event.target as Element).matches(".beside");
+  if (event.dataTransfer) attempt(filesIn(event.dataTransfer).then((files) => openFiles(files, isBeside)));
 });
 effect(() => void (document.documentElement.className = isDark.value ? "dark" : ""));
 

@@ -8,6 +8,8 @@ import { panes, sections } from "./state";
 export interface Measure {
   id: string;
   title: string;
+  /** Which model a report measured. */
+  side?: number;
   /** None where it is not known. */
   ofNode: (model: Model, node: number) => number | undefined;
   /** Whether a block has the sum of its nodes, or the worst of them. */
@@ -45,13 +47,14 @@ const counts: Measure[] = [
   },
 ];
 
-function timeIn({ title, steps }: Section, index: number): Measure {
+function timeIn({ side, title, steps }: Section, index: number): Measure {
   const times = new Map(steps.flatMap(({ ms, nodes }) => nodes.map((node, i) => [node, i === 0 ? ms : 0] as const)));
   const leaders = new Map(steps.flatMap(({ nodes }) => nodes.slice(1).map((node) => [node, nodes[0]] as const)));
   return {
     id: `time${index}`,
+    side,
     title: `Time: ${title}`,
-    ofNode: (model, node) => (model === panes[0].model ? times.get(model.data.nodes[node].label) : undefined),
+    ofNode: (model, node) => (model === panes[side].model ? times.get(model.data.nodes[node].label) : undefined),
     isSummed: true,
     print: (value) => `${digits(value)} ms`,
     fusedInto: (label) => leaders.get(label),
@@ -61,10 +64,11 @@ function timeIn({ title, steps }: Section, index: number): Measure {
 export const measures = computed((): Measure[] => [
   ...sections.value
     .filter(({ scores }) => scores.size > 0)
-    .map(({ title, scores }, i): Measure => ({
+    .map(({ side, title, scores }, i): Measure => ({
       id: `error${i}`,
+      side,
       title: `Error: ${title}`,
-      ofNode: (model, node) => (model === panes[0].model ? scores.get(model.data.nodes[node].label) : undefined),
+      ofNode: (model, node) => (model === panes[side].model ? scores.get(model.data.nodes[node].label) : undefined),
       isSummed: false,
       print: (value) => (value === 0 ? "exact" : `${digits(value, 2)}× bar`),
       hasBar: true,
@@ -72,19 +76,22 @@ export const measures = computed((): Measure[] => [
   ...sections.value.filter(({ steps }) => steps.length > 0).map(timeIn),
   ...sections.value
     .filter(({ sensitivity }) => sensitivity?.size)
-    .map(({ sensitivity }, index): Measure => ({
+    .map(({ side, sensitivity }, index): Measure => ({
       id: `sensitivity${index}`,
+      side,
       title: "Sensitivity to quantising",
-      ofNode: (model, node) => (model === panes[0].model ? sensitivity?.get(model.data.nodes[node].label) : undefined),
+      ofNode: (model, node) =>
+        model === panes[side].model ? sensitivity?.get(model.data.nodes[node].label) : undefined,
       isSummed: false,
       print: (value) => `${digits(100 * value, 2)}%`,
     })),
   ...sections.value
     .filter(({ damage }) => damage?.size)
-    .map(({ title, damage }, index): Measure => ({
+    .map(({ side, title, damage }, index): Measure => ({
       id: `damage${index}`,
+      side,
       title: `Damage: ${title}`,
-      ofNode: (model, node) => (model === panes[0].model ? damage?.get(model.data.nodes[node].label) : undefined),
+      ofNode: (model, node) => (model === panes[side].model ? damage?.get(model.data.nodes[node].label) : undefined),
       isSummed: false,
       print: (value) => `${digits(100 * value, 2)}%`,
     })),

@@ -123,6 +123,12 @@ export class Model {
     return nodes;
   }
 
+  /** Whether a block is one of a series: it has an index in its name, or siblings that are alike. */
+  isLayer(block: number): boolean {
+    const { name, copies } = this.data.blocks[block];
+    return copies > 1 || /(^|\.)\d+$/.test(name);
+  }
+
   parametersIn(key: Key): number {
     return this.nodesIn(key).reduce((sum, node) => sum + (this.data.nodes[node].parameters ?? 0), 0);
   }

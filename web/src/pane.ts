@@ -40,6 +40,17 @@ function openAtFirst(model: Model): Set<number> {
   return open;
 }
 
+/** A merged decoder is little more than one If. It opens at the branch that does the steps, which reads most inputs. */
+function graphAtFirst(model: Model): number {
+  const { graphs, nodes } = model.data;
+  const own = model.nodesIn(`b${graphs[0].root}`);
+  if (own.length > 3 || nodes.length < fewNodes) return 0;
+  const inputsRead = (graph: number): number =>
+    model.tensorsAt(`b${graphs[graph].root}`, "inputs").filter((tensor) => model.producers[tensor] < 0).length;
+  const inner = own.flatMap((node) => model.graphsIn(node));
+  return inner.toSorted((a, b) => inputsRead(b) - inputsRead(a)).at(0) ?? 0;
+}
+
 /** One model on the screen. */
 export class Pane {
   readonly model: Model;
@@ -56,15 +67,25 @@ export class Pane {
   constructor(model: Model) {
     this.model = model;
     this.open.value = openAtFirst(model);
+    this.graph.value = graphAtFirst(model);
+  }
+
+  wiring(): Wiring {
+    const id = `${this.graph.value} ${settings.value.arithmetic}`;
+    const wiring = this.wirings.get(id) ?? wiringOf(this.model, this.graph.value, settings.value.arithmetic);
+    this.wirings.set(id, wiring);
+    return wiring;
+  }
+
+  private blocksAround(key: Key): number[] {
+    return this.wiring().homes.get(key) ?? this.model.blocksAround(key);
   }
 
   /** Lays the graph out again, and aims the camera in the same moment as the picture changes. */
   async update(aim: () => void): Promise<void> {
     const { model, graph } = this;
     const ticket = ++this.latest;
-    const id = `${graph.value} ${settings.value.arithmetic}`;
-    const wiring = this.wirings.get(id) ?? wiringOf(model, graph.value, settings.value.arithmetic);
-    this.wirings.set(id, wiring);
+    const wiring = this.wiring();
     this.isBusy.value = true;
     try {
       const job = { model, wiring, open: this.open.value, settings: settings.value };
@@ -102,13 +123,11 @@ export class Pane {
   /** The box itself, or the closed block that holds it. */
   boxFor(key: Key): Box | undefined {
     const boxes = this.scene.value?.boxes;
-    return (
-      boxes?.get(key) ??
-      this.model
-        .holdersOf(key)
-        .map((holder) => boxes?.get(holder))
-        .findLast(Boolean)
-    );
+    const holders =
+      this.wiring()
+        .homes.get(key)
+        ?.map((block): Key => `b${block}`) ?? this.model.holdersOf(key);
+    return [...holders, key].map((each) => boxes?.get(each)).findLast(Boolean);
   }
 
   nearest(): Key | undefined {
@@ -146,11 +165,17 @@ export class Pane {
     const { horizontal } = settings.value;
     const zoom = horizontal ? 0.75 : Math.max(readableZoom, this.zoomToFit({ ...scene, height: 0 }));
     const { width, height } = this.size.value;
-    const first = [...scene.boxes.values()].reduce((a, b) => ((horizontal ? b.x < a.x : b.y < a.y) ? b : a));
+    // The inputs of a large model may lie far apart, so the camera takes the first of the largest boxes.
+    const closed = [...scene.boxes.values()].filter((box) => !box.isOpen);
+    const size = (box: Box): number => this.model.nodesIn(box.key).length;
+    const largest = closed.reduce((most, box) => Math.max(most, size(box)), 0);
+    const first = closed
+      .filter((box) => 2 * size(box) >= largest)
+      .reduce((a, b) => ((horizontal ? b.x < a.x : b.y < a.y) ? b : a));
     const across = middleOf((horizontal ? scene.height * zoom < height : scene.width * zoom < width) ? scene : first);
     this.camera.value = horizontal
-      ? { x: width / 2 / zoom - border, y: across.y, zoom }
-      : { x: across.x, y: height / 2 / zoom - border, zoom };
+      ? { x: Math.max(width / 2 / zoom - border, first.x - width / 4 / zoom), y: across.y, zoom }
+      : { x: across.x, y: Math.max(height / 2 / zoom - border, first.y - height / 4 / zoom), zoom };
   }
 
   /** Moves no further than it must to show the box, or the start of one that is too large. */
@@ -208,9 +233,10 @@ export class Pane {
   async reveal(keys: Key[]): Promise<void> {
     const { model } = this;
     if (keys.length === 0) return;
-    const graph = model.graphOf(keys[0]);
+    const isHere = [...this.wiring().ends.values()].some((ends) => ends.includes(keys[0]));
+    const graph = isHere ? -1 : model.graphOf(keys[0]);
     if (graph >= 0) this.graph.value = graph;
-    this.open.value = new Set([...this.open.value, ...keys.flatMap((key) => model.blocksAround(key))]);
+    this.open.value = new Set([...this.open.value, ...keys.flatMap((key) => this.blocksAround(key))]);
     if (keys[0][0] === "n" && model.data.nodes[indexOf(keys[0])].arithmetic)
       settings.value = { ...settings.value, arithmetic: true };
     await this.update(() => {

@@ -142,7 +142,7 @@ function Card({ box, look }: { box: Box; look: Look }): VNode {
           font-size={sizes.title}
           font-weight="600"
           text-anchor="middle"
-          fill={isEnd ? colours.ground : colours.text}
+          fill={look.fill === colours.text ? colours.ground : colours.text}
         >
           {face.title}
         </text>

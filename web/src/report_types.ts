@@ -191,6 +191,8 @@ export interface Run {
 export interface VerifyReport {
   /** The file */
   model: string;
+  /** Identifies the model's graph and weights; null if the file cannot be read */
+  digest: string | null;
   /** The number of nodes, with those in subgraphs, and with functions inlined */
   nodes: number;
   /** Each sample's name */
@@ -207,6 +209,8 @@ export interface VerifyReport {
 export interface ModelSummary {
   /** The file */
   model: string;
+  /** Identifies the model's graph and weights; null if the file cannot be read */
+  digest?: string | null;
   /** The number of nodes, with those in subgraphs, and with functions inlined */
   nodes?: number;
   /** Each sample's name */
@@ -395,6 +399,8 @@ export interface Target {
 export interface LintReport {
   /** The file */
   model: string;
+  /** Identifies the model's graph and weights; null if the file cannot be read */
+  digest: string | null;
   /** How many it has */
   nodes: number;
   /** The opset of ONNX's own operators */
@@ -445,6 +451,8 @@ export interface ViewReport {
 export interface ComparedModel {
   /** The file */
   model: string;
+  /** Identifies the model's graph and weights; null if the file cannot be read */
+  digest: string | null;
   /** How many it has */
   nodes: number;
 }
@@ -913,6 +921,8 @@ export interface Restoration {
 export interface RepairReport {
   /** The file */
   model: string;
+  /** Identifies the model's graph and weights; null if the file cannot be read */
+  digest: string | null;
   /** Whether the result is right on each engine, and computes the same */
   verdict: Verdict;
   /** The report's last line */
@@ -1086,6 +1096,8 @@ export interface Sensitive {
 export interface QuantizeReport {
   /** The float model */
   model: string;
+  /** Identifies the model's graph and weights; null if the file cannot be read */
+  digest: string | null;
   /** From `--target` */
   target: string;
   /** What measured */
@@ -1176,6 +1188,8 @@ export interface Continuation {
 export interface EvaluatedModel {
   /** The file */
   path: string;
+  /** Identifies the model's graph and weights; null if the file cannot be read */
+  digest: string | null;
   /** The engine, as for `--engine` */
   spec: string;
   /** What computed its answers */
@@ -1356,6 +1370,8 @@ export interface Party {
 export interface BenchReport {
   /** The file */
   model: string;
+  /** Identifies the model's graph and weights; null if the file cannot be read */
+  digest: string | null;
   /** How requests arrived */
   scenario: Scenario;
   /** `p50`, `p99` or `throughput` */
@@ -1401,6 +1417,8 @@ export interface Choice {
 export interface AdviseReport {
   /** The file */
   model: string;
+  /** Identifies the model's graph and weights; null if the file cannot be read */
+  digest: string | null;
   /** `transformer`, `convolutional`, `recurrent`, `classical` or `other` */
   kind: string;
   /** What was asked for */

@@ -3,6 +3,9 @@ import { digits } from "./format";
 import type * as Json from "./report_types";
 
 export interface Finding {
+  /** Which of the page's models it is about. */
+  side: number;
+  help: string;
   rule: string;
   severity: Json.Severity;
   nodes: string[];
@@ -15,6 +18,9 @@ export interface Finding {
 
 /** One engine's results, or a command's only ones. */
 export interface Section {
+  side: number;
+  /** The report does not identify its model, so its verdict may be about another. */
+  isUnconfirmed?: boolean;
   title: string;
   verdict: string;
   summary: string;
@@ -40,7 +46,8 @@ type AnyReport =
   | Json.DiffReport
   | Json.ConvertReport
   | Json.EvaluateReport
-  | Json.QuantizeReport;
+  | Json.QuantizeReport
+  | Json.RepairReport;
 
 const fields = <T>(value: unknown): Fields<T> => (typeof value === "object" && value !== null ? value : {});
 const list = (value: unknown): unknown[] => (Array.isArray(value) ? value : []);
@@ -57,6 +64,8 @@ export function findingOf(value: unknown): Finding {
     [text(module), file ? `${text(file).replace(/^.*[/\\]/, "")}:${text(line)}` : ""].filter(Boolean).join(", ");
   const map = fields<Json.ErrorMap>(json.map);
   return {
+    side: 0,
+    help: text(json.help),
     rule: text(json.rule),
     severity: json.severity === "error" || json.severity === "warning" ? json.severity : "note",
     nodes: texts(json.nodes),
@@ -75,7 +84,6 @@ export function findingOf(value: unknown): Finding {
       ...labelled("optimiser", texts(json.optimizers)),
       ...labelled("avoid it with", [text(json.workaround)]),
       ...labelled("reproducer", [text(json.reproducer)]),
-      ...labelled("help", [text(json.help)]),
     ],
     map: json.map ? { shape: list(map.shape).map(Number), axes: texts(map.axes), plane: texts(map.plane) } : undefined,
   };
@@ -91,6 +99,7 @@ function runOf(run: Fields<AnyRun>, nodes: unknown): Section {
   const named = [engine.name ?? run.spec, engine.version, engine.precision].map(text).filter(Boolean).join(" ");
   const judged = run.nodes_judged === undefined ? "" : `${text(run.nodes_judged)} of ${text(nodes)} nodes judged`;
   return {
+    side: 0,
     title: run.latency_ms || !named ? text(run.spec) : named,
     verdict: text(run.verdict),
     summary: typeof p50 === "number" ? `p50 ${digits(p50)} ms` : judged,
@@ -116,6 +125,7 @@ function damageOf(copy: Fields<Json.EvaluatedModel>): Section {
     message: `${texts(layer.nodes).join(", ")} does ${Math.round(100 * Number(layer.share))}% of the damage: ${text(layer.text)}`,
   });
   return {
+    side: 0,
     title: `${text(copy.path)} on ${text(copy.spec)}`,
     verdict: "",
     summary: "",
@@ -129,12 +139,64 @@ function damageOf(copy: Fields<Json.EvaluatedModel>): Section {
   };
 }
 
-export function sectionsOf(name: string, value: unknown): Section[] {
+/** A model on the page, as far as a report can be checked against it. */
+export interface Subject {
+  name: string;
+  digest: string;
+  nodes: number;
+}
+
+/** A model that lacks its data files has only the start of its digest. */
+const isOf = (digest: unknown, subject: Subject): boolean =>
+  typeof digest === "string" && (digest.startsWith(subject.digest) || subject.digest.startsWith(digest));
+
+const onSide = (side: number, section: Section): Section => ({
+  ...section,
+  side,
+  findings: section.findings.map((finding) => ({ ...finding, side })),
+});
+
+/** Throws if the report is about none of the models. One with no name was written together with the page. */
+export function sectionsOf(name: string, value: unknown, subjects: Subject[]): Section[] {
+  const report = fields<AnyReport>(value);
+  const members = list(report.models).map(fields<Json.ModelSummary>);
+  const digests = [report, fields<Json.ComparedModel>(report.a), ...members]
+    .map(({ digest }) => digest)
+    .filter((digest) => typeof digest === "string");
+  const side = subjects.findIndex((subject) => digests.some((digest) => isOf(digest, subject)));
+  const hasOtherSize = report.samples !== undefined && !subjects.some(({ nodes }) => nodes === report.nodes);
+  if (name !== "" && side < 0 && (digests.length > 0 || hasOtherSize))
+    throw new Error(`${name} is a report on another model. Run the command again on ${subjects.at(0)?.name}.`);
+
+  // A report on several models has the runs of them all.
+  const own = members.filter(({ digest }) => side < 0 || isOf(digest, subjects[side])).map(({ model }) => model);
+  const runs = list(report.runs).filter((run) => members.length === 0 || own.includes(fields<Json.Run>(run).model));
+  const sections = sectionsIn(name, { ...report, runs }).map((section) => ({
+    ...onSide(Math.max(side, 0), section),
+    isUnconfirmed: name !== "" && side < 0,
+  }));
+
+  // A command that writes a model verifies its result, which the page may not show.
+  const result = fields<Json.VerifyReport>(report.verify);
+  const shown = subjects.findIndex((subject) => isOf(result.digest, subject));
+  const checks = (report.verify ? sectionsIn("", result) : []).map((section) =>
+    shown < 0 ? { ...section, title: `the result on ${section.title}` } : onSide(shown, section),
+  );
+  return [...sections, ...checks];
+}
+
+function sectionsIn(name: string, value: unknown): Section[] {
   const report = fields<AnyReport>(value);
   if (report.format === undefined && name !== "") throw new Error(`${name} is no report of assay's.`);
   if (report.error !== undefined)
     throw new Error(`${name} holds only an error: ${text(fields<Json.Failure>(report.error).message)}`);
-  const telltales = { lint: report.targets, diff: report.changes, quantize: report.sensitivity, evaluate: report.task };
+  const telltales = {
+    repair: report.repairs,
+    lint: report.targets,
+    diff: report.changes,
+    quantize: report.sensitivity,
+    evaluate: report.task,
+  };
   const command = Object.entries(telltales).find(([, telltale]) => telltale !== undefined)?.[0] ?? "";
   const kept = list(report.in_float)
     .map(fields<Json.InFloat>)
@@ -145,11 +207,22 @@ export function sectionsOf(name: string, value: unknown): Section[] {
     message: `${text(node)} stays in float, for accuracy`,
   });
   const runs = list(report.runs).map((run) => runOf(fields<AnyRun>(run), report.nodes));
-  const findings = [...list(report.findings), ...list(report.notes), ...kept.map(keptFinding)].map(findingOf);
+  const repairs = list(report.repairs)
+    .map(fields<Json.Repair>)
+    .map(({ rules, nodes, text: message, reason }) => ({
+      rule: texts(rules).join(", "),
+      nodes,
+      message,
+      details: [reason],
+    }));
+  const findings = [...repairs, ...list(report.findings), ...list(report.notes), ...kept.map(keptFinding)].map(
+    findingOf,
+  );
   const own = {
+    side: 0,
     title: command || name || "notes",
     verdict: text(report.verdict),
-    summary: "",
+    summary: command === "repair" ? text(report.summary) : "",
     findings,
     scores: new Map<string, number>(),
     steps: [],
@@ -159,10 +232,9 @@ export function sectionsOf(name: string, value: unknown): Section[] {
         .map(({ node, error }) => [text(node), Number(error) || 0]),
     ),
   };
-  const nested = report.verify ? sectionsOf("", report.verify) : [];
   const copies = list(report.models)
     .map(fields<Json.EvaluatedModel>)
     .filter(({ damage }) => list(damage).length > 0);
   const parts = [...runs, ...copies.map(damageOf)];
-  return [...parts, ...(findings.length > 0 || parts.length === 0 ? [own] : []), ...nested];
+  return [...parts, ...(findings.length > 0 || parts.length === 0 ? [own] : [])];
 }

@@ -36,8 +36,8 @@ export function inRows(rooms: Room[], links: Link[], padding: Padding): Arranged
     if (target) target.layer = layers[i][1];
     if (source) append(read, link.to, link);
   });
-  const exitOf = ({ from, tensor }: Link, box = boxes.get(from)): number | undefined =>
-    box && box.x + (box.exits.get(tensor) ?? 0);
+  const exitOf = ({ from, tensor, via = tensor }: Link, box = boxes.get(from)): number | undefined =>
+    box && box.x + (box.exits.get(via) ?? 0);
   const entryOf = ({ to, tensor }: Link, box = boxes.get(to)): number | undefined =>
     box && box.x + (box.entries.get(tensor) ?? 0);
 
@@ -61,7 +61,7 @@ export function inRows(rooms: Room[], links: Link[], padding: Padding): Arranged
   const lanes = new Map<number, number>();
   const crossings = new Map<number, number>();
   const paths = links.map((link, i): Point[] => {
-    const { tensor } = link;
+    const tensor = link.via ?? link.tensor;
     const [first, last] = layers[i];
     const isLong = last > first + 1;
     if (isLong && !lanes.has(tensor)) lanes.set(tensor, (width += laneGap));

@@ -1,15 +1,25 @@
 import type { VNode } from "preact";
-import { useState } from "preact/hooks";
+import { useEffect, useRef, useState } from "preact/hooks";
 import { clipped } from "./format";
 import { matches, query, type Match } from "./search";
 import { attempt, goTo, panes } from "./state";
 
-const mostListed = 12;
+const portion = 100;
 
 export function SearchBox(): VNode {
   const [at, setAt] = useState(0);
   const found = matches.value;
-  const first = Math.max(0, at - mostListed + 1);
+  const [asked, ask] = useState(portion);
+  const listed = Math.max(asked, at + 1);
+  const list = useRef<HTMLUListElement>(null);
+  useEffect(
+    () => list.current?.querySelector("[aria-selected=true]")?.scrollIntoView({ block: "nearest" }),
+    [at, found],
+  );
+  const onScroll = (): void => {
+    const { scrollTop = 0, clientHeight = 0, scrollHeight = 0 } = list.current ?? {};
+    if (scrollTop + 2 * clientHeight > scrollHeight) ask(listed + portion);
+  };
   const choose = (match: Match | undefined): void => {
     if (!match) return;
     (document.activeElement as HTMLElement | null)?.blur();
@@ -39,13 +49,20 @@ export function SearchBox(): VNode {
         onInput={(event) => {
           query.value = event.currentTarget.value;
           setAt(0);
+          ask(portion);
         }}
       />
       {query.value.trim() ? <span class="count">{found.length}</span> : <kbd class="count">/</kbd>}
       {query.value.trim() && (
-        <ul role="listbox" aria-label="Matches" onMouseDown={(event) => event.preventDefault()}>
-          {found.slice(first, first + mostListed).map((match, i) => (
-            <li role="option" aria-selected={first + i === at} onClick={() => choose(match)}>
+        <ul
+          ref={list}
+          onScroll={onScroll}
+          role="listbox"
+          aria-label="Matches"
+          onMouseDown={(event) => event.preventDefault()}
+        >
+          {found.slice(0, listed).map((match, i) => (
+            <li role="option" aria-selected={i === at} onClick={() => choose(match)}>
               <b>
                 {panes.length > 1 && `${"AB"[panes.indexOf(match.pane)]}: `}
                 {clipped(match.entry.kind, 24)}
@@ -55,7 +72,6 @@ export function SearchBox(): VNode {
             </li>
           ))}
           {found.length === 0 && <li class="muted">Nothing matches.</li>}
-          {found.length > first + mostListed && <li class="muted">{found.length - first - mostListed} more ↓</li>}
         </ul>
       )}
     </div>

@@ -7,7 +7,7 @@ import { Minimap } from "./minimap";
 import type { Pane } from "./pane";
 import { Outline, Picture } from "./picture";
 import { overlaps } from "./scene";
-import { attempt, panes } from "./state";
+import { attempt, panes, showGraph } from "./state";
 
 const mostBoxes = 900;
 
@@ -56,11 +56,18 @@ function Trail({ pane }: { pane: Pane }): VNode | null {
     if (graph === 0) return `${panes.length > 1 ? `${"AB"[panes.indexOf(pane)]}: ` : ""}${model.data.name}`;
     return owner < 0 ? name : `${model.data.nodes[owner].label} · ${name}`;
   };
+  const { owner: holder } = model.data.graphs[pane.graph.value];
+  const siblings = holder < 0 ? [] : model.graphsIn(holder).filter((graph) => graph !== pane.graph.value);
   if (trail.length === 1 && panes.length === 1) return null;
   return (
     <nav class="trail" aria-label="Graphs">
       {trail.map((graph) => (
-        <button onClick={() => attempt(pane.showGraph(graph))}>{clipped(nameOf(graph), 48)}</button>
+        <button onClick={() => attempt(showGraph(pane, graph))}>{clipped(nameOf(graph), 48)}</button>
+      ))}
+      {siblings.map((graph) => (
+        <button class="sibling" onClick={() => attempt(showGraph(pane, graph))}>
+          {clipped(model.data.graphs[graph].name, 24)}
+        </button>
       ))}
     </nav>
   );

@@ -4,7 +4,7 @@ import { page } from "./data";
 import { indexOf, Model, type Key } from "./model";
 import { Pane } from "./pane";
 import type { Change } from "./report_types";
-import { findingOf, sectionsOf, type Finding, type Section } from "./reports";
+import { findingOf, sectionsOf, type Finding, type Section, type Subject } from "./reports";
 import { settings, type Settings } from "./settings";
 
 export interface Place {
@@ -17,17 +17,33 @@ export const notice = signal("");
 export const selection = signal<Place | undefined>(undefined);
 export const isTracing = signal(false);
 
+export const subjectsWith = (digests: string[]): Subject[] =>
+  page.models.map(({ name, facts }, side) => ({
+    name,
+    digest: digests[side],
+    nodes: Number(new Map(facts).get("nodes")),
+  }));
+
 function firstSections(): Section[] {
-  const reported = page.overlays.flatMap(({ name, report }) => sectionsOf(name, report));
+  const reported = page.overlays.flatMap(({ name, report }) => {
+    try {
+      return sectionsOf(name, report, subjectsWith(page.digests ?? []));
+    } catch (error) {
+      notice.value = (error as Error).message;
+      return [];
+    }
+  });
   const said = new Set(reported.flatMap((section) => section.findings).map(({ rule }) => rule));
+  if (said.has("broken-graph")) said.add("not-inferred");
   const own = page.models.map(({ name, notes }, side) => ({
+    side,
     title: name,
     verdict: "",
     summary: "",
     findings: notes
       .map(findingOf)
-      .filter(({ rule }) => !said.has(rule))
-      .map((note) => (side === 0 ? note : { ...note, nodes: [] })),
+      .filter(({ rule }) => side > 0 || !said.has(rule))
+      .map((note) => ({ ...note, side })),
     scores: new Map<string, number>(),
     steps: [],
   }));
@@ -39,13 +55,14 @@ export const findings = computed(() => sections.value.flatMap((section) => secti
 export const activeFinding = signal<Finding | undefined>(undefined);
 export const showsDetails = signal(panes.length === 1 && sections.value.length === 0);
 
-/** Findings name nodes as the first model does. */
-export function keysOf({ nodes, tensor }: Finding): Key[] {
-  const model = panes.at(0)?.model;
+/** In the pane of the finding's side. */
+export function keysOf({ side, nodes, tensor }: Finding): Key[] {
+  const model = panes.at(side)?.model;
   if (!model) return [];
   const keys = nodes.map((label) => model.find(label)).filter((key) => key !== undefined);
   const index = keys.length === 0 && tensor ? model.findTensor(tensor) : undefined;
-  const box = index === undefined ? undefined : model.boxOf(`t${index}`);
+  const isLoose = index !== undefined && model.producers[index] < 0 && model.data.graphs[0].outputs.includes(index);
+  const box = index === undefined ? undefined : isLoose ? (`o${index}` as Key) : model.boxOf(`t${index}`);
   return box ? [box] : keys;
 }
 
@@ -89,7 +106,7 @@ export async function goTo(place: Place, along: Key[] = []): Promise<void> {
 export async function showFinding(finding: Finding): Promise<void> {
   activeFinding.value = finding;
   const [first, ...rest] = keysOf(finding);
-  if (first) await goTo({ pane: panes[0], key: first }, rest.slice(0, 30));
+  if (first) await goTo({ pane: panes[finding.side], key: first }, rest.slice(0, 30));
 }
 
 /** A node that only one model has is shown beside the place where the other lacks it. */
@@ -102,14 +119,27 @@ export async function showChange({ a, b }: Change): Promise<void> {
     .map((tensor) => pane.model.boxOf(`t${tensor}`))
     .map((each) => each && counterpartOf({ pane, key: each }))
     .find(Boolean);
+  const graph = pane.model.graphOf(key);
+  if (graph !== pane.graph.value) await showGraph(pane, graph);
   await Promise.all([goTo({ pane, key }), a && b ? undefined : near?.pane.reveal([near.key])]);
+}
+
+/** Shows a graph, and in the other pane the one that stands for it. */
+export async function showGraph(pane: Pane, graph: number): Promise<void> {
+  const other = panes.find((each) => each !== pane);
+  const { owner, name } = pane.model.data.graphs[graph];
+  const twin = owner < 0 ? undefined : counterpartOf({ pane, key: `n${owner}` });
+  const same = other?.model.data.graphs.findIndex(
+    (each, index) => (graph === 0 ? index === 0 : each.name === name) && each.owner === (twin ? indexOf(twin.key) : -1),
+  );
+  await Promise.all([pane.showGraph(graph), same !== undefined && same >= 0 ? other?.showGraph(same) : undefined]);
 }
 
 /** Opens or closes a block, in both models, or enters a node's graph. */
 export async function toggle(place: Place): Promise<void> {
   const { pane, key } = place;
   const graph = key[0] === "n" ? pane.model.graphsIn(indexOf(key)).at(0) : undefined;
-  if (graph !== undefined) await pane.showGraph(graph);
+  if (graph !== undefined) await showGraph(pane, graph);
   if (key[0] !== "b") return;
   const opens = !pane.open.value.has(indexOf(key));
   await Promise.all([place, counterpartOf(place)].map(async (each) => each?.pane.setOpen(indexOf(each.key), opens)));
@@ -118,7 +148,7 @@ export async function toggle(place: Place): Promise<void> {
 /** Back to the graph that holds this one. */
 export async function leaveGraph(pane: Pane): Promise<void> {
   const { owner } = pane.model.data.graphs[pane.graph.value];
-  await (owner < 0 ? pane.showGraph(0) : goTo({ pane, key: `n${owner}` }));
+  await (owner < 0 ? showGraph(pane, 0) : goTo({ pane, key: `n${owner}` }));
 }
 
 const anchorIn = (pane: Pane): Key | undefined =>

@@ -25,7 +25,8 @@ const otherKeys = [
   ["Open; close or go back", "Enter ⌫"],
   ["Trace the selection", "T"],
   ["Next, previous finding", "N P"],
-  ["Zoom", "Ctrl+wheel"],
+  ["Details panel", "I"],
+  ["Zoom in, out, to fit", "+ - 0"],
 ];
 
 function Menu({ title, children }: { title: string; children: ComponentChildren }): VNode {

@@ -1,7 +1,7 @@
 import type { VNode } from "preact";
 import { useEffect, useState } from "preact/hooks";
 import { page, parse } from "./data";
-import { ask } from "./files";
+import { ask } from "./program";
 import { digits } from "./format";
 import { Rows } from "./parts";
 import type { Pane } from "./pane";

@@ -31,6 +31,7 @@ Datum advise_report(const advise::Report& report) {
                              {"memory_bytes", positive_or_null(report.goal.memory_bytes), "From `--memory`"}});
   return record("AdviseReport", "",
                 {{"model", report.model, "The file"},
+                 digest_key(),
                  {"kind", report.kind, "`transformer`, `convolutional`, `recurrent`, `classical` or `other`"},
                  {"goal", goal, "What was asked for"},
                  {"measured", report.hardware.empty(), "False if the advice follows from rules of thumb"},

@@ -107,6 +107,7 @@ Datum bench_report(const bench::Report& report) {
   return record(
       "BenchReport", "",
       {{"model", report.model, "The file"},
+       digest_key(),
        {"scenario", one_of("Scenario", bench::kScenarios, report.scenario), "How requests arrived"},
        {"ranked_by", bench::kMetrics.at(std::to_underlying(report.ranked_by)), "`p50`, `p99` or `throughput`"},
        {"rounds", report.plan.rounds, "The turns that each row had"},

@@ -17,7 +17,7 @@ constexpr size_t kMostChangesShown = 10;
 
 Datum compared_model_record(const Path& model, int64_t nodes) {
   return record("ComparedModel", "One of the two models.",
-                {{"model", model, "The file"}, {"nodes", nodes, "How many it has"}});
+                {{"model", model, "The file"}, digest_key(), {"nodes", nodes, "How many it has"}});
 }
 
 Datum diff_report(const diff::Report& report) {

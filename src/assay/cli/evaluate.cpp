@@ -81,6 +81,7 @@ Datum evaluated_record(const evaluate::Result& result) {
       "EvaluatedModel",
       "One model on one engine. Figures are by the metric's name, the main one first. Shares are fractions.",
       {{"path", result.path, "The file"},
+       digest_key(),
        {"spec", result.spec, "The engine, as for `--engine`"},
        {"engine", engine_record(result.engine), "What computed its answers"},
        {"metrics", by_metric(result.scores, [](const Score& score) { return finite_or_null(score.value.value); }),

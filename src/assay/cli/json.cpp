@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "assay/base/files.h"
+#include "assay/io/digest.h"
 
 namespace assay::cli {
 namespace {
@@ -13,6 +14,16 @@ namespace {
 constexpr int kFormat = 1;
 constexpr std::array kVerdictWords{"ok", "incomplete", "wrong"};
 constexpr std::array kSamenessWords{"same", "incomplete", "different"};
+
+// A digest costs a pass over the weights, so it is filled in only when the JSON is wanted.
+void fill_digests(Json& json) {
+  if (json.is_object() && json.contains("digest") && json["digest"].is_null()) {
+    const std::string digest = io::digest_of_file(json.value(json.contains("path") ? "path" : "model", ""));
+    if (!digest.empty()) json["digest"] = digest;
+  }
+  if (!json.is_structured()) return;
+  for (Json& inner : json) fill_digests(inner);
+}
 
 }  // namespace
 
@@ -23,16 +34,21 @@ std::string document_of(const Json& body) {
 }
 
 void Output::show(const Json& body, const std::function<void()>& print_text) const {
-  if (as_json) {
-    std::fputs(document_of(body).c_str(), stdout);
-  } else {
-    print_text();
-  }
-  if (!json_file.empty()) write_file(json_file, document_of(body));
+  if (!as_json) print_text();
+  if (!as_json && json_file.empty()) return;
+  Json whole = body;
+  fill_digests(whole);
+  const std::string document = document_of(whole);
+  if (as_json) std::fputs(document.c_str(), stdout);
+  if (!json_file.empty()) write_file(json_file, document);
 }
 
 std::string_view name_of(Verdict verdict) { return kVerdictWords.at(std::to_underlying(verdict)); }
 std::string_view sameness_of(Verdict verdict) { return kSamenessWords.at(std::to_underlying(verdict)); }
+
+io::Key digest_key() {
+  return {"digest", or_null(false, ""), "Identifies the model's graph and weights; null if the file cannot be read"};
+}
 
 Datum verdict_word(Verdict verdict) { return one_of("Verdict", kVerdictWords, verdict); }
 Datum sameness_word(Verdict verdict) { return one_of("Sameness", kSamenessWords, verdict); }

@@ -36,6 +36,9 @@ std::string_view name_of(Verdict verdict);
 // The verdict of a comparison: "same", "incomplete" or "different".
 std::string_view sameness_of(Verdict verdict);
 
+// The key that follows a model's path in a record. Output::show() gives it its value.
+io::Key digest_key();
+
 Datum verdict_word(Verdict verdict);
 Datum sameness_word(Verdict verdict);
 

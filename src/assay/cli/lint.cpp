@@ -44,6 +44,7 @@ Datum target_record(const lint::Target& target) {
 Datum lint_report(const lint::Report& report) {
   return record("LintReport", "",
                 {{"model", report.model, "The file"},
+                 digest_key(),
                  {"nodes", report.nodes, "How many it has"},
                  {"opset", report.opset, "The opset of ONNX's own operators"},
                  {"verdict", verdict_word(verdict_of(report)), "`incomplete` if a target could not be had"},

@@ -72,6 +72,7 @@ Datum quantize_report(const quantize::Report& report) {
                                 {"after", is_timed ? p50_of(report.timed[1]) : 0, "Of the quantised one"}});
   return record("QuantizeReport", "",
                 {{"model", report.model, "The float model"},
+                 digest_key(),
                  {"target", report.target, "From `--target`"},
                  {"engine", engine_record(report.engine), "What measured"},
                  {"spec", report.spec, "That engine, as for `--engine`"},

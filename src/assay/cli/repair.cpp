@@ -7,6 +7,7 @@
 #include "assay/cli/terminal.h"
 #include "assay/cli/verify.h"
 #include "assay/evaluate/restore.h"
+#include "assay/view/page.h"
 
 namespace assay::cli {
 namespace {
@@ -91,6 +92,7 @@ Datum repair_report(const repair::Report& report) {
   return record(
       "RepairReport", "",
       {{"model", report.model, "The file"},
+       digest_key(),
        {"verdict", verdict_word(report.verdict), "Whether the result is right on each engine, and computes the same"},
        {"summary", repair_summary(report), "The report's last line"},
        {"repairs", list_of(report.repairs, repair_record), "What was changed, and why"},
@@ -148,6 +150,7 @@ Command repair_command() {
   const auto options = std::make_shared<repair::Options>();
   const auto like = std::make_shared<Path>();
   const auto quality = std::make_shared<metrics::QualityOptions>();
+  const auto html = std::make_shared<Path>();
   Command command{
       .name = "repair",
       .summary = "Write an equivalent model that an engine computes correctly",
@@ -171,17 +174,23 @@ Command repair_command() {
            like.get(), Role::kModel},
           {"--data", "PATH", "With --like: the samples to measure on", &quality->data.inputs.path, Role::kTensors},
           {"--max-drop", "PERCENT", "With --like: what may be lost, as for quantize", &quality->max_drop},
+          html_argument(*html),
           python_metric_argument(quality->metric)}};
   command.arguments.append_range(task_arguments(*quality));
   command.arguments.append_range(input_arguments(options->inputs));
   command.arguments.append_range(limit_arguments(options->limits));
   command.reports = [] { return std::vector{repair_report({})}; };
-  command.run = [options, like, quality](const Output& output) {
+  command.run = [options, like, quality, html](const Output& output) {
     if (like->empty() && (!quality->data.inputs.path.empty() || !quality->max_drop.empty()))
       throw Error(Cause::kBadInput, "--data and --max-drop need --like", "an engine's faults are repaired on --inputs");
     const repair::Report report =
         like->empty() ? repair::repair(*options) : evaluate::restore(*options, *like, *quality);
     output.show(repair_report(report).json(), [&] { print_repairs(report); });
+    if (!html->empty()) {
+      std::vector<Path> models{report.model};
+      if (!report.result.written.empty()) models.emplace_back(report.result.written[0]);
+      view::write_report(*html, models, options->inputs.shapes, repair_report(report).json());
+    }
     return status_of(report.verdict);
   };
   return command;

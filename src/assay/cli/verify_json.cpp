@@ -48,7 +48,8 @@ Datum run_record(const verify::Run& run) {
 
 Keys subject_keys(const verify::Report& report) {
   const auto input_record = [](const auto& input) { return tensor_record(input.first, input.second); };
-  return {{"nodes", report.nodes, "The number of nodes, with those in subgraphs, and with functions inlined"},
+  return {digest_key(),
+          {"nodes", report.nodes, "The number of nodes, with those in subgraphs, and with functions inlined"},
           {"samples", report.samples, "Each sample's name"},
           {"inputs", list_of(report.inputs, input_record), "The tensors of the first sample"}};
 }

@@ -80,7 +80,7 @@ class Differ {
                   .nodes_a = std::ssize(a_.graph->nodes()),
                   .nodes_b = std::ssize(b_.graph->nodes()),
                   .is_identical = structure_.is_identical,
-                  .changes = structure_.changes};
+                  .changes = structure_.all_changes()};
     std::vector<Finding>& findings = collector_.findings;
     if (!structure_.is_identical || !options_.inputs.path.empty()) {
       const std::vector<inputs::Sample> samples = scenario::find_samples(a_, options_.inputs);

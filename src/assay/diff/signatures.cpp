@@ -10,12 +10,26 @@
 
 namespace assay::diff {
 
+const StoredTensor* stored_tensor_of(const Value& value) {
+  if (value.is_weight()) return &value.weight;
+  const Attribute* held = is_constant(value) ? value.producer()->attribute("value") : nullptr;
+  return held != nullptr ? std::get_if<StoredTensor>(&held->content) : nullptr;
+}
+
+const Value& original_of(const Value& value) {
+  const Node* copy = value.producer();
+  if (copy == nullptr || !copy->is("Identity") || copy->inputs().size() != 1 || copy->inputs()[0] == nullptr)
+    return value;
+  return is_constant(*copy->inputs()[0]) ? *copy->inputs()[0] : value;
+}
+
 void Signatures::equate(const Value* a, const Value* b) {
   const size_t number = number_for(text("input {}", numbers_.size()));
   for (const Value* value : {a, b}) values_[value] = number;
 }
 
 size_t Signatures::of(const Tensor& tensor) {
+  if (!ignored_.empty() && ignored_.contains(tensor.type_text())) return number_for("any " + tensor.type_text());
   const size_t hash = std::hash<std::string_view>()(tensor.bytes().view());
   std::vector<Tensor>& alike = tensors_[hash];
   const auto index = std::ranges::find(alike, tensor) - alike.begin();
@@ -24,9 +38,11 @@ size_t Signatures::of(const Tensor& tensor) {
 }
 
 size_t Signatures::of(const Value& value) {
+  if (const Value& original = original_of(value); &original != &value) return of(original);
   if (const auto known = values_.find(&value); known != values_.end()) return known->second;
-  return values_[&value] =
-             value.constant() != nullptr ? of(*value.constant()) : number_for(text("unknown {}", numbers_.size()));
+  const StoredTensor* stored = stored_tensor_of(value);
+  const Tensor* tensor = stored != nullptr ? &stored->tensor : value.constant();
+  return values_[&value] = tensor != nullptr ? of(*tensor) : number_for(text("unknown {}", numbers_.size()));
 }
 
 size_t Signatures::of_body(const Graph& graph) {
@@ -74,7 +90,7 @@ void Signatures::add(const Graph& graph) {
     std::string behind;
     for (const Value* input : node->inputs()) {
       const std::string number = input != nullptr ? text(" {}", of(*input)) : " -";
-      own += input == nullptr || is_constant(*input) ? number : " v";
+      own += input == nullptr || is_constant(original_of(*input)) ? number : " v";
       behind += number;
     }
     const size_t local = number_for(own);
@@ -82,7 +98,7 @@ void Signatures::add(const Graph& graph) {
     nodes_[node] = {local, deep};
     for (size_t i = 0; i < node->outputs().size(); ++i) {
       const Value* output = node->outputs()[i];
-      if (output != nullptr && output->constant() == nullptr)
+      if (output != nullptr && output->constant() == nullptr && stored_tensor_of(*output) == nullptr)
         values_[output] = number_for(text("output {} {}", deep, i));
     }
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <string>
 #include <unordered_map>
 #include <vector>
@@ -8,11 +9,20 @@
 
 namespace assay::diff {
 
+// What a weight or a Constant node holds in the file, even if its values could not be read. Null for other values.
+const StoredTensor* stored_tensor_of(const Value& value);
+
+// The constant that a value is a copy of, or else the value itself. PyTorch writes an Identity for a repeated weight.
+const Value& original_of(const Value& value);
+
 // Value numbering across graphs: two nodes or values get the same number exactly if they are equal apart from names.
 class Signatures {
  public:
   // Inputs that stand for each other. Either may be null.
   void equate(const Value* a, const Value* b);
+
+  // From now on, all tensors of this type and shape count as equal.
+  void ignore_values_like(const Tensor& tensor) { ignored_.insert(tensor.type_text()); }
 
   // The graph must be in order.
   void add(const Graph& graph);
@@ -35,6 +45,7 @@ class Signatures {
   std::unordered_map<const Value*, size_t> values_;
   std::unordered_map<const Node*, std::pair<size_t, size_t>> nodes_;
   std::unordered_map<const Graph*, size_t> bodies_;
+  std::set<std::string> ignored_;
   int depth_ = 0;
 };
 

@@ -16,7 +16,7 @@ constexpr size_t kMostLetters = 200;
 
 template <class Number>
 std::string numbers_differ(const std::vector<Number>& a, const std::vector<Number>& b) {
-  if (a.size() != b.size()) return text("has {} for {}", counted(std::ssize(b), "value"), a.size());
+  if (a.size() != b.size()) return text("has {} in A, and {} in B", counted(std::ssize(a), "value"), b.size());
   int64_t count = 0;
   double largest = 0;
   for (const auto [x, y] : std::views::zip(a, b)) {
@@ -41,10 +41,11 @@ bool can_show(const Attribute* attribute, ValueDisplay display) {
 }
 
 std::string constants_differ(const Tensor& a, const Tensor& b, ValueDisplay display) {
-  if (a.dtype() != b.dtype() || a.dims() != b.dims()) return text("is {} for {}", b.type_text(), a.type_text());
+  if (a.dtype() != b.dtype() || a.dims() != b.dims())
+    return text("is {} in A, and {} in B", a.type_text(), b.type_text());
   if (!is_numeric(a.dtype())) return "has other values";
   if (a.size() == 1 && (display == ValueDisplay::kAll || !(may_be_weights(a, nullptr) || may_be_weights(b, nullptr))))
-    return text("is {} for {}", element_text(b, 0, 9), element_text(a, 0, 9));
+    return text("is {} in A, and {} in B", element_text(a, 0, 9), element_text(b, 0, 9));
   return numbers_differ(numbers_of(a), numbers_of(b));
 }
 

@@ -62,9 +62,42 @@ void compare_opsets(const Model& a, const Model& b, std::vector<Change>& changes
   }
 }
 
+// For nodes that differ in nothing else.
+std::string ends_differ(const Node& a, const Node& b) {
+  const auto kind_of = [](const Value* value) {
+    if (value == nullptr) return "left out";
+    return is_constant(original_of(*value)) ? "a constant" : "computed";
+  };
+  for (size_t i = 0; i < a.inputs().size(); ++i) {
+    if (const std::string_view own = kind_of(a.inputs()[i]), other = kind_of(b.inputs()[i]); own != other)
+      return text("input {} is {} in A, and {} in B", i, own, other);
+  }
+  return text("it has {} in A, and {} in B", counted(std::ssize(a.outputs()), "output"), b.outputs().size());
+}
+
+// A viewer opens a model without its data files.
+void leave_out_unread_weights(const Model& model, std::string_view side, Signatures& signatures,
+                              std::vector<Change>& changes) {
+  int64_t count = 0;
+  for_each_graph(*model.graph, [&](const Graph& graph) {
+    std::vector<const Value*> values(std::from_range, graph.weights);
+    for (const Node* node : graph.nodes()) values.append_range(node->outputs());
+    for (const Value* value : values) {
+      const StoredTensor* stored = value != nullptr ? stored_tensor_of(*value) : nullptr;
+      if (stored == nullptr || !stored->is_missing) continue;
+      signatures.ignore_values_like(stored->tensor);
+      ++count;
+    }
+  });
+  if (count == 0) return;
+  changes.push_back({.kind = Kind::kInterface,
+                     .text = text("{} of {} could not be read, so weights of those shapes were not compared",
+                                  counted(count, "weight"), side)});
+}
+
 class Matcher {
  public:
-  Matcher(const Model& a, const Model& b, Signatures& signatures)
+  Matcher(const Graph& a, const Graph& b, Signatures& signatures)
       : signatures_(signatures), left_(without_constants(a)), right_(without_constants(b)) {}
 
   void match(Structure& structure) {
@@ -84,6 +117,11 @@ class Matcher {
     pair_by([&](const Node& node) { return op(node) + " " + node.label; });
     pair_by(op, true);
 
+    const auto copies_constant = [](const Node* node) {
+      return node->outputs().size() == 1 && node->outputs()[0] != nullptr &&
+             &original_of(*node->outputs()[0]) != node->outputs()[0];
+    };
+    for (Nodes* nodes : {&left_, &right_}) std::erase_if(*nodes, copies_constant);
     for (const Node* node : left_) changes.push_back({.kind = Kind::kRemoved, .op = node->op_name(), .a = node->label});
     for (const Node* node : right_) changes.push_back({.kind = Kind::kAdded, .op = node->op_name(), .b = node->label});
     for (const auto& [a, b] : pairs_) {
@@ -95,15 +133,28 @@ class Matcher {
                     .text = difference(*a, *b, ValueDisplay::kAll),
                     .without_weights = difference(*a, *b, ValueDisplay::kNoWeights)};
       if (change.text.empty()) change.kind = Kind::kRenamed;
+      if (!change.text.empty()) match_subgraphs(*a, *b, structure);
       if (!change.text.empty() || a->label != b->label) changes.push_back(std::move(change));
     }
   }
 
  private:
-  static Nodes without_constants(const Model& model) {
-    Nodes nodes(std::from_range, model.graph->nodes());
+  static Nodes without_constants(const Graph& graph) {
+    Nodes nodes(std::from_range, graph.nodes());
     std::erase_if(nodes, [](const Node* node) { return node->is("Constant"); });
     return nodes;
+  }
+
+  void match_subgraphs(const Node& a, const Node& b, Structure& structure) {
+    for (const Attribute& attribute : a.attributes) {
+      const Attribute* other = b.attribute(attribute.name);
+      const auto* own_body = std::get_if<std::shared_ptr<Graph>>(&attribute.content);
+      const auto* other_body = other != nullptr ? std::get_if<std::shared_ptr<Graph>>(&other->content) : nullptr;
+      if (own_body == nullptr || other_body == nullptr) continue;
+      Structure inner;
+      Matcher(**own_body, **other_body, signatures_).match(inner);
+      structure.inner_changes.append_range(inner.all_changes());
+    }
   }
 
   // Nodes with one key are paired in order; `needs_as_many` asks that both models have as many of them.
@@ -136,20 +187,21 @@ class Matcher {
       if (before == after) continue;
       const bool shows_both = can_show(a.attribute(name), display) && can_show(b.attribute(name), display);
       parts.push_back(shows_both && !after.starts_with('#')
-                          ? text("{} is {} for {}", name, after, before)
+                          ? text("{} is {} in A, and {} in B", name, before, after)
                           : text("{} {}", name, attributes_differ(a.attribute(name), b.attribute(name))));
     }
-    for (const auto& [x, y] : std::views::zip(a.inputs(), b.inputs())) {
-      if (x == nullptr || y == nullptr || !is_constant(*x) || !is_constant(*y) ||
-          signatures_.of(*x) == signatures_.of(*y))
-        continue;
+    for (const auto& [in_a, in_b] : std::views::zip(a.inputs(), b.inputs())) {
+      if (in_a == nullptr || in_b == nullptr) continue;
+      const Value* x = &original_of(*in_a);
+      const Value* y = &original_of(*in_b);
+      if (!is_constant(*x) || !is_constant(*y) || signatures_.of(*x) == signatures_.of(*y)) continue;
       const bool are_tensors = x->constant() != nullptr && y->constant() != nullptr;
       parts.push_back(text("the constant \"{}\" {}", x->name,
                            are_tensors ? constants_differ(*x->constant(), *y->constant(), display) : "differs"));
     }
     if (a.inputs().size() != b.inputs().size())
-      parts.push_back(text("it has {} for {}", counted(std::ssize(b.inputs()), "input"), a.inputs().size()));
-    return parts.empty() ? "other inputs are constant, or it has other outputs" : join(parts, "; ");
+      parts.push_back(text("it has {} in A, and {} in B", counted(std::ssize(a.inputs()), "input"), b.inputs().size()));
+    return parts.empty() ? ends_differ(a, b) : join(parts, "; ");
   }
 
   Signatures& signatures_;
@@ -158,6 +210,12 @@ class Matcher {
 };
 
 }  // namespace
+
+std::vector<Change> Structure::all_changes() const {
+  std::vector<Change> all = changes;
+  all.append_range(inner_changes);
+  return all;
+}
 
 Interface::Interface(const Graph& a, const Graph& b)
     : inputs(paired(a.required_inputs(), b.required_inputs())),
@@ -170,10 +228,12 @@ Structure compare_structure(const Model& a, const Model& b, const Interface& int
   compare_opsets(a, b, structure.changes);
 
   Signatures signatures;
+  leave_out_unread_weights(a, "A", signatures, structure.changes);
+  leave_out_unread_weights(b, "B", signatures, structure.changes);
   for (const auto& [x, y] : interface.inputs) signatures.equate(x, y);
   signatures.add(*a.graph);
   signatures.add(*b.graph);
-  Matcher(a, b, signatures).match(structure);
+  Matcher(*a.graph, *b.graph, signatures).match(structure);
 
   const auto has = [&](Kind kind) { return std::ranges::contains(structure.changes, kind, &Change::kind); };
   const auto is_same = [&](const auto& pair) {

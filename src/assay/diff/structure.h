@@ -34,6 +34,9 @@ io::Datum change_list(std::span<const Change> changes);
 
 struct Structure {
   std::vector<Change> changes;
+  std::vector<Change> inner_changes;  // in the subgraphs of changed nodes
+
+  [[nodiscard]] std::vector<Change> all_changes() const;
 
   struct Twin {
     const Node* node = nullptr;

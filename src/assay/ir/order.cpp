@@ -1,6 +1,7 @@
 #include "assay/ir/order.h"
 
 #include <algorithm>
+#include <functional>
 #include <queue>
 #include <unordered_map>
 #include <unordered_set>
@@ -17,10 +18,10 @@ void require_sources(const Graph& graph) {
     if (&value->graph() != &graph || value->producer() != nullptr || value->is_weight() || inputs.contains(value)) {
       return;
     }
-    throw Error(Cause::kInvalidModel,
-                text("{} needs the tensor \"{}\", which is no input, weight or output of a node",
-                     reader != nullptr ? describe(*reader) : "the graph's output", value->name),
-                "the file was damaged by an edit or an export; export it again");
+    throw BrokenGraph(text("{} needs the tensor \"{}\", which is no input, weight or output of a node",
+                           reader != nullptr ? describe(*reader) : "the graph's output", value->name),
+                      "the file was damaged by an edit or an export; export it again",
+                      reader != nullptr ? std::vector{reader->label} : std::vector<std::string>(), value->name);
   };
   for (const Node* node : graph.nodes()) {
     for (const Value* value : node->dependencies()) require(value, node);
@@ -34,6 +35,22 @@ Finding unsorted(const Node& early, const Node& late) {
           .nodes = {early.label},
           .message = text("{} is listed before {}, which makes its input", early.label, late.label),
           .help = "ONNX requires nodes in the order that they run; assay has sorted them, but an engine may not"};
+}
+
+// Each node that is stuck reads from another one, so going back from any of them leads into a cycle.
+std::vector<const Node*> cycle_among(const std::function<bool(const Node*)>& is_stuck,
+                                     const std::vector<Node*>& nodes) {
+  std::vector<const Node*> path;
+  std::unordered_set<const Node*> seen;
+  const Node* node = *std::ranges::find_if(nodes, is_stuck);
+  while (seen.insert(node).second) {
+    path.push_back(node);
+    const std::vector<const Value*> values = node->dependencies();
+    node = (*std::ranges::find_if(values, is_stuck, &Value::producer))->producer();
+  }
+  path.erase(path.begin(), std::ranges::find(path, node));
+  std::ranges::reverse(path.begin() + 1, path.end());
+  return path;
 }
 
 // Kahn's algorithm, always taking the earliest node that is ready, so that a sorted graph stays as it is.
@@ -68,14 +85,25 @@ std::optional<Finding> sort(Graph& graph) {
     }
   }
   if (order.size() < nodes.size()) {
-    const auto stuck = std::ranges::find_if(waiting, [](int count) { return count > 0; }) - waiting.begin();
-    invalid_model("the nodes form a cycle, so {} can never run", describe(*nodes[stuck]));
+    const std::vector<const Node*> cycle =
+        cycle_among([&](const Node* node) { return position.contains(node) && waiting[position.at(node)] > 0; }, nodes);
+    throw BrokenGraph(text("the nodes form a cycle, so {} can never run", describe(*cycle[0])),
+                      "remove one of the edges between these nodes, or export the model again", labels_of(cycle));
   }
   graph.reorder(std::move(order));
   return finding;
 }
 
 }  // namespace
+
+Finding finding_of(Rule rule, const Error& error) {
+  Finding finding{.rule = rule, .message = error.what(), .help = error.help()};
+  if (const auto* broken = dynamic_cast<const BrokenGraph*>(&error)) {
+    finding.nodes = broken->nodes;
+    finding.tensor = broken->tensor;
+  }
+  return finding;
+}
 
 std::vector<Finding> put_in_order(Model& model) {
   std::vector<Finding> findings;

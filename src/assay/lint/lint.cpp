@@ -19,10 +19,6 @@ std::set<Rule> rules_in(const std::vector<std::string>& lists) {
   return rules;
 }
 
-Finding finding_of(Rule rule, const Error& error) {
-  return {.rule = rule, .message = error.what(), .help = error.help()};
-}
-
 class Linter {
  public:
   explicit Linter(const Options& options)

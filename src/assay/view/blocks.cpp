@@ -172,11 +172,13 @@ class Builder {
         parts.append_range(std::views::as_rvalue(members));
         continue;
       }
-      std::string name = "other nodes";
+      std::vector<std::string> inputs;
       for (const Part& member : members) {
         const Leaf& leaf = leaves_[member.leaves[0]];
-        if (!leaf.input.empty() && !leaf.op.empty()) name = "from " + leaf.input;
+        if (!leaf.input.empty() && !leaf.op.empty() && !std::ranges::contains(inputs, leaf.input))
+          inputs.push_back(leaf.input);
       }
+      const std::string name = inputs.empty() ? "other nodes" : "from " + abridge(inputs);
       parts.push_back(
           block_of({.name = name, .path = path.empty() ? name : text("{}, {}", path, name)}, std::move(members)));
     }

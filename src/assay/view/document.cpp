@@ -7,6 +7,7 @@
 #include "assay/inputs/options.h"
 #include "assay/inputs/sizes.h"
 #include "assay/inspect/memory.h"
+#include "assay/io/digest.h"
 #include "assay/io/model_file.h"
 #include "assay/ir/functions.h"
 #include "assay/ir/order.h"
@@ -30,16 +31,12 @@ io::Properties facts_of(const Model& model) {
 }
 
 void add_totals(Document& document, const interp::Inference* sized) {
-  double parameters = 0;
   double flops = 0;
   int64_t uncounted = 0;
-  for (const NodeEntry& node : document.nodes) {
-    parameters += static_cast<double>(node.parameters);
-    flops += static_cast<double>(std::max<int64_t>(node.flops, 0));
-  }
+  for (const NodeEntry& node : document.nodes) flops += static_cast<double>(std::max<int64_t>(node.flops, 0));
   const Graph& graph = *document.model.graph;
   document.facts.emplace_back("nodes", std::to_string(all_nodes(*document.model.graph).size()));
-  document.facts.emplace_back("parameters", in_short(parameters));
+  document.facts.emplace_back("parameters", in_short(static_cast<double>(document.parameters)));
   if (sized == nullptr) return;
   for (const Node* node : graph.nodes()) uncounted += sized->cost_of(*node).is_number() ? 0 : 1;
   document.facts.emplace_back(
@@ -57,6 +54,11 @@ void add_totals(Document& document, const interp::Inference* sized) {
 
 }  // namespace
 
+const std::string& Document::digest() const {
+  if (known_digest.empty()) known_digest = io::digest_of(file);
+  return known_digest;
+}
+
 Document open_document(const Path& path, const std::vector<std::string>& shapes) {
   const Progress progress("opening " + path.filename().string());
   io::Absences absences;
@@ -68,13 +70,14 @@ Document open_document(const Path& path, const std::vector<std::string>& shapes)
     document.model = inline_functions(file);
     document.is_in_order = true;
   } catch (const Error& error) {
-    document.notes.push_back({.rule = Rule::kNotInferred,
-                              .message = text("only the file's own shapes are shown: {}", error.what()),
-                              .help = error.help()});
+    Finding& note = document.notes.emplace_back(finding_of(Rule::kNotInferred, error));
+    note.message = "only the file's own shapes are shown: " + note.message;
   }
-  for (const auto& [location, error] : absences)
+  for (const auto& [location, error] : absences) {
+    document.missing_files.push_back(location);
     document.notes.push_back(
         {.rule = Rule::kMissingData, .severity = Severity::kWarning, .message = error.what(), .help = error.help()});
+  }
 
   const Model& model = document.model;
   const interp::Types asked = inputs::apply_shapes(*model.graph, shapes);

@@ -55,14 +55,20 @@ struct Document {
   Model file;
   Model model;  // with its functions inlined, so that each call is a block with shapes of its own
   bool is_in_order = false;
+  int64_t parameters = 0;
   io::Properties facts, metadata;
   std::vector<Finding> notes;
+  std::vector<std::string> missing_files;  // the data files that were not found, as the model names them
 
   std::vector<GraphEntry> graphs;  // the main one, the functions, and then the subgraphs
   std::vector<Block> blocks;
   std::vector<NodeEntry> nodes;  // without the Constant nodes that other nodes read
   std::vector<TensorEntry> tensors;
   std::vector<io::Manual> manuals;
+
+  // As reports have it. The first call reads the weights.
+  [[nodiscard]] const std::string& digest() const;
+  mutable std::string known_digest;
 };
 
 // Reads no weights. A model that cannot run opens too, with a note. `shapes` are as --shape gives them.

@@ -2,11 +2,13 @@
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
+#include <ranges>
 #include <set>
 
 #include "assay/base/error.h"
 #include "assay/base/files.h"
 #include "assay/io/datum.h"
+#include "assay/io/digest.h"
 #include "assay/view/document_json.h"
 
 namespace assay::view {
@@ -29,6 +31,20 @@ Json read_report(const Path& file) {
     throw Error(Cause::kBadInput, text("{} holds only the error of a command that failed", file.string()),
                 "run that command again");
   return report;
+}
+
+// The digests of the models that a report is about. Those of released versions have none.
+std::vector<std::string> digests_in(const Json& report) {
+  std::vector<const Json*> subjects{&report};
+  if (report.contains("a")) subjects.push_back(&report["a"]);
+  if (report.contains("models") && report["models"].is_array()) {
+    for (const Json& model : report["models"]) subjects.push_back(&model);
+  }
+  std::vector<std::string> digests;
+  for (const Json* subject : subjects) {
+    if (subject->contains("digest") && (*subject)["digest"].is_string()) digests.push_back((*subject)["digest"]);
+  }
+  return digests;
 }
 
 // A report of `diff` spells out the values that changed, in its changes and in the findings that repeat those.
@@ -61,6 +77,20 @@ void Page::add_report(const Path& file) {
   overlays.push_back({file.filename().string(), std::make_shared<Json>(read_report(file))});
 }
 
+std::vector<std::string> Page::digests() const {
+  return {std::from_range, models | std::views::transform([](const auto& model) { return model->digest(); })};
+}
+
+void Page::require_own_reports() const {
+  for (const auto& [name, report] : overlays) {
+    const std::vector<std::string> named = digests_in(*report);
+    if (named.empty() || std::ranges::find_first_of(named, digests(), io::may_be_same_model) != named.end()) continue;
+    throw Error(Cause::kBadInput,
+                text("{} is a report on another model than {}", name, models.at(0)->path.filename().string()),
+                "the graph or the weights differ; run the command again on this model");
+  }
+}
+
 void Page::add(const Path& file, const std::vector<std::string>& shapes) {
   if (ending_of(file) == ".json") return add_report(file);
   if (models.size() == 2) bad_input("at most two models are shown together");
@@ -72,7 +102,7 @@ void Page::add(const Path& file, const std::vector<std::string>& shapes) {
   }
   const Model& a = models[0]->model;
   const Model& b = models[1]->model;
-  changes = diff::compare_structure(a, b, {*a.graph, *b.graph}).changes;
+  changes = diff::compare_structure(a, b, {*a.graph, *b.graph}).all_changes();
 }
 
 std::string html_of(const Page& page, bool is_served) {
@@ -84,6 +114,7 @@ std::string html_of(const Page& page, bool is_served) {
             {"changes", diff::change_list(changes).json()},
             {"overlays", Json::array()},
             {"models", Json::array()}};
+  if (!is_served || !page.overlays.empty()) data["digests"] = page.digests();
   for (const Overlay& overlay : page.overlays) data["overlays"].push_back(to_json(overlay, is_served));
   for (const auto& model : page.models) data["models"].push_back(to_json(*model, is_served));
   std::string html(html_head());

@@ -23,6 +23,12 @@ struct Page {
   // Adds a file that ends in .json as a report, and any other as a model.
   void add(const Path& file, const std::vector<std::string>& shapes);
   void add_report(const Path& file);
+
+  // One for each model. This reads the weights.
+  [[nodiscard]] std::vector<std::string> digests() const;
+
+  // Throws if a report is about none of the models.
+  void require_own_reports() const;
 };
 
 // The whole viewer in one file. A page that is served can ask for weights, and any other holds none.

@@ -12,6 +12,7 @@ namespace {
 
 constexpr size_t kDeepest = 24;
 constexpr size_t kMostHoisted = 16;
+constexpr int kFewestGroupedConstants = 4;
 
 using Scopes = std::vector<Scope>;
 using KnownScopes = std::vector<std::optional<Scopes>>;
@@ -29,7 +30,13 @@ Scopes scopes_in(std::string_view path, char separator, bool drops_last) {
 std::optional<Scopes> by_module(const Node& node) {
   const std::optional<Source> source =
       node.rest.empty() && !node.name.starts_with('/') ? std::nullopt : io::source_of(node);
-  if (!source) return node.name.starts_with('/') ? std::optional(scopes_in(node.name, '/', true)) : std::nullopt;
+  if (!source && !node.name.starts_with('/')) return std::nullopt;
+  if (!source) {
+    // It is split as its neighbours' modules are, so that "/layers.0/norm/Fused" lies in the same layer as they do.
+    std::string path = node.name.substr(0, node.name.rfind('/'));
+    std::ranges::replace(path, '/', '.');
+    return scopes_in(path, '.', false);
+  }
   Scopes scopes = scopes_in(source->module, '.', false);
   std::map<std::string, std::string> classes = io::module_classes_of(node);
   std::string path;
@@ -161,6 +168,16 @@ void find_scopes(std::span<const Node* const> nodes, const Calls& calls, std::ve
   adopt_common(known, leaves);
   for (size_t i = 0; i < nodes.size(); ++i) leaves[i].scopes = known[i].value_or(Scopes());
   hoist_shared(leaves);
+  // A merged decoder's step gives an empty constant for each cache that it leaves as it is.
+  const auto is_loose_constant = [&](size_t i) {
+    return nodes[i]->is("Constant") && std::ranges::all_of(nodes[i]->outputs(), [](const Value* output) {
+             return output != nullptr && output->uses().empty();
+           });
+  };
+  auto loose = std::views::iota(size_t{0}, nodes.size()) | std::views::filter(is_loose_constant);
+  if (std::ranges::distance(loose) >= kFewestGroupedConstants) {
+    for (const size_t i : loose) leaves[i].scopes = {{"constant outputs"}};
+  }
   for (size_t i = 0; i < nodes.size(); ++i) {
     for (const Node* call : chain_of(*nodes[i])) leaves[i].scopes.push_back({call->label, call->op_name(), call});
   }

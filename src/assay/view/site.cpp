@@ -6,7 +6,6 @@
 
 #include "assay/base/error.h"
 #include "assay/base/files.h"
-#include "assay/io/model_file.h"
 #include "assay/io/npy.h"
 #include "assay/view/document_json.h"
 
@@ -24,8 +23,11 @@ std::vector<Path> unpack(const net::Request& request, const Path& folder) {
     const std::optional<uint64_t> size = parts.size() == 2 ? parse_unsigned(parts[1]) : std::nullopt;
     if (!size || *size > rest.size()) bad_input("the request does not say which files it holds");
     const std::string name = net::percent_decoded(parts[0]);
-    if (name.empty() || name == "." || name == ".." || name.contains('/') || name.contains('\0'))
+    const auto is_plain = [](const std::string& part) { return !part.empty() && part != "." && part != ".."; };
+    if (name.empty() || name.contains('\0') || !std::ranges::all_of(split(name, '/'), is_plain))
       bad_input("\"{}\" is no name for a file", name);
+    std::error_code shown_by_the_write;
+    std::filesystem::create_directories((folder / name).parent_path(), shown_by_the_write);
     write_file(files.emplace_back(folder / name), rest.substr(0, *size));
     rest.remove_prefix(*size);
   }
@@ -50,22 +52,23 @@ net::Response Site::drop(const Page& onto, const net::Request& request) {
   if (request.query.contains("beside") && !onto.models.empty())
     page = {.models = {onto.models[0]}, .overlays = onto.overlays};
   try {
-    const std::vector<Path> files = unpack(request, folder.path());
-    const auto is_model = [](const Path& file) { return ending_of(file) == ".onnx" || io::has_text_ending(file); };
-    const bool has_model = std::ranges::any_of(files, is_model);
-    for (const Path& file : files) {  // The rest are data files.
-      if (!has_model || is_model(file) || ending_of(file) == ".json") page.add(file, {});
-    }
+    page.add(unpack(request, folder.path())[0], {});  // The rest are its data files.
   } catch (const Error& error) {
     std::string message = error.what();
     const std::string hidden = folder.path() + "/";
     while (message.contains(hidden)) message.erase(message.find(hidden), hidden.size());
     throw Error(error.cause(), message, error.help());
   }
+  // The page then sends the model again with these files, or asks the user for them.
+  if (!page.models.empty() && !request.query.contains("anyway") && !page.models.back()->missing_files.empty())
+    return {.type = "application/json",
+            .body = Json{{"missing", page.models.back()->missing_files}}.dump(-1, ' ', false,
+                                                                              Json::error_handler_t::replace)};
   std::random_device random;
   if (dropped_.size() == kMostDropped) dropped_.pop_front();
-  return {.body =
-              dropped_.emplace_back(text("/{:08x}{:08x}{:08x}/", random(), random(), random()), std::move(page)).first};
+  const std::string address = text("/{:08x}{:08x}{:08x}/", random(), random(), random());
+  dropped_.emplace_back(address, std::move(page));
+  return {.type = "application/json", .body = Json{{"address", address}}.dump()};
 }
 
 net::Response Site::answer(const net::Request& request) {
@@ -81,6 +84,7 @@ net::Response Site::answer(const net::Request& request) {
             .body = summary_of(tensor_asked(page, request)).dump(-1, ' ', false, Json::error_handler_t::replace)};
   if (route == "GET values")
     return {.type = "application/octet-stream", .body = io::encode_npy(tensor_asked(page, request)).flatten()};
+  if (route == "GET digests") return {.type = "application/json", .body = Json(page.digests()).dump()};
   if (route == "POST drop") return drop(page, request);
   return {.status = 404, .body = "there is no such page\n"};
 }

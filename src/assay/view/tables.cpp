@@ -4,6 +4,7 @@
 #include <array>
 #include <ranges>
 #include <unordered_set>
+#include <utility>
 
 #include "assay/inspect/inspect.h"
 #include "assay/io/provenance.h"
@@ -154,6 +155,17 @@ class TableBuilder {
     return entry;
   }
 
+  // ONNX gives an element type by its number.
+  static void name_type(const Node& node, const Attribute& attribute, AttributeEntry& entry) {
+    static constexpr std::array kNames{"to",         "dtype",     "output_dtype",     "output_datatype",
+                                       "stash_type", "precision", "softmax_precision"};
+    const int64_t* number = std::get_if<int64_t>(&attribute.content);
+    const bool is_known = canonical_domain(node.domain).empty() || node.domain == "com.microsoft";
+    if (number == nullptr || !is_known || !std::ranges::contains(kNames, attribute.name)) return;
+    if (*number > 0 && std::cmp_less(*number, std::to_underlying(DType::kSequence)))
+      entry.text = name_of(dtype_from_onnx(*number));
+  }
+
   struct Place {
     AttributeEntry& entry;
     const Attribute& attribute;
@@ -213,19 +225,23 @@ class TableBuilder {
         if (!std::ranges::contains(node.inputs(), value)) entry.captured.push_back(index_of(value));
       }
     }
-    for (const Attribute& attribute : node.attributes)
+    for (const Attribute& attribute : node.attributes) {
       entry.attributes.push_back(entry_of(attribute, opsets, static_cast<int>(document_.nodes.size())));
+      name_type(node, attribute, entry.attributes.back());
+    }
     if (const Function* function = model_.function_called_by(node))
       entry.function = static_cast<int>(function - model_.functions.data()) + 1;
     for (const Value* input : node.inputs()) {
-      if (input != nullptr && inspect::is_parameter(*input) && counted_.insert(input).second)
-        entry.parameters += stored_in(*input).size();
+      if (input == nullptr || !inspect::is_parameter(*input)) continue;
+      if (counted_in_graph_.insert(input).second) entry.parameters += stored_in(*input).size();
+      if (counted_.insert(input).second) document_.parameters += stored_in(*input).size();
     }
     return entry;
   }
 
   void add_graph(size_t index) {
     const auto [graph, opsets] = waiting_[index];
+    counted_in_graph_.clear();
     results_.insert_range(graph->outputs);
     document_.graphs[index].inputs = indices_of(graph->required_inputs());
     document_.graphs[index].outputs = indices_of(graph->outputs);
@@ -265,7 +281,7 @@ class TableBuilder {
   std::unordered_map<const Value*, int> tensors_;
   std::map<std::pair<std::string, int64_t>, int> manuals_;
   std::map<std::string, io::Properties> annotations_;
-  std::unordered_set<const Value*> results_, counted_;
+  std::unordered_set<const Value*> results_, counted_, counted_in_graph_;  // Branches may share their weights.
   std::unordered_set<const Node*> shape_nodes_;
 };
 

@@ -24,6 +24,7 @@ Page page_of(const Options& options) {
   for (const std::string& report : options.reports) page.add_report(report);
   if (page.models.empty() && (!page.overlays.empty() || !options.output.empty()))
     throw Error(Cause::kBadInput, "no model is given", "name it first: assay view model.onnx report.json");
+  page.require_own_reports();
   return page;
 }
 
