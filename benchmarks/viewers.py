@@ -17,6 +17,7 @@ from onnx import helper, numpy_helper
 from playwright.sync_api import Browser, Page, Route, sync_playwright
 
 from common import ASSAY, CACHE, ROOT, print_header, print_row
+from language_models import language_model
 
 sys.path.insert(0, str(ROOT / "tools"))
 
@@ -119,6 +120,7 @@ def times(browser: Browser, model: Path) -> tuple[float, float, float]:
 def measure(models: Sequence[Path]) -> None:
     print_header("The viewer's speed", "Model", "assay view", "With every block opened", "Netron", "Times as fast")
     cases = {model.parent.name: (model, ROUNDS) for model in models if model.parent.name in ("resnet50", "bert-base")}
+    cases["SmolLM2-135M"] = (language_model("smollm2-optimum"), 3)
     cases |= {"10,000 nodes in modules": (large_model(True), 1), "10,000 nodes, flat": (large_model(False), 1)}
     with browser_for_timing() as browser:
         times(browser, ROOT / "examples" / "digits.onnx")

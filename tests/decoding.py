@@ -61,6 +61,23 @@ FAULTS = {
 }
 
 
+# These show only in a batch, with padding, or in a step of several tokens.
+RARER_FAULTS = {
+    "a batch": {
+        "[values1]": "other = Slice(past_value_1, last1, start, first, last1)  [values1]",
+        "Concat<axis = 1>(past_value_1,": "Concat<axis = 1>(other,",
+    },
+    "a padded batch": {
+        "And(both, real)": "And(both, any)",
+        "both =": "late = Less(zero, past)  any = Or(real, late)  both =",
+    },
+    "a step of 3 tokens": {"both = And(causal,": "late = Less(zero, past)  any = Or(causal, late)  both = And(any,"},
+}
+
+# All scores lie near one large number, as Pythia's do.
+OFFSET = {"[head] logits = MatMul(h2, head)": "[head] small = MatMul(h2, head)  logits = Sub(small, low)"}
+
+
 def decoder(changes=None, path="model.onnx"):
     """Two layers of attention with one head, a sliding window and a table of positions."""
     body = START + "".join(LAYER.format(i=i, j=i + 1) for i in range(2)) + "[head] logits = MatMul(h2, head)"
@@ -77,7 +94,7 @@ def decoder(changes=None, path="model.onnx"):
     }
     table = normal(1024, WIDTH, seed=30, scale=0.3)
     weights |= {"table": table, "head": table.T.copy(), "table_of_places": normal(256, WIDTH, seed=31)}
-    numbers = {"zero": 0, "one": 1, "window": WINDOW, "first": [0], "second": [1], "end": [2**62]}
+    numbers = {"zero": 0, "one": 1, "window": WINDOW, "first": [0], "second": [1], "end": [2**62], "start": [-(2**62)]}
     numbers |= {f"last{rows}": [-rows] for rows in (1, WINDOW - 2, WINDOW - 1)}
     weights |= {name: np.int64(value) for name, value in numbers.items() if name in body} | {"low": np.float32(-1e4)}
     graph = f"""g (int64[batch, new] input_ids, int64[batch, total_length] attention_mask, {inputs})

@@ -10,7 +10,7 @@ import pytest
 from scipy.special import log_softmax
 
 import assay as package
-from decoding import decoder, grouped_decoder, prefill_feeds, save_tokenizer, words
+from decoding import FAULTS, decoder, grouped_decoder, prefill_feeds, save_tokenizer, words
 from support import WITH_ORT, assay, only, report, rules, verify
 
 QUICK = ["--no-timing", "--no-damage"]
@@ -99,6 +99,30 @@ def test_the_cache_can_be_in_float16_too(make):
     assert not [node for node in graph.node if node.op_type == "Cast" and node.input[0].startswith("past")]
     assert verify("half.onnx")["verdict"] == "ok"
     assert report("evaluate", model, "half.onnx", "--samples", "2", *QUICK)["models"][1]["metrics"]["top_token"] > 0.97
+
+
+def test_a_broken_cache_is_an_error_though_the_figures_of_prefills_are_perfect():
+    broken = decoder(FAULTS["a stale row"][0], "broken.onnx")
+    found = report("evaluate", decoder(), broken, "--samples", "2", "--max-drop", "0.02", *QUICK, status=1)
+    assert found["models"][1]["metrics"]["divergence"] == 0
+    assert ("error", "steps-differ", ["stale"]) in rules(found)
+    assert ("error", "steps-differ", ["stale"]) in rules(report("quantize", broken, "--samples", "4", status=1))
+
+
+def test_float16_keeps_the_next_tokens_where_the_scores_are_large_beside_their_gaps():
+    model = decoder({"[head] logits = MatMul(h2, head)": "[head] s = MatMul(h2, head)  logits = Add(s, lift)"})
+    lifted = onnx.load(model)
+    lift = np.where(np.arange(1024) % 2, 1500, 0).astype(np.float32)
+    lifted.graph.initializer.append(onnx.numpy_helper.from_array(lift, "lift"))
+    onnx.save(lifted, model)
+    assay("convert", model, "--to", "fp16", "-o", "half.onnx")
+    found = report("evaluate", model, "half.onnx", "--samples", "2", *QUICK)
+    assert found["models"][1]["metrics"]["divergence"] < 1e-3
+
+
+def test_int4_gives_the_same_with_the_engines_optimiser_off():
+    assay("quantize", decoder(), "--mode", "int4-weights", "--samples", "4", "--no-verify", "-o", "int4.onnx")
+    assert verify("int4.onnx", "--engine", "ort:level=none")["verdict"] == "ok"
 
 
 def test_a_hugging_face_decoder_is_exported_with_its_cache():

@@ -10,7 +10,19 @@ import onnx
 import pytest
 
 import assay as package
-from decoding import FAULTS, WINDOW, decoder, grouped_decoder, prefill_feeds, rolling, save_tokenizer, save_wav, words
+from decoding import (
+    FAULTS,
+    OFFSET,
+    RARER_FAULTS,
+    WINDOW,
+    decoder,
+    grouped_decoder,
+    prefill_feeds,
+    rolling,
+    save_tokenizer,
+    save_wav,
+    words,
+)
 from support import ACCELERATORS, WITH_ORT, assay, normal, only, outputs, report, rules, save_model, verify
 
 NEWEST = f"ort:python={ACCELERATORS}"
@@ -52,6 +64,27 @@ def test_a_fault_in_the_models_cache_is_named_at_its_node(fault):
     assert (severity, rule) == ("error", "steps-differ")
     # A row that was cut from the cache is first missed where it would be read.
     assert nodes == ["softmax0", node] if "window" in fault else nodes[0] == node
+
+
+@pytest.mark.parametrize("run", RARER_FAULTS)
+def test_a_cache_fault_that_one_text_does_not_show_is_found_by_verify_and_diff(run):
+    [finding] = verify(decoder(RARER_FAULTS[run]), status=1)["findings"]
+    assert (finding["rule"], bool(finding["nodes"])) == ("steps-differ", True)
+    assert f"first seen on {run.replace('a batch', 'a padded batch')}" in finding["details"]
+    assay("diff", decoder(path="right.onnx"), "model.onnx", status=1)
+
+
+@pytest.mark.parametrize("is_faulty", [False, True])
+def test_large_scores_and_a_16_bit_cache_hide_no_fault_and_make_none(is_faulty):
+    changes = OFFSET | (FAULTS["a stale row"][0] if is_faulty else {})
+    assay("convert", decoder(changes), "--to", "fp16", "--half-cache", "-o", "half.onnx")
+    found = [rule for _, rule, _ in rules(verify("half.onnx", status=int(is_faulty)))]
+    assert found.count("steps-differ") == is_faulty
+
+
+def test_diff_takes_two_decoders_past_a_limit_that_only_the_second_has():
+    unlimited = {"both = And(causal, near)": "both = Identity(causal)", "[window] near = Less(back, window)": ""}
+    assay("diff", decoder(unlimited, "a.onnx"), decoder(path="b.onnx"), status=1)
 
 
 def test_a_fault_of_the_engine_in_steps_alone_is_no_fault_of_the_model():
@@ -193,6 +226,12 @@ def test_each_line_of_a_text_is_a_sample_for_an_encoder(saved):
     assert [each.arrays["y"].tolist() for each in package.run(model, inputs="a.txt").samples] == [[[5, 6]], [[7]]]
     assert outputs(model, "--prompt", words(3))["y"].shape == (1, 3)
     assert "assay sees none" in assay("run", model, "--steps", "2", status=2).stderr
+
+
+def test_utf16_without_its_mark_is_refused():
+    save_tokenizer()
+    Path("prompt.txt").write_text(words(5), encoding="utf-16-le")
+    assert "UTF-16 without a byte order mark" in assay("run", decoder(), "--inputs", "prompt.txt", status=2).stderr
 
 
 def test_a_sound_gets_the_features_that_hugging_face_makes():

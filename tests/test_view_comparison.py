@@ -12,7 +12,8 @@ from support import PAD_THEN_POOL, assay, normal, report, save_model
 from viewing import box, names, padded, press, settle, transformer
 
 NESTED = """g (bool c, float[2] x) => (float[2] y) <int64 n = {3}> {
-    [choice] y = If(c) <else_branch = no () => (float[2] same) { same = Identity(x) }, then_branch = yes () => (float[2] last) {
+    [choice] y = If(c) <else_branch = no () => (float[2] same) { same = Identity(x) },
+      then_branch = yes () => (float[2] last) {
         [loop] last = Loop(n, "", x) <body = step (int64 i, bool on, float[2] h) => (bool still, float[2] next) {
             still = Identity(on)  [act] a = Elu<alpha = ALPHA>(h)  next = REST
         }>
@@ -105,9 +106,8 @@ def test_a_report_on_the_second_model_marks_that_one(view):
     assert (names(left, ".box:has(.mark.error)"), names(right, ".box:has(.mark.error)")) == ([], ["pad"])
 
 
-BRANCH = (
-    "If(c) <then_branch = t () => (float[2] r) { [bad] r = BODY }, else_branch = e () => (float[2] s) { s = Abs(x) }>"
-)
+BRANCH = """If(c) <then_branch = t () => (float[2] r) { [bad] r = BODY },
+    else_branch = e () => (float[2] s) { s = Abs(x) }>"""
 
 
 @pytest.mark.parametrize(

@@ -54,12 +54,21 @@ export function listenTo(svg: SVGSVGElement, pane: Pane): void {
     { passive: false },
   );
 
+  // The first of two clicks may have opened the panel, and so moved the picture. The second then lands anywhere.
+  const onAnyClick = (event: MouseEvent): void => {
+    const key = event.detail === 2 ? lastClicked : undefined;
+    lastClicked = undefined;
+    if (!key) return;
+    event.stopPropagation();
+    attempt(toggle({ pane, key }));
+  };
+  addEventListener("click", onAnyClick, { capture: true });
+
   svg.addEventListener("click", (event) => {
     if (dragged > leastDrag) return;
     const target = event.target as Element;
     if (svg.querySelector(".outline")) return pane.zoomBy(0.8 / pane.camera.value.zoom, fromMiddle(event));
-    // The first click may have opened the panel, and so moved the picture.
-    if (event.detail === 2) return lastClicked && attempt(toggle({ pane, key: lastClicked }));
+    if (event.detail === 2) return;
     const key = target.closest<SVGElement>("[data-key]")?.dataset.key as Key | undefined;
     const isToggle = target.closest(".toggle") !== null;
     lastClicked = isToggle ? undefined : key;

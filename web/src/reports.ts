@@ -144,6 +144,7 @@ export interface Subject {
   name: string;
   digest: string;
   nodes: number;
+  hasSubgraphs: boolean;
 }
 
 /** A model that lacks its data files has only the start of its digest. */
@@ -164,7 +165,10 @@ export function sectionsOf(name: string, value: unknown, subjects: Subject[]): S
     .map(({ digest }) => digest)
     .filter((digest) => typeof digest === "string");
   const side = subjects.findIndex((subject) => digests.some((digest) => isOf(digest, subject)));
-  const hasOtherSize = report.samples !== undefined && !subjects.some(({ nodes }) => nodes === report.nodes);
+  // The first release did not count the nodes of subgraphs.
+  const fits = ({ nodes, hasSubgraphs }: Subject): boolean =>
+    nodes === report.nodes || (hasSubgraphs && nodes > Number(report.nodes));
+  const hasOtherSize = report.samples !== undefined && !subjects.some(fits);
   if (name !== "" && side < 0 && (digests.length > 0 || hasOtherSize))
     throw new Error(`${name} is a report on another model. Run the command again on ${subjects.at(0)?.name}.`);
 

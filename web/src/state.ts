@@ -18,10 +18,11 @@ export const selection = signal<Place | undefined>(undefined);
 export const isTracing = signal(false);
 
 export const subjectsWith = (digests: string[]): Subject[] =>
-  page.models.map(({ name, facts }, side) => ({
+  page.models.map(({ name, facts, graphs }, side) => ({
     name,
     digest: digests[side],
     nodes: Number(new Map(facts).get("nodes")),
+    hasSubgraphs: graphs.length > 1,
   }));
 
 function firstSections(): Section[] {

@@ -80,6 +80,9 @@ void print_report(const quantize::Report& report) {
                 quantize::kModes.at(std::to_underlying(report.mode)), report.target,
                 counted(report.accuracy.samples, report.is_held_out ? "held-out sample" : "sample"),
                 title_of(report.engine)));
+  if (report.is_own_text)
+    out.line(
+        "the model wrote those samples itself; on other text the divergence can be twice as large, so give --data");
   if (report.search_samples > 0 && report.is_held_out)
     out.line(text("the nodes that stay in float were chosen on {}", counted(report.search_samples, "other sample")));
   if (report.method) {

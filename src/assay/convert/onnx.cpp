@@ -77,9 +77,12 @@ OnnxReport convert_onnx(const Options& options) {
       samples.append_range(scenario::further_samples(old, options.inputs));
     result.findings.append_range(samples[0].warnings);
     remove_repeats(result.findings);
-    const Narrowed& narrow =
-        report.narrowed.emplace(narrowed(*made, half, options.budget / 100, samples,
-                                         options.metric.empty() ? metrics::Scorer() : metrics::python_scorer()));
+    std::function<Model(const Model&)> finish;
+    if (options.halves_states)
+      finish = [&](const Model& model) { return with_narrow_states(model, half, options.inputs.scenario); };
+    const Narrowed& narrow = report.narrowed.emplace(
+        narrowed(*made, half, options.budget / 100, samples,
+                 options.metric.empty() ? metrics::Scorer() : metrics::python_scorer(), finish));
     if (narrow.unused_samples > 0) {
       result.findings.push_back(
           {.rule = Rule::kSamplesUnused,
@@ -93,10 +96,14 @@ OnnxReport convert_onnx(const Options& options) {
           {.rule = Rule::kNotConvertible,
            .severity = Severity::kWarning,
            .message = text("no node of the model can be put in {} within the budget", half),
-           .help = "it may not be in float32, or its opset may lack the type: bfloat16 needs --opset 22 for Conv"});
+           .help =
+               finish && narrow.error > narrow.budget
+                   ? text("a cache in {} alone moves the outputs by {:.2g}%; leave out --half-cache, or raise --budget",
+                          half, 100 * narrow.error)
+                   : "it may not be in float32, or its opset may lack the type: bfloat16 needs --opset 22 for Conv"});
       return report;
     }
-    made = options.halves_states ? with_narrow_states(narrow.model, half, options.inputs.scenario) : narrow.model;
+    made = narrow.model;
   }
   rewrite::deliver(old, *made, options.skips_verify || report.narrowed ? nullptr : &options.inputs, destination,
                    result);

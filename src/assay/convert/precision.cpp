@@ -13,6 +13,8 @@
 #include "assay/ir/cut_out.h"
 #include "assay/ir/functions.h"
 #include "assay/ir/unused.h"
+#include "assay/metrics/tasks.h"
+#include "assay/scenario/decoder.h"
 #include "assay/tensor/distance.h"
 #include "assay/tensor/elements.h"
 #include "assay/tensor/float_format.h"
@@ -29,6 +31,10 @@ constexpr size_t kUsualSamples = 16;
 // Real inputs may give values this many times larger than the samples do.
 constexpr double kHeadroom = 2;
 constexpr size_t kMostPruned = 12;
+
+// A language model's scores may be large beside the gaps between them, so its next tokens count too. This divergence,
+// in nats, counts as an error of 1%. A divergence grows with the square of the error.
+constexpr double kDivergenceOfOnePercent = 1e-3;
 
 double largest_in(const Tensor& tensor) {
   const Statistics s = statistics_of(tensor);
@@ -119,11 +125,14 @@ const Value* with_other_levels(const Value* head) {
 class Narrower {
  public:
   Narrower(const Model& model, DType half, double budget, std::span<const inputs::Sample> samples,
-           metrics::Scorer scorer)
+           metrics::Scorer scorer, std::function<Model(const Model&)> finish)
       : model_(with_outputs(inline_functions(model), {})),
         scorer_(std::move(scorer)),
+        finish_(std::move(finish)),
         result_{.half = half, .budget = budget} {
     find_decoding();
+    if (metrics::is_language_model(model_))
+      token_scores_ = scenario::result_among(*model_.graph, scenario::find_states(*model_.graph, {}));
     std::vector<Finding> notes;
     // The first of each shape, then the second of each, and so on.
     const std::vector<size_t> places = ranks_within_shape(samples);
@@ -165,6 +174,7 @@ class Narrower {
       Nodes rest = narrow;
       for (const Node* node : kept) rest.erase(node);
       result_.model = with_narrow_nodes(model_, types, rest, result_.half);
+      if (finish_) result_.model = finish_(result_.model);
       result_.nodes = std::ssize(rest);
       return result_.error = error_of(result_.model, {ops::RoundingMode::Kind::kImitate, &profile_});
     };
@@ -297,9 +307,15 @@ class Narrower {
       errors_[value.name] = relative_distance(truth->second, sample_of(result.values));
     };
     errors_.clear();
+    TensorMap feeds = feeds_[sample];
+    for (const Value* input : model.graph->inputs) {
+      if (const auto fed = feeds.find(input->name);
+          fed != feeds.end() && fed->second.is_array() && input->type.dtype == result_.half)
+        fed->second = convert(fed->second, result_.half);
+    }
     std::vector<Estimate> outputs;
     try {
-      outputs = interp::watch_reference(model, feeds_[sample], rounding_mode, note);
+      outputs = interp::watch_reference(model, feeds, rounding_mode, note);
     } catch (const Error&) {
       return INFINITY;  // Rounding has changed a size.
     }
@@ -307,6 +323,11 @@ class Narrower {
     double worst = 0;
     for (const auto& [truth, got] : std::views::zip(truths_[sample], outputs))
       worst = std::max(worst, error_between(truth.values, got.values));
+    if (token_scores_ && measured_.empty()) {
+      const double divergence =
+          metrics::mean_divergence(truths_[sample][*token_scores_].values, outputs[*token_scores_].values);
+      worst = std::max(worst, 0.01 * std::sqrt(divergence / kDivergenceOfOnePercent));
+    }
     return worst;
   }
 
@@ -395,11 +416,13 @@ class Narrower {
 
   Model model_;
   metrics::Scorer scorer_;
-  std::vector<double> scores_;      // of the float model, for each sample
-  std::set<std::string> decoding_;  // the labels of a detector's nodes that stay exact
-  std::set<std::string> measured_;  // the tensors that are measured in place of the outputs
-  std::vector<Node*> nodes_;        // those of subgraphs too
-  std::set<std::string> have_run_;  // the labels of those that some sample ran
+  std::function<Model(const Model&)> finish_;
+  std::optional<size_t> token_scores_;  // the output of a language model that has them
+  std::vector<double> scores_;          // of the float model, for each sample
+  std::set<std::string> decoding_;      // the labels of a detector's nodes that stay exact
+  std::set<std::string> measured_;      // the tensors that are measured in place of the outputs
+  std::vector<Node*> nodes_;            // those of subgraphs too
+  std::set<std::string> have_run_;      // the labels of those that some sample ran
   Narrowed result_;
   Profile profile_;
   std::vector<TensorMap> feeds_;
@@ -411,9 +434,9 @@ class Narrower {
 }  // namespace
 
 Narrowed narrowed(const Model& model, DType half, double budget, std::span<const inputs::Sample> samples,
-                  const metrics::Scorer& scorer) {
+                  const metrics::Scorer& scorer, const std::function<Model(const Model&)>& finish) {
   const double usual = half == DType::kFloat16 ? 0.01 : 0.05;
-  return Narrower(model, half, budget > 0 ? budget : usual, samples, scorer).run();
+  return Narrower(model, half, budget > 0 ? budget : usual, samples, scorer, finish).run();
 }
 
 }  // namespace assay::conversion

@@ -27,8 +27,9 @@ struct Narrowed {
 };
 
 // Converts the model to a 16-bit type. Nodes that compute positions or would overflow stay in float32, and so do as few
-// others as keep the error within the budget. A budget of 0 selects the type's default.
+// others as keep the error within the budget. A budget of 0 selects the type's default. `finish` makes
+// a last change to the result, whose error counts too.
 Narrowed narrowed(const Model& model, DType half, double budget, std::span<const inputs::Sample> samples,
-                  const metrics::Scorer& scorer = {});
+                  const metrics::Scorer& scorer = {}, const std::function<Model(const Model&)>& finish = {});
 
 }  // namespace assay::conversion

@@ -115,7 +115,7 @@ class Differ {
     };
     std::ranges::for_each(samples, compare_if_open);
     if (collector_.has_unaccepted_error()) return;
-    std::ranges::for_each(scenario::further_samples(a_, options_.inputs), compare_if_open);
+    std::ranges::for_each(scenario::further_samples(a_, b_, options_.inputs), compare_if_open);
     if (const auto large = collector_.has_unaccepted_error() ? std::nullopt : large_sample()) compare_if_open(*large);
     collector_.counts_only_errors = true;
     for (const inputs::Sample& sample :

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <ranges>
+#include <set>
 
 #include "assay/base/progress.h"
 #include "assay/base/random.h"
@@ -11,6 +12,7 @@
 #include "assay/evaluate/pictures.h"
 #include "assay/io/model_file.h"
 #include "assay/tensor/elements.h"
+#include "assay/verify/steps/steps.h"
 
 namespace assay::evaluate {
 namespace {
@@ -62,6 +64,7 @@ class Evaluator {
       for (const auto& [result, made] :
            std::views::zip(report_.results, continuations(runners_, options_.quality.data.inputs)))
         result.continuation = made;
+      check_caches();
     }
     report_.quality_seconds = stopwatch.seconds();
     steps.next();
@@ -80,6 +83,20 @@ class Evaluator {
   [[nodiscard]] const Model& model() const { return runners_[0].model; }
 
   [[nodiscard]] bool is_language() const { return task().kind == metrics::TaskKind::kLanguage; }
+
+  // The figures come from prefills, which never read a cache.
+  void check_caches() {
+    std::set<Path> checked;
+    for (const Runner& runner : runners_) {
+      if (!checked.insert(runner.path).second) continue;
+      std::optional<Finding> finding = verify::compare_steps_with_prefill(
+          runner.model, options_.quality.data.inputs, scenario::run_on(*runner.session, runner.model));
+      if (!finding || finding->severity == Severity::kNote) continue;
+      finding->message = text("in {}, {}", runner.path.string(), finding->message);
+      finding->details.emplace_back("the figures are those of prefills, and do not show this");
+      report_.findings.push_back(*std::move(finding));
+    }
+  }
 
   void prepare() {
     metrics::QualityOptions& quality = options_.quality;

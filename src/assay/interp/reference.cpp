@@ -40,9 +40,11 @@ std::vector<Estimate> evaluate_if_possible(const Node& node, const Frame& frame,
 
 namespace {
 
-std::vector<Estimate> run_main_graph(const Setting& setting, const TensorMap& feeds, const Observer& observe) {
+std::vector<Estimate> run_main_graph(const Setting& setting, const TensorMap& feeds, const Observer& observe,
+                                     const std::function<void(Frame&)>& prepare = {}) {
   const Graph& graph = *setting.model.graph;
   Frame frame(graph, feeds);
+  if (prepare) prepare(frame);
   Progress progress("running the reference", std::ssize(graph.nodes()));
   for (const Node* node : graph.nodes()) {
     std::vector<Estimate> results =
@@ -67,8 +69,10 @@ std::vector<Estimate> run_reference(const Model& model, const TensorMap& feeds, 
 
 std::vector<Estimate> watch_reference(const Model& model, const TensorMap& feeds,
                                       const ops::RoundingMode& rounding_mode,
-                                      const std::function<void(const Value&, const Estimate&)>& watch) {
-  return run_main_graph({.model = model, .rounding_mode = rounding_mode, .on_inner_value = watch}, feeds, watch);
+                                      const std::function<void(const Value&, const Estimate&)>& watch,
+                                      const std::function<void(Frame&)>& prepare) {
+  return run_main_graph({.model = model, .rounding_mode = rounding_mode, .on_inner_value = watch}, feeds, watch,
+                        prepare);
 }
 
 TensorMap all_values(const Model& model, const TensorMap& feeds) {

@@ -19,10 +19,11 @@ std::vector<Estimate> run_reference(const Model& model, const TensorMap& feeds,
                                     const ops::RoundingMode& rounding_mode = {}, const Observer& observe = {});
 
 // The same, for an observer that only looks. It also sees the values of subgraphs, their inputs included, in each
-// round.
+// round. `prepare` may replace inputs before the first node.
 std::vector<Estimate> watch_reference(const Model& model, const TensorMap& feeds,
                                       const ops::RoundingMode& rounding_mode,
-                                      const std::function<void(const Value&, const Estimate&)>& watch);
+                                      const std::function<void(const Value&, const Estimate&)>& watch,
+                                      const std::function<void(Frame&)>& prepare = {});
 
 // The feeds and every value that the main graph computes from them, each in the model's own type.
 TensorMap all_values(const Model& model, const TensorMap& feeds);

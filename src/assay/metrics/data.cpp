@@ -125,7 +125,8 @@ class Reader {
   void note_unused(const Path& path, int64_t rows, int64_t rows_left, int64_t files_left) {
     std::vector<std::string> left;
     if (rows_left > 0) left.push_back(counted(rows_left, "further sample"));
-    if (files_left > 0) left.push_back(counted(files_left, "further file"));
+    if (files_left > 0)
+      left.push_back(counted(files_left, ending_of(path) == ".txt" ? "further passage" : "further file"));
     if (left.empty()) return;
     findings_.push_back(
         {.rule = Rule::kSamplesUnused,

@@ -122,6 +122,17 @@ class Language : public Task {
 
 }  // namespace
 
+double mean_divergence(const Tensor& original, const Tensor& got) {
+  if (original.dims() != got.dims()) return INFINITY;
+  if (original.size() == 0 || original.rank() == 0) return 0;
+  const int64_t width = original.dims().back();
+  std::vector<double> all(original.size() / width);
+  parallel_for(std::ssize(all), 1, [&](int64_t place, int64_t /*end*/) {
+    if (!std::isnan(number_at(original, place * width))) all[place] = next_token_at(original, got, place).divergence;
+  });
+  return std::ranges::fold_left(all, 0.0, std::plus{}) / static_cast<double>(all.size());
+}
+
 bool is_language_model(const Model& model) {
   const std::vector<scenario::State> states = scenario::find_states(*model.graph, {});
   return scenario::Decoder::fits(model, states) && scenario::gives_token_scores(*model.graph, states);

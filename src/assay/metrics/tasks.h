@@ -61,4 +61,7 @@ bool takes_image(const Model& model);
 // Whether it reads tokens, and is known to give the next.
 bool is_language_model(const Model& model);
 
+// Kullback and Leibler's, in nats, over the places at which the original's scores are numbers.
+double mean_divergence(const Tensor& original, const Tensor& got);
+
 }  // namespace assay::metrics

@@ -28,10 +28,11 @@ struct RoundingMode {
   const Profile* profile = nullptr;  // unless kValues
   Random* random = nullptr;          // for kNoise
 
-  bool in_integers = false;   // The node is part of an integer kernel: see Profile::has_integer_kernels.
-  double share_of_terms = 1;  // as in a Rounding
-  double slack_of_sum = 0;    // The steps by which the node's requantiser may miss, beyond Profile::step_slack.
-  Summation summation;        // for kImitate
+  bool in_integers = false;    // The node is part of an integer kernel: see Profile::has_integer_kernels.
+  double share_of_terms = 1;   // as in a Rounding
+  double slack_of_sum = 0;     // The steps by which the node's requantiser may miss, beyond Profile::step_slack.
+  Summation summation;         // for kImitate
+  bool casts_exactly = false;  // A Cast to a narrower float of 16 bits or more keeps all digits.
 
   [[nodiscard]] bool computes_variance() const { return kind == Kind::kBars || kind == Kind::kNoise; }
   [[nodiscard]] Rounding rounding(DType dtype, const Node& node) const;

@@ -6,7 +6,6 @@
 
 #include "assay/base/parallel.h"
 #include "assay/kernels/product.h"
-#include "assay/tensor/float_format.h"
 
 namespace assay::quantize {
 namespace {
@@ -73,8 +72,6 @@ class BlockRounder {
     });
     made_.steps.resize(weights_.size());
     made_.scales.resize(weights_.size() / rule.block);
-    const float peak = std::abs(std::ranges::max(weights_, {}, [](float weight) { return std::abs(weight); }));
-    made_.has_half_scales = peak > 1e-3F * top_ && peak < 1e4F;
     const bool is_table =
         std::ranges::any_of(layer.weight->uses(), [](const Use& use) { return use.node->is("Gather"); });
     if (!moments.empty()) factor(moments, is_table ? kDampingOfTable : kDamping);
@@ -118,15 +115,13 @@ class BlockRounder {
     const float low = std::min(std::ranges::min(block), 0.0F);
     const float high = std::max(std::ranges::max(block), 0.0F);
     const auto zero = static_cast<float>(made_.rule.zero());
-    const FloatFormat format = format_of(made_.has_half_scales ? DType::kFloat16 : DType::kFloat32);
     double least = INFINITY;
     for (const float sign : {1.0F, -1.0F}) {
       if (sign < 0 && !made_.rule.has_signed_scales) break;
       const float widest =
           sign > 0 ? std::max(-low / zero, high / (zero - 1)) : std::max(high / zero, -low / (zero - 1));
       for (int narrowing = 0; narrowing < (made_.rule.bits > 4 ? 1 : 10); ++narrowing) {
-        const float scale = sign * static_cast<float>(std::max(format.round(widest * (1.02 - (0.025 * narrowing))),
-                                                               made_.has_half_scales ? 0x1p-24 : 1e-20));
+        const float scale = sign * static_cast<float>(std::max(widest * (1.02 - (0.025 * narrowing)), 1e-20));
         std::array<float, kSmallestBlock> sums{};
         for (size_t start = 0; start < block.size(); start += kSmallestBlock) {
           for (size_t i = 0; i < kSmallestBlock; ++i) {

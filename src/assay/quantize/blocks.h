@@ -19,7 +19,6 @@ struct Blocks {
   BlockRule rule;
   std::vector<uint8_t> steps;
   std::vector<float> scales;
-  bool has_half_scales = false;  // They all are float16 values.
 };
 
 // The rule with the largest block, up to its own, that divides the layer's inputs. None if the layer has no blocks.

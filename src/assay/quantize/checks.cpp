@@ -6,6 +6,7 @@
 #include "assay/io/model_file.h"
 #include "assay/lint/lint.h"
 #include "assay/quantize/quantize.h"
+#include "assay/verify/steps/steps.h"
 #include "assay/verify/verify.h"
 
 namespace assay::quantize {
@@ -82,6 +83,12 @@ void check_result(const Options& options, const Model& source, const TensorMap& 
                               .runs.at(0);
   report.verdict = run.verdict;
   add_serious(run.findings);
+  // Neither the quality nor that sample has read a cache.
+  if (const std::optional<Finding> finding = verify::compare_steps_with_prefill(
+          io::load_in_order(report.written[0]), options.quality.data.inputs, scenario::usual_run())) {
+    add_serious({*finding});
+    if (finding->severity == Severity::kError) report.verdict = Verdict::kWrong;
+  }
 }
 
 }  // namespace assay::quantize

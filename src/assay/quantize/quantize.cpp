@@ -96,6 +96,7 @@ class Quantizer {
     // No held-out sample had a part in this first model, so all of them measure it.
     Choice choice{all, {}, report_.plain = held_out.accuracy_of(writer.write(all))};
     report_.is_held_out = data_.is_held_out;
+    report_.is_own_text = is_language_ && quality_.data.inputs.path.empty();
     report_.meets_budget = report_.plain.passes(1);
     steps.next();
     if (options_.ranks || !report_.meets_budget) {
@@ -273,7 +274,11 @@ class Quantizer {
     metrics::Split split = split_for_search(data_, quality_.data.holdout.empty() || !criteria_.needs_targets());
     if (is_language_ && data_.holdout.all.size() > kPassagesToSteer)
       split = {data_.holdout.part(0, kPassagesToSteer), data_.holdout.part(kPassagesToSteer)};
-    Judge steering(*engine_, source_, split.steering, criteria_);
+    // The search ends just within the budget, and a few passages differ from the held-out ones by about a tenth.
+    constexpr double kShareOfBudget = 0.85;
+    metrics::Criteria aim = criteria_;
+    if (is_language_ && !split.holdout.all.empty()) aim.budget *= kShareOfBudget;
+    Judge steering(*engine_, source_, split.steering, aim);
     Choice choice = fewest_in_float(all, ranked, writer, steering);
     report_.search_samples = split.steering.rows();
     report_.meets_budget = choice.accuracy.passes();

@@ -52,6 +52,7 @@ struct Report {
   double budget = 0;
   Accuracy accuracy;
   bool is_held_out = true;     // whether its samples neither calibrated nor steered the search
+  bool is_own_text = false;    // whether a language model wrote them
   int64_t search_samples = 0;  // how many samples chose the nodes that stay in float
   bool meets_budget = false;
   Accuracy plain;  // with nothing kept in float for accuracy

@@ -76,7 +76,6 @@ Weights weights_from(const Layer& layer, const Blocks& blocks, bool packs, std::
   if (packs) {
     result.integers = packed_rows(blocks.steps, outputs, bits).reshaped({outputs, inputs / block, block * bits / 8});
     result.is_packed = true;
-    if (blocks.has_half_scales) result.scales = convert(result.scales, DType::kFloat16);
     return result;
   }
   Tensor centred = Tensor::uninitialized(DType::kInt8, {outputs, inputs});

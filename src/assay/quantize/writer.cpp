@@ -228,15 +228,14 @@ class Writer::ModelBuilder {
     });
   }
 
-  // A table and the product that is tied to it read the same tensors. The engine folds the Cast and the Reshape.
+  // A table and the product that is tied to it read the same tensors. The scales stay in float32, since
+  // ONNX Runtime's MatMulNBits gives zeros if they come from a Cast that it has not folded.
   void write_packed(const Layer& layer, const Weights& weights) {
     constexpr int64_t kQuantizedInputs = 4;
     const auto [block, bits, has_signed_scales] = weights.blocks.value_or(BlockRule());
     const std::string& name = layer.weight->name;
     Value* steps = editor_.weight(name + "_quantized", weights.integers);
     Value* scales = editor_.weight(name + "_scale", weights.scales);
-    if (weights.scales.dtype() != DType::kFloat32)
-      scales = editor_.add("Cast", {scales}, editor_.fresh(name + "_scale_float"), {to_float()});
     const auto replace = [&](const char* op_type, const std::vector<Value*>& inputs, Value* output,
                              std::vector<Attribute> attributes) {
       Node& node = *editor_.replace(*layer.node, op_type, inputs, output)->mutable_producer();

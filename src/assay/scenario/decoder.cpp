@@ -37,7 +37,7 @@ bool shifts_cache(const Decoder& decoder) {
 Tensor next_state(const Value& input, const Tensor& before, const Tensor& output) {
   const std::optional<int64_t> axis = shifting_axis(input.type.shape.value_or(Shape()), shape_of(output.dims()));
   if (!axis || !before) return output;
-  const Tensor all = concatenate(std::array{before, output}, *axis);
+  const Tensor all = concatenate(std::array{convert(before, output.dtype()), output}, *axis);
   const int64_t count = all.dims()[*axis];
   return take_along(all, *axis, Dims(std::from_range, std::views::iota(count - before.dims()[*axis], count)));
 }
@@ -107,7 +107,7 @@ int64_t Decoder::longest() const {
   return most;
 }
 
-int64_t Decoder::window() const {
+int64_t window_of(const Model& model) {
   const Group nodes(std::from_range, all_nodes(*model.graph));
   int64_t widest = inputs::size_that_reaches(model, nodes);
   for (const Node* node : nodes) {

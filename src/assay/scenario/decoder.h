@@ -14,6 +14,9 @@ size_t result_among(const Graph& graph, std::span<const State> states);
 // The graph must have a token_input().
 bool gives_token_scores(const Graph& graph, std::span<const State> states);
 
+// The widest sliding window, or any other limit on positions in the graph. 0 if there is none.
+int64_t window_of(const Model& model);
+
 struct Decoder {
   // The model must have a token_input(). Throws if it cannot be started.
   Decoder(Model decoder, std::vector<State> its_states, std::map<std::string, Type> its_types);
@@ -37,8 +40,7 @@ struct Decoder {
   [[nodiscard]] int64_t least_batch() const { return std::max<int64_t>(fixed_size(tokens, 0), 1); }
   // How many tokens a text may have.
   [[nodiscard]] int64_t longest() const;
-  // The widest sliding window, or any other limit on positions in the graph. 0 if there is none.
-  [[nodiscard]] int64_t window() const;
+  [[nodiscard]] int64_t window() const { return window_of(model); }
 };
 
 // One run.

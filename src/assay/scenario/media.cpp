@@ -106,6 +106,9 @@ std::string text_in(const Path& file) {
   const Bytes content = Bytes::map(file);
   if (content.size() > kLargestText) bad_input("{} has over 32 MiB of text; give a part of it", file.string());
   std::string whole = within(file.string(), [&] { return decode_text(content.view()); });
+  if (whole.contains('\0'))
+    throw Error(Cause::kBadInput, text("{} holds zero bytes, as UTF-16 without a byte order mark does", file.string()),
+                "save it as UTF-8");
   if (!whole.contains('\n')) std::ranges::replace(whole, '\r', '\n');
   std::erase(whole, '\r');
   if (trim(whole).empty()) bad_input("{} holds no text", file.string());

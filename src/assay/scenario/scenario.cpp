@@ -114,6 +114,19 @@ std::vector<inputs::Sample> further_samples(const Model& model, const inputs::Op
   return scenario->further(scenario->play(0, run), run);
 }
 
+std::vector<inputs::Sample> further_samples(const Model& a, const Model& b, const inputs::Options& options) {
+  std::vector<Finding> notes;
+  const std::shared_ptr<const Scenario> first = Scenario::of(a, options, notes);
+  if (!first || first->decoder() == nullptr) return scenario::further_samples(a, options);
+  const Run run = usual_run();
+  const Transcript transcript = first->play(0, run);
+  std::vector<inputs::Sample> samples = first->further(transcript, run);
+  samples.append_range(first->unusual(transcript, run));
+  if (const int64_t window = window_of(b); window > 0 && window != first->decoder()->window())
+    samples.append_range(first->past_window(window, transcript, run));
+  return samples;
+}
+
 std::optional<inputs::Sample> other_sample(const Model& model, const inputs::Options& options, uint64_t number) {
   std::vector<Finding> notes;
   const bool is_scenario = Scenario::of(model, options, notes) != nullptr;

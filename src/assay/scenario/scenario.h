@@ -39,6 +39,15 @@ class Scenario {
   [[nodiscard]] virtual Transcript play(size_t index, const Run& run) const = 0;
   // What a check tries besides. For a decoder that is a padded batch, and a text that is longer than its window.
   [[nodiscard]] virtual std::vector<inputs::Sample> further(const Transcript& first, const Run& run) const = 0;
+  // Those of them that pass a window of so many tokens.
+  [[nodiscard]] virtual std::vector<inputs::Sample> past_window(int64_t /*window*/, const Transcript& /*first*/,
+                                                                const Run& /*run*/) const {
+    return {};
+  }
+  // What a comparison of two models tries besides that. For a decoder it is a step of several tokens.
+  [[nodiscard]] virtual std::vector<inputs::Sample> unusual(const Transcript& /*first*/, const Run& /*run*/) const {
+    return {};
+  }
   // What quality is measured on. A decoder with no data writes `count` texts.
   [[nodiscard]] virtual std::vector<inputs::Sample> data(int64_t count) const = 0;
 };
@@ -53,6 +62,8 @@ std::vector<inputs::Sample> single_runs(const Model& model, const inputs::Option
 // These are as those of inputs/samples.h, and also take text, sound and scenarios.
 std::vector<inputs::Sample> find_samples(const Model& model, const inputs::Options& options);
 std::vector<inputs::Sample> further_samples(const Model& model, const inputs::Options& options);
+// For comparing two models. Each decoder is taken past its own window, since only one may have a limit.
+std::vector<inputs::Sample> further_samples(const Model& a, const Model& b, const inputs::Options& options);
 std::optional<inputs::Sample> other_sample(const Model& model, const inputs::Options& options, uint64_t number);
 inputs::Sample first_sample(const Model& model, const inputs::Options& options);
 

@@ -9,6 +9,7 @@
 #include "assay/interp/reference.h"
 #include "assay/ir/group.h"
 #include "assay/scenario/prompts.h"
+#include "assay/scenario/scripts.h"
 #include "assay/tensor/statistics.h"
 
 namespace assay::scenario {
@@ -30,12 +31,6 @@ double work_per_token(const Model& model) {
     for (const Value* weight : graph.weights) count += static_cast<double>(weight->weight.tensor.size());
   });
   return 2 * count;
-}
-
-Tokens repeated_to(const Tokens& tokens, int64_t length) {
-  Tokens all(length);
-  for (int64_t i = 0; i < length; ++i) all[i] = tokens[i % tokens.size()];
-  return all;
 }
 
 int64_t token_after(const Decoder& decoder, const Tensor& result, Random* random) {
@@ -86,10 +81,17 @@ class TextScenario : public Scenario {
   [[nodiscard]] std::vector<inputs::Sample> further(const Transcript& first, const Run& run) const override {
     std::vector<inputs::Sample> samples;
     if (first.failure) return samples;
-    add_batch(first, run, samples);
-    const int64_t window = decoder_->window();
+    if (const std::optional<Script> batch = batch_script(*decoder_, first)) add_runs(*batch, run, samples);
+    samples.append_range(past_window(decoder_->window(), first, run));
+    return samples;
+  }
+
+  [[nodiscard]] std::vector<inputs::Sample> past_window(int64_t window, const Transcript& first,
+                                                        const Run& run) const override {
+    std::vector<inputs::Sample> samples;
+    if (first.failure) return samples;
     const std::string name = text("a text that is longer than {}", counted(window, "token"));
-    if (const std::optional<Transcript> longer = play_past_window(*decoder_, first, run)) {
+    if (const std::optional<Transcript> longer = play_past_window(*decoder_, window, first, run)) {
       if (longer->failure && !is_valid_on(longer->last)) return samples;
       if (!decoder_->prefill_model &&
           work_per_token(decoder_->model) * static_cast<double>(window) < kWorkOfLongPrefill / 20) {
@@ -108,6 +110,13 @@ class TextScenario : public Scenario {
       if (const TensorMap feeds = stretched.feeds_to_read({{first.prompt.tokens.back()}}); is_valid_on(feeds))
         samples.push_back(sample_with(name + ", last step", feeds));
     }
+    return samples;
+  }
+
+  [[nodiscard]] std::vector<inputs::Sample> unusual(const Transcript& first, const Run& run) const override {
+    std::vector<inputs::Sample> samples;
+    if (const auto chunk = first.failure ? std::nullopt : chunk_script(*decoder_, first))
+      add_runs(*chunk, run, samples);
     return samples;
   }
 
@@ -207,34 +216,14 @@ class TextScenario : public Scenario {
     }
   }
 
-  void add_batch(const Transcript& first, const Run& run, std::vector<inputs::Sample>& samples) const {
-    if (fixed_size(decoder_->tokens, 0) == 1) return;
-    const int64_t rows = std::max<int64_t>(decoder_->least_batch(), 2);
-    // A cache of a window's size counts each row's tokens from the end of the run, so it takes no padding.
-    const auto is_windowed = [](const State& state) {
-      const Node* attention = attention_on(*state.input);
-      return attention != nullptr && attention->integer_or("sliding_window_cache", 0) != 0;
-    };
-    const bool pads =
-        decoder_->can_prefill() && std::ranges::none_of(states, is_windowed) &&
-        std::ranges::any_of(decoder_->model.graph->inputs, [](const Value* input) { return is_text_mask(*input); });
-    constexpr int64_t kLonger = 7;
-    constexpr int64_t kShorter = 4;
-    const int64_t length = std::min(kLonger, decoder_->longest() - 1);
-    Tokens all = first.prompt.tokens;
-    all.append_range(first.tokens);
-    std::vector texts(rows, repeated_to(all, length));
-    std::ranges::reverse(all);
-    texts.back() = repeated_to(all, pads ? std::min(kShorter, length) : length);
-    const std::string name = pads ? "a padded batch" : "a batch";
-    Generation generation(*decoder_, first.prompt.others, rows);
+  void add_runs(const Script& script, const Run& run, std::vector<inputs::Sample>& samples) const {
+    const std::string& name = script.name;
+    Generation generation(*decoder_, script.others, script.rows(*decoder_));
     std::vector<inputs::Sample> own;
     try {
-      generation.read(texts, run);
+      generation.read(script.prompts, run);
       if (!decoder_->prefill_model) own.push_back(sample_with(name + ", prefill", generation.last().feeds));
-      for (const auto [row, next] : std::views::enumerate(texts))
-        next = {token_after(*decoder_, generation.result(row), nullptr)};
-      generation.read(texts, run);
+      generation.read(script.steps[0], run);
       own.push_back(sample_with(name + ", step", generation.last().feeds));
     } catch (const Error&) {
       // A model may take only one text at a time, although its batch is open.
@@ -274,8 +263,8 @@ Transcript play_text(const Decoder& decoder, const Prompt& prompt, int64_t steps
   return made;
 }
 
-std::optional<Transcript> play_past_window(const Decoder& decoder, const Transcript& usual, const Run& run) {
-  const int64_t window = decoder.window();
+std::optional<Transcript> play_past_window(const Decoder& decoder, int64_t window, const Transcript& usual,
+                                           const Run& run) {
   if (window == 0 || window + kStepsPastWindow > decoder.longest() || window > kWidestWindow / 8 ||
       work_per_token(decoder.model) * static_cast<double>(window) > kWorkOfLongPrefill)
     return std::nullopt;

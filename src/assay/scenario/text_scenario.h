@@ -12,8 +12,9 @@ std::shared_ptr<Scenario> text_scenario(const Model& model, const std::vector<St
 // is not finite.
 Transcript play_text(const Decoder& decoder, const Prompt& prompt, int64_t steps, const Run& run);
 
-// A prompt that ends just short of the decoder's window, with the steps that pass it. None if it has no window, or if a
+// A prompt that ends just short of a window, with the steps that pass it. None if the window is 0, or if a
 // prefill of that length would take long.
-std::optional<Transcript> play_past_window(const Decoder& decoder, const Transcript& usual, const Run& run);
+std::optional<Transcript> play_past_window(const Decoder& decoder, int64_t window, const Transcript& usual,
+                                           const Run& run);
 
 }  // namespace assay::scenario

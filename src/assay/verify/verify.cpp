@@ -22,7 +22,7 @@
 #include "assay/ir/order.h"
 #include "assay/ir/weight_bytes.h"
 #include "assay/probe/probe.h"
-#include "assay/scenario/text_scenario.h"
+#include "assay/scenario/scenario.h"
 #include "assay/verify/detect/deployed.h"
 #include "assay/verify/detect/deployed_runs.h"
 #include "assay/verify/detect/dump_taps.h"
@@ -246,11 +246,7 @@ class Verifier {
       if (index > 0) return;  // Only the first is loaded while this function runs.
       if (options_.compiled.empty() && !options_.started) further = scenario_->further(transcript, step);
       if (decoder == nullptr) return;
-      std::optional<Finding> finding = compare_steps_with_prefill(*decoder, transcript, step);
-      if (const auto longer =
-              finding || transcript.failure ? std::nullopt : scenario::play_past_window(*decoder, transcript, step))
-        finding = compare_steps_with_prefill(*decoder, *longer, step);
-      if (finding) run.findings.push_back(*finding);
+      if (const auto finding = compare_steps_with_prefill(*decoder, transcript, step)) run.findings.push_back(*finding);
     };
     samples_ = scenario::samples_of(scenario_, step, watch);
     first_feeds_ = samples_[0].load(run.findings);

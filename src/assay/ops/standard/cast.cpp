@@ -114,7 +114,8 @@ void cast_to_floats(EvalContext& c, const Estimate& x, DType to) {
   const FloatFormat format =
       c.rounding_mode().profile != nullptr ? c.rounding_mode().profile->storage_of(to) : format_of(to);
   const int digits = is_float(x.dtype) ? format_of(x.dtype).mantissa_bits : bits_of(x.dtype) - 1;
-  if ((digits <= format.mantissa_bits && highest_of(x.dtype) <= format.largest()) || x.dtype == DType::kBool) {
+  if ((digits <= format.mantissa_bits && highest_of(x.dtype) <= format.largest()) || x.dtype == DType::kBool ||
+      c.rounding_mode().casts_exactly) {
     c.set_output(map(std::identity()));
     return;
   }

@@ -166,8 +166,23 @@ scenario::Run recording_run(RunValues& values) {
       if (!result.values.is_array() || !is_numeric(result.dtype) || result.values.size() > kLargestRecorded) return;
       if (values.tensors.insert_or_assign(&value, result.values).second) values.order.push_back(&value);
     };
+    // A float state goes from one run to the next in float64.
+    const auto keep_states_exact = [&](interp::Frame& frame) {
+      for (const Value* input : model.graph->inputs) {
+        const auto fed = feeds.find(input->name);
+        if (fed == feeds.end() || fed->second.dtype() != DType::kFloat64) continue;
+        Estimate exact(fed->second);
+        exact.dtype = input->type.dtype;
+        frame.set(*input, std::move(exact));
+      }
+    };
+    const auto unrounded = [](const Estimate& output) {
+      return output.values.is_array() && is_float(output.dtype) ? convert(output.values, DType::kFloat64)
+                                                                : output.rounded();
+    };
     return std::vector(std::from_range,
-                       interp::watch_reference(model, feeds, {}, record) | std::views::transform(&Estimate::rounded));
+                       interp::watch_reference(model, feeds, {.casts_exactly = true}, record, keep_states_exact) |
+                           std::views::transform(unrounded));
   };
 }
 

@@ -13,7 +13,7 @@ struct RunValues {
   std::unordered_map<const Value*, Tensor> tensors;
 };
 
-// A Run on the reference, which leaves its values there.
+// A Run on the reference, which leaves its values there. It gives and takes floats in float64.
 scenario::Run recording_run(RunValues& values);
 
 // How far a step's tensor is from the last rows of the prefill's, as a share of its size. None if their shapes do not

@@ -1,11 +1,13 @@
 #include "assay/verify/steps/steps.h"
 
 #include <algorithm>
+#include <cmath>
 #include <ranges>
 
 #include "assay/base/progress.h"
 #include "assay/ir/group.h"
-#include "assay/tensor/float_format.h"
+#include "assay/scenario/scripts.h"
+#include "assay/scenario/text_scenario.h"
 #include "assay/tensor/statistics.h"
 #include "assay/verify/steps/divergence.h"
 #include "assay/verify/steps/exact_form.h"
@@ -13,23 +15,17 @@
 namespace assay::verify {
 namespace {
 
-using scenario::Decoder, scenario::Generation, scenario::Tokens, scenario::Transcript;
+using scenario::Decoder, scenario::Generation, scenario::Script, scenario::Transcript;
 
 // What two orders of summation in float32 stay below, as a share of the result.
 constexpr double kSameOnEngine = 2e-5;
 
-// The reference rounds nothing but the cache, between two steps. The result may move by so many of those roundings.
-constexpr double kRoundingsOfCache = 20;
+// The reference rounds nothing, not even the cache between two steps.
+constexpr double kSameOnReference = 1e-5;
 
-Tokens tokens_up_to(const Transcript& transcript, size_t steps) {
-  Tokens all = transcript.prompt.tokens;
-  all.append_range(std::span(transcript.tokens).first(steps));
-  return all;
-}
-
-Generation after_prefill(const Decoder& decoder, const Transcript& transcript, size_t steps, const scenario::Run& run) {
-  Generation generation(decoder, transcript.prompt.others, decoder.least_batch());
-  generation.read({tokens_up_to(transcript, steps)}, run);
+Generation after_prefill(const Decoder& decoder, const Script& script, size_t steps, const scenario::Run& run) {
+  Generation generation(decoder, script.others, script.rows(decoder));
+  generation.read(script.texts_after(steps), run);
   return generation;
 }
 
@@ -37,14 +33,41 @@ double distance_between(const Tensor& step, const Tensor& prefill) {
   return distance_from_prefill(step, prefill, 0).value_or(INFINITY);
 }
 
-bool agrees_on_engine(const Decoder& decoder, const Transcript& transcript, const scenario::Run& run) {
+// Scores may all lie near one large number, which means nothing. They are then measured by how far they spread.
+double distance_of_results(const Tensor& step, const Tensor& prefill) {
+  constexpr double kUsualOffset = 4;
+  const Statistics s = statistics_of(prefill);
+  const double offset = s.deviation > 0 ? std::hypot(s.mean, s.deviation) / s.deviation : 1;
+  return distance_between(step, prefill) * std::max(1.0, offset / kUsualOffset);
+}
+
+// Calls `compare` with the two results for each token of the last step, which the prefill has `later` tokens after.
+void for_each_result(const Script& script, const Generation& steps, const Generation& whole, int64_t later,
+                     const std::function<void(const Tensor&, const Tensor&)>& compare) {
+  for (int64_t row = 0; row < std::ssize(script.prompts); ++row) {
+    for (int64_t back = 0; back < std::ssize(script.steps[0][0]); ++back) {
+      const Tensor own = steps.result(row, back);
+      if (const Tensor expected = whole.result(row, later + back); own && expected) compare(own, expected);
+    }
+  }
+}
+
+// `results` are those of the prefill and of each step, if the script has been run already.
+bool agrees_on_engine(const Decoder& decoder, const Script& script, std::span<const Tensor> results,
+                      const scenario::Run& run) {
+  bool agrees = true;
+  const auto compare = [&](const Tensor& step, const Tensor& prefill) {
+    agrees &= !prefill || (statistics_of(step).deviation > 0 && distance_of_results(step, prefill) < kSameOnEngine);
+  };
   try {
-    const Generation whole = after_prefill(decoder, transcript, transcript.tokens.size(), run);
-    return std::ranges::all_of(std::views::enumerate(transcript.results | std::views::reverse), [&](const auto& entry) {
-      const auto [back, step] = entry;
-      const Tensor result = whole.result(0, back);
-      return !result || (statistics_of(step).deviation > 0 && distance_between(step, result) < kSameOnEngine);
-    });
+    const Generation whole = after_prefill(decoder, script, script.steps.size(), run);
+    for (const auto [back, step] : std::views::enumerate(results | std::views::reverse))
+      compare(step, whole.result(0, back));
+    if (!results.empty()) return agrees;
+    Generation steps = after_prefill(decoder, script, 0, run);
+    for (const std::vector<scenario::Tokens>& step : script.steps) steps.read(step, run);
+    for_each_result(script, steps, whole, 0, compare);
+    return agrees;
   } catch (const Error&) {
     return false;
   }
@@ -61,35 +84,37 @@ Decoder exact_decoder(const Decoder& decoder) {
 
 class StepComparer {
  public:
-  StepComparer(const Decoder& decoder, const Transcript& transcript)
-      : decoder_(exact_decoder(decoder)), transcript_(transcript) {
-    for (const scenario::State& state : decoder_.states) {
-      if (is_float(state.input->type.dtype))
-        tolerance_ = std::max(tolerance_, kRoundingsOfCache * format_of(state.input->type.dtype).unit_roundoff());
-    }
-  }
+  StepComparer(const Decoder& decoder, const Script& script) : decoder_(exact_decoder(decoder)), script_(script) {}
 
   std::optional<Finding> run() {
-    const size_t count = transcript_.tokens.size();
-    const Generation whole = after_prefill(decoder_, transcript_, count, recording_run(prefill_));
-    Generation steps = after_prefill(decoder_, transcript_, 0, recording_run(step_));
+    const size_t count = script_.steps.size();
+    const Generation whole = after_prefill(decoder_, script_, count, recording_run(prefill_));
+    Generation steps = after_prefill(decoder_, script_, 0, recording_run(step_));
     for (size_t step = 1; step <= count; ++step) {
       before_ = std::move(step_);
-      steps.read({{transcript_.tokens[step - 1]}}, recording_run(step_));
-      Tensor expected = whole.result(0, static_cast<int64_t>(count - step));
-      if (!expected) expected = after_prefill(decoder_, transcript_, step, recording_run(prefill_)).result();
-      if (statistics_of(expected).nans > 0) unsupported("its result holds NaN");
-      if (const double distance = distance_between(steps.result(), expected); !(distance <= tolerance_))
-        return finding_at(step, distance, steps.last().feeds);
+      steps.read(script_.steps[step - 1], recording_run(step_));
+      double distance = 0;
+      const auto compare = [&](const Tensor& own, const Tensor& expected) {
+        if (statistics_of(expected).nans > 0) unsupported("its result holds NaN");
+        if (const double each = distance_of_results(own, expected); !(each <= distance)) distance = each;
+      };
+      // A model may give the result of its last token alone.
+      if (const auto later = static_cast<int64_t>(count - step); whole.result(0, later)) {
+        for_each_result(script_, steps, whole, later, compare);
+      } else {
+        for_each_result(script_, steps, after_prefill(decoder_, script_, step, recording_run(prefill_)), 0, compare);
+      }
+      if (!(distance <= kSameOnReference)) return finding_at(step, distance, steps.last().feeds);
     }
     return std::nullopt;
   }
 
  private:
   StepDivergence trace(size_t step, size_t output, const RunValues& values) {
-    const int64_t tokens = std::ssize(tokens_up_to(transcript_, step));
-    after_prefill(decoder_, transcript_, step, recording_run(prefill_));
-    return trace_divergence(decoder_, *decoder_.model.graph->outputs[output], values, prefill_, tokens, tolerance_ / 4);
+    const int64_t tokens = std::ssize(script_.texts_after(step)[0]);
+    after_prefill(decoder_, script_, step, recording_run(prefill_));
+    return trace_divergence(decoder_, *decoder_.model.graph->outputs[output], values, prefill_, tokens,
+                            kSameOnReference / 4);
   }
 
   Finding finding_at(size_t step, double distance, const TensorMap& feeds) {
@@ -98,12 +123,12 @@ class StepComparer {
     StepDivergence found = trace(step, decoder_.result, step_);
     size_t begins = step;
     // The step before may have given the right result, and a wrong cache.
-    const TensorMap right = after_prefill(decoder_, transcript_, step - 1, recording_run(prefill_))
-                                .feeds_to_read({{transcript_.tokens[step - 1]}});
+    const TensorMap right =
+        after_prefill(decoder_, script_, step - 1, recording_run(prefill_)).feeds_to_read(script_.steps[step - 1]);
     for (const scenario::State& state : decoder_.states) {
       const std::string& name = state.input->name;
       if (step == 1 || !state.output || !std::ranges::contains(found.states, state.input) ||
-          feeds.at(name) == right.at(name) || distance_between(feeds.at(name), right.at(name)) <= tolerance_)
+          feeds.at(name) == right.at(name) || distance_between(feeds.at(name), right.at(name)) <= kSameOnReference)
         continue;
       if (const StepDivergence earlier = trace(step - 1, *state.output, before_); earlier.first != nullptr)
         std::tie(found, begins) = std::pair(earlier, step - 1);
@@ -115,10 +140,11 @@ class StepComparer {
         .rule = Rule::kStepsDiffer,
         .message = "steps over the cache do not give what one prefill gives",
         .details = {text("after a prefill of {}, \"{}\" {} in step {}",
-                         counted(std::ssize(transcript_.prompt.tokens), "token"),
+                         counted(std::ssize(script_.prompts[0]), "token"),
                          decoder_.model.graph->outputs[decoder_.result]->name, size, step)},
         .help = "the model is at fault, whatever the engine: check its positions, masks and cache, and export it again",
         .impact = distance};
+    if (!script_.name.empty()) finding.details.push_back("first seen on " + script_.name);
     if (found.first == nullptr) return finding;
     finding.message = text("{} is the first node that differs between a step over the cache and one prefill",
                            subject_of({found.nodes[0]}));
@@ -130,10 +156,31 @@ class StepComparer {
   }
 
   const Decoder decoder_;
-  const Transcript& transcript_;
-  double tolerance_ = 1e-5;
+  const Script& script_;
   RunValues prefill_, step_, before_;
 };
+
+std::optional<Finding> compare_on(const Decoder& decoder, const Script& script, std::span<const Tensor> results,
+                                  const scenario::Run& run) {
+  if (agrees_on_engine(decoder, script, results, run)) return std::nullopt;
+  try {
+    return StepComparer(decoder, script).run();
+  } catch (const Error& error) {
+    if (error.cause() == Cause::kUnavailable) throw;
+    if (!script.name.empty()) {
+      // The user's application may never run it in this way.
+      return Finding{.rule = Rule::kScenario,
+                     .severity = Severity::kNote,
+                     .message = text("for {}, the steps could not be compared with a prefill", script.name),
+                     .details = {error.what()}};
+    }
+    return Finding{.rule = Rule::kStepsNotCompared,
+                   .severity = Severity::kWarning,
+                   .message = "the steps over the cache could not be compared with a prefill",
+                   .details = {error.what()},
+                   .help = "verify the float model that this one was made from"};
+  }
+}
 
 }  // namespace
 
@@ -146,17 +193,25 @@ std::optional<Finding> compare_steps_with_prefill(const Decoder& decoder, const 
                    .message = "the model reads one token in each run, so its steps were not compared with a prefill"};
   }
   const Progress progress("comparing the steps with a prefill");
-  if (agrees_on_engine(decoder, transcript, run)) return std::nullopt;
-  try {
-    return StepComparer(decoder, transcript).run();
-  } catch (const Error& error) {
-    if (error.cause() == Cause::kUnavailable) throw;
-    return Finding{.rule = Rule::kStepsNotCompared,
-                   .severity = Severity::kWarning,
-                   .message = "the steps over the cache could not be compared with a prefill",
-                   .details = {error.what()},
-                   .help = "verify the float model that this one was made from"};
+  std::optional<Finding> finding = compare_on(decoder, scenario::script_of(transcript), transcript.results, run);
+  if (const auto longer =
+          finding ? std::nullopt : scenario::play_past_window(decoder, decoder.window(), transcript, run);
+      longer && !longer->failure && !longer->tokens.empty())
+    finding = compare_on(decoder, scenario::script_of(*longer), longer->results, run);
+  for (const std::optional<Script>& script :
+       {scenario::batch_script(decoder, transcript), scenario::chunk_script(decoder, transcript)}) {
+    if (!script || (finding && finding->severity != Severity::kNote)) continue;
+    if (std::optional<Finding> own = compare_on(decoder, *script, {}, run)) finding = std::move(own);
   }
+  return finding;
+}
+
+std::optional<Finding> compare_steps_with_prefill(const Model& model, const inputs::Options& options,
+                                                  const scenario::Run& run) {
+  std::vector<Finding> notes;
+  const std::shared_ptr<const scenario::Scenario> steps = scenario::Scenario::of(model, options, notes);
+  if (!steps || steps->decoder() == nullptr) return std::nullopt;
+  return compare_steps_with_prefill(*steps->decoder(), steps->play(0, run), run);
 }
 
 }  // namespace assay::verify
