@@ -19,11 +19,11 @@ def places(page, selector):
 
 @pytest.mark.parametrize("is_merged", [False, True])
 def test_a_decoder_opens_as_a_column_of_layers_with_each_cache_beside_its_layer(view, is_merged):
-    page = view(decoder(is_merged=is_merged))
+    page = view(decoder(layers=40, is_merged=is_merged))
     expect(box(page, "model.layers.0")).to_be_in_viewport(ratio=1)
     assert box(page, "model.layers.0").bounding_box()["width"] > 120
     press(page, "0")
-    layers = [box(page, f"model.layers.{i}").locator(".body").bounding_box() for i in range(12)]
+    layers = [box(page, f"model.layers.{i}").locator(".body").bounding_box() for i in range(40)]
     assert max(middle(each)[0] for each in layers) - min(middle(each)[0] for each in layers) < 2
     for i, layer in enumerate(layers):
         for name, side in ((f"past.{i}.key", -1), (f"past.{i}.value", -1), (f"present.{i}.key", 1)):
@@ -57,7 +57,7 @@ def test_what_feeds_every_layer_is_one_wire_until_a_layer_opens(view):
     page.locator(".node", has_text="Sum").click()
     for name in ("/model/rotary/Cos_output", "/model/rotary/Sin_output", "mask"):
         expect(details(page)).to_contain_text(name)
-    assert len(set(page.locator(".wire.selected").evaluate_all("all => all.map(each => each.dataset.key)"))) == 7
+    assert len(set(page.locator(".wire.selected").evaluate_all("all => all.map(each => each.dataset.key)"))) == 8
 
 
 @pytest.mark.parametrize("keys", ["0", "d0", "e0", "de0"])

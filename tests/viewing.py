@@ -128,7 +128,7 @@ def decoder(path="model.onnx", layers=12, is_merged=False):
     angles = add("/model/rotary/Neg", "Neg", "positions")
     shared = [add(f"/model/rotary/{op}", op, angles) for op in ("Cos", "Sin")] + ["mask"]
     inputs = [info(name, "batch_size", "sequence_length", 576) for name in ("x", "positions", "mask")]
-    outputs, constants = [], []
+    outputs, constants, skip = [], [], []
     for i in range(layers):
         layer, cache = f"/model/layers.{i}", []
         normed = add(f"{layer}/norm/FusedNorm", "Softsign", x)
@@ -137,7 +137,8 @@ def decoder(path="model.onnx", layers=12, is_merged=False):
             outputs.append(info(f"present.{i}.{part}", "batch_size", None, 576))
             whole = add(f"{layer}/{part}/Concat", "Concat", inputs[-1].name, normed, axis=1, output=outputs[-1].name)
             cache.append(add(f"{layer}/{part}/ReduceMean", "ReduceMean", whole, axes=[1]))
-        x = add(f"{layer}/attention/Sum", "Sum", x, *cache, *shared)
+        x = add(f"{layer}/attention/Sum", "Sum", x, *cache, *shared, *skip)
+        skip = [normed]
         if is_merged:
             empty = numpy_helper.from_array(np.zeros((0, 1, 576), np.float32))
             constants.append(info(add(f"empty{i}", "Constant", value=empty, output=f"present.{i}.cross"), 0, 1, 576))

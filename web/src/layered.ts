@@ -6,7 +6,7 @@ import type { Link } from "./links";
 import type { Key } from "./model";
 import { layersOf } from "./rows";
 
-const longestForSimplex = 600;
+const longestForSimplex = 300;
 
 const options = {
   "elk.algorithm": "layered",

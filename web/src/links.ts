@@ -34,11 +34,14 @@ function homesOf(model: Model, users: Map<Key, number[]>): Map<Key, number[]> {
   return homes.size >= fewestInLayers && layers.size > 1 ? homes : new Map<Key, number[]>();
 }
 
-/** Tensors that go from one box to the same several boxes, as a mask and positions go to every layer, share a wire. */
-function bundle(links: Link[]): void {
+/**
+ * Tensors that go from one box to the same several boxes, as a mask and positions go to every layer, share a wire.
+ * So do those between two layers of a decoder, which keeps the layers in one column.
+ */
+function bundle(links: Link[], isCachedLayer: (key?: Key) => boolean): void {
   const leaders = new Map<string, number>();
   for (const [tensor, own] of Map.groupBy(links, (link) => link.tensor)) {
-    if (own.length < fewestReaders) continue;
+    if (own.length < fewestReaders && !(isCachedLayer(own[0].from) && isCachedLayer(own[0].to))) continue;
     const way = [own[0].from, ...own.map(({ to }) => to).sort()].join(" ");
     const leader = leaders.get(way);
     if (leader === undefined) leaders.set(way, tensor);
@@ -95,6 +98,9 @@ export function wiringOf(model: Model, graphIndex: number, showsArithmetic: bool
     connect(tensor, `o${tensor}`);
     ends.add(`o${tensor}`);
   }
-  for (const own of links.values()) bundle(own);
+  const cached = new Set<Key | undefined>(
+    [...homes.values()].map((chain): Key => `b${chain.slice(1).find((block) => model.isLayer(block)) ?? -1}`),
+  );
+  for (const own of links.values()) bundle(own, (key) => cached.has(key));
   return { links, ends: Map.groupBy(ends, (key) => homes.get(key)?.at(-1) ?? graph.root), homes };
 }

@@ -170,7 +170,7 @@ export class Pane {
     const size = (box: Box): number => this.model.nodesIn(box.key).length;
     const largest = closed.reduce((most, box) => Math.max(most, size(box)), 0);
     const first = closed
-      .filter((box) => 2 * size(box) >= largest)
+      .filter((box) => size(box) >= 0.8 * largest)
       .reduce((a, b) => ((horizontal ? b.x < a.x : b.y < a.y) ? b : a));
     const across = middleOf((horizontal ? scene.height * zoom < height : scene.width * zoom < width) ? scene : first);
     this.camera.value = horizontal

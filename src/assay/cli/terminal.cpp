@@ -106,7 +106,11 @@ std::vector<std::string> lines_of(const Finding& finding) {
   };
   add("fits:", finding.explanations, &Explanation::text);
   add("effect:", finding.effects, &Effect::text);
-  add("from:", finding.sources, place_of);
+  std::vector<std::string> places;
+  for (const Source& source : finding.sources) {
+    if (std::string place = place_of(source); !std::ranges::contains(places, place)) places.push_back(std::move(place));
+  }
+  add("from:", places, std::identity());
   if (!finding.help.empty()) lines.push_back("help:   " + finding.help);
   if (!finding.reproducer.empty())
     lines.push_back(text("{:8}{}/ has {}", "", finding.reproducer, finding.reproducer_content));

@@ -100,7 +100,9 @@ void write_folder(const Part& part, const Reproducers& reproducers, std::string_
     const std::string_view content = fill(folder);
     folder.commit();
     finding.reproducer = path;
-    finding.reproducer_content = text("a {}-node model{}", part.nodes.size(), content);
+    const std::string count = std::to_string(part.nodes.size());
+    const bool starts_with_vowel = count.starts_with('8') || count == "11" || count == "18";
+    finding.reproducer_content = text("{} {}-node model{}", starts_with_vowel ? "an" : "a", count, content);
   } catch (const Error& error) {
     finding.details.push_back(text("no reproducer was written: {}", error.what()));
   }
