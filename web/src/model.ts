@@ -126,7 +126,7 @@ export class Model {
   /** Whether a block is one of a series: it has an index in its name, or siblings that are alike. */
   isLayer(block: number): boolean {
     const { name, copies } = this.data.blocks[block];
-    return copies > 1 || /(^|\.)\d+$/.test(name);
+    return copies > 1 || /(^|\.)\d+(\.|$)/.test(name);
   }
 
   parametersIn(key: Key): number {

@@ -23,7 +23,9 @@ function openAtFirst(model: Model): Set<number> {
   const size = (block: number): number => model.nodesIn(`b${block}`).length;
   const boxes = (block: number): number =>
     blocks[block].children.filter((child) => child < 0 || !nodes[child].arithmetic).length;
+  // T5's "block.0.layer" is itself one of the layers, although it holds a list.
   const isList = (block: number): boolean =>
+    !/\.\d+\./.test(blocks[block].name) &&
     inner(block).filter((each) => /\.\d+$/.test(blocks[each].name)).length > 0.7 * boxes(block);
   for (const { root } of graphs) {
     const waiting = inner(root);
