@@ -64,11 +64,14 @@ def running(command, folder):
 
 @contextmanager
 def api_server(folder):
-    token, port = secrets.token_hex(), free_port()
+    token, ports = secrets.token_hex(), set()
+    while len(ports) < 3:  # A port that is free twice may be given twice.
+        ports.add(free_port())
+    port, *others = ports
     (folder / "tokens").write_text(f"{token},tester,1,system:masters\n")
     keys = "req -x509 -newkey rsa:2048 -nodes -keyout key -out cert -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
     subprocess.run([TEST_TOOLS / "openssl", *keys.split()], cwd=folder, check=True, capture_output=True)
-    clients, peers = (f"http://127.0.0.1:{free_port()}" for _ in range(2))
+    clients, peers = (f"http://127.0.0.1:{each}" for each in others)
     etcd = f"""--data-dir data --listen-client-urls {clients} --advertise-client-urls {clients}
         --listen-peer-urls {peers} --initial-advertise-peer-urls {peers} --initial-cluster default={peers}"""
     flags = f"""--etcd-servers {clients} --bind-address 127.0.0.1 --advertise-address 127.0.0.1 --secure-port {port}

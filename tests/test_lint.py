@@ -94,7 +94,7 @@ def test_what_only_onnxs_checker_finds_is_passed_on():
     model.graph.name = ""
     onnx.save(model, "model.onnx")
     assert rules(lint("model.onnx")) == [("error", "onnx-checker", [])]
-    assert found("g (float[2] x) => (float[2] y) { y = Add(x, ghost) }") == [("error", "broken-graph", [])]
+    assert found("g (float[2] x) => (float[2] y) { y = Add(x, ghost) }") == [("error", "broken-graph", ["y"])]
     assert found("g (float[2] x) => (float[3] y) { y = Relu(x) }") == [("error", "wrong-declaration", [])]
     assert found("g (float[2] x) => (float[2] y) { [n] y = custom.Op(x) }") == [("warning", "custom-operator", ["n"])]
     assert found("g (float[2] x) => (float[2] y) { y = Relu(x) }", opset=99) == [("warning", "unknown-opset", [])]

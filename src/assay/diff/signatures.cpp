@@ -16,11 +16,11 @@ const StoredTensor* stored_tensor_of(const Value& value) {
   return held != nullptr ? std::get_if<StoredTensor>(&held->content) : nullptr;
 }
 
-const Value& original_of(const Value& value) {
-  const Node* copy = value.producer();
+const Value* original_of(const Value* value) {
+  const Node* copy = value->producer();
   if (copy == nullptr || !copy->is("Identity") || copy->inputs().size() != 1 || copy->inputs()[0] == nullptr)
     return value;
-  return is_constant(*copy->inputs()[0]) ? *copy->inputs()[0] : value;
+  return is_constant(*copy->inputs()[0]) ? copy->inputs()[0] : value;
 }
 
 void Signatures::equate(const Value* a, const Value* b) {
@@ -38,7 +38,7 @@ size_t Signatures::of(const Tensor& tensor) {
 }
 
 size_t Signatures::of(const Value& value) {
-  if (const Value& original = original_of(value); &original != &value) return of(original);
+  if (const Value* original = original_of(&value); original != &value) return of(*original);
   if (const auto known = values_.find(&value); known != values_.end()) return known->second;
   const StoredTensor* stored = stored_tensor_of(value);
   const Tensor* tensor = stored != nullptr ? &stored->tensor : value.constant();
@@ -90,7 +90,7 @@ void Signatures::add(const Graph& graph) {
     std::string behind;
     for (const Value* input : node->inputs()) {
       const std::string number = input != nullptr ? text(" {}", of(*input)) : " -";
-      own += input == nullptr || is_constant(original_of(*input)) ? number : " v";
+      own += input == nullptr || is_constant(*original_of(input)) ? number : " v";
       behind += number;
     }
     const size_t local = number_for(own);

@@ -13,7 +13,7 @@ namespace assay::diff {
 const StoredTensor* stored_tensor_of(const Value& value);
 
 // The constant that a value is a copy of, or else the value itself. PyTorch writes an Identity for a repeated weight.
-const Value& original_of(const Value& value);
+const Value* original_of(const Value* value);
 
 // Value numbering across graphs: two nodes or values get the same number exactly if they are equal apart from names.
 class Signatures {

@@ -66,7 +66,7 @@ void compare_opsets(const Model& a, const Model& b, std::vector<Change>& changes
 std::string ends_differ(const Node& a, const Node& b) {
   const auto kind_of = [](const Value* value) {
     if (value == nullptr) return "left out";
-    return is_constant(original_of(*value)) ? "a constant" : "computed";
+    return is_constant(*original_of(value)) ? "a constant" : "computed";
   };
   for (size_t i = 0; i < a.inputs().size(); ++i) {
     if (const std::string_view own = kind_of(a.inputs()[i]), other = kind_of(b.inputs()[i]); own != other)
@@ -119,7 +119,7 @@ class Matcher {
 
     const auto copies_constant = [](const Node* node) {
       return node->outputs().size() == 1 && node->outputs()[0] != nullptr &&
-             &original_of(*node->outputs()[0]) != node->outputs()[0];
+             original_of(node->outputs()[0]) != node->outputs()[0];
     };
     for (Nodes* nodes : {&left_, &right_}) std::erase_if(*nodes, copies_constant);
     for (const Node* node : left_) changes.push_back({.kind = Kind::kRemoved, .op = node->op_name(), .a = node->label});
@@ -192,8 +192,8 @@ class Matcher {
     }
     for (const auto& [in_a, in_b] : std::views::zip(a.inputs(), b.inputs())) {
       if (in_a == nullptr || in_b == nullptr) continue;
-      const Value* x = &original_of(*in_a);
-      const Value* y = &original_of(*in_b);
+      const Value* x = original_of(in_a);
+      const Value* y = original_of(in_b);
       if (!is_constant(*x) || !is_constant(*y) || signatures_.of(*x) == signatures_.of(*y)) continue;
       const bool are_tensors = x->constant() != nullptr && y->constant() != nullptr;
       parts.push_back(text("the constant \"{}\" {}", x->name,

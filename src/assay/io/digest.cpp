@@ -79,7 +79,7 @@ std::string digest_of(const Model& model) {
   spelling.add(model.opsets);
   spelling.add(model.graph);
   for (const Function& function : model.functions) spelling.add(function.body);
-  const std::string graphs = short_hash(spelling.words) + "-";
+  std::string graphs = short_hash(spelling.words) + "-";
   if (std::ranges::any_of(spelling.tensors, &StoredTensor::is_missing)) return graphs;
   std::vector<std::string> hashes(spelling.tensors.size());
   parallel_for(std::ssize(hashes), 1, [&](int64_t index, int64_t) {
