@@ -91,7 +91,7 @@ class Evaluator {
       if (!checked.insert(runner.path).second) continue;
       std::optional<Finding> finding = verify::compare_steps_with_prefill(
           runner.model, options_.quality.data.inputs, scenario::run_on(*runner.session, runner.model));
-      if (!finding || finding->severity == Severity::kNote) continue;
+      if (!finding) continue;
       finding->message = text("in {}, {}", runner.path.string(), finding->message);
       finding->details.emplace_back("the figures are those of prefills, and do not show this");
       report_.findings.push_back(*std::move(finding));

@@ -86,7 +86,8 @@ void check_result(const Options& options, const Model& source, const TensorMap& 
   // Neither the quality nor that sample has read a cache.
   if (const std::optional<Finding> finding = verify::compare_steps_with_prefill(
           io::load_in_order(report.written[0]), options.quality.data.inputs, scenario::usual_run())) {
-    add_serious({*finding});
+    report.findings.push_back(*finding);
+    if (finding->rule == Rule::kStepsNotCompared) report.verdict = std::max(run.verdict, Verdict::kIncomplete);
     if (finding->severity == Severity::kError) report.verdict = Verdict::kWrong;
   }
 }

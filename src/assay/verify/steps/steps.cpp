@@ -96,7 +96,8 @@ class StepComparer {
       double distance = 0;
       const auto compare = [&](const Tensor& own, const Tensor& expected) {
         if (statistics_of(expected).nans > 0) unsupported("its result holds NaN");
-        if (const double each = distance_of_results(own, expected); !(each <= distance)) distance = each;
+        const double each = distance_of_results(own, expected);
+        distance = std::isnan(each) ? INFINITY : std::max(distance, each);
       };
       // A model may give the result of its last token alone.
       if (const auto later = static_cast<int64_t>(count - step); whole.result(0, later)) {
